@@ -1,0 +1,1 @@
+"""Frozen data and the verdict as a pure function. No I/O."""

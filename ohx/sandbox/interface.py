@@ -1,0 +1,59 @@
+"""What every sandbox backend offers."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+MIB = 1024 * 1024
+EVENTS_VARIABLE = "OHX_EVENTS_FD"
+
+# Receives each line that the job writes to its events pipe. Returning False ends the job.
+Listener = Callable[[bytes], bool]
+Ending = Literal["exited", "stopped", "timeout", "silence", "memory", "processes", "output", "events"]
+
+
+class Limits(Struct, frozen=True):
+    seconds: float = 3600
+    silent_seconds: float = 600  # without a line on the events pipe
+    memory_bytes: int = 4096 * MIB
+    processes: int = 512
+    file_bytes: int = 2048 * MIB
+    output_bytes: int = 1024 * MIB  # standard output and error together
+    event_bytes: int = 512 * MIB
+    event_line_bytes: int = 16 * MIB
+
+
+class Job(Struct, frozen=True):
+    argv: tuple[str, ...]
+    folder: Path  # the only writable place; it is at the same path inside
+    tree: Path  # a folder inside `folder`
+    repository: Path  # where the tree stands in for the real one, if the backend can do that
+    cwd: str = ""  # relative to the tree
+    variables: Mapping[str, str] = {}  # added to the sandbox's own HOME, TMPDIR, PATH, LANG...
+    readable: tuple[Path, ...] = ()  # besides the system's folders; may lie inside `repository`
+    hidden: tuple[Path, ...] = ()  # never visible, even below a readable folder
+    limits: Limits = Limits()
+
+
+class Outcome(Struct, frozen=True):
+    ending: Ending
+    status: int | None  # the exit status, negative for a signal; None if ohx ended the job
+    output: bytes  # the last 64 KiB of standard output and error
+    guarantees: tuple[str, ...]  # what the canaries proved for this start
+    gaps: tuple[str, ...] = ()  # in words, what this backend cannot promise on this machine
+
+
+class Sandbox(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def place(self, tree: Path, repository: Path) -> Path:
+        """The path at which a job sees its tree."""
+
+    def run(self, job: Job, listener: Listener) -> Outcome:
+        """Run the job to its end and leave nothing alive.
+
+        Raises `Untrusted`, before any of the job has run, if the sandbox did not start or a canary failed.
+        """
