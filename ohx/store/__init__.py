@@ -1,0 +1,1 @@
+"""The store on disk. Its format is described in store/README.md."""

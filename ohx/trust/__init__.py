@@ -1,0 +1,1 @@
+"""Signatures, records and chains. No I/O."""
