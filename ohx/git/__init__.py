@@ -1,0 +1,1 @@
+"""Reads repositories without changing them, and without running anything that they configure."""

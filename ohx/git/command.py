@@ -1,0 +1,101 @@
+"""Asks the git program what pygit2 cannot answer, or answers differently from git.
+
+Only commands that convert no file belong here. `status`, `add`, `diff`, `hash-object` and
+`ls-files --modified` all run the repository's filters.
+"""
+
+import os
+import shutil
+import subprocess
+
+from ohx.git.location import Location
+from ohx.model.errors import SetupError
+
+_TIMEOUT_SECONDS = 120
+_SETTINGS = (
+    "core.fsmonitor=",
+    f"core.hooksPath={os.devnull}",
+    "core.untrackedCache=false",
+    "sparse.expectFilesOutsideOfPatterns=true",  # `git add` leaves such files alone
+)
+_VARIABLES = {
+    "GIT_ALLOW_PROTOCOL": "",  # stops lazy fetches in versions that lack GIT_NO_LAZY_FETCH
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_GRAFT_FILE": os.devnull,
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+
+
+def ask_git(location: Location, *arguments: str, stdin: bytes = b"", may_find_nothing: bool = False) -> bytes:
+    """Git's output. With `may_find_nothing`, exit status 1 is an empty answer."""
+    # `git config` runs nothing, and would report our overrides as the user's settings.
+    overrides = () if arguments[0] == "config" else _SETTINGS
+    settings = [word for setting in overrides for word in ("-c", setting)]
+    try:
+        done = subprocess.run(
+            [_program(), "--no-pager", *settings, *arguments],
+            cwd=location.top,
+            env=_environment(location),
+            input=stdin,
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise _failed(location, arguments[0], str(error)) from error
+    if done.returncode == 1 and may_find_nothing:
+        return b""
+    if done.returncode:
+        raise _failed(location, arguments[0], done.stderr.decode(errors="replace").strip()[-500:])
+    return done.stdout
+
+
+def records(output: bytes) -> list[str]:
+    """Split the output of a command that was given `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def settings_in(output: bytes) -> dict[str, str]:
+    """Parse `git config -z --list`. The last value wins, and a name alone means true."""
+    pairs = (record.partition("\n") for record in records(output))
+    return {name: value if separator else "true" for name, separator, value in pairs}
+
+
+def read_settings(location: Location) -> dict[str, str]:
+    # pygit2 misses `git -c`, GIT_CONFIG_GLOBAL and some conditional includes.
+    return settings_in(ask_git(location, "config", "-z", "--list"))
+
+
+def is_true(value: str) -> bool:
+    return value.lower() not in ("", "0", "false", "no", "off")
+
+
+def _program() -> str:
+    # A relative folder on PATH would find a `git` in the working tree.
+    program = shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    if program is None:
+        raise SetupError("git-missing", "The git program is not on PATH.", "Install git.")
+    return program
+
+
+def _environment(location: Location) -> dict[str, str]:
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(("GIT_CONFIG_", "GIT_ATTR_"))
+    }
+    variables |= _VARIABLES
+    variables["GIT_DIR"] = str(location.git_dir)
+    variables["GIT_INDEX_FILE"] = str(location.index_file)
+    variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(map(str, location.extra_objects))
+    if not location.bare:
+        variables["GIT_WORK_TREE"] = str(location.top)
+    return variables
+
+
+def _failed(location: Location, command: str, reason: str) -> SetupError:
+    return SetupError(
+        "git-failed",
+        f"`git {command}` failed in {str(location.top)!r}: {reason}",
+        "Mend what `git status` reports there, then try again.",
+    )

@@ -1,0 +1,24 @@
+"""Git LFS pointers, without the git-lfs program."""
+
+import hashlib
+import re
+
+_VERSIONS = rb"(?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-media\.io/v/2)"
+_POINTER = re.compile(
+    rb"\s*version " + _VERSIONS + rb"\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize (\d{1,20})\s*"
+)
+_MAX_POINTER_BYTES = 1024
+
+
+def parse_pointer(blob: bytes) -> tuple[str, int] | None:
+    """The SHA-256 and size of the content that a blob stands for."""
+    pointer = _POINTER.fullmatch(blob) if len(blob) < _MAX_POINTER_BYTES else None
+    return (pointer[1].decode(), int(pointer[2])) if pointer else None
+
+
+def pointer_to(content: bytes) -> bytes:
+    """What git-lfs stores for a file. Empty files and pointers are stored as they are."""
+    if not content or parse_pointer(content):
+        return content
+    digest = hashlib.sha256(content).hexdigest()
+    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {len(content)}\n".encode()

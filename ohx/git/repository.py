@@ -1,0 +1,137 @@
+"""The one door to a git repository. Nothing here changes it, or runs anything that it configures."""
+
+import getpass
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ohx.git import history, worktree
+from ohx.git.blobs import Blobs
+from ohx.git.command import ask_git, read_settings
+from ohx.git.index import staged_entries
+from ohx.git.location import Location, discover
+from ohx.git.objects import read_commit
+from ohx.git.snapshot import Snapshot
+from ohx.git.trees import flatten, tree_id
+from ohx.model.errors import SetupError
+from ohx.model.tree import Entry, Revision
+
+
+class Repository:
+    def __init__(self, location: Location, prefix: str) -> None:
+        self._location = location
+        self._blobs = Blobs(location)
+        self.top = location.top
+        self.bare = location.bare
+        self.git_dir = location.git_dir
+        self.common_dir = location.common_dir
+        self.prefix = prefix
+
+    @classmethod
+    def open(cls, start: Path) -> "Repository":
+        start = Path(os.path.realpath(start))
+        location = discover(start)
+        inside = start.is_relative_to(location.top) and not start.is_relative_to(location.git_dir)
+        return cls(location, "/".join(start.relative_to(location.top).parts) if inside else "")
+
+    def resolve(self, rev: str) -> str:
+        return history.resolve(self._location, rev)
+
+    def commit(self, rev: str) -> Revision:
+        oid = self.resolve(rev)
+        tree = read_commit(self._location, oid)[0]
+        snapshot = Snapshot(self._blobs)
+        snapshot.add(self._location, flatten(self._location, tree), working=False)
+        return snapshot.revision(oid, tree)
+
+    def staged(self) -> Revision:
+        """What `git commit` would record."""
+        head = self._head_of_working_tree()
+        return self._uncommitted(head, staged_entries(self._location), working=False)
+
+    def working(self) -> Revision:
+        """What `git add -A` would stage, with submodules as they are on disk."""
+        head = self._head_of_working_tree()
+        return self._uncommitted(head, worktree.working_entries(self._location, self._blobs), working=True)
+
+    def read(self, entry: Entry) -> bytes:
+        """The content of an entry from a revision that this object returned."""
+        return self._blobs.read(entry)
+
+    def has_commit(self, oid: str) -> bool:
+        return history.has_commit(self._location, oid)
+
+    def parents(self, oid: str) -> tuple[str, ...]:
+        """Empty at a shallow clone's boundary."""
+        return history.parents(self._location, oid)
+
+    def root_commit(self, oid: str) -> str:
+        """Where first parents lead: the root, or a shallow clone's boundary."""
+        return history.root_commit(self._location, oid)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """As in git, a commit is its own ancestor. One that the repository lacks is nobody's."""
+        return self.has_commit(older) and self.merge_base(older, newer) == older
+
+    def merge_base(self, a: str, b: str) -> str | None:
+        return history.merge_base(self._location, a, b)
+
+    def upstream_refs(self) -> list[str]:
+        """Short names of the branches that this work may be merged into, the likeliest first."""
+        # pygit2 cannot name refs that are not UTF-8, and does not shorten names unambiguously.
+        fields = "%(HEAD)%00%(refname)%00%(refname:short)%00%(upstream)%00%(symref)"
+        listed = ask_git(self._location, "for-each-ref", f"--format={fields}", "refs/heads", "refs/remotes")
+        rows = [os.fsdecode(line).split("\0") for line in listed.splitlines()]
+        short = {name: short_name for _, name, short_name, _, _ in rows}
+        targets = {name: target for _, name, _, _, target in rows}
+        wanted = [upstream for current, _, _, upstream, _ in rows if current == "*"]
+        for remote in ("refs/remotes/origin", "refs/remotes/upstream"):
+            wanted += [targets.get(f"{remote}/HEAD", ""), f"{remote}/main", f"{remote}/master"]
+        return [short[name] for name in dict.fromkeys(wanted) if name in short]
+
+    def ignored_files(self, folder: str, skip: Callable[[str], bool]) -> list[str]:
+        """Untracked, ignored files below `folder`. All paths, those given to `skip` too, start at the top."""
+        if self.bare:
+            return []
+        return worktree.ignored_files(self._location, "" if folder == "." else folder.rstrip("/"), skip)
+
+    def config(self, name: str) -> str | None:
+        return read_settings(self._location).get(_canonical(name))
+
+    def user(self) -> str:
+        settings = read_settings(self._location)
+        name, email = settings.get("user.name"), settings.get("user.email")
+        if not name:
+            try:
+                name = getpass.getuser()
+            except (KeyError, OSError):
+                name = f"uid {os.getuid()}"
+        text = f"{name} <{email}>" if email else name
+        return os.fsencode(text).decode(errors="replace")
+
+    def _head_of_working_tree(self) -> str:
+        if self.bare:
+            raise SetupError(
+                "bare-repository",
+                "A bare repository has no working tree and no index.",
+                "Name a commit, as in `ohx verify HEAD`.",
+            )
+        return self.resolve("HEAD")
+
+    def _uncommitted(self, head: str, entries: Mapping[str, Entry], *, working: bool) -> Revision:
+        snapshot = Snapshot(self._blobs)
+        snapshot.add(self._location, entries, working=working)
+        revision = snapshot.revision(None, tree_id(entries))
+        with suppress(SetupError):  # the change may be the very one that mends HEAD
+            committed = self.commit(head)
+            if committed.content == revision.content:
+                return committed
+        return revision
+
+
+def _canonical(name: str) -> str:
+    """Git lists a setting's section and key in lower case, and its subsection as written."""
+    parts = name.split(".")
+    parts[0], parts[-1] = parts[0].lower(), parts[-1].lower()
+    return ".".join(parts)
