@@ -8,6 +8,7 @@ from msgspec import Struct
 
 MIB = 1024 * 1024
 EVENTS_VARIABLE = "OHX_EVENTS_FD"
+SANDBOX_NAMES = ("auto", "bubblewrap", "landlock", "seatbelt", "none")
 
 # Receives each line that the job writes to its events pipe. Returning False ends the job.
 Listener = Callable[[bytes], bool]

@@ -1,0 +1,102 @@
+"""Private folders for runs, removed afterwards even if ohx is killed."""
+
+import fcntl
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from ohx.model.errors import Untrusted
+
+PREFIX = "ohx-run-"
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+@contextmanager
+def run_folder() -> Iterator[Path]:
+    """An empty folder under the system's temporary folder.
+
+    It lies inside a locked holder that no job can reach, so a job can neither open it to other users
+    nor disturb the lock. What a job leaves in it is untrusted: any name may be a link or a pipe.
+    """
+    try:
+        base = Path(tempfile.gettempdir()).resolve()
+        _sweep(base)
+        lock = None
+        while lock is None:  # another ohx may sweep a new holder before it is locked
+            holder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=base))
+            with suppress(FileNotFoundError):
+                lock = _claim(holder)
+        (holder / "r").mkdir(0o700)
+    except OSError as error:
+        raise Untrusted(
+            "run-folder",
+            f"A folder for the run could not be made: {error}.",
+            "Free some space in the temporary folder, or point TMPDIR at another.",
+        ) from error
+    try:
+        yield holder / "r"
+    finally:
+        _remove(holder, lock)
+
+
+def _claim(holder: Path) -> int | None:
+    """A descriptor that holds the lock, unless the holder is in use or someone else's."""
+    lock = os.open(holder, _FOLDER)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        status = os.fstat(lock)
+        if status.st_uid == os.geteuid() and os.path.samestat(status, holder.lstat()):
+            return os.dup(lock)
+    except BlockingIOError:
+        pass
+    finally:
+        os.close(lock)
+    return None
+
+
+def _sweep(base: Path) -> None:
+    for holder in base.glob(PREFIX + "????????"):
+        with suppress(OSError):
+            if (lock := _claim(holder)) is not None:
+                _remove(holder, lock)
+
+
+def _remove(holder: Path, lock: int) -> None:
+    with suppress(OSError):  # what stays is swept by a later call
+        _empty(lock)
+        holder.rmdir()
+    os.close(lock)
+
+
+def _empty(top: int) -> None:
+    """Subfolders move up to the top before they are emptied, so no depth is too great."""
+    pending = os.listdir(top)
+    taken = set(pending)
+    free_names = (name for name in map(str, count()) if name not in taken)
+    while pending:
+        name = pending.pop()
+        if not _unlink_or_open_up(name, top):
+            continue
+        folder = os.open(name, _FOLDER, dir_fd=top)
+        try:
+            for child in os.listdir(folder):
+                if _unlink_or_open_up(child, folder):
+                    pending.append(next(free_names))
+                    os.rename(child, pending[-1], src_dir_fd=folder, dst_dir_fd=top)
+        finally:
+            os.close(folder)
+        os.rmdir(name, dir_fd=top)
+
+
+def _unlink_or_open_up(name: str, parent: int) -> bool:
+    """True for a folder, which is left accessible. Anything else is deleted."""
+    mode = os.lstat(name, dir_fd=parent).st_mode
+    if not stat.S_ISDIR(mode):
+        os.unlink(name, dir_fd=parent)
+    elif mode & 0o700 != 0o700:
+        os.chmod(name, 0o700, dir_fd=parent)
+    return stat.S_ISDIR(mode)

@@ -1,0 +1,110 @@
+"""Starts the job, holds it to its limits on memory and processes, and ends all of it.
+
+The keeper talks to ohx over a socket that the job never holds, one line a message: `ready` or
+`refused WHY` before the job starts, then `exited STATUS`, `memory` or `processes`. When ohx's end
+closes, for whatever reason, the keeper ends the job.
+"""
+
+import marshal
+import os
+import resource
+import select
+import signal
+import sys
+import time
+from typing import Any
+
+from . import canaries
+from .family import Family, kill
+
+Plan = dict[str, Any]  # written by `ohx.sandbox.launch`
+SAMPLE_SECONDS = 0.05
+
+
+def main() -> None:
+    with open(int(sys.argv[-1]), "rb") as file:
+        plan: Plan = marshal.load(file)
+    control = plan["control"]
+    os.set_inheritable(control, False)
+    if sys.platform == "linux":
+        from . import kernel
+
+        kernel.become_keeper()
+    wake, waker = os.pipe()
+    os.set_blocking(waker, False)
+    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # which a namespace's first process never receives
+    job = os.fork()
+    if job == 0:
+        _become_job(plan)
+    family = Family()
+    try:
+        ending = _keep(plan, job, family, wake)
+    finally:
+        kill(-job)
+        family.end()
+    _say(control, ending)
+    os._exit(0)
+
+
+def _keep(plan: Plan, job: int, family: Family, wake: int) -> str:
+    poller = select.poll()
+    for descriptor in (plan["control"], wake):
+        poller.register(descriptor, select.POLLIN)
+    next_sample = time.monotonic() + SAMPLE_SECONDS
+    while True:
+        ready = dict(poller.poll(max(0, next_sample - time.monotonic()) * 1000))
+        if plan["control"] in ready:
+            return "stopped"
+        if wake in ready:
+            os.read(wake, 4096)
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == job:
+                return f"exited {os.waitstatus_to_exitcode(ended[1])}"
+        if time.monotonic() >= next_sample:
+            if excess := family.excess(plan["processes"], plan["memory_bytes"]):
+                return excess
+            next_sample = time.monotonic() + SAMPLE_SECONDS
+
+
+def _become_job(plan: Plan) -> None:
+    try:
+        _prepare(plan)
+        _say(plan["control"], "ready")
+    except BaseException as error:
+        _say(plan["control"], f"refused {error}")
+        os._exit(1)
+    try:
+        os.execvpe(plan["argv"][0], plan["argv"], plan["variables"])
+    except (OSError, ValueError) as error:
+        _say(2, f"ohx: cannot run {os.fsdecode(plan['argv'][0])}: {error}")
+    finally:
+        os._exit(127)
+
+
+def _prepare(plan: Plan) -> None:
+    signal.set_wakeup_fd(-1)
+    os.setsid()
+    os.chdir(plan["cwd"])
+    _lower(resource.RLIMIT_CORE, 0)
+    _lower(resource.RLIMIT_FSIZE, plan["file_bytes"])
+    if plan["canaries"] and (failed := canaries.failures(**plan["canaries"])):
+        raise RuntimeError(f"these canaries failed: {', '.join(failed)}")
+    # Ignored and blocked signals would outlive exec, and make results depend on how ohx was started.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
+def _lower(limit: int, value: int) -> None:
+    hard = resource.getrlimit(limit)[1]
+    value = value if hard == resource.RLIM_INFINITY else min(value, hard)
+    resource.setrlimit(limit, (value, value))
+
+
+def _say(descriptor: int, message: str) -> None:
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        os.write(descriptor, message.replace("\n", " ").encode(errors="replace") + b"\n")
+    except OSError:
+        pass  # ohx has gone

@@ -1,0 +1,174 @@
+"""What all backends share: scratch folders, canaries, and the life of the keeper process."""
+
+import marshal
+import os
+import pwd
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from ohx.model.errors import Untrusted
+from ohx.sandbox.folder import run_folder
+from ohx.sandbox.interface import EVENTS_VARIABLE, Ending, Job, Listener, Outcome
+from ohx.sandbox.view import INTERPRETER
+from ohx.sandbox.watch import Watch
+
+LAUNCHER = Path(__file__).resolve().parent / "inside"
+PLAIN_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+GUARANTEES = (
+    "no-outside-reads",
+    "no-outside-writes",
+    "no-network",
+    "no-outside-sockets",
+    "no-outside-signals",
+    "no-privileges",
+)
+_BOOT = "import sys; sys.path.append(sys.argv[1]); from inside.keeper import main; main()"
+_GRACE_SECONDS = 30
+
+
+class Start(Struct, frozen=True):
+    """How a backend starts one job."""
+
+    tree: Path  # as the job sees it, like the next two
+    tmp: Path
+    launcher: Path | None = None  # if not at its own path
+    wrapper: tuple[str, ...] = ()  # the command that the keeper runs under
+    plan: Mapping[str, object] = {}  # further orders for the keeper
+    inherited: Mapping[str, str] = {}
+    confined: bool = True
+    gaps: tuple[str, ...] = ()
+
+
+def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], remedy: str) -> Outcome:
+    """`arrange` is given a fresh scratch folder that holds `home` and `tmp`."""
+    with ExitStack() as stack:
+        scratch = stack.enter_context(run_folder())
+        try:
+            (scratch / "home").mkdir()
+            (scratch / "tmp").mkdir()
+            start = arrange(job, scratch)
+            keeper, control, output, events = _start_keeper(job, start, scratch, stack)
+        except OSError as error:
+            raise _not_started(str(error), remedy) from error
+        watch = Watch(job.limits, listener)
+        try:
+            ending = watch.follow(output, events, control.fileno())
+        finally:
+            with suppress(OSError):
+                control.shutdown(socket.SHUT_WR)  # asks the keeper to end the job
+            _await(keeper)
+        with suppress(OSError):
+            watch.messages += control.recv(4096, socket.MSG_DONTWAIT)
+    return _outcome(watch, ending, start, remedy)
+
+
+def _start_keeper(
+    job: Job, start: Start, scratch: Path, stack: ExitStack
+) -> tuple["subprocess.Popen[bytes]", socket.socket, int, int]:
+    with ExitStack() as handed_over:
+
+        def pipe() -> tuple[int, int]:
+            reader, writer = os.pipe()
+            stack.callback(os.close, reader)
+            handed_over.callback(os.close, writer)
+            return reader, writer
+
+        output, output_writer = pipe()
+        events, events_writer = pipe()
+        control, keepers_end = socket.socketpair()
+        stack.enter_context(control)
+        handed_over.enter_context(keepers_end)
+        own = {"HOME": str(scratch / "home"), "TMPDIR": str(start.tmp), "PATH": PLAIN_PATH}
+        own |= {"LANG": "C.UTF-8", "USER": _user()}
+        variables = {**own, **start.inherited, **job.variables, EVENTS_VARIABLE: str(events_writer)}
+        plan = {
+            "argv": [os.fsencode(word) for word in job.argv],
+            "cwd": os.fsencode(start.tree / job.cwd),
+            "variables": {os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
+            "control": keepers_end.fileno(),
+            "canaries": _plant_canaries(scratch.parent, stack) if start.confined else None,
+            "processes": job.limits.processes,
+            "memory_bytes": job.limits.memory_bytes,
+            "file_bytes": job.limits.file_bytes,
+            **start.plan,
+        }
+        file = handed_over.enter_context(tempfile.TemporaryFile(dir=scratch.parent))
+        file.write(marshal.dumps(plan, 4))
+        file.seek(0)
+        launcher = start.launcher or LAUNCHER
+        python = (str(INTERPRETER), "-I", "-S", "-Xutf8", "-c", _BOOT, str(launcher.parent))
+        keeper = subprocess.Popen(
+            (*start.wrapper, *python, str(file.fileno())),
+            stdin=subprocess.DEVNULL,
+            stdout=output_writer,
+            stderr=output_writer,
+            pass_fds=(file.fileno(), events_writer, keepers_end.fileno()),
+            cwd="/",
+            env=_loader_variables(),
+            start_new_session=True,
+        )
+    return keeper, control, output, events
+
+
+def _loader_variables() -> dict[str, str]:
+    """The keeper gets none of the caller's variables, but some builds of Python cannot find libpython."""
+    library = INTERPRETER.parent.parent / "lib"
+    needed = str(library) in map(os.path.realpath, os.environ.get("LD_LIBRARY_PATH", "/").split(":"))
+    return {"LD_LIBRARY_PATH": str(library)} if needed else {}
+
+
+def _plant_canaries(folder: Path, stack: ExitStack) -> dict[str, object]:
+    secret = folder / "canary"
+    secret.write_text("No job may read or write this.\n")
+    tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    unix = stack.enter_context(socket.socket(socket.AF_UNIX))
+    address = str(folder / "s")
+    if len(os.fsencode(address)) > 100:  # too long for a socket's address
+        address = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")) + "/s"
+    unix.bind(address)
+    unix.listen()
+    port = tcp.getsockname()[1]
+    return {"secret": str(secret), "port": port, "unix_socket": address, "verifier": os.getpid()}
+
+
+def _user() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return "ohx"
+
+
+def _await(keeper: "subprocess.Popen[bytes]") -> None:
+    try:
+        keeper.wait(_GRACE_SECONDS)
+    except subprocess.TimeoutExpired:
+        keeper.kill()
+        keeper.wait()
+
+
+def _outcome(watch: Watch, ending: Ending | None, start: Start, remedy: str) -> Outcome:
+    first, _, last = watch.messages.decode(errors="replace").strip().partition("\n")
+    said = watch.tail.decode(errors="replace").strip()[-500:]
+    if first != "ready":
+        why = first.removeprefix("refused ") if first.startswith("refused ") else said
+        raise _not_started(why or f"it did not report ({first or ending or 'no reason given'})", remedy)
+    status = None
+    if ending is None:
+        if last.startswith("exited "):
+            ending, status = "exited", int(last.split()[1])
+        elif last in ("memory", "processes"):
+            ending = "memory" if last == "memory" else "processes"
+        else:
+            cause = f"The sandbox ended before the run did. Its last output: {said}"
+            raise Untrusted("sandbox-lost", cause, "Check that the machine has free memory, and run again.")
+    return Outcome(ending, status, watch.tail, GUARANTEES if start.confined else (), start.gaps)
+
+
+def _not_started(why: str, remedy: str) -> Untrusted:
+    return Untrusted("sandbox-not-started", f"The sandbox did not start: {why.rstrip('.')}.", remedy)

@@ -1,0 +1,72 @@
+"""Follows a running job's pipes, in bounded memory, and holds it to its limits on time and volume."""
+
+import os
+import selectors
+import time
+
+from ohx.sandbox.interface import Ending, Limits, Listener
+
+TAIL_BYTES = 64 * 1024
+CHUNK_BYTES = 64 * 1024
+
+
+class Watch:
+    def __init__(self, limits: Limits, listener: Listener) -> None:
+        self.tail = b""
+        self.messages = b""  # from the keeper
+        self._limits = limits
+        self._listener = listener
+        self._line = bytearray()
+        self._output_bytes = 0
+        self._event_bytes = 0
+        self._started = self._last_event = time.monotonic()
+
+    def follow(self, output: int, events: int, control: int) -> Ending | None:
+        """Why the job must be ended, or None once its keeper has gone and its pipes are empty."""
+        with selectors.DefaultSelector() as selector:
+            selector.register(output, selectors.EVENT_READ, self._take_output)
+            selector.register(events, selectors.EVENT_READ, self._take_events)
+            selector.register(control, selectors.EVENT_READ, self._take_message)
+            while True:
+                kept = control in selector.get_map()
+                ready = selector.select(min(self._deadline()[0] - time.monotonic(), 3600) if kept else 0)
+                if not kept and not ready:
+                    return None  # a last line without its newline was cut short, and is no event
+                for key, _ in ready:
+                    if not (chunk := os.read(key.fd, CHUNK_BYTES)):
+                        selector.unregister(key.fd)
+                    elif ending := key.data(chunk):
+                        return ending  # type: ignore[no-any-return]
+                deadline, overdue = self._deadline()
+                if control in selector.get_map() and time.monotonic() >= deadline:
+                    return overdue
+
+    def _deadline(self) -> tuple[float, Ending]:
+        timeout = self._started + self._limits.seconds
+        silence = self._last_event + self._limits.silent_seconds
+        return (timeout, "timeout") if timeout <= silence else (silence, "silence")
+
+    def _take_message(self, chunk: bytes) -> None:
+        self.messages = (self.messages + chunk)[:TAIL_BYTES]
+
+    def _take_output(self, chunk: bytes) -> Ending | None:
+        self.tail = (self.tail + chunk)[-TAIL_BYTES:]
+        self._output_bytes += len(chunk)
+        return "output" if self._output_bytes > self._limits.output_bytes else None
+
+    def _take_events(self, chunk: bytes) -> Ending | None:
+        pieces = chunk.split(b"\n")
+        for number, piece in enumerate(pieces, 1):
+            whole = number < len(pieces)
+            self._line += piece
+            self._event_bytes += len(piece) + whole
+            if len(self._line) > self._limits.event_line_bytes:
+                return "events"
+            if self._event_bytes > self._limits.event_bytes:
+                return "events"
+            if whole:
+                line, self._line = bytes(self._line), bytearray()
+                if not self._listener(line):
+                    return "stopped"
+                self._last_event = time.monotonic()
+        return None
