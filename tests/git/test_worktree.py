@@ -241,3 +241,9 @@ def test_large_files_are_refused(clone, refusal, monkeypatch):
     assert refusal(repository.read, files["large"]) == "file-too-large"
     clone.write({"large": "y" * 1001})
     assert refusal(repository.working) == "file-too-large"
+
+
+def test_a_tracked_file_outside_the_sparse_cone_is_left_alone(clone):
+    clone.git("sparse-checkout", "set", "--cone", "src")
+    clone.write({"docs/deep/c.txt": "edited"})
+    assert clone.working_like_git()[1]["docs/deep/c.txt"] == b"c\n"
