@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from ohx.model.errors import Untrusted
+from ohx.sandbox.inside import keeper, syscalls  # noqa: F401 (caches bytecode, which the sandbox cannot)
 from ohx.sandbox.interface import Job, Listener, Outcome
 from ohx.sandbox.launch import LAUNCHER, PLAIN_PATH, Start, launch
 from ohx.sandbox.view import access_rules, links_along, readable_paths, real, require_no_links, rule_above
@@ -16,6 +17,8 @@ REMEDY = (
 )
 # Not at its own path, which may lie inside the repository under test.
 _LAUNCHER = Path("/.ohx") / LAUNCHER.name
+_DEVICES = tuple(f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty"))
+_UNFILTERED = "There is no seccomp filter for this processor: kernel keyrings and vsock are in reach."
 _ISOLATION = (
     *("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"),
     *("--unshare-cgroup-try", "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"),
@@ -39,11 +42,16 @@ class Bubblewrap:
         return launch(job, listener, self._arrange, REMEDY)
 
     def _arrange(self, job: Job, scratch: Path) -> Start:
+        root = os.geteuid() == 0
+        # The keeper gives this up before the job's process exists.
+        powers = ("--cap-add", "CAP_SYS_ADMIN") if root else ()
         return Start(
             tree=real(job.repository),
             tmp=Path("/tmp"),
             launcher=_LAUNCHER,
-            wrapper=(self._program, *_ISOLATION, *map(str, _mounts(job, scratch)), "--"),
+            wrapper=(self._program, *_ISOLATION, *powers, *map(str, _mounts(job, scratch)), "--"),
+            plan={"seal_devices": _DEVICES if root else ()},
+            gaps=() if syscalls.SUPPORTED else (_UNFILTERED,),
         )
 
 

@@ -17,7 +17,7 @@ def choose_sandbox(name: str) -> Sandbox:
     if name != "auto":
         return _tried(_backend(name))
     refusals = {}
-    for candidate in ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap",):
+    for candidate in ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock"):
         try:
             return _tried(_backend(candidate))
         except Untrusted as refusal:
@@ -36,6 +36,10 @@ def _backend(name: str) -> Sandbox:
         from ohx.sandbox.bubblewrap import Bubblewrap
 
         return Bubblewrap()
+    if name == "landlock" and sys.platform == "linux":
+        from ohx.sandbox.landlock import Landlock
+
+        return Landlock()
     cause = f"ohx has no {name} sandbox for this system."
     raise Untrusted("sandbox-missing", cause, "Run ohx on Linux, with `--sandbox auto`.")
 

@@ -63,7 +63,7 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
             with suppress(OSError):
                 control.shutdown(socket.SHUT_WR)  # asks the keeper to end the job
             _await(keeper)
-        with suppress(OSError):
+        with suppress(OSError):  # a limit may have ended the job before its start was read
             watch.messages += control.recv(4096, socket.MSG_DONTWAIT)
     return _outcome(watch, ending, start, remedy)
 

@@ -28,6 +28,7 @@ class Watch:
             selector.register(events, selectors.EVENT_READ, self._take_events)
             selector.register(control, selectors.EVENT_READ, self._take_message)
             while True:
+                # Once the keeper has gone, take only what is already in the pipes.
                 kept = control in selector.get_map()
                 ready = selector.select(min(self._deadline()[0] - time.monotonic(), 3600) if kept else 0)
                 if not kept and not ready:

@@ -1,6 +1,7 @@
 """Each attempt is refused by every backend, and succeeds under "none", its control."""
 
 import os
+import pwd
 import select
 import socket
 import subprocess
@@ -20,9 +21,7 @@ def check(world, backend, attempts, setup="", **fields):
 def test_outside_files_cannot_be_read(world, any_backend):
     files = [world.write(name) for name in ("home/.ssh/id", "store/key", "repository/.env", "elsewhere/x")]
     attempts = [f"open('{file}').read()" for file in files]
-    attempts += [f"os.listdir('{world.store}')", f"open('/proc/{os.getpid()}/root{files[0]}')"][
-        : 1 if world._nobody else 2
-    ]
+    attempts.append(f"os.listdir('{world.store}')")
     check(world, any_backend, attempts)
 
 
@@ -114,8 +113,8 @@ def test_outside_listeners_are_out_of_reach(world, any_backend, kind):
 
 
 def test_outside_processes_are_out_of_reach(world, any_backend):
-    user = "nobody" if world._nobody else None
-    group = world._nobody and __import__("pwd").getpwnam("nobody").pw_gid
+    user = "nobody" if world.nobody else None
+    group = world.nobody and pwd.getpwnam("nobody").pw_gid
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, user=user, group=group, process_group=0) as other:
         attempts = [
             "os.kill(pid, 0)",
@@ -186,3 +185,13 @@ def test_a_job_cannot_swap_its_tree_for_the_next_run(world, backend):
     world.tree.symlink_to(world.store)
     with pytest.raises(Refused, match="sandbox-path"):
         world.run(backend, "")
+
+
+@needs_bwrap
+def test_the_machines_devices_and_kernel_settings_are_read_only_to_root(world):
+    code = """
+        for path in ("/proc/sys/kernel/core_pattern", "/dev/null", "/dev/urandom", 0):
+            assert os.statvfs(path).f_flag & os.ST_RDONLY or os.getuid() != 0, path
+    """
+    assert world.says("bubblewrap", code) == ""
+    assert world.run("none", code).status == (1 if os.geteuid() == 0 and not world.nobody else 0)

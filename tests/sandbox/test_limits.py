@@ -94,6 +94,21 @@ def test_nothing_outlives_the_job(world, any_backend, ending):
     assert not any(world.temp.iterdir())
 
 
+def test_a_process_that_keeps_changing_its_number_is_caught(world, backend):
+    code = """
+        import fcntl
+        held = open("lock", "w"); fcntl.flock(held, fcntl.LOCK_EX)
+        if os.fork(): time.sleep(0.05); os._exit(0)
+        end = time.time() + 20
+        while time.time() < end:
+            if os.fork(): os._exit(0)
+            os.setsid()
+        open("survived", "w")
+    """
+    assert world.run(backend, code).ending == "exited"
+    assert all_gone(world) and not (world.tree / "survived").exists()
+
+
 def test_nothing_outlives_a_listener_that_raises(world, backend):
     def run():
         with pytest.raises(ZeroDivisionError):

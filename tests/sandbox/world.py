@@ -8,16 +8,18 @@ import sys
 import tempfile
 import textwrap
 import time
+from unittest import mock
 
 import pytest
 
 from ohx.model.errors import Refusal
-from ohx.sandbox import bubblewrap, launch, unconfined, view
+from ohx.sandbox import bubblewrap, landlock, launch, unconfined, view
 from ohx.sandbox.interface import Job
 
 needs_bwrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 BUBBLEWRAP = pytest.param("bubblewrap", marks=needs_bwrap)
-CONFINING = [BUBBLEWRAP]
+# The last stands for an old kernel in Docker: ABI 2, and no pidfd_getfd.
+CONFINING = [BUBBLEWRAP, "landlock", "old-landlock"]
 
 PRELUDE = """\
 import os, sys, time
@@ -30,7 +32,11 @@ def works(attempt):
 
 
 def sandbox_named(name):
-    return {"bubblewrap": bubblewrap.Bubblewrap, "none": unconfined.Unconfined}[name]()
+    if name == "old-landlock":
+        with mock.patch.object(landlock, "_can_borrow", return_value=False):
+            return landlock.Landlock(newest_abi=2)
+    backends = (bubblewrap.Bubblewrap, landlock.Landlock, unconfined.Unconfined)
+    return next(backend for backend in backends if backend.name == name)()
 
 
 class Refused(Exception):
@@ -40,7 +46,7 @@ class Refused(Exception):
 class World:
     def __init__(self, root, nobody):
         self.root = root
-        self._nobody = nobody
+        self.nobody = nobody
         self.python = nobody[0] if nobody else view.INTERPRETER
         self.prefix = self.python.parent.parent
         self.home, self.repository, self.store = root / "home", root / "repository", root / "store"
@@ -61,7 +67,7 @@ class World:
 
     def start(self, function):
         """Call the function in a process of this world's user."""
-        user = pwd.getpwnam("nobody") if self._nobody else None
+        user = pwd.getpwnam("nobody") if self.nobody else None
         if user:
             for path in (self.root, *self.root.rglob("*")):
                 os.lchown(path, user.pw_uid, user.pw_gid)
@@ -72,7 +78,7 @@ class World:
             tempfile.tempdir = str(self.temp)
             if user:
                 view.INTERPRETER = launch.INTERPRETER = self.python
-                launch.LAUNCHER = bubblewrap.LAUNCHER = self._nobody[1]
+                launch.LAUNCHER = bubblewrap.LAUNCHER = self.nobody[1]
                 sys.base_prefix = str(self.prefix)
                 view._private_settings.cache_clear()
                 os.setgroups([])

@@ -4,7 +4,7 @@ import os
 import signal
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
-_PARENT, _THREADS, _RESIDENT = 1, 17, 21  # fields of /proc/PID/stat, counted after the name
+_PARENT, GROUP, _THREADS, _RESIDENT = 1, 2, 17, 21  # fields of /proc/PID/stat, counted after the name
 
 
 def read(path: str) -> bytes:
@@ -31,7 +31,9 @@ class Family:
         self._strangers &= present
         stats, children = {}, dict[int, list[int]]()
         for pid, _ in present - self._strangers:
-            if pid != me and (fields := read(f"/proc/{pid}/stat").rpartition(b")")[2].split()):
+            fields = read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+            # A process that is being reaped shows no threads, and 0 as its parent.
+            if pid != me and fields and int(fields[_THREADS]):
                 stats[pid] = fields
                 children.setdefault(int(fields[_PARENT]), []).append(pid)
         strangers = set(_descend(children, [0, os.getppid(), *(pid for pid, _ in self._strangers)]))
@@ -51,14 +53,20 @@ class Family:
 
     def end(self) -> None:
         """Kill until no child is left. Orphans become the keeper's children, so none is missed."""
+        me, rounds = os.getpid(), 0
         while True:
             try:
                 while os.waitpid(-1, os.WNOHANG)[0]:
                     pass
             except ChildProcessError:
                 return
-            for pid in [-1] if os.getpid() == 1 else self.members():
-                kill(pid)
+            # The list of children is quick enough to catch a process that keeps forking and exiting.
+            # The full search covers a whole tree at once, and kernels without that list.
+            for pid in read(f"/proc/{me}/task/{me}/children").split():
+                kill(int(pid))
+            for member in Family().members() if rounds % 100 == 0 else ():
+                kill(member)
+            rounds += 1
             os.sched_yield()
 
 

@@ -12,10 +12,14 @@ import select
 import signal
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import canaries
 from .family import Family, kill
+
+if sys.platform == "linux" or TYPE_CHECKING:
+    from . import kernel
+    from .confinement import Confinement
 
 Plan = dict[str, Any]  # written by `ohx.sandbox.launch`
 SAMPLE_SECONDS = 0.05
@@ -26,37 +30,45 @@ def main() -> None:
         plan: Plan = marshal.load(file)
     control = plan["control"]
     os.set_inheritable(control, False)
+    family, confinement = Family(), None
     if sys.platform == "linux":
-        from . import kernel
-
         kernel.become_keeper()
+        confinement = Confinement(plan, family) if plan["canaries"] else None
     wake, waker = os.pipe()
     os.set_blocking(waker, False)
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.siginterrupt(signal.SIGCHLD, False)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # which a namespace's first process never receives
     job = os.fork()
     if job == 0:
-        _become_job(plan)
-    family = Family()
+        _become_job(plan, confinement)
+    if os.getpid() != 1:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # by way of the `finally` below
+    _lower(resource.RLIMIT_FSIZE, plan["file_bytes"])  # the supervisor may truncate files for the job
     try:
-        ending = _keep(plan, job, family, wake)
+        ending = _keep(plan, job, family, wake, confinement)
     finally:
-        kill(-job)
-        family.end()
+        if os.getpid() != 1:  # the end of a namespace's first process is the end of all
+            kill(-job)
+            family.end()
     _say(control, ending)
     os._exit(0)
 
 
-def _keep(plan: Plan, job: int, family: Family, wake: int) -> str:
+def _keep(plan: Plan, job: int, family: Family, wake: int, confinement: "Confinement | None") -> str:
     poller = select.poll()
-    for descriptor in (plan["control"], wake):
-        poller.register(descriptor, select.POLLIN)
+    questions = confinement.supervise() if confinement else None
+    for descriptor in (plan["control"], wake, questions):
+        if descriptor is not None:
+            poller.register(descriptor, select.POLLIN)
     next_sample = time.monotonic() + SAMPLE_SECONDS
     while True:
         ready = dict(poller.poll(max(0, next_sample - time.monotonic()) * 1000))
         if plan["control"] in ready:
             return "stopped"
+        if confinement and questions is not None and ready.get(questions, 0) & select.POLLIN:
+            confinement.serve(questions)
         if wake in ready:
             os.read(wake, 4096)
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -68,9 +80,9 @@ def _keep(plan: Plan, job: int, family: Family, wake: int) -> str:
             next_sample = time.monotonic() + SAMPLE_SECONDS
 
 
-def _become_job(plan: Plan) -> None:
+def _become_job(plan: Plan, confinement: "Confinement | None") -> None:
     try:
-        _prepare(plan)
+        _prepare(plan, confinement)
         _say(plan["control"], "ready")
     except BaseException as error:
         _say(plan["control"], f"refused {error}")
@@ -83,12 +95,14 @@ def _become_job(plan: Plan) -> None:
         os._exit(127)
 
 
-def _prepare(plan: Plan) -> None:
+def _prepare(plan: Plan, confinement: "Confinement | None") -> None:
     signal.set_wakeup_fd(-1)
     os.setsid()
     os.chdir(plan["cwd"])
     _lower(resource.RLIMIT_CORE, 0)
     _lower(resource.RLIMIT_FSIZE, plan["file_bytes"])
+    if confinement:
+        confinement.enter()
     if plan["canaries"] and (failed := canaries.failures(**plan["canaries"])):
         raise RuntimeError(f"these canaries failed: {', '.join(failed)}")
     # Ignored and blocked signals would outlive exec, and make results depend on how ohx was started.
