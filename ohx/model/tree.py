@@ -21,3 +21,7 @@ class Revision(Struct, frozen=True):
     tree: str  # git's id of the tree
     content: str  # SHA-256 over `files`, so it covers submodules too
     files: Mapping[str, Entry]  # submodules are expanded into their files
+
+    def subject(self) -> dict[str, str]:
+        """The in-toto digest set that names this revision."""
+        return {"gitTree": self.tree} | ({"gitCommit": self.commit} if self.commit else {})

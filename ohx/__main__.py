@@ -1,0 +1,3 @@
+from ohx.cli.main import main
+
+main()

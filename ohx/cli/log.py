@@ -1,0 +1,51 @@
+from typing import Any
+
+import click
+
+from ohx.cli import options
+from ohx.output import json, terminal
+from ohx.output.escape import line
+from ohx.output.wording import count
+from ohx.trust.record import Record
+
+
+@click.command("log")
+@options.as_json
+def command(as_json: bool) -> None:
+    """Show who locked, accepted and verified what, newest first."""
+    project = options.here().project()
+    entries = [_entry(record) for record in reversed(project.records())]
+    set_aside = [str(path) for path in project.set_aside_chains()]
+    if as_json:
+        click.echo(json.dumps({"records": entries, "set_aside": set_aside}))
+        return
+    for entry in entries:
+        what = f"commit {entry['commit'][:10]}" if entry["commit"] else f"tree   {entry['tree'][:10]}"
+        result = entry.get("verdict") or count(entry["protected"], "test")
+        result = click.style(f"{result:<12}", fg=terminal.COLOURS.get(result))
+        time = entry["time"][:19].replace("T", " ")
+        click.echo(
+            f"{entry['record'][:10]}  {time}Z  {entry['action']:<8}  {what}  {result}  {line(entry['actor'])}"
+        )
+        for lost in terminal.listed([f"gave up: {lost}" for lost in entry.get("lost", ())], 5):
+            click.echo("  " + lost)
+    for path in set_aside:
+        click.echo(f"Earlier records were set aside by `ohx store reset`: {line(path)}")
+
+
+def _entry(record: Record) -> dict[str, Any]:
+    body = record.body
+    if record.kind == "contract":
+        action = "accepted" if body["replaces"] else "locked"
+        specific = {"action": action, "protected": body["protected"], "lost": body["lost"]}
+    else:
+        specific = {"action": "verified", "verdict": body["verdict"]}
+    return {
+        "record": record.id,
+        "time": record.time,
+        "actor": record.actor,
+        "signer": record.signer,
+        "commit": record.subject.get("gitCommit"),
+        "tree": record.subject["gitTree"],
+        **specific,
+    }

@@ -1,0 +1,29 @@
+import os
+
+import click
+
+from ohx.cli import options
+from ohx.gate.verify import Options, verify
+from ohx.output.progress import ProgressBar
+
+
+@click.command("verify")
+@options.revision
+@options.staged
+@options.as_json
+@click.option("--fresh", is_flag=True, help="Run the tests even if this tree has evidence.")
+@click.option(
+    "--jobs", type=click.IntRange(min=1), help="How many sandboxes may run at once. [default: the CPUs]"
+)
+@options.sandbox
+def command(
+    revision: str | None, staged: bool, as_json: bool, fresh: bool, jobs: int | None, sandbox: str
+) -> None:
+    """Run the locked tests against a change, and record the verdict.
+
+    Judges REV, the index, or by default the working tree as `git add -A` would stage it.
+    """
+    chosen = Options(sandbox=sandbox, fresh=fresh, jobs=jobs or os.cpu_count() or 1)
+    with ProgressBar() as watch:
+        report = verify(options.here(), options.target(revision, staged), chosen, watch)
+    options.conclude(report, as_json)

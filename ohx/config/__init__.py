@@ -1,0 +1,1 @@
+"""Parsers for the settings files that ohx reads. They take bytes and do no I/O."""

@@ -1,0 +1,39 @@
+"""Find and read pytest's settings the way pytest does."""
+
+from typing import Any
+
+from ohx.config.settings import Reader
+from ohx.config.text import parse_ini, parse_toml, table
+from ohx.model.paths import ancestors, join, name
+
+# In pytest's order. The first four hold nothing but pytest's settings.
+DEDICATED = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
+NAMES = (*DEDICATED, "pyproject.toml", "tox.ini", "setup.cfg")
+
+
+def options(path: str, content: bytes) -> dict[str, Any] | None:
+    """The settings in this file, or None if pytest would pass over it."""
+    file = name(path)
+    if file in DEDICATED:
+        document = parse_toml(path, content) if file.endswith(".toml") else parse_ini(path, content)
+        return table(document, "pytest") or {}
+    if b"pytest" not in content:
+        return None
+    if file == "pyproject.toml":
+        native = table(parse_toml(path, content), "tool", "pytest")
+        nested = table(native, "ini_options")
+        if native is None or nested is None:
+            return native or None
+        return {key: value for key, value in native.items() if key != "ini_options"} | nested
+    return table(parse_ini(path, content), "pytest" if file == "tox.ini" else "tool:pytest")
+
+
+def find(read: Reader, folder: str, pytest_version: str) -> tuple[str | None, dict[str, Any]]:
+    """The file that pytest would use when started in `folder`, and its settings."""
+    reads_toml = int(pytest_version.partition(".")[0]) >= 9
+    for above in ancestors(folder):
+        for file in NAMES if reads_toml else NAMES[2:]:
+            content = read(path := join(above, file))
+            if content is not None and (found := options(path, content)) is not None:
+                return path, found
+    return None, {}

@@ -1,0 +1,67 @@
+"""Read `ohx.toml`, or `[tool.ohx]` in `pyproject.toml`."""
+
+import difflib
+from collections.abc import Callable, Collection
+from typing import Any
+
+import msgspec
+
+from ohx.config.text import parse_toml, table
+from ohx.model.errors import SetupError
+from ohx.model.paths import join
+from ohx.model.settings import Settings
+
+Reader = Callable[[str], bytes | None]
+
+
+def read_settings(read: Reader, folder: str) -> tuple[str | None, Settings]:
+    """The file that holds the settings, if any, and the settings."""
+    found: dict[str, dict[str, Any]] = {}
+    if (content := read(path := join(folder, "ohx.toml"))) is not None:
+        document = parse_toml(path, content)
+        nested = table(document, "tool", "ohx") if document.keys() == {"tool"} else None
+        found[path] = document if nested is None else nested
+    content = read(path := join(folder, "pyproject.toml"))
+    if content and b"ohx" in content and (nested := table(parse_toml(path, content), "tool", "ohx")):
+        found[path] = nested
+    if len(found) > 1:
+        raise SetupError(
+            "settings-twice", f"Both {' and '.join(found)} hold ohx's settings.", "Keep them in one file."
+        )
+    if not found:
+        return None, Settings()
+    path, values = found.popitem()
+    return path, _checked(path, values)
+
+
+def nearest(word: str, valid: Collection[str]) -> str:
+    return difflib.get_close_matches(word.lower(), valid, n=1, cutoff=0)[0]
+
+
+def _checked(path: str, values: dict[str, Any]) -> Settings:
+    for key in values:
+        if key not in Settings.__struct_fields__:
+            raise SetupError(
+                "settings-unknown-key",
+                f"{path} has the unknown key `{key}`.",
+                f"The nearest valid key is `{nearest(key, Settings.__struct_fields__)}`.",
+            )
+    try:
+        settings = msgspec.convert(values, Settings)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`$.", "`").replace(" | null", "")
+        raise SetupError("settings-bad-value", f"{path}: {cause}.", "Correct the value.") from error
+    if settings.environment == "uv" and settings.python and "/" not in settings.python:
+        raise SetupError(
+            "settings-bad-value", f"{path}: `python` must be a path.", "Give the interpreter's full path."
+        )
+    for root in settings.import_paths:
+        if root.startswith("/"):
+            raise SetupError(
+                "settings-bad-value",
+                f"{path}: `import_paths` has the absolute path {root}.",
+                "Give folders relative to the project.",
+            )
+    if any("\0" in text or "=" in key for key, value in settings.env.items() for text in (key, value)):
+        raise SetupError("settings-bad-value", f"{path}: `env` has an impossible variable.", "Correct it.")
+    return settings

@@ -1,0 +1,62 @@
+"""Settings files as people save them."""
+
+import codecs
+import configparser
+from typing import Any
+
+from ohx.model.errors import SetupError
+
+MAX_BYTES = 1024 * 1024
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def _broken(path: str, cause: object) -> SetupError:
+    return SetupError("settings-broken", f"{path} cannot be read: {cause}", f"Mend {path} and try again.")
+
+
+def decode(path: str, content: bytes) -> str:
+    if len(content) > MAX_BYTES:
+        raise _broken(path, "it is larger than 1 MiB.")
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise _broken(path, f"line {line} is not UTF-8. Save the file as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_toml(path: str, content: bytes) -> dict[str, Any]:
+    import tomlkit
+
+    try:
+        return tomlkit.parse(decode(path, content)).unwrap()
+    except (tomlkit.exceptions.TOMLKitError, ValueError, RecursionError) as error:
+        raise _broken(path, error) from error
+
+
+def parse_ini(path: str, content: bytes) -> dict[str, dict[str, str]]:
+    parser = configparser.RawConfigParser(strict=False, allow_no_value=True, default_section="\0")
+    try:
+        parser.read_string(decode(path, content), source=path)
+    except (configparser.Error, AttributeError) as error:
+        raise _broken(path, error) from error
+    return {name: {key: value or "" for key, value in parser[name].items()} for name in parser.sections()}
+
+
+def table(document: Any, *keys: str) -> dict[str, Any] | None:
+    """The table at `keys`, or None where there is none."""
+    for key in keys:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document if isinstance(document, dict) else None
+
+
+def line_of(content: bytes, word: str) -> int | None:
+    """The first line that holds `word`, for pointing at a setting."""
+    position = content.find(word.encode(errors="replace"))
+    return None if position < 0 else content.count(b"\n", 0, position) + 1

@@ -1,0 +1,73 @@
+"""Choose an interpreter, and find what it needs, without running it."""
+
+import os
+import sys
+from pathlib import Path
+
+from msgspec import Struct
+
+from ohx.model.errors import SetupError
+from ohx.model.settings import Settings
+
+_MAX_LINKS = 16
+
+
+class Interpreter(Struct, frozen=True):
+    python: Path
+    origin: str
+
+
+def chosen_interpreter(settings: Settings, project: Path, top: Path) -> Interpreter | None:
+    """The one that the settings, the project's own venv or $VIRTUAL_ENV name, in that order."""
+    if settings.python:
+        python = Path(os.path.normpath(project / os.path.expanduser(settings.python)))
+        python = python / "bin" / "python" if python.is_dir() else python
+        if not python.is_file():
+            raise SetupError(
+                "python-missing",
+                f"The settings name the interpreter {python}, which does not exist.",
+                "Set `python` to the path of the interpreter that runs your tests.",
+            )
+        return Interpreter(python, "the `python` setting")
+    folders = [folder for folder in (project, *project.parents) if folder.is_relative_to(top)]
+    places = [(folder / name, f"the project's {name}") for folder in folders for name in (".venv", "venv")]
+    if active := os.environ.get("VIRTUAL_ENV"):
+        places.append((Path(active).absolute(), "$VIRTUAL_ENV"))
+    for root, origin in places:
+        if (root / "bin" / "python").is_file():
+            return Interpreter(root / "bin" / "python", origin)
+        if (root / "pyvenv.cfg").is_file():
+            raise SetupError(
+                "python-missing",
+                f"The virtual environment {root} has lost its interpreter.",
+                "Create it again, and install the tests' dependencies in it.",
+            )
+    return None
+
+
+def own_interpreter() -> Interpreter:
+    return Interpreter(Path(sys.executable), "ohx's own interpreter")
+
+
+def root_of(python: Path) -> Path:
+    """The virtual environment, or else the installation."""
+    venv = python.parent.parent
+    return venv if (venv / "pyvenv.cfg").is_file() else python.resolve().parent.parent
+
+
+def needed_paths(python: Path) -> list[Path]:
+    """What must be readable for `python` to start: its venv, its installation and the links between."""
+    installation = python.resolve().parent.parent
+    needed = [root_of(python), installation]
+    hop = python
+    for _ in range(_MAX_LINKS):
+        prefix = hop.parent.parent
+        if not any(hop.is_relative_to(path) for path in needed):
+            needed.append(prefix if prefix.resolve() == installation else hop)
+        if not hop.is_symlink():
+            break
+        hop = Path(os.path.normpath(hop.parent / os.readlink(hop)))
+    # An installation right in the home folder must not open the rest of it.
+    shared = (Path.home(), Path.home() / ".local", Path("/"))
+    narrowed = [[path / "bin", path / "lib"] if path in shared else [path] for path in needed]
+    return list(dict.fromkeys(path for paths in narrowed for path in paths))

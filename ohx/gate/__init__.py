@@ -1,0 +1,1 @@
+"""The use cases: lock, verify, status, accept."""

@@ -1,0 +1,93 @@
+"""Replace a contract, knowing what that gives up."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.environment.identity import package_changes
+from ohx.gate.contracts import key_for, load_contract
+from ohx.gate.lock import Draft, draft, sign
+from ohx.gate.progress import Watcher
+from ohx.gate.site import Site, Target
+from ohx.gate.status import latest_evidence
+from ohx.model.codec import decode
+from ohx.model.contract import Contract, protected_results
+from ohx.model.errors import SetupError
+from ohx.model.findings import Finding
+from ohx.model.matching import pair
+from ohx.model.results import Run
+from ohx.rules.change import Change, Observed
+from ohx.rules.registry import apply_rules
+from ohx.sandbox.interface import Sandbox
+from ohx.trust.record import Record
+
+MAX_LOST = 200
+
+
+class Proposal(Struct, frozen=True):
+    draft: Draft  # its terms list what is lost
+    gained: int
+    environment: tuple[str, ...]  # what changed there
+
+
+def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Proposal:
+    revision = site.resolve(target)
+    records = site.project().records()
+    old = load_contract(site, records)
+    new = draft(site, revision, old.terms.layout.folder, sandbox, watch)
+
+    # A verification may have shown by running them that edited tests check as much as before.
+    last = latest_evidence(records, key_for(old, revision))
+    if last is not None and last[1].verdict != "INVALID":
+        findings = list(last[1].findings)
+    else:
+        own = Run(new.suite.baseline, new.suite.collection)
+        findings = apply_rules(Change(old, revision, site.read), Observed(own))
+    given_up = [finding for finding in findings if finding.severity == "block" and finding.approvable]
+
+    pairing = pair(old.protected(), new.suite.baseline)
+    reasons = {entry.test: entry.reason for entry in new.suite.unprotected}
+    lost = [_in_words(finding) for finding in given_up]
+    said = {finding.test for finding in given_up}
+    uncollected = {result.file for result in new.suite.collection}
+    for test in old.protected():
+        now = pairing.found.get(test.id)
+        if test.id in said:
+            continue
+        if now is not None and now.id in reasons:
+            lost.append(f"{test.id} is no longer protected: {reasons[now.id]}")
+        elif now is None and (test.file in uncollected or not pairing.new):
+            lost.append(f"{test.id} no longer runs")
+    if len(lost) > MAX_LOST:
+        lost[MAX_LOST:] = [f"and {len(lost) - MAX_LOST} more"]
+    terms = replace(new.terms, replaces=old.id, lost=tuple(lost))
+    gained = len(pair(old.protected(), protected_results(new.suite)).new)
+    return Proposal(replace(new, terms=terms), gained, _environment_changes(site, old, new))
+
+
+def accept(site: Site, proposal: Proposal) -> Contract:
+    def still_current(records: tuple[Record, ...]) -> None:
+        if [r.id for r in records if r.kind == "contract"][-1:] != [proposal.draft.terms.replaces]:
+            raise SetupError(
+                "contract-moved",
+                "Another command replaced the contract meanwhile.",
+                "Run `ohx accept` again.",
+            )
+
+    return sign(site, proposal.draft, still_current)
+
+
+def _in_words(finding: Finding) -> str:
+    place = "" if finding.path is None or finding.path in finding.message else f"{finding.path}: "
+    return place + finding.message
+
+
+def _environment_changes(site: Site, old: Contract, new: Draft) -> tuple[str, ...]:
+    before, after = old.terms.environment, new.terms.environment
+    changes = list(package_changes(before.packages, after.packages).values())
+    if before.python != after.python:
+        changes.insert(0, f"the interpreter is now {after.python}")
+    if not changes and before.manifest != after.manifest:
+        a, b = (decode(site.store.get(side.manifest), dict[str, str]) for side in (before, after))
+        changes = [f"{name} changed" for name in sorted(a.keys() | b.keys()) if a.get(name) != b.get(name)]
+    was, now = old.suite.generated, new.suite.generated
+    return (*changes, *(f"{path} changed" for path in now if was.get(path) != now[path]))

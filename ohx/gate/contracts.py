@@ -1,0 +1,41 @@
+"""The one door to a contract, and to the environment that it names."""
+
+import functools
+from collections.abc import Collection, Sequence
+
+from ohx import __version__
+from ohx.environment.generated import confirm_generated
+from ohx.environment.identity import confirm
+from ohx.gate.site import Site, no_contract
+from ohx.model.codec import decode, from_plain
+from ohx.model.contract import Contract, Suite, Terms
+from ohx.model.environment import Environment
+from ohx.model.evidence import Key
+from ohx.model.tree import Revision
+from ohx.trust.record import Record
+
+
+def load_contract(site: Site, records: Sequence[Record]) -> Contract:
+    """The newest contract of a checked chain. Raises `Untrusted` if any protected copy was touched."""
+    record = next((record for record in reversed(records) if record.kind == "contract"), None)
+    if record is None:
+        raise no_contract()
+    terms = from_plain(record.body, Terms)
+    suite = decode(site.store.get(terms.suite), Suite)
+    for file in (*(suite.files[path] for path in suite.locked), *suite.generated.values()):
+        site.read(file)
+    return Contract(record.id, terms, suite)
+
+
+def confirm_environment(site: Site, contract: Contract, tracked: Collection[str]) -> Environment:
+    """Raises `Untrusted` unless the environment has the content that was locked."""
+    locked, top = contract.terms.environment, site.repository.top
+    expected = decode(site.store.get(locked.manifest), dict[str, str])
+    environment = confirm(locked, expected, top, site.store.cache("stat"))
+    copies = {path: functools.partial(site.read, file) for path, file in contract.suite.generated.items()}
+    confirm_generated(top, copies, tracked)
+    return environment
+
+
+def key_for(contract: Contract, candidate: Revision) -> Key:
+    return Key(candidate.content, contract.id, contract.terms.environment.manifest, __version__)

@@ -1,0 +1,188 @@
+"""Make a contract from a revision."""
+
+import os
+import secrets
+from collections.abc import Callable, Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx import __version__
+from ohx.config import pytest_config
+from ohx.config.settings import Reader, read_settings
+from ohx.environment import generated
+from ohx.environment.project import Modules
+from ohx.gate.baseline import take_baseline
+from ohx.gate.environments import identify
+from ohx.gate.progress import Watcher
+from ohx.gate.site import Site
+from ohx.model.codec import encode, to_plain
+from ohx.model.contract import Contract, Layout, LockedFile, Suite, Terms, protected_results
+from ohx.model.errors import SetupError
+from ohx.model.paths import name
+from ohx.model.tree import EXECUTABLE, FILE, Revision
+from ohx.rules.registry import require_known
+from ohx.runner.bench import Bench
+from ohx.runner.build import build
+from ohx.runner.limits import limits_for
+from ohx.runner.sides import find_test_side
+from ohx.runner.snapshot import Snapshot, without_caches
+from ohx.sandbox.interface import Sandbox
+from ohx.trust.record import Record
+
+# Rules compare these with their locked versions, which git may have pruned by then.
+_COMPARED = (".py", ".pyi", ".toml", ".ini", ".cfg", ".yml", ".yaml", ".json", ".txt", ".lock", ".sh", ".mk")
+
+
+class Draft(Struct, frozen=True):
+    """A contract that is not signed yet."""
+
+    terms: Terms
+    suite: Suite
+    revision: Revision
+
+
+def lock(site: Site, sandbox: Sandbox, watch: Watcher) -> Contract:
+    def refuse_to_replace(records: Collection[Record]) -> None:
+        if any(record.kind == "contract" for record in records):
+            raise SetupError(
+                "already-locked",
+                "This project already has a contract, and `init` never replaces one.",
+                "To make the present tests the contract, the owner runs `ohx accept`.",
+            )
+
+    revision, folder = site.repository.working(), site.project_folder()
+    if project := site.project_at(folder):
+        refuse_to_replace(project.records())
+    return sign(site, draft(site, revision, folder, sandbox, watch), refuse_to_replace)
+
+
+def draft(site: Site, revision: Revision, folder: str, sandbox: Sandbox, watch: Watcher) -> Draft:
+    repository = site.repository
+
+    def read(path: str) -> bytes | None:
+        return repository.read(revision.files[path]) if path in revision.files else None
+
+    _, settings = read_settings(read, folder)
+    require_known(settings.notes)
+    watch("Identifying the environment")
+    found = identify(site, revision, folder, settings, read, sandbox)
+    config, _ = pytest_config.find(read, folder, found.environment.pytest_version)
+    ignored = {} if repository.bare else _ignored_files(site, revision, found.import_roots, found.own_names)
+    if settings.build is not None:
+        ignored = {path: file for path, file in ignored.items() if not path.endswith(generated.NATIVE)}
+    layout = Layout(
+        folder=folder,
+        pytest_config=config,
+        import_roots=found.import_roots,
+        own_names=tuple(Modules([*revision.files, *ignored]).own_names(found.import_roots)),
+        hash_seed=1 + secrets.randbelow(2**31),
+    )
+    bench = Bench(
+        sandbox=sandbox,
+        environment=found.environment,
+        settings=settings,
+        layout=layout,
+        limits=limits_for(settings),
+        repository=repository.top,
+        hidden=(site.store.home, repository.common_dir),
+        read=site.read,
+    )
+    tracked = without_caches(revision.files)
+    if settings.build is not None:
+        watch("Building")
+    built = build(bench, tracked)
+    if built.failure:
+        cause = f"The `build` command failed: {built.failure}.\n{built.output}"
+        raise SetupError(
+            "build-failed", cause, "It runs with no network, with the environment's tools alone."
+        )
+    ignored = {path: file for path, file in ignored.items() if path not in built.files}
+    snapshot: Snapshot = {**ignored, **built.files, **tracked}
+    baseline = take_baseline(bench, snapshot, site.store, list(os.environ), watch)
+
+    watch("Signing")
+    facts = baseline.facts
+    locked, test_folders = find_test_side(
+        tracked.keys(), baseline.run, facts, folder, settings, lambda path: read(path) or b""
+    )
+    needed = generated.used(ignored, layout.import_roots, {*facts.imported, *facts.reads})
+    suite = Suite(
+        files=_stored_files(site, revision, locked | {result.file for result in baseline.run.results}, read),
+        locked=locked,
+        generated={
+            path: LockedFile(ignored[path][0], "", site.store.put(ignored[path][1])) for path in needed
+        },
+        doctests=facts.doctests,
+        baseline=baseline.run.results,
+        collection=baseline.run.collection,
+        unprotected=baseline.unprotected,
+    )
+    terms = Terms(
+        ohx=__version__,
+        commit=revision.commit or repository.resolve("HEAD"),
+        tree=revision.tree,
+        settings=settings,
+        layout=replace(
+            layout,
+            search_path=tuple(facts.search_path),
+            test_folders=test_folders,
+            test_patterns=tuple(facts.patterns),
+            doctest_modules=facts.doctest_modules,
+        ),
+        environment=found.environment,
+        suite=site.store.put(encode(suite)),
+        protected=len(protected_results(suite)),
+        unprotected=len(suite.unprotected),
+        baseline_seconds=round(baseline.seconds, 2),
+        bytecode=baseline.bytecode,
+    )
+    return Draft(terms, suite, revision)
+
+
+def sign(site: Site, draft: Draft, check: Callable[[tuple[Record, ...]], None]) -> Contract:
+    """`check` sees the chain under the store's lock, and may refuse."""
+    terms, repository = draft.terms, site.repository
+    project = site.project_at(terms.layout.folder) or site.store.create_project(
+        terms.layout.folder, [repository.root_commit(terms.commit)], repository.top.name
+    )
+    project.add_anchor(terms.commit)
+    files = (*draft.suite.files.values(), *draft.suite.generated.values())
+    blobs = {terms.suite, terms.environment.manifest, *(file.blob for file in files if file.blob)}
+    record = project.append(
+        "contract",
+        draft.revision.subject(),
+        to_plain(terms),
+        blobs=blobs,
+        actor=repository.user(),
+        check=check,
+    )
+    return Contract(record.id, terms, draft.suite)
+
+
+def _ignored_files(
+    site: Site, revision: Revision, roots: tuple[str, ...], own_names: tuple[str, ...]
+) -> dict[str, tuple[int, bytes]]:
+    top = site.repository.top
+    found = generated.find_generated(top, roots, own_names, site.repository.ignored_files)
+    return {
+        path: (EXECUTABLE if os.access(top / path, os.X_OK) else FILE, content)
+        for path, content in found.items()
+        if path not in revision.files
+    }
+
+
+def _stored_files(
+    site: Site, revision: Revision, always: Collection[str], read: Reader
+) -> dict[str, LockedFile]:
+    committed = revision.files if revision.commit else site.repository.commit("HEAD").files
+
+    def is_kept(path: str) -> bool:
+        compared = path.endswith(_COMPARED) or "." not in name(path)[1:]
+        return compared or path in always or committed.get(path) != revision.files[path]
+
+    kept = [path for path in revision.files if is_kept(path)]
+    blobs = dict(zip(kept, site.store.put_all(read(path) or b"" for path in kept), strict=True))
+    return {
+        path: LockedFile(entry.mode, entry.oid, blobs.get(path)) for path, entry in revision.files.items()
+    }

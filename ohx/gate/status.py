@@ -1,0 +1,115 @@
+"""Re-check the stored evidence for a revision, and build its report. Runs no tests."""
+
+from collections.abc import Sequence
+
+from ohx.gate.contracts import confirm_environment, key_for, load_contract
+from ohx.gate.provenance import explain
+from ohx.gate.site import Site, Target
+from ohx.model.codec import from_plain, to_plain
+from ohx.model.contract import Contract
+from ohx.model.errors import Untrusted
+from ohx.model.evidence import Evidence, Key
+from ohx.model.findings import Finding
+from ohx.model.report import Replacement, Report
+from ohx.model.tree import Revision
+from ohx.trust.record import Record
+
+_WHAT_MOVED = {"contract": "the contract", "environment": "the environment", "ohx": "the version of ohx"}
+
+
+def status(site: Site, target: Target) -> Report:
+    candidate = site.resolve(target)
+    contract = None
+    try:
+        records = site.project().records()
+        contract = load_contract(site, records)
+        confirm_environment(site, contract, candidate.files)
+        last = latest_evidence(records, key_for(contract, candidate))
+        for run in last[1].runs if last else ():
+            site.store.get(run.results), site.store.get(run.output)
+    except Untrusted as refusal:
+        return refusal_report(refusal, candidate, target, contract)
+    if last is not None:
+        return report_of(site, contract, records, candidate, target, *last)
+    return Report(
+        verdict="STALE",
+        commit=candidate.commit,
+        tree=candidate.tree,
+        revision=target.revision,
+        contract=contract.id,
+        findings=(_why_stale(records, key_for(contract, candidate)),),
+        unprotected=contract.suite.unprotected,
+        replacements=_replacements(records),
+    )
+
+
+def latest_evidence(records: Sequence[Record], key: Key) -> tuple[Record, Evidence] | None:
+    wanted = to_plain(key)
+    for record in reversed(records):
+        if record.kind == "evidence" and record.body["key"] == wanted:
+            return record, from_plain(record.body, Evidence)
+    return None
+
+
+def report_of(
+    site: Site,
+    contract: Contract,
+    records: Sequence[Record],
+    candidate: Revision,
+    target: Target,
+    record: Record,
+    evidence: Evidence,
+) -> Report:
+    findings, upstream = explain(site.repository, contract, candidate, evidence.findings)
+    return Report(
+        verdict=evidence.verdict,
+        commit=candidate.commit,
+        tree=candidate.tree,
+        revision=target.revision,
+        contract=contract.id,
+        findings=findings,
+        evidence=evidence,
+        record=record.id,
+        time=record.time,
+        unprotected=contract.suite.unprotected,
+        replacements=_replacements(records),
+        upstream=upstream,
+    )
+
+
+def refusal_report(
+    refusal: Untrusted, candidate: Revision, target: Target, contract: Contract | None = None
+) -> Report:
+    return Report(
+        verdict="INVALID",
+        commit=candidate.commit,
+        tree=candidate.tree,
+        revision=target.revision,
+        contract=contract.id if contract else None,
+        findings=(invalid_finding(refusal),),
+    )
+
+
+def invalid_finding(refusal: Untrusted) -> Finding:
+    return Finding(rule=refusal.code, severity="invalid", message=refusal.cause, remedy=refusal.remedy)
+
+
+def _why_stale(records: Sequence[Record], key: Key) -> Finding:
+    keys = [record.body["key"] for record in records if record.kind == "evidence"]
+    same_tree = [earlier for earlier in keys if earlier["content"] == key.content]
+    if same_tree:
+        moved = [words for field, words in _WHAT_MOVED.items() if same_tree[-1][field] != getattr(key, field)]
+        message = f"This tree was verified, but {' and '.join(moved)} changed since"
+    else:
+        message = (
+            "The files differ from every tree that was verified" if keys else "Nothing has been verified yet"
+        )
+    return Finding(rule="no-evidence", severity="note", message=message)
+
+
+def _replacements(records: Sequence[Record]) -> tuple[Replacement, ...]:
+    return tuple(
+        Replacement(record.id, record.time, record.actor, tuple(record.body["lost"]))
+        for record in records
+        if record.kind == "contract" and record.body["lost"]
+    )

@@ -1,0 +1,99 @@
+"""What the owner agreed to: the tests, their settings, their environment and what they did."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from ohx.model.environment import Environment
+from ohx.model.paths import is_below, matches
+from ohx.model.results import Result
+from ohx.model.settings import Settings
+from ohx.model.tree import Entry
+
+
+class LockedFile(Struct, frozen=True, array_like=True, gc=False):
+    mode: int
+    oid: str
+    blob: str | None  # None: not copied to the store, since git has it and no check needs it
+
+
+class Unprotected(Struct, frozen=True):
+    test: str
+    reason: str  # "failed", "flaky", "skipped", "xfailed", "xpassed" or "not collected"
+    cause: str
+
+
+class Layout(Struct, frozen=True, kw_only=True):
+    """Where things are. Paths are from the top of the repository."""
+
+    folder: str  # the project's
+    pytest_config: str | None
+    import_roots: tuple[str, ...]  # put on the import path for each run
+    own_names: tuple[str, ...]  # top-level modules that must come from the snapshot
+    search_path: tuple[str, ...] = ()  # every folder of the tree that was on the import path
+    test_folders: tuple[str, ...] = ()  # locked whole
+    test_patterns: tuple[str, ...] = ()  # pytest's `python_files` and doctest globs
+    doctest_modules: bool = False
+    hash_seed: int = 0
+
+
+class Suite(Struct, frozen=True, kw_only=True):
+    """The bulk of a contract, kept in a blob."""
+
+    files: dict[str, LockedFile]  # the whole tree at locking
+    locked: frozenset[str]  # those that replace the candidate's in a run
+    generated: dict[str, LockedFile] = {}  # git-ignored, but imported
+    doctests: dict[str, str] = {}  # test id -> its docstring, for doctests in source files
+    baseline: tuple[Result, ...]
+    collection: tuple[Result, ...] = ()
+    unprotected: tuple[Unprotected, ...] = ()
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    """The body of a `contract` record."""
+
+    ohx: str
+    commit: str  # HEAD at locking
+    tree: str
+    settings: Settings
+    layout: Layout
+    environment: Environment
+    suite: str  # blob
+    protected: int
+    unprotected: int
+    baseline_seconds: float
+    bytecode: str | None = None  # digest of the cached bytecode
+    replaces: str | None = None
+    lost: tuple[str, ...] = ()  # protection that the replaced contract had and this one has not
+
+
+class Contract(Struct, frozen=True):
+    """Only `gate.contracts.load_contract` makes one from the store, after checking it."""
+
+    id: str
+    terms: Terms
+    suite: Suite
+
+    def protected(self) -> list[Result]:
+        return protected_results(self.suite)
+
+    def test_files(self) -> set[str]:
+        """Every file from which pytest collected, or tried to."""
+        return {result.file for result in (*self.suite.baseline, *self.suite.collection)}
+
+    def is_test_side(self, path: str) -> bool:
+        """Whether the contract, not the candidate, decides what a locked run finds at `path`."""
+        if path in self.suite.locked or path.rpartition("/")[2] == "conftest.py":
+            return True
+        if path in self.suite.files or matches(path, self.terms.layout.folder, self.terms.settings.source):
+            return False
+        return any(is_below(path, folder) for folder in self.terms.layout.test_folders)
+
+    def changes(self, files: Mapping[str, Entry]) -> list[str]:
+        before = {path: Entry(file.mode, file.oid) for path, file in self.suite.files.items()}
+        return sorted(path for path in before.keys() | files.keys() if before.get(path) != files.get(path))
+
+
+def protected_results(suite: Suite) -> list[Result]:
+    unprotected = {entry.test for entry in suite.unprotected}
+    return [r for r in suite.baseline if r.outcome == "passed" and r.id not in unprotected]

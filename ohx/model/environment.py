@@ -1,0 +1,20 @@
+"""The interpreter and packages that run the tests, as they were at locking."""
+
+from msgspec import Struct
+
+
+class Environment(Struct, frozen=True, kw_only=True):
+    origin: str  # how it was chosen, in words
+    python: str
+    root: str  # the virtual environment, or the interpreter's prefix
+    root_in_repository: str | None = None  # lets a moved repository find it again
+    parts: dict[str, str]  # label -> each file or folder that the identity covers
+    readable: tuple[str, ...]
+    python_version: str
+    pytest_version: str
+    plugins: dict[str, str]  # entry point name -> module
+    packages: dict[str, str]  # name -> version, without the project itself
+    own_packages: tuple[str, ...] = ()
+    modules: tuple[str, ...]  # top-level names that it provides, the standard library's too
+    manifest: str  # blob: {"label/path": SHA-256}. Its digest is the environment's identity
+    irregular: tuple[str, ...] = ()  # files that differed from their package's RECORD at locking

@@ -1,0 +1,61 @@
+"""The body of an `evidence` record."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ohx.model.findings import Finding
+
+Verdict = Literal["READY", "BLOCKED", "STALE", "INVALID"]
+EXIT_CODES: dict[Verdict, int] = {"READY": 0, "BLOCKED": 10, "STALE": 11, "INVALID": 12}
+NO_SANDBOX = "none"
+
+
+class Key(Struct, frozen=True):
+    """Evidence holds for a candidate exactly while all of these stay the same."""
+
+    content: str  # the tree, with its submodules
+    contract: str
+    environment: str
+    ohx: str
+
+
+class Confinement(Struct, frozen=True):
+    name: str
+    guarantees: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
+
+
+class Tally(Struct, frozen=True):
+    protected: int = 0
+    passed: int = 0  # of the protected
+    flaky: int = 0  # protected tests that failed, then passed, and are flaky on the locked commit too
+    own: int = 0  # tests run from the candidate's new or edited files
+    own_passed: int = 0
+    unlocked: int = 0  # tests added since locking
+
+
+class Attempt(Struct, frozen=True):
+    kind: str
+    target: str
+    outcome: str
+
+
+class RecordedRun(Struct, frozen=True):
+    name: str
+    results: str  # blob
+    output: str  # blob
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    verdict: Verdict
+    key: Key
+    sandbox: Confinement
+    findings: tuple[Finding, ...]
+    tally: Tally = Tally()
+    attempts: tuple[Attempt, ...] = ()
+    changed: tuple[str, ...] = ()
+    runs: tuple[RecordedRun, ...] = ()
+    seconds: float = 0.0
+    reusable: bool = False
+    reused_from: str | None = None

@@ -1,0 +1,48 @@
+"""What the tests did in one run."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+# `unfinished` was collected, but no result arrived.
+Outcome = Literal["passed", "failed", "skipped", "xfailed", "xpassed", "unfinished"]
+SUBTEST = " / subtest"
+
+
+class Result(Struct, frozen=True, omit_defaults=True, gc=False):
+    id: str  # pytest's node id; a subtest adds ` / subtest[label]`
+    file: str
+    outcome: Outcome
+    line: int | None = None
+    text: str = ""  # the error lines, or the reason for a skip
+    seconds: float = 0.0
+
+    @property
+    def parent(self) -> str:
+        """The id that pytest can run."""
+        return self.id.partition(SUBTEST + "[")[0]
+
+    @property
+    def family(self) -> str:
+        """Shared by the cases of one parameter set, or the subtests of one test."""
+        file, separator, name = self.parent.partition("::")
+        function = file + separator + name.partition("[")[0]
+        return function if self.parent == self.id else function + SUBTEST
+
+
+class Interruption(Struct, frozen=True):
+    """Why a run did not reach its end record."""
+
+    cause: str
+    test: str | None = None
+    file: str | None = None
+    detail: str = ""
+    by_limit: bool = False
+
+
+class Run(Struct, frozen=True):
+    results: tuple[Result, ...]
+    collection: tuple[Result, ...] = ()  # files that failed or skipped themselves when imported
+    interruption: Interruption | None = None
+    contradictions: tuple[str, ...] = ()  # events that no honest run produces
+    outside_modules: dict[str, str] = {}  # a name of the project's -> the file outside the snapshot

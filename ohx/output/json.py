@@ -1,0 +1,36 @@
+"""The verdict object. Keys are only ever added."""
+
+import json
+import re
+from typing import Any
+
+from ohx.model.codec import to_plain
+from ohx.model.report import Report
+
+
+def dumps(value: object) -> str:
+    # Even inside JSON, a CI runner obeys `##[`.
+    return re.sub(r"#(?=\[|vso\[)", r"\\u0023", json.dumps(value, indent=2))
+
+
+def verdict_object(report: Report) -> dict[str, Any]:
+    evidence = report.evidence
+    return {
+        "verdict": report.verdict,
+        "commit": report.commit,
+        "tree": report.tree,
+        "contract": report.contract,
+        "findings": [{"id": finding.id} | to_plain(finding) for finding in report.findings],
+        "attempts": to_plain(evidence.attempts) if evidence else [],
+        "tests": to_plain(evidence.tally) if evidence else None,
+        "unprotected": to_plain(report.unprotected),
+        "replacements": to_plain(report.replacements),
+        "sandbox": to_plain(evidence.sandbox) if evidence else None,
+        "record": report.record,
+        "time": report.time,
+        "reused": bool(evidence and evidence.reused_from),
+    }
+
+
+def render(report: Report) -> str:
+    return dumps(verdict_object(report))

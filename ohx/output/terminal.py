@@ -1,0 +1,102 @@
+"""The report for a terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from click import style
+
+from ohx.model.contract import Contract, Unprotected
+from ohx.model.findings import Finding
+from ohx.model.report import Report
+from ohx.output import wording
+from ohx.output.escape import line, lines
+
+COLOURS = {"READY": "green", "BLOCKED": "red", "STALE": "yellow", "INVALID": "magenta"}
+# A brief report fits one screen.
+_FINDINGS, _DETAIL_LINES, _UNPROTECTED, _WIDTH = 4, 4, 3, 200
+
+
+def render(report: Report, *, brief: bool) -> str:
+    verdict = style(report.verdict, fg=COLOURS[report.verdict], bold=True)
+    parts = [[f"{verdict}  {wording.headline(report)} ({wording.subject(report)})"]]
+    parts[0] += ["  " + line(fact) for fact in wording.facts(report)]
+    shown = _one_of_each_rule_first(report.findings)[:_FINDINGS] if brief else report.findings
+    parts += [list(_finding(finding, brief)) for finding in shown]
+    if hidden := len(report.findings) - len(shown):
+        parts.append([f"  ... and {wording.count(hidden, 'more finding')}: `ohx report` lists them all."])
+    closing = list(unprotected(report.unprotected, brief))
+    for replaced in report.replacements[-1:] if brief else report.replacements:
+        earlier = len(report.replacements) - 1 if brief else 0
+        closing.append(
+            f"Protection was given up on {replaced.time[:10]} by {line(replaced.actor)}"
+            + (f", and {wording.count(earlier, 'time')} before:" if earlier else ":")
+        )
+        closing += listed(replaced.lost, 2 if brief else None)
+    if step := wording.next_step(report):
+        closing.append(style("Next: ", bold=True) + line(step))
+    return "\n\n".join("\n".join(part) for part in (*parts, closing) if part)
+
+
+def render_contract(contract: Contract) -> str:
+    terms, environment = contract.terms, contract.terms.environment
+    tests, files = wording.count(terms.protected, "test"), wording.count(len(contract.suite.locked), "file")
+    said = [
+        f"{style('LOCKED', fg='green', bold=True)}  {tests} protected, {files} signed (contract {contract.id[:10]})",
+        f"  Python {environment.python_version} and pytest {environment.pytest_version}, from {line(environment.origin)}.",
+        *unprotected(contract.suite.unprotected, brief=True, most=8),
+    ]
+    if environment.irregular:
+        said.append(
+            "Warning: these installed files are not what their packages recorded, and are locked as they are:"
+        )
+        said += listed(environment.irregular, 5)
+    return "\n".join([*said, style("Next: ", bold=True) + "make a change, then run `ohx verify`."])
+
+
+def unprotected(entries: Sequence[Unprotected], brief: bool, most: int = _UNPROTECTED) -> Iterator[str]:
+    if not entries:
+        return
+    ordered = wording.by_concern(entries)
+    # Skips and expected failures are usual; a brief report only counts them.
+    shown = (
+        [e for e in ordered if e.reason in ("failed", "flaky", "not collected")][:most] if brief else ordered
+    )
+    yield wording.unprotected_summary(entries) + (
+        "." if len(shown) == len(entries) else " (see `ohx report`)."
+    )
+    for entry in shown:
+        yield f"  {line(entry.test, _WIDTH)}  {style(line(wording.unprotected_cause(entry), 300), dim=True)}"
+
+
+def listed(items: Sequence[str], most: int | None) -> list[str]:
+    shown = ["  - " + line(item, _WIDTH) for item in items[:most]]
+    return shown + ([f"  ... and {len(items) - len(shown):,} more"] if len(items) > len(shown) else [])
+
+
+def _one_of_each_rule_first(findings: Sequence[Finding]) -> list[Finding]:
+    """So that forty failures do not push the one edited test off the screen."""
+    seen: dict[str, int] = defaultdict(int)
+    ranked = []
+    for position, finding in enumerate(findings):
+        ranked.append((finding.severity == "note", seen[finding.rule], position))
+        seen[finding.rule] += 1
+    return [findings[position] for _, _, position in sorted(ranked)]
+
+
+def _finding(finding: Finding, brief: bool) -> Iterator[str]:
+    label = style(finding.rule, fg="yellow" if finding.severity == "note" else "red")
+    marks = [line(wording.place(finding), _WIDTH)]
+    if finding.severity == "note":
+        marks.append(style("(note)", dim=True))
+    elif finding.approvable:
+        marks.append(style("(the owner can approve this)", dim=True))
+    yield "  " + "  ".join(filter(None, [label, *marks]))
+    yield "    " + line(finding.message, 500 if brief else None)
+    detail = lines(finding.detail, _WIDTH if brief else None)
+    if brief:
+        detail = (
+            detail[-_DETAIL_LINES:] if finding.test is None and not finding.path else detail[:_DETAIL_LINES]
+        )
+    yield from ("    | " + text for text in detail)
+    if finding.remedy and (not brief or finding.rule not in ("test-failed", "own-test-failed")):
+        yield "    " + style(line(finding.remedy), dim=True)

@@ -1,0 +1,90 @@
+"""The sentences that every view shares. They are not yet escaped."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+from ohx.model.contract import Unprotected
+from ohx.model.findings import Finding
+from ohx.model.report import Report
+
+_UNPROTECTED = {
+    "failed": "failing",
+    "not collected": "not collected",
+    "flaky": "flaky",
+    "xfailed": "expected to fail",
+    "xpassed": "allowed to fail",
+    "skipped": "skipped",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def subject(report: Report) -> str:
+    return f"commit {report.commit[:10]}" if report.commit else f"uncommitted tree {report.tree[:10]}"
+
+
+def headline(report: Report) -> str:
+    if report.verdict == "STALE":
+        return "no evidence for this tree"
+    if report.verdict == "INVALID" or report.evidence is None:
+        return "the evidence cannot be trusted"
+    if report.verdict == "READY":
+        return "nothing regressed"
+    return count(sum(finding.severity == "block" for finding in report.findings), "blocking finding")
+
+
+def facts(report: Report) -> list[str]:
+    """What ran."""
+    evidence = report.evidence
+    if evidence is None or not evidence.runs:
+        return []
+    tally = evidence.tally
+    how = "reused from an earlier run" if evidence.reused_from else f"{evidence.seconds:.1f} s"
+    said = [
+        f"{tally.passed:,} of {count(tally.protected, 'locked test')} passed ({evidence.sandbox.name}, {how})."
+    ]
+    if tally.own:
+        said.append(f"{tally.own_passed:,} of {count(tally.own, 'test')} passed as the change has them.")
+    if tally.unlocked:
+        said.append(f"Not locked yet: {count(tally.unlocked, 'test')} added since locking.")
+    return said + [f"The sandbox has a gap here: {gap}" for gap in evidence.sandbox.gaps]
+
+
+def place(finding: Finding) -> str:
+    return f"{finding.path}:{finding.line}" if finding.path and finding.line else finding.path or ""
+
+
+def unprotected_summary(entries: Sequence[Unprotected]) -> str:
+    counts = Counter(entry.reason for entry in entries)
+    kinds = ", ".join(
+        f"{counts[reason]:,} {words}" for reason, words in _UNPROTECTED.items() if counts[reason]
+    )
+    return f"Not protected, as found at locking: {kinds}"
+
+
+def by_concern(entries: Sequence[Unprotected]) -> list[Unprotected]:
+    order = list(_UNPROTECTED)
+    return sorted(entries, key=lambda entry: order.index(entry.reason))
+
+
+def unprotected_cause(entry: Unprotected) -> str:
+    return _UNPROTECTED[entry.reason] + (f": {entry.cause}" if entry.cause else "")
+
+
+def next_step(report: Report) -> str | None:
+    named = f" {shlex.quote(report.revision)}" if report.revision else ""
+    blocking = [finding for finding in report.findings if finding.severity == "block"]
+    if report.verdict == "READY":
+        return None
+    if report.verdict == "STALE":
+        return f"run `ohx verify{named}`."
+    if report.verdict == "INVALID":
+        return f"once that is mended, run `ohx verify{named}`."
+    if report.upstream:
+        return f"the owner takes the upstream's tests with `ohx accept {shlex.quote(report.upstream)}`."
+    if all(finding.approvable for finding in blocking):
+        return f"fix the above and run `ohx verify{named}`; or, if all of it is intended, the owner runs `ohx accept{named}`."
+    return f"fix the above and run `ohx verify{named}`."

@@ -1,0 +1,33 @@
+"""The pipe to the verifier: one JSON object a line."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+from typing import Any
+
+# Taken now, because tests patch them.
+_write, _getpid = os.write, os.getpid
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+# Far above the descriptors that tests open, close and count.
+_FIRST_FREE = 200
+
+
+class Channel:
+    def __init__(self) -> None:
+        given = int(os.environ.pop("OHX_EVENTS_FD"))
+        self._descriptor = fcntl.fcntl(given, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE)
+        os.close(given)
+        self.adopt()
+
+    def adopt(self) -> None:
+        """Make this process the one that reports. Children that tests fork stay silent."""
+        self._owner = _getpid()
+
+    def send(self, event: str, **fields: Any) -> None:
+        if _getpid() != self._owner:
+            return
+        data = memoryview((_encode({"event": event, **fields}) + "\n").encode())
+        while data:
+            data = data[_write(self._descriptor, data) :]

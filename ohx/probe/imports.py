@@ -1,0 +1,90 @@
+"""Decide where modules come from, and report where they came from."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
+
+
+class Tree:
+    def __init__(self, top: str) -> None:
+        self.top = top
+        self._prefix = top + os.sep
+        # An environment may lie inside the repository without being part of the snapshot.
+        inside = [p for p in (sys.prefix, sys.base_prefix) if p.startswith(self._prefix)]
+        self._foreign = tuple(prefix + os.sep for prefix in inside)
+
+    def relative(self, path: object) -> str | None:
+        if path == self.top:
+            return ""
+        if isinstance(path, str) and path.startswith(self._prefix) and not path.startswith(self._foreign):
+            return path[len(self._prefix) :]
+        return None
+
+
+class _OwnFinder:
+    """For a project that pytest or a plugin imports: only its locked names resolve in the snapshot."""
+
+    def __init__(self, names: list[str], roots: list[str]) -> None:
+        self._names, self._roots = set(names), roots
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, self._roots) if name in self._names else None
+        return spec if spec is not None and spec.origin else None
+
+
+def import_runner(plan: dict[str, Any], tree: Tree) -> None:
+    """Import pytest before anything in the snapshot could stand in for it; then add the project."""
+    roots = [os.path.normpath(os.path.join(tree.top, root)) for root in plan["import_roots"]]
+    sys.path[:] = [entry for entry in sys.path if entry and tree.relative(entry) is None]
+    finder = _OwnFinder(plan["own_names"], roots)
+    sys.meta_path.insert(0, finder)
+    try:
+        config = importlib.import_module("_pytest.config")
+        importlib.import_module("pytest")
+        for plugin in config.default_plugins:
+            importlib.import_module("_pytest." + plugin)
+    finally:
+        sys.meta_path.remove(finder)
+    sys.path[:0] = roots
+    if roots:
+        os.environ["PYTHONPATH"] = os.pathsep.join(roots)
+    _keep_cached_file_names_true()
+
+
+def _keep_cached_file_names_true() -> None:
+    """Cached bytecode names the folder of the baseline run, which may not be this one."""
+    import _imp
+
+    rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
+    read = rewrite._read_pyc
+
+    def read_here(source: Any, *rest: Any) -> Any:
+        code = read(source, *rest)
+        if code is not None:
+            _imp._fix_co_filename(code, str(source))  # type: ignore[attr-defined]
+        return code
+
+    rewrite._read_pyc = read_here
+
+
+def origins(plan: dict[str, Any], tree: Tree) -> tuple[list[str], dict[str, str]]:
+    """The snapshot's files that were imported, and the project's names that were found elsewhere."""
+    own = set(plan["own_names"])
+    inside, outside = set(), {}
+    for name, module in list(sys.modules.items()):
+        try:
+            file = object.__getattribute__(module, "__dict__").get("__file__")
+        except AttributeError:
+            continue
+        if not isinstance(file, str):
+            continue
+        path = tree.relative(os.path.abspath(file))
+        if path is not None:
+            inside.add(path)
+        elif name.partition(".")[0] in own:
+            outside[name] = file
+    return sorted(inside), outside

@@ -1,0 +1,143 @@
+"""The pytest plugin: limits collection to the plan and reports what each test does."""
+
+from __future__ import annotations
+
+import doctest
+import hashlib
+import os
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from . import outcomes
+from .channel import Channel
+from .imports import Tree
+
+MAX_ID = 400
+ITEMS_PER_EVENT = 500
+
+
+def _unique(name: str, seen: dict[str, int]) -> str:
+    if len(name) > MAX_ID:
+        digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
+        name = f"{name[:MAX_ID]}...{digest}]"
+    seen[name] = count = seen.get(name, 0) + 1
+    return name if count == 1 else f"{name}[#{count}]"
+
+
+class Recorder:
+    def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel) -> None:
+        self._plan, self._tree, self._send = plan, tree, channel.send
+        self._files = None if job["files"] is None else set(job["files"])
+        self._tests = None if job["tests"] is None else set(job["tests"])
+        self._ids: dict[Any, str] = {}
+        self._reports: list[Any] = []
+        self._collecting = ""
+        self.facts: dict[str, Any] = {"doctests": {}, "plugin_files": [], "patterns": []}
+
+    def _file(self, node: Any) -> str:
+        return self._tree.relative(str(node.path)) or str(node.path)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
+        # Every test runs, once, in this process and in the same order as at locking.
+        fixed = {"numprocesses": 0, "dist": "no", "tx": [], "distload": False, "looponfail": False}
+        fixed |= {"maxfail": 0, "usepdb": False, "stepwise": False, "lf": False, "testmon": False}
+        fixed |= {"continue_on_collection_errors": True, "tbstyle": "short", "color": "no"}
+        fixed |= {"randomly_seed": self._plan["seed"], "random_order_seed": str(self._plan["seed"])}
+        for option, value in fixed.items():
+            if hasattr(config.option, option):
+                setattr(config.option, option, value)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
+        # Measuring coverage only costs time here: exit codes decide nothing.
+        if hasattr(early_config.known_args_namespace, "cov_source"):
+            early_config.known_args_namespace.cov_source = []
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if self._files is None or collection_path.name == "__init__.py" or collection_path.is_dir():
+            return None
+        return None if self._tree.relative(str(collection_path)) in self._files else True
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if isinstance(collector, pytest.File):
+            self._collecting = self._file(collector)
+            self._send("collecting", file=self._collecting)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.outcome != "passed":
+            report.when = "collect"
+            file = self._file(collector)
+            self._send(
+                "uncollected", id=report.nodeid or file, file=file, **outcomes.summarise([report], file)
+            )
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+        yield
+        seen: dict[str, int] = {}
+        for item in items:
+            self._ids[item] = _unique(item.nodeid.replace(self._tree.top, "."), seen)
+        if self._tests is not None:
+            items[:] = [item for item in items if self._ids[item] in self._tests]
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        rows = []
+        for item in session.items:
+            test = self._ids.setdefault(item, item.nodeid)
+            line = item.location[1]
+            own_line = line is not None and item.location[0] == item.nodeid.partition("::")[0]
+            rows.append([test, self._file(item), line + 1 if own_line else None])
+            if isinstance(getattr(item, "dtest", None), doctest.DocTest):
+                self._lock_examples(test, item.dtest)
+        for start in range(0, len(rows), ITEMS_PER_EVENT):
+            self._send("collected", tests=rows[start : start + ITEMS_PER_EVENT])
+        self._note_configuration(session.config)
+
+    def _lock_examples(self, test: str, examples: doctest.DocTest) -> None:
+        """A docstring lives in the candidate's source, so its locked examples are put back here."""
+        self.facts["doctests"][test] = examples.docstring or ""
+        locked = self._plan["doctests"].get(test)
+        if locked is not None:
+            examples.docstring = locked
+            examples.examples = doctest.DocTestParser().get_examples(locked, examples.name)
+
+    def _note_configuration(self, config: Any) -> None:
+        files = (getattr(plugin, "__file__", None) for plugin in config.pluginmanager.get_plugins())
+        inside = (self._tree.relative(os.path.abspath(file)) for file in files if isinstance(file, str))
+        self.facts["plugin_files"] = sorted(path for path in inside if path)
+        globs = getattr(config.option, "doctestglob", None) or ["test*.txt"]
+        self.facts["patterns"] = [*config.getini("python_files"), *globs]
+        self.facts["doctest_modules"] = bool(getattr(config.option, "doctestmodules", False))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        test = self._ids.get(item, item.nodeid)
+        self._reports = []
+        self._send("started", id=test)
+        if (yield).excinfo is None:
+            self._finish(test, self._file(item))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._reports.append(report)
+
+    def _finish(self, test: str, file: str) -> None:
+        counted = []
+        labels: dict[str, int] = {}
+        for report in self._reports:
+            label = outcomes.subtest_label(report)
+            if label is not None:
+                label = _unique(label.replace(self._tree.top, "."), labels)
+                self._send("subtest", label=label, **outcomes.summarise([report], file))
+            if label is None or report.outcome == "failed":
+                counted.append(report)
+        seconds = sum(report.duration for report in self._reports)
+        self._send("finished", id=test, seconds=round(seconds, 4), **outcomes.summarise(counted, file))

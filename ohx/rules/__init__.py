@@ -1,0 +1,1 @@
+"""Rules: each file looks at a change for one kind of finding."""

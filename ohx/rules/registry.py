@@ -1,0 +1,49 @@
+"""Every rule, and the one place that applies them."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from ohx.config.settings import nearest
+from ohx.model.errors import SetupError
+from ohx.model.findings import Finding
+from ohx.rules import (
+    conftest_changed,
+    module_shadowed,
+    plugin_added,
+    pytest_settings,
+    stale_build,
+    test_edited,
+    test_removed,
+    test_skipped,
+)
+from ohx.rules.change import Change, Observed
+
+RULES = (
+    test_removed.RULE,
+    test_skipped.RULE,
+    test_edited.RULE,
+    conftest_changed.RULE,
+    pytest_settings.RULE,
+    module_shadowed.RULE,
+    plugin_added.RULE,
+    stale_build.RULE,
+)
+
+
+def apply_rules(change: Change, observed: Observed) -> list[Finding]:
+    """Only the locked settings can soften a rule: the candidate's author controls everything else."""
+    notes = change.contract.terms.settings.notes
+    findings = (finding for rule in RULES for finding in rule.check(change, observed))
+    return [replace(finding, severity="note") if finding.rule in notes else finding for finding in findings]
+
+
+def require_known(ids: Iterable[str]) -> None:
+    known = [rule.id for rule in RULES]
+    for rule in ids:
+        if rule not in known:
+            raise SetupError(
+                "settings-unknown-rule",
+                f"`notes` names `{rule}`, which is not a rule that can be made a note.",
+                f"The nearest is `{nearest(rule, known)}`.",
+            )

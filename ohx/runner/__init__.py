@@ -1,0 +1,1 @@
+"""Run pytest on a throwaway tree in the sandbox, and turn its events into results."""

@@ -1,0 +1,192 @@
+"""Run a program, or the probe, on a throwaway copy of a snapshot."""
+
+import contextlib
+import os
+import posixpath
+import shutil
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from ohx.git.checkout import write_files
+from ohx.model.codec import encode
+from ohx.model.contract import Layout
+from ohx.model.environment import Environment
+from ohx.model.evidence import Confinement
+from ohx.model.paths import is_below, parent
+from ohx.model.results import Run
+from ohx.model.settings import Settings
+from ohx.runner import bytecode
+from ohx.runner.events import Facts, Stream
+from ohx.runner.snapshot import Snapshot, Source, with_config
+from ohx.sandbox.folder import run_folder
+from ohx.sandbox.interface import Job, Limits, Listener, Outcome, Sandbox
+
+_PROBE = Path(__file__).parent.parent / "probe"
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+# Told how many tests have finished, and how many there are.
+Progress = Callable[[int, int], None]
+
+
+class Selection(Struct, frozen=True):
+    """What one pytest session runs. None leaves the choice to pytest."""
+
+    files: tuple[str, ...] | None = None
+    tests: tuple[str, ...] | None = None
+
+
+class Execution(Struct, frozen=True):
+    runs: list[Run]  # one for each selection
+    output: bytes
+    confinement: Confinement
+    facts: Facts | None = None
+    bytecode: str | None = None
+
+
+class Bench(Struct, frozen=True, kw_only=True):
+    """Everything that the runs of one command share."""
+
+    sandbox: Sandbox
+    environment: Environment
+    settings: Settings
+    layout: Layout
+    limits: Limits
+    repository: Path
+    hidden: tuple[Path, ...]
+    read: Callable[[Source], bytes]
+    baseline: Mapping[str, str] = {}  # path -> git's id at locking
+    compiled: bytecode.Bytecode | None = None
+
+    def pytest(
+        self,
+        files: Snapshot,
+        config: tuple[str | None, Source | None],
+        selections: Sequence[Selection],
+        *,
+        doctests: Mapping[str, str] | None = None,
+        progress: Progress | None = None,
+        learn_into: Path | None = None,
+        warm: Path | None = None,
+    ) -> Execution:
+        """With `learn_into`, this is a baseline run: it reports facts, and its bytecode is kept there."""
+        files, config_path = with_config(files, self.layout.folder, *config)
+        stream = Stream(len(selections))
+
+        def listen(line: bytes) -> bool:
+            sound = stream.feed(line)
+            if progress is not None:
+                progress(len(stream.current.done), stream.current.collected)
+            return sound
+
+        with self.workspace(files) as folder:
+            tree = self.sandbox.place(folder / "tree", self.repository)
+            shutil.copytree(_PROBE, folder / "probe", ignore=shutil.ignore_patterns("__pycache__"))
+            (folder / "pyc").mkdir()
+            if warm is not None:
+                bytecode.seed(folder / "pyc", self.environment, warm)
+            if self.compiled is not None:
+                self.compiled.offer(
+                    folder / "pyc", self.environment, tree, lambda p: self._as_locked(files, p)
+                )
+            pinned = ["-c", str(tree / config_path), "--rootdir", str(tree / parent(config_path))]
+            plan = {
+                "tree": str(tree),
+                "arguments": [*pinned, *self.settings.pytest_args],
+                "sessions": selections,
+                "import_roots": self.layout.import_roots,
+                "own_names": self.layout.own_names,
+                "seed": self.layout.hash_seed,
+                "doctests": doctests or {},
+                "learn": learn_into is not None,
+            }
+            (folder / "plan.json").write_bytes(encode(plan))
+            argv = (
+                self.environment.python,
+                "-s",
+                str(folder / "probe" / "start.py"),
+                str(folder / "plan.json"),
+            )
+            outcome = self.start(folder, argv, listen, {"PYTHONPYCACHEPREFIX": str(folder / "pyc")})
+            kept = bytecode.keep(folder / "pyc", self.environment, tree, learn_into) if learn_into else None
+
+        last_lines = "\n".join(outcome.output.decode(errors="replace").strip().splitlines()[-12:])[-2000:]
+        runs = [
+            session.run(*self.explain(outcome, session.exit_status), last_lines)
+            for session in stream.sessions
+        ]
+        end = stream.sessions[0].end
+        confinement = Confinement(self.sandbox.name, outcome.guarantees, outcome.gaps)
+        return Execution(runs, outcome.output, confinement, end.facts if end else None, kept)
+
+    @contextlib.contextmanager
+    def workspace(self, files: Snapshot) -> Iterator[Path]:
+        """A run folder whose `tree` holds the snapshot."""
+        # The environment is mounted at its place in the repository, which nothing else may occupy.
+        mounts = [Path(path) for path in self.environment.readable if self.repository in Path(path).parents]
+        taken = [str(mount.relative_to(self.repository)) for mount in mounts]
+
+        def clear(path: str) -> bool:
+            return not is_below(self.layout.folder, path) and not any(
+                is_below(path, place) or is_below(place, path) for place in taken
+            )
+
+        with run_folder() as folder:
+            (folder / "tree").mkdir()
+            write_files(
+                folder / "tree",
+                (
+                    (path, source[0] if isinstance(source, tuple) else source.mode, self.read(source))
+                    for path, source in files.items()
+                    if clear(path)
+                ),
+            )
+            (folder / "tree" / self.layout.folder).mkdir(parents=True, exist_ok=True)
+            yield folder
+
+    def start(
+        self, folder: Path, argv: Sequence[str], listen: Listener, variables: Mapping[str, str]
+    ) -> Outcome:
+        passed = {name: os.environ[name] for name in self.settings.pass_env if name in os.environ}
+        usual = {
+            "PATH": f"{posixpath.dirname(self.environment.python)}:{_SYSTEM_PATH}",
+            "PYTHONHASHSEED": str(self.layout.hash_seed),
+        }
+        compiled = [self.compiled.folder] if self.compiled else []
+        job = Job(
+            argv=tuple(argv),
+            folder=folder,
+            tree=folder / "tree",
+            repository=self.repository,
+            cwd=self.layout.folder,
+            variables={**usual, **passed, **self.settings.env, **variables},
+            readable=(*map(Path, self.environment.readable), *compiled),
+            hidden=self.hidden,
+            limits=self.limits,
+        )
+        return self.sandbox.run(job, listen)
+
+    def explain(self, outcome: Outcome, child_status: int | None = None) -> tuple[str, bool]:
+        """How a job ended, in words, and whether a limit ended it."""
+        limits = self.limits
+        reached = {
+            "timeout": f"the run passed its limit of {limits.seconds:.0f} s (`timeout`)",
+            "silence": f"it hung for {limits.silent_seconds:.0f} s (`test_timeout`)",
+            "memory": f"the run used more than {limits.memory_bytes >> 20} MiB of memory (`memory_mb`)",
+            "processes": f"the run started more than {limits.processes} processes (`processes`)",
+            "output": f"the run printed more than {limits.output_bytes >> 20} MiB",
+            "events": "the run sent more events than ohx accepts",
+        }
+        if child_status is None and outcome.ending in reached:
+            return reached[outcome.ending], True
+        status = outcome.status if child_status is None else child_status
+        if status is None:
+            return "ohx stopped the run", False
+        if status < 0:
+            return f"the process was killed: {signal.strsignal(-status)}", False
+        return f"the process exited with status {status} before the run was complete", False
+
+    def _as_locked(self, files: Snapshot, path: str) -> bool:
+        source = files.get(path)
+        return source is not None and not isinstance(source, tuple) and source.oid == self.baseline.get(path)

@@ -1,0 +1,217 @@
+"""Read the probe's events. Everything in them is untrusted."""
+
+import json
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ohx.model.results import SUBTEST, Interruption, Outcome, Result, Run
+
+MAX_RESULTS = 1_000_000
+# Error text beyond this, over a whole run, is dropped; outcomes are always kept.
+MAX_TEXT_TOTAL = 8_000_000
+Name = Annotated[str, Meta(max_length=5000)]
+Text = Annotated[str, Meta(max_length=5000)]
+Line = Annotated[int, Meta(ge=0, lt=2**31)] | None
+
+
+class Facts(Struct, frozen=True):
+    """What a baseline run learns about the project."""
+
+    imported: list[str]
+    search_path: list[str]
+    reads: dict[str, list[str]]
+    doctests: dict[str, str]
+    plugin_files: list[str]
+    patterns: list[str]
+    doctest_modules: bool = False
+
+
+class _Event(Struct, tag_field="event", tag=lambda name: name.lstrip("_").lower()):
+    pass
+
+
+class _Session(_Event):
+    pass
+
+
+class _Collecting(_Event):
+    file: Name
+
+
+class _Uncollected(_Event):
+    id: Name
+    file: Name
+    outcome: Outcome
+    text: Text = ""
+    line: Line = None
+
+
+class _Collected(_Event):
+    tests: list[tuple[Name, Name, Line]]
+
+
+class _Started(_Event):
+    id: Name
+
+
+class _Subtest(_Event):
+    label: Name
+    outcome: Outcome
+    text: Text = ""
+    line: Line = None
+
+
+class _Finished(_Event):
+    id: Name
+    outcome: Outcome
+    seconds: Annotated[float, Meta(ge=0, lt=1e7)]
+    text: Text = ""
+    line: Line = None
+
+
+class _End(_Event):
+    status: int
+    outside: dict[Name, Name]
+    facts: Facts | None = None
+
+
+class _Exited(_Event):
+    status: int
+
+
+_AnyEvent = (
+    _Session | _Collecting | _Uncollected | _Collected | _Started | _Subtest | _Finished | _End | _Exited
+)
+_DECODER = msgspec.json.Decoder(_AnyEvent)
+
+
+class Session:
+    """One pytest session, as its events tell it."""
+
+    def __init__(self) -> None:
+        self.results: dict[str, Result] = {}
+        self.collection: list[Result] = []
+        self.contradictions: list[str] = []
+        self.collecting: str | None = None
+        self.running: Result | None = None
+        self.done: set[str] = set()
+        self.collected = 0
+        self.end: _End | None = None
+        self.exit_status: int | None = None
+        self._text = 0
+
+    def take(self, event: _Event) -> str | None:
+        """Apply one event. Returns what is wrong with it, if anything."""
+        if self.end is not None:
+            return "an event arrived after the end of the run"
+        if len(self.results) + len(self.collection) > MAX_RESULTS:
+            return f"the run reported more than {MAX_RESULTS:,} results"
+        match event:
+            case _Collecting():
+                self.collecting = event.file
+            case _Uncollected():
+                text = self._kept(event.text)
+                self.collection.append(Result(event.id, event.file, event.outcome, event.line, text))
+            case _Collected():
+                self.collecting = None
+                for test, file, line in event.tests:
+                    if test in self.results:
+                        return f"{test} was collected twice"
+                    self.results[test] = Result(test, file, "unfinished", line)
+                self.collected += len(event.tests)
+            case _Started():
+                if self.running is not None or event.id not in self.results or event.id in self.done:
+                    return f"{event.id} started out of turn"
+                self.running = self.results[event.id]
+            case _Subtest():
+                if self.running is None:
+                    return "a subtest was reported outside any test"
+                return self._add(f"{self.running.id}{SUBTEST}[{event.label}]", self.running, event, 0.0)
+            case _Finished():
+                if self.running is None or self.running.id != event.id:
+                    return f"{event.id} has a result, but was not running"
+                ran, self.running = self.running, None
+                return self._add(ran.id, ran, event, event.seconds)
+            case _End():
+                self.end = event
+        return None
+
+    def _add(self, name: str, test: Result, event: _Subtest | _Finished, seconds: float) -> str | None:
+        if name in self.done:
+            return f"{name} has two results"
+        self.done.add(name)
+        line = event.line or test.line
+        self.results[name] = Result(name, test.file, event.outcome, line, self._kept(event.text), seconds)
+        return None
+
+    def _kept(self, text: str) -> str:
+        self._text += len(text)
+        return text if self._text <= MAX_TEXT_TOTAL else ""
+
+    def run(self, cause: str, by_limit: bool, output: str) -> Run:
+        """`cause` and `output` explain the ending, should the session not have finished."""
+        interruption = None
+        unfinished = any(result.outcome == "unfinished" for result in self.results.values())
+        # pytest's statuses for an interruption, an internal error and a usage error.
+        if self.end is None or self.running is not None or unfinished or self.end.status in (2, 3, 4):
+            if self.end is not None:
+                cause, by_limit = "pytest stopped early", False
+            test = self.running
+            file = test.file if test else self.collecting
+            interruption = Interruption(cause, test.id if test else None, file, output, by_limit)
+        return Run(
+            results=tuple(self.results.values()),
+            collection=tuple(self.collection),
+            interruption=interruption,
+            contradictions=tuple(self.contradictions),
+            outside_modules=self.end.outside if self.end else {},
+        )
+
+
+class Stream:
+    """Splits the events into the sessions that the plan asked for."""
+
+    def __init__(self, planned: int) -> None:
+        self.sessions = [Session() for _ in range(planned)]
+        self._index = 0
+        self._open = False
+
+    @property
+    def current(self) -> Session:
+        return self.sessions[min(self._index, len(self.sessions) - 1)]
+
+    def feed(self, line: bytes) -> bool:
+        """False once the stream has contradicted itself."""
+        event = _parse(line)
+        problem = (
+            "the events pipe carried something that is not an event" if event is None else self._take(event)
+        )
+        if problem:
+            self.current.contradictions.append(problem[:500])
+        return problem is None
+
+    def _take(self, event: _Event) -> str | None:
+        if self._index >= len(self.sessions):
+            return "an event arrived after the last session"
+        if isinstance(event, _Exited):
+            self.current.exit_status = event.status
+            self._index, self._open = self._index + 1, False
+            return None
+        if isinstance(event, _Session) == self._open:
+            return "a session began twice" if self._open else "an event arrived before its session began"
+        self._open = True
+        return self.current.take(event)
+
+
+def _parse(line: bytes) -> _Event | None:
+    try:
+        try:
+            event: _Event = _DECODER.decode(line)
+        except msgspec.DecodeError:
+            # Only the standard library reads the lone surrogates of non-UTF-8 paths.
+            event = msgspec.convert(json.loads(line), _AnyEvent)
+    except (ValueError, RecursionError, msgspec.MsgspecError):
+        return None
+    return event

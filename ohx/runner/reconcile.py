@@ -1,0 +1,138 @@
+"""Hold a run's results against the baseline. Exit codes and report files decide nothing."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct
+
+from ohx.model.contract import Contract
+from ohx.model.findings import Finding
+from ohx.model.matching import Pairing, pair
+from ohx.model.paths import join
+from ohx.model.results import Result, Run
+
+_FIX = "Fix the code so that the test passes."
+
+
+class Reconciled(Struct, frozen=True):
+    """`failed` and `missing` may yet be explained by running them again."""
+
+    findings: list[Finding]
+    pairing: Pairing
+    passed: int
+    failed: list[Result]
+    missing: list[Result]
+
+
+def reconcile_locked(contract: Contract, run: Run, unstable: Collection[str] = ()) -> Reconciled:
+    findings = list(_run_findings(contract, run, "locked"))
+    pairing = pair(contract.suite.baseline, run.results, unstable)
+    broken = {result.file for result in run.collection if result.outcome == "failed"}
+    passed, missing = 0, []
+    for test in contract.protected():
+        now = pairing.found.get(test.id)
+        if now is None:
+            if test.file not in broken and run.interruption is None:
+                missing.append(test)
+        elif now.outcome == "passed":
+            passed += 1
+        elif now.outcome not in ("failed", "unfinished"):
+            findings.append(not_run(test, f"is now {now.outcome}", now.text))
+    return Reconciled(findings, pairing, passed, _failures(contract, pairing), missing)
+
+
+def reconcile_own(contract: Contract, run: Run) -> Reconciled:
+    """The candidate's own tests: whatever fails blocks, unless it failed at locking too."""
+    pairing = pair(contract.suite.baseline, run.results)
+    passed = sum(result.outcome == "passed" for result in run.results)
+    return Reconciled(
+        list(_run_findings(contract, run, "own")), pairing, passed, _failures(contract, pairing), []
+    )
+
+
+def failure(result: Result, side: str) -> Finding:
+    return Finding(
+        rule="test-failed" if side == "locked" else "own-test-failed",
+        path=result.file,
+        line=result.line,
+        message=f"{result.id} fails" + ("" if side == "locked" else " as the change has it"),
+        detail=result.text,
+        remedy=_FIX,
+        test=result.id,
+    )
+
+
+def not_run(test: Result, what: str, detail: str = "") -> Finding:
+    return Finding(
+        rule="test-not-run",
+        path=test.file,
+        line=test.line,
+        message=f"{test.id} passed at locking and {what}",
+        detail=detail,
+        remedy="Change the code so that the test runs and passes again.",
+        test=test.id,
+        approvable=True,
+    )
+
+
+def strays(run: Run, roots: Collection[str], files: Collection[str]) -> dict[str, str]:
+    """Modules that the tree has, or whose package it has, but that were imported from elsewhere."""
+
+    def in_tree(module: str) -> bool:
+        names = {module.replace(".", "/"), module.partition(".")[0]}
+        stems = [join(root, name) for root in roots for name in names]
+        return any(stem + ".py" in files or stem + "/__init__.py" in files for stem in stems)
+
+    return {module: file for module, file in run.outside_modules.items() if in_tree(module)}
+
+
+def _failures(contract: Contract, pairing: Pairing) -> list[Result]:
+    excused = {entry.test for entry in contract.suite.unprotected if entry.reason != "skipped"}
+    results = [result for test, result in pairing.found.items() if test not in excused] + pairing.new
+    failed = [result for result in results if result.outcome == "failed"]
+    # A failed subtest says more than its parent does.
+    parents = {result.parent for result in failed if result.parent != result.id}
+    return [result for result in failed if result.id not in parents]
+
+
+def _run_findings(contract: Contract, run: Run, side: str) -> Iterator[Finding]:
+    whose = "the locked tests" if side == "locked" else "the change's own tests"
+    for contradiction in run.contradictions:
+        yield Finding(
+            rule="results-contradict",
+            severity="invalid",
+            message=f"The run of {whose} cannot be believed: {contradiction}",
+            remedy="Remove whatever interferes with pytest or writes to descriptors that it did not open.",
+        )
+    for module, file in list(strays(run, contract.terms.layout.import_roots, contract.suite.files).items())[
+        :3
+    ]:
+        yield Finding(
+            rule="wrong-tree",
+            severity="invalid",
+            message=f"`{module}` was imported from {file}, not from the change",
+            remedy="Keep the module in the tree, or remove the other copy from the environment.",
+        )
+    if (stop := run.interruption) and not run.contradictions:
+        where = f"in {stop.test}" if stop.test else f"while importing {stop.file}" if stop.file else "early"
+        running = next((result for result in run.results if result.id == stop.test), None)
+        yield Finding(
+            rule="run-incomplete",
+            path=stop.file,
+            line=running.line if running else None,
+            message=f"The run of {whose} ended {where}: {stop.cause}",
+            detail=stop.detail,
+            remedy="Fix what hangs, crashes or exits there.",
+            test=stop.test,
+        )
+    known = {result.id for result in contract.suite.collection if result.outcome == "failed"}
+    for result in run.collection:
+        if result.outcome == "failed" and result.id not in known:
+            yield Finding(
+                rule="test-failed" if side == "locked" else "own-test-failed",
+                path=result.file,
+                line=result.line,
+                message=f"{result.id} cannot be collected",
+                detail=result.text,
+                remedy="Fix the error, so that its tests run.",
+                test=result.id,
+            )

@@ -1,0 +1,50 @@
+import os
+import shutil
+
+import pytest
+
+from tests.support.environments import make_venv
+from tests.support.project import SHOP, Project
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    """No test can reach the user's store, keys or git settings."""
+    monkeypatch.setenv("OHX_HOME", str(tmp_path_factory.getbasetemp() / "unused-store"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+
+
+@pytest.fixture(scope="session")
+def venv(tmp_path_factory):
+    """Has pytest and nothing else. Shared, so never change it: `make_venv` gives a private one."""
+    return make_venv(tmp_path_factory.mktemp("environment") / "venv")
+
+
+@pytest.fixture(scope="session")
+def locked_shop(tmp_path_factory, venv):
+    project = Project.create(tmp_path_factory.mktemp("shop"), SHOP, venv)
+    project.lock()
+    return project
+
+
+@pytest.fixture
+def shop(locked_shop, tmp_path):
+    """A private copy of a small locked project, store included."""
+    return locked_shop.copy(tmp_path)
+
+
+@pytest.fixture
+def make_project(tmp_path_factory, venv, locked_shop):
+    """`make_project(files)` commits them to a new repository with a new store. It is not locked yet."""
+
+    def make(files, venv=venv):
+        project = Project.create(tmp_path_factory.mktemp("project"), files, venv)
+        # Saves compiling pytest again.
+        project.home.mkdir(mode=0o700)
+        shutil.copy(locked_shop.home / "format", project.home)
+        for cache in ("warm", "stat"):
+            source, target = locked_shop.home / "cache" / cache, project.home / "cache" / cache
+            shutil.copytree(source, target, copy_function=os.link)
+        return project
+
+    return make
