@@ -62,7 +62,7 @@ def confirm(locked: Environment, expected: Mapping[str, str], top: Path, cache: 
     """The environment to run in, if it has the locked content: where it was, or moved with the repository."""
     choices = [locked]
     if locked.root_in_repository and (here := str(top / locked.root_in_repository)) != locked.root:
-        choices.append(_moved(locked, here))
+        choices.append(moved(locked, here))
     refusal = Untrusted(
         "environment-changed",
         f"The checker environment {locked.root} is gone.",
@@ -108,7 +108,7 @@ def _difference(environment: Environment, before: Mapping[str, str], after: Mapp
     return ", ".join(words[:_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _moved(environment: Environment, root: str) -> Environment:
+def moved(environment: Environment, root: str) -> Environment:
     def move(path: str) -> str:
         inside = Path(path).is_relative_to(environment.root)
         return root + path[len(environment.root) :] if inside else path

@@ -17,17 +17,30 @@ class Interpreter(Struct, frozen=True):
     origin: str
 
 
+def named_interpreter(settings: Settings, project: Path, top: Path) -> Path | None:
+    if not settings.python:
+        return None
+    python = Path(os.path.normpath(project / os.path.expanduser(settings.python)))
+    python = python / "bin" / "python" if python.is_dir() else python
+    if not python.is_file():
+        raise SetupError(
+            "python-missing",
+            f"The settings name the interpreter {python}, which does not exist.",
+            "Set `python` to the path of the interpreter that runs your tests.",
+        )
+    # uv runs the interpreter that it is given, outside the sandbox.
+    if settings.environment == "uv" and python.is_relative_to(top):
+        raise SetupError(
+            "settings-bad-value",
+            f'With environment = "uv", `python` cannot lie in the repository, as {python} does.',
+            "Name an installed interpreter, or leave `python` out.",
+        )
+    return python
+
+
 def chosen_interpreter(settings: Settings, project: Path, top: Path) -> Interpreter | None:
     """The one that the settings, the project's own venv or $VIRTUAL_ENV name, in that order."""
-    if settings.python:
-        python = Path(os.path.normpath(project / os.path.expanduser(settings.python)))
-        python = python / "bin" / "python" if python.is_dir() else python
-        if not python.is_file():
-            raise SetupError(
-                "python-missing",
-                f"The settings name the interpreter {python}, which does not exist.",
-                "Set `python` to the path of the interpreter that runs your tests.",
-            )
+    if python := named_interpreter(settings, project, top):
         return Interpreter(python, "the `python` setting")
     folders = [folder for folder in (project, *project.parents) if folder.is_relative_to(top)]
     places = [(folder / name, f"the project's {name}") for folder in folders for name in (".venv", "venv")]

@@ -39,9 +39,9 @@ class Survey(Struct, frozen=True):
 class Project(Struct, frozen=True):
     top: Path
     folder: str
-    name: str | None
+    names: tuple[str, ...]  # of the distributions that the repository builds
     files: Collection[str]
-    import_paths: tuple[str, ...]
+    import_roots: tuple[str, ...]
 
 
 def survey(interpreter: Interpreter, project: Project, sandbox: Sandbox) -> Survey:
@@ -59,7 +59,7 @@ def survey(interpreter: Interpreter, project: Project, sandbox: Sandbox) -> Surv
     if (root / "pyvenv.cfg").is_file():
         parts |= {"pyvenv.cfg": str(root / "pyvenv.cfg"), "scripts": str(root / "bin")}
 
-    roots: list[str | None] = [join(project.folder, path) for path in project.import_paths]
+    roots: list[str | None] = list(project.import_roots)
     for folder in linked_folders(found.sites):
         if any(folder.is_relative_to(site) for site in found.sites):
             continue
@@ -98,7 +98,7 @@ def survey(interpreter: Interpreter, project: Project, sandbox: Sandbox) -> Surv
 
 
 def _is_own(distribution: Distribution, project: Project) -> bool:
-    if project.name and distribution.name == canonical(project.name):
+    if distribution.name in map(canonical, project.names):
         return True
     source = distribution.source_folder()
     return source is not None and source.resolve().is_relative_to(project.top)

@@ -1,11 +1,12 @@
 """The one door to a contract, and to the environment that it names."""
 
 import functools
+import os
 from collections.abc import Collection, Sequence
 
 from ohx import __version__
 from ohx.environment.generated import confirm_generated
-from ohx.environment.identity import confirm
+from ohx.environment.identity import confirm, moved
 from ohx.gate.site import Site, no_contract
 from ohx.model.codec import decode, from_plain
 from ohx.model.contract import Contract, Suite, Terms
@@ -31,10 +32,28 @@ def confirm_environment(site: Site, contract: Contract, tracked: Collection[str]
     """Raises `Untrusted` unless the environment has the content that was locked."""
     locked, top = contract.terms.environment, site.repository.top
     expected = decode(site.store.get(locked.manifest), dict[str, str])
+    if locked.built_by_uv and not os.path.exists(locked.python):
+        locked = _rebuilt(site, contract)
     environment = confirm(locked, expected, top, site.store.cache("stat"))
     copies = {path: functools.partial(site.read, file) for path, file in contract.suite.generated.items()}
     confirm_generated(top, copies, tracked)
     return environment
+
+
+def _rebuilt(site: Site, contract: Contract) -> Environment:
+    """The protected environment is only a cache: the locked lockfile gives it again."""
+    from ohx.environment.interpreter import named_interpreter
+    from ohx.environment.protected import provide
+
+    terms, files, top = contract.terms, contract.suite.files, site.repository.top
+    built = provide(
+        site.store.cache("environments"),
+        lambda path: site.read(files[path]) if path in files else None,
+        terms.layout.folder,
+        terms.settings,
+        named_interpreter(terms.settings, top / terms.layout.folder, top),
+    )
+    return moved(terms.environment, str(built.root))
 
 
 def key_for(contract: Contract, candidate: Revision) -> Key:

@@ -1,12 +1,16 @@
 """At locking: choose the checker environment and take its identity."""
 
+import functools
+
 from msgspec.structs import replace
 
 from ohx.config.settings import Reader
 from ohx.config.text import parse_ini, parse_toml, table
+from ohx.environment import protected
 from ohx.environment.distributions import irregular_files
 from ohx.environment.identity import manifest
-from ohx.environment.interpreter import chosen_interpreter, own_interpreter
+from ohx.environment.interpreter import Interpreter, chosen_interpreter, named_interpreter, own_interpreter
+from ohx.environment.project import Modules
 from ohx.environment.survey import Project, Survey, survey
 from ohx.gate.site import Site
 from ohx.model.codec import encode
@@ -19,10 +23,42 @@ from ohx.sandbox.interface import Sandbox
 def identify(
     site: Site, revision: Revision, folder: str, settings: Settings, read: Reader, sandbox: Sandbox
 ) -> Survey:
+    """The order of choice is that of docs/settings.md."""
     top = site.repository.top
-    interpreter = chosen_interpreter(settings, top / folder, top) or own_interpreter()
-    project = Project(top, folder, _project_name(read, folder), revision.files.keys(), settings.import_paths)
-    found = survey(interpreter, project, sandbox)
+    roots = tuple(join(folder, path) for path in settings.import_paths)
+    project = Project(top, folder, _project_names(read, folder), revision.files.keys(), roots)
+    interpreter = None if settings.environment == "uv" else chosen_interpreter(settings, top / folder, top)
+    if interpreter is None and (settings.environment == "uv" or protected.find_lockfile(read, folder)):
+        return _identify_protected(site, project, settings, read, sandbox)
+    return _with_identity(site, survey(interpreter or own_interpreter(), project, sandbox))
+
+
+def _identify_protected(
+    site: Site, project: Project, settings: Settings, read: Reader, sandbox: Sandbox
+) -> Survey:
+    named = named_interpreter(settings, project.top / project.folder, project.top)
+    provide = functools.partial(
+        protected.provide, site.store.cache("environments"), read, project.folder, settings, named
+    )
+    built = provide()
+    modules = Modules(project.files)
+    roots = (modules.root_of(member.name.replace("-", "_"), member.folder) for member in built.members)
+    project = replace(
+        project,
+        names=tuple(member.name for member in built.members),
+        import_roots=(*project.import_roots, *(root for root in roots if root is not None)),
+    )
+    interpreter = Interpreter(built.root / "bin" / "python", "uv.lock, in the store")
+    found = _with_identity(site, survey(interpreter, project, sandbox))
+    if found.environment.irregular:
+        # Nobody but uv should have written here.
+        protected.discard(built.root)
+        provide()
+        found = _with_identity(site, survey(interpreter, project, sandbox))
+    return replace(found, environment=replace(found.environment, built_by_uv=True))
+
+
+def _with_identity(site: Site, found: Survey) -> Survey:
     environment = found.environment
     digests = manifest(environment, site.store.cache("stat"))
     irregular = [
@@ -31,17 +67,17 @@ def identify(
         if label.startswith("site")
         for file in irregular_files(path, label, digests, environment.own_packages)
     ]
-    environment = replace(
-        environment, manifest=site.store.put(encode(digests)), irregular=tuple(irregular[:100])
+    identity = site.store.put(encode(digests))
+    return replace(
+        found, environment=replace(environment, manifest=identity, irregular=tuple(irregular[:100]))
     )
-    return replace(found, environment=environment)
 
 
-def _project_name(read: Reader, folder: str) -> str | None:
+def _project_names(read: Reader, folder: str) -> tuple[str, ...]:
     tables = []
     if content := read(path := join(folder, "pyproject.toml")):
         document = parse_toml(path, content)
         tables += [table(document, "project"), table(document, "tool", "poetry")]
     if content := read(path := join(folder, "setup.cfg")):
         tables.append(table(parse_ini(path, content), "metadata"))
-    return next((str(found["name"]) for found in tables if found and "name" in found), None)
+    return tuple(str(found["name"]) for found in tables if found and "name" in found)

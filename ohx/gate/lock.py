@@ -16,6 +16,7 @@ from ohx.gate.baseline import take_baseline
 from ohx.gate.environments import identify
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site
+from ohx.git.remote import pinned_url
 from ohx.model.codec import encode, to_plain
 from ohx.model.contract import Contract, Layout, LockedFile, Suite, Terms, protected_results
 from ohx.model.errors import SetupError
@@ -65,6 +66,7 @@ def draft(site: Site, revision: Revision, folder: str, sandbox: Sandbox, watch: 
 
     _, settings = read_settings(read, folder)
     require_known(settings.notes)
+    follow_url = _follow_url(site, settings.follow)
     watch("Identifying the environment")
     found = identify(site, revision, folder, settings, read, sandbox)
     config, _ = pytest_config.find(read, folder, found.environment.pytest_version)
@@ -136,6 +138,7 @@ def draft(site: Site, revision: Revision, folder: str, sandbox: Sandbox, watch: 
         unprotected=len(suite.unprotected),
         baseline_seconds=round(baseline.seconds, 2),
         bytecode=baseline.bytecode,
+        follow_url=follow_url,
     )
     return Draft(terms, suite, revision)
 
@@ -158,6 +161,20 @@ def sign(site: Site, draft: Draft, check: Callable[[tuple[Record, ...]], None]) 
         check=check,
     )
     return Contract(record.id, terms, draft.suite)
+
+
+def _follow_url(site: Site, follow: str | None) -> str | None:
+    if follow is None:
+        return None
+    remote, _, branch = follow.partition("/")
+    url = site.repository.config(f"remote.{remote}.url")
+    if not url or not branch:
+        raise SetupError(
+            "settings-bad-value",
+            f"`follow` names {follow}, which is not a branch of one of this repository's remotes.",
+            'Write it as follow = "origin/main".',
+        )
+    return pinned_url(url, site.repository.top)
 
 
 def _ignored_files(

@@ -39,6 +39,12 @@ def verify(site: Site, target: Target, options: Options, watch: Watcher) -> Repo
         project = site.project()
         records = project.records()
         contract = load_contract(site, records)
+        if contract.terms.follow_url is not None:
+            from ohx.gate.follow import follow_upstream
+
+            follow_upstream(site, contract, candidate, options.sandbox, watch)
+            records = project.records()
+            contract = load_contract(site, records)
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target)  # Nothing is signed on top of a damaged store.
 

@@ -63,6 +63,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     unprotected: int
     baseline_seconds: float
     bytecode: str | None = None  # digest of the cached bytecode
+    follow_url: str | None = None  # the address, at locking, of the remote that `follow` names
     replaces: str | None = None
     lost: tuple[str, ...] = ()  # protection that the replaced contract had and this one has not
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 class Environment(Struct, frozen=True, kw_only=True):
     origin: str  # how it was chosen, in words
+    built_by_uv: bool = False
     python: str
     root: str  # the virtual environment, or the interpreter's prefix
     root_in_repository: str | None = None  # lets a moved repository find it again

@@ -9,6 +9,7 @@ from ohx.model.errors import SetupError
 from ohx.model.findings import Finding
 from ohx.rules import (
     conftest_changed,
+    lockfile_changed,
     module_shadowed,
     plugin_added,
     pytest_settings,
@@ -28,6 +29,7 @@ RULES = (
     module_shadowed.RULE,
     plugin_added.RULE,
     stale_build.RULE,
+    lockfile_changed.RULE,
 )
 
 

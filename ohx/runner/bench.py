@@ -10,14 +10,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ohx.environment.metadata import reinstalled
 from ohx.git.checkout import write_files
 from ohx.model.codec import encode
 from ohx.model.contract import Layout
 from ohx.model.environment import Environment
 from ohx.model.evidence import Confinement
-from ohx.model.paths import is_below, parent
+from ohx.model.paths import is_below, join, parent
 from ohx.model.results import Run
 from ohx.model.settings import Settings
+from ohx.model.tree import FILE
 from ohx.runner import bytecode
 from ohx.runner.events import Facts, Stream
 from ohx.runner.snapshot import Snapshot, Source, with_config
@@ -72,6 +74,7 @@ class Bench(Struct, frozen=True, kw_only=True):
     ) -> Execution:
         """With `learn_into`, this is a baseline run: it reports facts, and its bytecode is kept there."""
         files, config_path = with_config(files, self.layout.folder, *config)
+        files |= self._own_metadata(files)
         stream = Stream(len(selections))
 
         def listen(line: bytes) -> bool:
@@ -186,6 +189,19 @@ class Bench(Struct, frozen=True, kw_only=True):
         if status < 0:
             return f"the process was killed: {signal.strsignal(-status)}", False
         return f"the process exited with status {status} before the run was complete", False
+
+    def _own_metadata(self, files: Snapshot) -> Snapshot:
+        """After a version bump, the project's metadata says what reinstalling it would say."""
+        path = join(self.layout.folder, "pyproject.toml")
+        if (
+            not self.baseline
+            or path not in files
+            or self._as_locked(files, path)
+            or not self.layout.import_roots
+        ):
+            return {}
+        info = reinstalled(self.environment, path, self.read(files[path]))
+        return {join(self.layout.import_roots[0], name): (FILE, content) for name, content in info.items()}
 
     def _as_locked(self, files: Snapshot, path: str) -> bool:
         source = files.get(path)

@@ -1,0 +1,53 @@
+"""The `follow` setting: take the tests that the upstream branch has merged, unasked."""
+
+import contextlib
+
+from ohx.gate.accept import accept, propose
+from ohx.gate.contracts import confirm_environment
+from ohx.gate.progress import Watcher
+from ohx.gate.site import Site, Target
+from ohx.git.remote import remote_tip
+from ohx.model.contract import Contract
+from ohx.model.errors import Refusal
+from ohx.model.paths import is_below
+from ohx.model.tree import Revision
+from ohx.sandbox.choose import choose_sandbox
+
+
+def follow_upstream(
+    site: Site, contract: Contract, candidate: Revision, sandbox: str, watch: Watcher
+) -> None:
+    """Whatever goes wrong leaves the contract as it is, and the verification then says what to do."""
+    with contextlib.suppress(Refusal):
+        commit = _confirmed_commit(site, contract, candidate)
+        if commit is None:
+            return
+        # Following takes the upstream's word for its tests, not this machine's for the environment.
+        confirm_environment(site, contract, candidate.files)
+        proposal = propose(site, Target(commit), choose_sandbox(sandbox), watch)
+        old, new = contract.terms, proposal.draft.terms
+        same = new.environment.manifest == old.environment.manifest or new.environment.built_by_uv
+        ignored_as_before = proposal.draft.suite.generated.keys() <= contract.suite.generated.keys()
+        if same and ignored_as_before and new.follow_url in (old.follow_url, None):
+            accept(site, proposal)
+
+
+def _confirmed_commit(site: Site, contract: Contract, candidate: Revision) -> str | None:
+    """The newest upstream commit that the candidate has, if the contract is older and differs from it."""
+    repository, terms = site.repository, contract.terms
+    if terms.settings.follow is None or terms.follow_url is None:
+        return None
+    head = candidate.commit or repository.resolve("HEAD")
+
+    def newer_shared_commit(tip: str) -> str | None:
+        shared = repository.merge_base(head, tip)
+        if shared is None or shared == terms.commit or not repository.is_ancestor(terms.commit, shared):
+            return None
+        changed = contract.changes(repository.commit(shared).files)
+        return shared if any(is_below(path, terms.layout.folder) for path in changed) else None
+
+    # The local ref only says whether asking is worthwhile: anyone can move it.
+    if newer_shared_commit(repository.resolve(f"refs/remotes/{terms.settings.follow}")) is None:
+        return None
+    tip = remote_tip(terms.follow_url, terms.settings.follow.partition("/")[2])
+    return newer_shared_commit(tip) if tip and repository.has_commit(tip) else None
