@@ -12,6 +12,7 @@ from ohx.gate.status import latest_evidence
 from ohx.model.codec import decode
 from ohx.model.contract import Contract, protected_results
 from ohx.model.errors import SetupError
+from ohx.model.evidence import Evidence
 from ohx.model.findings import Finding
 from ohx.model.matching import pair
 from ohx.model.results import Run
@@ -37,14 +38,16 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
 
     # A verification may have shown by running them that edited tests check as much as before.
     last = latest_evidence(records, key_for(old, revision))
-    if last is not None and last[1].verdict != "INVALID":
+    environment = _environment_changes(site, old, new)
+    if last is not None and _saw_everything(last[1]) and not environment:
         findings = list(last[1].findings)
     else:
         own = Run(new.suite.baseline, new.suite.collection)
         findings = apply_rules(Change(old, revision, site.read), Observed(own))
     given_up = [finding for finding in findings if finding.severity == "block" and finding.approvable]
 
-    pairing = pair(old.protected(), new.suite.baseline)
+    pairing = pair(old.suite.baseline, new.suite.baseline, {test.family for test in old.suite.baseline})
+    edited = set(old.changes(revision.files))
     reasons = {entry.test: entry.reason for entry in new.suite.unprotected}
     lost = [_in_words(finding) for finding in given_up]
     said = {finding.test for finding in given_up}
@@ -55,13 +58,13 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
             continue
         if now is not None and now.id in reasons:
             lost.append(f"{test.id} is no longer protected: {reasons[now.id]}")
-        elif now is None and (test.file in uncollected or not pairing.new):
+        elif now is None and (test.file in uncollected or test.file not in edited or not pairing.new):
             lost.append(f"{test.id} no longer runs")
     if len(lost) > MAX_LOST:
         lost[MAX_LOST:] = [f"and {len(lost) - MAX_LOST} more"]
     terms = replace(new.terms, replaces=old.id, lost=tuple(lost))
     gained = len(pair(old.protected(), protected_results(new.suite)).new)
-    return Proposal(replace(new, terms=terms), gained, _environment_changes(site, old, new))
+    return Proposal(replace(new, terms=terms), gained, environment)
 
 
 def accept(site: Site, proposal: Proposal) -> Contract:
@@ -74,6 +77,11 @@ def accept(site: Site, proposal: Proposal) -> Contract:
             )
 
     return sign(site, proposal.draft, still_current)
+
+
+def _saw_everything(evidence: Evidence) -> bool:
+    cut_short = any(finding.rule in ("run-incomplete", "build-failed") for finding in evidence.findings)
+    return evidence.verdict != "INVALID" and not cut_short
 
 
 def _in_words(finding: Finding) -> str:

@@ -1,7 +1,8 @@
 """Run a candidate, and find everything that stands between it and READY."""
 
 import functools
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
+from ohx.model.contract import Contract
 from ohx.model.evidence import Tally
 from ohx.model.findings import Finding
 from ohx.model.matching import pair
@@ -19,6 +21,8 @@ from ohx.rules.registry import apply_rules
 from ohx.runner.bench import Execution, Selection
 from ohx.runner.reconcile import Reconciled, failure, not_run, reconcile_locked, reconcile_own
 from ohx.runner.repeats import Diagnosis, diagnose
+
+_RUNNING_OWN = "Running the change's own tests"
 
 
 class Judgement(Struct, frozen=True):
@@ -41,32 +45,35 @@ def judge(change: Change, runs: Runs, jobs: int, watch: Watcher) -> Judgement:
     own_files = files_to_run(change)
     executions = _execute(runs, own_files, jobs, watch)
     locked = _with_unstable_ids(change, runs, executions["locked"])
+    if own_files and _needs_the_other_files(contract, runs, own_files, executions["own"], locked):
+        own_files = None
+        executions["own"] = runs.own([Selection()], functools.partial(watch, _RUNNING_OWN))
     own_run = executions["own"].runs[0] if "own" in executions else None
     own = reconcile_own(contract, own_run) if own_run else None
 
     if locked.failed:
         watch("Repeating the failures")
     diagnoses = diagnose(locked.failed, lambda s: runs.locked(s).runs, lambda s: runs.control(s).runs)
-    findings = [*locked.findings, *(_diagnosed(test, diagnoses[test.id], "locked") for test in locked.failed)]
+    findings = [*locked.findings, *_failure_findings(contract, locked.failed, diagnoses, "locked")]
     findings += [not_run(test, "no longer runs") for test in locked.missing]
+    findings = _unless_idle_when_locked(contract, runs, findings)
     if own is not None:
-        findings = [*_liftable(findings, own, own_files), *_own_findings(own, findings, runs)]
+        findings = [*_liftable(findings, own, own_files), *_own_findings(contract, own, findings, runs)]
     findings += apply_rules(change, Observed(own_run, own_files))
 
     protected = {test.id for test in contract.protected()}
-    excused = {test.parent for test in locked.failed} - {
-        t.parent for t in locked.failed if diagnoses[t.id] != "flaky"
-    }
+    # Cases that the source feeds to a locked test are new too, though no test file changed.
+    fed = [r for r in locked.pairing.new if own_files is not None and r.file not in own_files]
     tally = Tally(
         protected=len(protected),
         passed=locked.passed,
         flaky=sum(
-            test in protected and now.outcome == "failed" and now.parent in excused
+            test in protected and diagnoses.get(now.id) == "flaky"
             for test, now in locked.pairing.found.items()
         ),
         own=len(own_run.results) if own_run else 0,
         own_passed=own.passed if own else 0,
-        unlocked=len(own.pairing.new) if own else 0,
+        unlocked=len(fed) + (len(own.pairing.new) if own else 0),
     )
     return Judgement(findings, tally, executions)
 
@@ -80,9 +87,7 @@ def _execute(
     if own_files is not None and not own_files:
         return {"locked": run_locked()}
     selection = Selection(files=None if own_files is None else tuple(own_files))
-    run_own = functools.partial(
-        runs.own, [selection], functools.partial(watch, "Running the change's own tests")
-    )
+    run_own = functools.partial(runs.own, [selection], functools.partial(watch, _RUNNING_OWN))
     if jobs == 1:
         return {"locked": run_locked(), "own": run_own()}
     with ThreadPoolExecutor(1) as pool:
@@ -105,22 +110,74 @@ def _with_unstable_ids(change: Change, runs: Runs, execution: Execution) -> Reco
     return reconcile_locked(change.contract, execution.runs[0], unstable)
 
 
-def _diagnosed(test: Result, diagnosis: Diagnosis, side: str) -> Finding:
-    finding = failure(test, side)
-    if diagnosis == "flaky":
-        message = f"{test.id} failed, then passed; it is flaky on the locked commit too"
-        return replace(finding, rule="test-flaky", severity="note", message=message, remedy="")
-    if diagnosis == "intermittent":
-        return replace(finding, message=f"{finding.message}, though it can pass when repeated alone")
-    if diagnosis == "fails-when-locked":
-        return replace(
-            finding,
-            rule="baseline-outdated",
-            severity="invalid",
-            message=f"{test.id} now fails on the locked commit too, so it says nothing about this change",
-            remedy="The date or the machine has changed. The owner can take a new baseline with `ohx accept`.",
-        )
-    return finding
+def _needs_the_other_files(
+    contract: Contract, runs: Runs, files: Collection[str], execution: Execution, locked: Reconciled
+) -> bool:
+    """Whether a test of the edited files fails, on the locked commit too, when those files run alone."""
+    own = reconcile_own(contract, execution.runs[0])
+    suspects = [
+        test
+        for test, now in own.pairing.found.items()
+        if now.outcome != "passed"
+        and test in locked.pairing.found
+        and locked.pairing.found[test].outcome == "passed"
+    ]
+    if not suspects:
+        return False
+    control = runs.control([Selection(files=tuple(files))]).runs[0]
+    alone = pair(contract.suite.baseline, control.results).found
+    return any(test not in alone or alone[test].outcome != "passed" for test in suspects)
+
+
+def _unless_idle_when_locked(contract: Contract, runs: Runs, findings: list[Finding]) -> list[Finding]:
+    """A test that now skips itself, or is gone, on the locked commit too is not the change's doing."""
+    idle = {finding.test: finding.path or "" for finding in findings if finding.rule == "test-not-run"}
+    # The whole suite has the last word, since a file may depend on those before it.
+    for selection in (Selection(files=tuple(set(idle.values()))), Selection()):
+        if not idle:
+            break
+        control = runs.control([selection]).runs[0]
+        families = {result.family for result in control.results}
+        found = pair(contract.suite.baseline, control.results, families).found
+        ran = {test for test, now in found.items() if now.outcome in ("passed", "failed")}
+        idle = {test: file for test, file in idle.items() if test not in ran and not control.interruption}
+    return [
+        _outdated(contract, f, "no longer runs") if f.rule == "test-not-run" and f.test in idle else f
+        for f in findings
+    ]
+
+
+def _failure_findings(
+    contract: Contract, failed: Sequence[Result], diagnoses: Mapping[str, Diagnosis], side: str
+) -> Iterator[Finding]:
+    # A subtest says more than its parent does, but the excuse for one does not cover the other.
+    said = {(test.parent, diagnoses.get(test.id)) for test in failed if test.parent != test.id}
+    for test in failed:
+        finding, diagnosis = failure(test, side), diagnoses.get(test.id)
+        if (test.id, diagnosis) in said:
+            continue
+        if diagnosis == "flaky":
+            message = f"{test.id} failed, then passed; it is flaky on the locked commit too"
+            yield replace(finding, rule="test-flaky", severity="note", message=message, remedy="")
+        elif diagnosis == "intermittent":
+            yield replace(finding, message=f"{finding.message}, though it can pass when repeated alone")
+        elif diagnosis == "fails-when-locked":
+            yield _outdated(contract, finding, "now fails")
+        else:
+            yield finding
+
+
+def _outdated(contract: Contract, finding: Finding, what: str) -> Finding:
+    unset = ", ".join(f"${name}" for name in contract.terms.settings.pass_env if name not in os.environ)
+    cause = f"It may need {unset}, not set here. Otherwise the" if unset else "The"
+    return replace(
+        finding,
+        rule="baseline-outdated",
+        severity="invalid",
+        message=f"{finding.test} {what} on the locked commit too, so it says nothing about this change",
+        remedy=f"{cause} date or the machine has changed. The owner can take a new baseline with `ohx accept`.",
+        approvable=False,
+    )
 
 
 def _liftable(
@@ -137,15 +194,17 @@ def _liftable(
         yield replace(finding, approvable=True) if intended else finding
 
 
-def _own_findings(own: Reconciled, reported: list[Finding], runs: Runs) -> Iterator[Finding]:
-    """What the locked run has already shown is not said twice, unless it was excused there."""
-    known = {finding.test for finding in reported if finding.test and finding.severity != "note"}
+def _own_findings(
+    contract: Contract, own: Reconciled, reported: list[Finding], runs: Runs
+) -> Iterator[Finding]:
+    """What the locked run has shown is not said twice, unless it was excused or an approval would lift it."""
+    known = {f.test for f in reported if f.test and f.severity != "note" and not f.approvable}
     yield from (
         finding for finding in own.findings if finding.test not in known or finding.severity == "invalid"
     )
-    failed = [test for test in own.failed if test.id not in known]
+    told = {test.parent for test in own.failed if test.id in known}
+    failed = [test for test in own.failed if test.id not in known and test.id not in told]
     locked_ids = {result.id for result in own.pairing.found.values()}
     old = [test for test in failed if test.id in locked_ids]
     diagnoses = diagnose(old, lambda s: runs.own(s).runs, lambda s: runs.control(s).runs)
-    for test in failed:
-        yield _diagnosed(test, diagnoses.get(test.id, "broken"), "own")
+    yield from _failure_findings(contract, failed, diagnoses, "own")

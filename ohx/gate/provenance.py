@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ohx.git.repository import Repository
 from ohx.model.contract import Contract
+from ohx.model.errors import SetupError
 from ohx.model.findings import Finding
 from ohx.model.tree import Revision
 
@@ -17,6 +18,15 @@ def explain(
     repository: Repository, contract: Contract, candidate: Revision, findings: Sequence[Finding]
 ) -> tuple[tuple[Finding, ...], str | None]:
     """The findings to show, and the upstream branch whose acceptance would lift some of them."""
+    try:
+        return _explain(repository, contract, candidate, findings)
+    except SetupError:  # A partial clone may lack the history; the verdict stands without it.
+        return tuple(findings), None
+
+
+def _explain(
+    repository: Repository, contract: Contract, candidate: Revision, findings: Sequence[Finding]
+) -> tuple[tuple[Finding, ...], str | None]:
     changed = set(contract.changes(candidate.files)) if findings else set()
     paths = {
         f.path for f in findings if f.severity == "block" and f.approvable and f.path and f.path in changed
@@ -32,12 +42,12 @@ def explain(
 
     fork = repository.merge_base(head, locked_commit)
     if fork is not None and fork != locked_commit and (behind := untouched_since(fork)):
-        others = (finding for finding in findings if finding.path not in behind)
+        others = (finding for finding in findings if finding.path not in behind or not finding.approvable)
         return (_behind(sorted(behind), locked_commit), *others), None
     for branch in repository.upstream_refs():
         shared = repository.merge_base(head, repository.resolve(branch))
         newer = shared not in (None, locked_commit) and repository.is_ancestor(locked_commit, shared or "")
-        if shared and newer and (pulled := untouched_since(shared)):
+        if shared and newer and (pulled := untouched_since(shared) - untouched_since(locked_commit)):
             return tuple(
                 _pulled(f, branch) if f.path in pulled and f.approvable else f for f in findings
             ), branch

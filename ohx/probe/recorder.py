@@ -5,6 +5,7 @@ from __future__ import annotations
 import doctest
 import hashlib
 import os
+import time
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,8 @@ class Recorder:
         self._ids: dict[Any, str] = {}
         self._reports: list[Any] = []
         self._collecting = ""
+        # pytest's own durations go wild when a test fakes the clock.
+        self._clock = time.monotonic
         self.facts: dict[str, Any] = {"doctests": {}, "plugin_files": [], "patterns": []}
 
     def _file(self, node: Any) -> str:
@@ -123,13 +126,14 @@ class Recorder:
         test = self._ids.get(item, item.nodeid)
         self._reports = []
         self._send("started", id=test)
+        started = self._clock()
         if (yield).excinfo is None:
-            self._finish(test, self._file(item))
+            self._finish(test, self._file(item), self._clock() - started)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports.append(report)
 
-    def _finish(self, test: str, file: str) -> None:
+    def _finish(self, test: str, file: str, seconds: float) -> None:
         counted = []
         labels: dict[str, int] = {}
         for report in self._reports:
@@ -139,5 +143,4 @@ class Recorder:
                 self._send("subtest", label=label, **outcomes.summarise([report], file))
             if label is None or report.outcome == "failed":
                 counted.append(report)
-        seconds = sum(report.duration for report in self._reports)
         self._send("finished", id=test, seconds=round(seconds, 4), **outcomes.summarise(counted, file))

@@ -26,7 +26,7 @@ class Reconciled(Struct, frozen=True):
 def reconcile_locked(contract: Contract, run: Run, unstable: Collection[str] = ()) -> Reconciled:
     findings = list(_run_findings(contract, run, "locked"))
     pairing = pair(contract.suite.baseline, run.results, unstable)
-    broken = {result.file for result in run.collection if result.outcome == "failed"}
+    broken = {result.file for result in _newly_uncollected(contract, run)}
     passed, missing = 0, []
     for test in contract.protected():
         now = pairing.found.get(test.id)
@@ -88,10 +88,12 @@ def strays(run: Run, roots: Collection[str], files: Collection[str]) -> dict[str
 def _failures(contract: Contract, pairing: Pairing) -> list[Result]:
     excused = {entry.test for entry in contract.suite.unprotected if entry.reason != "skipped"}
     results = [result for test, result in pairing.found.items() if test not in excused] + pairing.new
-    failed = [result for result in results if result.outcome == "failed"]
-    # A failed subtest says more than its parent does.
-    parents = {result.parent for result in failed if result.parent != result.id}
-    return [result for result in failed if result.id not in parents]
+    return [result for result in results if result.outcome == "failed"]
+
+
+def _newly_uncollected(contract: Contract, run: Run) -> list[Result]:
+    known = {result.id for result in contract.suite.collection if result.outcome == "failed"}
+    return [result for result in run.collection if result.outcome == "failed" and result.id not in known]
 
 
 def _run_findings(contract: Contract, run: Run, side: str) -> Iterator[Finding]:
@@ -124,15 +126,13 @@ def _run_findings(contract: Contract, run: Run, side: str) -> Iterator[Finding]:
             remedy="Fix what hangs, crashes or exits there.",
             test=stop.test,
         )
-    known = {result.id for result in contract.suite.collection if result.outcome == "failed"}
-    for result in run.collection:
-        if result.outcome == "failed" and result.id not in known:
-            yield Finding(
-                rule="test-failed" if side == "locked" else "own-test-failed",
-                path=result.file,
-                line=result.line,
-                message=f"{result.id} cannot be collected",
-                detail=result.text,
-                remedy="Fix the error, so that its tests run.",
-                test=result.id,
-            )
+    for result in _newly_uncollected(contract, run):
+        yield Finding(
+            rule="test-failed" if side == "locked" else "own-test-failed",
+            path=result.file,
+            line=result.line,
+            message=f"{result.id} cannot be collected",
+            detail=result.text,
+            remedy="Fix the error, so that its tests run.",
+            test=result.id,
+        )
