@@ -12,7 +12,7 @@ from ohx import __version__
 from ohx.model.errors import Refusal, SetupError, Untrusted
 from ohx.output.escape import line, lines
 
-COMMANDS = ("init", "verify", "status", "report", "accept", "log", "store", "demo")
+COMMANDS = ("init", "verify", "status", "report", "accept", "log", "store", "doctor", "demo")
 _MACHINE_TROUBLE = {
     errno.ENOSPC: "Free some disk space, and try again.",
     errno.EDQUOT: "Free some disk space, and try again.",

@@ -34,6 +34,31 @@ def check(ctx: click.Context, as_json: bool) -> None:
 
 
 @command.command()
+@options.as_json
+def gc(as_json: bool) -> None:
+    """Free what no contract or evidence needs. Never removes a record."""
+    from ohx.gate.cleanup import clean
+
+    store = Store.open()
+    freed = clean(store)
+    if as_json:
+        click.echo(json.dumps({"files": freed.files, "bytes": freed.bytes}))
+    elif freed.files:
+        click.echo(
+            f"Freed {_size(freed.bytes)} in {count(freed.files, 'file')} from {line(str(store.home))}."
+        )
+    else:
+        click.echo(f"Nothing to free in {line(str(store.home))}.")
+
+
+def _size(size: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if size >> shift:
+            return f"{size / (1 << shift):.1f} {unit}"
+    return count(size, "byte")
+
+
+@command.command()
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def reset(yes: bool) -> None:
     """Set this project's damaged records aside, so that it can be locked anew. Deletes nothing."""

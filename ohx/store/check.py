@@ -20,7 +20,7 @@ class StoreReport(msgspec.Struct, frozen=True):
 
 
 def check_store(store: Store) -> StoreReport:
-    problems = _exposed_keys(store)
+    problems = exposed_keys(store)
     folders = store.project_folders()
     count = 0
     listed: set[str] = set()
@@ -49,7 +49,7 @@ def sound_records(project: Project) -> tuple[Record, ...]:
         raise Untrusted(problem.code, cause, problem.remedy) from None
 
 
-def _exposed_keys(store: Store) -> list[Untrusted]:
+def exposed_keys(store: Store) -> list[Untrusted]:
     paths = [keyring.key_file(store.layout, role) for role in ROLES]
     wanted = {store.layout.keys: "700"} | dict.fromkeys(paths, "600")
     with disk.refusing_errors(store.home):

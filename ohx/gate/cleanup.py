@@ -1,0 +1,30 @@
+"""Free what no contract or evidence needs."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from ohx.model.codec import from_plain
+from ohx.model.contract import Terms
+from ohx.store.check import sound_records
+from ohx.store.gc import Freed, collect
+from ohx.store.store import Store
+
+
+def clean(store: Store) -> Freed:
+    # Asked for only once `collect` has the store to itself, so no contract can arrive unseen.
+    needed = functools.cache(lambda: set(_needed_paths(store)))
+    return collect(store, keep_caches=lambda entry: any(path.is_relative_to(entry) for path in needed()))
+
+
+def _needed_paths(store: Store) -> Iterator[Path]:
+    caches = store.layout.caches
+    for project in store.projects():
+        contracts = [record for record in sound_records(project) if record.kind == "contract"]
+        if not contracts:
+            continue
+        terms = from_plain(contracts[-1].body, Terms)
+        yield Path(terms.environment.root)
+        yield caches / "warm" / terms.environment.manifest
+        if terms.bytecode:
+            yield caches / "bytecode" / terms.bytecode
