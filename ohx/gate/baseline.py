@@ -60,6 +60,9 @@ def take_baseline(
     if failed:
         watch("Repeating the failures")
         passes = repeat(lambda chosen: bench.pytest(files, config, chosen).runs, failed, FIRST_ROUNDS)
+    # The run already has these, so `pass_env` would not help.
+    given = {"HOME", "PATH", "TMPDIR", *bench.settings.pass_env, *bench.settings.env}
+    variables = [name for name in variables if name not in given]
     unprotected = [Unprotected(r.id, "not collected", _cause(r, variables)) for r in run.collection]
     for result in run.results:
         if result.outcome != "passed":

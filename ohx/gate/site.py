@@ -69,6 +69,12 @@ class Site:
                 "Run the command in one of them.",
             )
         self.repository.resolve("HEAD")
+        if self.repository.is_shallow() and self.store.projects():
+            raise SetupError(
+                "no-contract",
+                "No contract was found, but this clone is shallow and may lack the commit that was locked.",
+                "Run `git fetch --unshallow`; or, if the project was never locked, `ohx init --lock-tests`.",
+            )
         raise no_contract()
 
     def project_folder(self) -> str:

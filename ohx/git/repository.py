@@ -70,6 +70,9 @@ class Repository:
         """Where first parents lead: the root, or a shallow clone's boundary."""
         return history.root_commit(self._location, oid)
 
+    def is_shallow(self) -> bool:
+        return bool(history.boundary(self._location))
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         """As in git, a commit is its own ancestor. One that the repository lacks is nobody's."""
         return self.has_commit(older) and self.merge_base(older, newer) == older

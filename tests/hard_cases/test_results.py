@@ -79,8 +79,8 @@ AWKWARD = {
                 pytest.skip("no stock")
             assert lib.SUPPORTED
 
-        def test_with_a_fake_clock(monkeypatch):
-            monkeypatch.setattr("_pytest.timing.perf_counter", lambda: -1e9)
+        def test_with_a_fake_clock():
+            pytest.MonkeyPatch().setattr("_pytest.timing.perf_counter", lambda: -1e9)
             assert lib.VERSION
 
         def test_known_bug():
@@ -152,8 +152,9 @@ def test_each_subtest_counts(awkward):
 def test_moving_ids_and_old_failures_do_not_block(awkward):
     awkward.replace("lib.py", '"1.0"', '"1.1.dev3+g1a2b"').replace("lib.py", "[{", '[{"n": 9}, {')
     verdict = awkward.verify()
-    assert verdict.verdict == "READY", verdict
-    assert verdict.data["tests"]["unlocked"] == 1
+    assert (verdict.verdict, verdict.data["tests"]["unlocked"]) == ("READY", 1), verdict
+    verdict = awkward.append("tests/test_ids.py", "def test_new():\n    assert lib.CASES\n").verify()
+    assert (verdict.verdict, verdict.data["tests"]["unlocked"]) == ("READY", 2), verdict
     for view in (["verify"], ["status"], ["report"], ["report", "--format", "markdown"]):
         assert "Letters::test_each" in awkward.ohx(*view).stdout.replace("\\", "")
     assert "test_known_bug" in awkward.ohx("report").stdout
