@@ -87,7 +87,13 @@ def strays(run: Run, roots: Collection[str], files: Collection[str]) -> dict[str
 
 def _failures(contract: Contract, pairing: Pairing) -> list[Result]:
     excused = {entry.test for entry in contract.suite.unprotected if entry.reason != "skipped"}
-    results = [result for test, result in pairing.found.items() if test not in excused] + pairing.new
+    # Before pytest 9, unittest reports only the subtests that fail. Then position says nothing.
+    placed = {result.family for result in contract.suite.baseline if result.outcome == "passed"}
+
+    def is_excused(test: str, now: Result) -> bool:
+        return test in excused and (now.id in (test, now.parent) or now.family in placed)
+
+    results = [now for test, now in pairing.found.items() if not is_excused(test, now)] + pairing.new
     return [result for result in results if result.outcome == "failed"]
 
 

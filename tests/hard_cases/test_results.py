@@ -59,6 +59,11 @@ AWKWARD = {
                     with self.subTest(letter):
                         self.assertNotIn(letter, lib.WRONG)
 
+            def test_failures_only(self):
+                for letter in lib.WRONG & set("ab"):
+                    with self.subTest(letter):
+                        self.fail()
+
             def test_others(self):
                 for letter in "cd":
                     with self.subTest(letter):
@@ -144,6 +149,7 @@ def test_each_subtest_counts(awkward):
     assert verdict.verdict == "BLOCKED"
     assert {test.partition("::")[2] for test in named(verdict, "test-failed")} == {
         "Letters::test_each / subtest[b]",
+        "Letters::test_failures_only / subtest[b]",
         "Letters::test_others / subtest[c]",
         "test_fixture / subtest[e]",
     }
