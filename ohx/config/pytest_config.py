@@ -3,7 +3,7 @@
 from typing import Any
 
 from ohx.config.settings import Reader
-from ohx.config.text import parse_ini, parse_toml, table
+from ohx.config.text import may_mention, parse_pytest_ini, parse_toml, table
 from ohx.model.paths import ancestors, join, name
 
 # In pytest's order. The first four hold nothing but pytest's settings.
@@ -15,9 +15,9 @@ def options(path: str, content: bytes) -> dict[str, Any] | None:
     """The settings in this file, or None if pytest would pass over it."""
     file = name(path)
     if file in DEDICATED:
-        document = parse_toml(path, content) if file.endswith(".toml") else parse_ini(path, content)
+        document = parse_toml(path, content) if file.endswith(".toml") else parse_pytest_ini(path, content)
         return table(document, "pytest") or {}
-    if b"pytest" not in content:
+    if not may_mention(content, "pytest"):
         return None
     if file == "pyproject.toml":
         native = table(parse_toml(path, content), "tool", "pytest")
@@ -25,7 +25,7 @@ def options(path: str, content: bytes) -> dict[str, Any] | None:
         if native is None or nested is None:
             return native or None
         return {key: value for key, value in native.items() if key != "ini_options"} | nested
-    return table(parse_ini(path, content), "pytest" if file == "tox.ini" else "tool:pytest")
+    return table(parse_pytest_ini(path, content), "pytest" if file == "tox.ini" else "tool:pytest")
 
 
 def find(read: Reader, folder: str, pytest_version: str) -> tuple[str | None, dict[str, Any]]:

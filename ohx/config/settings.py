@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
-from ohx.config.text import parse_toml, table
+from ohx.config.text import may_mention, parse_toml, table
 from ohx.model.errors import SetupError
 from ohx.model.paths import join
 from ohx.model.settings import Settings
 
 Reader = Callable[[str], bytes | None]
+_LARGEST = 10**9
 
 
 def read_settings(read: Reader, folder: str) -> tuple[str | None, Settings]:
@@ -22,7 +23,11 @@ def read_settings(read: Reader, folder: str) -> tuple[str | None, Settings]:
         nested = table(document, "tool", "ohx") if document.keys() == {"tool"} else None
         found[path] = document if nested is None else nested
     content = read(path := join(folder, "pyproject.toml"))
-    if content and b"ohx" in content and (nested := table(parse_toml(path, content), "tool", "ohx")):
+    if (
+        content
+        and may_mention(content, "ohx")
+        and (nested := table(parse_toml(path, content), "tool", "ohx"))
+    ):
         found[path] = nested
     if len(found) > 1:
         raise SetupError(
@@ -50,7 +55,12 @@ def _checked(path: str, values: dict[str, Any]) -> Settings:
         settings = msgspec.convert(values, Settings)
     except msgspec.ValidationError as error:
         cause = str(error).replace("`$.", "`").replace(" | null", "")
-        raise SetupError("settings-bad-value", f"{path}: {cause}.", "Correct the value.") from error
+        quoted = "Expected `int`, got `str`" in cause
+        remedy = "Write a whole number, without quotes or a unit." if quoted else "Correct the value."
+        raise SetupError("settings-bad-value", f"{path}: {cause}.", remedy) from error
+    for key, value in values.items():
+        if fault := _impossible(value):
+            raise SetupError("settings-bad-value", f"{path}: `{key}` {fault}.", "Correct the value.")
     if settings.environment == "uv" and settings.python and "/" not in settings.python:
         raise SetupError(
             "settings-bad-value", f"{path}: `python` must be a path.", "Give the interpreter's full path."
@@ -62,6 +72,16 @@ def _checked(path: str, values: dict[str, Any]) -> Settings:
                 f"{path}: `import_paths` has the absolute path {root}.",
                 "Give folders relative to the project.",
             )
-    if any("\0" in text or "=" in key for key, value in settings.env.items() for text in (key, value)):
+    if any(not name or "=" in name for name in settings.env):
         raise SetupError("settings-bad-value", f"{path}: `env` has an impossible variable.", "Correct it.")
     return settings
+
+
+def _impossible(value: object) -> str | None:
+    """Values of the right type that no system call takes."""
+    if isinstance(value, dict | list):
+        parts = [*value, *value.values()] if isinstance(value, dict) else value
+        return next(filter(None, map(_impossible, parts)), None)
+    if isinstance(value, int) and value > _LARGEST:
+        return f"is larger than {_LARGEST:,}"
+    return "holds a NUL character" if isinstance(value, str) and "\0" in value else None
