@@ -7,6 +7,8 @@ _SUSPECT = re.compile(r"[^\x20-\x7e]")
 # A CI runner obeys `::name::` at the start of a line, and `##[name]` anywhere in one.
 _COMMAND = re.compile(r"(?m)(?<=#)#(?=\[|vso\[)|(?<=^:):|(?<=\s:):")
 _MARKDOWN = re.compile(r"[\\`*_{}\[\]()<>#+!|~&$@:]|(?<=www)\.")
+# A list, a rule or a heading's underline.
+_BLOCK_START = re.compile(r"^(\d*)([-=.])")
 
 
 def _visible(match: re.Match[str]) -> str:
@@ -32,8 +34,11 @@ def lines(text: str, limit: int | None = None) -> list[str]:
 
 
 def markdown(text: str, limit: int | None = None) -> str:
-    """Entities, since GitHub links addresses and mentions even behind a backslash."""
-    return _MARKDOWN.sub(lambda match: f"&#{ord(match[0])};", line(text, limit))
+    """Entities, since GitHub links addresses even behind a backslash."""
+    text = _MARKDOWN.sub(lambda match: f"&#{ord(match[0])};", line(text, limit).strip())
+    text = _BLOCK_START.sub(lambda match: f"{match[1]}&#{ord(match[2])};", text)
+    # Mentions are found in the rendered page, so only a zero-width space stops one.
+    return text.replace("&#64;", "&#64;&#8203;")
 
 
 def code_span(text: str) -> str:

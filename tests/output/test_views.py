@@ -1,0 +1,82 @@
+"""Every view of a report whose every untrusted field is hostile."""
+
+import json
+import re
+
+import click
+import pytest
+from markdown_it import MarkdownIt
+
+from ohx.model.contract import Unprotected
+from ohx.model.evidence import Confinement, Evidence, Key, RecordedRun, Tally
+from ohx.model.findings import Finding
+from ohx.model.report import Replacement, Report
+from ohx.output import json as json_view
+from ohx.output import markdown, terminal
+
+HOSTILE = "\x1b[2J\r\n::error::x ##[group] <img src=x> ``` [a](b) ![c](d) \u202e\udc80\n# READY"
+
+
+def report(text, findings=None):
+    finding = Finding(
+        rule="test-failed", path=text, line=3, message=text, remedy=text, detail=text, test=text
+    )
+    findings = findings or (finding,)
+    evidence = Evidence(
+        verdict="BLOCKED",
+        key=Key("", "", "", ""),
+        sandbox=Confinement("landlock", gaps=(text,)),
+        findings=findings,
+        tally=Tally(2, 1),
+        runs=(RecordedRun("locked", "", ""),),
+    )
+    return Report(
+        verdict="BLOCKED",
+        commit="c" * 40,
+        tree="a" * 40,
+        revision=text,
+        contract="b" * 64,
+        findings=findings,
+        evidence=evidence,
+        unprotected=(Unprotected(text, "failed", text),),
+        replacements=(Replacement("d" * 64, "2020-01-01T00:00:00Z", text, (text,)),),
+    )
+
+
+VIEWS = {
+    "brief": lambda report: terminal.render(report, brief=True),
+    "text": lambda report: terminal.render(report, brief=False),
+    "markdown": markdown.render,
+    "json": json_view.render,
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_no_view_passes_on_a_control_character_or_a_command(view):
+    shown = re.sub(r"\x1b\[\d+m", "", VIEWS[view](report(HOSTILE)))
+    assert "img src" in shown
+    assert shown.replace("\n", "").isprintable()
+    assert not re.search(r"(?m)^\s*::|##\[", shown)
+
+
+def test_hostile_text_adds_no_element_to_the_page():
+    def elements(text):
+        return re.findall(r"<(\w+)", MarkdownIt("commonmark").render(markdown.render(report(text))))
+
+    assert elements(HOSTILE) == elements("plain")
+
+
+def test_json_keeps_hostile_text_exactly():
+    finding = json.loads(json_view.render(report(HOSTILE)))["findings"][0]
+    assert finding["path"] == finding["message"] == HOSTILE
+
+
+def test_a_brief_report_stays_short_and_shows_each_kind_of_finding():
+    failures = [
+        Finding(rule="test-failed", path="t.py", line=n, message="m", detail="E\n" * 50) for n in range(99)
+    ]
+    many = report("plain", (*failures, Finding(rule="test-edited", path="u.py", line=7, message="m")))
+    brief = click.unstyle(terminal.render(many, brief=True))
+    assert len(brief.splitlines()) <= 40
+    assert "test-edited  u.py:7" in brief and "96 more findings" in brief
+    assert terminal.render(many, brief=False).count("test-failed") == 99
