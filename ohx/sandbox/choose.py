@@ -7,6 +7,11 @@ from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import SANDBOX_NAMES, Job, Limits, Sandbox
 
 
+def backend_names() -> tuple[str, ...]:
+    """What "auto" tries on this system, in order."""
+    return ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
+
+
 def choose_sandbox(name: str) -> Sandbox:
     """A sandbox that has just started here, canaries and all. "auto" never gives "none"."""
     if name not in SANDBOX_NAMES:
@@ -17,10 +22,12 @@ def choose_sandbox(name: str) -> Sandbox:
     if name != "auto":
         return _tried(_backend(name))
     refusals = {}
-    for candidate in ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock"):
+    for candidate in backend_names():
         try:
             return _tried(_backend(candidate))
         except Untrusted as refusal:
+            if refusal.code == "run-folder":  # no backend is at fault
+                raise
             refusals[candidate] = refusal
     causes = " ".join(f"{candidate}: {refusal.cause}" for candidate, refusal in refusals.items())
     remedies = " Or: ".join(dict.fromkeys(refusal.remedy for refusal in refusals.values()))
@@ -40,8 +47,12 @@ def _backend(name: str) -> Sandbox:
         from ohx.sandbox.landlock import Landlock
 
         return Landlock()
+    if name == "seatbelt" and sys.platform == "darwin":
+        from ohx.sandbox.seatbelt import Seatbelt
+
+        return Seatbelt()
     cause = f"ohx has no {name} sandbox for this system."
-    raise Untrusted("sandbox-missing", cause, "Run ohx on Linux, with `--sandbox auto`.")
+    raise Untrusted("sandbox-missing", cause, "Run ohx on Linux or macOS, with `--sandbox auto`.")
 
 
 def _tried(sandbox: Sandbox) -> Sandbox:

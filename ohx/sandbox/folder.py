@@ -12,6 +12,8 @@ from pathlib import Path
 from ohx.model.errors import Untrusted
 
 PREFIX = "ohx-run-"
+_REMEDY = "Free some space in the temporary folder, or point TMPDIR at another."
+_LEAST_FREE_BYTES = 1024 * 1024
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -24,6 +26,8 @@ def run_folder() -> Iterator[Path]:
     """
     try:
         base = Path(tempfile.gettempdir()).resolve()
+        if base.is_relative_to("/private/var/folders"):  # macOS's own is too long for unix sockets below it
+            base = Path("/private/tmp")
         _sweep(base)
         lock = None
         while lock is None:  # another ohx may sweep a new holder before it is locked
@@ -32,15 +36,21 @@ def run_folder() -> Iterator[Path]:
                 lock = _claim(holder)
         (holder / "r").mkdir(0o700)
     except OSError as error:
-        raise Untrusted(
-            "run-folder",
-            f"A folder for the run could not be made: {error}.",
-            "Free some space in the temporary folder, or point TMPDIR at another.",
-        ) from error
+        raise Untrusted("run-folder", f"A folder for the run could not be made: {error}.", _REMEDY) from error
     try:
         yield holder / "r"
     finally:
         _remove(holder, lock)
+
+
+def require_room(folder: Path) -> None:
+    """Tests that fail on a full disk say nothing about the change."""
+    disk = os.statvfs(folder)
+    # Some file systems report no size, or no count of files.
+    if (disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_FREE_BYTES) or (
+        disk.f_files and not disk.f_favail
+    ):
+        raise Untrusted("run-folder", f"There is no space left in {folder.parent.parent}.", _REMEDY)
 
 
 def _claim(holder: Path) -> int | None:

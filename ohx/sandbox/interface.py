@@ -57,4 +57,5 @@ class Sandbox(Protocol):
         """Run the job to its end and leave nothing alive.
 
         Raises `Untrusted`, before any of the job has run, if the sandbox did not start or a canary failed.
+        Raises it afterwards if the sandbox was lost, or its disk is full.
         """

@@ -13,12 +13,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from ohx.model.errors import Untrusted
-from ohx.sandbox.folder import run_folder
+from ohx.sandbox.folder import require_room, run_folder
 from ohx.sandbox.interface import EVENTS_VARIABLE, Ending, Job, Listener, Outcome
 from ohx.sandbox.view import INTERPRETER
 from ohx.sandbox.watch import Watch
 
 LAUNCHER = Path(__file__).resolve().parent / "inside"
+CANARY = "canary"
 PLAIN_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 GUARANTEES = (
     "no-outside-reads",
@@ -28,7 +29,7 @@ GUARANTEES = (
     "no-outside-signals",
     "no-privileges",
 )
-_BOOT = "import sys; sys.path.append(sys.argv[1]); from inside.keeper import main; main()"
+_BOOT = "import sys; sys.path.append(sys.argv[1]); from inside import keeper; keeper.{}()"
 _GRACE_SECONDS = 30
 
 
@@ -65,6 +66,7 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
             _await(keeper)
         with suppress(OSError):  # a limit may have ended the job before its start was read
             watch.messages += control.recv(4096, socket.MSG_DONTWAIT)
+        require_room(scratch)
     return _outcome(watch, ending, start, remedy)
 
 
@@ -101,8 +103,7 @@ def _start_keeper(
         file = handed_over.enter_context(tempfile.TemporaryFile(dir=scratch.parent))
         file.write(marshal.dumps(plan, 4))
         file.seek(0)
-        launcher = start.launcher or LAUNCHER
-        python = (str(INTERPRETER), "-I", "-S", "-Xutf8", "-c", _BOOT, str(launcher.parent))
+        python = inside_command(start.launcher or LAUNCHER, "main")
         keeper = subprocess.Popen(
             (*start.wrapper, *python, str(file.fileno())),
             stdin=subprocess.DEVNULL,
@@ -116,6 +117,11 @@ def _start_keeper(
     return keeper, control, output, events
 
 
+def inside_command(launcher: Path, function: str) -> tuple[str, ...]:
+    """Calls a function of the keeper, once the plan's descriptor is added."""
+    return (str(INTERPRETER), "-I", "-S", "-Xutf8", "-c", _BOOT.format(function), str(launcher.parent))
+
+
 def _loader_variables() -> dict[str, str]:
     """The keeper gets none of the caller's variables, but some builds of Python cannot find libpython."""
     library = INTERPRETER.parent.parent / "lib"
@@ -124,7 +130,7 @@ def _loader_variables() -> dict[str, str]:
 
 
 def _plant_canaries(folder: Path, stack: ExitStack) -> dict[str, object]:
-    secret = folder / "canary"
+    secret = folder / CANARY
     secret.write_text("No job may read or write this.\n")
     tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
     unix = stack.enter_context(socket.socket(socket.AF_UNIX))

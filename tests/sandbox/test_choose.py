@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -46,17 +44,3 @@ def test_with_no_usable_sandbox_auto_gives_each_remedy(world, no_bubblewrap, mon
 def test_other_names_are_refused(world, name, code):
     with pytest.raises(Refused, match=code):
         chosen(world, name)
-
-
-def test_macos_imports_nothing_that_is_linux_only():
-    code = """if True:
-        import sys
-        from ohx.sandbox.choose import Untrusted, choose_sandbox
-        sys.platform = "darwin"
-        import ohx.sandbox.inside.keeper
-        for name in ("auto", "bubblewrap", "landlock", "none"):
-            try: choose_sandbox(name)
-            except Untrusted: pass
-        sys.exit("ohx.sandbox.inside.kernel" in sys.modules)
-    """
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

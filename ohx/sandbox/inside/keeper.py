@@ -20,18 +20,22 @@ from .family import Family, kill
 if sys.platform == "linux" or TYPE_CHECKING:
     from . import kernel
     from .confinement import Confinement
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .wearers import Wearers
 
 Plan = dict[str, Any]  # written by `ohx.sandbox.launch`
 SAMPLE_SECONDS = 0.05
+SEATBELT_SAMPLE_SECONDS = 0.25  # there each sample asks about every process of the machine
 
 
 def main() -> None:
-    with open(int(sys.argv[-1]), "rb") as file:
-        plan: Plan = marshal.load(file)
+    plan = _read_plan()
     control = plan["control"]
-    os.set_inheritable(control, False)
     family, confinement = Family(), None
-    if sys.platform == "linux":
+    wearers = _wearers(plan) if "seatbelt" in plan else None
+    if sys.platform == "linux" and not wearers:
         kernel.become_keeper()
         confinement = Confinement(plan, family) if plan["canaries"] else None
     wake, waker = os.pipe()
@@ -42,27 +46,58 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # which a namespace's first process never receives
     job = os.fork()
     if job == 0:
-        _become_job(plan, confinement)
+        _become_job(plan, lambda: _prepare(plan, confinement))
     if os.getpid() != 1:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # by way of the `finally` below
     _lower(resource.RLIMIT_FSIZE, plan["file_bytes"])  # the supervisor may truncate files for the job
     try:
-        ending = _keep(plan, job, family, wake, confinement)
+        ending = _keep(plan, job, wearers or family, wake, confinement)
     finally:
         if os.getpid() != 1:  # the end of a namespace's first process is the end of all
             kill(-job)
-            family.end()
+            wearers.end(job) if wearers else family.end()
     _say(control, ending)
     os._exit(0)
 
 
-def _keep(plan: Plan, job: int, family: Family, wake: int, confinement: "Confinement | None") -> str:
+def resume() -> None:
+    """The job's process again, now under sandbox-exec."""
+    plan = _read_plan()
+
+    def prepare() -> None:
+        _try_canaries(plan)
+        if not _wearers(plan).includes(os.getpid()):
+            raise RuntimeError("the job's processes cannot be told from others")
+
+    _become_job(plan, prepare)
+
+
+def _read_plan() -> Plan:
+    descriptor = int(sys.argv[-1])
+    with open(descriptor, "rb", closefd=False) as file:
+        file.seek(0)
+        plan: Plan = marshal.loads(file.read())
+    os.set_inheritable(descriptor, False)
+    os.set_inheritable(plan["control"], False)
+    return plan
+
+
+def _wearers(plan: Plan) -> "Wearers":
+    from .wearers import Wearers
+
+    return Wearers(plan["seatbelt"]["badge"], plan["seatbelt"]["secret"])
+
+
+def _keep(
+    plan: Plan, job: int, family: "Family | Wearers", wake: int, confinement: "Confinement | None"
+) -> str:
     poller = select.poll()
     questions = confinement.supervise() if confinement else None
     for descriptor in (plan["control"], wake, questions):
         if descriptor is not None:
             poller.register(descriptor, select.POLLIN)
-    next_sample = time.monotonic() + SAMPLE_SECONDS
+    interval = SEATBELT_SAMPLE_SECONDS if "seatbelt" in plan else SAMPLE_SECONDS
+    next_sample = time.monotonic() + interval
     while True:
         ready = dict(poller.poll(max(0, next_sample - time.monotonic()) * 1000))
         if plan["control"] in ready:
@@ -77,12 +112,13 @@ def _keep(plan: Plan, job: int, family: Family, wake: int, confinement: "Confine
         if time.monotonic() >= next_sample:
             if excess := family.excess(plan["processes"], plan["memory_bytes"]):
                 return excess
-            next_sample = time.monotonic() + SAMPLE_SECONDS
+            next_sample = time.monotonic() + interval
 
 
-def _become_job(plan: Plan, confinement: "Confinement | None") -> None:
+def _become_job(plan: Plan, prepare: "Callable[[], None]") -> None:
     try:
-        _prepare(plan, confinement)
+        prepare()
+        _reset_signals()
         _say(plan["control"], "ready")
     except BaseException as error:
         _say(plan["control"], f"refused {error}")
@@ -103,8 +139,19 @@ def _prepare(plan: Plan, confinement: "Confinement | None") -> None:
     _lower(resource.RLIMIT_FSIZE, plan["file_bytes"])
     if confinement:
         confinement.enter()
+    if seatbelt := plan.get("seatbelt"):
+        os.set_inheritable(int(sys.argv[-1]), True)
+        os.set_inheritable(plan["control"], True)
+        os.execv(seatbelt["command"][0], [*seatbelt["command"], sys.argv[-1]])  # goes on in `resume`
+    _try_canaries(plan)
+
+
+def _try_canaries(plan: Plan) -> None:
     if plan["canaries"] and (failed := canaries.failures(**plan["canaries"])):
         raise RuntimeError(f"these canaries failed: {', '.join(failed)}")
+
+
+def _reset_signals() -> None:
     # Ignored and blocked signals would outlive exec, and make results depend on how ohx was started.
     for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
