@@ -48,3 +48,12 @@ def make_project(tmp_path_factory, venv, locked_shop):
         return project
 
     return make
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test that cannot run has failed."""
+    report = yield
+    if report.skipped and os.environ.get("OHX_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skipped, and CI skips nothing: {report.longrepr}"
+    return report

@@ -5,6 +5,9 @@ import subprocess
 import sys
 from importlib import metadata
 
+import pytest
+from uv import find_uv_bin
+
 PYTEST = ("pytest", "pluggy", "iniconfig", "packaging", "pygments")
 
 
@@ -25,3 +28,15 @@ def install(root, package):
             target = site_packages(root) / file
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(file.locate(), target)
+
+
+def other_venv(root, python, *requirements):
+    """With another interpreter, and packages from the index. Skips where either cannot be had."""
+    for arguments in (
+        ["venv", "--no-python-downloads", "--python", python, root],
+        ["pip", "install", "--python", root / "bin" / "python", *requirements],
+    ):
+        done = subprocess.run([find_uv_bin(), *arguments], cwd=root.parent, capture_output=True, text=True)
+        if done.returncode:
+            pytest.skip(f"needs Python {python} and the package index: {done.stderr.strip()[-200:]}")
+    return root
