@@ -4,6 +4,7 @@ import errno
 import importlib
 import io
 import os
+import re
 import sys
 
 import click
@@ -39,7 +40,8 @@ class _Commands(click.Group):
             super().invoke(ctx)
         except Refusal as refusal:
             _refuse(ctx, refusal)
-        except OSError as error:
+        except OSError as raised:
+            error = _with_number(raised)
             if error.errno not in _MACHINE_TROUBLE:
                 raise
             cause = (
@@ -49,6 +51,13 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(130)
+
+
+def _with_number(error: OSError) -> OSError:
+    """`shutil.copytree` keeps only the text of its errors."""
+    if error.errno is None and (found := re.search(r"\[Errno (\d+)\]", str(error))):
+        return OSError(int(found[1]), os.strerror(int(found[1])))
+    return error
 
 
 def _refuse(ctx: click.Context, refusal: Refusal) -> None:
