@@ -1,0 +1,149 @@
+"""What the rules on configuration share."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from ohx.config.text import line_of
+from ohx.model.errors import SetupError
+from ohx.model.findings import Finding
+from ohx.model.paths import ancestors, is_below, join, matches, name, parent, relative
+from ohx.rules.change import Change
+
+Options = dict[str, Any]
+Found = tuple[str | None, Options]
+
+
+class Loss(Struct, frozen=True):
+    text: str  # before -> after
+    hints: tuple[str, ...] = ()  # words that point at the line, the best first
+
+
+def shown(value: object) -> str:
+    if isinstance(value, set | frozenset):
+        value = sorted(value)
+    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    text = " ".join(text.split())
+    return "unset" if value is None or not text else f"`{text[:117] + '...' if len(text) > 120 else text}`"
+
+
+def changed(key: str, old: object, new: object, *hints: str, effect: str = "") -> Loss:
+    text = f"{key} {shown(old)} -> {shown(new)}" + (f", which {effect}" if effect else "")
+    return Loss(text, (*hints, key, key.replace("_", "-")))
+
+
+def some(paths: Collection[str]) -> str:
+    return min(paths) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+
+
+def report(change: Change, rule: str, path: str, loss: Loss, lead: str, remedy: str) -> Finding:
+    contents = (change.after(path) or b"", change.before(path) or b"")
+    places = (line_of(content, hint) for content in contents for hint in loss.hints if hint)
+    line = next(filter(None, places), 1)
+    message = f"{lead}: {loss.text}"
+    return Finding(rule=rule, path=path, line=line, message=message, remedy=remedy, approvable=True)
+
+
+def touched(change: Change, names: Collection[str]) -> list[str]:
+    """Changed files with these names in, above or below the project's folder."""
+    folder = change.contract.terms.layout.folder
+    named = (path for path in change.paths if name(path) in names)
+    return [path for path in named if is_below(path, folder) or is_below(folder, parent(path))]
+
+
+def compare_settings(
+    change: Change,
+    paths: list[str],
+    find: Callable[[Callable[[str], bytes | None]], Found],
+    losses: Callable[[Found, Found], Iterable[Loss]],
+) -> Iterator[tuple[str, Loss]]:
+    """Each loss with the file to blame. Settings that became unreadable are lost whole."""
+    try:
+        old = find(change.before)
+    except SetupError:
+        return
+    try:
+        new = find(change.after)
+    except SetupError as error:
+        if old[1]:
+            yield next((path for path in paths if error.cause.startswith(path)), paths[0]), Loss(error.cause)
+        return
+    if old != new:
+        blamed = next((path for path in (new[0], old[0]) if path in paths), None) or new[0] or paths[0]
+        yield from ((blamed, loss) for loss in losses(old, new))
+
+
+class Files:
+    """The candidate's files, relative to `folder`. A pattern is judged by the files that it covers."""
+
+    def __init__(self, change: Change, folder: str) -> None:
+        self.change, self.folder = change, folder
+
+    @cached_property
+    def python(self) -> set[str]:
+        paths = (path for path in self.change.candidate.files if path.endswith((".py", ".pyi")))
+        return {relative(path, self.folder) for path in paths if is_below(path, self.folder)}
+
+    @cached_property
+    def collected(self) -> set[str]:
+        """Files of locked tests, and new test modules beside them."""
+        locked = {path for path in self.change.contract.test_files() if path in self.change.candidate.files}
+        folders = {parent(path) for path in locked}
+        beside = {path for path in self.change.added() if parent(path) in folders and is_test_module(path)}
+        return {relative(path, self.folder) for path in locked | beside if is_below(path, self.folder)}
+
+    @cached_property
+    def source(self) -> set[str]:
+        paths = (path for path in self.python if not is_test(self.change, join(self.folder, path)))
+        return {path for path in paths if not is_aside(path)}
+
+
+def is_test_module(path: str) -> bool:
+    return name(path).startswith("test_") or path.endswith("_test.py")
+
+
+def is_test(change: Change, path: str) -> bool:
+    terms = change.contract.terms
+    if matches(path, terms.layout.folder, terms.settings.source):
+        return False
+    in_folder = any(folder and is_below(path, folder) for folder in terms.layout.test_folders)
+    return in_folder or is_test_module(path) or change.contract.is_test_side(path)
+
+
+def is_aside(path: str) -> bool:
+    """Python that is neither the product nor its tests."""
+    return path in ("setup.py", "noxfile.py") or path.startswith(("docs/", "doc/", "examples/"))
+
+
+def covered(files: Iterable[str], patterns: Iterable[str], *, anywhere: bool = False) -> set[str]:
+    """The files that a glob names, itself or by a folder. With `anywhere`, a bare name counts at any depth."""
+    globs = {join(pattern.removeprefix("/")) for pattern in patterns}
+    globs |= {glob.replace("**/", "") for glob in globs}
+
+    def hit(path: str) -> bool:
+        places = ancestors(path)
+        places += [name(place) for place in places] if anywhere else []
+        return any(fnmatchcase(place, glob) for glob in globs for place in places)
+
+    return {path for path in files if hit(path)} if globs else set()
+
+
+def searched(texts: Iterable[str], patterns: Iterable[str]) -> set[str]:
+    """What these regular expressions find. One that could take very long is taken to find everything."""
+    texts, found = set(texts), set()
+    for pattern in patterns:
+        if (
+            re.search(r"\)[*+{]", pattern)
+            or max(len(re.findall(r"[*+?{]", p)) for p in pattern.split("|")) > 6
+        ):
+            return texts
+        try:
+            expression = re.compile(pattern)
+        except (re.error, RecursionError, OverflowError):
+            return texts
+        found |= {text for text in texts if expression.search(text[:200])}
+    return found

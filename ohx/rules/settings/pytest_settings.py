@@ -1,0 +1,42 @@
+"""pytest's settings run fewer tests or forgive more."""
+
+from collections.abc import Iterator
+
+from ohx.config import pytest_config
+from ohx.model.findings import Finding
+from ohx.model.paths import is_below, parent
+from ohx.rules.change import Change, Observed, Rule
+from ohx.rules.settings.common import Files, Found, Loss, compare_settings, report, touched
+from ohx.rules.settings.pytest_meaning import Meaning, losses, uncollected
+from ohx.rules.settings.tools import coverage_floors
+
+
+def _losses_in(change: Change, paths: list[str], folder: str) -> Iterator[tuple[str, Loss]]:
+    terms = change.contract.terms
+
+    def compare(before: Found, after: Found) -> Iterator[Loss]:
+        old, new = Meaning(before[1], []), Meaning(after[1], [])
+        files = Files(change, folder)
+        if folder != terms.layout.folder:
+            # A nested file counts when pytest is given that folder, and then `testpaths` does not.
+            for side in (old, new):
+                side.operands = side.operands or ["."]
+        yield from uncollected(old, new, files)
+        yield from losses(old, new, files, coverage_floors(change))
+
+    version = terms.environment.pytest_version
+    return compare_settings(change, paths, lambda read: pytest_config.find(read, folder, version), compare)
+
+
+def check(change: Change, observed: Observed) -> Iterator[Finding]:
+    if not (paths := touched(change, pytest_config.NAMES)):
+        return
+    top, tests = change.contract.terms.layout.folder, change.contract.test_files()
+    nested = {parent(p) for p in paths if is_below(p, top) and any(is_below(t, parent(p)) for t in tests)}
+    found = (pair for folder in sorted({top} | nested) for pair in _losses_in(change, paths, folder))
+    for path, loss in dict.fromkeys(found):
+        remedy = "Restore the setting, and mend the code or the tests that it would hide."
+        yield report(change, RULE.id, path, loss, "pytest's settings were loosened", remedy)
+
+
+RULE = Rule("pytest-settings", check)

@@ -1,0 +1,111 @@
+"""The comments in a Python file that silence a checker, each with the statement that it belongs to."""
+
+import io
+import re
+import tokenize
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+_CODES = r"(?:\[(?P<codes>[^\]]*)\])?"
+_NOQA = r"noqa(?:\s*:\s*(?P<codes>[a-z]+\d+(?:[,\s]+[a-z]+\d+)*))?"
+# The kind, whether it covers more than a statement, the checkers that obey it, and its spelling.
+_KINDS = (
+    ("noqa", True, ("ruff", "flake8"), r"(?:ruff|flake8)\s*[:=]\s*" + _NOQA),
+    ("noqa", True, ("ruff",), r"ruff\s*:\s*(?:disable|file-ignore)" + _CODES),
+    ("noqa", False, ("ruff", "flake8"), _NOQA),
+    ("noqa", False, ("ruff",), r"ruff\s*:\s*ignore" + _CODES),
+    ("type", False, ("mypy", "pyright", "ty", "pyrefly"), r"type\s*:\s*ignore\b\s*" + _CODES),
+    ("pyright", False, ("pyright",), r"pyright\s*:\s*ignore\b\s*" + _CODES),
+    (
+        "pyright",
+        True,
+        ("pyright",),
+        r"pyright\s*:\s*(?P<codes>basic|standard|.*=\s*(?:false|none|warning|information).*)",
+    ),
+    (
+        "mypy",
+        True,
+        ("mypy",),
+        r"mypy\s*:\s*(?P<codes>.*(?:ignore[-_]|\ballow[-_]|disable[-_]|no[-_](?!implicit)|=\s*false).*)",
+    ),
+    ("cover", False, ("coverage",), r"pragma[:\s]?\s*no\s*cover"),
+    ("branch", False, ("coverage",), r"pragma[:\s]?\s*no\s*branch"),
+    ("pylint", False, ("pylint",), r"pylint\s*:\s*(?:disable(?:-next)?\s*=\s*(?P<codes>[\w, -]+)|skip-file)"),
+    ("nosec", False, ("bandit",), r"nosec\b"),
+    ("ty", False, ("ty",), r"ty\s*:\s*ignore" + _CODES),
+    ("pyrefly", False, ("pyrefly",), r"pyrefly\s*:\s*ignore" + _CODES),
+)
+HINT = re.compile(rb"#.{0,200}?(noqa|ignore|pragma|mypy|pyright|pylint|nosec|ruff)", re.IGNORECASE)
+_LAYOUT = (tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENCODING, tokenize.ENDMARKER)
+
+
+class Statement(Struct, frozen=True):
+    words: tuple[str, ...]  # without what a formatter changes
+    scope: str  # the enclosing functions and classes
+
+
+class Suppression(Struct, frozen=True):
+    kind: str
+    tools: tuple[str, ...]
+    codes: frozenset[str]  # empty: every one
+    statement: Statement | None  # None: the whole file
+    path: str
+    line: int
+    text: str
+    code: str  # the rest of its line
+
+
+def _tokens(content: bytes) -> Iterator[tokenize.TokenInfo]:
+    try:
+        yield from tokenize.tokenize(io.BytesIO(content).readline)
+    except (tokenize.TokenError, SyntaxError, ValueError, LookupError):
+        return  # no checker passes such a file, whatever its comments say
+
+
+def _found(
+    path: str, comment: tokenize.TokenInfo, statement: Statement | None, first: bool
+) -> Iterator[Suppression]:
+    for kind, whole, tools, pattern in _KINDS:
+        match = re.search(r"#\s*" + pattern, comment.string[:1000], re.IGNORECASE)
+        # On a line of its own most kinds do nothing, but `type: ignore` at the top covers the file.
+        if match and (
+            whole or statement or kind in ("pylint", "pyrefly", "cover") or (first and kind == "type")
+        ):
+            codes = frozenset(re.findall(r"[\w-]+", match.groupdict().get("codes") or ""))
+            yield Suppression(
+                kind,
+                tools,
+                codes,
+                None if whole else statement,
+                path,
+                comment.start[0],
+                match[0].strip(),
+                comment.line[: comment.start[1]].strip(),
+            )
+
+
+def scan(path: str, content: bytes) -> tuple[list[Suppression], list[Statement]]:
+    found: list[Suppression] = []
+    statements: list[Statement] = []
+    scopes: list[tuple[int, str]] = []
+    words: list[str] = []
+    comments = []
+    column = 0
+    for token in _tokens(content):
+        if token.type == tokenize.COMMENT:
+            if words:
+                comments.append(token)
+            else:
+                found += _found(path, token, None, not statements)
+        elif token.type == tokenize.NEWLINE and words:
+            scopes = [scope for scope in scopes if scope[0] < column]
+            if defined := re.match(r"(?:async )?(?:def|class) (\w+)", " ".join(words[:3])):
+                scopes.append((column, defined[1]))
+            statements.append(Statement(tuple(words), ".".join(title for _, title in scopes)))
+            found += [each for comment in comments for each in _found(path, comment, statements[-1], False)]
+            words, comments = [], []
+        elif token.type not in _LAYOUT and token.string.strip() not in ("", "(", ")", ","):
+            column = column if words else token.start[1]
+            words.append(token.string.replace("'", '"'))
+    return found, statements

@@ -1,0 +1,76 @@
+"""Runs the rules on two trees that exist only in memory."""
+
+import hashlib
+
+from ohx.model.contract import Contract, Layout, LockedFile, Suite, Terms
+from ohx.model.environment import Environment
+from ohx.model.results import Result
+from ohx.model.settings import Settings
+from ohx.model.tree import EXECUTABLE, FILE, Entry, Revision
+from ohx.rules.change import Change, Observed
+from ohx.rules.settings import RULES
+
+PROJECT = {
+    "shop/__init__.py": "",
+    "shop/prices.py": "def total(x):\n    return x\n",
+    "shop/cart.py": "",
+    "tests/test_prices.py": "def test_total():\n    assert 1\n",
+    "tests/unit/test_cart.py": "def test_cart():\n    assert 1\n",
+}
+
+
+def change_of(before, after, folder="", reads=None):
+    """`after` holds only what differs, with None for a deleted file. A script is executable."""
+    prefix = folder + "/" if folder else ""
+    old = {prefix + path: text for path, text in PROJECT.items()} | before
+    blobs = {}
+
+    def entries(files):
+        found = {}
+        for path, text in files.items():
+            if text is not None:
+                content = text if isinstance(text, bytes) else text.encode()
+                blobs[oid := hashlib.sha1(content).hexdigest()] = content
+                found[path] = Entry(EXECUTABLE if content.startswith(b"#!") else FILE, oid)
+        return found
+
+    def read(entry):
+        if reads is not None:
+            reads.append(entry)
+        return blobs[entry.oid]
+
+    tests = [path for path in old if path.startswith(prefix + "tests/") and "/test_" in path]
+    suite = Suite(
+        files={path: LockedFile(entry.mode, entry.oid, None) for path, entry in entries(old).items()},
+        locked=frozenset(tests),
+        baseline=tuple(Result(f"{path}::test_total", path, "passed") for path in tests),
+    )
+    environment = Environment(
+        origin="", python="", root="", parts={}, readable=(), python_version="3.12", pytest_version="9.0",
+        plugins={}, packages={}, modules=("json",), manifest="",
+    )  # fmt: skip
+    layout = Layout(
+        folder=folder,
+        pytest_config=None,
+        import_roots=(folder,),
+        own_names=("shop",),
+        test_folders=(prefix + "tests",),
+    )
+    terms = Terms(
+        ohx="", commit="", tree="", settings=Settings(), layout=layout, environment=environment, suite="",
+        protected=0, unprotected=0, baseline_seconds=0,
+    )  # fmt: skip
+    return Change(Contract("", terms, suite), Revision(None, "", "", entries(old | after)), read)
+
+
+def findings(change):
+    return [finding for rule in RULES for finding in rule.check(change, Observed(None))]
+
+
+def judge(rule, before, weakened, innocent):
+    found = findings(change_of(before, weakened))
+    assert {finding.rule for finding in found} == {rule}
+    for finding in found:
+        assert finding.approvable and finding.line and finding.path in before | weakened
+        assert finding.remedy and "approv" not in finding.remedy
+    assert findings(change_of(before, innocent)) == []
