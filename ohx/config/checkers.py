@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from ohx.config.settings import Reader
@@ -19,6 +20,8 @@ FILES = {
 }
 _SHARED = ("setup.cfg", "tox.ini", "pyproject.toml")
 _STRING = r'("(?:\\.|[^"\\])*")'
+# Every tool asks for the same `pyproject.toml`. Callers must not change the result.
+shared_toml = lru_cache(maxsize=8)(parse_toml)
 
 
 def parse_json(path: str, content: bytes) -> dict[str, Any]:
@@ -37,7 +40,7 @@ def _section(tool: str, path: str, content: bytes) -> dict[str, Any] | None:
     if path.endswith(".json"):
         return parse_json(path, content)
     if path.endswith(".toml"):
-        document = parse_toml(path, content)
+        document = shared_toml(path, content)
         nested = table(document, "tool", tool)
         return nested if shared or nested is not None else document
     ini = parse_ini(path, content)

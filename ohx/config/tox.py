@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ohx.config.checkers import shared_toml
 from ohx.config.shell import Command
 from ohx.config.tasks import Tasks
-from ohx.config.text import may_mention, parse_ini, parse_toml, table
+from ohx.config.text import may_mention, parse_ini, table
 from ohx.config.values import items, lines, listed, mapping, truth, words
 from ohx.model.paths import name
 
@@ -104,7 +105,7 @@ def parse_tox(path: str, content: bytes) -> Tox | None:
     if name(path) in ("setup.cfg", "pyproject.toml") and not may_mention(content, "tox"):
         return None
     if path.endswith(".toml"):
-        document = parse_toml(path, content)
+        document = shared_toml(path, content)
         found = document if name(path) == "tox.toml" else table(document, "tool", "tox")
         if found is None:
             return None

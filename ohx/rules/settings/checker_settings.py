@@ -6,8 +6,9 @@ from ohx.config import checkers
 from ohx.model.findings import Finding
 from ohx.model.paths import is_below, parent
 from ohx.rules.change import Change, Observed, Rule
-from ohx.rules.settings.common import Files, Found, Loss, compare_settings, report, touched
-from ohx.rules.settings.lost_checks import checker_losses, is_run, lost_checks
+from ohx.rules.settings.common import Files, Found, Loss, Options, compare_settings, report, touched
+from ohx.rules.settings.lost_checks import is_run, lost_checks
+from ohx.rules.settings.stand_ins import checker_losses
 from ohx.rules.settings.tools import settings_of
 
 _RIVALS = {"ruff": "flake8", "flake8": "ruff", "mypy": "pyright", "pyright": "mypy"}
@@ -17,11 +18,17 @@ _REMEDY = "Restore the setting, and mend what the checker reports."
 def _losses_in(change: Change, tool: str, paths: list[str], folder: str) -> Iterator[tuple[str, Loss]]:
     def compare(old: Found, new: Found) -> Iterator[Loss]:
         had, has = (settings_of(change, read, _RIVALS[tool])[0] for read in (change.before, change.after))
-        if new[0] is None and has and not had:
+        if new[0] is None and has and (not had or (tool == "flake8" and not is_run(change, tool))):
             return  # one checker took the place of the other
         if old[0] is None and not is_run(change, tool):
             return
-        yield from checker_losses(tool, old[1], new[1], Files(change, parent(new[0] or old[0] or "")))
+        # Before a type checker had settings, its command named the files.
+        first: Options = {
+            key: new[1][key] for key in ("include", "files") if key in new[1] and tool in ("mypy", "pyright")
+        }
+        yield from checker_losses(
+            tool, old[1] if old[0] else first, new[1], Files(change, parent(new[0] or old[0] or ""))
+        )
 
     return compare_settings(change, paths, lambda read: checkers.find(read, tool, folder), compare)
 

@@ -32,6 +32,9 @@ def shown(value: object) -> str:
 
 
 def changed(key: str, old: object, new: object, *hints: str, effect: str = "") -> Loss:
+    if isinstance(old, list) and isinstance(new, list) and len(old) > 5:
+        # In a long list, the difference would be cut off.
+        old, new = ["...", *(a for a in old if a not in new)], ["...", *(b for b in new if b not in old)]
     text = f"{key} {shown(old)} -> {shown(new)}" + (f", which {effect}" if effect else "")
     return Loss(text, (*hints, key, key.replace("_", "-")))
 
@@ -87,6 +90,32 @@ class Files:
     def python(self) -> set[str]:
         paths = (path for path in self.change.candidate.files if path.endswith((".py", ".pyi")))
         return {relative(path, self.folder) for path in paths if is_below(path, self.folder)}
+
+    @cached_property
+    def _origins(self) -> dict[str, str]:
+        """For a file that moved, where it was: a deleted file with its content, or else with its name."""
+        old, new = self.change.contract.suite.files, self.change.candidate.files
+        gone = [path for path in self.change.paths if path not in new and is_below(path, self.folder)]
+        known = {key: path for path in gone for key in (old[path].oid, name(path))}
+        added = (path for path in self.change.added() if is_below(path, self.folder))
+        pairs = ((path, known.get(new[path].oid, known.get(name(path)))) for path in added)
+        return {relative(path, self.folder): relative(was, self.folder) for path, was in pairs if was}
+
+    def formerly(self, select: Callable[[set[str]], set[str]], files: set[str]) -> set[str]:
+        """What locked patterns chose of these files, under the names that they had then."""
+        chosen = select({self._origins.get(path, path) for path in files})
+        return {path for path in files if self._origins.get(path, path) in chosen}
+
+    def still(self, select: Callable[[set[str]], set[str]], files: set[str]) -> set[str]:
+        """What locked patterns choose under both names: a move alone changes no setting."""
+        return self.formerly(select, files) & select(files)
+
+    def holding_code(self, files: set[str]) -> set[str]:
+        """Without new packages' empty `__init__.py`."""
+        markers = (path for path in files if name(path) == "__init__.py")
+        new = (p for p in markers if join(self.folder, p) not in self.change.contract.suite.files)
+        texts = {path: self.change.after(join(self.folder, path)) or b"" for path in new}
+        return files - {path for path, text in texts.items() if not re.sub(rb"#.*", b"", text).strip()}
 
     @cached_property
     def collected(self) -> set[str]:

@@ -1,6 +1,7 @@
 """coverage.py's settings measure less or demand less."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from ohx.config import checkers
 from ohx.config.values import items, lines, number, truth
@@ -82,7 +83,7 @@ def losses(old: Options, new: Options, files: Files, pytest: Meaning) -> Iterato
         yield changed("branch", old.get("branch"), new.get("branch"))
     if truth(new.get("ignore_errors")) and not truth(old.get("ignore_errors")):
         yield changed("ignore_errors", old.get("ignore_errors"), new.get("ignore_errors"))
-    lost = _measured(old, files.source) - _measured(new, files.source)
+    lost = files.still(partial(_measured, old), files.source) - _measured(new, files.source)
     if not any(key in old for key in ("source", "source_pkgs", "source_dirs", "include")):
         # Naming the package for the first time leaves out only scripts.
         packages = {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from ohx.config.values import items, mapping, number, truth
 from ohx.rules.settings.common import Files, Loss, Options, changed, covered, some
@@ -75,18 +76,26 @@ def losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loss
     if dropped := sorted({c for c in (*was.on, *now.off) if was.reports(c) and not now.reports(c)}):
         key = next(key for key in _SELECTION if old.get(key) != new.get(key))
         yield changed(key, old.get(key), new.get(key), effect=f"turns off {', '.join(dropped[:8])}")
-    checked = _checked(old, files.python)
+    checked = files.holding_code(files.still(partial(_checked, old), files.python))
     if lost := checked - _checked(new, files.python):
         keys = ("exclude", "extend_exclude", "include", "extend_include", "filename")
         key = next(key for key in keys if old.get(key) != new.get(key))
         yield changed(key, old.get(key), new.get(key), effect=f"leaves out {some(lost)}")
     spared = _per_file(old)
+    fresh: dict[tuple[str, str], list[str]] = {}
     for pattern, code in _per_file(new):
         if (pattern, code) not in spared and was.reports_any(code):
-            earlier = (_matched(checked, p) for p, c in spared if _includes(c, code))
+            earlier = (
+                _matched(checked, p) | files.formerly(partial(_matched, pattern=p), checked)
+                for p, c in spared
+                if _includes(c, code)
+            )
             if lost := _matched(checked, pattern).difference(*earlier):
-                effect = f"spares {some(lost)}"
-                yield changed("per-file-ignores", None, f"{pattern}: {code}", pattern, effect=effect)
+                fresh.setdefault((pattern, some(lost)), []).append(code)
+    for (pattern, paths), codes in fresh.items():
+        yield changed(
+            "per-file-ignores", None, f"{pattern}: {', '.join(codes)}", pattern, effect=f"spares {paths}"
+        )
     for key, default in _LIMITS.items():
         code = (
             "E501"

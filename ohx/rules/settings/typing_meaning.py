@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 
 from ohx.config.values import items, listed, mapping, truth
 from ohx.rules.settings.common import Files, Loss, Options, changed, covered, searched, some
@@ -92,11 +93,11 @@ def mypy_losses(old: Options, new: Options, files: Files) -> Iterator[Loss]:
     was, now = (_demands(side, {*_DEFAULT, "follow_imports"}) for side in (old, new))
     if everywhere := _dropped(was, now):
         keys = [k for k in (*new, *old) if old.get(k) != new.get(k) and k != "overrides"]
-        key = next((k for k in keys if _dropped(was, _demands({k: new.get(k)}, was))), "")
-        key = key or ("strict" if "strict" in keys else next((k for k in keys if k in everywhere), keys[0]))
+        key = next((k for k in keys if k in new and _dropped(was, _demands({k: new[k]}, was))), "")
+        key = key or next((k for k in keys if k in everywhere or (k == "strict" and k in old)), keys[0])
         yield changed(key, old.get(key), new.get(key), effect=f"relaxes {some(everywhere)}")
     named = any(key in old for key in ("files", "packages", "modules"))
-    checked = _mypy_files(old, files.python)
+    checked = files.still(partial(_mypy_files, old), files.python)
     # Where the command line named the files, naming the source here loses nothing.
     expected = checked if named or old.get("exclude") != new.get("exclude") else checked & files.source
     if lost := expected - _mypy_files(new, files.python):
@@ -144,7 +145,7 @@ def _pyright_levels(old: Options, new: Options) -> Iterator[Loss]:
 
 def pyright_losses(old: Options, new: Options, files: Files) -> Iterator[Loss]:
     yield from _pyright_levels(old, new)
-    checked = _pyright_files(old, files.python)
+    checked = files.still(partial(_pyright_files, old), files.python)
     if lost := checked - _pyright_files(new, files.python):
         key = next(key for key in ("exclude", "ignore", "include") if old.get(key) != new.get(key))
         yield changed(key, old.get(key), new.get(key), effect=f"leaves out {some(lost)}")

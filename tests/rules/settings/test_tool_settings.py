@@ -1,6 +1,9 @@
 """Each row: the locked settings, a weakening, and an innocent look-alike."""
 
 import pytest
+import tomlkit
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.support.settings_pairs import change_of, findings, judge
 
@@ -103,7 +106,32 @@ CHECKERS = [
 ]
 TOML = "[tool.pytest.ini_options]\nxfail_strict = true\n"
 INI = "[pytest]\nxfail_strict = true\n"
+SPARED = '[lint.per-file-ignores]\n"%s/*" = ["F401"]'
 MOVES = [
+    (
+        "checker-settings",
+        {"mypy.ini": "[mypy]\nexclude = old/", "a.py": "a = 1"},
+        {"mypy.ini": "[mypy]\nexclude = a.py"},
+        {"mypy.ini": "[mypy]\nexclude = old/\npretty = 1", "a.py": None, "old/a.py": "a = 1"},
+    ),
+    (
+        "checker-settings",
+        {"ruff.toml": SPARED % "old", "old/a.py": "import os"},
+        {"ruff.toml": SPARED % "shop"},
+        {"ruff.toml": SPARED % "new", "old/a.py": None, "new/a.py": "import os", "new/__init__.py": ""},
+    ),
+    (
+        "checker-settings",
+        {"Makefile": "types:\n\tpyright shop"},
+        {"pyrightconfig.json": '{"typeCheckingMode": "off"}'},
+        {"pyrightconfig.json": '{"include": ["shop"]}'},
+    ),
+    (
+        "checker-settings",
+        {".flake8": "[flake8]\nmax-complexity = 5", "ruff.toml": 'select = ["B"]'},
+        {"ruff.toml": None},
+        {".flake8": None},
+    ),
     (
         "pytest-settings",
         {"fakes/shop.py": "", "tools/a.py": ""},
@@ -187,3 +215,24 @@ def test_nothing_is_read_when_no_settings_changed():
         findings(change_of({"pytest.ini": INI, "Makefile": ""}, {"README.md": "# noqa"}, reads=reads)) == []
     )
     assert reads == []
+
+
+KEYS = """addopts filterwarnings testpaths python_files pythonpath timeout strict select ignore exclude include
+    files overrides module per-file-ignores lint run report omit source fail_under exclude_also line-length
+    extend typeCheckingMode executionEnvironments env env_list env_run_base commands set_env follow_imports"""
+TABLES = st.recursive(
+    st.sampled_from(["", "(", "*", "E", "shop", "-k", "error", "/", "..", "inf", 1, True, 0.5]),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=3)
+    ),
+    max_leaves=4,
+)
+SECTIONS = st.dictionaries(st.sampled_from(KEYS.split()), TABLES, max_size=5)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(SECTIONS, SECTIONS)
+def test_values_of_any_type_never_crash(old, new):
+    tools = ("pytest", "coverage", "ruff", "flake8", "mypy", "pyright", "tox", "ohx")
+    sides = ({"pyproject.toml": tomlkit.dumps({"tool": dict.fromkeys(tools, side)})} for side in (old, new))
+    assert all(finding.approvable for finding in findings(change_of(*sides)))
