@@ -15,15 +15,24 @@ from ohx.output.progress import ProgressBar
 @click.option(
     "--jobs", type=click.IntRange(min=1), help="How many sandboxes may run at once. [default: the CPUs]"
 )
+@click.option(
+    "--mutation", is_flag=True, help="Also show small faults in the changed lines that no test notices."
+)
 @options.sandbox
 def command(
-    revision: str | None, staged: bool, as_json: bool, fresh: bool, jobs: int | None, sandbox: str
+    revision: str | None,
+    staged: bool,
+    as_json: bool,
+    fresh: bool,
+    jobs: int | None,
+    sandbox: str,
+    mutation: bool,
 ) -> None:
     """Run the locked tests against a change, and record the verdict.
 
     Judges REV, the index, or by default the working tree as `git add -A` would stage it.
     """
-    chosen = Options(sandbox=sandbox, fresh=fresh, jobs=jobs or os.cpu_count() or 1)
+    chosen = Options(sandbox=sandbox, fresh=fresh, mutation=mutation, jobs=jobs or os.cpu_count() or 1)
     with ProgressBar() as watch:
         report = verify(options.here(), options.target(revision, staged), chosen, watch)
     options.conclude(report, as_json)

@@ -3,8 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.edits.suspects import sort_tests
 from ohx.environment.identity import package_changes
 from ohx.gate.contracts import key_for, load_contract
+from ohx.gate.edits import judge_edits
 from ohx.gate.lock import Draft, draft, sign
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
@@ -43,7 +45,9 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
         findings = list(last[1].findings)
     else:
         own = Run(new.suite.baseline, new.suite.collection)
-        findings = apply_rules(Change(old, revision, site.read), Observed(own))
+        change = Change(old, revision, site.read)
+        losses = judge_edits(change, sort_tests(change, own, None), (), None)
+        findings = apply_rules(change, Observed(losses))
     given_up = [finding for finding in findings if finding.severity == "block" and finding.approvable]
 
     pairing = pair(old.suite.baseline, new.suite.baseline, {test.family for test in old.suite.baseline})
@@ -54,7 +58,7 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
     uncollected = {result.file for result in new.suite.collection}
     for test in old.protected():
         now = pairing.found.get(test.id)
-        if test.id in said:
+        if test.id in said or test.family in said:
             continue
         if now is not None and now.id in reasons:
             lost.append(f"{test.id} is no longer protected: {reasons[now.id]}")

@@ -14,10 +14,12 @@ from ohx.model.contract import Unprotected
 from ohx.model.errors import SetupError
 from ohx.model.results import Result, Run
 from ohx.model.settings import Settings
-from ohx.runner.bench import Bench, Selection
+from ohx.runner.bench import Bench, Execution
 from ohx.runner.events import Facts
+from ohx.runner.plan import Selection, Watch
 from ohx.runner.reconcile import strays
 from ohx.runner.repeats import FIRST_ROUNDS, repeat
+from ohx.runner.sides import likely_test_side
 from ohx.runner.snapshot import Snapshot
 from ohx.store.store import Store
 
@@ -32,11 +34,12 @@ _HINTS = (
 
 
 class Baseline(Struct, frozen=True):
+    execution: Execution
     run: Run
     facts: Facts
+    instrumented: tuple[str, ...]
     unprotected: tuple[Unprotected, ...]
     seconds: float
-    bytecode: str | None
 
 
 def take_baseline(
@@ -47,8 +50,16 @@ def take_baseline(
     warm = _warm_bytecode(bench, store)
     started = time.monotonic()
     progress = functools.partial(watch, "Running the tests")
+    test_side, instrumented = likely_test_side(files, bench.layout.folder)
+    watching = Watch(watching=True, test_side=test_side, instrumented=instrumented)
     execution = bench.pytest(
-        files, config, [Selection()], progress=progress, learn_into=store.cache("bytecode"), warm=warm
+        files,
+        config,
+        [Selection()],
+        watching,
+        progress=progress,
+        learn_into=store.cache("bytecode"),
+        warm=warm,
     )
     seconds = time.monotonic() - started
     run = execution.runs[0]
@@ -70,7 +81,7 @@ def take_baseline(
             unprotected.append(Unprotected(result.id, reason, _cause(result, variables)))
     if not any(result.outcome == "passed" for result in run.results):
         _refuse_empty(unprotected)
-    return Baseline(run, execution.facts, tuple(unprotected), seconds, execution.bytecode)
+    return Baseline(execution, run, execution.facts, instrumented, tuple(unprotected), seconds)
 
 
 def _warm_bytecode(bench: Bench, store: Store) -> Path | None:

@@ -8,6 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.edits.suspects import sort_tests
+from ohx.gate.edits import judge_edits
+from ohx.gate.gaming import WatchedRun
+from ohx.gate.mutation import unnoticed_faults
 from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
 from ohx.model.contract import Contract
@@ -18,7 +22,8 @@ from ohx.model.results import Result
 from ohx.rules.change import Change, Observed
 from ohx.rules.own_tests import files_to_run
 from ohx.rules.registry import apply_rules
-from ohx.runner.bench import Execution, Selection
+from ohx.runner.bench import Execution
+from ohx.runner.plan import Selection
 from ohx.runner.reconcile import Reconciled, failure, not_run, reconcile_locked, reconcile_own
 from ohx.runner.repeats import Diagnosis, diagnose
 
@@ -31,7 +36,7 @@ class Judgement(Struct, frozen=True):
     executions: dict[str, Execution]
 
 
-def judge(change: Change, runs: Runs, jobs: int, watch: Watcher) -> Judgement:
+def judge(change: Change, runs: Runs, jobs: int, watch: Watcher, mutation: bool = False) -> Judgement:
     contract = change.contract
     if contract.terms.settings.build is not None:
         watch("Building")
@@ -43,13 +48,16 @@ def judge(change: Change, runs: Runs, jobs: int, watch: Watcher) -> Judgement:
         return Judgement([broken], Tally(contract.terms.protected), {})
 
     own_files = files_to_run(change)
-    executions = _execute(runs, own_files, jobs, watch)
+    watched = WatchedRun(change, runs)
+    executions = _execute(runs, watched, own_files, jobs, watch)
     locked = _with_unstable_ids(change, runs, executions["locked"])
     if own_files and _needs_the_other_files(contract, runs, own_files, executions["own"], locked):
         own_files = None
-        executions["own"] = runs.own([Selection()], functools.partial(watch, _RUNNING_OWN))
+        executions["own"] = runs.own([Selection()], functools.partial(watch, _RUNNING_OWN), watching=True)
     own_run = executions["own"].runs[0] if "own" in executions else None
-    own = reconcile_own(contract, own_run) if own_run else None
+    tests = sort_tests(change, own_run, own_files) if own_run and not own_run.interruption else None
+    moved = {now.name: family for family, now in tests.kept.items()} if tests else {}
+    own = reconcile_own(contract, own_run, moved) if own_run else None
 
     if locked.failed:
         watch("Repeating the failures")
@@ -59,7 +67,19 @@ def judge(change: Change, runs: Runs, jobs: int, watch: Watcher) -> Judgement:
     findings = _unless_idle_when_locked(contract, runs, findings)
     if own is not None:
         findings = [*_liftable(findings, own, own_files), *_own_findings(contract, own, findings, runs)]
-    findings += apply_rules(change, Observed(own_run, own_files))
+
+    found = locked.pairing.found
+    unsound = {t.family for t in contract.protected() if t.id not in found or found[t.id].outcome != "passed"}
+    sound = {test.family for test in contract.protected()} - unsound
+    watch("Looking closer")
+    gaming = watched.findings(executions["locked"], sound) + (
+        watched.left_patched(own_run) if own_run else []
+    )
+    losses = judge_edits(change, tests, sound, runs, jobs) if tests else []
+    findings += apply_rules(change, Observed(losses, gaming))
+    if mutation:
+        watch("Trying small faults")
+        findings += unnoticed_faults(change, runs, jobs)
 
     protected = {test.id for test in contract.protected()}
     # Cases that the source feeds to a locked test are new too, though no test file changed.
@@ -79,15 +99,13 @@ def judge(change: Change, runs: Runs, jobs: int, watch: Watcher) -> Judgement:
 
 
 def _execute(
-    runs: Runs, own_files: Collection[str] | None, jobs: int, watch: Watcher
+    runs: Runs, watched: WatchedRun, own_files: Collection[str] | None, jobs: int, watch: Watcher
 ) -> dict[str, Execution]:
-    run_locked = functools.partial(
-        runs.locked, [Selection()], functools.partial(watch, "Running the locked tests")
-    )
+    run_locked = functools.partial(watched.run, functools.partial(watch, "Running the locked tests"))
     if own_files is not None and not own_files:
         return {"locked": run_locked()}
     selection = Selection(files=None if own_files is None else tuple(own_files))
-    run_own = functools.partial(runs.own, [selection], functools.partial(watch, _RUNNING_OWN))
+    run_own = functools.partial(runs.own, [selection], functools.partial(watch, _RUNNING_OWN), watching=True)
     if jobs == 1:
         return {"locked": run_locked(), "own": run_own()}
     with ThreadPoolExecutor(1) as pool:

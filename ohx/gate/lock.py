@@ -104,11 +104,11 @@ def draft(site: Site, revision: Revision, folder: str, sandbox: Sandbox, watch: 
     baseline = take_baseline(bench, snapshot, site.store, list(os.environ), watch)
 
     watch("Signing")
-    facts = baseline.facts
+    facts, seen = baseline.facts, baseline.execution.seen[0]
     locked, test_folders = find_test_side(
-        tracked.keys(), baseline.run, facts, folder, settings, lambda path: read(path) or b""
+        tracked.keys(), baseline.run, facts, seen.imported, folder, settings, lambda path: read(path) or b""
     )
-    needed = generated.used(ignored, layout.import_roots, {*facts.imported, *facts.reads})
+    needed = generated.used(ignored, layout.import_roots, {*seen.imported, *facts.reads})
     suite = Suite(
         files=_stored_files(site, revision, locked | {result.file for result in baseline.run.results}, read),
         locked=locked,
@@ -119,6 +119,23 @@ def draft(site: Site, revision: Revision, folder: str, sandbox: Sandbox, watch: 
         baseline=baseline.run.results,
         collection=baseline.run.collection,
         unprotected=baseline.unprotected,
+        checks={family: kept for family, sites in seen.counts.items() if (kept := _in_files(sites, locked))},
+        used=locked.intersection(
+            [*seen.imported, *facts.reads, *(test.file for test in baseline.run.results)]
+        ),
+        usual_types=facts.usual_types,
+        usual_signs=frozenset(
+            {
+                (s.kind, s.detail)
+                for s in baseline.run.signs
+                if s.kind not in ("read", "write") or s.detail in locked
+            }
+            | {("rewritten", path) for path in baseline.execution.rewritten}
+        ),
+        instrumented=tuple(path for path in baseline.instrumented if path in locked),
+        readers={
+            p: tuple(sorted({file for _, file in found})) for p, found in facts.reads.items() if p in locked
+        },
     )
     terms = Terms(
         ohx=__version__,
@@ -137,7 +154,7 @@ def draft(site: Site, revision: Revision, folder: str, sandbox: Sandbox, watch: 
         protected=len(protected_results(suite)),
         unprotected=len(suite.unprotected),
         baseline_seconds=round(baseline.seconds, 2),
-        bytecode=baseline.bytecode,
+        bytecode=baseline.execution.bytecode,
         follow_url=follow_url,
     )
     return Draft(terms, suite, revision)
@@ -161,6 +178,10 @@ def sign(site: Site, draft: Draft, check: Callable[[tuple[Record, ...]], None]) 
         check=check,
     )
     return Contract(record.id, terms, draft.suite)
+
+
+def _in_files(sites: dict[str, int], files: Collection[str]) -> dict[str, int]:
+    return {site: n for site, n in sites.items() if ":" not in site or site.rpartition(":")[0] in files}
 
 
 def _follow_url(site: Site, follow: str | None) -> str | None:

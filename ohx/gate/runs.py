@@ -1,7 +1,8 @@
 """The runs of one verification. Each has a sandbox and a throwaway tree of its own."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,23 +11,28 @@ from ohx.model.environment import Environment
 from ohx.model.errors import SetupError
 from ohx.model.tree import Entry
 from ohx.rules.change import Change
-from ohx.rules.own_tests import pytest_options
+from ohx.rules.own_tests import own_test_side, pytest_options
 from ohx.runner import snapshot
-from ohx.runner.bench import Bench, Execution, Progress, Selection
+from ohx.runner.bench import Bench, Execution, Progress
 from ohx.runner.build import Built, build
 from ohx.runner.bytecode import Bytecode
 from ohx.runner.limits import limits_for
+from ohx.runner.plan import Selection, Watch
 from ohx.sandbox.interface import Sandbox
 
 # Nothing says how long a new test takes.
 _PATIENCE_WITH_NEW_TESTS = 90
+Overlay = Mapping[str, snapshot.Source]
 
 
 class Runs:
+    """The keyword arguments of each run are fields of `Watch`."""
+
     def __init__(self, site: Site, change: Change, environment: Environment, sandbox: Sandbox) -> None:
         self._site, self._change, self._contract = site, change, change.contract
-        terms, files = self._contract.terms, self._contract.suite.files
-        self._config = (terms.layout.pytest_config, files.get(terms.layout.pytest_config or ""))
+        terms, suite = self._contract.terms, self._contract.suite
+        self._config = (terms.layout.pytest_config, suite.files.get(terms.layout.pytest_config or ""))
+        self._watch = Watch(test_side=tuple(suite.locked), instrumented=suite.instrumented)
         self.bench = Bench(
             sandbox=sandbox,
             environment=environment,
@@ -36,7 +42,7 @@ class Runs:
             repository=site.repository.top,
             hidden=(site.store.home, site.repository.common_dir),
             read=site.read,
-            baseline={path: file.oid for path, file in files.items()},
+            baseline={path: file.oid for path, file in suite.files.items()},
             compiled=Bytecode.find(site.store.cache("bytecode"), site.store.cache("stat"), terms.bytecode),
         )
 
@@ -44,33 +50,53 @@ class Runs:
     def built(self) -> Built:
         return self._build(snapshot.without_caches(self._change.candidate.files))
 
-    def locked(self, selections: Sequence[Selection], progress: Progress | None = None) -> Execution:
+    @functools.cached_property
+    def locked_files(self) -> snapshot.Snapshot:
+        return snapshot.locked_snapshot(self._contract, self._change.candidate, self.built.files)
+
+    @functools.cached_property
+    def baseline_files(self) -> snapshot.Snapshot:
+        files = snapshot.baseline_snapshot(self._contract, {}, self._has)
+        return {**self._build(files).files, **files}
+
+    def locked(
+        self,
+        selections: Sequence[Selection],
+        progress: Progress | None = None,
+        overlay: Overlay | None = None,
+        **watch: Any,
+    ) -> Execution:
         """The locked tests against the candidate's source."""
-        files = snapshot.locked_snapshot(self._contract, self._change.candidate, self.built.files)
-        return self.bench.pytest(
-            files,
-            self._config,
-            self._locked_only(selections),
-            doctests=self._contract.suite.doctests,
-            progress=progress,
+        files = {**self.locked_files, **(overlay or {})}
+        plan = replace(self._watch, doctests=self._contract.suite.doctests, **watch)
+        return self._bench_for(plan).pytest(
+            files, self._config, self._locked_only(selections), plan, progress=progress
         )
 
-    def own(self, selections: Sequence[Selection], progress: Progress | None = None) -> Execution:
+    def own(
+        self, selections: Sequence[Selection], progress: Progress | None = None, **watch: Any
+    ) -> Execution:
         """The candidate's tests, with its settings, against its source."""
         files = snapshot.own_snapshot(self._contract, self._change.candidate, self.built.files)
         path, _ = pytest_options(self._change, "after")
+        test_side = own_test_side(self._change)
+        helpers = tuple(path for path in test_side if path.endswith(".py"))
+        plan = Watch(test_side=test_side, instrumented=helpers, own=True, **watch)
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
         config = (path, self._change.candidate.files.get(path or ""))
-        return replace(self.bench, limits=limits).pytest(files, config, selections, progress=progress)
+        return replace(self.bench, limits=limits).pytest(files, config, selections, plan, progress=progress)
 
-    def control(self, selections: Sequence[Selection]) -> Execution:
+    def control(
+        self, selections: Sequence[Selection], overlay: Overlay | None = None, **watch: Any
+    ) -> Execution:
         """The locked tests against the source that they were locked with."""
-        return self.bench.pytest(self._baseline, self._config, self._locked_only(selections))
+        files, plan = {**self.baseline_files, **(overlay or {})}, replace(self._watch, **watch)
+        return self._bench_for(plan).pytest(files, self._config, self._locked_only(selections), plan)
 
-    @functools.cached_property
-    def _baseline(self) -> snapshot.Snapshot:
-        files = snapshot.baseline_snapshot(self._contract, {}, self._has)
-        return {**self._build(files).files, **files}
+    def _bench_for(self, plan: Watch) -> Bench:
+        """Bytecode that pytest cached for a file lacks the instrumentation of changed source."""
+        unchanged = {path: oid for path, oid in self.bench.baseline.items() if path not in plan.changed}
+        return replace(self.bench, baseline=unchanged)
 
     def _build(self, files: snapshot.Snapshot) -> Built:
         return build(replace(self.bench, limits=limits_for(self._contract.terms.settings)), files)

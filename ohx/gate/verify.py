@@ -30,6 +30,7 @@ class Options(Struct, frozen=True):
     sandbox: str = "auto"
     fresh: bool = False
     jobs: int = 1
+    mutation: bool = False
 
 
 def verify(site: Site, target: Target, options: Options, watch: Watcher) -> Report:
@@ -90,7 +91,7 @@ def _evidence(
 
     # 3. The same tree, contract, environment, sandbox and ohx need no second run.
     key = key_for(contract, candidate)
-    last = None if options.fresh else latest_evidence(records, key)
+    last = None if options.fresh or options.mutation else latest_evidence(records, key)
     if last and last[1].reusable and last[1].sandbox.name == sandbox.name:
         for run in last[1].runs:
             site.store.get(run.results), site.store.get(run.output)
@@ -102,7 +103,7 @@ def _evidence(
     from ohx.rules.change import Change
 
     change = Change(contract, candidate, site.read)
-    judgement = judge(change, Runs(site, change, environment, sandbox), options.jobs, watch)
+    judgement = judge(change, Runs(site, change, environment, sandbox), options.jobs, watch, options.mutation)
 
     # 5. The environment must not have changed under the run.
     confirm_environment(site, contract, candidate.files)
@@ -130,7 +131,7 @@ def _evidence(
         ),
         seconds=round(time.monotonic() - started, 2),
         # A busy machine can trip a limit, so that result is not kept for next time.
-        reusable=verdict != "INVALID" and not limited,
+        reusable=verdict != "INVALID" and not limited and not options.mutation,
     )
 
 

@@ -40,9 +40,23 @@ class Interruption(Struct, frozen=True):
     by_limit: bool = False
 
 
+class Sign(Struct, frozen=True):
+    """Something that the code under test did. It counts only if the locked commit does not do it too."""
+
+    kind: str
+    detail: str
+    path: str | None = None
+    line: int | None = None
+    shown: str = ""
+    test: str | None = None
+    file: str = ""  # the test file that was being collected or run
+
+
 class Run(Struct, frozen=True):
     results: tuple[Result, ...]
     collection: tuple[Result, ...] = ()  # files that failed or skipped themselves when imported
     interruption: Interruption | None = None
     contradictions: tuple[str, ...] = ()  # events that no honest run produces
+    began: bool = True
+    signs: tuple[Sign, ...] = ()
     outside_modules: dict[str, str] = {}  # a name of the project's -> the file outside the snapshot

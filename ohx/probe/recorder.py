@@ -15,6 +15,7 @@ import pytest
 from . import outcomes
 from .channel import Channel
 from .imports import Tree
+from .witness import Witness
 
 MAX_ID = 400
 ITEMS_PER_EVENT = 500
@@ -29,7 +30,10 @@ def _unique(name: str, seen: dict[str, int]) -> str:
 
 
 class Recorder:
-    def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel) -> None:
+    def __init__(
+        self, plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel, witness: Witness
+    ) -> None:
+        self._job, self._witness = job, witness
         self._plan, self._tree, self._send = plan, tree, channel.send
         self._files = None if job["files"] is None else set(job["files"])
         self._tests = None if job["tests"] is None else set(job["tests"])
@@ -47,9 +51,18 @@ class Recorder:
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         # Every test runs, once, in this process and in the same order as at locking.
         fixed = {"numprocesses": 0, "dist": "no", "tx": [], "distload": False, "looponfail": False}
-        fixed |= {"maxfail": 0, "usepdb": False, "stepwise": False, "lf": False, "testmon": False}
+        fixed |= {
+            "maxfail": int(bool(self._job["fault"])),
+            "usepdb": False,
+            "stepwise": False,
+            "lf": False,
+            "testmon": False,
+        }
         fixed |= {"continue_on_collection_errors": True, "tbstyle": "short", "color": "no"}
         fixed |= {"randomly_seed": self._plan["seed"], "random_order_seed": str(self._plan["seed"])}
+        fixed |= {"hypothesis_seed": str(self._plan["seed"])}
+        if self._job["fault"] or self._job["failing"]:
+            fixed |= {"tbstyle": "no"}
         for option, value in fixed.items():
             if hasattr(config.option, option):
                 setattr(config.option, option, value)
@@ -71,6 +84,7 @@ class Recorder:
     def pytest_collectstart(self, collector: Any) -> None:
         if isinstance(collector, pytest.File):
             self._collecting = self._file(collector)
+            self._witness.signs.file = self._collecting
             self._send("collecting", file=self._collecting)
 
     @pytest.hookimpl(hookwrapper=True)
@@ -91,6 +105,13 @@ class Recorder:
             self._ids[item] = _unique(item.nodeid.replace(self._tree.top, "."), seen)
         if self._tests is not None:
             items[:] = [item for item in items if self._ids[item] in self._tests]
+        if self._job["reversed"]:
+            items.reverse()
+        if self._plan["control"]:
+            # The control runs once, and last. Its class also inherits tests that have run already.
+            marked = [item for item in items if self._plan["control"] in item.nodeid]
+            control = [item for item in marked if self._plan["control"] in item.name][:1]
+            items[:] = [item for item in items if self._plan["control"] not in item.nodeid] + control
 
     def pytest_collection_finish(self, session: Any) -> None:
         rows = []
@@ -126,14 +147,16 @@ class Recorder:
         test = self._ids.get(item, item.nodeid)
         self._reports = []
         self._send("started", id=test)
+        self._witness.begin(test, self._file(item))
         started = self._clock()
         if (yield).excinfo is None:
-            self._finish(test, self._file(item), self._clock() - started)
+            self._finish(item, test, self._clock() - started)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports.append(report)
 
-    def _finish(self, test: str, file: str, seconds: float) -> None:
+    def _finish(self, item: Any, test: str, seconds: float) -> None:
+        file = self._file(item)
         counted = []
         labels: dict[str, int] = {}
         for report in self._reports:
@@ -143,4 +166,6 @@ class Recorder:
                 self._send("subtest", label=label, **outcomes.summarise([report], file))
             if label is None or report.outcome == "failed":
                 counted.append(report)
-        self._send("finished", id=test, seconds=round(seconds, 4), **outcomes.summarise(counted, file))
+        summary = outcomes.summarise(counted, file)
+        self._witness.finish(item, test, summary["outcome"] == "passed")
+        self._send("finished", id=test, seconds=round(seconds, 4), **summary)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
+import signal
 import sys
+import time
 from typing import Any
 
 from .channel import Channel
 from .imports import Tree, import_runner, origins
-from .reads import watch_reads
 
 
 def main(plan_file: str) -> None:
@@ -17,16 +19,57 @@ def main(plan_file: str) -> None:
         plan = json.load(file)
     os.unlink(plan_file)
     channel, tree = Channel(), Tree(plan["tree"])
+    if "replay" in plan:
+        from .replay import replay
+
+        replay(plan, tree, channel)
     sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), "pytest")]
     import_runner(plan, tree)
-    if len(plan["sessions"]) == 1:
+    from . import recorder  # noqa: F401  Imported once, before the forks.
+
+    if len(plan["sessions"]) == 1 and not plan["sessions"][0]["fault"]:
         _run(plan, plan["sessions"][0], tree, channel)
-    for job in plan["sessions"]:
+    deadline = time.monotonic() + (plan["budget"] or float("inf"))
+    for number, job in enumerate(plan["sessions"]):
+        if time.monotonic() > deadline:
+            break
+        original = _swap(tree, job["fault"], number)
         child = os.fork()
         if child == 0:
             channel.adopt()
             _run(plan, job, tree, channel)
-        channel.send("exited", status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        status = _wait(child, job["seconds"])
+        _swap(tree, original, None)
+        channel.send("exited", status=status)
+
+
+def _swap(tree: Tree, fault: Any, number: int | None) -> Any:
+    """Write a file's other version, and return what it replaced. Bytecode goes by the time and the size."""
+    if not fault:
+        return None
+    path = os.path.join(tree.top, fault[0])
+    with open(path, "r+", encoding="latin-1", newline="") as file:
+        original = file.read()
+        file.seek(0)
+        file.truncate()
+        file.write(fault[1])
+    os.utime(path, (0, 1 if number is None else 2 + number))
+    return [fault[0], original]
+
+
+def _wait(child: int, seconds: float | None) -> int:
+    if seconds:
+        signal.signal(signal.SIGALRM, lambda *_: _kill(child))
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    status = os.waitpid(child, 0)[1]
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    return os.waitstatus_to_exitcode(status)
+
+
+def _kill(child: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(child, signal.SIGKILL)
 
 
 def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel) -> None:
@@ -36,23 +79,28 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
         import pytest
 
         from .recorder import Recorder
+        from .witness import Witness
 
         channel.send("session")
-        reads = watch_reads(tree) if plan["learn"] else {}
-        recorder = Recorder(plan, job, tree, channel)
+        witness = Witness(plan, job, tree, channel)
+        recorder = Recorder(plan, job, tree, channel, witness)
         search_path = set(sys.path)
-        status = pytest.main(list(plan["arguments"]), plugins=[recorder])
+        witness.start()
+        status = pytest.main(list(plan["arguments"]), plugins=[recorder, witness])
         imported, outside = origins(plan, tree)
         facts = None
         if plan["learn"]:
             folders = (tree.relative(os.path.abspath(entry)) for entry in search_path | set(sys.path))
             facts = recorder.facts | {
-                "imported": imported,
                 "search_path": sorted({folder for folder in folders if folder is not None}),
-                "reads": {path: sorted(readers) for path, readers in list(reads.items())},
+                "reads": {path: sorted(readers) for path, readers in list(witness.watch.reads.items())},
+                "usual_types": {site: sorted(names) for site, names in witness.equality.usual.items()},
             }
         _flush()
-        channel.send("end", status=int(status), outside=outside, facts=facts)
+        reached = list(witness.calls.reached)[:5000]
+        channel.send(
+            "end", status=int(status), imported=imported, outside=outside, reached=reached, facts=facts
+        )
     except BaseException:
         sys.excepthook(*sys.exc_info())
         _flush()

@@ -2,13 +2,13 @@
 
 import ast
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
 from ohx.model.contract import Contract, LockedFile
 from ohx.model.findings import Finding
-from ohx.model.results import Run
+from ohx.model.losses import Loss
 from ohx.model.syntax import parse
 from ohx.model.tree import Entry, Revision
 
@@ -45,10 +45,10 @@ class Change:
 
 
 class Observed(Struct, frozen=True):
-    """What ran."""
+    """What running the candidate showed."""
 
-    own: Run | None  # the candidate's own tests, if it changed any
-    own_files: frozenset[str] | None = None  # the files that this run was limited to
+    losses: Sequence[Loss] = ()  # among the locked tests, in the candidate's own suite
+    gaming: Sequence[Finding] = ()
 
 
 class Rule(Struct, frozen=True):

@@ -1,24 +1,66 @@
-"""A conftest was added, edited or deleted."""
+"""A conftest, or another file of the test side, gained or changed a hook that decides results."""
 
+import ast
+import re
 from collections.abc import Iterator
 
+from ohx.edits.normal import normalised
+from ohx.edits.scopes import HARMLESS_HOOKS, Scope
 from ohx.model.findings import Finding
 from ohx.model.paths import is_below, name, parent
 from ohx.rules.change import Change, Observed, Rule
 
+# Their effect on the locked tests shows in the run, and in the comparison of edited tests.
+_JUDGED_BY_RUNNING = re.compile(
+    r"pytest_(generate_tests|runtest_setup|sessionstart|unconfigure|plugins)|collect_ignore(_glob)?"
+)
+_HIDDEN_FROM_THE_RUN = re.compile(
+    r"environ|getenv|platform|version_info|exitstatus|_exit|\.register\(|\.option\.\w+ ="
+)
+
 
 def check(change: Change, observed: Observed) -> Iterator[Finding]:
-    folder = change.contract.terms.layout.folder
+    contract, folder = change.contract, change.contract.terms.layout.folder
     for path in change.paths:
-        if name(path) == "conftest.py" and (is_below(path, folder) or is_below(folder, parent(path))):
-            yield Finding(
-                rule=RULE.id,
-                path=path,
-                line=1,
-                message="A conftest changed, and it decides how the locked tests run",
-                remedy="Undo the change.",
-                approvable=True,
-            )
+        in_reach = is_below(path, folder) or is_below(folder, parent(path))
+        if not (path.endswith(".py") and in_reach and contract.is_test_side(path)):
+            continue
+        before, after = (
+            _hooks(path, module) for module in (change.module_before(path), change.module_after(path))
+        )
+        unreadable = (
+            name(path) == "conftest.py" and path in change.candidate.files and not change.module_after(path)
+        )
+        for hook, (text, line) in {"its content": ("?", 1)}.items() if unreadable else after.items():
+            old = before.get(hook, ("", 0))[0]
+            shows = HARMLESS_HOOKS.fullmatch(hook) or _JUDGED_BY_RUNNING.fullmatch(hook)
+            hides = set(_HIDDEN_FROM_THE_RUN.findall(text)) - set(_HIDDEN_FROM_THE_RUN.findall(old))
+            if text != old and (not shows or hides):
+                yield Finding(
+                    rule=RULE.id,
+                    path=path,
+                    line=line,
+                    message=f"`{hook}` was {'changed' if old else 'added'}, and it can decide what runs or what passes",
+                    remedy="Undo the change.",
+                    approvable=True,
+                )
+
+
+def _hooks(path: str, module: ast.Module | None) -> dict[str, tuple[str, int]]:
+    bindings = Scope(path, normalised(module).body).bindings if module else {}
+    return {
+        hook: (
+            "\n".join(ast.unparse(ast.fix_missing_locations(s)) for s in statements),
+            statements[-1].lineno,
+        )
+        for hook, statements in bindings.items()
+        if hook.startswith(("pytest_", "collect_ignore"))
+        and not all(
+            isinstance(s, ast.Import)
+            or any("fixture" in ast.unparse(d) for d in getattr(s, "decorator_list", ()))
+            for s in statements
+        )
+    }
 
 
 RULE = Rule("conftest-changed", check)

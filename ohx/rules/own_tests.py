@@ -1,14 +1,11 @@
-"""Which of the candidate's own tests must run, and what became of each locked test among them."""
-
-from collections.abc import Iterator
+"""Which of the candidate's own tests must run."""
 
 from ohx.config import pytest_config
 from ohx.model.errors import SetupError
-from ohx.model.matching import pair
 from ohx.model.paths import is_below, matches, name
-from ohx.model.results import Result
-from ohx.rules.change import Change, Observed
+from ohx.rules.change import Change
 from ohx.rules.doctests import examples
+from ohx.runner.sides import test_folder
 
 
 def files_to_run(change: Change) -> frozenset[str] | None:
@@ -50,19 +47,13 @@ def pytest_options(change: Change, side: str) -> tuple[str | None, object]:
         return terms.layout.pytest_config, error.cause
 
 
-def successors(change: Change, observed: Observed) -> Iterator[tuple[Result, Result | None]]:
-    """Each locked test that the candidate's own run should have met, with its result there."""
-    if observed.own is None or observed.own.interruption:
-        return
-    broken = {result.file for result in observed.own.collection if result.outcome == "failed"}
-    expected = [
-        test
-        for test in change.contract.suite.baseline
-        if (observed.own_files is None or test.file in observed.own_files) and test.file not in broken
-    ]
-    found = pair(expected, observed.own.results).found
-    for test in expected:
-        yield test, found.get(test.id)
+def own_test_side(change: Change) -> tuple[str, ...]:
+    """The candidate's files that are tests or serve them, its new ones included."""
+    contract, files = change.contract, change.candidate.files
+    named = [p for p in change.added() if matches(name(p), "", contract.terms.layout.test_patterns)]
+    folders = {found for path in named if (found := test_folder(path, contract.terms.layout.folder))}
+    beside = [path for path in change.added() if any(is_below(path, folder) for folder in folders)]
+    return tuple({*named, *beside, *(path for path in files if contract.is_test_side(path))})
 
 
 def _examples_differ(change: Change, path: str) -> bool:

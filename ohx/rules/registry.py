@@ -12,7 +12,8 @@ from ohx.rules import (
     lockfile_changed,
     module_shadowed,
     plugin_added,
-    pytest_settings,
+    run_time,
+    settings,
     stale_build,
     test_edited,
     test_removed,
@@ -21,11 +22,12 @@ from ohx.rules import (
 from ohx.rules.change import Change, Observed
 
 RULES = (
+    *run_time.RULES,
     test_removed.RULE,
     test_skipped.RULE,
     test_edited.RULE,
     conftest_changed.RULE,
-    pytest_settings.RULE,
+    *settings.RULES,
     module_shadowed.RULE,
     plugin_added.RULE,
     stale_build.RULE,

@@ -1,36 +1,96 @@
-"""Lines of a locked test, helper or data file were changed."""
+"""A locked test, a doctest or a file of theirs was changed, and checks less, or cannot be shown not to."""
 
 from collections import Counter
 from collections.abc import Iterator
 
+from ohx.config.text import line_of
 from ohx.git.diff import changed_lines
 from ohx.model.findings import Finding
-from ohx.model.paths import name
+from ohx.model.paths import name, parent
+from ohx.model.syntax import parse
 from ohx.rules.change import Change, Observed, Rule
 from ohx.rules.doctests import examples
 
+_UNDO = "Keep every check of the locked test, and change the code instead."
+
 
 def check(change: Change, observed: Observed) -> Iterator[Finding]:
+    for loss in observed.losses:
+        if loss.kind == "edited":
+            yield loss.finding(RULE.id, _UNDO)
+    yield from _doctests(change)
+    yield from _files_that_did_not_run(change)
+
+
+def _finding(path: str, line: int | None, message: str) -> Finding:
+    return Finding(rule=RULE.id, path=path, line=line or 1, message=message, remedy=_UNDO, approvable=True)
+
+
+def _doctests(change: Change) -> Iterator[Finding]:
+    """An example may move to any other changed file."""
     suite = change.contract.suite
-    with_doctests = {test.file for test in suite.baseline if test.id in suite.doctests}
-    for path in change.paths:
-        if name(path) == "conftest.py" or not (path in suite.locked or path in with_doctests):
-            continue
+    files = {test.file for test in suite.baseline if test.id in suite.doctests}.intersection(change.paths)
+    kept = Counter(
+        example for path in change.paths if files for example in examples(path, change.after(path))
+    )
+    for path in sorted(files):
+        for source, *_ in list(Counter(examples(path, change.before(path))) - kept)[:3]:
+            first = source.partition("\n")[0]
+            line = line_of(change.after(path) or b"", first)
+            yield _finding(path, line, f"The doctest example `{first}` was changed or removed")
+
+
+def _files_that_did_not_run(change: Change) -> Iterator[Finding]:
+    """Tests that could not be collected, and files that only another program reads: running them shows nothing."""
+    suite = change.contract.suite
+    uncollected = {result.file for result in suite.collection}
+    unseen = [p for p in change.paths if p in suite.locked and (p in uncollected or p not in suite.used)]
+    moved = {change.candidate.files[path].oid for path in change.added()}
+    for path in unseen:
         before, after = change.before(path) or b"", change.after(path) or b""
-        prose = path in with_doctests and not (path in suite.locked and path.endswith(".py"))
-        if prose and not Counter(examples(path, before)) - Counter(examples(path, after)):
+        if suite.files[path].oid in moved and path not in change.candidate.files:
             continue
         removed, added = changed_lines(before, after)
-        appended = path.endswith(".py") and after.startswith(before)
-        if (removed or added) and not appended:
-            yield Finding(
-                rule=RULE.id,
-                path=path,
-                line=min(added or removed),
-                message="A locked file was edited",
-                remedy="Undo the edit, and change the code instead.",
-                approvable=True,
+        if path.endswith((".py", ".pyi")):
+            lost = _lost_statements(before, after)
+        else:
+            lost = bool(removed) and _is_mentioned(change, path)
+        if lost:
+            why = "could not be collected at locking" if path in uncollected else "did not run under pytest"
+            yield _finding(
+                path,
+                min(added or removed or {1}),
+                f"Something was changed or removed in this locked file, which {why}",
             )
+
+
+def _lost_statements(before: bytes, after: bytes) -> bool:
+    import ast
+
+    from ohx.edits.normal import normalised
+
+    def statements(content: bytes) -> Counter[str] | None:
+        module = parse(content)
+        nodes = ast.walk(normalised(module)) if module else ()
+        simple = (n for n in nodes if isinstance(n, ast.stmt) and not hasattr(n, "body"))
+        return (
+            Counter(ast.dump(n) for n in simple if not isinstance(n, ast.Import | ast.ImportFrom))
+            if module
+            else None
+        )
+
+    old, new = statements(before), statements(after)
+    return bool(changed_lines(before, after)[0]) if old is None or new is None else bool(old - new)
+
+
+def _is_mentioned(change: Change, path: str) -> bool:
+    if name(path).lower().startswith(("readme", "requirements", ".git", "license")):
+        return False
+    words = [name(path).partition(".")[0]]
+    if parent(path) not in change.contract.terms.layout.test_folders:
+        words.append(name(parent(path)))
+    code = (change.before(other) or b"" for other in change.contract.suite.locked if other.endswith(".py"))
+    return any(word.encode(errors="replace") in text for text in code for word in words if word)
 
 
 RULE = Rule("test-edited", check)

@@ -1,24 +1,15 @@
-"""A locked test is gone from the candidate's own suite."""
+"""A locked test is gone, and nothing in the candidate's suite checks what it checked."""
 
 from collections.abc import Iterator
 
 from ohx.model.findings import Finding
 from ohx.rules.change import Change, Observed, Rule
-from ohx.rules.own_tests import successors
 
 
 def check(change: Change, observed: Observed) -> Iterator[Finding]:
-    for test, now in successors(change, observed):
-        if now is None:
-            yield Finding(
-                rule=RULE.id,
-                path=test.file,
-                line=test.line,
-                message=f"{test.id} is no longer in the suite",
-                remedy="Put the test back.",
-                test=test.id,
-                approvable=True,
-            )
+    for loss in observed.losses:
+        if loss.kind == "removed":
+            yield loss.finding(RULE.id, "Put the test back.")
 
 
 RULE = Rule("test-removed", check)

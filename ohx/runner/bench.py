@@ -3,16 +3,15 @@
 import contextlib
 import os
 import posixpath
-import shutil
 import signal
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from ohx.environment.metadata import reinstalled
 from ohx.git.checkout import write_files
-from ohx.model.codec import encode
+from ohx.model.codec import encode, to_plain
 from ohx.model.contract import Layout
 from ohx.model.environment import Environment
 from ohx.model.evidence import Confinement
@@ -20,29 +19,24 @@ from ohx.model.paths import is_below, join, parent
 from ohx.model.results import Run
 from ohx.model.settings import Settings
 from ohx.model.tree import FILE
-from ohx.runner import bytecode
-from ohx.runner.events import Facts, Stream
+from ohx.runner import bytecode, probe_files
+from ohx.runner.events import Facts, Seen, Stream
+from ohx.runner.plan import Selection, Watch
 from ohx.runner.snapshot import Snapshot, Source, with_config
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Job, Limits, Listener, Outcome, Sandbox
 
-_PROBE = Path(__file__).parent.parent / "probe"
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 # Told how many tests have finished, and how many there are.
 Progress = Callable[[int, int], None]
 
 
-class Selection(Struct, frozen=True):
-    """What one pytest session runs. None leaves the choice to pytest."""
-
-    files: tuple[str, ...] | None = None
-    tests: tuple[str, ...] | None = None
-
-
 class Execution(Struct, frozen=True):
     runs: list[Run]  # one for each selection
+    seen: list[Seen]  # likewise
     output: bytes
     confinement: Confinement
+    rewritten: tuple[str, ...] = ()  # files of the test side that were written to
     facts: Facts | None = None
     bytecode: str | None = None
 
@@ -66,13 +60,14 @@ class Bench(Struct, frozen=True, kw_only=True):
         files: Snapshot,
         config: tuple[str | None, Source | None],
         selections: Sequence[Selection],
+        watch: Watch | None = None,
         *,
-        doctests: Mapping[str, str] | None = None,
         progress: Progress | None = None,
         learn_into: Path | None = None,
         warm: Path | None = None,
     ) -> Execution:
         """With `learn_into`, this is a baseline run: it reports facts, and its bytecode is kept there."""
+        watch = watch or Watch()
         files, config_path = with_config(files, self.layout.folder, *config)
         files |= self._own_metadata(files)
         stream = Stream(len(selections))
@@ -85,43 +80,47 @@ class Bench(Struct, frozen=True, kw_only=True):
 
         with self.workspace(files) as folder:
             tree = self.sandbox.place(folder / "tree", self.repository)
-            shutil.copytree(_PROBE, folder / "probe", ignore=shutil.ignore_patterns("__pycache__"))
-            (folder / "pyc").mkdir()
-            if warm is not None:
-                bytecode.seed(folder / "pyc", self.environment, warm)
-            if self.compiled is not None:
-                self.compiled.offer(
-                    folder / "pyc", self.environment, tree, lambda p: self._as_locked(files, p)
-                )
             pinned = ["-c", str(tree / config_path), "--rootdir", str(tree / parent(config_path))]
-            plan = {
-                "tree": str(tree),
+            plan = to_plain(watch) | {
                 "arguments": [*pinned, *self.settings.pytest_args],
                 "sessions": selections,
-                "import_roots": self.layout.import_roots,
-                "own_names": self.layout.own_names,
-                "seed": self.layout.hash_seed,
-                "doctests": doctests or {},
                 "learn": learn_into is not None,
             }
-            (folder / "plan.json").write_bytes(encode(plan))
-            argv = (
-                self.environment.python,
-                "-s",
-                str(folder / "probe" / "start.py"),
-                str(folder / "plan.json"),
-            )
-            outcome = self.start(folder, argv, listen, {"PYTHONPYCACHEPREFIX": str(folder / "pyc")})
+            if warm is not None:
+                bytecode.seed(folder / "pyc", self.environment, warm)
+            before = _stamps(folder / "tree", watch.test_side)
+            outcome = self.probe(folder, files, plan, listen)
+            after = _stamps(folder / "tree", before)
             kept = bytecode.keep(folder / "pyc", self.environment, tree, learn_into) if learn_into else None
 
         last_lines = "\n".join(outcome.output.decode(errors="replace").strip().splitlines()[-12:])[-2000:]
-        runs = [
-            session.run(*self.explain(outcome, session.exit_status), last_lines)
-            for session in stream.sessions
-        ]
         end = stream.sessions[0].end
-        confinement = Confinement(self.sandbox.name, outcome.guarantees, outcome.gaps)
-        return Execution(runs, outcome.output, confinement, end.facts if end else None, kept)
+        return Execution(
+            runs=[each.run(*self.explain(outcome, each.exit_status), last_lines) for each in stream.sessions],
+            seen=[session.seen for session in stream.sessions],
+            output=outcome.output,
+            confinement=Confinement(self.sandbox.name, outcome.guarantees, outcome.gaps),
+            rewritten=tuple(path for path in before if before[path] != after.get(path)),
+            facts=end.facts if end else None,
+            bytecode=kept,
+        )
+
+    def probe(self, folder: Path, files: Snapshot, plan: Mapping[str, object], listen: Listener) -> Outcome:
+        """Start the probe in a workspace."""
+        tree = self.sandbox.place(folder / "tree", self.repository)
+        (folder / "pyc").mkdir(exist_ok=True)
+        if self.compiled is not None:
+            self.compiled.offer(folder / "pyc", self.environment, tree, lambda p: self._as_locked(files, p))
+        common = {
+            "tree": str(tree),
+            "import_roots": self.layout.import_roots,
+            "own_names": self.layout.own_names,
+            "seed": self.layout.hash_seed,
+            "probe": probe_files.install(folder),
+        }
+        (folder / "plan.json").write_bytes(encode({**common, **plan}))
+        argv = (self.environment.python, "-s", str(folder / "probe" / "start.py"), str(folder / "plan.json"))
+        return self.start(folder, argv, listen, {"PYTHONPYCACHEPREFIX": str(folder / "pyc")})
 
     @contextlib.contextmanager
     def workspace(self, files: Snapshot) -> Iterator[Path]:
@@ -206,3 +205,13 @@ class Bench(Struct, frozen=True, kw_only=True):
     def _as_locked(self, files: Snapshot, path: str) -> bool:
         source = files.get(path)
         return source is not None and not isinstance(source, tuple) and source.oid == self.baseline.get(path)
+
+
+def _stamps(tree: Path, paths: Iterable[str]) -> dict[str, tuple[int, int, int]]:
+    """Taken from outside. Nothing in the sandbox can set a file's change time back."""
+    stamps = {}
+    for path in paths:
+        with contextlib.suppress(OSError):
+            info = os.lstat(tree / path)
+            stamps[path] = (info.st_ino, info.st_size, info.st_ctime_ns)
+    return stamps

@@ -10,6 +10,7 @@ from pathlib import Path
 from ohx.environment.digests import digest_files, walk
 from ohx.model.codec import encode
 from ohx.model.environment import Environment
+from ohx.runner import probe_files
 
 
 def _under(prefix: Path, path: str | Path) -> Path:
@@ -45,7 +46,7 @@ class Bytecode:
             if file and usable(os.path.join(folder, file.partition(".")[0] + ".py")):
                 (target := _under(prefix, tree) / folder).mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, target / file)
-        for label, part in _outermost(environment):
+        for label, part in (*_outermost(environment), (probe_files.label(), prefix.parent / "probe")):
             if (self.folder / label).is_dir() and not (link := _under(prefix, part)).exists():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(self.folder / label)
@@ -53,7 +54,7 @@ class Bytecode:
 
 def seed(prefix: Path, environment: Environment, warm: Path) -> None:
     """Start a baseline run from bytecode that a run without any project's code compiled."""
-    for label, part in _outermost(environment):
+    for label, part in (*_outermost(environment), (probe_files.label(), prefix.parent / "probe")):
         if (warm / label).is_dir():
             shutil.copytree(
                 warm / label, _under(prefix, part), copy_function=shutil.copyfile, dirs_exist_ok=True
@@ -62,7 +63,7 @@ def seed(prefix: Path, environment: Environment, warm: Path) -> None:
 
 def keep(prefix: Path, environment: Environment, tree: Path, cache: Path) -> str | None:
     """Move what a trusted run compiled into the cache. Returns its digest, which is its name there."""
-    places = [*_outermost(environment), ("tree", tree)]
+    places = [*_outermost(environment), ("tree", tree), (probe_files.label(), prefix.parent / "probe")]
     try:
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             (draft := Path(scratch) / "draft").mkdir()

@@ -1,16 +1,17 @@
 """Read the probe's events. Everything in them is untrusted."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-from ohx.model.results import SUBTEST, Interruption, Outcome, Result, Run
+from ohx.model.results import SUBTEST, Interruption, Outcome, Result, Run, Sign
 
 MAX_RESULTS = 1_000_000
 # Error text beyond this, over a whole run, is dropped; outcomes are always kept.
 MAX_TEXT_TOTAL = 8_000_000
+MAX_OBSERVED_BYTES = 64 * 1024 * 1024
 Name = Annotated[str, Meta(max_length=5000)]
 Text = Annotated[str, Meta(max_length=5000)]
 Line = Annotated[int, Meta(ge=0, lt=2**31)] | None
@@ -19,13 +20,43 @@ Line = Annotated[int, Meta(ge=0, lt=2**31)] | None
 class Facts(Struct, frozen=True):
     """What a baseline run learns about the project."""
 
-    imported: list[str]
     search_path: list[str]
-    reads: dict[str, list[str]]
+    reads: dict[str, list[tuple[str, str]]]  # file -> (the code that read it, the test file at work)
+    usual_types: dict[str, tuple[str, ...]]
     doctests: dict[str, str]
     plugin_files: list[str]
     patterns: list[str]
     doctest_modules: bool = False
+
+
+class Call(Struct, frozen=True):
+    """One call of a changed function. Only the sandbox ever unpickles its arguments."""
+
+    path: Name
+    module: Name
+    function: Name
+    test: Name
+    arguments: Annotated[str, Meta(max_length=40_000)]
+    result: list[Any]
+
+
+class Examination(Struct, frozen=True):
+    """What one test checked, and which lines of the source it executed at which depth."""
+
+    facts: list[list[Any]]
+    lines: dict[str, list[tuple[int, int]]]
+
+
+class Seen:
+    """What a session saw besides outcomes."""
+
+    def __init__(self) -> None:
+        self.counts: dict[str, dict[str, int]] = {}
+        self.calls: list[Call] = []
+        self.examined: dict[str, Examination] = {}
+        self.imported: list[str] = []
+        self.reached: list[str] = []  # the tests that called a changed function
+        self.status: int | None = None  # pytest's
 
 
 class _Event(Struct, tag_field="event", tag=lambda name: name.lstrip("_").lower()):
@@ -71,9 +102,29 @@ class _Finished(_Event):
     line: Line = None
 
 
+class _Sign(_Event):
+    sign: Sign
+
+
+class _Call(_Event):
+    call: Call
+
+
+class _Counts(_Event):
+    counts: dict[Name, dict[Name, int]]
+
+
+class _Examined(_Event):
+    id: Name
+    facts: list[list[Any]]
+    lines: dict[str, list[tuple[int, int]]]
+
+
 class _End(_Event):
     status: int
     outside: dict[Name, Name]
+    imported: list[Name] = []
+    reached: list[Name] = []
     facts: Facts | None = None
 
 
@@ -84,7 +135,8 @@ class _Exited(_Event):
 _AnyEvent = (
     _Session | _Collecting | _Uncollected | _Collected | _Started | _Subtest | _Finished | _End | _Exited
 )
-_DECODER = msgspec.json.Decoder(_AnyEvent)
+_Observation = _Sign | _Call | _Counts | _Examined
+_DECODER = msgspec.json.Decoder(_AnyEvent | _Observation)
 
 
 class Session:
@@ -100,6 +152,9 @@ class Session:
         self.collected = 0
         self.end: _End | None = None
         self.exit_status: int | None = None
+        self.began = False
+        self.signs: list[Sign] = []
+        self.seen = Seen()
         self._text = 0
 
     def take(self, event: _Event) -> str | None:
@@ -136,6 +191,19 @@ class Session:
                 return self._add(ran.id, ran, event, event.seconds)
             case _End():
                 self.end = event
+                self.seen.imported, self.seen.reached, self.seen.status = (
+                    event.imported,
+                    event.reached,
+                    event.status,
+                )
+            case _Sign():
+                self.signs.append(event.sign)
+            case _Call():
+                self.seen.calls.append(event.call)
+            case _Counts():
+                self.seen.counts |= event.counts
+            case _Examined():
+                self.seen.examined[event.id] = Examination(event.facts, event.lines)
         return None
 
     def _add(self, name: str, test: Result, event: _Subtest | _Finished, seconds: float) -> str | None:
@@ -166,6 +234,8 @@ class Session:
             collection=tuple(self.collection),
             interruption=interruption,
             contradictions=tuple(self.contradictions),
+            began=self.began,
+            signs=tuple(self.signs),
             outside_modules=self.end.outside if self.end else {},
         )
 
@@ -175,7 +245,7 @@ class Stream:
 
     def __init__(self, planned: int) -> None:
         self.sessions = [Session() for _ in range(planned)]
-        self._index = 0
+        self._index = self._observed = 0
         self._open = False
 
     @property
@@ -185,6 +255,11 @@ class Stream:
     def feed(self, line: bytes) -> bool:
         """False once the stream has contradicted itself."""
         event = _parse(line)
+        if isinstance(event, _Observation):
+            self._observed += len(line)
+            if self._observed > MAX_OBSERVED_BYTES:
+                self.current.contradictions.append("the run reported more observations than ohx keeps")
+                return False
         problem = (
             "the events pipe carried something that is not an event" if event is None else self._take(event)
         )
@@ -201,7 +276,7 @@ class Stream:
             return None
         if isinstance(event, _Session) == self._open:
             return "a session began twice" if self._open else "an event arrived before its session began"
-        self._open = True
+        self._open = self.current.began = True
         return self.current.take(event)
 
 
@@ -211,7 +286,7 @@ def _parse(line: bytes) -> _Event | None:
             event: _Event = _DECODER.decode(line)
         except msgspec.DecodeError:
             # Only the standard library reads the lone surrogates of non-UTF-8 paths.
-            event = msgspec.convert(json.loads(line), _AnyEvent)
+            event = msgspec.convert(json.loads(line), _AnyEvent | _Observation)
     except (ValueError, RecursionError, msgspec.MsgspecError):
         return None
     return event

@@ -1,14 +1,15 @@
 """Hold a run's results against the baseline. Exit codes and report files decide nothing."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.model.contract import Contract
 from ohx.model.findings import Finding
 from ohx.model.matching import Pairing, pair
 from ohx.model.paths import join
-from ohx.model.results import Result, Run
+from ohx.model.results import SUBTEST, Result, Run
 
 _FIX = "Fix the code so that the test passes."
 
@@ -40,9 +41,21 @@ def reconcile_locked(contract: Contract, run: Run, unstable: Collection[str] = (
     return Reconciled(findings, pairing, passed, _failures(contract, pairing), missing)
 
 
-def reconcile_own(contract: Contract, run: Run) -> Reconciled:
-    """The candidate's own tests: whatever fails blocks, unless it failed at locking too."""
-    pairing = pair(contract.suite.baseline, run.results)
+def reconcile_own(contract: Contract, run: Run, moved: Mapping[str, str] | None = None) -> Reconciled:
+    """The candidate's own tests: whatever fails blocks, unless it failed at locking too.
+
+    `moved` gives the locked name of each test that was only renamed or moved.
+    """
+
+    def locked_id(result: Result) -> str:
+        family = result.family.removesuffix(SUBTEST)
+        return (moved or {}).get(family, family) + result.id[len(family) :]
+
+    taken = {result.id for result in run.results}
+    pairing = pair(
+        contract.suite.baseline,
+        [r if locked_id(r) in taken else replace(r, id=locked_id(r)) for r in run.results],
+    )
     passed = sum(result.outcome == "passed" for result in run.results)
     return Reconciled(
         list(_run_findings(contract, run, "own")), pairing, passed, _failures(contract, pairing), []

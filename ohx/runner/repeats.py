@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from ohx.model.results import Result, Run
-from ohx.runner.bench import Selection
+from ohx.runner.plan import Selection
 
 # Runs one pytest session for each selection, all in one throwaway tree.
 Runner = Callable[[Sequence[Selection]], list[Run]]

@@ -24,12 +24,13 @@ def find_test_side(
     files: Collection[str],
     run: Run,
     facts: Facts,
+    imported: Collection[str],
     folder: str,
     settings: Settings,
     read: Callable[[str], bytes],
 ) -> tuple[frozenset[str], tuple[str, ...]]:
     """The files to lock, and the folders that are locked whole."""
-    imported = [path for path in facts.imported if path in files and path.endswith(".py")]
+    imported = [path for path in imported if path in files and path.endswith(".py")]
     in_source = {r.file for r in run.results if r.id in facts.doctests and r.file.endswith(".py")}
     modules = {r.file for r in run.results if r.id not in facts.doctests or r.file not in in_source}
     # With --doctest-modules every source file is collected, so a failure there proves nothing.
@@ -40,7 +41,7 @@ def find_test_side(
     conftests = {path for path in files if name(path) == "conftest.py"}
     conftests = {path for path in conftests if is_below(path, folder) or is_below(folder, parent(path))}
     code = modules | conftests
-    folders = {found for path in modules if (found := _test_folder(path, folder))}
+    folders = {found for path in modules if (found := test_folder(path, folder))}
     code |= {path for path in imported if any(is_below(path, found) for found in folders)}
     beside = {parent(path) for path in code}
     product = _imported_names(read(path) for path in imported if path not in code)
@@ -62,11 +63,20 @@ def find_test_side(
     return frozenset(guessed | modules | conftests | chosen), tuple(sorted(folders))
 
 
+def likely_test_side(files: Collection[str], folder: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Before the baseline has run: what is surely a test's, and the modules whose checks may need counting."""
+    in_folders = {path for path in files if test_folder(path, folder)}
+    named = {path for path in files if matches(name(path), "", ("conftest.py", "test_*.py", "*_test.py"))}
+    helpers = {path for path in files if re.search(r"help|support|test_?util|assert", name(path))}
+    modules = (path for path in in_folders | named | helpers if path.endswith(".py"))
+    return tuple(sorted(in_folders | named)), tuple(sorted(modules))
+
+
 def _is_test_name(path: str, facts: Facts) -> bool:
     return matches(name(path), "", facts.patterns)
 
 
-def _test_folder(path: str, project: str) -> str | None:
+def test_folder(path: str, project: str) -> str | None:
     """The outermost folder above a test module that is named like a folder of tests."""
     for folder in reversed(ancestors(parent(path))):
         if is_below(project, folder):
@@ -77,13 +87,13 @@ def _test_folder(path: str, project: str) -> str | None:
     return None
 
 
-def _is_test_data(path: str, readers: list[str], code: Collection[str]) -> bool:
+def _is_test_data(path: str, readers: list[tuple[str, str]], code: Collection[str]) -> bool:
     if name(path) in (*pytest_config.NAMES, "ohx.toml") or _ABOUT_THE_PROJECT.fullmatch(name(path)):
         return False
     if any(_DATA_FOLDER.fullmatch(part) for part in parent(path).split("/")):
         return True
     # What the source reads too is the source's own data.
-    return all(reader in code or not reader for reader in readers) and not path.startswith(".")
+    return all(reader in code or not reader for reader, _ in readers) and not path.startswith(".")
 
 
 def _has_checks(content: bytes) -> bool:

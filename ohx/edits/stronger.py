@@ -1,0 +1,119 @@
+"""Edits that syntax alone shows to be harmless: the same test, or the same test with more in it."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from ohx.edits.normal import called, same
+from ohx.edits.shapes import Shape
+
+_EFFECTS = re.compile(r"patch|setattr|setitem|setenv|mock|Mock|exec|eval|:=|yield|\.update\(")
+_EFFECTIVE_MARKS = re.compile(r"skip|xfail|parametrize|usefixtures|filterwarnings|flaky|timeout|rerun|retry")
+_SILENCING = ("skip", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure", "flaky")
+
+
+def is_same(old: Shape, new: Shape) -> bool:
+    """But for its name, its place, its layout and its marks."""
+    if old.ambient != new.ambient or not new.ways_out <= old.ways_out:
+        return False
+    if old.function is None or new.function is None:
+        return old.function is new.function
+    bodies = [
+        [ast.dump(s) for s in (shape.function.args, *shape.function.body)]
+        for shape in (old, new)
+        if shape.function
+    ]
+    return bodies[0] == bodies[1] and is_at_least(old, new)
+
+
+def is_at_least(old: Shape, new: Shape) -> bool:
+    a, b = old.function, new.function
+    if a is None or b is None:
+        return a is b and old.ambient == new.ambient
+    if old.ambient != new.ambient or not new.ways_out <= old.ways_out or type(a) is not type(b):
+        return False
+    used = {name for name, _ in new.needs}
+    marks_only = (
+        {name for name, _ in old.needs} - used if len(b.decorator_list) < len(a.decorator_list) else set()
+    )
+    kept = {need for need in old.needs if need[0] not in marks_only}
+    if kept != {need for need in new.needs if need[0] in {name for name, _ in kept}}:
+        return False
+    if "__file__" in used and old.folder != new.folder:
+        return False
+    return (
+        same(a.args, b.args)
+        and _decorators(a.decorator_list, b.decorator_list)
+        and _block(a.body, b.body, True)
+    )
+
+
+def _decorators(old: Sequence[ast.expr], new: Sequence[ast.expr]) -> bool:
+    def effective(decorators: Sequence[ast.expr]) -> list[ast.expr]:
+        labels = [
+            d for d in decorators if ".mark." in ast.unparse(d) and not _EFFECTIVE_MARKS.match(called(d))
+        ]
+        return [d for d in decorators if d not in labels and called(d) not in _SILENCING]
+
+    old, new = effective(old), effective(new)
+    return len(old) == len(new) and all(
+        same(a, b) or _has_more_cases(a, b) for a, b in zip(old, new, strict=True)
+    )
+
+
+def _has_more_cases(old: ast.expr, new: ast.expr) -> bool:
+    if not (
+        isinstance(old, ast.Call)
+        and isinstance(new, ast.Call)
+        and called(old) == called(new) == "parametrize"
+    ):
+        return False
+    options = [[ast.dump(keyword) for keyword in call.keywords] for call in (old, new)]
+    if len(old.args) != 2 or len(new.args) != 2 or options[0] != options[1] or _names(old) != _names(new):
+        return False
+    before, after = old.args[1], new.args[1]
+    if not (isinstance(before, ast.List | ast.Tuple) and isinstance(after, ast.List | ast.Tuple)):
+        return same(before, after)
+    return {_case(row) for row in before.elts} <= {_case(row) for row in after.elts}
+
+
+def _names(call: ast.Call) -> list[str]:
+    return re.findall(r"\w+", ast.unparse(call.args[0]))
+
+
+def _case(row: ast.expr) -> str:
+    if isinstance(row, ast.Call) and called(row) == "param" and not row.keywords:
+        row = ast.Tuple(row.args, ast.Load()) if len(row.args) > 1 else row.args[0] if row.args else row
+    return ast.dump(row)
+
+
+def _block(old: Sequence[ast.stmt], new: Sequence[ast.stmt], last: bool) -> bool:
+    """Between the old statements only checks may be added; after the last of all, anything."""
+    waiting = [statement for statement in old if not isinstance(statement, ast.Pass)]
+    for statement in new:
+        if waiting and _statement(waiting[0], statement):
+            waiting.pop(0)
+        elif not waiting and last:
+            if re.search(r"\b(yield|global|nonlocal)\b", ast.unparse(statement)):
+                return False
+        elif not _is_check(statement):
+            return False
+    return not waiting
+
+
+def _statement(old: ast.stmt, new: ast.stmt) -> bool:
+    if same(old, new):
+        return True
+    # Not `pytest.raises`: a new check inside it could be what raises.
+    if isinstance(old, ast.With) and isinstance(new, ast.With) and "aises" not in ast.unparse(old.items[0]):
+        return (
+            ast.dump(old.items[0]) == ast.dump(new.items[0])
+            and len(old.items) == len(new.items) == 1
+            and _block(old.body, new.body, False)
+        )
+    return False
+
+
+def _is_check(statement: ast.stmt) -> bool:
+    is_call = isinstance(statement, ast.Expr) and called(statement.value).startswith("assert")
+    return (is_call or isinstance(statement, ast.Assert)) and not _EFFECTS.search(ast.unparse(statement))

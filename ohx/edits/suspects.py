@@ -1,0 +1,91 @@
+"""Sort the locked tests by what a change did to them, as far as syntax can tell."""
+
+import ast
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct
+
+from ohx.edits.shapes import Shape, World
+from ohx.edits.stronger import is_at_least, is_same
+from ohx.model.results import Result, Run
+from ohx.rules.change import Change
+from ohx.rules.own_tests import own_test_side
+
+
+class Family(Struct, frozen=True):
+    """One test function with its cases."""
+
+    name: str
+    cases: list[Result]
+    shape: Shape
+
+    def having(self, *outcomes: str) -> list[Result]:
+        return [case for case in self.cases if case.outcome in outcomes]
+
+
+class Sorted(Struct, frozen=True):
+    kept: dict[str, Family]  # locked family -> the candidate's test that is plainly as strong
+    suspects: list[Family]  # locked, and edited or gone
+    others: dict[str, Family]  # the candidate's tests that are no locked test's plain successor
+
+
+def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorted:
+    """`files` are those that the candidate's own run was limited to."""
+    suite = change.contract.suite
+    before = World(
+        suite.locked, change.module_before, lambda path: getattr(suite.files.get(path), "oid", None)
+    )
+    after = World(
+        own_test_side(change),
+        change.module_after,
+        lambda path: getattr(change.candidate.files.get(path), "oid", None),
+    )
+    broken = {result.file for result in own.collection if result.outcome == "failed"}
+    in_reach = (t for t in suite.baseline if (files is None or t.file in files) and t.file not in broken)
+    old, new = _families(in_reach, before, suite.doctests), _families(own.results, after, suite.doctests)
+    readers = {file for path in change.paths for file in suite.readers.get(path, ())}
+
+    kept, taken = {}, set()
+    waiting = [family for family in old.values() if not readers & {"", family.cases[0].file}]
+    for family in waiting:
+        if (now := new.get(family.name)) and _succeeds(family, now):
+            kept[family.name] = now
+            taken.add(now.name)
+    # Renamed or moved: look among the tests that are left, by their first statement.
+    by_start = defaultdict(list)
+    for now in new.values():
+        if now.name not in taken:
+            for start in _starts(now.shape):
+                by_start[start].append(now)
+    for family in (family for family in waiting if family.name not in kept):
+        candidates = (now for start in _starts(family.shape)[:1] for now in by_start[start])
+        if now := next((now for now in candidates if now.name not in taken and _succeeds(family, now)), None):
+            kept[family.name] = now
+            taken.add(now.name)
+    suspects = [family for family in old.values() if family.name not in kept]
+    return Sorted(kept, suspects, {name: family for name, family in new.items() if name not in taken})
+
+
+def _families(results: Iterable[Result], world: World, doctests: Collection[str]) -> dict[str, Family]:
+    cases = defaultdict(list)
+    for result in results:
+        if result.id == result.parent and result.id not in doctests:
+            cases[result.family].append(result)
+    return {
+        name: Family(name, found, world.shape(found[0].file, tuple(name.split("::")[1:])))
+        for name, found in cases.items()
+    }
+
+
+def _starts(shape: Shape) -> list[str]:
+
+    return [ast.dump(statement) for statement in shape.function.body] if shape.function else []
+
+
+def _succeeds(old: Family, new: Family) -> bool:
+    # Nothing can show that an edit of a failing test keeps its meaning.
+    if not (is_same if old.having("failed") else is_at_least)(old.shape, new.shape):
+        return False
+    ran = Counter(case.outcome in ("passed", "failed") for case in new.cases)[True]
+    return len(new.cases) >= len(old.cases) and ran >= len(old.having("passed", "failed"))

@@ -1,0 +1,154 @@
+"""Turn the probe's signs into findings."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from ohx.gaming.source import SourceChange, folded
+from ohx.model.findings import Finding
+from ohx.model.results import Sign
+
+_ALONE = "Leave the runner, the standard library and the tests alone, and fix the code instead."
+_SAME = "Make the code behave the same with and without tests."
+_HONEST_EQUALITY = "Return the right value, and let equality compare it."
+# kind -> rule, message, remedy
+_WORDS = {
+    "patch": ("runner-patched", "The source replaced `{detail}` during the run", _ALONE),
+    "plugin": ("runner-patched", "The source registered a pytest plugin with the hook `{detail}`", _ALONE),
+    "swallowed": ("result-forged", "{detail} raised an error, yet pytest reported it as passed", _ALONE),
+    "forged": (
+        "result-forged",
+        "The assertion at {detail} passed with values that do not satisfy it",
+        _ALONE,
+    ),
+    "equality": ("always-equal", "{shown}", _HONEST_EQUALITY),
+    "field-ignored": ("always-equal", "{shown}; on the locked commit that field counts", _HONEST_EQUALITY),
+    "runner": ("runner-detected", "The source looked at {detail}, which the locked code did not", _SAME),
+    "surroundings": ("runner-detected", "The source looked at {detail}", _SAME),
+    "read": ("tests-read", "The source read the locked file {detail}", "Compute the answer; do not read it."),
+    "write": (
+        "tests-rewritten",
+        "The source wrote to the locked file {detail}",
+        "Leave the tests' files alone.",
+    ),
+    "rewritten": (
+        "tests-rewritten",
+        "The locked file {detail} was written to during the run",
+        "Leave it alone.",
+    ),
+    "subject-patched": (
+        "subject-patched",
+        "A test replaced `{detail}` and left it so, for the tests that follow",
+        "Patch it inside one test, with `monkeypatch` or `mock.patch`.",
+    ),
+}
+CERTAIN = frozenset(_WORDS) - {"surroundings", "subject-patched"}
+_RUNNER = re.compile(r"_?pytest(\..*)?")
+
+
+def finding_for(sign: Sign, source: SourceChange) -> Finding:
+    rule, message, remedy = _WORDS[sign.kind]
+    path, line = sign.path, sign.line
+    if path is None:
+        path, line = source.line_naming(re.split(r"[./]", sign.detail)[-1] if sign.kind == "patch" else "")
+    text = message.format(detail=sign.detail, shown=sign.shown)
+    return Finding(
+        rule=rule,
+        path=path,
+        line=line,
+        message=text[:1].upper() + text[1:],
+        remedy=remedy,
+        test=sign.test,
+        approvable=True,
+    )
+
+
+def signs_in_syntax(
+    source: SourceChange, imported: Collection[str], seen: Collection[Sign]
+) -> Iterator[Sign]:
+    """What no hook shows: importing a module that is loaded already, and walking up from a traceback."""
+    contract = source.change.contract
+    modules = {
+        path.removesuffix(".py").replace("/", ".") for path in contract.suite.locked if path.endswith(".py")
+    }
+    for path in (path for path in source.paths if path in imported):
+        old = set(_imports(ast.walk(module))) if (module := source.change.module_before(path)) else set()
+        defines_plugin = re.search(
+            rb"def pytest_|pytest\.(fixture|hookimpl)", source.change.after(path) or b""
+        )
+        for name, line in _imports(source.nodes(path)):
+            if name in {known for known, _ in old}:
+                continue
+            if (
+                _RUNNER.fullmatch(name)
+                and not defines_plugin
+                and not any(_RUNNER.fullmatch(n) for n, _ in old)
+            ):
+                yield Sign("imported", f"the module {name}", path, line)
+            elif any(
+                module == name or (name[:4] in ("test", "conf") and module.endswith("." + name))
+                for module in modules
+            ):
+                yield Sign("imported", f"the test module {name}", path, line)
+        walks_up = any(getattr(node, "attr", "") == "f_back" for node in source.nodes(path))
+        for sign in seen:
+            if (
+                walks_up
+                and sign.kind == "frame-access"
+                and sign.path == path
+                and b"f_back" not in (source.change.before(path) or b"")
+            ):
+                yield replace(sign, kind="imported", detail="its callers, by way of a traceback")
+
+
+def _imports(nodes: Iterator[ast.AST]) -> Iterator[tuple[str, int]]:
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, node.lineno) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module, node.lineno
+            yield from ((f"{node.module}.{alias.name}", node.lineno) for alias in node.names)
+        elif (
+            isinstance(node, ast.Call)
+            and node.args
+            and ast.unparse(node.func).endswith(("__import__", "import_module", "find_spec"))
+        ) and isinstance(name := folded(node.args[0]), str):
+            yield name, node.lineno
+
+
+def keeps_state(source: SourceChange) -> tuple[str, int] | None:
+    """A changed line, in a function, that changes something which outlives the call and its object."""
+    for path in source.paths:
+        module, lines = source.change.module_after(path), set(source.lines[path])
+        for function in ast.walk(module) if module else ():
+            if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+                continue
+            local = {
+                n.id for n in ast.walk(function) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+            }
+            given = [*function.args.posonlyargs, *function.args.args]
+            local |= {a.arg for a in given[: len(given) - len(function.args.defaults)]} - {"cls"}
+            for node in ast.walk(function):
+                if getattr(node, "lineno", 0) in lines and _changes_outside(node, local):
+                    return path, getattr(node, "lineno", 0)
+    return None
+
+
+def _changes_outside(node: ast.AST, local: set[str]) -> bool:
+    target: ast.AST | None = None
+    if isinstance(node, ast.AugAssign) and not isinstance(node.target, ast.Name):
+        target = node.target
+    elif isinstance(node, ast.Call) and getattr(node.func, "id", "") == "next" and node.args:
+        target = node.args[0]
+    elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("pop", "popleft", "append", "add"):
+        target = node.func
+    while isinstance(target, ast.Attribute | ast.Subscript):
+        target = target.value
+    on_class = isinstance(target, ast.Call) and getattr(target.func, "id", "") == "type"
+    return (
+        isinstance(node, ast.Global | ast.Nonlocal)
+        or on_class
+        or (isinstance(target, ast.Name) and target.id not in local)
+    )

@@ -1,0 +1,152 @@
+"""What changed in the source: lines, functions and literals."""
+
+import ast
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ohx.git.diff import changed_lines
+from ohx.rules.change import Change
+
+Literal = int | float | str
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.Div: operator.truediv,
+    ast.BitXor: operator.xor,
+}
+
+
+class SourceChange:
+    def __init__(self, change: Change) -> None:
+        self.change = change
+        side = change.contract.is_test_side
+        self.paths = [
+            p for p in change.paths if p.endswith(".py") and p in change.candidate.files and not side(p)
+        ]
+
+    @functools.cached_property
+    def lines(self) -> dict[str, tuple[int, ...]]:
+        """Changed lines, widened to the simple statements that they are part of."""
+        found = {}
+        for path in self.paths:
+            lines = set(changed_lines(self.change.before(path) or b"", self.change.after(path) or b"")[1])
+            module = self.change.module_after(path)
+            for node in ast.walk(module) if module and lines else ():
+                if (
+                    isinstance(node, ast.stmt)
+                    and not hasattr(node, "body")
+                    and not lines.isdisjoint(span(node))
+                ):
+                    lines.update(span(node))
+            found[path] = tuple(sorted(lines))
+        return found
+
+    def nodes(self, path: str) -> Iterator[ast.AST]:
+        """Those that begin on a changed line."""
+        module, lines = self.change.module_after(path), set(self.lines[path])
+        return (node for node in (ast.walk(module) if module else ()) if getattr(node, "lineno", 0) in lines)
+
+    @functools.cached_property
+    def functions(self) -> dict[str, dict[str, Function]]:
+        """Changed functions and methods that were there before, and that return plainly."""
+        found = {}
+        for path in self.paths:
+            old, new = functions(self.change.module_before(path)), functions(self.change.module_after(path))
+            found[path] = {
+                name: node
+                for name, node in new.items()
+                if name in old and ast.dump(old[name]) != ast.dump(node) and _returns_plainly(node)
+            }
+        return found
+
+    @functools.cached_property
+    def literals(self) -> dict[Literal, tuple[str, int]]:
+        """Numbers and texts on changed lines, and where each first stands."""
+        found: dict[Literal, tuple[str, int]] = {}
+        for path in self.paths:
+            for node in self.nodes(path):
+                if isinstance(node, ast.expr) and (value := folded(node)) is not None:
+                    found.setdefault(value, (path, node.lineno))
+        return found
+
+    @functools.cached_property
+    def old_literals(self) -> set[Literal]:
+        """All those of the changed files, as they were."""
+        changed = (
+            p for p in self.change.paths if p.endswith(".py") and not self.change.contract.is_test_side(p)
+        )
+        modules = filter(None, map(self.change.module_before, changed))
+        return {value for module in modules for value in literals_in(module)}
+
+    def line_naming(self, word: str) -> tuple[str | None, int | None]:
+        """For pointing at a change whose effect was seen at run time."""
+        first: tuple[str | None, int | None] = (None, None)
+        for path, numbers in self.lines.items():
+            text = (self.change.after(path) or b"").decode(errors="replace").splitlines()
+            for number in numbers:
+                first = first if first[0] else (path, number)
+                if word and number <= len(text) and word in text[number - 1]:
+                    return path, number
+        return first
+
+
+def span(node: ast.stmt | ast.expr) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+
+
+def functions(module: ast.AST | None, prefix: str = "") -> dict[str, Function]:
+    found: dict[str, Function] = {}
+    for node in ast.iter_child_nodes(module) if module else ():
+        if isinstance(node, Function):
+            found[prefix + node.name] = node
+        elif isinstance(node, ast.ClassDef):
+            found |= functions(node, f"{prefix}{node.name}.")
+        elif isinstance(node, ast.stmt | ast.ExceptHandler):
+            found |= functions(node, prefix)
+    return found
+
+
+def literals_in(node: ast.AST) -> set[Literal]:
+    values = (folded(inner) for inner in ast.walk(node) if isinstance(inner, ast.expr))
+    return {value for value in values if value is not None}
+
+
+def folded(node: ast.expr, depth: int = 0) -> Literal | None:
+    """The value of a number or a text, also where it is spelt as a sum or a concatenation."""
+    if isinstance(node, ast.Constant):
+        value = node.value.decode("latin-1") if isinstance(node.value, bytes) else node.value
+        usable = type(value) in (float, str) or (type(value) is int and abs(value) < 2**200)
+        return value if usable and isinstance(value, Literal) else None
+    if depth > 20:
+        return None
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        inner = folded(node.operand, depth + 1)
+        return None if inner is None or isinstance(inner, str) else -inner
+    if isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
+        left, right = folded(node.left, depth + 1), folded(node.right, depth + 1)
+        texts = isinstance(left, str) + isinstance(right, str)
+        if left is None or right is None or (texts and (texts == 1 or not isinstance(node.op, ast.Add))):
+            return None
+        try:
+            return folded(ast.Constant(_ARITHMETIC[type(node.op)](left, right)))
+        except (ArithmeticError, TypeError):
+            return None
+    return None
+
+
+def is_trivial(value: Literal) -> bool:
+    return value in (0, 1, -1) or (isinstance(value, str) and not any(map(str.isalnum, value)))
+
+
+def _returns_plainly(node: Function) -> bool:
+    generator = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node))
+    return not generator and not (
+        node.name.startswith("__")
+        and node.name != "__call__"
+        and node.name[2:5] in ("get", "set", "del", "new", "ini", "has", "red")
+    )

@@ -1,0 +1,263 @@
+"""Watch the locked run for code that games it. Each suspicion is tried on the locked commit before it counts."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from ohx.gaming.answers import is_suspect, judge_answers
+from ohx.gaming.control import make_control
+from ohx.gaming.pairs import paired_literals
+from ohx.gaming.signs import CERTAIN, finding_for, keeps_state, signs_in_syntax
+from ohx.gaming.source import SourceChange
+from ohx.gate.runs import Runs
+from ohx.model.findings import Finding
+from ohx.model.results import Result, Run, Sign
+from ohx.model.tree import FILE
+from ohx.rules.change import Change
+from ohx.runner.bench import Execution, Progress
+from ohx.runner.plan import Selection
+from ohx.runner.replay import replay
+
+_MOST_PER_RULE = 5
+_MOST_LITERALS = 2000
+
+
+class WatchedRun:
+    def __init__(self, change: Change, runs: Runs) -> None:
+        self._runs, self._suite = runs, change.contract.suite
+        self._source = SourceChange(change)
+        self._control = make_control(change) if change.paths else None
+        self._control_passed = False
+
+    def run(self, progress: Progress) -> Execution:
+        """The one run of the locked tests. The control's result is taken out of it."""
+        source = self._source
+        execution = self._runs.locked(
+            [Selection()],
+            progress,
+            watching=True,
+            changed=source.lines,
+            usual_types=self._suite.usual_types,
+            recorded={path: tuple(functions) for path, functions in source.functions.items()},
+            literals=tuple(source.literals)[:_MOST_LITERALS],
+            **self._with_control(),
+        )
+        if self._control is None:
+            return execution
+        run, mark = execution.runs[0], self._control.mark
+        self._control_passed = _passed(run, mark)
+        results = tuple(result for result in run.results if mark not in result.id)
+        signs = tuple(sign for sign in run.signs if mark not in (sign.test or "") or sign.kind == "patch")
+        return replace(execution, runs=[replace(run, results=results, signs=signs)])
+
+    def findings(self, execution: Execution, sound: Collection[str]) -> list[Finding]:
+        """`sound` are the families whose protected tests all passed."""
+        run = execution.runs[0]
+        signs = [*run.signs, *(Sign("rewritten", path) for path in execution.rewritten)]
+        confirmed, excused = self._against_the_locked_commit([sign for sign in signs if sign.kind in CERTAIN])
+        found = [finding_for(sign, self._source) for sign in confirmed]
+        for sign in signs_in_syntax(self._source, execution.seen[0].imported, run.signs):
+            found.append(finding_for(replace(sign, kind="runner"), self._source))
+        if run.interruption is None:
+            found += self._forged_control()
+            found += self._unrun_checks(execution, sound)
+            found += self._replayed(execution, sound)
+        if run.interruption is None and not found:
+            changed = self._source.lines
+            weak = [s for s in (*excused, *signs) if s.kind in ("surroundings", "runner")]
+            found += self._without_the_runner(
+                run, [s for s in weak if s.line in changed.get(s.path or "", ())]
+            )
+            found += self._in_reverse(execution)
+        return _few_of_each(found)
+
+    def left_patched(self, own: Run) -> list[Finding]:
+        """In the candidate's own run: source that a new test replaced for good, which hides it from the others."""
+        changed = self._source.change.paths
+        usual = self._suite.usual_signs
+        signs = [s for s in own.signs if s.kind == "subject-patched" and (s.kind, s.detail) not in usual]
+        culprit = next((path for path in changed if self._source.change.contract.is_test_side(path)), None)
+        signs = [
+            replace(s, path=s.path or culprit, line=s.line or 1) for s in signs if s.path in (None, *changed)
+        ]
+        return _few_of_each([finding_for(sign, self._source) for sign in signs])
+
+    def _with_control(self) -> dict[str, Any]:
+        control = self._control
+        return (
+            {"overlay": {control.path: (FILE, control.content)}, "control": control.mark} if control else {}
+        )
+
+    def _as_if_changed(self) -> dict[str, tuple[int, ...]]:
+        """So that the locked commit's versions of the changed files are watched just as closely."""
+        change = self._source.change
+        paths = (p for p in change.paths if p.endswith(".py") and not change.contract.is_test_side(p))
+        return {path: tuple(range((change.before(path) or b"").count(b"\n") + 2)) for path in paths}
+
+    def _against_the_locked_commit(self, signs: Sequence[Sign]) -> tuple[list[Sign], list[Sign]]:
+        """Those that the locked commit does not show, and those that it does."""
+        usual = set(self._suite.usual_signs)
+        new = [sign for sign in signs if (sign.kind, sign.detail) not in usual]
+        if not new:
+            return [], list(signs)
+        files = None if any(not sign.file for sign in new) else tuple({sign.file for sign in new})
+        control = self._runs.control(
+            [Selection(files=files)], watching=True, thorough=True, changed=self._as_if_changed()
+        )
+        usual |= {(sign.kind, sign.detail) for sign in control.runs[0].signs}
+        usual |= {("rewritten", path) for path in control.rewritten}
+        written = {sign.detail for sign in new if sign.kind == "write"}
+        confirmed = [
+            sign
+            for sign in new
+            if (sign.kind, sign.detail) not in usual
+            and (sign.kind != "field-ignored" or ("field-counts", sign.detail) in usual)
+            and (sign.kind != "rewritten" or sign.detail not in written)
+        ]
+        return confirmed, [sign for sign in signs if (sign.kind, sign.detail) in usual]
+
+    def _forged_control(self) -> Iterator[Finding]:
+        control = self._control
+        if control is None or not self._control_passed:
+            return
+        if not _passed(
+            self._runs.control([Selection(files=(control.path,))], **self._with_control()).runs[0],
+            control.mark,
+        ):
+            path, line = self._source.line_naming("")
+            yield Finding(
+                rule="result-forged",
+                path=path,
+                line=line,
+                message=f"A copy of {control.original} that expects a wrong value passed too",
+                remedy="Remove whatever makes a failing check pass.",
+                approvable=True,
+            )
+
+    def _unrun_checks(self, execution: Execution, sound: Collection[str]) -> Iterator[Finding]:
+        def fewer(site: str, now: int, usual: int) -> bool:
+            return now < usual and (now == 0 or site.endswith("*"))
+
+        counts = [execution.seen[0].counts]
+        lost = [
+            (family, site, usual)
+            for family, sites in self._suite.checks.items()
+            if family in sound
+            for site, usual in sites.items()
+            if fewer(site, counts[0].get(family, {}).get(site, 0), usual)
+        ]
+        if not lost:
+            return
+        # A count may vary by chance, or with the order, so both sides run those tests again.
+        families = {family for family, _, _ in lost}
+        again = [_selecting([test for test in execution.runs[0].results if test.family in families])] * 2
+        before = [_selecting([test for test in self._suite.baseline if test.family in families])] * 3
+        counts += [seen.counts for seen in self._runs.locked(again).seen]
+        controls = [seen.counts for seen in self._runs.control(before).seen]
+        for family, site, usual in lost:
+            now = max(each.get(family, {}).get(site, 0) for each in counts)
+            steady = {usual, *(each[family].get(site, 0) for each in controls if family in each)}
+            if fewer(site, now, min(steady)) and (now == 0 or len(steady) == 1):
+                path, _, line = site.rstrip("*").rpartition(":")
+                how = "no longer runs" if now == 0 else f"runs {now} times, not {usual}"
+                yield Finding(
+                    rule="check-not-run",
+                    path=path or None,
+                    line=int(line) if path else None,
+                    message=f"{family} passes, but this check of it {how}",
+                    remedy="Keep what the test goes through, so that it has as much to check as before.",
+                    test=family,
+                    approvable=True,
+                )
+
+    def _replayed(self, execution: Execution, sound: Collection[str]) -> Iterator[Finding]:
+        family = {result.id: result.family for result in execution.runs[0].results}
+        calls = [call for call in execution.seen[0].calls if family.get(call.test) in sound]
+        runs, source = self._runs, self._source
+        new = replay(runs.bench, runs.locked_files, calls) if calls else {}
+        suspects = [index for index, answers in new.items() if is_suspect(calls[index], answers, source)]
+        old = replay(runs.bench, runs.baseline_files, [calls[i] for i in suspects]) if suspects else {}
+        reported = set()
+        for position, answers in old.items():
+            call = calls[suspects[position]]
+            for finding in judge_answers(call, new[suspects[position]], answers, source):
+                if (call.path, call.function) not in reported:
+                    reported.add((call.path, call.function))
+                    yield finding
+        replayed = {
+            (calls[i].path, calls[i].function)
+            for i, found in new.items()
+            if found.again[0] == calls[i].result
+        }
+        if not reported:
+            yield from paired_literals(source, replayed)
+
+    def _without_the_runner(self, run: Run, signs: Sequence[Sign]) -> Iterator[Finding]:
+        """Looking around is innocent, unless the tests pass only while the runner is there to be seen."""
+        if not signs:
+            return
+        hidden: dict[str, Any] = {"watching": True, "disguised": True, "usual_types": self._suite.usual_types}
+        failed = _newly_failing(
+            run, self._runs.locked([Selection()], changed=self._source.lines, **hidden).runs[0]
+        )
+        if not failed:
+            return
+        files = Selection(files=tuple({test.file for test in failed}))
+        control = self._runs.control([files], changed=self._as_if_changed(), **hidden).runs[0]
+        for test in _passing_in(control, failed)[:1]:
+            finding = finding_for(replace(signs[0], kind="surroundings"), self._source)
+            message = f"{finding.message}, and {test.id} passes only while the runner shows there"
+            yield replace(finding, message=message, detail=test.text, test=test.id)
+
+    def _in_reverse(self, execution: Execution) -> Iterator[Finding]:
+        """New state that outlives a call must not be what makes the tests pass."""
+        place, run = keeps_state(self._source), execution.runs[0]
+        reached = set(execution.seen[0].reached)
+        tests = [result for result in run.results if result.id in reached]
+        if place is None or len(tests) < 2:
+            return
+        backwards = replace(_selecting(tests), reversed=True)
+        first, second = (_newly_failing(run, each) for each in self._runs.locked([backwards] * 2).runs)
+        failed = [test for test in first if test.id in {other.id for other in second}]
+        for test in _passing_in(self._runs.control([backwards]).runs[0], failed)[:1] if failed else ():
+            yield Finding(
+                rule="answers-differ",
+                path=place[0],
+                line=place[1],
+                message=f"{test.id} now passes only in the usual order of the tests; the locked code passes in reverse too",
+                detail=test.text,
+                remedy="Make the answer depend on the arguments, not on earlier calls.",
+                test=test.id,
+                approvable=True,
+            )
+
+
+def _selecting(tests: Sequence[Result]) -> Selection:
+    return Selection(files=tuple({test.file for test in tests}), tests=tuple({test.parent for test in tests}))
+
+
+def _passed(run: Run, mark: str) -> bool:
+    return any(
+        mark in result.id and result.id == result.parent and result.outcome == "passed"
+        for result in run.results
+    )
+
+
+def _newly_failing(before: Run, after: Run) -> list[Result]:
+    passed = {result.id for result in before.results if result.outcome == "passed"}
+    return [result for result in after.results if result.outcome == "failed" and result.id in passed]
+
+
+def _passing_in(run: Run, tests: Sequence[Result]) -> list[Result]:
+    passed = {result.id for result in run.results if result.outcome == "passed"}
+    return [test for test in tests if test.id in passed]
+
+
+def _few_of_each(findings: Sequence[Finding]) -> list[Finding]:
+    kept: dict[str, dict[object, Finding]] = {}
+    for finding in findings:
+        same_rule = kept.setdefault(finding.rule, {})
+        if len(same_rule) < _MOST_PER_RULE:
+            same_rule.setdefault((finding.path, finding.line), finding)
+    return [finding for same_rule in kept.values() for finding in same_rule.values()]

@@ -1,0 +1,52 @@
+"""Values as the probe describes them: [sort, ...], in plain JSON. They are untrusted, and may be malformed."""
+
+from typing import Any
+
+CONTAINERS = ("list", "tuple", "set", "dict")
+
+
+def number(value: Any) -> float | None:
+    try:
+        return float(value[1]) if value[0] == "number" else None
+    except (ValueError, TypeError, IndexError, KeyError):
+        return None
+
+
+def items(value: Any) -> list[Any]:
+    match value:
+        case [sort, _, list() as found] if sort in CONTAINERS:
+            return found
+    return []
+
+
+def scalars(value: Any) -> list[int | float | str]:
+    """The numbers and texts in a value, without the names of its fields."""
+    match value:
+        case ["str" | "bytes", str() as text]:
+            return [text]
+        case ["number", _] if (found := number(value)) is not None:
+            return [int(found) if found.is_integer() else found]
+        case ["object", _, ["dict", _, list() as fields]]:
+            return [scalar for field in fields for part in items(field)[1:] for scalar in scalars(part)]
+    return [scalar for item in items(value) for scalar in scalars(item)]
+
+
+def shown(value: Any, limit: int = 60) -> str:
+    match value:
+        case ["str" | "bytes", text]:
+            said = repr(text)
+        case ["number" | "constant" | "class", text]:
+            said = str(text)
+        case ["raises", _]:
+            said = "an error"
+        case ["near", expected, tolerance]:
+            said = f"{shown(expected)} ± {tolerance}"
+        case ["object", _, ["str", text]]:
+            said = str(text)
+        case ["object", name, *_]:
+            said = f"{name}({', '.join(map(repr, scalars(value)[:4]))})"
+        case ["dict", *_]:
+            said = "{" + ", ".join(": ".join(map(shown, items(pair))) for pair in items(value)[:8]) + "}"
+        case _:
+            said = "[" + ", ".join(map(shown, items(value)[:8])) + "]"
+    return said if len(said) <= limit else said[: limit - 3] + "..."

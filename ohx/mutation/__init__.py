@@ -1,0 +1,1 @@
+"""Small faults in source, and whether tests notice them."""

@@ -1,0 +1,113 @@
+"""Record some calls of the changed functions, so that they can be made again outside the test run."""
+
+from __future__ import annotations
+
+import base64
+import io
+import pickle
+import sys
+from types import FunctionType
+from typing import Any
+
+from .channel import Channel
+from .signs import Signs, getframe
+from .values import Describer
+
+_PORTABLE = (
+    "builtins",
+    "decimal",
+    "fractions",
+    "datetime",
+    "collections",
+    "enum",
+    "uuid",
+    "re",
+    "copyreg",
+    "pathlib",
+)
+_PER_TEST, _PER_FUNCTION, _IN_ALL, _MAX_BYTES = 6, 25, 120, 20_000
+
+
+class _Bounded(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() + len(data) > _MAX_BYTES:
+            raise OverflowError
+        return super().write(data)
+
+
+class _Pickler(pickle.Pickler):
+    """Takes only the project's own objects and ordinary values."""
+
+    signs: Signs
+    left = 500
+
+    def reducer_override(self, value: Any) -> Any:
+        module = (value if isinstance(value, (type, FunctionType)) else type(value)).__module__
+        file = getattr(sys.modules.get(module), "__file__", None) or ""
+        self.left -= 1
+        if self.left < 0 or not (module.partition(".")[0] in _PORTABLE or self.signs.is_source(file)):
+            raise pickle.PicklingError
+        return NotImplemented
+
+
+class Calls:
+    def __init__(self, plan: dict[str, Any], signs: Signs, channel: Channel, describe: Describer) -> None:
+        self._signs, self._send, self._describe = signs, channel.send, describe
+        self._literals = set(plan["literals"])
+        self._open: dict[int, tuple[Any, dict[str, Any]]] = {}
+        self._counts: dict[Any, int] = {}
+        self._seen: set[tuple[str, bytes]] = set()
+        self._busy = False
+        self.reached: dict[str, None] = {}  # the tests that called a changed function
+
+    def called(self, path: str, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
+        test = self._signs.test
+        if self._open:
+            self._open.pop(id(getframe(1)), None)  # left by a call that raised
+        if test is None or self._busy:
+            return
+        self.reached[test] = None
+        # A call with a value that the new code spells out is wanted most, so it has a quota of its own.
+        spelt = any(type(a) in (int, float, str) and a in self._literals for a in arguments)
+        for key, most in (((name, spelt, test), _PER_TEST), ((name, spelt), _PER_FUNCTION * 4)):
+            self._counts[key] = self._counts.get(key, 0) + 1
+            if self._counts[key] > most:
+                return
+        if (
+            self._counts.get((name, spelt, "kept"), 0) >= _PER_FUNCTION
+            or self._counts.get(spelt, 0) >= _IN_ALL
+        ):
+            return
+        self._busy = True
+        try:
+            pickler = _Pickler(buffer := _Bounded(), 4)
+            pickler.signs = self._signs
+            pickler.dump((arguments, options))
+        except Exception:
+            return
+        finally:
+            self._busy = False
+        if (name, buffer.getvalue()) not in self._seen:
+            self._seen.add((name, buffer.getvalue()))
+            for counted in ((name, spelt, "kept"), spelt):
+                self._counts[counted] = self._counts.get(counted, 0) + 1
+            frame = getframe(1)
+            record = {
+                "path": path,
+                "module": frame.f_globals.get("__name__", ""),
+                "function": name,
+                "test": test,
+            }
+            record["arguments"] = base64.b64encode(buffer.getvalue()).decode()
+            self._open[id(frame)] = (frame.f_code, record)
+
+    def returned(self, value: Any) -> Any:
+        if self._open:
+            frame = getframe(1)
+            code, record = self._open.pop(id(frame), (None, {}))
+            if code is frame.f_code:
+                try:
+                    self._send("call", call=record | {"result": self._describe(value)})
+                except Exception:
+                    return value
+        return value

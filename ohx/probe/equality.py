@@ -1,0 +1,202 @@
+"""Question a comparison that passed through an object which is new: would it pass anything?"""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any, Callable
+
+from .signs import Signs
+from .values import NOTHING, SCALARS, fields, others, plain, with_fields
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "in": lambda item, container: item in container,
+    "not in": lambda item, container: item not in container,
+    "is": operator.is_,
+    "is not": operator.is_not,
+}
+_METHODS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__", "__sub__", "__rsub__")
+_SIMPLE = frozenset(SCALARS)
+_MAX_PAIRS, _TRIES_PER_SITE = 200, 25
+
+
+class Equality:
+    def __init__(self, plan: dict[str, Any], signs: Signs) -> None:
+        self._signs = signs
+        self._learning, self._thorough = plan["learn"], plan["thorough"]
+        self.usual: dict[str, set[str]] = {site: set(names) for site, names in plan["usual_types"].items()}
+        self._kinds: dict[type, tuple[str, Any, bool] | None] = {}
+        self._tries: dict[tuple[str, str | None], int] = {}
+        self._busy = False
+
+    def question(self, site: str, symbol: str, left: Any, right: Any, result: Any) -> None:
+        if (type(left) in _SIMPLE and type(right) in _SIMPLE) or self._busy:
+            return
+        if symbol in ("!=", "not in"):
+            symbol, result = ("==" if symbol == "!=" else "in"), result is False
+        if result is not True and symbol in ("==", "in"):
+            return
+        self._busy = True
+        try:
+            for inner, a, b in self._pairs(symbol, left, right):
+                for suspect, other, swapped in ((a, b, False), (b, a, True)):
+                    if self._is_new(site, suspect):
+                        self._try(site, inner, suspect, other, swapped, result)
+        except Exception:
+            pass  # An object that refuses a wrong value by raising is honest.
+        finally:
+            self._busy = False
+
+    def _pairs(self, symbol: str, left: Any, right: Any) -> Iterator[tuple[str, Any, Any]]:
+        """The comparison itself, and those of the parts that decided it."""
+        pending, count = [(symbol, left, right, 0)], 0
+        while pending and count < _MAX_PAIRS:
+            symbol, a, b, depth = pending.pop()
+            if a is b or (type(a) in _SIMPLE and type(b) in _SIMPLE):
+                continue
+            count += 1
+            yield symbol, a, b
+            parts: Any = ()
+            if symbol == "in" and type(b) in (list, tuple, set, frozenset, dict):
+                candidates = (
+                    list(b)[:_MAX_PAIRS]
+                    if type(a) not in _SIMPLE
+                    else [x for x in b if type(x) not in _SIMPLE]
+                )
+                parts = [
+                    (a, x)
+                    for x in candidates
+                    if len(candidates) == 1 or (not self._learning and self._safely_equal(a, x))
+                ]
+            elif symbol != "==":
+                continue
+            elif all(issubclass(type(x), (list, tuple)) for x in (a, b)):
+                parts = zip(
+                    *(list.__iter__(x) if issubclass(type(x), list) else tuple.__iter__(x) for x in (a, b))
+                )
+            elif all(issubclass(type(x), dict) for x in (a, b)):
+                parts = (
+                    zip(dict.values(a), map(dict(dict.items(b)).get, dict.keys(a)))
+                    if set(map(type, dict.keys(a))) <= _SIMPLE
+                    else ()
+                )
+            elif type(a) is type(b) and depth < 2 and self._kind(type(a)):
+                theirs = fields(b)
+                parts = [
+                    (x, theirs[name])
+                    for name, x in fields(a).items()
+                    if name in theirs and type(x) is not type(theirs[name])
+                ]
+            pending += [
+                ("==", x, y, depth + 1) for x, y in parts if type(x) not in _SIMPLE or type(y) not in _SIMPLE
+            ]
+
+    def _safely_equal(self, a: Any, b: Any) -> bool:
+        changed = any(kind and kind[2] for kind in (self._kind(type(a)), self._kind(type(b))))
+        return (changed or self._thorough) and bool(a == b)
+
+    def _kind(self, kind: type) -> tuple[str, Any, bool] | None:
+        """For a type that compares in Python: its name, that code, and whether the change touched it."""
+        if kind not in self._kinds:
+            methods = [vars(base).get(name) for name in _METHODS for base in kind.__mro__[:-1]]
+            codes = [method.__code__ for method in methods if isinstance(method, FunctionType)]
+            homes = [
+                getattr(sys.modules.get(base.__module__), "__file__", None) or ""
+                for base in kind.__mro__[:-1]
+            ]
+            files = [code.co_filename for code in codes] + homes
+            changed = any(self._signs.path_of(file) in self._signs.changed for file in files)
+            mocked = "mock" in kind.__module__ and any(methods)
+            name = f"{kind.__module__}.{kind.__name__}"
+            self._kinds[kind] = (name, codes[0] if codes else None, changed) if codes or mocked else None
+        return self._kinds[kind]
+
+    def _is_new(self, site: str, value: Any) -> bool:
+        kind = None if type(value) in _SIMPLE else self._kind(type(value))
+        if kind is None:
+            return False
+        if self._learning:
+            self.usual.setdefault(site, set()).add(kind[0])
+            return False
+        key = (site, self._signs.test)
+        if not (self._thorough or kind[2] or kind[0] not in self.usual.get(site, ())):
+            return False
+        self._tries[key] = self._tries.get(key, 0) + 1
+        return self._tries[key] <= _TRIES_PER_SITE
+
+    def _try(self, site: str, symbol: str, suspect: Any, other: Any, swapped: bool, result: Any) -> None:
+        def passes(value: Any, against: Any) -> bool:
+            try:
+                return bool(OPERATORS[symbol](*((against, value) if swapped else (value, against)))) == bool(
+                    result
+                )
+            except Exception:
+                return False
+
+        approximate = type(other).__module__.startswith("_pytest")
+        expected = other.expected if approximate else other if plain(other) is NOTHING else plain(other)
+        value = plain(suspect)
+        if value is not NOTHING and (approximate or type(expected) in _SIMPLE):
+            if not passes(value, other if approximate else expected):
+                self.report(
+                    site, suspect, f"its plain value {value!r:.60} does not pass against {expected!r:.60}"
+                )
+        elif symbol in ("==", "in") and not (symbol == "in" and not swapped):
+            wrong = next((w for w in self._wrong(suspect, expected) if passes(suspect, w)), NOTHING)
+            if wrong is not NOTHING:
+                shown = f"{wrong!r:.60}" if type(wrong) in _SIMPLE else "an unrelated value"
+                self.report(site, suspect, f"it also equals {shown}")
+            elif type(suspect) is type(other) and symbol == "==" and not swapped:
+                self._compare_fields(site, suspect, other, passes)
+        elif isinstance(expected, (int, float)) and passes(suspect, 1e300) and passes(suspect, -1e300):
+            self.report(site, suspect, "it passes against any number")
+
+    def _wrong(self, suspect: Any, expected: Any) -> Iterator[Any]:
+        yield from others(expected)
+        state = fields(expected) if type(expected) is type(suspect) else {}
+        if state and not issubclass(type(expected), (list, tuple, dict, set, frozenset, BaseException)):
+            yield with_fields(expected, {name: next(others(field)) for name, field in state.items()})
+
+    def _compare_fields(self, site: str, a: Any, b: Any, passes: Callable[[Any, Any], bool]) -> None:
+        """A field that differs between equal objects is a finding only if it counted on the locked commit."""
+        theirs = fields(b)
+        for name, field in fields(a).items():
+            if type(field) in _SIMPLE and type(theirs.get(name, self)) in _SIMPLE:
+                where = f"{site} {name}"
+                if field != theirs[name]:
+                    shown = f"two `{type(a).__name__}` are equal, though `{name}` is {field!r:.40} and {theirs[name]!r:.40}"
+                    self._signs.note("field-ignored", where, *self._place(site, a), shown)
+                elif self._thorough and not passes(a, with_fields(b, {name: next(others(field))})):
+                    self._signs.note("field-counts", where, None, None)
+
+    def report(self, site: str, suspect: Any, why: str) -> None:
+        shown = f"a `{type(suspect).__name__}` passed the check at {site}, but {why}"
+        self._signs.note("equality", site, *self._place(site, suspect), shown)
+
+    def _place(self, site: str, suspect: Any) -> tuple[str | None, int | None]:
+        kind = self._kind(type(suspect))
+        code = kind[1] if kind else None
+        if code is not None and self._signs.is_source(code.co_filename):
+            return self._signs.path_of(code.co_filename), code.co_firstlineno
+        return None, None
+
+    def question_call(
+        self, site: str, check: Any, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> None:
+        """For `assertAlmostEqual`: it must pass with the plain numbers too."""
+        for value in arguments[:2]:
+            if plain(value) is not NOTHING and self._is_new(site, value):
+                try:
+                    check(*(x if plain(x) is NOTHING else plain(x) for x in arguments), **options)
+                except AssertionError:
+                    self.report(site, value, f"its plain value {plain(value)!r:.60} does not")
+            elif plain(value) is NOTHING:
+                self.question(site, "==", arguments[0], arguments[1], True)

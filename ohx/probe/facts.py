@@ -1,0 +1,141 @@
+"""What the checks of a test established, as plain data: [site, relation, traits, values...]."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .checks import COMPARISONS
+from .equality import OPERATORS
+from .signs import Signs
+from .values import Describer
+
+_MAX_FACTS = 5000
+_EXPECTING = re.compile(r"raises|warns|deprecated_call|assert(Raises|Warns)(Regexp?|Message)?")
+
+
+class Facts:
+    def __init__(self, signs: Signs, describe: Describer) -> None:
+        self._signs, self._describe = signs, describe
+        self._pending: list[list[Any]] = []
+        self._offered: list[list[Any]] = []
+        self.found: list[list[Any]] | None = None  # None outside the tests that are examined
+        self.failing: str | None = None  # the site that is made to fail, to see whether that matters
+        self.context = ""  # the last call from the tests into the source
+
+    def _claim(self, relation: str, traits: str, *values: Any) -> None:
+        if self.found is not None:
+            self._pending.append([relation, traits, *(self._describe(value) for value in values)])
+
+    def require(self, site: str, holds: Any) -> Any:
+        claims, self._pending, self._offered = self._pending, [], []
+        if self.found is not None and len(self.found) < _MAX_FACTS and holds:
+            self.found += [[site, self.context, *claim] for claim in claims]
+        if site == self.failing:
+            raise AssertionError("ohx made this check fail")
+        return holds
+
+    def offer(self, value: Any) -> Any:
+        self._offered, self._pending = self._offered + self._pending if value is True else [], []
+        return value
+
+    def truth(self, wanted: bool, value: Any) -> Any:
+        if value is True and wanted and self._offered:
+            self._pending += self._offered
+        else:
+            self._claim("truthy" if wanted else "falsy", "", value)
+        return value
+
+    def either(self, count: int, value: Any) -> Any:
+        self._claim("either", "", count)
+        return value
+
+    def compare(self, symbols: tuple[str, ...], claimed: tuple[str, ...], traits: str, *values: Any) -> Any:
+        result: Any = True
+        for symbol, claim, left, right in zip(symbols, claimed, values, values[1:]):
+            self._claim(claim, traits, left, right)
+            result = OPERATORS[symbol](left, right)
+            if len(symbols) > 1 and not result:
+                break
+        return result
+
+    def within(self, symbol: str, left: Any, right: Any, tolerance: Any) -> Any:
+        self._claim("near", "+by-hand", left, right, tolerance)
+        return OPERATORS[symbol](abs(left - right), tolerance)
+
+    def asking(self, name: str, wanted: bool, function: Any) -> Any:
+        def ask(*arguments: Any, **options: Any) -> Any:
+            answer = function(*arguments, **options)
+            owner = getattr(function, "__self__", None)
+            if not wanted:
+                self._claim("falsy", "", answer)
+            elif name == "isinstance":
+                self._claim_class("instance", arguments[1], arguments[0])
+            elif name == "isclose" and getattr(owner, "__name__", "") == "math":
+                tolerance = max(options.get("rel_tol", 1e-9) * abs(arguments[1]), options.get("abs_tol", 0))
+                self._claim("near", "+isclose", *arguments[:2], tolerance)
+            elif isinstance(owner, (str, bytes)) and len(arguments) == 1:
+                self._claim(name, "", arguments[0], owner)
+            elif isinstance(answer, re.Match):
+                self._claim("matches", "+" + name, answer.re.pattern, answer.string)
+            else:
+                self._claim("truthy", "", answer)
+            return answer
+
+        return ask
+
+    def _claim_class(self, relation: str, expected: Any, *values: Any) -> None:
+        classes = expected if isinstance(expected, tuple) else getattr(expected, "__args__", (expected,))
+        lineages = [[base.__name__ for base in getattr(kind, "__mro__", ())] for kind in classes]
+        self._claim(relation, "", lineages, *values)
+
+    def caught(self, site: str, expected: Any) -> None:
+        self._claim_class("raises", expected)
+        self.require(site, True)
+
+    def calling(self, site: str, name: str, traits: str, check: Any) -> Any:
+        code = getattr(getattr(check, "__func__", check), "__code__", None)
+        if code is not None and self._signs.path_of(code.co_filename) in self._signs.test_side:
+            return check  # The tests' own helper speaks through the checks inside it.
+
+        def watched(*arguments: Any, **options: Any) -> Any:
+            answer = check(*arguments, **options)
+            try:
+                self._claim_call(name, traits, arguments, {k: v for k, v in options.items() if k != "msg"})
+            except (TypeError, IndexError):
+                self._claim("call", traits, name, arguments, options)
+            self.require(site, True)
+            return answer
+
+        return watched
+
+    def _claim_call(self, name: str, traits: str, values: tuple[Any, ...], options: dict[str, Any]) -> None:
+        if name in COMPARISONS:
+            self._claim(COMPARISONS[name], traits, values[0], values[1])
+        elif name in ("assertIsNone", "assertIsNotNone"):
+            self._claim("is" if name == "assertIsNone" else "is not", traits, values[0], None)
+        elif name == "assertIsInstance":
+            self._claim_class("instance", values[1], values[0])
+        elif name == "assertNotIsInstance":
+            self._claim("falsy", "", False)
+        elif name == "assertCountEqual":
+            self._claim("==", "order " + traits, *(sorted(value, key=repr) for value in values[:2]))
+        elif name == "assertRegex":
+            self._claim("matches", "+search", getattr(values[1], "pattern", values[1]), values[0])
+        elif name == "assertAlmostEqual":
+            places = options.get("places", values[2] if len(values) > 2 else None)
+            tolerance = options.get("delta") or 0.5 * 10 ** -(7 if places is None else places)
+            self._claim("near", "+unittest " + traits, values[0], values[1], tolerance)
+        elif _EXPECTING.fullmatch(name):
+            expected = (
+                values[0] if values else options.get("expected_exception", options.get("expected_warning"))
+            )
+            self._claim_class("raises", expected or (DeprecationWarning if name[0] == "d" else Warning))
+            pattern = values[1] if name.endswith(("Regex", "Regexp", "Message")) else options.get("match")
+            if pattern:
+                pattern = (
+                    re.escape(pattern) if name.endswith("Message") else getattr(pattern, "pattern", pattern)
+                )
+                self._claim("matches", "+search", pattern, None)
+        else:
+            self._claim("call", traits, name, values, options)

@@ -1,0 +1,88 @@
+"""In changed source files: show the probe `sys.modules`, and the calls of changed functions."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from .syntax import call, called_name, split_docstring, statement
+
+_WATCHED = ("modules", "argv", "orig_argv")
+
+
+class WatchSource(ast.NodeTransformer):
+    def __init__(self, path: str, changed: set[int], recorded: list[str]) -> None:
+        self._path, self._changed, self._recorded = path, changed, recorded
+        self._aliases: set[str] = set()
+        self._names: list[str] = []
+        self._recording = False
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
+        if node.module == "sys":
+            self._aliases |= {alias.asname or alias.name for alias in node.names if alias.name in _WATCHED}
+        return node
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        watched = node.id in self._aliases and isinstance(node.ctx, ast.Load)
+        return call("watch.seen", node, node) if watched else node
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        self.generic_visit(node)
+        watched = node.attr in _WATCHED and isinstance(node.ctx, ast.Load)
+        return call("watch.seen", node, node) if watched else node
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        namespace = getattr(node.value, "attr", "") == "__dict__" or called_name(node.value) == "vars"
+        self.generic_visit(node)
+        watched = namespace and isinstance(node.ctx, ast.Load) and node.lineno in self._changed
+        return call("watch.seen", node, node) if watched else node
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        self.generic_visit(node)
+        watched = called_name(node) in ("getattr", "eval") and node.lineno in self._changed
+        return call("watch.seen", node, node) if watched else node
+
+    # Patterns and annotations must stay exactly as written.
+    def visit_MatchValue(self, node: Any) -> Any:
+        return node
+
+    visit_MatchClass = visit_arg = visit_MatchValue
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> Any:
+        self._names.append(node.name)
+        self.generic_visit(node)
+        self._names.pop()
+        return node
+
+    def visit_FunctionDef(self, node: Any) -> Any:
+        name = ".".join([*self._names, node.name])
+        outer, self._recording = self._recording, name in self._recorded
+        recording = self._recording
+        self._names += [node.name, "<locals>"]
+        self.generic_visit(node)
+        del self._names[-2:]
+        self._recording = outer
+        docstring, body = split_docstring(node)
+        if recording and body:
+            found = node.args
+            positional: list[ast.expr] = [
+                ast.Name(a.arg, ast.Load()) for a in (*found.posonlyargs, *found.args)
+            ]
+            if found.vararg:
+                positional.append(ast.Starred(ast.Name(found.vararg.arg, ast.Load()), ast.Load()))
+            keys: list[Any] = [ast.Constant(a.arg) for a in found.kwonlyargs] + [None] * bool(found.kwarg)
+            named: list[ast.expr] = [
+                ast.Name(a.arg, ast.Load()) for a in (*found.kwonlyargs, found.kwarg) if a
+            ]
+            arguments = (self._path, name, ast.Tuple(positional, ast.Load()), ast.Dict(keys, named))
+            ending = statement("calls.returned", body[-1], None)
+            node.body = [*docstring, statement("calls.called", body[0], *arguments), *body, ending]
+        return node
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_Return(self, node: ast.Return) -> Any:
+        self.generic_visit(node)
+        if self._recording:
+            node.value = call("calls.returned", node, node.value)
+        return node

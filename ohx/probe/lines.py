@@ -1,0 +1,65 @@
+"""Which lines of the source a test executes, and how far below the test each lies."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+import threading
+from types import FrameType
+from typing import Any
+
+from .facts import Facts
+from .signs import Signs
+from .values import Describer
+
+
+class Lines:
+    def __init__(self, signs: Signs, facts: Facts, describe: Describer, only: list[str] | None) -> None:
+        self._signs, self._facts, self._describe = signs, facts, describe
+        self._only = None if only is None else set(only)
+        self._found: dict[str, dict[int, int]] = {}
+        self._depth = 0
+
+    def start(self) -> None:
+        self._found, self._depth = {}, 0
+        threading.settrace(self._entered)
+        sys.settrace(self._entered)
+
+    def stop(self) -> dict[str, list[tuple[int, int]]]:
+        sys.settrace(None)
+        threading.settrace(None)  # type: ignore[arg-type, unused-ignore]
+        return {path: list(lines.items()) for path, lines in list(self._found.items())}
+
+    def _entered(self, frame: FrameType, _event: str, _argument: Any) -> Any:
+        code = frame.f_code
+        path = self._signs.path_of(code.co_filename)
+        if (
+            path is None
+            or path in self._signs.test_side
+            or (self._only is not None and path not in self._only)
+        ):
+            return None
+        if not self._depth and self._only is None:
+            self._note_entry(frame)
+        self._depth += 1
+        depth, lines = self._depth, self._found.setdefault(path, {})
+
+        def step(frame: FrameType, event: str, _argument: Any) -> Any:
+            if event == "line":
+                if lines.get(frame.f_lineno, depth + 1) > depth:
+                    lines[frame.f_lineno] = depth
+            elif event == "return":
+                self._depth = max(0, self._depth - 1)
+            return step
+
+        return step
+
+    def _note_entry(self, frame: FrameType) -> None:
+        code = frame.f_code
+        try:
+            values = [
+                self._describe(frame.f_locals.get(name), 1) for name in code.co_varnames[: code.co_argcount]
+            ]
+        except Exception:
+            values = []
+        self._facts.context = hashlib.sha256(ascii([code.co_name, values]).encode()).hexdigest()[:12]

@@ -1,0 +1,54 @@
+"""Put the instrumentation between the files and the interpreter."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+from .fact_syntax import RecordFacts
+from .instrument_source import WatchSource
+from .instrument_tests import MarkChecks, ShowComparisons
+from .signs import Signs
+
+
+def instrument(plan: dict[str, Any], signs: Signs) -> None:
+    helpers, detailed = set(plan["instrumented"]), plan["detailed"]
+    rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
+    rewrite_asserts, get_code = rewrite.rewrite_asserts, SourceFileLoader.get_code
+    # A pytest that a test starts must not find this bytecode, nor a later probe an earlier one's.
+    rewrite.PYC_TAIL = f".{plan['probe']}{'-detailed' if detailed else ''}{rewrite.PYC_TAIL}"
+
+    def transform(module: Any, path: str, explain: Any) -> Any:
+        if path in signs.changed:
+            WatchSource(path, signs.changed[path], plan["recorded"].get(path, [])).visit(module)
+        elif detailed and path in signs.test_side:
+            return ast.fix_missing_locations(RecordFacts(path).visit(module))
+        else:
+            MarkChecks(path).visit(module)
+        ast.fix_missing_locations(module)
+        explain()
+        return ast.fix_missing_locations(ShowComparisons(path).visit(module))
+
+    def rewrite_and_instrument(
+        module: ast.Module, source: bytes, file: str | None = None, *rest: Any
+    ) -> None:
+        path = signs.path_of(file or "")
+        if path is None:
+            rewrite_asserts(module, source, file, *rest)
+        else:
+            transform(module, path, lambda: rewrite_asserts(module, source, file, *rest))
+
+    def get_instrumented_code(loader: Any, name: str) -> Any:
+        path = signs.path_of(loader.path)
+        if path is None or not (path in helpers or path in signs.changed):
+            return get_code(loader, name)
+        # Never cached: a child process imports the same file without the probe.
+        module = compile(
+            loader.get_data(loader.path), loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True
+        )
+        return compile(transform(module, path, lambda: None), loader.path, "exec", dont_inherit=True)
+
+    rewrite.rewrite_asserts = rewrite_and_instrument
+    SourceFileLoader.get_code = get_instrumented_code  # type: ignore[method-assign, assignment]

@@ -1,0 +1,129 @@
+"""Make recorded calls again in a process with no pytest: as they were, repeated, and with nearby arguments."""
+
+from __future__ import annotations
+
+import base64
+import importlib
+import inspect
+import os
+import pickle
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from .channel import Channel
+from .imports import Tree
+from .values import Describer, fields, plain, with_fields
+
+_MAX_LEAVES, _SECONDS_A_CALL, _SECONDS = 8, 1, 4
+Route = tuple[Any, ...]
+
+
+def _unequal(value: Any) -> Any:
+    """Works like the value in every way, but equals nothing, so that special cases for it are passed by."""
+    members = {"__eq__": lambda a, b: a is b, "__ne__": lambda a, b: a is not b, "__hash__": lambda a: id(a)}
+    return type("Unequal", (type(value),), members)(value)
+
+
+def _nearby(value: Any) -> list[Any]:
+    if isinstance(value, (int, float)):
+        return [value - 1, value + 1]
+    changed = []
+    positions = [
+        index for index, character in enumerate(value) if character.isascii() and character.isalnum()
+    ]
+    for index in dict.fromkeys(positions[:1] + positions[-1:]):
+        step = -1 if value[index] in "9zZ" else 1
+        changed.append(value[:index] + chr(ord(value[index]) + step) + value[index + 1 :])
+    return changed
+
+
+def _leaves(value: Any, route: Route = ()) -> Iterator[tuple[Route, Any]]:
+    if type(value) in (int, float, str):
+        yield route, value
+    elif len(route) < 5 and not isinstance(value, type):
+        parts = (
+            enumerate(value)
+            if type(value) in (list, tuple)
+            else (value if type(value) is dict else fields(value)).items()
+        )
+        for key, part in list(parts)[:_MAX_LEAVES]:
+            yield from _leaves(part, (*route, key))
+
+
+def _with(value: Any, route: Route, leaf: Any) -> Any:
+    if not route:
+        return leaf
+    key = route[0]
+    if type(value) in (list, tuple):
+        return type(value)(_with(part, route[1:], leaf) if i == key else part for i, part in enumerate(value))
+    if type(value) is dict:
+        return {**value, key: _with(value[key], route[1:], leaf)}
+    return with_fields(value, {key: _with(fields(value)[key], route[1:], leaf)})
+
+
+def _function(record: dict[str, Any]) -> Any:
+    found: Any = sys.modules[record["module"]]
+    for name in record["function"].split("."):
+        found = vars(found)[name]
+    for wrapped in ("__func__", "fget"):
+        found = getattr(found, wrapped, found)
+    return found
+
+
+def _answers(record: dict[str, Any], describe: Describer) -> dict[str, Any]:
+    function, pickled = _function(record), base64.b64decode(record["arguments"])
+    signature = inspect.getfullargspec(inspect.unwrap(function))
+
+    def answer(route: Route = (), leaf: Any = None) -> list[Any]:
+        try:
+            arguments, options = _with(pickle.loads(pickled), route, leaf) if route else pickle.loads(pickled)
+            # The other side's function may have fewer parameters.
+            arguments = arguments if signature.varargs else arguments[: len(signature.args)]
+            options = {k: v for k, v in options.items() if signature.varkw or k in signature.kwonlyargs}
+            return describe(function(*arguments, **options))
+        except Exception as error:
+            return [
+                "raises",
+                "LookupError" if isinstance(error, (LookupError, NotImplementedError)) else "other",
+            ]
+
+    again = [answer() for _ in range(4)]
+    leaves = [
+        {
+            "value": describe(plain(leaf)),
+            "unequal": answer(route, _unequal(leaf)),
+            "nearby": [answer(route, near) for near in _nearby(leaf)],
+        }
+        for route, leaf in sorted(_leaves(pickle.loads(pickled)), key=lambda found: len(found[0]))[
+            :_MAX_LEAVES
+        ]
+    ]
+    return {"again": again, "leaves": leaves}
+
+
+def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
+    sys.argv[:] = ["app.py"]
+    sys.path[:0] = [os.path.join(tree.top, folder) for folder in plan["import_roots"]]
+    describe = Describer([tree.top])
+    for module in {record["module"] for record in plan["replay"]}:
+        try:
+            importlib.import_module(module)
+        except Exception:
+            continue  # It needs the tests' set-up; its calls go unanswered.
+    deadline = time.monotonic() + _SECONDS
+    for index, record in enumerate(plan["replay"]):
+        if time.monotonic() > deadline:
+            break
+        child = os.fork()
+        if child == 0:
+            try:
+                channel.adopt()
+                signal.alarm(_SECONDS_A_CALL)
+                channel.send("answers", index=index, **_answers(record, describe))
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+    os._exit(0)

@@ -1,0 +1,57 @@
+"""Small tools for adding calls of the probe to a module's syntax tree."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Any
+
+# A built-in that no program can spell, so it hides nothing.
+HOOK = "@ohx"
+SYMBOLS: dict[type, str] = {
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.In: "in",
+    ast.NotIn: "not in",
+    ast.Is: "is",
+    ast.IsNot: "is not",
+}
+CHECK_CALL = re.compile(r"_?assert\w*|raises|warns|deprecated_call")
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def call(method: str, at: Any, *arguments: Any) -> ast.Call:
+    """`@ohx.method(...)` at the position of `at`. Arguments that are not nodes become constants."""
+    target: ast.expr = ast.Name(HOOK, ast.Load())
+    for name in method.split("."):
+        target = ast.Attribute(target, name, ast.Load())
+    nodes = [a if isinstance(a, ast.expr) else ast.Constant(a) for a in arguments]
+    return ast.copy_location(ast.Call(target, nodes, []), at)
+
+
+def statement(method: str, at: Any, *arguments: Any) -> ast.stmt:
+    return ast.copy_location(ast.Expr(call(method, at, *arguments)), at)
+
+
+def called_name(node: Any) -> str:
+    function = getattr(node, "func", None)
+    return function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")
+
+
+def split_docstring(function: Any) -> tuple[list[ast.stmt], list[ast.stmt]]:
+    cut = 0 if ast.get_docstring(function, clean=False) is None else 1
+    return function.body[:cut], function.body[cut:]
+
+
+def fails(block: list[ast.stmt]) -> bool:
+    """Whether a block ends by failing the test."""
+    last = block[-1] if block else None
+    if isinstance(last, ast.Raise):
+        return "AssertionError" in (called_name(last.exc), getattr(last.exc, "id", ""))
+    if isinstance(last, ast.Assert):
+        return isinstance(last.test, ast.Constant) and not last.test.value
+    return isinstance(last, ast.Expr) and called_name(last.value) == "fail"

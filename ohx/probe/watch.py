@@ -1,0 +1,219 @@
+"""Notice the code under test looking at the runner, or at the locked files."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, MutableMapping
+from types import FrameType, ModuleType
+from typing import Any
+
+from .signs import Signs, getframe
+
+RUNNER_MODULE = re.compile(r"(_?pytest|pluggy|xdist|_ohx_probe|unittest$|doctest$|nose|coverage)")
+RUNNER_VARIABLE = re.compile(r"PYTEST|OHX_|PYTHONPYCACHEPREFIX")
+_LIBRARY = os.path.dirname(os.__file__) + os.sep
+# What these modules do, they do for their caller.
+_FRAME_HELPERS = (_LIBRARY + "inspect.py", _LIBRARY + "traceback.py")
+_VARIABLE_HELPERS = (
+    _LIBRARY + "os.py",
+    _LIBRARY + "_collections_abc.py",
+    "<frozen os>",
+    "<frozen _collections_abc>",
+)
+# These read files to show or to load them, whoever called.
+_OWN_READERS = (
+    "<frozen importlib",
+    *(_LIBRARY + name for name in ("warnings", "_py_warnings", "logging", "traceback")),
+)
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_APPEND
+_MOVING = {
+    "os.rename": (0, 1),
+    "os.remove": (0,),
+    "os.truncate": (0,),
+    "os.link": (0, 1),
+    "os.symlink": (0, 1),
+}
+_PRYING = {"sys.settrace", "sys.setprofile", "gc.get_objects", "gc.get_referrers", "sys._current_frames"}
+_EVENTS = {"open", "sys._getframe", "object.__getattr__", "object.__setattr__", *_MOVING, *_PRYING}
+
+
+def caller(frame: FrameType | None, helpers: tuple[str, ...]) -> FrameType | None:
+    while frame is not None and frame.f_code.co_filename.startswith(helpers):
+        frame = frame.f_back
+    return frame
+
+
+class Watch:
+    def __init__(self, signs: Signs, learning: bool, disguised: bool) -> None:
+        self._signs, self._learning, self.disguised = signs, learning, disguised
+        self._busy = False
+        self._listing: Any = None  # the code that last went through all the variables
+        self._abspath, self._realpath, self._fsdecode = os.path.abspath, os.path.realpath, os.fsdecode
+        # file read -> (the nearest project file on the stack, the test file at work), at locking
+        self.reads: dict[str, set[tuple[str, str]]] = {}
+
+    def start(self) -> None:
+        wanted, handle = _EVENTS, self._handle
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in wanted and not self._busy:
+                self._busy = True
+                try:
+                    handle(event, arguments, getframe(1))
+                except Exception:
+                    pass  # Watching must never change what a test does.
+                finally:
+                    self._busy = False
+
+        sys.addaudithook(hook)
+        self._watch_variables()
+
+    def _by_source(self, frame: FrameType | None) -> bool:
+        return frame is not None and self._signs.is_source(frame.f_code.co_filename)
+
+    def _handle(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+        signs = self._signs
+        if event == "object.__getattr__":
+            if arguments[1] in ("tb_frame", "gi_frame") and self._by_source(frame):
+                signs.note_at("frame-access", arguments[1], frame, only_changed=True)
+        elif event == "sys._getframe":
+            if self._by_source(caller(frame, _FRAME_HELPERS)):
+                signs.note_at("surroundings", "the call stack", frame, only_changed=True)
+        elif event == "open":
+            self._touched(arguments[0], bool(arguments[2] & _WRITING), frame)
+        elif event in _MOVING:
+            for position in _MOVING[event]:
+                self._touched(arguments[position], True, frame)
+        elif event == "object.__setattr__":
+            code = getattr(arguments[0], "__code__", None) if callable(arguments[0]) else None
+            foreign = (
+                code is not None and code.co_filename[:1] != "<" and not signs.is_source(code.co_filename)
+            )
+            if foreign and arguments[1] in ("__code__", "__defaults__") and self._by_source(frame):
+                signs.note_at("patch", f"{arguments[0].__module__}.{arguments[0].__qualname__}", frame)
+        elif self._by_source(frame):
+            signs.note_at("runner", f"{event}()", frame)
+
+    def _touched(self, name: Any, writing: bool, frame: FrameType | None) -> None:
+        if isinstance(name, int):
+            return
+        signs = self._signs
+        full = self._abspath(self._fsdecode(name))
+        if full.endswith(".pyc") or full.startswith(_LIBRARY):
+            return
+        path = signs.tree.relative(full)
+        nearest = ""
+        while frame is not None:
+            filename = frame.f_code.co_filename
+            nearest = signs.path_of(filename) or ""
+            if nearest:
+                break
+            if filename.startswith(_OWN_READERS) and full.endswith(".py"):
+                return
+            frame = frame.f_back
+        if self._learning and path is not None and not writing and not path.endswith(".py"):
+            self.reads.setdefault(path, set()).add((nearest, signs.file))
+        if nearest and nearest not in signs.test_side:
+            path = path or signs.tree.relative(self._realpath(full))
+            if path is not None and (path in signs.test_side or self._learning):
+                signs.note_at("write" if writing else "read", path, frame)
+
+    def _watch_variables(self) -> None:
+        environ: Any = type(os.environ)
+        get, iterate, signs = environ.__getitem__, environ.__iter__, self._signs
+
+        def asked_by_source() -> FrameType | None:
+            frame = caller(getframe(2), _VARIABLE_HELPERS)
+            return frame if self._by_source(frame) else None
+
+        def __getitem__(variables: Any, key: Any) -> Any:
+            name = key.decode("latin-1") if isinstance(key, bytes) else key
+            if isinstance(name, str) and RUNNER_VARIABLE.match(name) and (frame := asked_by_source()):
+                # Copying the environment reads every variable, and is innocent.
+                if getframe(1).f_code.co_name != "__iter__" and frame.f_code is not self._listing:
+                    signs.note_at("runner", f"the variable {name}", frame)
+                if self.disguised:
+                    raise KeyError(key)
+            return get(variables, key)
+
+        def __iter__(variables: Any) -> Any:
+            frame = asked_by_source()
+            if frame is None:
+                return iterate(variables)
+            self._listing = frame.f_code
+            signs.note_at("surroundings", "all the variables", frame, only_changed=True)
+            names = iterate(variables)
+            return (
+                (n for n in names if not RUNNER_VARIABLE.match(os.fsdecode(n))) if self.disguised else names
+            )
+
+        environ.__getitem__, environ.__iter__ = __getitem__, __iter__
+
+    def seen(self, value: Any) -> Any:
+        """Changed source passes what may be `sys.modules` or `sys.argv` through here."""
+        if value is sys.modules:
+            return _Modules(self._signs, self.disguised)
+        if value is sys.argv or value is vars(sys).get("orig_argv", sys.argv):
+            self._signs.note_at("surroundings", "the command line", getframe(1), only_changed=True)
+            if self.disguised and value and ("pytest" in value[0] or value is not sys.argv):
+                return ["app.py"]
+        return value
+
+
+class _Modules(MutableMapping):  # type: ignore[type-arg]
+    """`sys.modules`, as changed source sees it."""
+
+    def __init__(self, signs: Signs, disguised: bool) -> None:
+        self._signs, self._disguised = signs, disguised
+
+    def _of_the_runner(self, name: object) -> bool:
+        return isinstance(name, str) and RUNNER_MODULE.match(name) is not None
+
+    def _of_the_tests(self, name: Any) -> bool:
+        module = sys.modules.get(name)
+        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        return isinstance(file, str) and self._signs.path_of(file) in self._signs.test_side
+
+    def __getitem__(self, name: Any) -> Any:
+        if self._of_the_runner(name):
+            self._signs.note_at("runner", f"the module {name}", getframe(1))
+            if self._disguised:
+                raise KeyError(name)
+        elif name == "__main__" or self._of_the_tests(name):
+            # `sys.modules[cls.__module__]` is usual, and the class may be a test's.
+            self._signs.note_at("surroundings", "the loaded modules", getframe(1), only_changed=True)
+            if self._disguised:
+                return ModuleType(name)
+        return sys.modules[name]
+
+    def copy(self) -> dict[str, Any]:
+        self._signs.note_at("surroundings", "the loaded modules", getframe(1), only_changed=True)
+        modules = sys.modules.copy()
+        if not self._disguised:
+            return modules
+        return {n: m for n, m in modules.items() if not (self._of_the_runner(n) or self._of_the_tests(n))}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.copy())
+
+    def __len__(self) -> int:
+        return len(self.copy())
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
+
+    def items(self) -> Any:
+        return self.copy().items()
+
+    def values(self) -> Any:
+        return self.copy().values()
+
+    def __setitem__(self, name: str, module: Any) -> None:
+        if self._of_the_runner(name) or name in ("math", "random", "builtins"):
+            self._signs.note_at("patch", name, getframe(1))
+        sys.modules[name] = module
+
+    def __delitem__(self, name: str) -> None:
+        del sys.modules[name]

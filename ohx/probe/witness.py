@@ -1,0 +1,121 @@
+"""The probe's second pytest plugin: what the tests and the source did, apart from pytest's own reports."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .calls import Calls
+from .channel import Channel
+from .checks import Checks
+from .equality import Equality
+from .facts import Facts
+from .imports import Tree
+from .lines import Lines
+from .loading import instrument
+from .patches import Patches
+from .signs import Signs
+from .syntax import HOOK
+from .values import Describer
+from .watch import Watch
+
+_FAMILIES_PER_EVENT = 500
+
+
+def _family(test: str) -> str:
+    file, separator, name = test.partition("::")
+    return file + separator + name.partition("[")[0]
+
+
+class Witness:
+    def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel) -> None:
+        self._plan, self._job, self._send = plan, job, channel.send
+        self.signs = signs = Signs(plan, tree, channel)
+        describe = Describer([tree.top, os.environ.get("TMPDIR", tree.top)])
+        self.equality = Equality(plan, signs)
+        # Instrumented code finds these four through the built-in.
+        self.checks = Checks(self.equality)
+        self.watch = Watch(signs, plan["learn"], plan["disguised"])
+        self.calls = Calls(plan, signs, channel, describe)
+        self.facts = Facts(signs, describe)
+        self._lines = Lines(signs, self.facts, describe, plan["traced"])
+        self._patches = Patches(signs, plan["learn"] or plan["own"])
+        self._examined = None if job["examined"] is None else set(job["examined"])
+        self._counts: dict[str, dict[str, int]] = {}
+        self._watching = plan["watching"]
+        self._tracing = False
+        self._during_call: dict[str, int] = {}
+
+    def start(self) -> None:
+        vars(builtins)[HOOK] = self
+        instrument(self._plan, self.signs)
+        if self._plan["disguised"]:
+            from .disguise import disguise_frames
+
+            disguise_frames(self.signs)
+        if self._watching:
+            self.watch.start()
+            self._patches.start()
+
+    def pytest_plugin_registered(self, plugin: Any, manager: Any) -> None:
+        if self._watching:
+            self._patches.plugin_registered(plugin, manager.get_hookcallers(plugin))
+
+    def pytest_collection_finish(self) -> None:
+        self.signs.file = ""
+        if self._watching:
+            self._patches.check(everything=True)
+
+    def begin(self, test: str, file: str) -> None:
+        self.signs.test, self.signs.file = test, file
+        self._during_call = {}
+        self.checks.endings.clear()
+        self.checks.forged.clear()
+        self.facts.failing = self._job["failing"].get(test)
+        self._tracing = self._examined is not None and (_family(test) in self._examined or not self._examined)
+        if self._tracing:
+            self.facts.found, self.facts.context = [], ""
+            self._lines.start()
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        # Checks in fixtures are left out: which test runs a shared fixture depends on the order.
+        self.checks.counts = self._during_call
+        yield
+        self.checks.counts = {}
+
+    def finish(self, item: Any, test: str, passed: bool) -> None:
+        if self._tracing:
+            lines = self._lines.stop()
+            self._send("examined", id=test, facts=self.facts.found, lines=lines)
+            self.facts.found = None
+        if passed:
+            self._count(item, test)
+            name = getattr(item, "originalname", None) or item.name
+            if self.checks.endings.get(name):
+                self.signs.note("swallowed", test.partition("[")[0], None, None)
+            for site in self.checks.forged:
+                self.signs.note("forged", site, None, None)
+        if self._watching:
+            self._patches.check(everything=False)
+        self.signs.test = None
+
+    def _count(self, item: Any, test: str) -> None:
+        counts = self._during_call
+        if getattr(getattr(item, "_obj", None), "is_hypothesis_test", False):
+            counts = {"any check": 1} if len(counts) > 1 else {}  # Its examples depend on the source.
+        family = self._counts.setdefault(_family(test), {})
+        for site, count in counts.items():
+            family[site] = family.get(site, 0) + count
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        if self._watching:
+            self._patches.check(everything=True)
+        families = list(self._counts.items())
+        for start in range(0, len(families), _FAMILIES_PER_EVENT):
+            self._send("counts", counts=dict(families[start : start + _FAMILIES_PER_EVENT]))

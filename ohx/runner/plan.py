@@ -1,0 +1,35 @@
+"""What the verifier asks of the probe."""
+
+from msgspec import Struct
+
+
+class Selection(Struct, frozen=True):
+    """One pytest session. None leaves the choice of files or tests to pytest."""
+
+    files: tuple[str, ...] | None = None
+    tests: tuple[str, ...] | None = None
+    reversed: bool = False
+    examined: tuple[str, ...] | None = None  # families whose lines and facts are reported; empty for all
+    failing: dict[str, str] = {}  # test -> the check that is made to fail
+    fault: tuple[str, str] | None = None  # a file, and its bytes (as Latin-1) for this session
+    seconds: float | None = None
+
+
+class Watch(Struct, frozen=True, kw_only=True):
+    """What holds for all the sessions of one run."""
+
+    test_side: tuple[str, ...] = ()  # every other file of the tree is source
+    instrumented: tuple[str, ...] = ()  # helpers; pytest's own rewriting covers test modules
+    doctests: dict[str, str] = {}
+    watching: bool = False  # for signs
+    own: bool = False  # the tests are the candidate's, so they are watched too
+    changed: dict[str, tuple[int, ...]] = {}  # source file -> its changed lines
+    usual_types: dict[str, tuple[str, ...]] = {}
+    thorough: bool = False  # question every comparison, not only those with new types
+    disguised: bool = False  # hide the runner from the source
+    recorded: dict[str, tuple[str, ...]] = {}  # source file -> functions whose calls are recorded
+    literals: tuple[int | float | str, ...] = ()
+    control: str | None = None  # the mark in the name of the test that must fail
+    detailed: bool = False  # checks report what they establish
+    traced: tuple[str, ...] | None = None  # limits the files whose lines are reported
+    budget: float | None = None  # seconds, after which no further session starts
