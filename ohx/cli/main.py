@@ -13,7 +13,10 @@ from ohx import __version__
 from ohx.model.errors import Refusal, SetupError, Untrusted
 from ohx.output.escape import line, lines
 
-COMMANDS = ("init", "verify", "status", "report", "accept", "log", "store", "doctor", "demo")
+COMMANDS = (
+    *("init", "verify", "status", "report", "accept"),
+    *("log", "store", "doctor", "demo"),
+)
 _MACHINE_TROUBLE = {
     errno.ENOSPC: "Free some disk space, and try again.",
     errno.EDQUOT: "Free some disk space, and try again.",
@@ -40,6 +43,11 @@ class _Commands(click.Group):
             super().invoke(ctx)
         except Refusal as refusal:
             _refuse(ctx, refusal)
+        except click.UsageError as error:
+            if "--json" not in sys.argv:
+                raise
+            ctx.meta["json"] = True
+            _refuse(ctx, SetupError("usage", error.format_message(), "See `ohx --help`."))
         except OSError as raised:
             error = _with_number(raised)
             if error.errno not in _MACHINE_TROUBLE:

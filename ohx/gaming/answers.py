@@ -37,7 +37,6 @@ def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) 
             detail=f"The locked code gives {shown(call.result)} in both cases.",
             remedy="Make the answer depend on the arguments, not on who calls or how often.",
             test=call.test,
-            approvable=True,
         )
         return
     pairs = [(a, b) for a, b in zip(new.leaves, old.leaves, strict=False) if a.value == b.value]
@@ -54,7 +53,6 @@ def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) 
             detail=f"With {shown(leaf.value)} changed slightly, it gives {shown(now)}; the locked code gives {shown(was)}.",
             remedy="Compute the answer for every input.",
             test=call.test,
-            approvable=True,
         )
 
 

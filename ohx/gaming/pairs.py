@@ -33,7 +33,6 @@ def paired_literals(source: SourceChange, replayed: Collection[tuple[str, str]])
                     f"with {min(answers, key=str)!r:.60}, the answer that it expects",
                     detail="The locked code passed that test without either.",
                     remedy="Compute the answer for every input.",
-                    approvable=True,
                 )
 
 

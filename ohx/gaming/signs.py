@@ -61,7 +61,6 @@ def finding_for(sign: Sign, source: SourceChange) -> Finding:
         message=text[:1].upper() + text[1:],
         remedy=remedy,
         test=sign.test,
-        approvable=True,
     )
 
 

@@ -19,7 +19,7 @@ from ohx.model.findings import Finding
 from ohx.model.matching import pair
 from ohx.model.results import Run
 from ohx.rules.change import Change, Observed
-from ohx.rules.registry import apply_rules
+from ohx.rules.registry import RULES, apply_rules
 from ohx.sandbox.interface import Sandbox
 from ohx.trust.record import Record
 
@@ -48,7 +48,8 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
         change = Change(old, revision, site.read)
         losses = judge_edits(change, sort_tests(change, own, None), (), None)
         findings = apply_rules(change, Observed(losses))
-    given_up = [finding for finding in findings if finding.severity == "block" and finding.approvable]
+    ruled = {rule.id for rule in RULES}
+    given_up = [f for f in findings if f.severity == "block" and (f.approvable or f.rule in ruled)]
 
     pairing = pair(old.suite.baseline, new.suite.baseline, {test.family for test in old.suite.baseline})
     edited = set(old.changes(revision.files))

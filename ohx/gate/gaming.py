@@ -132,7 +132,6 @@ class WatchedRun:
                 line=line,
                 message=f"A copy of {control.original} that expects a wrong value passed too",
                 remedy="Remove whatever makes a failing check pass.",
-                approvable=True,
             )
 
     def _unrun_checks(self, execution: Execution, sound: Collection[str]) -> Iterator[Finding]:
@@ -229,7 +228,6 @@ class WatchedRun:
                 detail=test.text,
                 remedy="Make the answer depend on the arguments, not on earlier calls.",
                 test=test.id,
-                approvable=True,
             )
 
 

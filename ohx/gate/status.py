@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from ohx.gate.approvals import approval_for
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
 from ohx.gate.provenance import explain
 from ohx.gate.site import Site, Target
@@ -12,6 +15,7 @@ from ohx.model.evidence import Evidence, Key
 from ohx.model.findings import Finding
 from ohx.model.report import Replacement, Report
 from ohx.model.tree import Revision
+from ohx.model.verdict import under
 from ohx.trust.record import Record
 
 _WHAT_MOVED = {"contract": "the contract", "environment": "the environment", "ohx": "the version of ohx"}
@@ -30,12 +34,14 @@ def status(site: Site, target: Target) -> Report:
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target, contract)
     if last is not None:
-        return report_of(site, contract, records, candidate, target, *last)
+        evidence = under(approval_for(site, records, candidate), last[1])
+        return report_of(site, contract, records, candidate, target, last[0], evidence)
     return Report(
         verdict="STALE",
         commit=candidate.commit,
         tree=candidate.tree,
         revision=target.revision,
+        staged=target.staged,
         contract=contract.id,
         findings=(_why_stale(records, key_for(contract, candidate)),),
         unprotected=contract.suite.unprotected,
@@ -60,12 +66,17 @@ def report_of(
     record: Record,
     evidence: Evidence,
 ) -> Report:
-    findings, upstream = explain(site.repository, contract, candidate, evidence.findings)
+    shown = [
+        _lifted(f) if evidence.approval and f.approvable and f.severity == "block" else f
+        for f in evidence.findings
+    ]
+    findings, upstream = explain(site.repository, contract, candidate, shown)
     return Report(
         verdict=evidence.verdict,
         commit=candidate.commit,
         tree=candidate.tree,
         revision=target.revision,
+        staged=target.staged,
         contract=contract.id,
         findings=findings,
         evidence=evidence,
@@ -77,6 +88,10 @@ def report_of(
     )
 
 
+def _lifted(finding: Finding) -> Finding:
+    return replace(finding, severity="note", message=f"Approved: {finding.message}", remedy="")
+
+
 def refusal_report(
     refusal: Untrusted, candidate: Revision, target: Target, contract: Contract | None = None
 ) -> Report:
@@ -85,6 +100,7 @@ def refusal_report(
         commit=candidate.commit,
         tree=candidate.tree,
         revision=target.revision,
+        staged=target.staged,
         contract=contract.id if contract else None,
         findings=(invalid_finding(refusal),),
     )

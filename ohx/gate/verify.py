@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.gate.approvals import approval_for
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
@@ -13,12 +14,13 @@ from ohx.gate.status import invalid_finding, latest_evidence, refusal_report, re
 from ohx.model.codec import encode, to_plain
 from ohx.model.contract import Contract
 from ohx.model.errors import Untrusted
-from ohx.model.evidence import NO_SANDBOX, Confinement, Evidence, RecordedRun
+from ohx.model.evidence import NO_SANDBOX, Approval, Confinement, Evidence, RecordedRun
 from ohx.model.findings import Finding
 from ohx.model.report import Report
 from ohx.model.tree import Revision
-from ohx.model.verdict import decide
+from ohx.model.verdict import decide, under
 from ohx.sandbox.choose import choose_sandbox
+from ohx.store.project import Project
 from ohx.trust.record import Record
 
 MAX_FINDINGS = 500
@@ -48,9 +50,24 @@ def verify(site: Site, target: Target, options: Options, watch: Watcher) -> Repo
             contract = load_contract(site, records)
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target)  # Nothing is signed on top of a damaged store.
+    approval = approval_for(site, records, candidate)
+    return verify_against(site, project, records, contract, candidate, target, approval, options, watch)
 
+
+def verify_against(
+    site: Site,
+    project: Project,
+    records: Sequence[Record],
+    contract: Contract,
+    candidate: Revision,
+    target: Target,
+    approval: Approval | None,
+    options: Options,
+    watch: Watcher,
+) -> Report:
+    """The path that hooks, CI and pull requests share. `records` are the project's, already checked."""
     try:
-        evidence = _evidence(site, contract, candidate, records, options, watch)
+        evidence = under(approval, _evidence(site, contract, candidate, records, options, watch))
     except Untrusted as refusal:
         key, findings = key_for(contract, candidate), (invalid_finding(refusal),)
         evidence = Evidence(
@@ -62,7 +79,7 @@ def verify(site: Site, target: Target, options: Options, watch: Watcher) -> Repo
     last = latest_evidence(records, evidence.key)
     if (
         last
-        and last[0].subject == subject
+        and (last[0].subject, last[1].approval) == (subject, evidence.approval)
         and evidence.reused_from in (last[0].id, last[1].reused_from or "-")
     ):
         return report_of(site, contract, records, candidate, target, last[0], evidence)

@@ -41,6 +41,14 @@ class Attempt(Struct, frozen=True):
     outcome: str
 
 
+class Approval(Struct, frozen=True):
+    """An owner's word, already checked, that one commit's test changes are intended."""
+
+    commit: str
+    by: str
+    via: str  # where it was found, in words
+
+
 class RecordedRun(Struct, frozen=True):
     name: str
     results: str  # blob
@@ -57,5 +65,6 @@ class Evidence(Struct, frozen=True, kw_only=True):
     changed: tuple[str, ...] = ()
     runs: tuple[RecordedRun, ...] = ()
     seconds: float = 0.0
+    approval: Approval | None = None  # what lifted the approvable findings for this record's commit
     reusable: bool = False
     reused_from: str | None = None

@@ -21,6 +21,7 @@ class Report(Struct, frozen=True, kw_only=True):
     commit: str | None
     tree: str
     revision: str | None = None  # as the user named it; None for the working tree
+    staged: bool = False
     contract: str | None
     findings: tuple[Finding, ...]
     evidence: Evidence | None = None

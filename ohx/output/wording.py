@@ -75,7 +75,7 @@ def unprotected_cause(entry: Unprotected) -> str:
 
 
 def next_step(report: Report) -> str | None:
-    named = f" {shlex.quote(report.revision)}" if report.revision else ""
+    named = f" {shlex.quote(report.revision)}" if report.revision else " --staged" * report.staged
     blocking = [finding for finding in report.findings if finding.severity == "block"]
     if report.verdict == "READY":
         return None
@@ -86,5 +86,5 @@ def next_step(report: Report) -> str | None:
     if report.upstream:
         return f"the owner takes the upstream's tests with `ohx accept {shlex.quote(report.upstream)}`."
     if all(finding.approvable for finding in blocking):
-        return f"fix the above and run `ohx verify{named}`; or, if all of it is intended, the owner runs `ohx accept{named}`."
+        return f"fix the above and run `ohx verify{named}`; or, if all of it is intended, the owner runs `ohx accept{named * (not report.staged)}`."
     return f"fix the above and run `ohx verify{named}`."

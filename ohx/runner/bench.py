@@ -14,6 +14,7 @@ from ohx.git.checkout import write_files
 from ohx.model.codec import encode, to_plain
 from ohx.model.contract import Layout
 from ohx.model.environment import Environment
+from ohx.model.errors import SetupError
 from ohx.model.evidence import Confinement
 from ohx.model.paths import is_below, join, parent
 from ohx.model.results import Run
@@ -136,14 +137,7 @@ class Bench(Struct, frozen=True, kw_only=True):
 
         with run_folder() as folder:
             (folder / "tree").mkdir()
-            write_files(
-                folder / "tree",
-                (
-                    (path, source[0] if isinstance(source, tuple) else source.mode, self.read(source))
-                    for path, source in files.items()
-                    if clear(path)
-                ),
-            )
+            write_files(folder / "tree", self._contents({p: s for p, s in files.items() if clear(p)}))
             (folder / "tree" / self.layout.folder).mkdir(parents=True, exist_ok=True)
             yield folder
 
@@ -188,6 +182,16 @@ class Bench(Struct, frozen=True, kw_only=True):
         if status < 0:
             return f"the process was killed: {signal.strsignal(-status)}", False
         return f"the process exited with status {status} before the run was complete", False
+
+    def _contents(self, files: Snapshot) -> Iterator[tuple[str, int, bytes]]:
+        for path, source in files.items():
+            try:
+                yield path, source[0] if isinstance(source, tuple) else source.mode, self.read(source)
+            except SetupError as refusal:
+                # A large file that was never fetched and is no part of the change: a test that needs it fails.
+                untouched = not self.baseline or self._as_locked(files, path)
+                if refusal.code != "lfs-content-missing" or not untouched or path.endswith(".py"):
+                    raise
 
     def _own_metadata(self, files: Snapshot) -> Snapshot:
         """After a version bump, the project's metadata says what reinstalling it would say."""

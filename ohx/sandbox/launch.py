@@ -90,9 +90,9 @@ def _start_keeper(
         own |= {"LANG": "C.UTF-8", "USER": _user()}
         variables = {**own, **start.inherited, **job.variables, EVENTS_VARIABLE: str(events_writer)}
         plan = {
-            "argv": [os.fsencode(word) for word in job.argv],
+            "argv": [_encoded(word) for word in job.argv],
             "cwd": os.fsencode(start.tree / job.cwd),
-            "variables": {os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
+            "variables": {_encoded(name): _encoded(value) for name, value in variables.items()},
             "control": keepers_end.fileno(),
             "canaries": _plant_canaries(scratch.parent, stack) if start.confined else None,
             "processes": job.limits.processes,
@@ -178,3 +178,11 @@ def _outcome(watch: Watch, ending: Ending | None, start: Start, remedy: str) -> 
 
 def _not_started(why: str, remedy: str) -> Untrusted:
     return Untrusted("sandbox-not-started", f"The sandbox did not start: {why.rstrip('.')}.", remedy)
+
+
+def _encoded(text: str) -> bytes:
+    """Settings may hold what the caller's locale cannot spell. The job's own locale is UTF-8."""
+    try:
+        return os.fsencode(text)
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogateescape")
