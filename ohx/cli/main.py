@@ -43,11 +43,11 @@ class _Commands(click.Group):
             super().invoke(ctx)
         except Refusal as refusal:
             _refuse(ctx, refusal)
-        except click.UsageError as error:
+        except click.UsageError as misuse:
             if "--json" not in sys.argv:
                 raise
             ctx.meta["json"] = True
-            _refuse(ctx, SetupError("usage", error.format_message(), "See `ohx --help`."))
+            _refuse(ctx, SetupError("usage", misuse.format_message(), "See `ohx --help`."))
         except OSError as raised:
             error = _with_number(raised)
             if error.errno not in _MACHINE_TROUBLE:
