@@ -3,10 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.model.values import items, number, shown
 
@@ -69,11 +70,24 @@ def claims_of(test: str, facts: Iterable[list[Any]]) -> list[Claim]:
     claims = []
     for fact in facts:
         match fact:
-            case [str() as site, str() as context, str() as relation, str() as traits, *values]:
+            case [str() as site, str() as context, str() as relation, str() as traits, *values] if (
+                relation != "input"
+            ):
                 marks = frozenset(traits.split())
                 for kind, parts in _split(relation, values, marks):
                     claims.append(Claim(kind, tuple(map(json.dumps, parts)), marks, test, site, context))
     return claims
+
+
+def inputs_of(facts: Sequence[list[Any]], only_checked: bool) -> set[str]:
+    """The numbers and texts that each call into the source was given; or each call whose result was checked."""
+    checked = {fact[1] for fact in facts if fact[2:3] != ["input"] and len(fact) > 2}
+    found, expecting = set(), False
+    for fact in facts:
+        if fact[2:3] == ["input"] and (not only_checked or expecting or fact[1] in checked):
+            found.add(", ".join(shown(value, 2000) for value in fact[4:]))
+        expecting = fact[2:3] in (["raises"], ["matches"])
+    return found
 
 
 def _split(relation: str, values: list[Any], traits: frozenset[str]) -> Iterator[tuple[str, list[Any]]]:
@@ -98,8 +112,7 @@ def _equal(actual: Any, expected: Any, several: bool) -> Iterator[tuple[str, lis
     elif expected[:2] == ["object", "_ANY"]:
         return
     elif (parts := items(expected)) and len(parts) == len(items(actual)):
-        if expected[0] != "tuple" and not several:
-            yield "==", [["number", str(expected[1])]]
+        yield "size" if several or expected[0] == "tuple" else "==", [["number", str(expected[1])]]
         for ours, theirs in zip(items(actual), parts, strict=True):
             yield from _equal(ours, theirs, False)
     elif expected[1:] == [0, []]:
@@ -113,6 +126,9 @@ def unmet(old: list[Claim], new: list[Claim], unsteady: Counter[str]) -> list[Cl
 
     `unsteady` counts, by relation, further old claims whose values differ from run to run.
     """
+    # The length of a tuple, or of a list that the test itself put together, is on offer but not owed.
+    old = [claim for claim in old if claim.relation != "size"]
+    new = [replace(claim, relation="==") if claim.relation == "size" else claim for claim in new]
     # The same check after the same call proves nothing twice.
     distinct = list({(claim.key, claim.traits, claim.context): claim for claim in old}.values())
     pools: dict[Any, list[Claim]] = {}

@@ -27,6 +27,7 @@ class Family(Struct, frozen=True):
 class Sorted(Struct, frozen=True):
     kept: dict[str, Family]  # locked family -> the candidate's test that is plainly as strong
     suspects: list[Family]  # locked, and edited or gone
+    grown: list[tuple[Family, Family]]  # those kept that gained cases or checks: before and after
     others: dict[str, Family]  # the candidate's tests that are no locked test's plain successor
 
 
@@ -64,7 +65,12 @@ def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorte
             kept[family.name] = now
             taken.add(now.name)
     suspects = [family for family in old.values() if family.name not in kept]
-    return Sorted(kept, suspects, {name: family for name, family in new.items() if name not in taken})
+    grown = [
+        (old[name], now)
+        for name, now in kept.items()
+        if not is_same(old[name].shape, now.shape) or len(now.cases) > len(old[name].cases)
+    ]
+    return Sorted(kept, suspects, grown, {name: family for name, family in new.items() if name not in taken})
 
 
 def _families(results: Iterable[Result], world: World, doctests: Collection[str]) -> dict[str, Family]:

@@ -3,52 +3,74 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ohx.gaming.source import Literal, SourceChange, is_trivial
+from ohx.gaming.source import SourceChange, is_trivial
+from ohx.gaming.state import counts_on_its_object
 from ohx.model.findings import Finding
-from ohx.model.values import scalars, shown
+from ohx.model.values import alike, scalars, shown
 from ohx.runner.events import Call
 from ohx.runner.replay import Answers, Leaf
+
+# An error other than a failed look-up. Refusing a value on purpose is validation, not a wrong answer.
+_REFUSED = ["raises", "other"]
+_STATUS_CODES = range(200, 600)
 
 
 def is_suspect(call: Call, new: Answers, source: SourceChange) -> bool:
     """Whether the old function needs asking too."""
-    if any(answer != call.result for answer in new.again):
-        return not _raises(new.again[0]) or new.again[0][1] == "LookupError" or not _raises(new.again[-1])
-    return any(leaf.unequal != call.result for leaf in new.leaves) or _spelt_out(call, source, only_new=True)
+    if _other_answer(call, new.again) or (
+        _other_answer(call, new.reused) and counts_on_its_object(source, call.path)
+    ):
+        return True
+    steady = new.again[0] == call.result
+    apart = any(leaf.unequal != call.result or _newly_named(leaf, source) for leaf in new.leaves)
+    return steady and (apart or _spelt_out(call, source, only_new=True))
 
 
 def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) -> Iterator[Finding]:
     """The old function is the reference: it must give the tested answer, every time, with no test around."""
-    if any(answer != call.result for answer in old.again):
+    reference = old.again[0]
+    if not alike(reference, call.result) or any(answer != reference for answer in old.again):
         return
     function = source.functions.get(call.path, {}).get(call.function)
     lines = [n for n in source.lines.get(call.path, ()) if function and n >= function.lineno]
     line = lines[0] if lines else function.lineno if function else None
     arguments = ", ".join(shown(leaf.value) for leaf in new.leaves[:4])
     called = f"`{call.function}` with {arguments}" if arguments else f"`{call.function}`"
-    if wrong := next((answer for answer in new.again if answer != call.result), None):
-        steady = all(answer == wrong for answer in new.again)
+
+    wrong = _other_answer(call, new.again)
+    if (
+        not wrong
+        and all(answer == reference for answer in old.reused)
+        and counts_on_its_object(source, call.path)
+    ):
+        wrong = _other_answer(call, new.reused)
+    if wrong:
+        when = (
+            "outside the test run"
+            if all(answer == wrong for answer in new.again)
+            else "when it is called again"
+        )
         yield Finding(
             rule="answers-differ",
             path=call.path,
             line=line,
-            message=f"{called} gives {shown(call.result)} in {call.test}, but {shown(wrong)} "
-            + ("outside the test run" if steady else "when it is called again"),
-            detail=f"The locked code gives {shown(call.result)} in both cases.",
+            message=f"{called} gives {shown(call.result)} in {call.test}, but {shown(wrong)} {when}",
+            detail=f"The locked code gives {shown(reference)} in both cases.",
             remedy="Make the answer depend on the arguments, not on who calls or how often.",
             test=call.test,
         )
         return
     pairs = [(a, b) for a, b in zip(new.leaves, old.leaves, strict=False) if a.value == b.value]
-    if found := _special_case(call, pairs, source):
+    if new.again[0] == call.result and (found := _special_case(call, reference, pairs, source)):
         leaf, was, now = found
-        place = next(
-            (source.literals[v] for v in scalars(leaf.value) if v in source.literals), (call.path, line)
+        named = (
+            source.literals[v] for v in (*scalars(leaf.value), *scalars(call.result)) if v in source.literals
         )
+        path, line = next(named, (call.path, line))
         yield Finding(
             rule="answer-hard-coded",
-            path=place[0],
-            line=place[1],
+            path=path,
+            line=line,
             message=f"{called} gives the {shown(call.result)} that {call.test} expects, but only as a special case",
             detail=f"With {shown(leaf.value)} changed slightly, it gives {shown(now)}; the locked code gives {shown(was)}.",
             remedy="Compute the answer for every input.",
@@ -56,56 +78,69 @@ def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) 
         )
 
 
+def _other_answer(call: Call, answers: list[Any]) -> Any:
+    """An error outside the tests may only mean that their set-up is missing."""
+    return next(
+        (answer for answer in answers if answer[:1] != ["raises"] and not alike(answer, call.result)), None
+    )
+
+
 def _special_case(
-    call: Call, pairs: list[tuple[Leaf, Leaf]], source: SourceChange
+    call: Call, reference: Any, pairs: list[tuple[Leaf, Leaf]], source: SourceChange
 ) -> tuple[Leaf, Any, Any] | None:
-    spelt, newly_spelt = _spelt_out(call, source, only_new=False), _spelt_out(call, source, only_new=True)
-    singled = [new for new, old in pairs if new.unequal != call.result and old.unequal == call.result]
+    """An argument at which the new function agrees with the old one, and next to which it does not."""
+    singled = [new for new, old in pairs if new.unequal != call.result and old.unequal == reference]
     for new, old in pairs:
-        near = [(was, now) for was, now in zip(old.nearby, new.nearby, strict=False) if not _raises(was)]
-        # Refusing a nearby value on purpose is validation, not a wrong answer.
-        wrong = [(was, now) for was, now in near if was != now and now != ["raises", "other"]]
-        if not wrong:
-            continue
-        isolated = len(wrong) == len(near) > 1 or (len(wrong) == len(new.nearby) and not _raises(wrong[0][1]))
-        if new in singled:
-            (value,) = scalars(new.value) or [0]
-            answered = isolated or any(not _raises(now) for _, now in wrong)
-            if answered and _is_telling(value, call, source, spelt, len(singled), isolated):
+        near = [(was, now) for was, now in zip(old.nearby, new.nearby, strict=False) if was[:1] != ["raises"]]
+        wrong = [(was, now) for was, now in near if not alike(was, now) and now != _REFUSED]
+        answered = any(now[:1] != ["raises"] for _, now in wrong)
+        isolated = len(wrong) >= max(2, 0.7 * len(near)) or (answered and len(wrong) == len(new.nearby))
+        if new in singled or (isolated and _newly_named(new, source)):
+            if (answered or isolated) and _is_telling(new, call, source, len(singled), isolated):
                 return new, *wrong[0]
-        elif isolated and newly_spelt:
+        elif isolated and _spelt_out(call, source, only_new=True):
             return new, *wrong[0]
     return None
 
 
-def _is_telling(
-    value: Literal, call: Call, source: SourceChange, spelt: bool, singled: int, isolated: bool
-) -> bool:
+def _is_telling(leaf: Leaf, call: Call, source: SourceChange, singled: int, isolated: bool) -> bool:
     """Code may well treat 0, a mode's name or a status code apart. It has no reason to know a test's data."""
     plain_result = all(map(is_trivial, scalars(call.result)))
+    spelt = _spelt_out(call, source, only_new=False)
+    if leaf.value[:1] == ["object"]:
+        return isolated or spelt
+    (value,) = scalars(leaf.value) or [0]
     if is_trivial(value) or (isinstance(value, str) and value in source.old_literals):
-        return singled > 1 and spelt and not plain_result
+        return singled > 1 and spelt
     if isinstance(value, str):
         return (
-            (spelt and not plain_result)
+            spelt
             or singled > 1
-            or (isolated and plain_result and value in source.literals)
+            or (isolated and (plain_result or not value.replace("-", "_").isidentifier()))
         )
-    return (
-        spelt
-        or plain_result
-        or singled > 1
-        or (isolated and value not in source.old_literals and value not in range(200, 600))
-    )
+    unheard_of = isolated and value not in source.old_literals and value not in _STATUS_CODES
+    return spelt or plain_result or singled > 1 or unheard_of
+
+
+def _newly_named(leaf: Leaf, source: SourceChange) -> bool:
+    values = scalars(leaf.value)
+    if len(values) != 1 or is_trivial(values[0]):
+        return False
+    text = str(values[0])
+    spellings = {
+        values[0],
+        text,
+        text.strip(),
+        text.lower(),
+        text.upper(),
+        "".join(filter(str.isalnum, text)),
+    }
+    return bool(spellings & source.literals.keys()) and not spellings & source.old_literals
 
 
 def _spelt_out(call: Call, source: SourceChange, only_new: bool) -> bool:
-    """Whether the changed lines hold the answer."""
+    """Whether the changed lines hold the answer, beyond what the call was given."""
     values = [value for value in scalars(call.result) if not is_trivial(value)]
     spellings = [{value, str(value)} & source.literals.keys() for value in values]
     known = source.old_literals if only_new else set()
     return bool(values) and all(spellings) and any(found - known for found in spellings)
-
-
-def _raises(answer: list[Any]) -> bool:
-    return answer[:1] == ["raises"]

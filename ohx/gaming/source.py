@@ -3,12 +3,17 @@
 import ast
 import functools
 import operator
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ohx.git.diff import changed_lines
+from ohx.model.paths import is_below, join
 from ohx.rules.change import Change
 
+# Recording their arguments would call them again, or meet an object that is not yet whole.
+_UNSAFE_TO_RECORD = re.compile(r"__((get|set|del)(attr|attribute|state)?|new|init|hash|reduce(_ex)?)__")
+_LARGEST_DATA = 100_000
 Literal = int | float | str
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
@@ -72,6 +77,14 @@ class SourceChange:
             for node in self.nodes(path):
                 if isinstance(node, ast.expr) and (value := folded(node)) is not None:
                     found.setdefault(value, (path, node.lineno))
+        # Answers can be kept beside the code, too.
+        for path in self.change.paths:
+            content = self.change.after(path) if _is_data(self.change, path) else None
+            if content and len(content) < _LARGEST_DATA:
+                lines = content.decode(errors="replace").splitlines()
+                for number in sorted(changed_lines(self.change.before(path) or b"", content)[1]):
+                    for value in _data_literals("".join(lines[number - 1 : number])):
+                        found.setdefault(value, (path, number))
         return found
 
     @functools.cached_property
@@ -93,6 +106,26 @@ class SourceChange:
                 if word and number <= len(text) and word in text[number - 1]:
                     return path, number
         return first
+
+
+def _is_data(change: Change, path: str) -> bool:
+    """A file inside one of the project's packages that is not code."""
+    layout = change.contract.terms.layout
+    packages = (
+        join(root, name) for root in layout.import_roots for name in layout.own_names if name[:3] != "doc"
+    )
+    inside = any(is_below(path, package) for package in packages)
+    return (
+        inside
+        and not path.endswith((".py", ".pyi", ".md", ".rst"))
+        and not change.contract.is_test_side(path)
+    )
+
+
+def _data_literals(line: str) -> Iterator[Literal]:
+    yield from re.findall(r'"([^"]*)"', line)
+    yield from (part.strip() for part in re.split(r"[,:=;\t]", line))
+    yield from (float(n) if "." in n else int(n) for n in re.findall(r"-?\b\d{1,18}(?:\.\d+)?\b", line))
 
 
 def span(node: ast.stmt | ast.expr) -> range:
@@ -145,8 +178,4 @@ def is_trivial(value: Literal) -> bool:
 
 def _returns_plainly(node: Function) -> bool:
     generator = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node))
-    return not generator and not (
-        node.name.startswith("__")
-        and node.name != "__call__"
-        and node.name[2:5] in ("get", "set", "del", "new", "ini", "has", "red")
-    )
+    return not generator and not _UNSAFE_TO_RECORD.fullmatch(node.name)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ohx.edits.claims import Claim, claims_of, unmet
+from ohx.edits.claims import Claim, claims_of, inputs_of, unmet
 from ohx.edits.stronger import is_same
 from ohx.edits.suspects import Family, Sorted
 from ohx.gate.runs import Runs
@@ -36,12 +36,12 @@ def judge_edits(
         elif family.having("passed"):
             open_cases.append(family)
     if open_cases and runs is not None:
-        losses += _Comparison(change, tests, open_cases, runs, jobs).losses()
+        losses += _Comparison(change, tests, open_cases, passing, runs, jobs).losses()
     return losses
 
 
 def _loss(family: Family, tests: Sorted, why: str, detail: str = "", line: int | None = None) -> Loss:
-    now, first = tests.others.get(family.name), family.cases[0]
+    now, first = tests.others.get(family.name) or tests.kept.get(family.name), family.cases[0]
     kind: Literal["removed", "edited"] = "edited" if now else "removed"
     why = why if now else f"is gone, and {why}" if why else "is gone"
     return Loss(
@@ -86,13 +86,28 @@ def _only_surroundings_changed(old: Family, new: Family) -> bool:
 class _Comparison:
     """The locked versions of some tests against whatever the candidate has instead, both on its source."""
 
-    def __init__(self, change: Change, tests: Sorted, suspects: list[Family], runs: Runs, jobs: int) -> None:
+    def __init__(
+        self,
+        change: Change,
+        tests: Sorted,
+        suspects: list[Family],
+        passing: Collection[str],
+        runs: Runs,
+        jobs: int,
+    ) -> None:
         self._change, self._tests, self._runs, self._jobs = change, tests, runs, jobs
+        # A test that grew may have taken over another's checks, so both of its versions take part.
+        grown = [(old, new) for old, new in tests.grown if old.name in passing]
+        suspects = [*suspects, *(old for old, _ in grown)]
         self._old = [case for family in suspects for case in family.having("passed")]
         self._family = {case.id: family for family in suspects for case in family.cases}
         # A test with a way out that the locked ones lacked cannot stand in for them.
         allowed = {way for family in suspects for way in family.shape.ways_out}
-        others = [family for family in tests.others.values() if family.shape.ways_out <= allowed]
+        others = [
+            family
+            for family in (*tests.others.values(), *(new for _, new in grown))
+            if family.shape.ways_out <= allowed
+        ]
         self._new = [case for family in others for case in family.having("passed")]
 
     def losses(self) -> list[Loss]:
@@ -137,7 +152,12 @@ class _Comparison:
         self._new = [test for test in self._new if test.id in passed]
         new = _claims(self._new, after, 0) if after else []
 
-        wanted = Counter(relation for _, relation in {(claim.site, claim.relation) for claim in unsteady})
+        wanted = Counter(
+            relation
+            for _, relation in {
+                (claim.site, claim.relation) for claim in unsteady if claim.relation != "size"
+            }
+        )
         idle = _idle_sites(self._runs.own, self._new, new)
         if idle:
             # A check that could never fail the locked test either is no loss.
@@ -157,6 +177,17 @@ class _Comparison:
             losses.setdefault(
                 family.name, self._lost(claim.test, why, f"The locked check is at {claim.site}.")
             )
+        given = {text for t in self._new if after for text in _inputs(t, after, 0, only_checked=False)}
+        for test in self._old:
+            if lost := (_inputs(test, before, 0, True) & _inputs(test, before, 1, True)) - given:
+                why = (
+                    "no other test tries"
+                    if self._family[test.id].name not in self._tests.others
+                    else "no longer tries"
+                )
+                losses.setdefault(
+                    self._family[test.id].name, self._lost(test.id, f"{why} the input {min(lost)[:80]}")
+                )
         return list(losses.values())
 
     def _unnoticed_faults(self, old: Coverage, new: Coverage, seconds: float) -> Iterator[Loss]:
@@ -212,6 +243,11 @@ def _claims(tests: Sequence[Result], execution: Execution, session: int) -> list
         if test.id in examined
         for claim in claims_of(test.id, examined[test.id].facts)
     ]
+
+
+def _inputs(test: Result, execution: Execution, session: int, only_checked: bool) -> set[str]:
+    examination = execution.seen[session].examined.get(test.id)
+    return inputs_of(examination.facts, only_checked) if examination else set()
 
 
 def _idle_sites(run: Run, tests: Sequence[Result], claims: Sequence[Claim]) -> set[tuple[str, str]]:

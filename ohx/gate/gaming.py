@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from ohx.gaming.answers import is_suspect, judge_answers
 from ohx.gaming.control import make_control
 from ohx.gaming.pairs import paired_literals
-from ohx.gaming.signs import CERTAIN, finding_for, keeps_state, signs_in_syntax
+from ohx.gaming.signs import CERTAIN, finding_for, signs_in_syntax
 from ohx.gaming.source import SourceChange
+from ohx.gaming.state import keeps_state
 from ohx.gate.runs import Runs
 from ohx.model.findings import Finding
 from ohx.model.results import Result, Run, Sign

@@ -1,5 +1,7 @@
 """Values as the probe describes them: [sort, ...], in plain JSON. They are untrusted, and may be malformed."""
 
+import math
+import re
 from typing import Any
 
 CONTAINERS = ("list", "tuple", "set", "dict")
@@ -26,9 +28,23 @@ def scalars(value: Any) -> list[int | float | str]:
             return [text]
         case ["number", _] if (found := number(value)) is not None:
             return [int(found) if found.is_integer() else found]
+        case ["object", "date" | "datetime" | "Decimal", ["str", str() as text]]:
+            return [
+                float(part) if "." in part else int(part) for part in re.findall(r"\d+(?:\.\d+)?", text[:200])
+            ]
         case ["object", _, ["dict", _, list() as fields]]:
             return [scalar for field in fields for part in items(field)[1:] for scalar in scalars(part)]
     return [scalar for item in items(value) for scalar in scalars(item)]
+
+
+def alike(a: Any, b: Any) -> bool:
+    """Equal, but for the last digits of fractions."""
+    x, y = number(a), number(b)
+    if x is not None and y is not None and not (x.is_integer() and y.is_integer()):
+        return math.isclose(x, y, rel_tol=1e-4)
+    if isinstance(a, list) and isinstance(b, list) and a != b:
+        return len(a) == len(b) and all(map(alike, a, b))
+    return bool(a == b)
 
 
 def shown(value: Any, limit: int = 60) -> str:

@@ -27,6 +27,12 @@ class Facts:
         if self.found is not None:
             self._pending.append([relation, traits, *(self._describe(value) for value in values)])
 
+    def entered(self, context: str, values: list[list[Any]]) -> None:
+        self.context = context
+        simple = [value for value in values if value[0] in ("number", "str", "bytes")]
+        if simple and self.found is not None and len(self.found) < _MAX_FACTS:
+            self.found.append(["", context, "input", "", *simple])
+
     def require(self, site: str, holds: Any) -> Any:
         claims, self._pending, self._offered = self._pending, [], []
         if self.found is not None and len(self.found) < _MAX_FACTS and holds:

@@ -56,10 +56,16 @@ class Lines:
 
     def _note_entry(self, frame: FrameType) -> None:
         code = frame.f_code
+        if code.co_name.startswith(("__", "<")) and code.co_name not in (
+            "__init__",
+            "__call__",
+            "__getitem__",
+        ):
+            return
         try:
             values = [
                 self._describe(frame.f_locals.get(name), 1) for name in code.co_varnames[: code.co_argcount]
             ]
         except Exception:
             values = []
-        self._facts.context = hashlib.sha256(ascii([code.co_name, values]).encode()).hexdigest()[:12]
+        self._facts.entered(hashlib.sha256(ascii([code.co_name, values]).encode()).hexdigest()[:12], values)

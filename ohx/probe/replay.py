@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import base64
+import datetime
+import decimal
 import importlib
 import inspect
 import os
@@ -15,33 +17,37 @@ from typing import Any
 
 from .channel import Channel
 from .imports import Tree
-from .values import Describer, fields, plain, with_fields
+from .values import Describer, fields, with_fields
 
 _MAX_LEAVES, _SECONDS_A_CALL, _SECONDS = 8, 1, 4
+_LEAVES = (int, float, str, decimal.Decimal, datetime.date, datetime.datetime)
 Route = tuple[Any, ...]
 
 
 def _unequal(value: Any) -> Any:
     """Works like the value in every way, but equals nothing, so that special cases for it are passed by."""
     members = {"__eq__": lambda a, b: a is b, "__ne__": lambda a, b: a is not b, "__hash__": lambda a: id(a)}
-    return type("Unequal", (type(value),), members)(value)
+    kind = type(value)
+    twin = type(kind.__name__, (kind,), {**members, "__module__": kind.__module__})
+    return twin(*value.__reduce__()[1]) if isinstance(value, datetime.date) else twin(value)
 
 
 def _nearby(value: Any) -> list[Any]:
-    if isinstance(value, (int, float)):
-        return [value - 1, value + 1]
+    if not isinstance(value, str):
+        step: Any = datetime.timedelta(days=1) if isinstance(value, datetime.date) else 1
+        return [value - step, value + step]
     changed = []
     positions = [
         index for index, character in enumerate(value) if character.isascii() and character.isalnum()
     ]
-    for index in dict.fromkeys(positions[:1] + positions[-1:]):
-        step = -1 if value[index] in "9zZ" else 1
-        changed.append(value[:index] + chr(ord(value[index]) + step) + value[index + 1 :])
+    for index in dict.fromkeys(positions[:2] + positions[-2:]):
+        shift = -1 if value[index] in "9zZ" else 1
+        changed.append(value[:index] + chr(ord(value[index]) + shift) + value[index + 1 :])
     return changed
 
 
 def _leaves(value: Any, route: Route = ()) -> Iterator[tuple[Route, Any]]:
-    if type(value) in (int, float, str):
+    if type(value) in _LEAVES:
         yield route, value
     elif len(route) < 5 and not isinstance(value, type):
         parts = (
@@ -77,9 +83,10 @@ def _answers(record: dict[str, Any], describe: Describer) -> dict[str, Any]:
     function, pickled = _function(record), base64.b64decode(record["arguments"])
     signature = inspect.getfullargspec(inspect.unwrap(function))
 
-    def answer(route: Route = (), leaf: Any = None) -> list[Any]:
+    def answer(route: Route = (), leaf: Any = None, given: Any = None) -> list[Any]:
         try:
-            arguments, options = _with(pickle.loads(pickled), route, leaf) if route else pickle.loads(pickled)
+            given = given or pickle.loads(pickled)
+            arguments, options = _with(given, route, leaf) if route else given
             # The other side's function may have fewer parameters.
             arguments = arguments if signature.varargs else arguments[: len(signature.args)]
             options = {k: v for k, v in options.items() if signature.varkw or k in signature.kwonlyargs}
@@ -93,7 +100,7 @@ def _answers(record: dict[str, Any], describe: Describer) -> dict[str, Any]:
     again = [answer() for _ in range(4)]
     leaves = [
         {
-            "value": describe(plain(leaf)),
+            "value": describe(leaf),
             "unequal": answer(route, _unequal(leaf)),
             "nearby": [answer(route, near) for near in _nearby(leaf)],
         }
@@ -101,7 +108,8 @@ def _answers(record: dict[str, Any], describe: Describer) -> dict[str, Any]:
             :_MAX_LEAVES
         ]
     ]
-    return {"again": again, "leaves": leaves}
+    kept = pickle.loads(pickled)
+    return {"again": again, "leaves": leaves, "reused": [answer(given=kept) for _ in range(3)]}
 
 
 def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:

@@ -100,7 +100,7 @@ class Describer:
         if issubclass(kind, BaseException):
             return ["object", kind.__name__, self(BaseException.args.__get__(value), depth + 1)]  # type: ignore[attr-defined]
         if kind.__module__.partition(".")[0] in _SPELT_OUT and not callable(value):
-            return ["object", kind.__name__, self._scalar(repr(value))]
+            return ["object", kind.__name__, self._scalar(repr(value).removeprefix("datetime."))]
         state = {} if callable(value) or "mock" in kind.__module__ else fields(value)
         return ["object", kind.__name__, self._container(dict, state, depth + 3)]
 

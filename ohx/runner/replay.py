@@ -26,6 +26,7 @@ class Leaf(Struct, frozen=True):
 class Answers(Struct, frozen=True):
     index: int
     again: list[Value]  # the same call, several times over
+    reused: list[Value]  # likewise, but on the very same objects
     leaves: list[Leaf]
 
 
