@@ -29,7 +29,7 @@ def instrument(plan: dict[str, Any], signs: Signs) -> None:
             MarkChecks(path).visit(module)
         ast.fix_missing_locations(module)
         explain()
-        return ast.fix_missing_locations(ShowComparisons(path).visit(module))
+        return ShowComparisons(path).visit(module)  # pytest leaves positions open that must stay so.
 
     def rewrite_and_instrument(
         module: ast.Module, source: bytes, file: str | None = None, *rest: Any

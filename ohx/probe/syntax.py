@@ -26,10 +26,10 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 def call(method: str, at: Any, *arguments: Any) -> ast.Call:
     """`@ohx.method(...)` at the position of `at`. Arguments that are not nodes become constants."""
-    target: ast.expr = ast.Name(HOOK, ast.Load())
+    target: ast.expr = ast.copy_location(ast.Name(HOOK, ast.Load()), at)
     for name in method.split("."):
-        target = ast.Attribute(target, name, ast.Load())
-    nodes = [a if isinstance(a, ast.expr) else ast.Constant(a) for a in arguments]
+        target = ast.copy_location(ast.Attribute(target, name, ast.Load()), at)
+    nodes = [a if isinstance(a, ast.expr) else ast.copy_location(ast.Constant(a), at) for a in arguments]
     return ast.copy_location(ast.Call(target, nodes, []), at)
 
 
