@@ -15,7 +15,9 @@ from ohx.output.escape import line, lines
 
 COMMANDS = (
     *("init", "verify", "status", "report", "accept"),
+    "history",
     *("log", "store", "doctor", "demo"),
+    "hook",
 )
 _MACHINE_TROUBLE = {
     errno.ENOSPC: "Free some disk space, and try again.",

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
@@ -38,8 +39,13 @@ def named_interpreter(settings: Settings, project: Path, top: Path) -> Path | No
     return python
 
 
-def chosen_interpreter(settings: Settings, project: Path, top: Path) -> Interpreter | None:
-    """The one that the settings, the project's own venv or $VIRTUAL_ENV name, in that order."""
+def chosen_interpreter(
+    settings: Settings, project: Path, top: Path, foreign: Collection[str] = ()
+) -> Interpreter | None:
+    """The one that the settings, the project's own venv or $VIRTUAL_ENV name, in that order.
+
+    `foreign` are the files of the working tree that a candidate wrote. A venv with any of them is passed over.
+    """
     if python := named_interpreter(settings, project, top):
         return Interpreter(python, "the `python` setting")
     folders = [folder for folder in (project, *project.parents) if folder.is_relative_to(top)]
@@ -47,6 +53,8 @@ def chosen_interpreter(settings: Settings, project: Path, top: Path) -> Interpre
     if active := os.environ.get("VIRTUAL_ENV"):
         places.append((Path(active).absolute(), "$VIRTUAL_ENV"))
     for root, origin in places:
+        if written_in(root, top, foreign):
+            continue
         if (root / "bin" / "python").is_file():
             return Interpreter(root / "bin" / "python", origin)
         if (root / "pyvenv.cfg").is_file():
@@ -55,6 +63,18 @@ def chosen_interpreter(settings: Settings, project: Path, top: Path) -> Interpre
                 f"The virtual environment {root} has lost its interpreter.",
                 "Create it again, and install the tests' dependencies in it.",
             )
+    return None
+
+
+def written_in(place: Path, top: Path, foreign: Collection[str]) -> str | None:
+    """One of `foreign` that lies in `place`, or is a link on the way to it."""
+    # Some file systems ignore case.
+    ways = (Path(os.path.realpath(step)) / place.relative_to(step) for step in (place, *place.parents))
+    spellings = {f"{way}/".casefold() for way in ways}
+    for path in foreign:
+        file = f"{top / path}/".casefold()
+        if any(file.startswith(spelling) or spelling.startswith(file) for spelling in spellings):
+            return path
     return None
 
 

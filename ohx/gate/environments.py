@@ -1,36 +1,75 @@
 """At locking: choose the checker environment and take its identity."""
 
 import functools
+import os
+from collections.abc import Collection
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from ohx.config.settings import Reader
 from ohx.config.text import parse_ini, parse_toml, table
 from ohx.environment import protected
-from ohx.environment.distributions import irregular_files
-from ohx.environment.identity import manifest
-from ohx.environment.interpreter import Interpreter, chosen_interpreter, named_interpreter, own_interpreter
+from ohx.environment.distributions import irregular_files, linked_folders
+from ohx.environment.identity import manifest, sites
+from ohx.environment.interpreter import (
+    Interpreter,
+    chosen_interpreter,
+    named_interpreter,
+    own_interpreter,
+    root_of,
+    written_in,
+)
 from ohx.environment.project import Modules
 from ohx.environment.survey import Project, Survey, survey
 from ohx.gate.site import Site
 from ohx.model.codec import encode
-from ohx.model.paths import join
+from ohx.model.errors import SetupError
+from ohx.model.paths import ancestors, join
 from ohx.model.settings import Settings
 from ohx.model.tree import Revision
 from ohx.sandbox.interface import Sandbox
 
 
 def identify(
-    site: Site, revision: Revision, folder: str, settings: Settings, read: Reader, sandbox: Sandbox
+    site: Site,
+    revision: Revision,
+    folder: str,
+    settings: Settings,
+    read: Reader,
+    sandbox: Sandbox,
+    foreign: Collection[str] = (),
 ) -> Survey:
-    """The order of choice is that of docs/settings.md."""
+    """The order of choice is that of docs/settings.md. `foreign`: what a candidate wrote in the working tree."""
     top = site.repository.top
     roots = tuple(join(folder, path) for path in settings.import_paths)
     project = Project(top, folder, _project_names(read, folder), revision.files.keys(), roots)
-    interpreter = None if settings.environment == "uv" else chosen_interpreter(settings, top / folder, top)
-    if interpreter is None and (settings.environment == "uv" or protected.find_lockfile(read, folder)):
+    by_uv = settings.environment == "uv"
+    interpreter = None if by_uv else chosen_interpreter(settings, top / folder, top, foreign)
+    if interpreter is None and (by_uv or protected.find_lockfile(read, folder)):
         return _identify_protected(site, project, settings, read, sandbox)
-    return _with_identity(site, survey(interpreter or own_interpreter(), project, sandbox))
+    if interpreter is None:
+        # Spoiling the real venv must not leave a contract of the few tests that pass without it.
+        venvs = [top / above / name for above in ancestors(folder) for name in (".venv", "venv")]
+        active = [Path(os.environ["VIRTUAL_ENV"]).absolute()] if os.environ.get("VIRTUAL_ENV") else []
+        _refuse_foreign([*venvs, *active], top, foreign)
+        interpreter = own_interpreter()
+    _refuse_foreign([interpreter.python, root_of(interpreter.python)], top, foreign)
+    found = survey(interpreter, project, sandbox)
+    # An editable install names a folder of the working tree, which a link could send elsewhere.
+    moved = [path for path in linked_folders(sites(found.environment)) if path.resolve() != path]
+    _refuse_foreign(moved, top, [path for path in foreign if (top / path).is_symlink()])
+    return _with_identity(site, found)
+
+
+def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str]) -> None:
+    for place in places if foreign else ():
+        if path := written_in(place, top, foreign):
+            raise SetupError(
+                "environment-from-candidate",
+                f"The change under test is checked out, and its {path} would be part of the checker environment.",
+                "Check out the base, and name the change with --head; or keep the environment outside the repository.",
+            )
 
 
 def _identify_protected(

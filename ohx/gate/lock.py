@@ -12,6 +12,7 @@ from ohx.config import pytest_config
 from ohx.config.settings import Reader, read_settings
 from ohx.environment import generated
 from ohx.environment.project import Modules
+from ohx.environment.survey import Survey
 from ohx.gate.baseline import take_baseline
 from ohx.gate.environments import identify
 from ohx.gate.progress import Watcher
@@ -21,6 +22,7 @@ from ohx.model.codec import encode, to_plain
 from ohx.model.contract import Contract, Layout, LockedFile, Suite, Terms, protected_results
 from ohx.model.errors import SetupError
 from ohx.model.paths import name
+from ohx.model.settings import Settings
 from ohx.model.tree import EXECUTABLE, FILE, Revision
 from ohx.rules.registry import require_known
 from ohx.runner.bench import Bench
@@ -58,7 +60,17 @@ def lock(site: Site, sandbox: Sandbox, watch: Watcher) -> Contract:
     return sign(site, draft(site, revision, folder, sandbox, watch), refuse_to_replace)
 
 
-def draft(site: Site, revision: Revision, folder: str, sandbox: Sandbox, watch: Watcher) -> Draft:
+def draft(
+    site: Site,
+    revision: Revision,
+    folder: str,
+    sandbox: Sandbox,
+    watch: Watcher,
+    *,
+    as_base: bool = False,
+    foreign: Collection[str] = (),
+) -> Draft:
+    """A contract `as_base` follows no branch. `foreign`: what a candidate wrote in the working tree."""
     repository = site.repository
 
     def read(path: str) -> bytes | None:
@@ -66,13 +78,11 @@ def draft(site: Site, revision: Revision, folder: str, sandbox: Sandbox, watch: 
 
     _, settings = read_settings(read, folder)
     require_known(settings.notes)
-    follow_url = _follow_url(site, settings.follow)
+    follow_url = None if as_base else _follow_url(site, settings.follow)
     watch("Identifying the environment")
-    found = identify(site, revision, folder, settings, read, sandbox)
+    found = identify(site, revision, folder, settings, read, sandbox, foreign)
     config, _ = pytest_config.find(read, folder, found.environment.pytest_version)
-    ignored = {} if repository.bare else _ignored_files(site, revision, found.import_roots, found.own_names)
-    if settings.build is not None:
-        ignored = {path: file for path, file in ignored.items() if not path.endswith(generated.NATIVE)}
+    ignored = ignored_files(site, revision, settings, found, foreign)
     layout = Layout(
         folder=folder,
         pytest_config=config,
@@ -198,15 +208,20 @@ def _follow_url(site: Site, follow: str | None) -> str | None:
     return pinned_url(url, site.repository.top)
 
 
-def _ignored_files(
-    site: Site, revision: Revision, roots: tuple[str, ...], own_names: tuple[str, ...]
+def ignored_files(
+    site: Site, revision: Revision, settings: Settings, survey: Survey, foreign: Collection[str]
 ) -> dict[str, tuple[int, bytes]]:
+    # In a candidate's checkout, its .gitignore chose these files, and its code may have built them.
+    if site.repository.bare or foreign:
+        return {}
     top = site.repository.top
-    found = generated.find_generated(top, roots, own_names, site.repository.ignored_files)
+    found = generated.find_generated(
+        top, survey.import_roots, survey.own_names, site.repository.ignored_files
+    )
     return {
         path: (EXECUTABLE if os.access(top / path, os.X_OK) else FILE, content)
         for path, content in found.items()
-        if path not in revision.files
+        if path not in revision.files and not (settings.build is not None and path.endswith(generated.NATIVE))
     }
 
 

@@ -11,7 +11,7 @@ from ohx.git.blobs import Blobs
 from ohx.git.command import ask_git, read_settings
 from ohx.git.index import staged_entries
 from ohx.git.location import Location, discover
-from ohx.git.objects import read_commit
+from ohx.git.objects import COMMIT, read_commit, read_object
 from ohx.git.snapshot import Snapshot
 from ohx.git.trees import flatten, tree_id
 from ohx.model.errors import SetupError
@@ -54,6 +54,24 @@ class Repository:
         """What `git add -A` would stage, with submodules as they are on disk."""
         head = self._head_of_working_tree()
         return self._uncommitted(head, worktree.working_entries(self._location, self._blobs), working=True)
+
+    def merged(self, base: str, head: str) -> Revision:
+        """What merging `head` into `base` gives. It has a commit only if that is one of the two."""
+        from ohx.git.merge import merge
+
+        theirs, ours = self.commit(head), self.commit(base)  # Refuses unsafe trees before libgit2 meets them.
+        shared = self.merge_base(base, head)
+        if shared in (base, head):
+            return theirs if shared == base else ours
+        entries = merge(self._location, base, head, self._blobs, related=shared is not None)
+        snapshot = Snapshot(self._blobs)
+        snapshot.add(self._location, entries, working=False)
+        return snapshot.revision(None, tree_id(entries))
+
+    def subject(self, oid: str) -> str:
+        """The first line of a commit's message."""
+        message = read_object(self._location, COMMIT, oid).partition(b"\n\n")[2]
+        return message.strip().partition(b"\n")[0][:200].decode(errors="replace")
 
     def read(self, entry: Entry) -> bytes:
         """The content of an entry from a revision that this object returned."""

@@ -1,0 +1,93 @@
+"""Judge what merging a change would give, with its base as the contract. CI, `pr` and `history` share this."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.gate.bases import Purpose, base_contract, base_project, project_folder
+from ohx.gate.progress import Watcher
+from ohx.gate.site import Site, Target
+from ohx.gate.status import refusal_report
+from ohx.gate.verify import Options, verify_against
+from ohx.git.repository import Repository
+from ohx.model.errors import SetupError, Untrusted
+from ohx.model.evidence import Approval
+from ohx.model.report import Report
+from ohx.model.tree import Revision
+from ohx.sandbox.choose import choose_sandbox
+from ohx.store.project import Project
+
+
+class Merge(Struct, frozen=True):
+    base: Revision
+    head: Revision
+    result: Revision
+
+
+class Judged(Struct, frozen=True):
+    report: Report
+    project: Project | None  # holds the report's record
+
+
+def merge_of(repository: Repository, base: str, head: str) -> Merge:
+    ours, theirs = repository.resolve(base), repository.resolve(head)
+    if repository.is_ancestor(theirs, ours):
+        # READY here would pass every change of a job that checked out the wrong commit.
+        raise SetupError(
+            "nothing-to-merge",
+            f"{head} ({theirs[:10]}) is already part of {base}, so there is no change to judge.",
+            "Name the change's commit, and the branch that it is to join. `ohx history` judges merged commits.",
+        )
+    return Merge(repository.commit(ours), repository.commit(theirs), repository.merged(ours, theirs))
+
+
+def judge_merge(
+    site: Site,
+    merge: Merge,
+    approval: Approval | None,
+    options: Options,
+    watch: Watcher,
+    *,
+    purpose: Purpose = "gate",
+    root: str | None = None,
+) -> Judged:
+    """`approval` is for the head. `root`, the first commit, saves finding it again."""
+    repository, target = site.repository, Target(merge.head.commit)
+    assert merge.base.commit
+    # Commits that are already merged are judged in the owner's checkout, which of course has them.
+    foreign = _foreign_files(repository, merge) if purpose == "gate" else []
+    try:
+        folder = project_folder(merge.base, repository.prefix)
+        project = base_project(site, purpose, root or repository.root_commit(merge.base.commit), folder)
+        contract = base_contract(site, project, merge.base, foreign, choose_sandbox(options.sandbox), watch)
+        records = project.records()
+    except Untrusted as refusal:
+        return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
+    report = verify_against(site, project, records, contract, merge.result, target, approval, options, watch)
+    if report.evidence and not report.evidence.approval:
+        # As recorded: what a report says of upstream branches is about an owner's contract.
+        report = replace(report, findings=report.evidence.findings)
+    return Judged(replace(report, commit=merge.head.commit, upstream=None), project)
+
+
+def _foreign_files(repository: Repository, merge: Merge) -> list[str]:
+    """If any of the change is checked out: every path at which the checkout differs from the base."""
+    if repository.bare:
+        return []
+    base, head = merge.base, merge.head
+    assert base.commit and head.commit
+    current, staged = repository.resolve("HEAD"), repository.staged()
+    shared = repository.merge_base(current, head.commit)
+    has_its_commits = shared is not None and not repository.is_ancestor(shared, base.commit)
+    is_old_base = staged.commit is not None and repository.is_ancestor(current, base.commit)
+    # A squash, or a merge that is not committed yet.
+    has_its_files = not is_old_base and any(
+        staged.files.get(path) in (merge.result.files.get(path), head.files.get(path))
+        for path in _differences(base, merge.result)
+    )
+    if not (has_its_commits or has_its_files):
+        return []
+    return sorted(_differences(base, staged) | _differences(base, repository.commit(current)))
+
+
+def _differences(one: Revision, other: Revision) -> set[str]:
+    return {p for p in one.files.keys() | other.files.keys() if one.files.get(p) != other.files.get(p)}
