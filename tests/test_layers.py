@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = (
     "__main__",
     "cli",
-    "audit agent trial",
+    "audit agent trial hooks",
     "gate",
     "git store environment sandbox runner rules mutation output",
     "config",

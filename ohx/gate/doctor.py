@@ -1,9 +1,7 @@
 """Try each thing that ohx needs here. To add a check, write a function and list it in `CHECKS`."""
 
 import functools
-import os
 import shlex
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -201,53 +199,9 @@ def _start_pytest(found: Environment, site: Site, sandbox: Sandbox) -> None:
 
 
 def hooks(machine: Machine) -> Iterator[Result]:
-    """Hooks are read, never run: they may be the candidate's code."""
-    git = machine.repository
-    chosen = git.config("core.hooksPath")
-    folder = git.top / os.path.expanduser(chosen) if chosen else git.common_dir / "hooks"
-    files = [path for path in disk.entries(folder) if not path.suffix] if folder.is_dir() else []
-    calling = {path: programs for path in files if path.is_file() and (programs := _programs_for_ohx(path))}
-    if not calling:
-        yield Result("skip", f"no hook in {folder} calls ohx")
-    for path, programs in calling.items():
-        if not os.access(path, os.X_OK):
-            remedy = f"Run `chmod +x {shlex.quote(str(path))}`."
-            yield Result("fail", f"Git ignores {path}: it is not executable.", remedy, "hook-not-executable")
-        elif found := next(
-            filter(None, (shutil.which(git.top / p if "/" in p else p) for p in programs)), None
-        ):
-            yield Result("ok", f"{path.name} finds {found}")
-        elif any("$" in program for program in programs):
-            message = f"{path} finds ohx through a variable, which was not followed."
-            yield Result(
-                "warn", message, f"Try it with `git hook run {shlex.quote(path.name)}`.", "hook-unknown"
-            )
-        else:
-            remedy = f"Put ohx on PATH (`uv tool update-shell`), or write its full path in {path}."
-            yield Result("fail", f"{path} calls {programs[0]}, which is not found.", remedy, "hook-lost-ohx")
+    from ohx.gate.doctor_hooks import check_hooks
 
-
-def _programs_for_ohx(hook: Path) -> list[str]:
-    """The programs through which a shell script starts ohx."""
-    programs = []
-    with hook.open("rb") as file:
-        text = os.fsdecode(file.read(1 << 20)).replace("\0", "")
-    for line in (line for line in text.splitlines() if "ohx" in line):
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        try:
-            words = list(lexer)
-        except ValueError:
-            continue
-        for place in (place for place, word in enumerate(words) if os.path.basename(word) == "ohx"):
-            starters = [word for word in words[:place] if os.path.basename(word) in ("uv", "uvx", "pipx")]
-            if words[place - 1] == "-m":
-                starters += [word for word in reversed(words[:place]) if not word.startswith("-")]
-            word = next(iter(starters), words[place])
-            programs.append(
-                word.partition("=")[2] if word.partition("=")[0].isidentifier() and "=" in word else word
-            )
-    return [os.path.expanduser(os.path.expandvars(program)) for program in programs]
+    return check_hooks(machine)
 
 
 Check = Callable[[Machine], Iterator[Result]]

@@ -1,5 +1,6 @@
 """Where a command works: the repository, the store, and the project in both."""
 
+import copy
 from pathlib import Path
 
 from msgspec import Struct
@@ -76,6 +77,16 @@ class Site:
                 "Run `git fetch --unshallow`; or, if the project was never locked, `ohx init --lock-tests`.",
             )
         raise no_contract()
+
+    def at_each_project(self) -> list["Site"]:
+        """This site as seen from each project's folder, which need not exist on disk."""
+        sites = []
+        for folder in sorted({project.prefix for project in self.projects()}):
+            site = copy.copy(self)
+            site.repository = copy.copy(self.repository)
+            site.repository.prefix = folder
+            sites.append(site)
+        return sites
 
     def project_folder(self) -> str:
         """For locking: the nearest folder, from the current one up, that looks like a project's top."""

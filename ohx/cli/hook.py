@@ -1,0 +1,105 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from ohx.cli import options
+from ohx.gate.hook_places import AGENT_SETTINGS, GIT_HOOKS
+from ohx.gate.verify import Options
+from ohx.hooks import agent_install, agent_run, agent_words, chain, files, git_install, git_run
+from ohx.model.errors import Refusal
+from ohx.model.evidence import EXIT_CODES
+from ohx.output import terminal
+from ohx.output.escape import line, lines
+from ohx.output.progress import ProgressBar
+
+
+@click.group("hook")
+def command() -> None:
+    """Run the gate from git's hooks, and when a coding agent stops."""
+
+
+@command.command()
+@click.option("--git", "git_hooks", multiple=True, type=click.Choice(GIT_HOOKS), help="A git hook to write.")
+@click.option(
+    "--agent", "agents", multiple=True, type=click.Choice(tuple(AGENT_SETTINGS)), help="An agent to check."
+)
+def install(git_hooks: tuple[str, ...], agents: tuple[str, ...]) -> None:
+    """Write hooks, keeping those that are there. With no option: pre-push."""
+    site = options.here()
+    git = site.repository
+    files.require_ohx_outside(git.top)
+    scripts = git_install.plan(site, git_hooks if git_hooks or agents else ("pre-push",))
+    stops = [agent_install.plan(site, name) for name in dict.fromkeys(agents)]
+    for said in (*map(git_install.GitHook.write, scripts), *map(agent_install.AgentHook.write, stops)):
+        click.echo("\n".join(lines(said)))
+    folders = (script.path.parent.resolve() for script in scripts)
+    if any(
+        folder.is_relative_to(git.top) and not folder.is_relative_to(git.common_dir) for folder in folders
+    ):
+        click.echo("Warning: core.hooksPath lies in the working tree, where a change can edit the hooks.")
+    if not site.projects():
+        where = " in a clone, with this store" if git.bare else ""
+        click.echo(f"Next: run `ohx init --lock-tests`{where}. Until then, nothing passes these hooks.")
+
+
+@command.command()
+def uninstall() -> None:
+    """Remove every hook that `install` wrote here, and put back what was there."""
+    git, nothing = options.here().repository, True
+    for remove in (git_install.uninstall, agent_install.uninstall):
+        for said in remove(git):
+            click.echo(line(said))
+            nothing = False
+    if nothing:
+        click.echo("No hook of ohx is installed here.")
+
+
+@command.command()
+@click.argument("name", type=click.Choice((*GIT_HOOKS, *AGENT_SETTINGS)), metavar="NAME")
+@click.argument("arguments", nargs=-1)
+@click.option("--store", metavar="FOLDER", help="The store, in place of $OHX_HOME.")
+@click.option("--script", type=click.Path(path_type=Path), hidden=True)  # the installed hook that calls
+@options.sandbox
+def run(name: str, arguments: tuple[str, ...], store: str | None, script: Path | None, sandbox: str) -> None:
+    """What a hook calls. NAME is a git hook or an agent, and standard input is the hook's."""
+    has_input = (name in AGENT_SETTINGS or git_run.reads_input(name)) and sys.stdin and not sys.stdin.isatty()
+    stdin = sys.stdin.buffer.read() if has_input else b""
+    # First, since it may format and stage files: the tree that is judged must be the one that is committed.
+    if script and not chain.run_earlier(script, name, arguments, stdin):
+        click.echo(f"Your earlier {name} hook refused, so ohx did not run.", err=True)
+        raise click.exceptions.Exit(2)
+    if store:
+        os.environ["OHX_HOME"] = store
+    chosen = Options(sandbox=sandbox, jobs=os.cpu_count() or 1)
+    if name in AGENT_SETTINGS:
+        _answer_agent(name, stdin, chosen)
+    else:
+        raise click.exceptions.Exit(_answer_git(name, stdin, chosen, through_manager=script is None))
+
+
+def _answer_git(name: str, stdin: bytes, chosen: Options, *, through_manager: bool) -> int:
+    site, worst = options.here(), 0
+    for target, refs in git_run.targets(site, name, stdin, through_manager=through_manager).items():
+        with ProgressBar() as watch:
+            reports = list(git_run.judge(site, target, chosen, watch))
+        for folder, report in reports:
+            heading = f"ohx {name}: {', '.join(refs) or 'the index'}" + (f", in {folder}/" if folder else "")
+            click.echo(f"{line(heading, 200)}\n{terminal.render(report, brief=True)}", err=True)
+            worst = max(worst, EXIT_CODES[report.verdict])
+    return worst
+
+
+def _answer_agent(name: str, stdin: bytes, chosen: Options) -> None:
+    """Always exits with 0: to an agent, 2 means "go back" with no limit, and 1 is often silent."""
+    try:
+        answer = agent_run.stop(name, stdin, chosen)
+    except Refusal as refusal:
+        answer = agent_run.Answer(agent_words.no_verdict(refusal.cause))
+    except Exception as error:
+        answer = agent_run.Answer(agent_words.no_verdict(f"ohx failed: {error!r}."))
+    if name == "cursor":
+        click.echo(answer.person, err=True)  # Its reply has no field for the person.
+    click.echo(json.dumps(agent_run.reply(name, answer)))

@@ -1,0 +1,1 @@
+"""Git hooks and agents' stop hooks: installing them, and what they do when they run."""

@@ -1,0 +1,163 @@
+"""Adds a stop hook to an agent's settings, and takes it out again. The rest of the file stays."""
+
+import json
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from ohx.gate.hook_places import AGENT_SETTINGS
+from ohx.gate.site import Site
+from ohx.git.repository import Repository
+from ohx.hooks.files import fill, replace_file, template
+from ohx.model.errors import SetupError
+from ohx.store import disk
+
+Document = dict[str, Any]
+
+
+class AgentHook(Struct, frozen=True):
+    name: str
+    path: Path
+    content: bytes
+    backup: Path
+    original: bytes | None  # None if the file has our hook already, and empty if there was no file
+
+    def write(self) -> str:
+        if self.original is not None:
+            replace_file(self.backup, self.original, 0o600)
+        _rewrite(self.path, self.content)
+        trust = " It runs once you have trusted it there." if self.name in ("codex", "gemini") else ""
+        return (
+            f"Installed {self.name}'s stop hook in {self.path}.{trust}\n"
+            "  It names paths of this machine, so keep it out of your commits."
+        )
+
+
+def plan(site: Site, name: str) -> AgentHook:
+    git = site.repository
+    if git.bare:
+        raise SetupError("bare-repository", "No agent works in a bare repository.", "Run this in a clone.")
+    path, (fresh, event) = _settings_file(git, name), _template(name)
+    (entry,) = fresh["hooks"][event]
+    (call,) = entry.get("hooks", [entry])
+    call["command"] = fill(call["command"], name, site)
+
+    raw = disk.read(path) or b""
+    document = _parse(raw, path, event)
+    calls = [found for found in _calls(document, event) if _is_ours(found, name)]
+    for found in calls:
+        found["command"] = call["command"]  # A timeout that the user chose stays.
+    if not calls:
+        document |= {key: value for key, value in fresh.items() if key != "hooks" and key not in document}
+        document.setdefault("hooks", {}).setdefault(event, []).append(entry)
+    return AgentHook(name, path, _format(document, raw), _backup(git, name), None if calls else raw)
+
+
+def uninstall(git: Repository) -> Iterator[str]:
+    for name, file in AGENT_SETTINGS.items():
+        raw = disk.read(git.top / file) or b""
+        if f"-m ohx hook run {name} ".encode() not in raw:
+            continue
+        path, (fresh, event) = _settings_file(git, name), _template(name)
+        document, original = _parse(raw, path, event), disk.read(_backup(git, name)) or b""
+        before = _parse(original, path, event)
+        _remove(document, event, name)
+        # What installing added around the hook goes too, unless something else has come to use it.
+        if not document["hooks"][event] and event not in before.get("hooks", {}):
+            del document["hooks"][event]
+        if not document["hooks"]:
+            added: Document = fresh | {"hooks": {}}
+            document = {k: v for k, v in document.items() if k in before or (k, v) not in added.items()}
+        if document or original:
+            _rewrite(path, original if document == before else _format(document, raw))
+        else:
+            path.unlink()
+            with suppress(OSError):
+                path.parent.rmdir()
+        _backup(git, name).unlink(missing_ok=True)
+        yield f"Removed {name}'s stop hook from {path}."
+
+
+def _template(name: str) -> tuple[Document, str]:
+    document = json.loads(template(f"{name}.json"))
+    return document, next(iter(document["hooks"]))
+
+
+def _settings_file(git: Repository, name: str) -> Path:
+    named = git.top / AGENT_SETTINGS[name]
+    try:
+        path = named.resolve()
+    except (OSError, RuntimeError):
+        raise _unusable(named, "it is a loop of links") from None
+    # A change can commit a link, and would then choose which file is written.
+    if not path.is_relative_to(git.top) or path.is_relative_to(git.git_dir):
+        raise _unusable(named, f"it leads out of the working tree, to {path}")
+    if (path.exists() and not path.is_file()) or path.parent.is_file():
+        raise _unusable(named, "something other than a settings file is in the way")
+    return path
+
+
+def _backup(git: Repository, name: str) -> Path:
+    return git.git_dir / f"{name}-settings.before-ohx"
+
+
+def _parse(raw: bytes, path: Path, event: str) -> Document:
+    try:
+        document = json.loads(raw, object_pairs_hook=_without_repeats) if raw.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise _unusable(path, f"it is not plain JSON ({error})") from None
+    hooks = document.get("hooks", {}) if isinstance(document, dict) else None
+    if not isinstance(hooks, dict) or not isinstance(hooks.get(event, []), list):
+        raise _unusable(path, f"`hooks.{event}` cannot be a list there")
+    return dict(document)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
+    if len(document := dict(pairs)) != len(pairs):
+        raise ValueError("a key appears twice")
+    return document
+
+
+def _group(entry: Any) -> list[Any] | None:
+    """Cursor lists commands; the others list groups of them."""
+    inner = entry.get("hooks") if isinstance(entry, dict) else None
+    return inner if isinstance(inner, list) else None
+
+
+def _calls(document: Document, event: str) -> list[Any]:
+    return [call for entry in document.get("hooks", {}).get(event, []) for call in _group(entry) or [entry]]
+
+
+def _is_ours(call: Any, name: str) -> bool:
+    return isinstance(call, dict) and f" -E -P -m ohx hook run {name} --store=" in str(call.get("command"))
+
+
+def _remove(document: Document, event: str, name: str) -> None:
+    entries = []
+    for entry in document.setdefault("hooks", {}).get(event, []):
+        if group := _group(entry):
+            others = [call for call in group if not _is_ours(call, name)]
+            entries += [entry | {"hooks": others}] if others else []
+        elif not _is_ours(entry, name):
+            entries.append(entry)
+    document["hooks"][event] = entries
+
+
+def _format(document: Document, like: bytes) -> bytes:
+    indented = re.search(rb'\n([ \t]+)"', like)
+    text = json.dumps(document, indent=indented[1].decode() if indented else 2, ensure_ascii=False)
+    return (text + "\n").encode(errors="backslashreplace")
+
+
+def _rewrite(path: Path, content: bytes) -> None:
+    replace_file(path, content, stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644)
+
+
+def _unusable(path: Path, why: str) -> SetupError:
+    remedy = "Mend it (comments would be lost, so take them out), then try again."
+    return SetupError("agent-settings", f"{path} was left alone: {why}.", remedy)

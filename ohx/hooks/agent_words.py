@@ -1,0 +1,84 @@
+"""What a stop hook says. An agent with a shell does what it is told, so it never hears of the owner's ways out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
+
+from ohx.model.findings import Finding
+from ohx.model.report import Report
+from ohx.output import wording
+from ohx.output.escape import line, lines
+
+Reports = Sequence[tuple[str, Report]]  # each with its contract's folder
+
+_BUDGET = 8000  # Claude Code cuts a reply's strings at 10,000 characters.
+_DETAIL_LINES, _WIDTH = 8, 200
+_OWNERS_COMMAND = re.compile(
+    r"\bohx\s+(accept|approve[\w-]*|init|contract|store|hook|trial)\b|--no-verify\b", re.IGNORECASE
+)
+_OWNERS_BUSINESS = re.compile(r"accept|approv|\bowner\b|`ohx (?!verify)", re.IGNORECASE)
+
+
+def for_agent(reports: Reports, attempt: int, most: int) -> str:
+    blocking = [f for _, report in reports for f in report.findings if f.severity == "block"]
+    said = [f"ohx: BLOCKED. The work is not done (check {attempt} of {most}). Lines after | are quoted data."]
+    room, shown = _BUDGET, 0
+    for finding in _each_rule_in_turn(blocking):
+        text = "\n".join(_finding(finding))
+        room -= len(text) + 2
+        if room < 0:
+            break
+        said.append(text)
+        shown += 1
+    if shown < len(blocking):
+        said.append(f"... and {wording.count(len(blocking) - shown, 'more finding')}.")
+    said.append(
+        "Fix the code so that the locked tests pass as they were written, and put back any check that was"
+        " weakened. If you think that a test is wrong, or cannot fix this, say so in your answer."
+    )
+    return _without_commands("\n\n".join(said))
+
+
+def for_person(reports: Reports, outcome: str) -> str:
+    said = []
+    for folder, report in reports:
+        place = f" in {folder}" if folder else ""
+        parts = [f"ohx: {report.verdict}{place}, {wording.headline(report)} ({wording.subject(report)})."]
+        parts += wording.facts(report)[:1]
+        if first := next((f for f in report.findings if f.severity != "note"), None):
+            parts.append(f"First: {line(first.message, _WIDTH).rstrip('.')}.")
+        if report.replacements:
+            parts.append(f"Protection was given up on {report.replacements[-1].time[:10]}.")
+        said.append(line(" ".join(parts)))
+    # Some agents show this to the model too.
+    return _without_commands("\n".join(filter(None, (*said, outcome))))
+
+
+def no_verdict(cause: str) -> str:
+    return _without_commands(
+        f"ohx: no verdict, so this work is NOT verified. {line(cause, 500)} `ohx verify` says what to do."
+    )
+
+
+def _each_rule_in_turn(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """So that forty failures do not crowd out the one edited test."""
+    by_rule: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_rule.setdefault(finding.rule, []).append(finding)
+    return filter(None, chain.from_iterable(zip_longest(*by_rule.values())))
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    yield f"{finding.rule}  {line(wording.place(finding), _WIDTH)}".rstrip()
+    yield "  " + line(finding.message, 500)
+    detail = lines(finding.detail, _WIDTH)
+    # A run's output ends with its error, while a test's lines begin with it.
+    for text in detail[:_DETAIL_LINES] if finding.test or finding.path else detail[-_DETAIL_LINES:]:
+        yield "  | " + text
+    sentences = re.split(r"(?<=\.)\s+", finding.remedy)
+    if remedy := " ".join(sentence for sentence in sentences if not _OWNERS_BUSINESS.search(sentence)):
+        yield "  " + line(remedy, 500)
+
+
+def _without_commands(text: str) -> str:
+    return _OWNERS_COMMAND.sub("[...]", text)

@@ -1,0 +1,48 @@
+"""Reads the templates, and writes hooks from them."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import ohx
+from ohx.gate.site import Site
+from ohx.model.errors import SetupError
+from ohx.store import disk
+
+
+def template(name: str) -> str:
+    here = Path(__file__).parent
+    # The wheel carries a copy of the checkout's hooks/.
+    folder = here / "templates" if (here / "templates").is_dir() else here.parents[1] / "hooks"
+    return (folder / name).read_text(encoding="utf-8")
+
+
+def fill(script: str, name: str, site: Site) -> str:
+    """Full paths, since an editor, an agent and an SSH server each start hooks with variables of their own."""
+    values = {"PYTHON": sys.executable, "NAME": name, "STORE": str(site.store.home)}
+    return re.sub(r"@(PYTHON|NAME|STORE)@", lambda match: shlex.quote(values[match[1]]), script)
+
+
+def require_ohx_outside(top: Path) -> None:
+    for folder in (Path(sys.executable).parent, Path(ohx.__file__).parent):
+        if folder.resolve().is_relative_to(top):
+            raise SetupError(
+                "ohx-inside-repository",
+                f"This ohx runs from {folder}, inside the repository, where a change could replace it.",
+                "Install ohx elsewhere, as with `uv tool install`, and run that one.",
+            )
+
+
+def replace_file(path: Path, content: bytes, mode: int) -> None:
+    """Whole or not at all, and never through a link. Git ignores a hook until it has its mode."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = disk.scratch_name(path.parent)
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(content)
+        draft.chmod(mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,76 @@
+"""What a git hook judges."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from ohx.gate.progress import Watcher
+from ohx.gate.site import Site, Target, no_contract
+from ohx.gate.verify import Options, verify
+from ohx.model.errors import SetupError
+from ohx.model.report import Report
+
+_OID = "[0-9a-f]{40}"
+_UPDATE = {
+    # The local name is as the user typed it, and may hold spaces: `HEAD@{1 day ago}`.
+    "pre-push": re.compile(rf".+ (?P<new>{_OID}) (?P<ref>[^ ]+) {_OID}"),
+    "pre-receive": re.compile(rf"{_OID} (?P<new>{_OID}) (?P<ref>[^ ]+)"),
+}
+_NOTES = "refs/notes/"  # Their commits hold comments and approvals, and none of the project's files.
+
+
+def reads_input(name: str) -> bool:
+    return name in _UPDATE
+
+
+def pushed(name: str, stdin: bytes) -> list[tuple[str, str]]:
+    """Each ref that gets a new tip, with that tip."""
+    updates = []
+    for line in filter(None, os.fsdecode(stdin).split("\n")):
+        update = _UPDATE[name].fullmatch(line)
+        if update is None:
+            raise _bad_input(name, f"a line that git does not write: {line[:200]!r}")
+        if update["new"].strip("0") and not update["ref"].startswith(_NOTES):
+            updates.append((update["ref"], update["new"]))
+    return updates
+
+
+def targets(site: Site, name: str, stdin: bytes, *, through_manager: bool) -> dict[Target, list[str]]:
+    """What to judge, each with the refs that it is pushed to."""
+    if not reads_input(name):
+        return {Target(staged=True): []}
+    if stdin.strip():
+        updates = pushed(name, stdin)
+    elif name == "pre-receive":
+        raise _bad_input(name, "no refs on standard input")
+    else:
+        updates = _pushed_through_manager(os.environ) if through_manager else []
+    found: dict[Target, list[str]] = {}
+    for ref, tip in updates:
+        found.setdefault(Target(site.repository.resolve(tip)), []).append(ref)  # peels a tag
+    return found
+
+
+def judge(site: Site, target: Target, options: Options, watch: Watcher) -> Iterator[tuple[str, Report]]:
+    """A report for each contract of the repository, with its folder. Having none is a refusal."""
+    sites = site.at_each_project()
+    if not sites:
+        site.project()  # says why, where it can
+        raise no_contract()
+    for each in sites:
+        yield each.repository.prefix, verify(each, target, options, watch)
+
+
+def _pushed_through_manager(variables: Mapping[str, str]) -> list[tuple[str, str]]:
+    """A hook manager may keep git's input to itself, so silence does not mean that nothing is pushed.
+
+    The pre-commit framework names one ref, and gives its commit unless the root commit is pushed too.
+    """
+    ref = variables.get("PRE_COMMIT_REMOTE_BRANCH", "HEAD")
+    tip = variables.get("PRE_COMMIT_TO_REF") or variables.get("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
+    return [] if ref.startswith(_NOTES) else [(ref, tip)]
+
+
+def _bad_input(name: str, what: str) -> SetupError:
+    remedy = "Give it the standard input that git gave the hook, or use `ohx verify REV`."
+    return SetupError("hook-input", f"The {name} hook got {what}.", remedy)
