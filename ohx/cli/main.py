@@ -16,6 +16,7 @@ from ohx.output.escape import line, lines
 COMMANDS = (
     *("init", "verify", "status", "report", "accept"),
     "history",
+    *("approve-tests", "evidence"),
     *("log", "store", "doctor", "demo"),
     "hook",
 )
