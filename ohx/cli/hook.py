@@ -41,8 +41,9 @@ def install(git_hooks: tuple[str, ...], agents: tuple[str, ...]) -> None:
     ):
         click.echo("Warning: core.hooksPath lies in the working tree, where a change can edit the hooks.")
     if not site.projects():
-        where = " in a clone, with this store" if git.bare else ""
-        click.echo(f"Next: run `ohx init --lock-tests`{where}. Until then, nothing passes these hooks.")
+        # An empty server cannot tell yet which contract is its own.
+        where = " in a clone with this store, unless you have" if git.bare else ""
+        click.echo(f"Next: run `ohx init --lock-tests`{where}. With no contract, nothing passes these hooks.")
 
 
 @command.command()

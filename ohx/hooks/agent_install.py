@@ -1,6 +1,7 @@
 """Adds a stop hook to an agent's settings, and takes it out again. The rest of the file stays."""
 
 import json
+import os
 import re
 import stat
 from collections.abc import Iterator
@@ -21,20 +22,21 @@ Document = dict[str, Any]
 
 
 class AgentHook(Struct, frozen=True):
+    git: Repository
     name: str
     path: Path
     content: bytes
-    backup: Path
     original: bytes | None  # None if the file has our hook already, and empty if there was no file
 
     def write(self) -> str:
         if self.original is not None:
-            replace_file(self.backup, self.original, 0o600)
+            replace_file(_backup(self.git, self.name), self.original, 0o600)
+        _exclude(self.git, self.path, wanted=True)
         _rewrite(self.path, self.content)
         trust = " It runs once you have trusted it there." if self.name in ("codex", "gemini") else ""
         return (
             f"Installed {self.name}'s stop hook in {self.path}.{trust}\n"
-            "  It names paths of this machine, so keep it out of your commits."
+            "  It names paths of this machine, so git now ignores it. If it is tracked, do not commit this edit."
         )
 
 
@@ -55,7 +57,7 @@ def plan(site: Site, name: str) -> AgentHook:
     if not calls:
         document |= {key: value for key, value in fresh.items() if key != "hooks" and key not in document}
         document.setdefault("hooks", {}).setdefault(event, []).append(entry)
-    return AgentHook(name, path, _format(document, raw), _backup(git, name), None if calls else raw)
+    return AgentHook(git, name, path, _format(document, raw), None if calls else raw)
 
 
 def uninstall(git: Repository) -> Iterator[str]:
@@ -80,6 +82,7 @@ def uninstall(git: Repository) -> Iterator[str]:
             with suppress(OSError):
                 path.parent.rmdir()
         _backup(git, name).unlink(missing_ok=True)
+        _exclude(git, path, wanted=False)
         yield f"Removed {name}'s stop hook from {path}."
 
 
@@ -104,6 +107,17 @@ def _settings_file(git: Repository, name: str) -> Path:
 
 def _backup(git: Repository, name: str) -> Path:
     return git.git_dir / f"{name}-settings.before-ohx"
+
+
+def _exclude(git: Repository, path: Path, *, wanted: bool) -> None:
+    """Otherwise locking would take in the untracked file, and then block every commit for lacking it."""
+    file = (git.common_dir / "info" / "exclude").resolve()
+    pattern = re.sub(r"[^\w./-]", "?", path.relative_to(git.top).as_posix())
+    # Worktrees share the file, so each has an entry of its own.
+    entry = os.fsencode(f"\n# ohx hook install, for {git.git_dir.name!r}\n/{pattern}\n")
+    text = disk.read(file) or b""
+    if (entry in text) != wanted:
+        _rewrite(file, text + entry if wanted else text.replace(entry, b""))
 
 
 def _parse(raw: bytes, path: Path, event: str) -> Document:

@@ -62,6 +62,12 @@ def test_uninstall_keeps_settings_added_since(shop, hook):
     assert json.loads(path.read_text()) == {"hooks": {"Stop": [{"hooks": [{"command": "theirs"}]}]}, "new": 1}
 
 
+def test_a_stop_hook_is_no_part_of_the_tree_that_is_locked_or_judged(shop, hook):
+    hook("install", *AGENTS)
+    shop.write({".claude/settings.json": "{}"})
+    assert shop.git("status", "--porcelain", "-uall") == "?? .claude/settings.json"
+
+
 def test_settings_that_cannot_be_kept_stop_the_whole_install(shop, hook):
     for text in ("// mine\n{}", "[]", '{"hooks": []}', '{"hooks": {"AfterAgent": 1}}', '{"a": 1, "a": 2}'):
         before = contents(shop.write({".gemini/settings.json": text}).root)
