@@ -1,14 +1,15 @@
-import sys
-
 import click
+from msgspec.structs import replace
 
-from ohx.cli import options
+from ohx.cli import options, owner
 from ohx.gate.accept import Proposal, accept, propose
-from ohx.model.errors import SetupError
+from ohx.gate.anchor import warnings
+from ohx.gate.owners import configured_signer, require_anchor, require_authority
 from ohx.output import terminal
 from ohx.output.progress import ProgressBar
 from ohx.output.wording import count
 from ohx.sandbox.choose import choose_sandbox
+from ohx.trust.owners import CONTRACT
 
 
 @click.command("accept")
@@ -21,25 +22,18 @@ def command(revision: str | None, yes: bool, sandbox: str) -> None:
     Takes REV, or the working tree, with the environment as it is now. Shows first what protection is lost.
     """
     site = options.here()
+    project, signer = site.project(), configured_signer(site, CONTRACT, owner.announce)
+    records = project.records()
+    # Signing checks both again; this saves a refused user the wait.
+    require_authority(records, signer, CONTRACT)
+    require_anchor(site, records, signer, site.resolve(options.target(revision)))
     with ProgressBar() as watch:
         proposal = propose(site, options.target(revision), choose_sandbox(sandbox), watch)
     click.echo("\n".join(_describe(proposal)))
-    if not yes and not sys.stdin.isatty():
-        raise SetupError(
-            "not-confirmed",
-            "There is no terminal to ask on, so nothing changed.",
-            "Add --yes to accept this.",
-        )
-    if not yes and not _agreed():
-        raise SetupError("not-confirmed", "Nothing changed.", "Run `ohx accept` again when you are ready.")
-    click.echo("\n" + terminal.render_contract(accept(site, proposal)))
-
-
-def _agreed() -> bool:
-    try:
-        return click.confirm("Make this the contract?")
-    except click.Abort:
-        return False
+    owner.confirm("Make this the contract?", "accept", yes)
+    contract = accept(site, replace(proposal, draft=replace(proposal.draft, signer=signer)))
+    warned = warnings(site, project, project.records(), proposal.draft.revision.commit)
+    click.echo("\n" + terminal.render_contract(contract, warned))
 
 
 def _describe(proposal: Proposal) -> list[str]:

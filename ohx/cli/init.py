@@ -1,12 +1,17 @@
+from contextlib import ExitStack
+
 import click
 
-from ohx.cli import options
+from ohx.cli import options, owner
+from ohx.gate.anchor import warnings
 from ohx.gate.lock import lock
+from ohx.gate.owners import configured_signer
 from ohx.model.codec import to_plain
 from ohx.model.errors import SetupError
 from ohx.output import json, terminal
 from ohx.output.progress import ProgressBar
 from ohx.sandbox.choose import choose_sandbox
+from ohx.trust.owners import CONTRACT
 
 
 @click.command("init")
@@ -18,13 +23,22 @@ def command(lock_tests: bool, sandbox: str, as_json: bool) -> None:
     if not lock_tests:
         raise SetupError("usage", "`init` needs to be told what to lock.", "Run `ohx init --lock-tests`.")
     site = options.here()
-    with ProgressBar() as watch:
-        contract = lock(site, choose_sandbox(sandbox), watch)
+    with ExitStack() as bar:
+
+        def announce(text: str) -> None:
+            bar.close()  # It would draw over the question for the passphrase.
+            owner.announce(text)
+
+        signer = configured_signer(site, CONTRACT, announce)
+        contract = lock(site, choose_sandbox(sandbox), bar.enter_context(ProgressBar()), signer)
+    project = site.project_at(contract.terms.layout.folder)
+    warned = warnings(site, project, project.records(), None) if project else ()
     summary = {
         "contract": contract.id,
         "tree": contract.terms.tree,
         "protected": contract.terms.protected,
         "unprotected": to_plain(contract.suite.unprotected),
         "locked": sorted(contract.suite.locked),
+        "warnings": warned,
     }
-    click.echo(json.dumps(summary) if as_json else terminal.render_contract(contract))
+    click.echo(json.dumps(summary) if as_json else terminal.render_contract(contract, warned))

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from ohx.cli import options
+from ohx.gate.anchor import warnings
 from ohx.output import json, terminal
 from ohx.output.escape import line
 from ohx.output.wording import count
@@ -12,16 +13,19 @@ from ohx.trust.record import Record
 @click.command("log")
 @options.as_json
 def command(as_json: bool) -> None:
-    """Show who locked, accepted and verified what, newest first."""
-    project = options.here().project()
-    entries = [_entry(record) for record in reversed(project.records())]
+    """Show who locked, accepted, approved and verified what, newest first."""
+    site = options.here()
+    project = site.project()
+    records = project.records()
+    entries = [_entry(record) for record in reversed(records)]
+    warned = warnings(site, project, records, None)
     set_aside = [str(path) for path in project.set_aside_chains()]
     if as_json:
-        click.echo(json.dumps({"records": entries, "set_aside": set_aside}))
+        click.echo(json.dumps({"records": entries, "set_aside": set_aside, "warnings": warned}))
         return
     for entry in entries:
         what = f"commit {entry['commit'][:10]}" if entry["commit"] else f"tree   {entry['tree'][:10]}"
-        result = entry.get("verdict") or count(entry["protected"], "test")
+        result = count(entry["protected"], "test") if "protected" in entry else entry.get("verdict", "")
         result = click.style(f"{result:<12}", fg=terminal.COLOURS.get(result))
         time = entry["time"][:19].replace("T", " ")
         click.echo(
@@ -29,8 +33,10 @@ def command(as_json: bool) -> None:
         )
         for lost in terminal.listed([f"gave up: {lost}" for lost in entry.get("lost", ())], 5):
             click.echo("  " + lost)
+    for warning in terminal.warnings(warned):
+        click.echo(warning)
     for path in set_aside:
-        click.echo(f"Earlier records were set aside by `ohx store reset`: {line(path)}")
+        click.echo(f"Set aside: {line(path)}")
 
 
 def _entry(record: Record) -> dict[str, Any]:
@@ -38,6 +44,8 @@ def _entry(record: Record) -> dict[str, Any]:
     if record.kind == "contract":
         action = "accepted" if body["replaces"] else "locked"
         specific = {"action": action, "protected": body["protected"], "lost": body["lost"]}
+    elif record.kind == "approval":
+        specific = {"action": "approved", "lost": body["lost"]}
     else:
         specific = {"action": "verified", "verdict": body["verdict"]}
     return {
@@ -45,6 +53,7 @@ def _entry(record: Record) -> dict[str, Any]:
         "time": record.time,
         "actor": record.actor,
         "signer": record.signer,
+        "ssh_key": record.ssh_key.fingerprint if record.ssh_key else None,
         "commit": record.subject.get("gitCommit"),
         "tree": record.subject["gitTree"],
         **specific,

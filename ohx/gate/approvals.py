@@ -10,7 +10,7 @@ from ohx.git.repository import Repository
 from ohx.model.errors import SetupError
 from ohx.model.evidence import Approval
 from ohx.model.tree import SYMLINK, Revision
-from ohx.trust import portable, signers
+from ohx.trust import owners, portable, signers
 from ohx.trust.dsse import Rejected
 from ohx.trust.record import Record
 
@@ -19,10 +19,22 @@ _MOST_REASONS = 10
 
 
 def approval_for(site: Site, records: Sequence[Record], candidate: Revision) -> Approval | None:
-    for record in reversed(records):
-        if record.kind == "approval" and candidate.commit and record.subject == candidate.subject():
-            return Approval(candidate.commit, record.actor, "the store")
-    return None
+    """A record made under the present contract, or a note by a signer whom the locked tree lists."""
+    contract = owners.newest_contract(records)
+    if contract is None or candidate.commit is None:
+        return None
+    for record in reversed(records[contract.sequence :]):
+        if record.kind == "approval" and record.subject == candidate.subject():
+            # The actor is git's setting, which anyone can write. A listed key says more.
+            allowed, time = owners.listed_by(contract), owners.signed_at(record)
+            name = signers.principal(allowed, record.ssh_key, owners.APPROVAL, time)
+            return Approval(candidate.commit, name or record.actor, "the store")
+    return _portable(site.repository, candidate.commit, owners.listed_by(contract))[0]
+
+
+def rejected_notes(site: Site, records: Sequence[Record], commit: str) -> list[str]:
+    contract = owners.newest_contract(records)
+    return _portable(site.repository, commit, owners.listed_by(contract) if contract else ())[1]
 
 
 def portable_approval(
@@ -32,7 +44,7 @@ def portable_approval(
 
     The reasons quote untrusted text, and are not yet escaped.
     """
-    return _portable(repository, commit, signers_text(repository, signers_from), files)
+    return _portable(repository, commit, signers.parse(signers_text(repository, signers_from)), files)
 
 
 def signers_text(repository: Repository, revision: Revision) -> str:
@@ -41,9 +53,9 @@ def signers_text(repository: Repository, revision: Revision) -> str:
 
 
 def _portable(
-    repository: Repository, commit: str, signers_file: str, files: Sequence[Path] = ()
+    repository: Repository, commit: str, allowed: Sequence[signers.Allowed], files: Sequence[Path] = ()
 ) -> tuple[Approval | None, list[str]]:
-    allowed, now = signers.parse(signers_file), datetime.now(UTC)
+    now = datetime.now(UTC)
     found, reasons = None, []
     for file in (None, *files):
         via = "a git note" if file is None else f"the file {file}"

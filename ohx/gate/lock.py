@@ -13,8 +13,10 @@ from ohx.config.settings import Reader, read_settings
 from ohx.environment import generated
 from ohx.environment.project import Modules
 from ohx.environment.survey import Survey
+from ohx.gate.approvals import signers_text
 from ohx.gate.baseline import take_baseline
 from ohx.gate.environments import identify
+from ohx.gate.owners import require_anchor, require_authority
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site
 from ohx.git.remote import pinned_url
@@ -31,6 +33,8 @@ from ohx.runner.limits import limits_for
 from ohx.runner.sides import find_test_side
 from ohx.runner.snapshot import Snapshot, without_caches
 from ohx.sandbox.interface import Sandbox
+from ohx.store.ssh_signer import SshSigner
+from ohx.trust.owners import CONTRACT
 from ohx.trust.record import Record
 
 # Rules compare these with their locked versions, which git may have pruned by then.
@@ -43,9 +47,10 @@ class Draft(Struct, frozen=True):
     terms: Terms
     suite: Suite
     revision: Revision
+    signer: SshSigner | None = None  # None: the store's key will sign
 
 
-def lock(site: Site, sandbox: Sandbox, watch: Watcher) -> Contract:
+def lock(site: Site, sandbox: Sandbox, watch: Watcher, signer: SshSigner | None = None) -> Contract:
     def refuse_to_replace(records: Collection[Record]) -> None:
         if any(record.kind == "contract" for record in records):
             raise SetupError(
@@ -57,7 +62,10 @@ def lock(site: Site, sandbox: Sandbox, watch: Watcher) -> Contract:
     revision, folder = site.repository.working(), site.project_folder()
     if project := site.project_at(folder):
         refuse_to_replace(project.records())
-    return sign(site, draft(site, revision, folder, sandbox, watch), refuse_to_replace)
+    require_anchor(site, (), signer, revision)
+    return sign(
+        site, replace(draft(site, revision, folder, sandbox, watch), signer=signer), refuse_to_replace
+    )
 
 
 def draft(
@@ -173,6 +181,13 @@ def draft(
 def sign(site: Site, draft: Draft, check: Callable[[tuple[Record, ...]], None]) -> Contract:
     """`check` sees the chain under the store's lock, and may refuse."""
     terms, repository = draft.terms, site.repository
+
+    def check_all(records: tuple[Record, ...]) -> None:
+        check(records)
+        require_authority(records, draft.signer, CONTRACT)
+        require_anchor(site, records, draft.signer, draft.revision)
+
+    allowed = signers_text(repository, draft.revision)
     project = site.project_at(terms.layout.folder) or site.store.create_project(
         terms.layout.folder, [repository.root_commit(terms.commit)], repository.top.name
     )
@@ -182,10 +197,11 @@ def sign(site: Site, draft: Draft, check: Callable[[tuple[Record, ...]], None]) 
     record = project.append(
         "contract",
         draft.revision.subject(),
-        to_plain(terms),
+        to_plain(terms) | ({"signers": allowed} if allowed else {}),
         blobs=blobs,
         actor=repository.user(),
-        check=check,
+        check=check_all,
+        signer=draft.signer,
     )
     return Contract(record.id, terms, draft.suite)
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ohx.gate.approvals import approval_for
+from ohx.gate.anchor import warnings
+from ohx.gate.approvals import approval_for, rejected_notes
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
 from ohx.gate.provenance import explain
 from ohx.gate.site import Site, Target
@@ -35,8 +36,10 @@ def status(site: Site, target: Target) -> Report:
         return refusal_report(refusal, candidate, target, contract)
     if last is not None:
         evidence = under(approval_for(site, records, candidate), last[1])
-        return report_of(site, contract, records, candidate, target, last[0], evidence)
-    return Report(
+        return with_warnings(
+            site, records, report_of(site, contract, records, candidate, target, last[0], evidence)
+        )
+    stale = Report(
         verdict="STALE",
         commit=candidate.commit,
         tree=candidate.tree,
@@ -47,6 +50,15 @@ def status(site: Site, target: Target) -> Report:
         unprotected=contract.suite.unprotected,
         replacements=_replacements(records),
     )
+    return with_warnings(site, records, stale)
+
+
+def with_warnings(site: Site, records: Sequence[Record], report: Report) -> Report:
+    """For a contract from the user's store. One that CI derives from the base has no owner to confirm."""
+    said = warnings(site, site.project(), records, report.commit)
+    if report.verdict == "BLOCKED" and report.commit and report.evidence and not report.evidence.approval:
+        said += tuple(rejected_notes(site, records, report.commit))
+    return replace(report, warnings=said)
 
 
 def latest_evidence(records: Sequence[Record], key: Key) -> tuple[Record, Evidence] | None:
@@ -66,11 +78,7 @@ def report_of(
     record: Record,
     evidence: Evidence,
 ) -> Report:
-    shown = [
-        _lifted(f) if evidence.approval and f.approvable and f.severity == "block" else f
-        for f in evidence.findings
-    ]
-    findings, upstream = explain(site.repository, contract, candidate, shown)
+    findings, upstream = explain(site.repository, contract, candidate, as_approved(evidence))
     return Report(
         verdict=evidence.verdict,
         commit=candidate.commit,
@@ -86,6 +94,14 @@ def report_of(
         replacements=_replacements(records),
         upstream=upstream,
     )
+
+
+def as_approved(evidence: Evidence) -> list[Finding]:
+    """The findings, with those that an approval lifted as notes."""
+    return [
+        _lifted(f) if evidence.approval and f.approvable and f.severity == "block" else f
+        for f in evidence.findings
+    ]
 
 
 def _lifted(finding: Finding) -> Finding:

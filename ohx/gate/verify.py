@@ -10,7 +10,7 @@ from ohx.gate.approvals import approval_for
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
-from ohx.gate.status import invalid_finding, latest_evidence, refusal_report, report_of
+from ohx.gate.status import invalid_finding, latest_evidence, refusal_report, report_of, with_warnings
 from ohx.model.codec import encode, to_plain
 from ohx.model.contract import Contract
 from ohx.model.errors import Untrusted
@@ -51,7 +51,8 @@ def verify(site: Site, target: Target, options: Options, watch: Watcher) -> Repo
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target)  # Nothing is signed on top of a damaged store.
     approval = approval_for(site, records, candidate)
-    return verify_against(site, project, records, contract, candidate, target, approval, options, watch)
+    report = verify_against(site, project, records, contract, candidate, target, approval, options, watch)
+    return with_warnings(site, records, report)
 
 
 def verify_against(

@@ -29,4 +29,5 @@ class Report(Struct, frozen=True, kw_only=True):
     time: str | None = None
     unprotected: tuple[Unprotected, ...] = ()
     replacements: tuple[Replacement, ...] = ()
+    warnings: tuple[str, ...] = ()  # about the records themselves; every view shows them
     upstream: str | None = None  # the branch that brought every test change that blocks

@@ -35,4 +35,6 @@ def under(approval: Approval | None, evidence: Evidence) -> Evidence:
     ):
         return replace(evidence, approval=None)
     verdict = decide(evidence.findings, evidence.tally, evidence.sandbox, approval is not None)
+    if verdict == "INVALID":  # With its findings lifted the run would show nothing, so they stand.
+        return replace(evidence, verdict="BLOCKED", approval=None)
     return replace(evidence, verdict=verdict, approval=approval)

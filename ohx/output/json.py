@@ -29,6 +29,8 @@ def verdict_object(report: Report) -> dict[str, Any]:
         "record": report.record,
         "time": report.time,
         "reused": bool(evidence and evidence.reused_from),
+        "approval": to_plain(evidence.approval) if evidence else None,
+        "warnings": list(report.warnings),
     }
 
 

@@ -14,6 +14,8 @@ def render(report: Report) -> str:
         f"{wording.headline(report).capitalize()} ({wording.subject(report)}).",
         "",
     ]
+    for warning in report.warnings:
+        said += [f"**Warning:** {markdown(warning)}", ""]
     said += [f"- {markdown(fact)}" for fact in wording.facts(report)]
     if report.findings:
         said += ["", "### Findings"]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from click import style
+from msgspec.structs import replace
 
 from ohx.model.contract import Contract, Unprotected
 from ohx.model.findings import Finding
@@ -16,10 +17,11 @@ COLOURS = {"READY": "green", "BLOCKED": "red", "STALE": "yellow", "INVALID": "ma
 _FINDINGS, _DETAIL_LINES, _UNPROTECTED, _WIDTH = 4, 4, 3, 200
 
 
-def render(report: Report, *, brief: bool) -> str:
+def render(report: Report, *, brief: bool, advise: bool = True) -> str:
     verdict = style(report.verdict, fg=COLOURS[report.verdict], bold=True)
     parts = [[f"{verdict}  {wording.headline(report)} ({wording.subject(report)})"]]
     parts[0] += ["  " + line(fact) for fact in wording.facts(report)]
+    parts.append(warnings(report.warnings))
     shown = _one_of_each_rule_first(report.findings)[:_FINDINGS] if brief else report.findings
     parts += [list(_finding(finding, brief)) for finding in shown]
     if hidden := len(report.findings) - len(shown):
@@ -32,12 +34,21 @@ def render(report: Report, *, brief: bool) -> str:
             + (f", and {wording.count(earlier, 'time')} before:" if earlier else ":")
         )
         closing += listed(replaced.lost, 2 if brief else None)
-    if step := wording.next_step(report):
+    if advise and (step := wording.next_step(report)):
         closing.append(style("Next: ", bold=True) + line(step))
     return "\n\n".join("\n".join(part) for part in (*parts, closing) if part)
 
 
-def render_contract(contract: Contract) -> str:
+def warnings(texts: Sequence[str]) -> list[str]:
+    return [style("Warning: ", fg="red", bold=True) + line(text) for text in texts]
+
+
+def described(finding: Finding) -> str:
+    """In full, for the owner: without what its author should do about it."""
+    return "\n".join(_finding(replace(finding, remedy="", approvable=False), brief=False))
+
+
+def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     terms, environment = contract.terms, contract.terms.environment
     tests, files = wording.count(terms.protected, "test"), wording.count(len(contract.suite.locked), "file")
     said = [
@@ -50,7 +61,9 @@ def render_contract(contract: Contract) -> str:
             "Warning: these installed files are not what their packages recorded, and are locked as they are:"
         )
         said += listed(environment.irregular, 5)
-    return "\n".join([*said, style("Next: ", bold=True) + "make a change, then run `ohx verify`."])
+    return "\n".join(
+        [*said, *warnings(warned), style("Next: ", bold=True) + "make a change, then run `ohx verify`."]
+    )
 
 
 def unprotected(entries: Sequence[Unprotected], brief: bool, most: int = _UNPROTECTED) -> Iterator[str]:

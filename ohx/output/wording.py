@@ -32,7 +32,7 @@ def headline(report: Report) -> str:
     if report.verdict == "INVALID" or report.evidence is None:
         return "the evidence cannot be trusted"
     if report.verdict == "READY":
-        return "nothing regressed"
+        return "the test changes were approved" if report.evidence.approval else "nothing regressed"
     return count(sum(finding.severity == "block" for finding in report.findings), "blocking finding")
 
 
@@ -48,6 +48,10 @@ def facts(report: Report) -> list[str]:
     ]
     if tally.own:
         said.append(f"{tally.own_passed:,} of {count(tally.own, 'test')} passed as the change has them.")
+    if approval := evidence.approval:
+        said.append(
+            f"Approved by {approval.by}, for commit {approval.commit[:10]} only (from {approval.via})."
+        )
     if tally.unlocked:
         said.append(f"Not locked yet: {count(tally.unlocked, 'test')} added since locking.")
     return said + [f"The sandbox has a gap here: {gap}" for gap in evidence.sandbox.gaps]
@@ -86,5 +90,10 @@ def next_step(report: Report) -> str | None:
     if report.upstream:
         return f"the owner takes the upstream's tests with `ohx accept {shlex.quote(report.upstream)}`."
     if all(finding.approvable for finding in blocking):
-        return f"fix the above and run `ohx verify{named}`; or, if all of it is intended, the owner runs `ohx accept{named * (not report.staged)}`."
+        step = f"`ohx accept{named * (not report.staged)}`"
+        if report.commit:
+            step = f"`ohx approve-tests {report.commit[:10]}` for this commit, or {step} from now on"
+        return (
+            f"fix the above and run `ohx verify{named}`; or, if all of it is intended, the owner runs {step}."
+        )
     return f"fix the above and run `ohx verify{named}`."

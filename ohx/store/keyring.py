@@ -7,19 +7,19 @@ from ohx.model.errors import Untrusted
 from ohx.store import disk
 from ohx.store.home import Home
 from ohx.trust.chain import RECOVER
-from ohx.trust.keys import ROLES, SEED_BYTES, Ed25519Signer, PublicKey, Role, Signer
+from ohx.trust.keys import ROLES, SEED_BYTES, Ed25519PublicKey, Ed25519Signer, Role
 
 
 def key_file(home: Home, role: Role) -> Path:
     return home.keys / f"{role}.key"
 
 
-def public_keys(home: Home) -> dict[Role, PublicKey]:
+def public_keys(home: Home) -> dict[Role, Ed25519PublicKey]:
     """Derived from the private keys, so there is no list of trusted keys to add one to."""
     return {role: key.public for role in ROLES if (key := _load(home, role))}
 
 
-def signer(home: Home, role: Role) -> Signer:
+def signer(home: Home, role: Role) -> Ed25519Signer:
     """The role's key, made on first use."""
     if key := _load(home, role):
         return key
@@ -40,7 +40,7 @@ def move_damaged_keys(home: Home, destination: Path) -> None:
                 key_file(home, role).rename(destination / key_file(home, role).name)
 
 
-def _load(home: Home, role: Role) -> Signer | None:
+def _load(home: Home, role: Role) -> Ed25519Signer | None:
     path = key_file(home, role)
     with disk.refusing_errors(home.path):
         seed = disk.read(path)

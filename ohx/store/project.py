@@ -1,5 +1,6 @@
 """One project's chain of records on disk."""
 
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -15,6 +16,7 @@ from ohx.store import disk, identity, keyring
 from ohx.store.blobs import make_durable
 from ohx.store.home import Home
 from ohx.trust.chain import HEAD_ROLE, RECOVER, Head, check_chain, next_place, seal_head
+from ohx.trust.keys import Signer
 from ohx.trust.record import SIGNED_BY, Record, parse_unverified, seal_record
 
 _CHAIN = "chain"
@@ -56,8 +58,12 @@ class Project:
         blobs: Iterable[str] = (),
         actor: str,
         check: Callable[[tuple[Record, ...]], None] | None = None,
+        signer: Signer | None = None,
     ) -> Record:
-        """Adds a whole record or none. `check` runs under the project's lock, so it must not write to it."""
+        """Adds a whole record or none. `check` runs under the project's lock, so it must not write to it.
+
+        `signer` is an owner's SSH key, in place of the store's.
+        """
         home = self._home
         listed = sorted(set(blobs))
         with home.writing():
@@ -74,7 +80,7 @@ class Project:
                 actor=actor,
                 time=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
                 place=next_place(self.id, records),
-                signer=keyring.signer(home, SIGNED_BY[kind]),
+                signer=signer or keyring.signer(home, SIGNED_BY[kind]),
             )
             record, _ = parse_unverified(raw)
             head = seal_head(Head(self.id, record.sequence, record.id), keyring.signer(home, HEAD_ROLE))
@@ -82,6 +88,14 @@ class Project:
             with home.writing():
                 disk.write_whole(files, home.scratch)
         return record
+
+    def envelope(self, record: Record) -> bytes:
+        """The file of a record that `records` returned."""
+        with disk.refusing_errors(self._home.path):
+            raw = disk.read(self._chain / _record_name(record.sequence)) or b""
+        if hashlib.sha256(raw).hexdigest() != record.id:
+            raise Untrusted("record-damaged", f"Record {record.sequence} changed while it was read.", RECOVER)
+        return raw
 
     def add_anchor(self, commit: str) -> None:
         if commit in self.anchors:

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from ohx.model.errors import Untrusted
-from ohx.trust import dsse
+from ohx.trust import dsse, owners
 from ohx.trust.keys import PublicKey, Role, Signer
 from ohx.trust.record import PAYLOAD_TYPE, SIGNED_BY, Place, Record, parse_unverified
+from ohx.trust.sshsig import RecordKey
 
 HEAD_TYPE = "application/vnd.ohx.head.v1+json"
 HEAD_ROLE: Role = "verifier"
@@ -55,8 +56,12 @@ def check_chain(
             part = f"Record {number}"
             record, place = parse_unverified(raw)
             role = SIGNED_BY[record.kind]
-            if every_signature or role != HEAD_ROLE or number > head.length:
+            if record.ssh_key is not None and record.kind in owners.NAMESPACES:
+                dsse.verify(raw, PAYLOAD_TYPE, RecordKey(record.ssh_key, owners.NAMESPACES[record.kind]))
+            elif every_signature or role != HEAD_ROLE or number > head.length:
                 dsse.verify(raw, PAYLOAD_TYPE, _key(keys, role))
+            if record.kind in owners.NAMESPACES:
+                _check_owner(record, owners.newest_contract(records))
             _check_place(place, next_place(project, records))
             if number == head.length and record.id != head.last:
                 raise dsse.Rejected("chain-broken", "is not the record that the signed head names")
@@ -73,6 +78,13 @@ def _key(keys: Mapping[Role, PublicKey], role: Role) -> PublicKey:
     if role not in keys:
         raise dsse.Rejected("key-lost", f"cannot be checked, because the {role}'s key is gone")
     return keys[role]
+
+
+def _check_owner(record: Record, contract: Record | None) -> None:
+    if not owners.may_sign(
+        contract, record.ssh_key, owners.NAMESPACES[record.kind], owners.signed_at(record)
+    ):
+        raise dsse.Rejected("wrong-signer", "is not signed by a key that the contract before it allows")
 
 
 def _open_head(raw: bytes, project: str, key: PublicKey) -> Head:

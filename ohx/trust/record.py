@@ -10,6 +10,7 @@ import msgspec
 
 from ohx.trust import dsse
 from ohx.trust.keys import Role, Signer
+from ohx.trust.sshsig import SshKey, claimed_key
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
@@ -29,6 +30,7 @@ class Record(msgspec.Struct, frozen=True):
     subject: Mapping[str, str]
     body: Mapping[str, Any]
     blobs: tuple[str, ...]
+    ssh_key: SshKey | None = None  # None: signed with one of the store's keys
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -105,5 +107,6 @@ def parse_unverified(raw: bytes) -> tuple[Record, Place]:
         subject=statement.subject[0].digest,
         body=predicate.body,
         blobs=predicate.blobs,
+        ssh_key=claimed_key(envelope.signatures[0].sig),
     )
     return record, Place(predicate.project, predicate.sequence, predicate.previous)

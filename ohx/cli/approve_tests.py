@@ -1,0 +1,67 @@
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from ohx.cli import options, owner
+from ohx.gate.approvals import NOTES
+from ohx.gate.approve import Request, approve, attach, request
+from ohx.gate.owners import configured_signer
+from ohx.gate.verify import Options
+from ohx.output import terminal
+from ohx.output.escape import line
+from ohx.output.progress import ProgressBar
+from ohx.trust import signers
+from ohx.trust.owners import APPROVAL
+
+
+@click.command("approve-tests")
+@options.revision
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a file in place of the git note."
+)
+@options.sandbox
+def command(revision: str | None, yes: bool, out: Path | None, sandbox: str) -> None:
+    """Sign that one commit's test changes are intended. For the owner.
+
+    Takes REV, or HEAD if nothing is uncommitted. Shows first what is given up. A later commit needs
+    an approval of its own.
+    """
+    site = options.here()
+    signer = configured_signer(site, APPROVAL, owner.announce)
+    if out is not None:
+        owner.require_writable(out)
+    with ProgressBar() as watch:
+        chosen = Options(sandbox=sandbox, jobs=os.cpu_count() or 1)
+        asked = request(site, options.target(revision), signer, chosen, watch)
+    click.echo("\n\n".join(_describe(asked)) + "\n")
+    short = asked.commit[:10]
+    owner.confirm(f"Approve commit {short}?", "approve-tests", yes)
+    signed = approve(site, asked, signer)
+    if out is None:
+        attach(site, asked.commit, signed.portable)
+        travel = f"To take it to CI or to others: git push origin {NOTES}"
+    else:
+        owner.write(out, signed.portable.encode())
+        travel = f"Its portable copy is in {line(shlex.quote(str(out)))}."
+    click.echo(f"{click.style('APPROVED', fg='green', bold=True)}  commit {asked.commit}\n  {travel}")
+    if signed.signers_line:
+        click.echo(f"  That copy counts once the base branch has this line in {signers.PATH}:")
+        click.echo(line(signed.signers_line))
+    step = "fix what an approval does not lift, and approve the new commit." if asked.remaining else None
+    click.echo(click.style("Next: ", bold=True) + (step or f"run `ohx verify {short}`."))
+
+
+def _describe(asked: Request) -> list[str]:
+    if not asked.given_up:
+        return [
+            f"Commit {asked.commit[:10]} gives up nothing that the contract here protects. Where it is judged "
+            "against another base, as in CI, an approval lifts whatever test changes are found there."
+        ]
+    said = [f"Approving commit {asked.commit[:10]} gives up:", *map(terminal.described, asked.given_up)]
+    if asked.remaining:
+        said += ["An approval does not lift these, so it stays BLOCKED:"]
+        said += map(terminal.described, asked.remaining)
+    return said

@@ -1,0 +1,110 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from ohx.cli import options, owner
+from ohx.gate import bundles
+from ohx.gate.status import invalid_finding
+from ohx.model.errors import SetupError, Untrusted
+from ohx.model.evidence import EXIT_CODES
+from ohx.model.report import Report
+from ohx.output import json, terminal, wording
+from ohx.output.escape import line
+from ohx.trust.bundle import NAMESPACE
+
+_MOST_BYTES = 64 << 20
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.group("evidence")
+def command() -> None:
+    """Evidence that others can check offline."""
+
+
+@command.command()
+@options.revision
+@click.option("--out", required=True, type=_FILE, help="Write to this file.")
+@click.pass_context
+def export(ctx: click.Context, revision: str | None, out: Path) -> None:
+    """Write the signed verdict on REV, or on the working tree, to a file. Exits with the verdict."""
+    site = options.here()
+    owner.require_writable(out)
+    report, bundle = bundles.export(site, options.target(revision))
+    if bundle is None:
+        click.echo("Nothing was exported.", err=True)
+        options.conclude(report, as_json=False)
+        return
+    owner.write(out, bundle)
+    name = line(shlex.quote(str(out)))
+    click.echo(f"Wrote {name}: {report.verdict} for {wording.subject(report)}.")
+    for warning in terminal.warnings(report.warnings):
+        click.echo(warning)
+    click.echo(f"It is signed by {bundles.verifier_key(site).fingerprint}.")
+    click.echo(
+        "Next: run `ohx evidence key > verifier.pub`, and give others that key once, by a way they trust."
+    )
+    click.echo(f"  They run `ohx evidence verify {name} --signer verifier.pub`.")
+    ctx.exit(EXIT_CODES[report.verdict])
+
+
+@command.command()
+def key() -> None:
+    """Print the public key that signs this store's evidence."""
+    click.echo(f"{bundles.verifier_key(options.here()).text} ohx-verifier")
+
+
+@command.command()
+@click.argument("file", type=_FILE)
+@click.option(
+    "--signer", required=True, type=_FILE, metavar="KEY", help="A public key or allowed-signers file."
+)
+@options.as_json
+@click.pass_context
+def verify(ctx: click.Context, file: Path, signer: Path, as_json: bool) -> None:
+    """Check exported evidence, and exit with its verdict. Needs no store, repository or network."""
+    trusted = bundles.trusted_keys(_read(signer).decode(errors="replace"))
+    if not trusted:
+        raise SetupError(
+            "signer-unreadable",
+            f"{signer} has no SSH public key, and no allowed signer for the namespace {NAMESPACE}.",
+            "Whoever exported the evidence gets the key with `ohx evidence key`.",
+        )
+    try:
+        checked = bundles.check_bundle(_read(file), trusted)
+    except Untrusted as refusal:
+        if not as_json:
+            raise
+        report = Report(
+            verdict="INVALID", commit=None, tree="", contract=None, findings=(invalid_finding(refusal),)
+        )
+        click.echo(json.dumps(json.verdict_object(report) | {"tree": None, "signer": None}))
+        ctx.exit(EXIT_CODES["INVALID"])
+    report = checked.report
+    if as_json:
+        more = {"signer": checked.signer, "owner": checked.owner, "given_up": checked.given_up}
+        click.echo(json.dumps(json.verdict_object(report) | more))
+    else:
+        facts = {
+            "commit": report.commit or "none: the tree was not committed",
+            "tree": report.tree,
+            "contract": f"{report.contract}, signed by {checked.owner or 'a key in the same store'}",
+            "signed": f"{report.time} by {checked.signer}",
+        }
+        click.echo(terminal.render(report, brief=False, advise=False) + "\n")
+        if checked.given_up:
+            click.echo(
+                "\n".join(["Earlier contracts protected more:", *terminal.listed(checked.given_up, 20)])
+            )
+        click.echo("\n".join(f"{name:<9} {line(value)}" for name, value in facts.items()))
+    ctx.exit(EXIT_CODES[report.verdict])
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(_MOST_BYTES)
+    except OSError as error:
+        raise SetupError(
+            "file-unreadable", f"{path} cannot be read: {error.strerror}.", "Check the path."
+        ) from error

@@ -1,0 +1,47 @@
+"""Steps that the commands which sign share."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from ohx.model.errors import SetupError
+from ohx.output.escape import line
+
+
+def announce(text: str) -> None:
+    click.echo(line(text), err=True)
+
+
+def confirm(question: str, command: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        cause = "There is no terminal to ask on, so nothing changed."
+        raise SetupError("not-confirmed", cause, f"Add --yes to {command.partition('-')[0]} this.")
+    try:
+        agreed = click.confirm(question)
+    except click.Abort:
+        agreed = False
+    if not agreed:
+        raise SetupError(
+            "not-confirmed", "Nothing changed.", f"Run `ohx {command}` again when you are ready."
+        )
+
+
+def require_writable(out: Path) -> None:
+    if not os.access(out if os.path.exists(out) else out.parent, os.W_OK) or not os.path.isdir(out.parent):
+        raise _unwritable(out, "its folder is missing or closed to you")
+
+
+def write(out: Path, content: bytes) -> None:
+    try:
+        out.write_bytes(content)
+    except OSError as error:
+        raise _unwritable(out, str(error.strerror)) from error
+
+
+def _unwritable(out: Path, reason: str) -> SetupError:
+    cause = f"{out} cannot be written: {reason}."
+    return SetupError("out-unwritable", cause, "Give --out a path in an existing folder.")

@@ -1,0 +1,113 @@
+"""Sign an approval of one commit's test changes."""
+
+import functools
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from ohx.gate.approvals import NOTES
+from ohx.gate.owners import require_authority
+from ohx.gate.progress import Watcher
+from ohx.gate.site import Site, Target
+from ohx.gate.verify import Options, verify
+from ohx.git.notes import read_note, write_note
+from ohx.model.errors import SetupError, Untrusted
+from ohx.model.evidence import Approval
+from ohx.model.findings import Finding
+from ohx.model.verdict import under
+from ohx.store import keyring
+from ohx.store.ssh_signer import SshSigner
+from ohx.trust import owners, portable, signers, sshsig
+from ohx.trust.record import Record
+
+_MOST_LISTED, _LONGEST = 200, 300
+
+
+class Request(Struct, frozen=True):
+    """What the owner is asked to sign."""
+
+    commit: str
+    tree: str
+    contract: str
+    given_up: tuple[Finding, ...]
+    remaining: tuple[Finding, ...]  # these block even with an approval
+
+
+class Signed(Struct, frozen=True):
+    portable: str
+    signers_line: str | None  # None where the locked tree lists the key already
+
+
+def request(
+    site: Site, target: Target, signer: SshSigner | None, options: Options, watch: Watcher
+) -> Request:
+    commit = site.resolve(target).commit
+    if commit is None:
+        raise SetupError(
+            "not-committed",
+            "An approval names one commit, and the working tree has changes that are not committed.",
+            "Commit them, or name a commit, as in `ohx approve-tests HEAD`.",
+        )
+    require_authority(site.project().records(), signer, owners.APPROVAL)
+    report = verify(site, Target(commit), options, watch)
+    if report.verdict == "INVALID" or report.evidence is None or report.contract is None:
+        why = next(finding for finding in report.findings if finding.severity == "invalid")
+        raise Untrusted(why.rule, f"No approval lifts this: {why.message}", why.remedy)
+    blocking = [finding for finding in report.evidence.findings if finding.severity == "block"]
+    given_up = tuple(finding for finding in blocking if finding.approvable)
+    if blocking and under(Approval(commit, "", ""), report.evidence).approval is None:
+        raise SetupError(
+            "nothing-to-approve",
+            f"With an approval, commit {commit[:10]} would have no passing test from a sandbox to show."
+            if given_up
+            else f"An approval would lift nothing that blocks commit {commit[:10]}: {blocking[0].message}",
+            f"`ohx report {commit[:10]}` shows what to fix.",
+        )
+    return Request(
+        commit, report.tree, report.contract, given_up, tuple(f for f in blocking if not f.approvable)
+    )
+
+
+def approve(site: Site, asked: Request, signer: SshSigner | None) -> Signed:
+    """Records the approval in the store, and returns its portable copy."""
+    project, now, user = site.project(), datetime.now(UTC), site.repository.user()
+    gives_up = _in_words(asked.given_up)
+    stamp = now.strftime("%Y-%m-%dT%H:%M:%SZ")
+    if signer is None:
+        stored = keyring.signer(site.store.layout, "owner")
+        key = sshsig.SshKey.from_ed25519(stored.public.raw)
+        copy = portable.seal(
+            asked.commit, stamp, gives_up, functools.partial(sshsig.sign, stored, owners.APPROVAL)
+        )
+    else:
+        key, copy = signer.key, portable.seal(asked.commit, stamp, gives_up, signer.sign)
+    allowed: list[signers.Allowed] = []
+
+    def still_current(records: tuple[Record, ...]) -> None:
+        contract = owners.newest_contract(records)
+        if contract is None or contract.id != asked.contract:
+            cause = "Another command replaced the contract meanwhile."
+            raise SetupError("contract-moved", cause, "Run `ohx approve-tests` again.")
+        require_authority(records, signer, owners.APPROVAL)
+        allowed.extend(owners.listed_by(contract))
+
+    subject = {"gitTree": asked.tree, "gitCommit": asked.commit}
+    body = {"contract": asked.contract, "lost": gives_up}
+    project.append("approval", subject, body, actor=user, check=still_current, signer=signer)
+    listed = signers.principal(allowed, key, owners.APPROVAL, now)
+    return Signed(copy, None if listed else signers.line_for(user, key, [owners.APPROVAL]))
+
+
+def attach(site: Site, commit: str, approval: str) -> None:
+    """Keeps what others have put in the commit's note."""
+    before = (read_note(site.repository, NOTES, commit) or b"").decode(errors="replace")
+    write_note(site.repository, NOTES, commit, approval + before.replace("\0", ""))
+
+
+def _in_words(findings: Sequence[Finding]) -> list[str]:
+    said = [
+        (f.message if not f.path or f.path in f.message else f"{f.path}: {f.message}")[:_LONGEST]
+        for f in findings[:_MOST_LISTED]
+    ]
+    return said + [f"and {len(findings) - len(said)} more"] * (len(findings) > len(said))

@@ -1,0 +1,98 @@
+"""Evidence that others can check with no store, no repository and no network."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.gate.site import Site, Target
+from ohx.gate.status import as_approved, status
+from ohx.model.codec import from_plain, to_plain
+from ohx.model.errors import SetupError, Untrusted
+from ohx.model.evidence import Evidence
+from ohx.model.report import Report
+from ohx.store import keyring
+from ohx.store.project import Project
+from ohx.trust import signers
+from ohx.trust.bundle import NAMESPACE, Contents, open_bundle, seal_bundle
+from ohx.trust.dsse import Rejected
+from ohx.trust.sshsig import SshKey
+
+
+class Checked(Struct, frozen=True):
+    report: Report
+    signer: str  # fingerprints
+    owner: str | None  # None: the contract was signed with a store's key
+    given_up: tuple[str, ...]
+
+
+def verifier_key(site: Site) -> SshKey:
+    return SshKey.from_ed25519(keyring.signer(site.store.layout, "verifier").public.raw)
+
+
+def export(site: Site, target: Target) -> tuple[Report, bytes | None]:
+    """The present verdict, and its bundle unless it has no record."""
+    report = status(site, target)
+    if report.record is None or report.evidence is None:
+        return report, None
+    project, evidence = site.project(), report.evidence
+    record = next(record for record in project.records() if record.id == report.record)
+    subject = {"gitTree": report.tree} | ({"gitCommit": report.commit} if report.commit else {})
+    recorded = from_plain(record.body, Evidence)
+    if (record.subject, recorded.approval, recorded.verdict) != (
+        subject,
+        evidence.approval,
+        evidence.verdict,
+    ):
+        # The run was for another commit of this tree, or came before the approval.
+        body = to_plain(replace(evidence, reused_from=evidence.reused_from or record.id))
+        record = project.append("evidence", subject, body, blobs=record.blobs, actor=site.repository.user())
+    return replace(report, record=record.id), export_bundle(site, project, record.id, report.warnings)
+
+
+def export_bundle(site: Site, project: Project, record_id: str, warned: Sequence[str] = ()) -> bytes:
+    records = project.records()
+    evidence = next((r for r in records if r.id == record_id and r.kind == "evidence"), None)
+    if evidence is None:
+        raise SetupError(
+            "no-evidence", f"This project has no evidence {record_id[:10]}.", "Run `ohx verify`."
+        )
+    contract = next(record for record in records if record.id == evidence.body["key"]["contract"])
+    contracts = [record for record in records[: contract.sequence] if record.kind == "contract"]
+    contents = Contents(
+        evidence=project.envelope(evidence).decode(),
+        contract=project.envelope(contract).decode(),
+        warnings=tuple(warned),
+        given_up=tuple(lost for record in contracts for lost in record.body["lost"]),
+    )
+    return seal_bundle(contents, keyring.signer(site.store.layout, "verifier"))
+
+
+def trusted_keys(text: str) -> list[SshKey]:
+    """From a public key file, or an allowed-signers file."""
+    now = datetime.now(UTC)
+    keys = [entry.key for entry in signers.parse(text) if entry.covers(NAMESPACE) and entry.holds_at(now)]
+    return keys + [key for line in text.split("\n") if (key := signers.public_key(line))]
+
+
+def check_bundle(raw: bytes, trusted: Sequence[SshKey]) -> Checked:
+    try:
+        bundle = open_bundle(raw, trusted)
+    except Rejected as rejected:
+        remedy = "Get the file again, and the key from its owner by another way than the file came."
+        raise Untrusted(rejected.code, f"The evidence {rejected.reason}.", remedy) from None
+    record, evidence = bundle.evidence, from_plain(bundle.evidence.body, Evidence)
+    report = Report(
+        verdict=evidence.verdict,
+        commit=record.subject.get("gitCommit"),
+        tree=record.subject.get("gitTree", ""),
+        contract=bundle.contract.id,
+        findings=tuple(as_approved(evidence)),
+        evidence=evidence,
+        record=record.id,
+        time=record.time,
+        warnings=bundle.warnings,
+    )
+    owner = bundle.contract.ssh_key
+    return Checked(report, bundle.signer.fingerprint, owner.fingerprint if owner else None, bundle.given_up)

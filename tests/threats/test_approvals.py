@@ -1,0 +1,156 @@
+"""An approval covers one commit, and only the test changes in it."""
+
+import json
+
+from ohx.gate.approvals import NOTES, portable_approval
+from ohx.git.repository import Repository
+from ohx.trust.signers import PATH
+from tests.support.project import BUG
+from tests.support.ssh import openssh_accepts
+
+TESTS = "tests/test_prices.py"
+
+
+def end_the_discount(shop):
+    return shop.replace(*BUG).replace(TESTS, "2700", "3000").commit()
+
+
+def approve(shop, *argv):
+    done = shop.ohx("approve-tests", "--yes", *argv)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def signers_line(said):
+    return next(line for line in said.splitlines() if "namespaces=" in line)
+
+
+def test_an_approval_lifts_one_commit_and_no_later_one(shop):
+    commit = end_the_discount(shop)
+    blocked = shop.ohx("verify")
+    assert blocked.returncode == 10 and f"ohx approve-tests {commit[:10]}" in blocked.stdout
+    unconfirmed = shop.ohx("approve-tests")
+    assert unconfirmed.returncode == 2 and "test_dozen" in unconfirmed.stdout
+    assert not shop.git("for-each-ref", NOTES)
+
+    assert f"git push origin {NOTES}" in approve(shop)
+    assert shop.status().data["approval"]["commit"] == commit
+    ready = shop.ohx("verify")
+    assert ready.returncode == 0 and "Approved by" in ready.stdout
+    assert "  approved  " in shop.ohx("log").stdout
+
+    shop.commit("The same tree")
+    assert (shop.status().verdict, shop.verify().verdict) == ("BLOCKED", "BLOCKED")
+    assert shop.status(commit).verdict == "READY"
+
+    assert shop.ohx("accept", "HEAD~2", "--yes").returncode == 0
+    assert shop.verify(commit).verdict == "BLOCKED", "the owner saw what it gave up of another contract"
+
+
+def test_an_approval_lifts_neither_own_failures_nor_invalid(shop):
+    shop.replace(*BUG)
+    assert "not committed" in shop.ohx("approve-tests", "--yes").stderr
+    shop.commit()
+    assert "would lift nothing" in shop.ohx("approve-tests", "--yes").stderr
+
+    shop.replace(TESTS, "2700", "3000")
+    shop.append(TESTS, "def test_none():\n    assert prices.total(250, 0) == 1\n").commit()
+    assert "own-test-failed" in approve(shop).partition("does not lift")[2]
+    assert shop.verify().rules == {"own-test-failed"}
+
+    next(shop.home.glob("projects/*/chain/00000001.json")).write_text("damaged")
+    assert shop.ohx("approve-tests", "--yes").returncode == 12
+    assert shop.verify().verdict == "INVALID"
+
+
+def test_only_a_signer_of_the_base_approves_and_only_that_commit(shop, tmp_path):
+    commit = end_the_discount(shop)
+    file = tmp_path / "approval"
+    assert shop.ohx("approve-tests", "--yes", "--out", tmp_path / "no/folder").returncode == 2
+    line = signers_line(approve(shop, "--out", file))
+    assert not shop.git("for-each-ref", NOTES)
+    message, signature = file.read_text().split("\n", 1)
+    assert openssh_accepts(
+        tmp_path, line, line.split()[0], "ohx-approval", signature, f"{message}\n".encode()
+    )
+
+    later = shop.write({PATH: line}).commit()
+    repository = Repository.open(shop.root)
+    listing = repository.commit(later)
+
+    def check(commit, signers_from=listing, files=(file,)):
+        found, reasons = portable_approval(repository, commit, signers_from, files)
+        return found.by if found else " ".join(reasons)
+
+    assert check(commit) == line.split()[0]
+    assert "does not allow" in check(commit, repository.commit(commit))
+    assert "is for commit" in check(later)
+    assert "cannot be read" in check(commit, files=[tmp_path / "missing"])
+    assert check(commit, files=()) == ""
+    shop.git("notes", "--ref", NOTES, "add", "-m", "Looks good", commit)
+    assert "no signed approval" in check(commit, files=())
+    shop.git("notes", "--ref", NOTES, "append", "-F", file, commit)
+    assert check(commit, files=()) == line.split()[0]
+    file.write_text(file.read_text().replace(commit, later))
+    assert "does not match" in check(later)
+
+
+def test_a_note_counts_locally_only_if_the_locked_tree_lists_its_signer(shop, tmp_path):
+    (tmp_path / "other").mkdir()
+    other = shop.copy(tmp_path / "other")
+    line = signers_line(approve(other))
+    base = other.write({PATH: line}).commit()
+    end_the_discount(other)
+    approve(other)
+
+    shop.git("pull", "-q", other.root, "main")
+    shop.git("fetch", "-q", other.root, f"{NOTES}:{NOTES}")
+    self_listed = shop.verify()
+    assert self_listed.verdict == "BLOCKED" and "does not allow" in self_listed.data["warnings"][0]
+    assert shop.ohx("accept", base, "--yes").returncode == 0
+    ready = shop.verify()
+    assert (ready.verdict, ready.data["approval"]["via"], ready.data["warnings"]) == (
+        "READY",
+        "a git note",
+        [],
+    )
+    assert shop.status().verdict == "READY"
+
+
+def test_exported_evidence_is_checked_offline_and_edits_are_refused(shop, tmp_path):
+    bundle, key, nowhere = tmp_path / "evidence.json", tmp_path / "key.pub", tmp_path / "no-store"
+    end_the_discount(shop)
+    assert shop.ohx("evidence", "export", "--out", bundle).returncode == 11 and not bundle.exists()
+    key.write_text(good := shop.ohx("evidence", "key").stdout)
+
+    def elsewhere(*argv):
+        argv = ("evidence", "verify", bundle, "--signer", key, *argv)
+        shop.variables = {"OHX_HOME": str(nowhere)}
+        done = shop.ohx(*argv, cwd=tmp_path)
+        shop.variables = {}
+        return done.returncode, json.loads(done.stdout) if "--json" in argv else done.stdout
+
+    shop.verify()
+    commit = shop.commit("The same tree")
+    assert shop.ohx("evidence", "export", "--out", bundle).returncode == 10
+    code, shown = elsewhere("--json")
+    assert (code, shown["commit"], shown["approval"]) == (10, commit, None)
+
+    approve(shop)
+    assert shop.ohx("evidence", "export", "--out", bundle).returncode == 0
+    key.write_text(f"ci {good}")
+    code, text = elsewhere()
+    assert code == 0 and all(
+        part in text for part in (commit, shown["tree"], shown["contract"], "Approved by")
+    )
+
+    key.write_text("ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43)
+    assert elsewhere()[0] == 12
+    key.write_text("not a key")
+    assert elsewhere()[0] == 2
+    key.write_text(good)
+    raw = bundle.read_bytes()
+    bundle.write_bytes(raw[:200] + bytes([raw[200] ^ 1]) + raw[201:])
+    code, shown = elsewhere("--json")
+    assert (code, shown["verdict"], shown["commit"]) == (12, "INVALID", None)
+    assert not nowhere.exists()

@@ -1,0 +1,177 @@
+"""An author with a shell in the owner's account, against a contract that an SSH key signed."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from ohx.gate.anchor import warnings
+from ohx.gate.approve import attach
+from ohx.gate.site import Site
+from ohx.model.errors import Untrusted
+from ohx.store.ssh_signer import SshSigner
+from ohx.trust import portable
+from ohx.trust.signers import PATH
+from tests.support.project import BUG
+from tests.support.ssh import make_key, public
+
+NO_PASSPHRASE = {"SSH_AUTH_SOCK": "", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force"}
+NOT_THE_OWNERS = "This contract is not the owner's"
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keys")
+    make_key(folder, "owner", "open sesame")
+    make_key(folder, "author")
+    (folder / "askpass").write_text("#!/bin/sh\necho open sesame\n")
+    (folder / "askpass").chmod(0o700)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def moved(locked_shop, keys, tmp_path_factory):
+    shop = locked_shop.copy(tmp_path_factory.mktemp("moved"))
+    shop.variables = NO_PASSPHRASE | {"SSH_ASKPASS": str(keys / "askpass")}
+    shop.git("config", "ohx.signingKey", keys / "owner")
+    unlisted = shop.ohx("accept", "--yes")
+    line = next(line.strip() for line in unlisted.stderr.splitlines() if "namespaces=" in line)
+    assert "not committed" in shop.write({PATH: line}).ohx("accept", "--yes").stderr
+    shop.commit()
+    done = shop.ohx("accept", "--yes")
+    assert done.returncode == 0 and "Warning" not in done.stdout, done.stderr
+    return shop
+
+
+@pytest.fixture
+def owned(moved, tmp_path):
+    shop = moved.copy(tmp_path)
+    shop.variables = NO_PASSPHRASE
+    return shop
+
+
+def weaken(shop):
+    return shop.replace(*BUG).replace("tests/test_prices.py", "2700", "3000").commit()
+
+
+def site_of(shop, monkeypatch):
+    monkeypatch.setenv("OHX_HOME", str(shop.home))
+    return Site(shop.root)
+
+
+def test_without_the_passphrase_nobody_accepts_approves_or_locks(owned, keys):
+    weaken(owned)
+    for key, code in ((keys / "owner", "did not sign"), (keys / "author", "Only a key"), ("", "Only a key")):
+        owned.git("config", "ohx.signingKey", key)
+        for command in ("accept", "approve-tests"):
+            done = owned.ohx(command, "--yes")
+            assert done.returncode == 2 and code in done.stderr, done.stderr
+    assert owned.ohx("init", "--lock-tests").returncode == 2
+    verdict = owned.verify()
+    assert (verdict.verdict, verdict.data["warnings"]) == ("BLOCKED", [])
+
+
+def test_control_with_the_stores_key_anyone_in_the_account_accepts(shop):
+    weaken(shop)
+    assert shop.ohx("accept", "--yes").returncode == 0
+    verdict = shop.verify()
+    assert (verdict.verdict, verdict.data["warnings"]) == ("READY", [])
+
+
+def test_the_owner_approves_through_an_agent(owned, keys, tmp_path_factory):
+    weaken(owned)
+    socket = tmp_path_factory.mktemp("a") / "s"
+    with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.PIPE) as agent:
+        try:
+            agent.stdout.readline()
+            owned.variables = NO_PASSPHRASE | {"SSH_AUTH_SOCK": str(socket)}
+            assert owned.run("env", f"SSH_ASKPASS={keys}/askpass", "ssh-add", keys / "owner").returncode == 0
+            owned.git("config", "ohx.signingKey", shutil.copy(keys / "owner.pub", owned.scratch))
+            done = owned.ohx("approve-tests", "--yes")
+            assert done.returncode == 0, done.stderr
+        finally:
+            agent.terminate()
+    assert owned.verify().verdict == "READY"
+    assert owned.ohx("store", "check").returncode == 0
+
+
+@pytest.mark.parametrize("kind", ["contract", "approval"])
+@pytest.mark.parametrize("key", [None, "author"])
+def test_a_record_written_straight_into_the_store_is_invalid(owned, keys, monkeypatch, kind, key):
+    project = site_of(owned, monkeypatch).project()
+    last = project.records()[-1]
+    signer = key and SshSigner(keys / key, f"ohx-{kind}", print)
+    body = {**last.body, "signers": f"author {public(keys / 'author')}"}
+    project.append(kind, last.subject, body, actor="owner", signer=signer)
+    with pytest.raises(Untrusted, match="contract before it allows"):
+        project.records()
+
+
+@pytest.mark.parametrize("own_key", [False, True])
+def test_starting_anew_shows_in_every_report(owned, keys, own_key):
+    shutil.rmtree(owned.home / "projects")
+    shutil.rmtree(owned.home / "keys")
+    owned.git("config", "ohx.signingKey", keys / "author" if own_key else "")
+    owned.write({PATH: f"owner {public(keys / 'author')}" if own_key else None})
+    weaken(owned)
+    assert NOT_THE_OWNERS in owned.lock()["warnings"][0]
+    assert NOT_THE_OWNERS in owned.verify().data["warnings"][0]
+    if not own_key:
+        for argv in (["status"], ["report", "--format", "markdown"], ["log"]):
+            assert NOT_THE_OWNERS in owned.ohx(*argv).stdout, argv
+        bundle, key = owned.scratch / "bundle", owned.scratch / "key"
+        owned.ohx("evidence", "export", "--out", bundle)
+        key.write_text(owned.ohx("evidence", "key").stdout)
+        assert NOT_THE_OWNERS in owned.ohx("evidence", "verify", bundle, "--signer", key).stdout
+
+
+def test_history_names_the_owner_until_the_owner_vouches_for_another(owned, keys, monkeypatch):
+    site = site_of(owned, monkeypatch)
+    last = site.project().records()[-1]
+    shutil.rmtree(owned.home / "projects")
+    project = site.store.create_project("", [last.body["commit"]], "anew")
+    listed = f"owner {public(keys / 'author')}"
+    signer = SshSigner(keys / "author", "ohx-contract", print)
+    project.append("contract", last.subject, {"signers": listed}, actor="", signer=signer)
+
+    def warned():
+        return NOT_THE_OWNERS in "".join(warnings(Site(owned.root), project, project.records(), None))
+
+    def approve(commit, key):
+        attach(site, commit, portable.seal(commit, "", [], SshSigner(keys / key, "ohx-approval", print).sign))
+
+    # An unrelated history, merged as the first parent, in which the author was always the owner.
+    owned.git("checkout", "-q", "--orphan", "forged")
+    owned.write({PATH: listed}).commit()
+    owned.git("merge", "-q", "-s", "ours", "--allow-unrelated-histories", "-m", "Merge", "main")
+    assert warned()
+
+    owned.git("checkout", "-q", "main")
+    commit = owned.write({PATH: listed}).commit()
+    (owned.root / ".git/shallow").write_text(commit + "\n")
+    assert warned()
+    (owned.root / ".git/shallow").unlink()
+    approve(commit, "author")
+    assert warned()
+    for name, value in (NO_PASSPHRASE | {"SSH_ASKPASS": str(keys / "askpass")}).items():
+        monkeypatch.setenv(name, value)
+    approve(commit, "owner")
+    assert not warned()
+
+
+def test_the_stores_key_must_leave_the_file_before_the_move(shop, keys):
+    said = shop.ohx("approve-tests", "--yes").stdout
+    stores = next(line for line in said.splitlines() if "namespaces=" in line)
+    shop.write({PATH: f"{stores}\nowner {public(keys / 'author')}\n"}).commit()
+    shop.git("config", "ohx.signingKey", keys / "author")
+    assert json.loads(shop.ohx("log", "--json").stdout)["records"][0]["ssh_key"] is None
+    assert "still lists a key from the store" in shop.ohx("accept", "--yes").stderr
+
+
+def test_a_reset_shows_in_every_report(shop):
+    next(shop.home.glob("projects/*/chain/00000001.json")).write_text("damaged")
+    assert shop.ohx("store", "reset", "--yes").returncode == 0
+    assert "set aside" in shop.lock()["warnings"][0]
+    for argv in (["status"], ["verify", "--json"], ["report", "--format", "markdown"]):
+        assert "set aside" in shop.ohx(*argv).stdout, argv
