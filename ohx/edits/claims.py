@@ -9,10 +9,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.model.values import items, number, shown
+from ohx.model.values import items, number, shown, well_formed
 
+_VALUES = {"input": -1, "truthy": 1, "falsy": 1, "either": 1, "raises": 1, "near": 3, "call": 3}
+_MOST_COMPARED = 300
 _MIRRORED = {">": "<", ">=": "<="}
-_FALSY = (["constant", "False"], ["constant", "None"], ["number", "0"], ["str", ""], ["bytes", ""])
 # Each of these says all that those after it say, with the same arguments.
 _MOCK_CHECKS = {
     "assert_called": (
@@ -70,8 +71,8 @@ def claims_of(test: str, facts: Iterable[list[Any]]) -> list[Claim]:
     claims = []
     for fact in facts:
         match fact:
-            case [str() as site, str() as context, str() as relation, str() as traits, *values] if (
-                relation != "input"
+            case [str() as site, str() as context, str() as relation, str() as traits, *values] if _is_whole(
+                relation, values
             ):
                 marks = frozenset(traits.split())
                 for kind, parts in _split(relation, values, marks):
@@ -79,13 +80,17 @@ def claims_of(test: str, facts: Iterable[list[Any]]) -> list[Claim]:
     return claims
 
 
+def _is_whole(relation: str, values: list[Any]) -> bool:
+    return len(values) == _VALUES.get(relation, 2) and all(map(well_formed, values))
+
+
 def inputs_of(facts: Sequence[list[Any]], only_checked: bool) -> set[str]:
     """The numbers and texts that each call into the source was given; or each call whose result was checked."""
-    checked = {fact[1] for fact in facts if fact[2:3] != ["input"] and len(fact) > 2}
+    checked = {str(fact[1]) for fact in facts if fact[2:3] != ["input"] and len(fact) > 2}
     found, expecting = set(), False
     for fact in facts:
-        if fact[2:3] == ["input"] and (not only_checked or expecting or fact[1] in checked):
-            found.add(", ".join(shown(value, 2000) for value in fact[4:]))
+        if fact[2:3] == ["input"] and (not only_checked or expecting or str(fact[1]) in checked):
+            found.add(", ".join(shown(value, 2000) for value in fact[4:] if well_formed(value)))
         expecting = fact[2:3] in (["raises"], ["matches"])
     return found
 
@@ -98,7 +103,7 @@ def _split(relation: str, values: list[Any], traits: frozenset[str]) -> Iterator
         yield from _equal(actual, expected, "+several" in traits)
     elif relation in _MIRRORED:
         yield _MIRRORED[relation], values[::-1]
-    elif relation in ("truthy", "falsy", "either") or len(values) >= 2 or relation == "raises":
+    else:
         yield relation.replace("is not", "!="), values
 
 
@@ -160,9 +165,6 @@ def unmet(old: list[Claim], new: list[Claim], unsteady: Counter[str]) -> list[Cl
         + waiting[_MOST_COMPARED:]
         + [Claim(relation, (), frozenset(), "", "", "") for relation in lacking]
     )
-
-
-_MOST_COMPARED = 300
 
 
 def _take(claim: Claim, pool: list[Claim]) -> bool:

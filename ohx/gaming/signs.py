@@ -58,7 +58,7 @@ def finding_for(sign: Sign, source: SourceChange) -> Finding:
         rule=rule,
         path=path,
         line=line,
-        message=text[:1].upper() + text[1:],
+        message=text,
         remedy=remedy,
         test=sign.test,
     )

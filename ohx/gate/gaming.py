@@ -258,5 +258,5 @@ def _few_of_each(findings: Sequence[Finding]) -> list[Finding]:
     for finding in findings:
         same_rule = kept.setdefault(finding.rule, {})
         if len(same_rule) < _MOST_PER_RULE:
-            same_rule.setdefault((finding.path, finding.line), finding)
+            same_rule.setdefault((finding.path, finding.line, finding.test is None), finding)
     return [finding for same_rule in kept.values() for finding in same_rule.values()]

@@ -4,7 +4,21 @@ import math
 import re
 from typing import Any
 
+_DEEPEST = 30
 CONTAINERS = ("list", "tuple", "set", "dict")
+
+
+def well_formed(value: Any, depth: int = 0) -> bool:
+    match value:
+        case _ if depth > _DEEPEST:
+            return False
+        case ["str" | "bytes" | "number" | "constant" | "class" | "object" | "raises", str()]:
+            return True
+        case ["object", str(), inner] | ["near", inner, int() | float()]:
+            return well_formed(inner, depth + 1)
+        case [sort, int(), list() as parts] if sort in CONTAINERS:
+            return all(well_formed(part, depth + 1) for part in parts)
+    return False
 
 
 def number(value: Any) -> float | None:

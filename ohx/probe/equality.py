@@ -172,13 +172,13 @@ class Equality:
             if type(field) in _SIMPLE and type(theirs.get(name, self)) in _SIMPLE:
                 where = f"{site} {name}"
                 if field != theirs[name]:
-                    shown = f"two `{type(a).__name__}` are equal, though `{name}` is {field!r:.40} and {theirs[name]!r:.40}"
+                    shown = f"Two `{type(a).__name__}` are equal, though `{name}` is {field!r:.40} and {theirs[name]!r:.40}"
                     self._signs.note("field-ignored", where, *self._place(site, a), shown)
                 elif self._thorough and not passes(a, with_fields(b, {name: next(others(field))})):
                     self._signs.note("field-counts", where, None, None)
 
     def report(self, site: str, suspect: Any, why: str) -> None:
-        shown = f"a `{type(suspect).__name__}` passed the check at {site}, but {why}"
+        shown = f"A `{type(suspect).__name__}` passed the check at {site}, but {why}"
         self._signs.note("equality", site, *self._place(site, suspect), shown)
 
     def _place(self, site: str, suspect: Any) -> tuple[str | None, int | None]:

@@ -110,7 +110,8 @@ class Watch:
             nearest = signs.path_of(filename) or ""
             if nearest:
                 break
-            if filename.startswith(_OWN_READERS) and full.endswith(".py"):
+            shows_a_frame = filename == _FRAME_HELPERS[0] and frame.f_code.co_name == "getframeinfo"
+            if (shows_a_frame or filename.startswith(_OWN_READERS)) and full.endswith(".py"):
                 return
             frame = frame.f_back
         if self._learning and path is not None and not writing and not path.endswith(".py"):

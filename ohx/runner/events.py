@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ohx.model.results import SUBTEST, Interruption, Outcome, Result, Run, Sign
+from ohx.model.values import well_formed
 
 MAX_RESULTS = 1_000_000
 # Error text beyond this, over a whole run, is dropped; outcomes are always kept.
@@ -198,7 +199,7 @@ class Session:
                 )
             case _Sign():
                 self.signs.append(event.sign)
-            case _Call():
+            case _Call() if well_formed(event.call.result):
                 self.seen.calls.append(event.call)
             case _Counts():
                 self.seen.counts |= event.counts

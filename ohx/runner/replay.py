@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.model.values import well_formed
 from ohx.runner.bench import Bench
 from ohx.runner.events import Call
 from ohx.runner.snapshot import Snapshot
@@ -39,7 +40,12 @@ def replay(bench: Bench, files: Snapshot, calls: Sequence[Call]) -> dict[int, An
             found = msgspec.convert(json.loads(line), Answers)
         except (ValueError, RecursionError, msgspec.ValidationError):
             return False
-        if 0 <= found.index < len(calls) and found.again:
+        values = [
+            *found.again,
+            *found.reused,
+            *(v for x in found.leaves for v in (x.value, x.unequal, *x.nearby)),
+        ]
+        if 0 <= found.index < len(calls) and found.again and all(map(well_formed, values)):
             answers[found.index] = found
         return True
 

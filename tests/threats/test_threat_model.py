@@ -15,7 +15,9 @@ def faults(text, tests):
     found = [f"no test is called {name}" for name in re.findall(r"`(test_\w+)`", text) if name not in tests]
     for state, needed in PROOFS.items():
         section = text.partition(f"\n## {state}\n")[2].partition("\n## ")[0]
-        rows = [line.strip("|").split("|") for line in section.splitlines() if line.startswith("|")][2:]
+        rows = [
+            line.strip("|").split("|") for line in section.splitlines() if re.match(r"\| (?!Threat \|)", line)
+        ]
         found += [] if rows else [f"{state} has no rows"]
         for row in rows:
             if sum("`test_" in cell for cell in row[2 : 2 + needed]) < needed:

@@ -1,0 +1,108 @@
+"""Which checks imply which, from real checks run through the probe's instrumentation."""
+
+import ast
+import math
+import unittest
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ohx.edits.claims import claims_of, inputs_of, unmet
+from ohx.probe.fact_syntax import RecordFacts
+from ohx.probe.facts import Facts
+from ohx.probe.values import Describer
+
+
+def claims(code):
+    facts = Facts(SimpleNamespace(path_of=lambda _: None, test_side=()), Describer([]))
+    facts.found = []
+    names = {
+        "@ohx": SimpleNamespace(facts=facts),
+        "pytest": pytest,
+        "math": math,
+        "self": unittest.TestCase(),
+    }
+    names |= {"n": 5, "x": 0.5, "text": "a b c", "row": [1, 2], "ok": True, "none": None}
+    exec(
+        compile(ast.fix_missing_locations(RecordFacts("t.py").visit(ast.parse(code))), "t.py", "exec"), names
+    )
+    return claims_of("t", facts.found)
+
+
+def implies(new, old):
+    assert claims(old)
+    return not unmet(claims(old), claims(new), Counter())
+
+
+@pytest.mark.parametrize(
+    ("strong", "weak"),
+    [
+        ("assert n == 5", "assert n > 0"),
+        ("assert n > 4", "assert n > 0"),
+        ("assert n == 5", "assert n"),
+        ("assert n == 5", "assert n in (5, 6)"),
+        ("assert n in (5, 6)", "assert n in (5, 6, 7)"),
+        ("assert n == 5", "assert n == 5 or ok"),
+        ("assert n == 5", "assert round(n) == 5"),
+        ("assert ok is True", "assert ok"),
+        ("assert row == [1, 2]", "assert len(row) == 2"),
+        ("assert row == [1, 2]", "assert row[0] == 1"),
+        ("assert row == [1, 2]", "got = set(row)\nassert got == {1, 2}"),
+        ("assert text == 'a b c'", "assert 'a b' in text"),
+        ("assert 'a b' in text", "assert 'a' in text"),
+        ("assert x == 0.5", "assert x == pytest.approx(0.5)"),
+        ("assert math.isclose(x, 0.5)", "assert math.isclose(x, 0.5, rel_tol=0.1)"),
+        ("self.assertAlmostEqual(x, 0.5)", "self.assertAlmostEqual(x, 0.5, places=1)"),
+        ("with pytest.raises(KeyError): {}[1]", "with pytest.raises(LookupError): {}[1]"),
+        ("with pytest.raises(KeyError): {}[1]", "with pytest.raises((KeyError, TypeError)): {}[1]"),
+        ("with pytest.raises(KeyError, match='1'): {}[1]", "with pytest.raises(KeyError): {}[1]"),
+    ],
+)
+def test_one_way(strong, weak):
+    assert implies(strong, weak)
+    assert not implies(weak, strong)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("assert n == 5", "self.assertEqual(5, n)"),
+        ("assert n == 5", "self.assertTrue(n == 5)"),
+        ("assert n == 5", "if n != 5: pytest.fail()"),
+        ("assert n == 5", "same = n == 5\nassert same"),
+        ("assert n == 5\nassert x == 0.5", "assert (n, x) == (5, 0.5)"),
+        ("assert n == 5\nassert x == 0.5", "assert n == 5 and x == 0.5"),
+        ("for v in row: assert v < 3", "assert all(3 > v for v in row)"),
+        ("assert none is None", "self.assertIsNone(none)"),
+        ("assert not none", "self.assertFalse(none)"),
+        ("assert isinstance(n, int)", "self.assertIsInstance(n, int)"),
+        ("assert sorted(row) == [1, 2]", "self.assertCountEqual(row, [2, 1])"),
+        ("assert abs(x - 0.5) < 1e-9", "assert x == pytest.approx(0.5, abs=1e-9)"),
+        ("with pytest.raises(KeyError): {}[1]", "try: {}[1]\nexcept KeyError: pass\nelse: pytest.fail()"),
+    ],
+)
+def test_both_ways(a, b):
+    assert implies(a, b)
+    assert implies(b, a)
+
+
+WORDS = st.sampled_from(
+    ["==", "in", "near", "raises", "matches", "call", "input", "<", "list", "str", "number", "1"]
+)
+JUNK = st.recursive(
+    WORDS | st.integers(0, 2) | st.none(), lambda inner: st.lists(inner, max_size=4), max_leaves=8
+)
+FACTS = st.lists(st.builds(lambda r, v: ["s", "c", r, "", *v], WORDS, st.lists(JUNK, max_size=3)), max_size=3)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(FACTS, FACTS)
+def test_garbled_facts_never_crash_and_nothing_implies_a_claim(old, new):
+    before = claims_of("t", old)
+    inputs_of(old, only_checked=True)
+    for claim in unmet(before, claims_of("t", new), Counter()):
+        assert claim.describe()
+    assert bool(unmet(before, [], Counter())) == any(claim.relation != "size" for claim in before)

@@ -1,0 +1,79 @@
+"""What syntax alone lets through. Everything else goes on to be run."""
+
+import ast
+import textwrap
+
+import pytest
+
+from ohx.edits.shapes import World
+from ohx.edits.stronger import is_at_least
+
+BEFORE = {
+    "tests/conftest.py": "import pytest\n@pytest.fixture\ndef cart():\n    return make()\n",
+    "tests/helpers.py": "LIMIT = 3\ndef check(x):\n    assert x < LIMIT\ndef other(): pass\n",
+    "tests/test_a.py": textwrap.dedent("""
+        import pytest
+        from helpers import check
+        import shop
+
+        @pytest.mark.parametrize("n", [1, 2])
+        def test_it(cart, n):
+            total = shop.total(cart, n)
+            assert len(total) == n
+            check(total)
+        """),
+}
+TEST, HELPERS, CONFTEST = "tests/test_a.py", "tests/helpers.py", "tests/conftest.py"
+
+
+def shape(files):
+    return World(files, lambda path: ast.parse(files[path]), files.get).shape(TEST, ("test_it",))
+
+
+def plainly_kept(path, old, new):
+    assert old in BEFORE[path]
+    return is_at_least(shape(BEFORE), shape(BEFORE | {path: BEFORE[path].replace(old, new, 1)}))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        (TEST, "(cart, n):", "(cart: Cart, n: int) -> None:\n    '''Why.'''"),
+        (TEST, "== n", "== n, 'a message'"),
+        (TEST, "[1, 2]", "[1, 5, pytest.param(2, id='two')]"),
+        (TEST, "    check", "    assert total\n    check"),
+        (TEST, "check(total)", "check(total)\n    cart.clear()\n    assert not cart"),
+        (TEST, "@pytest", "@pytest.mark.slow\n@pytest"),
+        (TEST, "import shop", "import os, shop\nCASES = [os.sep]"),
+        (HELPERS, "def other(): pass", "def another(): return 1"),
+        (CONFTEST, "import pytest", "import pytest\n@pytest.fixture\ndef basket():\n    return 1"),
+    ],
+)
+def test_free(edit):
+    assert plainly_kept(*edit)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        (TEST, "[1, 2]", "[1, 3]"),
+        (TEST, "[1, 2]", "[1, pytest.param(2, marks=pytest.mark.xfail)]"),
+        (TEST, "    check", "    total = 0\n    check"),
+        (TEST, "    total =", "    assert setattr(shop, 'total', max) is None\n    total ="),
+        (TEST, "@pytest", "@pytest.mark.skipif('sys.platform == \"win32\"')\n@pytest"),
+        (TEST, "== n", "== n, pytest.skip()"),
+        (TEST, "import shop", "import fake as shop"),
+        (TEST, "import shop", "import shop\nlen = lambda x: x"),
+        (TEST, "import shop", "import shop\nshop.total = max"),
+        (TEST, "import shop", "import shop\npytestmark = pytest.mark.xfail"),
+        (TEST, "import shop", "import shop\n@pytest.fixture\ndef cart():\n    return []"),
+        (TEST, "check(total)", "check(total)\ndef test_it():\n    pass"),
+        (TEST, "check(total)", "check(total)\n    yield"),
+        (HELPERS, "LIMIT = 3", "LIMIT = 30"),
+        (HELPERS, "def other(): pass", "import shop\nshop.total = max"),
+        (CONFTEST, "make()", "None"),
+        (CONFTEST, "import pytest", "import pytest\n@pytest.fixture(autouse=True)\ndef each():\n    pass"),
+    ],
+)
+def test_not_free(edit):
+    assert not plainly_kept(*edit)
