@@ -12,7 +12,7 @@ LAYERS = (
     "cli",
     "audit agent trial hooks",
     "gate",
-    "git store environment sandbox runner rules mutation gaming edits output",
+    "git store environment sandbox runner rules mutation gaming edits output forge",
     "config",
     "model trust",
     "__init__",

@@ -15,7 +15,7 @@ from ohx.output.escape import line, lines
 
 COMMANDS = (
     *("init", "verify", "status", "report", "accept"),
-    "history",
+    *("gate", "pr", "history"),
     *("approve-tests", "evidence"),
     *("log", "store", "doctor", "demo"),
     "hook",

@@ -1,57 +1,44 @@
 """Contracts made from a base commit. They are kept apart from the owner's, which they never touch."""
 
+import functools
 import hashlib
-from collections.abc import Collection, Sequence
+import json
+from collections.abc import Collection
 from typing import Literal
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx import __version__
 from ohx.config.settings import read_settings
 from ohx.environment import generated
+from ohx.environment.survey import Survey
 from ohx.gate.contracts import load_contract
 from ohx.gate.environments import identify
-from ohx.gate.lock import draft, ignored_files, sign
+from ohx.gate.lock import Draft, draft, ignored_files
 from ohx.gate.progress import Watcher
 from ohx.gate.site import _PROJECT_FILES, _TEST_FOLDERS, Site
-from ohx.model.contract import Contract
+from ohx.model.codec import encode, to_plain
+from ohx.model.contract import Contract, Suite, Terms
 from ohx.model.paths import ancestors, is_below, join, name
 from ohx.model.tree import Revision
 from ohx.sandbox.interface import Sandbox
 from ohx.store.project import Project
-from ohx.trust.record import Record
 
 # A replay has a chain of its own, so that it never counts as evidence that a commit was gated.
 Purpose = Literal["gate", "history"]
 
 
-class BaseProject(Project):
-    """Its one anchor is no commit, so `Site.projects` never finds it."""
-
-    def add_anchor(self, commit: str) -> None:
-        pass
-
-
-class _SiteOf(Site):
-    """The same repository and store, in which `sign` finds only this project."""
-
-    def __init__(self, site: Site, project: Project) -> None:
-        self.repository, self.store, self._project = site.repository, site.store, project
-
-    def projects(self) -> list[Project]:
-        return [self._project]
-
-
 def anchor(purpose: Purpose, root: str) -> str:
+    """No commit, so `Site.projects` never finds its project."""
     return f"{purpose} of {root}"
 
 
-def base_project(site: Site, purpose: Purpose, root: str, folder: str) -> BaseProject:
+def base_project(site: Site, purpose: Purpose, root: str, folder: str) -> Project:
     """`root` is the repository's first commit."""
     label = f"{site.repository.top.name} (ohx {purpose})"
-    return BaseProject(
-        site.store.layout, site.store.create_project(folder, [anchor(purpose, root)], label).folder
-    )
+    return site.store.create_project(folder, [anchor(purpose, root)], label)
 
 
 def project_folder(base: Revision, start: str) -> str:
@@ -69,53 +56,97 @@ def project_folder(base: Revision, start: str) -> str:
 
 def base_contract(
     site: Site,
-    project: BaseProject,
+    project: Project,
     base: Revision,
     foreign: Collection[str],
     sandbox: Sandbox,
     watch: Watcher,
+    saved: bytes | None = None,
 ) -> Contract:
-    """`foreign`: what a candidate wrote in the working tree."""
-    earlier = [
-        record
-        for record in project.records()
-        if record.kind == "contract"
-        and (record.body["commit"], record.body["ohx"]) == (base.commit, __version__)
-    ]
-    if earlier and (contract := _reusable(site, earlier, base, project.prefix, foreign, sandbox)):
-        return contract
-    drafted = draft(site, base, project.prefix, sandbox, watch, as_base=True, foreign=foreign)
-    return sign(_SiteOf(site, project), drafted, lambda records: None)
-
-
-def _reusable(
-    site: Site,
-    earlier: Sequence[Record],
-    base: Revision,
-    folder: str,
-    foreign: Collection[str],
-    sandbox: Sandbox,
-) -> Contract | None:
-    """A contract whose baseline ran with the very files and environment that a new one would have."""
-
-    def read(path: str) -> bytes | None:
-        return site.repository.read(base.files[path]) if path in base.files else None
-
-    _, settings = read_settings(read, folder)
-    found = identify(site, base, folder, settings, read, sandbox, foreign)
-    ignored = ignored_files(site, base, settings, found, foreign)
-    for record in reversed(earlier):
-        if record.body["environment"]["manifest"] != found.environment.manifest:
-            continue
-        contract = load_contract(site, [record])
-        environment, kept = contract.terms.environment, contract.suite.generated
-        present = generated.used(ignored, found.import_roots, kept)
-        if (
-            replace(environment, origin="") == replace(found.environment, origin="")
-            and contract.terms.layout.import_roots == found.import_roots
-            and not contract.changes(base.files)  # A submodule may have arrived.
-            and {path: hashlib.sha256(ignored[path][1]).hexdigest() for path in present}
-            == {path: file.blob for path, file in kept.items()}
+    """`foreign`: what a candidate wrote in the working tree. `saved` comes from `save`, on a trusted machine."""
+    present = _Present(site, base, project.prefix, foreign, sandbox)
+    for record in reversed(project.records()):
+        if record.kind == "contract" and (record.body["commit"], record.body["ohx"]) == (
+            base.commit,
+            __version__,
         ):
-            return contract
-    return None
+            contract = load_contract(site, [record])
+            if present.fits(contract.terms, contract.suite):
+                return contract
+    drafted = (present.adopt(saved) if saved else None) or draft(
+        site, base, project.prefix, sandbox, watch, as_base=True, foreign=foreign
+    )
+    return _sign(site, project, drafted)
+
+
+def _sign(site: Site, project: Project, drafted: Draft) -> Contract:
+    """With the store's key. `lock.sign` would want the owner's, but here the base commit is the owner's word."""
+    terms, suite = drafted.terms, drafted.suite
+    copies = (file.blob for file in (*suite.files.values(), *suite.generated.values()) if file.blob)
+    blobs = {terms.suite, terms.environment.manifest, *copies}
+    subject, actor = drafted.revision.subject(), site.repository.user()
+    return Contract(
+        project.append("contract", subject, to_plain(terms), blobs=blobs, actor=actor).id, terms, suite
+    )
+
+
+def save(contract: Contract) -> bytes:
+    """A baseline for another machine. It holds no key, so whoever can read it can sign nothing."""
+    return encode(_Saved(contract.terms, contract.suite))
+
+
+class _Saved(Struct, frozen=True):
+    terms: Terms
+    suite: Suite
+
+
+class _Present:
+    """What a new baseline of the base would run with."""
+
+    def __init__(
+        self, site: Site, base: Revision, folder: str, foreign: Collection[str], sandbox: Sandbox
+    ) -> None:
+        self._site, self._base, self._folder, self._foreign, self._sandbox = (
+            site,
+            base,
+            folder,
+            foreign,
+            sandbox,
+        )
+
+    def _read(self, path: str) -> bytes | None:
+        return self._site.repository.read(self._base.files[path]) if path in self._base.files else None
+
+    @functools.cached_property
+    def _found(self) -> tuple[Survey, dict[str, bytes]]:
+        site, base, foreign = self._site, self._base, self._foreign
+        _, settings = read_settings(self._read, self._folder)
+        survey = identify(site, base, self._folder, settings, self._read, self._sandbox, foreign)
+        ignored = ignored_files(site, base, settings, survey, foreign)
+        return survey, {path: content for path, (_, content) in ignored.items()}
+
+    def fits(self, terms: Terms, suite: Suite) -> bool:
+        if (terms.commit, terms.ohx, terms.layout.folder) != (self._base.commit, __version__, self._folder):
+            return False
+        survey, ignored = self._found
+        used = generated.used(ignored, survey.import_roots, suite.generated)
+        return (
+            replace(terms.environment, origin="") == replace(survey.environment, origin="")
+            and terms.layout.import_roots == survey.import_roots
+            and not Contract("", terms, suite).changes(self._base.files)  # A submodule may have arrived.
+            and {path: hashlib.sha256(ignored[path]).hexdigest() for path in used}
+            == {path: file.blob for path, file in suite.generated.items()}
+        )
+
+    def adopt(self, saved: bytes) -> Draft | None:
+        """None if it is damaged or does not fit: the baseline is then run again."""
+        try:
+            found = msgspec.convert(json.loads(saved), _Saved)
+        except (ValueError, RecursionError, msgspec.ValidationError):
+            return None
+        if not self.fits(found.terms, found.suite):
+            return None
+        store, suite = self._site.store, found.suite
+        store.put_all(self._read(path) or b"" for path, file in suite.files.items() if file.blob)
+        store.put_all(self._found[1][path] for path in suite.generated)
+        return Draft(replace(found.terms, suite=store.put(encode(suite)), bytecode=None), suite, self._base)

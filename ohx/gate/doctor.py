@@ -204,6 +204,12 @@ def hooks(machine: Machine) -> Iterator[Result]:
     return check_hooks(machine)
 
 
+def workflows(machine: Machine) -> Iterator[Result]:
+    from ohx.gate.doctor_workflows import check_workflows
+
+    return check_workflows(machine)
+
+
 Check = Callable[[Machine], Iterator[Result]]
 CHECKS: dict[str, Check] = {
     "sandbox": sandboxes,
@@ -213,6 +219,7 @@ CHECKS: dict[str, Check] = {
     "contract": contract,
     "environment": environment,
     "hooks": hooks,
+    "workflows": workflows,
 }
 
 

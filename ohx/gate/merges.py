@@ -3,10 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.gate.bases import Purpose, base_contract, base_project, project_folder
+from ohx.gate.bases import Purpose, base_contract, base_project, project_folder, save
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
-from ohx.gate.status import refusal_report
+from ohx.gate.status import as_approved, refusal_report
 from ohx.gate.verify import Options, verify_against
 from ohx.git.repository import Repository
 from ohx.model.errors import SetupError, Untrusted
@@ -49,8 +49,9 @@ def judge_merge(
     *,
     purpose: Purpose = "gate",
     root: str | None = None,
+    saved: bytes | None = None,
 ) -> Judged:
-    """`approval` is for the head. `root`, the first commit, saves finding it again."""
+    """`approval` is for the head. `root`, the first commit, saves finding it again. `saved`: a baseline."""
     repository, target = site.repository, Target(merge.head.commit)
     assert merge.base.commit
     # Commits that are already merged are judged in the owner's checkout, which of course has them.
@@ -58,15 +59,29 @@ def judge_merge(
     try:
         folder = project_folder(merge.base, repository.prefix)
         project = base_project(site, purpose, root or repository.root_commit(merge.base.commit), folder)
-        contract = base_contract(site, project, merge.base, foreign, choose_sandbox(options.sandbox), watch)
+        contract = base_contract(
+            site, project, merge.base, foreign, choose_sandbox(options.sandbox), watch, saved
+        )
         records = project.records()
     except Untrusted as refusal:
         return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
     report = verify_against(site, project, records, contract, merge.result, target, approval, options, watch)
-    if report.evidence and not report.evidence.approval:
+    if report.evidence:
         # As recorded: what a report says of upstream branches is about an owner's contract.
-        report = replace(report, findings=report.evidence.findings)
+        report = replace(report, findings=tuple(as_approved(report.evidence)))
     return Judged(replace(report, commit=merge.head.commit, upstream=None), project)
+
+
+def baseline_of(site: Site, rev: str, sandbox: str, watch: Watcher) -> bytes:
+    """For later gates on this base to reuse."""
+    repository = site.repository
+    commit = repository.resolve(rev)
+    base = repository.commit(commit)
+    project = base_project(
+        site, "gate", repository.root_commit(commit), project_folder(base, repository.prefix)
+    )
+    foreign = [] if repository.bare else sorted(_differences(base, repository.staged()))
+    return save(base_contract(site, project, base, foreign, choose_sandbox(sandbox), watch))
 
 
 def _foreign_files(repository: Repository, merge: Merge) -> list[str]:

@@ -17,5 +17,7 @@ def signed_approval(
     assert head.commit
     found, reasons = portable_approval(site.repository, head.commit, base, files)
     if found is None and (project := site.project_at(project_folder(base, site.repository.prefix))):
-        found = approval_for(site, project.records(), head)
+        own = approval_for(site, project.records(), head)
+        # Whose notes count is for the base to say, not for a contract that may be older.
+        found = own if own and own.via == "the store" else None
     return found, reasons

@@ -1,0 +1,81 @@
+name: ohx
+description: Judge a pull request's merge against the tests of its base, in a sandbox.
+
+inputs:
+  folder:
+    description: The project's folder, in a checkout of the base with its whole history.
+    default: .
+  mode:
+    description: '"gate" judges the change. "baseline", on a push, saves what later gates reuse.'
+    default: gate
+  token:
+    description: A read-only token, to fetch the change and to read reviews and saved baselines.
+    default: ${{ github.token }}
+  artifact:
+    description: The name of the artifact that holds the reports and the evidence.
+    default: ohx-evidence
+
+outputs:
+  verdict:
+    description: READY, BLOCKED or INVALID. Empty if there is none.
+    value: ${{ steps.gate.outputs.verdict }}
+
+runs:
+  using: composite
+  steps:
+    - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+      with:
+        # Otherwise the workspace's files choose the version.
+        version: "0.13.15"
+        working-directory: ${{ runner.temp }}
+        enable-cache: false
+
+    - name: Install ohx
+      id: install
+      shell: bash
+      working-directory: ${{ runner.temp }}
+      run: |
+        source=$(cd "$GITHUB_ACTION_PATH" && pwd -P)
+        case "$source/" in "$(cd "$GITHUB_WORKSPACE" && pwd -P)"/*)
+          echo "::error::ohx must not come from the checkout. Use the action from its own repository, pinned by commit."
+          exit 2
+        esac
+        uv venv -q --clear --no-config --no-project --python '>=3.11' "$RUNNER_TEMP/ohx-tool"
+        uv pip install -q --no-config --python "$RUNNER_TEMP/ohx-tool" --constraint "$source/requirements.txt" "$source"
+
+    - name: Prepare the sandbox
+      id: sandbox
+      shell: bash
+      run: |
+        # Only a hosted runner is thrown away afterwards, so no other is changed.
+        if [ "$RUNNER_OS" = Linux ] && [ "$RUNNER_ENVIRONMENT" = github-hosted ]; then
+          if ! command -v bwrap >/dev/null; then
+            sudo apt-get update -qq
+            sudo apt-get install -y -qq --no-install-recommends bubblewrap
+          fi
+          sudo sysctl -q -e -w kernel.apparmor_restrict_unprivileged_userns=0
+        fi
+
+    - name: Run ohx
+      id: gate
+      shell: bash
+      working-directory: ${{ inputs.folder }}
+      env:
+        MODE: ${{ inputs.mode }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+        OHX_HOME: ${{ runner.temp }}/ohx-store
+      run: |
+        ohx="$RUNNER_TEMP/ohx-tool/bin/ohx"
+        case "$MODE:$GITHUB_EVENT_NAME" in
+          gate:*) "$ohx" gate --github --out "$RUNNER_TEMP/ohx-out" ;;
+          baseline:push) "$ohx" gate --base "$GITHUB_SHA" --save-baseline "$RUNNER_TEMP/ohx-out/baseline.json" ;;
+          *) echo '::error::The mode is "gate", or on a push "baseline".'; exit 2 ;;
+        esac
+
+    - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      if: ${{ !cancelled() }}
+      with:
+        name: ${{ inputs.mode == 'baseline' && format('ohx-baseline-{0}', github.sha) || inputs.artifact }}
+        path: ${{ runner.temp }}/ohx-out
+        if-no-files-found: ignore
+        overwrite: true

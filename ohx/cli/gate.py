@@ -1,0 +1,131 @@
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+from ohx.cli import merge_views, options
+from ohx.forge import actions
+from ohx.forge.api import Api
+from ohx.forge.artifacts import saved_baseline
+from ohx.gate.github import event_request, with_reviews
+from ohx.gate.merges import baseline_of, judge_merge
+from ohx.gate.pulls import local_request
+from ohx.gate.verify import Options
+from ohx.model.errors import Refusal, SetupError
+from ohx.output.escape import markdown
+from ohx.output.progress import ProgressBar
+
+_TEMPLATES = ("github", "github-baseline", "gitlab")
+_file = click.Path(dir_okay=False, path_type=Path)
+
+
+def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str | None) -> None:
+    if name:
+        package = Path(__file__).parents[1]
+        shipped = package / "forge" / "templates"
+        click.echo(
+            ((shipped if shipped.is_dir() else package.parent / "workflows") / f"{name}.yml").read_text(),
+            nl=False,
+        )
+        ctx.exit()
+
+
+@click.command("gate")
+@click.option("--base", metavar="REV", help="What the change is to join. It gives the contract.")
+@click.option("--head", metavar="REV", help="The change. [default: HEAD]")
+@merge_views.out
+@merge_views.approval_files
+@options.as_json
+@click.option(
+    "--github/--no-github",
+    envvar="GITHUB_ACTIONS",
+    help="Use the job's event, reviews and summary. [default: in GitHub Actions]",
+)
+@click.option("--baseline", type=_file, help="Reuse this baseline if it fits. It is trusted like the base.")
+@click.option("--save-baseline", type=_file, help="Only run the base's tests, and save their baseline.")
+@click.option(
+    "--template",
+    type=click.Choice(_TEMPLATES),
+    callback=_print_template,
+    expose_value=False,
+    is_eager=True,
+    help="Print a CI template, and stop.",
+)
+@options.sandbox
+def command(
+    base: str | None,
+    head: str | None,
+    out: Path | None,
+    approval_files: tuple[Path, ...],
+    as_json: bool,
+    github: bool,
+    baseline: Path | None,
+    save_baseline: Path | None,
+    sandbox: str,
+) -> None:
+    """In CI: judge the result of merging, with the base commit as the contract.
+
+    Needs no `init`. In GitHub Actions, the event names the base and the head.
+    """
+    token = merge_views.take_tokens()
+    if base is None and (head or save_baseline or not github):
+        raise SetupError(
+            "usage", "--base is missing.", "Name the target, as in `ohx gate --base origin/main`."
+        )
+    if base and save_baseline:
+        if head or out or as_json or baseline or approval_files:
+            raise SetupError("usage", "--save-baseline judges nothing.", "Give it --base alone.")
+        with ProgressBar() as watch:
+            merge_views.write(save_baseline, baseline_of(options.here(), base, sandbox, watch))
+        click.echo("Saved the baseline. No change was judged.")
+        return
+    merge_views.clear(out)
+    try:
+        site, saved = options.here(), _read(baseline)
+        job = actions.read_job(os.environ) if github else None
+        api = Api(job.api if job else "", token)
+        with ProgressBar() as watch:
+            if base is None:
+                assert job
+                request = event_request(site, job, api, token, approval_files)
+            else:
+                request = local_request(site, base, head or "HEAD", approval_files)
+                if (
+                    job
+                    and isinstance(job.change, actions.PullRequest)
+                    and job.change.head.sha == request.merge.head.commit
+                ):
+                    request = with_reviews(request, job, api, job.change.head.sha)
+            if job and token and saved is None:
+                saved = saved_baseline(api, job.repository, request.merge.base.commit or "")
+            chosen = Options(sandbox=sandbox, jobs=os.cpu_count() or 1)
+            judged = judge_merge(site, request.merge, request.approval, chosen, watch, saved=saved)
+    except Refusal as refusal:
+        if github:
+            _tell_refusal(os.environ, refusal)
+        raise
+    view = merge_views.View(request, judged, on_github=github)
+    view.save(site, out)
+    if github:
+        actions.write_summary(os.environ, view.markdown())
+        actions.write_verdict(os.environ, judged.report.verdict)
+        for annotation in actions.annotations(judged.report.findings):
+            click.echo(annotation, err=True)
+    view.conclude(as_json)
+
+
+def _read(baseline: Path | None) -> bytes | None:
+    try:
+        return baseline.read_bytes() if baseline else None
+    except FileNotFoundError:
+        return None  # The first run, with nothing saved yet.
+
+
+def _tell_refusal(variables: Mapping[str, str], refusal: Refusal) -> None:
+    click.echo(
+        actions.command("error", f"{refusal.cause}\n{refusal.remedy}", {"title": f"ohx {refusal.code}"}),
+        err=True,
+    )
+    said = ("## ohx: no verdict", markdown(refusal.cause, 2000), f"**Next:** {markdown(refusal.remedy)}")
+    actions.write_summary(variables, "\n\n".join(said))

@@ -1,0 +1,141 @@
+"""What `gate` and `pr` share: their options, and how a judged merge is shown and saved."""
+
+import os
+from pathlib import Path
+
+import click
+from msgspec import Struct
+
+from ohx.gate.merges import Judged
+from ohx.gate.pulls import Request
+from ohx.gate.site import Site
+from ohx.model.codec import to_plain
+from ohx.model.errors import SetupError
+from ohx.model.evidence import EXIT_CODES
+from ohx.output import escape, json, markdown, terminal
+
+REPORT, SUMMARY, EVIDENCE, SIGNER = "report.json", "report.md", "evidence.json", "signer.pub"
+_TOKENS = (
+    "GITHUB_TOKEN",
+    "GH_TOKEN",
+    "ACTIONS_RUNTIME_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "CI_JOB_TOKEN",
+    "CI_REPOSITORY_URL",
+)
+
+out = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write the reports and the signed evidence here.",
+)
+approval_files = click.option(
+    "--approval",
+    "approval_files",
+    multiple=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A file from `ohx approve-tests`.",
+)
+
+
+def take_tokens() -> str:
+    """GitHub's token. All leave the environment, so that not even `pass_env` gives one to a test."""
+    found = {name: os.environ.pop(name, "") for name in _TOKENS}
+    return found["GITHUB_TOKEN"] or found["GH_TOKEN"]
+
+
+def clear(folder: Path | None) -> None:
+    """A run that stops early must not leave an earlier READY, or a candidate's own, in its place."""
+    for path in [folder / name for name in (REPORT, SUMMARY, EVIDENCE, SIGNER)] if folder else ():
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise _unwritable(path, error) from error
+
+
+def write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _unwritable(path: Path, error: OSError) -> SetupError:
+    return SetupError("out-unwritable", f"{path} cannot be written: {error.strerror}.", "Name another place.")
+
+
+class View(Struct, frozen=True):
+    request: Request
+    judged: Judged
+    on_github: bool = False
+
+    def json(self) -> str:
+        merge, evidence = self.request.merge, self.judged.report.evidence
+        more = {
+            "base": merge.base.commit,
+            "head": merge.head.commit,
+            "approval": to_plain(evidence.approval) if evidence else None,
+            "approvals_refused": self.request.remarks,
+        }
+        return json.dumps(json.verdict_object(self.judged.report) | more)
+
+    def text(self) -> str:
+        shown = terminal.render(self.judged.report, brief=False, advise=False)
+        said = [
+            *map(escape.line, self._remarks()),
+            *(click.style("Next: ", bold=True) + step for step in self._next()),
+        ]
+        return "\n\n".join([shown, "\n".join(said)])
+
+    def markdown(self) -> str:
+        shown = _without_next(markdown.render(self.judged.report)).rstrip()
+        return "\n\n".join(
+            [shown, *map(escape.markdown, self._remarks()), *(f"**Next:** {step}" for step in self._next())]
+        )
+
+    def save(self, site: Site, folder: Path | None) -> None:
+        if folder is None:
+            return
+        from ohx.gate.bundles import export_bundle, verifier_key
+
+        project, record = self.judged.project, self.judged.report.record
+        if project and record:
+            write(folder / EVIDENCE, export_bundle(site, project, record))
+            write(folder / SIGNER, f"{verifier_key(site).text}\n".encode())
+        for name, text in ((SUMMARY, self.markdown()), (REPORT, self.json())):
+            write(folder / name, f"{text}\n".encode(errors="backslashreplace"))
+
+    def conclude(self, as_json: bool) -> None:
+        click.echo(self.json() if as_json else self.text())
+        raise click.exceptions.Exit(EXIT_CODES[self.judged.report.verdict])
+
+    def _remarks(self) -> list[str]:
+        merge, report = self.request.merge, self.judged.report
+        head, base = (merge.head.commit or "")[:10], (merge.base.commit or "")[:10]
+        said = [f"Judged: {head} merged into {self.request.target} ({base}), whose tests are the contract."]
+        return said + (self.request.remarks if self._approvable() and report.verdict == "BLOCKED" else [])
+
+    def _approvable(self) -> bool:
+        return all(f.approvable for f in self.judged.report.findings if f.severity == "block")
+
+    def _next(self) -> list[str]:
+        """Our own words and a commit's id, so they need no escaping."""
+        verdict, head = self.judged.report.verdict, self.request.merge.head.commit
+        if verdict != "BLOCKED":
+            return [] if verdict == "READY" else ["once that is mended, run this again."]
+        if not self._approvable():
+            return ["the author fixes the above."]
+        how = (
+            f"someone else with write access submits a review that begins `ohx approve-tests {head}`"
+            if self.on_github
+            else f"the owner runs `ohx approve-tests {head}`"
+        )
+        return [f"the author fixes the above; or, if all of it is intended, {how}."]
+
+
+def _without_next(shown: str) -> str:
+    """The usual next step speaks of `verify` and `accept`, which are for the owner's contract."""
+    before, found, after = shown.rpartition("\n\n**Next:** ")
+    return before + "\n" + after.partition("\n")[2] if found else shown

@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import click
+
+from ohx.cli import merge_views, options
+from ohx.gate.merges import judge_merge
+from ohx.gate.pulls import fetched_request
+from ohx.gate.verify import Options
+from ohx.output.progress import ProgressBar
+
+
+@click.command("pr")
+@click.argument("name", metavar="NUMBER|BRANCH")
+@click.option("--remote", metavar="NAME", default="origin", show_default=True, help="Where it is.")
+@click.option("--base", metavar="BRANCH", help="The target branch on the remote. [default: found there]")
+@merge_views.out
+@merge_views.approval_files
+@options.as_json
+@options.sandbox
+def command(
+    name: str,
+    remote: str,
+    base: str | None,
+    out: Path | None,
+    approval_files: tuple[Path, ...],
+    as_json: bool,
+    sandbox: str,
+) -> None:
+    """Fetch a pull request, and judge it against its target branch.
+
+    Your working tree, index and branches stay as they are, and its code runs only in the sandbox.
+    """
+    site = options.here()
+    merge_views.clear(out)
+    request = fetched_request(site, name, remote, base, approval_files)  # Git may ask for a password.
+    merge_views.take_tokens()
+    with ProgressBar() as watch:
+        chosen = Options(sandbox=sandbox, jobs=os.cpu_count() or 1)
+        judged = judge_merge(site, request.merge, request.approval, chosen, watch)
+    view = merge_views.View(request, judged)
+    view.save(site, out)
+    view.conclude(as_json)

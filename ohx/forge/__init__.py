@@ -1,0 +1,1 @@
+"""What ohx knows of forges: GitHub's API, and the input and output of GitHub Actions."""

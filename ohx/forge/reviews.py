@@ -1,0 +1,164 @@
+"""An approval of test changes, given on GitHub in a review or a comment."""
+
+import functools
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from ohx.forge.api import Api, NoAnswerError
+from ohx.model.evidence import Approval
+
+# Only as the first line, so that quoting or explaining the command approves nothing.
+_COMMAND = re.compile(r"/?ohx approve(?:-tests)?[ \t]+([0-9a-f]{7,40})", re.IGNORECASE | re.ASCII)
+_EDITED = "query($id: ID!) { node(id: $id) { ... on PullRequestReview { lastEditedAt } } }"
+_MOST_REASONS = 10
+
+
+class User(Struct, frozen=True):
+    id: int
+    login: str
+    type: str
+
+
+class _Commit(Struct, frozen=True):
+    sha: str
+
+
+class _Pull(Struct, frozen=True):
+    user: User
+    head: _Commit
+
+
+class _Review(Struct, frozen=True):
+    id: int
+    node_id: str
+    user: User | None
+    state: str
+    body: str | None = None
+    commit_id: str | None = None
+    submitted_at: str | None = None
+
+
+class _Comment(Struct, frozen=True):
+    id: int
+    user: User | None
+    created_at: str
+    updated_at: str
+    body: str | None = None
+
+
+class _Access(Struct, frozen=True):
+    permission: str
+
+
+class _Edit(Struct, frozen=True, rename="camel"):
+    last_edited_at: str | None
+
+
+class _Node(Struct, frozen=True):
+    node: _Edit
+
+
+class _Answer(Struct, frozen=True):
+    data: _Node
+
+
+class _Claim(Struct, frozen=True):
+    """Someone wrote that they approve `commit`."""
+
+    user: User
+    commit: str
+    time: str
+    via: str
+    flaw: str | None = None
+    review: str | None = None  # its node id
+
+
+def github_approval(api: Api, repository: str, number: int, head: str) -> tuple[Approval | None, list[str]]:
+    """The approval of `head`, and why others do not count. The reasons are not yet escaped."""
+    try:
+        return _approval(api, f"/repos/{repository}", number, head)
+    except NoAnswerError as error:
+        return None, [f"GitHub gave no answer, so no review or comment counts as an approval: {error}."]
+
+
+def _approval(api: Api, at: str, number: int, head: str) -> tuple[Approval | None, list[str]]:
+    pull = api.get(f"{at}/pulls/{number}", _Pull)
+    if pull.head.sha != head:
+        return None, [f"A later push ({pull.head.sha[:10]}) voids every approval of {head[:10]}."]
+    reviews = api.pages(f"{at}/pulls/{number}/reviews", list[_Review])
+    comments = api.pages(f"{at}/issues/{number}/comments", list[_Comment])
+
+    @functools.cache
+    def may_write(user: User) -> bool:
+        try:
+            access = api.get(f"{at}/collaborators/{quote(user.login, safe='')}/permission", _Access)
+        except NoAnswerError as error:
+            if error.status == 404:
+                return False
+            raise
+        return access.permission in ("admin", "write")
+
+    def objection(claim: _Claim) -> str | None:
+        if claim.commit != head:
+            return (
+                "it must name the commit in full"
+                if head.startswith(claim.commit)
+                else "it names another commit"
+            )
+        if claim.user.id == pull.user.id:
+            return "the author cannot approve"
+        if claim.user.type != "User":
+            return "a bot cannot approve"
+        if any(
+            r.user
+            and r.user.id == claim.user.id
+            and r.state == "CHANGES_REQUESTED"
+            and (r.submitted_at or "~") >= claim.time
+            for r in reviews
+        ):
+            return "they asked for changes afterwards"
+        if claim.flaw or not may_write(claim.user):
+            return claim.flaw or "they have no write access"
+        # An author with write access can edit the reviews of others, which only GraphQL shows.
+        could_edit = pull.user.type != "User" or may_write(pull.user)
+        if (
+            claim.review
+            and could_edit
+            and api.query(_EDITED, {"id": claim.review}, _Answer).data.node.last_edited_at
+        ):
+            return "it was edited"
+        return None
+
+    reasons = []
+    for claim in sorted(_claims(reviews, comments, head), key=lambda claim: claim.time, reverse=True):
+        if (why := objection(claim)) is None:
+            return Approval(head, claim.user.login, claim.via), []
+        reasons.append(f"The approval by {claim.user.login} in {claim.via} does not count: {why}.")
+    return None, reasons[:_MOST_REASONS]
+
+
+def _claims(reviews: list[_Review], comments: list[_Comment], head: str) -> Iterator[_Claim]:
+    for review in reviews:
+        # `commit_id` alone is not enough: "Update branch" can move it.
+        body = review.body or ""
+        named = _commanded(body) or (head if review.state == "APPROVED" and head in body.lower() else None)
+        if named and review.user and review.submitted_at:
+            flaw = None if review.commit_id == head else "it reviewed another commit"
+            if review.state not in ("APPROVED", "COMMENTED"):
+                flaw = f"its state is {review.state}"
+            yield _Claim(
+                review.user, named, review.submitted_at, f"GitHub review {review.id}", flaw, review.node_id
+            )
+    for comment in comments:
+        if (named := _commanded(comment.body or "")) and comment.user:
+            # Anyone with write access can edit a comment, and it keeps its writer's name.
+            flaw = None if comment.created_at == comment.updated_at else "it was edited"
+            yield _Claim(comment.user, named, comment.created_at, f"GitHub comment {comment.id}", flaw)
+
+
+def _commanded(body: str) -> str | None:
+    found = _COMMAND.fullmatch(body.lstrip("\r\n").partition("\n")[0].rstrip())
+    return found[1].lower() if found else None

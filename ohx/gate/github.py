@@ -1,0 +1,64 @@
+"""The change that a job of GitHub Actions is about, and what approves it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ohx.forge.actions import Job, MergeGroup, PullRequest
+from ohx.forge.api import Api
+from ohx.forge.reviews import github_approval
+from ohx.gate.merges import merge_of
+from ohx.gate.pulls import Request, branch_tip, fetched_approval
+from ohx.gate.site import Site
+from ohx.git.fetch import Remote, token_settings
+from ohx.model.errors import SetupError
+from ohx.model.tree import Revision
+
+
+def event_request(site: Site, job: Job, api: Api, token: str, files: Sequence[Path]) -> Request:
+    change, repository = job.change, site.repository
+    if change is None:
+        raise SetupError(
+            "no-change",
+            "This job's event is about no pull request and no merge queue.",
+            "Run it on `pull_request`, `pull_request_review` or `merge_group`, or give --base.",
+        )
+    # A checkout that kept its credentials has them already, and GitHub refuses two.
+    kept = repository.config(f"http.{job.server.rstrip('/')}/.extraheader")
+    remote = Remote(repository, "origin", {} if kept else token_settings(job.server, token))
+    head: Revision | None
+    if isinstance(change, PullRequest):
+        # The event's own base commit can be behind the branch.
+        target, base = change.base.ref, branch_tip(remote, change.base.ref)
+        remote.fetch({f"refs/pull/{change.number}/head": change.head.sha})
+        merge = merge_of(repository, base, change.head.sha)
+        head = merge.head
+    else:
+        remote.fetch({change.head_ref: change.head_sha})
+        target, merge = "the merge queue", merge_of(repository, change.base_sha, change.head_sha)
+        head = _queued_head(site, remote, change, merge.result)
+    request = Request(merge, target, *fetched_approval(site, remote, merge.head, merge.base, files))
+    if head is not None and head.commit != merge.head.commit and request.approval is None:
+        request = Request(merge, target, *fetched_approval(site, remote, head, merge.base, files))
+    return with_reviews(request, job, api, head.commit) if head and head.commit else request
+
+
+def with_reviews(request: Request, job: Job, api: Api, head: str) -> Request:
+    if request.approval or job.change is None or job.change.number is None:
+        return request
+    approval, reasons = github_approval(api, job.repository, job.change.number, head)
+    return replace(request, approval=approval, remarks=[*request.remarks, *reasons])
+
+
+def _queued_head(site: Site, remote: Remote, group: MergeGroup, result: Revision) -> Revision | None:
+    """The pull request's head, if merging it is all that the queue's commit does. Its approval then holds."""
+    ref = f"refs/pull/{group.number}/head"
+    try:
+        if group.number is None or (head := remote.tips(ref).get(ref)) is None:
+            return None
+        remote.fetch({ref: head})
+        merge = merge_of(site.repository, group.base_sha, head)
+    except SetupError:
+        return None
+    return merge.head if merge.result.content == result.content else None

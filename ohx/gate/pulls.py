@@ -1,0 +1,112 @@
+"""Fetch a pull request and its target branch, and find what approves it."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.gate.approvals import NOTES
+from ohx.gate.merges import Merge, merge_of
+from ohx.gate.signed_approvals import signed_approval
+from ohx.gate.site import Site
+from ohx.git.fetch import Remote
+from ohx.git.repository import Repository
+from ohx.model.errors import SetupError
+from ohx.model.evidence import Approval
+from ohx.model.tree import Revision
+
+
+class Request(Struct, frozen=True):
+    merge: Merge
+    target: str  # in words
+    approval: Approval | None
+    remarks: list[str]  # why other approvals do not count
+
+
+def local_request(site: Site, base: str, head: str, files: Sequence[Path]) -> Request:
+    merge = merge_of(site.repository, base, head)
+    return Request(merge, base, *signed_approval(site, merge.head, merge.base, files))
+
+
+def fetched_request(
+    site: Site, name: str, remote_name: str, branch: str | None, files: Sequence[Path]
+) -> Request:
+    """`name` is a pull request's number, or a branch."""
+    repository = site.repository
+    remote = Remote(repository, remote_name)
+    number = re.fullmatch(r"[#!]?([0-9]+)", name)
+    places = [f"refs/pull/{number[1]}", f"refs/merge-requests/{number[1]}"] if number else []
+    heads = [*(f"{place}/head" for place in places)] or [f"refs/heads/{name}"]
+    tips = remote.tips(*heads, *(f"{place}/merge" for place in places))
+    if (ref := next((ref for ref in heads if ref in tips), None)) is None:
+        raise SetupError(
+            "unknown-pull-request",
+            f"{remote.name} has no {' or '.join(heads)}.",
+            "Check the number or branch, and name the remote that has it with --remote.",
+        )
+    remote.fetch({ref: tips[ref]})
+    # A branch may lie in a contributor's fork, whose main branch is theirs to write.
+    home = remote if number or not repository.config("remote.origin.url") else Remote(repository, "origin")
+    trial = {ref: oid for ref, oid in tips.items() if ref in [f"{place}/merge" for place in places]}
+    branch = branch or _target(repository, home, trial)
+    merge = merge_of(repository, branch_tip(home, branch), tips[ref])
+    return Request(
+        merge, f"{home.name}/{branch}", *fetched_approval(site, home, merge.head, merge.base, files)
+    )
+
+
+def branch_tip(remote: Remote, branch: str) -> str:
+    ref = f"refs/heads/{branch}"
+    if (tip := remote.tips(ref).get(ref)) is None:
+        raise SetupError(
+            "unknown-branch", f"{remote.name} has no branch {branch!r}.", "Name the target with --base."
+        )
+    remote.fetch({ref: tip})
+    return tip
+
+
+def _target(repository: Repository, remote: Remote, trial: dict[str, str]) -> str:
+    """The default branch, unless the forge's trial merge shows that the target is another."""
+    default = remote.default_branch()
+    remote.fetch(trial)
+    onto = next((parents[0] for oid in trial.values() if (parents := repository.parents(oid))), None)
+    if default and (onto is None or repository.is_ancestor(onto, branch_tip(remote, default))):
+        return default
+    tips = remote.tips("refs/heads/*")
+    branches = [ref for ref, oid in tips.items() if oid == onto and ref.startswith("refs/heads/")]
+    if len(branches) != 1:
+        raise SetupError(
+            "unknown-branch",
+            f"{remote.name} does not show which branch is the target.",
+            "Name it with --base.",
+        )
+    return branches[0].removeprefix("refs/heads/")
+
+
+def fetched_approval(
+    site: Site, remote: Remote, head: Revision, base: Revision, files: Sequence[Path]
+) -> tuple[Approval | None, list[str]]:
+    """Also looks in the remote's notes, without putting them in the place of the local ones."""
+    found, reasons = signed_approval(site, head, base, files)
+    if found:
+        return found, reasons
+    try:
+        if (tip := remote.tips(NOTES).get(NOTES)) is None:
+            return None, reasons
+        remote.fetch({NOTES: tip})
+        notes = site.repository.commit(tip).files
+        entry = next((entry for path, entry in notes.items() if path.replace("/", "") == head.commit), None)
+        if entry is None:
+            return None, reasons
+        note = site.repository.read(entry)
+    except SetupError as refusal:
+        return None, [*reasons, f"The approvals on {remote.name} cannot be read: {refusal.cause}"]
+    with tempfile.TemporaryDirectory(prefix="ohx-note-") as folder:
+        (file := Path(folder) / "note").write_bytes(note)
+        found, more = signed_approval(site, head, base, [file])
+    via = f"a git note on {remote.name}"
+    reasons += [reason.replace(f"the file {file}", via) for reason in more]
+    return found and replace(found, via=via), list(dict.fromkeys(reasons))

@@ -1,0 +1,85 @@
+"""Brings a remote's commits into the object database. No ref moves, and no hook runs."""
+
+import base64
+import os
+import re
+import subprocess
+from collections.abc import Mapping
+
+from ohx.git.command import _program
+from ohx.git.repository import Repository
+from ohx.model.errors import SetupError
+
+_SECONDS = 900
+_SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=", "protocol.ext.allow=never")
+_ONLY_OBJECTS = (
+    *("--quiet", "--refmap=", "--no-write-fetch-head", "--no-tags", "--no-prune"),
+    *("--no-recurse-submodules", "--no-auto-gc"),
+)
+
+
+class Remote:
+    def __init__(self, repository: Repository, name: str, settings: Mapping[str, str] | None = None) -> None:
+        """`settings` are for git, and stay off its command line."""
+        if name.startswith("-") or not repository.config(f"remote.{name}.url"):
+            raise SetupError(
+                "unknown-remote",
+                f"This repository has no remote called {name!r}.",
+                "`git remote -v` lists them.",
+            )
+        self.name, self._repository, self._settings = name, repository, settings or {}
+
+    def tips(self, *patterns: str) -> dict[str, str]:
+        """Ref -> commit. A pattern matches the end of a name, so look a ref up by its whole name."""
+        rows = (row.partition("\t") for row in self._git("ls-remote", "--", self.name, *patterns).split("\n"))
+        return {ref: oid for oid, _, ref in rows if re.fullmatch(r"[0-9a-f]{40}", oid)}
+
+    def default_branch(self) -> str | None:
+        listed = self._git("ls-remote", "--symref", "--", self.name, "HEAD")
+        return found[1] if (found := re.search(r"(?m)^ref: refs/heads/(\S+)\tHEAD$", listed)) else None
+
+    def fetch(self, tips: Mapping[str, str]) -> None:
+        """Afterwards the repository has each of these commits."""
+        if wanted := [ref for ref, oid in tips.items() if not self._repository.has_commit(oid)]:
+            self._git("fetch", *_ONLY_OBJECTS, "--", self.name, *wanted)
+        for ref in wanted:
+            if not self._repository.has_commit(tips[ref]):
+                cause = f"{ref} on {self.name} no longer leads to the commit {tips[ref][:10]}."
+                raise SetupError("ref-moved", cause, "Run it again, for the newest push.")
+
+    def _git(self, *arguments: str) -> str:
+        variables = os.environ | {"GIT_DIR": str(self._repository.git_dir)}
+        first = int(count) if (count := variables.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
+        for number, (name, value) in enumerate(self._settings.items(), first):
+            variables[f"GIT_CONFIG_KEY_{number}"], variables[f"GIT_CONFIG_VALUE_{number}"] = name, value
+            variables["GIT_CONFIG_COUNT"] = str(number + 1)
+        try:
+            done = subprocess.run(
+                [_program(), *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments],
+                cwd=self._repository.top,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_SECONDS,
+            )
+            if done.returncode == 0:
+                return os.fsdecode(done.stdout)
+            reason = done.stderr.decode(errors="replace").strip()[-500:]
+        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+            reason = str(error)
+        raise SetupError(
+            "fetch-failed",
+            f"The remote {self.name} cannot be read: {reason}",
+            f"Mend what `git ls-remote {self.name}` reports, then try again.",
+        )
+
+
+def token_settings(server: str, token: str) -> dict[str, str]:
+    """Git sends the header to this server alone, but would take it along a redirect."""
+    if not token:
+        return {}
+    credentials = base64.b64encode(os.fsencode(f"x-access-token:{token}")).decode()
+    return {
+        f"http.{server.rstrip('/')}/.extraHeader": f"Authorization: Basic {credentials}",
+        "http.followRedirects": "false",
+    }
