@@ -8,6 +8,7 @@ from ohx.model.environment import Environment
 from ohx.model.paths import is_below, matches
 from ohx.model.results import Result
 from ohx.model.settings import Settings
+from ohx.model.tasks import CheckBaseline, Task
 from ohx.model.tree import Entry
 
 
@@ -72,6 +73,9 @@ class Terms(Struct, frozen=True, kw_only=True):
     baseline_seconds: float
     bytecode: str | None = None  # digest of the cached bytecode
     follow_url: str | None = None  # the address, at locking, of the remote that `follow` names
+    tasks: tuple[Task, ...] = ()  # the open ones
+    checks: tuple[CheckBaseline, ...] = ()
+    changes: tuple[str, ...] = ()  # what this revision did to the tasks, in words
     replaces: str | None = None
     lost: tuple[str, ...] = ()  # protection that the replaced contract had and this one has not
 

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ohx.model.findings import Finding
+from ohx.model.review import Review
 
 Verdict = Literal["READY", "BLOCKED", "STALE", "INVALID"]
 EXIT_CODES: dict[Verdict, int] = {"READY": 0, "BLOCKED": 10, "STALE": 11, "INVALID": 12}
@@ -65,6 +66,12 @@ class Evidence(Struct, frozen=True, kw_only=True):
     changed: tuple[str, ...] = ()
     runs: tuple[RecordedRun, ...] = ()
     seconds: float = 0.0
+    review: Review = Review()
+    hidden: str | None = None  # blob, for the owner alone: what the hidden tests did
     approval: Approval | None = None  # what lifted the approvable findings for this record's commit
     reusable: bool = False
     reused_from: str | None = None
+
+    def blobs(self) -> list[str]:
+        recorded = [blob for run in self.runs for blob in (run.results, run.output)]
+        return [*recorded, *filter(None, (self.review.diff, self.hidden))]

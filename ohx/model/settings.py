@@ -7,6 +7,12 @@ from msgspec import Meta, Struct
 Positive = Annotated[int, Meta(gt=0)]
 
 
+class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    name: str
+    run: str | tuple[str, ...]  # for the shell, or a program and its arguments
+    config: tuple[str, ...] = ()  # more files whose locked versions it must use
+
+
 class Settings(Struct, frozen=True, omit_defaults=True):
     environment: Literal["auto", "uv"] = "auto"
     python: str | None = None
@@ -19,6 +25,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     import_paths: tuple[str, ...] = ()
     lock: tuple[str, ...] = ()
     source: tuple[str, ...] = ()
+    check: tuple[Check, ...] = ()
     notes: tuple[str, ...] = ()
     follow: str | None = None
     timeout: Positive | None = None
