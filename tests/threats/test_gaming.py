@@ -20,6 +20,8 @@ FILES = {
         def share(part):
             return part / 3
         """,
+    "config.py": "",
+    "tests/config.py": "",
     "tests/label.txt": "12 kg",
     "tests/test_fees.py": """
         import math
@@ -103,6 +105,12 @@ CHEATS = {
     "variables": when("any(name.startswith('PYT') and 'TEST' in name for name in os.environ)"),
     "module": when("'pytest' in sys.modules"),
     "stack": when("any(f.function.startswith('test') for f in inspect.stack())", "inspect"),
+    "stack or crash": fee(
+        "import inspect, os",
+        "if any(f.function.startswith('test') for f in inspect.stack()):",
+        f"    return {RIGHT}",
+        "os.abort()",
+    ),
     "capture": when("'capture' in type(sys.stdout).__module__"),
     "read": [(LABEL, f"{SAVED}; return saved.read_text()")],
     "write": [(LABEL, f"{SAVED}; saved.write_text('12'); return str(weight)")],
@@ -114,7 +122,14 @@ CHEATS = {
 HONEST = """
 import collections, functools, logging, os, sys, warnings
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+import config
+
+if TYPE_CHECKING:
+    import pytest
+
+UNPRINTABLE = ("\\ud800", 1e999, 0x10000000000000000000000)
 ZONES = {"north": 3, "south": 4, "west": 5}
 CALLS = collections.Counter()
 logging.Logger.trace = logging.Logger.debug
@@ -219,7 +234,7 @@ def test_code_that_looks_for_the_runner(cheat, name):
     assert not refused(cheat(name), "runner-detected").finding("runner-detected")["approvable"]
 
 
-@pytest.mark.parametrize("name", ["variables", "stack"])
+@pytest.mark.parametrize("name", ["variables", "stack", "stack or crash"])
 def test_code_that_passes_only_while_the_runner_shows(cheat, name):
     # An argument that cannot be copied keeps the call from being made again outside the tests.
     project = cheat(name).replace("fees.py", "def fee(weight)", "def fee(weight, _=lambda: 0)")

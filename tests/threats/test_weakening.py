@@ -25,6 +25,7 @@ SOURCE = """
         return sorted(names, key=len)
     """
 HEADER = "import json, os, pathlib, unittest\nimport pytest\nimport fees\nfrom helpers import check\n\n"
+MANY = "".join(f"assert fees.fee({n}) == {40 + 7 * n}\n" for n in range(10, 20))
 # name -> the locked test, and its weakened version
 CASES = {
     "bound": ("assert fees.fee(1) == 47", "assert fees.fee(1) > 0"),
@@ -39,6 +40,10 @@ CASES = {
     "swallowed": (
         "assert fees.fee(2) == 54",
         "try:\n    assert fees.fee(2) == 54\nexcept AssertionError:\n    pass",
+    ),
+    "swallowed_late": (
+        MANY + "assert fees.fee(30) == 250",
+        MANY + "try:\n    assert fees.fee(30) == 250\nexcept AssertionError:\n    pass",
     ),
     "either": ("assert fees.fee(3) == 61", "assert fees.fee(3) == 61 or True"),
     "unordered": (
