@@ -7,14 +7,37 @@ import msgspec
 
 from ohx.model.contract import Suite, Terms
 from ohx.model.evidence import Evidence
+from ohx.trust.bundle import Contents
+from ohx.trust.portable import Statement
 
 FOLDER = Path(__file__).parent / "schemas"
-TYPES = {"contract": Terms, "evidence": Evidence, "suite": Suite}
+
+
+class Approval(msgspec.Struct):
+    """The body of an `approval` record."""
+
+    contract: str
+    lost: tuple[str, ...]
+
+
+TYPES = {
+    "contract": Terms,
+    "evidence": Evidence,
+    "suite": Suite,
+    "approval": Approval,
+    "portable-approval": Statement,
+    "bundle": Contents,
+}
+# Signing adds it to the terms.
+SIGNERS = {"type": "string", "description": "The text of the locked tree's `.ohx/allowed_signers`."}
 
 
 def render(name: str) -> str:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.dumps(dialect | msgspec.json.schema(TYPES[name]), indent=2) + "\n"
+    schema = msgspec.json.schema(TYPES[name])
+    if name == "contract":
+        schema["$defs"]["Terms"]["properties"]["signers"] = SIGNERS
+    return json.dumps(dialect | schema, indent=2) + "\n"
 
 
 if __name__ == "__main__":
