@@ -83,12 +83,14 @@ def verify(ctx: click.Context, file: Path, signer: Path, as_json: bool) -> None:
     report = checked.report
     if as_json:
         more = {"signer": checked.signer, "owner": checked.owner, "given_up": checked.given_up}
-        click.echo(json.dumps(json.verdict_object(report) | more))
+        locked = {"locked": {"commit": checked.locked_commit, "unprotected": checked.unprotected}}
+        click.echo(json.dumps(json.verdict_object(report) | more | locked))
     else:
         facts = {
-            "commit": report.commit or "none: the tree was not committed",
+            "commit": report.commit or "none: the tree is a trial merge, or was not committed",
             "tree": report.tree,
             "contract": f"{report.contract}, signed by {checked.owner or 'a key in the same store'}",
+            "locked": f"at commit {checked.locked_commit}, with {checked.unprotected:,} not protected",
             "signed": f"{report.time} by {checked.signer}",
         }
         click.echo(terminal.render(report, brief=False, advise=False) + "\n")

@@ -110,7 +110,8 @@ def command(
     if github:
         actions.write_summary(os.environ, view.markdown())
         actions.write_verdict(os.environ, judged.report.verdict)
-        for annotation in actions.annotations(judged.report.findings):
+        warnings = actions.unprotected_warnings(judged.report.unprotected)
+        for annotation in (*actions.annotations(judged.report.findings), *warnings):
             click.echo(annotation, err=True)
     view.conclude(as_json)
 
@@ -120,6 +121,9 @@ def _read(baseline: Path | None) -> bytes | None:
         return baseline.read_bytes() if baseline else None
     except FileNotFoundError:
         return None  # The first run, with nothing saved yet.
+    except OSError as error:
+        cause = f"{baseline} cannot be read: {error.strerror}."
+        raise SetupError("file-unreadable", cause, "Check the path, or leave out --baseline.") from error
 
 
 def _tell_refusal(variables: Mapping[str, str], refusal: Refusal) -> None:

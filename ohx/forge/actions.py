@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from ohx.model.contract import Unprotected
 from ohx.model.errors import SetupError
 from ohx.model.findings import Finding
 from ohx.output.escape import line, lines
@@ -77,6 +78,16 @@ def annotations(findings: Sequence[Finding]) -> Iterator[str]:
                 properties |= {"file": finding.path} | ({"line": str(finding.line)} if finding.line else {})
             text = "\n".join(filter(None, (finding.message, finding.detail, finding.remedy)))
             yield command(level, text, properties)
+
+
+def unprotected_warnings(entries: Sequence[Unprotected]) -> Iterator[str]:
+    """A green job's log goes unread, but this shows on the run's page."""
+    if broken := [entry for entry in entries if entry.reason in ("failed", "not collected")]:
+        said = [
+            "These fail on the base, so they protect nothing. Does the job's environment lack something?",
+            *(f"{entry.test}: {entry.cause}" for entry in broken[:_ANNOTATIONS]),
+        ]
+        yield command("warning", "\n".join(said), {"title": f"ohx: {len(broken):,} not protected"})
 
 
 def command(level: str, text: str, properties: Mapping[str, str]) -> str:

@@ -33,7 +33,7 @@ def warnings(site: Site, project: Project, records: Sequence[Record], commit: st
             "so this contract was not compared with those before it."
         )
     try:
-        said += _not_the_owners(site.repository, records, commit)
+        said += not_the_owners(site.repository, records, _tips(site.repository, commit))
     except SetupError as error:
         said.append(
             f"The history of {signers.PATH} cannot be read, so the owner is unconfirmed: {error.cause}"
@@ -41,7 +41,8 @@ def warnings(site: Site, project: Project, records: Sequence[Record], commit: st
     return tuple(said)
 
 
-def _not_the_owners(repository: Repository, records: Sequence[Record], commit: str | None) -> list[str]:
+def not_the_owners(repository: Repository, records: Sequence[Record], tips: Sequence[str]) -> list[str]:
+    """Why the history of `tips` disowns the newest contract. Empty if it does not."""
     contract = owners.newest_contract(records)
     if contract is None:
         return []
@@ -51,7 +52,7 @@ def _not_the_owners(repository: Repository, records: Sequence[Record], commit: s
         if record.kind == "contract" and record.ssh_key
     ]
     founding, owned = {}, set[str]()
-    for version in versions(repository, _tips(repository, commit), signers.PATH):
+    for version in versions(repository, tips, signers.PATH):
         entries = signers.parse(version.content.decode(errors="replace"))
         keys, inherited = owners.owner_keys(entries), not owned.isdisjoint(version.parents)
         if keys or inherited:

@@ -49,6 +49,13 @@ def request(
             "An approval names one commit, and the working tree has changes that are not committed.",
             "Commit them, or name a commit, as in `ohx approve-tests HEAD`.",
         )
+    if not site.projects() and not site.repository.is_shallow():
+        # `pr` and `gate` lead here, and need no contract themselves.
+        raise SetupError(
+            "no-contract",
+            "This repository has no contract yet, so nothing can show what the commit gives up.",
+            "With the target branch checked out, not the change, run `ohx init --lock-tests`. Then try again.",
+        )
     require_authority(site.project().records(), signer, owners.APPROVAL)
     report = verify(site, Target(commit), options, watch)
     if report.verdict == "INVALID" or report.evidence is None or report.contract is None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ohx.gate.site import Site, Target
 from ohx.gate.status import as_approved, status
 from ohx.model.codec import from_plain, to_plain
+from ohx.model.contract import Terms
 from ohx.model.errors import SetupError, Untrusted
 from ohx.model.evidence import Evidence
 from ohx.model.report import Report
@@ -25,6 +26,8 @@ class Checked(Struct, frozen=True):
     signer: str  # fingerprints
     owner: str | None  # None: the contract was signed with a store's key
     given_up: tuple[str, ...]
+    locked_commit: str  # in CI, the base
+    unprotected: int
 
 
 def verifier_key(site: Site) -> SshKey:
@@ -94,5 +97,6 @@ def check_bundle(raw: bytes, trusted: Sequence[SshKey]) -> Checked:
         time=record.time,
         warnings=bundle.warnings,
     )
-    owner = bundle.contract.ssh_key
-    return Checked(report, bundle.signer.fingerprint, owner.fingerprint if owner else None, bundle.given_up)
+    key, terms = bundle.contract.ssh_key, from_plain(bundle.contract.body, Terms)
+    owner = key.fingerprint if key else None
+    return Checked(report, bundle.signer.fingerprint, owner, bundle.given_up, terms.commit, terms.unprotected)

@@ -12,6 +12,7 @@ from ohx.model.errors import Refusal
 from ohx.model.paths import is_below
 from ohx.model.tree import Revision
 from ohx.sandbox.choose import choose_sandbox
+from ohx.trust.owners import newest_contract
 
 
 def follow_upstream(
@@ -19,6 +20,9 @@ def follow_upstream(
 ) -> None:
     """Whatever goes wrong leaves the contract as it is, and the verification then says what to do."""
     with contextlib.suppress(Refusal):
+        signed = newest_contract(site.project().records())
+        if signed is None or signed.ssh_key is not None:
+            return  # Only the owner can sign the next one, so a baseline now would be wasted.
         commit = _confirmed_commit(site, contract, candidate)
         if commit is None:
             return

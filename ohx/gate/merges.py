@@ -3,12 +3,14 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.environment.interpreter import own_interpreter
 from ohx.gate.bases import Purpose, base_contract, base_project, project_folder, save
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
 from ohx.gate.status import as_approved, refusal_report
 from ohx.gate.verify import Options, verify_against
 from ohx.git.repository import Repository
+from ohx.model.contract import Contract
 from ohx.model.errors import SetupError, Untrusted
 from ohx.model.evidence import Approval
 from ohx.model.report import Report
@@ -62,7 +64,16 @@ def judge_merge(
         contract = base_contract(
             site, project, merge.base, foreign, choose_sandbox(options.sandbox), watch, saved
         )
+        if purpose == "gate":
+            _require_dependencies(contract)
         records = project.records()
+    except SetupError as refusal:
+        if refusal.code == "environment-from-candidate":
+            raise
+        # Otherwise it reads as the change's fault.
+        cause = f"The base ({merge.base.commit[:10]}) gives no contract. {refusal.cause}"
+        remedy = refusal.remedy.replace(", and lock again", " to the target branch")
+        raise SetupError(refusal.code, cause, remedy) from refusal
     except Untrusted as refusal:
         return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
     report = verify_against(site, project, records, contract, merge.result, target, approval, options, watch)
@@ -82,6 +93,19 @@ def baseline_of(site: Site, rev: str, sandbox: str, watch: Watcher) -> bytes:
     )
     foreign = [] if repository.bare else sorted(_differences(base, repository.staged()))
     return save(base_contract(site, project, base, foreign, choose_sandbox(sandbox), watch))
+
+
+def _require_dependencies(contract: Contract) -> None:
+    """Nobody reads a green job, so one with no environment must not pass on the few tests that need none."""
+    broken = (entry for entry in contract.suite.unprotected if entry.reason in ("failed", "not collected"))
+    lacking = [entry for entry in broken if "No module named" in entry.cause]
+    if lacking and contract.terms.environment.origin == own_interpreter().origin:
+        raise SetupError(
+            "environment-missing",
+            "The project has no environment here, and ohx's own lacks what its tests need, "
+            f"as in {lacking[0].test}: {lacking[0].cause}",
+            "From the base's files, make a .venv with pytest and the tests' dependencies; or commit a uv.lock.",
+        )
 
 
 def _foreign_files(repository: Repository, merge: Merge) -> list[str]:

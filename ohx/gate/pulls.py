@@ -45,12 +45,14 @@ def fetched_request(
         raise SetupError(
             "unknown-pull-request",
             f"{remote.name} has no {' or '.join(heads)}.",
-            "Check the number or branch, and name the remote that has it with --remote.",
+            "Give the number alone, or a branch, and name the remote that has it with --remote.",
         )
     remote.fetch({ref: tips[ref]})
     # A branch may lie in a contributor's fork, whose main branch is theirs to write.
     home = remote if number or not repository.config("remote.origin.url") else Remote(repository, "origin")
     trial = {ref: oid for ref, oid in tips.items() if ref in [f"{place}/merge" for place in places]}
+    if branch and branch.startswith(f"{home.name}/") and not home.tips(f"refs/heads/{branch}"):
+        branch = branch.removeprefix(f"{home.name}/")  # As `ohx gate --base` takes it.
     branch = branch or _target(repository, home, trial)
     merge = merge_of(repository, branch_tip(home, branch), tips[ref])
     return Request(

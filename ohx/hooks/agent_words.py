@@ -16,6 +16,7 @@ _DETAIL_LINES, _WIDTH = 8, 200
 _OWNERS_COMMAND = re.compile(
     r"\bohx\s+(accept|approve[\w-]*|init|contract|store|hook|trial)\b|--no-verify\b", re.IGNORECASE
 )
+_BY_COMMAND = re.compile(r" by `ohx [^`]*`")
 _OWNERS_BUSINESS = re.compile(r"accept|approv|\bowner\b|`ohx (?!verify)", re.IGNORECASE)
 
 
@@ -50,6 +51,7 @@ def for_person(reports: Reports, outcome: str) -> str:
         if report.replacements:
             parts.append(f"Protection was given up on {report.replacements[-1].time[:10]}.")
         said.append(line(" ".join(parts)))
+        said += [f"Warning: {line(_BY_COMMAND.sub('', text), 500)}" for text in report.warnings]
     # Some agents show this to the model too.
     return _without_commands("\n".join(filter(None, (*said, outcome))))
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ohx.forge import actions
+from ohx.model.contract import Unprotected
 from ohx.model.errors import SetupError
 from ohx.model.findings import Finding
 
@@ -20,6 +21,13 @@ def test_a_finding_is_one_annotation_whatever_it_says(path, message):
     [said] = actions.annotations([Finding(rule="rule", path=f"a{path}", line=3, message=message)])
     assert re.fullmatch(r"::error title=ohx rule,file=[^,:\r\n]+,line=3::[^\r\n]*", said)
     assert "##[" not in said and said.count("%0A") == message.count("\n")
+
+
+def test_tests_that_fail_on_the_base_get_a_warning_and_skips_do_not():
+    entries = [Unprotected("test_skip", "skipped", ""), Unprotected("test_tax.py", "not collected", "a\nb")]
+    [said] = actions.unprotected_warnings(entries)
+    assert said.startswith("::warning ") and "test_tax.py" in said and "test_skip" not in said
+    assert "\n" not in said and not list(actions.unprotected_warnings(entries[:1]))
 
 
 def test_a_long_summary_is_cut_before_github_would_drop_it(tmp_path):

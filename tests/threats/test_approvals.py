@@ -1,13 +1,20 @@
 """An approval covers one commit, and only the test changes in it."""
 
+import base64
 import json
+import runpy
+from pathlib import Path
+
+import jsonschema
 
 from ohx.gate.approvals import NOTES, portable_approval
 from ohx.git.repository import Repository
+from ohx.store.store import Store
 from ohx.trust.signers import PATH
 from tests.support.project import BUG
 from tests.support.ssh import openssh_accepts
 
+PUBLISHED = Path(__file__).parents[2] / "store"
 TESTS = "tests/test_prices.py"
 
 
@@ -23,6 +30,21 @@ def approve(shop, *argv):
 
 def signers_line(said):
     return next(line for line in said.splitlines() if "namespaces=" in line)
+
+
+def assert_published_forms(bundle, shop):
+    envelope, (project,) = json.loads(bundle.read_bytes()), Store(shop.home).projects()
+    forms = {
+        "envelope": envelope,
+        "bundle": json.loads(base64.b64decode(envelope["payload"])),
+        "approval": next(record.body for record in project.records() if record.kind == "approval"),
+        "portable-approval": json.loads(shop.git("notes", "--ref", NOTES, "show").partition("\n")[0]),
+    }
+    render = runpy.run_path(str(PUBLISHED / "make_schemas.py"))["render"]
+    for name, form in forms.items():
+        schema = (PUBLISHED / f"schemas/{name}.schema.json").read_text()
+        assert name == "envelope" or schema == render(name), "run store/make_schemas.py"
+        jsonschema.validate(form, json.loads(schema))
 
 
 def test_an_approval_lifts_one_commit_and_no_later_one(shop):
@@ -135,9 +157,11 @@ def test_exported_evidence_is_checked_offline_and_edits_are_refused(shop, tmp_pa
     assert shop.ohx("evidence", "export", "--out", bundle).returncode == 10
     code, shown = elsewhere("--json")
     assert (code, shown["commit"], shown["approval"]) == (10, commit, None)
+    assert shown["locked"] == {"commit": shop.git("rev-parse", "HEAD~2"), "unprotected": 0}
 
     approve(shop)
     assert shop.ohx("evidence", "export", "--out", bundle).returncode == 0
+    assert_published_forms(bundle, shop)
     key.write_text(f"ci {good}")
     code, text = elsewhere()
     assert code == 0 and all(

@@ -6,8 +6,10 @@ import subprocess
 
 import pytest
 
+from ohx.gate import follow
 from ohx.gate.anchor import warnings
 from ohx.gate.approve import attach
+from ohx.gate.pulls import local_request
 from ohx.gate.site import Site
 from ohx.model.errors import Untrusted
 from ohx.store.ssh_signer import SshSigner
@@ -126,6 +128,36 @@ def test_starting_anew_shows_in_every_report(owned, keys, own_key):
         assert NOT_THE_OWNERS in owned.ohx("evidence", "verify", bundle, "--signer", key).stdout
 
 
+def gate_with_the_stores_approval(shop, monkeypatch):
+    """What `ohx gate --base main` would judge."""
+    shop.git("switch", "-qc", "change")
+    weaken(shop)
+    assert shop.ohx("approve-tests", "--yes").returncode == 0
+    return local_request(site_of(shop, monkeypatch), "main", "HEAD", ())
+
+
+def test_an_approval_in_a_new_store_does_not_pass_the_gate(owned, monkeypatch):
+    shutil.rmtree(owned.home / "projects")
+    owned.git("config", "ohx.signingKey", "")
+    owned.lock()
+    request = gate_with_the_stores_approval(owned, monkeypatch)
+    assert request.approval is None and NOT_THE_OWNERS in request.remarks[-1]
+    said = json.loads(owned.ohx("hook", "run", "claude", input="{}").stdout)["systemMessage"]
+    assert f"Warning: {NOT_THE_OWNERS}" in said
+
+
+def test_control_with_no_owner_named_the_stores_approval_passes_the_gate(shop, monkeypatch):
+    assert gate_with_the_stores_approval(shop, monkeypatch).approval.via == "the store"
+
+
+def test_nothing_is_followed_under_an_ssh_key(owned, locked_shop, monkeypatch):
+    asked, unowned = [], site_of(locked_shop, monkeypatch)
+    monkeypatch.setattr(follow, "_confirmed_commit", lambda site, *rest: asked.append(site))
+    for site in (site_of(owned, monkeypatch), unowned):
+        follow.follow_upstream(site, None, None, "auto", None)
+    assert asked == [unowned]
+
+
 def test_history_names_the_owner_until_the_owner_vouches_for_another(owned, keys, monkeypatch):
     site = site_of(owned, monkeypatch)
     last = site.project().records()[-1]
@@ -175,3 +207,5 @@ def test_a_reset_shows_in_every_report(shop):
     assert "set aside" in shop.lock()["warnings"][0]
     for argv in (["status"], ["verify", "--json"], ["report", "--format", "markdown"]):
         assert "set aside" in shop.ohx(*argv).stdout, argv
+    said = json.loads(shop.ohx("hook", "run", "claude", input="{}").stdout)["systemMessage"]
+    assert "Warning: Earlier records were set aside, so" in said

@@ -5,15 +5,16 @@ import shutil
 
 import pytest
 
-from ohx.environment.interpreter import written_in
+from ohx.environment.interpreter import Interpreter, written_in
 from ohx.gate.approvals import NOTES
 from ohx.gate.bases import base_contract, base_project
 from ohx.gate.environments import identify
 from ohx.gate.lock import ignored_files
-from ohx.gate.merges import _foreign_files, merge_of
+from ohx.gate.merges import _foreign_files, judge_merge, merge_of
 from ohx.gate.progress import unwatched
 from ohx.gate.pulls import fetched_request
 from ohx.gate.site import Site
+from ohx.gate.verify import Options
 from ohx.model.errors import SetupError
 from ohx.model.settings import Settings
 from ohx.sandbox.choose import choose_sandbox
@@ -82,6 +83,21 @@ def test_control_an_honest_change_is_ready_and_its_evidence_travels(change):
     # A job that checked out the wrong commit fails, and leaves no earlier READY behind.
     assert refusal(change, "gate", "--base", "change", "--out", out) == "nothing-to-merge"
     assert list(out.iterdir()) == []
+
+
+def test_a_job_with_no_environment_does_not_pass_on_what_is_left(make_project, monkeypatch):
+    project = make_project(SHOP | {"tests/test_tax.py": "import a_dependency\n"})
+    project.git("switch", "-qc", "change")
+    project.replace(*HARMLESS).commit()
+    assert project.judged("gate", "--base", "main").verdict == "READY"  # The owner chose this venv.
+    site = site_of(project, monkeypatch)
+    # This venv stands in for ohx's own, which is slow to take the identity of.
+    origin = site.store.projects()[0].records()[0].body["environment"]["origin"]
+    monkeypatch.setattr("ohx.gate.merges.own_interpreter", lambda: Interpreter(project.venv, origin))
+    with pytest.raises(SetupError, match=r"The base .* no environment .*a_dependency"):
+        judge_merge(site, merge_of(site.repository, "main", "change"), None, Options(), unwatched)
+    assert refusal(project, "gate", "--base", "main", "--baseline", "pyproject.toml/x") == "file-unreadable"
+    assert "target branch checked out" in project.ohx("approve-tests", "--yes").stderr
 
 
 def test_the_merge_is_judged_and_not_the_head(change):
@@ -246,6 +262,7 @@ def test_a_request_and_its_target_are_found_on_either_forge(tmp_path, monkeypatc
 
     assert [target("3"), target("topic"), target("work", "contributor")] == ["origin/main"] * 3
     assert [target("#4"), target("3", branch="release")] == ["origin/release"] * 2
+    assert target("3", branch="origin/release") == "origin/release"
     for arguments, code in [
         (["5"], "unknown-pull-request"),
         (["3", "--all"], "unknown-remote"),
