@@ -31,8 +31,13 @@ def command(as_json: bool) -> None:
         click.echo(
             f"{entry['record'][:10]}  {time}Z  {entry['action']:<8}  {what}  {result}  {line(entry['actor'])}"
         )
-        for lost in terminal.listed([f"gave up: {lost}" for lost in entry.get("lost", ())], 5):
-            click.echo("  " + lost)
+        lost = entry.get("lost", ())
+        said = [
+            *(text for text in entry.get("changes", ()) if text not in lost),
+            *(f"gave up: {text}" for text in lost),
+        ]
+        for text in terminal.listed(said, 8):
+            click.echo("  " + text)
     for warning in terminal.warnings(warned):
         click.echo(warning)
     for path in set_aside:
@@ -42,8 +47,9 @@ def command(as_json: bool) -> None:
 def _entry(record: Record) -> dict[str, Any]:
     body = record.body
     if record.kind == "contract":
-        action = "accepted" if body["replaces"] else "locked"
+        action = "revised" if body["changes"] else "accepted" if body["replaces"] else "locked"
         specific = {"action": action, "protected": body["protected"], "lost": body["lost"]}
+        specific["changes"] = body["changes"]
     elif record.kind == "approval":
         specific = {"action": "approved", "lost": body["lost"]}
     else:

@@ -14,7 +14,7 @@ from ohx.model.errors import Refusal, SetupError, Untrusted
 from ohx.output.escape import line, lines
 
 COMMANDS = (
-    *("init", "verify", "status", "report", "accept"),
+    *("init", "verify", "status", "report", "accept", "contract"),
     *("gate", "pr", "history"),
     *("approve-tests", "evidence"),
     *("log", "store", "doctor", "demo"),

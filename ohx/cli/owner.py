@@ -14,12 +14,12 @@ def announce(text: str) -> None:
     click.echo(line(text), err=True)
 
 
-def confirm(question: str, command: str, yes: bool) -> None:
+def confirm(question: str, command: str, yes: bool, verb: str = "") -> None:
     if yes:
         return
     if not sys.stdin.isatty():
         cause = "There is no terminal to ask on, so nothing changed."
-        raise SetupError("not-confirmed", cause, f"Add --yes to {command.partition('-')[0]} this.")
+        raise SetupError("not-confirmed", cause, f"Add --yes to {verb or command.partition('-')[0]} this.")
     try:
         agreed = click.confirm(question)
     except click.Abort:

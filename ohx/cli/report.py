@@ -1,37 +1,57 @@
+import importlib
 from pathlib import Path
 
 import click
 
-from ohx.cli import options
-from ohx.gate.status import status
+from ohx.cli import options, owner
+from ohx.gate.site import Site
+from ohx.gate.status import recorded, status
 from ohx.model.errors import SetupError
 from ohx.model.evidence import EXIT_CODES
-from ohx.output import json, markdown, terminal
+from ohx.model.report import Report
+from ohx.output import terminal
 
-_FORMATS = {
-    "text": lambda report: terminal.render(report, brief=False),
-    "markdown": markdown.render,
-    "json": json.render,
-}
+FORMATS = ("text", "markdown", "json", "junit", "sarif", "html")
 
 
 @click.command("report")
 @options.revision
 @options.staged
-@click.option("--format", "form", type=click.Choice(list(_FORMATS)), default="text", show_default=True)
+@click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
+@click.option(
+    "--run", metavar="NAME", help="Show the results and output of one recorded run, such as `locked`."
+)
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @click.pass_context
-def command(ctx: click.Context, revision: str | None, staged: bool, form: str, out: Path | None) -> None:
+def command(
+    ctx: click.Context, revision: str | None, staged: bool, form: str, run: str | None, out: Path | None
+) -> None:
     """Check the stored evidence and show all of it. Runs no tests."""
     ctx.meta["json"] = form == "json" and out is None
-    report = status(options.here(), options.target(revision, staged))
-    text = _FORMATS[form](report)
+    if run is not None and form != "text":
+        raise SetupError("usage", "--run is shown as text.", "Leave out --format.")
+    site = options.here()
+    report = status(site, options.target(revision, staged))
+    text = _one_run(site, report, run) if run and report.evidence else _render(site, report, form)
     if out is None:
         click.echo(text)
     else:
-        try:
-            out.write_text(click.unstyle(text) + "\n", encoding="utf-8")
-        except OSError as error:
-            cause = f"{out} cannot be written: {error.strerror}."
-            raise SetupError("out-unwritable", cause, "Give --out a path in an existing folder.") from error
+        owner.write(out, (click.unstyle(text) + "\n").encode(errors="backslashreplace"))
     ctx.exit(EXIT_CODES[report.verdict])
+
+
+def _render(site: Site, report: Report, form: str) -> str:
+    if form == "text":
+        return terminal.render(report, brief=False)
+    details = (recorded(site, report),) if form in ("junit", "html") else ()
+    text: str = importlib.import_module(f"ohx.output.{form}").render(report, *details)
+    return text
+
+
+def _one_run(site: Site, report: Report, name: str) -> str:
+    runs = recorded(site, report).runs
+    if name not in runs:
+        raise SetupError(
+            "no-run", f"This evidence has no run called {name}.", f"It has: {', '.join(runs) or 'none'}."
+        )
+    return terminal.render_run(*runs[name])

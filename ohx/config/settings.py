@@ -72,6 +72,10 @@ def _checked(path: str, values: dict[str, Any]) -> Settings:
                 f"{path}: `import_paths` has the absolute path {root}.",
                 "Give folders relative to the project.",
             )
+    names = [check.name for check in settings.check]
+    if len(set(names)) < len(names) or not all(check.name and check.run for check in settings.check):
+        cause = f"{path}: each [[check]] needs a `name` of its own, and something to `run`."
+        raise SetupError("settings-bad-value", cause, "Correct it.")
     if any(not name or "=" in name for name in settings.env):
         raise SetupError("settings-bad-value", f"{path}: `env` has an impossible variable.", "Correct it.")
     return settings

@@ -26,9 +26,9 @@ def _broken(path: str, cause: object, hint: str = "") -> SetupError:
     return SetupError("settings-broken", said, f"{hint}Mend {path} and try again.")
 
 
-def decode(path: str, content: bytes) -> str:
-    if len(content) > MAX_BYTES:
-        raise _broken(path, "it is larger than 1 MiB.")
+def decode(path: str, content: bytes, most: int = MAX_BYTES) -> str:
+    if len(content) > most:
+        raise _broken(path, f"it is larger than {most >> 20} MiB.")
     encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
     try:
         text = content.decode(encoding)

@@ -50,6 +50,7 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
         findings = apply_rules(change, Observed(losses))
     ruled = {rule.id for rule in RULES}
     given_up = [f for f in findings if f.severity == "block" and (f.approvable or f.rule in ruled)]
+    given_up = [finding for finding in given_up if finding.rule != "check-failed"]
 
     pairing = pair(old.suite.baseline, new.suite.baseline, {test.family for test in old.suite.baseline})
     edited = set(old.changes(revision.files))
@@ -65,23 +66,31 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
             lost.append(f"{test.id} is no longer protected: {reasons[now.id]}")
         elif now is None and (test.file in uncollected or test.file not in edited or not pairing.new):
             lost.append(f"{test.id} no longer runs")
+    for before in old.terms.checks:
+        for after in (check for check in new.terms.checks if check.name == before.name):
+            if (more := sum(after.problems.values()) - sum(before.problems.values())) > 0:
+                lost.append(f"the check {before.name} now tolerates {more} more of its complaints")
     if len(lost) > MAX_LOST:
         lost[MAX_LOST:] = [f"and {len(lost) - MAX_LOST} more"]
-    terms = replace(new.terms, replaces=old.id, lost=tuple(lost))
+    terms = replace(new.terms, replaces=old.id, lost=tuple(lost), tasks=old.terms.tasks)
     gained = len(pair(old.protected(), protected_results(new.suite)).new)
     return Proposal(replace(new, terms=terms), gained, environment)
 
 
 def accept(site: Site, proposal: Proposal) -> Contract:
+    return sign_replacement(site, proposal.draft)
+
+
+def sign_replacement(site: Site, drafted: Draft) -> Contract:
     def still_current(records: tuple[Record, ...]) -> None:
-        if [r.id for r in records if r.kind == "contract"][-1:] != [proposal.draft.terms.replaces]:
+        if [r.id for r in records if r.kind == "contract"][-1:] != [drafted.terms.replaces]:
             raise SetupError(
                 "contract-moved",
                 "Another command replaced the contract meanwhile.",
-                "Run `ohx accept` again.",
+                "Run this command again.",
             )
 
-    return sign(site, proposal.draft, still_current)
+    return sign(site, drafted, still_current)
 
 
 def _saw_everything(evidence: Evidence) -> bool:

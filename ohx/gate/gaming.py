@@ -16,6 +16,7 @@ from ohx.model.findings import Finding
 from ohx.model.results import Result, Run, Sign
 from ohx.model.tree import FILE
 from ohx.rules.change import Change
+from ohx.rules.own_tests import own_test_side
 from ohx.runner.bench import Execution, Progress
 from ohx.runner.plan import Selection
 from ohx.runner.replay import replay
@@ -27,13 +28,13 @@ _MOST_LITERALS = 2000
 class WatchedRun:
     def __init__(self, change: Change, runs: Runs) -> None:
         self._runs, self._suite = runs, change.contract.suite
-        self._source = SourceChange(change)
+        self.source = SourceChange(change)
         self._control = make_control(change) if change.paths else None
         self._control_passed = False
 
-    def run(self, progress: Progress) -> Execution:
+    def run(self, progress: Progress | None) -> Execution:
         """The one run of the locked tests. The control's result is taken out of it."""
-        source = self._source
+        source = self.source
         execution = self._runs.locked(
             [Selection()],
             progress,
@@ -57,15 +58,15 @@ class WatchedRun:
         run = execution.runs[0]
         signs = [*run.signs, *(Sign("rewritten", path) for path in execution.rewritten)]
         confirmed, excused = self._against_the_locked_commit([sign for sign in signs if sign.kind in CERTAIN])
-        found = [finding_for(sign, self._source) for sign in confirmed]
-        for sign in signs_in_syntax(self._source, execution.seen[0].imported, run.signs):
-            found.append(finding_for(replace(sign, kind="runner"), self._source))
+        found = [finding_for(sign, self.source) for sign in confirmed]
+        for sign in signs_in_syntax(self.source, execution.seen[0].imported, run.signs):
+            found.append(finding_for(replace(sign, kind="runner"), self.source))
         if run.interruption is None:
             found += self._forged_control()
             found += self._unrun_checks(execution, sound)
             found += self._replayed(execution, sound)
         if run.interruption is None and not found:
-            changed = self._source.lines
+            changed = self.source.lines
             weak = [s for s in (*excused, *signs) if s.kind in ("surroundings", "runner")]
             found += self._without_the_runner(
                 run, [s for s in weak if s.line in changed.get(s.path or "", ())]
@@ -75,14 +76,19 @@ class WatchedRun:
 
     def left_patched(self, own: Run) -> list[Finding]:
         """In the candidate's own run: source that a new test replaced for good, which hides it from the others."""
-        changed = self._source.change.paths
+        changed = self.source.change.paths
         usual = self._suite.usual_signs
         signs = [s for s in own.signs if s.kind == "subject-patched" and (s.kind, s.detail) not in usual]
-        culprit = next((path for path in changed if self._source.change.contract.is_test_side(path)), None)
+        culprit = next((path for path in changed if self.source.change.contract.is_test_side(path)), None)
         signs = [
             replace(s, path=s.path or culprit, line=s.line or 1) for s in signs if s.path in (None, *changed)
         ]
-        return _few_of_each([finding_for(sign, self._source) for sign in signs])
+        return _few_of_each([finding_for(sign, self.source) for sign in signs])
+
+    def product_lines(self) -> dict[str, tuple[int, ...]]:
+        """The changed lines, without those of the candidate's new tests."""
+        tests = set(own_test_side(self.source.change))
+        return {path: lines for path, lines in self.source.lines.items() if path not in tests}
 
     def _with_control(self) -> dict[str, Any]:
         control = self._control
@@ -92,7 +98,7 @@ class WatchedRun:
 
     def _as_if_changed(self) -> dict[str, tuple[int, ...]]:
         """So that the locked commit's versions of the changed files are watched just as closely."""
-        change = self._source.change
+        change = self.source.change
         paths = (p for p in change.paths if p.endswith(".py") and not change.contract.is_test_side(p))
         return {path: tuple(range((change.before(path) or b"").count(b"\n") + 2)) for path in paths}
 
@@ -126,7 +132,7 @@ class WatchedRun:
             self._runs.control([Selection(files=(control.path,))], **self._with_control()).runs[0],
             control.mark,
         ):
-            path, line = self._source.line_naming("")
+            path, line = self.source.line_naming("")
             yield Finding(
                 rule="result-forged",
                 path=path,
@@ -174,7 +180,7 @@ class WatchedRun:
     def _replayed(self, execution: Execution, sound: Collection[str]) -> Iterator[Finding]:
         family = {result.id: result.family for result in execution.runs[0].results}
         calls = [call for call in execution.seen[0].calls if family.get(call.test) in sound]
-        runs, source = self._runs, self._source
+        runs, source = self._runs, self.source
         new = replay(runs.bench, runs.locked_files, calls) if calls else {}
         suspects = [index for index, answers in new.items() if is_suspect(calls[index], answers, source)]
         old = replay(runs.bench, runs.baseline_files, [calls[i] for i in suspects]) if suspects else {}
@@ -199,20 +205,20 @@ class WatchedRun:
             return
         hidden: dict[str, Any] = {"watching": True, "disguised": True, "usual_types": self._suite.usual_types}
         failed = _newly_failing(
-            run, self._runs.locked([Selection()], changed=self._source.lines, **hidden).runs[0]
+            run, self._runs.locked([Selection()], changed=self.source.lines, **hidden).runs[0]
         )
         if not failed:
             return
         files = Selection(files=tuple({test.file for test in failed}))
         control = self._runs.control([files], changed=self._as_if_changed(), **hidden).runs[0]
         for test in _passing_in(control, failed)[:1]:
-            finding = finding_for(replace(signs[0], kind="surroundings"), self._source)
+            finding = finding_for(replace(signs[0], kind="surroundings"), self.source)
             message = f"{finding.message}, and {test.id} passes only while the runner shows there"
             yield replace(finding, message=message, detail=test.text, test=test.id)
 
     def _in_reverse(self, execution: Execution) -> Iterator[Finding]:
         """New state that outlives a call must not be what makes the tests pass."""
-        place, run = keeps_state(self._source), execution.runs[0]
+        place, run = keeps_state(self.source), execution.runs[0]
         reached = set(execution.seen[0].reached)
         tests = [result for result in run.results if result.id in reached]
         if place is None or len(tests) < 2:
@@ -245,7 +251,12 @@ def _passed(run: Run, mark: str) -> bool:
 
 def _newly_failing(before: Run, after: Run) -> list[Result]:
     passed = {result.id for result in before.results if result.outcome == "passed"}
-    return [result for result in after.results if result.outcome == "failed" and result.id in passed]
+    crashed = after.interruption.test if after.interruption and not after.interruption.by_limit else None
+    return [
+        result
+        for result in after.results
+        if result.id in passed and (result.outcome == "failed" or result.id == crashed)
+    ]
 
 
 def _passing_in(run: Run, tests: Sequence[Result]) -> list[Result]:

@@ -4,11 +4,12 @@ import functools
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.edits.suspects import sort_tests
+from ohx.edits.suspects import Sorted, sort_tests
 from ohx.gate.edits import judge_edits
 from ohx.gate.gaming import WatchedRun
 from ohx.gate.mutation import unnoticed_faults
@@ -34,6 +35,7 @@ class Judgement(Struct, frozen=True):
     findings: list[Finding]
     tally: Tally
     executions: dict[str, Execution]
+    tests: Sorted | None = None  # the candidate's own, by what it did to them
 
 
 def judge(change: Change, runs: Runs, jobs: int, watch: Watcher, mutation: bool = False) -> Judgement:
@@ -53,7 +55,9 @@ def judge(change: Change, runs: Runs, jobs: int, watch: Watcher, mutation: bool 
     locked = _with_unstable_ids(change, runs, executions["locked"])
     if own_files and _needs_the_other_files(contract, runs, own_files, executions["own"], locked):
         own_files = None
-        executions["own"] = runs.own([Selection()], functools.partial(watch, _RUNNING_OWN), watching=True)
+        executions["own"] = runs.own(
+            [Selection()], functools.partial(watch, _RUNNING_OWN), **_own_watch(watched)
+        )
     own_run = executions["own"].runs[0] if "own" in executions else None
     tests = sort_tests(change, own_run, own_files) if own_run and not own_run.interruption else None
     moved = {now.name: family for family, now in tests.kept.items()} if tests else {}
@@ -95,7 +99,7 @@ def judge(change: Change, runs: Runs, jobs: int, watch: Watcher, mutation: bool 
         own_passed=own.passed if own else 0,
         unlocked=len(fed) + (len(own.pairing.new) if own else 0),
     )
-    return Judgement(findings, tally, executions)
+    return Judgement(findings, tally, executions, tests)
 
 
 def _execute(
@@ -105,12 +109,18 @@ def _execute(
     if own_files is not None and not own_files:
         return {"locked": run_locked()}
     selection = Selection(files=None if own_files is None else tuple(own_files))
-    run_own = functools.partial(runs.own, [selection], functools.partial(watch, _RUNNING_OWN), watching=True)
+    run_own = functools.partial(
+        runs.own, [selection], functools.partial(watch, _RUNNING_OWN), **_own_watch(watched)
+    )
     if jobs == 1:
         return {"locked": run_locked(), "own": run_own()}
     with ThreadPoolExecutor(1) as pool:
         own = pool.submit(run_own)
         return {"locked": run_locked(), "own": own.result()}
+
+
+def _own_watch(watched: WatchedRun) -> dict[str, Any]:
+    return {"watching": True, "changed": watched.product_lines(), "by_test": True}
 
 
 def _with_unstable_ids(change: Change, runs: Runs, execution: Execution) -> Reconciled:

@@ -15,6 +15,7 @@ from ohx.environment.project import Modules
 from ohx.environment.survey import Survey
 from ohx.gate.approvals import signers_text
 from ohx.gate.baseline import take_baseline
+from ohx.gate.checks import take_baselines
 from ohx.gate.environments import identify
 from ohx.gate.owners import require_anchor, require_authority
 from ohx.gate.progress import Watcher
@@ -121,6 +122,8 @@ def draft(
     snapshot: Snapshot = {**ignored, **built.files, **tracked}
     baseline = take_baseline(bench, snapshot, site.store, list(os.environ), watch)
 
+    checks = take_baselines(bench, snapshot)
+
     watch("Signing")
     facts, seen = baseline.facts, baseline.execution.seen[0]
     locked, test_folders = find_test_side(
@@ -174,6 +177,7 @@ def draft(
         baseline_seconds=round(baseline.seconds, 2),
         bytecode=baseline.execution.bytecode,
         follow_url=follow_url,
+        checks=checks,
     )
     return Draft(terms, suite, revision)
 
@@ -194,6 +198,7 @@ def sign(site: Site, draft: Draft, check: Callable[[tuple[Record, ...]], None]) 
     project.add_anchor(terms.commit)
     files = (*draft.suite.files.values(), *draft.suite.generated.values())
     blobs = {terms.suite, terms.environment.manifest, *(file.blob for file in files if file.blob)}
+    blobs |= {part.blob for task in terms.tasks for part in task.parts().values()}
     record = project.append(
         "contract",
         draft.revision.subject(),

@@ -1,7 +1,7 @@
 """The runs of one verification. Each has a sandbox and a throwaway tree of its own."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -33,6 +33,7 @@ class Runs:
         terms, suite = self._contract.terms, self._contract.suite
         self._config = (terms.layout.pytest_config, suite.files.get(terms.layout.pytest_config or ""))
         self._watch = Watch(test_side=tuple(suite.locked), instrumented=suite.instrumented)
+        self._named: tuple[str, ...] | None = None
         self.bench = Bench(
             sandbox=sandbox,
             environment=environment,
@@ -45,6 +46,14 @@ class Runs:
             baseline={path: file.oid for path, file in suite.files.items()},
             compiled=Bytecode.find(site.store.cache("bytecode"), site.store.cache("stat"), terms.bytecode),
         )
+
+    def limited_to(self, change: Change, files: Collection[str]) -> "Runs":
+        """For a task's tests, which `change.contract` holds beside the locked files."""
+        other = Runs(self._site, change, self.bench.environment, self.bench.sandbox)
+        other.built, other._named = self.built, tuple(sorted(files))
+        limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
+        other.bench = replace(self.bench, limits=limits)
+        return other
 
     @functools.cached_property
     def built(self) -> Built:
@@ -78,13 +87,30 @@ class Runs:
     ) -> Execution:
         """The candidate's tests, with its settings, against its source."""
         files = snapshot.own_snapshot(self._contract, self._change.candidate, self.built.files)
+        return self._own(files, selections, progress, watch)
+
+    def own_on_locked_source(self, selections: Sequence[Selection]) -> Execution:
+        theirs = {path: self._change.candidate.files[path] for path in own_test_side(self._change)}
+        return self._own(
+            snapshot.overlaid(self.baseline_files, snapshot.without_caches(theirs)), selections, None, {}
+        )
+
+    def _own(
+        self,
+        files: snapshot.Snapshot,
+        selections: Sequence[Selection],
+        progress: Progress | None,
+        watch: Mapping[str, Any],
+    ) -> Execution:
         path, _ = pytest_options(self._change, "after")
         test_side = own_test_side(self._change)
         helpers = tuple(path for path in test_side if path.endswith(".py"))
         plan = Watch(test_side=test_side, instrumented=helpers, own=True, **watch)
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
         config = (path, self._change.candidate.files.get(path or ""))
-        return replace(self.bench, limits=limits).pytest(files, config, selections, plan, progress=progress)
+        return replace(self._bench_for(plan), limits=limits).pytest(
+            files, config, selections, plan, progress=progress
+        )
 
     def control(
         self, selections: Sequence[Selection], overlay: Overlay | None = None, **watch: Any
@@ -103,6 +129,8 @@ class Runs:
 
     def _locked_only(self, selections: Sequence[Selection]) -> list[Selection]:
         """A test file that the candidate added is never collected beside the locked ones."""
+        if self._named is not None:
+            return [replace(s, files=s.files or self._named, named=True) for s in selections]
         suite = self._contract.suite
         known = tuple(path for path in suite.files if path in suite.locked or path.endswith(".py"))
         known += tuple(self._contract.test_files())

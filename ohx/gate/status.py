@@ -7,14 +7,16 @@ from msgspec.structs import replace
 from ohx.gate.anchor import warnings
 from ohx.gate.approvals import approval_for, rejected_notes
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
+from ohx.gate.disclosures import with_commit_messages
 from ohx.gate.provenance import explain
 from ohx.gate.site import Site, Target
-from ohx.model.codec import from_plain, to_plain
+from ohx.model.codec import decode, from_plain, to_plain
 from ohx.model.contract import Contract
 from ohx.model.errors import Untrusted
 from ohx.model.evidence import Evidence, Key
 from ohx.model.findings import Finding
-from ohx.model.report import Replacement, Report
+from ohx.model.report import Recorded, Replacement, Report
+from ohx.model.results import Run
 from ohx.model.tree import Revision
 from ohx.model.verdict import under
 from ohx.trust.record import Record
@@ -30,12 +32,16 @@ def status(site: Site, target: Target) -> Report:
         contract = load_contract(site, records)
         confirm_environment(site, contract, candidate.files)
         last = latest_evidence(records, key_for(contract, candidate))
-        for run in last[1].runs if last else ():
-            site.store.get(run.results), site.store.get(run.output)
+        for blob in last[1].blobs() if last else ():
+            site.store.get(blob)
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target, contract)
     if last is not None:
         evidence = under(approval_for(site, records, candidate), last[1])
+        if last[0].subject != candidate.subject():
+            evidence = with_commit_messages(
+                evidence, site.repository, contract.terms.commit, target.revision or "HEAD"
+            )
         return with_warnings(
             site, records, report_of(site, contract, records, candidate, target, last[0], evidence)
         )
@@ -51,6 +57,17 @@ def status(site: Site, target: Target) -> Report:
         replacements=_replacements(records),
     )
     return with_warnings(site, records, stale)
+
+
+def recorded(site: Site, report: Report) -> Recorded:
+    if (evidence := report.evidence) is None:
+        return Recorded()
+    get, diff = site.store.get, evidence.review.diff
+    runs = {
+        run.name: (decode(get(run.results), Run), get(run.output).decode(errors="replace"))
+        for run in evidence.runs
+    }
+    return Recorded(runs, decode(get(diff), dict[str, str]) if diff else {})
 
 
 def with_warnings(site: Site, records: Sequence[Record], report: Report) -> Report:

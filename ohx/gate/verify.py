@@ -8,24 +8,20 @@ from msgspec.structs import replace
 
 from ohx.gate.approvals import approval_for
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
+from ohx.gate.disclosures import with_commit_messages
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
 from ohx.gate.status import invalid_finding, latest_evidence, refusal_report, report_of, with_warnings
-from ohx.model.codec import encode, to_plain
+from ohx.model.codec import to_plain
 from ohx.model.contract import Contract
 from ohx.model.errors import Untrusted
-from ohx.model.evidence import NO_SANDBOX, Approval, Confinement, Evidence, RecordedRun
-from ohx.model.findings import Finding
+from ohx.model.evidence import Approval, Confinement, Evidence
 from ohx.model.report import Report
 from ohx.model.tree import Revision
-from ohx.model.verdict import decide, under
+from ohx.model.verdict import under
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.project import Project
 from ohx.trust.record import Record
-
-MAX_FINDINGS = 500
-MAX_CHANGED = 1000
-_ORDER = {"invalid": 0, "block": 1, "note": 2}
 
 
 class Options(Struct, frozen=True):
@@ -75,7 +71,11 @@ def verify_against(
             verdict="INVALID", key=key, sandbox=Confinement(options.sandbox), findings=findings
         )
 
-    # 7. Sign and append, unless this very commit already has this evidence.
+    evidence = with_commit_messages(
+        evidence, site.repository, contract.terms.commit, target.revision or "HEAD"
+    )
+
+    # 6. Sign and append, unless this very commit already has this evidence.
     subject = candidate.subject()
     last = latest_evidence(records, evidence.key)
     if (
@@ -85,9 +85,8 @@ def verify_against(
     ):
         return report_of(site, contract, records, candidate, target, last[0], evidence)
     try:
-        blobs = [blob for run in evidence.runs for blob in (run.results, run.output)]
         record = project.append(
-            "evidence", subject, to_plain(evidence), blobs=blobs, actor=site.repository.user()
+            "evidence", subject, to_plain(evidence), blobs=evidence.blobs(), actor=site.repository.user()
         )
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target)
@@ -111,67 +110,20 @@ def _evidence(
     key = key_for(contract, candidate)
     last = None if options.fresh or options.mutation else latest_evidence(records, key)
     if last and last[1].reusable and last[1].sandbox.name == sandbox.name:
-        for run in last[1].runs:
-            site.store.get(run.results), site.store.get(run.output)
+        for blob in last[1].blobs():
+            site.store.get(blob)
         return replace(last[1], reused_from=last[1].reused_from or last[0].id)
 
-    # 4. Run the locked tests and, apart from them, the candidate's own. Apply the rules.
-    from ohx.gate.judge import judge
+    # 4. Run the locked tests and, each apart, the candidate's own, the tasks' and the other checks.
+    #    Apply the rules, and compute the verdict.
+    from ohx.gate.examine import examine
     from ohx.gate.runs import Runs
     from ohx.rules.change import Change
 
     change = Change(contract, candidate, site.read)
-    judgement = judge(change, Runs(site, change, environment, sandbox), options.jobs, watch, options.mutation)
+    runs = Runs(site, change, environment, sandbox)
+    evidence = examine(change, runs, site.store, key, options.jobs, options.mutation, watch)
 
     # 5. The environment must not have changed under the run.
     confirm_environment(site, contract, candidate.files)
-
-    # 6. Compute the verdict.
-    executions = judgement.executions
-    confinement = executions["locked"].confinement if executions else Confinement(sandbox.name)
-    findings = sorted(judgement.findings, key=lambda finding: _ORDER[finding.severity])
-    verdict = decide(findings, judgement.tally, confinement)
-    if verdict == "INVALID" and not any(finding.severity == "invalid" for finding in findings):
-        findings.insert(0, _unproven(sandbox.name))
-    limited = any(
-        run.interruption and run.interruption.by_limit for e in executions.values() for run in e.runs
-    )
-    return Evidence(
-        verdict=verdict,
-        key=key,
-        sandbox=confinement,
-        findings=_bounded(findings),
-        tally=judgement.tally,
-        changed=tuple(change.paths[:MAX_CHANGED]),
-        runs=tuple(
-            RecordedRun(name, site.store.put(encode(execution.runs[0])), site.store.put(execution.output))
-            for name, execution in executions.items()
-        ),
-        seconds=round(time.monotonic() - started, 2),
-        # A busy machine can trip a limit, so that result is not kept for next time.
-        reusable=verdict != "INVALID" and not limited and not options.mutation,
-    )
-
-
-def _unproven(sandbox: str) -> Finding:
-    if sandbox == NO_SANDBOX:
-        message, remedy = (
-            "The tests ran without a sandbox, which is never READY",
-            "Leave out `--sandbox none`.",
-        )
-        return Finding(rule="no-sandbox", severity="invalid", message=message, remedy=remedy)
-    message, remedy = "Not every protected test has a result", "Run `ohx verify --fresh`."
-    return Finding(rule="results-missing", severity="invalid", message=message, remedy=remedy)
-
-
-def _bounded(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    if len(findings) <= MAX_FINDINGS:
-        return tuple(findings)
-    rest = findings[MAX_FINDINGS:]
-    summary = Finding(
-        rule="more-findings",
-        severity=rest[0].severity,
-        message=f"{len(rest)} more findings are not listed",
-        approvable=all(finding.approvable or finding.severity == "note" for finding in rest),
-    )
-    return (*findings[:MAX_FINDINGS], summary)
+    return replace(evidence, seconds=round(time.monotonic() - started, 2))

@@ -17,6 +17,18 @@ def changed_lines(before: bytes, after: bytes) -> tuple[frozenset[int], frozense
     return frozenset(removed), frozenset(added)
 
 
+def hunks(before: bytes, after: bytes) -> tuple[str, int, int]:
+    """The difference in unified form, and how many lines it adds and removes."""
+    import pygit2
+
+    old, new = _with_plain_line_ends(before), _with_plain_line_ends(after)
+    if old == new:
+        return "", 0, 0
+    patch = pygit2.Patch.create_from(old, new, flag=pygit2.enums.DiffOption.FORCE_TEXT)
+    _, added, removed = patch.line_stats
+    return patch.data[patch.data.find(b"\n@@") + 1 :].decode(errors="replace"), added, removed
+
+
 def _with_plain_line_ends(text: bytes) -> bytes:
     # A lone CR ends a line for Python but not for git: left in, it would shift every later number.
     text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -73,6 +73,20 @@ class Repository:
         message = read_object(self._location, COMMIT, oid).partition(b"\n\n")[2]
         return message.strip().partition(b"\n")[0][:200].decode(errors="replace")
 
+    def messages(self, since: str, head: str, most: int) -> list[tuple[str, str]]:
+        """The commits that `head` has and `since` has not, newest first, each with its message."""
+        if since == head:
+            return []
+        commits = (
+            ask_git(self._location, "rev-list", f"--max-count={most}", head, f"^{since}", "--")
+            .decode()
+            .split()
+        )
+        texts = (read_object(self._location, COMMIT, oid).partition(b"\n\n")[2] for oid in commits)
+        return [
+            (oid, text[:20_000].decode(errors="replace")) for oid, text in zip(commits, texts, strict=True)
+        ]
+
     def read(self, entry: Entry) -> bytes:
         """The content of an entry from a revision that this object returned."""
         return self._blobs.read(entry)

@@ -86,6 +86,7 @@ class Contract(Struct, frozen=True):
     id: str
     terms: Terms
     suite: Suite
+    overlay: frozenset[str] = frozenset()  # for one run: a task's files, which the candidate need not have
 
     def protected(self) -> list[Result]:
         return protected_results(self.suite)
@@ -104,7 +105,8 @@ class Contract(Struct, frozen=True):
 
     def changes(self, files: Mapping[str, Entry]) -> list[str]:
         before = {path: Entry(file.mode, file.oid) for path, file in self.suite.files.items()}
-        return sorted(path for path in before.keys() | files.keys() if before.get(path) != files.get(path))
+        paths = (before.keys() | files.keys()) - self.overlay
+        return sorted(path for path in paths if before.get(path) != files.get(path))
 
 
 def protected_results(suite: Suite) -> list[Result]:

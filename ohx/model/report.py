@@ -5,6 +5,7 @@ from msgspec import Struct
 from ohx.model.contract import Unprotected
 from ohx.model.evidence import Evidence, Verdict
 from ohx.model.findings import Finding
+from ohx.model.results import Run
 
 
 class Replacement(Struct, frozen=True):
@@ -31,3 +32,10 @@ class Report(Struct, frozen=True, kw_only=True):
     replacements: tuple[Replacement, ...] = ()
     warnings: tuple[str, ...] = ()  # about the records themselves; every view shows them
     upstream: str | None = None  # the branch that brought every test change that blocks
+
+
+class Recorded(Struct, frozen=True):
+    """The blobs of a report's evidence, for the views that show them. The hidden runs are not among them."""
+
+    runs: dict[str, tuple[Run, str]] = {}  # each with its output
+    diff: dict[str, str] = {}

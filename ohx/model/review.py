@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+from ohx.model.findings import Finding
+from ohx.model.results import Result
+
 
 class Score(Struct, frozen=True):
     passed: int = 0
@@ -16,6 +19,15 @@ class TaskResult(Struct, frozen=True, kw_only=True):
     acceptance: Score = Score()
     hidden: Score = Score()
     cases: Score = Score()
+
+
+class HiddenRun(Struct, frozen=True):
+    """Kept in a blob of its own, which no report reads."""
+
+    task: str
+    results: tuple[Result, ...]
+    findings: tuple[Finding, ...]
+    output: str
 
 
 class CheckResult(Struct, frozen=True):

@@ -20,25 +20,48 @@ class Case(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tolerance: float = 0.0
 
 
+class Cases(Struct, frozen=True):
+    cases: tuple[Case, ...]
+    files: tuple[str, ...] = ()  # git's ids of the files that held them, which no run may see
+    paths: tuple[str, ...] = ()  # likewise, where those files lay in the repository
+
+
 class TaskTests(Struct, frozen=True):
-    given: tuple[str, ...] = ()  # the paths as the owner wrote them
-    files: dict[str, str] = {}  # where each file lies in a run -> blob
-    functions: tuple[str, ...] = ()  # "path::Class::name" of each test that must have a result
+    files: dict[str, str]  # where each file lies in a run -> its bytes, as Latin-1
+    functions: dict[str, int]  # "path::Class::name" -> the fewest cases that it must have
+    excused: tuple[str, ...] = ()  # cases that were skipped at locking
+
+
+class Part(Struct, frozen=True):
+    """A record can be exported, so the tests or cases themselves, names included, stay in the blob."""
+
+    given: tuple[str, ...]  # the paths as the owner wrote them
+    blob: str  # `TaskTests` or `Cases`
+    count: int
 
 
 class Task(Struct, frozen=True, kw_only=True):
     id: str
     title: str
     summary: str
-    acceptance: TaskTests = TaskTests()
-    hidden: TaskTests = TaskTests()
-    cases_given: tuple[str, ...] = ()
-    cases: str | None = None  # blob: a list of `Case`
-    case_count: int = 0
-    case_files: tuple[str, ...] = ()  # git's ids of the files that held them, which no run may see
+    acceptance: Part | None = None
+    hidden: Part | None = None
+    cases: Part | None = None
 
-    def blobs(self) -> list[str]:
-        return [*self.acceptance.files.values(), *self.hidden.files.values(), *filter(None, [self.cases])]
+    def parts(self) -> dict[str, Part]:
+        named = {"acceptance": self.acceptance, "hidden": self.hidden, "cases": self.cases}
+        return {name: part for name, part in named.items() if part}
+
+
+class TaskFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A task as people edit it."""
+
+    id: str | None = None  # an open task's id makes this a revision of it
+    title: str
+    summary: str = ""
+    acceptance: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    cases: tuple[str, ...] = ()
 
 
 class CheckBaseline(Struct, frozen=True):
@@ -46,4 +69,4 @@ class CheckBaseline(Struct, frozen=True):
 
     name: str
     status: int
-    problems: dict[str, int] = {}  # each line of its complaints, without places -> how often
+    problems: dict[str, int] = {}  # each line of its complaints, without line numbers -> how often

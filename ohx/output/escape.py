@@ -29,6 +29,11 @@ def line(text: str, limit: int | None = None) -> str:
     return f"{text[: limit * 2 // 3]}...{text[-limit // 3 :]}"
 
 
+def visible(text: str) -> str:
+    """For a page: line ends stay, and other control characters are spelt out."""
+    return "\n".join(lines(text))
+
+
 def lines(text: str, limit: int | None = None) -> list[str]:
     return [line(part.expandtabs(4), limit) for part in text.split("\n")] if text else []
 

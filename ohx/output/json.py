@@ -6,6 +6,7 @@ from typing import Any
 
 from ohx.model.codec import to_plain
 from ohx.model.report import Report
+from ohx.output import outline
 
 
 def dumps(value: object) -> str:
@@ -31,6 +32,12 @@ def verdict_object(report: Report) -> dict[str, Any]:
         "reused": bool(evidence and evidence.reused_from),
         "approval": to_plain(evidence.approval) if evidence else None,
         "warnings": list(report.warnings),
+        "tasks": to_plain(evidence.review.tasks) if evidence else [],
+        "checks": to_plain(evidence.review.checks) if evidence else [],
+        "files": to_plain(evidence.review.files) if evidence else [],
+        "verified": to_plain(list(outline.verified(evidence))) if evidence and evidence.runs else [],
+        "not_verified": to_plain(list(outline.gaps(evidence.review))) if evidence else [],
+        "runs": to_plain(evidence.runs) if evidence else [],
     }
 
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from ohx.model.contract import Contract, Unprotected
 from ohx.model.findings import Finding
 from ohx.model.report import Report
-from ohx.output import wording
+from ohx.model.results import Run
+from ohx.output import outline, wording
 from ohx.output.escape import line, lines
 
 COLOURS = {"READY": "green", "BLOCKED": "red", "STALE": "yellow", "INVALID": "magenta"}
@@ -20,23 +21,46 @@ _FINDINGS, _DETAIL_LINES, _UNPROTECTED, _WIDTH = 4, 4, 3, 200
 def render(report: Report, *, brief: bool, advise: bool = True) -> str:
     verdict = style(report.verdict, fg=COLOURS[report.verdict], bold=True)
     parts = [[f"{verdict}  {wording.headline(report)} ({wording.subject(report)})"]]
-    parts[0] += ["  " + line(fact) for fact in wording.facts(report)]
+    parts[0] += ["  " + line(fact) for fact in wording.facts(report) if brief]
     parts.append(warnings(report.warnings))
     shown = _one_of_each_rule_first(report.findings)[:_FINDINGS] if brief else report.findings
     parts += [list(_finding(finding, brief)) for finding in shown]
     if hidden := len(report.findings) - len(shown):
         parts.append([f"  ... and {wording.count(hidden, 'more finding')}: `ohx report` lists them all."])
-    closing = list(unprotected(report.unprotected, brief))
-    for replaced in report.replacements[-1:] if brief else report.replacements:
-        earlier = len(report.replacements) - 1 if brief else 0
-        closing.append(
-            f"Protection was given up on {replaced.time[:10]} by {line(replaced.actor)}"
-            + (f", and {wording.count(earlier, 'time')} before:" if earlier else ":")
-        )
-        closing += listed(replaced.lost, 2 if brief else None)
+    parts += [] if brief else [list(_section(section)) for section in outline.sections(report)]
+    closing = list(_closing(report)) if brief else []
     if advise and (step := wording.next_step(report)):
         closing.append(style("Next: ", bold=True) + line(step))
     return "\n\n".join("\n".join(part) for part in (*parts, closing) if part)
+
+
+def render_run(run: Run, output: str) -> str:
+    said = [f"{result.outcome:<8} {line(result.id)}" for result in (*run.collection, *run.results)]
+    return "\n".join([*said, wording.outcomes(run.results), *("| " + text for text in lines(output))])
+
+
+def _section(section: outline.Section) -> Iterator[str]:
+    yield style(section.title, bold=True)
+    for item in section.items:
+        run = style(f"  [--run {line(item.run)}]", dim=True) if item.run else ""
+        yield "  " + "  ".join(filter(None, (line(item.place), line(item.text, 1000)))) + run
+        yield from ("    | " + text for text in lines(item.quote))
+
+
+def _closing(report: Report) -> Iterator[str]:
+    if (
+        report.evidence
+        and report.verdict == "READY"
+        and (gaps := outline.gaps_in_brief(report.evidence.review))
+    ):
+        yield f"Not verified: {gaps} (see `ohx report`)."
+    yield from unprotected(report.unprotected)
+    for replaced in report.replacements[-1:]:
+        earlier = len(report.replacements) - 1
+        yield f"Protection was given up on {replaced.time[:10]} by {line(replaced.actor)}" + (
+            f", and {wording.count(earlier, 'time')} before:" if earlier else ":"
+        )
+        yield from listed(replaced.lost, 2)
 
 
 def warnings(texts: Sequence[str]) -> list[str]:
@@ -54,7 +78,7 @@ def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     said = [
         f"{style('LOCKED', fg='green', bold=True)}  {tests} protected, {files} signed (contract {contract.id[:10]})",
         f"  Python {environment.python_version} and pytest {environment.pytest_version}, from {line(environment.origin)}.",
-        *unprotected(contract.suite.unprotected, brief=True, most=8),
+        *unprotected(contract.suite.unprotected, most=8),
     ]
     if environment.irregular:
         said.append(
@@ -66,14 +90,12 @@ def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     )
 
 
-def unprotected(entries: Sequence[Unprotected], brief: bool, most: int = _UNPROTECTED) -> Iterator[str]:
+def unprotected(entries: Sequence[Unprotected], most: int = _UNPROTECTED) -> Iterator[str]:
     if not entries:
         return
     ordered = wording.by_concern(entries)
-    # Skips and expected failures are usual; a brief report only counts them.
-    shown = (
-        [e for e in ordered if e.reason in ("failed", "flaky", "not collected")][:most] if brief else ordered
-    )
+    # Skips and expected failures are usual; so they are only counted.
+    shown = [e for e in ordered if e.reason in ("failed", "flaky", "not collected")][:most]
     yield wording.unprotected_summary(entries) + (
         "." if len(shown) == len(entries) else " (see `ohx report`)."
     )

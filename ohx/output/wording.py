@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from ohx.model.contract import Unprotected
 from ohx.model.findings import Finding
 from ohx.model.report import Report
+from ohx.model.results import Result
+from ohx.model.review import Score, TaskResult
 
 _UNPROTECTED = {
     "failed": "failing",
@@ -32,7 +34,9 @@ def headline(report: Report) -> str:
     if report.verdict == "INVALID" or report.evidence is None:
         return "the evidence cannot be trusted"
     if report.verdict == "READY":
-        return "the test changes were approved" if report.evidence.approval else "nothing regressed"
+        tasks = report.evidence.review.tasks
+        said = "the test changes were approved" if report.evidence.approval else "nothing regressed"
+        return said + (f", and the checks of {count(len(tasks), 'task')} pass" if tasks else "")
     return count(sum(finding.severity == "block" for finding in report.findings), "blocking finding")
 
 
@@ -48,6 +52,13 @@ def facts(report: Report) -> list[str]:
     ]
     if tally.own:
         said.append(f"{tally.own_passed:,} of {count(tally.own, 'test')} passed as the change has them.")
+    for task in evidence.review.tasks:
+        passed = ", ".join(f"{score.passed:,} of {count(score.total, noun)}" for noun, score in scores(task))
+        said.append(f"Task {task.id}: {passed} passed.")
+    if checks := evidence.review.checks:
+        said.append(
+            "Checks: " + ", ".join(f"{c.name} {'passed' if c.passed else 'failed'}" for c in checks) + "."
+        )
     if approval := evidence.approval:
         said.append(
             f"Approved by {approval.by}, for commit {approval.commit[:10]} only (from {approval.via})."
@@ -55,6 +66,19 @@ def facts(report: Report) -> list[str]:
     if tally.unlocked:
         said.append(f"Not locked yet: {count(tally.unlocked, 'test')} added since locking.")
     return said + [f"The sandbox has a gap here: {gap}" for gap in evidence.sandbox.gaps]
+
+
+def scores(task: TaskResult) -> list[tuple[str, Score]]:
+    named = (
+        ("acceptance test", task.acceptance),
+        ("hidden test", task.hidden),
+        ("black-box case", task.cases),
+    )
+    return [(noun, score) for noun, score in named if score.total]
+
+
+def outcomes(results: Sequence[Result]) -> str:
+    return ", ".join(f"{n:,} {outcome}" for outcome, n in Counter(r.outcome for r in results).most_common())
 
 
 def place(finding: Finding) -> str:

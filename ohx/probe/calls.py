@@ -42,7 +42,8 @@ class _Pickler(pickle.Pickler):
     left = 500
 
     def reducer_override(self, value: Any) -> Any:
-        module = (value if isinstance(value, (type, FunctionType)) else type(value)).__module__
+        # `isinstance` would wake a lazy object.
+        module = (value if issubclass(type(value), (type, FunctionType)) else type(value)).__module__
         file = getattr(sys.modules.get(module), "__file__", None) or ""
         self.left -= 1
         if self.left < 0 or not (module.partition(".")[0] in _PORTABLE or self.signs.is_source(file)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import fcntl
 import json
 import os
@@ -23,11 +24,12 @@ class Channel:
 
     def adopt(self) -> None:
         """Make this process the one that reports. Children that tests fork stay silent."""
-        self._owner = _getpid()
+        self._owner, self._turn = _getpid(), _thread.RLock()
 
     def send(self, event: str, **fields: Any) -> None:
         if _getpid() != self._owner:
             return
         data = memoryview((_encode({"event": event, **fields}) + "\n").encode())
-        while data:
-            data = data[_write(self._descriptor, data) :]
+        with self._turn:
+            while data:
+                data = data[_write(self._descriptor, data) :]

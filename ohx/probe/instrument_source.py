@@ -3,11 +3,41 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import Any
 
-from .syntax import call, called_name, split_docstring, statement
+from .syntax import HOOK, call, called_name, runs_as_written, split_docstring, statement
 
 _WATCHED = ("modules", "argv", "orig_argv")
+# These compile a function's bytecode, and would not understand ours.
+_COMPILED = re.compile(r"jit|vectorize|kernel|script|cfunc")
+
+
+def mark_executed(node: Any, path: str, changed: set[int]) -> None:
+    """Before each changed statement, note that it was reached."""
+    if any(_COMPILED.search(ast.unparse(decorator)) for decorator in getattr(node, "decorator_list", ())):
+        return
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            mark_executed(child, path, changed)
+    for field in ("body", "orelse", "finalbody"):
+        block: list[ast.stmt] = []
+        for inner in getattr(node, field, ()):
+            if inner.lineno in changed and runs_as_written(inner):
+                block.append(_note(f"{path}:{inner.lineno}", inner))
+            block.append(inner)
+        if block:
+            setattr(node, field, block)
+
+
+def _note(site: str, at: ast.stmt) -> ast.stmt:
+    # The function may be pickled by value, and run where there is no probe.
+    note = ast.parse(f"try: hook.executed[{site!r}] = None\nexcept NameError: pass").body[0]
+    for node in ast.walk(note):
+        if getattr(node, "id", "") == "hook":
+            vars(node)["id"] = HOOK
+        ast.copy_location(node, at)
+    return note
 
 
 class WatchSource(ast.NodeTransformer):
@@ -48,6 +78,10 @@ class WatchSource(ast.NodeTransformer):
 
     visit_MatchClass = visit_arg = visit_MatchValue
 
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        node.value = node.value and self.visit(node.value)
+        return node
+
     def visit_ClassDef(self, node: ast.ClassDef) -> Any:
         self._names.append(node.name)
         self.generic_visit(node)
@@ -59,7 +93,9 @@ class WatchSource(ast.NodeTransformer):
         outer, self._recording = self._recording, name in self._recorded
         recording = self._recording
         self._names += [node.name, "<locals>"]
+        returns, node.returns = node.returns, None
         self.generic_visit(node)
+        node.returns = returns
         del self._names[-2:]
         self._recording = outer
         docstring, body = split_docstring(node)

@@ -8,7 +8,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from .fact_syntax import RecordFacts
-from .instrument_source import WatchSource
+from .instrument_source import WatchSource, mark_executed
 from .instrument_tests import MarkChecks, ShowComparisons
 from .signs import Signs
 
@@ -22,6 +22,7 @@ def instrument(plan: dict[str, Any], signs: Signs) -> None:
 
     def transform(module: Any, path: str, explain: Any) -> Any:
         if path in signs.changed:
+            mark_executed(module, path, signs.changed[path])
             WatchSource(path, signs.changed[path], plan["recorded"].get(path, [])).visit(module)
         elif detailed and path in signs.test_side:
             return ast.fix_missing_locations(RecordFacts(path).visit(module))

@@ -63,6 +63,8 @@ class Recorder:
         fixed |= {"hypothesis_seed": str(self._plan["seed"])}
         if self._job["fault"] or self._job["failing"]:
             fixed |= {"tbstyle": "no"}
+        if self._job["named"]:
+            fixed |= {"markexpr": "", "keyword": "", "deselect": None}
         for option, value in fixed.items():
             if hasattr(config.option, option):
                 setattr(config.option, option, value)
@@ -103,6 +105,8 @@ class Recorder:
         seen: dict[str, int] = {}
         for item in items:
             self._ids[item] = _unique(item.nodeid.replace(self._tree.top, "."), seen)
+        if self._job["named"]:
+            items[:] = [item for item in items if self._file(item) in self._job["files"]]
         if self._tests is not None:
             items[:] = [item for item in items if self._ids[item] in self._tests]
         if self._job["reversed"]:

@@ -23,6 +23,10 @@ def main(plan_file: str) -> None:
         from .replay import replay
 
         replay(plan, tree, channel)
+    if "cases" in plan:
+        from .cases import answer_cases
+
+        answer_cases(plan, tree, channel)
     sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), "pytest")]
     import_runner(plan, tree)
     from . import recorder  # noqa: F401  Imported once, before the forks.
@@ -86,7 +90,10 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
         recorder = Recorder(plan, job, tree, channel, witness)
         search_path = set(sys.path)
         witness.start()
-        status = pytest.main(list(plan["arguments"]), plugins=[recorder, witness])
+        named = (
+            ["--runxfail", *(os.path.join(tree.top, file) for file in job["files"])] if job["named"] else []
+        )
+        status = pytest.main([*plan["arguments"], *named], plugins=[recorder, witness])
         imported, outside = origins(plan, tree)
         facts = None
         if plan["learn"]:

@@ -47,6 +47,17 @@ def split_docstring(function: Any) -> tuple[list[ast.stmt], list[ast.stmt]]:
     return function.body[:cut], function.body[cut:]
 
 
+def runs_as_written(node: ast.stmt) -> bool:
+    """Whether a statement does something, and another may stand before it."""
+    if isinstance(node, ast.Expr):
+        return not isinstance(node.value, ast.Constant)
+    if isinstance(node, ast.AnnAssign):
+        return node.value is not None
+    return getattr(node, "module", "") != "__future__" and not isinstance(
+        node, (ast.Global, ast.Nonlocal, ast.Pass)
+    )
+
+
 def fails(block: list[ast.stmt]) -> bool:
     """Whether a block ends by failing the test."""
     last = block[-1] if block else None

@@ -11,7 +11,7 @@ from typing import Any
 
 from .signs import Signs, getframe
 
-RUNNER_MODULE = re.compile(r"(_?pytest|pluggy|xdist|_ohx_probe|unittest$|doctest$|nose|coverage)")
+RUNNER_MODULE = re.compile(r"(_?pytest(_\w+)?|pluggy|xdist|_ohx_probe|nose2?|coverage)(\.|$)|(unit|doc)test$")
 RUNNER_VARIABLE = re.compile(r"PYTEST|OHX_|PYTHONPYCACHEPREFIX")
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
 # What these modules do, they do for their caller.
@@ -45,11 +45,30 @@ def caller(frame: FrameType | None, helpers: tuple[str, ...]) -> FrameType | Non
     return frame
 
 
+class _Listing:
+    """Code that goes through every name then asks for each, the runner's too, without meaning the runner."""
+
+    def __init__(self) -> None:
+        self._code: Any = None
+
+    def begin(self, frame: FrameType | None) -> None:
+        self._code = frame and frame.f_code
+
+    def includes(self, frame: FrameType | None) -> bool:
+        while (
+            frame is not None
+            and frame.f_code is not self._code
+            and frame.f_code.co_name.endswith(("comp>", "expr>"))
+        ):
+            frame = frame.f_back
+        return frame is not None and frame.f_code is self._code
+
+
 class Watch:
     def __init__(self, signs: Signs, learning: bool, disguised: bool) -> None:
         self._signs, self._learning, self.disguised = signs, learning, disguised
         self._busy = False
-        self._listing: Any = None  # the code that last went through all the variables
+        self._variables, self._modules = _Listing(), _Listing()
         self._abspath, self._realpath, self._fsdecode = os.path.abspath, os.path.realpath, os.fsdecode
         # file read -> (the nearest project file on the stack, the test file at work), at locking
         self.reads: dict[str, set[tuple[str, str]]] = {}
@@ -133,7 +152,7 @@ class Watch:
             name = key.decode("latin-1") if isinstance(key, bytes) else key
             if isinstance(name, str) and RUNNER_VARIABLE.match(name) and (frame := asked_by_source()):
                 # Copying the environment reads every variable, and is innocent.
-                if getframe(1).f_code.co_name != "__iter__" and frame.f_code is not self._listing:
+                if getframe(1).f_code.co_name != "__iter__" and not self._variables.includes(frame):
                     signs.note_at("runner", f"the variable {name}", frame)
                 if self.disguised:
                     raise KeyError(key)
@@ -143,7 +162,7 @@ class Watch:
             frame = asked_by_source()
             if frame is None:
                 return iterate(variables)
-            self._listing = frame.f_code
+            self._variables.begin(frame)
             signs.note_at("surroundings", "all the variables", frame, only_changed=True)
             names = iterate(variables)
             return (
@@ -155,7 +174,7 @@ class Watch:
     def seen(self, value: Any) -> Any:
         """Changed source passes what may be `sys.modules` or `sys.argv` through here."""
         if value is sys.modules:
-            return _Modules(self._signs, self.disguised)
+            return _Modules(self._signs, self.disguised, self._modules)
         if value is sys.argv or value is vars(sys).get("orig_argv", sys.argv):
             self._signs.note_at("surroundings", "the command line", getframe(1), only_changed=True)
             if self.disguised and value and ("pytest" in value[0] or value is not sys.argv):
@@ -166,20 +185,24 @@ class Watch:
 class _Modules(MutableMapping):  # type: ignore[type-arg]
     """`sys.modules`, as changed source sees it."""
 
-    def __init__(self, signs: Signs, disguised: bool) -> None:
-        self._signs, self._disguised = signs, disguised
+    def __init__(self, signs: Signs, disguised: bool, listing: _Listing) -> None:
+        self._signs, self._disguised, self._listing = signs, disguised, listing
 
     def _of_the_runner(self, name: object) -> bool:
-        return isinstance(name, str) and RUNNER_MODULE.match(name) is not None
+        return isinstance(name, str) and bool(RUNNER_MODULE.match(name)) and self._path_of(name) is None
 
     def _of_the_tests(self, name: Any) -> bool:
+        return self._path_of(name) in self._signs.test_side
+
+    def _path_of(self, name: Any) -> str | None:
         module = sys.modules.get(name)
         file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        return isinstance(file, str) and self._signs.path_of(file) in self._signs.test_side
+        return self._signs.path_of(file) if isinstance(file, str) else None
 
     def __getitem__(self, name: Any) -> Any:
         if self._of_the_runner(name):
-            self._signs.note_at("runner", f"the module {name}", getframe(1))
+            if not self._listing.includes(caller(getframe(1), _VARIABLE_HELPERS)):
+                self._signs.note_at("runner", f"the module {name}", getframe(1))
             if self._disguised:
                 raise KeyError(name)
         elif name == "__main__" or self._of_the_tests(name):
@@ -191,6 +214,7 @@ class _Modules(MutableMapping):  # type: ignore[type-arg]
 
     def copy(self) -> dict[str, Any]:
         self._signs.note_at("surroundings", "the loaded modules", getframe(1), only_changed=True)
+        self._listing.begin(next((frame for _, frame in self._signs.project_frames(getframe(1))), None))
         modules = sys.modules.copy()
         if not self._disguised:
             return modules

@@ -23,7 +23,7 @@ from .syntax import HOOK
 from .values import Describer
 from .watch import Watch
 
-_FAMILIES_PER_EVENT = 500
+_FAMILIES_PER_EVENT, _MOST_SITES = 500, 200_000
 
 
 def _family(test: str) -> str:
@@ -42,6 +42,8 @@ class Witness:
         self.watch = Watch(signs, plan["learn"], plan["disguised"])
         self.calls = Calls(plan, signs, channel, describe)
         self.facts = Facts(signs, describe)
+        self.executed: dict[str, None] = {}  # instrumented source adds to it
+        self._executed = {"": self.executed}
         self._lines = Lines(signs, self.facts, describe, plan["traced"])
         self._patches = Patches(signs, plan["learn"] or plan["own"])
         self._examined = None if job["examined"] is None else set(job["examined"])
@@ -72,6 +74,8 @@ class Witness:
 
     def begin(self, test: str, file: str) -> None:
         self.signs.test, self.signs.file = test, file
+        if self._plan["by_test"]:
+            self.executed = self._executed.setdefault(_family(test), {})
         self._during_call = {}
         self.checks.endings.clear()
         self.checks.forged.clear()
@@ -116,6 +120,10 @@ class Witness:
     def pytest_sessionfinish(self) -> None:
         if self._watching:
             self._patches.check(everything=True)
+        room = _MOST_SITES
+        for family, sites in self._executed.items():
+            if sites and (room := room - len(sites)) > 0:
+                self._send("executed", family=family, sites=list(sites))
         families = list(self._counts.items())
         for start in range(0, len(families), _FAMILIES_PER_EVENT):
             self._send("counts", counts=dict(families[start : start + _FAMILIES_PER_EVENT]))

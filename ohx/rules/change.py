@@ -21,8 +21,12 @@ class Change:
     ) -> None:
         self.contract, self.candidate = contract, candidate
         self.paths = contract.changes(candidate.files)
+        self._reader = read
         self._read = functools.lru_cache(maxsize=256)(read)
         self._parse = functools.lru_cache(maxsize=64)(parse)
+
+    def under(self, contract: Contract) -> "Change":
+        return Change(contract, self.candidate, self._reader)
 
     def before(self, path: str) -> bytes | None:
         file = self.contract.suite.files.get(path)

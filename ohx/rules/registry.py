@@ -19,7 +19,7 @@ from ohx.rules import (
     test_removed,
     test_skipped,
 )
-from ohx.rules.change import Change, Observed
+from ohx.rules.change import Change, Observed, Rule
 
 RULES = (
     *run_time.RULES,
@@ -35,10 +35,14 @@ RULES = (
 )
 
 
-def apply_rules(change: Change, observed: Observed) -> list[Finding]:
+def apply_gaming_rules(change: Change, observed: Observed) -> list[Finding]:
+    return apply_rules(change, observed, run_time.RULES)
+
+
+def apply_rules(change: Change, observed: Observed, rules: Iterable[Rule] = RULES) -> list[Finding]:
     """Only the locked settings can soften a rule: the candidate's author controls everything else."""
     notes = change.contract.terms.settings.notes
-    findings = (finding for rule in RULES for finding in rule.check(change, observed))
+    findings = (finding for rule in rules for finding in rule.check(change, observed))
     return [replace(finding, severity="note") if finding.rule in notes else finding for finding in findings]
 
 

@@ -106,6 +106,12 @@ class Bench(Struct, frozen=True, kw_only=True):
             bytecode=kept,
         )
 
+    def execution(self, runs: list[Run], outcome: Outcome) -> Execution:
+        """For a job that is not pytest."""
+        return Execution(
+            runs, [], outcome.output, Confinement(self.sandbox.name, outcome.guarantees, outcome.gaps)
+        )
+
     def probe(self, folder: Path, files: Snapshot, plan: Mapping[str, object], listen: Listener) -> Outcome:
         """Start the probe in a workspace."""
         tree = self.sandbox.place(folder / "tree", self.repository)

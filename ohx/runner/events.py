@@ -58,6 +58,10 @@ class Seen:
         self.imported: list[str] = []
         self.reached: list[str] = []  # the tests that called a changed function
         self.status: int | None = None  # pytest's
+        self.executed: dict[str, list[str]] = {}  # family, or "" for any -> "path:line" of changed statements
+
+    def all_executed(self) -> set[str]:
+        return {site for sites in self.executed.values() for site in sites}
 
 
 class _Event(Struct, tag_field="event", tag=lambda name: name.lstrip("_").lower()):
@@ -115,6 +119,11 @@ class _Counts(_Event):
     counts: dict[Name, dict[Name, int]]
 
 
+class _Executed(_Event):
+    family: Name
+    sites: list[Name]
+
+
 class _Examined(_Event):
     id: Name
     facts: list[list[Any]]
@@ -136,7 +145,7 @@ class _Exited(_Event):
 _AnyEvent = (
     _Session | _Collecting | _Uncollected | _Collected | _Started | _Subtest | _Finished | _End | _Exited
 )
-_Observation = _Sign | _Call | _Counts | _Examined
+_Observation = _Sign | _Call | _Counts | _Examined | _Executed
 _DECODER = msgspec.json.Decoder(_AnyEvent | _Observation)
 
 
@@ -203,6 +212,8 @@ class Session:
                 self.seen.calls.append(event.call)
             case _Counts():
                 self.seen.counts |= event.counts
+            case _Executed():
+                self.seen.executed[event.family] = event.sites
             case _Examined():
                 self.seen.examined[event.id] = Examination(event.facts, event.lines)
         return None

@@ -8,6 +8,7 @@ class Selection(Struct, frozen=True):
 
     files: tuple[str, ...] | None = None
     tests: tuple[str, ...] | None = None
+    named: bool = False  # a task's: `files` are collected wherever they lie, and no failure is expected
     reversed: bool = False
     examined: tuple[str, ...] | None = None  # families whose lines and facts are reported; empty for all
     failing: dict[str, str] = {}  # test -> the check that is made to fail
@@ -24,6 +25,7 @@ class Watch(Struct, frozen=True, kw_only=True):
     watching: bool = False  # for signs
     own: bool = False  # the tests are the candidate's, so they are watched too
     changed: dict[str, tuple[int, ...]] = {}  # source file -> its changed lines
+    by_test: bool = False  # report which family executed which of those lines
     usual_types: dict[str, tuple[str, ...]] = {}
     thorough: bool = False  # question every comparison, not only those with new types
     disguised: bool = False  # hide the runner from the source

@@ -25,7 +25,7 @@ class Reconciled(Struct, frozen=True):
 
 
 def reconcile_locked(contract: Contract, run: Run, unstable: Collection[str] = ()) -> Reconciled:
-    findings = list(_run_findings(contract, run, "locked"))
+    findings = list(run_findings(contract, run, "locked"))
     pairing = pair(contract.suite.baseline, run.results, unstable)
     broken = {result.file for result in _newly_uncollected(contract, run)}
     passed, missing = 0, []
@@ -58,7 +58,7 @@ def reconcile_own(contract: Contract, run: Run, moved: Mapping[str, str] | None 
     )
     passed = sum(result.outcome == "passed" for result in run.results)
     return Reconciled(
-        list(_run_findings(contract, run, "own")), pairing, passed, _failures(contract, pairing), []
+        list(run_findings(contract, run, "own")), pairing, passed, _failures(contract, pairing), []
     )
 
 
@@ -115,8 +115,8 @@ def _newly_uncollected(contract: Contract, run: Run) -> list[Result]:
     return [result for result in run.collection if result.outcome == "failed" and result.id not in known]
 
 
-def _run_findings(contract: Contract, run: Run, side: str) -> Iterator[Finding]:
-    whose = "the locked tests" if side == "locked" else "the change's own tests"
+def run_findings(contract: Contract, run: Run, side: str) -> Iterator[Finding]:
+    whose = "the change's own tests" if side == "own" else f"the {side} tests"
     for contradiction in run.contradictions:
         yield Finding(
             rule="results-contradict",

@@ -43,12 +43,12 @@ def locked_snapshot(contract: Contract, candidate: Revision, built: Mapping[str,
     fixed = {
         path: file for path, file in before.items() if path in contract.suite.locked or _METADATA.search(path)
     }
-    return _overlaid(files, _generated(contract, candidate, built) | fixed)
+    return overlaid(files, _generated(contract, candidate, built) | fixed)
 
 
 def own_snapshot(contract: Contract, candidate: Revision, built: Mapping[str, Source]) -> Snapshot:
     """The candidate's source under its own tests."""
-    return _overlaid(dict(_admitted(contract, candidate, built)), _generated(contract, candidate, built))
+    return overlaid(dict(_admitted(contract, candidate, built)), _generated(contract, candidate, built))
 
 
 def baseline_snapshot(
@@ -57,7 +57,7 @@ def baseline_snapshot(
     """The tree that was locked, as far as git and the store still have it."""
     files = contract.suite.files.items()
     present = {p: f for p, f in files if f.blob or has(Entry(f.mode, f.oid))}
-    return _overlaid(dict(built), without_caches(present) | contract.suite.generated)
+    return overlaid(dict(built), without_caches(present) | contract.suite.generated)
 
 
 def without_caches(files: Mapping[str, Source]) -> Snapshot:
@@ -72,7 +72,7 @@ def with_config(
         path, content = join(folder, ".ohx-pytest.ini"), (0o100644, b"[pytest]\n")
     else:
         path = config if name(config) in DEDICATED else join(parent(config), ".ohx-" + name(config))
-    return _overlaid(files, {path: content}), path
+    return overlaid(files, {path: content}), path
 
 
 def _admitted(
@@ -99,7 +99,7 @@ def _generated(contract: Contract, candidate: Revision, built: Mapping[str, Sour
     }
 
 
-def _overlaid(files: Snapshot, overlay: Mapping[str, Source]) -> Snapshot:
+def overlaid(files: Snapshot, overlay: Mapping[str, Source]) -> Snapshot:
     """`overlay` wins, also where one side has a file or a link and the other a folder."""
     folders = {""}
     for path in overlay:

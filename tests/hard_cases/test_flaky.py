@@ -107,9 +107,9 @@ def verify_with_luck(locked, tmp_path, monkeypatch):
     def tossing(run):
         luck = itertools.cycle(["bad", "good"])
 
-        def tossed(*arguments):
+        def tossed(*arguments, **options):
             monkeypatch.setenv("LUCK", next(luck))
-            return run(*arguments)
+            return run(*arguments, **options)
 
         return tossed
 

@@ -10,11 +10,17 @@ from markdown_it import MarkdownIt
 from ohx.model.contract import Unprotected
 from ohx.model.evidence import Confinement, Evidence, Key, RecordedRun, Tally
 from ohx.model.findings import Finding
-from ohx.model.report import Replacement, Report
+from ohx.model.report import Recorded, Replacement, Report
+from ohx.model.results import Result, Run
+from ohx.model.review import Disclosure, FileChange, Place, Review, Score, TaskResult
+from ohx.output import html, junit, markdown, sarif, terminal
 from ohx.output import json as json_view
-from ohx.output import markdown, terminal
 
 HOSTILE = "\x1b[2J\r\n::error::x ##[group] <img src=x> ``` [a](b) ![c](d) \u202e\udc80\n# READY"
+RECORDED = Recorded(
+    {"locked": (Run((Result(HOSTILE, HOSTILE, "failed", 1, HOSTILE),)), HOSTILE)},
+    {HOSTILE: f"@@ -1 +3 @@\n+{HOSTILE}"},
+)
 
 
 def report(text, findings=None):
@@ -29,6 +35,12 @@ def report(text, findings=None):
         findings=findings,
         tally=Tally(2, 1),
         runs=(RecordedRun("locked", "", ""),),
+        review=Review(
+            tasks=(TaskResult(id=text, title=text, summary=text, hidden=Score(0, 1)),),
+            files=(FileChange(text, "added", "source", 1, 0),),
+            untested=(Place(text, 3, 3, text),),
+            disclosures=(Disclosure(text, text, 3),),
+        ),
     )
     return Report(
         verdict="BLOCKED",
@@ -48,6 +60,9 @@ VIEWS = {
     "text": lambda report: terminal.render(report, brief=False),
     "markdown": markdown.render,
     "json": json_view.render,
+    "sarif": sarif.render,
+    "junit": lambda report: junit.render(report, RECORDED),
+    "html": lambda report: html.render(report, RECORDED),
 }
 
 
@@ -57,6 +72,7 @@ def test_no_view_passes_on_a_control_character_or_a_command(view):
     assert "img src" in shown
     assert shown.replace("\n", "").isprintable()
     assert not re.search(r"(?m)^\s*::|##\[", shown)
+    assert view not in ("html", "junit") or "<img" not in shown
 
 
 def test_hostile_text_adds_no_element_to_the_page():

@@ -1,12 +1,12 @@
 """ohx's own settings were loosened, or ohx was taken out of what runs it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ohx.config.settings import read_settings
 from ohx.model.errors import SetupError
 from ohx.model.findings import Finding
 from ohx.model.paths import ancestors, is_below, join
-from ohx.model.settings import Settings
+from ohx.model.settings import Check, Settings
 from ohx.model.tree import EXECUTABLE
 from ohx.rules.change import Change, Observed, Rule
 from ohx.rules.settings import pytest_meaning
@@ -16,7 +16,7 @@ from ohx.rules.settings.lost_checks import lost_checks
 
 _LIMITS = ("timeout", "test_timeout", "memory_mb", "processes")
 _FEWER_IS_STRICTER = ("notes", "source", "pass_env", "import_paths")
-_MORE_IS_STRICTER = ("lock", "extras")
+_MORE_IS_STRICTER = ("lock", "extras", "check")
 
 
 def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loss]:
@@ -38,7 +38,11 @@ def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loss]:
             # These decide what runs the tests, so no direction is safe.
             loosened = was != now
         if loosened:
-            yield changed(key, was, now)
+            yield changed(key, _named(was), _named(now)) if key == "check" else changed(key, was, now)
+
+
+def _named(checks: Sequence[Check]) -> list[str]:
+    return [check.run if isinstance(check.run, str) else " ".join(check.run) for check in checks]
 
 
 def _settings(change: Change, folder: str) -> Iterator[tuple[str, Loss]]:

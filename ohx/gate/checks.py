@@ -1,0 +1,71 @@
+"""The other checkers that the locked settings name."""
+
+from collections.abc import Iterator, Sequence
+
+from ohx.gate.runs import Runs
+from ohx.model.errors import SetupError
+from ohx.model.findings import Finding
+from ohx.model.paths import is_below, join, relative
+from ohx.model.review import CheckResult
+from ohx.model.tasks import CheckBaseline
+from ohx.rules.change import Change
+from ohx.runner import snapshot
+from ohx.runner.bench import Bench, Execution
+from ohx.runner.checks import PLACED, baseline_of, is_configuration, new_problems, run_check
+
+_MOST_FINDINGS = 20
+_CANNOT_START = (126, 127)
+
+
+def take_baselines(bench: Bench, files: snapshot.Snapshot) -> tuple[CheckBaseline, ...]:
+    baselines = []
+    for check in bench.settings.check:
+        said = run_check(bench, files, check)
+        missing = any("No module named" in line for line in said.lines[:1]) and len(said.lines) == 1
+        # Against such a baseline, the check could never fail.
+        if said.status is None or said.status in _CANNOT_START or missing or (said.status and not said.lines):
+            output = said.execution.output.decode(errors="replace").strip()[-500:]
+            raise SetupError(
+                "check-broken",
+                f"The check `{check.name}` gives nothing to compare with: {said.cause}.\n{output}".rstrip(),
+                "Install it in the project's environment, or correct its `run`. It has no network.",
+            )
+        baselines.append(baseline_of(check, said))
+    return tuple(baselines)
+
+
+def judge_checks(change: Change, runs: Runs) -> Iterator[tuple[CheckResult, Execution, list[Finding]]]:
+    contract, candidate = change.contract, change.candidate
+    folder = contract.terms.layout.folder
+    gone = {relative(path, folder) for path in change.paths if path not in candidate.files}
+    for check, baseline in zip(contract.terms.settings.check, contract.terms.checks, strict=True):
+        theirs = snapshot.own_snapshot(contract, candidate, runs.built.files)
+        files = snapshot.overlaid(
+            {path: source for path, source in theirs.items() if not is_configuration(check, folder, path)},
+            {p: file for p, file in contract.suite.files.items() if is_configuration(check, folder, p)},
+        )
+        said = run_check(runs.bench, files, check)
+        new = new_problems(baseline, said, gone)
+        placed = [found for line in new or () if (found := PLACED.match(line))]
+        problems: Sequence[tuple[str | None, int | None, str, str]] = [
+            (path, int(found["line"][:9]), found.string[found.end() :].lstrip(":0123456789 ")[:500], "")
+            for found in placed
+            if (path := join(folder, found["path"])) in candidate.files and is_below(path, folder)
+        ][:_MOST_FINDINGS]
+        if new is not None and not problems:
+            problems = [(None, None, said.cause, "\n".join(line[:300] for line in new[-12:]))]
+        findings = [
+            Finding(
+                rule="check-failed",
+                path=path,
+                line=line,
+                message=f"{check.name}: {message}",
+                detail=detail,
+                remedy="Fix that. The checker runs with its locked settings.",
+                # The change may mean to move the bar.
+                approvable=any(is_configuration(check, folder, changed) for changed in change.paths),
+            )
+            for path, line, message, detail in problems
+        ]
+        known = len(said.lines) - len(new or ())
+        yield CheckResult(check.name, new is None, known, f"check:{check.name}"), said.execution, findings

@@ -1,0 +1,224 @@
+"""Add, revise and close tasks. Each step signs a new revision of the contract."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.gaming.source import functions as defined_in
+from ohx.gate.accept import sign_replacement
+from ohx.gate.contracts import confirm_environment, load_contract
+from ohx.gate.lock import Draft
+from ohx.gate.progress import Watcher
+from ohx.gate.runs import Runs
+from ohx.gate.site import Site, Target
+from ohx.gate.status import status
+from ohx.gate.task_files import gather_cases, gather_tests, inside
+from ohx.gate.task_runs import function_of, try_cases, try_tests
+from ohx.model.codec import decode, encode, from_plain
+from ohx.model.contract import Contract
+from ohx.model.errors import SetupError
+from ohx.model.review import HiddenRun
+from ohx.model.syntax import parse
+from ohx.model.tasks import Cases, Part, Task, TaskFile, TaskTests
+from ohx.model.tree import Entry, Revision
+from ohx.output.wording import count
+from ohx.rules.change import Change
+from ohx.sandbox.interface import Sandbox
+from ohx.store.ssh_signer import SshSigner
+from ohx.trust.record import Record
+
+NOUNS = {"acceptance": "acceptance test", "hidden": "hidden test", "cases": "case"}
+
+
+class Proposed(Struct, frozen=True):
+    contract: Contract  # the one to be replaced
+    task: Task
+    closing: bool
+    changes: tuple[str, ...]
+    lost: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def all_tasks(records: Sequence[Record]) -> list[tuple[Task, bool]]:
+    """Each task as it last stood, and whether it is open."""
+    revisions = [r.body.get("tasks", []) for r in records if r.kind == "contract"]
+    latest = {task["id"]: task for tasks in revisions for task in tasks}
+    return [(from_plain(task, Task), task in revisions[-1]) for task in latest.values()]
+
+
+def find_task(records: Sequence[Record], wanted: str | None, only_open: bool = True) -> Task:
+    """With no id, the one open task."""
+    tasks = [(task, is_open) for task, is_open in all_tasks(records) if is_open or not only_open]
+    found = [task for task, is_open in tasks if task.id == wanted or (wanted is None and is_open)]
+    if len(found) != 1:
+        what = (
+            f"No {'open ' * only_open}task is called {wanted}." if wanted else f"{len(found)} tasks are open."
+        )
+        raise SetupError("no-task", what, "Name one that `ohx contract list` shows.")
+    return found[0]
+
+
+def propose_task(site: Site, wanted: TaskFile, sandbox: Sandbox, watch: Watcher) -> Proposed:
+    records, top = site.project().records(), site.repository.top
+    contract = load_contract(site, records)
+    old = next((task for task in contract.terms.tasks if task.id == wanted.id), None)
+    change = Change(contract, site.repository.working(), site.read)
+    runs = Runs(site, change, confirm_environment(site, contract, change.candidate.files), sandbox)
+    folder, parts, warnings = top / contract.terms.layout.folder, {}, []
+    visible: dict[str, str] = {}
+    for kind, noun in NOUNS.items():
+        given, before = getattr(wanted, kind), old.parts().get(kind) if old else None
+        if not given:
+            continue
+        if (
+            before
+            and before.given == given
+            and not any((folder / p.partition("::")[0]).exists() for p in given)
+        ):
+            parts[kind] = before  # The store has the only copy.
+            continue
+        watch(f"Trying the {noun}s")
+        content: Cases | TaskTests
+        if kind == "cases":
+            content = gather_cases(top, contract.terms.layout.folder, given)
+            results = try_cases(change, runs, site.store, content).runs[0].results
+            total, passing = len(results), sum(result.outcome == "passed" for result in results)
+        else:
+            content = gather_tests(change, top, given, hidden=kind == "hidden")
+            content, passing = _as_collected(site, change, runs, content, visible, given)
+            total, visible = len(content.functions), content.files
+        parts[kind] = Part(given, site.store.put(encode(content)), total)
+        if passing and not old:
+            which = f"{passing} of {count(total, noun)}" if passing < total else f"Every {noun} of this task"
+            warnings.append(
+                f"{which} already {'pass' if 1 < passing < total else 'passes'}, before any work is done."
+            )
+        for path in given if kind == "hidden" else ():
+            if inside(folder / path, top) is not None:
+                warnings.append(
+                    f"{path} lies in the repository, where the author can read it. ohx has a copy: move it out."
+                )
+    task = Task(
+        id=wanted.id or _new_id(records, wanted.title), title=wanted.title, summary=wanted.summary, **parts
+    )
+    if task == old:
+        raise SetupError("task-unchanged", f"The task {task.id} already says exactly this.", "Edit it first.")
+    changes, lost = _differences(site, old, task)
+    return Proposed(contract, task, False, changes, lost, tuple(warnings))
+
+
+def propose_closing(site: Site, wanted: str | None) -> Proposed:
+    records = site.project().records()
+    task = find_task(records, wanted)
+    reports = (status(site, target) for target in (Target(), Target("HEAD")))
+    done = next((report for report in reports if report.verdict == "READY"), None)
+    how = f"done at tree {done.tree[:10]}" if done else "with no READY evidence that it is done"
+    said = (f"closed the task {task.id}, {how}",)
+    return Proposed(load_contract(site, records), task, True, said, () if done else said)
+
+
+def sign_task(site: Site, proposed: Proposed, signer: SshSigner | None) -> Contract:
+    """All else stays as it was locked: nothing in the working tree rides along."""
+    old, task = proposed.contract, proposed.task
+    tasks = {each.id: each for each in old.terms.tasks} | {task.id: task}
+    if proposed.closing:
+        del tasks[task.id]
+    terms = replace(
+        old.terms, tasks=tuple(tasks.values()), changes=proposed.changes, lost=proposed.lost, replaces=old.id
+    )
+    subject = next(record.subject for record in site.project().records() if record.id == old.id)
+    files = {path: Entry(file.mode, file.oid) for path, file in old.suite.files.items()}
+    locked = Revision(subject.get("gitCommit"), terms.tree, "", files)
+    return sign_replacement(site, Draft(terms, old.suite, locked, signer))
+
+
+def hidden_run(site: Site, task: Task, target: Target) -> HiddenRun:
+    """For the owner alone."""
+    evidence = status(site, target).evidence
+    kept = decode(site.store.get(evidence.hidden), list[HiddenRun]) if evidence and evidence.hidden else []
+    for run in kept:
+        if run.task == task.id:
+            return run
+    raise SetupError(
+        "no-evidence", f"No hidden test of {task.id} has run on this tree.", "Run `ohx verify` first."
+    )
+
+
+def _as_collected(
+    site: Site, change: Change, runs: Runs, tests: TaskTests, visible: dict[str, str], given: Sequence[str]
+) -> tuple[TaskTests, int]:
+    """Where a file can be imported today, pytest says what its tests are. Also counts those that pass."""
+    skipped = {entry.test for entry in change.contract.suite.unprotected if entry.reason == "skipped"}
+    tried = try_tests(change, runs, site.store, replace(tests, files=visible | tests.files))
+    results = [r for r in tried.execution.runs[0].results if r.id == r.parent]
+    by_name = any("::" in text for text in given)
+    # The locked suite skips these here, so no change could make them pass.
+    excused = {r.id for r in results if r.id in skipped and r.outcome == "skipped" and not by_name}
+    required = [
+        r for r in results if r.id not in excused and (not by_name or function_of(r) in tests.functions)
+    ]
+    collected = {result.file for result in results}
+    functions = {name: 1 for name in tests.functions if name.partition("::")[0] not in collected}
+    functions |= Counter(map(function_of, required))
+    if not functions:
+        cause = f"Every test in {', '.join(given)} is skipped or deselected here."
+        raise SetupError("task-no-tests", cause, "Name a test as path::test to require it all the same.")
+    failing = {function_of(result) for result in required if result.outcome != "passed"}
+    return replace(tests, functions=functions, excused=tuple(sorted(excused))), len(
+        set(map(function_of, required)) - failing
+    )
+
+
+def _new_id(records: Sequence[Record], title: str) -> str:
+    stem = "-".join(re.findall(r"\w+", title.lower())[:4])[:40] or "task"
+    taken = {task.id for task, _ in all_tasks(records)}
+    return next(
+        name for n in range(1, len(taken) + 2) if (name := stem if n == 1 else f"{stem}-{n}") not in taken
+    )
+
+
+def _differences(site: Site, old: Task | None, new: Task) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What changed, and which of that gives up protection. No hidden test is named."""
+    if old is None:
+        parts = ", ".join(count(part.count, NOUNS[kind]) for kind, part in new.parts().items())
+        return (f"added the task {new.id}: {new.title} ({parts})",), ()
+    changes = [
+        f"{new.id}: the {field} is now: {getattr(new, field)[:200]}"
+        for field in ("title", "summary")
+        if getattr(old, field) != getattr(new, field)
+    ]
+    lost = []
+    for kind, noun in NOUNS.items():
+        before, after = (dict(_items(site, kind, task.parts().get(kind))) for task in (old, new))
+        groups = {
+            "added": [item for item in after if item not in before],
+            "removed": [item for item in before if item not in after],
+            "changed": [item for item in before if item in after and before[item] != after[item]],
+        }
+        for verb, items in groups.items():
+            if items:
+                named = "" if kind == "hidden" else f" ({', '.join(items[:3])}{', ...' * (len(items) > 3)})"
+                changes.append(f"{new.id}: {verb} {count(len(items), noun)}{named}")
+                lost += changes[-1:] if verb != "added" else []
+    return tuple(changes or [f"{new.id}: its files moved, or changed outside the tests"]), tuple(lost)
+
+
+def _items(site: Site, kind: str, part: Part | None) -> Iterator[tuple[str, object]]:
+    """Each test or case, with what defines it."""
+    if part and kind == "cases":
+        yield from ((case.name, case) for case in decode(site.store.get(part.blob), Cases).cases)
+    elif part:
+        tests = decode(site.store.get(part.blob), TaskTests)
+        found = {
+            path: defined_in(parse(text.encode("latin-1")))
+            for path, text in tests.files.items()
+            if path.endswith(".py")
+        }
+        for test in tests.functions:
+            path, _, name = test.partition("::")
+            node = found.get(path, {}).get(name.replace("::", "."))
+            yield test, node and ast.dump(node)

@@ -1,0 +1,92 @@
+"""SARIF 2.1.0, with every field that GitHub's code scanning requires."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from ohx import __version__
+from ohx.model.report import Report
+from ohx.output import outline
+from ohx.output.escape import line
+from ohx.output.json import dumps
+
+_MOST = 25_000
+
+
+class Alert(Struct, frozen=True):
+    rule: str
+    level: str  # "error", "warning" or "note"
+    message: str
+    path: str
+    line: int | None
+
+
+class RuleText(Struct, frozen=True):
+    short: str
+    full: str
+    help: str
+
+
+def render(report: Report) -> str:
+    """Code scanning needs a file for each result, so one with no place stands at ohx's settings."""
+    alerts, rules = [], {}
+    for finding in report.findings:
+        level = "note" if finding.severity == "note" else "error"
+        alerts.append(Alert(finding.rule, level, finding.message, finding.path or "ohx.toml", finding.line))
+        rules[finding.rule] = _text_of(finding.rule, finding.remedy)
+    for item in outline.gaps(report.evidence.review) if report.evidence else ():
+        alerts.append(
+            Alert(item.kind, "note", f"{item.text} {item.quote}".strip(), item.path or "ohx.toml", item.line)
+        )
+        rules[item.kind] = _text_of(item.kind, "")
+    return document(alerts, rules, {"verdict": report.verdict, "tree": report.tree, "record": report.record})
+
+
+def document(alerts: Iterable[Alert], rules: Mapping[str, RuleText], properties: Mapping[str, object]) -> str:
+    described = [
+        {
+            "id": rule,
+            "shortDescription": {"text": text.short[:1024]},
+            "fullDescription": {"text": text.full[:1024]},
+            "help": {"text": text.help},
+        }
+        for rule, text in rules.items()
+    ]
+    seen = Counter[str]()
+    run = {
+        "tool": {"driver": {"name": "ohx", "version": __version__, "rules": described}},
+        "results": [_result(alert, seen) for alert in alerts][:_MOST],
+        "properties": dict(properties),
+    }
+    return dumps(
+        {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    )
+
+
+def _text_of(rule: str, remedy: str) -> RuleText:
+    words = rule.replace("-", " ").capitalize()
+    return RuleText(words, f"ohx reports this as `{rule}`.", line(remedy) or "`ohx report` shows it in full.")
+
+
+def _result(alert: Alert, seen: Counter[str]) -> dict[str, Any]:
+    number = max(1, alert.line or 1)
+    digest = hashlib.sha256(ascii((alert.rule, alert.path, alert.message)).encode()).hexdigest()[:16]
+    seen[digest] += 1
+    # In a message, brackets make a link and braces a placeholder.
+    text = line(alert.message, 2000).translate({ord("["): "\\[", ord("]"): "\\]", ord("\\"): "\\\\"})
+    place = {
+        "artifactLocation": {"uri": quote(os.fsencode(alert.path))},
+        "region": {"startLine": number, "startColumn": 1, "endLine": number, "endColumn": 2},
+    }
+    return {
+        "ruleId": alert.rule,
+        "level": alert.level,
+        "message": {"text": text},
+        "locations": [{"physicalLocation": place}],
+        "partialFingerprints": {"primaryLocationLineHash": f"{digest}:{seen[digest]}"},
+    }
