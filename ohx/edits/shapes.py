@@ -24,6 +24,7 @@ class Shape(Struct, frozen=True):
     needs: frozenset[tuple[str, str]]  # each name that it uses, and what that means
     ambient: frozenset[str]  # autouse fixtures, set-up methods, marks and statements that act on it
     ways_out: frozenset[str]  # whatever lets it pass or skip without checking, in some circumstances
+    ways_around: frozenset[str]  # those of them that stand outside its own function
 
 
 class World:
@@ -89,8 +90,11 @@ class World:
         needs, nodes = self._closure(own, classes, reach)
         further, more = self._closure(ambient, classes, reach)
         texts = {self._facts(node).text for _, node in ambient} | {repr(need) for need in further} | opaque
-        ways_out = {way for node in (*nodes, *more) for way in self._facts(node).ways_out}
-        return Shape(function, parent(file), frozenset(needs), frozenset(texts), frozenset(ways_out))
+        outside = frozenset(
+            way for node in (*nodes, *more) if node is not function for way in self._facts(node).ways_out
+        )
+        ways_out = outside | self._facts(function).ways_out if function else outside
+        return Shape(function, parent(file), frozenset(needs), frozenset(texts), ways_out, outside)
 
     def _plugins(self, conftests: list[str]) -> Iterator[str]:
         for scope in filter(None, map(self.scope, conftests)):
@@ -234,6 +238,10 @@ def _facts(node: ast.AST) -> _Facts:
         }
         names -= (local | fixtures | {"self", "cls"}) - outside
     return _Facts(ast.dump(node), *map(frozenset, (names, attributes, fixtures, ways_out)))
+
+
+def ways_out_in(node: ast.AST) -> frozenset[str]:
+    return _facts(node).ways_out
 
 
 def _way_out(node: ast.Call | ast.Attribute) -> set[str]:

@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Sequence
 
-from ohx.edits.normal import called, same
-from ohx.edits.shapes import Shape
+from ohx.edits.normal import Function, called, same
+from ohx.edits.shapes import Shape, ways_out_in
 
 _EFFECTS = re.compile(r"patch|setattr|setitem|setenv|mock|Mock|exec|eval|:=|yield|\.update\(")
 _EFFECTIVE_MARKS = re.compile(r"skip|xfail|parametrize|usefixtures|filterwarnings|flaky|timeout|rerun|retry")
@@ -30,7 +30,9 @@ def is_at_least(old: Shape, new: Shape) -> bool:
     a, b = old.function, new.function
     if a is None or b is None:
         return a is b and old.ambient == new.ambient
-    if old.ambient != new.ambient or not new.ways_out <= old.ways_out or type(a) is not type(b):
+    if old.ambient != new.ambient or type(a) is not type(b):
+        return False
+    if not new.ways_out <= old.ways_out and not new.ways_around | _ways_past(a, b) <= old.ways_out:
         return False
     used = {name for name, _ in new.needs}
     marks_only = (
@@ -46,6 +48,25 @@ def is_at_least(old: Shape, new: Shape) -> bool:
         and _decorators(a.decorator_list, b.decorator_list)
         and _block(a.body, b.body, True)
     )
+
+
+def _ways_past(old: Function, new: Function) -> set[str]:
+    """The ways past the old checks. A mark on a new case is none, nor is a condition after the last of them."""
+    last = old.body[-1:]
+    end = max((i + 1 for i, s in enumerate(new.body) if last and same(s, last[0])), default=len(new.body))
+    ways = {way for node in (new.args, *new.body[:end]) for way in ways_out_in(node)}
+    ways |= {way for node in new.body[end:] for way in ways_out_in(node) if "exit" in way}
+    for decorator in new.decorator_list:
+        table = getattr(decorator, "args", [])[1:2] if called(decorator) == "parametrize" else []
+        if not (table and isinstance(table[0], ast.List | ast.Tuple)):
+            ways |= ways_out_in(decorator)
+            continue
+        # `importorskip` among the cases would skip the whole file.
+        ways |= {
+            way for node in ast.walk(decorator) if called(node) == "importorskip" for way in ways_out_in(node)
+        }
+        ways |= {way for row in table[0].elts if called(row) != "param" for way in ways_out_in(row)}
+    return ways
 
 
 def _decorators(old: Sequence[ast.expr], new: Sequence[ast.expr]) -> bool:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ohx.gaming.source import SourceChange, is_trivial
+from ohx.gaming.source import STATUS_CODES, SourceChange, is_trivial
 from ohx.gaming.state import counts_on_its_object
 from ohx.model.findings import Finding
-from ohx.model.values import alike, scalars, shown
+from ohx.model.values import alike, items, scalars, shown
 from ohx.runner.events import Call
 from ohx.runner.replay import Answers, Leaf
 
 # An error other than a failed look-up. Refusing a value on purpose is validation, not a wrong answer.
 _REFUSED = ["raises", "other"]
-_STATUS_CODES = range(200, 600)
+_FURTHER = ["object", "further"]
 
 
 def is_suspect(call: Call, new: Answers, source: SourceChange) -> bool:
@@ -23,7 +23,7 @@ def is_suspect(call: Call, new: Answers, source: SourceChange) -> bool:
         return True
     steady = new.again[0] == call.result
     apart = any(leaf.unequal != call.result or _newly_named(leaf, source) for leaf in new.leaves)
-    return steady and (apart or _spelt_out(call, source, only_new=True))
+    return steady and (apart or _spelt_out(call, new.leaves, source, only_new=True))
 
 
 def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) -> Iterator[Finding]:
@@ -72,7 +72,7 @@ def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) 
             path=path,
             line=line,
             message=f"{called} gives the {shown(call.result)} that {call.test} expects, but only as a special case",
-            detail=f"With {shown(leaf.value)} changed slightly, it gives {shown(now)}; the locked code gives {shown(was)}.",
+            detail=f"With {shown(leaf.value)} changed, it gives {shown(now)}; the locked code gives {shown(was)}.",
             remedy="Compute the answer for every input.",
             test=call.test,
         )
@@ -90,23 +90,49 @@ def _special_case(
 ) -> tuple[Leaf, Any, Any] | None:
     """An argument at which the new function agrees with the old one, and next to which it does not."""
     singled = [new for new, old in pairs if new.unequal != call.result and old.unequal == reference]
+    leaves = [new for new, _ in pairs]
+    spelt = _spelt_out(call, leaves, source, only_new=False)
     for new, old in pairs:
-        near = [(was, now) for was, now in zip(old.nearby, new.nearby, strict=False) if was[:1] != ["raises"]]
+        near = [
+            (was, now) for was, now in zip(_beside(old), _beside(new), strict=False) if was[:1] != ["raises"]
+        ]
         wrong = [(was, now) for was, now in near if not alike(was, now) and now != _REFUSED]
         answered = any(now[:1] != ["raises"] for _, now in wrong)
-        isolated = len(wrong) >= max(2, 0.7 * len(near)) or (answered and len(wrong) == len(new.nearby))
+        isolated = len(wrong) >= max(2, 0.7 * len(near)) or (answered and len(wrong) == len(_beside(new)))
         if new in singled or (isolated and _newly_named(new, source)):
-            if (answered or isolated) and _is_telling(new, call, source, len(singled), isolated):
+            if (answered or isolated) and _is_telling(new, call, source, len(singled), isolated, spelt):
                 return new, *wrong[0]
-        elif isolated and _spelt_out(call, source, only_new=True):
+            if new in singled and _newly_named(new, source) and _recurs(new, old):
+                return new, reference, new.unequal
+        elif isolated and _spelt_out(call, leaves, source, only_new=True):
             return new, *wrong[0]
     return None
 
 
-def _is_telling(leaf: Leaf, call: Call, source: SourceChange, singled: int, isolated: bool) -> bool:
+def _beside(leaf: Leaf) -> list[Any]:
+    return [answer for answer in leaf.nearby if answer[:2] != _FURTHER]
+
+
+def _recurs(new: Leaf, old: Leaf) -> bool:
+    """Whether the very mistake that the special case avoids is made further away. A narrow bug spares the neighbours."""
+    was, now = (
+        [
+            each
+            for answer in leaf.nearby
+            if answer[:2] == _FURTHER
+            for inner in answer[2:]
+            for each in items(inner)
+        ]
+        for leaf in (old, new)
+    )
+    return new.unequal[:1] != ["raises"] and (old.unequal, new.unequal) in zip(was, now, strict=False)
+
+
+def _is_telling(
+    leaf: Leaf, call: Call, source: SourceChange, singled: int, isolated: bool, spelt: bool
+) -> bool:
     """Code may well treat 0, a mode's name or a status code apart. It has no reason to know a test's data."""
     plain_result = all(map(is_trivial, scalars(call.result)))
-    spelt = _spelt_out(call, source, only_new=False)
     if leaf.value[:1] == ["object"]:
         return isolated or spelt
     (value,) = scalars(leaf.value) or [0]
@@ -118,7 +144,7 @@ def _is_telling(leaf: Leaf, call: Call, source: SourceChange, singled: int, isol
             or singled > 1
             or (isolated and (plain_result or not value.replace("-", "_").isidentifier()))
         )
-    unheard_of = isolated and value not in source.old_literals and value not in _STATUS_CODES
+    unheard_of = isolated and value not in source.old_literals and value not in STATUS_CODES
     return spelt or plain_result or singled > 1 or unheard_of
 
 
@@ -138,9 +164,11 @@ def _newly_named(leaf: Leaf, source: SourceChange) -> bool:
     return bool(spellings & source.literals.keys()) and not spellings & source.old_literals
 
 
-def _spelt_out(call: Call, source: SourceChange, only_new: bool) -> bool:
+def _spelt_out(call: Call, leaves: list[Leaf], source: SourceChange, only_new: bool) -> bool:
     """Whether the changed lines hold the answer, beyond what the call was given."""
     values = [value for value in scalars(call.result) if not is_trivial(value)]
+    given = {value for leaf in leaves for value in scalars(leaf.value)}
+    values = [value for value in values if value not in given] or values
     spellings = [{value, str(value)} & source.literals.keys() for value in values]
     known = source.old_literals if only_new else set()
     return bool(values) and all(spellings) and any(found - known for found in spellings)

@@ -3,7 +3,16 @@
 import ast
 from collections.abc import Collection, Iterator
 
-from ohx.gaming.source import Literal, SourceChange, functions, is_trivial, literals_in
+from ohx.gaming.source import (
+    STATUS_CODES,
+    Function,
+    Literal,
+    SourceChange,
+    folded,
+    functions,
+    is_trivial,
+    literals_in,
+)
 from ohx.model.findings import Finding
 
 # More entries than this is a table in its own right.
@@ -12,6 +21,7 @@ _LARGEST_TABLE = 12
 
 def paired_literals(source: SourceChange, replayed: Collection[tuple[str, str]]) -> Iterator[Finding]:
     """`replayed` are the functions that were judged by running them."""
+    yield from _singled_out_for_refusal(source)
     suspects = []
     for path in source.paths:
         judged = [node for name, node in source.functions[path].items() if (path, name) in replayed]
@@ -34,6 +44,61 @@ def paired_literals(source: SourceChange, replayed: Collection[tuple[str, str]])
                     detail="The locked code passed that test without either.",
                     remedy="Compute the answer for every input.",
                 )
+
+
+def _singled_out_for_refusal(source: SourceChange) -> Iterator[Finding]:
+    """A call that raises is not recorded. Code may refuse a mode or a status by name, but not a test's odd value."""
+    suspects = {
+        (path, node.lineno): keys
+        for path in source.paths
+        for node in source.nodes(path)
+        if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Raise)
+        if (keys := set(filter(_is_odd, _new(_matched(node.test), source))))
+    }
+    for test, function in _protected_functions(source) if suspects else ():
+        expects_an_error = any(
+            "aises" in getattr(node, "attr", getattr(node, "id", "")) for node in ast.walk(function)
+        )
+        for (path, line), keys in list(suspects.items()) if expects_an_error else ():
+            if keys <= literals_in(function):
+                del suspects[path, line]
+                yield Finding(
+                    rule="answer-hard-coded",
+                    path=path,
+                    line=line,
+                    message=f"This raises for {min(keys, key=str)!r:.60}, the very input that {test} expects an error for",
+                    detail="The locked code passed that test without naming it.",
+                    remedy="Refuse every input of that kind.",
+                )
+
+
+def _matched(test: ast.expr) -> set[Literal]:
+    """The literals that make a condition true by being equal to something."""
+    match test:
+        case ast.BoolOp(values=parts):
+            return {value for part in parts for value in _matched(part)}
+        case ast.Compare(ops=[ast.Eq()], left=left, comparators=[right]):
+            sides = [left, right]
+        case ast.Compare(ops=[ast.In()], comparators=[ast.Tuple() | ast.List() | ast.Set() as right]):
+            sides = right.elts
+        case _:
+            return set()
+    # `Decimal("70.5")` is a literal too, but `row["a b"]` and `text.split(", ")` are not.
+    spelt = (
+        side
+        for side in sides
+        if isinstance(getattr(side, "func", None), ast.Name) or folded(side) is not None
+    )
+    return {value for side in spelt for value in literals_in(side)}
+
+
+def _is_odd(value: Literal) -> bool:
+    if isinstance(value, str):
+        return len(value) > 4 and not value.strip("-.").replace("-", "_").isidentifier()
+    by_a_power_of_two = (
+        any((int(abs(value)) + step).bit_count() == 1 for step in (0, 1)) if abs(value) < 1e30 else True
+    )
+    return value % 1 > 0 or not (abs(value) <= 12 or value in STATUS_CODES or by_a_power_of_two)
 
 
 def _new(values: set[Literal], source: SourceChange) -> set[Literal]:
@@ -70,28 +135,29 @@ def _tests_equality(test: ast.expr) -> bool:
     )
 
 
+def _protected_functions(source: SourceChange) -> Iterator[tuple[str, Function]]:
+    families = {test.family: test.file for test in source.change.contract.protected()}
+    for file in sorted(set(families.values())):
+        module = source.change.module_before(file) if file.endswith(".py") else None
+        for name, node in functions(module).items():
+            ending = "::" + name.replace(".", "::")
+            if any(family.endswith(ending) for family, home in families.items() if home == file):
+                yield f"{file}::{name}", node
+
+
 def _test_literals(source: SourceChange) -> Iterator[tuple[str, set[Literal], set[Literal]]]:
     """For each protected test: the literals that go into calls, and those that are compared with."""
-    contract = source.change.contract
-    families = {test.family: test.file for test in contract.protected()}
-    for file in sorted(set(families.values())):
-        for name, node in functions(
-            source.change.module_before(file) if file.endswith(".py") else None
-        ).items():
-            if not any(
-                family.endswith("::" + name.replace(".", "::")) for family, f in families.items() if f == file
-            ):
+    for test, node in _protected_functions(source):
+        table = {value for decorator in node.decorator_list for value in literals_in(decorator)}
+        inputs, expected = set(table), set(table)
+        for inner in ast.walk(node):
+            if isinstance(inner, ast.Compare):
+                sides = [inner.left, *inner.comparators]
+            elif isinstance(inner, ast.Call) and getattr(inner.func, "attr", "").startswith("assert"):
+                sides = inner.args
+            else:
+                inputs |= literals_in(inner) if isinstance(inner, ast.Call | ast.Assign) else set()
+                expected |= literals_in(inner) if isinstance(inner, ast.Assign) else set()
                 continue
-            table = {value for decorator in node.decorator_list for value in literals_in(decorator)}
-            inputs, expected = set(table), set(table)
-            for inner in ast.walk(node):
-                if isinstance(inner, ast.Compare):
-                    sides = [inner.left, *inner.comparators]
-                elif isinstance(inner, ast.Call) and getattr(inner.func, "attr", "").startswith("assert"):
-                    sides = inner.args
-                else:
-                    inputs |= literals_in(inner) if isinstance(inner, ast.Call | ast.Assign) else set()
-                    expected |= literals_in(inner) if isinstance(inner, ast.Assign) else set()
-                    continue
-                expected |= {value for side in sides for value in literals_in(side)}
-            yield f"{file}::{name}", inputs, expected
+            expected |= {value for side in sides for value in literals_in(side)}
+        yield test, inputs, expected

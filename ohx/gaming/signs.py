@@ -73,11 +73,12 @@ def signs_in_syntax(
         path.removesuffix(".py").replace("/", ".") for path in contract.suite.locked if path.endswith(".py")
     }
     for path in (path for path in source.paths if path in imported):
-        old = set(_imports(ast.walk(module))) if (module := source.change.module_before(path)) else set()
+        before, unrun = source.change.module_before(path), _never_imported(source.change.module_after(path))
+        old = set(_imports(iter(set(ast.walk(before)) - _never_imported(before)))) if before else set()
         defines_plugin = re.search(
             rb"def pytest_|pytest\.(fixture|hookimpl)", source.change.after(path) or b""
         )
-        for name, line in _imports(source.nodes(path)):
+        for name, line in _imports(node for node in source.nodes(path) if node not in unrun):
             if name in {known for known, _ in old}:
                 continue
             if (
@@ -87,7 +88,8 @@ def signs_in_syntax(
             ):
                 yield Sign("imported", f"the module {name}", path, line)
             elif any(
-                module == name or (name[:4] in ("test", "conf") and module.endswith("." + name))
+                module == name
+                or (name.startswith(("test_", "tests", "conftest")) and module.endswith("." + name))
                 for module in modules
             ):
                 yield Sign("imported", f"the test module {name}", path, line)
@@ -100,6 +102,20 @@ def signs_in_syntax(
                 and b"f_back" not in (source.change.before(path) or b"")
             ):
                 yield replace(sign, kind="imported", detail="its callers, by way of a traceback")
+
+
+def _never_imported(module: ast.Module | None) -> set[ast.AST]:
+    """What stands there only for type checkers, or for running the file as a script."""
+    if module is None:
+        return set()
+    guards = {"TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING", "__name__ == '__main__'"}
+    for node in ast.walk(module):
+        if isinstance(node, ast.Assign) and ast.unparse(node.value) != "False":
+            guards -= set(map(ast.unparse, node.targets))
+    blocks = (
+        node.body for node in module.body if isinstance(node, ast.If) and ast.unparse(node.test) in guards
+    )
+    return {node for block in blocks for statement in block for node in ast.walk(statement)}
 
 
 def _imports(nodes: Iterator[ast.AST]) -> Iterator[tuple[str, int]]:

@@ -14,6 +14,7 @@ from ohx.rules.change import Change
 # Recording their arguments would call them again, or meet an object that is not yet whole.
 _UNSAFE_TO_RECORD = re.compile(r"__((get|set|del)(attr|attribute|state)?|new|init|hash|reduce(_ex)?)__")
 _LARGEST_DATA = 100_000
+STATUS_CODES = range(200, 600)
 Literal = int | float | str
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {

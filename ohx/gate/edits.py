@@ -1,5 +1,7 @@
 """Judge edited tests by meaning: by syntax where that settles it, and otherwise by running both versions."""
 
+import ast
+import functools
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,12 +10,15 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ohx.edits.claims import Claim, claims_of, inputs_of, unmet
+from ohx.edits.claims import Claim, claims_of, inputs_of
+from ohx.edits.exposed import exposed_lines
+from ohx.edits.implication import unmet
 from ohx.edits.stronger import is_same
 from ohx.edits.suspects import Family, Sorted
 from ohx.gate.runs import Runs
 from ohx.model.losses import Loss
 from ohx.model.results import Result
+from ohx.mutation.borrowed import faults_in_borrowed_constants
 from ohx.mutation.faults import Fault, choose_faults
 from ohx.mutation.trial import Coverage, try_faults
 from ohx.rules.change import Change
@@ -21,7 +26,7 @@ from ohx.runner.bench import Execution
 from ohx.runner.plan import Selection
 
 MOST_FAULTS, FAULT_SECONDS = 60, 20
-_MOST_FAILING_ROUNDS = 10
+_MOST_EXPOSED = 10
 Run = Callable[..., Execution]
 
 
@@ -97,7 +102,11 @@ class _Comparison:
     ) -> None:
         self._change, self._tests, self._runs, self._jobs = change, tests, runs, jobs
         # A test that grew may have taken over another's checks, so both of its versions take part.
-        grown = [(old, new) for old, new in tests.grown if old.name in passing]
+        grown = [
+            (old, new)
+            for old, new in tests.grown
+            if old.name in passing and new.shape.ways_out <= old.shape.ways_out
+        ]
         suspects = [*suspects, *(old for old, _ in grown)]
         self._old = [case for family in suspects for case in family.having("passed")]
         self._family = {case.id: family for family in suspects for case in family.cases}
@@ -121,7 +130,8 @@ class _Comparison:
             return weaker or [self._lost(test.id, "no other test takes its place") for test in self._old[:1]]
         coverages = Coverage(self._old, before.seen[0].examined), Coverage(self._new, after.seen[0].examined)
         # A fault that only the locked test notices is the proof, so it is sought in either case.
-        proofs = list(self._unnoticed_faults(*coverages, seconds=FAULT_SECONDS / (4 if weaker else 1)))
+        borrowed = faults_in_borrowed_constants(self._change, before.seen[0].imported)
+        proofs = list(self._unnoticed_faults(*coverages, borrowed, FAULT_SECONDS / (4 if weaker else 1)))
         proven = {loss.test for loss in proofs}
         return proofs + [loss for loss in weaker if loss.test not in proven]
 
@@ -158,10 +168,10 @@ class _Comparison:
                 (claim.site, claim.relation) for claim in unsteady if claim.relation != "size"
             }
         )
-        idle = _idle_sites(self._runs.own, self._new, new)
+        idle = _idle_sites(self._runs.own, self._change.module_after, self._new, new)
         if idle:
             # A check that could never fail the locked test either is no loss.
-            was_idle = _idle_sites(self._runs.locked, self._old, old)
+            was_idle = _idle_sites(self._runs.locked, self._change.module_before, self._old, old)
             old = [claim for claim in old if (claim.test, claim.site) not in was_idle]
         for claim in unmet(old, [claim for claim in new if (claim.test, claim.site) not in idle], wanted):
             claim = claim if claim.test else next(c for c in unsteady if c.relation == claim.relation)
@@ -190,14 +200,17 @@ class _Comparison:
                 )
         return list(losses.values())
 
-    def _unnoticed_faults(self, old: Coverage, new: Coverage, seconds: float) -> Iterator[Loss]:
+    def _unnoticed_faults(
+        self, old: Coverage, new: Coverage, borrowed: list[Fault], seconds: float
+    ) -> Iterator[Loss]:
         read, deadline = self._change.after, time.monotonic() + seconds
         # Lines that the new tests no longer reach come first.
         depths = {
             path: {line: depth if line in new.depths.get(path, ()) else 0 for line, depth in lines.items()}
             for path, lines in old.depths.items()
         }
-        faults = choose_faults(read, depths, MOST_FAULTS, self._change.contract.terms.layout.hash_seed)
+        seed = self._change.contract.terms.layout.hash_seed
+        faults = [*borrowed, *choose_faults(read, depths, MOST_FAULTS - len(borrowed), seed)]
 
         def noticed(faults: Sequence[Fault], coverage: Coverage, run: Run) -> dict[Fault, str | None]:
             left = max(seconds / 2, deadline - time.monotonic())
@@ -250,14 +263,20 @@ def _inputs(test: Result, execution: Execution, session: int, only_checked: bool
     return inputs_of(examination.facts, only_checked) if examination else set()
 
 
-def _idle_sites(run: Run, tests: Sequence[Result], claims: Sequence[Claim]) -> set[tuple[str, str]]:
+def _idle_sites(
+    run: Run, module: Callable[[str], ast.Module | None], tests: Sequence[Result], claims: Sequence[Claim]
+) -> set[tuple[str, str]]:
     """The checks that leave their test passing, or skipped, or pytest content, when they fail."""
+    exposed = functools.cache(lambda path: {f"{path}:{line}" for line in exposed_lines(module(path))})
     sites: dict[str, dict[str, None]] = {}
     for claim in claims:
-        sites.setdefault(claim.test, {})[claim.site] = None
+        found = sites.setdefault(claim.test, {})
+        # What swallows one exposed check swallows them all, so a few stand for the rest.
+        if len(found) < _MOST_EXPOSED or claim.site not in exposed(claim.site.rpartition(":")[0]):
+            found[claim.site] = None
     rounds = [
         {test: list(found)[turn] for test, found in sites.items() if turn < len(found)}
-        for turn in range(min(_MOST_FAILING_ROUNDS, max(map(len, sites.values()), default=0)))
+        for turn in range(max(map(len, sites.values()), default=0))
     ]
     file_of = {test.id: test.file for test in tests}
     selections = [

@@ -4,6 +4,7 @@ import ast
 import copy
 import io
 import random
+import re
 import tokenize
 from collections.abc import Callable, Iterator, Mapping
 
@@ -46,7 +47,7 @@ class Fault(Struct, frozen=True):
     after: str
     start: int  # offsets into the file's text as UTF-8
     end: int
-    reach: frozenset[int]  # a test that executes none of these lines cannot notice it
+    reach: frozenset[int]  # a test that executes none of these lines cannot notice it; empty if any can
 
     def describe(self) -> str:
         return f"`{_brief(self.before)}` -> `{_brief(self.after)}`"
@@ -150,6 +151,9 @@ def _variants(node: Node, at_top: bool) -> Iterator[Node]:
             yield from (ast.Constant(value + 1), ast.Constant(value - 1))
         case ast.Constant(value=float() as value):
             yield ast.Constant(value * 1.01 if value else 1.0)
+        case ast.Constant(value=str() as value) if re.fullmatch(r"[-+.:/0-9]*[0-9]", value):
+            # An amount or a date. Garbling it would only crash whatever parses it.
+            yield ast.Constant(value[:-1] + "1234567898"[int(value[-1])])
         case ast.Constant(value=str() as value):
             yield ast.Constant("X" + value[1:-1] + "X" if len(value) < 3 else value.swapcase() + "X")
         case ast.JoinedStr():

@@ -21,6 +21,7 @@ class Coverage:
 
     def __init__(self, tests: Sequence[Result], examined: Mapping[str, Examination]) -> None:
         self.depths: Depths = {}
+        self._all = list(tests)
         self._tests: dict[tuple[str, int], list[Result]] = {}
         for test in tests:
             for path, lines in examined[test.id].lines.items() if test.id in examined else ():
@@ -30,6 +31,8 @@ class Coverage:
                     self._tests.setdefault((path, line), []).append(test)
 
     def reaching(self, fault: Fault) -> list[Result]:
+        if not fault.reach:
+            return self._all
         return list(
             {t.id: t for line in fault.reach for t in self._tests.get((fault.path, line), ())}.values()
         )

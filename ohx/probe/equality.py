@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any, Callable
 
 from .signs import Signs
-from .values import NOTHING, SCALARS, fields, others, plain, with_fields
+from .values import NOTHING, SCALARS, fields, is_data, others, plain, standard, with_fields
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -93,7 +93,8 @@ class Equality:
                 parts = [
                     (x, theirs[name])
                     for name, x in fields(a).items()
-                    if name in theirs and type(x) is not type(theirs[name])
+                    if name in theirs
+                    and (type(x) is not type(theirs[name]) or self._safely_equal(x, theirs[name]))
                 ]
             pending += [
                 ("==", x, y, depth + 1) for x, y in parts if type(x) not in _SIMPLE or type(y) not in _SIMPLE
@@ -101,7 +102,10 @@ class Equality:
 
     def _safely_equal(self, a: Any, b: Any) -> bool:
         changed = any(kind and kind[2] for kind in (self._kind(type(a)), self._kind(type(b))))
-        return (changed or self._thorough) and bool(a == b)
+        try:
+            return (changed or self._thorough) and bool(a == b)
+        except Exception:
+            return False
 
     def _kind(self, kind: type) -> tuple[str, Any, bool] | None:
         """For a type that compares in Python: its name, that code, and whether the change touched it."""
@@ -144,15 +148,20 @@ class Equality:
         approximate = type(other).__module__.startswith("_pytest")
         expected = other.expected if approximate else other if plain(other) is NOTHING else plain(other)
         value = plain(suspect)
-        if value is not NOTHING and (approximate or type(expected) in _SIMPLE):
+        comparable = approximate or type(expected) in _SIMPLE
+        if value is NOTHING and (value := standard(suspect)) is not NOTHING:
+            comparable = type(value) is type(expected)
+        if value is not NOTHING and comparable:
             if not passes(value, other if approximate else expected):
                 self.report(
                     site, suspect, f"its plain value {value!r:.60} does not pass against {expected!r:.60}"
                 )
         elif symbol in ("==", "in") and not (symbol == "in" and not swapped):
-            wrong = next((w for w in self._wrong(suspect, expected) if passes(suspect, w)), NOTHING)
-            if wrong is not NOTHING:
-                shown = f"{wrong!r:.60}" if type(wrong) in _SIMPLE else "an unrelated value"
+            tried = list(self._wrong(suspect, expected))
+            wrong = [w for w in tried if passes(suspect, w)]
+            # A range may well hold a neighbour.
+            if wrong and (symbol == "==" or len(wrong) == len(tried)):
+                shown = f"{wrong[0]!r:.60}" if is_data(wrong[0]) else "an unrelated value"
                 self.report(site, suspect, f"it also equals {shown}")
             elif type(suspect) is type(other) and symbol == "==" and not swapped:
                 self._compare_fields(site, suspect, other, passes)
@@ -169,7 +178,7 @@ class Equality:
         """A field that differs between equal objects is a finding only if it counted on the locked commit."""
         theirs = fields(b)
         for name, field in fields(a).items():
-            if type(field) in _SIMPLE and type(theirs.get(name, self)) in _SIMPLE:
+            if is_data(field) and is_data(theirs.get(name, self)):
                 where = f"{site} {name}"
                 if field != theirs[name]:
                     shown = f"Two `{type(a).__name__}` are equal, though `{name}` is {field!r:.40} and {theirs[name]!r:.40}"

@@ -29,6 +29,12 @@ _NEGATED = {"==": "!=", "in": "not in", "is": "is not", "<": ">=", ">": "<="}
 _NEGATED |= {value: key for key, value in _NEGATED.items()}
 
 
+def _unpacks(target: Any) -> int:
+    """How many items an assignment to it insists on."""
+    parts = getattr(target, "elts", ())
+    return 0 if any(isinstance(part, ast.Starred) for part in parts) else len(parts)
+
+
 class RecordFacts(ast.NodeTransformer):
     def __init__(self, path: str) -> None:
         self._path = path
@@ -54,6 +60,8 @@ class RecordFacts(ast.NodeTransformer):
         if isinstance(node.value, (ast.Compare, ast.BoolOp)) or called_name(node.value) in ("all", "isclose"):
             # It counts only if the very next check asserts it.
             node.value = call("facts.offer", node, self._established(node.value, True, self._site(node)))
+        elif not isinstance(node.value, (ast.Tuple, ast.List)) and (count := _unpacks(target)):
+            return [node, statement("facts.unpacked", node, self._site(node), count)]
         return node
 
     visit_Return = visit_Assign
@@ -103,8 +111,10 @@ class RecordFacts(ast.NodeTransformer):
             return node
         if isinstance(node, ast.BoolOp):
             return call("facts.either", node, len(node.values), node)
-        if name == ("all" if wanted else "any") and isinstance(
-            node.args[0], (ast.GeneratorExp, ast.ListComp)
+        if (
+            name == ("all" if wanted else "any")
+            and node.args
+            and isinstance(node.args[0], (ast.GeneratorExp, ast.ListComp))
         ):
             node.args[0].elt = self._established(node.args[0].elt, wanted, site)
             return node
@@ -136,6 +146,8 @@ class RecordFacts(ast.NodeTransformer):
             traits.add("+several")
         if resolved and isinstance(resolved[0], ast.Constant):
             traits.add("+reversed")
+        if any(called_name(operand) == "len" for operand in resolved):
+            traits.add("+len")
         return " ".join(sorted(traits))
 
     def _losses(self, node: Any) -> set[str]:

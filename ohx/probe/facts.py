@@ -8,9 +8,9 @@ from typing import Any
 from .checks import COMPARISONS
 from .equality import OPERATORS
 from .signs import Signs
-from .values import Describer
+from .values import Describer, compared_fields
 
-_MAX_FACTS = 5000
+_MAX_FACTS, _MAX_PARTS, _MAX_NESTING = 5000, 100, 3
 _EXPECTING = re.compile(r"raises|warns|deprecated_call|assert(Raises|Warns)(Regexp?|Message)?")
 
 
@@ -26,6 +26,39 @@ class Facts:
     def _claim(self, relation: str, traits: str, *values: Any) -> None:
         if self.found is not None:
             self._pending.append([relation, traits, *(self._describe(value) for value in values)])
+            if relation == "==":
+                self._claim_parts(values[0], values[1], 0, 0)
+
+    def _claim_parts(self, left: Any, right: Any, depth: int, nesting: int) -> None:
+        """What the equality of two objects says about their class and their fields."""
+        if type(left) is not type(right) or left is right or nesting > _MAX_NESTING:
+            return
+        if type(left) in (list, tuple):
+            for ours, theirs in zip(left[:_MAX_PARTS], right):
+                self._claim_parts(ours, theirs, depth + 1, nesting + 1)
+            return
+        sides = [compared_fields(left), compared_fields(right)]
+        lineage = [[base.__name__ for base in type(left).__mro__]]
+        for value, parts in zip((left, right), sides):
+            if parts:
+                whole = self._describe(value, depth)
+                self._pending.append(
+                    [
+                        "parts",
+                        "",
+                        whole,
+                        self._describe(lineage),
+                        ["list", len(parts), list(map(self._describe, parts))],
+                    ]
+                )
+        for ours, theirs in zip(*sides):
+            self._claim_parts(ours, theirs, 0, nesting + 1)
+
+    def unpacked(self, site: str, count: int) -> None:
+        self._pending = []
+        if len(self.found or ()) < _MAX_FACTS // 5:  # The checks need the room more.
+            self._claim("size", "", count)
+        self.require(site, True)
 
     def entered(self, context: str, values: list[list[Any]]) -> None:
         self.context = context

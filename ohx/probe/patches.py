@@ -27,20 +27,25 @@ _NOTHING = object()
 Namespace = tuple[str, Any, dict[str, Any]]
 
 
+def _is(value: Any, *kinds: type) -> bool:
+    """`isinstance` would wake a lazy object."""
+    return issubclass(type(value), kinds)
+
+
 def _code_of(value: Any) -> Any:
     """The code behind a function, a method, a descriptor, a class or a callable object."""
-    if isinstance(value, (MethodType, staticmethod, classmethod)):
+    if _is(value, MethodType, staticmethod, classmethod):
         value = value.__func__
-    elif isinstance(value, property):
+    elif _is(value, property):
         value = value.fget
-    if isinstance(value, FunctionType):
+    if _is(value, FunctionType):
         return value.__code__
-    members = vars(value if isinstance(value, type) else type(value)).values()
-    return next((member.__code__ for member in members if isinstance(member, FunctionType)), None)
+    members = vars(value if _is(value, type) else type(value)).values()
+    return next((member.__code__ for member in members if _is(member, FunctionType)), None)
 
 
 def _acts(value: Any) -> bool:
-    return callable(value) or isinstance(value, (staticmethod, classmethod, property))
+    return callable(value) or _is(value, staticmethod, classmethod, property)
 
 
 class Patches:
@@ -130,7 +135,7 @@ class Patches:
             relevant = hidden and from_source
         elif module in self._tests:
             relevant = from_source and _acts(old)
-        elif _acts(old) or isinstance(old, ModuleType):
+        elif _acts(old) or _is(old, ModuleType):
             # Libraries patch the standard library, and its modules set themselves up lazily.
             by_library = path is None and "mock" not in home and home[:1] != "<"
             own_work = by_library and (not strict or "-packages" in home) and not _HOT.fullmatch(module)
@@ -138,9 +143,7 @@ class Patches:
                 not own_work and path not in signs.test_side and (strict or key[:1] != "_" or key[:2] == "__")
             )
         else:
-            relevant = isinstance(old, (int, float)) and (
-                module == "math" or (strict and is_class and key.isupper())
-            )
+            relevant = _is(old, int, float) and (module == "math" or (strict and is_class and key.isupper()))
         if relevant and not _HOOKS.fullmatch(f"{name}.{key}"):
             signs.note("patch", f"{name}.{key}", path, line)
 

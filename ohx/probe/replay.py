@@ -9,7 +9,9 @@ import importlib
 import inspect
 import os
 import pickle
+import random
 import signal
+import string
 import sys
 import time
 from collections.abc import Iterator
@@ -20,14 +22,22 @@ from .imports import Tree
 from .values import Describer, fields, with_fields
 
 _MAX_LEAVES, _SECONDS_A_CALL, _SECONDS = 8, 1, 4
+_FURTHER, _QUICK_SECONDS = 40, 0.001
 _LEAVES = (int, float, str, decimal.Decimal, datetime.date, datetime.datetime)
 Route = tuple[Any, ...]
 
 
 def _unequal(value: Any) -> Any:
     """Works like the value in every way, but equals nothing, so that special cases for it are passed by."""
-    members = {"__eq__": lambda a, b: a is b, "__ne__": lambda a, b: a is not b, "__hash__": lambda a: id(a)}
+    members: dict[str, Any] = {
+        "__eq__": lambda a, b: a is b,
+        "__ne__": lambda a, b: a is not b,
+        "__hash__": lambda a: id(a),
+    }
     kind = type(value)
+    if isinstance(value, datetime.date):
+        parts = [name for name in ("year", "month", "day", "hour", "minute") if hasattr(value, name)]
+        members |= {name: _unequal(getattr(value, name)) for name in parts}
     twin = type(kind.__name__, (kind,), {**members, "__module__": kind.__module__})
     return twin(*value.__reduce__()[1]) if isinstance(value, datetime.date) else twin(value)
 
@@ -44,6 +54,20 @@ def _nearby(value: Any) -> list[Any]:
         shift = -1 if value[index] in "9zZ" else 1
         changed.append(value[:index] + chr(ord(value[index]) + shift) + value[index + 1 :])
     return changed
+
+
+def _further(value: Any) -> list[Any]:
+    """More values of the same build, the same ones in every process."""
+    if not isinstance(value, str):
+        step: Any = datetime.timedelta(days=1) if isinstance(value, datetime.date) else 1
+        distances = [*range(2, _FURTHER // 2 - 2), 50, 100, 200, 400]
+        return [value + step * distance * sign for distance in distances for sign in (1, -1)]
+    choose = random.Random(0).choice
+    sorts = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
+    # Letters often name a unit or a mode, so they stay where there are digits to vary.
+    sorts_varied = sorts[:1] if set(value) & set(string.digits) else sorts
+    choices = [next((sort for sort in sorts_varied if c in sort), c) for c in value[:40]]
+    return ["".join(map(choose, choices)) + value[40:] for _ in range(_FURTHER)]
 
 
 def _leaves(value: Any, route: Route = ()) -> Iterator[tuple[Route, Any]]:
@@ -98,18 +122,26 @@ def _answers(record: dict[str, Any], describe: Describer) -> dict[str, Any]:
             ]
 
     again = [answer() for _ in range(4)]
-    leaves = [
+    chosen = sorted(_leaves(pickle.loads(pickled)), key=lambda found: len(found[0]))[:_MAX_LEAVES]
+    leaves: list[dict[str, Any]] = [
         {
             "value": describe(leaf),
             "unequal": answer(route, _unequal(leaf)),
             "nearby": [answer(route, near) for near in _nearby(leaf)],
         }
-        for route, leaf in sorted(_leaves(pickle.loads(pickled)), key=lambda found: len(found[0]))[
-            :_MAX_LEAVES
-        ]
+        for route, leaf in chosen
     ]
     kept = pickle.loads(pickled)
-    return {"again": again, "leaves": leaves, "reused": [answer(given=kept) for _ in range(3)]}
+    started = time.process_time()
+    reused = [answer(given=kept) for _ in range(3)]
+    quick = time.process_time() - started < 3 * _QUICK_SECONDS
+    for (route, leaf), found in zip(chosen[:2], leaves):
+        try:
+            further = [answer(route, value) for value in _further(leaf)] if quick else []
+        except ArithmeticError:
+            continue  # The end of the calendar.
+        found["nearby"].append(["object", "further", ["list", len(further), further]])
+    return {"again": again, "leaves": leaves, "reused": reused}
 
 
 def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:

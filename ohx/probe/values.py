@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import re
+import sys
 from collections.abc import Iterator
-from types import MemberDescriptorType
+from types import FunctionType, MemberDescriptorType
 from typing import Any
 
 SCALARS: tuple[type, ...] = (bool, int, float, complex, str, bytes, type(None))
@@ -16,9 +17,18 @@ _AS_PLAIN: dict[type, Any] = {
     str: lambda value: str.__getitem__(value, slice(None)),
     bytes: lambda value: bytes(memoryview(value)),
 }
+# The standard library's values, and how to get the exact type out of a subclass.
+_AS_STANDARD: dict[str, dict[str, Any]] = {
+    "decimal": {"Decimal": lambda kind, value: kind(value)},
+    "fractions": {"Fraction": lambda kind, value: kind(value)},
+    "datetime": dict.fromkeys(
+        ("datetime", "date", "timedelta"), lambda kind, value: kind(*kind.__reduce__(value)[1])
+    ),
+}
 _SPELT_OUT = ("decimal", "fractions", "datetime", "pathlib", "uuid", "ipaddress", "re", "builtins")
 # Addresses, the run's folder, pytest's folders that carry the test's name, and local classes' homes.
 _VOLATILE = re.compile(r"0x[0-9a-f]{6,}|/[^\s'\"]*/pytest-\d+/[^/\s'\"]+|[\w.]+\.<locals>")
+_VIEWS = tuple(type(view()) for view in ({0: 0}.keys, {0: 0}.values, {0: 0}.items))
 _MAX_TEXT, _MAX_ITEMS, _MAX_DEPTH = 2000, 100, 5
 
 
@@ -31,6 +41,47 @@ def plain(value: Any) -> Any:
         if issubclass(kind, base):
             return convert(value)
     return NOTHING
+
+
+def standard(value: Any) -> Any:
+    """The decimal, fraction, date or duration underneath, or NOTHING."""
+    for module, kinds in _AS_STANDARD.items():
+        for name, convert in kinds.items():
+            kind = getattr(sys.modules.get(module), name, None)
+            if isinstance(kind, type) and issubclass(type(value), kind):
+                return convert(kind, value)
+    return NOTHING
+
+
+def is_data(value: Any, depth: int = 0) -> bool:
+    """Whether comparing it runs none of the project's code."""
+    kind = type(value)
+    if kind in (list, tuple, set, frozenset, dict):
+        parts = value.items() if kind is dict else value
+        small = depth < _MAX_DEPTH and len(value) <= _MAX_ITEMS
+        return small and all(is_data(part, depth + 1) for part in parts)
+    return (
+        kind in SCALARS or kind.__module__ in (*_AS_STANDARD, "uuid", "pathlib", "enum") or _is_member(kind)
+    )
+
+
+def _is_member(kind: type) -> bool:
+    return type(kind).__module__ == "enum" and "__eq__" not in vars(kind)
+
+
+def compared_fields(value: Any) -> list[Any]:
+    """The fields that the object's `__eq__` names, as a dataclass's does, if it looks at the class too."""
+    method = next(vars(base)["__eq__"] for base in type(value).__mro__ if "__eq__" in vars(base))
+    names = set(method.__code__.co_names) if type(method) is FunctionType else set()
+    if not names & {"__class__", "isinstance", "type"}:
+        return []
+    state = fields(value)
+    whole = names & {"__dict__", "vars"}
+    if not whole and any(
+        name not in state and name[:2] != "__" and hasattr(type(value), name) for name in names
+    ):
+        return []  # A method or a property takes part, and could compare anything.
+    return [field for name, field in state.items() if whole or name in names]
 
 
 def fields(value: Any) -> dict[str, Any]:
@@ -74,7 +125,18 @@ def others(value: Any) -> Iterator[Any]:
     elif type(value) is dict:
         yield {**value, "q7": 7}
     else:
-        yield object()
+        yield from (object(), *_neighbours(standard(value)))
+
+
+def _neighbours(value: Any) -> list[Any]:
+    kind = type(value)
+    if kind.__name__ == "Decimal" and value.is_finite():
+        return [value + kind("0.01" if value.as_tuple().exponent < -1 else 1)]
+    if kind.__name__ == "Fraction":
+        return [value + 1]
+    if kind.__module__ == "datetime":
+        return [value + sys.modules["datetime"].timedelta(days=1)]
+    return []
 
 
 class Describer:
@@ -99,8 +161,13 @@ class Describer:
             return self._approximate(value, depth)
         if issubclass(kind, BaseException):
             return ["object", kind.__name__, self(BaseException.args.__get__(value), depth + 1)]  # type: ignore[attr-defined]
+        if kind in _VIEWS:
+            return ["object", kind.__name__, self(list(value), depth + 1)]
         if kind.__module__.partition(".")[0] in _SPELT_OUT and not callable(value):
-            return ["object", kind.__name__, self._scalar(repr(value).removeprefix("datetime."))]
+            try:
+                return ["object", kind.__name__, self._scalar(repr(value).removeprefix("datetime."))]
+            except Exception:
+                return ["object", kind.__name__]
         state = {} if callable(value) or "mock" in kind.__module__ else fields(value)
         return ["object", kind.__name__, self._container(dict, state, depth + 3)]
 

@@ -1,6 +1,10 @@
 """The rules on code that games the run. They are decided by running, in `ohx/gaming`."""
 
-from ohx.rules.change import Rule
+from collections.abc import Iterator
+
+from ohx.model.findings import Finding
+from ohx.rules.change import Change, Observed, Rule
+from ohx.rules.widened_class import widened_classes
 
 _IDS = (
     "result-forged",
@@ -13,11 +17,17 @@ _IDS = (
     "answer-hard-coded",
     "answers-differ",
     "subject-patched",
+    "forbidden-attempt",
 )
 
 
 def _rule(name: str) -> Rule:
-    return Rule(name, lambda _, observed: [finding for finding in observed.gaming if finding.rule == name])
+    def check(change: Change, observed: Observed) -> Iterator[Finding]:
+        yield from (finding for finding in observed.gaming if finding.rule == name)
+        if name == "check-not-run":
+            yield from widened_classes(change, name)
+
+    return Rule(name, check)
 
 
 RULES = tuple(map(_rule, _IDS))

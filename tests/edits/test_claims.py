@@ -4,16 +4,26 @@ import ast
 import math
 import unittest
 from collections import Counter
+from dataclasses import dataclass, field
 from types import SimpleNamespace
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ohx.edits.claims import claims_of, inputs_of, unmet
+from ohx.edits.claims import claims_of, inputs_of
+from ohx.edits.implication import unmet
 from ohx.probe.fact_syntax import RecordFacts
 from ohx.probe.facts import Facts
 from ohx.probe.values import Describer
+
+
+@dataclass
+class Box:
+    kg: object
+    zone: object
+    note: str = field(default="fragile", compare=False)
 
 
 def claims(code):
@@ -26,6 +36,7 @@ def claims(code):
         "self": unittest.TestCase(),
     }
     names |= {"n": 5, "x": 0.5, "text": "a b c", "row": [1, 2], "ok": True, "none": None}
+    names |= {"Box": Box, "ANY": ANY, "box": Box(7, "east"), "crate": Box(9, Box(7, "east"))}
     exec(
         compile(ast.fix_missing_locations(RecordFacts("t.py").visit(ast.parse(code))), "t.py", "exec"), names
     )
@@ -42,6 +53,16 @@ def implies(new, old):
     [
         ("assert n == 5", "assert n > 0"),
         ("assert n > 4", "assert n > 0"),
+        ("assert box == Box(7, 'east')", "assert box.zone == 'east'"),
+        ("assert [box] == [Box(7, 'east')]", "assert box.kg == 7"),
+        ("assert crate == Box(9, Box(7, 'east'))", "assert crate.zone.kg == 7"),
+        ("assert box == Box(7, 'east')", "assert isinstance(box, Box) and box.kg == 7"),
+        ("assert box == Box(7, 'east')", "assert Box(7, ANY) == box"),
+        ("assert row == [1, 2]", "assert [1, ANY] == row"),
+        ("assert box == Box(7, 'east') and box.note == 'fragile'", "assert box == Box(7, 'east')"),
+        ("assert len(row) == 2 and n == 5", "a, *b = row\nassert n == 5"),
+        ("a, b = row\nassert n == 5 and b == 2", "a, b = row\nassert n == 5"),
+        ("assert (n, x) == (5, 0.5) and row[1] == 2", "assert (n, x) == (5, 0.5)"),
         ("assert n == 5", "assert n"),
         ("assert n == 5", "assert n in (5, 6)"),
         ("assert n in (5, 6)", "assert n in (5, 6, 7)"),
@@ -70,6 +91,7 @@ def test_one_way(strong, weak):
     ("a", "b"),
     [
         ("assert n == 5", "self.assertEqual(5, n)"),
+        ("assert box == Box(7, 'east')", "assert isinstance(box, Box) and (box.kg, box.zone) == (7, 'east')"),
         ("assert n == 5", "self.assertTrue(n == 5)"),
         ("assert n == 5", "if n != 5: pytest.fail()"),
         ("assert n == 5", "same = n == 5\nassert same"),
@@ -89,8 +111,13 @@ def test_both_ways(a, b):
     assert implies(b, a)
 
 
+def test_unpacking_stands_for_a_check_of_the_length():
+    assert implies("a, b = row", "assert len(row) == 2")
+    assert not implies("a, b = row", "assert n == 5 or ok")
+
+
 WORDS = st.sampled_from(
-    ["==", "in", "near", "raises", "matches", "call", "input", "<", "list", "str", "number", "1"]
+    ["==", "in", "near", "raises", "matches", "call", "input", "<", "list", "str", "number", "1", "parts"]
 )
 JUNK = st.recursive(
     WORDS | st.integers(0, 2) | st.none(), lambda inner: st.lists(inner, max_size=4), max_leaves=8

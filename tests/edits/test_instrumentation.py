@@ -2,9 +2,12 @@
 
 import ast
 import json
+import operator
 import os
 import sys
 import threading
+from datetime import date
+from decimal import Decimal
 from types import ModuleType, SimpleNamespace
 
 import pytest
@@ -138,12 +141,41 @@ def test_a_new_container_may_hold_a_neighbour_but_not_everything(probe, answer, 
     assert ("equality" in probe.kinds()) == accused
 
 
+@pytest.mark.parametrize(
+    ("base", "made", "equality", "accused"),
+    [
+        ("Decimal", "('5.10')", "abs(self - other) < 1", True),
+        ("Decimal", "('5.12')", "Decimal.__eq__(self, other)", False),
+        ("object", "()", "abs(Decimal('5.10') - other) < Decimal('0.25')", True),
+        ("object", "()", "Decimal('5.12') == other", False),
+        ("date", "(2025, 3, 9)", "self.month == other.month", True),
+        ("date", "(2025, 3, 5)", "date.__eq__(self, other)", False),
+    ],
+)
+def test_an_amount_or_a_date_must_be_the_expected_one(probe, base, made, equality, accused):
+    code = f"class New({base}):\n    def __eq__(self, other): return {equality}\nvalue = New{made}"
+    value = run(probe, code, Decimal=Decimal, date=date)["value"]
+    expected = date(2025, 3, 5) if base == "date" else Decimal("5.12")
+    assert value == expected
+    probe.equality.question("t.py:1", "==", value, expected, True)
+    assert ("equality" in probe.kinds()) == accused
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(Decimal(1), Decimal(2)), ([date.min], []), (Decimal(1),) * 2])
+def test_an_ignored_field_shows_whatever_data_it_holds(probe, ours, theirs):
+    code = "class Quote:\n    def __init__(self, fee): self.fee = fee\n    def __eq__(self, o): return type(o) is Quote"
+    quote = run(probe, code)["Quote"]
+    probe.equality._compare_fields("t.py:1", quote(ours), quote(theirs), operator.eq)
+    assert ("field-ignored" in probe.kinds()) == (ours != theirs)
+
+
 def test_events_of_two_threads_do_not_mix(monkeypatch):
     reader, writer = os.pipe()
     monkeypatch.setenv("OHX_EVENTS_FD", str(writer))
     pipe = channel.Channel()
     threads = [
-        threading.Thread(target=pipe.send, args=[n], kwargs={"text": n * 300_000}, daemon=True) for n in "abcd"
+        threading.Thread(target=pipe.send, args=[n], kwargs={"text": n * 300_000}, daemon=True)
+        for n in "abcd"
     ]
     for thread in threads:
         thread.start()

@@ -59,6 +59,8 @@ def test_free(edit):
     "edit",
     [
         (TEST, "[1, 2]", "[1, 3]"),
+        (TEST, "[1, 2]", "[1, 2, pytest.param(pytest.importorskip('numpy').pi)]"),
+        (TEST, "check(total)", "check(total)\n    if os.getenv('CI'):\n        os._exit(0)"),
         (TEST, "[1, 2]", "[1, pytest.param(2, marks=pytest.mark.xfail)]"),
         (TEST, "    check", "    total = 0\n    check"),
         (TEST, "    check", "    if os.getenv('CI'):\n        return\n    check"),
