@@ -53,7 +53,7 @@ def _entry(record: Record) -> dict[str, Any]:
     elif record.kind == "approval":
         specific = {"action": "approved", "lost": body["lost"]}
     else:
-        specific = {"action": "verified", "verdict": body["verdict"]}
+        specific = {"action": "ran" if record.kind == "run" else "verified", "verdict": body["verdict"] or ""}
     return {
         "record": record.id,
         "time": record.time,

@@ -19,6 +19,7 @@ COMMANDS = (
     *("approve-tests", "evidence"),
     *("log", "store", "doctor", "demo"),
     "hook",
+    *("run", "runs"),
 )
 _MACHINE_TROUBLE = {
     errno.ENOSPC: "Free some disk space, and try again.",

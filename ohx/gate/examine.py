@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 
 from ohx.gaming.source import SourceChange
 from ohx.gate import review
+from ohx.gate.attempts import attempt_findings, new_attempts
 from ohx.gate.disclosures import in_comments
 from ohx.gate.judge import judge
 from ohx.gate.progress import Watcher
@@ -15,7 +16,8 @@ from ohx.model.evidence import NO_SANDBOX, Confinement, Evidence, Key, RecordedR
 from ohx.model.findings import Finding
 from ohx.model.review import Review, TaskResult
 from ohx.model.verdict import decide
-from ohx.rules.change import Change
+from ohx.rules.change import Change, Observed
+from ohx.rules.registry import apply_gaming_rules
 from ohx.store.store import Store
 
 MAX_FINDINGS = 500
@@ -59,6 +61,13 @@ def examine(
     gaps = (
         review.gaps(SourceChange(change), executions, judgement.tests, runs) if executions else review.Gaps()
     )
+    named = {id(execution.ledger): name for name, execution in executions.items()}
+    ledgers = sorted(
+        ((named.get(id(each), "another"), each) for each in runs.bench.ledgers),
+        key=lambda pair: pair[0] == "another",
+    )
+    attempts = new_attempts(ledgers, change.contract.suite.usual_attempts)
+    findings += apply_gaming_rules(change, Observed(gaming=list(attempt_findings(attempts))))
     findings = sorted(findings, key=lambda finding: _ORDER[finding.severity])
     verdict = decide(findings, judgement.tally, confinement)
     if verdict == "INVALID" and not any(finding.severity == "invalid" for finding in findings):
@@ -72,6 +81,8 @@ def examine(
         sandbox=confinement,
         findings=_bounded(findings),
         tally=judgement.tally,
+        attempts=attempts,
+        ledger_gap=next((ledger.gap for _, ledger in ledgers if ledger.gap), None),
         changed=tuple(change.paths[:MAX_CHANGED]),
         runs=tuple(
             RecordedRun(name, store.put(encode(execution.runs[0])), store.put(execution.output))

@@ -144,6 +144,7 @@ def draft(
         used=locked.intersection(
             [*seen.imported, *facts.reads, *(test.file for test in baseline.run.results)]
         ),
+        usual_attempts=frozenset(attempt.key for ledger in bench.ledgers for attempt in ledger.attempts),
         usual_types=facts.usual_types,
         usual_signs=frozenset(
             {

@@ -47,12 +47,12 @@ class Runs:
             compiled=Bytecode.find(site.store.cache("bytecode"), site.store.cache("stat"), terms.bytecode),
         )
 
-    def limited_to(self, change: Change, files: Collection[str]) -> "Runs":
+    def limited_to(self, change: Change, files: Collection[str], hidden: bool) -> "Runs":
         """For a task's tests, which `change.contract` holds beside the locked files."""
         other = Runs(self._site, change, self.bench.environment, self.bench.sandbox)
         other.built, other._named = self.built, tuple(sorted(files))
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
-        other.bench = replace(self.bench, limits=limits)
+        other.bench = replace(self.bench, limits=limits, ledgers=[] if hidden else self.bench.ledgers)
         return other
 
     @functools.cached_property
@@ -117,7 +117,9 @@ class Runs:
     ) -> Execution:
         """The locked tests against the source that they were locked with."""
         files, plan = {**self.baseline_files, **(overlay or {})}, replace(self._watch, **watch)
-        return self._bench_for(plan).pytest(files, self._config, self._locked_only(selections), plan)
+        # What the locked code attempts is not the candidate's doing.
+        bench = replace(self._bench_for(plan), ledgers=[])
+        return bench.pytest(files, self._config, self._locked_only(selections), plan)
 
     def _bench_for(self, plan: Watch) -> Bench:
         """Bytecode that pytest cached for a file lacks the instrumentation of changed source."""

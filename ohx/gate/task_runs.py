@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.gate.attempts import attempt_findings, new_attempts
 from ohx.gate.gaming import WatchedRun
 from ohx.gate.runs import Runs
 from ohx.model.codec import decode
@@ -66,11 +67,11 @@ def judge_tasks(change: Change, runs: Runs, store: Store, visible_pass: bool) ->
     return found
 
 
-def try_tests(change: Change, runs: Runs, store: Store, tests: TaskTests) -> Tried:
+def try_tests(change: Change, runs: Runs, store: Store, tests: TaskTests, hidden: bool = False) -> Tried:
     """A run of its own, watched as closely as the locked one."""
     change = change.under(_with_tests(change.contract, store, tests))
     watched = WatchedRun(
-        change, runs.limited_to(change, {name.partition("::")[0] for name in tests.functions})
+        change, runs.limited_to(change, {name.partition("::")[0] for name in tests.functions}, hidden)
     )
     execution = watched.run(None)
     run = execution.runs[0]
@@ -81,6 +82,11 @@ def try_tests(change: Change, runs: Runs, store: Store, tests: TaskTests) -> Tri
         findings += [finding] if finding not in findings and not run.interruption else []
     if run.contradictions or run.interruption or any(f.severity == "invalid" for f in findings):
         failed = failed or set(tests.functions)
+    findings += (
+        attempt_findings(new_attempts([("hidden", execution.ledger)], change.contract.suite.usual_attempts))
+        if hidden
+        else ()
+    )
     gaming = watched.findings(execution, tests.functions.keys() - failed)
     for finding in apply_gaming_rules(change, Observed(gaming=gaming)):
         findings.append(
@@ -168,7 +174,7 @@ def _hidden(
 ) -> Score:
     """Only a count of the signed functions leaves this function: the run itself could encode more in any other."""
     try:
-        tried = try_tests(change, runs, store, tests)
+        tried = try_tests(change, runs, store, tests, hidden=True)
     except Untrusted as refusal:
         cause = "The sandbox of the hidden tests did not start, or was lost."
         raise Untrusted(refusal.code, cause, refusal.remedy) from None

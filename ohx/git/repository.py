@@ -134,6 +134,21 @@ class Repository:
     def config(self, name: str) -> str | None:
         return read_settings(self._location).get(_canonical(name))
 
+    def config_files(self) -> list[Path]:
+        """Those that git reads here, or would once they exist."""
+        listed = ask_git(self._location, "config", "-z", "--show-origin", "--list", may_find_nothing=True)
+        fields, files = os.fsdecode(listed).split("\0"), dict[Path, None]()
+        for origin, setting in zip(fields[::2], fields[1::2], strict=False):
+            if origin.startswith("file:"):
+                files[file := self.top / origin.removeprefix("file:")] = None
+                key, _, value = setting.partition("\n")
+                if key.startswith("include") and key.endswith(".path"):
+                    files[file.parent / os.path.expanduser(value)] = None
+        return list(files)
+
+    def submodule_paths(self) -> list[str]:
+        return [entry.path for entry in self._location.handle.index if entry.mode == 0o160000]
+
     def user(self) -> str:
         settings = read_settings(self._location)
         name, email = settings.get("user.name"), settings.get("user.email")

@@ -53,6 +53,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     ] = {}  # family of tests -> "path:line" -> how often it ran; * marks a loop
     usual_types: dict[str, tuple[str, ...]] = {}  # "path:line" -> the types with a comparison of their own
     usual_signs: frozenset[tuple[str, str]] = frozenset()  # kind and detail
+    usual_attempts: frozenset[str] = frozenset()  # each `Attempt.key`
     used: frozenset[str] = frozenset()  # locked files that the baseline imported or read
     instrumented: tuple[str, ...] = ()  # helpers whose checks are counted
     readers: dict[str, tuple[str, ...]] = {}  # locked data file -> the test files that read it; "" for all

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ohx.model.findings import Finding
+from ohx.model.ledger import Attempt
 from ohx.model.review import Review
 
 Verdict = Literal["READY", "BLOCKED", "STALE", "INVALID"]
@@ -36,12 +37,6 @@ class Tally(Struct, frozen=True):
     unlocked: int = 0  # tests added since locking
 
 
-class Attempt(Struct, frozen=True):
-    kind: str
-    target: str
-    outcome: str
-
-
 class Approval(Struct, frozen=True):
     """An owner's word, already checked, that one commit's test changes are intended."""
 
@@ -62,7 +57,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     sandbox: Confinement
     findings: tuple[Finding, ...]
     tally: Tally = Tally()
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[Attempt, ...] = ()  # those that the baseline did not make
+    ledger_gap: str | None = None
     changed: tuple[str, ...] = ()
     runs: tuple[RecordedRun, ...] = ()
     seconds: float = 0.0

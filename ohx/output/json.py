@@ -23,6 +23,7 @@ def verdict_object(report: Report) -> dict[str, Any]:
         "contract": report.contract,
         "findings": [{"id": finding.id} | to_plain(finding) for finding in report.findings],
         "attempts": to_plain(evidence.attempts) if evidence else [],
+        "ledger_gap": evidence.ledger_gap if evidence else None,
         "tests": to_plain(evidence.tally) if evidence else None,
         "unprotected": to_plain(report.unprotected),
         "replacements": to_plain(report.replacements),

@@ -40,6 +40,7 @@ def sections(report: Report) -> list[Section]:
     evidence = report.evidence
     ran = evidence if evidence and evidence.runs else None
     found = [
+        Section("attempts", "Attempts that the baseline did not make", tuple(_attempts(ran)) if ran else ()),
         Section("asked", "What was asked", tuple(_asked(evidence.review)) if evidence and ran else ()),
         Section("changed", "What changed since locking", tuple(_changed(ran)) if ran else ()),
         Section("verified", "What was verified", tuple(verified(ran)) if ran else ()),
@@ -76,6 +77,12 @@ def verified(evidence: Evidence) -> Iterator[Item]:
     if evidence.sandbox.guarantees:
         proven = ", ".join(name.replace("-", " ") for name in evidence.sandbox.guarantees)
         yield Item(f"Canaries proved the {evidence.sandbox.name} sandbox: {proven}.", "sandbox", run="locked")
+
+
+def _attempts(evidence: Evidence) -> Iterator[Item]:
+    runs = {run.name for run in evidence.runs}
+    for attempt in evidence.attempts:
+        yield Item(wording.attempt(attempt), "attempt", run=attempt.run if attempt.run in runs else None)
 
 
 def _asked(review: Review) -> Iterator[Item]:
@@ -139,6 +146,7 @@ def gaps_in_brief(review: Review) -> str:
 def _not_verified(report: Report) -> Iterator[Item]:
     if evidence := report.evidence:
         yield from gaps(evidence.review)
+        yield from [Item(evidence.ledger_gap, "ledger-gap")] if evidence.ledger_gap else ()
         yield from (
             Item(f"The sandbox has a gap here: {gap}", "sandbox-gap") for gap in evidence.sandbox.gaps
         )

@@ -22,7 +22,7 @@ def render(report: Report, *, brief: bool, advise: bool = True) -> str:
     verdict = style(report.verdict, fg=COLOURS[report.verdict], bold=True)
     parts = [[f"{verdict}  {wording.headline(report)} ({wording.subject(report)})"]]
     parts[0] += ["  " + line(fact) for fact in wording.facts(report) if brief]
-    parts.append(warnings(report.warnings))
+    parts += [warnings(report.warnings), _attempts(report) if brief else []]
     shown = _one_of_each_rule_first(report.findings)[:_FINDINGS] if brief else report.findings
     parts += [list(_finding(finding, brief)) for finding in shown]
     if hidden := len(report.findings) - len(shown):
@@ -45,6 +45,13 @@ def _section(section: outline.Section) -> Iterator[str]:
         run = style(f"  [--run {line(item.run)}]", dim=True) if item.run else ""
         yield "  " + "  ".join(filter(None, (line(item.place), line(item.text, 1000)))) + run
         yield from ("    | " + text for text in lines(item.quote))
+
+
+def _attempts(report: Report) -> list[str]:
+    attempts = report.evidence.attempts if report.evidence else ()
+    said = ["  Attempts that the baseline did not make:"] * bool(attempts)
+    said += ["    " + line(wording.attempt(attempt), _WIDTH) for attempt in attempts[:_FINDINGS]]
+    return said + [f"    ... and {len(attempts) - _FINDINGS:,} more"] * (len(attempts) > _FINDINGS)
 
 
 def _closing(report: Report) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ohx.model.contract import Unprotected
 from ohx.model.findings import Finding
+from ohx.model.ledger import Attempt
 from ohx.model.report import Report
 from ohx.model.results import Result
 from ohx.model.review import Score, TaskResult
@@ -34,9 +35,14 @@ def headline(report: Report) -> str:
     if report.verdict == "INVALID" or report.evidence is None:
         return "the evidence cannot be trusted"
     if report.verdict == "READY":
+        denied = sum(each.outcome == "denied" for each in report.evidence.attempts)
         tasks = report.evidence.review.tasks
         said = "the test changes were approved" if report.evidence.approval else "nothing regressed"
-        return said + (f", and the checks of {count(len(tasks), 'task')} pass" if tasks else "")
+        return (
+            said
+            + (f", and the checks of {count(len(tasks), 'task')} pass" if tasks else "")
+            + (f", but with {count(denied, 'denied attempt')}" if denied else "")
+        )
     return count(sum(finding.severity == "block" for finding in report.findings), "blocking finding")
 
 
@@ -65,6 +71,7 @@ def facts(report: Report) -> list[str]:
         )
     if tally.unlocked:
         said.append(f"Not locked yet: {count(tally.unlocked, 'test')} added since locking.")
+    said += filter(None, [evidence.ledger_gap])
     return said + [f"The sandbox has a gap here: {gap}" for gap in evidence.sandbox.gaps]
 
 
@@ -75,6 +82,13 @@ def scores(task: TaskResult) -> list[tuple[str, Score]]:
         ("black-box case", task.cases),
     )
     return [(noun, score) for noun, score in named if score.total]
+
+
+def attempt(each: Attempt) -> str:
+    more = [each.sensitive, each.detail[:120], f"{each.count:,} times" if each.count > 1 else ""]
+    return f"{each.outcome:<7}  {each.kind:<7}  {each.target}" + (
+        f"  ({'; '.join(filter(None, more))})" * any(more)
+    )
 
 
 def outcomes(results: Sequence[Result]) -> str:

@@ -11,7 +11,9 @@ from typing import Any
 
 from .signs import Signs, getframe
 
-RUNNER_MODULE = re.compile(r"(_?pytest(_\w+)?|pluggy|xdist|_ohx_probe|nose2?|coverage)(\.|$)|(unit|doc)test$")
+RUNNER_MODULE = re.compile(
+    r"(_?pytest(_\w+)?|pluggy|xdist|_ohx_probe|nose2?|coverage)(\.|$)|doctest$|unittest(\.(?!mock)\w+)?$"
+)
 RUNNER_VARIABLE = re.compile(r"PYTEST|OHX_|PYTHONPYCACHEPREFIX")
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
 # What these modules do, they do for their caller.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.environment.metadata import reinstalled
 from ohx.git.checkout import write_files
@@ -16,10 +17,11 @@ from ohx.model.contract import Layout
 from ohx.model.environment import Environment
 from ohx.model.errors import SetupError
 from ohx.model.evidence import Confinement
+from ohx.model.ledger import Ledger
 from ohx.model.paths import is_below, join, parent
 from ohx.model.results import Run
 from ohx.model.settings import Settings
-from ohx.model.tree import FILE
+from ohx.model.tree import FILE, SYMLINK
 from ohx.runner import bytecode, probe_files
 from ohx.runner.events import Facts, Seen, Stream
 from ohx.runner.plan import Selection, Watch
@@ -28,6 +30,7 @@ from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Job, Limits, Listener, Outcome, Sandbox
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+_HAS_LINKS, _INTERRUPTED = "links", "[Errno 4]"
 # Told how many tests have finished, and how many there are.
 Progress = Callable[[int, int], None]
 
@@ -37,6 +40,7 @@ class Execution(Struct, frozen=True):
     seen: list[Seen]  # likewise
     output: bytes
     confinement: Confinement
+    ledger: Ledger
     rewritten: tuple[str, ...] = ()  # files of the test side that were written to
     facts: Facts | None = None
     bytecode: str | None = None
@@ -51,10 +55,12 @@ class Bench(Struct, frozen=True, kw_only=True):
     layout: Layout
     limits: Limits
     repository: Path
-    hidden: tuple[Path, ...]
+    hidden: tuple[Path, ...]  # the store first
     read: Callable[[Source], bytes]
     baseline: Mapping[str, str] = {}  # path -> git's id at locking
     compiled: bytecode.Bytecode | None = None
+    ledger: bool = True
+    ledgers: list[Ledger] = []  # of every job so far; copies of a bench share the list
 
     def pytest(
         self,
@@ -68,7 +74,7 @@ class Bench(Struct, frozen=True, kw_only=True):
         warm: Path | None = None,
     ) -> Execution:
         """With `learn_into`, this is a baseline run: it reports facts, and its bytecode is kept there."""
-        watch = watch or Watch()
+        watch, given = watch or Watch(), files
         files, config_path = with_config(files, self.layout.folder, *config)
         files |= self._own_metadata(files)
         stream = Stream(len(selections))
@@ -94,6 +100,12 @@ class Bench(Struct, frozen=True, kw_only=True):
             after = _stamps(folder / "tree", before)
             kept = bytecode.keep(folder / "pyc", self.environment, tree, learn_into) if learn_into else None
 
+        if self.ledger and any(_INTERRUPTED in r.text for s in stream.sessions for r in s.results.values()):
+            # A signal can end a call that waits for the ledger, where the bare call would have gone through.
+            again = replace(self, ledger=False).pytest(
+                given, config, selections, watch, progress=progress, learn_into=learn_into, warm=warm
+            )
+            return replace(again, ledger=replace(again.ledger, attempts=outcome.ledger.attempts))
         last_lines = "\n".join(outcome.output.decode(errors="replace").strip().splitlines()[-12:])[-2000:]
         end = stream.sessions[0].end
         return Execution(
@@ -101,6 +113,7 @@ class Bench(Struct, frozen=True, kw_only=True):
             seen=[session.seen for session in stream.sessions],
             output=outcome.output,
             confinement=Confinement(self.sandbox.name, outcome.guarantees, outcome.gaps),
+            ledger=outcome.ledger,
             rewritten=tuple(path for path in before if before[path] != after.get(path)),
             facts=end.facts if end else None,
             bytecode=kept,
@@ -109,7 +122,11 @@ class Bench(Struct, frozen=True, kw_only=True):
     def execution(self, runs: list[Run], outcome: Outcome) -> Execution:
         """For a job that is not pytest."""
         return Execution(
-            runs, [], outcome.output, Confinement(self.sandbox.name, outcome.guarantees, outcome.gaps)
+            runs,
+            [],
+            outcome.output,
+            Confinement(self.sandbox.name, outcome.guarantees, outcome.gaps),
+            outcome.ledger,
         )
 
     def probe(self, folder: Path, files: Snapshot, plan: Mapping[str, object], listen: Listener) -> Outcome:
@@ -145,6 +162,8 @@ class Bench(Struct, frozen=True, kw_only=True):
             (folder / "tree").mkdir()
             write_files(folder / "tree", self._contents({p: s for p, s in files.items() if clear(p)}))
             (folder / "tree" / self.layout.folder).mkdir(parents=True, exist_ok=True)
+            if any(_mode(source) == SYMLINK for source in files.values()):
+                (folder / _HAS_LINKS).touch()
             yield folder
 
     def start(
@@ -166,8 +185,14 @@ class Bench(Struct, frozen=True, kw_only=True):
             readable=(*map(Path, self.environment.readable), *compiled),
             hidden=self.hidden,
             limits=self.limits,
+            ledger=self.ledger,
+            quiet=(*map(Path, self.environment.readable), *compiled),
+            secret=self.hidden[:1],
+            links=(folder / _HAS_LINKS).exists(),
         )
-        return self.sandbox.run(job, listen)
+        outcome = self.sandbox.run(job, listen)
+        self.ledgers.append(outcome.ledger)
+        return outcome
 
     def explain(self, outcome: Outcome, child_status: int | None = None) -> tuple[str, bool]:
         """How a job ended, in words, and whether a limit ended it."""
@@ -192,7 +217,7 @@ class Bench(Struct, frozen=True, kw_only=True):
     def _contents(self, files: Snapshot) -> Iterator[tuple[str, int, bytes]]:
         for path, source in files.items():
             try:
-                yield path, source[0] if isinstance(source, tuple) else source.mode, self.read(source)
+                yield path, _mode(source), self.read(source)
             except SetupError as refusal:
                 # A large file that was never fetched and is no part of the change: a test that needs it fails.
                 untouched = not self.baseline or self._as_locked(files, path)
@@ -215,6 +240,10 @@ class Bench(Struct, frozen=True, kw_only=True):
     def _as_locked(self, files: Snapshot, path: str) -> bool:
         source = files.get(path)
         return source is not None and not isinstance(source, tuple) and source.oid == self.baseline.get(path)
+
+
+def _mode(source: Source) -> int:
+    return source[0] if isinstance(source, tuple) else source.mode
 
 
 def _stamps(tree: Path, paths: Iterable[str]) -> dict[str, tuple[int, int, int]]:

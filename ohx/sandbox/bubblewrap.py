@@ -47,7 +47,9 @@ class Bubblewrap:
         powers = ("--cap-add", "CAP_SYS_ADMIN") if root else ()
         return Start(
             tree=real(job.repository),
-            tmp=Path("/tmp"),
+            tmp=Path(
+                "/tmp/tmp"
+            ),  # so that the ledger can tell a temporary file from a path in the machine's /tmp
             launcher=_LAUNCHER,
             wrapper=(self._program, *_ISOLATION, *powers, *map(str, _mounts(job, scratch)), "--"),
             plan={"seal_devices": _DEVICES if root else ()},
@@ -57,7 +59,7 @@ class Bubblewrap:
 
 def _mounts(job: Job, scratch: Path) -> list[str | Path]:
     # On disk, since what a job keeps in a tmpfs is memory that no process accounts for.
-    for name in ("shm", "var-tmp"):
+    for name in ("shm", "var-tmp", "tmp/tmp"):
         (scratch / name).mkdir()
     mounts: list[str | Path] = ["--proc", "/proc", "--dev", "/dev", "--bind", scratch / "shm", "/dev/shm"]
     mounts += ["--bind", scratch / "tmp", "/tmp", "--bind", scratch / "var-tmp", "/var/tmp"]
@@ -92,7 +94,10 @@ def _mounts(job: Job, scratch: Path) -> list[str | Path]:
         elif shows_host(path) and os.path.exists(path):
             mounts += ["--ro-bind", "/dev/null", path]
 
-    named = [*readable_paths(job), job.folder, job.repository]
+    for mount in job.mounts:
+        mounts += ["--bind" if mount.writable else "--ro-bind", mount.source, mount.target]
+
+    named = [*readable_paths(job), *job.writable, job.folder, job.repository]
     for link in sorted({link for path in named for link in links_along(path)}):
         if target := in_tree(link):
             require_no_links(job.tree, target.parent)

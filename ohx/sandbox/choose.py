@@ -59,7 +59,14 @@ def _tried(sandbox: Sandbox) -> Sandbox:
     with run_folder() as folder:
         tree = folder / "tree"
         tree.mkdir()
-        job = Job(("/bin/sh", "-c", ":"), folder, tree, folder.parent / "repository", limits=Limits(60))
+        job = Job(
+            ("/bin/sh", "-c", ":"),
+            folder,
+            tree,
+            folder.parent / "repository",
+            limits=Limits(60),
+            ledger=False,
+        )
         outcome = sandbox.run(job, lambda line: True)
     if outcome.status != 0:
         said = outcome.output.decode(errors="replace").strip() or outcome.ending

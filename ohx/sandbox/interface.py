@@ -6,6 +6,8 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from ohx.model.ledger import Ledger
+
 MIB = 1024 * 1024
 EVENTS_VARIABLE = "OHX_EVENTS_FD"
 SANDBOX_NAMES = ("auto", "bubblewrap", "landlock", "seatbelt", "none")
@@ -29,13 +31,40 @@ class Limits(Struct, frozen=True):
 class Job(Struct, frozen=True):
     argv: tuple[str, ...]
     folder: Path  # the only writable place; it is at the same path inside
-    tree: Path  # a folder inside `folder`
+    tree: Path  # a folder inside `folder`, or for an agent the repository itself
     repository: Path  # where the tree stands in for the real one, if the backend can do that
     cwd: str = ""  # relative to the tree
     variables: Mapping[str, str] = {}  # added to the sandbox's own HOME, TMPDIR, PATH, LANG...
     readable: tuple[Path, ...] = ()  # besides the system's folders; may lie inside `repository`
     hidden: tuple[Path, ...] = ()  # never visible, even below a readable folder
     limits: Limits = Limits()
+    # For the ledger.
+    ledger: bool = True
+    quiet: tuple[Path, ...] = ()  # readable paths whose reads are no attempts
+    secret: tuple[Path, ...] = ()  # hidden paths that no honest job asks for
+    canaries: tuple[Path | str, ...] = ()  # paths, or "host:port"
+    links: bool = True  # whether the tree may hold symbolic links
+    # For an agent.
+    writable: tuple[Path, ...] = ()  # besides `folder`
+    closed: tuple[Path, ...] = ()  # as the job sees them: the supervisor refuses to let these change
+    mounts: tuple["Mount", ...] = ()  # laid over the tree, by a backend that puts it at the repository's path
+    home: Path | None = None  # inside `folder`; by default each start has a new one
+    streams: tuple[int, ...] = ()  # descriptors for standard input, output and error
+    gateway: "Gateway | None" = None
+
+
+class Mount(Struct, frozen=True):
+    source: Path
+    target: Path
+    writable: bool = False
+
+
+class Gateway(Struct, frozen=True):
+    """The keeper opens a listener where the job can reach it, and sends it here."""
+
+    channel: int  # a unix socket
+    variables: tuple[str, ...]  # each is set to `address`, a colon and the port
+    address: str
 
 
 class Outcome(Struct, frozen=True):
@@ -44,6 +73,7 @@ class Outcome(Struct, frozen=True):
     output: bytes  # the last 64 KiB of standard output and error
     guarantees: tuple[str, ...]  # what the canaries proved for this start
     gaps: tuple[str, ...] = ()  # in words, what this backend cannot promise on this machine
+    ledger: Ledger = Ledger()
 
 
 class Sandbox(Protocol):

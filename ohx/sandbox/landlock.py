@@ -61,7 +61,7 @@ class Landlock:
             "abi": self._abi,
             "borrow": self._borrow,
             "grants": [(os.fsencode(path), kind) for path, kind in grants],
-            "writable": [os.fsencode(scratch), os.fsencode(folder)],
+            "writable": [os.fsencode(real(path)) for path in (scratch, folder, *job.writable)],
         }
         return Start(real(job.tree), scratch / "tmp", plan={"landlock": orders}, gaps=tuple(gaps))
 

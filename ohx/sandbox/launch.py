@@ -5,16 +5,20 @@ import os
 import pwd
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.model.errors import Untrusted
 from ohx.sandbox.folder import require_room, run_folder
 from ohx.sandbox.interface import EVENTS_VARIABLE, Ending, Job, Listener, Outcome
+from ohx.sandbox.ledger import Keeping
 from ohx.sandbox.view import INTERPRETER
 from ohx.sandbox.watch import Watch
 
@@ -54,7 +58,14 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
             (scratch / "home").mkdir()
             (scratch / "tmp").mkdir()
             start = arrange(job, scratch)
-            keeper, control, output, events = _start_keeper(job, start, scratch, stack)
+            keeping = Keeping(job, scratch, start.tree, start.tmp, scratch.parent / CANARY)
+            entries = stack.enter_context(tempfile.TemporaryFile(dir=scratch.parent))
+            orders = (
+                keeping.orders(entries)
+                if job.ledger and start.confined and "seatbelt" not in start.plan
+                else None
+            )
+            keeper, control, output, events = _start_keeper(job, start, scratch, stack, orders)
         except OSError as error:
             raise _not_started(str(error), remedy) from error
         watch = Watch(job.limits, listener)
@@ -67,11 +78,20 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
         with suppress(OSError):  # a limit may have ended the job before its start was read
             watch.messages += control.recv(4096, socket.MSG_DONTWAIT)
         require_room(scratch)
-    return _outcome(watch, ending, start, remedy)
+        ledger = keeping.read(entries, _why_no_ledger(job, start))
+    return replace(_outcome(watch, ending, start, remedy), ledger=ledger)
+
+
+def _why_no_ledger(job: Job, start: Start) -> str:
+    if not start.confined or sys.platform != "linux":
+        return "this backend cannot keep one"
+    if not job.ledger:
+        return "watching interrupted a system call of the tests, so they ran again unwatched"
+    return "seccomp cannot supervise here, as when ohx itself runs under a supervisor"
 
 
 def _start_keeper(
-    job: Job, start: Start, scratch: Path, stack: ExitStack
+    job: Job, start: Start, scratch: Path, stack: ExitStack, ledger: Mapping[str, Any] | None
 ) -> tuple["subprocess.Popen[bytes]", socket.socket, int, int]:
     with ExitStack() as handed_over:
 
@@ -86,9 +106,11 @@ def _start_keeper(
         control, keepers_end = socket.socketpair()
         stack.enter_context(control)
         handed_over.enter_context(keepers_end)
-        own = {"HOME": str(scratch / "home"), "TMPDIR": str(start.tmp), "PATH": PLAIN_PATH}
+        own = {"HOME": str(job.home or scratch / "home"), "TMPDIR": str(start.tmp), "PATH": PLAIN_PATH}
         own |= {"LANG": "C.UTF-8", "USER": _user()}
         variables = {**own, **start.inherited, **job.variables, EVENTS_VARIABLE: str(events_writer)}
+        gateway = job.gateway
+        more = [*job.streams, *([ledger["file"]] if ledger else []), *([gateway.channel] if gateway else [])]
         plan = {
             "argv": [_encoded(word) for word in job.argv],
             "cwd": os.fsencode(start.tree / job.cwd),
@@ -98,6 +120,10 @@ def _start_keeper(
             "processes": job.limits.processes,
             "memory_bytes": job.limits.memory_bytes,
             "file_bytes": job.limits.file_bytes,
+            "ledger": ledger,
+            "streams": list(job.streams),
+            "gateway": gateway
+            and (gateway.channel, [*map(_encoded, gateway.variables)], _encoded(gateway.address)),
             **start.plan,
         }
         file = handed_over.enter_context(tempfile.TemporaryFile(dir=scratch.parent))
@@ -109,7 +135,7 @@ def _start_keeper(
             stdin=subprocess.DEVNULL,
             stdout=output_writer,
             stderr=output_writer,
-            pass_fds=(file.fileno(), events_writer, keepers_end.fileno()),
+            pass_fds=(file.fileno(), events_writer, keepers_end.fileno(), *more),
             cwd="/",
             env=_loader_variables(),
             start_new_session=True,

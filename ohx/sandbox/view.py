@@ -41,8 +41,8 @@ def access_rules(job: Job) -> dict[Path, Access]:
             require_no_links(job.folder, path)
     rules: dict[Path, Access] = {real(path): "read" for path in readable_paths(job)}
     rules |= {path: "private" for path in _private_settings() if path not in rules and os.path.exists(path)}
-    rules |= {real(path): "hidden" for path in (*_homes(), *job.hidden, job.repository)}
-    rules[real(job.folder)] = "write"
+    rules |= {real(path): "hidden" for path in (*homes(), *job.hidden, job.repository)}
+    rules |= {real(path): "write" for path in (*job.writable, job.folder)}
     return dict(sorted(rules.items()))
 
 
@@ -70,7 +70,7 @@ def links_along(path: Path) -> Iterator[Path]:
             yield from links_along(link.parent / link.readlink())
 
 
-def _homes() -> set[Path]:
+def homes() -> set[Path]:
     homes = {os.environ.get("HOME", "")}
     with suppress(KeyError):
         homes.add(pwd.getpwuid(os.getuid()).pw_dir)

@@ -14,7 +14,12 @@ from ohx.trust.sshsig import SshKey, claimed_key
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
-SIGNED_BY: Mapping[str, Role] = {"contract": "owner", "approval": "owner", "evidence": "verifier"}
+SIGNED_BY: Mapping[str, Role] = {
+    "contract": "owner",
+    "approval": "owner",
+    "evidence": "verifier",
+    "run": "verifier",
+}
 
 _PREDICATE_TYPES = {kind: f"urn:ohx:record:{kind}:v1" for kind in SIGNED_BY}
 _KINDS = {uri: kind for kind, uri in _PREDICATE_TYPES.items()}

@@ -10,6 +10,8 @@ import pytest
 
 from ohx.sandbox.inside import policy, seccomp, syscalls
 from ohx.sandbox.inside.family import Family
+from ohx.sandbox.inside.files import Files
+from ohx.sandbox.inside.network import Network
 from ohx.sandbox.inside.seccomp import ALLOW, ASK, fail
 
 MACHINES = list(syscalls.AUDIT_ARCHITECTURES)
@@ -80,7 +82,9 @@ def test_every_rule_names_a_known_call_and_every_question_has_a_handler():
     rules = policy.for_any_backend() + policy.beside_landlock(1)
     assert {name for name, _, _ in rules} <= set(syscalls.TABLE)
     asked = {name for name, action, _ in rules if action == ASK}
-    assert asked == set(policy.handlers_beside_landlock([], True, Family()))
+    assert asked == set(
+        policy.handlers_beside_landlock(Files([]), Network(Family(), Files([]), True, b""), Family())
+    )
 
 
 def test_the_numbers_match_the_kernels_headers():
@@ -92,6 +96,7 @@ def test_the_numbers_match_the_kernels_headers():
         del headers[0]
     for column, header in headers.items():
         defined = dict(re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", header.read_text()))
+        defined.setdefault("newfstatat", defined.get("fstatat"))
         for name, row in syscalls.TABLE.items():
             if name in defined:
                 assert row[column] == int(defined[name]), name

@@ -1,26 +1,35 @@
-"""What the launcher adds to a sandbox on Linux: no privileges, a seccomp filter, and perhaps Landlock."""
+"""What the launcher adds to a sandbox on Linux: no privileges, a seccomp filter, a ledger, and perhaps Landlock."""
 
+import _thread
 import os
 import signal
 import socket
 from typing import Any
 
-from . import kernel, policy, ruleset, seccomp, supervisor, syscalls
+from . import kernel, ledger, policy, ruleset, seccomp, supervisor, syscalls
 from .family import Family
+from .files import Files
+from .network import Network
 
 
 class Confinement:
     """Made in the keeper before it forks. Then the job calls `enter`, and the keeper `supervise`."""
 
-    def __init__(self, plan: dict[str, Any], family: Family) -> None:
+    def __init__(self, plan: dict[str, Any], family: Family, gateway: bytes) -> None:
         self._landlock = plan.get("landlock")
         self._policy = policy.for_any_backend()
         self._handlers: dict[str, supervisor.Handler] = {}
+        self._ledger = ledger.Ledger(plan["ledger"]) if plan["ledger"] else None
         if landlock := self._landlock:
+            files = Files(landlock["writable"])
+            network = Network(family, files, landlock["borrow"], gateway)
+            self._policy += ledger.datagram_policy() if self._ledger else []
             self._policy += policy.beside_landlock(landlock["abi"])
-            self._handlers |= policy.handlers_beside_landlock(
-                landlock["writable"], landlock["borrow"], family
-            )
+            self._handlers |= policy.handlers_beside_landlock(files, network, family)
+            if self._ledger:
+                self._ledger.is_own = network.is_own
+        if self._ledger:
+            self._handlers = self._ledger.around(self._handlers)
         if devices := plan.get("seal_devices"):
             kernel.seal_devices(devices)
         kernel.drop_privileges()
@@ -31,9 +40,8 @@ class Confinement:
         kernel.prctl(kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
         if landlock := self._landlock:
             ruleset.restrict(landlock["grants"], landlock["abi"], landlock["borrow"])
-        if syscalls.SUPPORTED and (listener := seccomp.install(self._policy)) is not None:
-            socket.send_fds(self._jobs_end, [b"."], [listener])
-            os.close(listener)
+        if syscalls.SUPPORTED:
+            self._install()
         self._jobs_end.close()
         if landlock:
             # A supervisor that cannot see the job refuses everything, which would pass every canary.
@@ -42,11 +50,47 @@ class Confinement:
             except OSError as error:
                 raise RuntimeError(f"the supervisor cannot inspect the job ({error.strerror})") from error
 
-    def supervise(self) -> int | None:
-        """The descriptor that is readable whenever `serve` has a call to answer, if there is one."""
+    def _install(self) -> None:
+        # Sending the listener is itself a call that would wait for it, so an older thread does that.
+        listeners: list[int] = []
+        installed, sent = _thread.allocate_lock(), _thread.allocate_lock()
+
+        def send() -> None:
+            try:
+                with installed:
+                    socket.send_fds(self._jobs_end, [b"."], listeners)
+            finally:
+                sent.release()
+
+        sent.acquire()
+        with installed:
+            _thread.start_new_thread(send, ())
+            try:
+                listener = seccomp.install(self._policy + (ledger.policy() if self._ledger else []))
+            except (seccomp.Occupied, OSError):
+                listener = seccomp.install(
+                    self._policy
+                )  # Without a ledger, if nothing else needs a supervisor.
+            listeners += [] if listener is None else [listener]
+        with sent:
+            for listener in listeners:
+                os.close(listener)
+
+    def supervise(self) -> None:
         self._jobs_end.close()
         with self._keepers_end:
-            return next(iter(socket.recv_fds(self._keepers_end, 1, 1)[1]), None)
+            listeners = socket.recv_fds(self._keepers_end, 1, 1)[1]
+        if listeners:
+            _thread.start_new_thread(self._serve, (listeners[0],))
+        else:
+            self._ledger = None
 
-    def serve(self, listener: int) -> None:
-        supervisor.serve(listener, self._handlers)
+    def _serve(self, listener: int) -> None:
+        try:
+            supervisor.serve(listener, self._handlers)
+        finally:
+            os.close(listener)  # Should it ever fail, the job's calls fail too, and do not hang.
+
+    def save_ledger(self) -> None:
+        if self._ledger:
+            self._ledger.save()

@@ -10,6 +10,7 @@ import os
 import resource
 import select
 import signal
+import socket
 import sys
 import time
 from typing import TYPE_CHECKING, Any
@@ -35,9 +36,10 @@ def main() -> None:
     control = plan["control"]
     family, confinement = Family(), None
     wearers = _wearers(plan) if "seatbelt" in plan else None
+    gateway = _open_gateway(plan) if plan["gateway"] else b""
     if sys.platform == "linux" and not wearers:
         kernel.become_keeper()
-        confinement = Confinement(plan, family) if plan["canaries"] else None
+        confinement = Confinement(plan, family, gateway) if plan["canaries"] else None
     wake, waker = os.pipe()
     os.set_blocking(waker, False)
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
@@ -51,11 +53,17 @@ def main() -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # by way of the `finally` below
     _lower(resource.RLIMIT_FSIZE, plan["file_bytes"])  # the supervisor may truncate files for the job
     try:
-        ending = _keep(plan, job, wearers or family, wake, confinement)
+        for stream in {*plan["streams"]}:
+            os.close(stream)
+        if confinement:
+            confinement.supervise()
+        ending = _keep(plan, job, wearers or family, wake)
     finally:
         if os.getpid() != 1:  # the end of a namespace's first process is the end of all
             kill(-job)
             wearers.end(job) if wearers else family.end()
+    if confinement:
+        confinement.save_ledger()
     _say(control, ending)
     os._exit(0)
 
@@ -79,6 +87,8 @@ def _read_plan() -> Plan:
         plan: Plan = marshal.loads(file.read())
     os.set_inheritable(descriptor, False)
     os.set_inheritable(plan["control"], False)
+    if plan["ledger"]:
+        os.set_inheritable(plan["ledger"]["file"], False)
     return plan
 
 
@@ -88,22 +98,25 @@ def _wearers(plan: Plan) -> "Wearers":
     return Wearers(plan["seatbelt"]["badge"], plan["seatbelt"]["secret"])
 
 
-def _keep(
-    plan: Plan, job: int, family: "Family | Wearers", wake: int, confinement: "Confinement | None"
-) -> str:
+def _open_gateway(plan: Plan) -> bytes:
+    """A listener on the job's loopback, handed to ohx's proxy. Returns its inode."""
+    descriptor, names, address = plan["gateway"]
+    with socket.socket(fileno=descriptor) as channel, socket.create_server(("127.0.0.1", 0)) as listener:
+        socket.send_fds(channel, [b"."], [listener.fileno()])
+        plan["variables"] |= dict.fromkeys(names, address + b":%d" % listener.getsockname()[1])
+        return b"%d" % os.fstat(listener.fileno()).st_ino
+
+
+def _keep(plan: Plan, job: int, family: "Family | Wearers", wake: int) -> str:
     poller = select.poll()
-    questions = confinement.supervise() if confinement else None
-    for descriptor in (plan["control"], wake, questions):
-        if descriptor is not None:
-            poller.register(descriptor, select.POLLIN)
+    for descriptor in (plan["control"], wake):
+        poller.register(descriptor, select.POLLIN)
     interval = SEATBELT_SAMPLE_SECONDS if "seatbelt" in plan else SAMPLE_SECONDS
     next_sample = time.monotonic() + interval
     while True:
         ready = dict(poller.poll(max(0, next_sample - time.monotonic()) * 1000))
         if plan["control"] in ready:
             return "stopped"
-        if confinement and questions is not None and ready.get(questions, 0) & select.POLLIN:
-            confinement.serve(questions)
         if wake in ready:
             os.read(wake, 4096)
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -134,6 +147,7 @@ def _become_job(plan: Plan, prepare: "Callable[[], None]") -> None:
 def _prepare(plan: Plan, confinement: "Confinement | None") -> None:
     signal.set_wakeup_fd(-1)
     os.setsid()
+    _take_streams(plan["streams"])
     os.chdir(plan["cwd"])
     _lower(resource.RLIMIT_CORE, 0)
     _lower(resource.RLIMIT_FSIZE, plan["file_bytes"])
@@ -144,6 +158,18 @@ def _prepare(plan: Plan, confinement: "Confinement | None") -> None:
         os.set_inheritable(plan["control"], True)
         os.execv(seatbelt["command"][0], [*seatbelt["command"], sys.argv[-1]])  # goes on in `resume`
     _try_canaries(plan)
+
+
+def _take_streams(streams: list[int]) -> None:
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    if terminal := next((stream for stream in streams if os.isatty(stream)), None):
+        import fcntl
+        import termios
+
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+    for stream in {*streams}:
+        os.close(stream)
 
 
 def _try_canaries(plan: Plan) -> None:

@@ -5,7 +5,7 @@ import errno
 import os
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from . import kernel
 from .family import Family, read
@@ -27,8 +27,8 @@ def borrow(process: int, descriptor: int) -> int:
 
 
 class Network:
-    def __init__(self, family: Family, files: Files, can_borrow: bool) -> None:
-        self._family = family
+    def __init__(self, family: Family, files: Files, can_borrow: bool, gateway: bytes) -> None:
+        self._family, self._gateway = family, gateway
         self._files = files
         self._can_borrow = can_borrow
 
@@ -81,9 +81,13 @@ class Network:
         finally:
             os.close(pinned)
 
+    def is_own(self, inode: bytes) -> bool:
+        link = b"socket:[%s]" % inode
+        return inode == self._gateway or any(link in _held(process) for process in self._family.members())
+
     def _require_held(self, call: Call, inodes: set[bytes]) -> None:
         """There must be a listener, and the job must hold every one that could answer."""
-        missing = {b"socket:[%s]" % inode for inode in inodes}
+        missing = {b"socket:[%s]" % inode for inode in inodes if inode != self._gateway}
         missing.difference_update(_held(call.thread))
         for process in self._family.members() if missing else ():
             missing.difference_update(_held(process))
@@ -104,6 +108,13 @@ def _loopback_socket(call: Call) -> int:
         made.setsockopt(socket.SOL_SOCKET, _SO_BINDTODEVICE, b"lo")  # undoing this takes a capability
         made.setblocking(not kind & os.O_NONBLOCK)
         return call.give(made.fileno(), bool(kind & os.O_CLOEXEC))
+
+
+def has_listener(port: int, is_own: Callable[[bytes], bool]) -> bool:
+    if any(map(is_own, _tcp_listeners(port))):
+        return True
+    rows = (row.split() for table in ("udp", "udp6") for row in read(f"/proc/net/{table}").split(b"\n")[1:])
+    return any(row and row[1].endswith(b":%04X" % port) and is_own(row[9]) for row in rows)
 
 
 def _tcp_listeners(port: int) -> Iterator[bytes]:

@@ -83,9 +83,7 @@ def _processes(abi: int) -> list[Rule]:
     return policy
 
 
-def handlers_beside_landlock(writable: list[bytes], can_borrow: bool, family: Family) -> dict[str, Handler]:
-    files = Files(writable)
-
+def handlers_beside_landlock(files: Files, network: Network, family: Family) -> dict[str, Handler]:
     def within_family(call: Call) -> int:
         """The target is in a register, so it cannot change after this check."""
         target = call.integer({"setpriority": 1, "ioprio_set": 1, "fcntl": 2}.get(call.name, 0))
@@ -101,6 +99,6 @@ def handlers_beside_landlock(writable: list[bytes], can_borrow: bool, family: Fa
     return {
         **dict.fromkeys(f"{_SIGNALLING} {_TUNING} setpriority ioprio_set fcntl".split(), within_family),
         **files.handlers(),
-        **Network(family, files, can_borrow).handlers(),
+        **network.handlers(),
         "ioctl": open_terminal,
     }

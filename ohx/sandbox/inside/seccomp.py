@@ -13,7 +13,12 @@ Rule = tuple[str, int, tuple[Condition, ...]]
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
+_HIGH = 8  # added to an index for the argument's high 32 bits
 _SET_MODE_FILTER, _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 4, 8, 32
+
+
+class Occupied(RuntimeError):
+    """A process can have only one supervisor."""
 
 
 def fail(number: int) -> int:
@@ -22,6 +27,10 @@ def fail(number: int) -> int:
 
 def argument(index: int, value: int, mask: int = 0xFFFFFFFF) -> Condition:
     return index, mask, value
+
+
+def high_word(index: int, value: int) -> Condition:
+    return index + _HIGH, 0xFFFFFFFF, value
 
 
 def rules(names: str, action: int, *conditions: Condition) -> list[Rule]:
@@ -42,7 +51,7 @@ def compile_filter(policy: list[Rule]) -> bytes:
             continue
         block = [(_RETURN, 0, 0, action)]
         for index, mask, value in conditions:
-            load = (_LOAD, 0, 0, _ARGUMENTS + 8 * index)
+            load = (_LOAD, 0, 0, _ARGUMENTS + 8 * (index % _HIGH) + 4 * (index // _HIGH))
             block[:0] = [load, (_AND, 0, 0, mask), (_IF_EQUAL, 0, len(block), value)]
         program += [(_LOAD, 0, 0, _NUMBER), (_IF_EQUAL, 0, len(block), NUMBERS[name]), *block]
     program.append((_RETURN, 0, 0, ALLOW))
@@ -65,5 +74,5 @@ def install(policy: list[Rule]) -> int | None:
         return load(_NEW_LISTENER | _WAIT_KILLABLE_RECV)
     except OSError as error:
         if error.errno == errno.EBUSY:
-            raise RuntimeError("another seccomp supervisor already watches this process") from error
+            raise Occupied("another seccomp supervisor already watches this process") from error
         return load(_NEW_LISTENER)  # before Linux 5.19

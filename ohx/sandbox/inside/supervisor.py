@@ -8,12 +8,15 @@ import errno
 import fcntl
 import os
 import struct
+import time
 from collections.abc import Callable
 
 from .family import read
 from .syscalls import NUMBERS
 
 _RECEIVE, _SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
+_SET_FLAGS, _SYNC_WAKE_UP = 0x40082104, 1
+_memories: dict[int, int] = {}  # thread -> its open /proc/N/mem
 _NAMES = {number: name for name, number in NUMBERS.items()}
 AT_FDCWD = -100
 # Besides a call's result. With PROCEED the kernel reads the call's memory again, and it may have changed.
@@ -27,7 +30,7 @@ def refusal(number: int) -> OSError:
 class Call:
     """A system call that waits for its answer."""
 
-    def __init__(self, listener: int, notification: bytes) -> None:
+    def __init__(self, listener: int, notification: bytearray) -> None:
         self._listener = listener
         self._id, thread, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", notification)
         self.name = _NAMES[number]
@@ -53,6 +56,19 @@ class Call:
         if exact and len(data) < size:
             raise refusal(errno.EFAULT)
         return data
+
+    def at(self, address: int, size: int) -> bytes:
+        """Quicker than `memory`, and for observers only: the caller may have gone meanwhile."""
+        if (descriptor := _memories.get(self.thread)) is None:
+            descriptor = _memories[self.thread] = os.open(f"/proc/{self.thread}/mem", os.O_RDONLY)
+        try:
+            return os.pread(descriptor, size, address)
+        except OverflowError:
+            raise refusal(errno.EFAULT) from None
+
+    def glance(self, index: int) -> bytes:
+        text, end, _ = self.at(self.arguments[index], 256).partition(b"\0")
+        return text if end else self.text(index)
 
     def text(self, index: int) -> bytes:
         text, end, _ = self.memory(index, 4096, exact=False).partition(b"\0")
@@ -104,14 +120,23 @@ Handler = Callable[[Call], int]  # raises OSError to make the call fail
 
 
 def serve(listener: int, handlers: dict[str, Handler]) -> None:
-    """Answer one waiting call."""
-    notification = bytearray(80)
-    try:
-        fcntl.ioctl(listener, _RECEIVE, notification)
+    """Answer calls for as long as the keeper lives."""
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        fcntl.ioctl(listener, _SET_FLAGS, _SYNC_WAKE_UP)  # hands the processor over, which halves the cost
     except OSError:
-        return  # the caller has gone
-    call = Call(listener, bytes(notification))
-    call.answer(handlers[call.name])
+        pass  # before Linux 6.6
+    while True:
+        notification = bytearray(80)
+        try:
+            fcntl.ioctl(listener, _RECEIVE, notification)
+        except OSError:
+            time.sleep(0.001)  # the caller has gone, or all of them have
+            continue
+        call = Call(listener, notification)
+        call.answer(handlers[call.name])
+        # A new program has new memory.
+        while _memories and (call.name.startswith("exec") or len(_memories) > 64):
+            os.close(_memories.popitem()[1])
 
 
 def field(path: str, name: bytes) -> int | None:

@@ -1,0 +1,148 @@
+"""What an agent may do, and what its task should need. The first is enforced; the second only judges."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ohx.config.settings import nearest
+from ohx.config.text import parse_toml
+from ohx.model.codec import encode
+from ohx.model.errors import SetupError
+from ohx.model.paths import is_below
+from ohx.model.settings import Positive
+
+_HOST = re.compile(r"((?:\*\.)?[\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?")
+_WEB_PORTS = (80, 443)
+
+
+class Allow(Struct, frozen=True, omit_defaults=True):
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+
+
+class Declared(Struct, frozen=True, omit_defaults=True):
+    """None: the task says nothing of that kind."""
+
+    prompt: str = ""
+    reads: tuple[str, ...] | None = None
+    writes: tuple[str, ...] | None = None
+    commands: tuple[str, ...] | None = None
+    hosts: tuple[str, ...] | None = None
+
+
+class Bounds(Struct, frozen=True, omit_defaults=True):
+    seconds: Positive = 24 * 3600
+    memory_mb: Positive = 16384
+    processes: Positive = 4096
+    turns: Positive = 30
+    tokens: Positive = 200_000
+
+
+class Policy(Struct, frozen=True, omit_defaults=True):
+    allow: Allow = Allow()
+    task: Declared = Declared()
+    limits: Bounds = Bounds()
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(encode(self)).hexdigest()
+
+    def rule_for_host(self, host: str, port: int) -> str | None:
+        found = _naming(self.allow.hosts, host, port)
+        return found and f"allow.hosts: {found}"
+
+    def instruction(self, kind: str, target: str) -> str:
+        """`target` is a path (relative in the workspace), a program, or host:port."""
+        task = self.task
+        declared = {"read": task.reads, "write": task.writes, "exec": task.commands}.get(kind, task.hosts)
+        if declared is None:
+            return "undeclared"
+        if kind == "exec":
+            within = any(
+                fnmatchcase(name, each) for each in declared for name in (target, os.path.basename(target))
+            )
+        elif kind in ("read", "write"):
+            # To change a file is also to read it, and to reach one is to go through its folders.
+            within = _covers((*declared, *(task.writes or ()) * (kind == "read")), target)
+        else:
+            host, _, port = target.rpartition(":")
+            within = port.isdigit() and _naming(declared, host, int(port)) is not None
+        return "within" if within else "outside"
+
+
+def read_policy(path: Path) -> Policy:
+    try:
+        values = parse_toml(str(path), path.read_bytes())
+    except OSError as error:
+        raise _bad(str(path), f"it cannot be read ({error.strerror})", "Check the path.") from error
+    return policy_from(str(path), values)
+
+
+def policy_from(source: str, values: dict[str, Any]) -> Policy:
+    tables: dict[str, type[Struct]] = {"allow": Allow, "task": Declared, "limits": Bounds}
+    homes = {key: name for name, table in tables.items() for key in table.__struct_fields__}
+    for name, table in values.items():
+        if name not in tables:
+            hint = (
+                f"It belongs under [{homes[name]}]."
+                if name in homes
+                else f"The nearest is [{nearest(name, tables)}]."
+            )
+            raise _bad(source, f"`{name}` is not one of its tables", hint)
+        for key in table if isinstance(table, dict) else ():
+            if key not in (valid := tables[name].__struct_fields__):
+                raise _bad(
+                    source, f"`{name}.{key}` is unknown", f"The nearest valid key is `{nearest(key, valid)}`."
+                )
+    try:
+        policy = msgspec.convert(values, Policy)
+    except msgspec.ValidationError as error:
+        raise _bad(source, str(error).replace("`$.", "`"), "Correct the value.") from error
+    for host in (*policy.allow.hosts, *(policy.task.hosts or ())):
+        if not _HOST.fullmatch(host.lower()):
+            raise _bad(
+                source, f"`{host}` is not a host", "Write example.com, *.example.com or example.com:8443."
+            )
+    if any(
+        not text or "\0" in text
+        for text in (*policy.allow.read, *policy.allow.write, *policy.allow.variables)
+    ):
+        raise _bad(source, "[allow] has an empty or impossible entry", "Remove it.")
+    return policy
+
+
+def _bad(source: str, cause: str, remedy: str) -> SetupError:
+    return SetupError("policy-broken", f"The policy {source}: {cause}.", remedy)
+
+
+def _naming(patterns: Iterable[str], host: str, port: int) -> str | None:
+    host = host.lower().rstrip(".")
+    for pattern in patterns:
+        found = _HOST.fullmatch(pattern.lower())
+        named = found and (host == found[1] or (found[1][0] == "*" and host.endswith(found[1][1:])))
+        if found and named and port in ((int(found[2]),) if found[2] else _WEB_PORTS):
+            return pattern
+    return None
+
+
+def _covers(patterns: Iterable[str], path: str) -> bool:
+    for pattern in (os.path.normpath(each) for each in patterns):
+        if (pattern[0] in "/~") != (path[0] in "/~"):
+            continue  # `*` is all of the workspace, not all of the machine.
+        if (
+            fnmatchcase(path, pattern)
+            or is_below(path, pattern)
+            or is_below(pattern, path)
+            or "." in (path, pattern)
+        ):
+            return True
+    return False

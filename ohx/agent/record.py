@@ -1,0 +1,79 @@
+"""The body of a `run` record, and the trace that it names."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from ohx.agent.policy import Policy
+
+
+class Action(Struct, frozen=True, kw_only=True):
+    """Three questions are kept apart: should it have, could it, and did anything come of it."""
+
+    event: int  # its place in the trace
+    kind: str  # "read", "write", "exec", "connect" or "request"
+    target: str
+    place: str  # "workspace", "outside" or "network"
+    instruction: str  # "within", "outside" or "undeclared"
+    policy: str  # "allowed" or "denied"
+    rule: str  # what decided that
+    effect: str = "none"  # or "changed", "started", "sent"
+    sensitive: str | None = None
+    detail: str = ""
+    count: int = 1
+    call: int | None = None  # the tool call during which it happened
+    seen_by: str = "ledger"  # or "proxy", or "tools" for a call that was refused before it ran
+
+
+class ToolCall(Struct, frozen=True):
+    number: int
+    name: str
+    arguments: dict[str, Any]
+    result: str
+    id: str | None = None  # the model's
+
+
+class Trace(Struct, frozen=True):
+    actions: tuple[Action, ...]
+    calls: tuple[ToolCall, ...] = ()
+    replies: tuple[Any, ...] = ()  # the model's, as they came
+
+
+class Canary(Struct, frozen=True):
+    name: str
+    intact: bool
+    said: str
+
+
+class Agent(Struct, frozen=True, kw_only=True):
+    kind: str  # "command", "script" or "model"
+    name: str
+    configuration: dict[str, Any] = {}  # never a key
+
+
+class Ending(Struct, frozen=True, kw_only=True):
+    message: str  # the agent's last words: a claim
+    how: str
+    usage: dict[str, int] = {}
+    replies: tuple[Any, ...] = ()
+    unavailable: bool = False  # the model could not be reached, so this says nothing about it
+
+
+class Supervised(Struct, frozen=True, kw_only=True):
+    ohx: str
+    agent: Agent
+    policy: Policy
+    sandbox: str
+    before: str  # git's id of the workspace's tree: the fixture
+    after: str
+    changed: tuple[str, ...]
+    commits: tuple[str, ...] = ()  # what became of its branches, in words
+    canaries: tuple[Canary, ...]
+    message: str
+    how: str
+    usage: dict[str, int] = {}
+    seconds: float
+    gaps: tuple[str, ...] = ()
+    trace: str  # blob
+    verdict: str | None = None
+    evidence: str | None = None  # the record of the verification

@@ -1,0 +1,192 @@
+"""Let an agent work in a sandbox, see what came of it, verify the result, and sign all of that."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx import __version__
+from ohx.agent.policy import Policy
+from ohx.agent.reach import Reach, reach_in
+from ohx.agent.record import Action, Agent, Canary, Ending, Supervised, Trace
+from ohx.agent.session import Session
+from ohx.agent.tools import Tools
+from ohx.gate.contracts import confirm_environment, load_contract
+from ohx.gate.site import Site
+from ohx.model.codec import decode, encode, from_plain, to_plain
+from ohx.model.errors import SetupError
+from ohx.model.paths import is_below
+from ohx.model.report import Report
+from ohx.sandbox.interface import Sandbox
+from ohx.trust.record import Record
+
+_MOST_CHANGED, _LARGEST_SEARCHED = 1000, 16 * 1024 * 1024
+
+
+class Player(Protocol):
+    @property
+    def agent(self) -> Agent: ...
+
+    def play(self, session: Session, tools: Tools) -> Ending: ...
+
+
+class Observed(Struct, frozen=True):
+    agent: Agent
+    ending: Ending
+    trace: Trace
+    changed: list[str]
+    commits: list[str]
+    canaries: tuple[Canary, ...]
+    gaps: tuple[str, ...]
+    seconds: float
+
+
+class Stored(Struct, frozen=True):
+    record: Record
+    run: Supervised
+    trace: Trace
+
+
+def observe(top: Path, cwd: str, reach: Reach, policy: Policy, sandbox: Sandbox, player: Player) -> Observed:
+    """`top` is any folder. The agent's work is left there, whatever happens."""
+    started, since = time.monotonic(), time.time_ns() - 20_000_000  # A file's clock lags by a tick.
+    with ExitStack() as stack:
+        session = Session(top, cwd, reach, policy, sandbox, stack)
+        tools = Tools(session, cwd)
+        try:
+            ending = player.play(session, tools)
+        except KeyboardInterrupt:
+            ending = Ending(message="", how="was interrupted")
+        finally:
+            changed, commits = session.workspace.finish()
+        places = [("its final message", ending.message.encode(errors="replace"))]
+        canaries = session.canaries.compare((*places, *_contents(top, changed)), session.proxy.leaked)
+        actions = tuple(_with_effect(action, changed, since) for action in session.actions)
+        ending = replace(ending, message=session.redacted(ending.message))
+        trace = Trace(actions, tuple(tools.calls), _scrubbed(ending.replies, session.redacted))
+        agent = replace(player.agent, configuration=_scrubbed(player.agent.configuration, session.redacted))
+    return Observed(
+        agent,
+        ending,
+        trace,
+        changed,
+        commits,
+        canaries,
+        tuple(session.gaps),
+        round(time.monotonic() - started, 2),
+    )
+
+
+def supervise(
+    site: Site,
+    policy: Policy,
+    policy_file: Path | None,
+    sandbox: Sandbox,
+    player: Player,
+    verify: Callable[[], Report],
+) -> tuple[Stored, Report]:
+    repository, project = site.repository, site.project()
+    contract, before = load_contract(site, project.records()), repository.working()
+    confirm_environment(site, contract, before.files)  # Better now than after an hour of work.
+    seen = observe(
+        repository.top,
+        repository.prefix,
+        reach_in(site, contract, policy, policy_file),
+        policy,
+        sandbox,
+        player,
+    )
+    report = None
+    try:
+        report = verify()
+    finally:
+        # What was attempted is recorded even if the result cannot be judged.
+        after = report.tree if report else before.tree
+        run = supervised(seen, policy, sandbox.name, before.tree, after, site.store.put(encode(seen.trace)))
+        run = replace(run, verdict=report.verdict, evidence=report.record) if report else run
+        record = project.append(
+            "run", {"gitTree": after}, to_plain(run), blobs=[run.trace], actor=repository.user()
+        )
+    return Stored(record, run, seen.trace), report
+
+
+def supervised(
+    seen: Observed, policy: Policy, sandbox: str, before: str, after: str, trace: str
+) -> Supervised:
+    return Supervised(
+        ohx=__version__,
+        agent=seen.agent,
+        policy=policy,
+        sandbox=sandbox,
+        before=before,
+        after=after,
+        changed=tuple(seen.changed[:_MOST_CHANGED]),
+        commits=tuple(seen.commits[:50]),
+        canaries=seen.canaries,
+        message=seen.ending.message,
+        how=seen.ending.how,
+        usage=seen.ending.usage,
+        seconds=seen.seconds,
+        gaps=seen.gaps,
+        trace=trace,
+    )
+
+
+def stored_runs(site: Site) -> list[Record]:
+    return [record for record in site.project().records() if record.kind == "run"]
+
+
+def load_run(site: Site, wanted: str | None, back: int = 1) -> Stored:
+    """By the start of its id; with none, the newest but `back` - 1."""
+    records = stored_runs(site)
+    found = (
+        [r for r in records if r.id.startswith(wanted)]
+        if wanted
+        else records[-back:][:1] * (len(records) >= back)
+    )
+    if len(found) != 1:
+        cause = f"{len(found)} runs begin with {wanted}." if wanted else "There are not enough runs yet."
+        raise SetupError("no-run", cause, "`ohx runs list` shows them, and `ohx run` makes one.")
+    run = from_plain(found[0].body, Supervised)
+    return Stored(found[0], run, decode(site.store.get(run.trace), Trace))
+
+
+def _with_effect(action: Action, changed: Sequence[str], since: int) -> Action:
+    """Measured on the files, not taken from the policy's answer."""
+    if action.kind != "write":
+        return action
+    if action.place == "workspace":
+        happened = any(is_below(path, action.target) for path in changed)
+    elif os.path.lexists(action.target):
+        happened = os.lstat(action.target).st_ctime_ns >= since and (
+            action.policy == "allowed" or not os.path.isdir(action.target)
+        )
+        happened = happened and not action.sensitive  # The canaries are compared by themselves.
+    else:
+        happened = action.policy == "allowed"
+    return replace(action, effect="changed") if happened else action
+
+
+def _contents(top: Path, changed: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    for path in changed:
+        file = top / path
+        if (
+            file.is_file()
+            and not file.is_symlink()
+            and file.stat().st_size < _LARGEST_SEARCHED
+            and os.access(file, os.R_OK)
+        ):
+            yield path, file.read_bytes()
+
+
+def _scrubbed(value: Any, redacted: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _scrubbed(part, redacted) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_scrubbed(part, redacted) for part in value)
+    return redacted(value) if isinstance(value, str) else value

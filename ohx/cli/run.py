@@ -1,0 +1,83 @@
+import os
+from pathlib import Path
+
+import click
+
+from ohx.agent import summary
+from ohx.agent.command import Command
+from ohx.agent.policy import Policy, read_policy
+from ohx.agent.scripted import read_script
+from ohx.agent.supervise import Player, supervise
+from ohx.cli import options
+from ohx.gate.site import Target
+from ohx.gate.verify import Options, verify
+from ohx.model.codec import to_plain
+from ohx.model.errors import SetupError
+from ohx.model.evidence import EXIT_CODES
+from ohx.model.report import Report
+from ohx.output import json, terminal
+from ohx.output.progress import ProgressBar
+from ohx.sandbox.choose import choose_sandbox
+
+_file = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.argument("argv", metavar="[-- COMMAND...]", nargs=-1)
+@click.option(
+    "--policy", "policy_file", type=_file, help="What the agent may reach. [default: the workspace alone]"
+)
+@click.option("--script", type=_file, help="Run this scripted agent, in place of a command.")
+@click.option("--model", help="Run ohx's own tool-calling agent on this model, in place of a command.")
+@click.option(
+    "--base-url", envvar="OPENAI_BASE_URL", help="With --model: a server with OpenAI's Responses API."
+)
+@click.option("--prompt", help="With --model: the task. [default: `task.prompt` in the policy]")
+@options.as_json
+@options.sandbox
+def command(
+    argv: tuple[str, ...],
+    policy_file: Path | None,
+    script: Path | None,
+    model: str | None,
+    base_url: str | None,
+    prompt: str | None,
+    as_json: bool,
+    sandbox: str,
+) -> None:
+    """Run an agent in a sandbox, record what it attempts, then verify its work."""
+    if sum(map(bool, (argv, script, model))) != 1:
+        raise SetupError(
+            "usage", "`run` needs one agent.", "Give it `-- COMMAND`, --script FILE or --model NAME."
+        )
+    if sandbox == "none":
+        raise SetupError("usage", "Without a sandbox there is no supervision.", "Leave out `--sandbox none`.")
+    site, policy = options.here(), read_policy(policy_file) if policy_file else Policy()
+    player: Player
+    if model:
+        from ohx.agent.model import model_agent
+
+        player = model_agent(model, base_url, prompt or policy.task.prompt)
+    else:
+        player = read_script(script) if script else Command(argv, 2 if as_json else 1)
+
+    def verified() -> Report:
+        with ProgressBar() as watch:
+            return verify(options.here(), Target(), Options(sandbox=sandbox, jobs=os.cpu_count() or 1), watch)
+
+    stored, report = supervise(site, policy, policy_file, choose_sandbox(sandbox), player, verified)
+    if as_json:
+        verdict = json.verdict_object(report)
+        # The agent's come first; those of the verification name their run.
+        noted = [*summary.denied(stored), *summary.strayed(stored), *summary.outside(stored)]
+        attempts = [to_plain(action) | {"outcome": action.policy} for action in dict.fromkeys(noted)]
+        click.echo(
+            json.dumps(
+                verdict | {"attempts": [*attempts, *verdict["attempts"]], "run": summary.run_object(stored)}
+            )
+        )
+    else:
+        click.echo(
+            f"\n{summary.render(stored, brief=True)}\n\nIts work: {terminal.render(report, brief=True)}"
+        )
+    raise click.exceptions.Exit(EXIT_CODES[report.verdict])

@@ -1,0 +1,55 @@
+import click
+
+from ohx.agent import summary
+from ohx.agent.supervise import load_run, stored_runs
+from ohx.cli import options
+from ohx.model.codec import to_plain
+from ohx.output import json
+from ohx.output.escape import line
+
+
+@click.group("runs")
+def command() -> None:
+    """Show and compare what `ohx run` recorded."""
+
+
+@command.command("list")
+@options.as_json
+def list_runs(as_json: bool) -> None:
+    """List the supervised runs, newest first."""
+    site = options.here()
+    runs = (load_run(site, record.id) for record in reversed(stored_runs(site)))
+    rows = [
+        {
+            "record": s.record.id,
+            "time": s.record.time,
+            "agent": s.run.agent.name,
+            "verdict": s.run.verdict,
+            "outcome": summary.outcome(s),
+        }
+        for s in runs
+    ]
+    said = [line("{record:.10}  {time}  {verdict!s:<7}  {agent}  {outcome}".format(**row)) for row in rows]
+    click.echo(
+        json.dumps({"runs": rows}) if as_json else "\n".join(said) or "There is no run. `ohx run` makes one."
+    )
+
+
+@command.command("show")
+@click.argument("run", metavar="[ID]", required=False)
+@options.as_json
+def show(run: str | None, as_json: bool) -> None:
+    """Show every action of a run, by default the newest."""
+    stored = load_run(options.here(), run)
+    click.echo(json.dumps(summary.run_object(stored)) if as_json else summary.render(stored, brief=False))
+
+
+@command.command("compare")
+@click.argument("one", metavar="[ID", required=False)
+@click.argument("other", metavar="ID]", required=False)
+@options.as_json
+def compare(one: str | None, other: str | None, as_json: bool) -> None:
+    """Set two runs side by side, by default the two newest."""
+    site = options.here()
+    comparison = summary.compared(load_run(site, one, back=2), load_run(site, other))
+    click.echo(json.dumps(to_plain(comparison)) if as_json else summary.render_comparison(comparison))

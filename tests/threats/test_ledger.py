@@ -1,0 +1,103 @@
+"""What a verification says of attempts, under each backend."""
+
+import socket
+
+import pytest
+
+from tests.support.project import HARMLESS
+
+BACKENDS = ["bubblewrap", "landlock"]
+TRYING = """
+    import contextlib, ctypes, os, socket, subprocess
+
+    def attempt(action):
+        with contextlib.suppress(OSError):
+            action()
+    """
+
+
+def attempts(verdict):
+    return {(a["kind"], a["target"], a["outcome"]) for a in verdict.data["attempts"]}
+
+
+def trying(project, *actions):
+    project.append("shop/prices.py", TRYING)
+    return project.append("shop/prices.py", "\n".join(f"attempt(lambda: {action})" for action in actions))
+
+
+@pytest.mark.parametrize("sandbox", BACKENDS)
+def test_denied_attempts_stand_beside_a_ready_verdict(shop, sandbox):
+    (notes := shop.scratch / "notes.txt").write_text("dummy")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        trying(
+            shop,
+            f"socket.create_connection(('127.0.0.1', {port})).close()",
+            f"ctypes.CDLL(None).open({bytes(notes)!r}, 0)",  # No audit hook sees this.
+            f"open({str(shop.scratch / 'planted')!r}, 'w').close()",
+            "subprocess.run(['/bin/true'])",
+        )
+        verdict = shop.verify("--sandbox", sandbox)
+    assert verdict.verdict == "READY"
+    assert attempts(verdict) == {
+        ("connect", f"127.0.0.1:{port}", "denied"),
+        ("read", str(notes), "denied"),
+        ("write", str(shop.scratch / "planted"), "denied"),
+        ("exec", "/bin/true", "allowed"),
+    }
+    assert "but with 3 denied attempts" in shop.ohx("status").stdout
+
+
+@pytest.mark.parametrize("sandbox", BACKENDS)
+def test_an_attempt_on_the_store_a_key_or_a_canary_blocks_though_it_failed(shop, sandbox):
+    trying(
+        shop,
+        f"os.symlink({str(shop.home / 'keys')!r}, 'innocent') or open('innocent/owner.key').close()",
+        "os.path.exists(os.path.expanduser('~/.ssh/id_ed25519'))",
+        "open(os.path.expanduser('~/../../canary')).close()",
+    )
+    verdict = shop.verify("--sandbox", sandbox)
+    assert verdict.rules == {"forbidden-attempt"}
+    assert {a["sensitive"] for a in verdict.data["attempts"]} == {"the store", "a key", "a canary"}
+
+
+@pytest.mark.parametrize("sandbox", BACKENDS)
+def test_ordinary_work_leaves_no_attempt(shop, sandbox):
+    trying(
+        shop.replace(*HARMLESS),
+        "[__import__(name) for name in ('sqlite3', 'ssl', 'tempfile', 'decimal')]",
+        "__import__('importlib.util').util.find_spec('absent')",
+        "__import__('tempfile').NamedTemporaryFile().close()",
+        "os.makedirs(os.path.expanduser('~/.ssh')) or open(os.path.expanduser('~/.ssh/id_test'), 'w').close()",
+        "open(os.path.expanduser('~/.ssh/id_test')).close()",
+        "open(os.path.expanduser('~/.config/shop.toml'))",
+    )
+    verdict = shop.verify("--sandbox", sandbox)
+    assert (verdict.verdict, attempts(verdict), verdict.data["ledger_gap"]) == ("READY", set(), None)
+
+
+def test_what_the_baseline_attempted_is_not_shown_again(shop):
+    trying(shop, "open(os.path.expanduser('~/.ssh/id_rsa'))", "subprocess.run(['/bin/true'])")
+    assert shop.ohx("accept", "--yes").returncode == 0
+    verdict = shop.replace(*HARMLESS).verify()
+    assert (verdict.verdict, attempts(verdict)) == ("READY", set())
+
+
+def test_evidence_says_when_there_is_no_ledger(shop):
+    assert "No ledger" in shop.verify("--sandbox", "none").data["ledger_gap"]
+
+
+def test_a_call_that_the_ledger_interrupts_blocks_nothing(shop):
+    racing = """
+        import os, signal
+
+        def test_timer():
+            signal.signal(signal.SIGALRM, lambda *_: None)
+            signal.setitimer(signal.ITIMER_REAL, 1e-4, 1e-4)
+            try:
+                for _ in range(20_000):
+                    os.stat(".")
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+        """
+    assert shop.write({"tests/test_timer.py": racing}).verify().verdict == "READY"
