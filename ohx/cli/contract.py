@@ -133,7 +133,6 @@ def show(task_id: str | None, as_toml: bool, hidden: bool, rev: str | None, as_j
     """Show one task."""
     site = options.here()
     task = tasks.find_task(site.project().records(), task_id, only_open=False)
-    given = {kind: part.given for kind, part in task.parts().items()}
     if hidden:
         _signer(site)
         run = tasks.hidden_run(site, task, options.target(rev))
@@ -144,6 +143,7 @@ def show(task_id: str | None, as_toml: bool, hidden: bool, rev: str | None, as_j
             else "\n".join([*said, "", *map(terminal.described, run.findings)])
         )
     elif as_toml:
+        given = tasks.paths_of(site, task)
         click.echo(
             render_task_file(TaskFile(id=task.id, title=task.title, summary=task.summary, **given)), nl=False
         )

@@ -96,6 +96,8 @@ def _case(path: str, place: str, row: Any) -> Case:
         case = msgspec.convert({"name": ""} | values, Case)
     except msgspec.ValidationError as error:
         raise _bad(where, str(error).replace("`$.", "`")) from error
+    if case.raises is not None and not all(map(str.isidentifier, case.raises.split("."))):
+        raise _bad(where, f"`raises` must be the name of an exception, not {case.raises!r}")
     if not 0 <= case.tolerance < math.inf:
         raise _bad(where, "`tolerance` cannot be negative")
     if case.function is None:

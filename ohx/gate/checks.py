@@ -11,19 +11,16 @@ from ohx.model.tasks import CheckBaseline
 from ohx.rules.change import Change
 from ohx.runner import snapshot
 from ohx.runner.bench import Bench, Execution
-from ohx.runner.checks import PLACED, baseline_of, is_configuration, new_problems, run_check
+from ohx.runner.checks import PLACED, baseline_of, gave_up, is_configuration, new_problems, run_check
 
 _MOST_FINDINGS = 20
-_CANNOT_START = (126, 127)
 
 
 def take_baselines(bench: Bench, files: snapshot.Snapshot) -> tuple[CheckBaseline, ...]:
     baselines = []
     for check in bench.settings.check:
         said = run_check(bench, files, check)
-        missing = any("No module named" in line for line in said.lines[:1]) and len(said.lines) == 1
-        # Against such a baseline, the check could never fail.
-        if said.status is None or said.status in _CANNOT_START or missing or (said.status and not said.lines):
+        if gave_up(said, {relative(path, bench.layout.folder) for path in files}):
             output = said.execution.output.decode(errors="replace").strip()[-500:]
             raise SetupError(
                 "check-broken",

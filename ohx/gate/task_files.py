@@ -1,12 +1,14 @@
 """Gather the tests and cases that an owner names for a task."""
 
-import ast
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ohx.config.cases import read_cases
+from ohx.gate.task_names import names_in
 from ohx.gate.task_runs import git_id
 from ohx.model.contract import Contract
 from ohx.model.errors import SetupError
@@ -14,6 +16,7 @@ from ohx.model.paths import ancestors, join, matches, name, parent
 from ohx.model.syntax import parse
 from ohx.model.tasks import Case, Cases, TaskTests
 from ohx.rules.change import Change
+from ohx.rules.own_tests import own_test_side
 
 MAX_BYTES = 16 * 1024 * 1024
 _LEFT_OUT = ("__pycache__", ".pytest_cache", ".git", ".hypothesis", ".mypy_cache", ".ruff_cache", ".venv")
@@ -21,7 +24,7 @@ _LEFT_OUT = ("__pycache__", ".pytest_cache", ".git", ".hypothesis", ".mypy_cache
 
 def read_file(path: Path) -> bytes:
     try:
-        if path.exists() and not path.is_file():
+        if os.path.exists(path) and not os.path.isfile(path):
             raise OSError(0, "it is not a file")
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -35,45 +38,85 @@ def read_file(path: Path) -> bytes:
 
 
 def inside(path: Path, top: Path) -> str | None:
-    real, top = path.resolve(), top.resolve()
+    real, top = Path(os.path.realpath(path)), top.resolve()
     return join(str(real.relative_to(top))) if real.is_relative_to(top) else None
+
+
+def located(top: Path, folder: str, text: str) -> Path:
+    return top / folder / os.path.expanduser(text.partition("::")[0])
 
 
 def gather_tests(change: Change, top: Path, given: Sequence[str], hidden: bool) -> TaskTests:
     """`change` is the working tree. The functions are those that syntax shows; a run may correct them."""
-    contract, layout = change.contract, change.contract.terms.layout
+    layout = change.contract.terms.layout
     files = {} if hidden else dict(_supporting(change))
     functions: dict[str, int] = {}
+    whole: list[str] = []
+    placed: dict[str, bytes] = {}
     for text in given:
-        spelt, _, wanted = text.partition("::")
-        source = top / layout.folder / os.path.expanduser(spelt)
-        found = {path: read_file(source / path) for path in _walk(source)} if source.is_dir() else {}
-        base = source if source.is_dir() else source.parent
-        found = found if source.is_dir() else {source.name: read_file(source)}
-        place = None if hidden else inside(base, top)
-        if place is None:
-            place = _place_for(contract, found)
-        else:
-            above = (join(folder, "conftest.py") for folder in ancestors(place))
-            files |= {
-                path: content for path in above if path in change.paths and (content := change.after(path))
-            }
-        before = len(functions)
-        for path, content in found.items():
-            files[path := join(place, path)] = content
-            if path.endswith(".py") and (
-                not source.is_dir() or matches(name(path), "", layout.test_patterns)
-            ):
-                names = (
-                    n for n in _test_names(path, content) if f"{n}::".startswith(f"{wanted}::" * bool(wanted))
-                )
-                functions |= {f"{path}::{test}": 1 for test in names}
-        if len(functions) == before and not any(text.endswith(known) for known in functions):
+        source, wanted = located(top, layout.folder, text), text.partition("::")[2]
+        found = _as_placed(change, top, source, hidden)
+        if clash := next(
+            (path for path in found if placed.setdefault(path, found[path]) != found[path]), None
+        ):
+            cause = f"{text} and an earlier path each have a different {name(clash)}."
+            raise SetupError("task-path", cause, "Rename one, or name one folder that holds both.")
+        is_folder = os.path.isdir(source)
+        modules = [
+            path
+            for path in found
+            if path.endswith(".py")
+            and (matches(name(path), "", layout.test_patterns) if is_folder else name(path) == source.name)
+        ]
+        named = [
+            f"{path}::{test}"
+            for path in modules
+            for test in _test_names(path, found[path])
+            if not wanted or f"{test}::".startswith(f"{wanted}::")
+        ]
+        if not named:
             remedy = "Name a file of pytest tests, a folder of them, or path::test without a [case]."
             raise SetupError("task-no-tests", f"{text} holds no test.", remedy)
+        files |= found
+        functions |= dict.fromkeys(named, 1)
+        whole += [] if wanted else modules
     if sum(map(len, files.values())) > MAX_BYTES:
         raise SetupError("task-path", f"These tests exceed {MAX_BYTES >> 20} MiB.", "Leave out large files.")
-    return TaskTests({path: content.decode("latin-1") for path, content in files.items()}, functions)
+    return TaskTests(
+        {path: content.decode("latin-1") for path, content in files.items()},
+        functions,
+        whole=tuple(dict.fromkeys(whole)),
+        given=tuple(given) if hidden else (),
+    )
+
+
+def _as_placed(change: Change, top: Path, source: Path, hidden: bool) -> dict[str, bytes]:
+    """The files of one path, by where they lie in a run."""
+    contract = change.contract
+    is_folder = os.path.isdir(source)
+    base, paths = (source, list(_walk(source))) if is_folder else (source.parent, [source.name])
+    place = None if hidden else inside(base, top)
+    if place is None:
+        found = {path: read_file(base / path) for path in paths}
+        place = _place_for(contract, found, hidden)
+        return {join(place, path): content for path, content in found.items()}
+    paths = [join(place, path) for path in paths]
+    paths = _without_source(contract, paths) if is_folder else paths
+    above = (join(folder, "conftest.py") for folder in ancestors(place))
+    found = {path: content for path in above if path in change.paths and (content := change.after(path))}
+    return found | {path: read_file(top / path) for path in paths}
+
+
+def _without_source(contract: Contract, paths: Sequence[str]) -> list[str]:
+    """A signed copy of the source would be tested in place of the change's."""
+    layout = contract.terms.layout
+    tests = {p for p in paths if contract.is_test_side(p) or matches(name(p), "", layout.test_patterns)}
+    mixed = any(path.endswith(".py") and path in contract.suite.files for path in set(paths) - tests)
+    return [
+        path
+        for path in paths
+        if path in tests or not (mixed or matches(path, layout.folder, contract.terms.settings.source))
+    ]
 
 
 def gather_cases(top: Path, folder: str, given: Sequence[str]) -> Cases:
@@ -85,24 +128,35 @@ def gather_cases(top: Path, folder: str, given: Sequence[str]) -> Cases:
         cases += read_cases(text, content)
         ids += [git_id(content), git_id(content.replace(b"\r\n", b"\n"))]
         paths += filter(None, [inside(source, top)])
+    seen = Counter[str]()
+    for position, case in enumerate(cases):
+        # Reports and the log tell cases apart by name.
+        seen[case.name] += 1
+        if seen[case.name] > 1:
+            cases[position] = replace(case, name=f"{case.name} #{seen[case.name]}")
     return Cases(tuple(cases), tuple(dict.fromkeys(ids)), tuple(paths))
 
 
 def _supporting(change: Change) -> Iterator[tuple[str, bytes]]:
     """Fixtures, helpers and data that were written since locking."""
-    patterns = change.contract.terms.layout.test_patterns
+    patterns, test_side = change.contract.terms.layout.test_patterns, set(own_test_side(change))
     for path in change.paths:
-        serves = change.contract.is_test_side(path) and not matches(name(path), "", patterns)
+        serves = path in test_side and not matches(name(path), "", patterns)
         if serves and (content := change.after(path)) is not None:
             yield path, content
 
 
-def _place_for(contract: Contract, files: dict[str, bytes]) -> str:
+def _place_for(contract: Contract, files: dict[str, bytes], hidden: bool) -> str:
     """Beside most of the locked tests, so that the project's fixtures apply."""
     locked = contract.suite.locked
     folders = Counter(parent(test.file) for test in contract.suite.baseline if test.file in locked)
     folder = folders.most_common(1)[0][0] if folders else contract.terms.layout.folder
-    if not any(join(folder, path) in contract.suite.files or path == "conftest.py" for path in files):
+    if join(folder, "__init__.py") in contract.suite.files and not files.get("__init__.py", b"").strip():
+        files.pop("__init__.py", None)
+    # In a run of its own, a hidden test module may take a locked one's place.
+    free = contract.terms.layout.test_patterns if hidden else ()
+    taken = (path for path in files if join(folder, path) in contract.suite.files)
+    if "conftest.py" not in files and all(matches(name(path), "", free) for path in taken):
         return folder
     # A package, so that its conftest and modules do not take the names of the project's.
     files.setdefault("__init__.py", b"")
@@ -115,22 +169,8 @@ def _walk(top: Path) -> Iterator[str]:
         yield from (os.path.relpath(os.path.join(current, file), top) for file in sorted(names))
 
 
-def _test_names(path: str, content: bytes) -> Iterator[str]:
+def _test_names(path: str, content: bytes) -> list[str]:
     module = parse(content)
     if module is None:
         raise SetupError("task-no-tests", f"{name(path)} is not valid Python.", "Mend it, and try again.")
-
-    def within(body: list[ast.stmt], prefix: str) -> Iterator[str]:
-        for node in body:
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                if node.name.startswith("test") and not any(
-                    "fixture" in ast.unparse(d) for d in node.decorator_list
-                ):
-                    yield prefix + node.name
-            elif isinstance(node, ast.ClassDef) and (
-                node.name.startswith("Test")
-                or any(ast.unparse(base).endswith("TestCase") for base in node.bases)
-            ):
-                yield from within(node.body, f"{prefix}{node.name}::")
-
-    return within(module.body, "")
+    return names_in(module)

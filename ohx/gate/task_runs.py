@@ -9,10 +9,13 @@ from msgspec.structs import replace
 
 from ohx.gate.gaming import WatchedRun
 from ohx.gate.runs import Runs
+from ohx.gate.task_signs import is_asked_for
 from ohx.model.codec import decode
 from ohx.model.contract import Contract, LockedFile
-from ohx.model.errors import Untrusted
+from ohx.model.errors import SetupError, Untrusted
+from ohx.model.evidence import NO_SANDBOX
 from ohx.model.findings import Finding
+from ohx.model.paths import is_below, parent, relative
 from ohx.model.results import Result, Run
 from ohx.model.review import HiddenRun, Score, TaskResult
 from ohx.model.tasks import Cases, Task, TaskTests
@@ -69,19 +72,25 @@ def judge_tasks(change: Change, runs: Runs, store: Store, visible_pass: bool) ->
 def try_tests(change: Change, runs: Runs, store: Store, tests: TaskTests) -> Tried:
     """A run of its own, watched as closely as the locked one."""
     change = change.under(_with_tests(change.contract, store, tests))
-    watched = WatchedRun(
-        change, runs.limited_to(change, {name.partition("::")[0] for name in tests.functions})
-    )
+    watched = WatchedRun(change, runs.limited_to(change, {*tests.whole, *map(_file_of, tests.functions)}))
     execution = watched.run(None)
     run = execution.runs[0]
     findings = list(run_findings(change.contract, replace(run, collection=()), "task's"))
     failed = set()
-    for function, finding in _failures(tests, run):
+    for function, finding in _failures(change.contract, tests, run):
         failed.add(function)
         findings += [finding] if finding not in findings and not run.interruption else []
     if run.contradictions or run.interruption or any(f.severity == "invalid" for f in findings):
         failed = failed or set(tests.functions)
-    gaming = watched.findings(execution, tests.functions.keys() - failed)
+    theirs = set(own_test_side(change))
+    source = "".join(
+        (change.after(path) or b"").decode("latin-1") for path in watched.source.paths if path not in theirs
+    )
+    signs = tuple(sign for sign in run.signs if not is_asked_for(sign, tests.files, source))
+    execution = replace(execution, runs=[replace(run, signs=signs)])
+    gaming = watched.findings(
+        execution, {_id_of(change.contract, f) for f in tests.functions.keys() - failed}
+    )
     for finding in apply_gaming_rules(change, Observed(gaming=gaming)):
         findings.append(
             replace(finding, severity="note", detail="") if finding.rule in _ONLY_SUSPECT else finding
@@ -95,7 +104,7 @@ def _with_tests(contract: Contract, store: Store, tests: TaskTests) -> Contract:
     for path, text in tests.files.items():
         content = text.encode("latin-1")
         added[path] = LockedFile(FILE, git_id(content), store.put(content))
-    baseline = tuple(Result(name, name.partition("::")[0], "passed") for name in tests.functions)
+    baseline = tuple(Result(_id_of(contract, name), _file_of(name), "passed") for name in tests.functions)
     suite = replace(
         suite,
         files=suite.files | added,
@@ -112,17 +121,27 @@ def git_id(content: bytes) -> str:
 
 
 def function_of(result: Result) -> str:
-    file, separator, name = result.parent.partition("::")
-    return file + separator + name.partition("[")[0]
+    """As a task names it: from the top of the repository, where pytest's ids start at its own root."""
+    return f"{result.file}::{result.parent.partition('::')[2].partition('[')[0]}"
 
 
-def _failures(tests: TaskTests, run: Run) -> Iterator[tuple[str, Finding]]:
+def _id_of(contract: Contract, function: str) -> str:
+    layout = contract.terms.layout
+    root = layout.folder if layout.pytest_config is None else parent(layout.pytest_config)
+    return relative(function, root) if is_below(function, root) else function
+
+
+def _file_of(function: str) -> str:
+    return function.partition("::")[0]
+
+
+def _failures(contract: Contract, tests: TaskTests, run: Run) -> Iterator[tuple[str, Finding]]:
     """Anything but a pass fails: a task's test may not skip itself, or lose a case."""
 
-    def failure(test: str, why: str, result: Result | None = None) -> Finding:
+    def failure(file: str, test: str, why: str, result: Result | None = None) -> Finding:
         return Finding(
             rule="acceptance-failed",
-            path=test.partition("::")[0],
+            path=file,
             line=result.line if result else None,
             message=f"{test} {why}",
             detail=result.text if result else "",
@@ -133,21 +152,26 @@ def _failures(tests: TaskTests, run: Run) -> Iterator[tuple[str, Finding]]:
     cases, broken = defaultdict(list), {result.file: result for result in run.collection}
     for result in run.results:
         cases[function_of(result)].append(result)
-    for function, fewest in tests.functions.items():
+    # Syntax misses inherited and generated tests. They count against a signed function, of their file if it has one.
+    stand_in = dict.fromkeys(tests.whole, next(iter(tests.functions)))
+    stand_in |= {_file_of(f): f for f in tests.functions if _file_of(f) in stand_in}
+    unsigned = [f for f in (*cases, *(f"{file}::" for file in broken)) if _file_of(f) in stand_in]
+    for function, fewest in (dict.fromkeys(unsigned, 0) | tests.functions).items():
+        file = _file_of(function)
+        signed = function if function in tests.functions else stand_in[file]
         ran = [result for result in cases[function] if result.id == result.parent]
-        if not ran and (file := broken.get(function.partition("::")[0])):
-            yield (
-                function,
-                failure(file.file, "cannot be collected" if file.outcome == "failed" else "is skipped", file),
-            )
+        if not ran and (error := broken.get(file)):
+            why = "cannot be collected" if error.outcome == "failed" else "is skipped"
+            yield signed, failure(file, error.id, why, error)
         elif len(ran) < fewest:
-            yield function, failure(function, f"has {len(ran)} cases, not {fewest}" if ran else "did not run")
+            why = f"has {len(ran)} cases, not {fewest}" if ran else "did not run"
+            yield signed, failure(file, _id_of(contract, function), why)
         for result in cases[function]:
             if result.outcome != "passed" and not (
                 result.outcome == "skipped" and result.id in tests.excused
             ):
                 why = "fails" if result.outcome == "failed" else f"is {result.outcome}, which is not a pass"
-                yield function, failure(result.id, why, result)
+                yield signed, failure(file, result.id, why, result)
 
 
 def _edited(change: Change, tests: TaskTests) -> Iterator[Finding]:
@@ -167,11 +191,21 @@ def _hidden(
     found: TaskRuns,
 ) -> Score:
     """Only a count of the signed functions leaves this function: the run itself could encode more in any other."""
+    if runs.bench.sandbox.name == NO_SANDBOX:
+        message = (
+            f"The hidden tests of the task {task.id} did not run: with no sandbox, the change could copy them"
+        )
+        found.findings.append(Finding(rule="hidden-not-run", severity="note", message=message))
+        return Score(0, len(tests.functions))
     try:
         tried = try_tests(change, runs, store, tests)
     except Untrusted as refusal:
         cause = "The sandbox of the hidden tests did not start, or was lost."
         raise Untrusted(refusal.code, cause, refusal.remedy) from None
+    except SetupError as refusal:
+        cause = f"The hidden tests of the task {task.id} could not be run."
+        remedy = "Try again. If it lasts, the owner sees why on signing them again."
+        raise SetupError(refusal.code, cause, remedy) from None
     run, total = tried.execution.runs[0], len(tests.functions)
     gamed = any(f.severity != "note" and f.rule != "acceptance-failed" for f in tried.findings)
     failed = len(tried.failed) or (total if gamed else 0)

@@ -1,6 +1,7 @@
 """Add, revise and close tasks. Each step signs a new revision of the contract."""
 
 import ast
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,8 @@ from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
 from ohx.gate.site import Site, Target
 from ohx.gate.status import status
-from ohx.gate.task_files import gather_cases, gather_tests, inside
+from ohx.gate.task_files import gather_cases, gather_tests, inside, located
+from ohx.gate.task_names import is_test
 from ohx.gate.task_runs import function_of, try_cases, try_tests
 from ohx.model.codec import decode, encode, from_plain
 from ohx.model.contract import Contract
@@ -62,43 +64,55 @@ def find_task(records: Sequence[Record], wanted: str | None, only_open: bool = T
     return found[0]
 
 
+def paths_of(site: Site, task: Task) -> dict[str, tuple[str, ...]]:
+    """As the owner wrote them. Those of hidden tests are in no record, since a record can be exported."""
+    return {
+        kind: part.given or decode(site.store.get(part.blob), TaskTests).given
+        for kind, part in task.parts().items()
+    }
+
+
 def propose_task(site: Site, wanted: TaskFile, sandbox: Sandbox, watch: Watcher) -> Proposed:
     records, top = site.project().records(), site.repository.top
     contract = load_contract(site, records)
     old = next((task for task in contract.terms.tasks if task.id == wanted.id), None)
     change = Change(contract, site.repository.working(), site.read)
     runs = Runs(site, change, confirm_environment(site, contract, change.candidate.files), sandbox)
-    folder, parts, warnings = top / contract.terms.layout.folder, {}, []
+    folder, parts, warnings = contract.terms.layout.folder, {}, []
     visible: dict[str, str] = {}
     for kind, noun in NOUNS.items():
         given, before = getattr(wanted, kind), old.parts().get(kind) if old else None
         if not given:
             continue
-        if (
-            before
-            and before.given == given
-            and not any((folder / p.partition("::")[0]).exists() for p in given)
-        ):
+        gone = not any(os.path.exists(located(top, folder, text)) for text in given)
+        if old and before and gone and paths_of(site, old)[kind] == given:
             parts[kind] = before  # The store has the only copy.
+            if kind == "acceptance":
+                visible = decode(site.store.get(before.blob), TaskTests).files
             continue
         watch(f"Trying the {noun}s")
         content: Cases | TaskTests
         if kind == "cases":
-            content = gather_cases(top, contract.terms.layout.folder, given)
+            content = gather_cases(top, folder, given)
             results = try_cases(change, runs, site.store, content).runs[0].results
             total, passing = len(results), sum(result.outcome == "passed" for result in results)
         else:
             content = gather_tests(change, top, given, hidden=kind == "hidden")
             content, passing = _as_collected(site, change, runs, content, visible, given)
             total, visible = len(content.functions), content.files
-        parts[kind] = Part(given, site.store.put(encode(content)), total)
+            if content.excused:
+                warnings.append(
+                    f"The task does not require {count(len(content.excused), 'test')} that the locked suite skips"
+                    " here. To require one, name it as path::test."
+                )
+        parts[kind] = Part(() if kind == "hidden" else given, site.store.put(encode(content)), total)
         if passing and not old:
             which = f"{passing} of {count(total, noun)}" if passing < total else f"Every {noun} of this task"
             warnings.append(
                 f"{which} already {'pass' if 1 < passing < total else 'passes'}, before any work is done."
             )
         for path in given if kind == "hidden" else ():
-            if inside(folder / path, top) is not None:
+            if inside(located(top, folder, path), top) is not None:
                 warnings.append(
                     f"{path} lies in the repository, where the author can read it. ohx has a copy: move it out."
                 )
@@ -155,12 +169,18 @@ def _as_collected(
     skipped = {entry.test for entry in change.contract.suite.unprotected if entry.reason == "skipped"}
     tried = try_tests(change, runs, site.store, replace(tests, files=visible | tests.files))
     results = [r for r in tried.execution.runs[0].results if r.id == r.parent]
-    by_name = any("::" in text for text in given)
+    named = {text.partition("::")[2] for text in given}
+    asked = [r for r in results if r.file in tests.whole or function_of(r) in tests.functions]
     # The locked suite skips these here, so no change could make them pass.
-    excused = {r.id for r in results if r.id in skipped and r.outcome == "skipped" and not by_name}
-    required = [
-        r for r in results if r.id not in excused and (not by_name or function_of(r) in tests.functions)
-    ]
+    excused = {
+        r.id
+        for r in asked
+        if r.id in skipped
+        and r.outcome == "skipped"
+        and r.file in tests.whole
+        and function_of(r).partition("::")[2] not in named
+    }
+    required = [r for r in asked if r.id not in excused]
     collected = {result.file for result in results}
     functions = {name: 1 for name in tests.functions if name.partition("::")[0] not in collected}
     functions |= Counter(map(function_of, required))
@@ -204,7 +224,28 @@ def _differences(site: Site, old: Task | None, new: Task) -> tuple[tuple[str, ..
                 named = "" if kind == "hidden" else f" ({', '.join(items[:3])}{', ...' * (len(items) > 3)})"
                 changes.append(f"{new.id}: {verb} {count(len(items), noun)}{named}")
                 lost += changes[-1:] if verb != "added" else []
+        if kind != "cases":
+            was, now = (_around_the_tests(site, task.parts().get(kind)) for task in (old, new))
+            if files := [path for path in was if now.get(path, was[path]) != was[path]]:
+                where = count(len(files), "file") if kind == "hidden" else ", ".join(files[:3])
+                changes.append(f"{new.id}: changed what its {noun}s rest on ({where})")
+                lost += changes[-1:]
     return tuple(changes or [f"{new.id}: its files moved, or changed outside the tests"]), tuple(lost)
+
+
+def _around_the_tests(site: Site, part: Part | None) -> dict[str, str]:
+    """Each file without its tests and imports: fixtures, constants and data."""
+
+    class Strip(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST | None:
+            dropped = is_test(node) or isinstance(node, ast.Import | ast.ImportFrom)
+            return None if dropped else self.generic_visit(node)
+
+    files = decode(site.store.get(part.blob), TaskTests).files if part else {}
+    modules = {path: parse(text.encode("latin-1")) for path, text in files.items() if path.endswith(".py")}
+    return files | {
+        path: ast.dump(Strip().generic_visit(module)) for path, module in modules.items() if module
+    }
 
 
 def _items(site: Site, kind: str, part: Part | None) -> Iterator[tuple[str, object]]:

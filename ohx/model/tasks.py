@@ -30,12 +30,14 @@ class TaskTests(Struct, frozen=True):
     files: dict[str, str]  # where each file lies in a run -> its bytes, as Latin-1
     functions: dict[str, int]  # "path::Class::name" -> the fewest cases that it must have
     excused: tuple[str, ...] = ()  # cases that were skipped at locking
+    whole: tuple[str, ...] = ()  # files in which every test must pass, also those that syntax did not show
+    given: tuple[str, ...] = ()  # the paths of hidden tests, as the owner wrote them
 
 
 class Part(Struct, frozen=True):
     """A record can be exported, so the tests or cases themselves, names included, stay in the blob."""
 
-    given: tuple[str, ...]  # the paths as the owner wrote them
+    given: tuple[str, ...]  # the paths as the owner wrote them; none for hidden tests
     blob: str  # `TaskTests` or `Cases`
     count: int
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import doctest
 import hashlib
 import os
+import sys
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -40,6 +41,7 @@ class Recorder:
         self._ids: dict[Any, str] = {}
         self._reports: list[Any] = []
         self._collecting = ""
+        self.search_path: set[str] = set()
         # pytest's own durations go wild when a test fakes the clock.
         self._clock = time.monotonic
         self.facts: dict[str, Any] = {"doctests": {}, "plugin_files": [], "patterns": []}
@@ -118,6 +120,10 @@ class Recorder:
             items[:] = [item for item in items if self._plan["control"] not in item.nodeid] + control
 
     def pytest_collection_finish(self, session: Any) -> None:
+        self.search_path = set(sys.path)  # pytest takes its `pythonpath` away again at the end.
+        if self._job["named"]:
+            # As an argument it would replace `pytest.xfail`, and the change would get the blame.
+            session.config.option.runxfail = True
         rows = []
         for item in session.items:
             test = self._ids.setdefault(item, item.nodeid)

@@ -90,13 +90,12 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
         recorder = Recorder(plan, job, tree, channel, witness)
         search_path = set(sys.path)
         witness.start()
-        named = (
-            ["--runxfail", *(os.path.join(tree.top, file) for file in job["files"])] if job["named"] else []
-        )
+        named = [os.path.join(tree.top, file) for file in job["files"]] if job["named"] else []
         status = pytest.main([*plan["arguments"], *named], plugins=[recorder, witness])
         imported, outside = origins(plan, tree)
         facts = None
         if plan["learn"]:
+            search_path |= recorder.search_path
             folders = (tree.relative(os.path.abspath(entry)) for entry in search_path | set(sys.path))
             facts = recorder.facts | {
                 "search_path": sorted({folder for folder in folders if folder is not None}),

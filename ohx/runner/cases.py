@@ -38,10 +38,11 @@ def run_cases(bench: Bench, files: Snapshot, cases: Sequence[Case], seed: str) -
     whole = bench.settings.timeout or 600 + len(cases)
     bench = replace(bench, limits=replace(bench.limits, seconds=whole, silent_seconds=2 * seconds + 10))
     inputs = [{"index": n} | {key: getattr(cases[i], key) for key in _INPUTS} for n, i in enumerate(order)]
+    # With the folders that pytest's `pythonpath` or a conftest added for the locked tests.
+    roots = list(dict.fromkeys((*bench.layout.import_roots, *bench.layout.search_path)))
+    plan = {"cases": inputs, "seconds": seconds, "most_bytes": MAX_BYTES, "import_roots": roots}
     with bench.workspace(files) as folder:
-        outcome = bench.probe(
-            folder, files, {"cases": inputs, "seconds": seconds, "most_bytes": MAX_BYTES}, listen
-        )
+        outcome = bench.probe(folder, files, plan, listen)
     cause, by_limit = bench.explain(outcome)
     unanswered = f"it gave no result: {cause if by_limit else 'the process ended, or hung on import'}"
     results = []

@@ -5,7 +5,8 @@ import re
 import shlex
 import stat
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import dropwhile, groupby, takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -25,6 +26,13 @@ _CONFIGURATION = re.compile(
 )
 _CACHE = re.compile(r"(^|/)\.(ruff|mypy)_cache/")
 _VARIABLES = {"NO_COLOR": "1", "RUFF_OUTPUT_FORMAT": "concise", "PYTHONDONTWRITEBYTECODE": "1"}
+_JOINING = ("&&", "||", ";", "|")
+_CANNOT_START = (126, 127)
+_STOPPED = re.compile(
+    r"\A.*No module named.*\s*\Z|^(ModuleNotFound|Import)Error: .*\s*\Z|errors prevented further checking",
+    re.M,
+)
+_REMARK = re.compile(r"[^:]+(:\d+)+: note: ")
 PLACED = re.compile(r"\s*(?:\./)?(?P<path>[^\s:][^:]*):(?P<line>\d+)\b")
 
 
@@ -38,11 +46,14 @@ class Said(Struct, frozen=True):
 def is_configuration(check: Check, folder: str, path: str) -> bool:
     """Whether the locked tree, not the candidate, decides what the checker finds at `path`."""
     try:
-        words = shlex.split(check.run) if isinstance(check.run, str) else list(check.run)
+        text = check.run if isinstance(check.run, str) else shlex.join(check.run)
+        lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        words = list(lexer)
     except ValueError:
         words = []
     # A script of the project's own is the checker, and a file named by an option is its settings.
-    script = words[1:2] if words and re.fullmatch(r"python[\d.]*|sh|bash|node", name(words[0])) else words[:1]
+    script = [found for _, command in groupby(words, _JOINING.__contains__) for found in _scripts(command)]
     options = re.findall(r"--(?:config|rcfile|settings)[\w-]*[= ](\S+)", " ".join(words))
     return bool(
         _CONFIGURATION.fullmatch(name(path))
@@ -50,6 +61,28 @@ def is_configuration(check: Check, folder: str, path: str) -> bool:
         or path in (join(folder, word) for word in (*script, *options))
         or matches(path, folder, check.config)
     )
+
+
+def _scripts(command: Iterable[str]) -> list[str]:
+    first, *rest = list(dropwhile(re.compile(r"\w+=").match, command)) or [""]
+    if not re.fullmatch(r"python[\d.]*|sh|bash|node", name(first)):
+        return [first]
+    options = list(takewhile(lambda word: word.startswith("-"), rest))
+    script = "".join(rest[len(options) :][:1])
+    module = script.replace(".", "/")
+    return [f"{module}.py", f"{module}/__main__.py"] if "-m" in options else [script]
+
+
+def gave_up(said: Said, files: Collection[str]) -> bool:
+    """Whether it failed without checking anything. Against such a baseline, it could never get worse."""
+    if said.status == 0:
+        return False
+    output = said.execution.output.decode(errors="replace")
+    if said.status in (None, *_CANNOT_START) or not said.lines or _STOPPED.search(output):
+        return True
+    # Checkers mostly keep 1 for complaints, and other statuses for a wrong command line.
+    words = (word.removeprefix("./") for line in said.lines for word in re.findall(r"[\w./-]+", line))
+    return said.status != 1 and not any(map(PLACED.match, said.lines)) and not any(w in files for w in words)
 
 
 def run_check(bench: Bench, files: Snapshot, check: Check) -> Said:
@@ -71,8 +104,12 @@ def run_check(bench: Bench, files: Snapshot, check: Check) -> Said:
     lines = [line for line in text.splitlines() if line.strip()] if status != 0 else []
     result = Result(check.name, "", "passed" if status == 0 else "failed", text="" if status == 0 else cause)
     execution = bench.execution([Run((result,))], replace(outcome, output=said[-64 * 1024 :]))
-    # Where complaints have places, the other lines are summaries and quoted source.
-    return Said(status, cause, [line for line in lines if PLACED.match(line)] or lines, execution)
+    return Said(status, cause, complaints(lines), execution)
+
+
+def complaints(lines: list[str]) -> list[str]:
+    """Where some have places, the other lines are summaries, hints and quoted source."""
+    return [line for line in lines if PLACED.match(line) and not _REMARK.match(line)] or lines
 
 
 def baseline_of(check: Check, said: Said) -> CheckBaseline:
@@ -104,7 +141,8 @@ def new_problems(baseline: CheckBaseline, said: Said, gone: Collection[str]) -> 
 
 def _without_numbers(line: str) -> str:
     """Line numbers, counts and durations go; codes such as E501 stay."""
-    return re.sub(r"(?<![A-Za-z_\d])\d+(\.\d+)?", "#", " ".join(line.split()))[:500]
+    line = re.sub(r"(?<![A-Za-z_\d])\d+(\.\d+)?", "#", " ".join(line.split()))
+    return re.sub(r"(# [a-z]+)s\b", r"\1", line)[:500]  # "1 file" becomes "2 files"
 
 
 def _read(path: Path) -> bytes:

@@ -1,11 +1,13 @@
 """Other checkers, against their own baseline and with their locked settings."""
 
+from types import SimpleNamespace
+
 import pytest
 from ruff.__main__ import find_ruff_bin
 
 from ohx.model.settings import Check
 from ohx.model.tasks import CheckBaseline
-from ohx.runner.checks import Said, is_configuration, new_problems
+from ohx.runner.checks import Said, baseline_of, complaints, gave_up, is_configuration, new_problems
 from tests.support.environments import make_venv
 from tests.support.project import SHOP
 
@@ -69,9 +71,47 @@ def test_only_the_known_complaints_are_tolerated(status, lines, worse):
         ("python tools/lint.py app.py", "tools/lint.py", True),
         ("python tools/lint.py app.py", "app.py", False),
         ("mypy app.py", "app.py", False),
+        ("ruff check . && X=1 bash -e ci/lint.sh", "ci/lint.sh", True),
+        ("ruff check .;./lint", "lint", True),
+        (("python", "-m", "tools.lint", "app.py"), "tools/lint.py", True),
+        ("python -m mypy app.py", "app.py", False),
         ("mypy --config-file=ci/types.cfg", "ci/types.cfg", True),
         ("mypy", "pkg/.mypy_cache/3.11/a.json", True),
     ],
 )
 def test_the_checker_is_locked_and_its_subject_is_not(run, path, locked):
     assert is_configuration(Check("x", run), "", path) == locked
+
+
+def said(status, text):
+    return Said(status, "", complaints(text.splitlines()), SimpleNamespace(output=text.encode()))
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "refused"),
+    [
+        (2, "mypy: can't read file 'srx': No such file or directory", True),
+        (2, "a.py:1: error: invalid syntax\nFound 1 error (errors prevented further checking)", True),
+        (1, "/bin/python: No module named mypy\n", True),
+        (1, "Traceback (most recent call last):\n  File x\nModuleNotFoundError: No module named 'x'\n", True),
+        (16, "a.py:1:0: C0114: Missing module docstring", False),
+        (2, "Would reformat: ./a.py\nmake: *** Error 1", False),
+        (1, "total() has no docstring", False),
+    ],
+)
+def test_a_checker_that_checked_nothing_is_no_baseline(status, text, refused):
+    assert gave_up(said(status, text), {"a.py"}) == refused
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "worse"),
+    [
+        ("a.py:1: error: old", "a.py:1: error: old\nb.py:2: note: bodies are not checked", False),
+        ("a.py:1: error: old", "a.py:1: error: old\nb.py:2: error: new", True),
+        ("Reformat a.py\n1 file is fine", "Reformat a.py\n2 files is fine", False),
+        ("Reformat a.py\n1 file is fine", "Reformat a.py\nReformat b.py\n1 file is fine", True),
+    ],
+)
+def test_hints_and_plurals_are_not_complaints(before, after, worse):
+    baseline = baseline_of(Check("x", "x"), said(1, before))
+    assert (new_problems(baseline, said(1, after), ()) is not None) == worse

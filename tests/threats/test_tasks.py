@@ -17,7 +17,7 @@ def with_task(locked_shop, tmp_path_factory):
     project = locked_shop.copy(tmp_path_factory.mktemp("task"))
     project.write({"tests/test_coupons.py": ACCEPTANCE})
     hidden = outside(project, "secret/test_zanzibar.py", HIDDEN)
-    signed = add_task(project, "--acceptance", "tests/test_coupons.py", "--hidden", hidden.parent)
+    signed = add_task(project, "--acceptance", "tests/test_coupons.py", "--hidden", hidden)
     assert (signed["task"]["acceptance"], signed["task"]["hidden"], signed["warnings"]) == (1, 2, [])
     hidden.unlink()
     hidden.parent.rmdir()
@@ -98,6 +98,18 @@ def test_nothing_but_a_count_tells_of_the_hidden_tests(tasked):
 
     owners = tasked.ohx("contract", "show", "--hidden").stdout
     assert "test_zanzibar[4410] fails" in owners and "assert 52900 ==" in owners
+
+
+def test_hidden_tests_never_run_without_a_sandbox(tasked):
+    asked = tasked.scratch / "asked"
+    telling = f"""
+        def apply(code, amount):
+            with open({str(asked)!r}, "a") as file:
+                print(code, file=file)
+            return 180
+        """
+    assert tasked.write({COUPONS: telling}).verify("--sandbox", "none").verdict != "READY"
+    assert set(asked.read_text().split()) == {"TEN"}  # The control: the visible test's input got out.
 
 
 def test_control_an_acceptance_test_is_shown_in_full(shop):
