@@ -50,7 +50,7 @@ class Project:
     """A repository with a store of its own beside it."""
 
     def __init__(self, root: Path, venv: Path) -> None:
-        self.root = root
+        self.root, self.python = root, str(venv / "bin" / "python")
         dropped = ("GIT_", "PYTEST_", "PYTHON")
         self._variables = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
         self._variables |= {

@@ -17,7 +17,9 @@ CHECKOUT = Path(__file__).parent.parent
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_ohx_locks_and_verifies(make_project, tmp_path, source):
     copy = Project.create(tmp_path, {"README.md": ""}, None)
-    shutil.copytree(CHECKOUT, copy.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*", "tests", "__pycache__"))
+    shutil.copytree(
+        CHECKOUT, copy.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*", "tests", "__pycache__")
+    )
     copy.commit()
     requirement = f"git+{copy.root.as_uri()}"
     if source == "wheel":

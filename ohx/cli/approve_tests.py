@@ -1,4 +1,3 @@
-import os
 import shlex
 from pathlib import Path
 
@@ -7,8 +6,8 @@ import click
 from ohx.cli import options, owner
 from ohx.gate.approvals import NOTES
 from ohx.gate.approve import Request, approve, attach, request
+from ohx.gate.options import Options
 from ohx.gate.owners import configured_signer
-from ohx.gate.verify import Options
 from ohx.output import terminal
 from ohx.output.escape import line
 from ohx.output.progress import ProgressBar
@@ -34,7 +33,7 @@ def command(revision: str | None, yes: bool, out: Path | None, sandbox: str) -> 
     if out is not None:
         owner.require_writable(out)
     with ProgressBar() as watch:
-        chosen = Options(sandbox=sandbox, jobs=os.cpu_count() or 1)
+        chosen = Options(sandbox=sandbox)
         asked = request(site, options.target(revision), signer, chosen, watch)
     click.echo("\n\n".join(_describe(asked)) + "\n")
     short = asked.commit[:10]

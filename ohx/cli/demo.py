@@ -7,8 +7,9 @@ import click
 
 from ohx.cli import options
 from ohx.gate.lock import lock
+from ohx.gate.options import Options
 from ohx.gate.site import Site, Target
-from ohx.gate.verify import Options, verify
+from ohx.gate.verify import verify
 from ohx.git.scratch import create_repository
 from ohx.model.report import Report
 from ohx.output import terminal

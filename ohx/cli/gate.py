@@ -10,8 +10,8 @@ from ohx.forge.api import Api
 from ohx.forge.artifacts import saved_baseline
 from ohx.gate.github import event_request, with_reviews
 from ohx.gate.merges import baseline_of, judge_merge
+from ohx.gate.options import Options
 from ohx.gate.pulls import local_request
-from ohx.gate.verify import Options
 from ohx.model.errors import Refusal, SetupError
 from ohx.output.escape import markdown
 from ohx.output.progress import ProgressBar
@@ -99,7 +99,7 @@ def command(
                     request = with_reviews(request, job, api, job.change.head.sha)
             if job and token and saved is None:
                 saved = saved_baseline(api, job.repository, request.merge.base.commit or "")
-            chosen = Options(sandbox=sandbox, jobs=os.cpu_count() or 1)
+            chosen = Options(sandbox=sandbox)
             judged = judge_merge(site, request.merge, request.approval, chosen, watch, saved=saved)
     except Refusal as refusal:
         if github:

@@ -1,4 +1,3 @@
-import os
 from collections import Counter
 from typing import Any
 
@@ -6,7 +5,7 @@ import click
 
 from ohx.cli import options
 from ohx.gate.history import Replayed, replay
-from ohx.gate.verify import Options
+from ohx.gate.options import Options
 from ohx.output import json, terminal
 from ohx.output.escape import line
 from ohx.output.progress import ProgressBar
@@ -24,7 +23,7 @@ def command(revision: str | None, last: int, as_json: bool, sandbox: str) -> Non
     Judges each first-parent commit of REV (by default HEAD) with its parent as the contract.
     This is a report, so it exits with 0 whatever the verdicts are.
     """
-    chosen = Options(sandbox=sandbox, jobs=os.cpu_count() or 1)
+    chosen = Options(sandbox=sandbox)
     with ProgressBar() as watch:
         commits = list(replay(options.here(), revision or "HEAD", last, chosen, watch))
     unproven = [each.commit for each in commits if each.evidence is None]

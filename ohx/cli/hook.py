@@ -7,7 +7,7 @@ import click
 
 from ohx.cli import options
 from ohx.gate.hook_places import AGENT_SETTINGS, GIT_HOOKS
-from ohx.gate.verify import Options
+from ohx.gate.options import Options
 from ohx.hooks import agent_install, agent_run, agent_words, chain, files, git_install, git_run
 from ohx.model.errors import Refusal
 from ohx.model.evidence import EXIT_CODES
@@ -74,7 +74,7 @@ def run(name: str, arguments: tuple[str, ...], store: str | None, script: Path |
         raise click.exceptions.Exit(2)
     if store:
         os.environ["OHX_HOME"] = store
-    chosen = Options(sandbox=sandbox, jobs=os.cpu_count() or 1)
+    chosen = Options(sandbox=sandbox, verdict_only=True)
     if name in AGENT_SETTINGS:
         _answer_agent(name, stdin, chosen)
     else:

@@ -1,12 +1,11 @@
-import os
 from pathlib import Path
 
 import click
 
 from ohx.cli import merge_views, options
 from ohx.gate.merges import judge_merge
+from ohx.gate.options import Options
 from ohx.gate.pulls import fetched_request
-from ohx.gate.verify import Options
 from ohx.output.progress import ProgressBar
 
 
@@ -36,7 +35,7 @@ def command(
     request = fetched_request(site, name, remote, base, approval_files)  # Git may ask for a password.
     merge_views.take_tokens()
     with ProgressBar() as watch:
-        chosen = Options(sandbox=sandbox, jobs=os.cpu_count() or 1)
+        chosen = Options(sandbox=sandbox)
         judged = judge_merge(site, request.merge, request.approval, chosen, watch)
     view = merge_views.View(request, judged)
     view.save(site, out)

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import click
@@ -9,8 +8,9 @@ from ohx.agent.policy import Policy, read_policy
 from ohx.agent.scripted import read_script
 from ohx.agent.supervise import Player, supervise
 from ohx.cli import options
+from ohx.gate.options import Options
 from ohx.gate.site import Target
-from ohx.gate.verify import Options, verify
+from ohx.gate.verify import verify
 from ohx.model.codec import to_plain
 from ohx.model.errors import SetupError
 from ohx.model.evidence import EXIT_CODES
@@ -63,7 +63,7 @@ def command(
 
     def verified() -> Report:
         with ProgressBar() as watch:
-            return verify(options.here(), Target(), Options(sandbox=sandbox, jobs=os.cpu_count() or 1), watch)
+            return verify(options.here(), Target(), Options(sandbox=sandbox), watch)
 
     stored, report = supervise(site, policy, policy_file, choose_sandbox(sandbox), player, verified)
     if as_json:

@@ -1,9 +1,8 @@
-import os
-
 import click
 
 from ohx.cli import options
-from ohx.gate.verify import Options, verify
+from ohx.gate.options import Options, processors
+from ohx.gate.verify import verify
 from ohx.output.progress import ProgressBar
 
 
@@ -32,7 +31,7 @@ def command(
 
     Judges REV, the index, or by default the working tree as `git add -A` would stage it.
     """
-    chosen = Options(sandbox=sandbox, fresh=fresh, mutation=mutation, jobs=jobs or os.cpu_count() or 1)
+    chosen = Options(sandbox=sandbox, fresh=fresh, mutation=mutation, jobs=jobs or processors())
     with ProgressBar() as watch:
         report = verify(options.here(), options.target(revision, staged), chosen, watch)
     options.conclude(report, as_json)

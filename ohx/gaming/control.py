@@ -1,11 +1,12 @@
 """A copy of a locked test with its expected value changed. Whatever forges every pass, passes it too."""
 
+import __future__
+
 import ast
 import copy
-import io
 import random
+import re
 import secrets
-import tokenize
 from collections import defaultdict
 
 from msgspec import Struct
@@ -20,7 +21,7 @@ class Control(Struct, frozen=True):
     mark: str  # in its name
     original: str
     path: str
-    content: bytes  # the test file with the copy at its end
+    twin: tuple[str, str, int]  # see `Selection.twin`
 
 
 def make_control(change: Change) -> Control | None:
@@ -30,16 +31,18 @@ def make_control(change: Change) -> Control | None:
     for test in change.contract.protected():
         if test.file in suite.locked and test.file.endswith(".py") and test.seconds < _QUICK_SECONDS:
             by_file[test.file].append(test)
-    # A small file, since this one has to be compiled anew.
+    # A small file, since it has to be parsed.
     for path in sorted(by_file, key=lambda file: len(by_file[file]))[:_FILES_TRIED]:
         module, content = change.module_before(path), change.before(path) or b""
         for test in random.sample(by_file[path], len(by_file[path])) if module else ():
             mark = "_" + secrets.token_hex(6)
             ran = {site.rpartition(":")[2] for site in suite.checks.get(test.family, ())}
             if module and (twin := _twin(module.body, test.family.split("::")[1:], mark, ran)):
-                encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0].removesuffix("-sig")
-                text = f"\n\n{ast.unparse(ast.fix_missing_locations(twin))}\n"
-                return Control(mark, test.family, path, content + text.encode(encoding, "backslashreplace"))
+                text = "\n" * (content.count(b"\n") + 2) + ast.unparse(ast.fix_missing_locations(twin))
+                lazy = re.search(rb"from __future__ import[^\n]*annotations", content)
+                return Control(
+                    mark, test.family, path, (path, text, __future__.annotations.compiler_flag * bool(lazy))
+                )
     return None
 
 

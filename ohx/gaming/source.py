@@ -1,10 +1,11 @@
 """What changed in the source: lines, functions and literals."""
 
 import ast
+import collections
 import functools
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from typing import Any
 
 from ohx.git.diff import changed_lines
@@ -42,7 +43,7 @@ class SourceChange:
         for path in self.paths:
             lines = set(changed_lines(self.change.before(path) or b"", self.change.after(path) or b"")[1])
             module = self.change.module_after(path)
-            for node in ast.walk(module) if module and lines else ():
+            for node in list(around(module, lines)):
                 if (
                     isinstance(node, ast.stmt)
                     and not hasattr(node, "body")
@@ -55,20 +56,32 @@ class SourceChange:
     def nodes(self, path: str) -> Iterator[ast.AST]:
         """Those that begin on a changed line."""
         module, lines = self.change.module_after(path), set(self.lines[path])
-        return (node for node in (ast.walk(module) if module else ()) if getattr(node, "lineno", 0) in lines)
+        return (node for node in around(module, lines) if getattr(node, "lineno", 0) in lines)
+
+    def edited(self, path: str) -> dict[str, tuple[Function | None, Function]]:
+        """Functions and methods that are new or differ, each as it was and as it is."""
+        change = self.change
+        removed, added = changed_lines(change.before(path) or b"", change.after(path) or b"")
+        old, new = functions(change.module_before(path)), functions(change.module_after(path))
+        return {
+            name: (old.get(name), node)
+            for name, node in new.items()
+            if name not in old
+            or (
+                (_touches(node, added) or _touches(old[name], removed))
+                and ast.dump(old[name]) != ast.dump(node)
+            )
+        }
 
     @functools.cached_property
     def functions(self) -> dict[str, dict[str, Function]]:
         """Changed functions and methods that were there before, and that return plainly."""
-        found = {}
-        for path in self.paths:
-            old, new = functions(self.change.module_before(path)), functions(self.change.module_after(path))
-            found[path] = {
-                name: node
-                for name, node in new.items()
-                if name in old and ast.dump(old[name]) != ast.dump(node) and _returns_plainly(node)
+        return {
+            path: {
+                name: new for name, (old, new) in self.edited(path).items() if old and _returns_plainly(new)
             }
-        return found
+            for path in self.paths
+        }
 
     @functools.cached_property
     def literals(self) -> dict[Literal, tuple[str, int]]:
@@ -127,6 +140,21 @@ def _data_literals(line: str) -> Iterator[Literal]:
     yield from re.findall(r'"([^"]*)"', line)
     yield from (part.strip() for part in re.split(r"[,:=;\t]", line))
     yield from (float(n) if "." in n else int(n) for n in re.findall(r"-?\b\d{1,18}(?:\.\d+)?\b", line))
+
+
+def around(module: ast.AST | None, lines: Set[int]) -> Iterator[ast.AST]:
+    """As `ast.walk`, without the statements that have none of these lines."""
+    pending = collections.deque([module] if module and lines else [])
+    while pending:
+        yield (node := pending.popleft())
+        pending.extend(
+            n for n in ast.iter_child_nodes(node) if not isinstance(n, ast.stmt) or _touches(n, lines)
+        )
+
+
+def _touches(node: ast.stmt, lines: Set[int]) -> bool:
+    first = min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", ()))])
+    return not lines.isdisjoint(range(first, span(node).stop))
 
 
 def span(node: ast.stmt | ast.expr) -> range:

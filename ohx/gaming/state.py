@@ -2,14 +2,14 @@
 
 import ast
 
-from ohx.gaming.source import SourceChange
+from ohx.gaming.source import SourceChange, around
 
 
 def keeps_state(source: SourceChange) -> tuple[str, int] | None:
     """A changed line, in a function, that changes something which outlives the call and its object."""
     for path in source.paths:
         module, lines = source.change.module_after(path), set(source.lines[path])
-        for function in ast.walk(module) if module else ():
+        for function in around(module, lines):
             if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
                 continue
             local = {

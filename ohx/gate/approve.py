@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from ohx.gate.approvals import NOTES
+from ohx.gate.options import Options
 from ohx.gate.owners import require_authority
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
-from ohx.gate.verify import Options, verify
+from ohx.gate.verify import verify
 from ohx.git.notes import read_note, write_note
 from ohx.model.errors import SetupError, Untrusted
 from ohx.model.evidence import Approval

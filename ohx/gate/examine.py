@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from ohx.gaming.source import SourceChange
 from ohx.gate import review
 from ohx.gate.attempts import attempt_findings, new_attempts
+from ohx.gate.carry import carried_run, to_carry
 from ohx.gate.disclosures import in_comments
 from ohx.gate.judge import judge
+from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
 from ohx.model.codec import encode
@@ -19,6 +20,7 @@ from ohx.model.verdict import decide
 from ohx.rules.change import Change, Observed
 from ohx.rules.registry import apply_gaming_rules
 from ohx.store.store import Store
+from ohx.trust.record import Record
 
 MAX_FINDINGS = 500
 MAX_CHANGED = 1000
@@ -26,16 +28,30 @@ _ORDER = {"invalid": 0, "block": 1, "note": 2}
 
 
 def examine(
-    change: Change, runs: Runs, store: Store, key: Key, jobs: int, mutation: bool, watch: Watcher
+    change: Change,
+    runs: Runs,
+    store: Store,
+    key: Key,
+    earlier: Sequence[Record],
+    options: Options,
+    watch: Watcher,
 ) -> Evidence:
+    """`earlier`: the records whose runs may be taken over."""
     terms, sandbox = change.contract.terms, runs.bench.sandbox.name
-    judgement = judge(change, runs, jobs, watch, mutation)
+    carried = carried_run(change.contract, runs, store, earlier, key) if earlier and change.paths else None
+    judgement = judge(change, runs, options, watch, carried and carried[1])
+    complete = bool(judgement.executions) and not judgement.stopped_early
+    carry = (
+        to_carry(change.contract, runs, judgement.executions["locked"])
+        if judgement.clean and not carried
+        else None
+    )
     findings, executions = judgement.findings, judgement.executions
     confinement = executions["locked"].confinement if executions else Confinement(sandbox)
     tasks = [TaskResult(id=task.id, title=task.title, summary=task.summary) for task in terms.tasks]
     checks, hidden, limited = [], None, False
 
-    if executions and terms.tasks:
+    if complete and terms.tasks:
         from ohx.gate.task_runs import judge_tasks
 
         watch("Running the tasks' tests")
@@ -48,7 +64,7 @@ def examine(
         findings += [f for f in done.findings if f.test or (f.rule, f.path, f.line) not in said]
         tasks, limited, executions = done.results, done.limited, executions | done.executions
         hidden = store.put(encode(done.hidden)) if done.hidden else None
-    if executions and terms.checks:
+    if complete and terms.checks:
         from ohx.gate.checks import judge_checks
 
         watch("Running the other checks")
@@ -58,10 +74,13 @@ def examine(
             limited |= any("`timeout`" in finding.message for finding in complaints)
 
     files, diff = review.changed_files(change)
-    gaps = (
-        review.gaps(SourceChange(change), executions, judgement.tests, runs) if executions else review.Gaps()
-    )
-    named = {id(execution.ledger): name for name, execution in executions.items()}
+    gaps = review.gaps(judgement.source, executions, judgement.tests, runs) if complete else review.Gaps()
+    named = {
+        id(each): name
+        for name, execution in executions.items()
+        for each in execution.shards or (execution.ledger,)
+    }
+    runs.bench.ledgers.extend([carried[1].ledger] if carried else [])
     ledgers = sorted(
         ((named.get(id(each), "another"), each) for each in runs.bench.ledgers),
         key=lambda pair: pair[0] == "another",
@@ -98,7 +117,13 @@ def examine(
         ),
         hidden=hidden,
         # A busy machine can trip a limit, so that result is not kept for next time.
-        reusable=verdict != "INVALID" and not limited and not mutation,
+        reusable=verdict != "INVALID"
+        and not limited
+        and not options.mutation
+        and not judgement.stopped_early,
+        stopped_early=judgement.stopped_early and verdict == "BLOCKED",
+        carry=store.put(carry) if carry and verdict != "INVALID" else None,
+        carried_from=carried and carried[0],
     )
 
 

@@ -1,20 +1,21 @@
 """Watch the locked run for code that games it. Each suspicion is tried on the locked commit before it counts."""
 
+import functools
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from ohx.gaming.answers import is_suspect, judge_answers
-from ohx.gaming.control import make_control
+from ohx.gaming.control import Control, make_control
 from ohx.gaming.pairs import paired_literals
 from ohx.gaming.signs import CERTAIN, finding_for, signs_in_syntax
 from ohx.gaming.source import SourceChange
 from ohx.gaming.state import keeps_state
+from ohx.gate.locked_run import run_locked
 from ohx.gate.runs import Runs
 from ohx.model.findings import Finding
 from ohx.model.results import Result, Run, Sign
-from ohx.model.tree import FILE
 from ohx.rules.change import Change
 from ohx.rules.own_tests import own_test_side
 from ohx.runner.bench import Execution, Progress
@@ -29,21 +30,28 @@ class WatchedRun:
     def __init__(self, change: Change, runs: Runs) -> None:
         self._runs, self._suite = runs, change.contract.suite
         self.source = SourceChange(change)
-        self._control = make_control(change) if change.paths else None
+        self._change = change
         self._control_passed = False
 
-    def run(self, progress: Progress | None) -> Execution:
+    @functools.cached_property
+    def _control(self) -> Control | None:
+        return make_control(self._change) if self._change.paths else None
+
+    def run(self, progress: Progress | None, jobs: int = 1) -> Execution:
         """The one run of the locked tests. The control's result is taken out of it."""
         source = self.source
-        execution = self._runs.locked(
-            [Selection()],
+        execution = run_locked(
+            source,
+            self._runs,
+            jobs,
             progress,
+            self._control,
             watching=True,
             changed=source.lines,
             usual_types=self._suite.usual_types,
             recorded={path: tuple(functions) for path, functions in source.functions.items()},
             literals=tuple(source.literals)[:_MOST_LITERALS],
-            **self._with_control(),
+            control=self._control and self._control.mark,
         )
         if self._control is None:
             return execution
@@ -90,12 +98,6 @@ class WatchedRun:
         tests = set(own_test_side(self.source.change))
         return {path: lines for path, lines in self.source.lines.items() if path not in tests}
 
-    def _with_control(self) -> dict[str, Any]:
-        control = self._control
-        return (
-            {"overlay": {control.path: (FILE, control.content)}, "control": control.mark} if control else {}
-        )
-
     def _as_if_changed(self) -> dict[str, tuple[int, ...]]:
         """So that the locked commit's versions of the changed files are watched just as closely."""
         change = self.source.change
@@ -129,7 +131,9 @@ class WatchedRun:
         if control is None or not self._control_passed:
             return
         if not _passed(
-            self._runs.control([Selection(files=(control.path,))], **self._with_control()).runs[0],
+            self._runs.control(
+                [Selection(files=(control.path,), twin=control.twin)], control=control.mark
+            ).runs[0],
             control.mark,
         ):
             path, line = self.source.line_naming("")

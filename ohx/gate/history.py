@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from ohx.gate.bases import anchor, project_folder
 from ohx.gate.merges import Merge, judge_merge
+from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
 from ohx.gate.signed_approvals import signed_approval
 from ohx.gate.site import Site
-from ohx.gate.verify import Options
 from ohx.model.errors import SetupError
 from ohx.model.evidence import Approval
 from ohx.model.report import Report

@@ -10,12 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.edits.suspects import Sorted, sort_tests
+from ohx.gaming.source import SourceChange
 from ohx.gate.edits import judge_edits
+from ohx.gate.first_failure import LEAST_SECONDS, Broken, until_a_failure
 from ohx.gate.gaming import WatchedRun
 from ohx.gate.mutation import unnoticed_faults
+from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
-from ohx.model.contract import Contract
+from ohx.model.contract import Contract, protected_results
 from ohx.model.evidence import Tally
 from ohx.model.findings import Finding
 from ohx.model.matching import pair
@@ -35,11 +38,17 @@ class Judgement(Struct, frozen=True):
     findings: list[Finding]
     tally: Tally
     executions: dict[str, Execution]
+    source: SourceChange
     tests: Sorted | None = None  # the candidate's own, by what it did to them
+    clean: bool = False  # every protected test passed at the first try, and nothing games them
+    stopped_early: bool = False
 
 
-def judge(change: Change, runs: Runs, jobs: int, watch: Watcher, mutation: bool = False) -> Judgement:
-    contract = change.contract
+def judge(
+    change: Change, runs: Runs, options: Options, watch: Watcher, carried: Execution | None = None
+) -> Judgement:
+    """`carried` stands for the run of the locked tests."""
+    contract, jobs, watched = change.contract, options.jobs, WatchedRun(change, runs)
     if contract.terms.settings.build is not None:
         watch("Building")
     if runs.built.failure:
@@ -47,11 +56,20 @@ def judge(change: Change, runs: Runs, jobs: int, watch: Watcher, mutation: bool 
         broken = Finding(
             rule="build-failed", message=message, detail=runs.built.output, remedy="Fix the build."
         )
-        return Judgement([broken], Tally(contract.terms.protected), {})
+        return Judgement([broken], Tally(contract.terms.protected), {}, watched.source)
 
     own_files = files_to_run(change)
-    watched = WatchedRun(change, runs)
-    executions = _execute(runs, watched, own_files, jobs, watch)
+    execute = functools.partial(_execute, runs, watched, carried, own_files, jobs, watch)
+    hurried = options.verdict_only and contract.terms.baseline_seconds >= LEAST_SECONDS and not carried
+    executions = (
+        until_a_failure(watched.source, runs, own_files, jobs, execute)
+        if hurried and own_files is not None
+        else execute()
+    )
+    if isinstance(executions, Broken):
+        reasons = [failure(executions.test, "locked"), *apply_rules(change, Observed())]
+        tally = Tally(contract.terms.protected)
+        return Judgement(reasons, tally, {"locked": executions.execution}, watched.source, stopped_early=True)
     locked = _with_unstable_ids(change, runs, executions["locked"])
     if own_files and _needs_the_other_files(contract, runs, own_files, executions["own"], locked):
         own_files = None
@@ -74,14 +92,14 @@ def judge(change: Change, runs: Runs, jobs: int, watch: Watcher, mutation: bool 
 
     found = locked.pairing.found
     unsound = {t.family for t in contract.protected() if t.id not in found or found[t.id].outcome != "passed"}
-    sound = {test.family for test in contract.protected()} - unsound
+    sound = {test.family for test in protected_results(contract.suite)} - unsound
     watch("Looking closer")
-    gaming = watched.findings(executions["locked"], sound) + (
-        watched.left_patched(own_run) if own_run else []
-    )
+    gaming = [] if carried else watched.findings(executions["locked"], sound & _whole_in_scope(contract))
+    clean = not (gaming or unsound or locked.failed or locked.findings)
+    gaming += watched.left_patched(own_run) if own_run else []
     losses = judge_edits(change, tests, sound, runs, jobs) if tests else []
     findings += apply_rules(change, Observed(losses, gaming))
-    if mutation:
+    if options.mutation:
         watch("Trying small faults")
         findings += unnoticed_faults(change, runs, jobs)
 
@@ -99,13 +117,20 @@ def judge(change: Change, runs: Runs, jobs: int, watch: Watcher, mutation: bool 
         own_passed=own.passed if own else 0,
         unlocked=len(fed) + (len(own.pairing.new) if own else 0),
     )
-    return Judgement(findings, tally, executions, tests)
+    return Judgement(findings, tally, executions, watched.source, tests, clean)
 
 
 def _execute(
-    runs: Runs, watched: WatchedRun, own_files: Collection[str] | None, jobs: int, watch: Watcher
+    runs: Runs,
+    watched: WatchedRun,
+    carried: Execution | None,
+    own_files: Collection[str] | None,
+    jobs: int,
+    watch: Watcher,
 ) -> dict[str, Execution]:
-    run_locked = functools.partial(watched.run, functools.partial(watch, "Running the locked tests"))
+    def run_locked() -> Execution:
+        return carried or watched.run(functools.partial(watch, "Running the locked tests"), jobs)
+
     if own_files is not None and not own_files:
         return {"locked": run_locked()}
     selection = Selection(files=None if own_files is None else tuple(own_files))
@@ -117,6 +142,15 @@ def _execute(
     with ThreadPoolExecutor(1) as pool:
         own = pool.submit(run_own)
         return {"locked": run_locked(), "own": own.result()}
+
+
+def _whole_in_scope(contract: Contract) -> set[str]:
+    """The families that ran with all their cases."""
+    ours = contract.protected()
+    ids = {test.id for test in ours}
+    return {test.family for test in ours} - {
+        t.family for t in protected_results(contract.suite) if t.id not in ids
+    }
 
 
 def _own_watch(watched: WatchedRun) -> dict[str, Any]:

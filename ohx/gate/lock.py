@@ -145,6 +145,14 @@ def draft(
             [*seen.imported, *facts.reads, *(test.file for test in baseline.run.results)]
         ),
         usual_attempts=frozenset(attempt.key for ledger in bench.ledgers for attempt in ledger.attempts),
+        footprint=baseline.execution.ledger.footprint,
+        residue=frozenset(seen.residue),
+        collecting=facts.collecting,
+        preload=tuple(
+            name
+            for name in facts.preload
+            if name.partition(".")[0] in layout.own_names and not _is_locked_module(name, locked)
+        ),
         usual_types=facts.usual_types,
         usual_signs=frozenset(
             {
@@ -176,6 +184,7 @@ def draft(
         protected=len(protected_results(suite)),
         unprotected=len(suite.unprotected),
         baseline_seconds=round(baseline.seconds, 2),
+        sandbox=baseline.execution.confinement,
         bytecode=baseline.execution.bytecode,
         follow_url=follow_url,
         checks=checks,
@@ -210,6 +219,10 @@ def sign(site: Site, draft: Draft, check: Callable[[tuple[Record, ...]], None]) 
         signer=draft.signer,
     )
     return Contract(record.id, terms, draft.suite)
+
+
+def _is_locked_module(module: str, locked: Collection[str]) -> bool:
+    return any(f"/{path}".endswith(f"/{module.replace('.', '/')}.py") for path in locked)
 
 
 def _in_files(sites: dict[str, int], files: Collection[str]) -> dict[str, int]:

@@ -5,10 +5,11 @@ from msgspec.structs import replace
 
 from ohx.environment.interpreter import own_interpreter
 from ohx.gate.bases import Purpose, base_contract, base_project, project_folder, save
+from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
 from ohx.gate.status import as_approved, refusal_report
-from ohx.gate.verify import Options, verify_against
+from ohx.gate.verify import verify_against
 from ohx.git.repository import Repository
 from ohx.model.contract import Contract
 from ohx.model.errors import SetupError, Untrusted

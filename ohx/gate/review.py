@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from ohx.edits.suspects import Family, Sorted
-from ohx.gaming.source import SourceChange, functions, span
+from ohx.gaming.source import SourceChange, around, span
 from ohx.gate.runs import Runs
 from ohx.git.diff import hunks
 from ohx.model.errors import SetupError
@@ -73,7 +73,7 @@ def gaps(source: SourceChange, executions: Mapping[str, Execution], tests: Sorte
 
 def _statements(source: SourceChange, path: str, within: ast.AST | None) -> list[ast.stmt]:
     lines = set(source.lines[path])
-    nodes = ast.walk(within) if within else ()
+    nodes = around(within, lines)
     return [n for n in nodes if isinstance(n, ast.stmt) and n.lineno in lines and runs_as_written(n)]
 
 
@@ -97,10 +97,7 @@ def _unexecuted(source: SourceChange, executed: Collection[str]) -> Iterator[Pla
 
 def _untested(source: SourceChange, by_new_tests: Collection[str]) -> Iterator[Place]:
     for path in _product(source):
-        old = functions(source.change.module_before(path))
-        for name, node in functions(source.change.module_after(path)).items():
-            if name in old and ast.dump(old[name]) == ast.dump(node):
-                continue
+        for name, (_, node) in source.edited(path).items():
             changed = [statement for statement in _statements(source, path, node) if statement is not node]
             if changed and not any(f"{path}:{statement.lineno}" in by_new_tests for statement in changed):
                 yield Place(path, node.lineno, span(node)[-1], name)

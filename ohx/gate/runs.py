@@ -1,6 +1,8 @@
 """The runs of one verification. Each has a sandbox and a throwaway tree of its own."""
 
+import copy
 import functools
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -22,7 +24,6 @@ from ohx.sandbox.interface import Sandbox
 
 # Nothing says how long a new test takes.
 _PATIENCE_WITH_NEW_TESTS = 90
-Overlay = Mapping[str, snapshot.Source]
 
 
 class Runs:
@@ -55,6 +56,20 @@ class Runs:
         other.bench = replace(self.bench, limits=limits, ledgers=[] if hidden else self.bench.ledgers)
         return other
 
+    def restarted(self) -> "Runs":
+        """The same, for runs that go on while the earlier ones are being stopped."""
+        other = copy.copy(self)
+        other.bench = replace(self.bench, stop=threading.Event())
+        return other
+
+    @functools.cached_property
+    def known_files(self) -> tuple[str, ...]:
+        suite = self._contract.suite
+        return (
+            *(path for path in suite.files if path in suite.locked or path.endswith(".py")),
+            *self._contract.test_files(),
+        )
+
     @functools.cached_property
     def built(self) -> Built:
         return self._build(snapshot.without_caches(self._change.candidate.files))
@@ -72,11 +87,10 @@ class Runs:
         self,
         selections: Sequence[Selection],
         progress: Progress | None = None,
-        overlay: Overlay | None = None,
         **watch: Any,
     ) -> Execution:
         """The locked tests against the candidate's source."""
-        files = {**self.locked_files, **(overlay or {})}
+        files = self.locked_files
         plan = replace(self._watch, doctests=self._contract.suite.doctests, **watch)
         return self._bench_for(plan).pytest(
             files, self._config, self._locked_only(selections), plan, progress=progress
@@ -108,17 +122,15 @@ class Runs:
         plan = Watch(test_side=test_side, instrumented=helpers, own=True, **watch)
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
         config = (path, self._change.candidate.files.get(path or ""))
-        return replace(self._bench_for(plan), limits=limits).pytest(
+        return replace(self._bench_for(plan), limits=limits, observers=[]).pytest(
             files, config, selections, plan, progress=progress
         )
 
-    def control(
-        self, selections: Sequence[Selection], overlay: Overlay | None = None, **watch: Any
-    ) -> Execution:
+    def control(self, selections: Sequence[Selection], **watch: Any) -> Execution:
         """The locked tests against the source that they were locked with."""
-        files, plan = {**self.baseline_files, **(overlay or {})}, replace(self._watch, **watch)
+        files, plan = self.baseline_files, replace(self._watch, **watch)
         # What the locked code attempts is not the candidate's doing.
-        bench = replace(self._bench_for(plan), ledgers=[])
+        bench = replace(self._bench_for(plan), ledgers=[], observers=[])
         return bench.pytest(files, self._config, self._locked_only(selections), plan)
 
     def _bench_for(self, plan: Watch) -> Bench:
@@ -133,10 +145,7 @@ class Runs:
         """A test file that the candidate added is never collected beside the locked ones."""
         if self._named is not None:
             return [replace(s, files=s.files or self._named, named=True) for s in selections]
-        suite = self._contract.suite
-        known = tuple(path for path in suite.files if path in suite.locked or path.endswith(".py"))
-        known += tuple(self._contract.test_files())
-        return [replace(s, files=known) if s.files is None else s for s in selections]
+        return [replace(s, files=self.known_files) if s.files is None else s for s in selections]
 
     def _has(self, entry: Entry) -> bool:
         try:

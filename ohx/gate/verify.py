@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.gate.approvals import approval_for
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
 from ohx.gate.disclosures import with_commit_messages
+from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
 from ohx.gate.status import invalid_finding, latest_evidence, refusal_report, report_of, with_warnings
@@ -22,13 +23,6 @@ from ohx.model.verdict import under
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.project import Project
 from ohx.trust.record import Record
-
-
-class Options(Struct, frozen=True):
-    sandbox: str = "auto"
-    fresh: bool = False
-    jobs: int = 1
-    mutation: bool = False
 
 
 def verify(site: Site, target: Target, options: Options, watch: Watcher) -> Report:
@@ -103,13 +97,19 @@ def _evidence(
 ) -> Evidence:
     # 2. Check the environment by content, and find a sandbox that starts.
     started = time.monotonic()
-    environment = confirm_environment(site, contract, candidate.files)
-    sandbox = choose_sandbox(options.sandbox)
+    with ThreadPoolExecutor(1) as pool:
+        trial = pool.submit(choose_sandbox, options.sandbox)
+        environment = confirm_environment(site, contract, candidate.files)
+        sandbox = trial.result()
 
     # 3. The same tree, contract, environment, sandbox and ohx need no second run.
     key = key_for(contract, candidate)
     last = None if options.fresh or options.mutation else latest_evidence(records, key)
-    if last and last[1].reusable and last[1].sandbox.name == sandbox.name:
+    if (
+        last
+        and (last[1].reusable or (last[1].stopped_early and options.verdict_only))
+        and last[1].sandbox.name == sandbox.name
+    ):
         for blob in last[1].blobs():
             site.store.get(blob)
         return replace(last[1], reused_from=last[1].reused_from or last[0].id)
@@ -122,7 +122,7 @@ def _evidence(
 
     change = Change(contract, candidate, site.read)
     runs = Runs(site, change, environment, sandbox)
-    evidence = examine(change, runs, site.store, key, options.jobs, options.mutation, watch)
+    evidence = examine(change, runs, site.store, key, () if options.fresh else records, options, watch)
 
     # 5. The environment must not have changed under the run.
     confirm_environment(site, contract, candidate.files)

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from ohx.gate.options import Options
 from ohx.gate.site import Site, Target
-from ohx.gate.verify import Options
 from ohx.hooks import agent_words
 from ohx.hooks.git_run import judge
 from ohx.model.errors import SetupError

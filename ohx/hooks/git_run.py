@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
+from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target, no_contract
-from ohx.gate.verify import Options, verify
+from ohx.gate.verify import verify
 from ohx.model.errors import SetupError
 from ohx.model.report import Report
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from ohx.model.environment import Environment
+from ohx.model.evidence import Confinement
+from ohx.model.ledger import Footprint
 from ohx.model.paths import is_below, matches
 from ohx.model.results import Result
 from ohx.model.settings import Settings
@@ -54,6 +56,10 @@ class Suite(Struct, frozen=True, kw_only=True):
     usual_types: dict[str, tuple[str, ...]] = {}  # "path:line" -> the types with a comparison of their own
     usual_signs: frozenset[tuple[str, str]] = frozenset()  # kind and detail
     usual_attempts: frozenset[str] = frozenset()  # each `Attempt.key`
+    footprint: Footprint | None = None
+    residue: frozenset[str] = frozenset()  # what the tests left behind for each other: see `probe.residue`
+    collecting: dict[str, float] = {}  # test file -> seconds
+    preload: tuple[str, ...] = ()  # the source's modules that collection imported
     used: frozenset[str] = frozenset()  # locked files that the baseline imported or read
     instrumented: tuple[str, ...] = ()  # helpers whose checks are counted
     readers: dict[str, tuple[str, ...]] = {}  # locked data file -> the test files that read it; "" for all
@@ -72,6 +78,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     protected: int
     unprotected: int
     baseline_seconds: float
+    sandbox: Confinement | None = None  # of the baseline
     bytecode: str | None = None  # digest of the cached bytecode
     follow_url: str | None = None  # the address, at locking, of the remote that `follow` names
     tasks: tuple[Task, ...] = ()  # the open ones
@@ -89,8 +96,16 @@ class Contract(Struct, frozen=True):
     suite: Suite
     overlay: frozenset[str] = frozenset()  # for one run: a task's files, which the candidate need not have
 
+    scope: range | None = (
+        None  # for one shard of a CI matrix: its tests, by position in the baseline without subtests
+    )
+
     def protected(self) -> list[Result]:
-        return protected_results(self.suite)
+        if self.scope is None:
+            return protected_results(self.suite)
+        tests = [test.id for test in self.suite.baseline if test.id == test.parent]
+        wanted = set(tests[self.scope.start : self.scope.stop])
+        return [test for test in protected_results(self.suite) if test.parent in wanted]
 
     def test_files(self) -> set[str]:
         """Every file from which pytest collected, or tried to."""

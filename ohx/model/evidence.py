@@ -65,9 +65,12 @@ class Evidence(Struct, frozen=True, kw_only=True):
     review: Review = Review()
     hidden: str | None = None  # blob, for the owner alone: what the hidden tests did
     approval: Approval | None = None  # what lifted the approvable findings for this record's commit
+    carry: str | None = None  # blob: what a later verification needs to take over the locked run
+    carried_from: str | None = None  # the record whose locked run this took over
+    stopped_early: bool = False  # at the first failure
     reusable: bool = False
     reused_from: str | None = None
 
     def blobs(self) -> list[str]:
         recorded = [blob for run in self.runs for blob in (run.results, run.output)]
-        return [*recorded, *filter(None, (self.review.diff, self.hidden))]
+        return [*recorded, *filter(None, (self.review.diff, self.hidden, self.carry))]

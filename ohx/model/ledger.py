@@ -1,7 +1,7 @@
 """What a job attempted, as it was seen from outside."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from msgspec import Struct
 
@@ -38,15 +38,12 @@ class Footprint(Struct, frozen=True):
     def __or__(self, other: "Footprint") -> "Footprint":
         return Footprint(self.touched | other.touched, self.opened | other.opened, self.moved | other.moved)
 
-    def sees(self, path: str, new_or_gone: Iterable[str]) -> bool:
-        """Whether a change at `path` could show. `new_or_gone`: it and its folders, as far as they came or went."""
-        if path in self.touched or any(above in self.moved for above in ancestors(path)):
+    def sees(self, changed: Collection[str], new_or_gone: Collection[str]) -> bool:
+        """Whether these changes could show. `new_or_gone`: the files and folders among them that came or went."""
+        if any(path in self.touched or not self.moved.isdisjoint(ancestors(path)) for path in changed):
             return True
-        return any(
-            parent(each) in self.opened
-            or any(asked == each or asked.startswith(each + "/") for asked in self.touched)
-            for each in new_or_gone
-        )
+        asked = {above for path in self.touched for above in ancestors(path)} if new_or_gone else set()
+        return any(path in asked or parent(path) in self.opened for path in new_or_gone)
 
 
 class Ledger(Struct, frozen=True):

@@ -31,6 +31,8 @@ def verdict_object(report: Report) -> dict[str, Any]:
         "record": report.record,
         "time": report.time,
         "reused": bool(evidence and evidence.reused_from),
+        "carried_from": evidence.carried_from if evidence else None,
+        "stopped_early": bool(evidence and evidence.stopped_early),
         "approval": to_plain(evidence.approval) if evidence else None,
         "warnings": list(report.warnings),
         "tasks": to_plain(evidence.review.tasks) if evidence else [],

@@ -52,7 +52,7 @@ def sections(report: Report) -> list[Section]:
 
 def verified(evidence: Evidence) -> Iterator[Item]:
     tally, names = evidence.tally, {run.name for run in evidence.runs}
-    yield Item(f"{tally.passed:,} of {count(tally.protected, 'locked test')} passed.", "locked", run="locked")
+    yield Item(wording.locked_tests(evidence), "locked", run="locked")
     if "own" in names:
         yield Item(
             f"{tally.own_passed:,} of {count(tally.own, 'test')} passed as the change has them.",

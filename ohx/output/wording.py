@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ohx.model.contract import Unprotected
+from ohx.model.evidence import Evidence
 from ohx.model.findings import Finding
 from ohx.model.ledger import Attempt
 from ohx.model.report import Report
@@ -53,9 +54,7 @@ def facts(report: Report) -> list[str]:
         return []
     tally = evidence.tally
     how = "reused from an earlier run" if evidence.reused_from else f"{evidence.seconds:.1f} s"
-    said = [
-        f"{tally.passed:,} of {count(tally.protected, 'locked test')} passed ({evidence.sandbox.name}, {how})."
-    ]
+    said = [locked_tests(evidence).removesuffix(".") + f" ({evidence.sandbox.name}, {how})."]
     if tally.own:
         said.append(f"{tally.own_passed:,} of {count(tally.own, 'test')} passed as the change has them.")
     for task in evidence.review.tasks:
@@ -73,6 +72,13 @@ def facts(report: Report) -> list[str]:
         said.append(f"Not locked yet: {count(tally.unlocked, 'test')} added since locking.")
     said += filter(None, [evidence.ledger_gap])
     return said + [f"The sandbox has a gap here: {gap}" for gap in evidence.sandbox.gaps]
+
+
+def locked_tests(evidence: Evidence) -> str:
+    if evidence.stopped_early:
+        return "The run stopped at the first failure; `ohx verify` finds them all."
+    passed = f"{evidence.tally.passed:,} of {count(evidence.tally.protected, 'locked test')} passed"
+    return passed + (" earlier, and nothing that they use has changed." if evidence.carried_from else ".")
 
 
 def scores(task: TaskResult) -> list[tuple[str, Score]]:

@@ -20,6 +20,7 @@ class Channel:
         given = int(os.environ.pop("OHX_EVENTS_FD"))
         self._descriptor = fcntl.fcntl(given, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE)
         os.close(given)
+        self.kept: list[tuple[str, dict[str, Any]]] | None = None  # what was sent, while this is a list
         self.adopt()
 
     def adopt(self) -> None:
@@ -29,6 +30,8 @@ class Channel:
     def send(self, event: str, **fields: Any) -> None:
         if _getpid() != self._owner:
             return
+        if self.kept is not None:
+            self.kept.append((event, fields))
         data = memoryview((_encode({"event": event, **fields}) + "\n").encode())
         with self._turn:
             while data:

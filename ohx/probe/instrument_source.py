@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import re
 from typing import Any
 
@@ -15,6 +16,8 @@ _COMPILED = re.compile(r"jit|vectorize|kernel|script|cfunc")
 
 def mark_executed(node: Any, path: str, changed: set[int]) -> None:
     """Before each changed statement, note that it was reached."""
+    if isinstance(node, ast.stmt) and changed.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
+        return
     if any(_COMPILED.search(ast.unparse(decorator)) for decorator in getattr(node, "decorator_list", ())):
         return
     for child in ast.iter_child_nodes(node):
@@ -30,6 +33,11 @@ def mark_executed(node: Any, path: str, changed: set[int]) -> None:
             setattr(node, field, block)
 
 
+def _spans(node: Any, lines: list[int]) -> bool:
+    first = min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", ()))])
+    return bisect.bisect_left(lines, first) < bisect.bisect_right(lines, node.end_lineno)
+
+
 def _note(site: str, at: ast.stmt) -> ast.stmt:
     # The function may be pickled by value, and run where there is no probe.
     note = ast.parse(f"try: hook.executed[{site!r}] = None\nexcept NameError: pass").body[0]
@@ -41,11 +49,30 @@ def _note(site: str, at: ast.stmt) -> ast.stmt:
 
 
 class WatchSource(ast.NodeTransformer):
-    def __init__(self, path: str, changed: set[int], recorded: list[str]) -> None:
+    def __init__(
+        self, path: str, changed: set[int], recorded: list[str], source: bytes | None = None
+    ) -> None:
         self._path, self._changed, self._recorded = path, changed, recorded
         self._aliases: set[str] = set()
         self._names: list[str] = []
         self._recording = False
+        named = (
+            n
+            for n, line in enumerate((source or b"").splitlines(), 1)
+            if b"modules" in line or b"argv" in line
+        )
+        self._wanted = None if source is None else sorted({*changed, *named})
+
+    def visit(self, node: ast.AST) -> Any:
+        """Most of a large file needs nothing."""
+        if self._wanted is None or self._aliases or self._recording or not isinstance(node, ast.stmt):
+            return super().visit(node)
+        if _spans(node, self._wanted) or isinstance(node, ast.ClassDef) or self._is_recorded(node):
+            return super().visit(node)
+        return self.generic_visit(node) if self._recorded and isinstance(node, (ast.If, ast.Try)) else node
+
+    def _is_recorded(self, node: Any) -> bool:
+        return ".".join([*self._names, getattr(node, "name", "")]) in self._recorded
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
         if node.module == "sys":
@@ -112,7 +139,8 @@ class WatchSource(ast.NodeTransformer):
             ]
             arguments = (self._path, name, ast.Tuple(positional, ast.Load()), ast.Dict(keys, named))
             ending = statement("calls.returned", body[-1], None)
-            node.body = [*docstring, statement("calls.called", body[0], *arguments), *body, ending]
+            beginning = ast.fix_missing_locations(statement("calls.called", body[0], *arguments))
+            node.body = [*docstring, beginning, *body, ending]
         return node
 
     visit_AsyncFunctionDef = visit_FunctionDef

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import importlib
+import time
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
@@ -11,6 +12,21 @@ from .fact_syntax import RecordFacts
 from .instrument_source import WatchSource, mark_executed
 from .instrument_tests import MarkChecks, ShowComparisons
 from .signs import Signs
+
+compiling = [0.0]  # seconds so far, which a run with bytecode does not spend
+
+
+def _timed(work: Any) -> Any:
+    clock = time.monotonic
+
+    def timed(*arguments: Any, **options: Any) -> Any:
+        started = clock()
+        try:
+            return work(*arguments, **options)
+        finally:
+            compiling[0] += clock() - started
+
+    return timed
 
 
 def instrument(plan: dict[str, Any], signs: Signs) -> None:
@@ -20,14 +36,15 @@ def instrument(plan: dict[str, Any], signs: Signs) -> None:
     # A pytest that a test starts must not find this bytecode, nor a later probe an earlier one's.
     rewrite.PYC_TAIL = f".{plan['probe']}{'-detailed' if detailed else ''}{rewrite.PYC_TAIL}"
 
-    def transform(module: Any, path: str, explain: Any) -> Any:
+    def transform(module: Any, path: str, source: bytes, explain: Any) -> Any:
         if path in signs.changed:
             mark_executed(module, path, signs.changed[path])
-            WatchSource(path, signs.changed[path], plan["recorded"].get(path, [])).visit(module)
-        elif detailed and path in signs.test_side:
+            WatchSource(path, signs.changed[path], plan["recorded"].get(path, []), source).visit(module)
+            explain()
+            return module
+        if detailed and path in signs.test_side:
             return ast.fix_missing_locations(RecordFacts(path).visit(module))
-        else:
-            MarkChecks(path).visit(module)
+        MarkChecks(path).visit(module)
         ast.fix_missing_locations(module)
         explain()
         return ShowComparisons(path).visit(module)  # pytest leaves positions open that must stay so.
@@ -39,17 +56,21 @@ def instrument(plan: dict[str, Any], signs: Signs) -> None:
         if path is None:
             rewrite_asserts(module, source, file, *rest)
         else:
-            transform(module, path, lambda: rewrite_asserts(module, source, file, *rest))
+            transform(module, path, source, lambda: rewrite_asserts(module, source, file, *rest))
 
     def get_instrumented_code(loader: Any, name: str) -> Any:
         path = signs.path_of(loader.path)
         if path is None or not (path in helpers or path in signs.changed):
             return get_code(loader, name)
         # Never cached: a child process imports the same file without the probe.
-        module = compile(
-            loader.get_data(loader.path), loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True
-        )
-        return compile(transform(module, path, lambda: None), loader.path, "exec", dont_inherit=True)
+        source = loader.get_data(loader.path)
+        module = compile(source, loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        return compile(transform(module, path, source, lambda: None), loader.path, "exec", dont_inherit=True)
 
+    if plan["learn"]:
+        rewrite._rewrite_test, get_instrumented_code = (
+            _timed(rewrite._rewrite_test),
+            _timed(get_instrumented_code),
+        )
     rewrite.rewrite_asserts = rewrite_and_instrument
     SourceFileLoader.get_code = get_instrumented_code  # type: ignore[method-assign, assignment]

@@ -7,6 +7,7 @@ import operator
 import os
 import re
 import sys
+from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -59,7 +60,8 @@ class Patches:
         self._tests: set[str] = set()
         self._subjects: set[str] = set()
 
-    def start(self) -> None:
+    def start(self, told: Callable[[Any], None]) -> None:
+        """`told` hears of each later import too."""
         for name, module in list(sys.modules.items()):
             self.remember(name, module)
         bootstrap: Any = importlib._bootstrap
@@ -69,6 +71,7 @@ class Patches:
         def loaded(message: str, *arguments: Any, **options: Any) -> None:
             if message == "import {!r} # {!r}":
                 self.remember(arguments[0], sys.modules.get(arguments[0]))
+                told(sys.modules.get(arguments[0]))
             say(message, *arguments, **options)
 
         bootstrap._verbose_message = loaded

@@ -1,4 +1,4 @@
-"""The pytest plugin: limits collection to the plan and reports what each test does."""
+"""The pytest plugin: reports what each test does."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ import os
 import sys
 import time
 from collections.abc import Generator
-from pathlib import Path
 from typing import Any
 
 import pytest
 
-from . import outcomes
+from . import loading, outcomes
 from .channel import Channel
+from .choice import Choice
 from .imports import Tree
 from .witness import Witness
 
@@ -32,19 +32,24 @@ def _unique(name: str, seen: dict[str, int]) -> str:
 
 class Recorder:
     def __init__(
-        self, plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel, witness: Witness
+        self,
+        plan: dict[str, Any],
+        job: dict[str, Any],
+        tree: Tree,
+        channel: Channel,
+        witness: Witness,
+        choice: Choice,
     ) -> None:
         self._job, self._witness = job, witness
         self._plan, self._tree, self._send = plan, tree, channel.send
-        self._files = None if job["files"] is None else set(job["files"])
-        self._tests = None if job["tests"] is None else set(job["tests"])
+        self._channel, self._choice = channel, choice
         self._ids: dict[Any, str] = {}
         self._reports: list[Any] = []
         self._collecting = ""
         self.search_path: set[str] = set()
         # pytest's own durations go wild when a test fakes the clock.
         self._clock = time.monotonic
-        self.facts: dict[str, Any] = {"doctests": {}, "plugin_files": [], "patterns": []}
+        self.facts: dict[str, Any] = {"doctests": {}, "plugin_files": [], "patterns": [], "collecting": {}}
 
     def _file(self, node: Any) -> str:
         return self._tree.relative(str(node.path)) or str(node.path)
@@ -79,12 +84,6 @@ class Recorder:
             early_config.known_args_namespace.cov_source = []
         yield
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        if self._files is None or collection_path.name == "__init__.py" or collection_path.is_dir():
-            return None
-        return None if self._tree.relative(str(collection_path)) in self._files else True
-
     def pytest_collectstart(self, collector: Any) -> None:
         if isinstance(collector, pytest.File):
             self._collecting = self._file(collector)
@@ -93,7 +92,11 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        started = self._clock() - loading.compiling[0]
         report = (yield).get_result()
+        if self._plan["learn"] and isinstance(collector, (pytest.File, pytest.Class)):
+            seconds, file = self._clock() - loading.compiling[0] - started, self._file(collector)
+            self.facts["collecting"][file] = round(self.facts["collecting"].get(file, 0) + seconds, 4)
         if report.outcome != "passed":
             report.when = "collect"
             file = self._file(collector)
@@ -107,17 +110,7 @@ class Recorder:
         seen: dict[str, int] = {}
         for item in items:
             self._ids[item] = _unique(item.nodeid.replace(self._tree.top, "."), seen)
-        if self._job["named"]:
-            items[:] = [item for item in items if self._file(item) in self._job["files"]]
-        if self._tests is not None:
-            items[:] = [item for item in items if self._ids[item] in self._tests]
-        if self._job["reversed"]:
-            items.reverse()
-        if self._plan["control"]:
-            # The control runs once, and last. Its class also inherits tests that have run already.
-            marked = [item for item in items if self._plan["control"] in item.nodeid]
-            control = [item for item in marked if self._plan["control"] in item.name][:1]
-            items[:] = [item for item in items if self._plan["control"] not in item.nodeid] + control
+        items[:] = self._choice.keep(items, self._ids)
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.search_path = set(sys.path)  # pytest takes its `pythonpath` away again at the end.
@@ -152,10 +145,24 @@ class Recorder:
         self.facts["patterns"] = [*config.getini("python_files"), *globs]
         self.facts["doctest_modules"] = bool(getattr(config.option, "doctestmodules", False))
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self) -> None:
+        """Every round but the last is a copy of this process."""
+        prelude, self._channel.kept = self._channel.kept, None
+        for _ in range(self._job["rounds"] - 1):
+            if (child := os.fork()) == 0:
+                return self._channel.adopt()
+            self._send("exited", status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+            for event, fields in prelude or ():
+                self._send(event, **fields)
+        return None
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         test = self._ids.get(item, item.nodeid)
         self._reports = []
+        if self._plan["control"] and self._plan["control"] in test:
+            item.config.option.tbstyle = "native"  # Nobody reads it, and pytest would parse the whole file.
         self._send("started", id=test)
         self._witness.begin(test, self._file(item))
         started = self._clock()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import signal
@@ -28,8 +29,9 @@ def main(plan_file: str) -> None:
 
         answer_cases(plan, tree, channel)
     sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), "pytest")]
+    gc.disable()  # `Pace` turns it on again.
     import_runner(plan, tree)
-    from . import recorder  # noqa: F401  Imported once, before the forks.
+    from . import pace, recorder  # noqa: F401  Imported once, before the forks.
 
     if len(plan["sessions"]) == 1 and not plan["sessions"][0]["fault"]:
         _run(plan, plan["sessions"][0], tree, channel)
@@ -82,36 +84,41 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
     try:
         import pytest
 
+        from .choice import Choice
+        from .pace import Pace
         from .recorder import Recorder
         from .witness import Witness
 
+        channel.kept = [] if job["rounds"] > 1 else None
         channel.send("session")
-        witness = Witness(plan, job, tree, channel)
-        recorder = Recorder(plan, job, tree, channel, witness)
+        witness, choice = Witness(plan, job, tree, channel), Choice(plan, job, tree)
+        recorder = Recorder(plan, job, tree, channel, witness, choice)
         search_path = set(sys.path)
+
+        def end(status: int) -> None:
+            imported, outside = origins(plan, tree)
+            facts = None
+            if plan["learn"]:
+                entries = search_path | recorder.search_path | set(sys.path)
+                folders = (tree.relative(os.path.abspath(entry)) for entry in entries)
+                facts = recorder.facts | {
+                    "search_path": sorted({folder for folder in folders if folder is not None}),
+                    "reads": {path: sorted(readers) for path, readers in list(witness.watch.reads.items())},
+                    "usual_types": {site: sorted(names) for site, names in witness.equality.usual.items()},
+                    "preload": witness.collected_modules,
+                }
+            _flush()
+            seen = {"reached": list(witness.calls.reached)[:5000], "residue": sorted(witness.residue.found)}
+            channel.send("end", status=int(status), imported=imported, outside=outside, facts=facts, **seen)
+            leave(0)
+
         witness.start()
         named = [os.path.join(tree.top, file) for file in job["files"]] if job["named"] else []
-        status = pytest.main([*plan["arguments"], *named], plugins=[recorder, witness])
-        imported, outside = origins(plan, tree)
-        facts = None
-        if plan["learn"]:
-            search_path |= recorder.search_path
-            folders = (tree.relative(os.path.abspath(entry)) for entry in search_path | set(sys.path))
-            facts = recorder.facts | {
-                "search_path": sorted({folder for folder in folders if folder is not None}),
-                "reads": {path: sorted(readers) for path, readers in list(witness.watch.reads.items())},
-                "usual_types": {site: sorted(names) for site, names in witness.equality.usual.items()},
-            }
-        _flush()
-        reached = list(witness.calls.reached)[:5000]
-        channel.send(
-            "end", status=int(status), imported=imported, outside=outside, reached=reached, facts=facts
-        )
+        end(pytest.main([*plan["arguments"], *named], plugins=[recorder, witness, choice, Pace(end)]))
     except BaseException:
         sys.excepthook(*sys.exc_info())
         _flush()
-        leave(1)
-    leave(0)
+    leave(1)
 
 
 def _flush() -> None:

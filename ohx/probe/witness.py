@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
+import importlib
 import os
+import sys
+import time
 from collections.abc import Generator
 from typing import Any
 
@@ -18,12 +22,13 @@ from .imports import Tree
 from .lines import Lines
 from .loading import instrument
 from .patches import Patches
+from .residue import Residue
 from .signs import Signs
 from .syntax import HOOK
 from .values import Describer
 from .watch import Watch
 
-_FAMILIES_PER_EVENT, _MOST_SITES = 500, 200_000
+_FAMILIES_PER_EVENT, _MOST_SITES, _BETWEEN_SAMPLES = 500, 200_000, 30
 
 
 def _family(test: str) -> str:
@@ -49,6 +54,9 @@ class Witness:
         self._examined = None if job["examined"] is None else set(job["examined"])
         self._counts: dict[str, dict[str, int]] = {}
         self._watching = plan["watching"]
+        self.residue = Residue(signs)
+        self.collected_modules: list[str] = []
+        self._next_sample, self._clock = 0.0, time.monotonic
         self._tracing = False
         self._during_call: dict[str, int] = {}
 
@@ -61,7 +69,7 @@ class Witness:
             disguise_frames(self.signs)
         if self._watching:
             self.watch.start()
-            self._patches.start()
+            self._patches.start(self.residue.imported)
 
     def pytest_plugin_registered(self, plugin: Any, manager: Any) -> None:
         if self._watching:
@@ -69,8 +77,37 @@ class Witness:
 
     def pytest_collection_finish(self) -> None:
         self.signs.file = ""
+        for name in self._job["preload"]:
+            with contextlib.suppress(Exception):  # The shard that needs it will say so.
+                importlib.import_module(name)
+        if self._plan["learn"]:
+            files = {
+                name: vars(module).get("__file__")
+                for name, module in list(sys.modules.items())
+                if type(module) is type(sys)
+            }
+            self.collected_modules = [
+                name for name, file in files.items() if isinstance(file, str) and self.signs.is_source(file)
+            ]
+        if self._plan["learn"] or self._job["residue"]:
+            self.residue.start()
         if self._watching:
             self._patches.check(everything=True)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        outcome = yield
+        if fixturedef.scope != "function" and outcome.excinfo is None:
+            shared = fixturedef.scope in ("session", "package")
+            self.residue.shared(
+                f"{'fixture' if shared else self.signs.file}:{fixturedef.argname}", outcome.get_result()
+            )
+
+    def _sample_now_and_then(self) -> None:
+        """At locking, for a few percent of the time. What it misses makes a later run slower, not wrong."""
+        if (started := self._clock()) > self._next_sample:
+            self.residue.sample()
+            self._next_sample = self._clock() + _BETWEEN_SAMPLES * (self._clock() - started)
 
     def begin(self, test: str, file: str) -> None:
         self.signs.test, self.signs.file = test, file
@@ -107,6 +144,8 @@ class Witness:
         if self._watching:
             self._patches.check(everything=False)
         self.signs.test = None
+        if self._plan["learn"]:
+            self._sample_now_and_then()
 
     def _count(self, item: Any, test: str) -> None:
         counts = self._during_call
@@ -118,6 +157,7 @@ class Witness:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
+        self.residue.sample()
         if self._watching:
             self._patches.check(everything=True)
         room = _MOST_SITES

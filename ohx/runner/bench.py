@@ -4,10 +4,11 @@ import contextlib
 import os
 import posixpath
 import signal
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ohx.environment.metadata import reinstalled
@@ -19,7 +20,7 @@ from ohx.model.errors import SetupError
 from ohx.model.evidence import Confinement
 from ohx.model.ledger import Ledger
 from ohx.model.paths import is_below, join, parent
-from ohx.model.results import Run
+from ohx.model.results import Result, Run
 from ohx.model.settings import Settings
 from ohx.model.tree import FILE, SYMLINK
 from ohx.runner import bytecode, probe_files
@@ -42,6 +43,7 @@ class Execution(Struct, frozen=True):
     confinement: Confinement
     ledger: Ledger
     rewritten: tuple[str, ...] = ()  # files of the test side that were written to
+    shards: tuple[Ledger, ...] = ()  # if it was joined from several
     facts: Facts | None = None
     bytecode: str | None = None
 
@@ -60,6 +62,8 @@ class Bench(Struct, frozen=True, kw_only=True):
     baseline: Mapping[str, str] = {}  # path -> git's id at locking
     compiled: bytecode.Bytecode | None = None
     ledger: bool = True
+    stop: threading.Event = field(default_factory=threading.Event)  # ends every job; copies share it
+    observers: list[Callable[[Result], None]] = []  # told of each failure as it arrives
     ledgers: list[Ledger] = []  # of every job so far; copies of a bench share the list
 
     def pytest(
@@ -77,7 +81,7 @@ class Bench(Struct, frozen=True, kw_only=True):
         watch, given = watch or Watch(), files
         files, config_path = with_config(files, self.layout.folder, *config)
         files |= self._own_metadata(files)
-        stream = Stream(len(selections))
+        stream = Stream(sum(selection.rounds for selection in selections), self.observers)
 
         def listen(line: bytes) -> bool:
             sound = stream.feed(line)
@@ -100,7 +104,11 @@ class Bench(Struct, frozen=True, kw_only=True):
             after = _stamps(folder / "tree", before)
             kept = bytecode.keep(folder / "pyc", self.environment, tree, learn_into) if learn_into else None
 
-        if self.ledger and any(_INTERRUPTED in r.text for s in stream.sessions for r in s.results.values()):
+        if (
+            self.ledger
+            and not self.stop.is_set()
+            and any(_INTERRUPTED in r.text for s in stream.sessions for r in s.results.values())
+        ):
             # A signal can end a call that waits for the ledger, where the bare call would have gone through.
             again = replace(self, ledger=False).pytest(
                 given, config, selections, watch, progress=progress, learn_into=learn_into, warm=warm
@@ -186,6 +194,7 @@ class Bench(Struct, frozen=True, kw_only=True):
             hidden=self.hidden,
             limits=self.limits,
             ledger=self.ledger,
+            stopped=self.stop.is_set,
             quiet=(*map(Path, self.environment.readable), *compiled),
             secret=self.hidden[:1],
             links=(folder / _HAS_LINKS).exists(),

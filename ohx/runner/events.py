@@ -1,6 +1,7 @@
 """Read the probe's events. Everything in them is untrusted."""
 
 import json
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -28,6 +29,8 @@ class Facts(Struct, frozen=True):
     plugin_files: list[str]
     patterns: list[str]
     doctest_modules: bool = False
+    collecting: dict[str, float] = {}
+    preload: list[str] = []
 
 
 class Call(Struct, frozen=True):
@@ -58,7 +61,19 @@ class Seen:
         self.imported: list[str] = []
         self.reached: list[str] = []  # the tests that called a changed function
         self.status: int | None = None  # pytest's
+        self.residue: set[str] = set()
         self.executed: dict[str, list[str]] = {}  # family, or "" for any -> "path:line" of changed statements
+
+    def add(self, other: "Seen") -> None:
+        """What another shard saw."""
+        for family, sites in other.counts.items():
+            ours = self.counts.setdefault(family, {})
+            ours |= {site: ours.get(site, 0) + count for site, count in sites.items()}
+        self.calls += other.calls
+        self.reached += other.reached
+        self.residue |= other.residue
+        self.imported = list({*self.imported, *other.imported})
+        self.executed[""] = list(self.all_executed() | other.all_executed())
 
     def all_executed(self) -> set[str]:
         return {site for sites in self.executed.values() for site in sites}
@@ -135,6 +150,7 @@ class _End(_Event):
     outside: dict[Name, Name]
     imported: list[Name] = []
     reached: list[Name] = []
+    residue: list[Name] = []
     facts: Facts | None = None
 
 
@@ -200,7 +216,7 @@ class Session:
                 ran, self.running = self.running, None
                 return self._add(ran.id, ran, event, event.seconds)
             case _End():
-                self.end = event
+                self.end, self.seen.residue = event, set(event.residue)
                 self.seen.imported, self.seen.reached, self.seen.status = (
                     event.imported,
                     event.reached,
@@ -255,7 +271,8 @@ class Session:
 class Stream:
     """Splits the events into the sessions that the plan asked for."""
 
-    def __init__(self, planned: int) -> None:
+    def __init__(self, planned: int, observers: Sequence[Callable[[Result], None]] = ()) -> None:
+        self._observers = observers
         self.sessions = [Session() for _ in range(planned)]
         self._index = self._observed = 0
         self._open = False
@@ -289,7 +306,11 @@ class Stream:
         if isinstance(event, _Session) == self._open:
             return "a session began twice" if self._open else "an event arrived before its session began"
         self._open = self.current.began = True
-        return self.current.take(event)
+        problem = self.current.take(event)
+        if problem is None and isinstance(event, _Finished) and event.outcome == "failed":
+            for observer in list(self._observers):
+                observer(self.current.results[event.id])
+        return problem
 
 
 def _parse(line: bytes) -> _Event | None:

@@ -10,6 +10,16 @@ class Selection(Struct, frozen=True):
     tests: tuple[str, ...] | None = None
     named: bool = False  # a task's: `files` are collected wherever they lie, and no failure is expected
     reversed: bool = False
+    as_listed: bool = False  # run `tests` in their order here
+    rounds: int = 1  # each is a session, forked after one collection
+    twin: tuple[str, str, int] | None = (
+        None  # a test file, the control to add to it, and that file's future flags
+    )
+    # For a shard.
+    others: dict[str, tuple[str, ...]] = {}  # file -> its functions and classes that other shards run
+    windows: dict[str, tuple[int, int | None]] = {}  # "file::name" -> which of its tests this one runs
+    preload: tuple[str, ...] = ()  # modules that collecting the other shards would have imported
+    residue: bool = False  # report what its tests leave behind
     examined: tuple[str, ...] | None = None  # families whose lines and facts are reported; empty for all
     failing: dict[str, str] = {}  # test -> the check that is made to fail
     fault: tuple[str, str] | None = None  # a file, and its bytes (as Latin-1) for this session

@@ -38,6 +38,7 @@ class Job(Struct, frozen=True):
     readable: tuple[Path, ...] = ()  # besides the system's folders; may lie inside `repository`
     hidden: tuple[Path, ...] = ()  # never visible, even below a readable folder
     limits: Limits = Limits()
+    stopped: Callable[[], bool] = lambda: False  # asked every few milliseconds
     # For the ledger.
     ledger: bool = True
     quiet: tuple[Path, ...] = ()  # readable paths whose reads are no attempts

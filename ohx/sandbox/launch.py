@@ -1,5 +1,6 @@
 """What all backends share: scratch folders, canaries, and the life of the keeper process."""
 
+import fcntl
 import marshal
 import os
 import pwd
@@ -68,7 +69,7 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
             keeper, control, output, events = _start_keeper(job, start, scratch, stack, orders)
         except OSError as error:
             raise _not_started(str(error), remedy) from error
-        watch = Watch(job.limits, listener)
+        watch = Watch(job.limits, listener, job.stopped)
         try:
             ending = watch.follow(output, events, control.fileno())
         finally:
@@ -103,6 +104,8 @@ def _start_keeper(
 
         output, output_writer = pipe()
         events, events_writer = pipe()
+        with suppress(OSError, AttributeError):  # Linux only. Events are read in batches.
+            fcntl.fcntl(events, fcntl.F_SETPIPE_SZ, 1024 * 1024)
         control, keepers_end = socket.socketpair()
         stack.enter_context(control)
         handed_over.enter_context(keepers_end)
@@ -187,7 +190,7 @@ def _await(keeper: "subprocess.Popen[bytes]") -> None:
 def _outcome(watch: Watch, ending: Ending | None, start: Start, remedy: str) -> Outcome:
     first, _, last = watch.messages.decode(errors="replace").strip().partition("\n")
     said = watch.tail.decode(errors="replace").strip()[-500:]
-    if first != "ready":
+    if first != "ready" and not (ending == "stopped" and not first):
         why = first.removeprefix("refused ") if first.startswith("refused ") else said
         raise _not_started(why or f"it did not report ({first or ending or 'no reason given'})", remedy)
     status = None

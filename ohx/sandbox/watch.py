@@ -1,17 +1,21 @@
 """Follows a running job's pipes, in bounded memory, and holds it to its limits on time and volume."""
 
 import os
+import select
 import selectors
 import time
+from collections.abc import Callable
 
 from ohx.sandbox.interface import Ending, Limits, Listener
 
 TAIL_BYTES = 64 * 1024
-CHUNK_BYTES = 64 * 1024
+CHUNK_BYTES = 256 * 1024
+_PAUSE_SECONDS = 0.02
 
 
 class Watch:
-    def __init__(self, limits: Limits, listener: Listener) -> None:
+    def __init__(self, limits: Limits, listener: Listener, stopped: Callable[[], bool]) -> None:
+        self._stopped = stopped
         self.tail = b""
         self.messages = b""  # from the keeper
         self._limits = limits
@@ -30,7 +34,10 @@ class Watch:
             while True:
                 # Once the keeper has gone, take only what is already in the pipes.
                 kept = control in selector.get_map()
-                ready = selector.select(min(self._deadline()[0] - time.monotonic(), 3600) if kept else 0)
+                ready = selector.select(_PAUSE_SECONDS * 2 if kept else 0)
+                if self._stopped():
+                    return "stopped"
+                full = False
                 if not kept and not ready:
                     return None  # a last line without its newline was cut short, and is no event
                 for key, _ in ready:
@@ -38,6 +45,10 @@ class Watch:
                         selector.unregister(key.fd)
                     elif ending := key.data(chunk):
                         return ending  # type: ignore[no-any-return]
+                    full |= len(chunk) > CHUNK_BYTES // 16
+                if ready and not full and control in selector.get_map():
+                    # Waking for each event would take the processor from the tests thousands of times.
+                    select.select([control], [], [], _PAUSE_SECONDS)
                 deadline, overdue = self._deadline()
                 if control in selector.get_map() and time.monotonic() >= deadline:
                     return overdue

@@ -1,6 +1,5 @@
 """The oldest and the newest Python and pytest that a project may use."""
 
-
 import pytest
 
 from tests.support.environments import other_venv

@@ -4,9 +4,10 @@ import itertools
 
 import pytest
 
+from ohx.gate.options import Options
 from ohx.gate.runs import Runs
 from ohx.gate.site import Site, Target
-from ohx.gate.verify import Options, verify
+from ohx.gate.verify import verify
 from ohx.model.results import Result, Run
 from ohx.runner import repeats
 from tests.support.project import Project

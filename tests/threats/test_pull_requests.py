@@ -11,10 +11,10 @@ from ohx.gate.bases import base_contract, base_project
 from ohx.gate.environments import identify
 from ohx.gate.lock import ignored_files
 from ohx.gate.merges import _foreign_files, judge_merge, merge_of
+from ohx.gate.options import Options
 from ohx.gate.progress import unwatched
 from ohx.gate.pulls import fetched_request
 from ohx.gate.site import Site
-from ohx.gate.verify import Options
 from ohx.model.errors import SetupError
 from ohx.model.settings import Settings
 from ohx.sandbox.choose import choose_sandbox

@@ -1,0 +1,17 @@
+"""How a verification is to be carried out."""
+
+import os
+
+from msgspec import Struct, field
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Options(Struct, frozen=True):
+    sandbox: str = "auto"
+    fresh: bool = False
+    jobs: int = field(default_factory=processors)
+    mutation: bool = False
+    verdict_only: bool = False  # it may stop at the first failure

@@ -1,0 +1,117 @@
+"""The probe's pytest plugin that limits a session to the files and tests of its job."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import importlib
+import os
+import pathlib
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .imports import Tree
+
+
+def top_name(test: str) -> str:
+    """The function or class, in its module, that a test belongs to."""
+    return test.partition("[")[0].partition("::")[2].partition("::")[0]
+
+
+class Choice:
+    def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree) -> None:
+        self._plan, self._job, self._tree = plan, job, tree
+        self._files = None if job["files"] is None else set(job["files"])
+        self._folders = {path[:end] for path in self._files or () for end, c in enumerate(path) if c == "/"}
+        self._names = None if job["tests"] is None else set(map(top_name, job["tests"]))
+        self._others = {file: set(names) for file, names in job["others"].items()}
+        self._listed: dict[str, dict[str, bool]] = {}
+
+    def _file(self, node: Any) -> str:
+        return self._tree.relative(str(node.path)) or str(node.path)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: pathlib.Path) -> bool | None:
+        path = self._tree.relative(str(collection_path))
+        if self._files is None or not path or collection_path.name == "__init__.py":
+            return None
+        return None if path in self._files or path in self._folders else True
+
+    @pytest.hookimpl(specname="pytest_ignore_collect", hookwrapper=True)
+    def pytest_ignore_collect_without_a_look(
+        self, collection_path: pathlib.Path
+    ) -> Generator[None, Any, None]:
+        """pytest asks of every file whether it is a folder. To the ledger, each would seem to matter to the tests."""
+        folder = str(collection_path.parent)
+        kind: Any = type(collection_path)
+        if folder not in self._listed:
+            self._listed[folder] = {}
+            with contextlib.suppress(OSError), os.scandir(folder) as entries:
+                self._listed[folder] = {entry.name: entry.is_dir() for entry in entries}
+        known, is_dir = self._listed[folder].get(collection_path.name), kind.is_dir
+        kind.is_dir = lambda path, **how: (
+            is_dir(path, **how) if known is None or path != collection_path else known
+        )
+        try:
+            yield
+        finally:
+            del kind.is_dir
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: Any, name: str) -> list[Any] | None:
+        """Making a test that will not run takes longer than running a quick one."""
+        if (self._names is None and not self._others) or not isinstance(collector, pytest.Module):
+            return None
+        unwanted = self._names is not None and name not in self._names
+        return [] if unwanted or name in self._others.get(self._file(collector), ()) else None
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if (
+            self._job["twin"]
+            and isinstance(collector, pytest.Module)
+            and self._file(collector) == self._job["twin"][0]
+        ):
+            load: Any = collector._getobj
+            collector._getobj = lambda: self._with_twin(load(), collector)  # type: ignore[method-assign]
+
+    def _with_twin(self, module: Any, collector: Any) -> Any:
+        """Add the control to a module, as if it stood at the end of the file."""
+        source, file = self._job["twin"][1], str(collector.path)
+        parsed = ast.parse(source)
+        rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
+        rewrite.rewrite_asserts(parsed, source.encode(), file, collector.config)
+        exec(compile(parsed, file, "exec", self._job["twin"][2], dont_inherit=True), vars(module))
+        return module
+
+    def keep(self, items: list[Any], ids: dict[Any, str]) -> list[Any]:
+        job, mark = self._job, self._plan["control"]
+        if job["named"]:
+            items = [item for item in items if self._file(item) in job["files"]]
+        if job["tests"] is not None:
+            wanted = {test: position for position, test in enumerate(job["tests"])}
+            items = [item for item in items if ids[item] in wanted]
+            items.sort(key=lambda item: wanted[ids[item]] if job["as_listed"] else 0)
+        if job["others"] or job["windows"]:
+            items = list(self._of_this_shard(items))
+        if job["reversed"]:
+            items = items[::-1]
+        if not mark:
+            return items
+        # The control runs once, and last. Its class also inherits tests that have run already.
+        control = [item for item in items if mark in item.name][:1]
+        return [item for item in items if mark not in item.nodeid] + control
+
+    def _of_this_shard(self, items: list[Any]) -> Generator[Any, None, None]:
+        counts: dict[str, int] = {}
+        for item in items:
+            file, name = self._file(item), top_name(item.nodeid)
+            start, end = self._job["windows"].get(unit := f"{file}::{name}", (0, None))
+            counts[unit] = position = counts.get(unit, -1) + 1
+            if (
+                name not in self._others.get(file, ())
+                and start <= position
+                and (end is None or position < end)
+            ):
+                yield item

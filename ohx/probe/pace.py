@@ -1,0 +1,35 @@
+"""The probe's pytest plugin that leaves out work on which no result depends."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+_WHILE_COLLECTING = 100_000
+
+
+class Pace:
+    def __init__(self, end: Callable[[int], None]) -> None:
+        self._end, self._threshold = end, gc.get_threshold()
+        self._session: Any = None
+        gc.freeze()
+        gc.set_threshold(_WHILE_COLLECTING, *self._threshold[1:])
+        gc.enable()
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: Any) -> None:
+        """What exists by now lives to the end, so the collector need not go through it again and again."""
+        self._session = session
+        if gc.get_threshold()[0] == _WHILE_COLLECTING:
+            gc.set_threshold(*self._threshold)
+        gc.collect(0)
+        gc.freeze()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_unconfigure(self) -> None:
+        """The process and its tree are thrown away, so nothing needs clearing up."""
+        if self._session is not None:
+            self._end(self._session.exitstatus)
