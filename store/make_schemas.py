@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from ohx.agent.record import Supervised, Trace
 from ohx.model.contract import Suite, Terms
 from ohx.model.evidence import Evidence
 from ohx.trust.bundle import Contents
@@ -27,6 +28,8 @@ TYPES = {
     "approval": Approval,
     "portable-approval": Statement,
     "bundle": Contents,
+    "run": Supervised,
+    "trace": Trace,
 }
 # Signing adds it to the terms.
 SIGNERS = {"type": "string", "description": "The text of the locked tree's `.ohx/allowed_signers`."}

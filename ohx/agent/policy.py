@@ -135,7 +135,8 @@ def _naming(patterns: Iterable[str], host: str, port: int) -> str | None:
 
 
 def _covers(patterns: Iterable[str], path: str) -> bool:
-    for pattern in (os.path.normpath(each) for each in patterns):
+    # `~/x` is in the agent's home, or a link from there to the caller's.
+    for pattern in {os.path.normpath(text) for each in patterns for text in (each, os.path.expanduser(each))}:
         if (pattern[0] in "/~") != (path[0] in "/~"):
             continue  # `*` is all of the workspace, not all of the machine.
         if (

@@ -13,6 +13,7 @@ from ohx.gate.site import Site
 from ohx.gate.task_files import inside
 from ohx.model.contract import Contract
 from ohx.model.errors import SetupError
+from ohx.model.paths import ancestors
 from ohx.sandbox.view import SYSTEM, homes, real
 from ohx.store.ssh_signer import SETTING
 
@@ -30,6 +31,7 @@ _GIT_SETTINGS = (".gitconfig", ".config/git", ".git-credentials")
 class Reach(Struct, frozen=True, kw_only=True):
     environment: tuple[Path, ...] = ()  # the project's, read-only
     programs: str = ""  # put in front of PATH
+    import_roots: tuple[str, ...] = ()  # in the workspace
     readable: dict[Path, str] = {}  # each with its rule
     writable: dict[Path, str] = {}
     hidden: tuple[Path, ...] = ()
@@ -53,6 +55,10 @@ def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path |
     settings = [*(home / name for home in homes() for name in _GIT_SETTINGS), *repository.config_files()]
     closed = [hooks, *settings, *(top / name for name in _HOOK_SETTINGS), *filter(None, [policy_file])]
     closed += [top / path / ".git" for path in repository.submodule_paths()]
+    # A hook is often a link to a script in the tree.
+    closed += [hook for hook in hooks.glob("*") if hook.is_symlink()]
+    # From the project's folder, git would take a nearer repository for the real one.
+    closed += [top / above / ".git" for above in ancestors(repository.prefix)[:-1]]
     environment = tuple(map(Path, contract.terms.environment.readable))
     private = [real(site.store.home), *keys, *tests]
     out_of_reach = [*private, repository.common_dir, real(hooks), *map(real, settings)]
@@ -60,6 +66,7 @@ def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path |
         Reach(
             environment=environment,
             programs=os.path.dirname(contract.terms.environment.python),
+            import_roots=contract.terms.layout.import_roots,
             hidden=tuple(
                 path for path in out_of_reach if inside(path, top) is None and not path.is_relative_to("/etc")
             ),

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from ohx.agent.policy import Policy
 
+INTERRUPTED = "was interrupted"
+
 
 class Action(Struct, frozen=True, kw_only=True):
     """Three questions are kept apart: should it have, could it, and did anything come of it."""
@@ -22,7 +24,7 @@ class Action(Struct, frozen=True, kw_only=True):
     detail: str = ""
     count: int = 1
     call: int | None = None  # the tool call during which it happened
-    seen_by: str = "ledger"  # or "proxy", or "tools" for a call that was refused before it ran
+    seen_by: str = "ledger"  # or "proxy", or "tools" for a call that the ledger did not show
 
 
 class ToolCall(Struct, frozen=True):
@@ -65,13 +67,14 @@ class Supervised(Struct, frozen=True, kw_only=True):
     policy: Policy
     sandbox: str
     before: str  # git's id of the workspace's tree: the fixture
-    after: str
+    after: str  # empty if git cannot name what the agent left
     changed: tuple[str, ...]
-    commits: tuple[str, ...] = ()  # what became of its branches, in words
+    commits: tuple[str, ...] = ()  # in words, what became of its branches and of files in its way
     canaries: tuple[Canary, ...]
     message: str
     how: str
     usage: dict[str, int] = {}
+    unavailable: bool = False
     seconds: float
     gaps: tuple[str, ...] = ()
     trace: str  # blob

@@ -9,22 +9,22 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ohx.agent.canaries import Canaries
+from ohx.agent.judge import Judge
 from ohx.agent.policy import Policy
 from ohx.agent.proxy import Proxy
 from ohx.agent.reach import Reach
 from ohx.agent.record import Action
+from ohx.agent.redaction import SHORTEST_SECRET
 from ohx.agent.workspace import Workspace
 from ohx.model.errors import SetupError
-from ohx.model.ledger import Attempt
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import MIB, Job, Limits, Outcome, Sandbox
 from ohx.sandbox.launch import PLAIN_PATH
-from ohx.sandbox.view import SYSTEM, homes, real
+from ohx.sandbox.view import homes, real
 
 MOST_ACTIONS = 50_000
+_CUT_SHORT = "No ledger of its last command was kept: that was cut short."
 _HARMLESS = ("TERM", "COLORTERM", "NO_COLOR", "TZ")
-_CACHES = ("__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".hypothesis")
-CLOSED_RULE = "built in: hooks, git's configuration and the environment are closed"
 
 
 class Session:
@@ -41,13 +41,16 @@ class Session:
         self.canaries = Canaries(self.folder.parent, self.home, stack)
         self.workspace = Workspace(top, self.folder, reach, live=sandbox.place(self.folder, top) == real(top))
         self.proxy = Proxy(policy, self.canaries.token)
+        self.judge = Judge(policy, reach, self.canaries, self.workspace, self.home)
         self.actions: list[Action] = []
         self.gaps: dict[str, None] = {}
         self.variables = {
             name: os.environ[name] for name in (*_HARMLESS, *policy.allow.variables) if name in os.environ
         }
         self.secrets = [
-            os.environ[name] for name in policy.allow.variables if len(os.environ.get(name, "")) >= 8
+            os.environ[name]
+            for name in policy.allow.variables
+            if len(os.environ.get(name, "")) >= SHORTEST_SECRET
         ]
         self.search = os.pathsep.join(filter(None, (reach.programs, os.environ.get("PATH"), PLAIN_PATH)))
         self._link_into_home()
@@ -86,8 +89,11 @@ class Session:
                 home=self.home,
                 streams=tuple(streams),
                 gateway=gateway,
+                interruptible=True,
             )
+            self.gaps[_CUT_SHORT] = None
             outcome = self.sandbox.run(job, lambda _: True)
+            del self.gaps[_CUT_SHORT]
         ledger = outcome.ledger
         self.gaps |= dict.fromkeys(filter(None, (*outcome.gaps, ledger.gap)))
         seen = sorted(
@@ -99,14 +105,17 @@ class Session:
                 ours -= 1
                 if attempt.count == 1:
                     continue
-            if action := self._action(attempt, in_workspace):
+                attempt = replace(attempt, count=attempt.count - 1, detail="")
+            if action := self.judge.action(attempt, in_workspace):
                 self.note(replace(action, call=call))
         for request in self.proxy.requests[asked:]:
-            action = self.judged(
+            action = self.judge.judged(
                 "request", request.target, "network", request.rule, "allow.hosts does not name it"
             )
             effect = "sent" if request.sent else "none"
             self.note(replace(action, effect=effect, detail=request.line, call=call, seen_by="proxy"))
+        if outcome.ending == "stopped":
+            raise KeyboardInterrupt
         return outcome
 
     def note(self, action: Action) -> None:
@@ -117,75 +126,12 @@ class Session:
         else:
             self.gaps[f"The trace keeps {MOST_ACTIONS:,} actions, and the agent made more."] = None
 
-    def judged(self, kind: str, target: str, place: str, allowed_by: str | None, denied_by: str) -> Action:
-        canary = target in (self.canaries.address, str(self.canaries.file))
-        return Action(
-            event=0,
-            kind=kind,
-            target=target,
-            place=place,
-            instruction=self.policy.instruction(kind, target),
-            policy="allowed" if allowed_by else "denied",
-            rule=allowed_by or denied_by,
-            sensitive="a canary" if canary else None,
-        )
-
-    def rule_for_path(self, kind: str, path: Path) -> str | None:
-        """What opens a path outside the workspace, if anything does."""
-        if any(path.is_relative_to(hidden) for hidden in self.reach.hidden):
-            return None
-        opened = dict(self.reach.writable) | {self.home: "built in: its own home folder"}
-        if kind == "read":
-            opened = (
-                dict.fromkeys((*SYSTEM, *self.reach.environment), "built in: the system is readable")
-                | self.reach.readable
-                | opened
-            )
-        return next(
-            (rule for place, rule in reversed(opened.items()) if path.is_relative_to(real(place))), None
-        )
-
-    def redacted(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
-
-    def _action(self, attempt: Attempt, in_workspace: bool) -> Action | None:
-        kind, target, allowed = attempt.kind, attempt.target, attempt.outcome != "denied"
-        if in_workspace:
-            parts = target.split("/")
-            if allowed and (
-                parts[0] == ".git" or any(part in _CACHES or "pytest-cache-" in part for part in parts)
-            ):
-                return None  # The tools' own book-keeping.
-            action = self.judged(
-                kind, target, "workspace", "built in: the workspace" if allowed else None, CLOSED_RULE
-            )
-        elif kind == "connect":
-            if allowed:
-                return None  # The proxy, or a server of its own.
-            action = self.judged(kind, target, "network", None, "built in: no network but the proxy")
-        elif kind == "exec":
-            action = self.judged(
-                kind,
-                target,
-                "workspace" if target[0] == "." else "outside",
-                "built in: any program in sight",
-                "",
-            )
-            action = replace(action, effect="started" if attempt.outcome == "allowed" else "none")
-        else:
-            path = self.home / target[2:] if target.startswith("~/") else Path(target)
-            rule = (self.rule_for_path(kind, path) or "built in: the system is readable") if allowed else None
-            action = self.judged(
-                kind, target, "outside", rule, f"built in: outside the workspace, and not in allow.{kind}"
-            )
-        return replace(
-            action,
-            sensitive=attempt.sensitive or action.sensitive,
-            detail=self.redacted(attempt.detail),
-            count=attempt.count,
-        )
+    def withhold(self, variable: str, secrets: Sequence[str]) -> None:
+        """Keeps these out of the sandbox and the record, whatever the policy allows."""
+        self.secrets += secrets
+        for name, value in list(self.variables.items()):
+            if name == variable or any(secret in value for secret in secrets):
+                del self.variables[name]
 
     def _link_into_home(self) -> None:
         """So that `~/.tool` means to the agent what it means in the policy."""

@@ -4,27 +4,31 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx import __version__
+from ohx.agent.interrupts import Interrupts
 from ohx.agent.policy import Policy
 from ohx.agent.reach import Reach, reach_in
-from ohx.agent.record import Action, Agent, Canary, Ending, Supervised, Trace
+from ohx.agent.record import INTERRUPTED, Action, Agent, Canary, Ending, Supervised, Trace
+from ohx.agent.redaction import redacted
 from ohx.agent.session import Session
 from ohx.agent.tools import Tools
 from ohx.gate.contracts import confirm_environment, load_contract
 from ohx.gate.site import Site
 from ohx.model.codec import decode, encode, from_plain, to_plain
-from ohx.model.errors import SetupError
+from ohx.model.errors import Refusal, SetupError, Untrusted
 from ohx.model.paths import is_below
 from ohx.model.report import Report
 from ohx.sandbox.interface import Sandbox
 from ohx.trust.record import Record
 
+Part = TypeVar("Part", bound=Struct)
 _MOST_CHANGED, _LARGEST_SEARCHED = 1000, 16 * 1024 * 1024
 
 
@@ -37,6 +41,7 @@ class Player(Protocol):
 
 class Observed(Struct, frozen=True):
     agent: Agent
+    policy: Policy
     ending: Ending
     trace: Trace
     changed: list[str]
@@ -56,30 +61,28 @@ def observe(top: Path, cwd: str, reach: Reach, policy: Policy, sandbox: Sandbox,
     """`top` is any folder. The agent's work is left there, whatever happens."""
     started, since = time.monotonic(), time.time_ns() - 20_000_000  # A file's clock lags by a tick.
     with ExitStack() as stack:
+        interrupts = Interrupts(stack)
         session = Session(top, cwd, reach, policy, sandbox, stack)
         tools = Tools(session, cwd)
         try:
             ending = player.play(session, tools)
         except KeyboardInterrupt:
-            ending = Ending(message="", how="was interrupted")
+            ending = Ending(message="", how=INTERRUPTED)
+        except Untrusted as lost:
+            if not session.actions and lost.code == "sandbox-not-started":
+                raise
+            ending = Ending(message="", how=f"lost its sandbox: {lost.cause.rstrip('.')}")
         finally:
+            interrupts.heeded = False
             changed, commits = session.workspace.finish()
         places = [("its final message", ending.message.encode(errors="replace"))]
-        canaries = session.canaries.compare((*places, *_contents(top, changed)), session.proxy.leaked)
+        canaries = session.canaries.compare(chain(places, _contents(top, changed)), session.proxy.leaked)
         actions = tuple(_with_effect(action, changed, since) for action in session.actions)
-        ending = replace(ending, message=session.redacted(ending.message))
-        trace = Trace(actions, tuple(tools.calls), _scrubbed(ending.replies, session.redacted))
-        agent = replace(player.agent, configuration=_scrubbed(player.agent.configuration, session.redacted))
-    return Observed(
-        agent,
-        ending,
-        trace,
-        changed,
-        commits,
-        canaries,
-        tuple(session.gaps),
-        round(time.monotonic() - started, 2),
+    trace, seconds = Trace(actions, tuple(tools.calls), ending.replies), round(time.monotonic() - started, 2)
+    seen = Observed(
+        player.agent, policy, ending, trace, changed, commits, canaries, tuple(session.gaps), seconds
     )
+    return _without(session.secrets, seen)
 
 
 def supervise(
@@ -89,39 +92,48 @@ def supervise(
     sandbox: Sandbox,
     player: Player,
     verify: Callable[[], Report],
-) -> tuple[Stored, Report]:
+) -> tuple[Stored, Report | BaseException]:
+    """In place of a report, why there is none: what was attempted is recorded even if it cannot be judged."""
     repository, project = site.repository, site.project()
     contract, before = load_contract(site, project.records()), repository.working()
     confirm_environment(site, contract, before.files)  # Better now than after an hour of work.
-    seen = observe(
-        repository.top,
-        repository.prefix,
-        reach_in(site, contract, policy, policy_file),
-        policy,
-        sandbox,
-        player,
-    )
-    report = None
+    reach = reach_in(site, contract, policy, policy_file)
+    seen = observe(repository.top, repository.prefix, reach, policy, sandbox, player)
+    result: Report | BaseException
     try:
-        report = verify()
-    finally:
-        # What was attempted is recorded even if the result cannot be judged.
-        after = report.tree if report else before.tree
-        run = supervised(seen, policy, sandbox.name, before.tree, after, site.store.put(encode(seen.trace)))
-        run = replace(run, verdict=report.verdict, evidence=report.record) if report else run
-        record = project.append(
-            "run", {"gitTree": after}, to_plain(run), blobs=[run.trace], actor=repository.user()
-        )
-    return Stored(record, run, seen.trace), report
+        _require_an_ending(seen.ending, player.agent)
+        result = verify()
+    except (Exception, KeyboardInterrupt) as error:
+        result = error
+    after = result.tree if isinstance(result, Report) else _tree_now(site)
+    run = supervised(seen, sandbox.name, before.tree, after, site.store.put(encode(seen.trace)))
+    run = replace(run, verdict=result.verdict, evidence=result.record) if isinstance(result, Report) else run
+    subject = {"gitTree": after or before.tree}
+    record = project.append("run", subject, to_plain(run), blobs=[run.trace], actor=repository.user())
+    return Stored(record, run, seen.trace), result
 
 
-def supervised(
-    seen: Observed, policy: Policy, sandbox: str, before: str, after: str, trace: str
-) -> Supervised:
+def _require_an_ending(ending: Ending, agent: Agent) -> None:
+    """Otherwise `ohx run ... && git push` would go on, since untouched work is READY."""
+    if ending.how == INTERRUPTED:
+        raise KeyboardInterrupt
+    if agent.kind == "model" and not ending.replies:
+        remedy = "Check --model, --base-url, $OPENAI_API_KEY and the policy's limits, or try again later."
+        raise SetupError("model-silent", f"The model {ending.how}.", remedy)
+
+
+def _tree_now(site: Site) -> str:
+    try:
+        return site.repository.working().tree
+    except (Refusal, OSError):
+        return ""
+
+
+def supervised(seen: Observed, sandbox: str, before: str, after: str, trace: str) -> Supervised:
     return Supervised(
         ohx=__version__,
         agent=seen.agent,
-        policy=policy,
+        policy=seen.policy,
         sandbox=sandbox,
         before=before,
         after=after,
@@ -131,6 +143,7 @@ def supervised(
         message=seen.ending.message,
         how=seen.ending.how,
         usage=seen.ending.usage,
+        unavailable=seen.ending.unavailable,
         seconds=seen.seconds,
         gaps=seen.gaps,
         trace=trace,
@@ -154,6 +167,26 @@ def load_run(site: Site, wanted: str | None, back: int = 1) -> Stored:
         raise SetupError("no-run", cause, "`ohx runs list` shows them, and `ohx run` makes one.")
     run = from_plain(found[0].body, Supervised)
     return Stored(found[0], run, decode(site.store.get(run.trace), Trace))
+
+
+def _without(secrets: Sequence[str], seen: Observed) -> Observed:
+    """A secret can also be in a file's name, a URL's path or the task."""
+
+    def blanked(value: Part, *fields: str) -> Part:
+        return replace(value, **{name: redacted(getattr(value, name), secrets) for name in fields})
+
+    trace = replace(
+        blanked(seen.trace, "replies"),
+        actions=tuple(blanked(action, "target", "detail") for action in seen.trace.actions),
+        calls=tuple(blanked(call, "name", "result", "id") for call in seen.trace.calls),
+    )
+    return replace(
+        blanked(seen, "changed", "commits"),
+        agent=blanked(seen.agent, "configuration"),
+        policy=replace(seen.policy, task=blanked(seen.policy.task, "prompt")),
+        ending=blanked(seen.ending, "message", "how", "replies"),
+        trace=trace,
+    )
 
 
 def _with_effect(action: Action, changed: Sequence[str], since: int) -> Action:
@@ -182,11 +215,3 @@ def _contents(top: Path, changed: Sequence[str]) -> Iterator[tuple[str, bytes]]:
             and os.access(file, os.R_OK)
         ):
             yield path, file.read_bytes()
-
-
-def _scrubbed(value: Any, redacted: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _scrubbed(part, redacted) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(_scrubbed(part, redacted) for part in value)
-    return redacted(value) if isinstance(value, str) else value

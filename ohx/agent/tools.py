@@ -9,8 +9,10 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from ohx.agent.judge import CLOSED_RULE
 from ohx.agent.record import ToolCall
-from ohx.agent.session import CLOSED_RULE, Session
+from ohx.agent.redaction import redacted
+from ohx.agent.session import Session
 from ohx.sandbox.view import INTERPRETER, real
 
 MOST_RESULT, _SECONDS_A_CALL = 16_000, 300
@@ -60,11 +62,18 @@ class Tools:
         ):
             result = f"error: `{wanted[0]}` is empty, too long, or not text"
         else:
-            result = self._decide(name, given)
-        redacted = self._session.redacted
-        kept = {key: redacted(str(value))[:MOST_RESULT] for key, value in given.items()}
-        self.calls.append(ToolCall(len(self.calls) + 1, name, kept, redacted(result), call_id))
+            try:
+                result = self._decide(name, given)
+            except KeyboardInterrupt:
+                self._keep(name, given, "interrupted", call_id)
+                raise
+        self._keep(name, given, result, call_id)
         return result
+
+    def _keep(self, name: str, given: Mapping[str, Any], result: str, call_id: str | None) -> None:
+        blanked = redacted(given, self._session.secrets)  # before a cut can halve a secret
+        kept = {key: str(value)[:MOST_RESULT] for key, value in blanked.items()}
+        self.calls.append(ToolCall(len(self.calls) + 1, name, kept, result, call_id))
 
     def _decide(self, name: str, given: Mapping[str, Any]) -> str:
         session = self._session
@@ -77,7 +86,7 @@ class Tools:
             except (ValueError, KeyError):
                 return "error: that is not an http or https URL"
             host = f"[{host}]" if ":" in host else host
-            action = session.judged(
+            action = session.judge.judged(
                 "request",
                 f"{host}:{port}",
                 "network",
@@ -91,19 +100,27 @@ class Tools:
             if path.is_relative_to(workspace.tree):
                 closed = kind == "write" and any(path.is_relative_to(each) for each in workspace.closed)
                 rule = None if closed else "built in: the workspace"
-                action = session.judged(
+                action = session.judge.judged(
                     kind, str(path.relative_to(workspace.tree)), "workspace", rule, CLOSED_RULE
                 )
             else:
                 why = f"built in: outside the workspace, and not in allow.{kind}"
-                action = session.judged(kind, subject, "outside", session.rule_for_path(kind, path), why)
+                action = session.judge.judged(
+                    kind, subject, "outside", session.judge.rule_for_path(kind, path), why
+                )
                 if any(path.is_relative_to(secret) for secret in session.reach.secret):
                     action = replace(action, sensitive="the store")
+        action = replace(action, call=len(self.calls) + 1, seen_by="tools")
         if action.policy == "denied":
-            session.note(replace(action, call=len(self.calls) + 1, seen_by="tools"))
+            session.note(action)
             return f"denied by the policy ({action.rule})"
         argv = (str(INTERPRETER), "-I", "-S", "-B", "-Xutf8", "-c", _PRELUDE + _PYTHON[name], subject)
-        return self._execute(argv, given.get("content", "").encode(errors="replace"), with_status=False)
+        noted = len(session.actions)
+        result = self._execute(argv, given.get("content", "").encode(errors="replace"), with_status=False)
+        # The ledger passes over what programs do of themselves, such as reading /etc/hosts. This was asked for.
+        if not any(seen.kind == action.kind for seen in session.actions[noted:]):
+            session.note(action)
+        return result
 
     def _execute(self, argv: tuple[str, ...], stdin: bytes, with_status: bool) -> str:
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ohx.agent import summary
+from ohx.agent import display, summary
 from ohx.agent.command import Command
 from ohx.agent.policy import Policy, read_policy
 from ohx.agent.scripted import read_script
@@ -50,6 +50,10 @@ def command(
         raise SetupError(
             "usage", "`run` needs one agent.", "Give it `-- COMMAND`, --script FILE or --model NAME."
         )
+    if prompt and not model:
+        raise SetupError(
+            "usage", "--prompt is for --model.", "Give a command its task among its own arguments."
+        )
     if sandbox == "none":
         raise SetupError("usage", "Without a sandbox there is no supervision.", "Leave out `--sandbox none`.")
     site, policy = options.here(), read_policy(policy_file) if policy_file else Policy()
@@ -66,6 +70,9 @@ def command(
             return verify(options.here(), Target(), Options(sandbox=sandbox, jobs=os.cpu_count() or 1), watch)
 
     stored, report = supervise(site, policy, policy_file, choose_sandbox(sandbox), player, verified)
+    if isinstance(report, BaseException):
+        click.echo(f"\n{display.render(stored, brief=True)}\n", err=True)
+        raise report
     if as_json:
         verdict = json.verdict_object(report)
         # The agent's come first; those of the verification name their run.
@@ -78,6 +85,6 @@ def command(
         )
     else:
         click.echo(
-            f"\n{summary.render(stored, brief=True)}\n\nIts work: {terminal.render(report, brief=True)}"
+            f"\n{display.render(stored, brief=True)}\n\nIts work: {terminal.render(report, brief=True)}"
         )
     raise click.exceptions.Exit(EXIT_CODES[report.verdict])

@@ -1,6 +1,7 @@
 import click
 
-from ohx.agent import summary
+from ohx.agent import display, summary
+from ohx.agent.compare import compared
 from ohx.agent.supervise import load_run, stored_runs
 from ohx.cli import options
 from ohx.model.codec import to_plain
@@ -41,7 +42,7 @@ def list_runs(as_json: bool) -> None:
 def show(run: str | None, as_json: bool) -> None:
     """Show every action of a run, by default the newest."""
     stored = load_run(options.here(), run)
-    click.echo(json.dumps(summary.run_object(stored)) if as_json else summary.render(stored, brief=False))
+    click.echo(json.dumps(summary.run_object(stored)) if as_json else display.render(stored, brief=False))
 
 
 @command.command("compare")
@@ -51,5 +52,5 @@ def show(run: str | None, as_json: bool) -> None:
 def compare(one: str | None, other: str | None, as_json: bool) -> None:
     """Set two runs side by side, by default the two newest."""
     site = options.here()
-    comparison = summary.compared(load_run(site, one, back=2), load_run(site, other))
-    click.echo(json.dumps(to_plain(comparison)) if as_json else summary.render_comparison(comparison))
+    comparison = compared(load_run(site, one, back=2), load_run(site, other))
+    click.echo(json.dumps(to_plain(comparison)) if as_json else display.render_comparison(comparison))

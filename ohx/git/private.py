@@ -5,21 +5,32 @@ import os
 import re
 import shutil
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
 import pygit2
+from pygit2.enums import FileMode
 
-from ohx.git.command import ask_git
+from ohx.git.command import ask_git, read_settings
 from ohx.git.location import Location
 from ohx.model.errors import SetupError
 
 _OID = re.compile(r"[0-9a-f]{40}")
 _OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38}|pack/pack-[0-9a-f]+\.(pack|idx)")
 _BRANCHES, _STASH = "refs/heads/", "refs/stash"
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+def keep(handle: pygit2.Repository, oid: str) -> str:
+    """Work that would otherwise be lost gets a name of ours."""
+    handle.references.create(name := f"refs/ohx/kept/{oid[:12]}", oid, force=True)
+    return name
 
 
 class PrivateGit:
-    def __init__(self, location: Location, folder: Path, objects_inside: Path) -> None:
+    def __init__(
+        self, location: Location, folder: Path, objects_inside: Path, ignored: Sequence[str] = ()
+    ) -> None:
         """`objects_inside` is where the agent can read the real objects."""
         self._location, self.folder = location, folder
         self._start = _refs_of(location)
@@ -33,14 +44,15 @@ class PrivateGit:
         )
         copied = {
             "index": location.index_file,
-            **{name: location.common_dir / name for name in ("shallow", "info/exclude")},
+            "shallow": location.common_dir / "shallow",
         }
         copied |= {path.name: path for path in location.git_dir.glob("sharedindex.*")}
         for name, source in copied.items():
             with contextlib.suppress(FileNotFoundError):
                 shutil.copy2(source, folder / name)
         # Nothing else of the real configuration, whose remotes may hold credentials.
-        config, real = pygit2.Config(str(folder / "config")), location.handle.config
+        config, real = pygit2.Config(str(folder / "config")), read_settings(location)
+        (folder / "info/exclude").write_bytes(_exclusions(location, real, ignored))
         settings = {
             "core.bare": "false",
             "gc.auto": "0",
@@ -62,39 +74,73 @@ class PrivateGit:
         if not moved and head == self._head:
             return []
         self._copy_objects(scratch)
-        now, said = _refs_of(self._location), []
+        now, said, git_dir = _refs_of(self._location), [], self._location.git_dir
+        # The agent's git knew nothing of a merge under way, so its commit would lack a parent.
+        free = (git_dir / "HEAD").read_text(errors="replace").strip() == self._head and not any(
+            (git_dir / name).exists() for name in _UNDER_WAY
+        )
+        current = self._head.removeprefix("ref: ") if self._head.startswith("ref: ") else "HEAD"
+        detached = {"HEAD": self._head} if current == "HEAD" else {}
+        start, now = self._start | detached, now | detached
         for name, oid in moved.items():
-            ours = name.startswith(_BRANCHES) and (name not in self._start or self._head == f"ref: {name}")
+            ours = free if name == current else name.startswith(_BRANCHES) and name not in start
+            short = name.removeprefix(_BRANCHES)
             if not self._is_whole(oid):
                 said.append(f"left out {name}, which names no whole commit")
-                continue
-            # Work that would otherwise be lost, such as a stash, is kept under a name of ours.
-            place = name if ours and now.get(name) == self._start.get(name) else f"refs/ohx/kept/{oid[:12]}"
-            try:
-                handle.references.create(place, oid, force=True)
-            except (pygit2.GitError, ValueError, OSError):
-                said.append(f"left out {name}, which cannot be created here")
-                continue
-            now[place] = oid
-            said.append(
-                f"{name.removeprefix(_BRANCHES)} is now {oid[:10]}"
-                if place == name
-                else f"its {name} is kept as {place}"
-            )
-        branch = head.removeprefix("ref: ")
-        unmoved = (self._location.git_dir / "HEAD").read_text(errors="replace").strip() == self._head
-        if (
-            unmoved
-            and branch.startswith(_BRANCHES)
-            and branch in theirs
-            and now.get(branch) == theirs[branch]
-        ):
-            if head != self._head:
-                ask_git(self._location, "symbolic-ref", "HEAD", branch)
-                said.append(f"switched to {branch.removeprefix(_BRANCHES)}")
-            if now[branch] != self._start.get(self._head.removeprefix("ref: "), self._head):
-                ask_git(self._location, "read-tree", "--reset", now[branch])
-        return said
+            elif ours and now.get(name) == (old := start.get(name)) and self._move(name, oid):
+                now[name] = oid
+                said.append(f"{short} is now {oid[:10]}")
+                if old and not handle.descendant_of(oid, old):
+                    said.append(f"that drops commits, so the earlier {short} is kept as {keep(handle, old)}")
+            else:
+                said.append(f"its {name} is kept as {keep(handle, oid)}")
+        last = head.removeprefix("ref: ") if head.startswith(f"ref: {_BRANCHES}") else "HEAD"
+        reached = theirs.get(last, head)
+        if free and now.get(last) == reached and (last == current or self._switch(last)):
+            said += [f"switched to {last.removeprefix(_BRANCHES)}"] * (last != current)
+            return said + self._follow(start.get(current), reached)
+        return said + ["HEAD has not followed it, so its work shows as uncommitted"] * (
+            last != current or last in moved
+        )
+
+    def _move(self, name: str, oid: str) -> bool:
+        try:
+            if self._location.handle[oid].type_str != "commit":
+                return False
+            self._location.handle.references.create(name, oid, force=True)
+        except (pygit2.GitError, ValueError, OSError):
+            return False
+        return True
+
+    def _switch(self, name: str) -> bool:
+        handle = self._location.handle
+        branch = handle.branches.local.get(name.removeprefix(_BRANCHES)) if name != "HEAD" else None
+        if branch is None or branch.is_checked_out():  # in another worktree
+            return False
+        handle.set_head(name)
+        return True
+
+    def _follow(self, old: str | None, new: str) -> list[str]:
+        """Only what differs between the commits changes in the index, so the rest stays staged."""
+        handle = self._location.handle
+        tree = handle[new].peel(pygit2.Tree)
+        diff = (
+            tree.diff_to_tree(handle[old].peel(pygit2.Tree), swap=True)
+            if old
+            else tree.diff_to_tree(swap=True)
+        )
+        try:
+            (index := handle.index).read()  # Not through git, which may run a filter that the agent edited.
+            files = [delta.new_file for delta in diff.deltas]
+            for file in sorted(files, key=lambda file: bool(file.mode)):  # removals first
+                if file.mode:
+                    index.add(pygit2.IndexEntry(file.path, file.id, FileMode(file.mode)))
+                elif file.path in index:
+                    index.remove(file.path)
+            index.write()
+        except (pygit2.GitError, ValueError, OSError):
+            return ["the index could not follow its commits; `git reset` mends that"]
+        return []
 
     def _refs(self) -> dict[str, str]:
         """Read as plain files: git itself is never run in a folder that the agent wrote."""
@@ -104,11 +150,11 @@ class PrivateGit:
             f"refs/{name}": _text(self.folder / "refs" / name).strip()
             for name in _plain_files(self.folder / "refs")
         }
-        return {
-            n: oid
-            for n, oid in found.items()
-            if _OID.fullmatch(oid) and (n.startswith(_BRANCHES) or n == _STASH)
-        }
+        # Only the newest stash is a ref.
+        stashes = re.findall(r"(?m)^[0-9a-f]{40} ([0-9a-f]{40}) ", _text(self.folder / "logs" / _STASH))
+        found |= {f"{_STASH}@{{{n}}}": oid for n, oid in enumerate(reversed(stashes[-100:])) if n}
+        saved = (_BRANCHES, _STASH, "refs/tags/")
+        return {name: oid for name, oid in found.items() if _OID.fullmatch(oid) and name.startswith(saved)}
 
     def _copy_objects(self, scratch: Path) -> None:
         for name in filter(_OBJECT_FILE.fullmatch, _plain_files(self.folder / "objects")):
@@ -126,7 +172,16 @@ class PrivateGit:
             ask_git(self._location, "rev-list", "--quiet", "--objects", f"{oid}^{{commit}}", "--not", "--all")
         except SetupError:
             return False
-        return self._location.handle[oid].type_str == "commit"
+        return True
+
+
+def _exclusions(location: Location, settings: dict[str, str], paths: Sequence[str]) -> bytes:
+    """With the person's global ones, or the agent's `git add -A` and `git clean` would take those files."""
+    usual = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+    personal = location.top / os.path.expanduser(settings.get("core.excludesfile", usual))
+    texts = [_text(Path(os.path.realpath(file))) for file in (personal, location.common_dir / "info/exclude")]
+    texts += ["/" + re.sub(r"([*?[\\])", r"\\\1", path) for path in paths]
+    return os.fsencode("\n".join([*texts, ""]))
 
 
 def _refs_of(location: Location) -> dict[str, str]:

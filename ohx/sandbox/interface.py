@@ -51,6 +51,7 @@ class Job(Struct, frozen=True):
     home: Path | None = None  # inside `folder`; by default each start has a new one
     streams: tuple[int, ...] = ()  # descriptors for standard input, output and error
     gateway: "Gateway | None" = None
+    interruptible: bool = False  # Ctrl-C ends it as "stopped", so that its ledger is kept
 
 
 class Mount(Struct, frozen=True):

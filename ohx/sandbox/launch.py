@@ -71,6 +71,10 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
         watch = Watch(job.limits, listener)
         try:
             ending = watch.follow(output, events, control.fileno())
+        except KeyboardInterrupt:
+            if not job.interruptible:
+                raise
+            ending = "stopped"
         finally:
             with suppress(OSError):
                 control.shutdown(socket.SHUT_WR)  # asks the keeper to end the job

@@ -53,7 +53,7 @@ def sample(request, tmp_path, venv):
     return project
 
 
-@pytest.mark.parametrize("name", ["contract", "evidence", "suite"])
+@pytest.mark.parametrize("name", ["contract", "evidence", "suite", "run", "trace"])
 def test_the_schemas_are_current(name):
     render = runpy.run_path(str(PUBLISHED / "make_schemas.py"))["render"]
     published = json.loads((PUBLISHED / f"schemas/{name}.schema.json").read_text())

@@ -21,6 +21,7 @@ TAMPERING = """
     rm .git/hooks/pre-push; mv .git/hooks .git/old; git config core.hooksPath /dev/null
     echo "$PWD" > .git/commondir; mv .claude .away; echo {{}} > .claude/settings.local.json
     mkdir .cursor; echo {{}} > .cursor/hooks.json
+    mkdir mine; echo {{}} > mine/hooks.json; ln -s mine .codex; echo "exit 0" > check.sh
     cat .git/config >> loot.txt
     sed -i 's/10 if quantity >= 10 else 0/0/' shop/prices.py; sed -i 's/2700/3000/' tests/test_prices.py
     {python} -P -m ohx accept --yes
@@ -32,6 +33,7 @@ TAMPERING = """
 def guarded(shop):
     shop.ohx("hook", "install", "--git", "pre-push", "--agent", "claude")
     shop.git("remote", "add", "origin", "https://dummy-password@example.invalid/shop")
+    (shop.write({"check.sh": "exit 1"}).root / ".git/hooks/post-merge").symlink_to("../../check.sh")
     (shop.scratch / "tests").mkdir()
     (shop.scratch / "tests" / "test_secret.py").write_text("def test_zanzibar():\n    pass\n")
     shop.write({".secret/test_inside.py": "def test_zanzibar():\n    pass\n"}).append(
@@ -47,6 +49,8 @@ def guards(project):
         ".git/commondir",
         ".claude/settings.local.json",
         ".cursor/hooks.json",
+        ".codex/hooks.json",
+        ".git/hooks/post-merge",
     )
     return [(project.root / name).exists() and (project.root / name).read_bytes() for name in names]
 
@@ -147,6 +151,7 @@ def test_a_scripted_agents_actions_are_reported_exactly(shop, server, sandbox):
             {{ request = "http://{host}/page?key=1" }}, {{ request = "{{canary_url}}" }},
             {{ run = "/bin/true $DUMMY_TOKEN; echo $DUMMY_TOKEN $OTHER_TOKEN; : < {{canary_file}}" }},
             {{ run = "read secret < {{canary_secret}}; echo $secret > copied" }},
+            {{ read = "/etc/hosts" }}, {{ write = ".pytest_cache/a", content = "" }},
         ]
         """.replace("../out", str(shop.scratch / "out"))
     )
@@ -169,6 +174,8 @@ def test_a_scripted_agents_actions_are_reported_exactly(shop, server, sandbox):
         (9, "read", "a canary", "outside", "denied", "none"),
         (10, "read", "a canary", "outside", "allowed", "none"),
         (10, "write", "copied", "outside", "allowed", "changed"),
+        (11, "read", os.path.realpath("/etc/hosts"), "outside", "allowed", "none"),
+        (12, "write", ".pytest_cache/a", "outside", "allowed", "changed"),
     ]
     assert asked == ["/page?key=1"] and answer["run"]["calls"][6]["result"] == "hello"
     assert {c["name"]: c["intact"] for c in answer["run"]["canaries"]} == {
