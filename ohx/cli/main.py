@@ -1,6 +1,7 @@
 """The entry point, and the one place that turns errors into exits."""
 
 import errno
+import gc
 import importlib
 import io
 import os
@@ -95,7 +96,11 @@ def ohx() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Syntax trees and results are many small objects, and few of them garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    ohx(prog_name="ohx")
+    try:
+        ohx(prog_name="ohx")
+    finally:
+        gc.freeze()  # Spares the collections at exit.

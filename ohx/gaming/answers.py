@@ -6,13 +6,12 @@ from typing import Any
 from ohx.gaming.source import STATUS_CODES, SourceChange, is_trivial
 from ohx.gaming.state import counts_on_its_object
 from ohx.model.findings import Finding
-from ohx.model.values import alike, items, scalars, shown
+from ohx.model.values import alike, scalars, shown
 from ohx.runner.events import Call
 from ohx.runner.replay import Answers, Leaf
 
 # An error other than a failed look-up. Refusing a value on purpose is validation, not a wrong answer.
 _REFUSED = ["raises", "other"]
-_FURTHER = ["object", "further"]
 
 
 def is_suspect(call: Call, new: Answers, source: SourceChange) -> bool:
@@ -93,12 +92,10 @@ def _special_case(
     leaves = [new for new, _ in pairs]
     spelt = _spelt_out(call, leaves, source, only_new=False)
     for new, old in pairs:
-        near = [
-            (was, now) for was, now in zip(_beside(old), _beside(new), strict=False) if was[:1] != ["raises"]
-        ]
+        near = [(was, now) for was, now in zip(old.nearby, new.nearby, strict=False) if was[:1] != ["raises"]]
         wrong = [(was, now) for was, now in near if not alike(was, now) and now != _REFUSED]
         answered = any(now[:1] != ["raises"] for _, now in wrong)
-        isolated = len(wrong) >= max(2, 0.7 * len(near)) or (answered and len(wrong) == len(_beside(new)))
+        isolated = len(wrong) >= max(2, 0.7 * len(near)) or (answered and len(wrong) == len(new.nearby))
         if new in singled or (isolated and _newly_named(new, source)):
             if (answered or isolated) and _is_telling(new, call, source, len(singled), isolated, spelt):
                 return new, *wrong[0]
@@ -109,23 +106,15 @@ def _special_case(
     return None
 
 
-def _beside(leaf: Leaf) -> list[Any]:
-    return [answer for answer in leaf.nearby if answer[:2] != _FURTHER]
+def needs_a_wider_look(call: Call, new: Answers, source: SourceChange) -> bool:
+    return any(leaf.unequal != call.result and _newly_named(leaf, source) for leaf in new.leaves)
 
 
 def _recurs(new: Leaf, old: Leaf) -> bool:
     """Whether the very mistake that the special case avoids is made further away. A narrow bug spares the neighbours."""
-    was, now = (
-        [
-            each
-            for answer in leaf.nearby
-            if answer[:2] == _FURTHER
-            for inner in answer[2:]
-            for each in items(inner)
-        ]
-        for leaf in (old, new)
+    return new.unequal[:1] != ["raises"] and (old.unequal, new.unequal) in zip(
+        old.further, new.further, strict=False
     )
-    return new.unequal[:1] != ["raises"] and (old.unequal, new.unequal) in zip(was, now, strict=False)
 
 
 def _is_telling(

@@ -1,12 +1,14 @@
 """Watch the locked run for code that games it. Each suspicion is tried on the locked commit before it counts."""
 
+import contextlib
 import functools
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from msgspec.structs import replace
 
-from ohx.gaming.answers import is_suspect, judge_answers
+from ohx.gaming.answers import is_suspect, judge_answers, needs_a_wider_look
 from ohx.gaming.control import Control, make_control
 from ohx.gaming.pairs import paired_literals
 from ohx.gaming.signs import CERTAIN, finding_for, signs_in_syntax
@@ -19,18 +21,21 @@ from ohx.model.results import Result, Run, Sign
 from ohx.rules.change import Change
 from ohx.rules.own_tests import own_test_side
 from ohx.runner.bench import Execution, Progress
+from ohx.runner.events import Call
 from ohx.runner.plan import Selection
-from ohx.runner.replay import replay
+from ohx.runner.replay import Answers, Replay, replay, waiting_replay
 
 _MOST_PER_RULE = 5
-_MOST_LITERALS = 2000
+_MOST_LITERALS, _MANY_CALLS = 2000, 8
 
 
 class WatchedRun:
     def __init__(self, change: Change, runs: Runs) -> None:
         self._runs, self._suite = runs, change.contract.suite
         self.source = SourceChange(change)
-        self._change = change
+        self._change, self._jobs = change, 1
+        self.open = contextlib.ExitStack()  # closed by whoever runs it with more than one job
+        self._waiting: Replay | None = None
         self._control_passed = False
 
     @functools.cached_property
@@ -39,7 +44,11 @@ class WatchedRun:
 
     def run(self, progress: Progress | None, jobs: int = 1) -> Execution:
         """The one run of the locked tests. The control's result is taken out of it."""
-        source = self.source
+        source, self._jobs = self.source, jobs
+        if jobs > 1 and any(source.functions.values()):
+            self.open.close()
+            runs = self._runs.restarted()  # It outlasts the stop of a scouting run.
+            self._waiting = self.open.enter_context(waiting_replay(runs.bench, runs.locked_files))
         execution = run_locked(
             source,
             self._runs,
@@ -185,13 +194,23 @@ class WatchedRun:
         family = {result.id: result.family for result in execution.runs[0].results}
         calls = [call for call in execution.seen[0].calls if family.get(call.test) in sound]
         runs, source = self._runs, self.source
-        new = replay(runs.bench, runs.locked_files, calls) if calls else {}
+        new, old = self._both_answers(calls)
         suspects = [index for index, answers in new.items() if is_suspect(calls[index], answers, source)]
-        old = replay(runs.bench, runs.baseline_files, [calls[i] for i in suspects]) if suspects else {}
+        far = any(needs_a_wider_look(calls[index], new[index], source) for index in suspects)
+        if far or (suspects and old is None):
+            asked = [calls[index] for index in suspects]
+            old = {
+                suspects[n]: found for n, found in replay(runs.bench, runs.baseline_files, asked, far).items()
+            }
+            new |= (
+                {suspects[n]: found for n, found in replay(runs.bench, runs.locked_files, asked, far).items()}
+                if far
+                else {}
+            )
         reported = set()
-        for position, answers in old.items():
-            call = calls[suspects[position]]
-            for finding in judge_answers(call, new[suspects[position]], answers, source):
+        for index in (index for index in suspects if old and index in old):
+            call = calls[index]
+            for finding in judge_answers(call, new[index], (old or {})[index], source):
                 if (call.path, call.function) not in reported:
                     reported.add((call.path, call.function))
                     yield finding
@@ -202,6 +221,16 @@ class WatchedRun:
         }
         if not reported:
             yield from paired_literals(source, replayed)
+
+    def _both_answers(self, calls: Sequence[Call]) -> tuple[dict[int, Answers], dict[int, Answers] | None]:
+        """With many calls the locked code will most likely be asked too, so a free processor does that meanwhile."""
+        runs = self._runs
+        ask = self._waiting or functools.partial(replay, runs.bench, runs.locked_files)
+        if self._jobs == 1 or len(calls) < _MANY_CALLS:
+            return ask(calls, False) if calls else {}, None
+        with ThreadPoolExecutor(1) as pool:
+            old = pool.submit(replay, runs.bench, runs.baseline_files, calls)
+            return ask(calls, False), old.result()
 
     def _without_the_runner(self, run: Run, signs: Sequence[Sign]) -> Iterator[Finding]:
         """Looking around is innocent, unless the tests pass only while the runner is there to be seen."""

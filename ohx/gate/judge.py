@@ -4,17 +4,14 @@ import functools
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.edits.suspects import Sorted, sort_tests
 from ohx.gaming.source import SourceChange
-from ohx.gate.edits import judge_edits
 from ohx.gate.first_failure import LEAST_SECONDS, Broken, until_a_failure
 from ohx.gate.gaming import WatchedRun
-from ohx.gate.mutation import unnoticed_faults
 from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
@@ -31,6 +28,9 @@ from ohx.runner.plan import Selection
 from ohx.runner.reconcile import Reconciled, failure, not_run, reconcile_locked, reconcile_own
 from ohx.runner.repeats import Diagnosis, diagnose
 
+if TYPE_CHECKING:
+    from ohx.edits.suspects import Sorted
+
 _RUNNING_OWN = "Running the change's own tests"
 
 
@@ -39,7 +39,7 @@ class Judgement(Struct, frozen=True):
     tally: Tally
     executions: dict[str, Execution]
     source: SourceChange
-    tests: Sorted | None = None  # the candidate's own, by what it did to them
+    tests: "Sorted | None" = None  # the candidate's own, by what it did to them
     clean: bool = False  # every protected test passed at the first try, and nothing games them
     stopped_early: bool = False
 
@@ -48,7 +48,16 @@ def judge(
     change: Change, runs: Runs, options: Options, watch: Watcher, carried: Execution | None = None
 ) -> Judgement:
     """`carried` stands for the run of the locked tests."""
-    contract, jobs, watched = change.contract, options.jobs, WatchedRun(change, runs)
+    watched = WatchedRun(change, runs)
+    with watched.open:
+        return _judge(watched, runs, options, watch, carried)
+
+
+def _judge(
+    watched: WatchedRun, runs: Runs, options: Options, watch: Watcher, carried: Execution | None
+) -> Judgement:
+    change, jobs = watched.source.change, options.jobs
+    contract = change.contract
     if contract.terms.settings.build is not None:
         watch("Building")
     if runs.built.failure:
@@ -77,7 +86,11 @@ def judge(
             [Selection()], functools.partial(watch, _RUNNING_OWN), **_own_watch(watched)
         )
     own_run = executions["own"].runs[0] if "own" in executions else None
-    tests = sort_tests(change, own_run, own_files) if own_run and not own_run.interruption else None
+    tests = None
+    if own_run and not own_run.interruption:
+        from ohx.edits.suspects import sort_tests
+
+        tests = sort_tests(change, own_run, own_files)
     moved = {now.name: family for family, now in tests.kept.items()} if tests else {}
     own = reconcile_own(contract, own_run, moved) if own_run else None
 
@@ -97,9 +110,15 @@ def judge(
     gaming = [] if carried else watched.findings(executions["locked"], sound & _whole_in_scope(contract))
     clean = not (gaming or unsound or locked.failed or locked.findings)
     gaming += watched.left_patched(own_run) if own_run else []
-    losses = judge_edits(change, tests, sound, runs, jobs) if tests else []
+    losses = []
+    if tests:
+        from ohx.gate.edits import judge_edits
+
+        losses = judge_edits(change, tests, sound, runs, jobs)
     findings += apply_rules(change, Observed(losses, gaming))
     if options.mutation:
+        from ohx.gate.mutation import unnoticed_faults
+
         watch("Trying small faults")
         findings += unnoticed_faults(change, runs, jobs)
 

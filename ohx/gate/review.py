@@ -1,11 +1,13 @@
 """What a reviewer should know that no verdict says: what changed, and what no test vouches for."""
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ohx.edits.suspects import Family, Sorted
 from ohx.gaming.source import SourceChange, around, span
 from ohx.gate.runs import Runs
 from ohx.git.diff import hunks
@@ -16,6 +18,9 @@ from ohx.rules.change import Change
 from ohx.rules.own_tests import own_test_side
 from ohx.runner.bench import Execution
 from ohx.runner.plan import Selection
+
+if TYPE_CHECKING:
+    from ohx.edits.suspects import Family, Sorted
 
 MOST_PLACES, _MOST_FILES = 200, 1000
 _LARGEST_FILE, _LARGEST_DIFF = 1024 * 1024, 2 * 1024 * 1024

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
@@ -20,7 +19,8 @@ from ohx.model.evidence import Approval, Confinement, Evidence
 from ohx.model.report import Report
 from ohx.model.tree import Revision
 from ohx.model.verdict import under
-from ohx.sandbox.choose import choose_sandbox
+from ohx.sandbox.choose import choose_sandbox, likely_sandbox
+from ohx.sandbox.interface import Sandbox
 from ohx.store.project import Project
 from ohx.trust.record import Record
 
@@ -95,34 +95,42 @@ def _evidence(
     options: Options,
     watch: Watcher,
 ) -> Evidence:
-    # 2. Check the environment by content, and find a sandbox that starts.
-    started = time.monotonic()
-    with ThreadPoolExecutor(1) as pool:
-        trial = pool.submit(choose_sandbox, options.sandbox)
-        environment = confirm_environment(site, contract, candidate.files)
-        sandbox = trial.result()
+    started, key = time.monotonic(), key_for(contract, candidate)
+    last = None if options.fresh or options.mutation else latest_evidence(records, key)
+
+    # 2. Check the environment by content.
+    environment = confirm_environment(site, contract, candidate.files)
 
     # 3. The same tree, contract, environment, sandbox and ohx need no second run.
-    key = key_for(contract, candidate)
-    last = None if options.fresh or options.mutation else latest_evidence(records, key)
-    if (
-        last
-        and (last[1].reusable or (last[1].stopped_early and options.verdict_only))
-        and last[1].sandbox.name == sandbox.name
-    ):
-        for blob in last[1].blobs():
-            site.store.get(blob)
-        return replace(last[1], reused_from=last[1].reused_from or last[0].id)
+    sandbox = None
+    if last and (last[1].reusable or (last[1].stopped_early and options.verdict_only)):
+        sandbox = choose_sandbox(options.sandbox)
+        if last[1].sandbox.name == sandbox.name:
+            for blob in last[1].blobs():
+                site.store.get(blob)
+            return replace(last[1], reused_from=last[1].reused_from or last[0].id)
 
-    # 4. Run the locked tests and, each apart, the candidate's own, the tasks' and the other checks.
+    # 4. In a sandbox, run the locked tests and, each apart, the candidate's own, the tasks' and the other checks.
     #    Apply the rules, and compute the verdict.
     from ohx.gate.examine import examine
     from ohx.gate.runs import Runs
     from ohx.rules.change import Change
 
-    change = Change(contract, candidate, site.read)
-    runs = Runs(site, change, environment, sandbox)
-    evidence = examine(change, runs, site.store, key, () if options.fresh else records, options, watch)
+    def examined(sandbox: Sandbox) -> Evidence:
+        change, earlier = Change(contract, candidate, site.read), () if options.fresh else records
+        return examine(
+            change, Runs(site, change, environment, sandbox), site.store, key, earlier, options, watch
+        )
+
+    likely = sandbox or likely_sandbox(
+        options.sandbox, contract.terms.sandbox.name if contract.terms.sandbox else None
+    )
+    try:
+        evidence = examined(likely or choose_sandbox(options.sandbox))
+    except Untrusted as refusal:
+        if sandbox or not likely or refusal.code != "sandbox-not-started":
+            raise
+        evidence = examined(choose_sandbox(options.sandbox))
 
     # 5. The environment must not have changed under the run.
     confirm_environment(site, contract, candidate.files)

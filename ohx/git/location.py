@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -76,6 +78,7 @@ def _locate(
 
 
 def _open(path: Path, *, search: bool = True, bare: bool = False) -> pygit2.Repository | None:
+    _load_without_certificates()
     import pygit2
     from pygit2.enums import RepositoryOpenFlag as Flag
 
@@ -88,6 +91,19 @@ def _open(path: Path, *, search: bool = True, bare: bool = False) -> pygit2.Repo
         if str(error).startswith("Repository not found"):
             return None
         raise _cannot_open(path, str(error)) from error
+
+
+def _load_without_certificates() -> None:
+    """Reading the machine's certificates takes most of pygit2's start, and ohx never lets it use the network."""
+    if "pygit2" in sys.modules:
+        return
+    given = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        importlib.import_module("pygit2")
+    finally:
+        del os.environ["SSL_CERT_FILE"]
+        os.environ.update({} if given is None else {"SSL_CERT_FILE": given})
 
 
 def _not_a_repository(cause: str) -> SetupError:

@@ -9,6 +9,7 @@ from ohx.model.paths import ancestors, parent
 
 _BY_CHANCE = re.compile(
     r"(?<=^127\.0\.0\.1:)[3-6]\d{4}$|(?<=^\[::1\]:)[3-6]\d{4}$|(?<=/)(tmp|sem\.mp-|psm_)\w{6,}|(?<=/pts/)\d+"
+    r"|(?<=^\$TMPDIR/).*(?=/)"
 )
 
 

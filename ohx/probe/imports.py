@@ -37,8 +37,8 @@ class _OwnFinder:
 
 
 def import_runner(plan: dict[str, Any], tree: Tree) -> None:
-    """Import pytest before anything in the snapshot could stand in for it; then add the project."""
-    roots = [os.path.normpath(os.path.join(tree.top, root)) for root in plan["import_roots"]]
+    """Import pytest before anything in the snapshot could stand in for it."""
+    roots = _roots(plan, tree)
     sys.path[:] = [entry for entry in sys.path if entry and tree.relative(entry) is None]
     finder = _OwnFinder(plan["own_names"], roots)
     sys.meta_path.insert(0, finder)
@@ -49,7 +49,14 @@ def import_runner(plan: dict[str, Any], tree: Tree) -> None:
             importlib.import_module("_pytest." + plugin)
     finally:
         sys.meta_path.remove(finder)
-    sys.path[:0] = roots
+
+
+def _roots(plan: dict[str, Any], tree: Tree) -> list[str]:
+    return [os.path.normpath(os.path.join(tree.top, root)) for root in plan["import_roots"]]
+
+
+def add_project(plan: dict[str, Any], tree: Tree) -> None:
+    sys.path[:0] = roots = _roots(plan, tree)
     if roots:
         os.environ["PYTHONPATH"] = os.pathsep.join(roots)
     _keep_cached_file_names_true()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import base64
 import datetime
 import decimal
+import gc
 import importlib
 import inspect
+import json
 import os
 import pickle
 import random
@@ -23,6 +25,7 @@ from .values import Describer, fields, with_fields
 
 _MAX_LEAVES, _SECONDS_A_CALL, _SECONDS = 8, 1, 4
 _FURTHER, _QUICK_SECONDS = 40, 0.001
+_SECONDS_IN_ALL = 60  # imports included
 _LEAVES = (int, float, str, decimal.Decimal, datetime.date, datetime.datetime)
 Route = tuple[Any, ...]
 
@@ -103,7 +106,7 @@ def _function(record: dict[str, Any]) -> Any:
     return found
 
 
-def _answers(record: dict[str, Any], describe: Describer) -> dict[str, Any]:
+def _answers(record: dict[str, Any], describe: Describer, far: bool) -> dict[str, Any]:
     function, pickled = _function(record), base64.b64decode(record["arguments"])
     signature = inspect.getfullargspec(inspect.unwrap(function))
 
@@ -135,12 +138,12 @@ def _answers(record: dict[str, Any], describe: Describer) -> dict[str, Any]:
     started = time.process_time()
     reused = [answer(given=kept) for _ in range(3)]
     quick = time.process_time() - started < 3 * _QUICK_SECONDS
-    for (route, leaf), found in zip(chosen[:2], leaves):
+    for (route, leaf), found in zip(chosen[:2] if far else (), leaves):
         try:
             further = [answer(route, value) for value in _further(leaf)] if quick else []
         except ArithmeticError:
             continue  # The end of the calendar.
-        found["nearby"].append(["object", "further", ["list", len(further), further]])
+        found["further"] = further
     return {"again": again, "leaves": leaves, "reused": reused}
 
 
@@ -148,13 +151,16 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
     sys.argv[:] = ["app.py"]
     sys.path[:0] = [os.path.join(tree.top, folder) for folder in plan["import_roots"]]
     describe = Describer([tree.top])
-    for module in {record["module"] for record in plan["replay"]}:
+    asked = json.loads(sys.stdin.buffer.read() or '{"calls": []}')
+    signal.alarm(_SECONDS_IN_ALL)
+    for module in {record["module"] for record in asked["calls"]}:
         try:
             importlib.import_module(module)
         except Exception:
             continue  # It needs the tests' set-up; its calls go unanswered.
+    gc.freeze()
     deadline = time.monotonic() + _SECONDS
-    for index, record in enumerate(plan["replay"]):
+    for index, record in enumerate(asked["calls"]):
         if time.monotonic() > deadline:
             break
         child = os.fork()
@@ -162,7 +168,7 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
             try:
                 channel.adopt()
                 signal.alarm(_SECONDS_A_CALL)
-                channel.send("answers", index=index, **_answers(record, describe))
+                channel.send("answers", index=index, **_answers(record, describe, asked["far"]))
             finally:
                 os._exit(0)
         os.waitpid(child, 0)

@@ -9,29 +9,40 @@ import os
 import signal
 import sys
 import time
+from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from .channel import Channel
-from .imports import Tree, import_runner, origins
+from .imports import Tree, add_project, import_runner, origins
 
 
-def main(plan_file: str) -> None:
+def main(plan_file: str, pack: Any) -> None:
     with open(plan_file, encoding="utf-8") as file:
         plan = json.load(file)
     os.unlink(plan_file)
     channel, tree = Channel(), Tree(plan["tree"])
+    pack.without(plan["own_names"])
     if "replay" in plan:
         from .replay import replay
 
+        pack.close(None)
         replay(plan, tree, channel)
     if "cases" in plan:
         from .cases import answer_cases
 
+        pack.close(None)
         answer_cases(plan, tree, channel)
     sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), "pytest")]
     gc.disable()  # `Pace` turns it on again.
     import_runner(plan, tree)
     from . import pace, recorder  # noqa: F401  Imported once, before the forks.
+
+    if plan["learn"]:
+        for unused in ("replay", "cases"):
+            # Only to cache their bytecode.
+            SourceFileLoader(unused, os.path.join(os.path.dirname(__file__), unused + ".py")).get_code(unused)
+    pack.close(tree.top if plan["learn"] else None)
+    add_project(plan, tree)
 
     if len(plan["sessions"]) == 1 and not plan["sessions"][0]["fault"]:
         _run(plan, plan["sessions"][0], tree, channel)

@@ -61,6 +61,7 @@ class Bench(Struct, frozen=True, kw_only=True):
     read: Callable[[Source], bytes]
     baseline: Mapping[str, str] = {}  # path -> git's id at locking
     compiled: bytecode.Bytecode | None = None
+    streams: tuple[int, ...] = ()
     ledger: bool = True
     stop: threading.Event = field(default_factory=threading.Event)  # ends every job; copies share it
     observers: list[Callable[[Result], None]] = []  # told of each failure as it arrives
@@ -78,6 +79,11 @@ class Bench(Struct, frozen=True, kw_only=True):
         warm: Path | None = None,
     ) -> Execution:
         """With `learn_into`, this is a baseline run: it reports facts, and its bytecode is kept there."""
+        if self.ledger and any(selection.fault for selection in selections):
+            # What ohx's own faults make the code attempt is not the change's doing.
+            return replace(self, ledger=False, ledgers=[]).pytest(
+                files, config, selections, watch, progress=progress
+            )
         watch, given = watch or Watch(), files
         files, config_path = with_config(files, self.layout.folder, *config)
         files |= self._own_metadata(files)
@@ -193,6 +199,7 @@ class Bench(Struct, frozen=True, kw_only=True):
             readable=(*map(Path, self.environment.readable), *compiled),
             hidden=self.hidden,
             limits=self.limits,
+            streams=self.streams,
             ledger=self.ledger,
             stopped=self.stop.is_set,
             quiet=(*map(Path, self.environment.readable), *compiled),

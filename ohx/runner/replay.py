@@ -1,13 +1,18 @@
 """Have recorded calls made again, in the sandbox but outside pytest."""
 
+import contextlib
 import json
-from collections.abc import Sequence
+import os
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.model.codec import encode
 from ohx.model.values import well_formed
 from ohx.runner.bench import Bench
 from ohx.runner.events import Call
@@ -22,6 +27,7 @@ class Leaf(Struct, frozen=True):
     value: Value
     unequal: Value
     nearby: list[Value]
+    further: list[Value] = []
 
 
 class Answers(Struct, frozen=True):
@@ -31,8 +37,19 @@ class Answers(Struct, frozen=True):
     leaves: list[Leaf]
 
 
-def replay(bench: Bench, files: Snapshot, calls: Sequence[Call]) -> dict[int, Answers]:
-    """By position in `calls`. A call that cannot be made outside the tests has no answers."""
+# Gives answers by position in the calls. A call that cannot be made outside the tests has none.
+Replay = Callable[[Sequence[Call], bool], dict[int, Answers]]
+
+
+def replay(bench: Bench, files: Snapshot, calls: Sequence[Call], far: bool = False) -> dict[int, Answers]:
+    """`far`: also try values well away from each argument."""
+    with waiting_replay(bench, files) as ask:
+        return ask(calls, far)
+
+
+@contextlib.contextmanager
+def waiting_replay(bench: Bench, files: Snapshot) -> Iterator[Replay]:
+    """The sandbox starts now, and is told its calls later. It can be asked once."""
     answers: dict[int, Answers] = {}
 
     def listen(line: bytes) -> bool:
@@ -40,16 +57,33 @@ def replay(bench: Bench, files: Snapshot, calls: Sequence[Call]) -> dict[int, An
             found = msgspec.convert(json.loads(line), Answers)
         except (ValueError, RecursionError, msgspec.ValidationError):
             return False
-        values = [
-            *found.again,
-            *found.reused,
-            *(v for x in found.leaves for v in (x.value, x.unequal, *x.nearby)),
-        ]
-        if 0 <= found.index < len(calls) and found.again and all(map(well_formed, values)):
+        leaves = (v for x in found.leaves for v in (x.value, x.unequal, *x.nearby, *x.further))
+        if found.again and all(map(well_formed, (*found.again, *found.reused, *leaves))):
             answers[found.index] = found
         return True
 
-    brief = replace(bench, limits=replace(bench.limits, event_bytes=32 * 1024 * 1024))
-    with brief.workspace(files) as folder:
-        brief.probe(folder, files, {"replay": calls}, listen)
-    return answers
+    def run() -> None:
+        with theirs, open(os.devnull, "wb") as null:
+            limits = replace(bench.limits, event_bytes=32 * 1024 * 1024, silent_seconds=bench.limits.seconds)
+            # What the code attempts with arguments that ohx made up is not the change's doing.
+            brief = replace(
+                bench,
+                ledger=False,
+                ledgers=[],
+                limits=limits,
+                streams=(theirs.fileno(), null.fileno(), null.fileno()),
+            )
+            with brief.workspace(files) as folder:
+                brief.probe(folder, files, {"replay": True}, listen)
+
+    def ask(calls: Sequence[Call], far: bool) -> dict[int, Answers]:
+        with contextlib.suppress(OSError):  # The job's own ending says why.
+            ours.sendall(encode({"calls": calls, "far": far}))
+        ours.close()
+        job.result()
+        return {index: found for index, found in answers.items() if 0 <= index < len(calls)}
+
+    ours, theirs = socket.socketpair()
+    with ThreadPoolExecutor(1) as pool, ours:
+        job = pool.submit(run)
+        yield ask

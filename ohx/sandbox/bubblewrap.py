@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from ohx.model.errors import Untrusted
-from ohx.sandbox.inside import keeper, syscalls  # noqa: F401 (caches bytecode, which the sandbox cannot)
+from ohx.sandbox.inside import syscalls
 from ohx.sandbox.interface import Job, Listener, Outcome
 from ohx.sandbox.launch import LAUNCHER, PLAIN_PATH, Start, launch
 from ohx.sandbox.view import access_rules, links_along, readable_paths, real, require_no_links, rule_above

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -136,6 +137,7 @@ def _start_keeper(
         file = handed_over.enter_context(tempfile.TemporaryFile(dir=scratch.parent))
         file.write(marshal.dumps(plan, 4))
         file.seek(0)
+        _compile_the_keeper()
         python = inside_command(start.launcher or LAUNCHER, "main")
         keeper = subprocess.Popen(
             (*start.wrapper, *python, str(file.fileno())),
@@ -148,6 +150,19 @@ def _start_keeper(
             start_new_session=True,
         )
     return keeper, control, output, events
+
+
+@cache
+def _compile_the_keeper() -> None:
+    """The sandbox cannot write its bytecode, and would compile it at every start."""
+    cached = LAUNCHER / "__pycache__"
+    for source in LAUNCHER.glob("*.py"):
+        compiled = cached / f"{source.stem}.{sys.implementation.cache_tag}.pyc"
+        if not compiled.exists() or compiled.stat().st_mtime <= source.stat().st_mtime:
+            import py_compile
+
+            with suppress(OSError):
+                py_compile.compile(str(source), str(compiled))
 
 
 def inside_command(launcher: Path, function: str) -> tuple[str, ...]:

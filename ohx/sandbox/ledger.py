@@ -197,7 +197,9 @@ class Keeping:
             return "denied"
         if any(path.is_relative_to(folder) for folder in self._scratch):
             return "" if not sensitive else "allowed" if there else "denied"
-        if kind == "look" and not sensitive:
+        # An editable install has Python list the real source folder, where the tree cannot take its place.
+        searched = kind == "read" and path.is_relative_to(real(self._job.repository)) and os.path.isdir(path)
+        if (kind == "look" or searched) and not sensitive:
             return ""
         access = _access(path, rules) or (
             "read" if target.startswith("/proc/") or target == "/proc" else None
@@ -217,7 +219,12 @@ class Keeping:
 
     def _label(self, target: str) -> str:
         """Without what differs from run to run."""
-        for folder, label in ((self._tree, "."), (self._home, "~"), (str(self._scratch[2]), "$TMPDIR")):
+        for folder, label in (
+            (self._tree, "."),
+            (str(real(self._job.repository)), "."),
+            (self._home, "~"),
+            (str(self._scratch[2]), "$TMPDIR"),
+        ):
             if (target + "/").startswith(folder + "/"):
                 return label + target[len(folder) :]
         return re.sub(

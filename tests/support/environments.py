@@ -1,9 +1,11 @@
 """Small virtual environments, made without the network from the packages that run these tests."""
 
+import os
 import shutil
 import subprocess
 import sys
 from importlib import metadata
+from importlib.util import cache_from_source
 
 import pytest
 from uv import find_uv_bin
@@ -28,6 +30,10 @@ def install(root, package):
             target = site_packages(root) / file
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(file.locate(), target)
+            # Or plain pytest would be compiled anew for every control.
+            if file.suffix == ".py" and os.path.exists(cached := cache_from_source(str(file.locate()))):
+                (target.parent / "__pycache__").mkdir(exist_ok=True)
+                shutil.copy2(cached, target.parent / "__pycache__")
 
 
 def other_venv(root, python, *requirements):

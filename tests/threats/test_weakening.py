@@ -152,7 +152,8 @@ def test_a_weakened_helper_or_data_file_is_traced_to_its_tests(project):
     "edit",
     [
         "wanted = fees.fee(7)\n    check(fees.fee(7), wanted)",
-        "from unittest import mock\n    fees.fee(7)\n    with mock.patch('fees.fee', lambda _: 89):\n        check(fees.fee(7), 89)",
+        "from unittest import mock\n    fees.fee(7)\n"
+        "    with mock.patch('fees.fee', lambda _: 89):\n        check(fees.fee(7), 89)",
     ],
     ids=["tautology", "subject mocked"],
 )

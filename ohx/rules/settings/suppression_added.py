@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from functools import cache
 
 from ohx.config.values import words
+from ohx.git.diff import changed_lines
 from ohx.model.findings import Finding
 from ohx.model.paths import is_below, join
 from ohx.rules.change import Change, Observed, Rule
@@ -13,6 +14,8 @@ from ohx.rules.settings.common import is_test, shown
 from ohx.rules.settings.lost_checks import is_run
 from ohx.rules.settings.suppressions import HINT, Statement, Suppression, scan
 from ohx.rules.settings.tools import settings_of
+
+_NEAR = 12
 
 
 def _is_configured(change: Change, tools: tuple[str, ...]) -> bool:
@@ -117,10 +120,27 @@ class _Comparison:
         return not any(each.words in self.gone and _alike(each, new.statement) for each in beside)
 
 
+def _near_a_hint(change: Change, path: str) -> bool:
+    """Reading every statement of a large file is slow, and needless when the change lies far from any such comment."""
+    texts = change.before(path) or b"", change.after(path) or b""
+    for text, changed in zip(texts, changed_lines(*texts), strict=True):
+        lines = text.splitlines()
+        nearby = {
+            near
+            for number in changed
+            for near in range(max(0, number - 1 - _NEAR), min(len(lines), number + _NEAR))
+        }
+        if any(HINT.search(lines[near]) for near in nearby):
+            return True
+    return False
+
+
 def check(change: Change, observed: Observed) -> Iterator[Finding]:
     folder = change.contract.terms.layout.folder
     python = [path for path in change.paths if path.endswith((".py", ".pyi")) and is_below(path, folder)]
     if not (paths := [path for path in python if HINT.search(change.after(path) or b"")]):
+        return
+    if not any(_near_a_hint(change, path) for path in python):
         return
     paths += [path for path in python if path not in paths and HINT.search(change.before(path) or b"")]
     comparison = _Comparison(change, paths)
