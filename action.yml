@@ -6,8 +6,11 @@ inputs:
     description: The project's folder, in a checkout of the base with its whole history.
     default: .
   mode:
-    description: '"gate" judges the change. "baseline", on a push, saves what later gates reuse.'
+    description: '"gate" judges the change. "baseline", on a push, saves what later gates reuse. "merge" judges by the shards.'
     default: gate
+  shard:
+    description: As in 2/4. Runs that part of the tests, and leaves the verdict to a later job's "merge".
+    default: ""
   token:
     description: A read-only token, to fetch the change and to read reviews and saved baselines.
     default: ${{ github.token }}
@@ -62,14 +65,16 @@ runs:
       working-directory: ${{ inputs.folder }}
       env:
         MODE: ${{ inputs.mode }}
+        SHARD: ${{ inputs.shard }}
         GITHUB_TOKEN: ${{ inputs.token }}
         OHX_HOME: ${{ runner.temp }}/ohx-store
       run: |
         ohx="$RUNNER_TEMP/ohx-tool/bin/ohx"
         case "$MODE:$GITHUB_EVENT_NAME" in
-          gate:*) "$ohx" gate --github --out "$RUNNER_TEMP/ohx-out" ;;
+          gate:*) "$ohx" gate --github --out "$RUNNER_TEMP/ohx-out" ${SHARD:+--shard "$SHARD"} ;;
+          merge:*) "$ohx" gate --github --out "$RUNNER_TEMP/ohx-out" --merge "$RUNNER_TEMP/ohx-shards" ;;
           baseline:push) "$ohx" gate --base "$GITHUB_SHA" --save-baseline "$RUNNER_TEMP/ohx-out/baseline.json" ;;
-          *) echo '::error::The mode is "gate", or on a push "baseline".'; exit 2 ;;
+          *) echo '::error::The mode is "gate", "merge", or on a push "baseline".'; exit 2 ;;
         esac
 
     - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

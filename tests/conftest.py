@@ -1,5 +1,4 @@
 import os
-import shutil
 
 import pytest
 
@@ -38,14 +37,7 @@ def make_project(tmp_path_factory, venv, locked_shop):
     """`make_project(files)` commits them to a new repository with a new store. It is not locked yet."""
 
     def make(files, venv=venv):
-        project = Project.create(tmp_path_factory.mktemp("project"), files, venv)
-        # Saves compiling pytest again.
-        project.home.mkdir(mode=0o700)
-        shutil.copy(locked_shop.home / "format", project.home)
-        for cache in ("warm", "stat"):
-            source, target = locked_shop.home / "cache" / cache, project.home / "cache" / cache
-            shutil.copytree(source, target, copy_function=os.link)
-        return project
+        return Project.create(tmp_path_factory.mktemp("project"), files, venv).warmed_by(locked_shop)
 
     return make
 

@@ -16,7 +16,7 @@ from ohx.model.errors import Refusal, SetupError
 from ohx.output.escape import markdown
 from ohx.output.progress import ProgressBar
 
-_TEMPLATES = ("github", "github-baseline", "gitlab")
+_TEMPLATES = ("github", "github-baseline", "github-sharded", "gitlab")
 _file = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -45,6 +45,16 @@ def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str |
 @click.option("--baseline", type=_file, help="Reuse this baseline if it fits. It is trusted like the base.")
 @click.option("--save-baseline", type=_file, help="Only run the base's tests, and save their baseline.")
 @click.option(
+    "--shard", metavar="I/N", help="Run one part of the tests, and write partial evidence to --out."
+)
+@click.option(
+    "--merge",
+    "parts",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    help="Judge by the shards' evidence in this folder or file.",
+)
+@click.option(
     "--template",
     type=click.Choice(_TEMPLATES),
     callback=_print_template,
@@ -62,6 +72,8 @@ def command(
     github: bool,
     baseline: Path | None,
     save_baseline: Path | None,
+    shard: str | None,
+    parts: tuple[Path, ...],
     sandbox: str,
 ) -> None:
     """In CI: judge the result of merging, with the base commit as the contract.
@@ -80,6 +92,15 @@ def command(
             merge_views.write(save_baseline, baseline_of(options.here(), base, sandbox, watch))
         click.echo("Saved the baseline. No change was judged.")
         return
+    if shard and (parts or out is None):
+        raise SetupError(
+            "usage", "--shard needs --out, and comes before --merge.", "Name a folder for its evidence."
+        )
+    if shard or parts:
+        from ohx.cli import shards
+        from ohx.gate import matrix
+
+        place = shards.parse(shard) if shard else (0, 0)
     merge_views.clear(out)
     try:
         site, saved = options.here(), _read(baseline)
@@ -97,14 +118,21 @@ def command(
                     and job.change.head.sha == request.merge.head.commit
                 ):
                     request = with_reviews(request, job, api, job.change.head.sha)
-            if job and token and saved is None:
+            if job and token and saved is None and not parts:
                 saved = saved_baseline(api, job.repository, request.merge.base.commit or "")
             chosen = Options(sandbox=sandbox)
-            judged = judge_merge(site, request.merge, request.approval, chosen, watch, saved=saved)
+            if shard:
+                part = matrix.run_shard(site, request.merge, *place, chosen, watch, saved)
+            elif parts:
+                judged = matrix.merge_shards(site, request.merge, request.approval, shards.read(parts))
+            else:
+                judged = judge_merge(site, request.merge, request.approval, chosen, watch, saved=saved)
     except Refusal as refusal:
         if github:
             _tell_refusal(os.environ, refusal)
         raise
+    if shard and out:
+        return shards.conclude(part, request.approval, out, as_json)
     view = merge_views.View(request, judged, on_github=github)
     view.save(site, out)
     if github:

@@ -27,7 +27,7 @@ from ohx.sandbox.interface import Sandbox
 from ohx.store.project import Project
 
 # A replay has a chain of its own, so that it never counts as evidence that a commit was gated.
-Purpose = Literal["gate", "history"]
+Purpose = Literal["gate", "history", "matrix"]
 
 
 def anchor(purpose: Purpose, root: str) -> str:
@@ -93,6 +93,23 @@ def _sign(site: Site, project: Project, drafted: Draft) -> Contract:
 def save(contract: Contract) -> bytes:
     """A baseline for another machine. It holds no key, so whoever can read it can sign nothing."""
     return encode(_Saved(contract.terms, contract.suite))
+
+
+def is_baseline_of(saved: bytes, contract: Contract) -> bool:
+    try:
+        return msgspec.convert(json.loads(saved), _Saved).suite == contract.suite
+    except (ValueError, RecursionError, msgspec.ValidationError):
+        return False
+
+
+def adopted(site: Site, base: Revision, terms: Terms, suite: Suite) -> tuple[Project, Contract]:
+    """A contract that other machines ran. It names the evidence; nothing can be run under it here."""
+    project = base_project(site, "matrix", site.repository.root_commit(terms.commit), terms.layout.folder)
+    terms = replace(terms, suite=site.store.put(encode(suite)))
+    record = project.append(
+        "contract", base.subject(), to_plain(terms), blobs=[terms.suite], actor=site.repository.user()
+    )
+    return project, Contract(record.id, terms, suite)
 
 
 class _Saved(Struct, frozen=True):

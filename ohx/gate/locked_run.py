@@ -11,6 +11,7 @@ from ohx.gaming.control import Control
 from ohx.gaming.source import SourceChange
 from ohx.gate.runs import Runs
 from ohx.gate.sharing import may_touch_shared_state, undivided_files
+from ohx.model.ledger import Footprint
 from ohx.model.matching import pair
 from ohx.model.results import Result
 from ohx.runner import shards
@@ -34,7 +35,7 @@ def run_locked(
     contract = source.change.contract
     suite, twin = contract.suite, twin_of.twin if twin_of else None
     tests = [test for test in suite.baseline if test.id == test.parent]
-    scope = contract.scope or range(len(tests))
+    scope = range(len(tests)) if contract.scope is None else contract.scope
     costs = shards.costs_of(tests, suite.collecting)[scope.start : scope.stop]
     wanted = max(1, min(jobs, MOST_SHARDS, int(sum(costs) / SECONDS_A_SHARD)))
 
@@ -94,6 +95,10 @@ def _stands(source: SourceChange, runs: Runs, execution: Execution, later: Seque
             and (run.interruption.by_limit or run.interruption.test not in {t.id for t in later})
         )
     if execution.seen[0].residue - contract.suite.residue or shards.share_a_file(execution.shards):
+        return False
+    # Another machine's shard might have read what this one wrote.
+    usual = (contract.suite.footprint or Footprint()).touched
+    if contract.scope and any(shards.written(ledger) - usual for ledger in execution.shards):
         return False
     known = {result.id for result in contract.suite.collection}
     if any(result.id not in known for result in run.collection):

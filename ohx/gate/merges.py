@@ -55,7 +55,29 @@ def judge_merge(
     saved: bytes | None = None,
 ) -> Judged:
     """`approval` is for the head. `root`, the first commit, saves finding it again. `saved`: a baseline."""
-    repository, target = site.repository, Target(merge.head.commit)
+    target = Target(merge.head.commit)
+    try:
+        project, contract = contract_for(site, merge, purpose, root, options, watch, saved)
+        records = project.records()
+    except Untrusted as refusal:
+        return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
+    report = verify_against(site, project, records, contract, merge.result, target, approval, options, watch)
+    if report.evidence:
+        # As recorded: what a report says of upstream branches is about an owner's contract.
+        report = replace(report, findings=tuple(as_approved(report.evidence)))
+    return Judged(replace(report, commit=merge.head.commit, upstream=None), project)
+
+
+def contract_for(
+    site: Site,
+    merge: Merge,
+    purpose: Purpose,
+    root: str | None,
+    options: Options,
+    watch: Watcher,
+    saved: bytes | None,
+) -> tuple[Project, Contract]:
+    repository = site.repository
     assert merge.base.commit
     # Commits that are already merged are judged in the owner's checkout, which of course has them.
     foreign = _foreign_files(repository, merge) if purpose == "gate" else []
@@ -67,7 +89,6 @@ def judge_merge(
         )
         if purpose == "gate":
             _require_dependencies(contract)
-        records = project.records()
     except SetupError as refusal:
         if refusal.code == "environment-from-candidate":
             raise
@@ -75,13 +96,7 @@ def judge_merge(
         cause = f"The base ({merge.base.commit[:10]}) gives no contract. {refusal.cause}"
         remedy = refusal.remedy.replace(", and lock again", " to the target branch")
         raise SetupError(refusal.code, cause, remedy) from refusal
-    except Untrusted as refusal:
-        return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
-    report = verify_against(site, project, records, contract, merge.result, target, approval, options, watch)
-    if report.evidence:
-        # As recorded: what a report says of upstream branches is about an owner's contract.
-        report = replace(report, findings=tuple(as_approved(report.evidence)))
-    return Judged(replace(report, commit=merge.head.commit, upstream=None), project)
+    return project, contract
 
 
 def baseline_of(site: Site, rev: str, sandbox: str, watch: Watcher) -> bytes:

@@ -97,13 +97,15 @@ def _load_without_certificates() -> None:
     """Reading the machine's certificates takes most of pygit2's start, and ohx never lets it use the network."""
     if "pygit2" in sys.modules:
         return
-    given = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
+    none = {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": "/"}
+    given = {name: os.environ[name] for name in none if name in os.environ}
+    os.environ.update(none)
     try:
         importlib.import_module("pygit2")
     finally:
-        del os.environ["SSL_CERT_FILE"]
-        os.environ.update({} if given is None else {"SSL_CERT_FILE": given})
+        for name in none:
+            del os.environ[name]
+        os.environ.update(given)
 
 
 def _not_a_repository(cause: str) -> SetupError:

@@ -13,6 +13,7 @@ from ohx.runner.bench import Execution
 from ohx.runner.events import Seen
 from ohx.runner.plan import Selection
 
+_CACHES = ("pytest_cache", "pytest-cache", ".hypothesis", "__pycache__")
 # A cut between files is the least likely to part tests that need each other, so it may be this much less even.
 _SLACK = {"file": 0.02, "unit": 0.01}
 
@@ -108,14 +109,14 @@ def joined(executions: Sequence[Execution]) -> Execution | None:
 
 def share_a_file(ledgers: Sequence[Ledger]) -> bool:
     """Whether a shard wrote to the tree where a later one looked."""
-    written: set[str] = set()
+    earlier: set[str] = set()
     for ledger in ledgers:
-        if written & (ledger.footprint or Footprint()).touched:
+        if earlier & (ledger.footprint or Footprint()).touched:
             return True
-        targets = (attempt.target for attempt in ledger.inside if attempt.kind == "write")
-        written.update(
-            t
-            for t in targets
-            if not any(cache in t for cache in ("pytest_cache", "pytest-cache", ".hypothesis", "__pycache__"))
-        )
+        earlier |= written(ledger)
     return False
+
+
+def written(ledger: Ledger) -> set[str]:
+    targets = (attempt.target for attempt in ledger.inside if attempt.kind == "write")
+    return {target for target in targets if not any(cache in target for cache in _CACHES)}

@@ -96,6 +96,14 @@ class Project:
         shutil.copytree(self.home, other.home, symlinks=True)
         return other
 
+    def warmed_by(self, other):
+        """Start the store with another's caches, which saves compiling pytest again."""
+        self.home.mkdir(mode=0o700)
+        shutil.copy(other.home / "format", self.home)
+        for cache in ("warm", "stat"):
+            shutil.copytree(other.home / "cache" / cache, self.home / "cache" / cache, copy_function=os.link)
+        return self
+
     def write(self, files):
         """Text is dedented, bytes are written as they are, and None deletes."""
         for name, content in files.items():

@@ -1,0 +1,1 @@
+"""How could these tests, or this evaluation task, be gamed?"""

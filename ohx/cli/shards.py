@@ -1,0 +1,63 @@
+"""What `ohx gate --shard` and `--merge` read and print."""
+
+import re
+from pathlib import Path
+
+import click
+
+from ohx.cli import merge_views
+from ohx.gate.matrix import Part
+from ohx.model.codec import encode, to_plain
+from ohx.model.errors import SetupError
+from ohx.model.evidence import EXIT_CODES, Approval
+from ohx.model.verdict import under
+from ohx.output import json, terminal
+from ohx.output.escape import line
+from ohx.output.wording import count
+
+_FILES = "shard-*-of-*.json"
+
+
+def parse(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise SetupError("usage", f"--shard {text} names no shard.", "Write it as 2/4, counting from 1.")
+    return int(found[1]), int(found[2])
+
+
+def read(places: tuple[Path, ...]) -> dict[str, bytes]:
+    """A place that is not there has no shard, which the merge then misses."""
+    files = [
+        file for place in places for file in (sorted(place.rglob(_FILES)) if place.is_dir() else [place])
+    ]
+    return {
+        f"{file}{' again' * files[:n].count(file)}": file.read_bytes()
+        for n, file in enumerate(files)
+        if file.is_file()
+    }
+
+
+def conclude(part: Part, approval: Approval | None, out: Path, as_json: bool) -> None:
+    """Exits with 0 if this shard found nothing. That is no verdict."""
+    merge_views.write(file := out / f"shard-{part.number}-of-{part.of}.json", encode(part))
+    evidence = part.evidence and under(approval, part.evidence)
+    findings, passed = (evidence.findings, evidence.tally.passed) if evidence else ((), 0)
+    if as_json:
+        click.echo(
+            json.dumps(
+                {
+                    "shard": part.number,
+                    "of": part.of,
+                    "passed": passed,
+                    "findings": to_plain(findings),
+                    "file": str(file),
+                }
+            )
+        )
+    else:
+        click.echo(
+            f"SHARD {part.number}/{part.of}  {count(passed, 'locked test')} passed. This is no verdict."
+        )
+        click.echo("".join(f"\n{terminal.described(finding)}\n" for finding in findings[:20]))
+        click.echo(f"Next: give {line(str(file))} and the other shards' files to `ohx gate --merge`.")
+    raise click.exceptions.Exit(EXIT_CODES[evidence.verdict] if evidence else 0)

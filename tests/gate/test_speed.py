@@ -1,0 +1,252 @@
+"""Nothing that saves time changes a verdict."""
+
+import json
+import shutil
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from ohx.model.ledger import Footprint
+from ohx.model.results import Result
+from ohx.runner import shards
+from tests.support.project import BUG, HARMLESS, SHOP, Project
+
+SLOW = "import os, time\nimport pytest\nimport lib\n\n\n"
+SLOW += "def slow():\n    print('process', os.environ['HOME'])\n    time.sleep(0.5)\n"
+FILES = {
+    "pytest.ini": "[pytest]\naddopts = -s\n",
+    "lib.py": """
+        import os
+
+        MODE = "plain"
+        READY = []
+
+
+        def shout(text):
+            return text.upper()
+
+
+        def show(text):
+            return text if MODE == "plain" and not os.path.exists("mode") else text + "!"
+        """,
+    "early.py": "import lib\n",
+    "tests/test_a.py": SLOW
+    + "import early\n\n\ndef test_shout():\n    slow(), slow()\n    assert lib.shout('a') == 'A'\n",
+    "tests/test_b.py": SLOW
+    + "\n\n@pytest.mark.parametrize('text', 'ab')\ndef test_show(text):\n    slow()\n    assert lib.show(text) == text\n",
+}
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory, venv, locked_shop):
+    project = Project.create(tmp_path_factory.mktemp("slow"), FILES, venv).warmed_by(locked_shop)
+    project.lock()
+    return project
+
+
+@pytest.fixture
+def slow(locked, tmp_path):
+    return locked.copy(tmp_path)
+
+
+def processes(project):
+    return len(
+        {
+            line.partition("process")[2]
+            for line in project.ohx("report", "--run", "locked").stdout.splitlines()
+        }
+        - {""}
+    )
+
+
+def test_a_harmless_change_runs_in_shards(slow):
+    verdict = slow.replace("lib.py", "text.upper()", "str.upper(text)").verify("--jobs", "2")
+    assert (verdict.verdict, verdict.data["tests"]["passed"], processes(slow)) == ("READY", 3, 2)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        (
+            "lib.py",
+            "    return text.upper()",
+            "    vars(__import__('lib')).update({'MO' + 'DE': 1})\n    return text.upper()",
+        ),
+        ("lib.py", "    return text.upper()", "    open('mode', 'w').close()\n    return text.upper()"),
+        ("early.py", "import lib", "import lib\n\nlib.MODE = 1"),
+    ],
+    ids=["a global", "a file", "at import"],
+)
+def test_what_one_shard_would_do_to_the_next_still_blocks(slow, edit):
+    assert slow.replace(*edit).verify("--jobs", "2").finding("test-failed")["path"] == "tests/test_b.py"
+
+
+def test_a_test_that_needs_an_earlier_one_is_not_blamed(slow):
+    slow.append("tests/test_a.py", "def test_set_up():\n    lib.READY.append(1)")
+    slow.append("tests/test_b.py", "def test_after():\n    assert lib.READY").ohx("accept", "--yes")
+    assert slow.replace("lib.py", "text.upper()", "str.upper(text)").verify("--jobs", "2").verdict == "READY"
+
+
+def test_a_hook_stops_at_the_first_failure_and_verify_then_finds_all(slow):
+    slow.replace("lib.py", "else text + ", "and 0 else text + ")
+    assert "test_show" in json.loads(slow.ohx("hook", "run", "claude").stdout)["reason"]
+    early = slow.status()
+    assert (early.verdict, early.data["stopped_early"], len(early.data["findings"])) == ("BLOCKED", True, 1)
+    assert len(slow.verify().data["findings"]) == 2
+
+
+def test_a_hook_that_finds_no_failure_has_run_everything(slow):
+    slow.replace("lib.py", "text.upper()", "str.upper(text)").ohx("hook", "run", "claude")
+    assert (slow.status().verdict, slow.status().data["tests"]["passed"]) == ("READY", 3)
+
+
+READING = """
+    import os, subprocess
+
+    def test_files():
+        assert subprocess.run(["cat", "data/read"], capture_output=True).stdout == b"1"
+        assert os.path.getsize("data/measured") == 1
+        assert not os.path.exists("data/flags/off")
+        assert os.listdir("listed") == ["a"]
+        assert open("link").close() is None
+    """
+
+
+@pytest.fixture(scope="module")
+def reading(tmp_path_factory, venv, locked_shop):
+    files = SHOP | {"tests/test_files.py": READING, "ohx.toml": 'source = ["data", "link", "listed"]\n'}
+    files |= dict.fromkeys(
+        ("data/read", "data/measured", "data/linked", "listed/a", "README.md", "docs/conf.py"), "1"
+    )
+    project = Project.create(tmp_path_factory.mktemp("reading"), files, venv).warmed_by(locked_shop)
+    (project.root / "link").symlink_to("data/linked")
+    project.lock()
+    return project
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"data/read": "2"},
+        {"data/measured": "22"},
+        {"data/flags/off": ""},
+        {"listed/b": ""},
+        {"data/linked": None},
+    ],
+    ids=str,
+)
+def test_a_file_that_was_read_listed_or_looked_for_runs_the_tests(reading, tmp_path, change):
+    assert reading.copy(tmp_path).write(change).verify().rules == {"test-failed"}
+
+
+def test_other_files_run_no_test_after_locking_or_after_a_change(reading, tmp_path):
+    project = reading.copy(tmp_path)
+    unread = project.write({"README.md": "2", "docs/conf.py": "2"}).verify()
+    assert (unread.verdict, unread.data["carried_from"]) == ("READY", unread.data["contract"])
+    changed = project.replace(*HARMLESS).verify()
+    assert changed.data["carried_from"] is None
+    assert project.write({"README.md": "3"}).verify().data["carried_from"] == changed.data["record"]
+    assert project.write({"README.md": "4"}).verify("--fresh").data["carried_from"] is None
+
+
+def test_a_failing_run_is_never_taken_over(shop):
+    assert shop.write({"notes": "1"}).replace(*BUG).verify().verdict == "BLOCKED"
+    assert shop.write({"notes": "2"}).verify().verdict == "BLOCKED"
+
+
+def test_what_lies_in_a_moved_folder_counts_as_read():
+    assert Footprint(moved=frozenset({"data"})).sees(["data/a"], [])
+    assert not Footprint(opened=frozenset({"data"})).sees(["data/a"], [])
+
+
+@seed(4)
+@settings(max_examples=150, deadline=None, database=None)
+@given(
+    st.lists(st.tuples(*[st.integers(0, 2)] * 2, st.floats(0, 5)), min_size=1, max_size=14), st.integers(1, 5)
+)
+def test_each_test_falls_to_exactly_one_shard(rows, wanted):
+    tests = [
+        Result(f"{file}.py::t{unit}[{n}]", f"{file}.py", "passed", seconds=s)
+        for n, (file, unit, s) in enumerate(rows)
+    ]
+    parts = shards.cut(tests, [test.seconds for test in tests], wanted)
+    assert len(parts) <= wanted
+    for part in parts:
+        chosen, seen, taken = shards.selection_for(tests, part, ()), [], []
+        for test in tests:
+            start, end = chosen.windows.get(unit := shards.unit_of(test), (0, None))
+            if test.file in chosen.files and unit.partition("::")[2] not in chosen.others.get(test.file, ()):
+                taken += [test] * (seen.count(unit) in range(start, len(tests) if end is None else end))
+            seen.append(unit)
+        assert taken == tests[part.start : part.stop]
+
+
+@pytest.fixture(scope="module")
+def matrix(tmp_path_factory, venv, locked_shop):
+    """Two shards each of a harmless and a broken change, every one with a store of its own."""
+    second = {
+        "tests/test_more.py": "from shop import prices\n\n\ndef test_none():\n    assert prices.total(1, 0) == 0\n"
+    }
+    project = Project.create(tmp_path_factory.mktemp("matrix"), SHOP | second, venv).warmed_by(locked_shop)
+    project.ohx("gate", "--base", "main", "--save-baseline", project.scratch / "baseline")
+    for branch, edit in (("good", HARMLESS), ("bad", BUG)):
+        project.git("checkout", "-qb", branch, "main")
+        project.replace(*edit).commit()
+    project.git("checkout", "-q", "main")
+    for branch in ("good", "bad"):
+        for number in (1, 2):
+            shutil.rmtree(project.home)
+            # Without a saved baseline, each takes its own.
+            shared = ["--baseline", project.scratch / "baseline"] * (branch == "bad")
+            argv = [
+                "--base",
+                "main",
+                "--head",
+                branch,
+                "--shard",
+                f"{number}/2",
+                "--out",
+                project.scratch / f"{branch}{number}",
+            ]
+            done = project.warmed_by(locked_shop).ohx("gate", *argv, *shared)
+            assert done.returncode in (0, 10) and "no verdict" in done.stdout, done.stderr
+    return project
+
+
+@pytest.mark.parametrize(
+    ("head", "parts", "verdict", "why"),
+    [
+        ("good", "good1 good2", "READY", ""),
+        ("bad", "bad1 bad2", "BLOCKED", "test_dozen"),
+        ("good", "good1", "INVALID", "Shard 2 of 2 is missing"),
+        ("good", "good1 good1 good2", "INVALID", "twice"),
+        ("bad", "bad1 good2", "INVALID", "another tree"),
+        ("good", "absent", "INVALID", "no shard"),
+    ],
+)
+def test_the_merge_wants_every_shard_once_for_this_tree(matrix, tmp_path, head, parts, verdict, why):
+    matrix.variables["OHX_HOME"] = str(tmp_path / "store")
+    merged = [word for part in parts.split() for word in ("--merge", matrix.scratch / part)]
+    found = matrix.judged("gate", "--base", "main", "--head", head, "--out", tmp_path / "out", *merged)
+    assert found.verdict == verdict and why in repr(found)
+    assert verdict != "READY" or found.data["tests"]["passed"] == 3
+
+
+def test_shards_that_leave_out_a_test_are_invalid(matrix, tmp_path):
+    part = json.loads((matrix.scratch / "good2/shard-2-of-2.json").read_text())
+    part["tests"][0] += 1
+    (tmp_path / "part.json").write_text(json.dumps(part))
+    matrix.variables["OHX_HOME"] = str(tmp_path / "store")
+    found = matrix.judged(
+        "gate",
+        "--base",
+        "main",
+        "--head",
+        "good",
+        "--merge",
+        matrix.scratch / "good1",
+        "--merge",
+        tmp_path / "part.json",
+    )
+    assert found.verdict == "INVALID" and "does not have the tests" in repr(found)

@@ -1,0 +1,62 @@
+# In place of ohx.yml, for a long suite. Make "ohx" a required check, and add ohx-baseline.yml:
+# without a saved baseline, every shard first runs all of the base's tests.
+# A pull request can edit this file: require code owners' review of .github/, or run it from a ruleset.
+name: ohx
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, edited] # edited: the target branch may have changed
+  pull_request_review:
+    types: [submitted, edited, dismissed]
+  merge_group:
+
+permissions: {}
+
+jobs:
+  shard:
+    name: ohx shard ${{ matrix.shard }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    permissions:
+      contents: read
+      pull-requests: read # reviews and comments that approve test changes
+      actions: read # the base's saved baseline
+    steps:
+      # The base, never the change: ohx fetches that, and runs it only in the sandbox.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.pull_request.base.ref || github.event.merge_group.base_sha }}
+          fetch-depth: 0
+          persist-credentials: false
+      # Without a uv.lock, add a step here that makes .venv with pytest and the tests' dependencies.
+      - uses: OWNER/ohx@0000000000000000000000000000000000000000 # your copy of ohx, and its commit
+        with:
+          shard: ${{ matrix.shard }}/${{ strategy.job-total }}
+          artifact: ohx-shard-${{ matrix.shard }}
+
+  # Runs none of the change. It always runs, and fails unless every shard is there and the whole is READY.
+  ohx:
+    name: ohx
+    needs: shard
+    if: always()
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      pull-requests: read # reviews and comments that approve test changes
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.pull_request.base.ref || github.event.merge_group.base_sha }}
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ohx-shard-*
+          path: ${{ runner.temp }}/ohx-shards
+      - uses: OWNER/ohx@0000000000000000000000000000000000000000 # your copy of ohx, and its commit
+        with:
+          mode: merge
