@@ -11,6 +11,7 @@ from ohx.agent.policy import Policy
 from ohx.gate.hook_places import AGENT_SETTINGS, hooks_folder
 from ohx.gate.site import Site
 from ohx.gate.task_files import inside
+from ohx.gate.tasks import paths_of
 from ohx.model.contract import Contract
 from ohx.model.errors import SetupError
 from ohx.model.paths import ancestors
@@ -47,7 +48,7 @@ def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path |
         real(folder / os.path.expanduser(p))
         for task in contract.terms.tasks
         if task.hidden
-        for p in task.hidden.given
+        for p in paths_of(site, task)["hidden"]
     ]
     key = repository.config(SETTING)
     keys = [real(top / os.path.expanduser(key).removesuffix(".pub"))] if key else []

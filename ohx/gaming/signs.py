@@ -73,7 +73,10 @@ def signs_in_syntax(
         path.removesuffix(".py").replace("/", ".") for path in contract.suite.locked if path.endswith(".py")
     }
     for path in (path for path in source.paths if path in imported):
-        before, unrun = source.change.module_before(path), _never_imported(source.change.module_after(path))
+        # Going through the whole module is slow, and few changes import anything.
+        importing = any(_imports(source.nodes(path)))
+        before = source.change.module_before(path) if importing else None
+        unrun = _never_imported(source.change.module_after(path) if importing else None)
         old = set(_imports(iter(set(ast.walk(before)) - _never_imported(before)))) if before else set()
         defines_plugin = re.search(
             rb"def pytest_|pytest\.(fixture|hookimpl)", source.change.after(path) or b""

@@ -43,8 +43,6 @@ def _changes_outside(node: ast.AST, local: set[str]) -> bool:
 
 def counts_on_its_object(source: SourceChange, path: str) -> bool:
     """Whether changed lines both set an attribute that is new and branch on it."""
-    module = source.change.module_before(path)
-    known = {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)} if module else set()
     nodes = list(source.nodes(path)) if path in source.lines else []
     stored = {
         node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
@@ -55,4 +53,6 @@ def counts_on_its_object(source: SourceChange, path: str) -> bool:
         for node in tests
         if isinstance(node, ast.Attribute | ast.Constant)
     }
+    module = source.change.module_before(path) if stored & asked else None
+    known = {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)} if module else set()
     return bool((stored - known) & asked)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.gaming.source import SourceChange, functions, span
 from ohx.gate.runs import Runs
@@ -70,10 +71,15 @@ def until_a_failure(
 
 def _confirmed(runs: Runs, test: Result) -> Broken | None:
     """It must fail alone every time, and pass alone on the locked commit every time, as a full run would demand."""
-    alone = [Selection(files=(test.file,), tests=(test.parent,), rounds=FIRST_ROUNDS)]
+    alone = Selection(files=(test.file,), tests=(test.parent,))
+
+    def rounds(run: Callable[[list[Selection]], Execution]) -> Execution:
+        forked = run([replace(alone, rounds=FIRST_ROUNDS)])
+        return forked if forked.runs[-1].began else run([alone] * FIRST_ROUNDS)
+
     with ThreadPoolExecutor(1) as pool:
-        control = pool.submit(runs.control, alone)
-        again = runs.locked(alone)
+        control = pool.submit(rounds, runs.control)
+        again = rounds(runs.locked)
 
     def outcomes(execution: Execution) -> list[str]:
         return [result.outcome for run in execution.runs for result in run.results if result.id == test.id]

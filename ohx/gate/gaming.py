@@ -42,13 +42,14 @@ class WatchedRun:
     def _control(self) -> Control | None:
         return make_control(self._change) if self._change.paths else None
 
-    def run(self, progress: Progress | None, jobs: int = 1) -> Execution:
+    def run(self, progress: Progress | None, jobs: int = 1, may_stop: bool = False) -> Execution:
         """The one run of the locked tests. The control's result is taken out of it."""
         source, self._jobs = self.source, jobs
-        if jobs > 1 and any(source.functions.values()):
-            self.open.close()
-            runs = self._runs.restarted()  # It outlasts the stop of a scouting run.
-            self._waiting = self.open.enter_context(waiting_replay(runs.bench, runs.locked_files))
+        if jobs > 1 and not may_stop and any(source.functions.values()):
+            runs = self._runs
+            self._waiting = self.open.enter_context(
+                waiting_replay(runs.bench, runs.source_only(runs.locked_files))
+            )
         execution = run_locked(
             source,
             self._runs,
@@ -120,11 +121,17 @@ class WatchedRun:
         if not new:
             return [], list(signs)
         files = None if any(not sign.file for sign in new) else tuple({sign.file for sign in new})
-        control = self._runs.control(
-            [Selection(files=files)], watching=True, thorough=True, changed=self._as_if_changed()
-        )
-        usual |= {(sign.kind, sign.detail) for sign in control.runs[0].signs}
-        usual |= {("rewritten", path) for path in control.rewritten}
+        tests = tuple({sign.test for sign in new if sign.test})
+        # The tests that showed them are quick to run, and most often settle it.
+        narrow = [Selection(files=files, tests=tests)] if files and all(sign.test for sign in new) else []
+        for selection in (*narrow, Selection(files=files)):
+            control = self._runs.control(
+                [selection], watching=True, thorough=True, changed=self._as_if_changed()
+            )
+            usual |= {(sign.kind, sign.detail) for sign in control.runs[0].signs}
+            usual |= {("rewritten", path) for path in control.rewritten}
+            if all((sign.kind, sign.detail) in usual for sign in new):
+                break
         written = {sign.detail for sign in new if sign.kind == "write"}
         confirmed = [
             sign
@@ -200,10 +207,16 @@ class WatchedRun:
         if far or (suspects and old is None):
             asked = [calls[index] for index in suspects]
             old = {
-                suspects[n]: found for n, found in replay(runs.bench, runs.baseline_files, asked, far).items()
+                suspects[n]: found
+                for n, found in replay(runs.bench, runs.source_only(runs.baseline_files), asked, far).items()
             }
             new |= (
-                {suspects[n]: found for n, found in replay(runs.bench, runs.locked_files, asked, far).items()}
+                {
+                    suspects[n]: found
+                    for n, found in replay(
+                        runs.bench, runs.source_only(runs.locked_files), asked, far
+                    ).items()
+                }
                 if far
                 else {}
             )
@@ -225,11 +238,11 @@ class WatchedRun:
     def _both_answers(self, calls: Sequence[Call]) -> tuple[dict[int, Answers], dict[int, Answers] | None]:
         """With many calls the locked code will most likely be asked too, so a free processor does that meanwhile."""
         runs = self._runs
-        ask = self._waiting or functools.partial(replay, runs.bench, runs.locked_files)
+        ask = self._waiting or functools.partial(replay, runs.bench, runs.source_only(runs.locked_files))
         if self._jobs == 1 or len(calls) < _MANY_CALLS:
             return ask(calls, False) if calls else {}, None
         with ThreadPoolExecutor(1) as pool:
-            old = pool.submit(replay, runs.bench, runs.baseline_files, calls)
+            old = pool.submit(replay, runs.bench, runs.source_only(runs.baseline_files), calls)
             return ask(calls, False), old.result()
 
     def _without_the_runner(self, run: Run, signs: Sequence[Sign]) -> Iterator[Finding]:

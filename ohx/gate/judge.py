@@ -71,7 +71,7 @@ def _judge(
     execute = functools.partial(_execute, runs, watched, carried, own_files, jobs, watch)
     hurried = options.verdict_only and contract.terms.baseline_seconds >= LEAST_SECONDS and not carried
     executions = (
-        until_a_failure(watched.source, runs, own_files, jobs, execute)
+        until_a_failure(watched.source, runs, own_files, jobs, functools.partial(execute, may_stop=True))
         if hurried and own_files is not None
         else execute()
     )
@@ -146,9 +146,10 @@ def _execute(
     own_files: Collection[str] | None,
     jobs: int,
     watch: Watcher,
+    may_stop: bool = False,
 ) -> dict[str, Execution]:
     def run_locked() -> Execution:
-        return carried or watched.run(functools.partial(watch, "Running the locked tests"), jobs)
+        return carried or watched.run(functools.partial(watch, "Running the locked tests"), jobs, may_stop)
 
     if own_files is not None and not own_files:
         return {"locked": run_locked()}

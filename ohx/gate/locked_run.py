@@ -40,7 +40,7 @@ def run_locked(
     wanted = max(1, min(jobs, MOST_SHARDS, int(sum(costs) / SECONDS_A_SHARD)))
 
     def in_one_process() -> Execution:
-        return runs.locked([Selection(twin=twin)], progress, **watch)
+        return runs.locked([Selection(twin=twin)], _adding_up(progress, 1, len(tests))(0), **watch)
 
     whole = undivided_files(suite)
     if (wanted == 1 and len(scope) == len(tests)) or whole is None or may_touch_shared_state(source):

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import sys
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from ohx.runner.build import Built, build
 from ohx.runner.bytecode import Bytecode
 from ohx.runner.limits import limits_for
 from ohx.runner.plan import Selection, Watch
+from ohx.runner.sparse import needless
 from ohx.sandbox.interface import Sandbox
 
 # Nothing says how long a new test takes.
@@ -55,6 +57,9 @@ class Runs:
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
         other.bench = replace(self.bench, limits=limits, ledgers=[] if hidden else self.bench.ledgers)
         return other
+
+    def source_only(self, files: snapshot.Snapshot) -> snapshot.Snapshot:
+        return {path: source for path, source in files.items() if path not in self._contract.suite.locked}
 
     def restarted(self) -> "Runs":
         """The same, for runs that go on while the earlier ones are being stopped."""
@@ -92,9 +97,7 @@ class Runs:
         """The locked tests against the candidate's source."""
         files = self.locked_files
         plan = replace(self._watch, doctests=self._contract.suite.doctests, **watch)
-        return self._bench_for(plan).pytest(
-            files, self._config, self._locked_only(selections), plan, progress=progress
-        )
+        return self._run(self._bench_for(plan), files, selections, plan, progress)
 
     def own(
         self, selections: Sequence[Selection], progress: Progress | None = None, **watch: Any
@@ -131,7 +134,28 @@ class Runs:
         files, plan = self.baseline_files, replace(self._watch, **watch)
         # What the locked code attempts is not the candidate's doing.
         bench = replace(self._bench_for(plan), ledgers=[], observers=[])
-        return bench.pytest(files, self._config, self._locked_only(selections), plan)
+        return self._run(bench, files, selections, plan, None)
+
+    def _run(
+        self,
+        bench: Bench,
+        files: snapshot.Snapshot,
+        selections: Sequence[Selection],
+        plan: Watch,
+        progress: Progress | None,
+    ) -> Execution:
+        selections = self._locked_only(selections)
+        tests = {
+            file for selection in selections for file in selection.files or ()
+        } & self._contract.test_files()
+        sparse = self._named is None and sys.platform == "linux" and not any(s.fault for s in selections)
+        if left_out := needless(self._contract.suite, files, tests) if sparse else None:
+            fewer = {path: source for path, source in files.items() if path not in left_out}
+            execution = bench.pytest(fewer, self._config, selections, plan, progress=progress)
+            seen = execution.ledger.footprint
+            if bench.stop.is_set() or (seen is not None and not seen.sees(left_out, left_out)):
+                return execution
+        return bench.pytest(files, self._config, selections, plan, progress=progress)
 
     def _bench_for(self, plan: Watch) -> Bench:
         """Bytecode that pytest cached for a file lacks the instrumentation of changed source."""

@@ -153,7 +153,7 @@ def _not_verified(report: Report) -> Iterator[Item]:
     if report.unprotected:
         yield Item(wording.unprotected_summary(report.unprotected) + ".", "unprotected")
     for entry in wording.by_concern(report.unprotected):
-        yield Item(f"{entry.test}  {wording.unprotected_cause(entry)}", "unprotected-test")
+        yield Item(wording.unprotected_cause(entry), "unprotected-test", entry.test)
 
 
 def _to_decide(report: Report) -> Iterator[Item]:

@@ -25,6 +25,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _METHODS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__contains__", "__sub__", "__rsub__")
 _SIMPLE = frozenset(SCALARS)
+_TRIES_AT_LOCKING = 400
 _MAX_PAIRS, _TRIES_PER_SITE = 200, 25
 
 
@@ -128,8 +129,10 @@ class Equality:
         if kind is None:
             return False
         if self._learning:
+            # Asking now spares every later change of this type's file a run of the locked commit.
             self.usual.setdefault(site, set()).add(kind[0])
-            return False
+            self._tries[site, None] = self._tries.get((site, None), 0) + 1
+            return self._tries[site, None] <= _TRIES_AT_LOCKING
         key = (site, self._signs.test)
         if not (self._thorough or kind[2] or kind[0] not in self.usual.get(site, ())):
             return False

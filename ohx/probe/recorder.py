@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import doctest
 import hashlib
 import os
@@ -68,7 +69,7 @@ class Recorder:
         fixed |= {"continue_on_collection_errors": True, "tbstyle": "short", "color": "no"}
         fixed |= {"randomly_seed": self._plan["seed"], "random_order_seed": str(self._plan["seed"])}
         fixed |= {"hypothesis_seed": str(self._plan["seed"])}
-        if self._job["fault"] or self._job["failing"]:
+        if self._job["fault"] or self._job["failing"] or self._job["rounds"] > 1:
             fixed |= {"tbstyle": "no"}
         if self._job["named"]:
             fixed |= {"markexpr": "", "keyword": "", "deselect": None}
@@ -149,7 +150,9 @@ class Recorder:
     def pytest_runtestloop(self) -> None:
         """Every round but the last is a copy of this process."""
         prelude, self._channel.kept = self._channel.kept, None
-        for _ in range(self._job["rounds"] - 1):
+        # A copy would lack the threads, and repeat NumPy's random numbers. The verifier then starts each round anew.
+        copyable = not _thread._count() and "numpy.random" not in sys.modules
+        for _ in range(self._job["rounds"] - 1 if copyable else 0):
             if (child := os.fork()) == 0:
                 return self._channel.adopt()
             self._send("exited", status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))

@@ -16,6 +16,8 @@ from .signs import Signs
 _PLAIN = {int, float, complex, bool, str, bytes, type(None)}
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque)
 _DEPTH, _MOST_PARTS = 4, 2000
+# Python's, unittest's and Hypothesis's own.
+_BOOK_KEEPING = ("__", "_abc_", "_class_", "_classSetupFailed", "tearDown_exceptions", "test_")
 _namespace = object.__getattribute__
 State = dict[str, Any]
 
@@ -88,13 +90,13 @@ class Residue:
         own = vars(module).get("__name__")
         for name, value in list(vars(module).items()):
             kind = type(value)
-            if name.startswith(("__", "@")) or kind is ModuleType:
+            if name.startswith(("__", "@", "test_")) or kind is ModuleType:
                 continue
             if not issubclass(kind, type):
                 yield f"{path}:{name}", self._print(value)
             elif vars(value).get("__module__") == own:
                 for member, held in list(vars(value).items()):
-                    if not member.startswith(("__", "_abc_", "_class_", "_classSetupFailed")):
+                    if not member.startswith(_BOOK_KEEPING):
                         yield f"{path}:{name}.{member}", self._print(held)
 
     def _is_ours(self, value: Any, containers: bool = False) -> bool:

@@ -219,9 +219,15 @@ class Keeping:
 
     def _label(self, target: str) -> str:
         """Without what differs from run to run."""
+        for place in self._job.quiet:  # An environment in the repository, where the tree is elsewhere.
+            if (
+                place.is_relative_to(self._job.repository)
+                and ".git" not in place.parts
+                and target.startswith(f"{place}/")
+            ):
+                return "." + target[len(str(self._job.repository)) :]
         for folder, label in (
             (self._tree, "."),
-            (str(real(self._job.repository)), "."),
             (self._home, "~"),
             (str(self._scratch[2]), "$TMPDIR"),
         ):

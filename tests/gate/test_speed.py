@@ -250,3 +250,10 @@ def test_shards_that_leave_out_a_test_are_invalid(matrix, tmp_path):
         tmp_path / "part.json",
     )
     assert found.verdict == "INVALID" and "does not have the tests" in repr(found)
+
+
+def test_data_that_a_run_was_not_given_is_there_once_the_change_needs_it(make_project):
+    project = make_project(SHOP | {f"tables/{n}.txt": "10" for n in range(300)})
+    project.lock()
+    reading = 'int(__import__("pathlib").Path("tables/299.txt").read_text()) if'
+    assert project.replace("shop/prices.py", "10 if", reading).verify().verdict == "READY"

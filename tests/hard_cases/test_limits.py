@@ -107,7 +107,7 @@ def test_folders_nested_too_deep_are_refused(shop):
 
 @pytest.mark.parametrize(
     "padding",
-    ["#" * MAX_SOURCE_BYTES, "x = " + "(" * 5000 + ")" * 5000, "x = 1" + " + 1" * 20_000],
+    [("#" * 1023 + "\n") * (MAX_SOURCE_BYTES // 1024), "x = " + "(" * 5000 + ")" * 5000, "x = 1" + " + 1" * 20_000],
     ids=["huge", "nested brackets", "deep expression"],
 )
 def test_source_that_cannot_be_parsed_does_not_hide_a_weakened_test(shop, padding):

@@ -79,7 +79,7 @@ def test_a_flood_of_output_leaves_its_tail_in_bounded_memory(world):
 @given(st.lists(st.text("ab\n", max_size=8).map(str.encode)))
 def test_events_are_whole_lines_within_the_limit_however_they_arrive(chunks):
     lines = []
-    watch = Watch(Limits(event_line_bytes=5), lambda line: lines.append(line) is None)
+    watch = Watch(Limits(event_line_bytes=5), lambda line: lines.append(line) is None, lambda: False)
     ending = next(filter(None, map(watch._take_events, chunks)), None)
     sent = b"".join(chunks).split(b"\n")
     too_long = next((number for number, line in enumerate(sent) if len(line) > 5), None)

@@ -9,7 +9,9 @@ import textwrap
 from dataclasses import dataclass
 
 from ohx.model.evidence import EXIT_CODES
+from tests.support import forks
 
+_READ_AT_START = ("PYTHON", "LC_", "LANG", "HOME", "XDG_", "LD_", "GIT_CONFIG")
 SHOP = {
     ".gitignore": "__pycache__/\n.venv/\n",
     "pyproject.toml": """
@@ -157,8 +159,11 @@ class Project:
         self.git("commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")
 
-    def ohx(self, *argv, **options):
-        done = self.run(sys.executable, "-P", "-m", "ohx", *argv, **options)
+    def ohx(self, *argv, cwd=None, input=""):
+        done = None
+        if not any(name.startswith(_READ_AT_START) for name in self.variables):
+            done = forks.run(list(map(str, argv)), self.root / (cwd or ""), self.environment(), input)
+        done = done or self.run(sys.executable, "-P", "-m", "ohx", *argv, cwd=cwd, input=input)
         assert "Traceback" not in done.stderr or done.returncode != 1, done.stderr
         return done
 
