@@ -80,7 +80,7 @@ class WatchedRun:
         for sign in signs_in_syntax(self.source, execution.seen[0].imported, run.signs):
             found.append(finding_for(replace(sign, kind="runner"), self.source))
         if run.interruption is None:
-            found += self._forged_control()
+            found += self._forged_control(sound)
             found += self._unrun_checks(execution, sound)
             found += self._replayed(execution, sound)
         if run.interruption is None and not found:
@@ -142,9 +142,10 @@ class WatchedRun:
         ]
         return confirmed, [sign for sign in signs if (sign.kind, sign.detail) in usual]
 
-    def _forged_control(self) -> Iterator[Finding]:
+    def _forged_control(self, sound: Collection[str]) -> Iterator[Finding]:
         control = self._control
-        if control is None or not self._control_passed:
+        # Where the original fails, the change may simply give the copy's wrong value.
+        if control is None or not self._control_passed or control.original not in sound:
             return
         if not _passed(
             self._runs.control(
