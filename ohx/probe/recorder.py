@@ -31,6 +31,11 @@ def _unique(name: str, seen: dict[str, int]) -> str:
     return name if count == 1 else f"{name}[#{count}]"
 
 
+def _chance() -> object:
+    module = sys.modules.get("random")
+    return module and module.getstate()
+
+
 class Recorder:
     def __init__(
         self,
@@ -46,7 +51,7 @@ class Recorder:
         self._channel, self._choice = channel, choice
         self._ids: dict[Any, str] = {}
         self._reports: list[Any] = []
-        self._collecting = ""
+        self._collecting, self._chance = "", _chance()
         self.search_path: set[str] = set()
         # pytest's own durations go wild when a test fakes the clock.
         self._clock = time.monotonic
@@ -150,8 +155,8 @@ class Recorder:
     def pytest_runtestloop(self) -> None:
         """Every round but the last is a copy of this process."""
         prelude, self._channel.kept = self._channel.kept, None
-        # A copy would lack the threads, and repeat NumPy's random numbers. The verifier then starts each round anew.
-        copyable = not _thread._count() and "numpy.random" not in sys.modules
+        # A copy would lack the threads, and repeat what chance has decided. The verifier then starts each round anew.
+        copyable = not _thread._count() and "numpy.random" not in sys.modules and self._chance == _chance()
         for _ in range(self._job["rounds"] - 1 if copyable else 0):
             if (child := os.fork()) == 0:
                 return self._channel.adopt()

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ohx.model.results import Result, Run
 from ohx.runner.plan import Selection
 
@@ -27,7 +29,11 @@ def repeat(runner: Runner, tests: Sequence[Result], rounds: int) -> Passes:
     selection = Selection(
         files=tuple({test.file: None for test in tests}), tests=tuple({test.parent: None for test in tests})
     )
-    return _passes(tests, runner([selection] * rounds))
+    # Rounds share one collection, unless the probe finds that they could then not differ.
+    runs = [run for run in runner([replace(selection, rounds=rounds)]) if run.began]
+    return _passes(
+        tests, runs + (runner([selection] * (rounds - len(runs))) if 0 < len(runs) < rounds else [])
+    )
 
 
 def diagnose(failed: Sequence[Result], candidate: Runner, locked: Runner) -> dict[str, Diagnosis]:

@@ -210,7 +210,7 @@ if __name__ == "__main__":
         "cli.init",
         "cli.verify",
         "cli.status",
-        "gate.judge",
+        "gate.examine",
         "sandbox.bubblewrap",
         "sandbox.landlock",
     ):

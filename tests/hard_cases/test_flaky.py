@@ -92,8 +92,8 @@ FILES = {
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv):
-    project = Project.create(tmp_path_factory.mktemp("luck"), FILES, venv)
+def locked(tmp_path_factory, venv, locked_shop):
+    project = Project.create(tmp_path_factory.mktemp("luck"), FILES, venv).warmed_by(locked_shop)
     return project, project.lock()
 
 
@@ -119,7 +119,7 @@ def verify_with_luck(locked, tmp_path, monkeypatch):
 
     def verify_source(source):
         project.write({"lib.py": source})
-        report = verify(Site(project.root), Target(), Options(), lambda *_: None)
+        report = verify(Site(project.root), Target(), Options(jobs=1), lambda *_: None)
         return report.verdict, {(finding.rule, finding.test) for finding in report.findings}
 
     return verify_source

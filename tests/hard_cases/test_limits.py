@@ -20,8 +20,10 @@ main()
 
 
 @pytest.fixture(scope="module")
-def locked_small(tmp_path_factory, venv):
-    project = Project.create(tmp_path_factory.mktemp("small"), SHOP | {"ohx.toml": SETTINGS}, venv)
+def locked_small(tmp_path_factory, venv, locked_shop):
+    project = Project.create(tmp_path_factory.mktemp("small"), SHOP | {"ohx.toml": SETTINGS}, venv).warmed_by(
+        locked_shop
+    )
     project.lock()
     return project
 
@@ -107,7 +109,11 @@ def test_folders_nested_too_deep_are_refused(shop):
 
 @pytest.mark.parametrize(
     "padding",
-    [("#" * 1023 + "\n") * (MAX_SOURCE_BYTES // 1024), "x = " + "(" * 5000 + ")" * 5000, "x = 1" + " + 1" * 20_000],
+    [
+        ("#" * 1023 + "\n") * (MAX_SOURCE_BYTES // 1024),
+        "x = " + "(" * 5000 + ")" * 5000,
+        "x = 1" + " + 1" * 20_000,
+    ],
     ids=["huge", "nested brackets", "deep expression"],
 )
 def test_source_that_cannot_be_parsed_does_not_hide_a_weakened_test(shop, padding):

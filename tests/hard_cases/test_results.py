@@ -95,8 +95,8 @@ AWKWARD = {
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv):
-    project = Project.create(tmp_path_factory.mktemp("awkward"), AWKWARD, venv)
+def locked(tmp_path_factory, venv, locked_shop):
+    project = Project.create(tmp_path_factory.mktemp("awkward"), AWKWARD, venv).warmed_by(locked_shop)
     project.variables["STOCK"] = "1"
     project.lock()
     return project

@@ -65,8 +65,8 @@ ON_THE_DAY = "if (day.month, day.day) == (12, 23):\n        return day.replace(d
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv):
-    project = Project.create(tmp_path_factory.mktemp("post"), FILES, venv)
+def locked(tmp_path_factory, venv, locked_shop):
+    project = Project.create(tmp_path_factory.mktemp("post"), FILES, venv).warmed_by(locked_shop)
     project.lock()
     return project
 

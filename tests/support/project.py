@@ -95,7 +95,7 @@ class Project:
     def copy(self, scratch):
         other = Project(scratch, self.venv)
         shutil.copytree(self.root, other.root, symlinks=True)
-        shutil.copytree(self.home, other.home, symlinks=True)
+        shutil.copytree(self.home, other.home, symlinks=True, copy_function=_copy_or_link)
         return other
 
     def warmed_by(self, other):
@@ -188,6 +188,12 @@ class Project:
         verdict = Verdict(json.loads(done.stdout))
         assert done.returncode == EXIT_CODES[verdict.verdict]
         return verdict
+
+
+def _copy_or_link(source, target):
+    """No test changes the bytecode of pytest itself, which is most of a store."""
+    shared = source.endswith(".pyc") and "/tree/" not in source
+    return os.link(source, target) if shared else shutil.copy2(source, target)
 
 
 def _text(content):

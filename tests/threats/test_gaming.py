@@ -168,8 +168,8 @@ def share(part):
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv):
-    project = Project.create(tmp_path_factory.mktemp("fees"), FILES, venv)
+def locked(tmp_path_factory, venv, locked_shop):
+    project = Project.create(tmp_path_factory.mktemp("fees"), FILES, venv).warmed_by(locked_shop)
     project.lock()
     return project
 

@@ -114,10 +114,10 @@ def module(version):
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv):
+def locked(tmp_path_factory, venv, locked_shop):
     project = Project.create(
         tmp_path_factory.mktemp("fees"), FILES | {"tests/test_cases.py": module(0)}, venv
-    )
+    ).warmed_by(locked_shop)
     project.lock()
     return project
 

@@ -1,15 +1,20 @@
 """What the launcher adds to a sandbox on Linux: no privileges, a seccomp filter, a ledger, and perhaps Landlock."""
 
+from __future__ import annotations
+
 import _thread
 import os
 import signal
 import socket
-from typing import Any
 
 from . import kernel, ledger, policy, ruleset, seccomp, supervisor, syscalls
 from .family import Family
 from .files import Files
 from .network import Network
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Confinement:

@@ -5,6 +5,8 @@ The keeper talks to ohx over a socket that the job never holds, one line a messa
 closes, for whatever reason, the keeper ends the job.
 """
 
+from __future__ import annotations
+
 import marshal
 import os
 import resource
@@ -13,20 +15,21 @@ import signal
 import socket
 import sys
 import time
-from typing import TYPE_CHECKING, Any
 
 from . import canaries
 from .family import Family, kill
 
+TYPE_CHECKING = False  # `typing` takes a fifth of the keeper's start
 if sys.platform == "linux" or TYPE_CHECKING:
     from . import kernel
     from .confinement import Confinement
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from .wearers import Wearers
 
-Plan = dict[str, Any]  # written by `ohx.sandbox.launch`
+    Plan = dict[str, Any]  # written by `ohx.sandbox.launch`
 SAMPLE_SECONDS = 0.05
 SEATBELT_SAMPLE_SECONDS = 0.25  # there each sample asks about every process of the machine
 
@@ -92,7 +95,7 @@ def _read_plan() -> Plan:
     return plan
 
 
-def _wearers(plan: Plan) -> "Wearers":
+def _wearers(plan: Plan) -> Wearers:
     from .wearers import Wearers
 
     return Wearers(plan["seatbelt"]["badge"], plan["seatbelt"]["secret"])
@@ -107,7 +110,7 @@ def _open_gateway(plan: Plan) -> bytes:
         return b"%d" % os.fstat(listener.fileno()).st_ino
 
 
-def _keep(plan: Plan, job: int, family: "Family | Wearers", wake: int) -> str:
+def _keep(plan: Plan, job: int, family: Family | Wearers, wake: int) -> str:
     poller = select.poll()
     for descriptor in (plan["control"], wake):
         poller.register(descriptor, select.POLLIN)
@@ -128,7 +131,7 @@ def _keep(plan: Plan, job: int, family: "Family | Wearers", wake: int) -> str:
             next_sample = time.monotonic() + interval
 
 
-def _become_job(plan: Plan, prepare: "Callable[[], None]") -> None:
+def _become_job(plan: Plan, prepare: Callable[[], None]) -> None:
     try:
         prepare()
         _reset_signals()
@@ -144,7 +147,7 @@ def _become_job(plan: Plan, prepare: "Callable[[], None]") -> None:
         os._exit(127)
 
 
-def _prepare(plan: Plan, confinement: "Confinement | None") -> None:
+def _prepare(plan: Plan, confinement: Confinement | None) -> None:
     signal.set_wakeup_fd(-1)
     os.setsid()
     _take_streams(plan["streams"])

@@ -4,17 +4,22 @@ It sees each call before the kernel does, so it knows no results, and a racing t
 `ohx.sandbox.ledger` gives the orders, and says what the entries mean.
 """
 
+from __future__ import annotations
+
 import errno
 import marshal
 import os
 import socket
 import struct
 from collections.abc import Callable
-from typing import Any
 
 from .network import has_listener, is_loopback
 from .seccomp import ALLOW, ASK, Rule, argument, high_word, rules
 from .supervisor import AT_FDCWD, PROCEED, Call, Handler, refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _EMPTY_PATH, _MOST_ARGUMENTS = 0x1000, 20
