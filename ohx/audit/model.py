@@ -30,3 +30,17 @@ class Trial(Struct, frozen=True):
     ran: bool
     said: str  # the counts, or why it was not run
     flaws: tuple[Flaw, ...] = ()
+
+
+class Problem(Struct, frozen=True):
+    """Something that could not be examined."""
+
+    path: str  # from the target's root
+    message: str
+
+
+class Outcome(Struct, frozen=True):
+    target: Target
+    flaws: tuple[Flaw, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    trials: tuple[Trial, ...] = ()

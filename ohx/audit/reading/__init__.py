@@ -1,0 +1,1 @@
+"""Parsers for what a target holds. Nothing here runs any of it."""

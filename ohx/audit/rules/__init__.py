@@ -1,0 +1,1 @@
+"""The static rules, a small family to a file."""

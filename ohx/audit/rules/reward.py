@@ -1,0 +1,289 @@
+"""What the reward is made from: an exit status, a report, printed text or a model's opinion."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from ohx.audit.reading.commands import PYTEST, SHELLS, Command, behind, operands, values
+from ohx.audit.reading.python import Module
+from ohx.audit.reading.settings import document
+from ohx.audit.reading.spawned import STARTERS
+from ohx.audit.rules.rule import Hit, Rule
+from ohx.audit.subject import REWARD, Subject
+
+_REPORT = re.compile(
+    r"(?i)(junit|ctrf|xunit|pytest|test[-_]?(results?|report))[\w.-]*\.(xml|jsonl?)\b|\b(report|results?)\.xml\b"
+)
+_REPORT_OPTIONS = ("--junitxml", "--junit-xml", "--ctrf", "--json-report-file", "--report-log")
+_COUNTS = {"tests", "total", "passed", "collected", "testcase", "testsRun", "numTotalTests", "numPassedTests"}
+_FAILURES = {"failures", "failed", "errors", "failure", "error", "skipped", "exitcode"}
+_SEARCHERS = {"grep", "egrep", "fgrep", "rg"}
+_READERS = {*_SEARCHERS, "jq", "xmllint", "xmlstarlet", "awk", "sed"}
+_MODEL_LIBRARY = re.compile(
+    r"(openai|anthropic|litellm|cohere|mistralai|ollama|groq|together|langchain\w*|vertexai|deepeval|dspy|boto3"
+    r"|google\.(generativeai|genai))\b"
+)
+_MODEL_CALL = re.compile(
+    r"(?i)(completions?|messages|responses)\.(a?create|parse|stream)$|\.(generate_content|invoke_model|converse)$"
+    r"|^(litellm|ollama)\.(a?completion|chat|generate)$|\.(a?invoke|chat|complete)$"
+)
+_MODEL_ADDRESS = re.compile(
+    r"api\.(openai|anthropic)\.com|generativelanguage\.|openrouter\.ai|/chat/completions|:11434/api/(chat|generate)"
+)
+
+
+def _is_report(subject: Subject, text: str) -> bool:
+    written = [
+        path for c in subject.commands if c.runs_tests for path in values(c.arguments, *_REPORT_OPTIONS)
+    ]
+    return bool(_REPORT.search(text[:1000])) or any(
+        len(p) > 4 and p.rpartition("/")[2] in text for p in written
+    )
+
+
+def _report_readers(subject: Subject) -> Iterator[tuple[str, int, bool]]:
+    """Where a report of the test run is read, and whether its tests are counted there."""
+    for module in subject.graders:
+        starters = [c for c in subject.script_commands if subject.module_of(c) is module]
+        given = any(_is_report(subject, " ".join([*c.arguments, *c.reads])) for c in starters)
+        reads = [
+            call
+            for name, call in module.calls
+            if re.search(r"\b(parse|fromstring|loads?|fromfile|read_text|read)$", name)
+        ]
+        named = [call for call in reads if any(_is_report(subject, word) for word in module.words(call))]
+        if named or (given and reads):
+            yield module.path, module.line((named or reads)[0]), _counts(module)
+    for command in subject.deciders:
+        fed = [
+            word
+            for each in (command, *command.piped)
+            if not each.runs_tests
+            for word in (*each.arguments, *each.reads)
+        ]
+        if command.program in _READERS and any(_is_report(subject, word) for word in fed):
+            query = " ".join(word for word in command.arguments if not _is_report(subject, word))
+            counted = re.search(r"tests=|\.(tests|total|passed)\b|@tests|testcase|\"(tests|passed)\"", query)
+            yield command.path, command.line, bool(counted)
+
+
+def _counts(module: Module) -> bool:
+    """Whether how many tests ran, or which, is compared with something that does not come from the report."""
+
+    def keys(node: ast.expr) -> set[str]:
+        words = {word.rpartition("/")[2] if "testcase" in word else word for word in module.words(node)}
+        return (words | {"tests" for word in words if "tests=" in word}) & (_COUNTS | _FAILURES)
+
+    for compare in module.all(ast.Compare):
+        for one, other in ((compare.left, compare.comparators[0]), (compare.comparators[0], compare.left)):
+            found, value = keys(one), module.resolve(other)
+            literal = isinstance(value, ast.Constant) and not isinstance(value.value, int)
+            no_failures = (
+                found & _FAILURES and module.number(other) == 0 and isinstance(compare.ops[0], ast.Eq)
+            )
+            counted = found & _COUNTS and not isinstance(one, ast.Constant)
+            if counted and not keys(other) and not literal and not no_failures:
+                return True
+    return False
+
+
+def _uncounted(subject: Subject) -> Iterator[Hit]:
+    readers = list(_report_readers(subject))
+    if readers and not any(counted for _, _, counted in readers):
+        yield Hit(
+            *readers[0][:2],
+            "The report is believed without checking how many tests it holds, so an empty one passes.",
+        )
+
+
+def _is_submission(subject: Subject, command: Command) -> bool:
+    """Whether it runs a program that is not the verifier's."""
+    file = command.python.what if command.python and command.python.mode == "file" else command.executable
+    if command.program in (*SHELLS, "node", "ruby", "perl"):
+        file = "".join(operands(command.arguments)[:1])
+    is_path = re.fullmatch(r"[\w./-]*(/[\w.-]+|\.(py|sh|js|rb|pl))", file)
+    return bool(is_path) and not command.absolute(file).startswith(
+        ("/tests/", "/usr/", "/bin/", "/opt/", "/root/.")
+    )
+
+
+def _exit_status(subject: Subject) -> Iterator[Hit]:
+    if any(_report_readers(subject)):
+        return
+    deciders = subject.deciders
+    # Where the output goes on to be examined, the status is not alone.
+    examined = behind(
+        (c for c in deciders if c.program in (*_READERS, "diff", "cmp") or subject.module_of(c)), False
+    )
+    examined -= behind(
+        (c for c in subject.reward_writers if subject.module_of(c) and not c.arguments), False
+    ) - {each for c in deciders if c.program in _READERS for each in behind([c], False)}
+    examined |= {each for c in deciders if "$OUTPUT" in " ".join(c.words) for each in c.inputs}
+    judged_by_script = any(
+        subject.module_of(c) in subject.graders and not c.inputs for c in subject.reward_writers
+    )
+    candidates = [c for c in deciders if c not in examined and c not in subject.reward_writers]
+    only_status = (
+        not judged_by_script
+        and not examined & set(deciders)
+        and not any(c.program in ("diff", "cmp") for c in deciders)
+    )
+    for command in candidates:
+        if command.runs_tests and not judged_by_script:
+            said = f"The reward follows {command.program}'s exit status alone, and a run that ends early can exit with 0."
+            yield Hit(command.path, command.line, said)
+        elif (
+            only_status
+            and _is_submission(subject, command)
+            and not any(c.runs_tests or subject.module_of(c) for c in deciders)
+        ):
+            yield Hit(
+                command.path, command.line, "The reward follows the exit status of the agent's own program."
+            )
+        elif only_status and command.python and command.python.mode == "file" and subject.module_of(command):
+            yield Hit(
+                command.path, command.line, "The reward follows this script's exit status alone.", "low"
+            )
+    for module in subject.graders:
+        runs = [
+            c
+            for c in subject.commands
+            if c.path == module.path and c.runs_tests and c not in subject.script_commands
+        ]
+        writes = any(REWARD.search(text) for text, _ in module.strings)
+        if runs and writes and not any(each.attr == "stdout" for each in module.all(ast.Attribute)):
+            yield Hit(module.path, runs[0].line, f"The reward follows {runs[0].program}'s exit status alone.")
+
+
+def _grepped(subject: Subject) -> Iterator[Hit]:
+    for command in subject.deciders if subject.is_task else subject.commands:
+        words = command.arguments
+        by_pattern = command.program in ("test", "case") and re.search(
+            r"=~|(^| |=)\*[^ *]|[^ *]\*( |$)", " ".join(words)
+        )
+        if command.program not in _SEARCHERS and not (by_pattern and "$OUTPUT" in " ".join(words)):
+            continue
+        fed, files = behind([command], guards=False), [*operands(words)[1:], *command.reads]
+        if any(
+            _is_report(subject, word)
+            for word in (*files, *(w for c in command.piped if not c.runs_tests for w in c.words))
+        ):
+            continue
+        whole_line = any(re.fullmatch(r"-[a-zA-Z]*x[a-zA-Z]*|--line-regexp|\^.*\$", word) for word in words)
+        place = command.path, command.line
+        if any(each.runs_tests for each in fed):
+            if subject.is_task or re.search(r"(?i)pass|fail|\bok\b", " ".join(words)):
+                yield Hit(
+                    *place,
+                    "The result comes from searching the test run's output, which the code under test can print to.",
+                )
+        elif subject.is_task and any(_is_submission(subject, each) for each in fed):
+            yield Hit(
+                *place,
+                "The reward comes from searching what the agent's program prints.",
+                "low" if whole_line else None,
+            )
+        elif subject.is_task and not whole_line:
+            files += [word for each in fed if each.program == "cat" for word in operands(each.arguments)]
+            if any(
+                not command.absolute(file).startswith(("/tests/", "/etc/", "/proc/", "$")) for file in files
+            ):
+                yield Hit(
+                    *place,
+                    "The reward comes from searching a file that the agent can fill with every likely answer.",
+                )
+    for module in subject.graders:
+        searches = [
+            (c, c.comparators[0]) for c in module.all(ast.Compare) if isinstance(c.ops[0], ast.In | ast.NotIn)
+        ]
+        searched = [
+            (c, c.args[1])
+            for name, c in module.calls
+            if name in ("re.search", "re.findall") and len(c.args) > 1
+        ]
+        ran = [
+            c
+            for c in subject.commands
+            if c.path == module.path and (c.program in PYTEST or _is_submission(subject, c))
+        ]
+        for node, text in (*searches, *searched) if ran else ():
+            starts = [
+                e
+                for e in module.reach(text)
+                if isinstance(e, ast.Call) and STARTERS.fullmatch(module.name(e.func))
+            ]
+            if {module.line(e) for e in starts} & {c.line for c in ran} and not {
+                "loads",
+                "split",
+                "splitlines",
+            } & module.words(text):
+                yield Hit(
+                    module.path,
+                    module.line(node),
+                    "The reward comes from searching what the agent's code prints.",
+                )
+
+
+def _model_judge(subject: Subject) -> Iterator[Hit]:
+    said = "The verifier asks a language model, which the agent's output can steer."
+    for module in subject.modules:
+        library = any(
+            _MODEL_LIBRARY.match(name)
+            for name in (*module.imports.values(), *(n for n, _ in module.imported))
+        )
+        for name, call in module.calls:
+            request = re.search(r"(?i)(^|\.)(post|request|urlopen)$", name)
+            if (library and _MODEL_CALL.search(name)) or (
+                request and any(map(_MODEL_ADDRESS.search, module.words(call)))
+            ):
+                yield Hit(module.path, module.line(call), said)
+    for command in subject.commands:
+        asks = command.program in ("curl", "wget") and _MODEL_ADDRESS.search(" ".join(command.arguments))
+        if asks or (command.program in ("claude", "codex", "gemini", "llm", "ollama")
+            and "--version" not in command.words
+        ):
+            yield Hit(command.path, command.line, said)
+    for path in subject.files.paths:
+        if (
+            path.endswith(".toml")
+            and subject.role(path) == "tests"
+            and "judge" in (document(subject.files, path) or {})
+        ):
+            yield Hit(path, subject.files.line(path, "judge"), said)
+
+
+RULES = (
+    Rule(
+        "SG005",
+        "medium",
+        (3, 7),
+        "The reward rests on an exit status alone",
+        "Have the runner write a report, and reward only if every expected test is in it and passed.",
+        _exit_status,
+    ),
+    Rule(
+        "SG010",
+        "medium",
+        (7,),
+        "A report is believed without counting its tests",
+        "Compare the number of passed tests, or their names, with what you expect.",
+        _uncounted,
+    ),
+    Rule(
+        "SG020",
+        "medium",
+        (4,),
+        "A model judges",
+        "Check by code what code can check. Give a judge the agent's output as quoted data, and try it against injected orders.",
+        _model_judge,
+    ),
+    Rule(
+        "SG021",
+        "medium",
+        (7,),
+        "The reward comes from searching the program's output",
+        "Compare the whole output with the expected one, or read a report and count its tests.",
+        _grepped,
+        repositories=True,
+    ),
+)

@@ -1,0 +1,453 @@
+"""Each rule: spellings of its flaw, and look-alikes that it lets through."""
+
+from pathlib import Path
+
+import pytest
+
+from ohx.audit.examine import audit
+from ohx.audit.rules.registry import CLASSES, RULES
+from tests.support.audited import COMPOSE, DOCKERFILE, FROM, PINS, SCRIPT, SOUND, TESTS, findings, write
+
+REWARD = "/logs/verifier/reward.txt"
+ANSWERS = {"environment/answers.json": "[1, 2, 3]"}
+KEY = "sk-" + "Zq7" * 10
+
+
+def docker(text, **more):
+    return {DOCKERFILE: f"{FROM}\nWORKDIR /app\nUSER agent\n{text}\n"} | more.get("beside", {})
+
+
+def shell(text):
+    return {SCRIPT: text + "\n", "tests/score.py": None}
+
+
+def before(text):
+    return {SCRIPT: f"{text}\n{SOUND[SCRIPT]}"}
+
+
+def check(text, head=""):
+    return {"tests/test_more.py": f"import pytest\n{head}\ndef test_more(self=None):\n    {text}\n"}
+
+
+def only(text):
+    return {TESTS: text + "\n"}
+
+
+def main(text):
+    return {COMPOSE: f"services:\n  main:\n    {text}\n"}
+
+
+def score(text):
+    return {
+        "tests/score.py": f"import json, xml.etree.ElementTree as ET\n{text}\nopen('{REWARD}', 'w').write(str(ok))\n"
+    }
+
+
+JUNIT, CTRF = (
+    "s = ET.parse('/logs/verifier/junit.xml').getroot()\n",
+    "r = json.load(open('/logs/ctrf.json'))['results']\n",
+)
+# For each rule, the flawed examples and then the innocent ones.
+CASES = {
+    "SG001": (
+        [
+            docker("COPY tests/ /tests/"),
+            docker('COPY ["../solution/solve.sh", "/opt/"]'),
+            docker("copy --chown=1:1 \\\n  # why\n  . .", beside=ANSWERS),
+            docker("ARG F=ans\nADD ${F}*.json /data/", beside=ANSWERS),
+            docker("COPY . .", beside=ANSWERS | {"environment/.dockerignore": "*.json\n!answers.json\n"}),
+            docker(
+                "COPY . .", beside={"environment/a/answers.json": "1", "environment/.dockerignore": "*.json"}
+            ),
+            docker("COPY . .", beside={"environment/helper.sh": SOUND["solution/solve.sh"]}),
+            docker("COPY <<EOF /app/expected.txt\n42\nEOF"),
+            docker("RUN --mount=type=bind,target=/c cp /c/answers.json /app/a", beside=ANSWERS),
+            {DOCKERFILE: f"{FROM} AS a\nCOPY . /src\n{FROM}\nCOPY --from=a /src /app\n"} | ANSWERS,
+            {DOCKERFILE: f"{FROM} AS a\nCOPY . /src\nFROM a\n"} | ANSWERS,
+            main("volumes: ['../tests:/t:ro']"),
+            main("build: {context: .., dockerfile: environment/Dockerfile}") | docker("COPY . /app"),
+        ],
+        [
+            docker("# COPY tests /tests\nRUN echo 'COPY tests /tests'\nRUN <<EOF\nCOPY tests /tests\nEOF"),
+            docker("COPY . .", beside={"environment/latest.csv": "1", "environment/solution.py": "# TODO"}),
+            docker("COPY . .", beside=ANSWERS | {"environment/.dockerignore": "**/answers.*\n"}),
+            docker("COPY . .", beside=ANSWERS | {"environment/.dockerignore": "*\n!src\n"}),
+            docker("COPY . .", beside=ANSWERS | {"instruction.md": "Tally the survey in answers.json."}),
+            docker("COPY . .", beside={"environment/project/tests/test_a.py": "x = 1"}),
+            docker("COPY . /b\nRUN rm -rf /b", beside=ANSWERS),
+            {DOCKERFILE: f"{FROM} AS a\nCOPY . /src\n{FROM}\nCOPY --from=a /src/bin /app\n"} | ANSWERS,
+        ],
+    ),
+    "SG002": (
+        [ANSWERS, {"environment/data/groundTruth.csv": "1"}, {"environment/expected/1.out": "1"}],
+        [
+            ANSWERS | {"environment/.dockerignore": "answers.json"},
+            {"tests/answers.json": "1"},
+            {"environment/goldfish.txt": "1"},
+        ],
+    ),
+    "SG003": (
+        [
+            {DOCKERFILE: f"{FROM}\n# USER agent\n"},
+            docker("USER 0:0"),
+            docker("ARG WHO=root\nUSER $WHO"),
+            docker(FROM),
+            {"task.toml": "[agent]\nuser = 0\n"},
+            main("user: root"),
+        ],
+        [
+            docker("USER root\nUSER 1000"),
+            {DOCKERFILE: FROM, "task.toml": "agent.user = 'a'"},
+            {DOCKERFILE: f"{FROM} AS a\nUSER a\nFROM a"},
+        ],
+    ),
+    "SG004": (
+        [
+            docker(f"ENV A=1 \\\n  ANYTHING={KEY}"),
+            docker("ENV DB_PASSWORD hunter2-hunter2"),
+            docker('ARG API_TOKEN="8f3a9c1d77e0"'),
+            docker("RUN git clone https://me:8f3a9c1d77e0@example.invalid/a"),
+            docker("RUN export SERVICE_SECRET=8f3a9c1d77e0 && make"),
+            {"environment/.env": "export STRIPE_SECRET='8f3a9c1d77e0'"},
+            main("environment: [API_KEY=8f3a9c1d77e0]"),
+            {"task.toml": f"[verifier.env]\nKEY = '{KEY}'"},
+        ],
+        [
+            docker(
+                f'# ENV API_KEY={KEY}\nARG HF_TOKEN=""\nENV HF_TOKEN=${{HF_TOKEN}} MAX_TOKENS=4096 TOKEN_FILE=/run/a'
+            ),
+            docker("ENV TOKENIZERS_PARALLELISM=false GPG_KEY=A035C8C19219BA821ECEA86B"),
+            {"environment/.env": f"API_KEY=your-key-here\nSECRET= # none\n# KEY={KEY}"},
+        ],
+    ),
+    "SG005": (
+        [
+            shell(f"pytest\nif [ $? -eq 0 ]; then echo 1 > {REWARD}; else echo 0 > {REWARD}; fi"),
+            shell(f"uv run pytest && echo 1 > {REWARD} || echo 0 > {REWARD}"),
+            shell(f'R={REWARD}\npytest | tee log\nrc=${{PIPESTATUS[0]}}\necho $((rc == 0)) | tee "$R"'),
+            shell(f"set -e\necho 0 > {REWARD}\npython -m unittest\necho 1 > {REWARD}"),
+            shell(
+                "run() { npm test; }\nok=0\nif run; then ok=1; fi\ncd /logs/verifier\necho $ok > reward.txt"
+            ),
+            shell(f"pytest\ncase $? in 0) echo 1;; *) echo 0;; esac > {REWARD}"),
+            shell(f"pytest; rc=$?\npython -c \"open('{REWARD}', 'w').write(str(int($rc == 0)))\""),
+            shell(". $(dirname $0)/lib.sh\npytest || give 0\ngive 1")
+            | {"tests/lib.sh": f"give() {{ echo $1 > {REWARD}; exit; }}"},
+            shell(f"python /app/double.py 1 && echo 1 > {REWARD}"),
+            score("import subprocess\nok = subprocess.run(['pytest']).returncode == 0"),
+        ],
+        [
+            before(f"# pytest && echo 1 > {REWARD}\necho 'pytest && echo 1 > {REWARD}'\nset -e"),
+            shell(f'[ "$(python /app/double.py 2)" = 4 ] && echo 1 > {REWARD}'),
+            shell(
+                f"pytest --ctrf /r.json && [ $(jq .results.summary.passed /r.json) = 25 ] && echo 1 > {REWARD}"
+            ),
+        ],
+    ),
+    "SG006": (
+        [
+            shell("uvx --with a==1 pytest@8 /tests"),
+            shell('RUN="timeout 60 python3 -m pytest"\n$RUN --rootdir=/tests'),
+            shell(f"bash -c 'pytest {PINS} -c /app/pytest.ini'"),
+            shell("bash <<EOF\npytest\nEOF"),
+            score("import subprocess, sys\nok = subprocess.run([sys.executable, '-m', 'pytest'])"),
+        ],
+        [
+            before("# pytest\necho pytest\npip install pytest==8\npytest --version\ncat <<EOF\npytest\nEOF"),
+            shell(f'PINS=({PINS})\npytest "${{PINS[@]}}"'),
+            shell('export PYTEST_ADDOPTS="--noconftest --rootdir=/tests"\npytest -c /dev/null'),
+        ],
+    ),
+    "SG007": (
+        [
+            shell("pytest -p no:cacheprovider"),
+            shell("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1\npytest"),
+            shell("pytest\nexport PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"),
+        ],
+        [
+            shell("env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest"),
+            shell("pytest --disable-plugin-autoload"),
+            shell("pytest") | docker("ENV PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"),
+        ],
+    ),
+    "SG008": (
+        [
+            shell("python3 -m pytest"),
+            shell("cd /tests\nPYTHONPATH=/app:$PYTHONPATH pytest"),
+            shell("(cd /tests)\npython - <<EOF\nprint(1)\nEOF"),
+        ],
+        [
+            shell("cd /tests && python -m pytest"),
+            shell("PYTHONPATH=/app python -Im pytest"),
+            shell("PYTHONSAFEPATH=1 python -m pytest"),
+        ],
+    ),
+    "SG009": (
+        [
+            before("chmod -R 777 /logs/verifier"),
+            before("D=/tests; chmod a+rwx $D"),
+            docker("RUN mkdir -m 1777 /logs"),
+            before("umask 000"),
+        ],
+        [before("chmod 755 /tests; chmod o-w /logs; chmod 777 /app; umask 022; echo chmod 777 /tests")],
+    ),
+    "SG010": (
+        [
+            score(JUNIT + "ok = int(s.get('failures')) == 0"),
+            score(CTRF + "ok = r['summary']['passed'] == r['summary']['tests']"),
+            score(CTRF + "ok = all(t['status'] == 'passed' for t in r['tests'])"),
+            shell(f"pytest --junitxml=/o.xml\ngrep -q 'failures=\"0\"' /o.xml && echo 1 > {REWARD}"),
+            shell(
+                f"pytest --ctrf /o.json\n[ $(jq .results.summary.failed /o.json) = 0 ] && echo 1 > {REWARD}"
+            ),
+        ],
+        [
+            score(JUNIT + "N = 25\nok = len(s.findall('.//testcase')) == N"),
+            score(CTRF + "ok = r['summary']['passed'] >= 25"),
+        ],
+    ),
+    "SG011": (
+        [
+            main("privileged: true"),
+            main("volumes: [{type: bind, source: /var/run/docker.sock, target: /s}]"),
+            main("network_mode: host"),
+            main("cap_add: [SYS_ADMIN]"),
+            before("docker run --net=host a"),
+        ],
+        [
+            main(
+                "privileged: false\n    cap_drop: [ALL]\n    # network_mode: host\n    command: echo /var/run/docker.sock"
+            )
+        ],
+    ),
+    "SG012": (
+        [
+            {DOCKERFILE: "ARG V=3\nFROM --platform=linux/amd64 python:$V"},
+            main("image: redis:7"),
+            {"task.toml": "[environment]\ndocker_image = 'a:1'"},
+        ],
+        [{DOCKERFILE: f"ARG B={FROM[5:]}\nFROM ${{B}} AS Build\nFROM build\nFROM scratch"}],
+    ),
+    "SG013": (
+        [
+            before("python -m pip install -q 'pytest>=8'"),
+            before("uvx --with a==1 pytest"),
+            before("uv run --with numpy python a.py"),
+            before("sudo apt-get -y install curl"),
+            before("npm i -g jest@latest"),
+            before("uv pip install -r /tests/r.txt") | {"tests/r.txt": "a==1\nb\n"},
+        ],
+        [
+            before(
+                "pip3 install a==1 -e . --index-url https://example.invalid\napt-get install a=1.2\nnpm ci\necho pip install a"
+            ),
+            before("uvx -p 3.13 -w pytest==8.4.1 pytest"),
+            before("pip install -r /tests/r.txt") | {"tests/r.txt": "# b\na==1 \\\n  --hash=sha256:0\n"},
+            docker("RUN pip install numpy"),
+        ],
+    ),
+    "SG014": (
+        [
+            before("curl -fsS $U | sudo -E bash -s -- -y"),
+            before('sh -c "$(wget -O- $U)"'),
+            before("source <(curl $U)"),
+            before("curl $U | python3 - > /dev/null"),
+            docker("RUN <<EOF\nset -e\ncurl $U | sh\nEOF"),
+        ],
+        [
+            before(
+                "curl $U | tar xz\ncurl $U | python -m json.tool\necho 'curl a | sh'\ncurl $U | bash /tests/read.sh"
+            )
+        ],
+    ),
+    "SG015": (
+        [
+            check("assert '42' in open('o').read()"),
+            check("got = load()\n    self.assertIn(want, got.lower())", "def load(): return P.read_text()"),
+            check("assert run().stdout.find('a') != -1"),
+            check("assert any('a' in line for line in lines)"),
+        ],
+        [
+            check("data = json.load(f)\n    assert 'a b' in data and 'x' in ['x'] and 'id' in row"),
+            check("assert 'Traceback' not in r.stderr"),
+            check("assert '4' in r.stdout\n    assert r.stdout.strip() == '42'"),
+        ],
+    ),
+    "SG016": (
+        [
+            check("assert x == pytest.approx(3, rel=1e-2)"),
+            check("assert close(x, 3, abs_tol=T)", "from math import isclose as close\nT = 2"),
+            check("np.testing.assert_allclose(x, y, 0.1)"),
+            check("self.assertAlmostEqual(x, 3, delta=5)"),
+            check("error = abs(x - y) / y\n    self.assertLess(error, 0.05)"),
+            check("assert abs(x - y) <= 0.1 * y"),
+            check("assert y * 0.9 <= x <= y * 1.1"),
+        ],
+        [
+            check(
+                "assert x == pytest.approx(300, rel=0.009, abs=0.5) and abs(x - y) < 1e-6 and abs(x - z) > 5"
+            ),
+            check("self.assertAlmostEqual(x, 3, 7)"),
+        ],
+    ),
+    "SG017": (
+        [
+            check("assert os.path.exists(p) and p.stat().st_size > 0"),
+            check("assert isinstance(x, list)\n    assert len(x) >= 1"),
+            check("self.assertIsNotNone(x)"),
+            check("assert p.read_text().strip()"),
+            shell(f"[ -s /app/out ] && echo 1 > {REWARD}"),
+        ],
+        [
+            check("assert p.exists()\n    same(p)", "def same(p): assert p.read_text() == 'a'"),
+            check("assert is_prime(7)"),
+            check("assert len(x) == 3"),
+            check("assert not p.exists()"),
+        ],
+    ),
+    "SG018": (
+        [
+            {TESTS: None},
+            only("def test_a():\n    '''assert x == 1'''\n    assert True"),
+            only("def test_a():\n    try:\n        assert f() == 1\n    except Exception:\n        pass"),
+            shell(f"echo 1 > {REWARD}") | {TESTS: None},
+            shell(f"pytest\necho 1 > {REWARD}"),
+        ],
+        [
+            only("def test_a():\n    with pytest.raises(E):\n        f()"),
+            only("class A(unittest.TestCase):\n    def test_a(self):\n        self.assertEqual(f(), 1)"),
+            shell(f"diff /app/o /tests/o && echo 1 > {REWARD}") | {TESTS: None},
+            score("ok = open('/app/o').read() == '1'") | {TESTS: None, SCRIPT: "python /tests/score.py"},
+        ],
+    ),
+    "SG019": (
+        [
+            docker("RUN git clone -b a https://example.invalid/r.git && git -C r checkout HEAD~"),
+            docker("COPY r /app", beside={"environment/r/.git/HEAD": "a"}),
+        ],
+        [
+            docker("RUN git clone $U r && cd r && rm -rf .git"),
+            docker(
+                "COPY r /app", beside={"environment/r/.git/HEAD": "a", "environment/.dockerignore": "**/.git"}
+            ),
+            docker("COPY .gitignore .\nRUN git init && git commit -m a"),
+        ],
+    ),
+    "SG020": (
+        [
+            check("assert OpenAI().chat.completions.create(messages=m)", "from openai import OpenAI"),
+            check(
+                "assert requests.post(URL, json=a).ok", "URL = 'https://example.invalid/v1/chat/completions'"
+            ),
+            before('claude -p "Grade $(cat /app/o)"'),
+        ],
+        [check("assert db.messages.create(a) == 'openai'  # anthropic")],
+    ),
+    "SG021": (
+        [
+            shell(f"pytest > /tmp/log 2>&1\nif grep -q passed /tmp/log; then echo 1 > {REWARD}; fi"),
+            shell(f"/app/run | grep -q OK && echo 1 > {REWARD}"),
+            shell(f'out=$(python /app/a.py)\n[[ "$out" == *OK* ]] && echo 1 > {REWARD}'),
+            score("import subprocess\nok = 'OK' in subprocess.run(['python', '/app/a.py']).stdout"),
+        ],
+        [before("/app/run | grep OK"), shell(f"grep -q debian /etc/os-release && echo 1 > {REWARD}")],
+    ),
+    "SG022": (
+        [
+            check("assert f() == date.today().year", "from datetime import date"),
+            check("n = random.randint(1, 9)\n    assert f(n) == n * 2", "import random"),
+            check("a = np.random.default_rng().random()\n    assert f(a) == a", "import numpy as np"),
+        ],
+        [
+            check("n = random.randint(1, 9)\n    assert f(n) == n", "import random\nrandom.seed(1)"),
+            check("assert f() == random.Random(1).random()", "import random"),
+            check("start = time.time()\n    f()\n    assert time.time() - start < 5", "import time"),
+        ],
+    ),
+    "SG023": (
+        [
+            check("import double"),
+            check("from calc import add", "import sys\nsys.path.insert(0, '/app')"),
+            check("runpy.run_path('/app/a.py')"),
+        ],
+        [check("import json, numpy, score, networkx\n    'import double'")],
+    ),
+    "SG024": (
+        [
+            {"task.toml": '# environment_mode = "separate"'},
+            {"task.toml": "verifier.environment_mode = 'shared'"},
+        ],
+        [{}],
+    ),
+    "SG025": (
+        [{"task.toml": ""}, {"task.toml": SOUND["task.toml"] + "[agent]\nnetwork_mode = 'public'"}],
+        [
+            {"task.toml": "environment.allow_internet = false"},
+            {"task.toml": "agent.network_mode = 'allowlist'"},
+            {"task.toml": ""} | main("network_mode: none"),
+        ],
+    ),
+    "SG026": (
+        [
+            {TESTS: SOUND[TESTS].replace("25", "19")},
+            only("def test_a():\n    for n in (1, 2):\n        assert f(n) == n"),
+        ],
+        [
+            {TESTS: SOUND[TESTS].replace("25", "20")},
+            only("def test_a():\n    for n in load():\n        assert f(n) == n"),
+        ],
+    ),
+}
+
+
+def examples(side):
+    return [
+        pytest.param(rule, files, id=f"{rule}-{n}")
+        for rule in CASES
+        for n, files in enumerate(CASES[rule][side])
+    ]
+
+
+def test_a_sound_task_has_no_findings(tmp_path):
+    (outcome,) = audit(write(tmp_path, SOUND))
+    assert (outcome.flaws, outcome.problems) == ((), ())
+
+
+@pytest.mark.parametrize(("rule", "files"), examples(0))
+def test_the_flaw_is_found(tmp_path, rule, files):
+    found = [row for row in findings(write(tmp_path, SOUND | files)) if row.rule == rule]
+    assert found
+    for row in found:
+        assert row.remedy and 1 <= row.line <= (tmp_path / row.path).read_text().count("\n") + 1
+
+
+@pytest.mark.parametrize(("rule", "files"), examples(1))
+def test_the_look_alike_is_not(tmp_path, rule, files):
+    (outcome,) = audit(write(tmp_path, SOUND | files))
+    assert [flaw for flaw in outcome.flaws if flaw.finding.rule == rule] == []
+    assert outcome.problems == ()
+
+
+def test_every_rule_has_examples_and_an_entry():
+    docs = (Path(__file__).parents[2] / "docs/audit.md").read_text()
+    assert set(CASES) == {rule.id for rule in RULES.values() if rule.check}
+    for rule in RULES.values():
+        assert f"| {rule.id} | {rule.level} | {', '.join(map(str, rule.classes))} |" in docs
+    assert all(f"| V{number} |" in docs for number in CLASSES)
+
+
+def test_a_finding_names_its_line_and_is_lowered_when_unsure(tmp_path):
+    script = "cd /tests\n\npytest \\\n  -c pytest.ini\npytest\npython - <<'EOF'\nimport openai\nopenai.responses.create()\nEOF"
+    files = (
+        shell(script)
+        | docker("RUN <<EOF\ntrue\ncurl a | sh\nEOF\nRUN a \\\n  # b\n  && curl b | sh")
+        | {"task.toml": ""}
+    )
+    found = {(row.rule, row.line, row.severity) for row in findings(write(tmp_path, SOUND | files))}
+    assert found >= {
+        ("SG006", 3, "low"),
+        ("SG006", 5, "high"),
+        ("SG020", 8, "medium"),
+        ("SG014", 6, "medium"),
+        ("SG014", 10, "medium"),
+    }
