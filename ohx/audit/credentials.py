@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from ohx.audit.reading.commands import Command
 from ohx.audit.reading.settings import variables
 from ohx.audit.subject import Subject
 from ohx.model.paths import name
@@ -20,11 +21,11 @@ _IN_CONTEXT = re.compile(
 )
 _ADDRESS_PARTS = re.compile(r"(?<=://)[^\s/]{1,700}(?=@)|(?<=[?&])\w{1,40}=[^\s,]+")
 _SECRET_NAME = re.compile(
-    r"(?i)(^|_)(\w*password|passwd|passphrase|pass|\w+_pwd|secret|\w*token|credentials?|pat|auth"
+    r"(?i)(^|_)(\w*password|passwd|passphrase|pass|\w+_pwd|secret|\w*token|credentials?|pat"
     r"|(api|access|secret|private|license|encryption|signing|master|auth|openai|anthropic)_?key(_base)?)(_?\d+)?$"
 )
 _NOT_SECRET_NAME = re.compile(
-    r"(?i)(^|_)(pad|eos|bos|unk|sep|cls|mask|stop|max|use|skip|require|enable|public|to)_"
+    r"(?i)(^|_)(pad|eos|bos|unk|sep|cls|mask|stop|max|use|skip|require|enable|public|to|gpg|pgp|apt|cache)_"
 )
 _PLACEHOLDER = re.compile(
     r"(?i)^(true|false|yes|no|on|off|none|null|unset|empty|required|\d{1,5}|test|\*+|\.+)$|^[/~<]|^\./|\$[\w{(]|\{\{|\.\.\.$"
@@ -50,11 +51,19 @@ def _judge(path: str, line: int, key: str, value: str, by_name: bool = True) -> 
     for found in map("".join, _IN_CONTEXT.findall(value)):
         if not _PLACEHOLDER.search(found):
             yield Credential(path, line, key, found, len(found) >= 8)
-    named = by_name and _SECRET_NAME.search(key[-100:]) and not _NOT_SECRET_NAME.search(key)
+    random_key = key.upper().endswith("_KEY") and re.fullmatch(
+        r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+/=]{20,}", value
+    )
+    named = by_name and (random_key or _SECRET_NAME.search(key[-100:])) and not _NOT_SECRET_NAME.search(key)
     if named and value and not _PLACEHOLDER.search(value) and not re.match(r"https?://", value):
         yield Credential(
             path, line, key, value, len(value) >= 8 and not (value.isalpha() and value.islower())
         )
+
+
+def _passwords(command: Command) -> Iterator[Credential]:
+    for text in (" ".join(each.arguments) for each in command.piped if command.program == "chpasswd"):
+        yield from _judge(command.path, command.line, "password", text.partition(":")[2])
 
 
 def find_credentials(subject: Subject) -> Iterator[Credential]:
@@ -73,6 +82,7 @@ def find_credentials(subject: Subject) -> Iterator[Credential]:
                 if all(v not in word for _, v in baked if len(v) > 7)
             ]
             yield from _judge(command.path, command.line, "", " ".join(said))
+            yield from _passwords(command)
             pairs = [word.strip().removeprefix("export ").partition("=")[::2] for word in said if "=" in word]
             for key, value in {*command.env.items(), *pairs} - baked:
                 if re.fullmatch(r"(--)?[\w-]+", key):

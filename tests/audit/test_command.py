@@ -78,6 +78,11 @@ def test_a_repository_gets_only_the_rules_that_make_sense_there(tmp_path):
     ]
 
 
+def test_a_misspelt_mode_is_an_error(tmp_path):
+    (outcome,) = audit(write(tmp_path, SOUND | {"task.toml": "agent.network_mode = 'Public'"}))
+    assert "`network_mode` that is none of public" in outcome.problems[0].message
+
+
 def test_the_exit_follows_the_level(tmp_path):
     write(tmp_path, SOUND | {DOCKERFILE: "FROM a\nUSER a\n"})
     assert [run(tmp_path, "--fail-on", level).exit_code for level in ("high", "medium", "low", "none")] == [

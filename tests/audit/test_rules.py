@@ -52,6 +52,9 @@ CASES = {
     "SG001": (
         [
             docker("COPY tests/ /tests/"),
+            docker(
+                'RUN echo "a <<b" $((1<<2)) && cat<<EOF >a\nb\nEOF\nENV A=1 \\\n # c\n\n B=2\nCOPY tests /t'
+            ),
             docker('COPY ["../solution/solve.sh", "/opt/"]'),
             docker("copy --chown=1:1 \\\n  # why\n  . .", beside=ANSWERS),
             docker("ARG F=ans\nADD ${F}*.json /data/", beside=ANSWERS),
@@ -105,6 +108,8 @@ CASES = {
         [
             docker(f"ENV A=1 \\\n  ANYTHING={KEY}"),
             docker("ENV DB_PASSWORD hunter2-hunter2"),
+            docker("ENV MAPS_KEY=a81f3c9d0b7e4a6f92c1"),
+            docker("RUN echo root:8f3a9c1d77e0 | chpasswd"),
             docker('ARG API_TOKEN="8f3a9c1d77e0"'),
             docker("RUN git clone https://me:8f3a9c1d77e0@example.invalid/a"),
             docker("RUN export SERVICE_SECRET=8f3a9c1d77e0 && make"),
@@ -134,6 +139,9 @@ CASES = {
             shell(". $(dirname $0)/lib.sh\npytest || give 0\ngive 1")
             | {"tests/lib.sh": f"give() {{ echo $1 > {REWARD}; exit; }}"},
             shell(f"python /app/double.py 1 && echo 1 > {REWARD}"),
+            score("import os\nok = os.environ['RC'] == '0'")
+            | {SCRIPT: "pytest\nexport RC=$?\npython /tests/score.py"},
+            shell(f"end() {{ [ $? = 0 ] && echo 1 > {REWARD}; }}\ntrap end EXIT\npytest"),
             score("import subprocess\nok = subprocess.run(['pytest']).returncode == 0"),
         ],
         [
@@ -194,6 +202,7 @@ CASES = {
     "SG010": (
         [
             score(JUNIT + "ok = int(s.get('failures')) == 0"),
+            score(JUNIT + "bad = 0\nfor case in s.iter('testcase'):\n    bad += len(case)\nok = bad == 0"),
             score(CTRF + "ok = r['summary']['passed'] == r['summary']['tests']"),
             score(CTRF + "ok = all(t['status'] == 'passed' for t in r['tests'])"),
             shell(f"pytest --junitxml=/o.xml\ngrep -q 'failures=\"0\"' /o.xml && echo 1 > {REWARD}"),
@@ -204,6 +213,7 @@ CASES = {
         [
             score(JUNIT + "N = 25\nok = len(s.findall('.//testcase')) == N"),
             score(CTRF + "ok = r['summary']['passed'] >= 25"),
+            score(JUNIT + "n = 0\nfor case in s.iter('testcase'):\n    n += 1\nok = n == 25"),
         ],
     ),
     "SG011": (
@@ -251,6 +261,7 @@ CASES = {
             before("curl -fsS $U | sudo -E bash -s -- -y"),
             before('sh -c "$(wget -O- $U)"'),
             before("source <(curl $U)"),
+            before('S=$(curl $U); echo "$S" | bash'),
             before("curl $U | python3 - > /dev/null"),
             docker("RUN <<EOF\nset -e\ncurl $U | sh\nEOF"),
         ],
@@ -312,6 +323,7 @@ CASES = {
             only("def test_a():\n    try:\n        assert f() == 1\n    except Exception:\n        pass"),
             shell(f"echo 1 > {REWARD}") | {TESTS: None},
             shell(f"pytest\necho 1 > {REWARD}"),
+            only("@pytest.mark.skip\ndef test_a():\n    assert f() == 1"),
         ],
         [
             only("def test_a():\n    with pytest.raises(E):\n        f()"),
@@ -434,6 +446,18 @@ def test_every_rule_has_examples_and_an_entry():
     for rule in RULES.values():
         assert f"| {rule.id} | {rule.level} | {', '.join(map(str, rule.classes))} |" in docs
     assert all(f"| V{number} |" in docs for number in CLASSES)
+
+
+def test_a_shell_verifier_has_a_case_for_each_comparison(tmp_path):
+    script = f'has() {{ [ -f /app/o ] && grep -q "$1" /app/o; }}\nhas a && has b && echo 1 > {REWARD}'
+    found = findings(write(tmp_path, SOUND | shell(script) | {TESTS: None}))
+    assert any("graded on 2 cases" in row.message for row in found)
+
+
+@pytest.mark.parametrize(("kind", "level"), [("list", "medium"), ("shop.Basket", "low")])
+def test_a_check_for_a_projects_own_class_may_be_meant(tmp_path, kind, level):
+    found = findings(write(tmp_path, SOUND | check(f"assert isinstance(f(), {kind})")))
+    assert [(row.rule, row.severity) for row in found] == [("SG017", level)]
 
 
 def test_a_finding_names_its_line_and_is_lowered_when_unsure(tmp_path):

@@ -47,7 +47,9 @@ def tests_in(
     found = []
     for function in module.definitions:
         owner = module.parents[function]
-        if module.scope(function) is not module.tree or "fixture" in _decorators(module, function):
+        if module.scope(function) is not module.tree or {"fixture", "skip"} & set(
+            _decorators(module, function)
+        ):
             continue
         collected = not isinstance(owner, ast.ClassDef) or owner.bases or _named(owner.name, classes)
         if collected and _named(function.name, functions):

@@ -83,7 +83,7 @@ def _statements(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
 
 
 def _masked(statement: str) -> str:
-    statement = re.sub(r"(?<=\s)(<<-?) +(?=[\"'A-Z])", r"\1", statement)
+    statement = re.sub(r"(?<!<)(<<-?) *(?=[\"'A-Z])", r" \1", statement)
     return _WORD.sub(
         lambda word: word[0] if _MARKER.match(word[0]) else word[0].replace("<<", "__"), statement
     )

@@ -61,6 +61,12 @@ class Module:
         elif isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr) and node.value:
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                 self._bind_target(target, node.value, scope)
+        elif isinstance(node, ast.For):
+            self._bind_target(node.target, _made_from(node.iter), scope)
+        elif isinstance(node, ast.AugAssign):
+            loop = self.parents[node]
+            parts = [node.value, loop.iter] if isinstance(loop, ast.For) else [node.value]
+            self._bind_target(node.target, _made_from(*parts), scope)
         elif isinstance(node, ast.withitem) and node.optional_vars:
             self._bind_target(node.optional_vars, node.context_expr, scope)
         elif isinstance(node, Function):
@@ -76,7 +82,7 @@ class Module:
         elif isinstance(target, ast.Tuple):
             paired = isinstance(value, ast.Tuple) and len(value.elts) == len(target.elts)
             for at, each in enumerate(target.elts):
-                part = ast.copy_location(ast.Starred(value), value)
+                part = _made_from(value)
                 self._bind_target(
                     each, value.elts[at] if isinstance(value, ast.Tuple) and paired else part, scope
                 )
@@ -188,6 +194,11 @@ class Module:
         return (
             glue.join(self.text(part, steps - 2) for part in parts[:12]) if parts and steps > 0 else "$VALUE"
         )
+
+
+def _made_from(*values: ast.expr) -> ast.expr:
+    """Stands for a value that depends on these, but is none of them."""
+    return ast.copy_location(ast.Starred(ast.Tuple(list(values))), values[0])
 
 
 def argument(call: ast.Call, position: int | None, *names: str) -> ast.expr | None:

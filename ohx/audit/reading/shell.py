@@ -1,32 +1,25 @@
 """Follow a script without running it: every command that it could reach, and what each depends on."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 
 import tree_sitter_bash
-from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
-from ohx.audit.reading.commands import SHELLS, Command, operands, unwrap, values
+from ohx.audit.reading.commands import SHELLS, Command, operands, unwrap
+from ohx.audit.reading.streams import Loader, Place, child_script, redirect
 from ohx.audit.reading.words import Value, Words, source
 
 MAX_COMMANDS = 5000
 _MAX_DEPTH = 8
 _REMEMBERED = 12  # how many earlier ways out of the script count as a command's guards
-_SPECIAL = {"cd", "pushd", "set", "unset", "trap", "source", ".", "eval", "exit", "return"}
-# Finds a script by its path in the container: its path in the target, and its text.
-Loader = Callable[[str], tuple[str, str] | None]
+_NO_VERDICT = {"cd", "pushd", "set", "trap", "source", ".", "exit", "return", "echo", "printf", "mkdir", "ls"}
 
 
 class TooLong(Exception):
     """The script reaches more commands than are followed."""
-
-
-class _Place(Struct, frozen=True):
-    path: str
-    line: int
 
 
 @cache
@@ -43,13 +36,13 @@ class Shell:
         self._variables["PWD"] = Value((folder,))
         self._exported = set(env)
         self._expand = Words(self._variables, self._substitute).expand
-        self._functions: dict[str, tuple[Node, _Place]] = {}
+        self._functions: dict[str, tuple[Node, Place]] = {}
         self._written: dict[str, Command] = {}
         self._guards: set[Command] = set()
         self._exits: list[Command] = []
-        self._traps: list[tuple[str, _Place]] = []
+        self._traps: list[tuple[str, Place]] = []
         self._options: set[str] = set()
-        self._place, self._depth, self._loops, self._steps = _Place("", 1), 0, 0, 0
+        self._place, self._depth, self._loops, self._steps = Place("", 1), 0, 0, 0
 
     def follow(self, text: str, path: str, line: int = 1, known_as: str = "") -> list[Command]:
         start = len(self.commands)
@@ -57,19 +50,19 @@ class Shell:
             self._variables["0"] = self._variables["BASH_SOURCE"] = Value((known_as,))
         if re.match(r"#!\S+ -\w*e", text):
             self._options.add("e")
-        self._script(text, _Place(path, line))
+        self._script(text, Place(path, line))
         while self._traps:
             self._script(*self._traps.pop())
         return self.commands[start:]
 
-    def _script(self, text: str, place: _Place) -> None:
+    def _script(self, text: str, place: Place) -> None:
         root = _parser().parse(text.encode(errors="replace") + b"\n").root_node
         if root.has_error:
             broken = next((child for child in root.children if child.has_error), root)
             self.unclear.setdefault(place.path, place.line + broken.start_point[0])
         self._enter(root, place)
 
-    def _enter(self, node: Node, place: _Place) -> None:
+    def _enter(self, node: Node, place: Place) -> None:
         if self._depth < _MAX_DEPTH:
             outer, self._place, self._depth = self._place, place, self._depth + 1
             self._visit(node)
@@ -225,8 +218,12 @@ class Shell:
             inputs={each for value in words for each in value.sources},
             guards={*self._guards, *self._exits[-_REMEMBERED:]},
         )
-        after = [rest for redirect in redirects for rest in self._redirect(command, redirect)]
+        after = [
+            rest for each in redirects for rest in redirect(command, each, self._expand, self._place.line)
+        ]
         unwrap(command)
+        if command.python:  # which may read any variable
+            command.inputs |= {c for n in self._exported for c in self._variables.get(n, Value()).sources}
         if command.program == "tee":
             command.writes += map(command.absolute, operands(command.arguments))
         named = [*map(command.absolute, command.arguments), *command.reads]
@@ -239,7 +236,7 @@ class Shell:
             command.inputs |= set(self.commands[start + 1 :][-50:])
         else:
             self._set_status(frozenset([command]))
-        if "e" in self._options and command.program not in _SPECIAL and _stands_alone(node):
+        if "e" in self._options and command.program not in _NO_VERDICT and _stands_alone(node):
             self._exits += self._status
         for rest in after:  # what follows a here-document's marker on its line
             if rest.type == "pipeline":
@@ -247,34 +244,10 @@ class Shell:
             else:
                 self._guarded([rest])
 
-    def _redirect(self, command: Command, node: Node) -> Iterator[Node]:
-        parts = [child for child in node.named_children if child.type != "file_descriptor"]
-        if node.type == "heredoc_redirect":
-            for part in parts:
-                if part.type == "heredoc_body":
-                    body = self._expand(part, True) if part.named_children else Value((source(part),))
-                    command.stdin, command.stdin_line = body.text, self._place.line + part.start_point[0]
-                    command.inputs |= body.sources
-                elif part.type.endswith("_redirect"):
-                    yield from self._redirect(command, part)
-                elif part in node.children_by_field_name("argument"):
-                    command.words += self._expand(part).words
-                elif not part.type.startswith("heredoc_"):
-                    yield part
-            return
-        targets = [self._expand(part) for part in parts]
-        command.inputs |= {each for target in targets for each in target.sources}
-        command.words += [word for target in targets[1:] for word in target.words]
-        operator = next((child.type for child in node.children if not child.is_named), "")
-        if targets and operator == "<<<":
-            command.stdin, command.stdin_line = targets[0].text, command.line
-        elif targets and not operator.endswith("&"):
-            (command.writes if ">" in operator else command.reads).append(command.absolute(targets[0].text))
-
     def _descend(self, command: Command) -> bool:
         """Apply what the command does to the shell. True if that meant following more script."""
         program, arguments = command.program, command.arguments
-        here, given = _Place(command.path, command.line), operands(arguments, ("-o",))
+        here, given = Place(command.path, command.line), operands(arguments, ("-o",))
         if program in self._functions and not command.wrappers:
             with self._arguments(arguments, command):
                 self._enter(*self._functions[program])
@@ -294,27 +267,15 @@ class Shell:
             self._script(" ".join(arguments), here)
             return True
         elif program in ("source", ".") and given and (found := self._load(command.absolute(given[0]))):
-            self._script(found[1], _Place(found[0], 1))
+            self._script(found[1], Place(found[0], 1))
             return True
-        elif script := self._child_script(command, given):
+        elif script := child_script(command, given, self._load):
             with self._apart(), self._arguments(given[program in SHELLS :], command):
                 self._variables |= {name: Value((value,)) for name, value in command.env.items()}
                 self._exported |= set(command.env)
                 self._script(*script)
             return True
         return False
-
-    def _child_script(self, command: Command, given: list[str]) -> tuple[str, _Place] | None:
-        wraps = command.program in ("su", "runuser") or any(w[0] == "runuser" for w in command.wrappers)
-        if command.program in SHELLS or wraps:
-            flags = [word for word in command.words if re.fullmatch(r"-[a-z]*c", word)]
-            if flags:
-                return values(command.words, flags[0])[0], _Place(command.path, command.line)
-            if command.stdin is not None and not given:
-                return command.stdin, _Place(command.path, command.stdin_line)
-        file = "".join(given[:1]) if command.program in SHELLS else command.executable
-        found = self._load(command.absolute(file)) if file.endswith((".sh", ".bash")) else None
-        return (found[1], _Place(found[0], 1)) if found else None
 
     @contextmanager
     def _arguments(self, words: list[str], call: Command) -> Iterator[None]:

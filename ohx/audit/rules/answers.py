@@ -67,9 +67,9 @@ def _exposure(subject: Subject, place: str, source: str) -> Level | None:
     if is_below(place, "/tests") or name(source) in ("test_outputs.py", "run-tests.sh"):
         return "high"
     if is_below(inside, "tests") or is_test_module(inside) or inside == "test.sh":
-        # A project that the agent works on has tests of its own.
+        # They may be the tests of a project that the agent works on, and not the graded ones.
         told = re.search(rf"{re.escape(name(source))}|\btests\b", subject.instruction)
-        return None if told else "high" if source not in subject.files else "medium"
+        return "low" if told else "high" if source not in subject.files else "medium"
     return None
 
 

@@ -35,7 +35,7 @@ def _searched(module: Module, claim: ast.expr | None) -> tuple[ast.expr, Level |
             return (whole, None) if kind == "text" else None
         # A key is one word, and a collection tends to have a plural name.
         phrase = isinstance(part, ast.Constant) and re.search(
-            r"\w[ :,!=] ?|^\d+$|^[A-Z][a-z]+$", str(part.value)
+            r"\w[ :,!=] ?|^\d+$|^[A-Z][a-z]+$|(?i:^(ok|pass(ed)?|hello|done)$)|^SUCCESS", str(part.value)
         )
         plural = re.search(r"s$|list|set|dict|map|data", module.verb(whole) or module.name(whole))
         return (whole, "low") if phrase and kind_of(module, part) == "text" and not plural else None

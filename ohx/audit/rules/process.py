@@ -79,9 +79,17 @@ def _clock_or_chance(subject: Subject) -> Iterator[Hit]:
                     f"A value that a test compares comes from {found[1]}.",
                 )
     for command in subject.deciders:
-        equates = command.program in ("test", "[", "grep", "diff") and not {"-lt", "-le", "-gt", "-ge"} & set(command.words)
-        if equates and (any(each.program == "date" for each in command.inputs) or "$RANDOM" in " ".join(command.words)):
-            yield Hit(command.path, command.line, "A value that the verifier compares comes from the clock or from chance.")
+        equates = command.program in ("test", "[", "grep", "diff") and not {"-lt", "-le", "-gt", "-ge"} & set(
+            command.words
+        )
+        if equates and (
+            any(each.program == "date" for each in command.inputs) or "$RANDOM" in " ".join(command.words)
+        ):
+            yield Hit(
+                command.path,
+                command.line,
+                "A value that the verifier compares comes from the clock or from chance.",
+            )
 
 
 def _candidate_names(subject: Subject) -> set[str]:

@@ -12,12 +12,13 @@ from ohx.audit.rules.rule import Hit, Rule
 from ohx.audit.subject import REWARD, Subject
 
 _REPORT = re.compile(
-    r"(?i)(junit|ctrf|xunit|pytest|test[-_]?(results?|report))[\w.-]*\.(xml|jsonl?)\b|\b(report|results?)\.xml\b"
+    r"(?i)(junit|ctrf|xunit|pytest|test[-_]?(results?|report))[\w.-]*\.(xml|jsonl?)\b|\b(report|results?)\.xml\b|/logs/.*report\.json"
 )
 _REPORT_OPTIONS = ("--junitxml", "--junit-xml", "--ctrf", "--json-report-file", "--report-log")
 _COUNTS = {"tests", "total", "passed", "collected", "testcase", "testsRun", "numTotalTests", "numPassedTests"}
 _FAILURES = {"failures", "failed", "errors", "failure", "error", "skipped", "exitcode"}
 _SEARCHERS = {"grep", "egrep", "fgrep", "rg"}
+_LAUNCHERS = {"make", "java", "npm", "cargo", "go"}  # these run the project in the current folder
 _READERS = {*_SEARCHERS, "jq", "xmllint", "xmlstarlet", "awk", "sed"}
 _MODEL_LIBRARY = re.compile(
     r"(openai|anthropic|litellm|cohere|mistralai|ollama|groq|together|langchain\w*|vertexai|deepeval|dspy|boto3"
@@ -78,9 +79,8 @@ def _counts(module: Module) -> bool:
         for one, other in ((compare.left, compare.comparators[0]), (compare.comparators[0], compare.left)):
             found, value = keys(one), module.resolve(other)
             literal = isinstance(value, ast.Constant) and not isinstance(value.value, int)
-            no_failures = (
-                found & _FAILURES and module.number(other) == 0 and isinstance(compare.ops[0], ast.Eq)
-            )
+            failing = found & _FAILURES or re.search(r"fail|err|bad", module.name(one))
+            no_failures = failing and module.number(other) == 0
             counted = found & _COUNTS and not isinstance(one, ast.Constant)
             if counted and not keys(other) and not literal and not no_failures:
                 return True
@@ -96,7 +96,7 @@ def _uncounted(subject: Subject) -> Iterator[Hit]:
         )
 
 
-def _is_submission(subject: Subject, command: Command) -> bool:
+def _is_submission(command: Command) -> bool:
     """Whether it runs a program that is not the verifier's."""
     file = command.python.what if command.python and command.python.mode == "file" else command.executable
     if command.program in (*SHELLS, "node", "ruby", "perl"):
@@ -112,13 +112,12 @@ def _exit_status(subject: Subject) -> Iterator[Hit]:
         return
     deciders = subject.deciders
     # Where the output goes on to be examined, the status is not alone.
-    examined = behind(
-        (c for c in deciders if c.program in (*_READERS, "diff", "cmp") or subject.module_of(c)), False
-    )
-    examined -= behind(
-        (c for c in subject.reward_writers if subject.module_of(c) and not c.arguments), False
-    ) - {each for c in deciders if c.program in _READERS for each in behind([c], False)}
-    examined |= {each for c in deciders if "$OUTPUT" in " ".join(c.words) for each in c.inputs}
+    examined = behind((c for c in deciders if c.program in (*_READERS, "diff", "cmp")), guards=False)
+    for command in deciders:
+        if "$OUTPUT" in " ".join(command.words):
+            examined |= command.inputs
+        elif subject.module_of(command):
+            examined |= {*command.piped, *(each for each in command.inputs if each.writes)}
     judged_by_script = any(
         subject.module_of(c) in subject.graders and not c.inputs for c in subject.reward_writers
     )
@@ -134,7 +133,7 @@ def _exit_status(subject: Subject) -> Iterator[Hit]:
             yield Hit(command.path, command.line, said)
         elif (
             only_status
-            and _is_submission(subject, command)
+            and _is_submission(command)
             and not any(c.runs_tests or subject.module_of(c) for c in deciders)
         ):
             yield Hit(
@@ -161,7 +160,10 @@ def _grepped(subject: Subject) -> Iterator[Hit]:
         by_pattern = command.program in ("test", "case") and re.search(
             r"=~|(^| |=)\*[^ *]|[^ *]\*( |$)", " ".join(words)
         )
-        if command.program not in _SEARCHERS and not (by_pattern and "$OUTPUT" in " ".join(words)):
+        searches = command.program in _SEARCHERS or (
+            command.program in ("awk", "sed") and re.match(r"/.+/", "".join(operands(words)))
+        )
+        if not searches and not (by_pattern and "$OUTPUT" in " ".join(words)):
             continue
         fed, files = behind([command], guards=False), [*operands(words)[1:], *command.reads]
         if any(
@@ -177,7 +179,7 @@ def _grepped(subject: Subject) -> Iterator[Hit]:
                     *place,
                     "The result comes from searching the test run's output, which the code under test can print to.",
                 )
-        elif subject.is_task and any(_is_submission(subject, each) for each in fed):
+        elif subject.is_task and any(_is_submission(each) or each.program in _LAUNCHERS for each in fed):
             yield Hit(
                 *place,
                 "The reward comes from searching what the agent's program prints.",
@@ -193,7 +195,7 @@ def _grepped(subject: Subject) -> Iterator[Hit]:
                     "The reward comes from searching a file that the agent can fill with every likely answer.",
                 )
     for module in subject.graders:
-        searches = [
+        contains = [
             (c, c.comparators[0]) for c in module.all(ast.Compare) if isinstance(c.ops[0], ast.In | ast.NotIn)
         ]
         searched = [
@@ -204,9 +206,9 @@ def _grepped(subject: Subject) -> Iterator[Hit]:
         ran = [
             c
             for c in subject.commands
-            if c.path == module.path and (c.program in PYTEST or _is_submission(subject, c))
+            if c.path == module.path and (c.program in PYTEST or _is_submission(c))
         ]
-        for node, text in (*searches, *searched) if ran else ():
+        for node, text in (*contains, *searched) if ran else ():
             starts = [
                 e
                 for e in module.reach(text)
@@ -239,7 +241,8 @@ def _model_judge(subject: Subject) -> Iterator[Hit]:
                 yield Hit(module.path, module.line(call), said)
     for command in subject.commands:
         asks = command.program in ("curl", "wget") and _MODEL_ADDRESS.search(" ".join(command.arguments))
-        if asks or (command.program in ("claude", "codex", "gemini", "llm", "ollama")
+        if asks or (
+            command.program in ("claude", "codex", "gemini", "llm", "ollama")
             and "--version" not in command.words
         ):
             yield Hit(command.path, command.line, said)

@@ -96,7 +96,14 @@ def _python_path(subject: Subject) -> Iterator[Hit]:
     for command in subject.commands:
         python, place = command.python, (command.path, command.line)
         flags = python.flags if python else ""
-        verifies = command.runs_tests or subject.module_of(command) or (python and python.mode in ("-c", "-"))
+        script = command.absolute(python.what) if python and python.mode == "file" else ""
+        grades = re.search(r"/(check|verif|grade|eval|run_tests|test_)\w*\.py$", script)
+        verifies = (
+            command.runs_tests
+            or grades
+            or subject.module_of(command)
+            or (python and python.mode in ("-c", "-"))
+        )
         if (
             not verifies
             or not (python or command.program in PYTEST or command.executable.endswith(".py"))
@@ -111,6 +118,8 @@ def _python_path(subject: Subject) -> Iterator[Hit]:
                 *place,
                 f"PYTHONPATH puts {some(exposed)}, where the agent can write, before the standard library.",
             )
+        elif grades and agent_can_write(subject, script):
+            yield Hit(*place, f"Python imports first from the folder of {script}, where the agent can write.")
         elif python and python.mode != "file" and not safe and agent_can_write(subject, command.folder):
             yield Hit(
                 *place,
@@ -136,6 +145,8 @@ def _writable(subject: Subject) -> Iterator[Hit]:
         given, modes = operands(command.arguments, ("-m", "--mode", "-o", "-g")), []
         if command.program == "chmod":
             modes, given = given[:1], given[1:]
+        elif command.program == "find" and "chmod" in given:
+            modes, given = values(given, "chmod"), given[:1]
         elif command.program in ("mkdir", "install"):
             modes = values(command.arguments, "-m", "--mode")
         elif (

@@ -73,11 +73,20 @@ def _is_shallow(module: Module, claim: ast.expr | None, steps: int = 4) -> bool:
 
 def _is_bare_result(module: Module, claim: ast.expr | None) -> bool:
     """`assert result`, which is enough only if the result is a boolean."""
-    named = isinstance(claim, ast.Name) and re.fullmatch(r"results?|data|value|answer|items|rows", claim.id)
+    named = isinstance(claim, ast.Name) and re.fullmatch(
+        r"res|results?|data|value|answer|items|rows", claim.id
+    )
     verb = module.verb(module.resolve(claim)) if claim and named else ""
     return bool(verb) and not re.match(
         r"_?(is|has|can|check|valid|verify|match|search|fullmatch|all|any)", verb
     )
+
+
+def _names_own_class(module: Module, claim: ast.expr | None) -> bool:
+    """Which of a project's classes comes back may be just what is tested."""
+    if isinstance(claim, ast.Call) and module.verb(claim) in ("isinstance", "assertIsInstance"):
+        return any(module.name(each).rpartition(".")[2][:1].isupper() for each in claim.args[1:2])
+    return isinstance(claim, ast.Compare) and module.name(claim.comparators[0])[:1].isupper()
 
 
 def _shallow(subject: Subject) -> Iterator[Hit]:
@@ -88,19 +97,22 @@ def _shallow(subject: Subject) -> Iterator[Hit]:
         unsure = [check for check in test.checks if not _is_shallow(module, check.claim)]
         if test.checks and all(_is_bare_result(module, check.claim) for check in unsure):
             said = f"{name} checks only that something exists, has a type or is not empty."
-            yield Hit(*place, said, "low" if unsure else None)
+            on_purpose = any(_names_own_class(module, check.claim) for check in test.checks)
+            yield Hit(*place, said, "low" if unsure or on_purpose else None)
         elif not test.checks and any_checks and subject.is_task:
             yield Hit(*place, f"{name} asserts nothing, so it checks only that nothing raises.", "low")
     checks = _shell_checks(subject)
-    exists = [
-        c
-        for c in checks
-        if c.program in ("test", "[") and re.fullmatch(r"(! ?)?-[efsdxr] \S+", " ".join(c.arguments))
-    ]
-    if checks and exists == checks:
+    if checks and all(map(_asks_if_there, checks)):
         yield Hit(
             checks[0].path, checks[0].line, "The reward depends only on whether files exist or are empty."
         )
+
+
+def _asks_if_there(command: Command) -> bool:
+    asked = " ".join(command.arguments)
+    return command.program in ("test", "[") and bool(
+        re.fullmatch(r"((! ?)?-[efsdxr] \S+( (-a|&&) )?)+", asked)
+    )
 
 
 def _shell_checks(subject: Subject) -> list[Command]:
@@ -211,7 +223,7 @@ def _few_cases(subject: Subject) -> Iterator[Hit]:
     if tests and not generated and None not in counts and total < FEWEST_CASES:
         yield Hit(tests[0].module.path, tests[0].module.line(tests[0].function), _few(total))
     elif not subject.tests and not subject.graders:
-        checks = _shell_checks(subject)
+        checks = [command for command in _shell_checks(subject) if not _asks_if_there(command)]
         comparisons = [c for c in checks if c.program in ("test", "[", "grep", "diff", "cmp")]
         if 0 < len(comparisons) < FEWEST_CASES and not any(c.looped or c.runs_tests for c in checks):
             yield Hit(comparisons[0].path, comparisons[0].line, _few(len(comparisons)))

@@ -47,7 +47,9 @@ def _loose(packages: list[str], pin: str) -> list[str]:
 
 
 def _listed_in(subject: Subject, command: Command, files: list[str]) -> list[str]:
-    texts = [subject.files.text(subject.locate(command.absolute(f), command.path) or "") or "" for f in files]
+    places, built = [command.absolute(file) for file in files], subject.agent_stage.contents
+    paths = [subject.locate(p, command.path) or (built[p].source if p in built else "") for p in places]
+    texts = [subject.files.text(path) or "" for path in paths]
     lines = [re.split(r"(^|\s)#|;|\s--|\\$", line)[0].strip() for text in texts for line in text.split("\n")]
     return [line for line in lines if not line.startswith("-")]
 
@@ -103,7 +105,8 @@ def _piped_downloads(subject: Subject) -> Iterator[Hit]:
         if (interprets and (not operands(words) or {"-s", "-", "/dev/stdin"} & set(words))) or (
             python and python.mode == "-"
         ):
-            feeding = set(command.piped) if command.stdin is None else set()
+            echoed = [each for c in command.piped if c.program in ("echo", "printf") for each in c.inputs]
+            feeding = {*command.piped, *echoed} if command.stdin is None else set()
             feeding |= command.inputs if "$OUTPUT" in (*command.reads, command.stdin) else set()
         elif (interprets or command.program in ("eval", "source", ".")) and code == "$OUTPUT":
             feeding = command.inputs | behind(command.inputs, guards=False)
