@@ -1,0 +1,195 @@
+"""What the rules look at: a target with its scripts and its Python, each parsed once."""
+
+import ast
+import re
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from ohx.audit.layout import Layout
+from ohx.audit.model import Target
+from ohx.audit.reading.checks import Test, tests_in
+from ohx.audit.reading.commands import Command, behind
+from ohx.audit.reading.files import is_test_module
+from ohx.audit.reading.python import Module
+from ohx.audit.reading.settings import ci_jobs, listed, variables
+from ohx.audit.reading.shell import Shell, TooLong
+from ohx.audit.reading.spawned import spawned
+from ohx.config import pytest_config
+from ohx.model.errors import SetupError
+from ohx.model.paths import is_below, join, name, parent
+from ohx.model.syntax import MAX_SOURCE_BYTES, parse
+
+REWARD = re.compile(r"\breward\.(txt|json)\b")
+_CI = re.compile(
+    r"\.github/(workflows|actions)/.*\.ya?ml|(\.gitlab-ci|\.travis|\.circleci/config|azure-pipelines)\.ya?ml"
+)
+
+
+class Subject(Layout):
+    def __init__(self, target: Target, without: frozenset[str] = frozenset()) -> None:
+        super().__init__(target, without)
+        self._modules: dict[str, Module | None] = {}
+
+    @cached_property
+    def entry_scripts(self) -> list[str]:
+        pattern = r"(steps/[^/]+/)?tests/test\.sh" if self.kind == "harbor" else r"run-tests\.sh"
+        return [path for path in self.files.paths if re.fullmatch(pattern, path)]
+
+    @cached_property
+    def jobs(self) -> list[list[Command]]:
+        """The commands of each script that verifies a task, or of each CI job and script of a repository."""
+        if self.is_task:
+            return [self._follow(path, [(1, self.files.text(path) or "")]) for path in self.entry_scripts]
+        found = []
+        for path in self.files.paths:
+            if _CI.fullmatch(path):
+                found += [self._follow(path, scripts) for scripts in ci_jobs(self.files, path)]
+            elif path.endswith((".sh", ".bash")) or (parent(path) in (".ci", "ci") and "." not in name(path)):
+                found.append(self._follow(path, [(1, self.files.text(path) or "")]))
+        return found
+
+    def _shell(self, path: str) -> Shell:
+        def load(place: str) -> tuple[str, str] | None:
+            found = self.locate(place, path)
+            return (found, text) if found and (text := self.files.text(found)) else None
+
+        if not self.is_task:
+            return Shell({}, "/", load)
+        own = next((i.final for i in self.images if i.path == "tests/Dockerfile" and self.separate), None)
+        env = {"TEST_DIR": "/tests"} if self.kind != "harbor" else {}
+        env |= own.env if own else self.agent_stage.env | variables(self.agent_service[2].get("environment"))
+        for keys in (("environment", "env"), ("verifier", "environment", "env"), ("verifier", "env")):
+            env |= variables(self.setting(*keys))
+        env |= {"TEST_DIR": "/tests"} if env.get("TEST_DIR", "").startswith("$") else {}
+        return Shell(env, own.workdir if own else self.workdir, load)
+
+    def _follow(self, path: str, scripts: list[tuple[int, str]]) -> list[Command]:
+        shell = self._shell(path)
+        try:
+            for line, text in scripts:
+                shell.follow(text, path, line, f"/tests/{name(path)}" if self.is_task else f"/{path}")
+        except (TooLong, RecursionError):
+            self.files.complain(path, "is too long or too deeply nested to follow to its end")
+        for unclear, line in shell.unclear.items():
+            self.files.complain(unclear, f"has shell from line {line} on that was only partly understood")
+        return shell.commands
+
+    def locate(self, place: str, script: str = "") -> str | None:
+        """The target's file that the verifier finds at this path."""
+        if not self.is_task:
+            return place[1:] if place[1:] in self.files else None
+        if is_below(place, "/tests"):
+            return next((p for p in (join(parent(script), place[7:]), place[1:]) if p in self.files), None)
+        return None
+
+    @cached_property
+    def script_commands(self) -> list[Command]:
+        return [command for job in self.jobs for command in job]
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        """The scripts' commands, and in a task those that its Python starts."""
+        started = []
+        for module in self.modules if self.is_task else ():
+            starter = next((c for c in self.script_commands if self.module_of(c) is module), None)
+            starter = starter or next((c for c in self.script_commands if c.runs_tests), None)
+            for line, script in spawned(module):
+                shell = Shell(starter.env, starter.folder) if starter else self._shell(module.path)
+                started += shell.follow(script, module.path, line)
+        return [*self.script_commands, *started]
+
+    @cached_property
+    def reward_writers(self) -> list[Command]:
+        return [
+            command
+            for command in self.script_commands
+            if any(REWARD.search(path) for path in command.writes)
+            or (command.program in ("cp", "mv") and REWARD.search(command.words[-1]))
+            or (
+                (module := self.module_of(command)) and any(REWARD.search(text) for text, _ in module.strings)
+            )
+        ]
+
+    @cached_property
+    def deciders(self) -> list[Command]:
+        """The commands that the reward depends on, those that write it included."""
+        found = {*self.reward_writers, *behind(self.reward_writers)}
+        return [command for command in self.script_commands if command in found]
+
+    # Python
+
+    def module(self, path: str) -> Module | None:
+        if path not in self._modules:
+            text = self.files.text(path, MAX_SOURCE_BYTES)
+            # The text is decoded already, whatever its first lines declare.
+            tree = (
+                None
+                if text is None
+                else parse(re.sub(r"coding[:=]", "coding ", text[:200]).encode() + text[200:].encode())
+            )
+            if tree is None:
+                self.files.complain(path, "is not Python that this interpreter can parse")
+            self._modules[path] = Module(path, tree) if tree else None
+        return self._modules[path]
+
+    def module_of(self, command: Command) -> Module | None:
+        """The task's own Python that a command runs."""
+        python = command.python
+        if python and (python.mode == "-c" or (python.mode == "-" and command.stdin)):
+            code, line = (
+                (python.what, command.line) if python.mode == "-c" else (command.stdin, command.stdin_line)
+            )
+            key = f"{command.path}\0{line}\0{code}"
+            if key not in self._modules:
+                tree = parse(re.sub(r"\$[{?]?(\w*)\}?", r"_\1", code or "").encode(errors="replace"))
+                self._modules[key] = Module(command.path, tree, line) if tree else None
+            return self._modules[key]
+        file = python.what if python and python.mode == "file" else command.executable
+        path = self.locate(command.absolute(file), command.path) if file.endswith(".py") else None
+        return self.module(path) if path else None
+
+    @cached_property
+    def pytest_settings(self) -> tuple[str | None, dict[str, Any]]:
+        try:
+            return pytest_config.find(self.files.content, "tests" if self.is_task else "", "9")
+        except SetupError as error:
+            self.files.complain(error.cause.partition(" cannot be read")[0], "cannot be parsed")
+            return "", {}
+
+    def _option(self, key: str) -> list[str]:
+        return " ".join(map(str, listed(self.pytest_settings[1].get(key)))).split()
+
+    @cached_property
+    def modules(self) -> list[Module]:
+        """All the Python of a task's verifier; a repository's test files."""
+        patterns = self._option("python_files")
+        if self.is_task:
+            paths = [path for path in self.files.paths if path.endswith(".py") and self.role(path) == "tests"]
+            inline = [self.module_of(command) for command in self.script_commands]
+        else:
+            paths = [
+                path
+                for path in self.files.paths
+                if is_test_module(name(path)) or any(fnmatchcase(name(path), each) for each in patterns)
+            ]
+            inline = []
+        return [module for module in dict.fromkeys([*map(self.module, paths), *inline]) if module]
+
+    @cached_property
+    def tests(self) -> list[Test]:
+        functions, classes = (
+            self._option("python_functions") or ["test"],
+            self._option("python_classes") or ["Test"],
+        )
+        return [test for module in self.modules for test in tests_in(module, functions, classes)]
+
+    @cached_property
+    def graders(self) -> list[Module]:
+        """A task's Python that holds no test, but decides something."""
+        testing = {test.module for test in self.tests}
+        return [
+            module
+            for module in (self.modules if self.is_task else ())
+            if module not in testing and any(map(module.all, (ast.Compare, ast.If, ast.IfExp, ast.Assert)))
+        ]
