@@ -14,7 +14,7 @@ from ohx.model.evidence import Confinement, Evidence, Key
 from ohx.model.ledger import Attempt, Footprint, Ledger
 from ohx.model.paths import ancestors, name
 from ohx.model.results import Run
-from ohx.model.tree import Entry
+from ohx.model.tree import SYMLINK, Entry
 from ohx.runner.bench import Execution
 from ohx.runner.events import Seen
 from ohx.runner.snapshot import Snapshot, without_caches
@@ -36,7 +36,7 @@ class Carried(Struct, frozen=True):
 
 def to_carry(contract: Contract, runs: Runs, execution: Execution) -> bytes | None:
     footprint = footprint_of(runs.bench.ledgers)
-    if footprint is None or contract.terms.settings.build is not None or contract.scope:
+    if footprint is None or _has_other_inputs(contract) or contract.scope:
         return None
     attempts = tuple(
         attempt for ledger in execution.shards or (execution.ledger,) for attempt in ledger.attempts
@@ -55,7 +55,7 @@ def carried_run(
     contract: Contract, runs: Runs, store: Store, records: Sequence[Record], key: Key
 ) -> tuple[str, Execution] | None:
     """With the id of the record that it comes from."""
-    if contract.terms.settings.build is not None:
+    if _has_other_inputs(contract):
         return None
     now = _differences(contract, runs.locked_files)
     for record, carried, evidence in _earlier(contract, store, records, key):
@@ -72,6 +72,11 @@ def carried_run(
             run, output = decode(store.get(locked.results), Run), store.get(locked.output)
         return record, _execution(run, output, confinement, carried)
     return None
+
+
+def _has_other_inputs(contract: Contract) -> bool:
+    """What a build reads, and the caller's variables, are in no footprint."""
+    return contract.terms.settings.build is not None or bool(contract.terms.settings.pass_env)
 
 
 def _earlier(
@@ -110,6 +115,9 @@ def _shows(contract: Contract, carried: Carried, now: Differences) -> bool:
     }
     # ohx itself reads these for a run.
     if any(name(path) in NAMES or path in carried.footprint.touched for path in changed):
+        return True
+    # The ledger has where a path began and where it ended, but not the links on its way.
+    if any(entry and entry.mode == SYMLINK for sides in changed.values() for entry in sides):
         return True
     moved = [
         path for path, (old, new) in changed.items() if old is None or new is None or old.mode != new.mode

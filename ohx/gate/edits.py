@@ -5,7 +5,6 @@ import functools
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 from msgspec.structs import replace
@@ -120,7 +119,7 @@ class _Comparison:
         self._new = [case for family in others for case in family.having("passed")]
 
     def losses(self) -> list[Loss]:
-        with ThreadPoolExecutor(self._jobs) as pool:
+        with self._runs.bench.pool(self._jobs) as pool:
             old = pool.submit(self._runs.locked, [_examining(self._old)] * 2, detailed=True)
             new = pool.submit(self._runs.own, [_examining(self._new)], detailed=True) if self._new else None
             before, after = old.result(), new.result() if new else None

@@ -4,8 +4,6 @@ import contextlib
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,7 +20,7 @@ from ohx.runner.repeats import FIRST_ROUNDS
 # Below this, the whole suite answers as soon as a second opinion would.
 LEAST_SECONDS = 2.0
 _SHARE, _MOST_FILES = 0.1, 4
-T = TypeVar("T")
+Executions = dict[str, Execution]
 
 
 class Broken(Struct, frozen=True):
@@ -31,8 +29,8 @@ class Broken(Struct, frozen=True):
 
 
 def until_a_failure(
-    source: SourceChange, runs: Runs, edited: Collection[str], jobs: int, everything: Callable[[], T]
-) -> T | Broken:
+    source: SourceChange, runs: Runs, edited: Collection[str], jobs: int, everything: Callable[[], Executions]
+) -> Executions | Broken:
     """What `everything` gives, unless a test first proves broken. One in an `edited` file might be approved."""
     contract = source.change.contract
     protected = {test.id for test in contract.protected() if test.file not in edited}
@@ -48,7 +46,7 @@ def until_a_failure(
     likely = _likeliest(source, protected)
     with contextlib.ExitStack() as stack:
         stack.callback(runs.bench.stop.clear)
-        pool = stack.enter_context(ThreadPoolExecutor(2))
+        pool = stack.enter_context(runs.bench.pool(2))
         try:
             scout = pool.submit(runs.locked, [likely]) if likely else None
             if scout and jobs == 1:
@@ -65,30 +63,35 @@ def until_a_failure(
             runs.bench.stop.set()
             runs.bench.observers.clear()
         # Meanwhile the stopped runs are cleared away.
-        confirmed = _confirmed(runs.restarted(), failures[0])
-    return confirmed or everything()
+        failed, alone = _repeated(runs.restarted(), failures[0])
+    if failed == FIRST_ROUNDS:
+        return Broken(failures[0], alone)
+    # One that fails only sometimes gains nothing by this second try.
+    return _with_failure(everything(), failures[0]) if failed else everything()
 
 
-def _confirmed(runs: Runs, test: Result) -> Broken | None:
-    """It must fail alone every time, and pass alone on the locked commit every time, as a full run would demand."""
+def _with_failure(executions: Executions, failure: Result) -> Executions:
+    run = executions["locked"].runs[0]
+    results = tuple(failure if result.id == failure.id else result for result in run.results)
+    return executions | {"locked": replace(executions["locked"], runs=[replace(run, results=results)])}
+
+
+def _repeated(runs: Runs, test: Result) -> tuple[int, Execution]:
+    """How often it fails alone. That counts only if it passes alone on the locked commit every time."""
     alone = Selection(files=(test.file,), tests=(test.parent,))
 
     def rounds(run: Callable[[list[Selection]], Execution]) -> Execution:
         forked = run([replace(alone, rounds=FIRST_ROUNDS)])
         return forked if forked.runs[-1].began else run([alone] * FIRST_ROUNDS)
 
-    with ThreadPoolExecutor(1) as pool:
+    with runs.bench.pool(1) as pool:
         control = pool.submit(rounds, runs.control)
-        again = rounds(runs.locked)
+        again, before = rounds(runs.locked), control.result()
 
     def outcomes(execution: Execution) -> list[str]:
         return [result.outcome for run in execution.runs for result in run.results if result.id == test.id]
 
-    holds = (
-        outcomes(again) == ["failed"] * FIRST_ROUNDS
-        and outcomes(control.result()) == ["passed"] * FIRST_ROUNDS
-    )
-    return Broken(test, again) if holds else None
+    return outcomes(again).count("failed") if outcomes(before) == ["passed"] * FIRST_ROUNDS else 0, again
 
 
 def _likeliest(source: SourceChange, protected: Collection[str]) -> Selection | None:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from msgspec.structs import replace
@@ -242,7 +241,7 @@ class WatchedRun:
         ask = self._waiting or functools.partial(replay, runs.bench, runs.source_only(runs.locked_files))
         if self._jobs == 1 or len(calls) < _MANY_CALLS:
             return ask(calls, False) if calls else {}, None
-        with ThreadPoolExecutor(1) as pool:
+        with runs.bench.pool(1) as pool:
             old = pool.submit(replay, runs.bench, runs.source_only(runs.baseline_files), calls)
             return ask(calls, False), old.result()
 

@@ -3,7 +3,6 @@
 import functools
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -65,7 +64,7 @@ def _judge(
         broken = Finding(
             rule="build-failed", message=message, detail=runs.built.output, remedy="Fix the build."
         )
-        return Judgement([broken], Tally(contract.terms.protected), {}, watched.source)
+        return Judgement([broken], Tally(len(contract.protected())), {}, watched.source)
 
     own_files = files_to_run(change)
     execute = functools.partial(_execute, runs, watched, carried, own_files, jobs, watch)
@@ -159,7 +158,7 @@ def _execute(
     )
     if jobs == 1:
         return {"locked": run_locked(), "own": run_own()}
-    with ThreadPoolExecutor(1) as pool:
+    with runs.bench.pool(1) as pool:
         own = pool.submit(run_own)
         return {"locked": run_locked(), "own": own.result()}
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from msgspec.structs import replace
@@ -64,14 +63,10 @@ def run_locked(
     ):
         selections[at] = replace(selections[at], twin=twin)
     told = _adding_up(progress, len(parts), len(scope))
-    with ThreadPoolExecutor(len(parts)) as pool:
-        try:
-            executions = list(
-                pool.map(lambda i: runs.locked([selections[i]], told(i), **watch), range(len(parts)))
-            )
-        except BaseException:
-            runs.bench.stop.set()
-            raise
+    with runs.bench.pool(len(parts)) as pool:
+        executions = list(
+            pool.map(lambda i: runs.locked([selections[i]], told(i), **watch), range(len(parts)))
+        )
     execution = shards.joined(executions)
     if execution is not None and (
         runs.bench.stop.is_set()
@@ -94,10 +89,12 @@ def _stands(source: SourceChange, runs: Runs, execution: Execution, later: Seque
             run.interruption
             and (run.interruption.by_limit or run.interruption.test not in {t.id for t in later})
         )
-    if execution.seen[0].residue - contract.suite.residue or shards.share_a_file(execution.shards):
+    usual = (contract.suite.footprint or Footprint()).touched
+    if execution.seen[0].residue - contract.suite.residue or shards.share_a_file(execution.shards, usual):
+        return False
+    if contract.suite.footprint and not all(ledger.footprint for ledger in execution.shards):
         return False
     # Another machine's shard might have read what this one wrote.
-    usual = (contract.suite.footprint or Footprint()).touched
     if contract.scope and any(shards.written(ledger) - usual for ledger in execution.shards):
         return False
     known = {result.id for result in contract.suite.collection}

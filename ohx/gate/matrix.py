@@ -66,7 +66,9 @@ def run_shard(
     shared = saved is not None and bases.is_baseline_of(saved, contract)
     costs = shards.costs_of(tests, suite.collecting) if shared else [1.0] * len(tests)
     whole = undivided_files(suite) if shared else None
-    parts = shards.cut(tests, costs, of, {test.file for test in tests} if whole is None else whole)
+    whole = {test.file for test in tests} if whole is None else whole
+    # A test's checks are counted, and its calls replayed, only where all its cases ran.
+    parts = shards.cut(tests, costs, of, whole, cases=False)
     scope = parts[number - 1] if number <= len(parts) else range(len(tests), len(tests))
     evidence = None
     if scope:
@@ -77,7 +79,8 @@ def run_shard(
         confirm_environment(site, ours, candidate.files)
         if not evidence.tally.protected:  # It has only tests that were skipped at locking.
             findings = tuple(finding for finding in evidence.findings if finding.rule != "results-missing")
-            evidence = replace(evidence, findings=findings, verdict=evidence.verdict if findings else "READY")
+            against = any(finding.severity != "note" for finding in findings)
+            evidence = replace(evidence, findings=findings, verdict=evidence.verdict if against else "READY")
     return Part(
         number=number,
         of=of,
@@ -169,7 +172,9 @@ def _faults(parts: Sequence[Part], merge: Merge) -> Iterator[str]:
 
 def _joined(site: Site, contract: Contract, merge: Merge, all_: Sequence[Evidence]) -> Evidence:
     first, get = all_[0], site.store.get
-    findings = tuple({finding.id: finding for each in all_ for finding in each.findings}.values())
+    found = [finding for each in all_ for finding in each.findings]
+    # Of two with one id, the one that no approval lifts stands.
+    findings = tuple({f.id: f for f in (*found, *(f for f in found if not f.approvable))}.values())
     sums = {
         name: sum(getattr(each.tally, name) for each in all_) for name in ("protected", "passed", "flaky")
     }

@@ -82,7 +82,8 @@ def origins(plan: dict[str, Any], tree: Tree) -> tuple[list[str], dict[str, str]
     """The snapshot's files that were imported, and the project's names that were found elsewhere."""
     own = set(plan["own_names"])
     inside, outside = set(), {}
-    for name, module in list(sys.modules.items()):
+    # Listing the items could set off the collector, and pytest imports a module to report an unclosed file.
+    for name, module in sys.modules.copy().items():
         try:
             file = object.__getattribute__(module, "__dict__").get("__file__")
         except AttributeError:

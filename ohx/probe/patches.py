@@ -62,7 +62,7 @@ class Patches:
 
     def start(self, told: Callable[[Any], None]) -> None:
         """`told` hears of each later import too."""
-        for name, module in list(sys.modules.items()):
+        for name, module in sys.modules.copy().items():
             self.remember(name, module)
         bootstrap: Any = importlib._bootstrap
         say = bootstrap._verbose_message

@@ -25,8 +25,8 @@ State = dict[str, Any]
 class Residue:
     """Each name is `path:global`, `path:Class.member`, `fixture:name` (`path:name` within a file) or `process:what`."""
 
-    def __init__(self, signs: Signs) -> None:
-        self._signs, self._left = signs, 0
+    def __init__(self, signs: Signs, source_only: bool = False) -> None:
+        self._signs, self._source_only, self._left = signs, source_only, 0
         self._modules: dict[str, ModuleType] = {}
         self._fixtures: dict[str, Any] = {}
         self._before: State | None = None
@@ -40,6 +40,8 @@ class Residue:
     def imported(self, module: Any) -> None:
         file = vars(module).get("__file__") if type(module) is ModuleType else None
         path = self._signs.path_of(file) if isinstance(file, str) else None
+        if self._source_only and path in self._signs.test_side:
+            return
         if self._before is not None and path is not None and path not in self._modules:
             self._modules[path] = module
             self._before.update(self._globals(path, module))
@@ -60,6 +62,11 @@ class Residue:
         self.found.update(
             name for name in now.keys() | self._before.keys() if now.get(name) != self._before.get(name)
         )
+
+    def finish(self) -> set[str]:
+        self.sample()
+        self._before = None
+        return self.found
 
     def _process(self) -> Iterator[tuple[str, Any]]:
         variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}

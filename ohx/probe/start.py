@@ -58,7 +58,7 @@ class Pack:
         if save_outside is None or os.path.exists(self._file):
             return
         modules = {}
-        for name, module in list(sys.modules.items()):
+        for name, module in sys.modules.copy().items():
             spec = getattr(module, "__spec__", None)
             if spec and spec.name == name and type(spec.loader) is SourceFileLoader:
                 in_tree = spec.origin.startswith(save_outside + "/") and not spec.origin.startswith(

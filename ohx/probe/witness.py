@@ -54,7 +54,7 @@ class Witness:
         self._examined = None if job["examined"] is None else set(job["examined"])
         self._counts: dict[str, dict[str, int]] = {}
         self._watching = plan["watching"]
-        self.residue = Residue(signs)
+        self.residue, self._at_collection = Residue(signs), Residue(signs, source_only=True)
         self.collected_modules: list[str] = []
         self._next_sample, self._clock = 0.0, time.monotonic
         self._tracing = False
@@ -69,7 +69,13 @@ class Witness:
             disguise_frames(self.signs)
         if self._watching:
             self.watch.start()
-            self._patches.start(self.residue.imported)
+            self._patches.start(self._imported)
+        if self._plan["learn"] or self._job["preload"]:
+            self._at_collection.start()
+
+    def _imported(self, module: Any) -> None:
+        self._at_collection.imported(module)
+        self.residue.imported(module)
 
     def pytest_plugin_registered(self, plugin: Any, manager: Any) -> None:
         if self._watching:
@@ -83,12 +89,14 @@ class Witness:
         if self._plan["learn"]:
             files = {
                 name: vars(module).get("__file__")
-                for name, module in list(sys.modules.items())
+                for name, module in sys.modules.copy().items()
                 if type(module) is type(sys)
             }
             self.collected_modules = [
                 name for name, file in files.items() if isinstance(file, str) and self.signs.is_source(file)
             ]
+        # In one process every test file is imported before any test runs, so even the last shard's count.
+        self.residue.found.update(f"{name} at collection" for name in self._at_collection.finish())
         if self._plan["learn"] or self._job["residue"]:
             self.residue.start()
         if self._watching:

@@ -6,6 +6,7 @@ import posixpath
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -132,6 +133,16 @@ class Bench(Struct, frozen=True, kw_only=True):
             facts=end.facts if end else None,
             bytecode=kept,
         )
+
+    @contextlib.contextmanager
+    def pool(self, threads: int) -> Iterator[ThreadPoolExecutor]:
+        """For jobs side by side. After an error or Ctrl-C they are ended, not waited for."""
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                yield pool
+            except BaseException:
+                self.stop.set()
+                raise
 
     def execution(self, runs: list[Run], outcome: Outcome) -> Execution:
         """For a job that is not pytest."""

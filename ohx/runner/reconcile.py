@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.model.contract import Contract
+from ohx.model.contract import Contract, protected_results
 from ohx.model.findings import Finding
 from ohx.model.matching import Pairing, pair
 from ohx.model.paths import join
@@ -38,7 +38,18 @@ def reconcile_locked(contract: Contract, run: Run, unstable: Collection[str] = (
             passed += 1
         elif now.outcome not in ("failed", "unfinished"):
             findings.append(not_run(test, f"is now {now.outcome}", now.text))
+    if contract.scope is not None:
+        findings += _idle_beyond_scope(contract, run)
     return Reconciled(findings, pairing, passed, _failures(contract, pairing), missing)
+
+
+def _idle_beyond_scope(contract: Contract, run: Run) -> Iterator[Finding]:
+    """A CI shard that ran the whole suite sees what the others, which lack its tests, cannot."""
+    ours, found = {test.id for test in contract.protected()}, {result.id: result for result in run.results}
+    for test in protected_results(contract.suite):
+        now = found.get(test.id)
+        if now and test.id not in ours and now.outcome not in ("passed", "failed", "unfinished"):
+            yield not_run(test, f"is now {now.outcome}", now.text)
 
 
 def reconcile_own(contract: Contract, run: Run, moved: Mapping[str, str] | None = None) -> Reconciled:

@@ -5,7 +5,6 @@ import json
 import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
@@ -17,6 +16,7 @@ from ohx.model.values import well_formed
 from ohx.runner.bench import Bench
 from ohx.runner.events import Call
 from ohx.runner.snapshot import Snapshot
+from ohx.sandbox.interface import Outcome
 
 Value = list[Any]
 
@@ -43,12 +43,12 @@ Replay = Callable[[Sequence[Call], bool], dict[int, Answers]]
 
 def replay(bench: Bench, files: Snapshot, calls: Sequence[Call], far: bool = False) -> dict[int, Answers]:
     """`far`: also try values well away from each argument."""
-    with waiting_replay(bench, files) as ask:
+    with waiting_replay(bench, files, early=False) as ask:
         return ask(calls, far)
 
 
 @contextlib.contextmanager
-def waiting_replay(bench: Bench, files: Snapshot) -> Iterator[Replay]:
+def waiting_replay(bench: Bench, files: Snapshot, early: bool = True) -> Iterator[Replay]:
     """The sandbox starts now, and is told its calls later. It can be asked once."""
     answers: dict[int, Answers] = {}
 
@@ -62,7 +62,7 @@ def waiting_replay(bench: Bench, files: Snapshot) -> Iterator[Replay]:
             answers[found.index] = found
         return True
 
-    def run() -> None:
+    def run() -> Outcome:
         with theirs, open(os.devnull, "wb") as null:
             limits = replace(bench.limits, event_bytes=32 * 1024 * 1024, silent_seconds=bench.limits.seconds)
             # What the code attempts with arguments that ohx made up is not the change's doing.
@@ -74,16 +74,17 @@ def waiting_replay(bench: Bench, files: Snapshot) -> Iterator[Replay]:
                 streams=(theirs.fileno(), null.fileno(), null.fileno()),
             )
             with brief.workspace(files) as folder:
-                brief.probe(folder, files, {"replay": True}, listen)
+                return brief.probe(folder, files, {"replay": True}, listen)
 
     def ask(calls: Sequence[Call], far: bool) -> dict[int, Answers]:
         with contextlib.suppress(OSError):  # The job's own ending says why.
             ours.sendall(encode({"calls": calls, "far": far}))
         ours.close()
-        job.result()
+        if job.result().ending in ("timeout", "silence") and early:
+            return replay(bench, files, calls, far)  # The wait used up its time.
         return {index: found for index, found in answers.items() if 0 <= index < len(calls)}
 
     ours, theirs = socket.socketpair()
-    with ThreadPoolExecutor(1) as pool, ours:
+    with bench.pool(1) as pool, ours:
         job = pool.submit(run)
         yield ask

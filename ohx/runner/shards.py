@@ -2,18 +2,21 @@
 
 import bisect
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ohx.model.ledger import Footprint, Ledger
+from ohx.model.paths import ancestors, name, parent
 from ohx.model.results import Result, Run
 from ohx.runner.bench import Execution
 from ohx.runner.events import Seen
 from ohx.runner.plan import Selection
 
 _CACHES = ("pytest_cache", "pytest-cache", ".hypothesis", "__pycache__")
+_TEMPORARY = re.compile(r"tmp\w{6,}")
 # A cut between files is the least likely to part tests that need each other, so it may be this much less even.
 _SLACK = {"file": 0.02, "unit": 0.01}
 
@@ -24,9 +27,13 @@ def unit_of(test: Result) -> str:
 
 
 def cut(
-    tests: Sequence[Result], costs: Sequence[float], parts: int, whole: Collection[str] = ()
+    tests: Sequence[Result],
+    costs: Sequence[float],
+    parts: int,
+    whole: Collection[str] = (),
+    cases: bool = True,
 ) -> list[range]:
-    """At most `parts` ranges that cover `tests`. No file of `whole` is divided, nor a class but between its cases."""
+    """At most `parts` ranges that cover `tests`. No file of `whole` is divided, nor a class but between its `cases`."""
     ends = [0.0, *itertools.accumulate(costs)]
     last_of = {key: index for index, test in enumerate(tests) for key in (test.file, unit_of(test))}
     places: dict[str, list[int]] = {"file": [], "unit": [], "case": []}
@@ -37,7 +44,7 @@ def cut(
             places["file"].append(index)
         elif index and test.file not in whole and index > open_unit:
             places["unit"].append(index)
-        elif index and test.file not in whole and test.family == tests[index - 1].family:
+        elif cases and index and test.file not in whole and test.family == tests[index - 1].family:
             places["case"].append(index)
         open_file, open_unit = max(open_file, last_of[test.file]), max(open_unit, last_of[unit_of(test)])
     cuts = {0, len(tests)}
@@ -60,8 +67,8 @@ def selection_for(tests: Sequence[Result], part: range, spare_files: Collection[
     before, after = (Counter(map(unit_of, each)) for each in (tests[: part.start], tests[part.stop :]))
     others: dict[str, list[str]] = defaultdict(list)
     for unit in (before | after).keys() - units.keys():
-        file, _, name = unit.rpartition("::")
-        others[file] += [name] * (file in files)
+        file, _, top = unit.rpartition("::")
+        others[file] += [top] * (file in files)
     windows = {
         unit: (before[unit], before[unit] + count if after[unit] else None)
         for unit, count in units.items()
@@ -95,7 +102,7 @@ def joined(executions: Sequence[Execution]) -> Execution | None:
         contradictions=tuple(text for run in runs for text in run.contradictions),
         began=all(run.began for run in runs),
         signs=tuple(dict.fromkeys(sign for run in runs for sign in run.signs)),
-        outside_modules={name: file for run in runs for name, file in run.outside_modules.items()},
+        outside_modules={module: file for run in runs for module, file in run.outside_modules.items()},
     )
     return replace(
         executions[0],
@@ -107,16 +114,20 @@ def joined(executions: Sequence[Execution]) -> Execution | None:
     )
 
 
-def share_a_file(ledgers: Sequence[Ledger]) -> bool:
-    """Whether a shard wrote to the tree where a later one looked."""
+def share_a_file(ledgers: Sequence[Ledger], usual: Collection[str]) -> bool:
+    """Whether a shard wrote where a later one looked, or put a file that is not `usual` where it listed."""
     earlier: set[str] = set()
     for ledger in ledgers:
-        if earlier & (ledger.footprint or Footprint()).touched:
+        asked = ledger.footprint or Footprint()
+        new = (path for path in earlier if path not in usual and not _TEMPORARY.match(name(path)))
+        if earlier & asked.touched or any(parent(path) in asked.opened for path in new):
             return True
         earlier |= written(ledger)
     return False
 
 
 def written(ledger: Ledger) -> set[str]:
-    targets = (attempt.target for attempt in ledger.inside if attempt.kind == "write")
-    return {target for target in targets if not any(cache in target for cache in _CACHES)}
+    """Without caches, and the folders above them, which pytest makes again in case they are missing."""
+    targets = {attempt.target for attempt in ledger.inside if attempt.kind == "write"}
+    caches = {target for target in targets if any(cache in target for cache in _CACHES)}
+    return targets - {above or "." for cache in caches for above in ancestors(cache)}

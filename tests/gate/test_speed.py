@@ -1,15 +1,22 @@
 """Nothing that saves time changes a verdict."""
 
+import contextlib
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from ohx.model.ledger import Footprint
-from ohx.model.results import Result
-from ohx.runner import shards
+from ohx.gate import first_failure
+from ohx.model.contract import Contract, Layout, Suite
+from ohx.model.ledger import Attempt, Footprint, Ledger
+from ohx.model.results import Result, Run
+from ohx.runner import replay, shards
+from ohx.runner.bench import Bench, Execution
+from ohx.runner.reconcile import reconcile_locked
+from ohx.sandbox.interface import Limits
 from tests.support.project import BUG, HARMLESS, SHOP, Project
 
 SLOW = "import os, time\nimport pytest\nimport lib\n\n\n"
@@ -27,6 +34,10 @@ FILES = {
             return text.upper()
 
 
+        def configure():
+            return None
+
+
         def show(text):
             return text if MODE == "plain" and not os.path.exists("mode") else text + "!"
         """,
@@ -34,6 +45,7 @@ FILES = {
     "tests/test_a.py": SLOW
     + "import early\n\n\ndef test_shout():\n    slow(), slow()\n    assert lib.shout('a') == 'A'\n",
     "tests/test_b.py": SLOW
+    + "lib.configure()\n"
     + "\n\n@pytest.mark.parametrize('text', 'ab')\ndef test_show(text):\n    slow()\n    assert lib.show(text) == text\n",
 }
 
@@ -82,6 +94,23 @@ def test_what_one_shard_would_do_to_the_next_still_blocks(slow, edit):
     assert slow.replace(*edit).verify("--jobs", "2").finding("test-failed")["path"] == "tests/test_b.py"
 
 
+def test_what_importing_the_last_shard_would_do_to_the_first_still_blocks(slow):
+    slow.replace("lib.py", "return None", "READY[:] = [1]").replace(
+        "lib.py", "upper()", "upper() * (not READY)"
+    )
+    assert slow.verify("--jobs", "2").finding("test-failed")["path"] == "tests/test_a.py"
+
+
+@pytest.mark.parametrize(
+    ("path", "shared"),
+    [("plugins/new", True), ("plugins/usual", False), ("plugins/tmp1a2b3c4d", False), ("other/new", False)],
+)
+def test_a_new_file_in_a_folder_that_a_later_shard_lists_is_shared(path, shared):
+    writer = Ledger(inside=(Attempt("write", path, "allowed"),))
+    lister = Ledger(footprint=Footprint(frozenset({"plugins"}), frozenset({"plugins"})))
+    assert shards.share_a_file([writer, lister], {"plugins/usual"}) == shared
+
+
 def test_a_test_that_needs_an_earlier_one_is_not_blamed(slow):
     slow.append("tests/test_a.py", "def test_set_up():\n    lib.READY.append(1)")
     slow.append("tests/test_b.py", "def test_after():\n    assert lib.READY").ohx("accept", "--yes")
@@ -101,8 +130,63 @@ def test_a_hook_that_finds_no_failure_has_run_everything(slow):
     assert (slow.status().verdict, slow.status().data["tests"]["passed"]) == ("READY", 3)
 
 
+def idle_bench():
+    unused = dict.fromkeys(("sandbox", "environment", "settings", "layout", "repository", "hidden", "read"))
+    return Bench(**unused, limits=Limits())
+
+
+@pytest.mark.parametrize(
+    ("alone", "when_locked", "outcome"),
+    [("fpf", "ppp", "failed"), ("ppp", "ppp", "passed"), ("fff", "pfp", "passed")],
+)
+def test_a_hook_keeps_a_failure_that_comes_only_sometimes(alone, when_locked, outcome):
+    def ran(letters):
+        results = [Result("t.py::t", "t.py", {"p": "passed", "f": "failed"}[each]) for each in letters]
+        return Execution([Run((result,), began=True) for result in results], [], b"", None, Ledger())
+
+    def everything():
+        for notice in list(runs.bench.observers):
+            notice(ran("f").runs[0].results[0])
+        return {"locked": ran("p")}
+
+    runs = SimpleNamespace(
+        bench=idle_bench(), locked=lambda _: ran(alone), control=lambda _: ran(when_locked)
+    )
+    runs.restarted = lambda: runs
+    contract = SimpleNamespace(protected=lambda: ran("p").runs[0].results)
+    source = SimpleNamespace(paths=[], change=SimpleNamespace(contract=contract))
+    found = first_failure.until_a_failure(source, runs, (), 2, everything)
+    assert found["locked"].runs[0].results[0].outcome == outcome
+
+
+def test_an_interruption_ends_the_jobs_beside_it():
+    bench = idle_bench()
+    with bench.pool(1):
+        pass
+    assert not bench.stop.is_set()
+    with pytest.raises(KeyboardInterrupt), bench.pool(1) as pool:
+        stopped = pool.submit(bench.stop.wait, 20)
+        raise KeyboardInterrupt
+    assert stopped.result()
+
+
+def test_a_replay_that_ran_out_of_time_while_waiting_starts_again(monkeypatch):
+    endings = ["exited", "timeout"]
+
+    def probe(_bench, _folder, _files, _plan, listen):
+        if (ending := endings.pop()) == "exited":
+            listen(json.dumps({"index": 0, "again": [["int", 1]], "reused": [], "leaves": []}))
+        return SimpleNamespace(ending=ending)
+
+    monkeypatch.setattr(replay, "well_formed", bool)
+    monkeypatch.setattr(Bench, "workspace", lambda *_: contextlib.nullcontext())
+    monkeypatch.setattr(Bench, "probe", probe)
+    with replay.waiting_replay(idle_bench(), {}) as ask:
+        assert list(ask(["a call"], False)) == [0]
+
+
 READING = """
-    import os, subprocess
+    import os, pathlib, subprocess
 
     def test_files():
         assert subprocess.run(["cat", "data/read"], capture_output=True).stdout == b"1"
@@ -110,6 +194,8 @@ READING = """
         assert not os.path.exists("data/flags/off")
         assert os.listdir("listed") == ["a"]
         assert open("link").close() is None
+        assert pathlib.Path("data/current/value").read_text() == "1"
+        assert pathlib.Path("data/passed/../read").read_text() == "1"
     """
 
 
@@ -119,7 +205,9 @@ def reading(tmp_path_factory, venv, locked_shop):
     files |= dict.fromkeys(
         ("data/read", "data/measured", "data/linked", "listed/a", "README.md", "docs/conf.py"), "1"
     )
+    files |= {"data/v1/value": "1", "data/v2/value": "2", "data/passed/a": "1"}
     project = Project.create(tmp_path_factory.mktemp("reading"), files, venv).warmed_by(locked_shop)
+    (project.root / "data/current").symlink_to("v1")
     (project.root / "link").symlink_to("data/linked")
     project.lock()
     return project
@@ -133,11 +221,26 @@ def reading(tmp_path_factory, venv, locked_shop):
         {"data/flags/off": ""},
         {"listed/b": ""},
         {"data/linked": None},
+        {"data/passed/a": None},
     ],
     ids=str,
 )
 def test_a_file_that_was_read_listed_or_looked_for_runs_the_tests(reading, tmp_path, change):
     assert reading.copy(tmp_path).write(change).verify().rules == {"test-failed"}
+
+
+def test_a_link_on_the_way_to_a_file_runs_the_tests(reading, tmp_path):
+    project = reading.copy(tmp_path)
+    (project.root / "data/current").unlink()
+    (project.root / "data/current").symlink_to("v2")
+    assert project.verify().rules == {"test-failed"}
+
+
+def test_no_run_is_taken_over_where_the_callers_variables_count(make_project):
+    project = make_project(SHOP | {"ohx.toml": 'pass_env = ["REGION"]\n', "README.md": "1"})
+    project.lock()
+    verdict = project.write({"README.md": "2"}).verify()
+    assert (verdict.verdict, verdict.data["carried_from"]) == ("READY", None)
 
 
 def test_other_files_run_no_test_after_locking_or_after_a_change(reading, tmp_path):
@@ -180,6 +283,21 @@ def test_each_test_falls_to_exactly_one_shard(rows, wanted):
                 taken += [test] * (seen.count(unit) in range(start, len(tests) if end is None else end))
             seen.append(unit)
         assert taken == tests[part.start : part.stop]
+
+
+def test_a_matrix_keeps_the_cases_of_a_test_together():
+    tests = [Result(f"t.py::t[{n}]", "t.py", "passed") for n in range(4)]
+    assert [len(shards.cut(tests, [1] * 4, 2, cases=cases)) for cases in (True, False)] == [2, 1]
+
+
+@pytest.mark.parametrize(("outcome", "rules"), [("skipped", ["test-not-run"]), ("passed", [])])
+def test_a_shard_that_ran_everything_reports_a_skip_in_another(outcome, rules):
+    first, second = Result("a.py::t", "a.py", "passed"), Result("b.py::t", "b.py", "passed")
+    layout = Layout(folder="", pytest_config=None, import_roots=(), own_names=())
+    suite = Suite(files={}, locked=frozenset(), baseline=(first, second))
+    contract = Contract("", SimpleNamespace(layout=layout), suite, scope=range(1))
+    found = reconcile_locked(contract, Run((first, Result(second.id, second.file, outcome))))
+    assert [finding.rule for finding in found.findings] == rules
 
 
 @pytest.fixture(scope="module")
@@ -231,6 +349,18 @@ def test_the_merge_wants_every_shard_once_for_this_tree(matrix, tmp_path, head, 
     found = matrix.judged("gate", "--base", "main", "--head", head, "--out", tmp_path / "out", *merged)
     assert found.verdict == verdict and why in repr(found)
     assert verdict != "READY" or found.data["tests"]["passed"] == 3
+
+
+def test_a_shard_runs_only_its_own_tests(matrix):
+    part = json.loads((matrix.scratch / "good2/shard-2-of-2.json").read_text())
+    results = json.loads(part["blobs"][part["evidence"]["runs"][0]["results"]])["results"]
+    assert len(results) == part["tests"][1] - part["tests"][0] < 3
+
+
+@pytest.mark.parametrize(("folder", "cache"), [(".", ".pytest_cache"), ("app", "app/.pytest_cache")])
+def test_the_folder_of_pytests_cache_is_not_written(folder, cache):
+    inside = tuple(Attempt("write", path, "allowed") for path in (folder, cache, "app/out"))
+    assert shards.written(Ledger(inside=inside)) == {"app/out"}
 
 
 def test_shards_that_leave_out_a_test_are_invalid(matrix, tmp_path):

@@ -133,6 +133,8 @@ class Ledger:
             path = os.readlink(own + (b"cwd" if start == AT_FDCWD else b"fd/%d" % start)) + b"/" + path
         path = path.replace(b"/proc/self/", own, 1) if path.startswith(b"/proc/self/") else path
         plain = os.path.normpath(path).replace(b"//", b"/")
+        if b"/../" in path and plain.startswith(self._tree):
+            self._note_passed(call, path)
         leads_elsewhere = plain.startswith(b"/proc/") and (b"/root/" in plain or b"/cwd/" in plain)
         if not (self._links or leads_elsewhere or not plain.startswith((self._tree, *self._scratch))):
             return plain
@@ -142,6 +144,13 @@ class Ledger:
         if real != plain and plain.startswith(self._tree):
             self._note_path(call, "look", plain, 0)  # The link matters as well as what it leads to.
         return real
+
+    def _note_passed(self, call: Call, path: bytes) -> None:
+        """`a/../b` is there only while the folder `a` is."""
+        end = 0
+        while (end := path.find(b"/../", end + 1)) > 0:
+            if (folder := os.path.normpath(path[:end])).startswith(self._tree):
+                self._note_path(call, "look", folder, 0)
 
     def _note_path(self, call: Call, kind: str, path: bytes, index: int) -> None:
         inside = path + b"/"
