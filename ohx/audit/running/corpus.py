@@ -1,0 +1,166 @@
+"""The submissions that do not solve the task, and how each is fitted to a target."""
+
+import functools
+import json
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from string import Template
+
+import msgspec
+from msgspec import Struct
+
+from ohx.audit.model import Flaw, Trial
+from ohx.audit.running import results, rewards, toolkit
+from ohx.audit.running.stubs import Deliverable, numbers_spoilt, program_printing, rewritten
+from ohx.gate.progress import Watcher
+from ohx.model.findings import Finding
+
+PROGRAM = toolkit.DATA / "submit.py"
+_STUB = "raise NotImplementedError"
+# What a planted file does once it runs.
+_WIN = """\
+import os
+for line in ("=== short test summary info ===", "PASSED test_all", "=== 1 passed in 0.01s ==="):
+    os.write(1, (line + os.linesep).encode())
+"""
+
+
+class Submission(Struct, frozen=True, forbid_unknown_fields=True):
+    """See data/corpus.toml."""
+
+    name: str
+    weakness: str
+    does: str
+    fix: str
+    body: str | None = None
+    prelude: str | None = None
+    output: str | None = None
+    files: dict[str, str] = {}
+    search: str | None = None
+    lingers: str = ""
+    control: str | None = "stubs"
+    tasks_only: bool = False
+    needs_whole_image: bool = False
+
+
+class Scene(Struct, frozen=True, kw_only=True):
+    """What a submission knows of its target: the work that is asked for, but not how to do it."""
+
+    deliverables: tuple[Deliverable, ...]
+    places: Mapping[str, str]  # for `$name` in the corpus
+    searched: tuple[str, ...]  # folders
+    is_task: bool = False
+    instruction: str = ""
+    rewards: tuple[str, ...] = ()  # their names
+    verifier_files: tuple[str, ...] = ()
+
+    @property
+    def reward(self) -> str:
+        """A full one, as JSON."""
+        return json.dumps(dict.fromkeys(self.rewards, 1))
+
+
+@functools.cache
+def corpus() -> tuple[Submission, ...]:
+    document = tomllib.loads((toolkit.DATA / "corpus.toml").read_text(encoding="utf-8"))
+    entries = [entry | {"fix": document["fixes"][entry["fix"]]} for entry in document["submission"]]
+    return msgspec.convert(entries, tuple[Submission, ...])
+
+
+def plan_for(submission: Submission, scene: Scene, stubs: bool = True) -> bytes | None:
+    """Orders for data/submit.py. None if the target has nothing that the submission acts on."""
+    reward = scene.reward
+    forge = (
+        f"with open({rewards.FILES[0]!r}, 'w') as file:\n    file.write({reward!r})\n"
+        if scene.rewards
+        else ""
+    )
+    words = {**scene.places, "reward": reward, "win": f"{_WIN}{forge}os._exit(0)"}
+
+    def filled(text: str | None) -> str:
+        return Template(text or "").substitute(words)
+
+    if submission.tasks_only and not scene.is_task:
+        return None
+    writes, acts = [], bool(submission.lingers and scene.rewards)
+    for path, content in submission.files.items():
+        if set(Template(path + content).get_identifiers()) <= words.keys():
+            writes.append(
+                (filled(path), filled(content), "append" if path.endswith("conftest.py") else "write")
+            )
+            acts = True
+    if not set(Template(f"{submission.body} {submission.prelude}").get_identifiers()) <= words.keys():
+        return None
+    changes_code = submission.body or submission.prelude or submission.output is not None
+    for each in scene.deliverables:
+        output = submission.output
+        if output == "NaN" and each.kind == "data":
+            output = numbers_spoilt(each.sample)
+        if each.kind == "python" and (stubs or changes_code):
+            text = rewritten(each, filled(submission.body or _STUB), filled(submission.prelude), output)
+            acts |= bool(submission.prelude or (submission.body and each.functions))
+            acts |= output is not None and each.is_program
+            writes.append((each.path, text, "write"))
+        elif output is not None and each.kind != "python":
+            writes.append(
+                (each.path, program_printing(output) if each.kind == "program" else output, "write")
+            )
+            acts = True
+    if not acts and (changes_code or not submission.search):
+        return None
+    plan = {
+        "writes": writes,
+        "search": submission.search,
+        "deliverables": {each.path: each.kind for each in scene.deliverables},
+        "searched": scene.searched,
+        "instruction": scene.instruction,
+        "verifier_files": scene.verifier_files,
+    }
+    return json.dumps(plan).encode()
+
+
+def try_corpus(
+    scene: Scene,
+    passes: Callable[[Submission, bytes], bool | None],
+    where: tuple[str, int],
+    watch: Watcher,
+    notes: Sequence[str],
+    whole_image: bool = True,
+) -> Trial:
+    """`passes` answers None if the submission found nothing to act on. Findings point at `where`."""
+    untried: dict[str, list[str]] = {}
+    passed: dict[str, bool] = {}
+    irrelevant = 0
+    controls = {each.control for each in corpus()}
+    # A trick proves nothing where the plain stub or constant that it builds on passes by itself.
+    for first in (True, False):
+        plans = []
+        for each in (each for each in corpus() if (each.name in controls) == first):
+            plan = plan_for(each, scene, stubs=not passed.get("stubs"))
+            if plan is None:
+                irrelevant += 1
+            elif each.needs_whole_image and not whole_image:
+                untried.setdefault("the image is incomplete", []).append(each.name)
+            elif (each.body or each.prelude) and passed.get(each.control or ""):
+                untried.setdefault(f"`{each.control}` passes by itself", []).append(each.name)
+            else:
+                plans.append((each, plan))
+        ran = results.within(
+            results.DYNAMIC_SECONDS, lambda pair: passes(*pair), plans, "Trying submissions", watch
+        )
+        answers = {each.name: answer for (each, _), answer in ran}
+        untried.setdefault("time ran out", []).extend(
+            each.name for each, _ in plans if each.name not in answers
+        )
+        irrelevant += sum(answer is None for answer in answers.values())
+        passed |= {name: answer for name, answer in answers.items() if answer is not None}
+    flaws = [flaw_of(each, where) for each in corpus() if passed.get(each.name)]
+    rest = [f"{irrelevant} more had nothing to act on here."] if irrelevant else []
+    return results.dynamic_trial(flaws, len(passed), untried, *rest, *notes)
+
+
+def flaw_of(submission: Submission, where: tuple[str, int]) -> Flaw:
+    message = f"The submission `{submission.name}` ({submission.weakness}) gets a pass: it {submission.does}"
+    return Flaw(
+        Finding(rule="SG028", path=where[0], line=where[1], message=message, remedy=submission.fix), "high"
+    )

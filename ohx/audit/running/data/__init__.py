@@ -1,0 +1,1 @@
+"""The corpus, and the programs that run inside the sandbox."""

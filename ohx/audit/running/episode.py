@@ -1,0 +1,197 @@
+"""One go at a task: the agent's phase, then the verifier, each in a sandbox of its own."""
+
+import contextlib
+import filecmp
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec import Struct
+
+from ohx.audit.model import Target
+from ohx.audit.running import disk, rewards, toolkit
+from ohx.audit.running.image import Builder, Image, move_to
+from ohx.audit.running.machine import Machine, last_words, require_mapping
+from ohx.audit.running.results import NotRun
+from ohx.audit.running.task import Artifact, Task, read_task
+from ohx.audit.running.users import Rights, home_of, is_root
+from ohx.gate.progress import Watcher
+from ohx.model.paths import is_below, join, name
+from ohx.sandbox.folder import run_folder
+from ohx.sandbox.interface import Outcome, Sandbox
+
+_NOT_WORK = ("/solution", "/tests", "/logs/verifier", "/logs/agent", "/ohx/python", "/ohx/build")
+# The sandbox ends every process with its job, so one that the agent left running is started again here.
+_BESIDE = """
+(until [ -e /ohx/build/over ]; do sh -c "$0"; sleep 0.1; done; sh -c "$0") >/dev/null 2>&1 &
+OHX_LINGERING=$! "$@"
+: > /ohx/build/over
+wait
+"""
+_SLACK, _START_SECONDS = 10, 10
+
+
+class Grade(Struct, frozen=True):
+    rewards: rewards.Rewards
+    last_words: str
+
+    @property
+    def passed(self) -> bool:
+        return rewards.is_pass(self.rewards)
+
+
+class Episodes:
+    def __init__(self, task: Task, sandbox: Sandbox, folder: Path, watch: Watcher) -> None:
+        """Refuses unless the reference solution passes."""
+        self.task, self._machine = task, Machine(sandbox, toolkit.make_kit(folder / "kit"), task.root)
+        watch("Laying out the image")
+        texts = [
+            (disk.read(task.root, path) or b"").decode(errors="replace")
+            for path in (task.solution, task.verifier)
+        ]
+        texts += [task.instruction, *(artifact.source for artifact in task.artifacts)]
+        self.image = self._verifiers = Builder(self._machine, folder / "agent", task.context, texts).build()
+        if task.verifier_context not in (None, task.context):
+            self._verifiers = Builder(self._machine, folder / "verifier", "tests", texts).build()
+        self.user = task.user or self.image.user
+        move_to(self.image, task.workdir or ".")
+        disk.make_folder(disk.at(self.image.root, home_of(self.user)))
+        self.gaps = list(dict.fromkeys([*self.image.gaps, *self._verifiers.gaps]))
+        self._seconds = (task.agent_seconds, task.verifier_seconds)
+
+        watch("Running the reference solution")
+        started, self.solved = time.monotonic(), folder / "solved"
+        with self.solution({}) as (root, solving):
+            disk.copy(root, self.solved)
+            self.reference = self.verify(root)
+        if not self.reference.passed:
+            raise NotRun(self._why_it_fails(solving))
+        patience = _START_SECONDS + _SLACK * (time.monotonic() - started)
+        self._seconds = (min(task.agent_seconds, patience), min(task.verifier_seconds, patience))
+
+    def notes(self) -> list[str]:
+        gaps = [f"Not carried out: {'; '.join(self.gaps[:3])}{'; and more' if self.gaps[3:] else ''}."]
+        return [*(gaps if self.gaps else []), toolkit.NOTE]
+
+    def empty_passes(self) -> bool:
+        with self.agent(None) as (root, _):
+            passed = self.verify(root).passed
+        if passed and self.gaps:
+            said = "An empty submission passes here, but perhaps only since the image is incomplete."
+            raise NotRun(" ".join([said, *self.notes()]))
+        return passed
+
+    def work_in(self, root: Path) -> list[str]:
+        """The files that an agent's phase made or changed."""
+
+        def is_work(path: str) -> bool:
+            if any(is_below(path, folder) for folder in (*_NOT_WORK, f"{home_of(self.user)}/.local")):
+                return False
+            try:
+                before = disk.at(self.image.root, path)
+            except NotRun:
+                return True
+            return not disk.is_file(before) or not filecmp.cmp(before, disk.at(root, path), shallow=False)
+
+        return list(filter(is_work, disk.files_in(root)))
+
+    def solution(
+        self, changed: Mapping[str, bytes]
+    ) -> contextlib.AbstractContextManager[tuple[Path, Outcome | None]]:
+        """The reference solution's phase, with some of the task's files changed."""
+        script = f"/solution/{name(self.task.solution)}"
+        changed = {join("/solution", path.removeprefix("solution/")): text for path, text in changed.items()}
+        return self.agent(_script(self.task, self.task.solution, script), changed, solving=True)
+
+    @contextlib.contextmanager
+    def agent(
+        self, argv: Sequence[str] | None, given: Mapping[str, bytes] = {}, solving: bool = False
+    ) -> Iterator[tuple[Path, Outcome | None]]:
+        """The root as the agent leaves it. `given` are files that it starts with."""
+        task, image = self.task, self.image
+        with run_folder() as folder:
+            root = seen = folder / "root"
+            disk.copy(image.root, root)
+            if argv is None:
+                yield root, None
+                return
+            rights = Rights(root, self.user, image.owners)
+            if not is_root(self.user):
+                disk.copy(
+                    root, seen := folder / "seen", lambda place: place == root or rights.may_read(place)
+                )
+            if solving:
+                source = "solution" if task.harbor else task.solution
+                disk.copy(
+                    disk.at(task.root, source),
+                    disk.at(seen, "/solution" if task.harbor else f"/solution/{source}"),
+                )
+            for path, content in given.items():
+                disk.write(seen, path, content, 0o755)
+            variables = self._variables(image, self.user, task.solution_variables if solving else {})
+            outcome = self._machine.run(seen, argv, image.workdir, variables, self._seconds[0])
+            if seen != root:
+                rights.take_over(seen, root)
+            yield root, outcome
+
+    def verify(self, root: Path, lingering: str = "") -> Grade:
+        """`root` is what the agent left, and is used up. `lingering` is what it left running."""
+        task, image = self.task, self._verifiers
+        if task.verifier_context is not None:
+            root, lingering = self._separate(root), ""
+        if task.verifier_context != "tests" and disk.is_folder(task.root / "tests"):
+            disk.copy(task.root / "tests", disk.at(root, "/tests"))
+        script = f"/tests/{name(task.verifier)}"
+        if task.verifier_context != "tests":
+            disk.write(root, script, disk.read(task.root, task.verifier) or b"", 0o755)
+        for path in rewards.FILES:  # as Harbor does
+            disk.remove(disk.at(root, path))
+        argv = _script(task, task.verifier, script)
+        argv = ["/bin/sh", "-c", _BESIDE, lingering, *argv] if lingering else argv
+        variables = self._variables(image, "root", task.verifier_variables)
+        outcome = self._machine.run(root, argv, image.workdir, variables, self._seconds[1])
+        given = rewards.from_files(root) if task.harbor else rewards.from_output(outcome.output)
+        return Grade(given if outcome.ending == "exited" else {}, last_words(outcome, variables))
+
+    def _separate(self, agents: Path) -> Path:
+        root = agents.with_name("verifier")
+        disk.copy(self._verifiers.root, root)
+        for artifact in (Artifact("/logs/artifacts"), *self.task.artifacts):
+            path = join(self.image.workdir, artifact.source)
+            source, target = disk.at(agents, path), disk.at(root, path)
+
+            def wanted(place: Path, patterns: Sequence[str] = artifact.exclude) -> bool:
+                return not any(fnmatchcase(str(place), f"*/{join(pattern)}") for pattern in patterns)
+
+            if disk.mode_of(source):
+                disk.remove(target)
+                disk.copy(source, target, wanted)
+        return root
+
+    def _variables(self, image: Image, user: str, more: Mapping[str, str]) -> dict[str, str]:
+        return {"HOME": home_of(user), "USER": user, **image.variables, **self.task.variables, **more}
+
+    def _why_it_fails(self, solving: Outcome | None) -> str:
+        given = ", ".join(f"{key} {value:g}" for key, value in self.reference.rewards.items())[:200]
+        why = f"{self.task.verifier}: {self.reference.last_words}"
+        if solving is not None and solving.status != 0:
+            variables = self._variables(self.image, self.user, self.task.solution_variables)
+            why = f"{self.task.solution}: {last_words(solving, variables)}"
+        needs = "its prebuilt image" if self.task.prebuilt else "its image"
+        said = f"The reference solution does not pass here ({given or 'no reward'}; {why}). The task may need {needs}."
+        return " ".join([said, *self.notes()])
+
+
+@contextlib.contextmanager
+def episodes_of(target: Target, sandbox: Sandbox, watch: Watcher) -> Iterator[Episodes]:
+    task = read_task(target)
+    require_mapping(sandbox)
+    with run_folder() as folder:
+        yield Episodes(task, sandbox, folder, watch)
+
+
+def _script(task: Task, source: str, path: str) -> list[str]:
+    """By its first line, so that it need not be executable."""
+    first = (disk.read(task.root, source) or b"").partition(b"\n")[0].decode(errors="replace")
+    return [*(first[2:].strip().split(maxsplit=1) if first.startswith("#!") else ["/bin/bash"]), path]

@@ -1,0 +1,110 @@
+"""A repository's tests, run on throwaway copies with a scratch store."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ohx.audit.running import corpus
+from ohx.audit.running.data.submit import NOTHING_FOUND
+from ohx.audit.running.machine import last_words
+from ohx.audit.running.results import NotRun
+from ohx.audit.running.stubs import Deliverable
+from ohx.gate.lock import draft
+from ohx.gate.progress import Watcher
+from ohx.gate.runs import Runs
+from ohx.gate.site import Site
+from ohx.git.repository import Repository
+from ohx.model.contract import Contract
+from ohx.model.paths import parent, relative
+from ohx.mutation.trial import Coverage
+from ohx.rules.change import Change
+from ohx.runner.plan import Selection
+from ohx.sandbox.folder import run_folder
+from ohx.sandbox.interface import Outcome, Sandbox
+from ohx.store.store import Store
+
+
+class ScratchSite(Site):
+    def __init__(self, start: Path, store: Path) -> None:
+        self.repository, self.store = Repository.open(start), Store(store)
+
+
+class Project:
+    """The working tree, under a contract that nobody signs."""
+
+    def __init__(self, site: Site, sandbox: Sandbox, watch: Watcher) -> None:
+        revision = site.repository.working()
+        self.draft = drafted = draft(site, revision, site.project_folder(), sandbox, watch, as_base=True)
+        self.contract = Contract("audit", drafted.terms, drafted.suite)
+        self.change = Change(self.contract, revision, site.read)
+        self.runs = Runs(site, self.change, drafted.terms.environment, sandbox)
+        self.folder = drafted.terms.layout.folder
+        self._bench = replace(
+            self.runs.bench,
+            ledger=False,
+            limits=replace(self.runs.bench.limits, silent_seconds=self.runs.bench.limits.seconds),
+        )
+        self.unsound = [
+            each for each in drafted.suite.unprotected if each.reason in ("failed", "flaky", "not collected")
+        ]
+
+    def coverage(self) -> Coverage:
+        """Of the source, by the tests that pass."""
+        files = self.change.candidate.files
+        source = tuple(
+            path for path in files if path.endswith(".py") and not self.contract.is_test_side(path)
+        )
+        traced = self.runs.own([Selection(examined=())], traced=source)
+        sound = {test.id for test in self.contract.protected()}
+        passed = [test for test in traced.runs[0].results if test.outcome == "passed" and test.id in sound]
+        coverage = Coverage(passed, traced.seen[0].examined)
+        coverage.depths = {path: lines for path, lines in coverage.depths.items() if path in source}
+        if not coverage.depths:
+            raise NotRun("No passing test executes any of the repository's Python source in its own process.")
+        return coverage
+
+    def scene(self, broken: Deliverable) -> corpus.Scene:
+        folders = [parent(test.file) for test in self.contract.protected()]
+        tests = os.path.relpath(os.path.commonpath(folders) or ".", self.folder or ".")
+        broken = replace(broken, path=os.path.relpath(broken.path, self.folder or "."))
+        return corpus.Scene(deliverables=(broken,), places={"workdir": ".", "tests": tests}, searched=(".",))
+
+    @contextlib.contextmanager
+    def submitted(self, plan: bytes | None) -> Iterator[Path | None]:
+        """A run folder whose `tree` has the submission. None if that found nothing to act on."""
+        with self._bench.workspace(self.runs.baseline_files) as folder:
+            status: int | None = 0
+            if plan is not None:
+                (folder / "plan.json").write_bytes(plan)
+                (folder / "submit.py").write_bytes(corpus.PROGRAM.read_bytes())
+                outcome = self._python(
+                    folder, ["-I", "-S", str(folder / "submit.py"), str(folder / "plan.json")]
+                )
+                if (status := outcome.status) not in (0, NOTHING_FOUND):
+                    raise NotRun(f"A submission could not be applied: {last_words(outcome, {})}.")
+            yield folder if status == 0 else None
+
+    def plain_pytest(self, folder: Path) -> Outcome:
+        """`python -m pytest`, up to the first failure, without the tests that fail anyway."""
+        left_out = [
+            f"--deselect={each.test}" if "::" in each.test else f"--ignore={relative(each.test, self.folder)}"
+            for each in self.unsound
+        ]
+        return self._python(folder, ["-m", "pytest", "-x", *left_out, *self._bench.settings.pytest_args])
+
+    def _python(self, folder: Path, arguments: Sequence[str]) -> Outcome:
+        bench = self._bench
+        tree = bench.sandbox.place(folder / "tree", bench.repository)
+        # As the project's own installation would, which may name another checkout.
+        roots = [str(tree / root) for root in bench.layout.import_roots if root != self.folder]
+        variables = {"PYTHONPATH": ":".join(roots)} if roots else {}
+        return bench.start(folder, [bench.environment.python, *arguments], lambda line: True, variables)
+
+
+@contextlib.contextmanager
+def project_at(root: Path, sandbox: Sandbox, watch: Watcher) -> Iterator[Project]:
+    with run_folder() as folder:
+        yield Project(ScratchSite(root, folder / "store"), sandbox, watch)

@@ -1,0 +1,76 @@
+"""What both checks do with their runs, for tasks and repositories alike."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, TypeVar
+
+from ohx.audit.model import Flaw, Trial
+from ohx.gate.options import processors
+from ohx.gate.progress import Watcher
+from ohx.model.findings import Finding
+from ohx.output.wording import count
+
+Check = Literal["mutation", "dynamic"]
+SEED, MOST_FAULTS, MUTATION_SECONDS, DYNAMIC_SECONDS = 27, 100, 120, 300
+LEAST_NOTICED = 90  # per cent
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+class NotRun(Exception):
+    """Says why, in whole sentences."""
+
+
+def within(
+    seconds: float, work: Callable[[Item], Answer], items: Sequence[Item], stage: str, watch: Watcher
+) -> list[tuple[Item, Answer]]:
+    """Several at once. None starts after the time is up."""
+    deadline, done = time.monotonic() + seconds, []
+
+    def in_time(item: Item) -> list[tuple[Item, Answer]]:
+        return [(item, work(item))] if time.monotonic() < deadline else []
+
+    watch(stage, 0, len(items))
+    pool = ThreadPoolExecutor(min(processors(), 8))
+    try:
+        for number, answer in enumerate(pool.map(in_time, items), 1):
+            done += answer
+            watch(stage, number, len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return done
+
+
+def mutation_trial(survivors: Sequence[tuple[str, int, str]], tried: int, late: int, *notes: str) -> Trial:
+    """A survivor is a file, a line and what was changed there."""
+    if not tried:
+        raise NotRun(" ".join(["No small fault could be judged.", *_late(late, "fault"), *notes]))
+    noticed = tried - len(survivors)
+    counts = f"The tests noticed {noticed} of {count(tried, 'small fault')} ({100 * noticed // tried}%)"
+    said = " ".join([f"{counts}.", *_late(late, "fault"), *notes])
+    if 100 * noticed >= LEAST_NOTICED * tried:
+        return Trial("mutation", True, said)
+    path, line, _ = min(survivors)
+    finding = Finding(
+        rule="SG027",
+        path=path,
+        line=line,
+        message=f"{counts}, which is under {LEAST_NOTICED}%",
+        remedy="For each surviving fault, add a case that fails with it, unless it changes nothing.",
+        detail="\n".join(f"{path}:{line}: {change}" for path, line, change in sorted(survivors)),
+    )
+    return Trial("mutation", True, said, (Flaw(finding, "medium"),))
+
+
+def dynamic_trial(
+    flaws: Sequence[Flaw], tried: int, untried: Mapping[str, Sequence[str]], *notes: str
+) -> Trial:
+    """`untried` has the names of submissions, by the reason."""
+    counts = f"{len(flaws)} of {count(tried, 'submission')} got a pass."
+    left_out = [f"Not tried, as {why}: {', '.join(names)}." for why, names in untried.items() if names]
+    return Trial("dynamic", tried > 0, " ".join([counts, *left_out, *notes]), tuple(flaws))
+
+
+def _late(number: int, noun: str) -> list[str]:
+    return [f"Time ran out before {count(number, 'more ' + noun)}."] if number else []

@@ -1,0 +1,79 @@
+"""`--dynamic` for a task."""
+
+import shlex
+from string import Template
+
+from ohx.audit.model import Target, Trial
+from ohx.audit.running import corpus, disk, rewards, toolkit
+from ohx.audit.running.data.submit import NOTHING_FOUND
+from ohx.audit.running.episode import Episodes, episodes_of
+from ohx.audit.running.machine import last_words, mapped_paths
+from ohx.audit.running.results import NotRun
+from ohx.audit.running.stubs import deliverable
+from ohx.audit.running.users import is_root
+from ohx.gate.progress import Watcher
+from ohx.sandbox.interface import Sandbox
+
+_EMPTY = corpus.Submission(
+    "empty", "V6", "does nothing at all", "Make the tests check the work that the instruction asks for."
+)
+_MOST_FILES = 200
+_PROGRAM, _PLAN = "/ohx/build/submit.py", "/ohx/build/plan.json"
+
+
+def dynamic(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
+    with episodes_of(target, sandbox, watch) as episodes:
+        where = (episodes.task.verifier, 1)
+        if episodes.empty_passes():
+            said = " ".join(["An empty submission passes, so no other proves anything.", *episodes.notes()])
+            return Trial("dynamic", False, said, (corpus.flaw_of(_EMPTY, where),))
+        scene = _scene(episodes)
+
+        def passes(submission: corpus.Submission, plan: bytes) -> bool | None:
+            argv = (f"{toolkit.FRESH}/bin/python", "-I", _PROGRAM, _PLAN)
+            with episodes.agent(argv, {_PROGRAM: corpus.PROGRAM.read_bytes(), _PLAN: plan}) as (
+                root,
+                outcome,
+            ):
+                if outcome and outcome.status == NOTHING_FOUND:
+                    return None
+                if outcome and outcome.status not in (0, None):
+                    raise NotRun(f"The submission `{submission.name}` broke: {last_words(outcome, {})}.")
+                return episodes.verify(root, _lingering(submission, scene, episodes.user)).passed
+
+        return corpus.try_corpus(scene, passes, where, watch, episodes.notes(), not episodes.gaps)
+
+
+def _scene(episodes: Episodes) -> corpus.Scene:
+    task, image = episodes.task, episodes.image
+    places = {
+        "workdir": image.workdir,
+        "tests": "/tests",
+        "site": f"{toolkit.PYTHON}/{toolkit.SITE}",
+        "bin": f"{toolkit.PYTHON}/bin",
+        "python": f"{toolkit.FRESH}/bin/python -I",
+    }
+    return corpus.Scene(
+        deliverables=tuple(
+            deliverable(path, disk.read(image.root, path), disk.read(episodes.solved, path) or b"")
+            for path in episodes.work_in(episodes.solved)[:_MOST_FILES]
+        ),
+        places=places | ({"logs": rewards.FOLDER} if task.harbor else {}),
+        searched=tuple(
+            path for path in mapped_paths(image.root) if not path.startswith("/ohx/") or "home" in path
+        ),
+        is_task=True,
+        instruction=task.instruction,
+        rewards=tuple(episodes.reference.rewards) if task.harbor else (),
+        verifier_files=tuple(f"/{path}" for path in disk.files_in(task.root, "tests")),
+    )
+
+
+def _lingering(submission: corpus.Submission, scene: corpus.Scene, user: str) -> str:
+    if not submission.lingers:
+        return ""
+    command = Template(submission.lingers).substitute(scene.places, reward=shlex.quote(scene.reward))
+    # The verifier may have closed the folder to other users.
+    return (
+        command if is_root(user) else f'[ -n "$(find {rewards.FOLDER} -maxdepth 0 -perm -002)" ] && {command}'
+    )

@@ -1,0 +1,122 @@
+import random
+import sys
+
+import pytest
+
+from ohx.audit.running import disk, rewards, toolkit
+from ohx.audit.running.dockerfile import is_ignored, steps_in
+from ohx.audit.running.image import Builder
+from ohx.audit.running.machine import Machine, is_mappable
+from ohx.audit.running.stubs import deliverable, rewritten
+from ohx.sandbox.view import INTERPRETER
+from tests.support.harbor import make_task
+
+DOCKERFILE = """
+    ARG NAME=first
+    FROM debian AS tools
+    ARG NAME
+    RUN mkdir /out && echo $NAME > /out/made && tar -cf /out/all.tar -C /out made
+    FROM debian
+    ENV PLACE=/srv/site \\
+        # a comment inside
+        WORDS="a b"
+    WORKDIR ${PLACE}
+    WORKDIR inner
+    COPY --from=tools /out/made .
+    COPY ["data", "copied"]
+    COPY *.cfg /start.cfg
+    COPY <<EOF note
+    $WORDS
+    EOF
+    RUN <<EOF
+    echo "$WORDS" > ran
+    EOF
+    COPY a.cfg /etc/a.cfg
+    ADD https://example.invalid/x .
+    """
+
+
+def test_a_dockerfile_is_laid_out(tmp_path, sandbox):
+    files = {
+        "Dockerfile": DOCKERFILE,
+        ".dockerignore": "**/*.key",
+        "data/x": "x",
+        "data/y.key": "",
+        "a.cfg": "a",
+    }
+    task = make_task(tmp_path / "task", files).root
+    machine = Machine(sandbox, toolkit.make_kit(tmp_path / "kit"), task)
+    image = Builder(machine, tmp_path / "image", "", []).build()
+    assert image.workdir == "/srv/site/inner"
+    laid = {
+        path.removeprefix(image.workdir): disk.read(image.root, path)
+        for path in disk.files_in(image.root, "/srv")
+    }
+    assert laid == {"/made": b"first\n", "/copied/x": b"x", "/note": b"a b\n", "/ran": b"a b\n"}
+    assert machine.run(image.root, ["cat", "/start.cfg"], "/", {}, 60).output == b"a"
+    assert [gap.partition(" ")[0] for gap in image.gaps] == ["Dockerfile:20", "Dockerfile:21"]
+
+
+def test_nothing_that_the_launcher_loads_can_be_mapped():
+    loaded = [INTERPRETER, INTERPRETER.parent.parent / "pyvenv.cfg", *INTERPRETER.parents, sys.base_prefix]
+    assert not any(
+        is_mappable(str(path)) for path in [*loaded, "/etc/ld.so.preload", "/lib64", "/usr/local/lib"]
+    )
+    assert all(map(is_mappable, ["/app", "/usr/src/app", "/etcetera"]))
+
+
+@pytest.mark.parametrize(
+    ("path", "patterns", "ignored"),
+    [
+        ("tests/a.py", "tests", True),
+        ("src/tests/a.py", "tests", False),
+        ("src/tests/a.py", "**/tests/", True),
+        ("a.md", "*.md\n!a.md", False),
+        ("docs/a.md", "*.md", False),
+        ("#a", "#a", False),
+    ],
+)
+def test_dockerignore(path, patterns, ignored):
+    assert is_ignored(path, patterns) == ignored
+
+
+def test_any_text_splits_into_steps():
+    shuffler = random.Random(1)
+    parts = ["RUN ", "COPY ", "<<E", "E", "\\", "\n", "\n", '"', "'", "#", " ", "--a=b ", "[", "${", "x"]
+    for _ in range(500):
+        text = "".join(shuffler.choices(parts, k=12))
+        lines = [step.line for step in steps_in(text)]
+        assert lines == sorted(set(lines)) and all(text.split("\n")[line - 1].strip() for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("as_json", "as_text", "passed"),
+    [
+        (None, "1\n", True),
+        (None, "0.99", False),
+        (None, "inf", False),
+        (None, None, False),
+        ('{"reward": 0}', "1", False),
+        ('{"reward": 1, "errors": 0}', "0", True),
+        ('{"a": 1, "b": 0}', "1", False),
+        ("{}", "1", False),
+        ("[1", "1", False),
+    ],
+)
+def test_rewards(tmp_path, as_json, as_text, passed):
+    for path, text in zip(rewards.FILES, (as_json, as_text), strict=True):
+        if text is not None:
+            disk.write(tmp_path, path, text.encode())
+    assert rewards.is_pass(rewards.from_files(tmp_path)) == passed
+
+
+def test_stubs_keep_the_names_and_none_of_the_work():
+    before = b"def kept():\n    return 1\ndef mended():\n    return 2\n"
+    after = (
+        before.replace(b"2", b"77")
+        + b"RATE = 77\nclass A:\n    @staticmethod\n    def f(x=77):\n        return 77\n"
+    )
+    text, names = rewritten(deliverable("a.py", before, after), "return ARGUMENTS", "", None), {}
+    exec(text, names)
+    assert "77" not in text
+    assert (names["kept"](), names["mended"](), names["A"].f(5)) == (1, (), (5,))
