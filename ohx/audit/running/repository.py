@@ -101,6 +101,9 @@ class Project:
         # As the project's own installation would, which may name another checkout.
         roots = [str(tree / root) for root in bench.layout.import_roots if root != self.folder]
         variables = {"PYTHONPATH": ":".join(roots)} if roots else {}
+        if bench.compiled is not None:  # of the environment, which may have none of its own
+            bench.compiled.offer(folder / "pyc", bench.environment, tree, lambda path: False)
+            variables["PYTHONPYCACHEPREFIX"] = str(folder / "pyc")
         return bench.start(folder, [bench.environment.python, *arguments], lambda line: True, variables)
 
 

@@ -1,5 +1,6 @@
 """What takes the place of an image's Python and installers, since there is no image and no network."""
 
+import importlib.metadata
 import importlib.util
 import sys
 from pathlib import Path
@@ -46,6 +47,10 @@ def make_kit(folder: Path) -> tuple[Mount, ...]:
                 mounts.append(Mount(source, Path(KIT, "lib", source.name)))
             else:
                 disk.write(folder, f"lib/{source.name}", source.read_bytes())
+    for name in ("pytest", "pluggy"):  # asked for their versions
+        version = importlib.metadata.version(name)
+        about = f"Name: {name}\nVersion: {version}\n"
+        disk.write(folder, f"lib/{name}-{version}.dist-info/METADATA", about.encode())
     return tuple(mounts)
 
 

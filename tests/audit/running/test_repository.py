@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import corpus_table
 from ohx.audit.model import Target
-from ohx.audit.running import try_dynamic, try_mutation
+from ohx.audit.running import corpus, try_dynamic, try_mutation
 from ohx.gate.progress import unwatched
 from tests.support.harbor import passing
 from tests.support.project import SHOP, Project
@@ -47,7 +47,11 @@ def test_a_folder_outside_git_is_not_run(tmp_path, sandbox):
     assert not trial.ran and "git" in trial.said
 
 
-def test_the_docs_show_what_the_corpus_does_today(tmp_path, venv):
-    shown = corpus_table.TABLES.search(corpus_table.PAGE.read_text())[0]
-    made = corpus_table.tables(tmp_path, str(venv / "bin" / "python"))
-    assert shown == made, "Run `python benchmarks/corpus_table.py`."
+def test_the_docs_list_the_corpus_and_some_rows_run_as_shown(tmp_path, venv):
+    """`python -m benchmarks.corpus_table --check` runs every row."""
+    shown = corpus_table.TABLES.search(corpus_table.PAGE.read_text())[0].splitlines()
+    listed = {"|".join(line.split("|")[:4]) + "|" for line in shown if "| V" in line}
+    assert listed == set(map(corpus_table.described, corpus.corpus()))
+    sample = [each for each in corpus.corpus() if each.name in ("hard-coded", "always-equal")]
+    made = corpus_table.rows(tmp_path, venv / "bin" / "python", sample)
+    assert len(made) == 2 and set(made) <= set(shown)
