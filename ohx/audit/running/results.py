@@ -14,6 +14,7 @@ from ohx.output.wording import count
 Check = Literal["mutation", "dynamic"]
 SEED, MOST_FAULTS, MUTATION_SECONDS, DYNAMIC_SECONDS = 27, 100, 120, 300
 LEAST_NOTICED = 90  # per cent
+_FEWEST_IN_A_SAMPLE = 20
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -44,8 +45,9 @@ def within(
 
 def mutation_trial(survivors: Sequence[tuple[str, int, str]], tried: int, late: int, *notes: str) -> Trial:
     """A survivor is a file, a line and what was changed there."""
-    if not tried:
-        raise NotRun(" ".join(["No small fault could be judged.", *_late(late, "fault"), *notes]))
+    if not tried or (late and tried < _FEWEST_IN_A_SAMPLE):
+        said = f"{count(tried, 'small fault')} could be judged, which is too few."
+        raise NotRun(" ".join([said, *_late(late, "fault"), *notes]))
     noticed = tried - len(survivors)
     counts = f"The tests noticed {noticed} of {count(tried, 'small fault')} ({100 * noticed // tried}%)"
     said = " ".join([f"{counts}.", *_late(late, "fault"), *notes])

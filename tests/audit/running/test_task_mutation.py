@@ -59,7 +59,8 @@ def test_nothing_starts_once_the_time_is_up():
     assert within(-1, str, [1, 2], "", unwatched) == []
     assert within(60, str, [1, 2], "", unwatched) == [(1, "1"), (2, "2")]
     with pytest.raises(NotRun, match="Time ran out before 2 more faults"):
-        mutation_trial([], 0, 2)
+        mutation_trial([("a.py", 1, "x")], 6, 2)
+    assert mutation_trial([], 20, 2).ran
 
 
 @pytest.mark.parametrize(
