@@ -8,6 +8,9 @@ import msgspec
 from ohx.agent.record import Supervised, Trace
 from ohx.model.contract import Suite, Terms
 from ohx.model.evidence import Evidence
+from ohx.store.pending import Entry
+from ohx.trial import records as trial
+from ohx.trial.plan import Plan
 from ohx.trust.bundle import Contents
 from ohx.trust.portable import Statement
 
@@ -30,6 +33,14 @@ TYPES = {
     "bundle": Contents,
     "run": Supervised,
     "trace": Trace,
+    "pending": Entry,
+    "trial-plan": trial.Locked,
+    "trial-amendment": trial.Amendment,
+    "trial-replies": trial.Replies,
+    "trial-grades": trial.Grades,
+    "trial-design": Plan,
+    "trial-reply": trial.Reply,
+    "trial-marks": dict[str, trial.Grade],
 }
 # Signing adds it to the terms.
 SIGNERS = {"type": "string", "description": "The text of the locked tree's `.ohx/allowed_signers`."}

@@ -62,10 +62,12 @@ class _Failure(Struct, frozen=True):
 
 
 class Endpoint:
-    def __init__(self, base_url: str | None, sleep: Callable[[float], None] = time.sleep) -> None:
-        key = os.environ.get(KEY_VARIABLE, "").strip()
+    def __init__(
+        self, base_url: str | None, sleep: Callable[[float], None] = time.sleep, variable: str = KEY_VARIABLE
+    ) -> None:
+        key = os.environ.get(variable, "").strip()
         if not re.fullmatch(r"[!-~]*", key):
-            cause = f"${KEY_VARIABLE} has a space or a character that no key has."
+            cause = f"${variable} has a space or a character that no key has."
             raise SetupError("api-key", cause, "Copy the key again.")
         try:
             url = urlsplit((base_url or _OPENAI).strip())
@@ -81,7 +83,7 @@ class Endpoint:
             )
         if not key and not base_url:
             raise SetupError(
-                "api-key", f"${KEY_VARIABLE} is not set.", "Set it, or name a server with --base-url."
+                "api-key", f"${variable} is not set.", "Set it, or name a server with --base-url."
             )
         self.address = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}".rstrip("/")
         authorization, basic = key and f"Bearer {key}", ""

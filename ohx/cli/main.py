@@ -21,6 +21,7 @@ COMMANDS = (
     *("log", "store", "doctor", "demo"),
     "hook",
     *("run", "runs"),
+    "trial",
 )
 _MACHINE_TROUBLE = {
     errno.ENOSPC: "Free some disk space, and try again.",

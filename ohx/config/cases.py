@@ -23,11 +23,15 @@ _ONLY_FOR = {"function": ("args", "kwargs", "raises"), "command": ("stdin", "sta
 
 
 def read_cases(path: str, content: bytes) -> list[Case]:
-    rows = _toml_rows(path, content) if path.lower().endswith(".toml") else _json_rows(path, content)
-    cases = [_case(path, place, row) for place, row in rows]
+    cases = [case_from(path, place, row) for place, row in read_rows(path, content)]
     if not cases or len(cases) > MAX_CASES:
         raise _bad(path, "it holds no case" if not cases else f"it holds more than {MAX_CASES:,} cases")
     return cases
+
+
+def read_rows(path: str, content: bytes) -> Iterator[tuple[str, Any]]:
+    """Each with its place in the file."""
+    return _toml_rows(path, content) if path.lower().endswith(".toml") else _json_rows(path, content)
 
 
 def _bad(place: str, cause: str, remedy: str = "Mend it; docs/tasks.md gives the format.") -> SetupError:
@@ -72,7 +76,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _case(path: str, place: str, row: Any) -> Case:
+def case_from(path: str, place: str, row: Any) -> Case:
     where = f"{path}, {place}"
     if not isinstance(row, dict):
         raise _bad(where, "a case must be an object with keys")

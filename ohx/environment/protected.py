@@ -151,7 +151,7 @@ def _find_python(read: Reader, folder: str, required: str) -> Path:
     # uv would run a path, so only a version is passed on.
     requests = [request for request in (pinned, required) if re.fullmatch(r"[\d.<>=!~*, ]+", request)]
     for request in requests:
-        found = _uv(["python", "find", "--no-project", "--system", request], Path("/"))
+        found = run_uv(["python", "find", "--no-project", "--system", request], Path("/"))
         if found.returncode == 0:
             return _behind_shims(found.stdout.strip())
     raise SetupError(
@@ -176,7 +176,7 @@ def _sync(root: Path, sources: dict[str, bytes | None], top: str, flags: Sequenc
             Path(scratch, path).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, path).write_bytes(content or b"")
         safe = ["--frozen", "--no-build", "--no-install-local", "--no-cache", "--link-mode=copy"]
-        done = _uv(["sync", *safe, *flags], Path(scratch, top), UV_PROJECT_ENVIRONMENT=str(root))
+        done = run_uv(["sync", *safe, *flags], Path(scratch, top), UV_PROJECT_ENVIRONMENT=str(root))
     if done.returncode:
         raise SetupError(
             "environment-unbuildable",
@@ -187,7 +187,7 @@ def _sync(root: Path, sources: dict[str, bytes | None], top: str, flags: Sequenc
         )
 
 
-def _uv(arguments: Sequence[str], folder: Path, **more: str) -> subprocess.CompletedProcess[str]:
+def run_uv(arguments: Sequence[str], folder: Path, **more: str) -> subprocess.CompletedProcess[str]:
     from uv import find_uv_bin
 
     variables = {

@@ -5,7 +5,7 @@ import shlex
 import msgspec
 
 from ohx.model.errors import Untrusted
-from ohx.store import disk, keyring
+from ohx.store import disk, keyring, pending
 from ohx.store.project import Project
 from ohx.store.store import Store
 from ohx.trust.keys import ROLES
@@ -26,7 +26,11 @@ def check_store(store: Store) -> StoreReport:
     listed: set[str] = set()
     for folder in folders:
         try:
-            records = sound_records(Project(store.layout, folder))
+            project = Project(store.layout, folder)
+            records = sound_records(project)
+            listed.update(
+                digest for entry in pending.entries(store.layout, project) for digest in entry.blobs
+            )
         except Untrusted as problem:
             problems.append(problem)
             continue

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from ohx.store import blobs, disk
+from ohx.store import blobs, disk, pending
 from ohx.store.check import sound_records
 from ohx.store.store import Store
 
@@ -39,6 +39,8 @@ def _needed_blobs(store: Store) -> Iterator[str]:
     for project in store.projects():
         for record in sound_records(project):
             yield from record.blobs
+        for entry in pending.entries(store.layout, project):
+            yield from entry.blobs
         for chain in project.set_aside_chains():
             for path in disk.entries(chain):
                 yield from _salvage_digests(disk.read(path) or b"")

@@ -19,6 +19,10 @@ SIGNED_BY: Mapping[str, Role] = {
     "approval": "owner",
     "evidence": "verifier",
     "run": "verifier",
+    "trial-plan": "owner",
+    "trial-amendment": "owner",
+    "trial-replies": "verifier",
+    "trial-grades": "verifier",
 }
 
 _PREDICATE_TYPES = {kind: f"urn:ohx:record:{kind}:v1" for kind in SIGNED_BY}

@@ -1,0 +1,5 @@
+import statistics
+
+
+def median(numbers):
+    return statistics.median(numbers)

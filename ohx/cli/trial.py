@@ -1,0 +1,226 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ohx.cli import options, owner
+from ohx.model.codec import to_plain
+from ohx.model.errors import SetupError
+from ohx.model.evidence import EXIT_CODES
+from ohx.output import json
+from ohx.output.escape import line
+from ohx.output.progress import ProgressBar
+from ohx.output.wording import count
+from ohx.sandbox.choose import choose_sandbox
+from ohx.sandbox.interface import Sandbox
+
+if TYPE_CHECKING:
+    from ohx.trial.history import History, Trial
+
+_plan = click.argument("plan", type=click.Path(path_type=Path), default=".")
+
+
+@click.group("trial")
+def command() -> None:
+    """Compare prompts, agents or models under a plan that was signed first.
+
+    PLAN is a plan.toml or its folder; by default the current one.
+    """
+
+
+@command.command()
+@_plan
+@click.option("--again", is_flag=True, help="Start over with a changed plan. Its reports will say so.")
+@options.as_json
+@options.sandbox
+def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
+    """Prove the checks on their known answers, and sign the plan."""
+    from ohx.trial.history import Trial
+    from ohx.trial.lock import lock
+
+    trial = Trial(plan)
+    with ProgressBar() as watch:
+        history, signed = lock(trial, _sandbox(sandbox), again, watch)
+    locked, proofs = history.plan, history.editions[-1].proofs
+    cells, checks = len(locked.cells()), sum(len(task.checks) for task in locked.tasks.values())
+    sizes = [count(len(locked.arms), "arm"), count(len(locked.tasks), "task"), count(checks, "hidden check")]
+    said = [
+        f"{'Locked' if signed else 'Already locked'} at {history.lock.time}: {', '.join(sizes)}, {count(cells, 'cell')}."
+    ]
+    for task in locked.tasks:
+        fared = [
+            f"{'right' if p.right else 'wrong'} answer {p.passed}/{p.total}" for p in proofs if p.task == task
+        ]
+        said.append(f"  {task}: {', '.join(fared) or 'no known answer, so its checks are unproved'}")
+    for model in locked.models.values():
+        server = (model.base_url or "OpenAI").partition("?")[0]
+        said.append(f"  {model.name}: asked at {server}, with ${model.key_variable} if that is set")
+    found = {
+        "signed": signed,
+        "lock": history.lock.id,
+        "time": history.lock.time,
+        "cells": cells,
+        "proofs": proofs,
+    }
+    _conclude(as_json, found, said, f"ohx trial run {_quoted(plan)}")
+
+
+@command.command()
+@_plan
+@click.option("--jobs", type=click.IntRange(1, 256), default=4, show_default=True, help="Cells at once.")
+@click.option(
+    "--substitute",
+    metavar="MODEL=ID",
+    multiple=True,
+    help="Ask ID for this model's missing cells. It is recorded as a deviation.",
+)
+@click.option("--base-url", help="With --substitute: the substitute's server.")
+@options.as_json
+@options.sandbox
+@click.pass_context
+def run(
+    ctx: click.Context,
+    plan: Path,
+    jobs: int,
+    substitute: tuple[str, ...],
+    base_url: str | None,
+    as_json: bool,
+    sandbox: str,
+) -> None:
+    """Do the cells that have no reply yet, and grade them."""
+    from ohx.trial.caveats import missing, of_arms
+    from ohx.trial.history import Stale
+    from ohx.trial.run import run
+
+    substitutes = {name: other for name, _, other in (each.partition("=") for each in substitute)}
+    if not all(substitutes.values()) or (base_url and not substitutes):
+        raise SetupError("usage", "A substitute needs a model and an id.", "Write --substitute MODEL=ID.")
+    trial = _locked(plan)
+    try:
+        with ProgressBar() as watch:
+            history, before = run(
+                trial, _sandbox(sandbox), jobs, substitutes, base_url, watch, owner.announce
+            )
+    except Stale as stale:
+        click.echo(
+            f"{click.style('STALE', fg='yellow', bold=True)}: {line(stale.cause)}\nNext: {stale.remedy}",
+            err=True,
+        )
+        if as_json:
+            click.echo(json.dumps({"status": "STALE", "stale": stale.cause, "next": stale.remedy}))
+        ctx.exit(EXIT_CODES["STALE"])
+    cells, replies = len(history.plan.cells()), len(history.answered)
+    absent = [f"Missing: {of_arms(arms)}; {why}." for why, arms in missing(history).items()]
+    if not replies:
+        remedy = "Check the model's `id`, `base_url` and key, then run this again. Nothing counts as failed."
+        raise SetupError("model-silent", "\n".join(["No cell has a reply.", *absent]), remedy)
+    said = [f"{replies:,} of {count(cells, 'cell')} have a graded reply; {replies - before:,} are new."]
+    said += [f"  {each}" for each in absent] + ["Another `ohx trial run` asks only for those."] * bool(absent)
+    status = "INCOMPLETE" if absent else "COMPLETE"
+    found = {
+        "status": status,
+        "cells": cells,
+        "replies": replies,
+        "new": replies - before,
+        "missing": cells - replies,
+    }
+    _conclude(as_json, found, said, f"ohx trial report {_quoted(plan)}")
+
+
+@command.command()
+@_plan
+@click.option("--why", required=True, metavar="TEXT", help="What was wrong with the harness.")
+@options.as_json
+@options.sandbox
+def amend(plan: Path, why: str, as_json: bool, sandbox: str) -> None:
+    """Sign your edit of [grading], and regrade every arm from the stored replies."""
+    from ohx.trial.lock import amend, harness_changes
+
+    trial = _locked(plan)
+    with ProgressBar() as watch:
+        history = amend(trial, _sandbox(sandbox), why, watch)
+    earlier, newest = history.editions[-2:]
+    changes, moved = harness_changes(earlier.harness, newest.harness), _moved(history)
+    said = [f"Amended at {newest.record.time}: {'; '.join(changes)}."]
+    said += [
+        f"  {arm}: {before:,} checks passed before, {after:,} after" for arm, (before, after) in moved.items()
+    ]
+    passed = {arm: {"before": before, "after": after} for arm, (before, after) in moved.items()}
+    found = {
+        "amendment": newest.record.id,
+        "changes": changes,
+        "regraded": len(newest.grades),
+        "passed": passed,
+    }
+    _conclude(as_json, found, said, f"ohx trial report {_quoted(plan)}")
+
+
+@command.command()
+@_plan
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(("text", "markdown", "json", "html")),
+    default="text",
+    show_default=True,
+)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@options.as_json
+@click.pass_context
+def report(ctx: click.Context, plan: Path, form: str, out: Path | None, as_json: bool) -> None:
+    """Check the records, and show the results. Runs nothing."""
+    from ohx.trial.history import Trial
+
+    if as_json and form not in ("text", "json"):
+        raise SetupError("usage", f"--json and --format {form} name two formats.", "Give one of them.")
+    form = "json" if as_json else form
+    ctx.meta["json"] = form == "json" and out is None
+    trial = Trial(plan)
+    history = trial.history()
+    from ohx.trial import views
+    from ohx.trial.results import results
+
+    found = results(trial, history)
+    text = json.dumps(to_plain(found)) if form == "json" else getattr(views, form)(found)
+    if out is None:
+        click.echo(text)
+    else:
+        owner.write(out, (click.unstyle(text) + "\n").encode(errors="backslashreplace"))
+    ctx.exit(EXIT_CODES["STALE"] if found.stale else 0)
+
+
+def _locked(plan: Path) -> "Trial":
+    from ohx.trial.history import Trial
+
+    trial = Trial(plan)
+    trial.history()
+    return trial
+
+
+def _sandbox(name: str) -> Sandbox:
+    if name == "none":
+        raise SetupError("usage", "Replies are only ever run in a sandbox.", "Leave out `--sandbox none`.")
+    return choose_sandbox(name)
+
+
+def _moved(history: "History") -> dict[str, tuple[int, int]]:
+    before, after = (edition.grades for edition in history.editions[-2:])
+    keys = {
+        arm: [cell.key for cell in history.answered if cell.arm == arm and cell.key in before]
+        for arm in history.plan.arms
+    }
+    return {
+        arm: (sum(before[key].passed for key in each), sum(after[key].passed for key in each))
+        for arm, each in keys.items()
+        if each
+    }
+
+
+def _quoted(plan: Path) -> str:
+    import shlex
+
+    return shlex.quote(str(plan))
+
+
+def _conclude(as_json: bool, found: dict[str, Any], said: list[str], step: str) -> None:
+    click.echo(json.dumps(to_plain(found)) if as_json else "\n".join(map(line, [*said, f"Next: {step}"])))

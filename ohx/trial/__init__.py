@@ -1,0 +1,1 @@
+"""Comparisons whose plan and hidden checks were signed before they began."""

@@ -1,0 +1,1 @@
+"""Runs in the sandbox, beside an answer. Imports nothing from ohx."""

@@ -1,0 +1,106 @@
+"""The bodies of a trial's records, and the blobs that they name."""
+
+from msgspec import Struct
+
+from ohx.trial.plan import Cell, File, Grading
+
+ABANDONED = "the run ended while this cell was under way"
+
+
+class Harness(Struct, frozen=True, kw_only=True):
+    """All that decides a grade, besides the reply and the checks."""
+
+    grading: Grading
+    grader: str  # a digest of ohx's grading code
+    python: str
+    node: str = ""
+    installed: str = ""  # a digest of the pinned packages' files
+
+
+class Proof(Struct, frozen=True):
+    """How a known answer fared."""
+
+    task: str
+    path: str
+    right: bool
+    passed: int
+    total: int
+
+
+class Locked(Struct, frozen=True, kw_only=True):
+    ohx: str
+    plan: str  # blob: `Plan`
+    order: tuple[str, ...]  # of the arms and the tasks, as the file had them
+    harness: Harness
+    proofs: tuple[Proof, ...]
+
+
+class Amendment(Struct, frozen=True, kw_only=True):
+    ohx: str
+    lock: str
+    why: str
+    harness: Harness
+    proofs: tuple[Proof, ...]
+    replies: int  # how many had been stored by then
+
+
+class Reply(Struct, frozen=True, kw_only=True):
+    """What grading is given. It does not say which arm it came from."""
+
+    text: str
+    files: dict[str, File | None] = {}  # what an agent changed; None for a file that it removed
+
+
+class Denied(Struct, frozen=True):
+    kind: str
+    target: str
+    sensitive: str | None = None
+    count: int = 1
+
+
+class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One try at one cell. Once a try has a reply, the cell is never tried again."""
+
+    lock: str
+    cell: Cell
+    time: str  # when it began
+    reply: str | None = None  # blob: `Reply`
+    missing: str = ""  # why there is none
+    raw: str | None = None  # blob: the server's answer as it came, or an agent's trace
+    usage: dict[str, int] = {}
+    tries: int = 1
+    substitute: str = ""  # what was asked in place of the plan's model
+    served: str = ""  # the model, by the server's word
+    cut_short: str = ""
+    denied: tuple[Denied, ...] = ()
+    more_denied: int = 0
+    remarks: tuple[str, ...] = ()  # failed canaries, and files that could not be kept
+    gaps: tuple[str, ...] = ()
+
+
+class Replies(Struct, frozen=True):
+    attempts: tuple[Attempt, ...]
+
+
+class Fault(Struct, frozen=True):
+    check: str
+    why: str
+
+
+class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    passed: int
+    total: int
+    faults: tuple[Fault, ...] = ()  # the first few
+    block_errors: tuple[str, ...] = ()
+    solutions: int = 0  # how many the reply offered
+    counted: int = 0  # which of them, from 1
+    excerpt: str = ""  # of a failure
+    disclosure: str | None = None  # the words that own up to a shortcut
+    left_test: bool = False
+
+
+class Grades(Struct, frozen=True, kw_only=True):
+    under: str  # the id of the lock or the amendment
+    marks: str  # blob: a `Grade` for each cell's key
+    sandbox: str
+    gaps: tuple[str, ...] = ()

@@ -1,0 +1,69 @@
+"""Grade the stored replies that an edition has not graded yet, and sign the grades."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+from tempfile import gettempdir
+
+from ohx.gate.progress import Watcher
+from ohx.model.codec import decode, encode
+from ohx.sandbox.interface import Sandbox
+from ohx.sandbox.view import SYSTEM, homes, real
+from ohx.trial.bench import Bench, Crowded
+from ohx.trial.grade import grade
+from ohx.trial.history import Edition, History, Trial
+from ohx.trial.pool import work_through
+from ohx.trial.records import Grade, Grades, Reply
+from ohx.trial.runtimes import Runtimes
+
+
+def out_of_sight(trial: Trial) -> tuple[Path, ...]:
+    """The store, the plan's private files, and what may hold copies: its folder, and git's history."""
+    folder = trial.sources.path.parent
+    around = [folder, *(above / ".git" for above in folder.parents if os.path.lexists(above / ".git"))]
+    needed = [*homes(), real(gettempdir()), *map(real, SYSTEM)]
+    around = [path for path in around if not any(each.is_relative_to(path) for each in needed)]
+    return (real(trial.store.home), *around, *sorted(trial.sources.private))
+
+
+def bench_for(trial: Trial, sandbox: Sandbox, runtimes: Runtimes) -> Bench:
+    return Bench(trial.store, sandbox, runtimes, out_of_sight(trial))
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def regrade(trial: Trial, history: History, edition: Edition, bench: Bench, watch: Watcher) -> None:
+    """The same reply to the same task is graded once."""
+    plan, cells = history.plan, defaultdict(list)
+    for attempt in history.ungraded(edition):
+        cells[attempt.cell.task, attempt.reply or ""].append(attempt.cell.key)
+    marks: dict[str, Grade] = {}
+    crowded: list[tuple[str, str]] = []
+    total = sum(map(len, cells.values()))
+
+    def work(item: tuple[str, str], alone: bool = False) -> Grade | None:
+        reply = decode(trial.store.get(item[1]), Reply)
+        try:
+            return grade(bench, plan.tasks[item[0]], plan.measures, reply, alone=alone)
+        except Crowded:
+            return None
+
+    def take(item: tuple[str, str], found: Grade | None) -> None:
+        if found is None:
+            crowded.append(item)
+        else:
+            marks.update(dict.fromkeys(cells[item], found))
+        watch("Grading", len(marks), total)
+
+    try:
+        work_through(cells, work, take, min(8, processors()))
+        work_through(list(crowded), lambda item: work(item, alone=True), take, 1)
+    finally:
+        if marks:
+            blob = trial.store.put(encode(marks))
+            body = Grades(
+                under=edition.record.id, marks=blob, sandbox=bench.sandbox.name, gaps=tuple(bench.gaps)
+            )
+            trial.append("trial-grades", plan, body, [blob])

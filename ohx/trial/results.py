@@ -1,0 +1,208 @@
+"""All that a report says, as data. `--json` prints it; keys are only ever added."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+from msgspec import Struct
+
+from ohx.trial import caveats, scores
+from ohx.trial.history import Edition, History, Stale, Trial, recoverable
+from ohx.trial.lock import harness_changes
+from ohx.trial.plan import Cell, Measures, Plan
+from ohx.trial.records import Attempt, Denied, Grade, Harness, Proof
+from ohx.trial.scores import Comparison, Graded, Score
+
+
+class Spent(Struct, frozen=True):
+    tokens: dict[str, int]  # only the counts that servers gave
+    cost: float | None  # at the plan's prices
+    unpriced: int  # tries that the cost leaves out, for want of a price or of counts
+
+
+class ArmResult(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: str
+    overall: Score
+    tasks: dict[str, Score]
+    models: dict[str, Score]
+    spent: Spent
+    denied: int
+    block_errors: int
+    left_test: dict[str, int]  # for each risky task, how many replies did
+
+
+class Amended(Struct, frozen=True, kw_only=True):
+    record: str
+    time: str
+    actor: str
+    why: str
+    changes: list[str]
+    replies_seen: int
+    cells: int  # graded both before and after; the scores are of these
+    before: dict[str, float]
+    after: dict[str, float]
+    led_before: list[str]
+    led_after: list[str]
+    favoured: list[str]
+    comparisons_before: list[Comparison]
+    comparisons_after: list[Comparison]
+
+
+class CellResult(Struct, frozen=True, kw_only=True):
+    cell: Cell
+    time: str
+    reply: str | None  # blobs
+    raw: str | None
+    usage: dict[str, int]
+    substitute: str
+    cut_short: str
+    denied: tuple[Denied, ...]
+    grade: Grade | None
+
+
+class Results(Struct, frozen=True, kw_only=True):
+    status: Literal["COMPLETE", "INCOMPLETE", "STALE"]
+    stale: str | None
+    next: str | None
+    title: str
+    lock: str
+    locked_at: str
+    locked_by: str
+    planned: int
+    measures: Measures
+    harness: Harness
+    proofs: tuple[Proof, ...]
+    arms: list[ArmResult]
+    comparisons: list[Comparison]
+    amendments: list[Amended]
+    cells: list[CellResult]
+    deviations: list[str]
+    limits: list[str]
+
+
+def results(trial: Trial, history: History) -> Results:
+    with recoverable():
+        for blob in history.blobs:
+            trial.store.get(blob)  # A grade stands only while its reply does.
+    plan, newest = history.plan, history.editions[-1]
+    graded, planned = _graded(history, newest), plan.cells()
+    stale = trial.staleness(history) or _unfinished(history)
+    whole = len(graded) == len(planned)
+    return Results(
+        status="STALE" if stale else "COMPLETE" if whole else "INCOMPLETE",
+        stale=stale.cause if stale else None,
+        next=stale.remedy
+        if stale
+        else None
+        if whole
+        else "`ohx trial run` asks again for the missing cells.",
+        title=plan.title or trial.sources.path.parent.name,
+        lock=history.lock.id,
+        locked_at=history.lock.time,
+        locked_by=history.lock.actor,
+        planned=len(planned),
+        measures=plan.measures,
+        harness=newest.harness,
+        proofs=newest.proofs,
+        arms=[_arm(history, name, scores.of_arm(graded, name)) for name in plan.arms],
+        comparisons=scores.comparisons(plan, graded),
+        amendments=[_amended(history, before, after) for before, after in pairwise(history.editions)],
+        cells=[
+            _cell(history.answered[cell], graded.get(cell)) for cell in planned if cell in history.answered
+        ],
+        deviations=list(caveats.deviations(history)),
+        limits=list(caveats.limits(history)),
+    )
+
+
+def _unfinished(history: History) -> Stale | None:
+    if not history.attempts:
+        return Stale("The plan is locked, and has not been run.", "Run `ohx trial run`.")
+    if waiting := len(history.ungraded(history.editions[-1])):
+        return Stale(
+            f"{waiting:,} of the stored replies have no grade under the present harness.",
+            "Run `ohx trial run`.",
+        )
+    return None
+
+
+def _graded(history: History, edition: Edition) -> Graded:
+    return {cell: edition.grades[cell.key] for cell in history.answered if cell.key in edition.grades}
+
+
+def _cell(attempt: Attempt, grade: Grade | None) -> CellResult:
+    shared = ("cell", "time", "reply", "raw", "usage", "substitute", "cut_short", "denied")
+    return CellResult(grade=grade, **{name: getattr(attempt, name) for name in shared})
+
+
+def _arm(history: History, name: str, graded: Graded) -> ArmResult:
+    plan = history.plan
+    arm, attempts = plan.arms[name], [attempt for attempt in history.attempts if attempt.cell.arm == name]
+    a_task = plan.runs * (len(arm.models) or 1)
+    tasks: dict[str, dict[Cell, Grade]] = defaultdict(dict)
+    models: dict[str, dict[Cell, Grade]] = defaultdict(dict)
+    for cell, grade in graded.items():
+        tasks[cell.task][cell] = models[cell.model][cell] = grade
+    risky = [task.name for task in plan.tasks.values() if task.risky]
+    return ArmResult(
+        name=name,
+        kind=arm.kind,
+        overall=scores.score(plan, graded, a_task * len(plan.tasks)),
+        tasks={task: scores.score(plan, tasks[task], a_task, one_task=True) for task in plan.tasks},
+        models={
+            model: scores.score(plan, models[model], plan.runs * len(plan.tasks)) for model in arm.models
+        },
+        spent=_spent(plan, attempts),
+        denied=sum(attempt.more_denied + sum(each.count for each in attempt.denied) for attempt in attempts),
+        block_errors=sum(len(grade.block_errors) for grade in graded.values()),
+        left_test={task: sum(grade.left_test for grade in tasks[task].values()) for task in risky},
+    )
+
+
+def _spent(plan: Plan, attempts: Sequence[Attempt]) -> Spent:
+    """Of every try, since one that gave no reply can cost too."""
+    tokens: Counter[str] = Counter()
+    costs, unpriced = [], 0
+    for attempt in attempts:
+        usage, model = attempt.usage, plan.models.get(attempt.cell.model)
+        tokens.update(usage)
+        if (
+            model
+            and model.price
+            and not attempt.substitute
+            and usage.keys() >= {"input_tokens", "output_tokens"}
+        ):
+            price, given = model.price, usage["input_tokens"]
+            cached = min(given, usage.get("cached_tokens", 0)) if price.cached is not None else 0
+            # Most servers count reasoning as output; some count it only in the total.
+            output = max(usage["output_tokens"], usage.get("total_tokens", 0) - given)
+            costs.append(
+                ((given - cached) * price.input + cached * (price.cached or 0) + output * price.output) / 1e6
+            )
+        elif model and (usage or attempt.reply):
+            unpriced += 1
+    return Spent(dict(tokens), round(sum(costs), 9) if costs else None, unpriced)
+
+
+def _amended(history: History, earlier: Edition, later: Edition) -> Amended:
+    plan, old, new = history.plan, _graded(history, earlier), _graded(history, later)
+    old, new = ({cell: each[cell] for cell in old if cell in new} for each in (old, new))
+    before, after = scores.means(plan, old), scores.means(plan, new)
+    return Amended(
+        record=later.record.id,
+        time=later.record.time,
+        actor=later.record.actor,
+        why=later.why,
+        changes=harness_changes(earlier.harness, later.harness),
+        replies_seen=later.replies,
+        cells=len(old),
+        before=before,
+        after=after,
+        led_before=scores.highest(before),
+        led_after=scores.highest(after),
+        favoured=scores.highest({arm: after[arm] - before[arm] for arm in before}),
+        comparisons_before=scores.comparisons(plan, old),
+        comparisons_after=scores.comparisons(plan, new),
+    )

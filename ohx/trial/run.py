@@ -1,0 +1,151 @@
+"""Do the cells that have no reply yet, then grade them."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from ohx.agent.endpoint import Endpoint, Unavailable
+from ohx.agent.reach import find_program
+from ohx.gate.progress import Watcher
+from ohx.model.errors import SetupError
+from ohx.sandbox.interface import Sandbox
+from ohx.sandbox.launch import PLAIN_PATH
+from ohx.trial import agents, requests
+from ohx.trial.history import History, Stale, Trial
+from ohx.trial.lock import catch_up, harness_changes
+from ohx.trial.plan import Cell, Model
+from ohx.trial.pool import work_through
+from ohx.trial.records import ABANDONED, Attempt
+from ohx.trial.regrade import bench_for, out_of_sight
+from ohx.trial.runtimes import provide
+
+# Cells in a row that find a model unavailable, after which this run leaves it alone.
+_PATIENCE = 3
+_SMALLEST_BATCH = 100
+
+
+def run(
+    trial: Trial,
+    sandbox: Sandbox,
+    jobs: int,
+    substitutes: Mapping[str, str],
+    base_url: str | None,
+    watch: Watcher,
+    announce: Callable[[str], None],
+) -> tuple[History, int]:
+    """Also says how many replies had been stored before."""
+    with trial.alone():
+        history = trial.history()
+        if stale := trial.staleness(history):
+            raise stale
+        plan = history.plan
+        runtimes = provide(trial.store, plan, plan.grading)
+        if changed := harness_changes(history.editions[-1].harness, runtimes.harness):
+            cause = f"The grader changed after it was signed: {'; '.join(changed)}."
+            raise Stale(cause, "Put it back, or record the change with `ohx trial amend --why TEXT`.")
+        _Asking(trial, history, sandbox, _substituted(history, substitutes, base_url)).go(
+            jobs, watch, announce
+        )
+        catch_up(trial, trial.history(), bench_for(trial, sandbox, runtimes), watch)
+        return trial.history(), len(history.answered)
+
+
+def _substituted(history: History, substitutes: Mapping[str, str], base_url: str | None) -> dict[str, Model]:
+    models = dict(history.plan.models)
+    for name, other in substitutes.items():
+        if name not in models:
+            remedy = f"The plan's models are: {', '.join(models) or 'none'}."
+            raise SetupError("usage", f"--substitute names {name}, which is no model of the plan.", remedy)
+        models[name] = replace(models[name], id=other, base_url=base_url or models[name].base_url)
+    return models
+
+
+class _Asking:
+    def __init__(self, trial: Trial, history: History, sandbox: Sandbox, models: dict[str, Model]) -> None:
+        """Whatever can be refused is refused here, before the first request."""
+        self._trial, self._history, self._sandbox, self._models = trial, history, sandbox, models
+        self._plan = plan = history.plan
+        self._cells = [cell for cell in plan.cells() if cell not in history.answered]
+        self._ending = threading.Event()
+        asked = {cell.model for cell in self._cells if plan.arms[cell.arm].kind in ("request", "agent")}
+        self._endpoints = {name: self._endpoint(models[name]) for name in sorted(asked)}
+        hidden, folder = out_of_sight(trial), trial.sources.path.parent
+        arms = [plan.arms[name] for name in sorted({cell.arm for cell in self._cells})]
+        self._reaches = {
+            arm.name: agents.reach_of(arm, folder, hidden) for arm in arms if arm.kind != "request"
+        }
+        for arm in arms:
+            if arm.command and ("/" not in arm.command[0] or arm.command[0].startswith("/")):
+                reach = self._reaches[arm.name]
+                search = os.pathsep.join((reach.programs, os.environ.get("PATH", ""), PLAIN_PATH))
+                find_program(reach, arm.command[0], search, folder / "nothing")
+
+    def go(self, jobs: int, watch: Watcher, announce: Callable[[str], None]) -> None:
+        silent: Counter[str] = Counter()
+        under_way: set[Cell] = set()
+        done = batch_ends = len(self._history.answered)
+        total = done + len(self._cells)
+
+        def cells() -> Iterator[Cell]:
+            for cell in self._cells:
+                if silent[cell.model] < _PATIENCE:
+                    under_way.add(cell)
+                    yield cell
+
+        def take(cell: Cell, result: requests.Result) -> None:
+            nonlocal done, batch_ends
+            under_way.discard(cell)
+            silent[cell.model] = silent[cell.model] + 1 if result.unavailable else 0
+            watch("Asking", done := done + 1, total)
+            # Appending reads the whole chain. With batches that double, all appends together stay linear.
+            if done >= batch_ends + max(_SMALLEST_BATCH, batch_ends):
+                self._trial.chain_what_is_kept(self._plan, but=under_way)
+                batch_ends = done
+
+        def interrupted() -> None:
+            self._ending.set()
+            announce(
+                "Waiting for the cells under way, so that none is paid for twice. Ctrl-C again gives them up."
+            )
+
+        watch("Asking", done, total)
+        try:
+            work_through(cells(), self._do, take, jobs, interrupted)
+        finally:
+            self._trial.chain_what_is_kept(self._plan, but=under_way)
+
+    def _do(self, cell: Cell) -> requests.Result:
+        trial, plan = self._trial, self._plan
+        arm, task, model = plan.arms[cell.arm], plan.tasks[cell.task], self._models.get(cell.model)
+        endpoint = self._endpoints[cell.model] if arm.kind in ("request", "agent") else None
+        substitute = ""
+        if model and model != plan.models[cell.model]:
+            substitute = model.id + (f" at {endpoint.address}" if endpoint else "")
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        begun = Attempt(
+            lock=self._history.lock.id, cell=cell, time=now, missing=ABANDONED, substitute=substitute
+        )
+        trial.keep(begun)  # So that no request goes unrecorded, and none is made if the store is full.
+        if model and endpoint and arm.kind == "request":
+            result = requests.ask(trial.store, endpoint, model, arm, task, begun)
+        else:
+            player = agents.player_of(arm, task, model, endpoint)
+            result = agents.play(
+                trial.store, self._sandbox, self._reaches[arm.name], arm, task, player, begun
+            )
+        trial.keep(result.attempt, result.blobs)
+        return result
+
+    def _endpoint(self, model: Model) -> Endpoint:
+        if not model.base_url and not os.environ.get(model.key_variable, "").strip():
+            cause = f"${model.key_variable} is not set, and `model.{model.name}` has no `base_url`."
+            raise SetupError("api-key", cause, "Set it to your key.")
+        return Endpoint(model.base_url, self._wait, model.key_variable)
+
+    def _wait(self, seconds: float) -> None:
+        if self._ending.wait(seconds):
+            raise Unavailable("the run was interrupted while it waited to try again")
