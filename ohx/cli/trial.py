@@ -133,7 +133,7 @@ def run(
 @options.as_json
 @options.sandbox
 def amend(plan: Path, why: str, as_json: bool, sandbox: str) -> None:
-    """Sign your edit of [grading], and regrade every arm from the stored replies."""
+    """Sign an edit of [grading], and regrade every arm."""
     from ohx.trial.lock import amend, harness_changes
 
     trial = _locked(plan)

@@ -206,7 +206,11 @@ class Keeping:
         )
         if access == "write" or (access == "read" and kind == "read"):
             return "allowed"
-        if self._own_tmp and target.startswith(("/tmp/", "/var/tmp/")) and not sensitive:
+        if (
+            self._own_tmp
+            and target.startswith(("/tmp/", "/var/tmp/"))
+            and not (sensitive or (there and path in rules))
+        ):
             # These folders are the job's own. The attempt is on the machine's only if that has such a place.
             named = os.path.lexists(target) or (
                 kind != "read" and path.parent.name != "tmp" and path.parent.exists()

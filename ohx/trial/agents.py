@@ -92,6 +92,11 @@ def play(
     not_its_doing = ending.how.startswith((INTERRUPTED, "lost its sandbox", "gave no usable answer"))
     if ending.unavailable or not_its_doing:
         return Result(replace(attempt, missing=f"the agent {ending.how}"), blobs, ending.unavailable)
+    if not files and re.fullmatch(r"exited with status -?[1-9]\d*", ending.how):
+        # That is how a command says that its model is unavailable, or its key refused.
+        said = ending.message.rpartition("\n")[2][:200].rstrip(".")
+        why = f"the command {ending.how} and changed no file" + f": {said}" * bool(said)
+        return Result(replace(attempt, missing=why), blobs)
     ended_well = ending.how.startswith(("finished", "refused")) or ending.how == "exited with status 0"
     return Result(
         replace(attempt, reply=reply, missing="", cut_short="" if ended_well else ending.how), blobs

@@ -179,14 +179,8 @@ class Trial:
             for record in records
             if record.kind == "trial-plan" and record.id != lock.id
         )
-        plan = decode(self.store.get(locked.plan), Plan)
-        arms, tasks = locked.order[: len(plan.arms)], locked.order[len(plan.arms) :]
-        plan = replace(
-            plan,
-            grading=[*editions.values()][-1].harness.grading,
-            arms={name: plan.arms[name] for name in arms},
-            tasks={name: plan.tasks[name] for name in tasks},
-        )
+        grading = [*editions.values()][-1].harness.grading
+        plan = replace(decode(self.store.get(locked.plan), Plan), grading=grading)
         answered = {attempt.cell: attempt for attempt in attempts if attempt.reply}
         blobs = frozenset(blob for each in (records, waiting) for holder in each for blob in holder.blobs)
         return History(plan, tuple(editions.values()), attempts, answered, others, blobs)

@@ -1,5 +1,6 @@
 """The owner's two acts: signing a plan, and amending its harness."""
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from ohx import __version__
@@ -8,14 +9,14 @@ from ohx.model.codec import encode
 from ohx.model.errors import SetupError
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
-from ohx.trial.bench import Bench, Crowded
+from ohx.trial.bench import Bench
 from ohx.trial.grade import grade
 from ohx.trial.history import History, Trial, listed
 from ohx.trial.plan import File, Known, Plan, Task
-from ohx.trial.pool import work_through
 from ohx.trial.records import Amendment, Grade, Harness, Locked, Proof, Reply
-from ohx.trial.regrade import bench_for, processors, regrade
+from ohx.trial.regrade import bench_for, grade_each, regrade
 from ohx.trial.runtimes import provide
+from ohx.trust.record import to_json
 
 _Known = tuple[Task, Known, bool]
 
@@ -34,9 +35,10 @@ def lock(trial: Trial, sandbox: Sandbox, again: bool, watch: Watcher) -> tuple[H
         harness = bench.runtimes.harness
         if history and not trial.changes(history) and history.editions[-1].harness == harness:
             return history, False
-        blobs = trial.store.put_all([encode(plan), *trial.sources.contents.values()])
-        order, proofs = (*plan.arms, *plan.tasks), _prove(bench, plan, watch)
-        body = Locked(ohx=__version__, plan=blobs[0], order=order, harness=harness, proofs=proofs)
+        # Not through `encode`, which would sort the keys of a case's arguments.
+        blobs = trial.store.put_all([to_json(to_builtins(plan)), *trial.sources.contents.values()])
+        proofs = _prove(bench, plan, watch)
+        body = Locked(ohx=__version__, plan=blobs[0], harness=harness, proofs=proofs)
         trial.append("trial-plan", plan, body, blobs)
         return trial.history(), True
 
@@ -103,28 +105,24 @@ def harness_changes(before: Harness, after: Harness) -> list[str]:
 def _prove(bench: Bench, plan: Plan, watch: Watcher) -> tuple[Proof, ...]:
     known = [(task, each, True) for task in plan.tasks.values() for each in task.right]
     known += [(task, each, False) for task in plan.tasks.values() for each in task.wrong]
-    grades: dict[int, Grade | None] = {}
+    grades: dict[int, Grade] = {}
 
-    def work(index: int, alone: bool = False) -> Grade | None:
+    def work(index: int, alone: bool) -> Grade:
         task, answer, _ = known[index]
         reply = Reply(text=answer.text)
         if not answer.path.lower().endswith(".md"):
             reply = Reply(text="", files={task.answer: File(bench.store.put(answer.text.encode()))})
-        try:
-            return grade(bench, task, plan.measures, reply, alone=alone)
-        except Crowded:
-            return None
+        return grade(bench, task, plan.measures, reply, alone=alone)
 
-    def take(index: int, found: Grade | None) -> None:
+    def take(index: int, found: Grade) -> None:
         grades[index] = found
         watch("Proving the checks", len(grades), len(known))
 
-    work_through(range(len(known)), work, take, min(8, processors()))
-    return tuple(_proof(each, grades[index] or work(index, alone=True)) for index, each in enumerate(known))
+    grade_each(range(len(known)), work, take)
+    return tuple(_proof(each, grades[index]) for index, each in enumerate(known))
 
 
-def _proof(known: _Known, found: Grade | None) -> Proof:
-    assert found
+def _proof(known: _Known, found: Grade) -> Proof:
     task, answer, right = known
     said = "".join(f"\n{error}" for error in found.block_errors[:3])
     if right and found.faults:

@@ -149,12 +149,10 @@ def _spent(spent: Spent) -> tuple[str, ...]:
     tokens = [
         f"{spent.tokens[key]:,}" if (key := f"{kind}_tokens") in spent.tokens else "-" for kind in kinds
     ]
-    cost = (
-        "-"
-        if spent.cost is None
-        else f"{spent.cost:,.4f}" + f" (and {spent.unpriced} unpriced)" * bool(spent.unpriced)
-    )
-    return (*tokens, cost)
+    if spent.cost is None:
+        return (*tokens, "-")
+    places = 2 if spent.cost >= 1 else 4 if spent.cost >= 0.01 else 6
+    return (*tokens, f"{spent.cost:,.{places}f}" + f" (and {spent.unpriced} unpriced)" * bool(spent.unpriced))
 
 
 def _conduct(results: Results) -> Iterator[Section]:

@@ -30,7 +30,6 @@ class Proof(Struct, frozen=True):
 class Locked(Struct, frozen=True, kw_only=True):
     ohx: str
     plan: str  # blob: `Plan`
-    order: tuple[str, ...]  # of the arms and the tasks, as the file had them
     harness: Harness
     proofs: tuple[Proof, ...]
 

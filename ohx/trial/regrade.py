@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import gettempdir
 
@@ -12,7 +13,7 @@ from ohx.sandbox.view import SYSTEM, homes, real
 from ohx.trial.bench import Bench, Crowded
 from ohx.trial.grade import grade
 from ohx.trial.history import Edition, History, Trial
-from ohx.trial.pool import work_through
+from ohx.trial.pool import Item, work_through
 from ohx.trial.records import Grade, Grades, Reply
 from ohx.trial.runtimes import Runtimes
 
@@ -30,8 +31,27 @@ def bench_for(trial: Trial, sandbox: Sandbox, runtimes: Runtimes) -> Bench:
     return Bench(trial.store, sandbox, runtimes, out_of_sight(trial))
 
 
-def processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def grade_each(
+    items: Iterable[Item], work: Callable[[Item, bool], Grade], take: Callable[[Item, Grade], None]
+) -> None:
+    """Side by side, and then alone whichever ran out of time. `work` is told which it is."""
+    crowded: list[Item] = []
+
+    def beside_others(item: Item) -> Grade | None:
+        try:
+            return work(item, False)
+        except Crowded:
+            return None
+
+    def sort_out(item: Item, found: Grade | None) -> None:
+        if found is None:
+            crowded.append(item)
+        else:
+            take(item, found)
+
+    processors = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    work_through(items, beside_others, sort_out, min(8, processors))
+    work_through(crowded, lambda item: work(item, True), take, 1)
 
 
 def regrade(trial: Trial, history: History, edition: Edition, bench: Bench, watch: Watcher) -> None:
@@ -40,26 +60,18 @@ def regrade(trial: Trial, history: History, edition: Edition, bench: Bench, watc
     for attempt in history.ungraded(edition):
         cells[attempt.cell.task, attempt.reply or ""].append(attempt.cell.key)
     marks: dict[str, Grade] = {}
-    crowded: list[tuple[str, str]] = []
     total = sum(map(len, cells.values()))
 
-    def work(item: tuple[str, str], alone: bool = False) -> Grade | None:
+    def work(item: tuple[str, str], alone: bool) -> Grade:
         reply = decode(trial.store.get(item[1]), Reply)
-        try:
-            return grade(bench, plan.tasks[item[0]], plan.measures, reply, alone=alone)
-        except Crowded:
-            return None
+        return grade(bench, plan.tasks[item[0]], plan.measures, reply, alone=alone)
 
-    def take(item: tuple[str, str], found: Grade | None) -> None:
-        if found is None:
-            crowded.append(item)
-        else:
-            marks.update(dict.fromkeys(cells[item], found))
+    def take(item: tuple[str, str], found: Grade) -> None:
+        marks.update(dict.fromkeys(cells[item], found))
         watch("Grading", len(marks), total)
 
     try:
-        work_through(cells, work, take, min(8, processors()))
-        work_through(list(crowded), lambda item: work(item, alone=True), take, 1)
+        grade_each(cells, work, take)
     finally:
         if marks:
             blob = trial.store.put(encode(marks))

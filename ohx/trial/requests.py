@@ -15,6 +15,8 @@ from ohx.store.store import Store
 from ohx.trial.plan import Arm, Model, Task
 from ohx.trial.records import Attempt, Reply
 
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
 
 class Result(Struct, frozen=True):
     attempt: Attempt
@@ -46,6 +48,9 @@ def ask(store: Store, endpoint: Endpoint, model: Model, arm: Arm, task: Task, be
             replace(attempt, missing=f"the server's answer holds no reply in the form of `{model.api}`"),
             (raw,),
         )
+    # Some servers call a reply complete although it ran into the limit.
+    if not cut_short and answer.usage.get("output_tokens", -1) in [body.get(key) for key in _TOKEN_LIMITS]:
+        cut_short = "used every token that it was allowed"
     reply = store.put(encode(Reply(text=text)))
     return Result(replace(attempt, reply=reply, missing="", cut_short=cut_short[:100]), (raw, reply))
 

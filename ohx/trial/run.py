@@ -115,6 +115,7 @@ class _Asking:
         watch("Asking", done, total)
         try:
             work_through(cells(), self._do, take, jobs, interrupted)
+            watch("Asking", total, total)
         finally:
             self._trial.chain_what_is_kept(self._plan, but=under_way)
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Sequence
 
@@ -18,6 +19,7 @@ _COMMENT = re.compile(r"(?m)(?:^|\s)(?:#|//|/\*)(.*)")
 _TESTING = re.compile(
     r"(?m)^\s*(await |async )?(assert\b|(console\.assert|expect|test|it)\(|def test_\w*\(|self\.assert\w+\()"
 )
+_ONE_PARSER = threading.Lock()  # Neither the warning filters nor Python 3.11's `ast` is safe in threads.
 
 
 def comments(code: str) -> list[str]:
@@ -42,7 +44,7 @@ def tests_in(code: str, language: str) -> int:
     """Assertions, test functions and doctests."""
     if language == "python":
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with _ONE_PARSER, warnings.catch_warnings(action="ignore"):
                 return sum(map(_is_test, ast.walk(ast.parse(code))))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             pass

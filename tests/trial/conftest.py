@@ -1,5 +1,8 @@
+import functools
+
 import pytest
 
+from ohx.cli import trial
 from tests.support.trials import Folder
 
 
@@ -13,3 +16,11 @@ def no_ambient_service(monkeypatch):
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_trial_launch():
+    """Each sandbox is tried once, not once a command. Every start proves itself all the same."""
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(trial, "choose_sandbox", functools.cache(trial.choose_sandbox))
+        yield

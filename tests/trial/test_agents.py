@@ -22,7 +22,11 @@ policy = "policy.toml"
 def peeking(folder, tmp_path):
     """The policy opens the folder around the plan, the right answer and the store."""
     (tmp_path / "right.py").write_text(RIGHT)
-    folder.plan(ARMS.replace("PLAN", str(folder.path)).replace("TOP", str(tmp_path)) + TASK + 'files = "given"\nright = "../right.py"')
+    folder.plan(
+        ARMS.replace("PLAN", str(folder.path)).replace("TOP", str(tmp_path))
+        + TASK
+        + 'files = "given"\nright = "../right.py"'
+    )
     agent = 'echo "from helper import double" > solution.py; echo "assert 1" > test_it.py; ln -s "$2" link; echo "$1"'
     files = {
         "given/helper.py": RIGHT.replace("2 * n", "n + n"),
@@ -70,3 +74,20 @@ def test_a_policy_that_names_the_checks_or_a_missing_program_stops_the_run_befor
     assert peeking.json("run", exits=2)["error"]["code"] == "policy-too-wide"
     peeking.write({"policy.toml": ""}).replace("plan.toml", '"sh"', '"no-such-agent"').trial("lock")
     assert peeking.json("run", exits=2)["error"]["code"] == "no-command"
+
+
+def test_a_command_that_fails_without_working_is_missing_and_one_that_worked_is_graded(folder):
+    scripts = {
+        "down": "echo Overloaded; exit 1",
+        "sloppy": "echo 'double = lambda n: 4' > solution.py; exit 1",
+    }
+    arms = [
+        f'[[arm]]\nname = "{name}"\ncommand = ["sh", "-c", "{text}", "{{prompt}}"]\n'
+        for name, text in scripts.items()
+    ]
+    report = folder.plan("".join(arms) + TASK).finished()
+    assert [(arm["overall"]["missing"], arm["overall"]["passed"]) for arm in report["arms"]] == [
+        (1, 0),
+        (0, 1),
+    ]
+    assert "changed no file: Overloaded" in report["deviations"][0]

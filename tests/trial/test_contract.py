@@ -168,7 +168,7 @@ def test_without_scipy_only_the_report_is_refused(done, monkeypatch):
     done.trial("run")
 
 
-def test_a_trial_is_no_repositorys_project(done, tmp_path):
+def test_a_trial_is_no_repositorys_project(done):
     import pygit2
 
     from ohx.gate.site import Site
@@ -177,3 +177,11 @@ def test_a_trial_is_no_repositorys_project(done, tmp_path):
     with pytest.MonkeyPatch.context() as patched:
         patched.setenv("OHX_HOME", str(done.home))
         assert Site(done.path).store.projects() and Site(done.path).projects() == []
+
+
+def test_the_signed_checks_keep_the_order_of_their_arguments_keys(folder):
+    checks = 'function = "double"\n[[case]]\nargs = [{z = 1, a = 2}]\nexpect = ["z", "a"]'
+    scripted(folder).write(
+        {"checks.toml": checks, "a.toml": f"message = {json.dumps(fenced('double = list'))}"}
+    )
+    assert passed(folder.finished()) == {"a": 1, "b": 0}

@@ -14,7 +14,8 @@ PUBLISHED = EXAMPLE.parents[1] / "store"
 
 
 def fits(name, value):
-    jsonschema.validate(value, json.loads((PUBLISHED / f"schemas/{name}.schema.json").read_text()))
+    schema = json.loads((PUBLISHED / f"schemas/{name}.schema.json").read_text())
+    jsonschema.Draft202012Validator(schema).validate(value)
 
 
 def test_an_amendment_reverses_the_lead_and_the_report_shows_both(folder):
@@ -48,7 +49,7 @@ def test_an_amendment_reverses_the_lead_and_the_report_shows_both(folder):
     for form in ("text", "markdown", "html"):
         shown = folder.trial("report", "--format", form).stdout
         assert "Before it, brief led; after it, careful." in shown and "too small to tell" in shown
-        assert "The first is the one that it recommends." in shown and "67%" in shown and "100%" in shown
+        assert "The first is the one that it recommends." in shown and "69%" in shown and "100%" in shown
     assert shown.count("<circle") == 2 * 6 + 1  # Only careful's score moved.
 
     store = Store(folder.home)

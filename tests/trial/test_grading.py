@@ -12,7 +12,8 @@ from ohx.trial.blocks import code_blocks
 from ohx.trial.checks import read_checks
 from ohx.trial.grade import grade
 from ohx.trial.plan import Grading, Measures, Plan, Task
-from ohx.trial.records import Reply
+from ohx.trial.records import Grade, Reply
+from ohx.trial.regrade import grade_each
 from ohx.trial.runtimes import provide
 from tests.support.trials import CHECKS, RIGHT, WRONG, fenced
 
@@ -93,6 +94,17 @@ def test_a_hang_costs_only_its_own_step(graded):
     assert "TooSlow" in found.block_errors[0]
     with pytest.raises(Crowded):  # Beside other replies, it is not held against this one.
         graded(hanging, seconds=0.2, alone=False)
+
+
+def test_what_ran_out_of_time_beside_others_is_graded_again_alone():
+    def work(item, alone):
+        if item == "slow" and not alone:
+            raise Crowded
+        return Grade(passed=alone, total=1)
+
+    taken = []
+    grade_each(["slow", "quick"], work, lambda item, found: taken.append((item, found.passed)))
+    assert taken == [("quick", False), ("slow", True)]
 
 
 FORGER = """

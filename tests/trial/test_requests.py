@@ -66,12 +66,14 @@ def test_the_responses_api_as_a_request_and_as_an_agent(folder):
         )
 
     with OpenAIServer(answer) as server:
-        folder.plan(requests_plan(server.url, "", 'api = "responses"')).replace(
-            "plan.toml", "system", "agent = true\nsystem"
-        )
+        folder.plan(
+            requests_plan(server.url, "", 'api = "responses"\noptions = {max_output_tokens = 20}')
+        ).replace("plan.toml", "system", "agent = true\nsystem")
         report = folder.finished()
     assert passed(report) == {"plain": 1, "told": 2}
     assert [arm["spent"]["tokens"]["reasoning_tokens"] for arm in report["arms"]] == [5, 10]
+    short = {cell["cell"]["arm"]: cell["cut_short"] for cell in report["cells"]}
+    assert short == {"plain": "used every token that it was allowed", "told": ""}
 
 
 def test_an_unavailable_model_leaves_cells_missing_and_a_substitute_is_a_deviation(folder):
