@@ -69,8 +69,8 @@ def main() -> int:
         server.shutdown()
     met = [
         judged(
-            f"{name}: time a cell at {large}, over that at {small}",
-            (many[name].wall / large) / (few[name].wall / small),
+            f"{name}: CPU time a cell at {large}, over that at {small}",
+            (many[name].cpu / large) / (few[name].cpu / small),
             1.25,
         )
         for name in ("run", "amend")
