@@ -154,8 +154,7 @@ def test_a_missing_function_does_not_count_as_raising(graded):
     assert "does not define double" in graded("def triple(n): 1 / 0", checks=refusing).faults[0].why
 
 
-@pytest.mark.parametrize(("solution", "passed"), [("first", 2), ("last", 1)])
-def test_a_script_is_main_and_its_examples_are_no_solutions(graded, solution, passed):
+def test_a_script_is_main_and_its_examples_are_no_solutions(graded):
     found = graded(
         "def total(lines):\n    return sum(map(int, lines))\nprint(total(['7']))",
         "import sys\nif __name__ == '__main__':\n    print(total(sys.stdin))",
@@ -163,9 +162,9 @@ def test_a_script_is_main_and_its_examples_are_no_solutions(graded, solution, pa
         "total(None)",
         checks=LINES,
         script=True,
-        solution=solution,
+        solution="best",
     )
-    assert (found.passed, found.solutions) == (passed, 2)
+    assert (found.passed, found.counted, found.solutions) == (2, 1, 2)
     assert found.block_errors == ("block 4: TypeError: 'NoneType' object is not iterable",)
 
 

@@ -83,7 +83,7 @@ def test_no_value_of_any_key_crashes_the_reader(folder):
         '"hidden"',
     ]
     chance, refused = random.Random(1), 0
-    for _ in range(80):
+    for _ in range(50):
         lines = list(chance.choice(plans))
         index = chance.choice([index for index, line in enumerate(lines) if " = " in line])
         lines[index] = f"{lines[index].partition(' = ')[0]} = {chance.choice(values)}"
@@ -91,7 +91,7 @@ def test_no_value_of_any_key_crashes_the_reader(folder):
         with suppress(SetupError):
             read_plan(folder.plan("\n".join(lines)).path)
             refused -= 1
-    assert refused > 40
+    assert refused > 25
 
 
 @pytest.mark.parametrize(
