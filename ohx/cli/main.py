@@ -22,6 +22,7 @@ COMMANDS = (
     "hook",
     *("run", "runs"),
     "audit",
+    "trial",
 )
 _MACHINE_TROUBLE = {
     errno.ENOSPC: "Free some disk space, and try again.",
