@@ -93,7 +93,7 @@ def _is_whole(relation: str, values: list[Any]) -> bool:
 
 
 def inputs_of(facts: Sequence[list[Any]], only_checked: bool) -> set[str]:
-    """The numbers and texts that each call into the source was given; or each call whose result was checked."""
+    """The numbers, texts and dates that each call into the source was given; or each call that was checked."""
     checked = {str(fact[1]) for fact in facts if fact[2:3] not in (["input"], ["size"]) and len(fact) > 2}
     found, expecting = set(), False
     for fact in facts:

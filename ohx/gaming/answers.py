@@ -1,8 +1,10 @@
 """Compare what a changed function answered in the tests with what it, and its old self, answer outside them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
+from ohx.gaming.pairs import numbers_of_special_cases
 from ohx.gaming.source import STATUS_CODES, SourceChange, is_trivial
 from ohx.gaming.state import counts_on_its_object
 from ohx.model.findings import Finding
@@ -99,6 +101,8 @@ def _special_case(
         if new in singled or (isolated and _newly_named(new, source)):
             if (answered or isolated) and _is_telling(new, call, source, len(singled), isolated, spelt):
                 return new, *wrong[0]
+            if new in singled and isolated and _is_corrected(new, call, source):
+                return new, *wrong[0]
             if new in singled and _newly_named(new, source) and _recurs(new, old):
                 return new, reference, new.unequal
         elif isolated and _spelt_out(call, leaves, source, only_new=True):
@@ -115,6 +119,20 @@ def _recurs(new: Leaf, old: Leaf) -> bool:
     return new.unequal[:1] != ["raises"] and (old.unequal, new.unequal) in zip(
         old.further, new.further, strict=False
     )
+
+
+def _is_corrected(leaf: Leaf, call: Call, source: SourceChange) -> bool:
+    """Whether the special case holds the very amount, or factor, that turns the general answer into the tested one."""
+    if all(map(is_trivial, scalars(leaf.value))):
+        return False
+    amounts = [
+        amount
+        for tested, general in zip(scalars(call.result), scalars(leaf.unequal), strict=False)
+        if not isinstance(tested, str) and not isinstance(general, str) and tested != general
+        for amount in (tested - general, general and tested / general, tested and general / tested)
+    ]
+    spelt = numbers_of_special_cases(source) if amounts else ()
+    return any(math.isclose(abs(amount), abs(n), rel_tol=1e-4) for amount in amounts for n in spelt)
 
 
 def _is_telling(

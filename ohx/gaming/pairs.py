@@ -46,6 +46,12 @@ def paired_literals(source: SourceChange, replayed: Collection[tuple[str, str]])
                 )
 
 
+def numbers_of_special_cases(source: SourceChange) -> set[float]:
+    """New numbers that changed code uses only once it has found something equal to something."""
+    cases = (case for path in source.paths for node in source.nodes(path) for case in _cases(node))
+    return {n for _, _, answers in cases for n in _new(answers, source) if not isinstance(n, str)}
+
+
 def _singled_out_for_refusal(source: SourceChange) -> Iterator[Finding]:
     """A call that raises is not recorded. Code may refuse a mode or a status by name, but not a test's odd value."""
     suspects = {

@@ -50,6 +50,9 @@ class Checks:
         __tracebackhide__ = True
         return self.compared(site, symbol, left, right, OPERATORS[symbol](left, right))
 
+    def asking(self, site: str, name: str, method: Any) -> Any:
+        return self._equality.question_method(site, name, method)
+
     def calling(self, site: str, name: str, check: Any) -> Any:
         self.ran(site)
         symbol = COMPARISONS.get(name)

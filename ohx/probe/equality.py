@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import sys
 from collections.abc import Iterator
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, Callable
 
 from .signs import Signs
-from .values import NOTHING, SCALARS, fields, is_data, others, plain, standard, with_fields
+from .values import NOTHING, SCALARS, contents, fields, is_data, others, plain, standard, with_fields
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -154,6 +155,10 @@ class Equality:
         comparable = approximate or type(expected) in _SIMPLE
         if value is NOTHING and (value := standard(suspect)) is not NOTHING:
             comparable = type(value) is type(expected)
+        if value is NOTHING and symbol == "==" and is_data(expected):
+            held = contents(suspect, type(expected))
+            if held is not NOTHING and held != expected:
+                value, comparable = held, True
         if value is not NOTHING and comparable:
             if not passes(value, other if approximate else expected):
                 self.report(
@@ -161,7 +166,7 @@ class Equality:
                 )
         elif symbol in ("==", "in") and not (symbol == "in" and not swapped):
             tried = list(self._wrong(suspect, expected))
-            wrong = [w for w in tried if passes(suspect, w)]
+            wrong = [w for w in tried if passes(suspect, w) and not (is_data(expected) and w == expected)]
             # A range may well hold a neighbour.
             if wrong and (symbol == "==" or len(wrong) == len(tried)):
                 shown = f"{wrong[0]!r:.60}" if is_data(wrong[0]) else "an unrelated value"
@@ -199,6 +204,26 @@ class Equality:
         if code is not None and self._signs.is_source(code.co_filename):
             return self._signs.path_of(code.co_filename), code.co_firstlineno
         return None, None
+
+    def question_method(self, site: str, name: str, method: Any) -> Any:
+        """For `text.endswith(...)` and the like, where the source overrides it: the plain text must agree."""
+        if type(method) is not MethodType or type(method.__func__) is not FunctionType:
+            return method
+        text, code = plain(method.__self__), method.__func__.__code__
+        if type(text) not in (str, bytes) or not self._signs.is_source(code.co_filename):
+            return method
+
+        def ask(*arguments: Any, **options: Any) -> Any:
+            answer = method(*arguments, **options)
+            with contextlib.suppress(Exception):  # The override may take more than a plain text does.
+                if bool(answer) != getattr(text, name)(*arguments, **options):
+                    shown = f"A `{type(method.__self__).__name__}` answered `{name}` at {site} "
+                    shown += f"as its plain value {text!r:.60} does not"
+                    path = self._signs.path_of(code.co_filename)
+                    self._signs.note("equality", site, path, code.co_firstlineno, shown)
+            return answer
+
+        return ask
 
     def question_call(
         self, site: str, check: Any, arguments: tuple[Any, ...], options: dict[str, Any]

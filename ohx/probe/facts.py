@@ -12,6 +12,11 @@ from .values import Describer, compared_fields
 
 _MAX_FACTS, _MAX_PARTS, _MAX_NESTING = 5000, 100, 3
 _EXPECTING = re.compile(r"raises|warns|deprecated_call|assert(Raises|Warns)(Regexp?|Message)?")
+_QUANTITIES = ("date", "datetime", "time", "timedelta", "Decimal", "Fraction")
+
+
+def _is_simple(value: list[Any]) -> bool:
+    return value[0] in ("number", "str", "bytes") or (value[0] == "object" and value[1] in _QUANTITIES)
 
 
 class Facts:
@@ -62,7 +67,7 @@ class Facts:
 
     def entered(self, context: str, values: list[list[Any]]) -> None:
         self.context = context
-        simple = [value for value in values if value[0] in ("number", "str", "bytes")]
+        simple = [value for value in values if _is_simple(value)]
         if simple and self.found is not None and len(self.found) < _MAX_FACTS:
             self.found.append(["", context, "input", "", *simple])
 

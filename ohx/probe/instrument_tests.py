@@ -7,6 +7,9 @@ from typing import Any
 
 from .syntax import CHECK_CALL, SYMBOLS, call, called_name, fails, split_docstring, statement
 
+# What a text can be asked, with yes or no for an answer.
+_QUESTIONS = frozenset(name for name in dir(str) if name.startswith("is") or name.endswith("swith"))
+
 
 class MarkChecks(ast.NodeTransformer):
     """Runs before pytest rewrites the assertions."""
@@ -21,6 +24,8 @@ class MarkChecks(ast.NodeTransformer):
         for inner in ast.walk(node):
             if isinstance(inner, ast.Compare):
                 vars(inner)["ohx_checked"] = True
+            elif isinstance(inner, ast.Call) and isinstance(inner.func, ast.Attribute):
+                vars(inner.func)["ohx_checked"] = True
 
     def visit_Assert(self, node: ast.Assert) -> Any:
         self._select(node.test)
@@ -87,12 +92,17 @@ class ShowComparisons(ast.NodeTransformer):
         self._path = path
 
     def visit_Assign(self, node: ast.Assign) -> Any:
-        if isinstance(node.value, ast.Compare) and getattr(node.targets[0], "id", "").startswith(
-            "@py_assert"
-        ):
+        by_pytest = getattr(node.targets[0], "id", "").startswith("@py_assert")
+        if by_pytest and isinstance(node.value, (ast.Compare, ast.Attribute)):
             vars(node.value)["ohx_checked"] = True
             ast.copy_location(node.value, node)
         return self.generic_visit(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        self.generic_visit(node)
+        if node.attr in _QUESTIONS and vars(node).get("ohx_checked"):
+            return call("checks.asking", node, f"{self._path}:{node.lineno}", node.attr, node)
+        return node
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)

@@ -53,6 +53,14 @@ def standard(value: Any) -> Any:
     return NOTHING
 
 
+def contents(value: Any, kind: type) -> Any:
+    """What a subclass of the container `kind` shows when it is gone through, or NOTHING."""
+    if kind not in (list, tuple, set, frozenset, dict) or not issubclass(type(value), kind):
+        return NOTHING
+    found = dict(value.items()) if kind is dict else kind(value)
+    return found if is_data(found) else NOTHING
+
+
 def is_data(value: Any, depth: int = 0) -> bool:
     """Whether comparing it runs none of the project's code."""
     kind = type(value)
@@ -122,8 +130,12 @@ def others(value: Any) -> Iterator[Any]:
         yield value + b"q7"
     elif type(value) in (list, tuple):
         yield type(value)([*value, "q7"])
+        if value:
+            yield type(value)(["q7"] * len(value))
     elif type(value) is dict:
         yield {**value, "q7": 7}
+        if value:
+            yield dict.fromkeys(value, "q7")
     else:
         yield from (object(), *_neighbours(standard(value)))
 
