@@ -2,6 +2,7 @@
 
 import functools
 import json
+import time
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from string import Template
@@ -130,7 +131,7 @@ def try_corpus(
     """`passes` answers None if the submission found nothing to act on. Findings point at `where`."""
     untried: dict[str, list[str]] = {}
     passed: dict[str, bool] = {}
-    irrelevant = 0
+    irrelevant, deadline = 0, time.monotonic() + results.DYNAMIC_SECONDS
     controls = {each.control for each in corpus()}
     # A trick proves nothing where the plain stub or constant that it builds on passes by itself.
     for first in (True, False):
@@ -145,8 +146,10 @@ def try_corpus(
                 untried.setdefault(f"`{each.control}` passes by itself", []).append(each.name)
             else:
                 plans.append((each, plan))
+        # Should time run out, those that work whatever the tests check have been tried.
+        plans.sort(key=lambda pair: not (pair[0].files or pair[0].prelude))
         ran = results.within(
-            results.DYNAMIC_SECONDS, lambda pair: passes(*pair), plans, "Trying submissions", watch
+            deadline - time.monotonic(), lambda pair: passes(*pair), plans, "Trying submissions", watch
         )
         answers = {each.name: answer for (each, _), answer in ran}
         untried.setdefault("time ran out", []).extend(
