@@ -2,6 +2,11 @@ import os
 
 import pytest
 
+from ohx.gate.options import Options
+from ohx.gate.progress import unwatched
+from ohx.gate.site import Site, Target
+from ohx.gate.verify import verify
+from ohx.runner import repeats
 from tests.support.environments import make_venv
 from tests.support.project import SHOP, Project
 
@@ -40,6 +45,22 @@ def make_project(tmp_path_factory, venv, locked_shop):
         return Project.create(tmp_path_factory.mktemp("project"), files, venv).warmed_by(locked_shop)
 
     return make
+
+
+@pytest.fixture
+def failing_in(monkeypatch):
+    """The files whose tests block a project at two jobs. It spends two rounds, not twenty, on ruling out chance."""
+    monkeypatch.setattr(repeats, "MOST_ROUNDS", 2)
+
+    def files(project):
+        for name, value in {"OHX_HOME": str(project.home), **project.variables}.items():
+            monkeypatch.setenv(name, value)
+        report = verify(Site(project.root), Target(), Options(jobs=2), unwatched)
+        blocking = [finding for finding in report.findings if finding.severity != "note"]
+        assert (report.verdict, {finding.rule for finding in blocking}) == ("BLOCKED", {"test-failed"})
+        return {finding.path for finding in blocking}
+
+    return files
 
 
 @pytest.hookimpl(wrapper=True)

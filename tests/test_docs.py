@@ -21,7 +21,9 @@ def broken(page, text):
 
 
 def test_every_link_leads_somewhere():
-    names = subprocess.run(["git", "ls-files", "*.md"], cwd=ROOT, capture_output=True, text=True).stdout.split()
+    names = subprocess.run(
+        ["git", "ls-files", "*.md"], cwd=ROOT, capture_output=True, text=True
+    ).stdout.split()
     pages = [ROOT / name for name in names] or list(ROOT.glob("docs/*.md"))
     assert [link for page in pages for link in broken(page, page.read_text())] == []
 

@@ -20,9 +20,10 @@ from ohx.sandbox.interface import Limits
 from tests.support.project import BUG, HARMLESS, SHOP, Project
 
 SLOW = "import os, time\nimport pytest\nimport lib\n\n\n"
-SLOW += "def slow():\n    print('process', os.environ['HOME'])\n    time.sleep(0.5)\n"
+SLOW += "def slow():\n    print('process', os.environ['HOME'])\n    time.sleep(float(os.environ.get('PAUSE', 0)))\n"
 FILES = {
     "pytest.ini": "[pytest]\naddopts = -s\n",
+    "ohx.toml": 'pass_env = ["PAUSE"]\n',  # Only the baseline need be slow.
     "lib.py": """
         import os
 
@@ -53,6 +54,7 @@ FILES = {
 @pytest.fixture(scope="module")
 def locked(tmp_path_factory, venv, locked_shop):
     project = Project.create(tmp_path_factory.mktemp("slow"), FILES, venv).warmed_by(locked_shop)
+    project.variables["PAUSE"] = "0.5"
     project.lock()
     return project
 
@@ -90,15 +92,15 @@ def test_a_harmless_change_runs_in_shards(slow):
     ],
     ids=["a global", "a file", "at import"],
 )
-def test_what_one_shard_would_do_to_the_next_still_blocks(slow, edit):
-    assert slow.replace(*edit).verify("--jobs", "2").finding("test-failed")["path"] == "tests/test_b.py"
+def test_what_one_shard_would_do_to_the_next_still_blocks(slow, edit, failing_in):
+    assert failing_in(slow.replace(*edit)) == {"tests/test_b.py"}
 
 
-def test_what_importing_the_last_shard_would_do_to_the_first_still_blocks(slow):
+def test_what_importing_the_last_shard_would_do_to_the_first_still_blocks(slow, failing_in):
     slow.replace("lib.py", "return None", "READY[:] = [1]").replace(
         "lib.py", "upper()", "upper() * (not READY)"
     )
-    assert slow.verify("--jobs", "2").finding("test-failed")["path"] == "tests/test_a.py"
+    assert failing_in(slow) == {"tests/test_a.py"}
 
 
 @pytest.mark.parametrize(
@@ -112,8 +114,10 @@ def test_a_new_file_in_a_folder_that_a_later_shard_lists_is_shared(path, shared)
 
 
 def test_a_test_that_needs_an_earlier_one_is_not_blamed(slow):
+    slow.variables["PAUSE"] = "0.5"
     slow.append("tests/test_a.py", "def test_set_up():\n    lib.READY.append(1)")
     slow.append("tests/test_b.py", "def test_after():\n    assert lib.READY").ohx("accept", "--yes")
+    slow.variables.clear()
     assert slow.replace("lib.py", "text.upper()", "str.upper(text)").verify("--jobs", "2").verdict == "READY"
 
 

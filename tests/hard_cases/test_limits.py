@@ -110,7 +110,7 @@ def test_folders_nested_too_deep_are_refused(shop):
 @pytest.mark.parametrize(
     "padding",
     [
-        ("#" * 1023 + "\n") * (MAX_SOURCE_BYTES // 1024),
+        "#" * MAX_SOURCE_BYTES,
         "x = " + "(" * 5000 + ")" * 5000,
         "x = 1" + " + 1" * 20_000,
     ],

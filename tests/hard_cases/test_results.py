@@ -199,9 +199,8 @@ def test_a_file_that_depends_on_another_can_gain_a_test(awkward, jobs):
     assert verdict.verdict == "READY", verdict
 
 
-def test_a_dependent_test_that_the_change_breaks_is_blocked(awkward):
-    verdict = awkward.replace("lib.py", "registry = []", "registry = [0]").verify("--jobs", "2")
-    assert (verdict.verdict, verdict.rules) == ("BLOCKED", {"test-failed"}), verdict
+def test_a_dependent_test_that_the_change_breaks_is_blocked(awkward, failing_in):
+    assert failing_in(awkward.replace("lib.py", "registry = []", "registry = [0]"))
 
 
 def test_a_skip_that_the_change_did_not_cause_is_not_held_against_it(awkward):

@@ -36,7 +36,7 @@ _KINDS = (
     ("ty", False, ("ty",), r"ty\s*:\s*ignore" + _CODES),
     ("pyrefly", False, ("pyrefly",), r"pyrefly\s*:\s*ignore" + _CODES),
 )
-HINT = re.compile(rb"#.{0,200}?(noqa|ignore|pragma|mypy|pyright|pylint|nosec|ruff)", re.IGNORECASE)
+HINT = re.compile(rb"#[^#\n]{0,200}?(noqa|ignore|pragma|mypy|pyright|pylint|nosec|ruff)", re.IGNORECASE)
 _LAYOUT = (tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENCODING, tokenize.ENDMARKER)
 
 
