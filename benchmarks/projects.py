@@ -22,7 +22,7 @@ RELEASES = {
     "click": Release("8.5.1", (), "src/click/core.py", "iter_params_for_processing", "README.md"),
     "more-itertools": Release("11.2.1", (), "more_itertools/more.py", "chunked", "README.rst"),
     "attrs": Release(
-        "26.1.0", ("hypothesis", "cloudpickle", "pympler"), "src/attr/_make.py", "_is_class_var", "AUTHORS.md"
+        "26.1.0", ("hypothesis", "cloudpickle", "pympler"), "src/attr/_make.py", "_is_class_var", "README.md"
     ),
     "tomlkit": Release("0.15.3", ("pyyaml",), "tomlkit/items.py", "item", "README.md"),
     "boltons": Release("26.2.0", (), "boltons/iterutils.py", "chunked", "CHANGELOG.md"),

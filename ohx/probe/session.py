@@ -37,6 +37,8 @@ def main(plan_file: str, pack: Any) -> None:
     import_runner(plan, tree)
     from . import pace, recorder  # noqa: F401  Imported once, before the forks.
 
+    pace.remember_translations()
+
     if plan["learn"]:
         for unused in ("replay", "cases"):
             # Only to cache their bytecode.

@@ -143,7 +143,12 @@ class Ledger:
         leads_elsewhere = plain.startswith(b"/proc/") and (b"/root/" in plain or b"/cwd/" in plain)
         if not (self._links or leads_elsewhere or not plain.startswith((self._tree, *self._scratch))):
             return plain
-        if kind == "exec" or (plain.startswith((b"/proc/", b"/dev/")) and not leads_elsewhere):
+        # Of looks outside, only those at a secret are kept, and the job's own links alone could disguise one.
+        if (
+            kind == "exec"
+            or (kind == "look" and not (self._links or leads_elsewhere))
+            or (plain.startswith((b"/proc/", b"/dev/")) and not leads_elsewhere)
+        ):
             return plain
         real = os.path.realpath(path)
         if real != plain and plain.startswith(self._tree):
