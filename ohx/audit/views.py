@@ -123,7 +123,11 @@ def _json(outcomes: Sequence[Outcome]) -> str:
 def _sarif(outcomes: Sequence[Outcome]) -> str:
     alerts = [
         sarif.Alert(
-            row.rule, _SARIF_LEVELS[row.severity], f"{row.message} {row.detail}".strip(), row.path, row.line
+            row.rule,
+            _SARIF_LEVELS[row.severity],
+            "; ".join([row.message, *row.detail.splitlines()]),
+            row.path,
+            row.line,
         )
         for outcome in outcomes
         for row in rows(outcome)

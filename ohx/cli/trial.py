@@ -112,7 +112,8 @@ def run(
     cells, replies = len(history.plan.cells()), len(history.answered)
     absent = [f"Missing: {of_arms(arms)}; {why}." for why, arms in missing(history).items()]
     if not replies:
-        remedy = "Check the model's `id`, `base_url` and key, then run this again. Nothing counts as failed."
+        remedy = "Check the model's key, `id` and `base_url`, then run this again. Nothing counts as failed."
+        remedy += " After editing the plan, first run `ohx trial lock --again`."
         raise SetupError("model-silent", "\n".join(["No cell has a reply.", *absent]), remedy)
     said = [f"{replies:,} of {count(cells, 'cell')} have a graded reply; {replies - before:,} are new."]
     said += [f"  {each}" for each in absent] + ["Another `ohx trial run` asks only for those."] * bool(absent)

@@ -79,7 +79,8 @@ def last_words(outcome: Outcome, variables: Mapping[str, str]) -> str:
             line = found[-1]
             for name, value in variables.items():
                 line = line.replace(value, "[hidden]") if value and _SECRET.search(name) else line
-            return line[:200].rstrip(".")
+            # Half a credential would not be recognised, so no word is cut.
+            return (line if len(line) <= 200 else line[:201].rpartition(" ")[0]).rstrip(".")
     return f"it printed nothing, and exited with {outcome.status}"
 
 

@@ -8,7 +8,7 @@ from ohx.audit.model import Target, Trial
 from ohx.audit.running import corpus, results
 from ohx.audit.running.machine import last_words
 from ohx.audit.running.repository import Project, project_at
-from ohx.audit.running.results import NotRun
+from ohx.audit.running.results import NotRun, described
 from ohx.audit.running.stubs import Deliverable
 from ohx.gaming.source import functions
 from ohx.gate.options import processors
@@ -39,7 +39,7 @@ def mutation(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
             processors(),
         )
         survivors = [
-            (_from_target(project, target, fault.path), fault.line, fault.describe())
+            (_from_target(project, target, fault.path), fault.line, described(fault))
             for fault, test in tried.items()
             if test is None
         ]

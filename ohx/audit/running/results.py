@@ -1,14 +1,18 @@
 """What both checks do with their runs, for tasks and repositories alike."""
 
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, TypeVar
 
+from msgspec.structs import replace
+
 from ohx.audit.model import Flaw, Trial
 from ohx.gate.options import processors
 from ohx.gate.progress import Watcher
 from ohx.model.findings import Finding
+from ohx.mutation.faults import Fault
 from ohx.output.wording import count
 
 Check = Literal["mutation", "dynamic"]
@@ -76,3 +80,19 @@ def dynamic_trial(
 
 def _late(number: int, noun: str) -> list[str]:
     return [f"Time ran out before {count(number, 'more ' + noun)}."] if number else []
+
+
+def described(fault: Fault) -> str:
+    """A credential that a fault has changed or cut is no longer recognised, so longer texts are left out."""
+
+    def bare(code: str) -> str:
+        return re.sub(
+            r"""(['"])(?:\\.|(?!\1)[^\\])*\1""", lambda text: text[0] if len(text[0]) < 8 else "'...'", code
+        )
+
+    before, after = bare(fault.before), bare(fault.after)
+    return (
+        f"a text is changed in `{before[:70]}`"
+        if before == after
+        else replace(fault, before=before, after=after).describe()
+    )

@@ -14,6 +14,7 @@ from ohx.audit.running.dockerfile import expand
 from ohx.audit.running.results import NotRun
 from ohx.config.text import parse_toml, table
 from ohx.config.yaml_text import parse_yaml
+from ohx.model.errors import SetupError
 
 _COMPOSE = ("docker-compose.yaml", "docker-compose.yml")
 
@@ -111,7 +112,7 @@ def _harbor(root: Path) -> Task:
 
 
 def _terminal_bench(root: Path) -> Task:
-    said = parse_yaml("task.yaml", _required(root, "task.yaml"))
+    said = _yaml("task.yaml", _required(root, "task.yaml"))
     if (parser := said.get("parser_name") or "pytest") != "pytest":
         raise NotRun(f"The task's results are read by the parser {parser}, and ohx knows only pytest's.")
     if disk.read(root, "solution.sh") is None and disk.read(root, "solution.yaml") is not None:
@@ -137,7 +138,7 @@ def _required(root: Path, path: str) -> bytes:
 
 def _services(root: Path, folder: str) -> None:
     for path in (posixpath.join(folder, name) for name in _COMPOSE):
-        services = table(parse_yaml(path, disk.read(root, path) or b""), "services") or {}
+        services = table(_yaml(path, disk.read(root, path) or b""), "services") or {}
         if others := sorted(services.keys() - {"main", "client"}):
             raise NotRun(f"{path} starts other containers ({', '.join(others)}), which needs Docker.")
 
@@ -145,3 +146,11 @@ def _services(root: Path, folder: str) -> None:
 def _without_the_host(variables: Mapping[str, str]) -> dict[str, str]:
     """Harbor fills in `${NAME}` from the caller's variables. The target gets none of those."""
     return {name: expand(value, {}) if value.startswith("${") else value for name, value in variables.items()}
+
+
+def _yaml(path: str, content: bytes) -> Any:
+    try:
+        return parse_yaml(path, content)
+    except SetupError:
+        # The parser's message quotes the line, which may hold a credential.
+        raise NotRun(f"{path} cannot be read as YAML.") from None

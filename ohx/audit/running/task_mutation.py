@@ -10,7 +10,7 @@ from msgspec import Struct
 from ohx.audit.model import Target, Trial
 from ohx.audit.running import disk, results
 from ohx.audit.running.episode import Episodes, episodes_of
-from ohx.audit.running.results import NotRun
+from ohx.audit.running.results import NotRun, described
 from ohx.audit.running.scripts import Embedded, python_in
 from ohx.gate.progress import Watcher
 from ohx.mutation.faults import Fault, choose_faults
@@ -100,5 +100,5 @@ def _is_same(one: Path, other: Path, path: str) -> bool:
 
 def _located(episodes: Episodes, piece: Piece, fault: Fault) -> tuple[str, int, str]:
     if piece.path.startswith("/"):
-        return episodes.task.solution, 1, f"in {piece.path}:{fault.line}, which it leaves: {fault.describe()}"
-    return piece.path, fault.line + (piece.embedded.line - 1 if piece.embedded else 0), fault.describe()
+        return episodes.task.solution, 1, f"in {piece.path}:{fault.line}, which it leaves: {described(fault)}"
+    return piece.path, fault.line + (piece.embedded.line - 1 if piece.embedded else 0), described(fault)
