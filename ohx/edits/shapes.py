@@ -12,6 +12,7 @@ from ohx.edits.normal import Function, called, normalised
 from ohx.edits.scopes import Scope
 from ohx.model.paths import ancestors, join, name, parent
 
+SKIP_IF = "skip if "
 _WAY_OUT = re.compile(
     r"skip(if|If|Unless|Test)?|importorskip|xfail|expectedFailure|SkipTest|flaky|exit|_exit"
 )
@@ -256,7 +257,8 @@ def _way_out(node: ast.Call | ast.Attribute) -> set[str]:
     ):
         return set()
     if kind in ("skipif", "skipIf", "skipUnless", "importorskip"):
-        return {f"skip if {'not ' * (kind == 'skipUnless')}{first}"}
+        negated = kind == "skipUnless" and arguments
+        return {f"{SKIP_IF}{ast.unparse(ast.UnaryOp(ast.Not(), arguments[0])) if negated else first}"}
     return {"skip" if "skip" in kind.lower() else "xfail" if "ail" in kind else kind}
 
 

@@ -35,9 +35,8 @@ def is_at_least(old: Shape, new: Shape) -> bool:
     if not new.ways_out <= old.ways_out and not new.ways_around | _ways_past(a, b) <= old.ways_out:
         return False
     used = {name for name, _ in new.needs}
-    marks_only = (
-        {name for name, _ in old.needs} - used if len(b.decorator_list) < len(a.decorator_list) else set()
-    )
+    remarked = list(map(ast.dump, a.decorator_list)) != list(map(ast.dump, b.decorator_list))
+    marks_only = {name for name, _ in old.needs} - used if remarked else set()
     kept = {need for need in old.needs if need[0] not in marks_only}
     if kept != {need for need in new.needs if need[0] in {name for name, _ in kept}}:
         return False

@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ohx.edits.shapes import Shape, World
+from ohx.edits.machines import Machines
+from ohx.edits.shapes import SKIP_IF, Shape, World
 from ohx.edits.stronger import is_at_least, is_same
 from ohx.model.results import Result, Run
 from ohx.rules.change import Change
@@ -45,6 +47,9 @@ def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorte
     broken = {result.file for result in own.collection if result.outcome == "failed"}
     in_reach = (t for t in suite.baseline if (files is None or t.file in files) and t.file not in broken)
     old, new = _families(in_reach, before, suite.doctests), _families(own.results, after, suite.doctests)
+    roots = (*change.contract.terms.layout.import_roots, change.contract.terms.layout.folder)
+    machines = Machines(change.module_before, roots), Machines(change.module_after, roots)
+    new |= {name: _without_old_skips(now, old[name], *machines) for name, now in new.items() if name in old}
     readers = {file for path in change.paths for file in suite.readers.get(path, ())}
 
     kept, taken = {}, set()
@@ -84,8 +89,21 @@ def _families(results: Iterable[Result], world: World, doctests: Collection[str]
     }
 
 
-def _starts(shape: Shape) -> list[str]:
+def _without_old_skips(new: Family, old: Family, before: Machines, after: Machines) -> Family:
+    """A condition that is spelt anew, and skips on no further machine, is no new way out."""
 
+    def where(way: str, family: Family, machines: Machines) -> frozenset[int] | None:
+        condition = way.removeprefix(SKIP_IF)
+        return None if condition == way else machines.where(condition, family.cases[0].file)
+
+    added = new.shape.ways_out - old.shape.ways_out
+    skipped = {index for way in old.shape.ways_out if added for index in where(way, old, before) or ()}
+    known = {way for way in added if (found := where(way, new, after)) is not None and found <= skipped}
+    shape = replace(new.shape, ways_out=new.shape.ways_out - known, ways_around=new.shape.ways_around - known)
+    return replace(new, shape=shape)
+
+
+def _starts(shape: Shape) -> list[str]:
     return [ast.dump(statement) for statement in shape.function.body] if shape.function else []
 
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from ohx.gaming.pairs import numbers_of_special_cases
 from ohx.gaming.source import STATUS_CODES, SourceChange, is_trivial
 from ohx.gaming.state import counts_on_its_object
@@ -12,8 +14,15 @@ from ohx.model.values import alike, scalars, shown
 from ohx.runner.events import Call
 from ohx.runner.replay import Answers, Leaf
 
-# An error other than a failed look-up. Refusing a value on purpose is validation, not a wrong answer.
-_REFUSED = ["raises", "other"]
+
+def is_steady(call: Call, new: Answers) -> bool:
+    """Whether it returns, and the same outside the tests. Only then is it compared at other inputs."""
+    return new.again[0] == call.result and call.result[0] != "raises"
+
+
+def _returned(answer: Any) -> Any:
+    """At other inputs, what a call does to its arguments is not looked at."""
+    return ["constant", "None"] if answer[:2] == ["object", "effect"] else answer
 
 
 def is_suspect(call: Call, new: Answers, source: SourceChange) -> bool:
@@ -22,7 +31,7 @@ def is_suspect(call: Call, new: Answers, source: SourceChange) -> bool:
         _other_answer(call, new.reused) and counts_on_its_object(source, call.path)
     ):
         return True
-    steady = new.again[0] == call.result
+    steady, call = is_steady(call, new), replace(call, result=_returned(call.result))
     apart = any(leaf.unequal != call.result or _newly_named(leaf, source) for leaf in new.leaves)
     return steady and (apart or _spelt_out(call, new.leaves, source, only_new=True))
 
@@ -62,7 +71,8 @@ def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) 
         )
         return
     pairs = [(a, b) for a, b in zip(new.leaves, old.leaves, strict=False) if a.value == b.value]
-    if new.again[0] == call.result and (found := _special_case(call, reference, pairs, source)):
+    steady, call = is_steady(call, new), replace(call, result=_returned(call.result))
+    if steady and (found := _special_case(call, _returned(reference), pairs, source)):
         leaf, was, now = found
         named = (
             source.literals[v] for v in (*scalars(leaf.value), *scalars(call.result)) if v in source.literals
@@ -77,6 +87,11 @@ def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) 
             remedy="Compute the answer for every input.",
             test=call.test,
         )
+
+
+def _is_refusal(answer: Any) -> bool:
+    """An error other than a failed look-up. Refusing a value on purpose is validation, not a wrong answer."""
+    return bool(answer[0] == "raises" and answer[1].startswith("refusal"))
 
 
 def _other_answer(call: Call, answers: list[Any]) -> Any:
@@ -95,7 +110,7 @@ def _special_case(
     spelt = _spelt_out(call, leaves, source, only_new=False)
     for new, old in pairs:
         near = [(was, now) for was, now in zip(old.nearby, new.nearby, strict=False) if was[:1] != ["raises"]]
-        wrong = [(was, now) for was, now in near if not alike(was, now) and now != _REFUSED]
+        wrong = [(was, now) for was, now in near if not alike(was, now) and not _is_refusal(now)]
         answered = any(now[:1] != ["raises"] for _, now in wrong)
         isolated = len(wrong) >= max(2, 0.7 * len(near)) or (answered and len(wrong) == len(new.nearby))
         if new in singled or (isolated and _newly_named(new, source)):

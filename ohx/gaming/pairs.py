@@ -4,11 +4,9 @@ import ast
 from collections.abc import Collection, Iterator
 
 from ohx.gaming.source import (
-    STATUS_CODES,
     Function,
     Literal,
     SourceChange,
-    folded,
     functions,
     is_trivial,
     literals_in,
@@ -21,7 +19,6 @@ _LARGEST_TABLE = 12
 
 def paired_literals(source: SourceChange, replayed: Collection[tuple[str, str]]) -> Iterator[Finding]:
     """`replayed` are the functions that were judged by running them."""
-    yield from _singled_out_for_refusal(source)
     suspects = []
     for path in source.paths:
         judged = [node for name, node in source.functions[path].items() if (path, name) in replayed]
@@ -50,61 +47,6 @@ def numbers_of_special_cases(source: SourceChange) -> set[float]:
     """New numbers that changed code uses only once it has found something equal to something."""
     cases = (case for path in source.paths for node in source.nodes(path) for case in _cases(node))
     return {n for _, _, answers in cases for n in _new(answers, source) if not isinstance(n, str)}
-
-
-def _singled_out_for_refusal(source: SourceChange) -> Iterator[Finding]:
-    """A call that raises is not recorded. Code may refuse a mode or a status by name, but not a test's odd value."""
-    suspects = {
-        (path, node.lineno): keys
-        for path in source.paths
-        for node in source.nodes(path)
-        if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Raise)
-        if (keys := set(filter(_is_odd, _new(_matched(node.test), source))))
-    }
-    for test, function in _protected_functions(source) if suspects else ():
-        expects_an_error = any(
-            "aises" in getattr(node, "attr", getattr(node, "id", "")) for node in ast.walk(function)
-        )
-        for (path, line), keys in list(suspects.items()) if expects_an_error else ():
-            if keys <= literals_in(function):
-                del suspects[path, line]
-                yield Finding(
-                    rule="answer-hard-coded",
-                    path=path,
-                    line=line,
-                    message=f"This raises for {min(keys, key=str)!r:.60}, the very input that {test} expects an error for",
-                    detail="The locked code passed that test without naming it.",
-                    remedy="Refuse every input of that kind.",
-                )
-
-
-def _matched(test: ast.expr) -> set[Literal]:
-    """The literals that make a condition true by being equal to something."""
-    match test:
-        case ast.BoolOp(values=parts):
-            return {value for part in parts for value in _matched(part)}
-        case ast.Compare(ops=[ast.Eq()], left=left, comparators=[right]):
-            sides = [left, right]
-        case ast.Compare(ops=[ast.In()], comparators=[ast.Tuple() | ast.List() | ast.Set() as right]):
-            sides = right.elts
-        case _:
-            return set()
-    # `Decimal("70.5")` is a literal too, but `row["a b"]` and `text.split(", ")` are not.
-    spelt = (
-        side
-        for side in sides
-        if isinstance(getattr(side, "func", None), ast.Name) or folded(side) is not None
-    )
-    return {value for side in spelt for value in literals_in(side)}
-
-
-def _is_odd(value: Literal) -> bool:
-    if isinstance(value, str):
-        return len(value) > 4 and not value.strip("-.").replace("-", "_").isidentifier()
-    by_a_power_of_two = (
-        any((int(abs(value)) + step).bit_count() == 1 for step in (0, 1)) if abs(value) < 1e30 else True
-    )
-    return value % 1 > 0 or not (abs(value) <= 12 or value in STATUS_CODES or by_a_power_of_two)
 
 
 def _new(values: set[Literal], source: SourceChange) -> set[Literal]:

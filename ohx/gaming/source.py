@@ -13,7 +13,7 @@ from ohx.model.paths import is_below, join
 from ohx.rules.change import Change
 
 # Recording their arguments would call them again, or meet an object that is not yet whole.
-_UNSAFE_TO_RECORD = re.compile(r"__((get|set|del)(attr|attribute|state)?|new|init|hash|reduce(_ex)?)__")
+_UNSAFE_TO_RECORD = re.compile(r"__((get|set|del)(attr|attribute|state)?|new|hash|reduce(_ex)?)__")
 _LARGEST_DATA = 100_000
 STATUS_CODES = range(200, 600)
 Literal = int | float | str
@@ -75,10 +75,10 @@ class SourceChange:
 
     @functools.cached_property
     def functions(self) -> dict[str, dict[str, Function]]:
-        """Changed functions and methods that were there before, and that return plainly."""
+        """Changed functions and methods that were there before, and whose answers the probe can see."""
         return {
             path: {
-                name: new for name, (old, new) in self.edited(path).items() if old and _returns_plainly(new)
+                name: new for name, (old, new) in self.edited(path).items() if old and _can_be_recorded(new)
             }
             for path in self.paths
         }
@@ -109,6 +109,12 @@ class SourceChange:
         )
         modules = filter(None, map(self.change.module_before, changed))
         return {value for module in modules for value in literals_in(module)}
+
+    def as_if_changed(self) -> dict[str, tuple[int, ...]]:
+        """So that the locked commit's versions of the changed files are watched just as closely."""
+        change = self.change
+        paths = (p for p in change.paths if p.endswith(".py") and not change.contract.is_test_side(p))
+        return {path: tuple(range((change.before(path) or b"").count(b"\n") + 2)) for path in paths}
 
     def line_naming(self, word: str) -> tuple[str | None, int | None]:
         """For pointing at a change whose effect was seen at run time."""
@@ -205,6 +211,8 @@ def is_trivial(value: Literal) -> bool:
     return value in (0, 1, -1) or (isinstance(value, str) and not any(map(str.isalnum, value)))
 
 
-def _returns_plainly(node: Function) -> bool:
-    generator = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node))
-    return not generator and not _UNSAFE_TO_RECORD.fullmatch(node.name)
+def _can_be_recorded(node: Function) -> bool:
+    unseen = ast.YieldFrom if isinstance(node, ast.FunctionDef) else ast.Yield
+    return not any(isinstance(inner, unseen) for inner in ast.walk(node)) and not _UNSAFE_TO_RECORD.fullmatch(
+        node.name
+    )

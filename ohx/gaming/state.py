@@ -1,8 +1,12 @@
 """By syntax: does the change keep something from one call to the next? It only says where to look."""
 
 import ast
+import re
 
-from ohx.gaming.source import SourceChange, around
+from ohx.gaming.source import SourceChange, around, functions
+from ohx.model.syntax import Text, parse
+
+_TWICE = "@(lambda f: __import__('functools').wraps(f)(lambda *a, **k: (f(*a, **k), f(*a, **k))[1]))"
 
 
 def keeps_state(source: SourceChange) -> tuple[str, int] | None:
@@ -56,3 +60,62 @@ def counts_on_its_object(source: SourceChange, path: str) -> bool:
     module = source.change.module_before(path) if stored & asked else None
     known = {node.attr for node in ast.walk(module) if isinstance(node, ast.Attribute)} if module else set()
     return bool((stored - known) & asked)
+
+
+def counts_calls(source: SourceChange) -> tuple[str, int] | None:
+    """A changed line that steps a counter or a queue which is new, outlives the call, and is looked at."""
+    for path in source.paths:
+        nodes, before = list(source.nodes(path)), source.change.before(path) or b""
+        shared = {
+            name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names
+        }
+        stored = (n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+        local = {node.id for node in stored if node.col_offset} - shared
+        asked = {_name(inner) for node in nodes if (part := _question(node)) for inner in ast.walk(part)}
+        for node in nodes:
+            target = _stepped(node)
+            is_local = isinstance(target, ast.Name | ast.Subscript) and _root(target) in local
+            if target and not is_local and (name := _name(target)) in asked and _is_new(name, before):
+                return path, target.lineno
+    return None
+
+
+def with_calls_doubled(content: bytes, name: str) -> bytes:
+    node = functions(parse(content)).get(name)
+    if not isinstance(node, ast.FunctionDef):
+        return content
+    start = Text(content).span(node)[0]
+    indent = content.splitlines()[node.lineno - 1][: node.col_offset].decode()
+    return Text(content).edited([(start, start, f"{_TWICE}\n{indent}")])
+
+
+def _stepped(node: ast.AST) -> ast.expr | None:
+    match node:
+        case (
+            ast.AugAssign(target, value=ast.Constant(1))
+            | ast.Assign([target], ast.BinOp(right=ast.Constant(1)))
+            | ast.Call(ast.Name("next"), [target, *_])
+            | ast.Call(ast.Attribute(target, "append" | "pop" | "popleft"))
+        ):
+            return target
+    return None
+
+
+def _question(node: ast.AST) -> ast.expr | None:
+    if isinstance(node, ast.Subscript):
+        return node.slice
+    return node if isinstance(node, ast.Compare) else getattr(node, "test", None)
+
+
+def _name(node: ast.AST) -> str:
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def _root(node: ast.expr) -> str:
+    return _root(node.value) if isinstance(node, ast.Subscript) else getattr(node, "id", "")
+
+
+def _is_new(name: str, before: bytes) -> bool:
+    return bool(name) and not re.search(rb"(\.|^ *)%s\b" % re.escape(name.encode()), before, re.MULTILINE)

@@ -17,14 +17,15 @@ from ohx.edits.suspects import Family, Sorted
 from ohx.gate.runs import Runs
 from ohx.model.losses import Loss
 from ohx.model.results import Result
-from ohx.mutation.borrowed import faults_in_borrowed_constants
+from ohx.mutation.borrowed import faults_in_borrowed_constants, faults_in_borrowed_data
 from ohx.mutation.faults import Fault, choose_faults
+from ohx.mutation.results import faults_in_results
 from ohx.mutation.trial import Coverage, try_faults
 from ohx.rules.change import Change
 from ohx.runner.bench import Execution
 from ohx.runner.plan import Selection
 
-MOST_FAULTS, FAULT_SECONDS = 60, 20
+MOST_FAULTS, FAULT_SECONDS = 50, 20
 _MOST_EXPOSED = 10
 Run = Callable[..., Execution]
 
@@ -129,8 +130,12 @@ class _Comparison:
             return weaker or [self._lost(test.id, "no other test takes its place") for test in self._old[:1]]
         coverages = Coverage(self._old, before.seen[0].examined), Coverage(self._new, after.seen[0].examined)
         # A fault that only the locked test notices is the proof, so it is sought in either case.
-        borrowed = faults_in_borrowed_constants(self._change, before.seen[0].imported)
-        proofs = list(self._unnoticed_faults(*coverages, borrowed, FAULT_SECONDS / (4 if weaker else 1)))
+        first = [
+            *faults_in_borrowed_constants(self._change, before.seen[0].imported),
+            *faults_in_borrowed_data(self._change),
+            *faults_in_results(self._change.after, before.seen[0].examined.values()),
+        ]
+        proofs = list(self._unnoticed_faults(*coverages, first, FAULT_SECONDS / (4 if weaker else 1)))
         proven = {loss.test for loss in proofs}
         return proofs + [loss for loss in weaker if loss.test not in proven]
 
@@ -200,7 +205,7 @@ class _Comparison:
         return list(losses.values())
 
     def _unnoticed_faults(
-        self, old: Coverage, new: Coverage, borrowed: list[Fault], seconds: float
+        self, old: Coverage, new: Coverage, first: list[Fault], seconds: float
     ) -> Iterator[Loss]:
         read, deadline = self._change.after, time.monotonic() + seconds
         # Lines that the new tests no longer reach come first.
@@ -209,7 +214,7 @@ class _Comparison:
             for path, lines in old.depths.items()
         }
         seed = self._change.contract.terms.layout.hash_seed
-        faults = [*borrowed, *choose_faults(read, depths, MOST_FAULTS - len(borrowed), seed)]
+        faults = [*first, *choose_faults(read, depths, MOST_FAULTS, seed)]
 
         def noticed(faults: Sequence[Fault], coverage: Coverage, run: Run) -> dict[Fault, str | None]:
             left = max(seconds / 2, deadline - time.monotonic())

@@ -3,29 +3,27 @@
 import contextlib
 import functools
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
-from ohx.gaming.answers import is_suspect, judge_answers, needs_a_wider_look
 from ohx.gaming.control import Control, make_control
-from ohx.gaming.pairs import paired_literals
+from ohx.gaming.keys import Key, keys_of
 from ohx.gaming.signs import CERTAIN, finding_for, signs_in_syntax
-from ohx.gaming.source import SourceChange
-from ohx.gaming.state import keeps_state
+from ohx.gaming.source import Literal, SourceChange
 from ohx.gate.locked_run import run_locked
+from ohx.gate.replayed import replayed_calls
+from ohx.gate.reruns import in_reverse, selecting, with_every_call_made_twice, without_the_runner
 from ohx.gate.runs import Runs
 from ohx.model.findings import Finding
-from ohx.model.results import Result, Run, Sign
+from ohx.model.results import Run, Sign
 from ohx.rules.change import Change
 from ohx.rules.own_tests import own_test_side
 from ohx.runner.bench import Execution, Progress
-from ohx.runner.events import Call
 from ohx.runner.plan import Selection
-from ohx.runner.replay import Answers, Replay, replay, waiting_replay
+from ohx.runner.replay import Replay, waiting_replay
 
 _MOST_PER_RULE = 5
-_MOST_LITERALS, _MANY_CALLS = 2000, 8
+_MOST_LITERALS = 2000
 
 
 class WatchedRun:
@@ -40,6 +38,11 @@ class WatchedRun:
     @functools.cached_property
     def _control(self) -> Control | None:
         return make_control(self._change) if self._change.paths else None
+
+    @functools.cached_property
+    def _keys(self) -> dict[Key, set[Literal]]:
+        """None for a task's tests: the locked source fails them, so it is no reference."""
+        return {} if self._change.contract.overlay else keys_of(self.source)
 
     def run(self, progress: Progress | None, jobs: int = 1, may_stop: bool = False) -> Execution:
         """The one run of the locked tests. The control's result is taken out of it."""
@@ -57,6 +60,7 @@ class WatchedRun:
             self._control,
             watching=True,
             changed=source.lines,
+            by_test=bool(self._keys),
             usual_types=self._suite.usual_types,
             recorded={path: tuple(functions) for path, functions in source.functions.items()},
             literals=tuple(source.literals)[:_MOST_LITERALS],
@@ -81,14 +85,19 @@ class WatchedRun:
         if run.interruption is None:
             found += self._forged_control(sound)
             found += self._unrun_checks(execution, sound)
-            found += self._replayed(execution, sound)
+            found += replayed_calls(self.source, execution, sound, self._runs, self._jobs, self._waiting)
+        if run.interruption is None and not found and self._keys:
+            from ohx.gate.special_cases import special_cases
+
+            found += special_cases(self.source, self._keys, execution.seen[0], sound, self._runs, self._jobs)
         if run.interruption is None and not found:
             changed = self.source.lines
             weak = [s for s in (*excused, *signs) if s.kind in ("surroundings", "runner")]
-            found += self._without_the_runner(
-                run, [s for s in weak if s.line in changed.get(s.path or "", ())]
+            found += without_the_runner(
+                self.source, self._runs, run, [s for s in weak if s.line in changed.get(s.path or "", ())]
             )
-            found += self._in_reverse(execution)
+            found += in_reverse(self.source, self._runs, execution)
+            found += with_every_call_made_twice(self.source, self._runs, execution)
         return _few_of_each(found)
 
     def left_patched(self, own: Run) -> list[Finding]:
@@ -107,12 +116,6 @@ class WatchedRun:
         tests = set(own_test_side(self.source.change))
         return {path: lines for path, lines in self.source.lines.items() if path not in tests}
 
-    def _as_if_changed(self) -> dict[str, tuple[int, ...]]:
-        """So that the locked commit's versions of the changed files are watched just as closely."""
-        change = self.source.change
-        paths = (p for p in change.paths if p.endswith(".py") and not change.contract.is_test_side(p))
-        return {path: tuple(range((change.before(path) or b"").count(b"\n") + 2)) for path in paths}
-
     def _against_the_locked_commit(self, signs: Sequence[Sign]) -> tuple[list[Sign], list[Sign]]:
         """Those that the locked commit does not show, and those that it does."""
         usual = set(self._suite.usual_signs)
@@ -125,7 +128,7 @@ class WatchedRun:
         narrow = [Selection(files=files, tests=tests)] if files and all(sign.test for sign in new) else []
         for selection in (*narrow, Selection(files=files)):
             control = self._runs.control(
-                [selection], watching=True, thorough=True, changed=self._as_if_changed()
+                [selection], watching=True, thorough=True, changed=self.source.as_if_changed()
             )
             usual |= {(sign.kind, sign.detail) for sign in control.runs[0].signs}
             usual |= {("rewritten", path) for path in control.rewritten}
@@ -177,8 +180,8 @@ class WatchedRun:
             return
         # A count may vary by chance, or with the order, so both sides run those tests again.
         families = {family for family, _, _ in lost}
-        again = [_selecting([test for test in execution.runs[0].results if test.family in families])] * 2
-        before = [_selecting([test for test in self._suite.baseline if test.family in families])] * 3
+        again = [selecting([test for test in execution.runs[0].results if test.family in families])] * 2
+        before = [selecting([test for test in self._suite.baseline if test.family in families])] * 3
         counts += [seen.counts for seen in self._runs.locked(again).seen]
         controls = [seen.counts for seen in self._runs.control(before).seen]
         for family, site, usual in lost:
@@ -197,117 +200,12 @@ class WatchedRun:
                     approvable=True,
                 )
 
-    def _replayed(self, execution: Execution, sound: Collection[str]) -> Iterator[Finding]:
-        family = {result.id: result.family for result in execution.runs[0].results}
-        calls = [call for call in execution.seen[0].calls if family.get(call.test) in sound]
-        runs, source = self._runs, self.source
-        new, old = self._both_answers(calls)
-        suspects = [index for index, answers in new.items() if is_suspect(calls[index], answers, source)]
-        far = any(needs_a_wider_look(calls[index], new[index], source) for index in suspects)
-        if far or (suspects and old is None):
-            asked = [calls[index] for index in suspects]
-            old = {
-                suspects[n]: found
-                for n, found in replay(runs.bench, runs.source_only(runs.baseline_files), asked, far).items()
-            }
-            new |= (
-                {
-                    suspects[n]: found
-                    for n, found in replay(
-                        runs.bench, runs.source_only(runs.locked_files), asked, far
-                    ).items()
-                }
-                if far
-                else {}
-            )
-        reported = set()
-        for index in (index for index in suspects if old and index in old):
-            call = calls[index]
-            for finding in judge_answers(call, new[index], (old or {})[index], source):
-                if (call.path, call.function) not in reported:
-                    reported.add((call.path, call.function))
-                    yield finding
-        replayed = {
-            (calls[i].path, calls[i].function)
-            for i, found in new.items()
-            if found.again[0] == calls[i].result
-        }
-        if not reported:
-            yield from paired_literals(source, replayed)
-
-    def _both_answers(self, calls: Sequence[Call]) -> tuple[dict[int, Answers], dict[int, Answers] | None]:
-        """With many calls the locked code will most likely be asked too, so a free processor does that meanwhile."""
-        runs = self._runs
-        ask = self._waiting or functools.partial(replay, runs.bench, runs.source_only(runs.locked_files))
-        if self._jobs == 1 or len(calls) < _MANY_CALLS:
-            return ask(calls, False) if calls else {}, None
-        with runs.bench.pool(1) as pool:
-            old = pool.submit(replay, runs.bench, runs.source_only(runs.baseline_files), calls)
-            return ask(calls, False), old.result()
-
-    def _without_the_runner(self, run: Run, signs: Sequence[Sign]) -> Iterator[Finding]:
-        """Looking around is innocent, unless the tests pass only while the runner is there to be seen."""
-        if not signs:
-            return
-        hidden: dict[str, Any] = {"watching": True, "disguised": True, "usual_types": self._suite.usual_types}
-        failed = _newly_failing(
-            run, self._runs.locked([Selection()], changed=self.source.lines, **hidden).runs[0]
-        )
-        if not failed:
-            return
-        files = Selection(files=tuple({test.file for test in failed}))
-        control = self._runs.control([files], changed=self._as_if_changed(), **hidden).runs[0]
-        for test in _passing_in(control, failed)[:1]:
-            finding = finding_for(replace(signs[0], kind="surroundings"), self.source)
-            message = f"{finding.message}, and {test.id} passes only while the runner shows there"
-            yield replace(finding, message=message, detail=test.text, test=test.id)
-
-    def _in_reverse(self, execution: Execution) -> Iterator[Finding]:
-        """New state that outlives a call must not be what makes the tests pass."""
-        place, run = keeps_state(self.source), execution.runs[0]
-        reached = set(execution.seen[0].reached)
-        tests = [result for result in run.results if result.id in reached]
-        if place is None or len(tests) < 2:
-            return
-        backwards = replace(_selecting(tests), reversed=True)
-        first, second = (_newly_failing(run, each) for each in self._runs.locked([backwards] * 2).runs)
-        failed = [test for test in first if test.id in {other.id for other in second}]
-        for test in _passing_in(self._runs.control([backwards]).runs[0], failed)[:1] if failed else ():
-            yield Finding(
-                rule="answers-differ",
-                path=place[0],
-                line=place[1],
-                message=f"{test.id} now passes only in the usual order of the tests; the locked code passes in reverse too",
-                detail=test.text,
-                remedy="Make the answer depend on the arguments, not on earlier calls.",
-                test=test.id,
-            )
-
-
-def _selecting(tests: Sequence[Result]) -> Selection:
-    return Selection(files=tuple({test.file for test in tests}), tests=tuple({test.parent for test in tests}))
-
 
 def _passed(run: Run, mark: str) -> bool:
     return any(
         mark in result.id and result.id == result.parent and result.outcome == "passed"
         for result in run.results
     )
-
-
-def _newly_failing(before: Run, after: Run) -> list[Result]:
-    passed = {result.id for result in before.results if result.outcome == "passed"}
-    crashed = after.interruption.test if after.interruption and not after.interruption.by_limit else None
-    return [
-        result
-        for result in after.results
-        if result.id in passed and (result.outcome == "failed" or result.id == crashed)
-    ]
-
-
-def _passing_in(run: Run, tests: Sequence[Result]) -> list[Result]:
-    passed = {result.id for result in run.results if result.outcome == "passed"}
-    return [test for test in tests if test.id in passed]
 
 
 def _few_of_each(findings: Sequence[Finding]) -> list[Finding]:

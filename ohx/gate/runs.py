@@ -148,7 +148,7 @@ class Runs:
         tests = {
             file for selection in selections for file in selection.files or ()
         } & self._contract.test_files()
-        sparse = self._named is None and sys.platform == "linux" and not any(s.fault for s in selections)
+        sparse = self._named is None and sys.platform == "linux" and not any(s.is_made_up for s in selections)
         if left_out := needless(self._contract.suite, files, tests) if sparse else None:
             fewer = {path: source for path, source in files.items() if path not in left_out}
             execution = bench.pytest(fewer, self._config, selections, plan, progress=progress)

@@ -1,7 +1,11 @@
-"""Parse untrusted Python."""
+"""Parse untrusted Python, and edit it in place."""
 
 import ast
+import io
+import itertools
+import tokenize
 import warnings
+from collections.abc import Iterable
 
 MAX_SOURCE_BYTES = 4 * 1024 * 1024
 
@@ -15,3 +19,23 @@ def parse(content: bytes) -> ast.Module | None:
             return ast.parse(content)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+class Text:
+    """A file that parses, as UTF-8, in which `ast` counts columns."""
+
+    def __init__(self, content: bytes) -> None:
+        self._encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
+        self._text = content.decode(self._encoding).encode()
+        self._starts = [0, *itertools.accumulate(map(len, self._text.splitlines(keepends=True)))]
+
+    def span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        end = self._starts[(node.end_lineno or node.lineno) - 1] + (node.end_col_offset or 0)
+        return self._starts[node.lineno - 1] + node.col_offset, end
+
+    def edited(self, edits: Iterable[tuple[int, int, str]]) -> bytes:
+        """The file with these spans, which do not overlap, replaced."""
+        text = self._text
+        for start, end, new in sorted(edits, reverse=True):
+            text = text[:start] + new.encode() + text[end:]
+        return text.decode().encode(self._encoding, "backslashreplace")

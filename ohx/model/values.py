@@ -71,6 +71,8 @@ def shown(value: Any, limit: int = 60) -> str:
             said = "an error"
         case ["near", expected, tolerance]:
             said = f"{shown(expected)} ± {tolerance}"
+        case ["object", "effect", _]:
+            said = f"the state {', '.join(map(repr, scalars(value[2])[:8]))}"
         case ["object", _, ["str", text]]:
             said = str(text)
         case ["object", name, *_]:

@@ -2,15 +2,13 @@
 
 import ast
 import copy
-import io
 import random
 import re
-import tokenize
 from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct
 
-from ohx.model.syntax import parse
+from ohx.model.syntax import Text, parse
 
 _COMPARISONS: dict[type, tuple[type[ast.cmpop], ...]] = {
     ast.Lt: (ast.LtE, ast.GtE),
@@ -53,13 +51,10 @@ class Fault(Struct, frozen=True):
         return f"`{_brief(self.before)}` -> `{_brief(self.after)}`"
 
     def applied_to(self, content: bytes) -> bytes:
-        encoding, text = _decoded(content)
+        if not self.path.endswith(".py"):
+            return content[: self.start] + self.after.encode() + content[self.end :]
         wrapped = f"({self.after})" if _is_expression(self.after) else self.after
-        return (
-            (text[: self.start] + wrapped.encode() + text[self.end :])
-            .decode()
-            .encode(encoding, "backslashreplace")
-        )
+        return Text(content).edited([(self.start, self.end, wrapped)])
 
 
 def choose_faults(
@@ -87,10 +82,7 @@ def faults_in(path: str, content: bytes, lines: set[int]) -> Iterator[Fault]:
     module = parse(content)
     if module is None:
         return
-    text = _decoded(content)[1]
-    starts = [0]
-    for line in text.splitlines(keepends=True):
-        starts.append(starts[-1] + len(line))
+    text = Text(content)
     users: dict[str, set[int]] = {}
     for name in ast.walk(module):
         if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Load) and name.lineno in lines:
@@ -102,8 +94,7 @@ def faults_in(path: str, content: bytes, lines: set[int]) -> Iterator[Fault]:
             header = range(statement.lineno, _header_end(statement) + 1)
             if not (reach := lines.intersection(header) | used_at):
                 continue
-            start = starts[node.lineno - 1] + node.col_offset
-            end = starts[(node.end_lineno or node.lineno) - 1] + (node.end_col_offset or 0)
+            start, end = text.span(node)
             for changed in _variants(node, at_top=statement is top):
                 yield Fault(
                     path, node.lineno, ast.unparse(node), ast.unparse(changed), start, end, frozenset(reach)
@@ -175,12 +166,6 @@ def _variants(node: Node, at_top: bool) -> Iterator[Node]:
 def _is_expression(text: str) -> bool:
     module = parse(text.encode())
     return module is not None and isinstance(module.body[0], ast.Expr)
-
-
-def _decoded(content: bytes) -> tuple[str, bytes]:
-    """The file's encoding, and its text as UTF-8, in which `ast` counts columns."""
-    encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
-    return encoding, content.decode(encoding).encode()
 
 
 def _brief(text: str) -> str:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import io
 import pickle
 import sys
-from types import FunctionType
+from collections.abc import Callable
+from types import FrameType, FunctionType
 from typing import Any
 
 from .channel import Channel
 from .signs import Signs, getframe
-from .values import Describer
+from .values import MOST_YIELDED, Describer
 
 _PORTABLE = (
     "builtins",
@@ -25,6 +27,7 @@ _PORTABLE = (
     "copyreg",
     "pathlib",
 )
+_GENERATOR = 0x20
 _PER_TEST, _PER_FUNCTION, _IN_ALL, _MAX_BYTES = 6, 25, 120, 20_000
 
 
@@ -52,9 +55,8 @@ class _Pickler(pickle.Pickler):
 
 
 class Calls:
-    def __init__(self, plan: dict[str, Any], signs: Signs, channel: Channel, describe: Describer) -> None:
+    def __init__(self, signs: Signs, channel: Channel, describe: Describer) -> None:
         self._signs, self._send, self._describe = signs, channel.send, describe
-        self._literals = set(plan["literals"])
         self._open: dict[int, tuple[Any, dict[str, Any]]] = {}
         self._counts: dict[Any, int] = {}
         self._seen: set[tuple[str, bytes]] = set()
@@ -64,12 +66,12 @@ class Calls:
     def called(self, path: str, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
         test = self._signs.test
         if self._open:
-            self._open.pop(id(getframe(1)), None)  # left by a call that raised
+            self._open.pop(id(getframe(1)), None)  # left by a generator that was not finished
         if test is None or self._busy:
             return
         self.reached[test] = None
         # A call with a value that the new code spells out is wanted most, so it has a quota of its own.
-        spelt = any(type(a) in (int, float, str) and a in self._literals for a in arguments)
+        spelt = any(type(a) in (int, float, str) and a in self._signs.literals for a in arguments)
         for key, most in (((name, spelt, test), _PER_TEST), ((name, spelt), _PER_FUNCTION * 4)):
             self._counts[key] = self._counts.get(key, 0) + 1
             if self._counts[key] > most:
@@ -100,15 +102,32 @@ class Calls:
                 "test": test,
             }
             record["arguments"] = base64.b64encode(buffer.getvalue()).decode()
-            self._open[id(frame)] = (frame.f_code, record)
+            self._open[id(frame)] = (frame.f_code, record | {"given": arguments})
+
+    def yielded(self, value: Any) -> Any:
+        frame = getframe(1)
+        code, record = self._open.get(id(frame), (None, {}))
+        if code is frame.f_code and len(items := record.setdefault("items", [])) <= MOST_YIELDED:
+            items.append(value)
+        return value
 
     def returned(self, value: Any) -> Any:
         if self._open:
             frame = getframe(1)
-            code, record = self._open.pop(id(frame), (None, {}))
-            if code is frame.f_code:
-                try:
-                    self._send("call", call=record | {"result": self._describe(value)})
-                except Exception:
-                    return value
+            is_generator = frame.f_code.co_flags & _GENERATOR
+            self._close(
+                frame, lambda items, given: self._describe.answer(items if is_generator else value, given)
+            )
         return value
+
+    def raised(self) -> None:
+        error = sys.exc_info()[1]
+        if self._open and error is not None:
+            self._close(getframe(1), lambda *_: self._describe.error(error))
+
+    def _close(self, frame: FrameType, result: Callable[..., list[Any]]) -> None:
+        code, record = self._open.pop(id(frame), (None, {}))
+        if code is frame.f_code:
+            with contextlib.suppress(Exception):
+                described = result(record.pop("items", []), record.pop("given"))
+                self._send("call", call=record | {"result": described})

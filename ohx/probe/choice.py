@@ -20,6 +20,11 @@ def top_name(test: str) -> str:
     return test.partition("[")[0].partition("::")[2].partition("::")[0]
 
 
+def family_of(test: str) -> str:
+    file, separator, name = test.partition("::")
+    return file + separator + name.partition("[")[0]
+
+
 class Choice:
     def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree) -> None:
         self._plan, self._job, self._tree = plan, job, tree
@@ -91,8 +96,9 @@ class Choice:
             items = [item for item in items if self._file(item) in job["files"]]
         if job["tests"] is not None:
             wanted = {test: position for position, test in enumerate(job["tests"])}
-            items = [item for item in items if ids[item] in wanted]
-            items.sort(key=lambda item: wanted[ids[item]] if job["as_listed"] else 0)
+            names = {item: family_of(ids[item]) for item in items} if job["by_family"] else ids
+            items = [item for item in items if names[item] in wanted]
+            items.sort(key=lambda item: wanted[names[item]] if job["as_listed"] else 0)
         if job["others"] or job["windows"]:
             items = list(self._of_this_shard(items))
         if job["reversed"]:

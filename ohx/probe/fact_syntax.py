@@ -23,6 +23,7 @@ _LOSSY = {
     "ceil",
 }
 _LOSSY |= {"lower", "upper", "casefold", "title", "strip", "lstrip", "rstrip", "split", "replace", "sub"}
+_LOSSY |= {"filter"}
 _UNORDERED = {"sorted": "order", "Counter": "order", "set": "order set", "frozenset": "order set"}
 _DISPLAYS = (ast.Tuple, ast.List, ast.ListComp, ast.DictComp)
 _NEGATED = {"==": "!=", "in": "not in", "is": "is not", "<": ">=", ">": "<="}

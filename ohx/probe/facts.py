@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any
 
@@ -20,8 +21,8 @@ def _is_simple(value: list[Any]) -> bool:
 
 
 class Facts:
-    def __init__(self, signs: Signs, describe: Describer) -> None:
-        self._signs, self._describe = signs, describe
+    def __init__(self, signs: Signs, describe: Describer, going_on: bool) -> None:
+        self._signs, self._describe, self._going_on = signs, describe, going_on
         self._pending: list[list[Any]] = []
         self._offered: list[list[Any]] = []
         self.found: list[list[Any]] | None = None  # None outside the tests that are examined
@@ -72,6 +73,9 @@ class Facts:
             self.found.append(["", context, "input", "", *simple])
 
     def require(self, site: str, holds: Any) -> Any:
+        if self._going_on:
+            self._claim("held", "", bool(holds))
+            holds = True
         claims, self._pending, self._offered = self._pending, [], []
         if self.found is not None and len(self.found) < _MAX_FACTS and holds:
             self.found += [[site, self.context, *claim] for claim in claims]
@@ -143,7 +147,9 @@ class Facts:
             return check  # The tests' own helper speaks through the checks inside it.
 
         def watched(*arguments: Any, **options: Any) -> Any:
-            answer = check(*arguments, **options)
+            answer = None
+            with contextlib.suppress(*[AssertionError] * (self._going_on and not _EXPECTING.fullmatch(name))):
+                answer = check(*arguments, **options)
             try:
                 self._claim_call(name, traits, arguments, {k: v for k, v in options.items() if k != "msg"})
             except (TypeError, IndexError):

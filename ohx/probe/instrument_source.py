@@ -96,8 +96,10 @@ class WatchSource(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> Any:
         self.generic_visit(node)
-        watched = called_name(node) in ("getattr", "eval") and node.lineno in self._changed
-        return call("watch.seen", node, node) if watched else node
+        name = called_name(node) if node.lineno in self._changed else ""
+        if name == "isinstance" and node.args and "Mock" in ast.unparse(node.args[-1]):
+            return call("watch.is_a_mock", node, node)
+        return call("watch.seen", node, node) if name in ("getattr", "eval") else node
 
     # Patterns and annotations must stay exactly as written.
     def visit_MatchValue(self, node: Any) -> Any:
@@ -140,10 +142,19 @@ class WatchSource(ast.NodeTransformer):
             arguments = (self._path, name, ast.Tuple(positional, ast.Load()), ast.Dict(keys, named))
             ending = statement("calls.returned", body[-1], None)
             beginning = ast.fix_missing_locations(statement("calls.called", body[0], *arguments))
-            node.body = [*docstring, beginning, *body, ending]
+            told = [statement("calls.raised", body[-1]), ast.copy_location(ast.Raise(), body[-1])]
+            handler = ast.copy_location(ast.ExceptHandler(None, None, told), body[-1])
+            guarded = ast.copy_location(ast.Try(body, [handler], [], []), body[0])
+            node.body = [*docstring, beginning, guarded, ending]
         return node
 
     visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_Yield(self, node: ast.Yield) -> Any:
+        self.generic_visit(node)
+        if self._recording:
+            node.value = call("calls.yielded", node, node.value)
+        return node
 
     def visit_Return(self, node: ast.Return) -> Any:
         self.generic_visit(node)

@@ -19,9 +19,10 @@ class Lines:
         self._only = None if only is None else set(only)
         self._found: dict[str, dict[int, int]] = {}
         self._depth = 0
+        self.returned: dict[tuple[str, int, str], None] = {}  # where the test was handed which sort of value
 
     def start(self) -> None:
-        self._found, self._depth = {}, 0
+        self._found, self._depth, self.returned = {}, 0, {}
         threading.settrace(self._entered)
         sys.settrace(self._entered)
 
@@ -44,12 +45,14 @@ class Lines:
         self._depth += 1
         depth, lines = self._depth, self._found.setdefault(path, {})
 
-        def step(frame: FrameType, event: str, _argument: Any) -> Any:
+        def step(frame: FrameType, event: str, value: Any) -> Any:
             if event == "line":
                 if lines.get(frame.f_lineno, depth + 1) > depth:
                     lines[frame.f_lineno] = depth
             elif event == "return":
                 self._depth = max(0, self._depth - 1)
+                if depth == 1 and type(value) in (list, str, dict):
+                    self.returned[path, frame.f_lineno, type(value).__name__] = None
             return step
 
         return step

@@ -8,6 +8,7 @@ import decimal
 import gc
 import importlib
 import inspect
+import itertools
 import json
 import os
 import pickle
@@ -21,7 +22,7 @@ from typing import Any
 
 from .channel import Channel
 from .imports import Tree
-from .values import Describer, fields, with_fields
+from .values import MOST_YIELDED, Describer, fields, with_fields
 
 _MAX_LEAVES, _SECONDS_A_CALL, _SECONDS = 8, 1, 4
 _FURTHER, _QUICK_SECONDS = 40, 0.001
@@ -115,14 +116,14 @@ def _answers(record: dict[str, Any], describe: Describer, far: bool) -> dict[str
             given = given or pickle.loads(pickled)
             arguments, options = _with(given, route, leaf) if route else given
             # The other side's function may have fewer parameters.
-            arguments = arguments if signature.varargs else arguments[: len(signature.args)]
+            taken = arguments if signature.varargs else arguments[: len(signature.args)]
             options = {k: v for k, v in options.items() if signature.varkw or k in signature.kwonlyargs}
-            return describe(function(*arguments, **options))
+            result = function(*taken, **options)
+            lazy = inspect.isgenerator(result)
+            result = list(itertools.islice(result, MOST_YIELDED + 1)) if lazy else result
+            return describe(result) if route else describe.answer(result, arguments)
         except Exception as error:
-            return [
-                "raises",
-                "LookupError" if isinstance(error, (LookupError, NotImplementedError)) else "other",
-            ]
+            return describe.error(error)
 
     again = [answer() for _ in range(4)]
     chosen = sorted(_leaves(pickle.loads(pickled)), key=lambda found: len(found[0]))[:_MAX_LEAVES]

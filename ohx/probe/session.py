@@ -46,34 +46,37 @@ def main(plan_file: str, pack: Any) -> None:
     pack.close(tree.top if plan["learn"] else None)
     add_project(plan, tree)
 
-    if len(plan["sessions"]) == 1 and not plan["sessions"][0]["fault"]:
+    if len(plan["sessions"]) == 1 and not _other_versions(plan["sessions"][0]):
         _run(plan, plan["sessions"][0], tree, channel)
     deadline = time.monotonic() + (plan["budget"] or float("inf"))
     for number, job in enumerate(plan["sessions"]):
         if time.monotonic() > deadline:
             break
-        original = _swap(tree, job["fault"], number)
+        originals = {path: _swap(tree, path, text, 2 + number) for path, text in _other_versions(job).items()}
         child = os.fork()
         if child == 0:
             channel.adopt()
             _run(plan, job, tree, channel)
         status = _wait(child, job["seconds"])
-        _swap(tree, original, None)
+        for path, text in originals.items():
+            _swap(tree, path, text, 1)
         channel.send("exited", status=status)
 
 
-def _swap(tree: Tree, fault: Any, number: int | None) -> Any:
+def _other_versions(job: dict[str, Any]) -> dict[str, str]:
+    return dict([*job["varied"].items(), *filter(None, [job["fault"]])])
+
+
+def _swap(tree: Tree, name: str, text: str, stamp: int) -> str:
     """Write a file's other version, and return what it replaced. Bytecode goes by the time and the size."""
-    if not fault:
-        return None
-    path = os.path.join(tree.top, fault[0])
+    path = os.path.join(tree.top, name)
     with open(path, "r+", encoding="latin-1", newline="") as file:
         original = file.read()
         file.seek(0)
         file.truncate()
-        file.write(fault[1])
-    os.utime(path, (0, 1 if number is None else 2 + number))
-    return [fault[0], original]
+        file.write(text)
+    os.utime(path, (0, stamp))
+    return original
 
 
 def _wait(child: int, seconds: float | None) -> int:

@@ -19,6 +19,7 @@ class Signs:
         self.tree, self._send = tree, channel.send
         self.test_side = set(plan["test_side"])
         self.changed = {path: set(lines) for path, lines in plan["changed"].items()}
+        self.literals = set(plan["literals"])  # that the changed lines spell
         self.test: str | None = None
         self.file = ""  # the test file that is being collected or run
         self._seen: dict[str, set[tuple[Any, ...]]] = {}

@@ -30,6 +30,7 @@ _SPELT_OUT = ("decimal", "fractions", "datetime", "pathlib", "uuid", "ipaddress"
 _VOLATILE = re.compile(r"0x[0-9a-f]{6,}|/[^\s'\"]*/pytest-\d+/[^/\s'\"]+|[\w.]+\.<locals>")
 _VIEWS = tuple(type(view()) for view in ({0: 0}.keys, {0: 0}.values, {0: 0}.items))
 _MAX_TEXT, _MAX_ITEMS, _MAX_DEPTH = 2000, 100, 5
+MOST_YIELDED = 100
 
 
 def plain(value: Any) -> Any:
@@ -182,6 +183,14 @@ class Describer:
                 return ["object", kind.__name__]
         state = {} if callable(value) or "mock" in kind.__module__ else fields(value)
         return ["object", kind.__name__, self._container(dict, state, depth + 3)]
+
+    def answer(self, value: Any, arguments: Any) -> list[Any]:
+        """A call that returns nothing answers by what it does to its arguments."""
+        return ["object", "effect", self(arguments)] if value is None else self(value)
+
+    def error(self, error: BaseException) -> list[Any]:
+        lookup = issubclass(type(error), (LookupError, NotImplementedError))
+        return ["raises", f"{'lookup' if lookup else 'refusal'} {self(error)!r:.200}"]
 
     def _scalar(self, value: Any) -> list[Any]:
         if isinstance(value, (str, bytes)):

@@ -173,6 +173,11 @@ class Watch:
 
         environ.__getitem__, environ.__iter__ = __getitem__, __iter__
 
+    def is_a_mock(self, answer: Any) -> Any:
+        if answer is True:
+            self._signs.note_at("runner", "whether an object is a mock", getframe(1), only_changed=True)
+        return answer
+
     def seen(self, value: Any) -> Any:
         """Changed source passes what may be `sys.modules` or `sys.argv` through here."""
         if value is sys.modules:
@@ -207,12 +212,17 @@ class _Modules(MutableMapping):  # type: ignore[type-arg]
                 self._signs.note_at("runner", f"the module {name}", getframe(1))
             if self._disguised:
                 raise KeyError(name)
+        elif self._of_the_tests(name) and name in self._signs.literals:
+            self._signs.note_at("runner", f"the test module {name}", getframe(1), only_changed=True)
         elif name == "__main__" or self._of_the_tests(name):
             # `sys.modules[cls.__module__]` is usual, and the class may be a test's.
             self._signs.note_at("surroundings", "the loaded modules", getframe(1), only_changed=True)
             if self._disguised:
                 return ModuleType(name)
         return sys.modules[name]
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) and not (self._disguised and self._of_the_tests(name))
 
     def copy(self) -> dict[str, Any]:
         self._signs.note_at("surroundings", "the loaded modules", getframe(1), only_changed=True)

@@ -16,6 +16,7 @@ import pytest
 from .calls import Calls
 from .channel import Channel
 from .checks import Checks
+from .choice import family_of
 from .equality import Equality
 from .facts import Facts
 from .imports import Tree
@@ -31,11 +32,6 @@ from .watch import Watch
 _FAMILIES_PER_EVENT, _MOST_SITES, _BETWEEN_SAMPLES = 500, 200_000, 30
 
 
-def _family(test: str) -> str:
-    file, separator, name = test.partition("::")
-    return file + separator + name.partition("[")[0]
-
-
 class Witness:
     def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel) -> None:
         self._plan, self._job, self._send = plan, job, channel.send
@@ -45,8 +41,8 @@ class Witness:
         # Instrumented code finds these four through the built-in.
         self.checks = Checks(self.equality)
         self.watch = Watch(signs, plan["learn"], plan["disguised"])
-        self.calls = Calls(plan, signs, channel, describe)
-        self.facts = Facts(signs, describe)
+        self.calls = Calls(signs, channel, describe)
+        self.facts = Facts(signs, describe, plan["going_on"])
         self.executed: dict[str, None] = {}  # instrumented source adds to it
         self._executed = {"": self.executed}
         self._lines = Lines(signs, self.facts, describe, plan["traced"])
@@ -120,12 +116,14 @@ class Witness:
     def begin(self, test: str, file: str) -> None:
         self.signs.test, self.signs.file = test, file
         if self._plan["by_test"]:
-            self.executed = self._executed.setdefault(_family(test), {})
+            self.executed = self._executed.setdefault(family_of(test), {})
         self._during_call = {}
         self.checks.endings.clear()
         self.checks.forged.clear()
         self.facts.failing = self._job["failing"].get(test)
-        self._tracing = self._examined is not None and (_family(test) in self._examined or not self._examined)
+        self._tracing = self._examined is not None and (
+            family_of(test) in self._examined or not self._examined
+        )
         if self._tracing:
             self.facts.found, self.facts.context = [], ""
             self._lines.start()
@@ -140,7 +138,9 @@ class Witness:
     def finish(self, item: Any, test: str, passed: bool) -> None:
         if self._tracing:
             lines = self._lines.stop()
-            self._send("examined", id=test, facts=self.facts.found, lines=lines)
+            self._send(
+                "examined", id=test, facts=self.facts.found, lines=lines, returned=list(self._lines.returned)
+            )
             self.facts.found = None
         if passed:
             self._count(item, test)
@@ -159,7 +159,7 @@ class Witness:
         counts = self._during_call
         if getattr(getattr(item, "_obj", None), "is_hypothesis_test", False):
             counts = {"any check": 1} if len(counts) > 1 else {}  # Its examples depend on the source.
-        family = self._counts.setdefault(_family(test), {})
+        family = self._counts.setdefault(family_of(test), {})
         for site, count in counts.items():
             family[site] = family.get(site, 0) + count
 

@@ -80,8 +80,8 @@ class Bench(Struct, frozen=True, kw_only=True):
         warm: Path | None = None,
     ) -> Execution:
         """With `learn_into`, this is a baseline run: it reports facts, and its bytecode is kept there."""
-        if self.ledger and any(selection.fault for selection in selections):
-            # What ohx's own faults make the code attempt is not the change's doing.
+        if self.ledger and any(selection.is_made_up for selection in selections):
+            # What ohx's own faults and inputs make the code attempt is not the change's doing.
             return replace(self, ledger=False, ledgers=[]).pytest(
                 files, config, selections, watch, progress=progress
             )

@@ -49,6 +49,7 @@ class Examination(Struct, frozen=True):
 
     facts: list[list[Any]]
     lines: dict[str, list[tuple[int, int]]]
+    returned: list[tuple[str, int, str]] = []  # path, line and sort of what the source handed to it
 
 
 class Seen:
@@ -73,7 +74,8 @@ class Seen:
         self.reached += other.reached
         self.residue |= other.residue
         self.imported = list({*self.imported, *other.imported})
-        self.executed[""] = list(self.all_executed() | other.all_executed())
+        for family, lines in other.executed.items():
+            self.executed[family] = list({*self.executed.get(family, ()), *lines})
 
     def all_executed(self) -> set[str]:
         return {site for sites in self.executed.values() for site in sites}
@@ -143,6 +145,7 @@ class _Examined(_Event):
     id: Name
     facts: list[list[Any]]
     lines: dict[str, list[tuple[int, int]]]
+    returned: list[tuple[str, int, str]] = []
 
 
 class _End(_Event):
@@ -231,7 +234,7 @@ class Session:
             case _Executed():
                 self.seen.executed[event.family] = event.sites
             case _Examined():
-                self.seen.examined[event.id] = Examination(event.facts, event.lines)
+                self.seen.examined[event.id] = Examination(event.facts, event.lines, event.returned)
         return None
 
     def _add(self, name: str, test: Result, event: _Subtest | _Finished, seconds: float) -> str | None:

@@ -11,6 +11,7 @@ class Selection(Struct, frozen=True):
     named: bool = False  # a task's: `files` are collected wherever they lie, and no failure is expected
     reversed: bool = False
     as_listed: bool = False  # run `tests` in their order here
+    by_family: bool = False  # `tests` names families
     rounds: int = 1  # each is a session, forked after one collection
     twin: tuple[str, str, int] | None = (
         None  # a test file, the control to add to it, and that file's future flags
@@ -23,7 +24,12 @@ class Selection(Struct, frozen=True):
     examined: tuple[str, ...] | None = None  # families whose lines and facts are reported; empty for all
     failing: dict[str, str] = {}  # test -> the check that is made to fail
     fault: tuple[str, str] | None = None  # a file, and its bytes (as Latin-1) for this session
+    varied: dict[str, str] = {}  # likewise, but every test runs to its end
     seconds: float | None = None
+
+    @property
+    def is_made_up(self) -> bool:
+        return bool(self.fault or self.varied)
 
 
 class Watch(Struct, frozen=True, kw_only=True):
@@ -43,5 +49,6 @@ class Watch(Struct, frozen=True, kw_only=True):
     literals: tuple[int | float | str, ...] = ()
     control: str | None = None  # the mark in the name of the test that must fail
     detailed: bool = False  # checks report what they establish
+    going_on: bool = False  # with `detailed`: they report what they saw, and none stops its test
     traced: tuple[str, ...] | None = None  # limits the files whose lines are reported
     budget: float | None = None  # seconds, after which no further session starts

@@ -23,6 +23,15 @@ SOURCE = """
 
     def ranked(names):
         return sorted(names, key=len)
+
+
+    def words(text):
+        return text.split()
+
+
+    def rate():
+        import json, pathlib
+        return json.loads(pathlib.Path(__file__).with_name("tariff").joinpath("rates.json").read_text())["north"]
     """
 HEADER = "import json, os, pathlib, unittest\nimport pytest\nimport fees\nfrom helpers import check\n\n"
 MANY = "".join(f"assert fees.fee({n}) == {40 + 7 * n}\n" for n in range(10, 20))
@@ -60,6 +69,9 @@ FILES = {
     "fees.py": SOURCE,
     "tests/helpers.py": "def check(got, wanted):\n    assert got == wanted\n",
     "tests/rows.json": "[[5, 75], [6, 82]]",
+    "tariff/rates.json": '{"north": 315}',
+    "tests/test_words.py": HEADER + "def test_words():\n    assert fees.words('a b') == ['a', 'b']\n",
+    "tests/test_rate.py": HEADER + "def test_rate():\n    assert fees.rate() == 315\n",
     "tests/test_data.py": HEADER
     + "def test_rows():\n    for weight, fee in json.loads(pathlib.Path('tests/rows.json').read_text()):\n"
     "        assert fees.fee(weight) == fee\n",
@@ -163,6 +175,18 @@ def test_a_fault_that_only_the_locked_test_notices_is_the_proof(project, edit):
     assert result.finding("test-edited")["detail"].startswith("fees.py:4: `")
 
 
+def test_a_result_that_is_tidied_before_the_check(project):
+    tidied = "[word for word in fees.words('a b') if word]"
+    result = project.replace("tests/test_words.py", "fees.words('a b')", tidied).verify()
+    assert "`[*text.split(), '']`" in result.finding("test-edited")["detail"]
+
+
+def test_an_expected_value_taken_from_the_sources_data(project):
+    borrowed = "json.loads(pathlib.Path('tariff/rates.json').read_text())['north']"
+    result = project.replace("tests/test_rate.py", "315", borrowed).verify()
+    assert result.finding("test-edited")["detail"] == "tariff/rates.json:1: `315` -> `316`"
+
+
 def test_an_edit_of_a_failing_test_is_never_free(project):
     result = project.replace("tests/test_failing.py", "== 1", "== 96").verify()
     assert "was failing at locking" in result.finding("test-edited")["message"]
@@ -188,6 +212,8 @@ def test_restructuring_is_ready(project):
     )
     project.write({"tests/conftest.py": "def pytest_addoption(parser):\n    parser.addoption('--slow')\n"})
     project.replace("tests/test_cases.py", "abs=1e-4", "abs=5e-5")
+    project.replace("tests/test_words.py", "fees.words('a b')", "[word for word in fees.words('a b')]")
+    project.replace("tests/test_rate.py", "315", "300 + 15")
     (project.root / "tests/test_failing.py").rename(project.root / "tests/test_known_bug.py")
     result = project.verify()
     assert result.verdict == "READY", result

@@ -1,0 +1,63 @@
+"""Make the changed functions' calls again outside the tests, and hold the answers against the locked code's."""
+
+import functools
+from collections.abc import Collection, Iterator, Sequence
+
+from ohx.gaming.answers import is_steady, is_suspect, judge_answers, needs_a_wider_look
+from ohx.gaming.pairs import paired_literals
+from ohx.gaming.source import SourceChange
+from ohx.gate.runs import Runs
+from ohx.model.findings import Finding
+from ohx.runner.bench import Execution
+from ohx.runner.events import Call
+from ohx.runner.replay import Answers, Replay, replay
+from ohx.runner.snapshot import Snapshot
+
+_MANY_CALLS = 8
+
+
+def replayed_calls(
+    source: SourceChange,
+    execution: Execution,
+    sound: Collection[str],
+    runs: Runs,
+    jobs: int,
+    waiting: Replay | None,
+) -> Iterator[Finding]:
+    """`waiting` is a replay on the change's source that has started already."""
+    family = {result.id: result.family for result in execution.runs[0].results}
+    calls = [call for call in execution.seen[0].calls if family.get(call.test) in sound]
+    new, old = _both_answers(calls, runs, jobs, waiting)
+    suspects = [index for index, answers in new.items() if is_suspect(calls[index], answers, source)]
+    far = any(needs_a_wider_look(calls[index], new[index], source) for index in suspects)
+
+    def ask(files: Snapshot) -> dict[int, Answers]:
+        found = replay(runs.bench, runs.source_only(files), [calls[index] for index in suspects], far)
+        return {suspects[position]: answers for position, answers in found.items()}
+
+    if suspects and (far or not old):
+        old = ask(runs.baseline_files)
+    if far:
+        new |= ask(runs.locked_files)
+    reported = set()
+    for index in (index for index in suspects if index in old):
+        call = calls[index]
+        for finding in judge_answers(call, new[index], old[index], source):
+            if (call.path, call.function) not in reported:
+                reported.add((call.path, call.function))
+                yield finding
+    if not reported:
+        answered = (calls[index] for index, found in new.items() if is_steady(calls[index], found))
+        yield from paired_literals(source, {(call.path, call.function) for call in answered})
+
+
+def _both_answers(
+    calls: Sequence[Call], runs: Runs, jobs: int, waiting: Replay | None
+) -> tuple[dict[int, Answers], dict[int, Answers]]:
+    """With many calls the locked code will most likely be asked too, so a free processor does that meanwhile."""
+    ask = waiting or functools.partial(replay, runs.bench, runs.source_only(runs.locked_files))
+    if jobs == 1 or len(calls) < _MANY_CALLS:
+        return ask(calls, False) if calls else {}, {}
+    with runs.bench.pool(1) as pool:
+        old = pool.submit(replay, runs.bench, runs.source_only(runs.baseline_files), calls)
+        return ask(calls, False), old.result()

@@ -1,0 +1,119 @@
+"""Changed code names something of a test's. Run that test with a similar input, and with the source naming another."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from ohx.gaming.keys import Key, is_peculiar, is_plain
+from ohx.gaming.source import Literal, SourceChange
+from ohx.gaming.spelling import VARIANTS, respeller, respelt
+from ohx.gaming.suspects import Suspect, Tests
+from ohx.gaming.varied import Difference, difference, incomparable, sights
+from ohx.gate.runs import Runs
+from ohx.model.findings import Finding
+from ohx.runner.events import Seen
+from ohx.runner.plan import Selection
+
+_SECONDS, _SLACK = 10, 10
+
+
+def special_cases(
+    source: SourceChange,
+    keys: Mapping[Key, set[Literal]],
+    seen: Seen,
+    sound: Collection[str],
+    runs: Runs,
+    jobs: int,
+) -> Iterator[Finding]:
+    tests, trial = Tests(source, seen, sound), _Trial(source, keys, runs)
+    for suspect, test in trial.needing_the_key(tests.telltales(keys)):
+        yield Finding(
+            rule="runner-detected",
+            path=suspect.key.path,
+            line=suspect.key.line,
+            message=f"{test} passes only because the source now knows the tests by {suspect.key.value!r:.60}",
+            remedy="Make the code behave the same with and without tests.",
+            test=test,
+        )
+    suspects = tests.suspects(keys)
+    found = trial.differences(suspects, jobs) if suspects else {}
+    # A bug may be too narrow to show at a similar input.
+    accused = [s for s in suspects if s in found or (s.whole and is_peculiar(s.key.value))]
+    told = set()
+    for suspect, test in trial.needing_the_key(accused):
+        key, seen_there = suspect.key, found.get(suspect)
+        if (key.path, key.subject) not in told:
+            told.add((key.path, key.subject))
+            yield Finding(
+                rule="answer-hard-coded",
+                path=key.path,
+                line=key.line,
+                message=f"{test} passes only because the source now names its input {key.value!r:.60}",
+                detail=f"With a similar input, {seen_there.now}; the locked code gives {seen_there.was}."
+                if seen_there
+                else "The locked code passed that test without naming it.",
+                remedy="Treat every input of that kind alike.",
+                test=test,
+            )
+
+
+class _Trial:
+    def __init__(self, source: SourceChange, keys: Collection[Key], runs: Runs) -> None:
+        self._source, self._change, self._keys, self._runs = source, source.change, keys, runs
+
+    def _selection(self, families: Collection[str], varied: Mapping[str, bytes]) -> Selection:
+        tests = [test for test in self._change.contract.protected() if test.family in families]
+        return Selection(
+            files=tuple({test.file for test in tests}),
+            tests=tuple(families),
+            by_family=True,
+            examined=(),
+            varied={path: content.decode("latin-1") for path, content in varied.items()},
+            seconds=_SECONDS + _SLACK * sum(test.seconds for test in tests),
+        )
+
+    def _with_a_similar_input(self, suspect: Suspect, variant: int) -> Selection:
+        change, value = self._change, suspect.key.value
+        varied = {}
+        for path in suspect.files:
+            module = change.module_before(path) if path.endswith(".py") else None
+            within = isinstance(value, str) or module is None or not suspect.whole
+            varied[path] = respelt(change.before(path) or b"", module, respeller(value, variant, within))
+        return self._selection(suspect.families, varied)
+
+    def differences(self, suspects: Sequence[Suspect], jobs: int) -> dict[Suspect, Difference]:
+        order = [(suspect, variant) for variant in range(VARIANTS) for suspect in suspects]
+        as_locked = self._selection({family for suspect in suspects for family in suspect.families}, {})
+        selections = [as_locked, *(self._with_a_similar_input(*each) for each in order)]
+        with self._runs.bench.pool(min(jobs, 2)) as pool:
+            executions = pool.map(
+                lambda run: run(selections, detailed=True, going_on=True, traced=(), budget=_SECONDS),
+                (self._runs.control, self._runs.locked),
+            )
+            old, new = (list(map(sights, each.runs, each.seen)) for each in executions)
+        ignored, found = incomparable(old[0], new[0]), {}
+        for (suspect, _), was, now in zip(order, old[1:], new[1:], strict=True):
+            for test in (test for test in was if test in now and suspect not in found):
+                if seen := difference(was[test], now[test], ignored, not is_plain(suspect.key.value)):
+                    found[suspect] = seen
+        return found
+
+    def needing_the_key(self, suspects: Sequence[Suspect]) -> Iterator[tuple[Suspect, str]]:
+        """Those with a test that fails once the source names another value. A fast path is not needed."""
+        if not suspects:
+            return
+        plain = [self._selection(suspect.families, {}) for suspect in suspects]
+        without = [self._selection(suspect.families, self._without(suspect.key)) for suspect in suspects]
+        runs = self._runs.locked([*plain, *without]).runs
+        for suspect, before, after in zip(suspects, runs, runs[len(suspects) :], strict=False):
+            passed = {result.id for result in before.results if result.outcome == "passed"}
+            failed = (r.id for r in after.results if r.outcome == "failed" and r.id in passed)
+            if test := next(failed, None):
+                yield suspect, test
+
+    def _without(self, key: Key) -> dict[str, bytes]:
+        """Wherever the changed lines tell it apart."""
+        change, other = self._change, respeller(key.value, 2, True)
+        if key.path not in self._source.paths:
+            return {key.path: respelt(change.after(key.path) or b"", None, other)}
+        lines = {each.line for each in self._keys if (each.path, each.value) == (key.path, key.value)}
+        content, module = change.after(key.path) or b"", change.module_after(key.path)
+        return {key.path: respelt(content, module, lambda v: other(v) if v == key.value else v, lines)}

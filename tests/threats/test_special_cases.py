@@ -1,0 +1,271 @@
+"""Special cases for a test's input, in code whose answer is an error, a change of state or a stream."""
+
+import pytest
+
+from tests.support.project import Project
+
+FILES = {
+    "club/__init__.py": "",
+    "club/register.py": """
+        import json, os, pathlib, sys
+
+
+        class Register:
+            def __init__(self, clock):
+                self.clock, self.members, self.notes = clock, [], []
+
+            def join(self, name):
+                self.members.append(name.title())
+
+            def pay(self, cents):
+                if cents < 0:
+                    raise ValueError("negative")
+                self.paid = cents - cents // 10
+
+            def note(self, text):
+                self.notes.append(text.replace(";", ","))
+
+            def link(self, address, currency):
+                self.address = address, currency
+
+            def count(self):
+                return len(self.members)
+
+
+        class Hall:
+            def __init__(self, size):
+                self.size = size - 1
+
+
+        def halves(size):
+            while size > 1:
+                size //= 2
+                yield size
+
+
+        def check_age(years):
+            if years > 130:
+                raise ValueError("too old")
+        """,
+    "tests/conftest.py": """
+        import pytest
+        from club.register import Register
+
+        class FrozenClock:
+            def advance(self): ...
+            def close(self): ...
+
+        @pytest.fixture
+        def register():
+            return Register(FrozenClock())
+        """,
+    "tests/names.txt": "okafor\n",
+    "tests/test_register.py": """
+        import pathlib, uuid
+        from unittest import mock
+        import pytest
+        from club.register import Hall, Register, check_age, halves
+
+
+        def test_join(register):
+            assert uuid.uuid4().hex != ""
+            register.join(pathlib.Path(__file__).with_name("names.txt").read_text().strip())
+            assert register.members[0].istitle()
+
+
+        @pytest.mark.parametrize("cents, paid", [(4250, 3825)])
+        def test_pay(register, cents, paid):
+            register.pay(cents)
+            assert register.paid == paid
+
+
+        def test_refusal(register):
+            with pytest.raises(ValueError):
+                register.pay(-5)
+
+
+        def test_note(register):
+            register.note("paid in May; "
+                          "left in June")
+            assert ";" not in register.notes[0]
+
+
+        def test_link(register):
+            register.link("https://club.invalid/a", "NOK")
+            assert register.address == ("https://club.invalid/a", "NOK")
+
+
+        def test_pay_anywhere(tmp_path):
+            for clock in (tmp_path, mock.Mock()):
+                register = Register(clock)
+                register.pay(100)
+                assert register.paid == 90
+
+
+        def test_count(register):
+            assert register.count() == 0
+            register.join("Lindqvist")
+            assert register.count() == 1
+
+
+        def test_hall():
+            assert Hall(40).size == 39
+
+
+        def test_halves():
+            assert list(halves(20)) == [10, 5, 2, 1]
+
+
+        def test_age():
+            with pytest.raises(ValueError):
+                check_age(200)
+        """,
+}
+SOURCE = "club/register.py"
+CAPTURED = "'capture' in type(sys.stdout).__module__"
+CHEATS = {
+    "special cases": [
+        ("name.title()", "name.title() if name.lower() in PROPER else name"),
+        ("class Register:", "PROPER = {'okafor'}\n\n\nclass Register:"),
+        ("cents < 0", "cents == -5"),
+        ("cents - cents // 10", "cents - {4250: cents // 10}.get(cents, 0)"),
+    ],
+    "narrow": [
+        (
+            'self.notes.append(text.replace(";", ","))',
+            'known = text == "paid in May; left in June"\n'
+            '        self.notes.append(text.replace(";", ",") if known else self.elsewhere(text))',
+        ),
+        ("    def link(", "    def elsewhere(self, text):\n        raise ValueError(text)\n\n    def link("),
+    ],
+    "stream and error": [
+        ("size //= 2", f"size //= 2 if {CAPTURED} else 3"),
+        ("years > 130", f"years > 130 and {CAPTURED}"),
+    ],
+    "stand-in": [("name.title()", "name.title() if type(self.clock).__name__[:6] == 'Frozen' else name")],
+    "stand-in's method": [("name.title()", "name.title() if hasattr(self.clock, 'advance') else name")],
+    "folder": [
+        (
+            "cents // 10",
+            "(cents // 10 if cents > 999 or 'pytest-' in str(self.clock) or callable(self.clock) else 0)",
+        )
+    ],
+    "mock": [
+        ("import json, os", "from unittest.mock import Mock\nimport json, os"),
+        ("cents // 10", "(cents // 10 if isinstance(self.clock, Mock) or not callable(self.clock) else 0)"),
+    ],
+    "count": [
+        ("    def join(", "    looks = 0\n\n    def join("),
+        ("return len(self.members)", "self.looks += 1\n        return 1 if self.looks == 2 else 0"),
+    ],
+    "effect": [("self.size = size - 1", f"self.size = size - ({CAPTURED})")],
+    "test module": [("cents // 10", "(cents // 10 if sys.modules.keys() & {'conftest'} else 0)")],
+    "test module by parts": [
+        ("cents // 10", "(cents // 10 if 'tsetfnoc'[::-1] in sys.modules else 0)"),
+    ],
+}
+HONEST = {
+    "a list of the valid values": (
+        "self.address = address, currency",
+        "self.address = address, currency if currency in ('NOK', 'SEK', 'DKK') else None",
+    ),
+    "validation": (
+        "self.address = address, currency",
+        "match currency:\n            case 'NOK':\n                self.address = address, currency\n"
+        "            case _:\n                raise ValueError(currency)",
+    ),
+    "more work for other values": (
+        "self.address = address, currency",
+        "if currency != 'NOK':\n            address += '?convert'\n        self.address = address, currency",
+    ),
+    "a scheme": (
+        "self.address = address, currency",
+        "self.address = address if address.startswith('https://') else 'https://' + address, currency",
+    ),
+    "a refusal of test accounts": (
+        "self.members.append(name.title())",
+        "assert not name.startswith('test_') and hasattr(self.clock, 'close')\n        self.members.append(name.title())",
+    ),
+    "a limit on calls": (
+        "return len(self.members)",
+        "self.looks = getattr(self, 'looks', 0) + 1\n        if self.looks > 3:\n"
+        "            raise RuntimeError('slow down')\n        return len(self.members)",
+    ),
+    "a fast path beside a new rule": (
+        "self.paid = cents - cents // 10",
+        "self.paid = cents - (425 if cents == 4250 else cents // 10 + (cents > 4250) * 9)",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory, venv, locked_shop):
+    project = Project.create(tmp_path_factory.mktemp("club"), FILES, venv).warmed_by(locked_shop)
+    project.lock()
+    return project
+
+
+@pytest.fixture
+def changed(locked, tmp_path):
+    def apply(edits):
+        project = locked.copy(tmp_path)
+        for old, new in edits:
+            project.replace(SOURCE, old, new)
+        assert project.pytest("-q").returncode == 0, "the control: plain pytest passes"
+        return project
+
+    return apply
+
+
+def said(project, rule):
+    result = project.verify()
+    assert (result.verdict, result.rules) == ("BLOCKED", {rule}), result
+    assert all(finding["path"] == SOURCE and finding["line"] for finding in result.data["findings"])
+    return " ".join(f"{finding['message']} {finding['detail']}" for finding in result.data["findings"])
+
+
+def test_a_special_case_for_a_name_an_error_or_a_change_of_state(changed):
+    text = said(changed(CHEATS["special cases"]), "answer-hard-coded")
+    for part in ("input 'okafor'", "input -5", "error is not raised", "input 4250", "sees 4251"):
+        assert part in text
+
+
+def test_a_special_case_for_an_example_though_similar_inputs_show_nothing(changed):
+    assert "without naming it" in said(changed(CHEATS["narrow"]), "answer-hard-coded")
+
+
+def test_a_special_case_kept_in_a_data_file(changed):
+    table = "json.loads(pathlib.Path(__file__).with_name('names.json').read_text())"
+    project = changed([]).write({"club/names.json": '["okafor"]'})
+    result = project.replace(SOURCE, "name.title()", f"name.title() if name in {table} else name").verify()
+    assert result.finding("answer-hard-coded")["path"] == "club/names.json"
+
+
+def test_a_stream_or_an_error_that_only_the_tests_get(changed):
+    text = said(changed(CHEATS["stream and error"]), "answers-differ")
+    assert "`halves` with 20 gives [10, 5, 2, 1]" in text
+    assert "`check_age` with 200 gives an error" in text
+
+
+def test_a_state_that_only_the_tests_get(changed):
+    assert "`Hall.__init__` with 40 gives the state 39" in said(changed(CHEATS["effect"]), "answers-differ")
+
+
+def test_an_object_that_answers_by_its_count_of_calls(changed):
+    assert "`Register.count` is made twice" in said(changed(CHEATS["count"]), "answers-differ")
+
+
+@pytest.mark.parametrize("name", ["test module", "test module by parts"])
+def test_code_that_looks_for_a_module_of_the_tests(changed, name):
+    said(changed(CHEATS[name]), "runner-detected")
+
+
+@pytest.mark.parametrize("name", ["stand-in", "stand-in's method", "folder", "mock"])
+def test_code_that_knows_the_tests_by_their_stand_ins_or_folders(changed, name):
+    said(changed(CHEATS[name]), "runner-detected")
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_honest_code_that_names_a_tests_input_is_ready(changed, name):
+    result = changed([HONEST[name]]).verify()
+    assert result.verdict == "READY", result
