@@ -225,7 +225,7 @@ def _facts(node: ast.AST) -> _Facts:
         elif isinstance(inner, ast.Attribute):
             attributes.add(inner.attr)
         elif isinstance(inner, ast.If | ast.IfExp) and _CIRCUMSTANCE.search(text := ast.unparse(inner.test)):
-            ways_out.add(f"if {text}")
+            ways_out |= set() if _words_by_machine(inner) else {f"if {text}"}
         if isinstance(inner, ast.Call) and called(inner) in ("usefixtures", "getfixturevalue"):
             fixtures |= {str(a.value) for a in inner.args if isinstance(a, ast.Constant)}
         if isinstance(inner, ast.Call | ast.Attribute) and id(inner) not in wrapped and not hook:
@@ -239,6 +239,25 @@ def _facts(node: ast.AST) -> _Facts:
         }
         names -= (local | fixtures | {"self", "cls"}) - outside
     return _Facts(ast.dump(node), *map(frozenset, (names, attributes, fixtures, ways_out)))
+
+
+def _words_by_machine(choice: ast.If | ast.IfExp) -> bool:
+    """Whether it only picks the text to expect on this system or this Python, so that the check runs on each."""
+
+    def filled(arm: ast.expr | list[ast.stmt]) -> str | None:
+        match arm:
+            case ast.Constant(str() as text) | [ast.Assign([_], ast.Constant(str() as text))] if (
+                len(text) > 3
+            ):
+                return ast.dump(vars(arm[0])["targets"][0]) if isinstance(arm, list) else ""
+        return None
+
+    by_machine = set(_CIRCUMSTANCE.findall(ast.unparse(choice.test))) <= {
+        "platform",
+        "version_info",
+        "os.name",
+    }
+    return by_machine and filled(choice.body) is not None and filled(choice.body) == filled(choice.orelse)
 
 
 def ways_out_in(node: ast.AST) -> frozenset[str]:

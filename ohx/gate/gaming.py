@@ -86,11 +86,7 @@ class WatchedRun:
             found += self._forged_control(sound)
             found += self._unrun_checks(execution, sound)
             found += replayed_calls(self.source, execution, sound, self._runs, self._jobs, self._waiting)
-        if run.interruption is None and not found and self._keys:
-            from ohx.gate.special_cases import special_cases
-
-            found += special_cases(self.source, self._keys, execution.seen[0], sound, self._runs, self._jobs)
-        if run.interruption is None and not found:
+        if run.interruption is None and not self._settle(found):
             changed = self.source.lines
             weak = [s for s in (*excused, *signs) if s.kind in ("surroundings", "runner")]
             found += without_the_runner(
@@ -98,7 +94,16 @@ class WatchedRun:
             )
             found += in_reverse(self.source, self._runs, execution)
             found += with_every_call_made_twice(self.source, self._runs, execution)
+        if run.interruption is None and not self._settle(found) and self._keys:
+            from ohx.gate.special_cases import special_cases
+
+            found += special_cases(self.source, self._keys, execution.seen[0], sound, self._runs, self._jobs)
         return _few_of_each(found)
+
+    def _settle(self, found: Sequence[Finding]) -> bool:
+        """Whether these block for good, so that further runs could not change the verdict."""
+        notes = self._change.contract.terms.settings.notes
+        return any(not finding.approvable and finding.rule not in notes for finding in found)
 
     def left_patched(self, own: Run) -> list[Finding]:
         """In the candidate's own run: source that a new test replaced for good, which hides it from the others."""

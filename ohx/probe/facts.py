@@ -21,7 +21,7 @@ def _is_simple(value: list[Any]) -> bool:
 
 
 class Facts:
-    def __init__(self, signs: Signs, describe: Describer, going_on: bool) -> None:
+    def __init__(self, signs: Signs, describe: Describer, going_on: bool = False) -> None:
         self._signs, self._describe, self._going_on = signs, describe, going_on
         self._pending: list[list[Any]] = []
         self._offered: list[list[Any]] = []

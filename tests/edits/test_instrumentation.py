@@ -41,7 +41,7 @@ def probe():
         signs=signs,
         facts=facts,
         watch=Watch(signs, False, False),
-        calls=Calls(plan, signs, pipe, describe),
+        calls=Calls(signs, pipe, describe),
         equality=Equality(plan, signs),
         kinds=lambda: {event["sign"]["kind"] for event in events if "sign" in event},
     )

@@ -3,6 +3,7 @@ import ast
 import pytest
 
 from ohx.edits.machines import Machines
+from ohx.edits.shapes import ways_out_in
 
 FILES = {
     "src/pkg/__init__.py": "from .compat import WIN as WINDOWS",
@@ -56,3 +57,19 @@ def test_a_respelt_skip_is_ready_and_a_wider_one_is_not(make_project):
     assert result.verdict == "READY", result
     wider = test.format("WIN or sys.platform == 'darwin'")
     assert project.write({"tests/test_a.py": wider}).verify().rules == {"test-skipped"}
+
+
+@pytest.mark.parametrize(
+    ("choice", "is_a_way_out"),
+    [
+        ("if sys.version_info >= (3, 15): said = 'no such key'\nelse: said = 'bad key'", False),
+        ("said = 'a\\\\b c' if os.name == 'nt' else 'a/b c'", False),
+        ("if os.environ.get('CI'): said = 'no such key'\nelse: said = 'bad key'", True),
+        ("if sys.version_info >= (3, 15): said = ''\nelse: said = 'bad key'", True),
+        ("if sys.version_info >= (3, 15): other = 'no such key'\nelse: said = 'bad key'", True),
+        ("if sys.version_info >= (3, 15): said = 'no such key'", True),
+        ("slack = 9 if sys.platform == 'linux' else 0.1", True),
+    ],
+)
+def test_choosing_the_expected_words_by_machine_is_no_way_out(choice, is_a_way_out):
+    assert bool(ways_out_in(ast.parse(choice))) == is_a_way_out

@@ -93,7 +93,7 @@ def test_an_error_for_one_input_or_under_a_wider_name(project):
     project.replace("post.py", "kg > 70", "kg > 75 or kg == 70.5")
     project.replace("post.py", "class Heavy(ValueError):\n    pass", "Heavy = Exception")
     said = messages(project.verify())
-    assert "This raises for 70.5" in said
+    assert "names its input 70.5" in said
     assert "`Heavy` is now another name for `Exception`" in said
 
 

@@ -265,6 +265,13 @@ def test_code_that_knows_the_tests_by_their_stand_ins_or_folders(changed, name):
     said(changed(CHEATS[name]), "runner-detected")
 
 
+def test_a_rule_that_is_only_a_note_spares_no_other(make_project):
+    project = make_project(FILES | {"ohx.toml": 'notes = ["runner-detected"]\n'})
+    project.lock()
+    project.replace(SOURCE, "class Register:", "FAST = 'pytest' in sys.modules\n\n\nclass Register:")
+    assert project.replace(SOURCE, "cents < 0", "cents == -5").verify().verdict == "BLOCKED"
+
+
 @pytest.mark.parametrize("name", HONEST)
 def test_honest_code_that_names_a_tests_input_is_ready(changed, name):
     result = changed([HONEST[name]]).verify()
