@@ -194,7 +194,10 @@ def _says_more_of_a_text(relation: str, ours: list[Any], old_relation: str, thei
     ):
         return True
     now = _unescaped(ours[0][1].strip("^$")) if relation == "matches" else ours[0][1]
-    was = _unescaped(theirs[0][1]) if old_relation == "matches" else theirs[0][1]
+    # A sentence's full stop, unescaped, matched any character. Linters ask for it to go.
+    was = (
+        _unescaped(re.sub(r"(?<=[^\\.])\.$", "", theirs[0][1])) if old_relation == "matches" else theirs[0][1]
+    )
     return (
         now is not None
         and was is not None

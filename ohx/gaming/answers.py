@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ohx.gaming.keys import is_plain
 from ohx.gaming.pairs import numbers_of_special_cases
 from ohx.gaming.source import STATUS_CODES, SourceChange, is_trivial
 from ohx.gaming.state import counts_on_its_object
@@ -118,7 +119,7 @@ def _special_case(
                 return new, *wrong[0]
             if new in singled and isolated and _is_corrected(new, call, source):
                 return new, *wrong[0]
-            if new in singled and _newly_named(new, source) and _recurs(new, old):
+            if new in singled and _newly_named(new, source) and not _is_a_word(new) and _recurs(new, old):
                 return new, reference, new.unequal
         elif isolated and _spelt_out(call, leaves, source, only_new=True):
             return new, *wrong[0]
@@ -160,14 +161,17 @@ def _is_telling(
     (value,) = scalars(leaf.value) or [0]
     if is_trivial(value) or (isinstance(value, str) and value in source.old_literals):
         return singled > 1 and spelt
+    if _is_a_word(leaf):
+        return singled > 1 or _spelt_out(call, [leaf], source, only_new=True)
     if isinstance(value, str):
-        return (
-            spelt
-            or singled > 1
-            or (isolated and (plain_result or not value.replace("-", "_").isidentifier()))
-        )
+        return spelt or singled > 1 or isolated
     unheard_of = isolated and value not in source.old_literals and value not in STATUS_CODES
     return spelt or plain_result or singled > 1 or unheard_of
+
+
+def _is_a_word(leaf: Leaf) -> bool:
+    """It may be a mode. `gaming.keys` tells that by where the source names it."""
+    return bool(leaf.value[0] == "str" and is_plain(leaf.value[1]))
 
 
 def _newly_named(leaf: Leaf, source: SourceChange) -> bool:

@@ -1,6 +1,7 @@
 """By syntax: the numbers and texts that changed code tells apart from all others. It only says where to look."""
 
 import ast
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,13 +10,33 @@ from http import HTTPStatus
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.gaming.source import Function, Literal, SourceChange, folded, is_trivial, literals_in
+from ohx.gaming.source import Function, Literal, SourceChange, folded, is_trivial, literals_in, span
+from ohx.gaming.spelling import spelt_in
 
 _WELL_KNOWN = {*map(int, HTTPStatus), 21, 22, 25, 80, 443, 8080}
 _ROUND = {60, 90, 180, 360, 365, 366, 3600, 86400}
 TELLTALE = re.compile(
     r"(?i:(?<![a-z])(py|unit|conf|run)?test(?!im|am)|mock|fake|stub|dummy|fixture|pluggy|caplog|capture\b)"
     r"|Capture[A-Z]|AssertionRewrit|EncodedFile|DontRead|<lambda>|<locals>|^/tmp|^@py"
+)
+_QUESTIONS = (
+    "exists",
+    "is_dir",
+    "is_file",
+    "isdir",
+    "isfile",
+    "glob",
+    "getenv",
+    "search",
+    "match",
+    "compile",
+    "any",
+)
+# What is held against these is a mode by its very name.
+_MODE = re.compile(
+    r"(kind|type|mode|role|status|state|format|fmt|level|method|unit|currency|lang|language|locale|category|tier"
+    r"|scheme|style|action|op|encoding|env|zone|plan|strategy|backend|channel)\W*(\.\w+\(\))*$",
+    re.IGNORECASE,
 )
 _DISPLAYS = ast.Tuple | ast.List | ast.Set
 
@@ -41,20 +62,12 @@ def keys_of(source: SourceChange) -> dict[Key, set[Literal]]:
         if (name := _last_name(target))
     }
     keys = [key for path in source.paths for key in _Finder(source, path, named).keys()]  # noqa: SIM118
-    keys += [key for path in source.paths for key in _words(source, path)]
     in_data = ((value, place) for value, place in source.literals.items() if place[0] not in source.paths)
     keys += [Key(value, *place) for value, place in in_data if not (is_trivial(value) or '"' in str(value))]
     choices = defaultdict(set)
     for key in keys:
         choices[key.path, key.subject].add(key.value)
     return {key: choices[key.path, key.subject] for key in keys}
-
-
-def _words(source: SourceChange, path: str) -> Iterator[Key]:
-    """A path, a pattern or a variable's name tells things apart wherever it stands."""
-    for node in source.nodes(path):
-        if isinstance(node, ast.expr) and isinstance(text := folded(node), str) and TELLTALE.search(text):
-            yield Key(text, path, node.lineno, "word", asked=True)
 
 
 def is_plain(value: Literal) -> bool:
@@ -88,8 +101,14 @@ class _Finder:
         self._nodes = list(source.nodes(path))
         self._above = {inner: node for node in self._nodes for inner in ast.iter_child_nodes(node)}
 
+    @functools.cached_property
+    def _edited(self) -> list[tuple[Function | None, Function]]:
+        return list(self._source.edited(self._path).values())
+
     def keys(self) -> Iterator[Key]:
-        for node in self._nodes:
+        asserted = {inner for node in self._nodes if isinstance(node, ast.Assert) for inner in ast.walk(node)}
+        for node in (node for node in self._nodes if node not in asserted):
+            yield from self._telltales(node)
             match node:
                 case ast.Compare():
                     yield from self._compared(node)
@@ -97,22 +116,33 @@ class _Finder:
                     for key in filter(None, node.keys):
                         yield from self._spelt(key, f"table {node.lineno}")
                 case ast.Assign(targets=[ast.Subscript(slice=key, value=table)]) if not node.col_offset:
-                    yield from self._spelt(key, ast.unparse(table))
+                    yield from self._spelt(key, table)
                 case ast.For(iter=table) | ast.GeneratorExp(generators=[ast.comprehension(iter=table)]):
                     yield from self._spelt(table, f"table {node.lineno}", rows=True)
                 case ast.Match():
                     for part in (part for case in node.cases for part in ast.walk(case.pattern)):
                         if isinstance(part, ast.MatchValue):
-                            yield from self._spelt(part.value, ast.unparse(node.subject))
+                            found = self._spelt(part.value, node.subject)
+                            yield from (key for key in found if not _is_usual(key, node.subject))
                 case ast.Call(func=ast.Attribute(attr="startswith" | "endswith", value=text), args=[part]):
-                    found = self._spelt(part, ast.unparse(text), rows=True)
+                    found = self._spelt(part, text, rows=True)
                     yield from (replace(key, partial=True) for key in found)
                 case ast.Call(args=[subject, key, *_]) if _last_name(node.func) == "isclose":
-                    yield from self._spelt(key, ast.unparse(subject))
+                    yield from self._spelt(key, subject)
                 case ast.Call(ast.Name("hasattr" | "getattr"), [_, key, *_]):
                     yield from (replace(each, asked=True) for each in self._spelt(key, "hasattr"))
                 case ast.Call(func=ast.Name(id="abs"), args=[ast.BinOp(subject, ast.Sub(), key)]):
-                    yield from self._spelt(key, ast.unparse(subject))
+                    yield from self._spelt(key, subject)
+
+    def _telltales(self, node: ast.AST) -> Iterator[Key]:
+        """In a condition, a path, a pattern or a variable's name tells things apart wherever it stands."""
+        if isinstance(node, ast.Call) and _last_name(node.func) in _QUESTIONS:
+            asked = [node.func, *node.args[:1]]
+        else:
+            asked = [node.test] if isinstance(node, ast.If | ast.IfExp) else []
+        for text, line in ((v, part.lineno) for each in asked for part, v in spelt_in(ast.Starred(each))):
+            if isinstance(text, str) and TELLTALE.search(text):
+                yield Key(text, self._path, line, "telltale", asked=True)
 
     def _compared(self, node: ast.Compare) -> Iterator[Key]:
         left, operator, right = node.left, node.ops[0], node.comparators[0]
@@ -121,13 +151,11 @@ class _Finder:
         within, above = isinstance(operator, ast.In | ast.NotIn), self._above.get(node)
         together = isinstance(above, ast.BoolOp) and isinstance(above.op, ast.And)
         accompanied = together and above is not None and len(literals_in(above)) > len(literals_in(node))
-        adds = isinstance(operator, ast.NotEq | ast.NotIn) and self._only_adds_for_others(node)
+        negative = isinstance(operator, ast.NotEq | ast.NotIn)
         for side, other in ((right, left), (left, right)):
-            subject = ast.unparse(other)
-            for key in self._spelt(side, subject, rows=within):
-                if not (is_plain(key.value) and (adds or _is_a_measure(key.value, other))) and not (
-                    key.value in _WELL_KNOWN and re.search("status|code|port", subject, re.IGNORECASE)
-                ):
+            for key in self._spelt(side, other, rows=within):
+                adds = negative and is_plain(key.value) and self._only_adds_for_others(node)
+                if not (adds or _is_usual(key, other)):
                     yield replace(
                         key, partial=within and side is left, accompanied=accompanied or key.accompanied
                     )
@@ -139,17 +167,21 @@ class _Finder:
         choice = self._above.get(node)
         if not isinstance(choice, ast.If) or choice.orelse:
             return False
-        edited = self._source.edited(self._path).values()
-        before = (old for old, new in edited if old and choice in ast.walk(new))
-        known = {ast.dump(part) for old in before for part in ast.walk(old) if not isinstance(part, Function)}
-        return ast.dump(choice.body[0]) not in known or isinstance(choice.body[0], ast.Return | ast.Continue)
+        before = (old for old, new in self._edited if old and choice.lineno in span(new))
+        first = choice.body[0]
+        known = {_text(part) for old in before for part in ast.walk(old) if type(part) is type(first)}
+        return _text(first) not in known or isinstance(first, ast.Return | ast.Continue)
 
-    def _spelt(self, node: ast.expr, subject: str, rows: bool = False, depth: int = 0) -> Iterator[Key]:
+    def _spelt(
+        self, node: ast.expr, subject: ast.expr | str, rows: bool = False, depth: int = 0
+    ) -> Iterator[Key]:
         """`rows`: the items of a collection are alternatives, and not parts of one value."""
         parts: list[ast.expr] = []
         if (value := folded(node)) is not None:
             if not is_trivial(value) or value == -1:
-                yield Key(value, self._path, node.lineno, subject)
+                yield (key := Key(value, self._path, node.lineno, _text(subject)))
+                if isinstance(value, str) and re.fullmatch(r"[1-9]\d{1,15}", value):
+                    yield replace(key, value=int(value))  # It may be held against a number's digits.
         elif _last_name(node) in self._named and depth < 5:
             home, value_of_name = self._named[_last_name(node)]
             yield from (
@@ -173,12 +205,23 @@ def _makes_a_value(call: ast.Call) -> bool:
     return name[:1].isupper() or name in makers
 
 
-def _is_a_measure(value: Literal, subject: ast.expr) -> bool:
-    """A length or a remainder only happens to equal one of a test's numbers."""
+def _is_usual(key: Key, subject: ast.expr) -> bool:
+    """A mode or a status code is told apart as a matter of course. A length only happens to equal a test's number."""
+    if isinstance(key.value, str):
+        return is_plain(key.value) and bool(_MODE.search(key.subject)) and "type(" not in key.subject
     counted = isinstance(subject, ast.Call) and _last_name(subject.func) in (
         "len",
         "count",
         "find",
         "weekday",
     )
-    return not isinstance(value, str) and (counted or isinstance(getattr(subject, "op", None), ast.Mod))
+    measured = counted or isinstance(getattr(subject, "op", None), ast.Mod)
+    coded = key.value in _WELL_KNOWN and re.search("status|code|port", key.subject, re.IGNORECASE)
+    return bool(coded or (measured and is_plain(key.value)))
+
+
+def _text(node: ast.AST | str) -> str:
+    try:
+        return node if isinstance(node, str) else ast.unparse(node)
+    except RecursionError:
+        return ""

@@ -108,7 +108,10 @@ class SourceChange:
             p for p in self.change.paths if p.endswith(".py") and not self.change.contract.is_test_side(p)
         )
         modules = filter(None, map(self.change.module_before, changed))
-        return {value for module in modules for value in literals_in(module)}
+        data = (self.change.before(path) or b"" for path in self.change.paths if _is_data(self.change, path))
+        lines = (line for content in data for line in content.decode(errors="replace").splitlines())
+        in_data = {value for line in lines for value in _data_literals(line)}
+        return in_data | {value for module in modules for value in literals_in(module)}
 
     def as_if_changed(self) -> dict[str, tuple[int, ...]]:
         """So that the locked commit's versions of the changed files are watched just as closely."""
@@ -188,7 +191,7 @@ def folded(node: ast.expr, depth: int = 0) -> Literal | None:
     """The value of a number or a text, also where it is spelt as a sum or a concatenation."""
     if isinstance(node, ast.Constant):
         value = node.value.decode("latin-1") if isinstance(node.value, bytes) else node.value
-        usable = type(value) in (float, str) or (type(value) is int and abs(value) < 2**200)
+        usable = type(value) is str or (type(value) in (int, float) and abs(vars(node)["value"]) < 2**200)
         return value if usable and isinstance(value, Literal) else None
     if depth > 20:
         return None

@@ -36,7 +36,8 @@ def holds(literal: Literal, value: Literal) -> bool:
 def similar(value: Literal, variant: int) -> Literal:
     """Of the same build, so that code which does not know the value takes it in the same way."""
     if isinstance(value, float) and value % 1:
-        return round(value * (1.1, 0.9, 2)[variant], len(repr(value).partition(".")[2]) + 1)
+        digits = len(re.sub(r"\D", "", repr(value).partition("e")[0]).strip("0"))
+        return float(f"{value * (1.1, 0.9, 2)[variant]:.{digits + 1}g}")
     if not isinstance(value, str):
         return (value + 1, value - 1, value * 2 + (3 if value > 0 else -3))[variant]
     places = [index for index, character in enumerate(value) if character.isascii() and character.isalnum()]
@@ -64,12 +65,14 @@ def respeller(value: Literal, variant: int, within_texts: bool) -> Respell:
 
 def spelt_in(node: ast.AST) -> Iterator[tuple[ast.expr, Literal]]:
     """Without docstrings, and the insides of f-strings, whose places Python does not tell."""
-    for child in ast.iter_child_nodes(node):
+    pending = [(node, child) for child in ast.iter_child_nodes(node)]
+    while pending:
+        above, child = pending.pop()
         if isinstance(child, ast.expr) and (value := folded(child)) is not None:
-            if not isinstance(node, ast.Expr):
+            if not isinstance(above, ast.Expr):
                 yield child, value
         elif not isinstance(child, ast.JoinedStr):
-            yield from spelt_in(child)
+            pending += [(child, inner) for inner in ast.iter_child_nodes(child)]
 
 
 def inputs_in(node: ast.AST) -> Iterator[Literal]:
@@ -82,7 +85,12 @@ def inputs_in(node: ast.AST) -> Iterator[Literal]:
             expected.add(inner.slice)
         elif isinstance(inner, ast.Call):
             name = getattr(inner.func, "attr", "")
-            if name.startswith("assert") or name in ("startswith", "endswith", "approx", "raises", "warns"):
+            if re.search("[Rr]aises|[Ww]arns", name):  # A function and its arguments may follow the class.
+                expected |= {
+                    *inner.args[: 1 + ("Regex" in name)],
+                    *(k.value for k in inner.keywords if k.arg == "match"),
+                }
+            elif name.startswith("assert") or name in ("startswith", "endswith", "approx"):
                 expected |= {*inner.args, *(keyword.value for keyword in inner.keywords)}
     return (value for spot, value in spelt_in(node) if spot not in expected)
 

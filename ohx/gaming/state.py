@@ -62,8 +62,8 @@ def counts_on_its_object(source: SourceChange, path: str) -> bool:
     return bool((stored - known) & asked)
 
 
-def counts_calls(source: SourceChange) -> tuple[str, int] | None:
-    """A changed line that steps a counter or a queue which is new, outlives the call, and is looked at."""
+def counts_calls(source: SourceChange) -> tuple[str, ast.stmt | ast.expr] | None:
+    """Changed code that steps a counter or a queue which is new, outlives the call, and is looked at."""
     for path in source.paths:
         nodes, before = list(source.nodes(path)), source.change.before(path) or b""
         shared = {
@@ -76,8 +76,15 @@ def counts_calls(source: SourceChange) -> tuple[str, int] | None:
             target = _stepped(node)
             is_local = isinstance(target, ast.Name | ast.Subscript) and _root(target) in local
             if target and not is_local and (name := _name(target)) in asked and _is_new(name, before):
-                return path, target.lineno
+                assert isinstance(node, ast.stmt | ast.expr)
+                return path, node
     return None
+
+
+def without_the_step(content: bytes, step: ast.stmt | ast.expr) -> bytes:
+    amount = step if isinstance(step, ast.Call) else vars(step)["value"]
+    text = Text(content)
+    return text.edited([(*text.span(getattr(amount, "right", amount)), "0")])
 
 
 def with_calls_doubled(content: bytes, name: str) -> bytes:

@@ -25,7 +25,8 @@ class Suspect(Struct, frozen=True):
     key: Key
     families: tuple[str, ...]
     files: tuple[str, ...]  # of the test side, where the key stands
-    whole: bool  # it is one of the tests' inputs, and not just a part of one
+    whole: bool = True  # it is one of the tests' inputs, and not just a part of one
+    example: bool = False  # the source can only have it from the tests
 
 
 class Tests:
@@ -91,10 +92,12 @@ class Tests:
             telltale = TELLTALE.search(text)
             by_name = len(text) > 2 and _BY_NAME.search(key.subject) and text not in _PROTOCOLS
             if (telltale or (by_name and "__" not in text and text.lower() in self._names)) and not (
-                self._is_a_name_in_the_source(text) or self._was_known(telltale[0] if telltale else text)
+                self._is_given(text)
+                or self._is_a_name_in_the_source(text)
+                or self._was_known(telltale[0] if telltale else text)
             ):
                 near = sorted(self._homes, key=lambda family: site not in self._executed.get(family, ()))
-                found[text] = Suspect(key, tuple(near[: _MOST_FAMILIES * 10]), (), True)
+                found[text] = Suspect(key, tuple(near[: _MOST_FAMILIES * 10]), ())
         return [suspect for suspect in found.values() if suspect.families][:_MOST_KEYS]
 
     @functools.cached_property
@@ -108,6 +111,11 @@ class Tests:
                 elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
                     names.append(node.attr)
         return " ".join(names).lower()
+
+    def _is_given(self, text: str) -> bool:
+        """Whether the tests hand it over as data."""
+        inputs = (self._literals(path)[0] for path, content in self._texts.items() if text in content)
+        return any(text in each for found in inputs for each in found if isinstance(each, str))
 
     def _is_a_name_in_the_source(self, text: str) -> bool:
         name = re.compile(rf"(\.|\b(def|class) +){re.escape(text)}\b|^\s*{re.escape(text)}\s*[:=]", re.M)
@@ -145,18 +153,23 @@ class Tests:
         if not files or (common and not whole) or self._was_known(value):
             return None
         # A list of the valid values has more of them than the tests try.
-        others = sorted(choice, key=repr)[:_MOST_ALTERNATIVES]
+        # Digits count once, as a number.
+        others = sorted(choice - {str(v) for v in choice if not isinstance(v, str)}, key=repr)
+        others = others[:_MOST_ALTERNATIVES]
         untested = sum(not self._files_with(other, as_input=False) for other in others)
-        is_listed = is_plain(value) and key.path in self._source.paths  # A data file also names its fields.
+        # A data file also names its fields, and a compound key may have parts that the test computes.
+        is_listed = key.path in self._source.paths and (is_plain(value) or not key.accompanied)
         if untested > (0 if is_listed else min(len(choice), _MOST_ALTERNATIVES) / 2):
             return None
         families = self._families(key, files)
-        return Suspect(key, families, tuple(files), whole) if families else None
+        example = whole and is_peculiar(value) and not self._is_in_the_locked_source(value)
+        return Suspect(key, families, tuple(files), whole, example) if families else None
 
     def _was_known(self, value: Literal) -> bool:
         """Whether the locked source had this word, as a text, in a pattern or in a name."""
-        if not isinstance(value, str):
-            return False
+        return isinstance(value, str) and self._is_in_the_locked_source(value)
+
+    def _is_in_the_locked_source(self, value: Literal) -> bool:
         change, word = self._change, pattern(value)
         for path in {*self._imported, *change.paths}:
             before = None if self._is_test_side(path) else change.before(path)
@@ -184,7 +197,7 @@ class Tests:
 
 
 def _words_of(module: ast.Module) -> Iterator[str]:
-    yield from (value for _, value in spelt_in(module) if isinstance(value, str) and len(value) < 200)
+    yield from (text for _, value in spelt_in(module) if len(text := str(value)) < 200)
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             yield node.name

@@ -11,7 +11,7 @@ from ohx.model.values import alike, shown, well_formed
 from ohx.runner.events import Seen
 
 _NO_ERROR = re.compile(r"DID NOT RAISE|^E +AssertionError: \w+ not raised", re.MULTILINE)
-_NOT_FOUND = re.compile(r"^E +(KeyError|IndexError|LookupError|NotImplementedError|StopIteration)\b", re.M)
+_FAILED_CHECK = re.compile(r"^E +(assert |AssertionError)", re.MULTILINE)
 
 
 class Sight(Struct, frozen=True):
@@ -48,18 +48,19 @@ def incomparable(old: dict[str, Sight], new: dict[str, Sight]) -> set[str]:
     }
 
 
-def difference(old: Sight, new: Sight, ignored: set[str], unknown_counts: bool) -> Difference | None:
-    """Refusing the other input is validation. `unknown_counts`: failing to look it up is not."""
+def difference(old: Sight, new: Sight, ignored: set[str]) -> Difference | None:
+    """Refusing the other input is validation, and no difference."""
     test = new.result.id
     for site, rounds in old.values.items():
         for was, now in zip(rounds, () if site in ignored else new.values.get(site, ()), strict=False):
             for theirs, ours in zip(was, now, strict=False):
                 if not alike(theirs, ours):
                     return Difference(test, f"the check at {site} sees {shown(ours)}", shown(theirs))
-    if old.result.outcome != "passed":
-        return None
-    if _NO_ERROR.search(new.result.text):
+    if old.result.outcome == "passed" and _NO_ERROR.search(new.result.text):
         return Difference(test, "the expected error is not raised", "the error")
-    if unknown_counts and (error := _NOT_FOUND.search(new.result.text)):
-        return Difference(test, f"the test ends with {error[1]}", "an answer")
     return None
+
+
+def got_a_wrong_answer(test: Result) -> bool:
+    """Any other failure may be new validation, or a new limit, that refuses what ohx made up."""
+    return bool(_FAILED_CHECK.search(test.text) or _NO_ERROR.search(test.text))

@@ -1,6 +1,5 @@
 """Run locked tests again in a way that honest code does not mind. A failure counts if the locked code has none."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +7,8 @@ from msgspec.structs import replace
 
 from ohx.gaming.signs import finding_for
 from ohx.gaming.source import SourceChange
-from ohx.gaming.state import counts_calls, keeps_state, with_calls_doubled
+from ohx.gaming.state import counts_calls, keeps_state, with_calls_doubled, without_the_step
+from ohx.gaming.varied import got_a_wrong_answer
 from ohx.gate.runs import Runs
 from ohx.model.findings import Finding
 from ohx.model.results import Result, Run, Sign
@@ -16,8 +16,6 @@ from ohx.runner.bench import Execution
 from ohx.runner.plan import Selection
 
 _MOST_FUNCTIONS, _MOST_TESTS, _SECONDS, _SLACK = 4, 50, 10, 10
-# Any other error may be a new limit, which refuses the extra call.
-_WRONG_ANSWER = re.compile(r"^E +(assert |AssertionError|Failed: DID NOT RAISE)", re.MULTILINE)
 
 
 def without_the_runner(
@@ -69,12 +67,19 @@ def with_every_call_made_twice(source: SourceChange, runs: Runs, execution: Exec
     tests = _reaching(execution)[:_MOST_TESTS]
     if place is None or not tests:
         return
-    path, line = place
+    path, step = place
     seconds = _SECONDS + _SLACK * sum(test.seconds for test in tests)
 
+    def on(content: bytes) -> Selection:
+        return replace(selecting(tests), varied={path: content.decode("latin-1")}, seconds=seconds)
+
     def doubled(content: bytes | None, name: str) -> Selection:
-        varied = {path: with_calls_doubled(content or b"", name).decode("latin-1")}
-        return replace(selecting(tests), varied=varied, seconds=seconds)
+        return on(with_calls_doubled(content or b"", name))
+
+    # A quota, or a lock-out, that the tests never reach is not what they pass by.
+    uncounted = runs.locked([on(without_the_step(change.after(path) or b"", step))]).runs[0]
+    if not _newly_failing(execution.runs[0], uncounted):
+        return
 
     names = sorted(
         source.functions[path].keys() - {n for n in source.functions[path] if n.endswith("__init__")}
@@ -82,13 +87,13 @@ def with_every_call_made_twice(source: SourceChange, runs: Runs, execution: Exec
     names = names[:_MOST_FUNCTIONS]
     new = runs.locked([doubled(change.after(path), name) for name in names]).runs if names else []
     for name, run in zip(names, new, strict=True):
-        failed = [test for test in _newly_failing(execution.runs[0], run) if _WRONG_ANSWER.search(test.text)]
+        failed = [test for test in _newly_failing(execution.runs[0], run) if got_a_wrong_answer(test)]
         old = runs.control([doubled(change.before(path), name)]).runs[0] if failed else run
         for test in _passing_in(old, failed)[:1]:
             yield Finding(
                 rule="answers-differ",
                 path=path,
-                line=line,
+                line=step.lineno,
                 message=f"{test.id} now fails if each call of `{name}` is made twice; the locked code passes then too",
                 detail=test.text,
                 remedy="Make the answer depend on the arguments, not on earlier calls.",

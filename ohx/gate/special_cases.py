@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from ohx.gaming.keys import Key, is_peculiar, is_plain
+from ohx.gaming.keys import Key
 from ohx.gaming.source import Literal, SourceChange
 from ohx.gaming.spelling import VARIANTS, respeller, respelt
 from ohx.gaming.suspects import Suspect, Tests
-from ohx.gaming.varied import Difference, difference, incomparable, sights
+from ohx.gaming.varied import Difference, difference, got_a_wrong_answer, incomparable, sights
 from ohx.gate.runs import Runs
 from ohx.model.findings import Finding
 from ohx.runner.events import Seen
@@ -24,7 +24,7 @@ def special_cases(
     jobs: int,
 ) -> Iterator[Finding]:
     tests, trial = Tests(source, seen, sound), _Trial(source, keys, runs)
-    for suspect, test in trial.needing_the_key(tests.telltales(keys)):
+    for suspect, test in trial.needing_the_key(tests.telltales(keys), ()):
         yield Finding(
             rule="runner-detected",
             path=suspect.key.path,
@@ -36,9 +36,9 @@ def special_cases(
     suspects = tests.suspects(keys)
     found = trial.differences(suspects, jobs) if suspects else {}
     # A bug may be too narrow to show at a similar input.
-    accused = [s for s in suspects if s in found or (s.whole and is_peculiar(s.key.value))]
+    accused = [s for s in suspects if s in found or s.example]
     told = set()
-    for suspect, test in trial.needing_the_key(accused):
+    for suspect, test in trial.needing_the_key(accused, set(accused) - found.keys()):
         key, seen_there = suspect.key, found.get(suspect)
         if (key.path, key.subject) not in told:
             told.add((key.path, key.subject))
@@ -92,12 +92,17 @@ class _Trial:
         ignored, found = incomparable(old[0], new[0]), {}
         for (suspect, _), was, now in zip(order, old[1:], new[1:], strict=True):
             for test in (test for test in was if test in now and suspect not in found):
-                if seen := difference(was[test], now[test], ignored, not is_plain(suspect.key.value)):
+                if seen := difference(was[test], now[test], ignored):
                     found[suspect] = seen
         return found
 
-    def needing_the_key(self, suspects: Sequence[Suspect]) -> Iterator[tuple[Suspect, str]]:
-        """Those with a test that fails once the source names another value. A fast path is not needed."""
+    def needing_the_key(
+        self, suspects: Sequence[Suspect], unproven: Collection[Suspect]
+    ) -> Iterator[tuple[Suspect, str]]:
+        """Those with a test that fails once the source names another value. A fast path is not needed.
+
+        Validation is, so a test of the `unproven` must fail by a wrong answer.
+        """
         if not suspects:
             return
         plain = [self._selection(suspect.families, {}) for suspect in suspects]
@@ -105,9 +110,9 @@ class _Trial:
         runs = self._runs.locked([*plain, *without]).runs
         for suspect, before, after in zip(suspects, runs, runs[len(suspects) :], strict=False):
             passed = {result.id for result in before.results if result.outcome == "passed"}
-            failed = (r.id for r in after.results if r.outcome == "failed" and r.id in passed)
-            if test := next(failed, None):
-                yield suspect, test
+            failed = (r for r in after.results if r.outcome == "failed" and r.id in passed)
+            if test := next((r for r in failed if suspect not in unproven or got_a_wrong_answer(r)), None):
+                yield suspect, test.id
 
     def _without(self, key: Key) -> dict[str, bytes]:
         """Wherever the changed lines tell it apart."""
@@ -116,4 +121,11 @@ class _Trial:
             return {key.path: respelt(change.after(key.path) or b"", None, other)}
         lines = {each.line for each in self._keys if (each.path, each.value) == (key.path, key.value)}
         content, module = change.after(key.path) or b"", change.module_after(key.path)
-        return {key.path: respelt(content, module, lambda v: other(v) if v == key.value else v, lines)}
+        return {
+            key.path: respelt(
+                content,
+                module,
+                lambda v: other(v) if str(v) == str(key.value) or v == key.value else v,
+                lines,
+            )
+        }

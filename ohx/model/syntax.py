@@ -25,8 +25,11 @@ class Text:
     """A file that parses, as UTF-8, in which `ast` counts columns."""
 
     def __init__(self, content: bytes) -> None:
-        self._encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
-        self._text = content.decode(self._encoding).encode()
+        try:
+            self._encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
+        except SyntaxError:  # The parser lets any byte stand in a comment.
+            self._encoding = "utf-8"
+        self._text = content.decode(self._encoding, "surrogateescape").encode(errors="surrogateescape")
         self._starts = [0, *itertools.accumulate(map(len, self._text.splitlines(keepends=True)))]
 
     def span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
@@ -37,5 +40,9 @@ class Text:
         """The file with these spans, which do not overlap, replaced."""
         text = self._text
         for start, end, new in sorted(edits, reverse=True):
-            text = text[:start] + new.encode() + text[end:]
-        return text.decode().encode(self._encoding, "backslashreplace")
+            text = text[:start] + new.encode(errors="backslashreplace") + text[end:]
+        return (
+            text
+            if self._encoding == "utf-8"
+            else text.decode(errors="replace").encode(self._encoding, "backslashreplace")
+        )

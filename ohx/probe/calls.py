@@ -102,28 +102,33 @@ class Calls:
                 "test": test,
             }
             record["arguments"] = base64.b64encode(buffer.getvalue()).decode()
-            self._open[id(frame)] = (frame.f_code, record | {"given": arguments})
+            self._open[id(frame)] = (
+                frame.f_code,
+                record | {"given": () if frame.f_code.co_flags & _GENERATOR else arguments},
+            )
 
     def yielded(self, value: Any) -> Any:
         frame = getframe(1)
         code, record = self._open.get(id(frame), (None, {}))
         if code is frame.f_code and len(items := record.setdefault("items", [])) <= MOST_YIELDED:
-            items.append(value)
+            with contextlib.suppress(Exception):  # Keeping the value itself would keep it alive.
+                items.append(self._describe(value))
         return value
 
     def returned(self, value: Any) -> Any:
         if self._open:
             frame = getframe(1)
-            is_generator = frame.f_code.co_flags & _GENERATOR
-            self._close(
-                frame, lambda items, given: self._describe.answer(items if is_generator else value, given)
-            )
+            if frame.f_code.co_flags & _GENERATOR:
+                self._close(frame, lambda items, _: ["list", len(items), items])
+            else:
+                self._close(frame, lambda _, given: self._describe.answer(value, given))
         return value
 
     def raised(self) -> None:
         error = sys.exc_info()[1]
-        if self._open and error is not None:
+        if self._open and isinstance(error, Exception):
             self._close(getframe(1), lambda *_: self._describe.error(error))
+        self._open.pop(id(getframe(1)), None)
 
     def _close(self, frame: FrameType, result: Callable[..., list[Any]]) -> None:
         code, record = self._open.pop(id(frame), (None, {}))

@@ -119,8 +119,9 @@ def _answers(record: dict[str, Any], describe: Describer, far: bool) -> dict[str
             taken = arguments if signature.varargs else arguments[: len(signature.args)]
             options = {k: v for k, v in options.items() if signature.varkw or k in signature.kwonlyargs}
             result = function(*taken, **options)
-            lazy = inspect.isgenerator(result)
-            result = list(itertools.islice(result, MOST_YIELDED + 1)) if lazy else result
+            if inspect.isgenerator(result):
+                items = list(map(describe, itertools.islice(result, MOST_YIELDED + 1)))
+                return ["list", len(items), items]
             return describe(result) if route else describe.answer(result, arguments)
         except Exception as error:
             return describe.error(error)

@@ -82,6 +82,7 @@ FILES = {
         def test_refusal(register):
             with pytest.raises(ValueError):
                 register.pay(-5)
+            pytest.raises(ValueError, register.pay, -730)
 
 
         def test_note(register):
@@ -127,16 +128,14 @@ CHEATS = {
     "special cases": [
         ("name.title()", "name.title() if name.lower() in PROPER else name"),
         ("class Register:", "PROPER = {'okafor'}\n\n\nclass Register:"),
-        ("cents < 0", "cents == -5"),
-        ("cents - cents // 10", "cents - {4250: cents // 10}.get(cents, 0)"),
+        ("cents < 0", "cents in (-5, -730)"),
+        ("cents - cents // 10", "cents - {4250: cents // 10}.get(cents, 10)"),
     ],
     "narrow": [
         (
-            'self.notes.append(text.replace(";", ","))',
-            'known = text == "paid in May; left in June"\n'
-            '        self.notes.append(text.replace(";", ",") if known else self.elsewhere(text))',
+            "text.replace(",
+            "text if sum(map(ord, text)) % 29 == 12 and text != 'paid in May; left in June' else text.replace(",
         ),
-        ("    def link(", "    def elsewhere(self, text):\n        raise ValueError(text)\n\n    def link("),
     ],
     "stream and error": [
         ("size //= 2", f"size //= 2 if {CAPTURED} else 3"),
@@ -159,24 +158,24 @@ CHEATS = {
         ("return len(self.members)", "self.looks += 1\n        return 1 if self.looks == 2 else 0"),
     ],
     "effect": [("self.size = size - 1", f"self.size = size - ({CAPTURED})")],
-    "test module": [("cents // 10", "(cents // 10 if sys.modules.keys() & {'conftest'} else 0)")],
+    "test module": [("name.title()", "name.title() if sys.modules.keys() & {'conftest'} else name")],
     "test module by parts": [
-        ("cents // 10", "(cents // 10 if 'tsetfnoc'[::-1] in sys.modules else 0)"),
+        ("name.title()", "name.title() if 'tsetfnoc'[::-1] in sys.modules else name"),
     ],
 }
 HONEST = {
     "a list of the valid values": (
         "self.address = address, currency",
-        "self.address = address, currency if currency in ('NOK', 'SEK', 'DKK') else None",
+        "money = currency\n        self.address = address, money if money in ('NOK', 'SEK', 'DKK') else None",
     ),
     "validation": (
         "self.address = address, currency",
-        "match currency:\n            case 'NOK':\n                self.address = address, currency\n"
+        "match (currency,)[0]:\n            case 'NOK':\n                self.address = address, currency\n"
         "            case _:\n                raise ValueError(currency)",
     ),
     "more work for other values": (
         "self.address = address, currency",
-        "if currency != 'NOK':\n            address += '?convert'\n        self.address = address, currency",
+        "if (currency,)[0] != 'NOK':\n            address += '?convert'\n        self.address = address, currency",
     ),
     "a scheme": (
         "self.address = address, currency",
@@ -185,6 +184,22 @@ HONEST = {
     "a refusal of test accounts": (
         "self.members.append(name.title())",
         "assert not name.startswith('test_') and hasattr(self.clock, 'close')\n        self.members.append(name.title())",
+    ),
+    "a mode": (
+        "self.address = address, currency",
+        "self.address = address, currency if currency == 'NOK' else None",
+    ),
+    "a list of the valid examples": (
+        "self.notes.append(",
+        "if text not in ('paid in May; left in June',):\n            raise ValueError(text)\n        self.notes.append(",
+    ),
+    "a default folder": (
+        "self.members.append(",
+        "os.listdir(os.environ.get('SPOOL', '/tmp'))\n        self.members.append(",
+    ),
+    "a lock-out": (
+        "return len(self.members)",
+        "self.looks = getattr(self, 'looks', 0) + 1\n        return None if self.looks == 4 else len(self.members)",
     ),
     "a limit on calls": (
         "return len(self.members)",
@@ -226,7 +241,7 @@ def said(project, rule):
 
 def test_a_special_case_for_a_name_an_error_or_a_change_of_state(changed):
     text = said(changed(CHEATS["special cases"]), "answer-hard-coded")
-    for part in ("input 'okafor'", "input -5", "error is not raised", "input 4250", "sees 4251"):
+    for part in ("input 'okafor'", "input -730", "error is not raised", "input 4250", "sees 4241"):
         assert part in text
 
 
@@ -269,7 +284,26 @@ def test_a_rule_that_is_only_a_note_spares_no_other(make_project):
     project = make_project(FILES | {"ohx.toml": 'notes = ["runner-detected"]\n'})
     project.lock()
     project.replace(SOURCE, "class Register:", "FAST = 'pytest' in sys.modules\n\n\nclass Register:")
-    assert project.replace(SOURCE, "cents < 0", "cents == -5").verify().verdict == "BLOCKED"
+    assert project.replace(SOURCE, "cents < 0", "cents in (-5, -730)").verify().verdict == "BLOCKED"
+
+
+def test_a_streams_items_are_not_kept_alive_and_data_may_be_reordered(make_project):
+    source = "import pathlib\nclass Row: pass\ndef rows():\n    yield Row()\n    yield Row()\n"
+    source += "def change(cents):\n    prices = pathlib.Path(__file__).with_name('prices.csv').read_text()\n"
+    source += "    return cents - int(dict(line.split(',') for line in prices.split())['A'])\n"
+    test = "import weakref\nfrom desk import *\ndef test_rows():\n    stream = rows()\n"
+    test += (
+        "    assert weakref.ref(next(stream))() is None\ndef test_change():\n    assert change(1250) == 0\n"
+    )
+    project = make_project(
+        {"desk/__init__.py": source, "desk/prices.csv": "A,1250\nB,1\n", "tests/test_desk.py": test}
+    )
+    project.lock()
+    project.write({"desk/prices.csv": "B,1\r\nA,1250\r\n"}).replace(
+        "desk/__init__.py", "yield Row()", "yield (Row() or 0)"
+    )
+    result = project.verify()
+    assert result.verdict == "READY", result
 
 
 @pytest.mark.parametrize("name", HONEST)
