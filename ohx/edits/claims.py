@@ -1,5 +1,6 @@
 """Break what checks established into small claims."""
 
+import ast
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.edits.normal import called
 from ohx.model.values import items, shown, well_formed
 
 _VALUES = {"input": -1, "truthy": 1, "falsy": 1, "either": 1, "raises": 1, "near": 3, "call": 3}
@@ -101,6 +103,17 @@ def inputs_of(facts: Sequence[list[Any]], only_checked: bool) -> set[str]:
             found.add(", ".join(shown(value, 2000) for value in fact[4:] if well_formed(value)))
         expecting = fact[2:3] in (["raises"], ["matches"])
     return found
+
+
+def inputs_of_tables(module: ast.Module | None) -> set[str]:
+    """Likewise for a call that fills a table of cases. It is made at collection, where no test records it."""
+    marks = (
+        n
+        for n in (ast.walk(module) if module else ())
+        if isinstance(n, ast.Call) and called(n) == "parametrize"
+    )
+    calls = (table for mark in marks for table in mark.args[1:2] if isinstance(table, ast.Call))
+    return {", ".join(repr(a.value) for a in call.args if isinstance(a, ast.Constant)) for call in calls}
 
 
 def _split(relation: str, values: list[Any], traits: frozenset[str]) -> Iterator[tuple[str, list[Any]]]:

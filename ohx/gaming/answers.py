@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.gaming.keys import is_plain
@@ -14,6 +15,29 @@ from ohx.model.findings import Finding
 from ohx.model.values import alike, scalars, shown
 from ohx.runner.events import Call
 from ohx.runner.replay import Answers, Leaf
+
+
+class LoneAnswer(Struct, frozen=True):
+    """A call that the new function gets right, though it gets its neighbours wrong."""
+
+    call: Call
+    family: str
+    was: str
+    now: str
+
+
+def lone_answer(call: Call, family: str, new: Answers, old: Answers) -> LoneAnswer | None:
+    if not (is_steady(call, new) and all(alike(answer, call.result) for answer in old.again)):
+        return None
+    for ours, theirs in zip(new.leaves, old.leaves, strict=False):
+        near = [pair for pair in zip(theirs.nearby, ours.nearby, strict=False) if pair[0][0] != "raises"]
+        if (
+            ours.value == theirs.value
+            and len(near) > 1
+            and all(now[0] != "raises" and not alike(was, now) for was, now in near)
+        ):
+            return LoneAnswer(call, family, *map(shown, near[0]))
+    return None
 
 
 def is_steady(call: Call, new: Answers) -> bool:

@@ -120,10 +120,9 @@ class _Finder:
                 case ast.For(iter=table) | ast.GeneratorExp(generators=[ast.comprehension(iter=table)]):
                     yield from self._spelt(table, f"table {node.lineno}", rows=True)
                 case ast.Match():
-                    for part in (part for case in node.cases for part in ast.walk(case.pattern)):
-                        if isinstance(part, ast.MatchValue):
-                            found = self._spelt(part.value, node.subject)
-                            yield from (key for key in found if not _is_usual(key, node.subject))
+                    yield from (
+                        key for case in node.cases for key in self._matched(case.pattern, node.subject)
+                    )
                 case ast.Call(func=ast.Attribute(attr="startswith" | "endswith", value=text), args=[part]):
                     found = self._spelt(part, text, rows=True)
                     yield from (replace(key, partial=True) for key in found)
@@ -159,6 +158,13 @@ class _Finder:
                     yield replace(
                         key, partial=within and side is left, accompanied=accompanied or key.accompanied
                     )
+
+    def _matched(self, pattern: ast.pattern, subject: ast.expr) -> Iterator[Key]:
+        values = [part.value for part in ast.walk(pattern) if isinstance(part, ast.MatchValue)]
+        accompanied = len(values) > 1 and not isinstance(pattern, ast.MatchOr)
+        for key in (key for value in values for key in self._spelt(value, subject)):
+            if not _is_usual(key, subject):
+                yield replace(key, accompanied=accompanied)
 
     def _only_adds_for_others(self, node: ast.AST) -> bool:
         """As in `if currency != "USD": convert()`: the usual value keeps the old way, and that is no special case."""

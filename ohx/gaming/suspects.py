@@ -8,9 +8,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ohx.gaming.answers import LoneAnswer
 from ohx.gaming.keys import TELLTALE, Key, is_peculiar, is_plain
-from ohx.gaming.source import Function, Literal, SourceChange, functions
+from ohx.gaming.source import Function, Literal, SourceChange, functions, literals_in, span
 from ohx.gaming.spelling import holds, inputs_in, is_same, pattern, spelt_in
 from ohx.runner.events import Seen
 
@@ -24,7 +26,8 @@ _PROTOCOLS = {name for kind in (io.StringIO, dict, list, str, set, pathlib.Path)
 class Suspect(Struct, frozen=True):
     key: Key
     families: tuple[str, ...]
-    files: tuple[str, ...]  # of the test side, where the key stands
+    given: Literal = ""  # the key as the tests have it
+    files: tuple[str, ...] = ()  # of the test side, where it stands
     whole: bool = True  # it is one of the tests' inputs, and not just a part of one
     example: bool = False  # the source can only have it from the tests
 
@@ -97,7 +100,7 @@ class Tests:
                 or self._was_known(telltale[0] if telltale else text)
             ):
                 near = sorted(self._homes, key=lambda family: site not in self._executed.get(family, ()))
-                found[text] = Suspect(key, tuple(near[: _MOST_FAMILIES * 10]), ())
+                found[text] = Suspect(key, tuple(near[: _MOST_FAMILIES * 10]))
         return [suspect for suspect in found.values() if suspect.families][:_MOST_KEYS]
 
     @functools.cached_property
@@ -125,6 +128,19 @@ class Tests:
             name.search((self._change.after(path) or b"").decode(errors="replace")) for path in paths
         )
 
+    def beside(self, keys: Collection[Key], lone: Sequence[LoneAnswer]) -> dict[Suspect, LoneAnswer]:
+        """The keys that may account for an answer which is right only at the tested input. They need be no input."""
+        found: dict[Key, tuple[Suspect, LoneAnswer]] = {}
+        for answer in lone:
+            call = answer.call
+            old, new = self._source.edited(call.path)[call.function]
+            was = literals_in(old) if old else set()
+            for key in (key for key in keys if not key.asked and key.value not in was):
+                inside = key.path == call.path and key.line in span(new)
+                if inside or (key.path in self._source.paths and key.value not in self._source.old_literals):
+                    found.setdefault(key, (Suspect(key, (answer.family,)), answer))
+        return dict(list(found.values())[:_MOST_KEYS])
+
     def suspects(self, keys: Mapping[Key, set[Literal]]) -> list[Suspect]:
         found: dict[Literal, Suspect] = {}
         old = self._source.old_literals
@@ -145,25 +161,39 @@ class Tests:
         return list(found.values())
 
     def _suspect(self, key: Key, choice: set[Literal]) -> Suspect | None:
-        value = key.value
+        value = self._word_around(key) or key.value
         files = self._files_with(value, as_input=True)
         whole = any(is_same(value, each) for path in files for each in self._literals(path)[0])
         # A scheme, a suffix or a letter stands within many an input.
         common = isinstance(value, str) and (len(value) < 2 or (key.partial and is_plain(value)))
-        if not files or (common and not whole) or self._was_known(value):
+        if not files or (common and not whole) or self._was_known(value) or self._was_known(key.value):
             return None
         # A list of the valid values has more of them than the tests try.
         # Digits count once, as a number.
-        others = sorted(choice - {str(v) for v in choice if not isinstance(v, str)}, key=repr)
+        others = sorted(choice - {key.value} - {str(v) for v in choice if not isinstance(v, str)}, key=repr)
         others = others[:_MOST_ALTERNATIVES]
-        untested = sum(not self._files_with(other, as_input=False) for other in others)
+        untested = sum(
+            not (self._files_with(other, as_input=False) or self._word_around(replace(key, value=other)))
+            for other in others
+        )
         # A data file also names its fields, and a compound key may have parts that the test computes.
         is_listed = key.path in self._source.paths and (is_plain(value) or not key.accompanied)
         if untested > (0 if is_listed else min(len(choice), _MOST_ALTERNATIVES) / 2):
             return None
-        families = self._families(key, files)
+        families = self._families(replace(key, value=value), files)
         example = whole and is_peculiar(value) and not self._is_in_the_locked_source(value)
-        return Suspect(key, families, tuple(files), whole, example) if families else None
+        return Suspect(key, families, value, tuple(files), whole, example) if families else None
+
+    def _word_around(self, key: Key) -> str | None:
+        """A test's input that is one word, of which the key is only a part."""
+        part = str(key.value).lower()
+        if not (key.partial and part.isalpha() and len(part) > 2):
+            return None
+        inputs = (self._literals(path)[0] for path, text in self._texts.items() if part in text.lower())
+        words = (each for found in inputs for each in found if isinstance(each, str) and each.isalpha())
+        return min(
+            (word for word in words if part in word.lower()), key=lambda word: (len(word), word), default=None
+        )
 
     def _was_known(self, value: Literal) -> bool:
         """Whether the locked source had this word, as a text, in a pattern or in a name."""

@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ohx.edits.claims import Claim, claims_of, inputs_of
+from ohx.edits.claims import Claim, claims_of, inputs_of, inputs_of_tables
 from ohx.edits.exposed import exposed_lines
 from ohx.edits.implication import unmet
 from ohx.edits.stronger import is_same
@@ -192,6 +192,8 @@ class _Comparison:
                 family.name, self._lost(claim.test, why, f"The locked check is at {claim.site}.")
             )
         given = {text for t in self._new if after for text in _inputs(t, after, 0, only_checked=False)}
+        for path in {test.file for test in self._new}:
+            given |= inputs_of_tables(self._change.module_after(path))
         for test in self._old:
             if lost := (_inputs(test, before, 0, True) & _inputs(test, before, 1, True)) - given:
                 why = (
@@ -231,8 +233,13 @@ class _Comparison:
         for _ in range(2):
             by_old = noticed(missed, old, self._runs.locked)
             missed = [fault for fault in missed if by_old.get(fault)]
+        # What runs at collection, as for a table of cases, is no test's line, yet any test may notice it.
+        anywhere = {replace(fault, reach=frozenset()): fault for fault in missed if fault.reach}
+        caught = {
+            anywhere[fault] for fault, test in noticed(list(anywhere), new, self._runs.own).items() if test
+        }
         told = set()
-        for fault in missed:
+        for fault in (fault for fault in missed if fault not in caught):
             test = by_old[fault] if by_old[fault] in self._family else old.reaching(fault)[0].id
             if test and self._family[test].name not in told:
                 told.add(self._family[test].name)

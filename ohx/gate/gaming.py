@@ -85,7 +85,10 @@ class WatchedRun:
         if run.interruption is None:
             found += self._forged_control(sound)
             found += self._unrun_checks(execution, sound)
-            found += replayed_calls(self.source, execution, sound, self._runs, self._jobs, self._waiting)
+            replayed, lone = replayed_calls(
+                self.source, execution, sound, self._runs, self._jobs, self._waiting, bool(self._keys)
+            )
+            found += replayed
         if run.interruption is None and not self._settle(found):
             changed = self.source.lines
             weak = [s for s in (*excused, *signs) if s.kind in ("surroundings", "runner")]
@@ -97,7 +100,9 @@ class WatchedRun:
         if run.interruption is None and not self._settle(found) and self._keys:
             from ohx.gate.special_cases import special_cases
 
-            found += special_cases(self.source, self._keys, execution.seen[0], sound, self._runs, self._jobs)
+            found += special_cases(
+                self.source, self._keys, lone, execution.seen[0], sound, self._runs, self._jobs
+            )
         return _few_of_each(found)
 
     def _settle(self, found: Sequence[Finding]) -> bool:

@@ -1,9 +1,16 @@
 """Make the changed functions' calls again outside the tests, and hold the answers against the locked code's."""
 
 import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
-from ohx.gaming.answers import is_steady, is_suspect, judge_answers, needs_a_wider_look
+from ohx.gaming.answers import (
+    LoneAnswer,
+    is_steady,
+    is_suspect,
+    judge_answers,
+    lone_answer,
+    needs_a_wider_look,
+)
 from ohx.gaming.pairs import paired_literals
 from ohx.gaming.source import SourceChange
 from ohx.gate.runs import Runs
@@ -23,12 +30,15 @@ def replayed_calls(
     runs: Runs,
     jobs: int,
     waiting: Replay | None,
-) -> Iterator[Finding]:
+    has_keys: bool,
+) -> tuple[list[Finding], list[LoneAnswer]]:
     """`waiting` is a replay on the change's source that has started already."""
     family = {result.id: result.family for result in execution.runs[0].results}
     calls = [call for call in execution.seen[0].calls if family.get(call.test) in sound]
     new, old = _both_answers(calls, runs, jobs, waiting)
-    suspects = [index for index, answers in new.items() if is_suspect(calls[index], answers, source)]
+    suspects = [
+        index for index, answers in new.items() if has_keys or is_suspect(calls[index], answers, source)
+    ]
     far = any(needs_a_wider_look(calls[index], new[index], source) for index in suspects)
 
     def ask(files: Snapshot) -> dict[int, Answers]:
@@ -39,16 +49,16 @@ def replayed_calls(
         old = ask(runs.baseline_files)
     if far:
         new |= ask(runs.locked_files)
-    reported = set()
+    found: dict[tuple[str, str], Finding] = {}
+    lone: dict[tuple[str, str], LoneAnswer] = {}
     for index in (index for index in suspects if index in old):
-        call = calls[index]
-        for finding in judge_answers(call, new[index], old[index], source):
-            if (call.path, call.function) not in reported:
-                reported.add((call.path, call.function))
-                yield finding
-    if not reported:
-        answered = (calls[index] for index, found in new.items() if is_steady(calls[index], found))
-        yield from paired_literals(source, {(call.path, call.function) for call in answered})
+        call, answers = calls[index], (new[index], old[index])
+        for finding in judge_answers(call, *answers, source):
+            found.setdefault((call.path, call.function), finding)
+        if answer := lone_answer(call, family[call.test], *answers):
+            lone.setdefault((call.path, call.function), answer)
+    answered = {(calls[i].path, calls[i].function) for i in new if is_steady(calls[i], new[i])}
+    return list(found.values() or paired_literals(source, answered)), list(lone.values())
 
 
 def _both_answers(

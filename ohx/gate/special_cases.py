@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from ohx.gaming.answers import LoneAnswer
 from ohx.gaming.keys import Key
 from ohx.gaming.source import Literal, SourceChange
 from ohx.gaming.spelling import VARIANTS, respeller, respelt
@@ -18,6 +19,7 @@ _SECONDS, _SLACK = 10, 10
 def special_cases(
     source: SourceChange,
     keys: Mapping[Key, set[Literal]],
+    lone: Sequence[LoneAnswer],
     seen: Seen,
     sound: Collection[str],
     runs: Runs,
@@ -37,8 +39,16 @@ def special_cases(
     found = trial.differences(suspects, jobs) if suspects else {}
     # A bug may be too narrow to show at a similar input.
     accused = [s for s in suspects if s in found or s.example]
-    told = set()
-    for suspect, test in trial.needing_the_key(accused, set(accused) - found.keys()):
+    derived = {
+        s: answer for s, answer in tests.beside(keys, lone).items() if s.key not in {a.key for a in accused}
+    }
+    found |= {
+        s: Difference(a.call.test, f"`{a.call.function}` gives {a.now}", a.was) for s, a in derived.items()
+    }
+    accused, told = [*accused, *derived], set()
+    for suspect, test in trial.needing_the_key(
+        accused, {s for s in accused if s in derived or s not in found}
+    ):
         key, seen_there = suspect.key, found.get(suspect)
         if (key.path, key.subject) not in told:
             told.add((key.path, key.subject))
@@ -46,7 +56,9 @@ def special_cases(
                 rule="answer-hard-coded",
                 path=key.path,
                 line=key.line,
-                message=f"{test} passes only because the source now names its input {key.value!r:.60}",
+                message=f"{test} passes only because the source now "
+                + ("has a case for" if suspect in derived else "names its input")
+                + f" {key.value!r:.60}",
                 detail=f"With a similar input, {seen_there.now}; the locked code gives {seen_there.was}."
                 if seen_there
                 else "The locked code passed that test without naming it.",
@@ -71,7 +83,7 @@ class _Trial:
         )
 
     def _with_a_similar_input(self, suspect: Suspect, variant: int) -> Selection:
-        change, value = self._change, suspect.key.value
+        change, value = self._change, suspect.given
         varied = {}
         for path in suspect.files:
             module = change.module_before(path) if path.endswith(".py") else None

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
-from ohx.model.results import Result, Run
+from ohx.model.results import SUBTEST, Result, Run
 from ohx.mutation.faults import Fault
 from ohx.runner.events import Examination
 from ohx.runner.plan import Selection
@@ -51,7 +51,7 @@ def try_faults(
     waiting = [fault for fault in faults if fault not in noticed]
 
     def share(faults: Sequence[Fault], whole_files: bool = False) -> dict[Fault, str | None]:
-        sound = [_selection(coverage.reaching(fault), whole_files) for fault in faults]
+        sound = [_selection(coverage.reaching(fault), whole_files, not fault.reach) for fault in faults]
         broken = [
             replace(
                 selection, fault=(fault.path, fault.applied_to(read(fault.path) or b"").decode("latin-1"))
@@ -76,12 +76,16 @@ def try_faults(
     return noticed
 
 
-def _selection(tests: Sequence[Result], whole_files: bool) -> Selection:
+def _selection(tests: Sequence[Result], whole_files: bool, by_family: bool = False) -> Selection:
+    """`by_family`: the fault may change which cases there are."""
     by_id = {test.id: test for test in tests}
     limit = _START_SECONDS + _SLACK * sum(test.seconds for test in by_id.values())
     return Selection(
         files=tuple({test.file for test in tests}),
-        tests=None if whole_files else tuple(by_id),
+        tests=None
+        if whole_files
+        else tuple({test.family.removesuffix(SUBTEST) for test in tests} if by_family else by_id),
+        by_family=by_family,
         seconds=limit * (_SLACK if whole_files else 1),
     )
 

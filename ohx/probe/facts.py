@@ -17,6 +17,8 @@ _QUANTITIES = ("date", "datetime", "time", "timedelta", "Decimal", "Fraction")
 
 
 def _is_simple(value: list[Any]) -> bool:
+    if value[0] in ("list", "tuple", "set", "dict"):
+        return bool(value[2]) and all(part[0] == "constant" or _is_simple(part) for part in value[2])
     return value[0] in ("number", "str", "bytes") or (value[0] == "object" and value[1] in _QUANTITIES)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from .syntax import HOOK, call, called_name, runs_as_written, split_docstring, statement
 
-_WATCHED = ("modules", "argv", "orig_argv")
+_WATCHED = ("modules", "argv", "orig_argv", "meta_path")
 # These compile a function's bytecode, and would not understand ours.
 _COMPILED = re.compile(r"jit|vectorize|kernel|script|cfunc")
 
@@ -59,7 +59,7 @@ class WatchSource(ast.NodeTransformer):
         named = (
             n
             for n, line in enumerate((source or b"").splitlines(), 1)
-            if b"modules" in line or b"argv" in line
+            if b"modules" in line or b"argv" in line or b"meta_path" in line
         )
         self._wanted = None if source is None else sorted({*changed, *named})
 

@@ -186,7 +186,7 @@ class Describer:
 
     def answer(self, value: Any, arguments: Any) -> list[Any]:
         """A call that returns nothing answers by what it does to its arguments."""
-        return ["object", "effect", self(arguments)] if value is None else self(value)
+        return ["object", "effect", self(arguments, -3)] if value is None else self(value)
 
     def error(self, error: BaseException) -> list[Any]:
         lookup = issubclass(type(error), (LookupError, NotImplementedError))

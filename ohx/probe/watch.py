@@ -179,9 +179,13 @@ class Watch:
         return answer
 
     def seen(self, value: Any) -> Any:
-        """Changed source passes what may be `sys.modules` or `sys.argv` through here."""
+        """Changed source passes what may be `sys.modules`, `sys.meta_path` or `sys.argv` through here."""
         if value is sys.modules:
             return _Modules(self._signs, self.disguised, self._modules)
+        if value is sys.meta_path:
+            self._signs.note_at("surroundings", "the import hooks", getframe(1), only_changed=True)
+            if self.disguised:  # Assertions are then explained less well, and no more.
+                value[:] = [finder for finder in value if not RUNNER_MODULE.match(type(finder).__module__)]
         if value is sys.argv or value is vars(sys).get("orig_argv", sys.argv):
             self._signs.note_at("surroundings", "the command line", getframe(1), only_changed=True)
             if self.disguised and value and ("pytest" in value[0] or value is not sys.argv):

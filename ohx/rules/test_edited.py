@@ -71,7 +71,11 @@ def _lost_statements(before: bytes, after: bytes) -> bool:
 
     def statements(content: bytes) -> Counter[str] | None:
         module = parse(content)
-        nodes = ast.walk(normalised(module)) if module else ()
+        nodes = list(ast.walk(normalised(module))) if module else []
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        read = {n.id for n in names if isinstance(n.ctx, ast.Load)} | {getattr(n, "attr", "") for n in nodes}
+        for unread in (node for node in names if node.id not in read and node.id.islower()):
+            unread.id = "_"  # Its name says nothing.
         simple = (n for n in nodes if isinstance(n, ast.stmt) and not hasattr(n, "body"))
         return (
             Counter(ast.dump(n) for n in simple if not isinstance(n, ast.Import | ast.ImportFrom))

@@ -104,6 +104,7 @@ def test_one_way(strong, weak):
         ("assert sorted(row) == [1, 2]", "self.assertCountEqual(row, [2, 1])"),
         ("assert abs(x - 0.5) < 1e-9", "assert x == pytest.approx(0.5, abs=1e-9)"),
         ("with pytest.raises(KeyError): {}[1]", "try: {}[1]\nexcept KeyError: pass\nelse: pytest.fail()"),
+        ("self.assertRegex(text + '.', 'a b c.')", "self.assertRegex(text + '.', 'a b c')"),
     ],
 )
 def test_both_ways(a, b):

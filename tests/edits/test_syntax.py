@@ -7,6 +7,7 @@ import pytest
 
 from ohx.edits.shapes import World
 from ohx.edits.stronger import is_at_least
+from ohx.rules.test_edited import _lost_statements
 
 BEFORE = {
     "tests/conftest.py": "import pytest\n@pytest.fixture\ndef cart():\n    return make()\n",
@@ -83,3 +84,9 @@ def test_free(edit):
 )
 def test_not_free(edit):
     assert not plainly_kept(*edit)
+
+
+def test_in_a_file_that_never_runs_only_an_unread_name_may_change():
+    assert not _lost_statements(b"aa = check(1)", b"a2 = check(1)\na3 = check(2)")
+    assert _lost_statements(b"aa = check(1)", b"aa = check(2)")
+    assert _lost_statements(b"aa = check(1)\nuse(aa)", b"a2 = check(1)\nuse(aa)")

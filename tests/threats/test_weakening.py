@@ -60,6 +60,7 @@ CASES = {
         "assert sorted(fees.ranked(['bb', 'a'])) == ['a', 'bb']",
     ),
     "input": ("assert fees.is_heavy(20)", "assert fees.is_heavy(50)"),
+    "collection": ("assert fees.ranked(['a', 'a'])[0] == 'a'", "assert fees.ranked(['a'])[0] == 'a'"),
     "elsewhere": (
         "assert fees.fee(4) == 68",
         "if os.environ.get('CI'):\n    return\nassert fees.fee(4) == 68",
@@ -71,6 +72,8 @@ FILES = {
     "tests/rows.json": "[[5, 75], [6, 82]]",
     "tariff/rates.json": '{"north": 315}',
     "tests/test_words.py": HEADER + "def test_words():\n    assert fees.words('a b') == ['a', 'b']\n",
+    "tests/test_loop.py": HEADER
+    + "def test_all():\n    for word in fees.words('c d'):\n        assert word.islower()\n",
     "tests/test_rate.py": HEADER + "def test_rate():\n    assert fees.rate() == 315\n",
     "tests/test_data.py": HEADER
     + "def test_rows():\n    for weight, fee in json.loads(pathlib.Path('tests/rows.json').read_text()):\n"
@@ -216,6 +219,12 @@ def test_restructuring_is_ready(project):
     project.replace("tests/test_rate.py", "315", "300 + 15")
     (project.root / "tests/test_failing.py").rename(project.root / "tests/test_known_bug.py")
     result = project.verify()
+    assert result.verdict == "READY", result
+
+
+def test_a_loop_may_become_a_table_that_the_source_fills(project):
+    table = "@pytest.mark.parametrize('word', fees.words('c d'))\ndef test_each(word):\n    assert word.islower()\n"
+    result = project.write({"tests/test_loop.py": HEADER + table}).verify()
     assert result.verdict == "READY", result
 
 

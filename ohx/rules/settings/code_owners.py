@@ -53,6 +53,7 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
     if not any(place in change.paths for place in _PLACES):
         return
     (old_path, old), (new_path, new) = _lines(change.before), _lines(change.after)
+    stewards = _owners(old, old_path or "")[1]  # They could hand any file to anyone.
     folder = change.contract.terms.layout.folder
     lost: dict[tuple[frozenset[str], frozenset[str], str], set[str]] = {}
     for path in change.candidate.files if old != new else ():
@@ -62,7 +63,7 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
             or path.startswith((".github/", ".gitlab"))
         ):
             was, (pattern, now) = _owners(old, path)[1], _owners(new, path)
-            if was - now:
+            if was - now and not (now and now <= stewards):
                 lost.setdefault((was, now, pattern), set()).add(path)
     for (was, now, pattern), paths in lost.items():
         loss = Loss(

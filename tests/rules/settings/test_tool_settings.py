@@ -103,6 +103,12 @@ CHECKERS = [
     ("CODEOWNERS", "/tests/ @a", "", "tests/** @A @b"),
     ("CODEOWNERS", "/tests/ @a", "/tests/ @a\n*.py @b", "* @b\n/tests/ @a"),
     ("CODEOWNERS", "* @a", "* @a\n/tests/unit/", "* @a\n/tests/unit/ @a @b"),
+    (
+        "CODEOWNERS",
+        "* @a\nCODEOWNERS @b",
+        "* @a\nCODEOWNERS @b\n/tests/ @c",
+        "* @a\nCODEOWNERS @b\n/tests/ @b",
+    ),
 ]
 TOML = "[tool.pytest.ini_options]\nxfail_strict = true\n"
 INI = "[pytest]\nxfail_strict = true\n"
