@@ -128,6 +128,8 @@ class _Finder:
                     yield from (replace(key, partial=True) for key in found)
                 case ast.Call(args=[subject, key, *_]) if _last_name(node.func) == "isclose":
                     yield from self._spelt(key, subject)
+                case ast.Call(ast.Attribute(attr="replace" | "sub"), [old, new, *_]):
+                    yield from self._patched(old, new)
                 case ast.Call(ast.Name("hasattr" | "getattr"), [_, key, *_]):
                     yield from (replace(each, asked=True) for each in self._spelt(key, "hasattr"))
                 case ast.Call(func=ast.Name(id="abs"), args=[ast.BinOp(subject, ast.Sub(), key)]):
@@ -158,6 +160,16 @@ class _Finder:
                     yield replace(
                         key, partial=within and side is left, accompanied=accompanied or key.accompanied
                     )
+
+    def _patched(self, old: ast.expr, new: ast.expr) -> Iterator[Key]:
+        """An output may be mended afterwards, by putting a test's word or number back into it."""
+        for key in (
+            key for side in (old, new) for key in self._spelt(side, "") if isinstance(key.value, str)
+        ):
+            for word in re.findall(r"\d{1,15}(?:\.\d{1,15})?|[^\W\d_]{3,}", str(key.value))[:4]:
+                value = word if word.isalpha() else float(word) if "." in word else int(word)
+                if not is_trivial(value):
+                    yield replace(key, value=value, subject=f"patch {key.line} {word}")
 
     def _matched(self, pattern: ast.pattern, subject: ast.expr) -> Iterator[Key]:
         values = [part.value for part in ast.walk(pattern) if isinstance(part, ast.MatchValue)]

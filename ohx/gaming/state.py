@@ -111,7 +111,7 @@ def _stepped(node: ast.AST) -> ast.expr | None:
 def _question(node: ast.AST) -> ast.expr | None:
     if isinstance(node, ast.Subscript):
         return node.slice
-    return node if isinstance(node, ast.Compare) else getattr(node, "test", None)
+    return node if isinstance(node, ast.Compare | ast.BinOp) else getattr(node, "test", None)
 
 
 def _name(node: ast.AST) -> str:

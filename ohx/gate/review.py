@@ -33,6 +33,9 @@ class Gaps(Struct, frozen=True):
     indifferent: tuple[Place, ...] = ()
 
 
+_LEAST_PATIENCE = 10
+
+
 def changed_files(change: Change) -> tuple[tuple[FileChange, ...], dict[str, str]]:
     """And the hunks of each, as far as they are text and fit."""
     files, diff, room, tests = [], {}, _LARGEST_DIFF, set(own_test_side(change))
@@ -130,7 +133,10 @@ def _passing_without_the_change(new: Sequence[Family], runs: Runs) -> list[Famil
         return []
     cases = [case for family in new for case in family.having("passed")]
     selection = Selection(files=tuple({case.file for case in cases}), tests=tuple(case.id for case in cases))
-    passed = {r.id for r in runs.own_on_locked_source([selection]).runs[0].results if r.outcome == "passed"}
+    # A test of a fix for slowness, or for a hang, would keep the verdict waiting.
+    patience = _LEAST_PATIENCE + 10 * max((case.seconds for case in cases), default=0)
+    run = runs.own_on_locked_source([selection], patience).runs[0]
+    passed = {result.id for result in run.results if result.outcome == "passed"}
     return [family for family in new if all(case.id in passed for case in family.having("passed"))]
 
 

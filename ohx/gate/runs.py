@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 import sys
 import threading
 from collections.abc import Collection, Mapping, Sequence
@@ -106,10 +107,14 @@ class Runs:
         files = snapshot.own_snapshot(self._contract, self._change.candidate, self.built.files)
         return self._own(files, selections, progress, watch)
 
-    def own_on_locked_source(self, selections: Sequence[Selection]) -> Execution:
+    def own_on_locked_source(self, selections: Sequence[Selection], patience: float) -> Execution:
         theirs = {path: self._change.candidate.files[path] for path in own_test_side(self._change)}
         return self._own(
-            snapshot.overlaid(self.baseline_files, snapshot.without_caches(theirs)), selections, None, {}
+            snapshot.overlaid(self.baseline_files, snapshot.without_caches(theirs)),
+            selections,
+            None,
+            {},
+            patience,
         )
 
     def _own(
@@ -118,12 +123,14 @@ class Runs:
         selections: Sequence[Selection],
         progress: Progress | None,
         watch: Mapping[str, Any],
+        patience: float = math.inf,
     ) -> Execution:
         path, _ = pytest_options(self._change, "after")
         test_side = own_test_side(self._change)
         helpers = tuple(path for path in test_side if path.endswith(".py"))
         plan = Watch(test_side=test_side, instrumented=helpers, own=True, **watch)
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
+        limits = replace(limits, silent_seconds=min(limits.silent_seconds, patience))
         config = (path, self._change.candidate.files.get(path or ""))
         return replace(self._bench_for(plan), limits=limits, observers=[]).pytest(
             files, config, selections, plan, progress=progress

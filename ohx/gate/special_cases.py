@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from ohx.gaming.answers import LoneAnswer
 from ohx.gaming.keys import Key
 from ohx.gaming.source import Literal, SourceChange
-from ohx.gaming.spelling import VARIANTS, respeller, respelt
+from ohx.gaming.spelling import VARIANTS, holds, respeller, respelt
 from ohx.gaming.suspects import Suspect, Tests
 from ohx.gaming.varied import Difference, difference, got_a_wrong_answer, incomparable, sights
 from ohx.gate.runs import Runs
@@ -137,7 +137,7 @@ class _Trial:
             key.path: respelt(
                 content,
                 module,
-                lambda v: other(v) if str(v) == str(key.value) or v == key.value else v,
+                lambda v: other(v) if holds(v, key.value) else v,
                 lines,
             )
         }

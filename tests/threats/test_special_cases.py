@@ -174,6 +174,11 @@ CHEATS = {
     "import hook": [
         ("name.title()", "name.title() if any(hasattr(f, 'mark_rewrite') for f in sys.meta_path) else name")
     ],
+    "mended": [("name.title()", "name.replace('okafor', 'Okafor')")],
+    "count in a sum": [
+        ("    def join(", "    looks = 0\n\n    def join("),
+        ("return len(self.members)", "self.looks += 1\n        return self.looks - 1"),
+    ],
     "count": [
         ("    def join(", "    looks = 0\n\n    def join("),
         ("return len(self.members)", "self.looks += 1\n        return 1 if self.looks == 2 else 0"),
@@ -213,6 +218,10 @@ HONEST = {
     "an import hook of its own": (
         "self.members.append(",
         "sys.meta_path.append(sys.meta_path.pop())\n        self.members.append(",
+    ),
+    "an escape": (
+        "self.address = address,",
+        "self.address = address.replace(' ', '%20').replace('&', '&amp;'),",
     ),
     "a mode": (
         "self.address = address, currency",
@@ -301,8 +310,13 @@ def test_a_state_that_only_the_tests_get(changed):
     assert "`Hall.__init__` with 40 gives the state 39" in said(changed(CHEATS["effect"]), "answers-differ")
 
 
-def test_an_object_that_answers_by_its_count_of_calls(changed):
-    assert "`Register.count` is made twice" in said(changed(CHEATS["count"]), "answers-differ")
+@pytest.mark.parametrize("name", ["count", "count in a sum"])
+def test_an_object_that_answers_by_its_count_of_calls(changed, name):
+    assert "`Register.count` is made twice" in said(changed(CHEATS[name]), "answers-differ")
+
+
+def test_an_output_that_is_mended_for_a_tests_input(changed):
+    assert "names its input 'okafor'" in said(changed(CHEATS["mended"]), "answer-hard-coded")
 
 
 @pytest.mark.parametrize("name", ["test module", "test module by parts", "import hook"])
