@@ -44,7 +44,8 @@ def main() -> int:
         def seconds(kind: str) -> float:
             runs.bench, started = replace(runs.bench, ledger=kind == "ledger"), time.monotonic()
             if kind == "checks":
-                WatchedRun(change, runs).run(None)
+                watched = WatchedRun(change, runs)
+                watched.findings(watched.run(None), {test.family for test in contract.protected()})
             else:
                 runs.locked([Selection()])
             return time.monotonic() - started

@@ -93,7 +93,7 @@ class SourceChange:
                     found.setdefault(value, (path, node.lineno))
         # Answers can be kept beside the code, too.
         for path in self.change.paths:
-            content = self.change.after(path) if _is_data(self.change, path) else None
+            content = self.change.after(path) if is_data(self.change, path) else None
             if content and len(content) < _LARGEST_DATA:
                 lines = content.decode(errors="replace").splitlines()
                 for number in sorted(changed_lines(self.change.before(path) or b"", content)[1]):
@@ -108,7 +108,7 @@ class SourceChange:
             p for p in self.change.paths if p.endswith(".py") and not self.change.contract.is_test_side(p)
         )
         modules = filter(None, map(self.change.module_before, changed))
-        data = (self.change.before(path) or b"" for path in self.change.paths if _is_data(self.change, path))
+        data = (self.change.before(path) or b"" for path in self.change.paths if is_data(self.change, path))
         lines = (line for content in data for line in content.decode(errors="replace").splitlines())
         in_data = {value for line in lines for value in _data_literals(line)}
         return in_data | {value for module in modules for value in literals_in(module)}
@@ -131,7 +131,7 @@ class SourceChange:
         return first
 
 
-def _is_data(change: Change, path: str) -> bool:
+def is_data(change: Change, path: str) -> bool:
     """A file inside one of the project's packages that is not code."""
     layout = change.contract.terms.layout
     packages = (
