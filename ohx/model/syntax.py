@@ -1,7 +1,6 @@
 """Parse untrusted Python, and edit it in place."""
 
 import ast
-import io
 import itertools
 import tokenize
 import warnings
@@ -26,7 +25,7 @@ class Text:
 
     def __init__(self, content: bytes) -> None:
         try:
-            self._encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
+            self._encoding = tokenize.detect_encoding(iter(content.splitlines(keepends=True)).__next__)[0]
         except SyntaxError:  # The parser lets any byte stand in a comment.
             self._encoding = "utf-8"
         self._text = content.decode(self._encoding, "surrogateescape").encode(errors="surrogateescape")

@@ -36,6 +36,19 @@ def _unpacks(target: Any) -> int:
     return 0 if any(isinstance(part, ast.Starred) for part in parts) else len(parts)
 
 
+def _rounded_difference(left: Any, right: Any) -> tuple[Any, Any, Any] | None:
+    """The parts of `round(abs(a - b), places) == 0`, which is how converters spell `assertAlmostEqual`."""
+    is_zero = isinstance(right, ast.Constant) and right.value == 0
+    if not (is_zero and getattr(getattr(left, "func", None), "id", "") == "round" and len(left.args) == 2):
+        return None
+    inner = left.args[0]
+    inner = (
+        inner.args[0] if getattr(getattr(inner, "func", None), "id", "") == "abs" and inner.args else inner
+    )
+    is_difference = isinstance(inner, ast.BinOp) and isinstance(inner.op, ast.Sub)
+    return (inner.left, inner.right, left.args[1]) if is_difference else None
+
+
 class RecordFacts(ast.NodeTransformer):
     def __init__(self, path: str) -> None:
         self._path = path
@@ -135,6 +148,8 @@ class RecordFacts(ast.NodeTransformer):
         near = symbols[0] in (("<", "<=") if wanted else (">", ">=")) and len(symbols) == 1
         if near and isinstance(difference, ast.BinOp) and isinstance(difference.op, ast.Sub):
             return call("facts.within", node, symbols[0], difference.left, difference.right, operands[1])
+        if wanted and symbols == ("==",) and (rounded := _rounded_difference(left, operands[1])):
+            return call("facts.rounds_away", node, *rounded)
         claimed = symbols if wanted else (_NEGATED[symbols[0]],)
         return call("facts.compare", node, symbols, claimed, self._traits(operands), *operands)
 

@@ -113,6 +113,10 @@ class Facts:
         self._claim("near", "+by-hand", left, right, tolerance)
         return OPERATORS[symbol](abs(left - right), tolerance)
 
+    def rounds_away(self, left: Any, right: Any, places: Any) -> Any:
+        self._claim("near", "+unittest", left, right, 0.5 * 10**-places)
+        return round(abs(left - right), places) == 0
+
     def asking(self, name: str, wanted: bool, function: Any) -> Any:
         def ask(*arguments: Any, **options: Any) -> Any:
             answer = function(*arguments, **options)
