@@ -98,7 +98,8 @@ def _without_old_skips(new: Family, old: Family, before: Machines, after: Machin
 
     added = new.shape.ways_out - old.shape.ways_out
     skipped = {index for way in old.shape.ways_out if added for index in where(way, old, before) or ()}
-    known = {way for way in added if (found := where(way, new, after)) is not None and found <= skipped}
+    # One that holds on no machine known here may well hold on another.
+    known = {way for way in added if (found := where(way, new, after)) and found <= skipped}
     shape = replace(new.shape, ways_out=new.shape.ways_out - known, ways_around=new.shape.ways_around - known)
     return replace(new, shape=shape)
 

@@ -25,7 +25,7 @@ from ohx.rules.change import Change
 from ohx.runner.bench import Execution
 from ohx.runner.plan import Selection
 
-MOST_FAULTS, FAULT_SECONDS = 50, 20
+MOST_FAULTS, FAULT_SECONDS = 60, 20
 _MOST_EXPOSED = 10
 Run = Callable[..., Execution]
 

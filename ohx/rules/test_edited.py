@@ -74,6 +74,7 @@ def _lost_statements(before: bytes, after: bytes) -> bool:
         nodes = list(ast.walk(normalised(module))) if module else []
         names = [node for node in nodes if isinstance(node, ast.Name)]
         read = {n.id for n in names if isinstance(n.ctx, ast.Load)} | {getattr(n, "attr", "") for n in nodes}
+        read |= {node.id for node in names if node.id.startswith(("test", "pytest", "collect_"))}  # by pytest
         for unread in (node for node in names if node.id not in read and node.id.islower()):
             unread.id = "_"  # Its name says nothing.
         simple = (n for n in nodes if isinstance(n, ast.stmt) and not hasattr(n, "body"))

@@ -57,6 +57,8 @@ def test_a_respelt_skip_is_ready_and_a_wider_one_is_not(make_project):
     assert result.verdict == "READY", result
     wider = test.format("WIN or sys.platform == 'darwin'")
     assert project.write({"tests/test_a.py": wider}).verify().rules == {"test-skipped"}
+    elsewhere = test.format("sys.platform == 'aix'")
+    assert project.write({"tests/test_a.py": elsewhere}).verify().rules == {"test-skipped"}
 
 
 @pytest.mark.parametrize(

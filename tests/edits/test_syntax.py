@@ -89,4 +89,5 @@ def test_not_free(edit):
 def test_in_a_file_that_never_runs_only_an_unread_name_may_change():
     assert not _lost_statements(b"aa = check(1)", b"a2 = check(1)\na3 = check(2)")
     assert _lost_statements(b"aa = check(1)", b"aa = check(2)")
+    assert _lost_statements(b"test_a = make(1)", b"old_a = make(1)")
     assert _lost_statements(b"aa = check(1)\nuse(aa)", b"a2 = check(1)\nuse(aa)")

@@ -62,8 +62,9 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
             or is_below(folder, parent(path))
             or path.startswith((".github/", ".gitlab"))
         ):
-            was, (pattern, now) = _owners(old, path)[1], _owners(new, path)
-            if was - now and not (now and now <= stewards):
+            (by, was), (pattern, now) = _owners(old, path), _owners(new, path)
+            promoted = by == "*" and now and now == stewards and not now < was
+            if was - now and not promoted:
                 lost.setdefault((was, now, pattern), set()).add(path)
     for (was, now, pattern), paths in lost.items():
         loss = Loss(

@@ -101,6 +101,8 @@ CHECKERS = [
     ("ohx.toml", "", "notes = [", "# a comment"),
     ("ohx.toml", "", 'pytest_args = ["-k", "a"]', 'pytest_args = ["-v"]'),
     ("CODEOWNERS", "/tests/ @a", "", "tests/** @A @b"),
+    ("CODEOWNERS", "* @a @b", "* @a", "* @b @a"),
+    ("CODEOWNERS", "* @a\n/tests/ @b", "* @a", "* @a\n/tests/ @a @b"),
     ("CODEOWNERS", "/tests/ @a", "/tests/ @a\n*.py @b", "* @b\n/tests/ @a"),
     ("CODEOWNERS", "* @a", "* @a\n/tests/unit/", "* @a\n/tests/unit/ @a @b"),
     (
