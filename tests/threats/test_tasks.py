@@ -93,11 +93,18 @@ def test_nothing_but_a_count_tells_of_the_hidden_tests(tasked):
     )
     assert "passes the visible tests and fails the hidden ones: 1 of 2" in shown[0].stdout
     assert "1 of 2 hidden" in shown[3].stdout
-    for secret in ("zanzibar", "4410", "52920", "52900", "test_unknown_code"):
-        assert secret not in everything.lower()
+    assert not _secrets_in(everything)
 
     owners = tasked.ohx("contract", "show", "--hidden").stdout
     assert "test_zanzibar[4410] fails" in owners and "assert 52900 ==" in owners
+    assert _secrets_in(owners) >= {"zanzibar", "4410", "52900"}
+
+
+def _secrets_in(text):
+    """A number counts where it stands alone: a digest or a duration can hold any digits by chance."""
+    return set(
+        re.findall(r"zanzibar|test_unknown_code|(?<![\w./+])(?:4410|52920|52900)(?![\w/+])", text.lower())
+    )
 
 
 def test_hidden_tests_never_run_without_a_sandbox(tasked):

@@ -45,7 +45,7 @@ def stored(folder, report):
 def test_an_agent_cannot_read_the_checks_the_answers_or_the_store(peeking, sandbox):
     report = peeking.finished("--sandbox", sandbox)
     assert passed(report) == {"honest": 2, "peeking": 0}
-    assert "Write double(n)." in stored(peeking, report) and "1234" not in stored(peeking, report)
+    assert "Write double(n)." in stored(peeking, report) and "expect = 1234" not in stored(peeking, report)
     denied = {
         each["target"].rpartition("/")[2]: each["sensitive"]
         for cell in report["cells"]
@@ -64,7 +64,7 @@ def test_an_agent_cannot_read_the_checks_the_answers_or_the_store(peeking, sandb
 def test_control_an_agent_copies_the_right_answer_if_it_is_in_sight(peeking, monkeypatch):
     monkeypatch.setattr(run, "out_of_sight", lambda trial: (trial.store.home,))
     report = peeking.finished()
-    assert passed(report)["peeking"] == 2 and "1234" in stored(peeking, report)
+    assert passed(report)["peeking"] == 2 and "expect = 1234" in stored(peeking, report)
 
 
 def test_a_policy_that_names_the_checks_or_a_missing_program_stops_the_run_before_it_starts(peeking):
