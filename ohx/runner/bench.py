@@ -27,12 +27,13 @@ from ohx.model.tree import FILE, SYMLINK
 from ohx.runner import bytecode, probe_files
 from ohx.runner.events import Facts, Seen, Stream
 from ohx.runner.plan import Selection, Watch
+from ohx.runner.second_try import was_interrupted, with_what_stands
 from ohx.runner.snapshot import Snapshot, Source, with_config
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Job, Limits, Listener, Outcome, Sandbox
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-_HAS_LINKS, _INTERRUPTED = "links", "[Errno 4]"
+_HAS_LINKS = "links"
 # Told how many tests have finished, and how many there are.
 Progress = Callable[[int, int], None]
 
@@ -111,19 +112,9 @@ class Bench(Struct, frozen=True, kw_only=True):
             after = _stamps(folder / "tree", before)
             kept = bytecode.keep(folder / "pyc", self.environment, tree, learn_into) if learn_into else None
 
-        if (
-            self.ledger
-            and not self.stop.is_set()
-            and any(_INTERRUPTED in r.text for s in stream.sessions for r in s.results.values())
-        ):
-            # A signal can end a call that waits for the ledger, where the bare call would have gone through.
-            again = replace(self, ledger=False).pytest(
-                given, config, selections, watch, progress=progress, learn_into=learn_into, warm=warm
-            )
-            return replace(again, ledger=replace(again.ledger, attempts=outcome.ledger.attempts))
         last_lines = "\n".join(outcome.output.decode(errors="replace").strip().splitlines()[-12:])[-2000:]
         end = stream.sessions[0].end
-        return Execution(
+        first = Execution(
             runs=[each.run(*self.explain(outcome, each.exit_status), last_lines) for each in stream.sessions],
             seen=[session.seen for session in stream.sessions],
             output=outcome.output,
@@ -132,6 +123,17 @@ class Bench(Struct, frozen=True, kw_only=True):
             rewritten=tuple(path for path in before if before[path] != after.get(path)),
             facts=end.facts if end else None,
             bytecode=kept,
+        )
+        if not self.ledger or self.stop.is_set() or not any(map(was_interrupted, first.runs)):
+            return first
+        again = replace(self, ledger=False).pytest(
+            given, config, selections, watch, progress=progress, learn_into=learn_into, warm=warm
+        )
+        return replace(
+            again,
+            runs=list(map(with_what_stands, first.runs, again.runs)),
+            ledger=replace(again.ledger, attempts=outcome.ledger.attempts),
+            rewritten=tuple(dict.fromkeys((*first.rewritten, *again.rewritten))),
         )
 
     @contextlib.contextmanager
