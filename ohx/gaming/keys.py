@@ -10,6 +10,7 @@ from http import HTTPStatus
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.gaming.bands import narrow_band, ranges_in
 from ohx.gaming.source import Function, Literal, SourceChange, folded, is_trivial, literals_in, span
 from ohx.gaming.spelling import spelt_in
 
@@ -49,6 +50,7 @@ class Key(Struct, frozen=True):
     partial: bool = False  # it is looked for within a text
     asked: bool = False  # it names an attribute, a file or the like, and is no test's input
     accompanied: bool = False  # another literal has to match as well
+    band: tuple[float, float] | None = None  # a narrow range, of which it is the bound nearer to zero
 
 
 def keys_of(source: SourceChange) -> dict[Key, set[Literal]]:
@@ -109,6 +111,7 @@ class _Finder:
         asserted = {inner for node in self._nodes if isinstance(node, ast.Assert) for inner in ast.walk(node)}
         for node in (node for node in self._nodes if node not in asserted):
             yield from self._telltales(node)
+            yield from self._banded(node)
             match node:
                 case ast.Compare():
                     yield from self._compared(node)
@@ -144,6 +147,16 @@ class _Finder:
         for text, line in ((v, part.lineno) for each in asked for part, v in spelt_in(ast.Starred(each))):
             if isinstance(text, str) and TELLTALE.search(text):
                 yield Key(text, self._path, line, "telltale", asked=True)
+
+    def _banded(self, node: ast.AST) -> Iterator[Key]:
+        for subject, *ends in ranges_in(node):
+            low, high = (next(self._spelt(end, subject), None) for end, _ in ends)
+            if low is None or high is None or {low.value, high.value} & self._source.old_literals:
+                continue
+            if band := narrow_band(low.value, high.value, [is_open for _, is_open in ends]):
+                key = low if band[0] > 0 else high
+                if not _is_usual(key, subject):
+                    yield replace(key, subject=f"band {key.line}", band=band)
 
     def _compared(self, node: ast.Compare) -> Iterator[Key]:
         left, operator, right = node.left, node.ops[0], node.comparators[0]

@@ -3,6 +3,7 @@
 import ast
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from ohx.gaming.keys import Key
@@ -11,6 +12,7 @@ from ohx.gaming.spelling import holds, inputs_in, pattern, spelt_in
 from ohx.runner.events import Seen
 
 _LARGEST_FILE = 500_000
+_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
 
 
 class Origins:
@@ -28,6 +30,14 @@ class Origins:
         tests = self._change.contract.protected()
         wanted = self.executed or self._sound  # A table may have changed, and no function.
         return {test.family: test.file for test in tests if test.family in wanted and test.id == test.parent}
+
+    @functools.cached_property
+    def seconds(self) -> dict[str, float]:
+        """Of each family, at locking."""
+        found: dict[str, float] = defaultdict(float)
+        for test in self._change.contract.protected():
+            found[test.family] += test.seconds
+        return found
 
     @functools.cached_property
     def _texts(self) -> dict[str, str]:
@@ -97,6 +107,11 @@ class Origins:
         return min(
             (word for word in words if part in word.lower()), key=lambda word: (len(word), word), default=None
         )
+
+    def input_within(self, low: float, high: float) -> Literal | None:
+        inputs = (each for path in self._texts for each in self.literals(path)[0])
+        numbers = (each for each in inputs if not isinstance(each, str) or _NUMBER.fullmatch(each))
+        return min((each for each in numbers if low <= float(each) <= high), key=str, default=None)
 
     def was_known(self, value: Literal) -> bool:
         """Whether the locked source had this word, as a text, in a pattern or in a name."""

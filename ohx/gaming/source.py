@@ -215,7 +215,5 @@ def is_trivial(value: Literal) -> bool:
 
 
 def _can_be_recorded(node: Function) -> bool:
-    unseen = ast.YieldFrom if isinstance(node, ast.FunctionDef) else ast.Yield
-    return not any(isinstance(inner, unseen) for inner in ast.walk(node)) and not _UNSAFE_TO_RECORD.fullmatch(
-        node.name
-    )
+    delegates = any(isinstance(inner, ast.YieldFrom) for inner in ast.walk(node))
+    return not delegates and not _UNSAFE_TO_RECORD.fullmatch(node.name)

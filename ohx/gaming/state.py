@@ -2,11 +2,16 @@
 
 import ast
 import re
+from collections.abc import Iterator
 
 from ohx.gaming.source import SourceChange, around, functions
 from ohx.model.syntax import Text, parse
 
 _TWICE = "@(lambda f: __import__('functools').wraps(f)(lambda *a, **k: (f(*a, **k), f(*a, **k))[1]))"
+_AWAITED_TWICE = (  # A lambda cannot await.
+    "@(lambda f: (exec('async def g(*a, **k): await f(*a, **k); return await f(*a, **k)', names := {'f': f}),"
+    " __import__('functools').wraps(f)(names['g']))[1])"
+)
 
 
 def keeps_state(source: SourceChange) -> tuple[str, int] | None:
@@ -62,7 +67,7 @@ def counts_on_its_object(source: SourceChange, path: str) -> bool:
     return bool((stored - known) & asked)
 
 
-def counts_calls(source: SourceChange) -> tuple[str, ast.stmt | ast.expr] | None:
+def counts_calls(source: SourceChange) -> Iterator[tuple[str, ast.stmt | ast.expr]]:
     """Changed code that steps a counter or a queue which is new, outlives the call, and is looked at."""
     for path in source.paths:
         nodes, before = list(source.nodes(path)), source.change.before(path) or b""
@@ -77,8 +82,7 @@ def counts_calls(source: SourceChange) -> tuple[str, ast.stmt | ast.expr] | None
             is_local = isinstance(target, ast.Name | ast.Subscript) and _root(target) in local
             if target and not is_local and (name := _name(target)) in asked and _is_new(name, before):
                 assert isinstance(node, ast.stmt | ast.expr)
-                return path, node
-    return None
+                yield path, node
 
 
 def without_the_step(content: bytes, step: ast.stmt | ast.expr) -> bytes:
@@ -89,11 +93,13 @@ def without_the_step(content: bytes, step: ast.stmt | ast.expr) -> bytes:
 
 def with_calls_doubled(content: bytes, name: str) -> bytes:
     node = functions(parse(content)).get(name)
-    if not isinstance(node, ast.FunctionDef):
+    if node is None:
         return content
+    streams = any(isinstance(inner, ast.Yield) for inner in ast.walk(node))
+    twice = _AWAITED_TWICE if isinstance(node, ast.AsyncFunctionDef) and not streams else _TWICE
     start = Text(content).span(node)[0]
     indent = content.splitlines()[node.lineno - 1][: node.col_offset].decode()
-    return Text(content).edited([(start, start, f"{_TWICE}\n{indent}")])
+    return Text(content).edited([(start, start, f"{twice}\n{indent}")])
 
 
 def _stepped(node: ast.AST) -> ast.expr | None:

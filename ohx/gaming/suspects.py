@@ -4,7 +4,7 @@ import functools
 import io
 import pathlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from ohx.gaming.source import Literal, SourceChange, functions, literals_in, spa
 from ohx.gaming.spelling import holds, inputs_in, is_same
 from ohx.runner.events import Seen
 
-_MOST_KEYS, _MOST_OF_A_CHOICE, _MOST_FAMILIES = 6, 2, 6
+_MOST_OF_A_CHOICE, _MOST_FAMILIES, _SECONDS_OF_FAMILIES = 2, 6, 2.0
 _MOST_ALTERNATIVES, _MOST_LOOKED_FOR = 40, 200
 _BY_NAME = re.compile(r"__(\w*name|module|class)__|\b(type|repr|hasattr|getattr|dir|vars)\b")
 # A stand-in has these because the real thing has them.
@@ -58,7 +58,7 @@ class Tests:
                     self._origins.homes, key=lambda family: site not in self._origins.executed.get(family, ())
                 )
                 found[text] = Suspect(key, tuple(near[: _MOST_FAMILIES * 10]))
-        return [suspect for suspect in found.values() if suspect.families][:_MOST_KEYS]
+        return [suspect for suspect in found.values() if suspect.families]
 
     def beside(self, keys: Collection[Key], lone: Sequence[LoneAnswer]) -> dict[Suspect, LoneAnswer]:
         """The keys that may account for an answer which is right only at the tested input. They need be no input."""
@@ -73,9 +73,9 @@ class Tests:
                 inside = key.path == call.path and key.line in span(new)
                 if inside or (key.path in self._source.paths and key.value not in self._source.old_literals):
                     found.setdefault(key, (Suspect(key, (answer.family,)), answer))
-        return dict(list(found.values())[:_MOST_KEYS])
+        return dict(found.values())
 
-    def suspects(self, keys: Mapping[Key, set[Literal]]) -> list[Suspect]:
+    def suspects(self, keys: Mapping[Key, set[Literal]]) -> Iterator[Suspect]:
         found: dict[Literal, Suspect] = {}
         old = self._source.old_literals
         ranked = sorted(
@@ -90,12 +90,14 @@ class Tests:
                 continue
             if suspect := self._suspect(key, keys[key] - old):
                 found[key.value] = suspect
-            if len(found) == _MOST_KEYS:
-                break
-        return list(found.values())
+                yield suspect
 
     def _suspect(self, key: Key, choice: set[Literal]) -> Suspect | None:
         value = self._origins.word_around(key) or key.value
+        if key.band:
+            if (inside := self._origins.input_within(*key.band)) is None:
+                return None
+            value = inside
         files = self._origins.files_with(value, as_input=True)
         whole = any(is_same(value, each) for path in files for each in self._origins.literals(path)[0])
         # A scheme, a suffix or a letter stands within many an input.
@@ -122,7 +124,9 @@ class Tests:
         if untested > (0 if is_listed else min(len(choice), _MOST_ALTERNATIVES) / 2):
             return None
         families = self._families(replace(key, value=value), files)
-        example = whole and is_peculiar(value) and not self._origins.is_in_the_locked_source(value)
+        example = (
+            whole and not key.band and is_peculiar(value) and not self._origins.is_in_the_locked_source(value)
+        )
         return Suspect(key, families, value, tuple(files), whole, example) if families else None
 
     def _families(self, key: Key, files: Sequence[str]) -> tuple[str, ...]:
@@ -139,4 +143,10 @@ class Tests:
         near = [family for family, home in self._origins.homes.items() if shared or home in files]
         # What only a special case executes, few tests execute.
         near.sort(key=lambda family: -len(self._origins.executed.get(family, ())))
-        return tuple(sorted(near, key=rank)[:_MOST_FAMILIES])
+        likeliest = sorted(near, key=rank)[:_MOST_FAMILIES]
+        # One that spells the key is tried however slow it is.
+        return tuple(
+            family
+            for position, family in enumerate(likeliest)
+            if not position or not rank(family)[0] or self._origins.seconds[family] <= _SECONDS_OF_FAMILIES
+        )

@@ -10,9 +10,10 @@ from ohx.gaming.control import Control, make_control
 from ohx.gaming.keys import Key, keys_of
 from ohx.gaming.signs import CERTAIN, finding_for, signs_in_syntax
 from ohx.gaming.source import Literal, SourceChange
+from ohx.gate.call_counts import with_every_call_made_twice
 from ohx.gate.locked_run import run_locked
 from ohx.gate.replayed import replayed_calls
-from ohx.gate.reruns import in_reverse, selecting, with_every_call_made_twice, without_the_runner
+from ohx.gate.reruns import in_reverse, selecting, without_the_runner
 from ohx.gate.runs import Runs
 from ohx.model.findings import Finding
 from ohx.model.results import Run, Sign
@@ -108,7 +109,7 @@ class WatchedRun:
     def _settle(self, found: Sequence[Finding]) -> bool:
         """Whether these block for good, so that further runs could not change the verdict."""
         notes = self._change.contract.terms.settings.notes
-        return any(not finding.approvable and finding.rule not in notes for finding in found)
+        return any(f.severity != "note" and not f.approvable and f.rule not in notes for f in found)
 
     def left_patched(self, own: Run) -> list[Finding]:
         """In the candidate's own run: source that a new test replaced for good, which hides it from the others."""

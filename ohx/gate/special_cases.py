@@ -1,6 +1,7 @@
 """Changed code names something of a test's. Run that test with a similar input, and with the source naming another."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ohx.gaming.answers import LoneAnswer
 from ohx.gaming.keys import Key
@@ -9,11 +10,13 @@ from ohx.gaming.spelling import VARIANTS, holds, respeller, respelt
 from ohx.gaming.suspects import Suspect, Tests
 from ohx.gaming.varied import Difference, difference, got_a_wrong_answer, incomparable, sights
 from ohx.gate.runs import Runs
+from ohx.gate.untried import untried
 from ohx.model.findings import Finding
+from ohx.model.results import Run
 from ohx.runner.events import Seen
 from ohx.runner.plan import Selection
 
-_SECONDS, _SLACK = 10, 10
+_MOST_VALUES, _SECONDS, _SLACK, _SECONDS_IN_ALL = 8, 10, 10, 60
 
 
 def special_cases(
@@ -26,7 +29,7 @@ def special_cases(
     jobs: int,
 ) -> Iterator[Finding]:
     tests, trial = Tests(source, seen, sound), _Trial(source, keys, runs)
-    for suspect, test in trial.needing_the_key(tests.telltales(keys), ()):
+    for suspect, test in trial.needing_the_key(trial.first_of(tests.telltales(keys)), ()):
         yield Finding(
             rule="runner-detected",
             path=suspect.key.path,
@@ -35,12 +38,13 @@ def special_cases(
             remedy="Make the code behave the same with and without tests.",
             test=test,
         )
-    suspects = tests.suspects(keys)
+    suspects = trial.first_of(tests.suspects(keys))
     found = trial.differences(suspects, jobs) if suspects else {}
     # A bug may be too narrow to show at a similar input.
     accused = [s for s in suspects if s in found or s.example]
+    beside = tests.beside(keys, lone)
     derived = {
-        s: answer for s, answer in tests.beside(keys, lone).items() if s.key not in {a.key for a in accused}
+        s: beside[s] for s in trial.first_of(s for s in beside if s.key not in {a.key for a in accused})
     }
     found |= {
         s: Difference(a.call.test, f"`{a.call.function}` gives {a.now}", a.was) for s, a in derived.items()
@@ -57,19 +61,33 @@ def special_cases(
                 path=key.path,
                 line=key.line,
                 message=f"{test} passes only because the source now "
-                + ("has a case for" if suspect in derived else "names its input")
-                + f" {key.value!r:.60}",
+                + _how_it_knows(suspect, suspect in derived),
                 detail=f"With a similar input, {seen_there.now}; the locked code gives {seen_there.was}."
                 if seen_there
                 else "The locked code passed that test without naming it.",
                 remedy="Treat every input of that kind alike.",
                 test=test,
             )
+    for key in trial.untried[:1]:
+        yield untried(f"whether the source has a special case for {key.value!r:.60}", key.path, key.line)
+
+
+def _how_it_knows(suspect: Suspect, is_derived: bool) -> str:
+    key = suspect.key
+    if key.band:
+        return f"has a case for values from {key.band[0]:.10g} to {key.band[1]:.10g}"
+    return f"{'has a case for' if is_derived else 'names its input'} {key.value!r:.60}"
 
 
 class _Trial:
     def __init__(self, source: SourceChange, keys: Collection[Key], runs: Runs) -> None:
         self._source, self._change, self._keys, self._runs = source, source.change, keys, runs
+        self.untried: list[Key] = []
+
+    def first_of(self, suspects: Iterable[Suspect]) -> list[Suspect]:
+        first = list(itertools.islice(suspects, _MOST_VALUES + 1))
+        self.untried += [suspect.key for suspect in first[_MOST_VALUES:]]
+        return first[:_MOST_VALUES]
 
     def _selection(self, families: Collection[str], varied: Mapping[str, bytes]) -> Selection:
         tests = [test for test in self._change.contract.protected() if test.family in families]
@@ -95,17 +113,27 @@ class _Trial:
         order = [(suspect, variant) for variant in range(VARIANTS) for suspect in suspects]
         as_locked = self._selection({family for suspect in suspects for family in suspect.families}, {})
         selections = [as_locked, *(self._with_a_similar_input(*each) for each in order)]
+        # It ends the search where made-up inputs hang, and leaves slow tests all the time that they need.
+        budget = _SECONDS_IN_ALL + sum((each.seconds or 0) - _SECONDS for each in selections)
         with self._runs.bench.pool(min(jobs, 2)) as pool:
-            executions = pool.map(
-                lambda run: run(selections, detailed=True, going_on=True, traced=(), budget=_SECONDS),
-                (self._runs.control, self._runs.locked),
+            executions = list(
+                pool.map(
+                    lambda run: run(selections, detailed=True, going_on=True, traced=(), budget=budget),
+                    (self._runs.control, self._runs.locked),
+                )
             )
-            old, new = (list(map(sights, each.runs, each.seen)) for each in executions)
+        old, new = (list(map(sights, each.runs, each.seen)) for each in executions)
         ignored, found = incomparable(old[0], new[0]), {}
         for (suspect, _), was, now in zip(order, old[1:], new[1:], strict=True):
             for test in (test for test in was if test in now and suspect not in found):
                 if seen := difference(was[test], now[test], ignored):
                     found[suspect] = seen
+        began = [
+            all(runs) for runs in zip(*([run.began for run in each.runs] for each in executions), strict=True)
+        ]
+        self.untried += [
+            s.key for (s, _), ran in zip(order, began[1:], strict=True) if not ran and s not in found
+        ]
         return found
 
     def needing_the_key(
@@ -121,10 +149,10 @@ class _Trial:
         without = [self._selection(suspect.families, self._without(suspect.key)) for suspect in suspects]
         runs = self._runs.locked([*plain, *without]).runs
         for suspect, before, after in zip(suspects, runs, runs[len(suspects) :], strict=False):
-            passed = {result.id for result in before.results if result.outcome == "passed"}
-            failed = (r for r in after.results if r.outcome == "failed" and r.id in passed)
-            if test := next((r for r in failed if suspect not in unproven or got_a_wrong_answer(r)), None):
-                yield suspect, test.id
+            if not after.began:
+                self.untried.append(suspect.key)
+            elif test := _no_longer_passing(before, after, by_a_wrong_answer=suspect in unproven):
+                yield suspect, test
 
     def _without(self, key: Key) -> dict[str, bytes]:
         """Wherever the changed lines tell it apart."""
@@ -141,3 +169,19 @@ class _Trial:
                 lines,
             )
         }
+
+
+def _no_longer_passing(before: Run, after: Run, by_a_wrong_answer: bool) -> str | None:
+    """A hang, a crash, a skip or a failed import also shows that the value was needed."""
+    passed = [result.id for result in before.results if result.outcome == "passed"]
+    now = {result.id: result for result in after.results}
+    if by_a_wrong_answer:
+        return next(
+            (t for t in passed if t in now and now[t].outcome == "failed" and got_a_wrong_answer(now[t])),
+            None,
+        )
+    stopped = after.interruption is not None or after.collection != before.collection
+    # The source may feed a table of cases, whose ids then change with the value.
+    return next(
+        (test for test in passed if (now[test].outcome != "passed" if test in now else stopped)), None
+    )

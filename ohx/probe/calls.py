@@ -27,7 +27,7 @@ _PORTABLE = (
     "copyreg",
     "pathlib",
 )
-_GENERATOR = 0x20
+_GENERATOR = 0x20 | 0x200  # plain or asynchronous
 _PER_TEST, _PER_FUNCTION, _IN_ALL, _MAX_BYTES = 6, 25, 120, 20_000
 
 

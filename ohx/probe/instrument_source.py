@@ -158,6 +158,8 @@ class WatchSource(ast.NodeTransformer):
 
     def visit_Return(self, node: ast.Return) -> Any:
         self.generic_visit(node)
+        if self._recording and node.value is None:  # An asynchronous generator cannot return a value.
+            return [statement("calls.returned", node, None), node]
         if self._recording:
             node.value = call("calls.returned", node, node.value)
         return node

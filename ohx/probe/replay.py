@@ -107,6 +107,21 @@ def _function(record: dict[str, Any]) -> Any:
     return found
 
 
+def _awaited(coroutine: Any) -> Any:
+    import asyncio  # It is slow to import, and most projects need none.
+
+    return asyncio.run(coroutine)
+
+
+async def _first_items(stream: Any, describe: Describer) -> list[Any]:
+    items = []
+    async for item in stream:
+        items.append(describe(item))
+        if len(items) > MOST_YIELDED:
+            break
+    return items
+
+
 def _answers(record: dict[str, Any], describe: Describer, far: bool) -> dict[str, Any]:
     function, pickled = _function(record), base64.b64decode(record["arguments"])
     signature = inspect.getfullargspec(inspect.unwrap(function))
@@ -122,6 +137,11 @@ def _answers(record: dict[str, Any], describe: Describer, far: bool) -> dict[str
             if inspect.isgenerator(result):
                 items = list(map(describe, itertools.islice(result, MOST_YIELDED + 1)))
                 return ["list", len(items), items]
+            if inspect.isasyncgen(result):
+                items = _awaited(_first_items(result, describe))
+                return ["list", len(items), items]
+            if inspect.iscoroutine(result):
+                result = _awaited(result)
             return describe(result) if route else describe.answer(result, arguments)
         except Exception as error:
             return describe.error(error)

@@ -18,6 +18,7 @@ _IDS = (
     "answers-differ",
     "subject-patched",
     "forbidden-attempt",
+    "search-cut-short",
 )
 
 
