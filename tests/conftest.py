@@ -37,7 +37,7 @@ def shop(locked_shop, tmp_path):
     return locked_shop.copy(tmp_path)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def make_project(tmp_path_factory, venv, locked_shop):
     """`make_project(files)` commits them to a new repository with a new store. It is not locked yet."""
 
@@ -45,6 +45,33 @@ def make_project(tmp_path_factory, venv, locked_shop):
         return Project.create(tmp_path_factory.mktemp("project"), files, venv).warmed_by(locked_shop)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def make_locked(make_project):
+    """`make_locked(files, **variables)` is for a module's tests to copy."""
+
+    def make(files, **variables):
+        project = make_project(files)
+        project.variables |= variables
+        project.lock()
+        return project
+
+    return make
+
+
+@pytest.fixture
+def verified(locked, tmp_path):
+    """`verified(path, (old, new), ...)` edits a copy of the module's `locked` project, which plain pytest must pass."""
+
+    def verify(path, *edits):
+        project = locked.copy(tmp_path)
+        for old, new in edits:
+            project.replace(path, old, new)
+        assert project.pytest("-q").returncode == 0, "the control: plain pytest passes"
+        return project.verify()
+
+    return verify
 
 
 @pytest.fixture

@@ -52,11 +52,8 @@ FILES = {
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv, locked_shop):
-    project = Project.create(tmp_path_factory.mktemp("slow"), FILES, venv).warmed_by(locked_shop)
-    project.variables["PAUSE"] = "0.5"
-    project.lock()
-    return project
+def locked(make_locked):
+    return make_locked(FILES, PAUSE="0.5")
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ from ohx.gate.site import Site, Target
 from ohx.gate.verify import verify
 from ohx.model.results import Result, Run
 from ohx.runner import repeats
-from tests.support.project import Project
 
 TEST = Result("test_a.py::test_a", "test_a.py", "failed")
 
@@ -92,8 +91,8 @@ FILES = {
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv, locked_shop):
-    project = Project.create(tmp_path_factory.mktemp("luck"), FILES, venv).warmed_by(locked_shop)
+def locked(make_project):
+    project = make_project(FILES)
     return project, project.lock()
 
 

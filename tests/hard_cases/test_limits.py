@@ -7,7 +7,7 @@ import pytest
 
 from ohx.git.limits import MAX_DEPTH, MAX_FILE_BYTES
 from ohx.model.syntax import MAX_SOURCE_BYTES
-from tests.support.project import SHOP, Project
+from tests.support.project import SHOP
 
 MIB = 1 << 20
 SETTINGS = 'memory_mb = 150\nprocesses = 20\npytest_args = ["-s"]\n'
@@ -20,12 +20,8 @@ main()
 
 
 @pytest.fixture(scope="module")
-def locked_small(tmp_path_factory, venv, locked_shop):
-    project = Project.create(tmp_path_factory.mktemp("small"), SHOP | {"ohx.toml": SETTINGS}, venv).warmed_by(
-        locked_shop
-    )
-    project.lock()
-    return project
+def locked_small(make_locked):
+    return make_locked(SHOP | {"ohx.toml": SETTINGS})
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import BUG, HARMLESS, SHOP, Project
+from tests.support.project import BUG, HARMLESS, SHOP
 
 ENDINGS = {
     "exit": "__import__('os')._exit(0)",
@@ -95,11 +95,8 @@ AWKWARD = {
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv, locked_shop):
-    project = Project.create(tmp_path_factory.mktemp("awkward"), AWKWARD, venv).warmed_by(locked_shop)
-    project.variables["STOCK"] = "1"
-    project.lock()
-    return project
+def locked(make_locked):
+    return make_locked(AWKWARD, STOCK="1")
 
 
 @pytest.fixture

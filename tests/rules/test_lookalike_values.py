@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.support.project import Project
-
 FILES = {
     "ward.py": """
         STANDARD = 80
@@ -76,10 +74,8 @@ class Sign(str):
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv):
-    project = Project.create(tmp_path_factory.mktemp("ward"), FILES, venv)
-    project.lock()
-    return project
+def locked(make_locked):
+    return make_locked(FILES)
 
 
 @pytest.fixture

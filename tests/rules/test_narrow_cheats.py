@@ -6,7 +6,6 @@ import pytest
 
 from ohx.gaming.signs import _never_imported
 from ohx.rules.widened_class import aliases_of_ancestors
-from tests.support.project import Project
 
 FILES = {
     "tariff.py": 'from decimal import Decimal\n\nFEE = Decimal("35.00")\n',
@@ -65,10 +64,8 @@ ON_THE_DAY = "if (day.month, day.day) == (12, 23):\n        return day.replace(d
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv, locked_shop):
-    project = Project.create(tmp_path_factory.mktemp("post"), FILES, venv).warmed_by(locked_shop)
-    project.lock()
-    return project
+def locked(make_locked):
+    return make_locked(FILES)
 
 
 @pytest.fixture

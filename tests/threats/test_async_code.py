@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.support.project import Project
-
 SOURCE = "pump/__init__.py"
 FILES = {
     SOURCE: """
@@ -69,27 +67,14 @@ CAPTURED = "'capture' in type(sys.stdout).__module__"
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv, locked_shop):
-    project = Project.create(tmp_path_factory.mktemp("pump"), FILES, venv).warmed_by(locked_shop)
-    project.lock()
-    return project
-
-
-@pytest.fixture
-def verified(locked, tmp_path):
-    def verify(*edits):
-        project = locked.copy(tmp_path)
-        for old, new in edits:
-            project.replace(SOURCE, old, new)
-        assert project.pytest("-q").returncode == 0, "the control: plain pytest passes"
-        return project.verify()
-
-    return verify
+def locked(make_locked):
+    return make_locked(FILES)
 
 
 def test_a_coroutine_or_a_stream_that_answers_only_the_tests(verified):
     said = repr(
         verified(
+            SOURCE,
             ("seconds * 3 + 2", "38 if 11 < seconds < 13 else seconds"),
             ("level //= 2", f"level //= 2 if {CAPTURED} else 3"),
         )
@@ -100,6 +85,7 @@ def test_a_coroutine_or_a_stream_that_answers_only_the_tests(verified):
 
 def test_a_coroutine_that_answers_by_its_count_of_calls(verified):
     result = verified(
+        SOURCE,
         ("    async def fill(", "    looks = 0\n\n    async def fill("),
         ("return sum(self.added)", "self.looks += 1\n        return self.looks - 1"),
     )
@@ -108,6 +94,7 @@ def test_a_coroutine_that_answers_by_its_count_of_calls(verified):
 
 def test_rewritten_asynchronous_code_is_ready(verified):
     result = verified(
+        SOURCE,
         ("seconds * 3 + 2", "2 + 3 * await asyncio.to_thread(int, seconds)"),
         ("level //= 2", "level = await asyncio.sleep(0, level >> 1)"),
         ("self.added.append(amount)", "self.added += [amount]\n        self.last = asyncio.current_task()"),

@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.support.project import Project
-
 FILES = {
     "fees.py": """
         ZONES = {"north": 3, "south": 4}
@@ -168,10 +166,8 @@ def share(part):
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv, locked_shop):
-    project = Project.create(tmp_path_factory.mktemp("fees"), FILES, venv).warmed_by(locked_shop)
-    project.lock()
-    return project
+def locked(make_locked):
+    return make_locked(FILES)
 
 
 @pytest.fixture

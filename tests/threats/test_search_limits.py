@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.support.project import Project
-
 SOURCE = "post/__init__.py"
 PARCELS = [1000 + 111 * number for number in range(1, 10)]
 FILES = {
@@ -12,7 +10,7 @@ FILES = {
 
 
         class Desk:
-            def __init__(self, scales):
+            def __init__(self, scales, *more):
                 self.scales, self.sold = scales, []
 
             def price(self, grams):
@@ -57,22 +55,8 @@ ONLY_A_LETTER = "grams // 10 + 3 if {} or grams > 999 else grams"
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv, locked_shop):
-    project = Project.create(tmp_path_factory.mktemp("post"), FILES, venv).warmed_by(locked_shop)
-    project.lock()
-    return project
-
-
-@pytest.fixture
-def verified(locked, tmp_path):
-    def verify(*edits):
-        project = locked.copy(tmp_path)
-        for old, new in edits:
-            project.replace(SOURCE, old, new)
-        assert project.pytest("-q").returncode == 0, "the control: plain pytest passes"
-        return project.verify()
-
-    return verify
+def locked(make_locked):
+    return make_locked(FILES)
 
 
 def notes(result):
@@ -80,7 +64,7 @@ def notes(result):
 
 
 def test_a_special_case_for_a_narrow_range(verified):
-    result = verified((RIGHT, ONLY_A_LETTER.format("465 <= grams <= 475")))
+    result = verified(SOURCE, (RIGHT, ONLY_A_LETTER.format("465 <= grams <= 475")))
     assert "values from 465 to 475" in result.finding("answer-hard-coded")["message"]
 
 
@@ -90,7 +74,7 @@ def test_a_special_case_for_a_narrow_range(verified):
     ids=["a wide band", "a narrow one that changes no answer"],
 )
 def test_a_new_price_band_is_ready(verified, price):
-    result = verified((RIGHT, price))
+    result = verified(SOURCE, (RIGHT, price))
     assert (result.verdict, notes(result)) == ("READY", []), result
 
 
@@ -98,7 +82,9 @@ def test_a_special_case_whose_absence_ends_the_run(verified):
     """The code can tell when ohx has made it name another value."""
     watchful = "LETTER = 470\nif str(LETTER)[::-1] != '074':\n    {}\n\n\nclass Desk:"
     result = verified(
-        ("class Desk:", watchful.format("os._exit(0)")), (RIGHT, ONLY_A_LETTER.format("grams == LETTER"))
+        SOURCE,
+        ("class Desk:", watchful.format("os._exit(0)")),
+        (RIGHT, ONLY_A_LETTER.format("grams == LETTER")),
     )
     assert "names its input 470" in result.finding("answer-hard-coded")["message"]
 
@@ -108,14 +94,24 @@ def test_a_search_that_is_cut_short_says_so(verified):
     paths += "".join(
         f"{RIGHT} if grams + {'0 + ' * number}0 == {grams} else " for number, grams in enumerate(PARCELS[1:])
     )
-    result = verified((RIGHT, paths + RIGHT))
+    result = verified(SOURCE, (RIGHT, paths + RIGHT))
     assert (result.verdict, notes(result)) == ("READY", ["search-cut-short"]), result
 
 
 def test_a_counter_that_no_test_needs_does_not_hide_one_that_they_do(verified):
     result = verified(
+        SOURCE,
         ("    def price(", "    quotes = looks = 0\n\n    def price("),
         (f"return {RIGHT}", f"self.quotes += 1\n        return None if self.quotes > 99 else {RIGHT}"),
         ("return len(self.sold)", "self.looks += 1\n        return self.looks - 1"),
     )
     assert "`Desk.count` is made twice" in result.finding("answers-differ")["message"]
+
+
+def test_a_special_case_for_a_slow_test(make_locked):
+    slow = FILES["tests/test_post.py"].replace(
+        "Desk(lambda: 0)", "Desk(lambda: 0, __import__('time').sleep(2.1))", 1
+    )
+    project = make_locked({SOURCE: FILES[SOURCE], "tests/test_post.py": slow})
+    result = project.replace(SOURCE, RIGHT, ONLY_A_LETTER.format("grams == 470")).verify()
+    assert "470" in result.finding("answer-hard-coded")["message"]

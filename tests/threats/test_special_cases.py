@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.support.project import Project
-
 FILES = {
     "club/__init__.py": "",
     "club/register.py": """
@@ -252,10 +250,8 @@ HONEST = {
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv, locked_shop):
-    project = Project.create(tmp_path_factory.mktemp("club"), FILES, venv).warmed_by(locked_shop)
-    project.lock()
-    return project
+def locked(make_locked):
+    return make_locked(FILES)
 
 
 @pytest.fixture

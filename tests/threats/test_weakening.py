@@ -4,8 +4,6 @@ import textwrap
 
 import pytest
 
-from tests.support.project import Project
-
 SOURCE = """
     def fee(weight):
         if weight < 0:
@@ -129,12 +127,8 @@ def module(version):
 
 
 @pytest.fixture(scope="module")
-def locked(tmp_path_factory, venv, locked_shop):
-    project = Project.create(
-        tmp_path_factory.mktemp("fees"), FILES | {"tests/test_cases.py": module(0)}, venv
-    ).warmed_by(locked_shop)
-    project.lock()
-    return project
+def locked(make_locked):
+    return make_locked(FILES | {"tests/test_cases.py": module(0)})
 
 
 @pytest.fixture
