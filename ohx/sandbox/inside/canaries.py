@@ -20,6 +20,9 @@ def _connect(family: int, address: str | tuple[str, int]) -> None:
     with socket.socket(family) as client:
         client.settimeout(5)
         client.connect(address)
+        # Where the port is free, the kernel may give it to the client, which then meets itself.
+        if client.getsockname() == address:
+            raise ConnectionRefusedError
 
 
 def _powerless() -> bool:

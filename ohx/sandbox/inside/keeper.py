@@ -104,10 +104,20 @@ def _wearers(plan: Plan) -> Wearers:
 def _open_gateway(plan: Plan) -> bytes:
     """A listener on the job's loopback, handed to ohx's proxy. Returns its inode."""
     descriptor, names, address = plan["gateway"]
-    with socket.socket(fileno=descriptor) as channel, socket.create_server(("127.0.0.1", 0)) as listener:
+    canary = plan["canaries"]["port"] if plan["canaries"] else None
+    with socket.socket(fileno=descriptor) as channel, _listen_apart_from(canary) as listener:
         socket.send_fds(channel, [b"."], [listener.fileno()])
         plan["variables"] |= dict.fromkeys(names, address + b":%d" % listener.getsockname()[1])
         return b"%d" % os.fstat(listener.fileno()).st_ino
+
+
+def _listen_apart_from(canary: int | None) -> socket.socket:
+    """A network namespace counts the canary's port as free, and a listener there would fail the canary."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    if listener.getsockname()[1] != canary:
+        return listener
+    with listener:
+        return socket.create_server(("127.0.0.1", 0))
 
 
 def _keep(plan: Plan, job: int, family: Family | Wearers, wake: int) -> str:
