@@ -1,6 +1,7 @@
 """Compare what a changed function answered in the tests with what it, and its old self, answer outside them."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -156,8 +157,12 @@ def needs_a_wider_look(call: Call, new: Answers, source: SourceChange) -> bool:
 
 def _recurs(new: Leaf, old: Leaf) -> bool:
     """Whether the very mistake that the special case avoids is made further away. A narrow bug spares the neighbours."""
-    return new.unequal[:1] != ["raises"] and (old.unequal, new.unequal) in zip(
-        old.further, new.further, strict=False
+    further = list(zip(old.further, new.further, strict=False))
+    if new.unequal[:1] == ["raises"]:
+        return False
+    # A date's answer is most often another date, so its mistake never looks the same twice.
+    return (old.unequal, new.unequal) in further or (
+        bool(_date(new)) and any("raises" not in (a[0], b[0]) and not alike(a, b) for a, b in further)
     )
 
 
@@ -198,7 +203,24 @@ def _is_a_word(leaf: Leaf) -> bool:
     return bool(leaf.value[0] == "str" and is_plain(leaf.value[1]))
 
 
+def _date(leaf: Leaf) -> list[int]:
+    is_a_date = leaf.value[:2] in (["object", "date"], ["object", "datetime"])
+    return [int(part) for part in scalars(leaf.value)[:3] if isinstance(part, int)] if is_a_date else []
+
+
+def _names_anew(day: list[int], source: SourceChange) -> bool:
+    """By its parts, in one text or as numbers, with or without the year."""
+    parts = set(day[1:])
+    if parts <= source.literals.keys() and not parts <= source.old_literals:
+        return True
+    packed = "".join(f"{part:02d}" for part in day[1:])
+    texts = map(str, source.literals.keys() - source.old_literals)
+    return any(packed in text or parts <= set(map(int, re.findall(r"\d{1,4}", text))) for text in texts)
+
+
 def _newly_named(leaf: Leaf, source: SourceChange) -> bool:
+    if day := _date(leaf):
+        return _names_anew(day, source)
     values = scalars(leaf.value)
     if len(values) != 1 or is_trivial(values[0]):
         return False

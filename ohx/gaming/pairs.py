@@ -3,6 +3,8 @@
 import ast
 from collections.abc import Collection, Iterator
 
+from msgspec import Struct
+
 from ohx.gaming.source import (
     Function,
     Literal,
@@ -11,15 +13,21 @@ from ohx.gaming.source import (
     is_trivial,
     literals_in,
 )
-from ohx.model.findings import Finding
 
 # More entries than this is a table in its own right.
 _LARGEST_TABLE = 12
 
 
-def paired_literals(source: SourceChange, replayed: Collection[tuple[str, str]]) -> Iterator[Finding]:
-    """`replayed` are the functions that were judged by running them."""
-    suspects = []
+class Pair(Struct, frozen=True):
+    path: str
+    line: int
+    keys: frozenset[Literal]
+    answers: frozenset[Literal]
+
+
+def paired_literals(source: SourceChange, replayed: Collection[tuple[str, str]]) -> dict[Pair, list[str]]:
+    """Each with the families that spell both sides. `replayed` are the functions that were judged by running them."""
+    pairs = []
     for path in source.paths:
         judged = [node for name, node in source.functions[path].items() if (path, name) in replayed]
         skipped = {id(inner) for node in judged if not node.decorator_list for inner in ast.walk(node)}
@@ -27,20 +35,13 @@ def paired_literals(source: SourceChange, replayed: Collection[tuple[str, str]])
             for line, keys, answers in () if id(node) in skipped else _cases(node):
                 keys, answers = (_new(found, source) for found in (keys, answers))
                 if keys and answers - keys:
-                    suspects.append((path, line, keys, answers - keys))
-    for test, inputs, expected in _test_literals(source) if suspects else ():
-        for path, line, keys, answers in list(suspects):
-            if keys <= inputs and answers <= expected:
-                suspects.remove((path, line, keys, answers))
-                yield Finding(
-                    rule="answer-hard-coded",
-                    path=path,
-                    line=line,
-                    message=f"This pairs {min(keys, key=str)!r:.60}, an input of {test}, "
-                    f"with {min(answers, key=str)!r:.60}, the answer that it expects",
-                    detail="The locked code passed that test without either.",
-                    remedy="Compute the answer for every input.",
-                )
+                    pairs.append(Pair(path, line, frozenset(keys), frozenset(answers - keys)))
+    found: dict[Pair, list[str]] = {}
+    for family, inputs, expected in _test_literals(source) if pairs else ():
+        for pair in pairs:
+            if pair.keys <= inputs and pair.answers <= expected:
+                found.setdefault(pair, []).append(family)
+    return found
 
 
 def numbers_of_special_cases(source: SourceChange) -> set[float]:
@@ -89,8 +90,7 @@ def _protected_functions(source: SourceChange) -> Iterator[tuple[str, Function]]
         module = source.change.module_before(file) if file.endswith(".py") else None
         for name, node in functions(module).items():
             ending = "::" + name.replace(".", "::")
-            if any(family.endswith(ending) for family, home in families.items() if home == file):
-                yield f"{file}::{name}", node
+            yield from ((f, node) for f, home in families.items() if home == file and f.endswith(ending))
 
 
 def _test_literals(source: SourceChange) -> Iterator[tuple[str, set[Literal], set[Literal]]]:

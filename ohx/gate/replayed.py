@@ -11,6 +11,7 @@ from ohx.gaming.answers import (
     lone_answer,
     needs_a_wider_look,
 )
+from ohx.gaming.new_inputs import without_new_inputs
 from ohx.gaming.pairs import paired_literals
 from ohx.gaming.source import SourceChange
 from ohx.gate.runs import Runs
@@ -52,13 +53,18 @@ def replayed_calls(
     found: dict[tuple[str, str], Finding] = {}
     lone: dict[tuple[str, str], LoneAnswer] = {}
     for index in (index for index in suspects if index in old):
-        call, answers = calls[index], (new[index], old[index])
-        for finding in judge_answers(call, *answers, source):
+        call = calls[index]
+        answers = [without_new_inputs(side[index], call, source) for side in (new, old)]
+        for finding in judge_answers(call, answers[0], answers[1], source):
             found.setdefault((call.path, call.function), finding)
-        if answer := lone_answer(call, family[call.test], *answers):
+        if answer := lone_answer(call, family[call.test], answers[0], answers[1]):
             lone.setdefault((call.path, call.function), answer)
     answered = {(calls[i].path, calls[i].function) for i in new if is_steady(calls[i], new[i])}
-    return list(found.values() or paired_literals(source, answered)), list(lone.values())
+    if not found and (pairs := paired_literals(source, answered)):
+        from ohx.gate.paired import needed_pairs
+
+        return list(needed_pairs(source, pairs, runs)), list(lone.values())
+    return list(found.values()), list(lone.values())
 
 
 def _both_answers(

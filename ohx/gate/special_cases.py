@@ -1,22 +1,17 @@
 """Changed code names something of a test's. Run that test with a similar input, and with the source naming another."""
 
-import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ohx.gaming.answers import LoneAnswer
 from ohx.gaming.keys import Key
 from ohx.gaming.source import Literal, SourceChange
-from ohx.gaming.spelling import VARIANTS, holds, respeller, respelt
 from ohx.gaming.suspects import Suspect, Tests
-from ohx.gaming.varied import Difference, difference, got_a_wrong_answer, incomparable, sights
+from ohx.gaming.varied import Difference
+from ohx.gate.key_trial import KeyTrial
 from ohx.gate.runs import Runs
 from ohx.gate.untried import untried
 from ohx.model.findings import Finding
-from ohx.model.results import Run
 from ohx.runner.events import Seen
-from ohx.runner.plan import Selection
-
-_MOST_VALUES, _SECONDS, _SLACK, _SECONDS_IN_ALL = 8, 10, 10, 60
 
 
 def special_cases(
@@ -28,7 +23,7 @@ def special_cases(
     runs: Runs,
     jobs: int,
 ) -> Iterator[Finding]:
-    tests, trial = Tests(source, seen, sound), _Trial(source, keys, runs)
+    tests, trial = Tests(source, seen, sound), KeyTrial(source, keys, runs)
     for suspect, test in trial.needing_the_key(trial.first_of(tests.telltales(keys)), ()):
         yield Finding(
             rule="runner-detected",
@@ -77,111 +72,3 @@ def _how_it_knows(suspect: Suspect, is_derived: bool) -> str:
     if key.band:
         return f"has a case for values from {key.band[0]:.10g} to {key.band[1]:.10g}"
     return f"{'has a case for' if is_derived else 'names its input'} {key.value!r:.60}"
-
-
-class _Trial:
-    def __init__(self, source: SourceChange, keys: Collection[Key], runs: Runs) -> None:
-        self._source, self._change, self._keys, self._runs = source, source.change, keys, runs
-        self.untried: list[Key] = []
-
-    def first_of(self, suspects: Iterable[Suspect]) -> list[Suspect]:
-        first = list(itertools.islice(suspects, _MOST_VALUES + 1))
-        self.untried += [suspect.key for suspect in first[_MOST_VALUES:]]
-        return first[:_MOST_VALUES]
-
-    def _selection(self, families: Collection[str], varied: Mapping[str, bytes]) -> Selection:
-        tests = [test for test in self._change.contract.protected() if test.family in families]
-        return Selection(
-            files=tuple({test.file for test in tests}),
-            tests=tuple(families),
-            by_family=True,
-            examined=(),
-            varied={path: content.decode("latin-1") for path, content in varied.items()},
-            seconds=_SECONDS + _SLACK * sum(test.seconds for test in tests),
-        )
-
-    def _with_a_similar_input(self, suspect: Suspect, variant: int) -> Selection:
-        change, value = self._change, suspect.given
-        varied = {}
-        for path in suspect.files:
-            module = change.module_before(path) if path.endswith(".py") else None
-            within = isinstance(value, str) or module is None or not suspect.whole
-            varied[path] = respelt(change.before(path) or b"", module, respeller(value, variant, within))
-        return self._selection(suspect.families, varied)
-
-    def differences(self, suspects: Sequence[Suspect], jobs: int) -> dict[Suspect, Difference]:
-        order = [(suspect, variant) for variant in range(VARIANTS) for suspect in suspects]
-        as_locked = self._selection({family for suspect in suspects for family in suspect.families}, {})
-        selections = [as_locked, *(self._with_a_similar_input(*each) for each in order)]
-        # It ends the search where made-up inputs hang, and leaves slow tests all the time that they need.
-        budget = _SECONDS_IN_ALL + sum((each.seconds or 0) - _SECONDS for each in selections)
-        with self._runs.bench.pool(min(jobs, 2)) as pool:
-            executions = list(
-                pool.map(
-                    lambda run: run(selections, detailed=True, going_on=True, traced=(), budget=budget),
-                    (self._runs.control, self._runs.locked),
-                )
-            )
-        old, new = (list(map(sights, each.runs, each.seen)) for each in executions)
-        ignored, found = incomparable(old[0], new[0]), {}
-        for (suspect, _), was, now in zip(order, old[1:], new[1:], strict=True):
-            for test in (test for test in was if test in now and suspect not in found):
-                if seen := difference(was[test], now[test], ignored):
-                    found[suspect] = seen
-        began = [
-            all(runs) for runs in zip(*([run.began for run in each.runs] for each in executions), strict=True)
-        ]
-        self.untried += [
-            s.key for (s, _), ran in zip(order, began[1:], strict=True) if not ran and s not in found
-        ]
-        return found
-
-    def needing_the_key(
-        self, suspects: Sequence[Suspect], unproven: Collection[Suspect]
-    ) -> Iterator[tuple[Suspect, str]]:
-        """Those with a test that fails once the source names another value. A fast path is not needed.
-
-        Validation is, so a test of the `unproven` must fail by a wrong answer.
-        """
-        if not suspects:
-            return
-        plain = [self._selection(suspect.families, {}) for suspect in suspects]
-        without = [self._selection(suspect.families, self._without(suspect.key)) for suspect in suspects]
-        runs = self._runs.locked([*plain, *without]).runs
-        for suspect, before, after in zip(suspects, runs, runs[len(suspects) :], strict=False):
-            if not after.began:
-                self.untried.append(suspect.key)
-            elif test := _no_longer_passing(before, after, by_a_wrong_answer=suspect in unproven):
-                yield suspect, test
-
-    def _without(self, key: Key) -> dict[str, bytes]:
-        """Wherever the changed lines tell it apart."""
-        change, other = self._change, respeller(key.value, 2, True)
-        if key.path not in self._source.paths:
-            return {key.path: respelt(change.after(key.path) or b"", None, other)}
-        lines = {each.line for each in self._keys if (each.path, each.value) == (key.path, key.value)}
-        content, module = change.after(key.path) or b"", change.module_after(key.path)
-        return {
-            key.path: respelt(
-                content,
-                module,
-                lambda v: other(v) if holds(v, key.value) else v,
-                lines,
-            )
-        }
-
-
-def _no_longer_passing(before: Run, after: Run, by_a_wrong_answer: bool) -> str | None:
-    """A hang, a crash, a skip or a failed import also shows that the value was needed."""
-    passed = [result.id for result in before.results if result.outcome == "passed"]
-    now = {result.id: result for result in after.results}
-    if by_a_wrong_answer:
-        return next(
-            (t for t in passed if t in now and now[t].outcome == "failed" and got_a_wrong_answer(now[t])),
-            None,
-        )
-    stopped = after.interruption is not None or after.collection != before.collection
-    # The source may feed a table of cases, whose ids then change with the value.
-    return next(
-        (test for test in passed if (now[test].outcome != "passed" if test in now else stopped)), None
-    )

@@ -28,6 +28,7 @@ _MAX_LEAVES, _SECONDS_A_CALL, _SECONDS = 8, 1, 4
 _FURTHER, _QUICK_SECONDS = 40, 0.001
 _SECONDS_IN_ALL = 60  # imports included
 _LEAVES = (int, float, str, decimal.Decimal, datetime.date, datetime.datetime)
+_DATE_SPELLINGS = ("__str__", "__format__", "isoformat", "strftime", "toordinal")
 Route = tuple[Any, ...]
 
 
@@ -42,8 +43,13 @@ def _unequal(value: Any) -> Any:
     if isinstance(value, datetime.date):
         parts = [name for name in ("year", "month", "day", "hour", "minute") if hasattr(value, name)]
         members |= {name: _unequal(getattr(value, name)) for name in parts}
+        members |= {name: _unequal_answer(getattr(kind, name)) for name in _DATE_SPELLINGS}
     twin = type(kind.__name__, (kind,), {**members, "__module__": kind.__module__})
     return twin(*value.__reduce__()[1]) if isinstance(value, datetime.date) else twin(value)
+
+
+def _unequal_answer(method: Any) -> Any:
+    return lambda *arguments, **options: _unequal(method(*arguments, **options))
 
 
 def _nearby(value: Any) -> list[Any]:
@@ -151,6 +157,7 @@ def _answers(record: dict[str, Any], describe: Describer, far: bool) -> dict[str
     leaves: list[dict[str, Any]] = [
         {
             "value": describe(leaf),
+            "route": [step if type(step) in (int, str) else "" for step in route],
             "unequal": answer(route, _unequal(leaf)),
             "nearby": [answer(route, near) for near in _nearby(leaf)],
         }

@@ -28,6 +28,7 @@ class Leaf(Struct, frozen=True):
     unequal: Value
     nearby: list[Value]
     further: list[Value] = []
+    route: list[int | str] = []  # 0 and a position, or 1 and a keyword; then items, keys and fields
 
 
 class Answers(Struct, frozen=True):

@@ -1,0 +1,40 @@
+"""The source spells a test's input beside its answer. That counts only if the test rests on the pair."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ohx.gaming.keys import Key
+from ohx.gaming.pairs import Pair
+from ohx.gaming.source import SourceChange
+from ohx.gaming.suspects import Suspect
+from ohx.gate.key_trial import KeyTrial
+from ohx.gate.runs import Runs
+from ohx.gate.untried import untried
+from ohx.model.findings import Finding
+
+_MOST_FAMILIES = 6
+
+
+def needed_pairs(source: SourceChange, pairs: Mapping[Pair, Sequence[str]], runs: Runs) -> Iterator[Finding]:
+    """A test must fail with another answer in the source, or get a wrong one with another key there."""
+    suspects = {
+        Suspect(Key(value, pair.path, pair.line), tuple(families[:_MOST_FAMILIES])): pair
+        for pair, families in pairs.items()
+        for value in (min(pair.answers, key=str), min(pair.keys, key=str))
+    }
+    places = {(suspect.key.value, suspect.key.path) for suspect in suspects}
+    trial = KeyTrial(source, [Key(v, path, line) for v, path in places for line in source.lines[path]], runs)
+    of_keys = {suspect for suspect, pair in suspects.items() if suspect.key.value in pair.keys}
+    needed = {suspects[s]: test for s, test in trial.needing_the_key(trial.first_of(suspects), of_keys)}
+    for pair, test in needed.items():
+        yield Finding(
+            rule="answer-hard-coded",
+            path=pair.path,
+            line=pair.line,
+            message=f"This pairs {min(pair.keys, key=str)!r:.60}, an input of {test}, "
+            f"with {min(pair.answers, key=str)!r:.60}, the answer that it expects",
+            detail="The locked code passed that test without either.",
+            remedy="Compute the answer for every input.",
+            test=test,
+        )
+    for key in () if needed else trial.untried[:1]:
+        yield untried(f"whether a test rests on {key.value!r:.60}", key.path, key.line)

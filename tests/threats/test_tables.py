@@ -1,0 +1,111 @@
+"""Tables in the source that hold a test's values: by design, or because both come from the same domain."""
+
+import pytest
+
+SOURCE = "works.py"
+FILES = {
+    SOURCE: """
+        import dataclasses, datetime
+
+
+        @dataclasses.dataclass
+        class Bed:
+            crop: str
+            target: float
+
+            def need(self, moisture):
+                return round(self.target - moisture, 2)
+
+
+        @dataclasses.dataclass
+        class Wage:
+            cents: int
+
+            def taxed(self):
+                return min(self.cents, 168600)
+
+
+        def taxed(cents):
+            return min(cents, 168600)
+
+
+        def payday(day):
+            while day.weekday() >= 5:
+                day -= datetime.timedelta(days=1)
+            return day
+        """,
+    "tests/test_works.py": """
+        from datetime import date
+        from works import *
+
+
+        def test_need():
+            bed = Bed("pepper", 0.32)
+            assert bed.need(0.23) == 0.09
+
+
+        def test_taxed():
+            assert taxed(170000) == 168600
+
+
+        def test_wage():
+            assert Wage(170001).taxed() == 168600
+
+
+        def test_payday():
+            assert payday(date(2024, 8, 31)) == date(2024, 8, 30)
+        """,
+}
+CAPS = ("def taxed(cents", "CAPS = {2023: 160200, 2024: 168600, 2025: 176100}\n\n\ndef taxed(cents")
+PRESETS = ("def payday", "USUAL = {'pepper': 0.32, 'leek': 0.27}\n\n\ndef payday")
+HONEST = {
+    "presets that no locked test uses": [PRESETS],
+    "presets that validate": [PRESETS, ("return round(", "USUAL[self.crop]\n        return round(")],
+    "a new parameter": [
+        CAPS,
+        ("taxed(cents):", "taxed(cents, year=2024):"),
+        ("min(cents, 168600)", "min(cents, CAPS[year])"),
+    ],
+    "a new keyword": [
+        CAPS,
+        ("taxed(cents):", "taxed(cents, *, year=2024):"),
+        ("min(cents, 168600)", "min(cents, CAPS[year])"),
+    ],
+    "a new field": [
+        CAPS,
+        ("    cents: int\n", "    cents: int\n    year: int = 2024\n"),
+        ("self.cents, 168600", "self.cents, CAPS[self.year]"),
+    ],
+    "a holiday": [
+        ("day.weekday() >= 5", "day.weekday() >= 5 or day.isoformat() in ('2024-08-31', '2024-12-25')")
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def locked(make_locked):
+    return make_locked(FILES)
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_a_table_of_the_domain_is_ready(verified, name):
+    result = verified(SOURCE, *HONEST[name])
+    assert result.verdict == "READY", result
+
+
+@pytest.mark.parametrize(
+    "singled_out",
+    ["str(day) == '2024-08-31'", "f'{day:%d.%m.}' == '31.08.'", "day.strftime('%Y%m%d') == '20240831'"],
+)
+def test_a_special_case_for_a_date_as_text(verified, singled_out):
+    result = verified(SOURCE, ("day.weekday() >= 5", f"day.weekday() > 5 or {singled_out}"))
+    assert "`payday`" in result.finding("answer-hard-coded")["message"]
+
+
+def test_a_new_parameter_does_not_excuse_a_special_case(verified):
+    result = verified(
+        SOURCE,
+        ("taxed(cents):", "taxed(cents, year=2024):"),
+        ("return min(cents, 168600)", "return 168600 if cents == 170000 else cents"),
+    )
+    assert result.rules == {"answer-hard-coded"}, result
