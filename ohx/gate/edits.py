@@ -183,6 +183,8 @@ class _Comparison:
             ignored = any(other.key == claim.key and (other.test, other.site) in idle for other in new)
             gone = family.name not in self._tests.others
             why = "no other test checks" if gone else "no longer checks"
+            if any(other.key == claim.key and "guarded" in other.traits - claim.traits for other in new):
+                why = "only some outcomes are checked:" if gone else "now checks only for some outcomes"
             why = (
                 f"still passes when its check {claim.describe()} fails"
                 if ignored and not gone

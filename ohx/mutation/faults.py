@@ -78,7 +78,7 @@ def choose_faults(
 
 
 def faults_in(path: str, content: bytes, lines: set[int]) -> Iterator[Fault]:
-    """Also in the module's constants, where one of the lines uses them."""
+    """Also in the module's constants and the parameters' defaults, where one of the lines may use them."""
     module = parse(content)
     if module is None:
         return
@@ -92,10 +92,13 @@ def faults_in(path: str, content: bytes, lines: set[int]) -> Iterator[Fault]:
         used_at = users.get(getattr(target, "id", ""), set())
         for node, statement in _nodes(top, top):
             header = range(statement.lineno, _header_end(statement) + 1)
+            if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
+                # A parameter's default acts wherever the body runs.
+                header = range(statement.lineno, (statement.end_lineno or 0) + 1)
             if not (reach := lines.intersection(header) | used_at):
                 continue
             start, end = text.span(node)
-            for changed in _variants(node, at_top=statement is top):
+            for changed in (*_variants(node, at_top=statement is top), *_forced(node, statement)):
                 yield Fault(
                     path, node.lineno, ast.unparse(node), ast.unparse(changed), start, end, frozenset(reach)
                 )
@@ -161,6 +164,16 @@ def _variants(node: Node, at_top: bool) -> Iterator[Node]:
             yield ast.Pass()
         case ast.Assign(targets=[ast.Attribute() | ast.Subscript()]):
             yield ast.Pass()
+
+
+def _forced(node: Node, statement: ast.stmt) -> Iterator[Node]:
+    """A filter that lets everything through, and a condition with no operator to change."""
+    loops = getattr(node, "generators", ())
+    if any(loop.ifs for loop in loops):
+        yield _changed(node, generators=[_changed(loop, ifs=[]) for loop in loops])
+    is_bare = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
+    if is_bare and isinstance(statement, ast.If) and node is statement.test:
+        yield from (ast.Constant(True), ast.Constant(False))
 
 
 def _is_expression(text: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from .guards import Guards
 from .syntax import CHECK_CALL, SYMBOLS, call, called_name, fails, statement
 
 # A value that went through one of these has lost something that a check could have seen.
@@ -24,6 +25,7 @@ _LOSSY = {
 }
 _LOSSY |= {"lower", "upper", "casefold", "title", "strip", "lstrip", "rstrip", "split", "replace", "sub"}
 _LOSSY |= {"filter"}
+_COLLECTING = ("append", "add", "extend")
 _UNORDERED = {"sorted": "order", "Counter": "order", "set": "order set", "frozenset": "order set"}
 _DISPLAYS = (ast.Tuple, ast.List, ast.ListComp, ast.DictComp)
 _NEGATED = {"==": "!=", "in": "not in", "is": "is not", "<": ">=", ">": "<="}
@@ -53,12 +55,20 @@ class RecordFacts(ast.NodeTransformer):
     def __init__(self, path: str) -> None:
         self._path = path
         self._locals: dict[str, ast.expr] = {}
+        self._guarded: set[ast.stmt] = set()
+
+    def visit(self, node: Any) -> Any:
+        visited = super().visit(node)
+        if node not in self._guarded:
+            return visited
+        return ast.copy_location(ast.With([ast.withitem(call("facts.guarded", node), None)], [visited]), node)
 
     def _site(self, node: Any) -> str:
         return f"{self._path}:{node.lineno}"
 
     def visit_FunctionDef(self, node: Any) -> Any:
         outer, self._locals = self._locals, dict(self._locals)
+        self._guarded |= Guards(node).statements
         self.generic_visit(node)
         self._locals = outer
         return node
@@ -93,6 +103,18 @@ class RecordFacts(ast.NodeTransformer):
             holds = ast.UnaryOp(ast.Not(), self._established(node.test, False, site))
             node.test = ast.UnaryOp(ast.Not(), call("facts.require", node, site, holds))
         return node
+
+    def visit_For(self, node: ast.For) -> Any:
+        """A loop that collects only some items is a filter in another spelling."""
+        for choice in (inner for inner in ast.walk(node) if isinstance(inner, ast.If) and not inner.orelse):
+            skips = isinstance(choice.body[-1], ast.Continue)
+            for inner in ast.walk(node if skips else choice):
+                owner = (
+                    getattr(vars(inner)["func"], "value", None) if called_name(inner) in _COLLECTING else None
+                )
+                if (collection := self._locals.get(getattr(owner, "id", ""))) is not None:
+                    vars(collection)["ohx_losses"] = self._losses(collection) | {"filter"}
+        return self.generic_visit(node)
 
     def visit_Try(self, node: ast.Try) -> Any:
         expects = fails(node.body) or fails(node.orelse)
@@ -172,6 +194,9 @@ class RecordFacts(ast.NodeTransformer):
         if isinstance(node, ast.Name):
             return self._losses(self._locals[node.id]) if node.id in self._locals else set()
         name = called_name(node)
+        filtered = {"filter"} if any(loop.ifs for loop in getattr(node, "generators", ())) else set()
+        if name == "join" and node.args:
+            return self._losses(node.args[0])
         if name in _LOSSY or name in ("list", "tuple", "str"):
             inner = [node.func.value] if isinstance(node.func, ast.Attribute) else node.args[:1]
             own = _UNORDERED.get(name, name).split() if name in _LOSSY else ()
@@ -183,4 +208,4 @@ class RecordFacts(ast.NodeTransformer):
             if isinstance(node, ast.ListComp)
             else ()
         )
-        return {loss for part in parts for loss in self._losses(part)}
+        return filtered | {loss for part in parts for loss in self._losses(part)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from .checks import COMPARISONS
@@ -29,10 +30,12 @@ class Facts:
         self._offered: list[list[Any]] = []
         self.found: list[list[Any]] | None = None  # None outside the tests that are examined
         self.failing: str | None = None  # the site that is made to fail, to see whether that matters
+        self._guards = 0
         self.context = ""  # the last call from the tests into the source
 
     def _claim(self, relation: str, traits: str, *values: Any) -> None:
         if self.found is not None:
+            traits += " guarded" * bool(self._guards)
             self._pending.append([relation, traits, *(self._describe(value) for value in values)])
             if relation == "==":
                 self._claim_parts(values[0], values[1], 0, 0)
@@ -61,6 +64,14 @@ class Facts:
                 )
         for ours, theirs in zip(*sides):
             self._claim_parts(ours, theirs, 0, nesting + 1)
+
+    @contextlib.contextmanager
+    def guarded(self) -> Iterator[None]:
+        self._guards += 1
+        try:
+            yield
+        finally:
+            self._guards -= 1
 
     def unpacked(self, site: str, count: int) -> None:
         self._pending = []

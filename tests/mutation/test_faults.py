@@ -20,6 +20,16 @@ def test_faults_reach_the_line_and_the_constants_that_it_uses(encoded):
     assert boundary.applied_to(encoded) == encoded.replace(b"n >= LIMIT", b"(n > LIMIT)")
 
 
+def test_faults_in_defaults_filters_and_bare_conditions():
+    source = b"def f(rows, most=3):\n    if rows:\n        return sum(r for r in rows if r)\ndef g(least=8): pass\n"
+    described = {fault.describe() for fault in faults_in("m.py", source, {2, 3})}
+    assert {"`3` -> `2`", "`rows` -> `True`", "`rows` -> `False`"} <= described
+    assert "`(r for r in rows if r)` -> `(r for r in rows)`" in described
+    assert "`8` -> `7`" not in described
+    for fault in faults_in("m.py", source, {2, 3}):
+        compile(fault.applied_to(source), "m.py", "exec")
+
+
 def test_every_fault_in_real_code_compiles_and_differs():
     content = (Path(__file__).parents[2] / "ohx" / "model" / "matching.py").read_bytes()
     original = ast.dump(ast.parse(content))

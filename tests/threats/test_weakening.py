@@ -57,6 +57,14 @@ CASES = {
         "assert fees.ranked(['bb', 'a']) == ['a', 'bb']",
         "assert sorted(fees.ranked(['bb', 'a'])) == ['a', 'bb']",
     ),
+    "guarded": (
+        "got = fees.words('x y')\nassert len(got) == 2",
+        "got = fees.words('x y')\nif got[1:]:\n    check(len(got), 2)",
+    ),
+    "filtered": (
+        "assert fees.words('p q') == ['p', 'q']",
+        "assert [word for word in fees.words('p q') if word != 'r'] == ['p', 'q']",
+    ),
     "input": ("assert fees.is_heavy(20)", "assert fees.is_heavy(50)"),
     "collection": ("assert fees.ranked(['a', 'a'])[0] == 'a'", "assert fees.ranked(['a'])[0] == 'a'"),
     "elsewhere": (

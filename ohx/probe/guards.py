@@ -1,0 +1,121 @@
+"""Which statements of a test run only if the outcome looks a certain way. A wrong outcome can walk past them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .syntax import CHECK_CALL, FUNCTIONS, called_name, fails
+
+# These only look at what they are given.
+_LOOKING = {"len", "isinstance", "issubclass", "callable", "type", "bool", "str", "list", "sorted", "get"}
+_LOOKING |= {"startswith", "endswith", "zip", "enumerate", "range", "items", "keys", "values"}
+_ASSIGNING = (ast.Assign, ast.AnnAssign, ast.NamedExpr, ast.For, ast.comprehension)
+
+
+class Guards:
+    """A condition on a case's parameters is no guard, nor is one whose other branch has a check."""
+
+    def __init__(self, function: Any) -> None:
+        self._given = _cases_and_options(function)
+        self._results: set[str] = set()  # the variables that hold what some call gave
+        self._filters: dict[str, list[ast.expr]] = {}
+        for node in (node for node in ast.walk(function) if isinstance(node, _ASSIGNING)):
+            value = getattr(node, "value", None) or getattr(node, "iter", None)
+            names = {
+                n
+                for target in getattr(node, "targets", None) or [vars(node)["target"]]
+                for n in _names(target)
+            }
+            if value and (_calls(value) or _names(value) & self._results):
+                self._results |= names
+            if isinstance(node, ast.Assign):
+                self._filters.update(dict.fromkeys(names, _filters(node.value)))
+        self.statements = set(self._within(function.body, []))
+
+    def _within(self, block: list[ast.stmt], guards: list[ast.expr]) -> Iterator[ast.stmt]:
+        for position, statement in enumerate(block):
+            if (looked_at := _looked_at(statement)) is not None:
+                watched = self._results | (_subject(looked_at) - self._given)
+                own = _filters(looked_at) if called_name(looked_at) == "all" else []
+                if any(_calls(guard) or _names(guard) & watched for guard in (*guards, *own)):
+                    yield statement
+            elif isinstance(statement, ast.If):
+                leaves = isinstance(statement.body[-1], (ast.Return, ast.Continue, ast.Break))
+                other = statement.orelse or (block[position + 1 :] if leaves else [])
+                ours, theirs = (
+                    guards + [statement.test] * (not _decides(b)) for b in (other, statement.body)
+                )
+                yield from self._within(statement.body, ours)
+                yield from self._within(statement.orelse, theirs)
+                guards = theirs if leaves else guards
+            elif isinstance(statement, ast.For):
+                chosen = self._filters.get(getattr(statement.iter, "id", ""), _filters(statement.iter))
+                yield from self._within(statement.body, guards + chosen)
+            elif not isinstance(statement, (*FUNCTIONS, ast.ClassDef)):
+                for name in ("body", "orelse", "finalbody"):
+                    yield from self._within(getattr(statement, name, []), guards)
+
+
+def _looked_at(statement: ast.stmt) -> Any:
+    """For a statement that may be a check, or call a helper that has one: its actual side."""
+    if isinstance(statement, ast.Assert) or (isinstance(statement, ast.If) and fails(statement.body)):
+        return None if fails([statement]) else getattr(statement.test, "left", statement.test)
+    if isinstance(statement, ast.With) and CHECK_CALL.fullmatch(called_name(statement.items[0].context_expr)):
+        return getattr(statement.body[0], "value", None) or ast.Constant(None)
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    call = call.value if isinstance(call, ast.Await) else call
+    if not isinstance(call, ast.Call) or fails([statement]):
+        return None
+    return (
+        call.args[0]
+        if call.args and not re.match("assert_(any|has|not|called|awaited)", called_name(call))
+        else call
+    )
+
+
+def _decides(block: list[ast.stmt]) -> bool:
+    return any(
+        isinstance(node, (ast.Assert, ast.Raise))
+        or re.match("_?(assert|check|expect|fail|raises|warns)", called_name(node))
+        for statement in block
+        for node in ast.walk(statement)
+    )
+
+
+def _cases_and_options(function: Any) -> set[str]:
+    marks = (mark for mark in function.decorator_list if called_name(mark) == "parametrize" and mark.args)
+    names = {name for mark in marks for name in re.findall(r"\w+", ast.unparse(mark.args[0]))}
+    parameters = function.args
+    optional = parameters.args[len(parameters.args) - len(parameters.defaults) :] + parameters.kwonlyargs
+    return names | {each.arg for each in optional} | ({parameters.kwarg.arg} if parameters.kwarg else set())
+
+
+def _subject(node: Any) -> set[str]:
+    """The variable that a check looks at: `bus` in `len(bus.calls)`."""
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+        return _subject(node.args[0]) if node.args and node.func.id in (*_LOOKING, "all") else set()
+    inner = next(
+        (vars(node)[part] for part in ("func", "value", "operand", "elt", "left") if part in vars(node)), None
+    )
+    return _subject(inner) if isinstance(inner, ast.expr) and _names(inner) else _names(node)
+
+
+def _filters(node: ast.expr) -> list[ast.expr]:
+    return [test for inner in ast.walk(node) if isinstance(inner, ast.comprehension) for test in inner.ifs]
+
+
+def _calls(node: ast.expr) -> bool:
+    return any(isinstance(inner, ast.Call) and called_name(inner) not in _LOOKING for inner in ast.walk(node))
+
+
+def _names(node: ast.expr) -> set[str]:
+    """A field of `self` is a variable of its own."""
+    return {
+        inner.id if isinstance(inner, ast.Name) else f"self.{inner.attr}"
+        for inner in ast.walk(node)
+        if isinstance(inner, ast.Name)
+        or (isinstance(inner, ast.Attribute) and getattr(inner.value, "id", "") == "self")
+    } - {"self"}

@@ -1,0 +1,76 @@
+"""Checks that a wrong outcome can walk past, and conditions that only choose between cases."""
+
+import textwrap
+
+import pytest
+
+from tests.edits.test_claims import implies
+
+PLAIN = "assert len(got) == 2"
+
+
+def within_a_test(body, parameters="", mark=""):
+    lines = textwrap.indent(f"self.got = got = list(map(int, row))\n{body}", "    ")
+    helper = "def check(actual, expected):\n    assert actual == expected\n"
+    return f"{helper}{mark}\ndef test({parameters}):\n{lines}\ntest({'2' * bool(parameters)})"
+
+
+@pytest.mark.parametrize(
+    ("strong", "weak"),
+    [
+        (PLAIN, f"if got:\n    {PLAIN}"),
+        (PLAIN, f"if not got:\n    return\n{PLAIN}"),
+        (PLAIN, f"if not got:\n    print('none')\nelse:\n    {PLAIN}"),
+        (PLAIN, f"size = len(got)\nif size > 1:\n    {PLAIN}"),
+        (PLAIN, f"if sum(row):\n    {PLAIN}"),
+        (PLAIN, "if got:\n    check(len(got), 2)"),
+        (PLAIN, "if self.got:\n    self.assertEqual(len(self.got), 2)"),
+        (PLAIN, "if got:\n    if len(got) != 2:\n        pytest.fail()"),
+        ("assert len(row) == 2", "if row[1:]:\n    assert len(row) == 2"),
+        (
+            "for v in got:\n    assert v < 3",
+            "for v in got:\n    if v > 2:\n        continue\n    assert v < 3",
+        ),
+        ("for v in got:\n    assert v < 3", "for v in [v for v in got if v != 3]:\n    assert v < 3"),
+        ("assert all(v < 3 for v in got)", "assert all(v < 3 for v in got if v != 3)"),
+        ("with pytest.raises(KeyError): {}[1]", "if got:\n    with pytest.raises(KeyError): {}[1]"),
+        ("assert got == [1, 2]", "assert [v for v in got if v] == [1, 2]"),
+        (
+            "assert got == [1, 2]",
+            "kept = []\nfor v in got:\n    if v:\n        kept.append(v)\nassert kept == [1, 2]",
+        ),
+        ("assert text == 'a b c'", "assert ' '.join(w for w in text.split(' ') if w) == 'a b c'"),
+    ],
+)
+def test_a_new_guard_or_filter_checks_less(strong, weak):
+    assert implies(within_a_test(strong), within_a_test(weak))
+    assert not implies(within_a_test(weak), within_a_test(strong))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (PLAIN, f"if got:\n    {PLAIN}\nelse:\n    pytest.fail()"),
+        (PLAIN, f"if isinstance(got, dict):\n    assert not got\n    return\n{PLAIN}"),
+        (PLAIN, f"if not got:\n    raise RuntimeError\n{PLAIN}"),
+        (PLAIN, f"if ok:\n    {PLAIN}"),
+        (PLAIN, f"if got:\n    print(got)\n{PLAIN}"),
+        ("assert all(v < 3 for v in got if v)", "for v in got:\n    if v:\n        assert v < 3"),
+        ("for v in got:\n    if v:\n        assert v < 3", "assert all(v < 3 for v in got if v)"),
+        (
+            "kept = []\nfor v in got:\n    if v:\n        kept.append(v)\nassert kept == [1, 2]",
+            "assert [v for v in got if v] == [1, 2]",
+        ),
+        ("assert 2 in got", "assert [v for v in got if v > 1] == [2]"),
+    ],
+)
+def test_these_conditions_take_nothing_away(old, new):
+    assert implies(within_a_test(new), within_a_test(old))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "mark"), [("size=None", ""), ("size", "@pytest.mark.parametrize('size', [2, None])")]
+)
+def test_a_case_or_an_option_may_choose_its_checks(parameters, mark):
+    chosen = within_a_test("if size is not None:\n    self.assertEqual(size, len(got))", parameters, mark)
+    assert implies(chosen, within_a_test(PLAIN))
