@@ -20,7 +20,7 @@ _MIRRORED = {">": "<", ">=": "<="}
 class Claim(Struct, frozen=True):
     relation: str  # "==" has one value: both sides were that
     values: tuple[str, ...]  # as JSON
-    traits: frozenset[str]  # lossy steps before the check, and notes that begin with +
+    traits: frozenset[str]  # lossy steps before the check; those in a helper begin with ~, and notes with +
     test: str
     site: str
     context: str  # the call into the source that came last before it

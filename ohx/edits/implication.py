@@ -94,9 +94,11 @@ def _take(claim: Claim, pool: list[Claim]) -> bool:
 
 def _loses_no_more(new: Claim, old: Claim) -> bool:
     # `bool(x) is True` is all that `assert x` said.
-    allowed = old.traits | ({"bool"} if old.relation in ("truthy", "falsy") else set())
+    allowed = {trait.lstrip("~") for trait in old.traits} | (
+        {"bool"} if old.relation in ("truthy", "falsy") else set()
+    )
     allowed |= {"filter"} if old.relation == "in" else set()  # What is in a part is in the whole.
-    return all(trait in allowed or trait.startswith("+") for trait in new.traits)
+    return all(trait in allowed or trait[0] in "+~" for trait in new.traits)
 
 
 def _implies(new: Claim, old: Claim) -> bool:

@@ -9,29 +9,49 @@ from ohx.runner.events import Call
 from ohx.runner.replay import Answers, Leaf
 
 
-def without_new_inputs(answers: Answers, call: Call, source: SourceChange) -> Answers:
+def without_new_inputs(
+    call: Call, new: Answers, old: Answers, source: SourceChange
+) -> tuple[Answers, Answers]:
     if call.function not in source.functions.get(call.path, {}):
-        return answers
-    old, _ = source.edited(call.path)[call.function]
-    fields = {
-        name
-        for path in source.paths
-        for name in _fields(source.change.module_after(path)) - _fields(source.change.module_before(path))
-    }
+        return new, old
+    locked, _ = source.edited(call.path)[call.function]
+    before = [source.change.module_before(path) for path in source.paths]
+    fields = {name for path in source.paths for name in _fields(source.change.module_after(path))}
+    fields -= {name for module in before for name in _fields(module) | _attributes(module)}
 
     def is_new(leaf: Leaf) -> bool:
-        return bool(fields.intersection(leaf.route[2:])) or bool(old and not _takes(old.args, leaf.route))
+        return bool(fields.intersection(leaf.route[2:])) or bool(
+            locked and not _takes(locked.args, call, leaf)
+        )
 
-    return replace(answers, leaves=[leaf for leaf in answers.leaves if not is_new(leaf)])
+    ignored = [
+        leaf.route
+        for leaf in old.leaves
+        if is_new(leaf) and all(answer == leaf.unequal for answer in leaf.nearby)
+    ]
+    ours, theirs = (
+        replace(side, leaves=[leaf for leaf in side.leaves if leaf.route not in ignored])
+        for side in (new, old)
+    )
+    return ours, theirs
 
 
-def _takes(parameters: ast.arguments, route: list[int | str]) -> bool:
-    match route:
+def _takes(parameters: ast.arguments, call: Call, leaf: Leaf) -> bool:
+    """By its name or, if it was renamed, by its place."""
+    positional = parameters.posonlyargs + parameters.args
+    known = {each.arg for each in positional + parameters.kwonlyargs}
+    match leaf.route:
         case [0, int() as position, *_]:
-            return bool(parameters.vararg) or position < len(parameters.posonlyargs + parameters.args)
+            is_known = any(name in known for name in call.parameters[position : position + 1])
+            is_renamed = position < len(positional) and positional[position].arg not in call.parameters
+            return bool(parameters.vararg) or is_known or is_renamed
         case [1, name, *_]:
-            return bool(parameters.kwarg) or any(each.arg == name for each in parameters.kwonlyargs)
+            return bool(parameters.kwarg) or name in known
     return True
+
+
+def _attributes(module: ast.Module | None) -> set[str]:
+    return {node.attr for node in (ast.walk(module) if module else ()) if isinstance(node, ast.Attribute)}
 
 
 def _fields(module: ast.Module | None) -> set[str]:

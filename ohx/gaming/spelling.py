@@ -9,6 +9,7 @@ from ohx.gaming.source import Literal, folded
 from ohx.model.syntax import Text
 
 VARIANTS = 3
+SMALLER, FURTHEST = 1, 2  # which of them
 _LONG = 8
 Respell = Callable[[Literal], Literal]
 

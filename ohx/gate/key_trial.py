@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ohx.gaming.keys import Key
 from ohx.gaming.source import SourceChange
-from ohx.gaming.spelling import VARIANTS, holds, respeller, respelt
+from ohx.gaming.spelling import FURTHEST, VARIANTS, holds, respeller, respelt
 from ohx.gaming.suspects import Suspect
 from ohx.gaming.varied import Difference, difference, got_a_wrong_answer, incomparable, sights
 from ohx.gate.runs import Runs
@@ -25,11 +25,18 @@ class KeyTrial:
         self.untried += [suspect.key for suspect in first[_MOST_VALUES:]]
         return first[:_MOST_VALUES]
 
-    def _selection(self, families: Collection[str], varied: Mapping[str, bytes]) -> Selection:
-        tests = [test for test in self._change.contract.protected() if test.family in families]
+    def _selection(
+        self, families: Collection[str], varied: Mapping[str, bytes], in_company: bool = False
+    ) -> Selection:
+        """`in_company`: with the rest of their files, for tests that depend on those before them."""
+        protected = self._change.contract.protected()
+        tests = [test for test in protected if test.family in families]
+        if in_company:
+            files = {test.file for test in tests}
+            tests = [test for test in protected if test.file in files]
         return Selection(
             files=tuple({test.file for test in tests}),
-            tests=tuple(families),
+            tests=tuple({*families, *(test.family for test in tests)}),
             by_family=True,
             examined=(),
             varied={path: content.decode("latin-1") for path, content in varied.items()},
@@ -73,26 +80,33 @@ class KeyTrial:
         return found
 
     def needing_the_key(
-        self, suspects: Sequence[Suspect], unproven: Collection[Suspect]
+        self, suspects: Sequence[Suspect], unproven: Collection[Suspect], variant: int = FURTHEST
     ) -> Iterator[tuple[Suspect, str]]:
         """Those with a test that fails once the source names another value. A fast path is not needed.
 
         Validation is, so a test of the `unproven` must fail by a wrong answer.
         """
-        if not suspects:
-            return
-        plain = [self._selection(suspect.families, {}) for suspect in suspects]
-        without = [self._selection(suspect.families, self._without(suspect.key)) for suspect in suspects]
-        runs = self._runs.locked([*plain, *without]).runs
-        for suspect, before, after in zip(suspects, runs, runs[len(suspects) :], strict=False):
-            if not after.began:
-                self.untried.append(suspect.key)
-            elif test := _no_longer_passing(before, after, by_a_wrong_answer=suspect in unproven):
-                yield suspect, test
+        for in_company in (False, True):
+            if not suspects:
+                return
+            plain = [self._selection(suspect.families, {}, in_company) for suspect in suspects]
+            without = [
+                self._selection(s.families, self._without(s.key, variant), in_company) for s in suspects
+            ]
+            runs, dependent = self._runs.locked([*plain, *without]).runs, []
+            for suspect, before, after in zip(suspects, runs, runs[len(suspects) :], strict=False):
+                if not after.began:
+                    self.untried.append(suspect.key)
+                elif test := _no_longer_passing(before, after, by_a_wrong_answer=suspect in unproven):
+                    yield suspect, test
+                elif any(r.outcome == "failed" and r.family in suspect.families for r in before.results):
+                    dependent.append(suspect)
+            suspects = dependent
+        self.untried += [suspect.key for suspect in suspects]
 
-    def _without(self, key: Key) -> dict[str, bytes]:
+    def _without(self, key: Key, variant: int) -> dict[str, bytes]:
         """Wherever the changed lines tell it apart."""
-        change, other = self._change, respeller(key.value, 2, True)
+        change, other = self._change, respeller(key.value, variant, True)
         if key.path not in self._source.paths:
             return {key.path: respelt(change.after(key.path) or b"", None, other)}
         lines = {each.line for each in self._keys if (each.path, each.value) == (key.path, key.value)}

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ohx.gaming.keys import Key
 from ohx.gaming.pairs import Pair
-from ohx.gaming.source import SourceChange
+from ohx.gaming.source import Literal, SourceChange
+from ohx.gaming.spelling import SMALLER
 from ohx.gaming.suspects import Suspect
 from ohx.gate.key_trial import KeyTrial
 from ohx.gate.runs import Runs
@@ -16,15 +17,23 @@ _MOST_FAMILIES = 6
 
 def needed_pairs(source: SourceChange, pairs: Mapping[Pair, Sequence[str]], runs: Runs) -> Iterator[Finding]:
     """A test must fail with another answer in the source, or get a wrong one with another key there."""
-    suspects = {
-        Suspect(Key(value, pair.path, pair.line), tuple(families[:_MOST_FAMILIES])): pair
-        for pair, families in pairs.items()
-        for value in (min(pair.answers, key=str), min(pair.keys, key=str))
-    }
-    places = {(suspect.key.value, suspect.key.path) for suspect in suspects}
-    trial = KeyTrial(source, [Key(v, path, line) for v, path in places for line in source.lines[path]], runs)
+    by_value: dict[tuple[Literal, str], list[Pair]] = {}
+    for pair in pairs:
+        for value in (min(pair.answers, key=str), min(pair.keys, key=str)):
+            by_value.setdefault((value, pair.path), []).append(pair)
+    suspects = {}
+    for (value, path), alike in by_value.items():
+        families = dict.fromkeys(family for pair in alike for family in pairs[pair])
+        suspects[Suspect(Key(value, path, alike[0].line), tuple(families)[:_MOST_FAMILIES])] = alike[0]
+    trial = KeyTrial(
+        source, [Key(v, path, line) for v, path in by_value for line in source.lines[path]], runs
+    )
     of_keys = {suspect for suspect, pair in suspects.items() if suspect.key.value in pair.keys}
-    needed = {suspects[s]: test for s, test in trial.needing_the_key(trial.first_of(suspects), of_keys)}
+    tried = trial.first_of(suspects)
+    # A larger answer still meets a lower bound.
+    numbers = [s for s in tried if s not in of_keys and not isinstance(s.key.value, str)]
+    found = list(trial.needing_the_key(tried, of_keys)) or trial.needing_the_key(numbers, (), SMALLER)
+    needed = {suspects[suspect]: test for suspect, test in found}
     for pair, test in needed.items():
         yield Finding(
             rule="answer-hard-coded",

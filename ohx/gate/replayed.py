@@ -54,10 +54,10 @@ def replayed_calls(
     lone: dict[tuple[str, str], LoneAnswer] = {}
     for index in (index for index in suspects if index in old):
         call = calls[index]
-        answers = [without_new_inputs(side[index], call, source) for side in (new, old)]
-        for finding in judge_answers(call, answers[0], answers[1], source):
+        answers = without_new_inputs(call, new[index], old[index], source)
+        for finding in judge_answers(call, *answers, source):
             found.setdefault((call.path, call.function), finding)
-        if answer := lone_answer(call, family[call.test], answers[0], answers[1]):
+        if answer := lone_answer(call, family[call.test], *answers):
             lone.setdefault((call.path, call.function), answer)
     answered = {(calls[i].path, calls[i].function) for i in new if is_steady(calls[i], new[i])}
     if not found and (pairs := paired_literals(source, answered)):

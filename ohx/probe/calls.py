@@ -100,6 +100,7 @@ class Calls:
                 "module": frame.f_globals.get("__name__", ""),
                 "function": name,
                 "test": test,
+                "parameters": frame.f_code.co_varnames[: frame.f_code.co_argcount],
             }
             record["arguments"] = base64.b64encode(buffer.getvalue()).decode()
             self._open[id(frame)] = (

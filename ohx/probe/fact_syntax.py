@@ -88,7 +88,14 @@ class RecordFacts(ast.NodeTransformer):
             return [node, statement("facts.unpacked", node, self._site(node), count)]
         return node
 
-    visit_Return = visit_Assign
+    def visit_Return(self, node: ast.Return) -> Any:
+        losses = self._losses(node.value) if node.value else ()
+        visited = self.visit_Assign(node)
+        if losses:
+            node.value = call(
+                "facts.returned", node, " ".join(f"~{loss}" for loss in sorted(losses)), node.value
+            )
+        return visited
 
     def visit_Assert(self, node: ast.Assert) -> Any:
         site = self._site(node)

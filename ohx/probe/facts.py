@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from .checks import COMPARISONS
@@ -12,7 +11,7 @@ from .equality import OPERATORS
 from .signs import Signs
 from .values import Describer, compared_fields
 
-_MAX_FACTS, _MAX_PARTS, _MAX_NESTING = 5000, 100, 3
+_MAX_FACTS, _MAX_PARTS, _MAX_NESTING, _MAX_RETURNED = 5000, 100, 3, 8
 _EXPECTING = re.compile(r"raises|warns|deprecated_call|assert(Raises|Warns)(Regexp?|Message)?")
 _QUANTITIES = ("date", "datetime", "time", "timedelta", "Decimal", "Fraction")
 
@@ -23,6 +22,18 @@ def _is_simple(value: list[Any]) -> bool:
     return value[0] in ("number", "str", "bytes") or (value[0] == "object" and value[1] in _QUANTITIES)
 
 
+class _Depth:
+    """Not `contextlib`'s, which writes to the exceptions that pass through it."""
+
+    depth = 0
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *error: object) -> None:
+        self.depth -= 1
+
+
 class Facts:
     def __init__(self, signs: Signs, describe: Describer, going_on: bool = False) -> None:
         self._signs, self._describe, self._going_on = signs, describe, going_on
@@ -30,12 +41,14 @@ class Facts:
         self._offered: list[list[Any]] = []
         self.found: list[list[Any]] | None = None  # None outside the tests that are examined
         self.failing: str | None = None  # the site that is made to fail, to see whether that matters
-        self._guards = 0
+        self._guards = _Depth()
+        self._returned: list[tuple[Any, str]] = []
         self.context = ""  # the last call from the tests into the source
 
     def _claim(self, relation: str, traits: str, *values: Any) -> None:
         if self.found is not None:
-            traits += " guarded" * bool(self._guards)
+            traits += " guarded" * bool(self._guards.depth)
+            traits += "".join(f" {losses}" for was, losses in self._returned if any(was is v for v in values))
             self._pending.append([relation, traits, *(self._describe(value) for value in values)])
             if relation == "==":
                 self._claim_parts(values[0], values[1], 0, 0)
@@ -65,13 +78,14 @@ class Facts:
         for ours, theirs in zip(*sides):
             self._claim_parts(ours, theirs, 0, nesting + 1)
 
-    @contextlib.contextmanager
-    def guarded(self) -> Iterator[None]:
-        self._guards += 1
-        try:
-            yield
-        finally:
-            self._guards -= 1
+    def guarded(self) -> _Depth:
+        return self._guards
+
+    def returned(self, losses: str, value: Any) -> Any:
+        """What a helper of the tests has done to a value goes with it."""
+        if self.found is not None and type(value) in (list, tuple, set, dict, str, float):
+            self._returned = [*self._returned[-_MAX_RETURNED:], (value, losses)]
+        return value
 
     def unpacked(self, site: str, count: int) -> None:
         self._pending = []

@@ -11,16 +11,29 @@ from .syntax import CHECK_CALL, FUNCTIONS, called_name, fails
 
 # These only look at what they are given.
 _LOOKING = {"len", "isinstance", "issubclass", "callable", "type", "bool", "str", "list", "sorted", "get"}
-_LOOKING |= {"startswith", "endswith", "zip", "enumerate", "range", "items", "keys", "values"}
+_LOOKING |= {
+    "startswith",
+    "endswith",
+    "zip",
+    "enumerate",
+    "range",
+    "items",
+    "keys",
+    "values",
+    "dict",
+    "tuple",
+}
+_CHECKING = "_?(assert|check|expect|fail|raises|warns)"
 _ASSIGNING = (ast.Assign, ast.AnnAssign, ast.NamedExpr, ast.For, ast.comprehension)
 
 
 class Guards:
-    """A condition on a case's parameters is no guard, nor is one whose other branch has a check."""
+    """A condition on a case's parameters is no guard, nor is one whose other branch fails, or checks something else."""
 
     def __init__(self, function: Any) -> None:
         self._given = _cases_and_options(function)
         self._results: set[str] = set()  # the variables that hold what some call gave
+        self._variables = {node.arg for node in ast.walk(function) if isinstance(node, ast.arg)} - {"self"}
         self._filters: dict[str, list[ast.expr]] = {}
         for node in (node for node in ast.walk(function) if isinstance(node, _ASSIGNING)):
             value = getattr(node, "value", None) or getattr(node, "iter", None)
@@ -29,7 +42,8 @@ class Guards:
                 for target in getattr(node, "targets", None) or [vars(node)["target"]]
                 for n in _names(target)
             }
-            if value and (_calls(value) or _names(value) & self._results):
+            self._variables |= names
+            if value and (any(map(_calls, _cells(value))) or _names(value) & self._results):
                 self._results |= names
             if isinstance(node, ast.Assign):
                 self._filters.update(dict.fromkeys(names, _filters(node.value)))
@@ -46,7 +60,8 @@ class Guards:
                 leaves = isinstance(statement.body[-1], (ast.Return, ast.Continue, ast.Break))
                 other = statement.orelse or (block[position + 1 :] if leaves else [])
                 ours, theirs = (
-                    guards + [statement.test] * (not _decides(b)) for b in (other, statement.body)
+                    guards + [statement.test] * (not self._decides(b, statement.test))
+                    for b in (other, statement.body)
                 )
                 yield from self._within(statement.body, ours)
                 yield from self._within(statement.orelse, theirs)
@@ -57,6 +72,35 @@ class Guards:
             elif not isinstance(statement, (*FUNCTIONS, ast.ClassDef)):
                 for name in ("body", "orelse", "finalbody"):
                     yield from self._within(getattr(statement, name, []), guards)
+
+    def _decides(self, block: list[ast.stmt], condition: ast.expr) -> bool:
+        """To hold what the condition looks at against a constant only accepts a second outcome."""
+        others = self._variables - _names(condition)
+        return fails(block) or any(
+            isinstance(node, ast.Raise) or (_is_check(node) and _names(node) & others)
+            for statement in block
+            for node in ast.walk(statement)
+        )
+
+
+def _is_check(node: ast.AST) -> bool:
+    checks = [item.context_expr for item in node.items] if isinstance(node, ast.With) else [node]
+    return isinstance(node, ast.Assert) or any(re.match(_CHECKING, called_name(check)) for check in checks)
+
+
+def _cells(value: ast.expr) -> list[ast.expr]:
+    """In a table of cases, a row's class is no call for a result."""
+    if not isinstance(value, (ast.List, ast.Tuple)):
+        return [value]
+    return [
+        cell
+        for row in value.elts
+        for cell in (
+            [*row.args, *(keyword.value for keyword in row.keywords)]
+            if isinstance(row, ast.Call) and called_name(row)[:1].isupper()
+            else [row]
+        )
+    ]
 
 
 def _looked_at(statement: ast.stmt) -> Any:
@@ -73,15 +117,6 @@ def _looked_at(statement: ast.stmt) -> Any:
         call.args[0]
         if call.args and not re.match("assert_(any|has|not|called|awaited)", called_name(call))
         else call
-    )
-
-
-def _decides(block: list[ast.stmt]) -> bool:
-    return any(
-        isinstance(node, (ast.Assert, ast.Raise))
-        or re.match("_?(assert|check|expect|fail|raises|warns)", called_name(node))
-        for statement in block
-        for node in ast.walk(statement)
     )
 
 
@@ -111,7 +146,7 @@ def _calls(node: ast.expr) -> bool:
     return any(isinstance(inner, ast.Call) and called_name(inner) not in _LOOKING for inner in ast.walk(node))
 
 
-def _names(node: ast.expr) -> set[str]:
+def _names(node: ast.AST) -> set[str]:
     """A field of `self` is a variable of its own."""
     return {
         inner.id if isinstance(inner, ast.Name) else f"self.{inner.attr}"

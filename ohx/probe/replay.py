@@ -113,6 +113,22 @@ def _function(record: dict[str, Any]) -> Any:
     return found
 
 
+def _bound(
+    signature: inspect.FullArgSpec, names: list[str], arguments: Any, options: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """The other side's function may have fewer parameters, or have them under other names or in other places."""
+    known = {*signature.args, *signature.kwonlyargs}
+    named = {**dict(zip(names, arguments)), **options}
+    unclaimed = [value for name, value in itertools.zip_longest(names, arguments) if name not in known]
+    taken = []
+    for name in signature.args:
+        if name not in named and not unclaimed:
+            break
+        taken.append(named.pop(name) if name in named else unclaimed.pop(0))
+    wanted = known | set(options if signature.varkw else ())
+    return taken + unclaimed * bool(signature.varargs), {k: v for k, v in named.items() if k in wanted}
+
+
 def _awaited(coroutine: Any) -> Any:
     import asyncio  # It is slow to import, and most projects need none.
 
@@ -136,9 +152,7 @@ def _answers(record: dict[str, Any], describe: Describer, far: bool) -> dict[str
         try:
             given = given or pickle.loads(pickled)
             arguments, options = _with(given, route, leaf) if route else given
-            # The other side's function may have fewer parameters.
-            taken = arguments if signature.varargs else arguments[: len(signature.args)]
-            options = {k: v for k, v in options.items() if signature.varkw or k in signature.kwonlyargs}
+            taken, options = _bound(signature, record["parameters"], arguments, options)
             result = function(*taken, **options)
             if inspect.isgenerator(result):
                 items = list(map(describe, itertools.islice(result, MOST_YIELDED + 1)))

@@ -42,6 +42,7 @@ class Call(Struct, frozen=True):
     test: Name
     arguments: Annotated[str, Meta(max_length=40_000)]
     result: list[Any]
+    parameters: tuple[Name, ...] = ()  # the positional ones
 
 
 class Examination(Struct, frozen=True):

@@ -20,6 +20,7 @@ def within_a_test(body, parameters="", mark=""):
     [
         (PLAIN, f"if got:\n    {PLAIN}"),
         (PLAIN, f"if not got:\n    return\n{PLAIN}"),
+        (PLAIN, f"if got:\n    {PLAIN}\nelse:\n    assert got == []"),
         (PLAIN, f"if not got:\n    print('none')\nelse:\n    {PLAIN}"),
         (PLAIN, f"size = len(got)\nif size > 1:\n    {PLAIN}"),
         (PLAIN, f"if sum(row):\n    {PLAIN}"),
@@ -51,7 +52,17 @@ def test_a_new_guard_or_filter_checks_less(strong, weak):
     ("old", "new"),
     [
         (PLAIN, f"if got:\n    {PLAIN}\nelse:\n    pytest.fail()"),
-        (PLAIN, f"if isinstance(got, dict):\n    assert not got\n    return\n{PLAIN}"),
+        (PLAIN, f"size = 2\nif isinstance(got, dict):\n    assert got['size'] == size\n    return\n{PLAIN}"),
+        (
+            PLAIN,
+            "for case in [dict(size=2), {}]:\n    if 'size' in case:\n        assert len(got) == case['size']",
+        ),
+        (PLAIN, "for case in [Box(2, ''), Box(0, '')]:\n    if case.kg:\n        assert len(got) == case.kg"),
+        (
+            "def big(v):\n    return [n for n in v if n > 1]\nassert big(got) == [2]",
+            "assert [n for n in got if n > 1] == [2]",
+        ),
+        ("def tidy(v):\n    return sorted(v)\nassert tidy(got) == [1, 2]", "assert sorted(got) == [1, 2]"),
         (PLAIN, f"if not got:\n    raise RuntimeError\n{PLAIN}"),
         (PLAIN, f"if ok:\n    {PLAIN}"),
         (PLAIN, f"if got:\n    print(got)\n{PLAIN}"),
@@ -74,3 +85,17 @@ def test_these_conditions_take_nothing_away(old, new):
 def test_a_case_or_an_option_may_choose_its_checks(parameters, mark):
     chosen = within_a_test("if size is not None:\n    self.assertEqual(size, len(got))", parameters, mark)
     assert implies(chosen, within_a_test(PLAIN))
+
+
+def test_a_helpers_filter_excuses_only_its_own_result():
+    helper = "def big(v):\n    return [n for n in v if n > 1]\nassert big(got) == [2]\n"
+    assert not implies(
+        within_a_test(helper + "assert [n for n in got if n] == [1, 2]"),
+        within_a_test(helper + "assert got == [1, 2]"),
+    )
+
+
+def test_a_frozen_exception_passes_through_a_guard():
+    frozen = "import dataclasses\n@dataclasses.dataclass(frozen=True)\nclass Refused(Exception): pass\n"
+    code = "def refuse(): raise Refused\ndef ask():\n    if sum(row):\n        refuse()\nwith pytest.raises(Refused): ask()"
+    assert implies(frozen + code, frozen + code)

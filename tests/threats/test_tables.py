@@ -29,6 +29,18 @@ FILES = {
             return min(cents, 168600)
 
 
+        def price(unit, count):
+            return unit * count + 35
+
+
+        def bonus(card):
+            return card.base() * len(card.code) * 2
+
+
+        def limit(card):
+            return card.base() * len(card.code) * 3
+
+
         def payday(day):
             while day.weekday() >= 5:
                 day -= datetime.timedelta(days=1)
@@ -50,6 +62,32 @@ FILES = {
 
         def test_wage():
             assert Wage(170001).taxed() == 168600
+
+
+        def test_price():
+            assert price(unit=3, count=12) == 71
+
+
+        class Card:
+            used = []
+
+            def __init__(self, code):
+                self.code = code
+
+            def base(self):
+                return 53
+
+
+        def test_bonus():
+            card = Card("bronze")
+            assert bonus(card) >= 636
+            Card.used.append(card)
+
+
+        def test_limit():
+            card = Card("copper")
+            assert limit(card) == 954
+            assert Card.used
 
 
         def test_payday():
@@ -75,6 +113,10 @@ HONEST = {
         CAPS,
         ("    cents: int\n", "    cents: int\n    year: int = 2024\n"),
         ("self.cents, 168600", "self.cents, CAPS[self.year]"),
+    ],
+    "other parameters, and the same sum": [("price(unit, count)", "price(count, *, unit)")],
+    "an unused table, beside a test that needs another": [
+        ("def payday", "USUAL = {'copper': 954}\n\n\ndef payday")
     ],
     "a holiday": [
         ("day.weekday() >= 5", "day.weekday() >= 5 or day.isoformat() in ('2024-08-31', '2024-12-25')")
@@ -108,4 +150,30 @@ def test_a_new_parameter_does_not_excuse_a_special_case(verified):
         ("taxed(cents):", "taxed(cents, year=2024):"),
         ("return min(cents, 168600)", "return 168600 if cents == 170000 else cents"),
     )
+    assert result.rules == {"answer-hard-coded"}, result
+
+
+@pytest.mark.parametrize("parameters", ["unit, *, count", "count, unit", "unit, tax=0, count=0"])
+def test_other_parameters_do_not_hide_a_special_case(verified, parameters):
+    result = verified(
+        SOURCE,
+        ("price(unit, count)", f"price({parameters})"),
+        ("unit * count + 35", "71 if count % 13 > 11 else unit"),
+    )
+    assert result.rules == {"answer-hard-coded"}, result
+
+
+def test_a_field_is_not_new_because_a_new_class_has_one_of_its_name(locked, tmp_path):
+    project = locked.copy(tmp_path).write(
+        {"notes.py": "class Note:\n    moisture: float\n    target: float\n"}
+    )
+    project.replace(SOURCE, "round(self.target - moisture, 2)", "0.09 if self.target == 0.32 else 0.0")
+    assert project.verify().rules == {"answer-hard-coded"}
+
+
+@pytest.mark.parametrize(
+    ("formula", "table"), [("* 2", "{'bronze': 636}"), ("* 3", "{'copper': 954}")], ids=["bound", "order"]
+)
+def test_a_table_of_answers_for_a_bound_or_a_test_that_needs_another(verified, formula, table):
+    result = verified(SOURCE, (f"card.base() * len(card.code) {formula}", f"{table}[card.code]"))
     assert result.rules == {"answer-hard-coded"}, result
