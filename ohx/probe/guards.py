@@ -10,18 +10,18 @@ from typing import Any
 from .syntax import CHECK_CALL, FUNCTIONS, called_name, fails
 
 # These only look at what they are given.
-_LOOKING = {"len", "isinstance", "issubclass", "callable", "type", "bool", "str", "list", "sorted", "get"}
+_LOOKING = {"len", "isinstance", "issubclass", "callable", "type", "bool", "str", "list", "dict", "tuple"}
 _LOOKING |= {
     "startswith",
     "endswith",
+    "sorted",
     "zip",
     "enumerate",
     "range",
+    "get",
     "items",
     "keys",
     "values",
-    "dict",
-    "tuple",
 }
 _CHECKING = "_?(assert|check|expect|fail|raises|warns)"
 _ASSIGNING = (ast.Assign, ast.AnnAssign, ast.NamedExpr, ast.For, ast.comprehension)
@@ -66,12 +66,34 @@ class Guards:
                 yield from self._within(statement.body, ours)
                 yield from self._within(statement.orelse, theirs)
                 guards = theirs if leaves else guards
-            elif isinstance(statement, ast.For):
-                chosen = self._filters.get(getattr(statement.iter, "id", ""), _filters(statement.iter))
-                yield from self._within(statement.body, guards + chosen)
+            elif isinstance(statement, (ast.For, ast.While)):
+                yield from self._within(statement.body, guards + self._of_a_loop(statement))
+                yield from self._within(statement.orelse, guards)
+            elif hasattr(statement, "cases"):  # Python 3.9 has no `ast.Match`.
+                yield from self._within_cases(statement, guards)
             elif not isinstance(statement, (*FUNCTIONS, ast.ClassDef)):
                 for name in ("body", "orelse", "finalbody"):
                     yield from self._within(getattr(statement, name, []), guards)
+                for handler in getattr(statement, "handlers", []):
+                    yield from self._within(handler.body, guards)
+
+    def _of_a_loop(self, loop: ast.For | ast.While) -> list[ast.expr]:
+        """One that ends in its first round, or has no use for its items, is an `if`."""
+        is_once = isinstance(loop.body[-1], (ast.Break, ast.Return))
+        if isinstance(loop, ast.While):
+            return [loop.test] * is_once
+        used = {name for statement in loop.body for name in _names(statement)}
+        is_idle = not _names(loop.target) & used and bool(_names(loop.iter) & used & self._results)
+        return self._filters.get(getattr(loop.iter, "id", ""), _filters(loop.iter)) + [loop.iter] * is_idle
+
+    def _within_cases(self, match: Any, guards: list[ast.expr]) -> Iterator[ast.stmt]:
+        last = match.cases[-1]
+        takes_the_rest = not last.guard and getattr(last.pattern, "pattern", last) is None
+        for case in match.cases:
+            others = [other.body for other in match.cases if other is not case]
+            is_free = takes_the_rest and all(self._decides(body, match.subject) for body in others)
+            conditions = [] if is_free else [match.subject, *filter(None, [case.guard])]
+            yield from self._within(case.body, guards + conditions)
 
     def _decides(self, block: list[ast.stmt], condition: ast.expr) -> bool:
         """To hold what the condition looks at against a constant only accepts a second outcome."""
