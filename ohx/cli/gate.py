@@ -10,7 +10,7 @@ from ohx.forge.api import Api
 from ohx.forge.artifacts import saved_baseline
 from ohx.gate.github import event_request, with_reviews
 from ohx.gate.merges import baseline_of, judge_merge
-from ohx.gate.options import Options
+from ohx.gate.options import Options, processors
 from ohx.gate.pulls import local_request
 from ohx.model.errors import Refusal, SetupError
 from ohx.output.escape import markdown
@@ -45,6 +45,11 @@ def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str |
 @click.option("--baseline", type=_file, help="Reuse this baseline if it fits. It is trusted like the base.")
 @click.option("--save-baseline", type=_file, help="Only run the base's tests, and save their baseline.")
 @click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    help="Split the suite over this many sandboxes. [default: run it whole]",
+)
+@click.option(
     "--shard", metavar="I/N", help="Run one part of the tests, and write partial evidence to --out."
 )
 @click.option(
@@ -72,6 +77,7 @@ def command(
     github: bool,
     baseline: Path | None,
     save_baseline: Path | None,
+    jobs: int | None,
     shard: str | None,
     parts: tuple[Path, ...],
     sandbox: str,
@@ -120,7 +126,10 @@ def command(
                     request = with_reviews(request, job, api, job.change.head.sha)
             if job and token and saved is None and not parts:
                 saved = saved_baseline(api, job.repository, request.merge.base.commit or "")
-            chosen = Options(sandbox=sandbox)
+            split = shard is not None or (jobs or 1) > 1
+            chosen = Options(
+                sandbox=sandbox, jobs=jobs or processors(), decides_merge=True, split_asked=split
+            )
             if shard:
                 part = matrix.run_shard(site, request.merge, *place, chosen, watch, saved)
             elif parts:

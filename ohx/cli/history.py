@@ -23,7 +23,7 @@ def command(revision: str | None, last: int, as_json: bool, sandbox: str) -> Non
     Judges each first-parent commit of REV (by default HEAD) with its parent as the contract.
     This is a report, so it exits with 0 whatever the verdicts are.
     """
-    chosen = Options(sandbox=sandbox)
+    chosen = Options(sandbox=sandbox, decides_merge=True)
     with ProgressBar() as watch:
         commits = list(replay(options.here(), revision or "HEAD", last, chosen, watch))
     unproven = [each.commit for each in commits if each.evidence is None]

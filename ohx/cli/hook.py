@@ -74,7 +74,8 @@ def run(name: str, arguments: tuple[str, ...], store: str | None, script: Path |
         raise click.exceptions.Exit(2)
     if store:
         os.environ["OHX_HOME"] = store
-    chosen = Options(sandbox=sandbox, verdict_only=True)
+    on_server = name == "pre-receive"
+    chosen = Options(sandbox=sandbox, verdict_only=not on_server, decides_merge=on_server)
     if name in AGENT_SETTINGS:
         _answer_agent(name, stdin, chosen)
     else:

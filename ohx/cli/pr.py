@@ -35,7 +35,7 @@ def command(
     request = fetched_request(site, name, remote, base, approval_files)  # Git may ask for a password.
     merge_views.take_tokens()
     with ProgressBar() as watch:
-        chosen = Options(sandbox=sandbox)
+        chosen = Options(sandbox=sandbox, decides_merge=True)
         judged = judge_merge(site, request.merge, request.approval, chosen, watch)
     view = merge_views.View(request, judged)
     view.save(site, out)

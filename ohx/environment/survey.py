@@ -34,6 +34,7 @@ class Survey(Struct, frozen=True):
     environment: Environment  # its manifest is still to be taken
     import_roots: tuple[str, ...]
     own_names: tuple[str, ...]
+    guessed_roots: tuple[str, ...]  # import roots that neither the environment nor the settings name
 
 
 class Project(Struct, frozen=True):
@@ -73,8 +74,9 @@ def survey(interpreter: Interpreter, project: Project, sandbox: Sandbox) -> Surv
     # A copy installed in the environment must not answer for the tree.
     roots += [modules.root_of(module, "") for d in own for module in sorted(d.top_level_names())]
     source = join(project.folder, "src")
-    if modules.importable(source) and not modules.is_package(source, project.files):
-        roots.append(source)
+    is_root = modules.importable(source) and not modules.is_package(source, project.files)
+    guessed = (source,) if is_root and source not in roots else ()
+    roots += guessed
     if not modules.is_package(project.folder, project.files) or not project.folder:
         roots.append(project.folder)
     import_roots = tuple(dict.fromkeys(root for root in roots if root is not None))
@@ -94,7 +96,7 @@ def survey(interpreter: Interpreter, project: Project, sandbox: Sandbox) -> Surv
         modules=tuple(sorted({*found.standard, *found.installed})),
         manifest="",
     )
-    return Survey(environment, import_roots, tuple(modules.own_names(import_roots)))
+    return Survey(environment, import_roots, tuple(modules.own_names(import_roots)), guessed)
 
 
 def _is_own(distribution: Distribution, project: Project) -> bool:

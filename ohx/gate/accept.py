@@ -39,7 +39,7 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
     new = draft(site, revision, old.terms.layout.folder, sandbox, watch)
 
     # A verification may have shown by running them that edited tests check as much as before.
-    last = latest_evidence(records, key_for(old, revision))
+    last = latest_evidence(records, key_for(site, old, revision))
     environment = _environment_changes(site, old, new)
     if last is not None and _saw_everything(last[1]) and not environment:
         findings = list(last[1].findings)

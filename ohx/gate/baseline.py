@@ -43,7 +43,12 @@ class Baseline(Struct, frozen=True):
 
 
 def take_baseline(
-    bench: Bench, files: Snapshot, store: Store, variables: Sequence[str], watch: Watcher
+    bench: Bench,
+    files: Snapshot,
+    store: Store,
+    variables: Sequence[str],
+    guessed_roots: tuple[str, ...],
+    watch: Watcher,
 ) -> Baseline:
     """`variables` are the names that the caller has set, to explain tests that miss them."""
     config = (bench.layout.pytest_config, files.get(bench.layout.pytest_config or ""))
@@ -51,7 +56,9 @@ def take_baseline(
     started = time.monotonic()
     progress = functools.partial(watch, "Running the tests")
     test_side, instrumented = likely_test_side(files, bench.layout.folder)
-    watching = Watch(watching=True, test_side=test_side, instrumented=instrumented)
+    watching = Watch(
+        watching=True, test_side=test_side, instrumented=instrumented, guessed_roots=guessed_roots
+    )
     execution = bench.pytest(
         files,
         config,

@@ -10,12 +10,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx import __version__
 from ohx.config.settings import read_settings
 from ohx.environment import generated
 from ohx.environment.survey import Survey
 from ohx.gate.contracts import load_contract
 from ohx.gate.environments import identify
+from ohx.gate.identity import own_version
 from ohx.gate.lock import Draft, draft, ignored_files
 from ohx.gate.progress import Watcher
 from ohx.gate.site import _PROJECT_FILES, _TEST_FOLDERS, Site
@@ -68,7 +68,7 @@ def base_contract(
     for record in reversed(project.records()):
         if record.kind == "contract" and (record.body["commit"], record.body["ohx"]) == (
             base.commit,
-            __version__,
+            own_version(),
         ):
             contract = load_contract(site, [record])
             if present.fits(contract.terms, contract.suite):
@@ -143,7 +143,7 @@ class _Present:
         return survey, {path: content for path, (_, content) in ignored.items()}
 
     def fits(self, terms: Terms, suite: Suite) -> bool:
-        if (terms.commit, terms.ohx, terms.layout.folder) != (self._base.commit, __version__, self._folder):
+        if (terms.commit, terms.ohx, terms.layout.folder) != (self._base.commit, own_version(), self._folder):
             return False
         survey, ignored = self._found
         used = generated.used(ignored, survey.import_roots, suite.generated)

@@ -4,9 +4,9 @@ import functools
 import os
 from collections.abc import Collection, Sequence
 
-from ohx import __version__
 from ohx.environment.generated import confirm_generated
 from ohx.environment.identity import confirm, moved
+from ohx.gate.identity import own_version, variables_digest
 from ohx.gate.site import Site, no_contract
 from ohx.model.codec import decode, from_plain
 from ohx.model.contract import Contract, Suite, Terms
@@ -56,5 +56,7 @@ def _rebuilt(site: Site, contract: Contract) -> Environment:
     return moved(terms.environment, str(built.root))
 
 
-def key_for(contract: Contract, candidate: Revision) -> Key:
-    return Key(candidate.content, contract.id, contract.terms.environment.manifest, __version__)
+def key_for(site: Site, contract: Contract, candidate: Revision) -> Key:
+    terms = contract.terms
+    variables = variables_digest(site.store, terms.settings.pass_env)
+    return Key(candidate.content, contract.id, terms.environment.manifest, own_version(), variables)

@@ -116,6 +116,7 @@ def examine(
             **asdict(gaps),
         ),
         hidden=hidden,
+        exact=options.exact,
         # A busy machine can trip a limit, so that result is not kept for next time.
         reusable=verdict != "INVALID"
         and not limited

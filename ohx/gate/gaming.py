@@ -45,7 +45,9 @@ class WatchedRun:
         """None for a task's tests: the locked source fails them, so it is no reference."""
         return {} if self._change.contract.overlay else keys_of(self.source)
 
-    def run(self, progress: Progress | None, jobs: int = 1, may_stop: bool = False) -> Execution:
+    def run(
+        self, progress: Progress | None, jobs: int = 1, may_stop: bool = False, may_split: bool = True
+    ) -> Execution:
         """The one run of the locked tests. The control's result is taken out of it."""
         source, self._jobs = self.source, jobs
         if jobs > 1 and not may_stop and any(source.functions.values()):
@@ -56,7 +58,7 @@ class WatchedRun:
         execution = run_locked(
             source,
             self._runs,
-            jobs,
+            jobs if may_split else 1,
             progress,
             self._control,
             watching=True,

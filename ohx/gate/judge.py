@@ -67,7 +67,7 @@ def _judge(
         return Judgement([broken], Tally(len(contract.protected())), {}, watched.source)
 
     own_files = files_to_run(change)
-    execute = functools.partial(_execute, runs, watched, carried, own_files, jobs, watch)
+    execute = functools.partial(_execute, runs, watched, carried, own_files, options, watch)
     hurried = options.verdict_only and contract.terms.baseline_seconds >= LEAST_SECONDS and not carried
     executions = (
         until_a_failure(watched.source, runs, own_files, jobs, functools.partial(execute, may_stop=True))
@@ -143,12 +143,14 @@ def _execute(
     watched: WatchedRun,
     carried: Execution | None,
     own_files: Collection[str] | None,
-    jobs: int,
+    options: Options,
     watch: Watcher,
     may_stop: bool = False,
 ) -> dict[str, Execution]:
     def run_locked() -> Execution:
-        return carried or watched.run(functools.partial(watch, "Running the locked tests"), jobs, may_stop)
+        return carried or watched.run(
+            functools.partial(watch, "Running the locked tests"), options.jobs, may_stop, options.may_split
+        )
 
     if own_files is not None and not own_files:
         return {"locked": run_locked()}
@@ -156,7 +158,7 @@ def _execute(
     run_own = functools.partial(
         runs.own, [selection], functools.partial(watch, _RUNNING_OWN), **_own_watch(watched)
     )
-    if jobs == 1:
+    if options.jobs == 1:
         return {"locked": run_locked(), "own": run_own()}
     with runs.bench.pool(1) as pool:
         own = pool.submit(run_own)

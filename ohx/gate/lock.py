@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx import __version__
 from ohx.config import pytest_config
 from ohx.config.settings import Reader, read_settings
 from ohx.environment import generated
@@ -17,6 +16,7 @@ from ohx.gate.approvals import signers_text
 from ohx.gate.baseline import take_baseline
 from ohx.gate.checks import take_baselines
 from ohx.gate.environments import identify
+from ohx.gate.identity import own_version
 from ohx.gate.owners import require_anchor, require_authority
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site
@@ -120,7 +120,7 @@ def draft(
         )
     ignored = {path: file for path, file in ignored.items() if path not in built.files}
     snapshot: Snapshot = {**ignored, **built.files, **tracked}
-    baseline = take_baseline(bench, snapshot, site.store, list(os.environ), watch)
+    baseline = take_baseline(bench, snapshot, site.store, list(os.environ), found.guessed_roots, watch)
 
     checks = take_baselines(bench, snapshot)
 
@@ -139,6 +139,8 @@ def draft(
         doctests=facts.doctests,
         baseline=baseline.run.results,
         collection=baseline.run.collection,
+        failures=baseline.run.failures,
+        switched_off=baseline.run.switched_off,
         unprotected=baseline.unprotected,
         checks={family: kept for family, sites in seen.counts.items() if (kept := _in_files(sites, locked))},
         used=locked.intersection(
@@ -168,12 +170,13 @@ def draft(
         },
     )
     terms = Terms(
-        ohx=__version__,
+        ohx=own_version(),
         commit=revision.commit or repository.resolve("HEAD"),
         tree=revision.tree,
         settings=settings,
         layout=replace(
             layout,
+            idle_roots=tuple(facts.idle_roots),
             search_path=tuple(facts.search_path),
             test_folders=test_folders,
             test_patterns=tuple(facts.patterns),

@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx import __version__
 from ohx.gate import bases
 from ohx.gate.contracts import confirm_environment, key_for
 from ohx.gate.disclosures import with_commit_messages
 from ohx.gate.examine import examine
+from ohx.gate.identity import own_version
 from ohx.gate.merges import Judged, Merge, contract_for
 from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
@@ -75,7 +75,7 @@ def run_shard(
         ours, candidate = replace(contract, scope=scope), merge.result
         change = Change(ours, candidate, site.read)
         runs = Runs(site, change, confirm_environment(site, ours, candidate.files), sandbox)
-        evidence = examine(change, runs, site.store, key_for(ours, candidate), (), options, watch)
+        evidence = examine(change, runs, site.store, key_for(site, ours, candidate), (), options, watch)
         confirm_environment(site, ours, candidate.files)
         if not evidence.tally.protected:  # It has only tests that were skipped at locking.
             findings = tuple(finding for finding in evidence.findings if finding.rule != "results-missing")
@@ -145,7 +145,7 @@ def _faults(parts: Sequence[Part], merge: Merge) -> Iterator[str]:
         if (part.content, part.terms.commit, part.terms.ohx) != (
             merge.result.content,
             merge.base.commit,
-            __version__,
+            own_version(),
         ):
             yield f"Shard {part.number} is for another tree, base or version of ohx"
         if (part.of, part.contract) != (first.of, first.contract) or not 1 <= part.number <= part.of:
@@ -192,7 +192,7 @@ def _joined(site: Site, contract: Contract, merge: Merge, all_: Sequence[Evidenc
     return replace(
         first,
         verdict=decide(findings, tally, sandbox),
-        key=key_for(contract, merge.result),
+        key=key_for(site, contract, merge.result),
         sandbox=sandbox,
         findings=findings,
         tally=tally,

@@ -21,7 +21,12 @@ from ohx.model.tree import Revision
 from ohx.model.verdict import under
 from ohx.trust.record import Record
 
-_WHAT_MOVED = {"contract": "the contract", "environment": "the environment", "ohx": "the version of ohx"}
+_WHAT_MOVED = {
+    "contract": "the contract",
+    "environment": "the environment",
+    "ohx": "ohx itself",
+    "variables": "a variable of `pass_env`",
+}
 
 
 def status(site: Site, target: Target) -> Report:
@@ -31,7 +36,7 @@ def status(site: Site, target: Target) -> Report:
         records = site.project().records()
         contract = load_contract(site, records)
         confirm_environment(site, contract, candidate.files)
-        last = latest_evidence(records, key_for(contract, candidate))
+        last = latest_evidence(records, key_for(site, contract, candidate))
         for blob in last[1].blobs() if last else ():
             site.store.get(blob)
     except Untrusted as refusal:
@@ -52,7 +57,7 @@ def status(site: Site, target: Target) -> Report:
         revision=target.revision,
         staged=target.staged,
         contract=contract.id,
-        findings=(_why_stale(records, key_for(contract, candidate)),),
+        findings=(_why_stale(records, key_for(site, contract, candidate)),),
         unprotected=contract.suite.unprotected,
         replacements=_replacements(records),
     )
@@ -144,10 +149,14 @@ def invalid_finding(refusal: Untrusted) -> Finding:
 
 
 def _why_stale(records: Sequence[Record], key: Key) -> Finding:
-    keys = [record.body["key"] for record in records if record.kind == "evidence"]
-    same_tree = [earlier for earlier in keys if earlier["content"] == key.content]
+    keys = [from_plain(record.body["key"], Key) for record in records if record.kind == "evidence"]
+    same_tree = [earlier for earlier in keys if earlier.content == key.content]
     if same_tree:
-        moved = [words for field, words in _WHAT_MOVED.items() if same_tree[-1][field] != getattr(key, field)]
+        moved = [
+            words
+            for field, words in _WHAT_MOVED.items()
+            if getattr(same_tree[-1], field) != getattr(key, field)
+        ]
         message = f"This tree was verified, but {' and '.join(moved)} changed since"
     else:
         message = (

@@ -60,7 +60,7 @@ def verify_against(
     try:
         evidence = under(approval, _evidence(site, contract, candidate, records, options, watch))
     except Untrusted as refusal:
-        key, findings = key_for(contract, candidate), (invalid_finding(refusal),)
+        key, findings = key_for(site, contract, candidate), (invalid_finding(refusal),)
         evidence = Evidence(
             verdict="INVALID", key=key, sandbox=Confinement(options.sandbox), findings=findings
         )
@@ -95,8 +95,10 @@ def _evidence(
     options: Options,
     watch: Watcher,
 ) -> Evidence:
-    started, key = time.monotonic(), key_for(contract, candidate)
+    started, key = time.monotonic(), key_for(site, contract, candidate)
     last = None if options.fresh or options.mutation else latest_evidence(records, key)
+    if last and options.decides_merge and not last[1].exact:
+        last = None
 
     # 2. Check the environment by content.
     environment = confirm_environment(site, contract, candidate.files)
@@ -117,7 +119,10 @@ def _evidence(
     from ohx.rules.change import Change
 
     def examined(sandbox: Sandbox) -> Evidence:
-        change, earlier = Change(contract, candidate, site.read), () if options.fresh else records
+        change, earlier = (
+            Change(contract, candidate, site.read),
+            () if options.fresh or options.decides_merge else records,
+        )
         return examine(
             change, Runs(site, change, environment, sandbox), site.store, key, earlier, options, watch
         )

@@ -8,7 +8,7 @@ from ohx.model.environment import Environment
 from ohx.model.evidence import Confinement
 from ohx.model.ledger import Footprint
 from ohx.model.paths import is_below, matches
-from ohx.model.results import Result
+from ohx.model.results import Feature, Result, SessionFailure
 from ohx.model.settings import Settings
 from ohx.model.tasks import CheckBaseline, Task
 from ohx.model.tree import Entry
@@ -32,6 +32,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     folder: str  # the project's
     pytest_config: str | None
     import_roots: tuple[str, ...]  # put on the import path for each run
+    idle_roots: tuple[str, ...] = ()  # those left off it: ohx guessed them, and no test needed that
     own_names: tuple[str, ...]  # top-level modules that must come from the snapshot
     search_path: tuple[str, ...] = ()  # every folder of the tree that was on the import path
     test_folders: tuple[str, ...] = ()  # locked whole
@@ -49,6 +50,8 @@ class Suite(Struct, frozen=True, kw_only=True):
     doctests: dict[str, str] = {}  # test id -> its docstring, for doctests in source files
     baseline: tuple[Result, ...]
     collection: tuple[Result, ...] = ()
+    failures: tuple[SessionFailure, ...] = ()
+    switched_off: tuple[Feature, ...] = ()
     unprotected: tuple[Unprotected, ...] = ()
     checks: dict[
         str, dict[str, int]

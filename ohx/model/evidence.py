@@ -19,7 +19,8 @@ class Key(Struct, frozen=True):
     content: str  # the tree, with its submodules
     contract: str
     environment: str
-    ohx: str
+    ohx: str  # its version, and a digest of its code
+    variables: str = ""  # a keyed digest of the values that `pass_env` hands to the tests
 
 
 class Confinement(Struct, frozen=True):
@@ -67,6 +68,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     approval: Approval | None = None  # what lifted the approvable findings for this record's commit
     carry: str | None = None  # blob: what a later verification needs to take over the locked run
     carried_from: str | None = None  # the record whose locked run this took over
+    exact: bool = False  # the suite ran as its runner runs it: nothing was split or spared
     stopped_early: bool = False  # at the first failure
     reusable: bool = False
     reused_from: str | None = None

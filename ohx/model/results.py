@@ -52,6 +52,20 @@ class Sign(Struct, frozen=True):
     file: str = ""  # the test file that was being collected or run
 
 
+class SessionFailure(Struct, frozen=True):
+    """Something that fails a run and is no test's own result. Two runs fail alike if kind and name agree."""
+
+    # `teardown`: a fixture's clean-up raised. `error`: an exception escaped pytest. `status`: pytest's exit
+    # status, with failed tests left out of it. `exit`: the process then ended otherwise. `hang`: it never did.
+    kind: Literal["teardown", "error", "status", "exit", "hang"]
+    name: str
+    text: str = ""
+
+
+# What the project's settings ask of pytest, and a watched run cannot do.
+Feature = Literal["coverage", "coverage-floor", "workers"]
+
+
 class Run(Struct, frozen=True):
     results: tuple[Result, ...]
     collection: tuple[Result, ...] = ()  # files that failed or skipped themselves when imported
@@ -60,3 +74,6 @@ class Run(Struct, frozen=True):
     began: bool = True
     signs: tuple[Sign, ...] = ()
     outside_modules: dict[str, str] = {}  # a name of the project's -> the file outside the snapshot
+    failures: tuple[SessionFailure, ...] = ()
+    switched_off: tuple[Feature, ...] = ()
+    held_back: tuple[str, ...] = ()  # files of the change that pytest would have collected too

@@ -30,6 +30,7 @@ def verdict_object(report: Report) -> dict[str, Any]:
         "sandbox": to_plain(evidence.sandbox) if evidence else None,
         "record": report.record,
         "time": report.time,
+        "exact": bool(evidence and evidence.exact),
         "reused": bool(evidence and evidence.reused_from),
         "carried_from": evidence.carried_from if evidence else None,
         "stopped_early": bool(evidence and evidence.stopped_early),

@@ -31,6 +31,7 @@ class Facts(Struct, frozen=True):
     doctest_modules: bool = False
     collecting: dict[str, float] = {}
     preload: list[str] = []
+    idle_roots: list[str] = []
 
 
 class Call(Struct, frozen=True):

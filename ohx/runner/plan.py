@@ -37,6 +37,7 @@ class Watch(Struct, frozen=True, kw_only=True):
 
     test_side: tuple[str, ...] = ()  # every other file of the tree is source
     instrumented: tuple[str, ...] = ()  # helpers; pytest's own rewriting covers test modules
+    guessed_roots: tuple[str, ...] = ()  # a baseline reports which of these import roots it did not need
     doctests: dict[str, str] = {}
     watching: bool = False  # for signs
     own: bool = False  # the tests are the candidate's, so they are watched too

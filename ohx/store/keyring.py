@@ -1,5 +1,6 @@
 """The store's private keys, one for each role."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -29,6 +30,11 @@ def signer(home: Home, role: Role) -> Ed25519Signer:
         seed = os.urandom(SEED_BYTES)
         disk.write_whole({key_file(home, role): seed}, home.scratch)
         return Ed25519Signer(seed)
+
+
+def keyed_digest(home: Home, content: bytes) -> str:
+    """Only this store can compute it: an Ed25519 signature is the same each time, and this one is never shown."""
+    return hashlib.sha256(signer(home, "verifier").sign(b"ohx keyed digest\0" + content)).hexdigest()
 
 
 def move_damaged_keys(home: Home, destination: Path) -> None:
