@@ -62,7 +62,7 @@ def take_baseline(
     execution = bench.pytest(
         files,
         config,
-        [Selection()],
+        [Selection(to_the_end=True)],
         watching,
         progress=progress,
         learn_into=store.cache("bytecode"),
@@ -87,7 +87,7 @@ def take_baseline(
             reason = "flaky" if any(passes.get(result.id, ())) else result.outcome
             unprotected.append(Unprotected(result.id, reason, _cause(result, variables)))
     if not any(result.outcome == "passed" for result in run.results):
-        _refuse_empty(unprotected)
+        _refuse_empty(unprotected, execution.output)
     return Baseline(execution, run, execution.facts, instrumented, tuple(unprotected), seconds)
 
 
@@ -124,11 +124,12 @@ def _require_complete(bench: Bench, files: Snapshot, run: Run) -> None:
         )
 
 
-def _refuse_empty(unprotected: Sequence[Unprotected]) -> None:
+def _refuse_empty(unprotected: Sequence[Unprotected], output: bytes) -> None:
     if not unprotected:
+        said = output.decode(errors="replace").strip().rpartition("\n")[2].strip("= ")[:300]
         raise SetupError(
             "no-tests",
-            "pytest collected no tests here.",
+            f"pytest collected no tests here. It says: {said}",
             "Add a test (a function `test_...` in a file `test_....py` that git does not ignore), and lock again.",
         )
     examples = "".join(f"\n  {entry.test}: {entry.cause or entry.reason}" for entry in unprotected[:5])

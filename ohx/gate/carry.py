@@ -57,7 +57,7 @@ def carried_run(
     """With the id of the record that it comes from."""
     if _has_other_inputs(contract):
         return None
-    now = _differences(contract, runs.locked_files)
+    suite, now = contract.suite, _differences(contract, runs.locked_files)
     for record, carried, evidence in _earlier(contract, store, records, key):
         confinement = evidence.sandbox if evidence else contract.terms.sandbox
         if (
@@ -66,7 +66,10 @@ def carried_run(
             or _shows(contract, carried, now)
         ):
             continue
-        run, output = Run(contract.suite.baseline, contract.suite.collection), b""
+        run, output = (
+            Run(suite.baseline, suite.collection, failures=suite.failures, switched_off=suite.switched_off),
+            b"",
+        )
         if evidence:
             locked = next(each for each in evidence.runs if each.name == "locked")
             run, output = decode(store.get(locked.results), Run), store.get(locked.output)
@@ -127,7 +130,8 @@ def _shows(contract: Contract, carried: Carried, now: Differences) -> bool:
         for side in ((then, now) if moved else ())
     ]
     came_or_went = {*moved, *(folders[0] ^ folders[1] if folders else ())}
-    return carried.footprint.sees(changed, came_or_went)
+    # Only the baseline looked for tests in every folder.
+    return (carried.footprint | (contract.suite.footprint or Footprint())).sees(changed, came_or_went)
 
 
 def _differences(contract: Contract, files: Snapshot) -> Differences:

@@ -3,12 +3,13 @@
 import functools
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.gaming.source import SourceChange
+from ohx.gate import endings, own_suite
 from ohx.gate.first_failure import LEAST_SECONDS, Broken, until_a_failure
 from ohx.gate.gaming import WatchedRun
 from ohx.gate.options import Options
@@ -18,9 +19,9 @@ from ohx.model.contract import Contract, protected_results
 from ohx.model.evidence import Tally
 from ohx.model.findings import Finding
 from ohx.model.matching import pair
-from ohx.model.results import Result
+from ohx.model.results import Result, Run
 from ohx.rules.change import Change, Observed
-from ohx.rules.own_tests import files_to_run
+from ohx.rules.own_tests import edited_test_files
 from ohx.rules.registry import apply_rules
 from ohx.runner.bench import Execution
 from ohx.runner.plan import Selection
@@ -29,8 +30,6 @@ from ohx.runner.repeats import Diagnosis, diagnose
 
 if TYPE_CHECKING:
     from ohx.edits.suspects import Sorted
-
-_RUNNING_OWN = "Running the change's own tests"
 
 
 class Judgement(Struct, frozen=True):
@@ -66,8 +65,10 @@ def _judge(
         )
         return Judgement([broken], Tally(len(contract.protected())), {}, watched.source)
 
-    own_files = files_to_run(change)
-    execute = functools.partial(_execute, runs, watched, carried, own_files, options, watch)
+    runs.may_leave_out = not options.decides_merge
+    own_files = edited_test_files(change)
+    touches_tests = own_files is None or bool(own_files)
+    execute = functools.partial(own_suite.execute, runs, watched, carried, touches_tests, options, watch)
     hurried = options.verdict_only and contract.terms.baseline_seconds >= LEAST_SECONDS and not carried
     executions = (
         until_a_failure(watched.source, runs, own_files, jobs, functools.partial(execute, may_stop=True))
@@ -79,35 +80,40 @@ def _judge(
         tally = Tally(contract.terms.protected)
         return Judgement(reasons, tally, {"locked": executions.execution}, watched.source, stopped_early=True)
     locked = _with_unstable_ids(change, runs, executions["locked"])
-    if own_files and _needs_the_other_files(contract, runs, own_files, executions["own"], locked):
-        own_files = None
-        executions["own"] = runs.own(
-            [Selection()], functools.partial(watch, _RUNNING_OWN), **_own_watch(watched)
-        )
+    own_files = _with_affected(contract, own_files, locked, executions)
     own_run = executions["own"].runs[0] if "own" in executions else None
+    edited = [
+        test for test in (own_run.results if own_run else ()) if own_files is None or test.file in own_files
+    ]
     tests = None
     if own_run and not own_run.interruption:
         from ohx.edits.suspects import sort_tests
 
-        tests = sort_tests(change, own_run, own_files)
+        tests = sort_tests(change, replace(own_run, results=tuple(edited)), own_files)
     moved = {now.name: family for family, now in tests.kept.items()} if tests else {}
     own = reconcile_own(contract, own_run, moved) if own_run else None
 
-    if locked.failed:
+    failed = _without_outdated_marks(contract, locked, own_files)
+    if failed:
         watch("Repeating the failures")
-    diagnoses = diagnose(locked.failed, lambda s: runs.locked(s).runs, lambda s: runs.control(s).runs)
-    findings = [*locked.findings, *_failure_findings(contract, locked.failed, diagnoses, "locked")]
+    diagnoses = diagnose(failed, lambda s: runs.locked(s).runs, lambda s: runs.control(s).runs)
+    findings = [*locked.findings, *_failure_findings(contract, failed, diagnoses, "locked")]
     findings += [not_run(test, "no longer runs") for test in locked.missing]
     findings = _unless_idle_when_locked(contract, runs, findings)
     if own is not None:
         findings = [*_liftable(findings, own, own_files), *_own_findings(contract, own, findings, runs)]
+    if not _blocks_for_good(findings):
+        judged = {test.id for test in (*locked.failed, *(own.failed if own else ()))}
+        findings += _ending_findings(change, runs, executions, judged)
+    if "plain" in executions and not _blocks_for_good(findings):
+        findings += _plain_findings(contract, runs, executions["plain"].runs[0], moved, list(findings))
 
     found = locked.pairing.found
     unsound = {t.family for t in contract.protected() if t.id not in found or found[t.id].outcome != "passed"}
     sound = {test.family for test in protected_results(contract.suite)} - unsound
     watch("Looking closer")
     gaming = [] if carried else watched.findings(executions["locked"], sound & _whole_in_scope(contract))
-    clean = not (gaming or unsound or locked.failed or locked.findings)
+    clean = not (gaming or unsound or locked.failed or locked.findings or _blocks_for_good(findings))
     gaming += watched.left_patched(own_run) if own_run else []
     losses = []
     if tests:
@@ -122,8 +128,6 @@ def _judge(
         findings += unnoticed_faults(change, runs, jobs)
 
     protected = {test.id for test in contract.protected()}
-    # Cases that the source feeds to a locked test are new too, though no test file changed.
-    fed = [r for r in locked.pairing.new if own_files is not None and r.file not in own_files]
     tally = Tally(
         protected=len(protected),
         passed=locked.passed,
@@ -131,38 +135,86 @@ def _judge(
             test in protected and diagnoses.get(now.id) == "flaky"
             for test, now in locked.pairing.found.items()
         ),
-        own=len(own_run.results) if own_run else 0,
-        own_passed=own.passed if own else 0,
-        unlocked=len(fed) + (len(own.pairing.new) if own else 0),
+        own=len(edited),
+        own_passed=sum(test.outcome == "passed" for test in edited),
+        # Cases that the source feeds to a locked test are new too, though no test file changed.
+        unlocked=len((own or locked).pairing.new),
     )
     return Judgement(findings, tally, executions, watched.source, tests, clean)
 
 
-def _execute(
-    runs: Runs,
-    watched: WatchedRun,
-    carried: Execution | None,
-    own_files: Collection[str] | None,
-    options: Options,
-    watch: Watcher,
-    may_stop: bool = False,
-) -> dict[str, Execution]:
-    def run_locked() -> Execution:
-        return carried or watched.run(
-            functools.partial(watch, "Running the locked tests"), options.jobs, may_stop, options.may_split
-        )
-
-    if own_files is not None and not own_files:
-        return {"locked": run_locked()}
-    selection = Selection(files=None if own_files is None else tuple(own_files))
-    run_own = functools.partial(
-        runs.own, [selection], functools.partial(watch, _RUNNING_OWN), **_own_watch(watched)
+def _with_affected(
+    contract: Contract, files: frozenset[str] | None, locked: Reconciled, executions: Mapping[str, Execution]
+) -> frozenset[str] | None:
+    """The edited test files, with those that only pytest could name and those whose tests an edit silences."""
+    if files is None or "own" not in executions:
+        return files
+    own = executions["own"].runs[0]
+    found = pair(contract.suite.baseline, own.results, {test.family for test in own.results}).found
+    silenced = {
+        now.file
+        for test, now in locked.pairing.found.items()
+        if now.outcome == "passed" and (test not in found or found[test].outcome not in ("passed", "failed"))
+    }
+    new = {test.file for test in own.results} - contract.test_files()
+    return (
+        files | new | set(executions["locked"].runs[0].held_back) | (set() if own.interruption else silenced)
     )
-    if options.jobs == 1:
-        return {"locked": run_locked(), "own": run_own()}
-    with runs.bench.pool(1) as pool:
-        own = pool.submit(run_own)
-        return {"locked": run_locked(), "own": own.result()}
+
+
+def _without_outdated_marks(
+    contract: Contract, locked: Reconciled, files: Collection[str] | None
+) -> list[Result]:
+    """A strict xfail fails once the code is mended. Where the change edits its file, the change's version counts."""
+    expected = {test.id for test in contract.suite.baseline if test.outcome in ("xfailed", "xpassed")}
+    replaced = {now.id for test, now in locked.pairing.found.items() if test in expected}
+    return [t for t in locked.failed if t.id not in replaced or (files is not None and t.file not in files)]
+
+
+def _plain_findings(
+    contract: Contract, runs: Runs, run: Run, moved: Mapping[str, str], reported: list[Finding]
+) -> Iterator[Finding]:
+    """What fails only with the project's workers or coverage, and does not on the locked commit."""
+    control = functools.cache(lambda: runs.plain_control().runs[0])
+    plain, said = reconcile_own(contract, run, moved), {(finding.rule, finding.test) for finding in reported}
+    judged = {test.id for test in plain.failed}
+    findings = [finding for finding in plain.findings if (finding.rule, finding.test) not in said]
+    flaky = {finding.test for finding in reported if finding.rule == "test-flaky"}
+    failed = [test for test in plain.failed if test.id not in flaky]
+    if findings or failed:
+        before = reconcile_own(contract, control())
+        usual = {(finding.rule, finding.test) for finding in before.findings}
+        findings = [finding for finding in findings if (finding.rule, finding.test) not in usual]
+        failed = [test for test in failed if test.id not in {other.id for other in before.failed}]
+        judged |= {test.id for test in before.failed}
+    yield from _own_findings(contract, replace(plain, findings=findings, failed=failed), reported, runs)
+    failures = endings.of_own_run(run, (), judged, control)
+    yield from endings.findings((), failures)
+    yield from endings.notes(() if failures else run.failures)
+    if run.interruption and not findings:
+        yield endings.unfinished_note(run.interruption)
+
+
+def _ending_findings(
+    change: Change, runs: Runs, executions: Mapping[str, Execution], judged: Collection[str]
+) -> Iterator[Finding]:
+    locked, own = executions["locked"].runs[0], None
+    if "own" in executions:
+        own = endings.of_own_run(
+            executions["own"].runs[0],
+            change.contract.suite.failures,
+            judged,
+            lambda: runs.control([runs.judged(Selection())]).runs[0],
+        )
+    failures = endings.of_locked_run(change, runs, locked, judged)
+    yield from endings.findings(failures, own)
+    usual = {failure.key for failure in change.contract.suite.failures}
+    yield from endings.notes(failure for failure in locked.failures if failure.key in usual)
+
+
+def _blocks_for_good(findings: Sequence[Finding]) -> bool:
+    """Then further runs could not change the verdict, and would mostly show what follows from these."""
+    return any(finding.severity != "note" and not finding.approvable for finding in findings)
 
 
 def _whole_in_scope(contract: Contract) -> set[str]:
@@ -174,10 +226,6 @@ def _whole_in_scope(contract: Contract) -> set[str]:
     }
 
 
-def _own_watch(watched: WatchedRun) -> dict[str, Any]:
-    return {"watching": True, "changed": watched.product_lines(), "by_test": True}
-
-
 def _with_unstable_ids(change: Change, runs: Runs, execution: Execution) -> Reconciled:
     """Ids that differ from run to run on the locked commit too are matched by position."""
     locked = reconcile_locked(change.contract, execution.runs[0])
@@ -186,30 +234,12 @@ def _with_unstable_ids(change: Change, runs: Runs, execution: Execution) -> Reco
     if not suspects:
         return locked
     control = runs.control([Selection(files=tuple({test.file for test in suspects}))]).runs[0]
-    again = pair(change.contract.suite.baseline, control.results)
-    unstable = {test.family for test in suspects if test.id not in again.found} & {
-        r.family for r in again.new
-    }
+    before, again = (
+        {(test.family, test.id) for test in tests}
+        for tests in (change.contract.suite.baseline, control.results)
+    )
+    unstable = {family for family, _ in before - again} & {family for family, _ in again - before}
     return reconcile_locked(change.contract, execution.runs[0], unstable)
-
-
-def _needs_the_other_files(
-    contract: Contract, runs: Runs, files: Collection[str], execution: Execution, locked: Reconciled
-) -> bool:
-    """Whether a test of the edited files fails, on the locked commit too, when those files run alone."""
-    own = reconcile_own(contract, execution.runs[0])
-    suspects = [
-        test
-        for test, now in own.pairing.found.items()
-        if now.outcome != "passed"
-        and test in locked.pairing.found
-        and locked.pairing.found[test].outcome == "passed"
-    ]
-    if not suspects:
-        return False
-    control = runs.control([Selection(files=tuple(files))]).runs[0]
-    alone = pair(contract.suite.baseline, control.results).found
-    return any(test not in alone or alone[test].outcome != "passed" for test in suspects)
 
 
 def _unless_idle_when_locked(contract: Contract, runs: Runs, findings: list[Finding]) -> list[Finding]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ohx.gaming.control import Control
 from ohx.gaming.source import SourceChange
+from ohx.gate.endings import new_failures
 from ohx.gate.runs import Runs
 from ohx.gate.sharing import may_touch_shared_state, undivided_files
 from ohx.model.ledger import Footprint
@@ -16,6 +17,7 @@ from ohx.model.results import Result
 from ohx.runner import shards
 from ohx.runner.bench import Execution, Progress
 from ohx.runner.plan import Selection
+from ohx.runner.reconcile import FAILED_BEFORE
 from ohx.runner.repeats import repeat
 
 # A shard costs a sandbox, a copy of the tree and pytest's start.
@@ -39,7 +41,9 @@ def run_locked(
     wanted = max(1, min(jobs, MOST_SHARDS, int(sum(costs) / SECONDS_A_SHARD)))
 
     def in_one_process() -> Execution:
-        return runs.locked([Selection(twin=twin)], _adding_up(progress, 1, len(tests))(0), **watch)
+        return runs.locked(
+            [runs.judged(Selection(twin=twin))], _adding_up(progress, 1, len(tests))(0), **watch
+        )
 
     whole = undivided_files(suite)
     if (wanted == 1 and len(scope) == len(tests)) or whole is None or may_touch_shared_state(source):
@@ -50,7 +54,7 @@ def run_locked(
     ]
     selections = [
         replace(
-            shards.selection_for(tests, part, runs.known_files),
+            runs.judged(shards.selection_for(tests, part, runs.known_files)),
             preload=suite.preload,
             residue=part.stop < len(tests),
         )
@@ -89,6 +93,8 @@ def _stands(source: SourceChange, runs: Runs, execution: Execution, later: Seque
             run.interruption
             and (run.interruption.by_limit or run.interruption.test not in {t.id for t in later})
         )
+    if new_failures(run, contract.suite.failures):
+        return False
     usual = (contract.suite.footprint or Footprint()).touched
     if execution.seen[0].residue - contract.suite.residue or shards.share_a_file(execution.shards, usual):
         return False
@@ -112,7 +118,7 @@ def _stands(source: SourceChange, runs: Runs, execution: Execution, later: Seque
         for test, now in pairing.found.items()
         if now.outcome == "failed" and test in late and test not in alone
     ]
-    failed_before = {entry.test for entry in contract.suite.unprotected if entry.reason != "skipped"}
+    failed_before = {entry.test for entry in contract.suite.unprotected if entry.reason in FAILED_BEFORE}
     return all(passes == [True] for passes in alone.values()) and all(
         now.id in failed_before for now in newly_run
     )

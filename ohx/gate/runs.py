@@ -38,6 +38,7 @@ class Runs:
         self._config = (terms.layout.pytest_config, suite.files.get(terms.layout.pytest_config or ""))
         self._watch = Watch(test_side=tuple(suite.locked), instrumented=suite.instrumented)
         self._named: tuple[str, ...] | None = None
+        self.may_leave_out = True  # whether a run may do without data that its tests did not use at locking
         self.bench = Bench(
             sandbox=sandbox,
             environment=environment,
@@ -89,6 +90,18 @@ class Runs:
         files = snapshot.baseline_snapshot(self._contract, {}, self._has)
         return {**self._build(files).files, **files}
 
+    def judged(self, selection: Selection) -> Selection:
+        """The session in which the verdict counts how pytest ends, and asks what else it would collect."""
+        if self._named is not None:
+            return selection
+        known = set(self.known_files)
+        return replace(
+            selection,
+            to_the_end=True,
+            waits_for_exit=not any(failure.kind == "hang" for failure in self._contract.suite.failures),
+            withheld=tuple(path for path in self._change.paths if path not in known),
+        )
+
     def locked(
         self,
         selections: Sequence[Selection],
@@ -106,6 +119,36 @@ class Runs:
         """The candidate's tests, with its settings, against its source."""
         files = snapshot.own_snapshot(self._contract, self._change.candidate, self.built.files)
         return self._own(files, selections, progress, watch)
+
+    def own_whole(self, progress: Progress | None = None, **watch: Any) -> Execution:
+        return self.own([replace(self.judged(Selection()), withheld=())], progress, **watch)
+
+    def plain(self) -> Execution:
+        """The candidate as it stands, under its own pytest with nothing watched or switched off."""
+        files = snapshot.whole_snapshot(self._contract, self._change.candidate, self.built.files)
+        return self._plain(files, self._own_config())
+
+    def plain_control(self) -> Execution:
+        return self._plain(self.baseline_files, self._config)
+
+    def _plain(
+        self, files: snapshot.Snapshot, config: tuple[str | None, snapshot.Source | None]
+    ) -> Execution:
+        limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
+        bench = replace(self.bench, limits=limits, ledger=False, ledgers=[], observers=[])
+        return bench.pytest(files, config, [replace(self.judged(Selection(plain=True)), withheld=())])
+
+    def leaves_files_out(self) -> bool:
+        """Whether the watched runs lack files of the candidate's, since those could stand in for the runner."""
+        sides = (self._contract, self._change.candidate, self.built.files)
+        return (
+            bool(self._change.added())
+            and snapshot.own_snapshot(*sides).keys() != snapshot.whole_snapshot(*sides).keys()
+        )
+
+    def _own_config(self) -> tuple[str | None, snapshot.Source | None]:
+        path, _ = pytest_options(self._change, "after")
+        return path, self._change.candidate.files.get(path or "")
 
     def own_on_locked_source(self, selections: Sequence[Selection], patience: float) -> Execution:
         theirs = {path: self._change.candidate.files[path] for path in own_test_side(self._change)}
@@ -125,15 +168,13 @@ class Runs:
         watch: Mapping[str, Any],
         patience: float = math.inf,
     ) -> Execution:
-        path, _ = pytest_options(self._change, "after")
         test_side = own_test_side(self._change)
         helpers = tuple(path for path in test_side if path.endswith(".py"))
         plan = Watch(test_side=test_side, instrumented=helpers, own=True, **watch)
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
         limits = replace(limits, silent_seconds=min(limits.silent_seconds, patience))
-        config = (path, self._change.candidate.files.get(path or ""))
         return replace(self._bench_for(plan), limits=limits, observers=[]).pytest(
-            files, config, selections, plan, progress=progress
+            files, self._own_config(), selections, plan, progress=progress
         )
 
     def control(self, selections: Sequence[Selection], **watch: Any) -> Execution:
@@ -155,7 +196,12 @@ class Runs:
         tests = {
             file for selection in selections for file in selection.files or ()
         } & self._contract.test_files()
-        sparse = self._named is None and sys.platform == "linux" and not any(s.is_made_up for s in selections)
+        sparse = (
+            self.may_leave_out
+            and self._named is None
+            and sys.platform == "linux"
+            and not any(s.is_made_up for s in selections)
+        )
         if left_out := needless(self._contract.suite, files, tests) if sparse else None:
             fewer = {path: source for path, source in files.items() if path not in left_out}
             execution = bench.pytest(fewer, self._config, selections, plan, progress=progress)

@@ -25,10 +25,14 @@ _PROCESS_WIDE |= {"set_event_loop", "set_event_loop_policy", "set_start_method",
 
 
 def undivided_files(suite: Suite) -> set[str] | None:
-    """Test files whose tests share state. None if all tests do, through a fixture or a helper."""
+    """Test files whose tests share state. None if all tests do, through a fixture, a helper or the session's end."""
     places = {name.rpartition(":")[0] for name in suite.residue}
     files = {test.file for test in suite.baseline}
-    return None if "fixture" in places or (places & suite.locked) - files else places & files & suite.locked
+    return (
+        None
+        if places & {"fixture", "session"} or (places & suite.locked) - files
+        else places & files & suite.locked
+    )
 
 
 def may_touch_shared_state(source: SourceChange) -> bool:

@@ -10,6 +10,8 @@ from ohx.model.results import SUBTEST, Result
 
 # Timestamps, versions (with their dev and local parts), addresses, UUIDs and positions.
 _VOLATILE = re.compile(r"\d+(\.\d+)+[\w.+]*|(0x)?[0-9a-f]{4,}(-[0-9a-f]{4,})*|\d+")
+# pytest names a value that it cannot spell by its argument and its position, as in `expected12`.
+_POSITION = re.compile(r"(?<=[^\W\d])\d+(?=[-\]])")
 
 
 class Pairing(Struct, frozen=True):
@@ -26,6 +28,9 @@ def pair(expected: Iterable[Result], results: Iterable[Result], unstable: Collec
     left = {result.id: result for result in results}
     found: dict[str, Result] = {}
 
+    def by_values(result: Result) -> str:
+        return result.family + "\0" + _POSITION.sub("", result.id[len(result.family) :])
+
     def by_shape(result: Result) -> str:
         return result.family + "\0" + _VOLATILE.sub("0", result.id[len(result.family) :])
 
@@ -33,7 +38,7 @@ def pair(expected: Iterable[Result], results: Iterable[Result], unstable: Collec
         loose = result.family.endswith(SUBTEST) or result.family in unstable
         return result.family if loose else result.id
 
-    keys: list[Callable[[Result], str]] = [lambda result: result.id, by_shape, by_position]
+    keys: list[Callable[[Result], str]] = [lambda result: result.id, by_values, by_shape, by_position]
     waiting = list(expected)
     for key in keys:
         if not waiting:

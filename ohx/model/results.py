@@ -60,6 +60,11 @@ class SessionFailure(Struct, frozen=True):
     kind: Literal["teardown", "error", "status", "exit", "hang"]
     name: str
     text: str = ""
+    test: str | None = None  # after which the teardown raised
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.kind, self.name
 
 
 # What the project's settings ask of pytest, and a watched run cannot do.

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
-import importlib
 import os
 import pathlib
 from collections.abc import Generator
@@ -28,7 +26,9 @@ def family_of(test: str) -> str:
 class Choice:
     def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree) -> None:
         self._plan, self._job, self._tree = plan, job, tree
-        self._files = None if job["files"] is None else set(job["files"])
+        self._withheld = set(job["withheld"])
+        self.held_back: list[str | None] = []  # those of them that pytest would have collected
+        self._files = None if job["files"] is None else {*job["files"], *self._withheld}
         self._folders = {path[:end] for path in self._files or () for end, c in enumerate(path) if c == "/"}
         self._names = None if job["tests"] is None else set(map(top_name, job["tests"]))
         self._others = {file: set(names) for file, names in job["others"].items()}
@@ -72,23 +72,18 @@ class Choice:
         unwanted = self._names is not None and name not in self._names
         return [] if unwanted or name in self._others.get(self._file(collector), ()) else None
 
-    def pytest_collectstart(self, collector: Any) -> None:
-        if (
-            self._job["twin"]
-            and isinstance(collector, pytest.Module)
-            and self._file(collector) == self._job["twin"][0]
-        ):
-            load: Any = collector._getobj
-            collector._getobj = lambda: self._with_twin(load(), collector)  # type: ignore[method-assign]
-
-    def _with_twin(self, module: Any, collector: Any) -> Any:
-        """Add the control to a module, as if it stood at the end of the file."""
-        source, file = self._job["twin"][1], str(collector.path)
-        parsed = ast.parse(source)
-        rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
-        rewrite.rewrite_asserts(parsed, source.encode(), file, collector.config)
-        exec(compile(parsed, file, "exec", self._job["twin"][2], dont_inherit=True), vars(module))
-        return module
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collect_file(self, file_path: pathlib.Path, parent: Any) -> Generator[None, Any, None]:
+        """Only pytest and its plugins know whether a file holds tests. Asking them imports nothing."""
+        outcome = yield
+        path = self._tree.relative(str(file_path))
+        if path not in self._withheld or outcome.excinfo is not None:
+            return
+        packages = [node for node in outcome.get_result() if isinstance(node, pytest.Package)]
+        if len(packages) < len(outcome.get_result()):
+            self.held_back.append(path)
+            if not parent.session.isinitpath(file_path):  # pytest refuses an argument that gives nothing.
+                outcome.force_result(packages)
 
     def keep(self, items: list[Any], ids: dict[Any, str]) -> list[Any]:
         job, mark = self._job, self._plan["control"]

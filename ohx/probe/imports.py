@@ -56,10 +56,42 @@ def _roots(plan: dict[str, Any], tree: Tree) -> list[str]:
 
 
 def add_project(plan: dict[str, Any], tree: Tree) -> None:
-    sys.path[:0] = roots = _roots(plan, tree)
+    roots = _roots(plan, tree)
+    sys.path[:0] = [root for root in roots if tree.relative(root) not in plan["idle_roots"]]
     if roots:
         os.environ["PYTHONPATH"] = os.pathsep.join(roots)
     _keep_cached_file_names_true()
+
+
+class GuessedRoots:
+    """At locking, learn whether an import needed a root that only ohx put on the path.
+
+    One that is not needed stays off the path afterwards, or it would mend imports that fail under plain pytest.
+    """
+
+    def __init__(self, plan: dict[str, Any], tree: Tree) -> None:
+        self._idle: dict[str, str] = {}
+        for root in plan["guessed_roots"]:
+            # With a final slash, the entry differs from one that pytest or the project adds.
+            entry = os.path.join(tree.top, root)
+            sys.path[sys.path.index(entry)] = entry + os.sep
+            self._idle[entry + os.sep] = root
+        if self._idle:
+            sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        for entry in list(self._idle) if path is None else ():
+            if PathFinder.find_spec(name, [entry]) is not None:
+                others = [other for other in sys.path if other != entry]
+                if _places(PathFinder.find_spec(name, others)) != _places(PathFinder.find_spec(name)):
+                    self._idle.pop(entry, None)
+
+    def idle(self) -> list[str]:
+        return sorted(self._idle.values())
+
+
+def _places(spec: ModuleSpec | None) -> object:
+    return spec and (spec.origin or set(spec.submodule_search_locations or ()))
 
 
 def _keep_cached_file_names_true() -> None:

@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import Any
 
-MAX_TEXT = 2000
+MAX_ID, MAX_TEXT = 400, 2000
+
+
+def unique(name: str, seen: dict[str, int]) -> str:
+    if len(name) > MAX_ID:
+        digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
+        name = f"{name[:MAX_ID]}...{digest}]"
+    seen[name] = count = seen.get(name, 0) + 1
+    return name if count == 1 else f"{name}[#{count}]"
 
 
 def error_lines(report: Any) -> str:

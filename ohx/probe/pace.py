@@ -6,7 +6,6 @@ import functools
 import gc
 import importlib
 import os
-from collections.abc import Callable
 from typing import Any
 
 import pytest
@@ -33,24 +32,16 @@ def remember_translations() -> None:
 
 
 class Pace:
-    def __init__(self, end: Callable[[int], None]) -> None:
-        self._end, self._threshold = end, gc.get_threshold()
-        self._session: Any = None
+    def __init__(self) -> None:
+        self._threshold = gc.get_threshold()
         gc.freeze()
         gc.set_threshold(_WHILE_COLLECTING, *self._threshold[1:])
         gc.enable()
 
     @pytest.hookimpl(trylast=True)
-    def pytest_collection_finish(self, session: Any) -> None:
+    def pytest_collection_finish(self) -> None:
         """What exists by now lives to the end, so the collector need not go through it again and again."""
-        self._session = session
         if gc.get_threshold()[0] == _WHILE_COLLECTING:
             gc.set_threshold(*self._threshold)
         gc.collect(0)
         gc.freeze()
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_unconfigure(self) -> None:
-        """The process and its tree are thrown away, so nothing needs clearing up."""
-        if self._session is not None:
-            self._end(self._session.exitstatus)

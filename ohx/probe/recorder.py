@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import doctest
-import hashlib
 import os
 import sys
 import time
@@ -19,16 +18,7 @@ from .choice import Choice
 from .imports import Tree
 from .witness import Witness
 
-MAX_ID = 400
 ITEMS_PER_EVENT = 500
-
-
-def _unique(name: str, seen: dict[str, int]) -> str:
-    if len(name) > MAX_ID:
-        digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
-        name = f"{name[:MAX_ID]}...{digest}]"
-    seen[name] = count = seen.get(name, 0) + 1
-    return name if count == 1 else f"{name}[#{count}]"
 
 
 def _chance() -> object:
@@ -60,36 +50,6 @@ class Recorder:
     def _file(self, node: Any) -> str:
         return self._tree.relative(str(node.path)) or str(node.path)
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
-        # Every test runs, once, in this process and in the same order as at locking.
-        fixed = {"numprocesses": 0, "dist": "no", "tx": [], "distload": False, "looponfail": False}
-        fixed |= {
-            "maxfail": int(bool(self._job["fault"])),
-            "usepdb": False,
-            "stepwise": False,
-            "lf": False,
-            "testmon": False,
-        }
-        fixed |= {"continue_on_collection_errors": True, "tbstyle": "short", "color": "no"}
-        fixed |= {"randomly_seed": self._plan["seed"], "random_order_seed": str(self._plan["seed"])}
-        fixed |= {"hypothesis_seed": str(self._plan["seed"])}
-        if self._job["fault"] or self._job["failing"] or self._job["rounds"] > 1:
-            fixed |= {"tbstyle": "no"}
-        if self._job["named"]:
-            fixed |= {"markexpr": "", "keyword": "", "deselect": None}
-        for option, value in fixed.items():
-            if hasattr(config.option, option):
-                setattr(config.option, option, value)
-        yield
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
-        # Measuring coverage only costs time here: exit codes decide nothing.
-        if hasattr(early_config.known_args_namespace, "cov_source"):
-            early_config.known_args_namespace.cov_source = []
-        yield
-
     def pytest_collectstart(self, collector: Any) -> None:
         if isinstance(collector, pytest.File):
             self._collecting = self._file(collector)
@@ -115,7 +75,7 @@ class Recorder:
         yield
         seen: dict[str, int] = {}
         for item in items:
-            self._ids[item] = _unique(item.nodeid.replace(self._tree.top, "."), seen)
+            self._ids[item] = outcomes.unique(item.nodeid.replace(self._tree.top, "."), seen)
         items[:] = self._choice.keep(items, self._ids)
 
     def pytest_collection_finish(self, session: Any) -> None:
@@ -169,8 +129,6 @@ class Recorder:
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         test = self._ids.get(item, item.nodeid)
         self._reports = []
-        if self._plan["control"] and self._plan["control"] in test:
-            item.config.option.tbstyle = "native"  # Nobody reads it, and pytest would parse the whole file.
         self._send("started", id=test)
         self._witness.begin(test, self._file(item))
         started = self._clock()
@@ -187,7 +145,7 @@ class Recorder:
         for report in self._reports:
             label = outcomes.subtest_label(report)
             if label is not None:
-                label = _unique(label.replace(self._tree.top, "."), labels)
+                label = outcomes.unique(label.replace(self._tree.top, "."), labels)
                 self._send("subtest", label=label, **outcomes.summarise([report], file))
             if label is None or report.outcome == "failed":
                 counted.append(report)

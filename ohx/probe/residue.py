@@ -23,7 +23,7 @@ State = dict[str, Any]
 
 
 class Residue:
-    """Each name is `path:global`, `path:Class.member`, `fixture:name` (`path:name` within a file) or `process:what`."""
+    """Each name is `path:global`, `path:Class.member`, `fixture:name` (or `path:name`), `process:what` or `session:what`."""
 
     def __init__(self, signs: Signs, source_only: bool = False) -> None:
         self._signs, self._source_only, self._left = signs, source_only, 0
@@ -90,21 +90,34 @@ class Residue:
             ]
         if logging := sys.modules.get("logging"):
             yield "process:logging", (logging.root.level, logging.root.manager.disable)
+            for name, logger in list(logging.root.manager.loggerDict.items()):
+                settings = [vars(logger).get(key) for key in ("level", "disabled", "filters", "handlers")]
+                if any(settings) or vars(logger).get("propagate") is False:
+                    yield f"process:logger {name}", self._print([*settings, vars(logger).get("propagate")])
         if locale := sys.modules.get("_locale"):
             yield "process:setlocale", locale.setlocale(locale.LC_ALL)
 
     def _globals(self, path: str, module: ModuleType) -> Iterator[tuple[str, Any]]:
-        own = vars(module).get("__name__")
+        own, is_source = vars(module).get("__name__"), path not in self._signs.test_side
         for name, value in list(vars(module).items()):
             kind = type(value)
             if name.startswith(("__", "@", "test_")) or kind is ModuleType:
                 continue
             if not issubclass(kind, type):
-                yield f"{path}:{name}", self._print(value)
+                yield f"{path}:{name}", self._print(self._opened(value) if is_source else value)
             elif vars(value).get("__module__") == own:
                 for member, held in list(vars(value).items()):
                     if not member.startswith(_BOOK_KEEPING):
                         yield f"{path}:{name}.{member}", self._print(held)
+
+    def _opened(self, value: Any) -> Any:
+        """A library's object that the source keeps, such as a client or an application, has settings of its own."""
+        if type(value) in _PLAIN or type(value) is FunctionType or self._is_ours(value):
+            return value
+        try:
+            return [value, _namespace(value, "__dict__")]
+        except AttributeError:
+            return value
 
     def _is_ours(self, value: Any, containers: bool = False) -> bool:
         module = sys.modules.get(type(value).__module__)

@@ -9,11 +9,14 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
-from typing import Any
+from typing import Any, NoReturn
 
 from .channel import Channel
-from .imports import Tree, add_project, import_runner, origins
+from .imports import GuessedRoots, Tree, add_project, import_runner, origins
+
+Observed = Callable[[], dict[str, Any]]
 
 
 def main(plan_file: str, pack: Any) -> None:
@@ -35,12 +38,12 @@ def main(plan_file: str, pack: Any) -> None:
     sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), "pytest")]
     gc.disable()  # `Pace` turns it on again.
     import_runner(plan, tree)
-    from . import pace, recorder  # noqa: F401  Imported once, before the forks.
+    from . import ending, overrides, pace, recorder, twin  # noqa: F401  Imported once, before the forks.
 
     pace.remember_translations()
 
     if plan["learn"]:
-        for unused in ("replay", "cases"):
+        for unused in ("replay", "cases", "plain"):
             # Only to cache their bytecode.
             SourceFileLoader(unused, os.path.join(os.path.dirname(__file__), unused + ".py")).get_code(unused)
     pack.close(tree.top if plan["learn"] else None)
@@ -94,50 +97,69 @@ def _kill(child: int) -> None:
         os.kill(child, signal.SIGKILL)
 
 
-def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel) -> None:
-    """Never returns: nothing that the candidate left behind (threads, exit handlers) gets a say."""
-    leave = os._exit
-    try:
-        import pytest
+def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel) -> NoReturn:
+    from .ending import Ending
+    from .overrides import Overrides
 
-        from .choice import Choice
-        from .pace import Pace
-        from .recorder import Recorder
-        from .witness import Witness
+    channel.kept = [] if job["rounds"] > 1 else None
+    channel.send("session")
+    overrides = Overrides(plan, job)
+    plugins, observed = _plain(tree, channel) if job["plain"] else _watched(plan, job, tree, channel)
 
-        channel.kept = [] if job["rounds"] > 1 else None
-        channel.send("session")
-        witness, choice = Witness(plan, job, tree, channel), Choice(plan, job, tree)
-        recorder = Recorder(plan, job, tree, channel, witness, choice)
-        search_path = set(sys.path)
+    def at_the_end() -> dict[str, Any]:
+        imported, outside = origins(plan, tree)
+        return {
+            "imported": imported,
+            "outside": outside,
+            "switched_off": overrides.switched_off,
+            **observed(),
+        }
 
-        def end(status: int) -> None:
-            imported, outside = origins(plan, tree)
-            facts = None
-            if plan["learn"]:
-                entries = search_path | recorder.search_path | set(sys.path)
-                folders = (tree.relative(os.path.abspath(entry)) for entry in entries)
-                facts = recorder.facts | {
-                    "search_path": sorted({folder for folder in folders if folder is not None}),
-                    "reads": {path: sorted(readers) for path, readers in list(witness.watch.reads.items())},
-                    "usual_types": {site: sorted(names) for site, names in witness.equality.usual.items()},
-                    "preload": witness.collected_modules,
-                }
-            _flush()
-            seen = {"reached": list(witness.calls.reached)[:5000], "residue": sorted(witness.residue.found)}
-            channel.send("end", status=int(status), imported=imported, outside=outside, facts=facts, **seen)
-            leave(0)
-
-        witness.start()
-        named = [os.path.join(tree.top, file) for file in job["files"]] if job["named"] else []
-        end(pytest.main([*plan["arguments"], *named], plugins=[recorder, witness, choice, Pace(end)]))
-    except BaseException:
-        sys.excepthook(*sys.exc_info())
-        _flush()
-    leave(1)
+    # These paths are relative, since pytest takes a `[` in an argument for the start of a case's id.
+    named = [os.path.relpath(os.path.join(tree.top, file)) for file in job["files"]] if job["named"] else []
+    Ending(job, tree, channel, at_the_end).run([*plan["arguments"], *named], [overrides, *plugins])
 
 
-def _flush() -> None:
-    for stream in (sys.__stdout__, sys.__stderr__):
-        if stream is not None and not stream.closed:
-            stream.flush()
+def _plain(tree: Tree, channel: Channel) -> tuple[list[object], Observed]:
+    from .plain import Reporter, hide_from_coverage
+
+    hide_from_coverage()
+    gc.enable()
+    return [Reporter(tree, channel)], dict
+
+
+def _watched(
+    plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
+) -> tuple[list[object], Observed]:
+    from .choice import Choice
+    from .pace import Pace
+    from .recorder import Recorder
+    from .twin import Twin
+    from .witness import Witness
+
+    witness, choice = Witness(plan, job, tree, channel), Choice(plan, job, tree)
+    recorder, guesses = Recorder(plan, job, tree, channel, witness, choice), GuessedRoots(plan, tree)
+    search_path = set(sys.path)
+
+    def observed() -> dict[str, Any]:
+        facts = None
+        if plan["learn"]:
+            entries = search_path | recorder.search_path | set(sys.path)
+            folders = (tree.relative(os.path.abspath(entry)) for entry in entries)
+            facts = recorder.facts | {
+                "search_path": sorted({folder for folder in folders if folder is not None}),
+                "reads": {path: sorted(readers) for path, readers in list(witness.watch.reads.items())},
+                "usual_types": {site: sorted(names) for site, names in witness.equality.usual.items()},
+                "preload": witness.collected_modules,
+                "idle_roots": guesses.idle(),
+            }
+        return {
+            "facts": facts,
+            "reached": list(witness.calls.reached)[:5000],
+            "residue": sorted(witness.residue.found),
+            "held_back": choice.held_back,
+        }
+
+    witness.start()
+    twin = [Twin(job["twin"], plan["control"], tree)] if job["twin"] else []
+    return [recorder, witness, choice, *twin, Pace()], observed

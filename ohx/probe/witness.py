@@ -5,10 +5,11 @@ from __future__ import annotations
 import builtins
 import contextlib
 import importlib
+import inspect
 import os
 import sys
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
@@ -32,6 +33,29 @@ from .watch import Watch
 _FAMILIES_PER_EVENT, _MOST_SITES, _BETWEEN_SAMPLES = 500, 200_000, 30
 
 
+def _judges(config: Any, signs: Signs) -> Iterator[str]:
+    """What can fail a session for something that all its tests did together. Shards would each pass."""
+    with contextlib.suppress(ValueError):  # An older pytest has no such setting.
+        if getattr(config.option, "max_warnings", None) is not None or config.getini("max_warnings") not in (
+            None,
+            "",
+        ):
+            yield "max_warnings"
+    for hook in (
+        "pytest_runtestloop",
+        "pytest_sessionfinish",
+        "pytest_terminal_summary",
+        "pytest_unconfigure",
+    ):
+        for implementation in getattr(config.hook, hook).get_hookimpls():
+            home = getattr(implementation.function, "__globals__", {})
+            # Installed plugins report and clear up in the last two, and judge in the first two.
+            judging = hook in ("pytest_runtestloop", "pytest_sessionfinish")
+            foreign = not home.get("__name__", "").startswith(("_pytest.", "_ohx_probe."))
+            if foreign and (judging or signs.path_of(home.get("__file__") or "")):
+                yield hook
+
+
 class Witness:
     def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel) -> None:
         self._plan, self._job, self._send = plan, job, channel.send
@@ -53,7 +77,7 @@ class Witness:
         self.residue, self._at_collection = Residue(signs), Residue(signs, source_only=True)
         self.collected_modules: list[str] = []
         self._next_sample, self._clock = 0.0, time.monotonic
-        self._tracing = False
+        self._tracing = self._has_session_teardown = False
         self._during_call: dict[str, int] = {}
 
     def start(self) -> None:
@@ -77,7 +101,7 @@ class Witness:
         if self._watching:
             self._patches.plugin_registered(plugin, manager.get_hookcallers(plugin))
 
-    def pytest_collection_finish(self) -> None:
+    def pytest_collection_finish(self, session: Any) -> None:
         self.signs.file = ""
         for name in self._job["preload"]:
             with contextlib.suppress(Exception):  # The shard that needs it will say so.
@@ -95,6 +119,7 @@ class Witness:
         self.residue.found.update(f"{name} at collection" for name in self._at_collection.finish())
         if self._plan["learn"] or self._job["residue"]:
             self.residue.start()
+            self.residue.found.update(f"session:{judge}" for judge in _judges(session.config, self.signs))
         if self._watching:
             self._patches.check(everything=True)
 
@@ -103,6 +128,14 @@ class Witness:
         outcome = yield
         if fixturedef.scope != "function" and outcome.excinfo is None:
             shared = fixturedef.scope in ("session", "package")
+            code = getattr(fixturedef.func, "__code__", None)
+            if (
+                shared
+                and code
+                and code.co_flags & inspect.CO_GENERATOR
+                and self.signs.path_of(code.co_filename)
+            ):
+                self._has_session_teardown = True
             self.residue.shared(
                 f"{'fixture' if shared else self.signs.file}:{fixturedef.argname}", outcome.get_result()
             )
@@ -166,6 +199,8 @@ class Witness:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self.residue.sample()
+        if self._has_session_teardown and any(not name.startswith("process:") for name in self.residue.found):
+            self.residue.found.add("session:teardown")  # It may add up what all the tests have left.
         if self._watching:
             self._patches.check(everything=True)
         room = _MOST_SITES

@@ -1,4 +1,4 @@
-"""Which of the candidate's own tests must run."""
+"""Which of the candidate's tests differ from the locked ones."""
 
 from ohx.config import pytest_config
 from ohx.model.errors import SetupError
@@ -8,7 +8,7 @@ from ohx.rules.doctests import examples
 from ohx.runner.sides import test_folder
 
 
-def files_to_run(change: Change) -> frozenset[str] | None:
+def edited_test_files(change: Change) -> frozenset[str] | None:
     """Empty when the candidate's tests are the locked ones. None when a change may reach any test."""
     contract = change.contract
     layout, collected = contract.terms.layout, contract.test_files()

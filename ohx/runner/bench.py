@@ -99,7 +99,9 @@ class Bench(Struct, frozen=True, kw_only=True):
 
         with self.workspace(files) as folder:
             tree = self.sandbox.place(folder / "tree", self.repository)
-            pinned = ["-c", str(tree / config_path), "--rootdir", str(tree / parent(config_path))]
+            # The path is relative, since pytest would expand a `$` in the checkout's.
+            settings = posixpath.relpath("/" + config_path, "/" + self.layout.folder)
+            pinned = ["-c", settings, "--rootdir", parent(settings) or "."]
             plan = to_plain(watch) | {
                 "arguments": [*pinned, *self.settings.pytest_args],
                 "sessions": selections,
@@ -114,8 +116,11 @@ class Bench(Struct, frozen=True, kw_only=True):
 
         last_lines = "\n".join(outcome.output.decode(errors="replace").strip().splitlines()[-12:])[-2000:]
         end = stream.sessions[0].end
+        runs = [each.run(*self.explain(outcome, each.exit_status), last_lines) for each in stream.sessions]
+        if selections[0].to_the_end and runs[0].interruption is None:
+            runs[0] = replace(runs[0], failures=stream.sessions[0].failures(outcome.status, last_lines))
         first = Execution(
-            runs=[each.run(*self.explain(outcome, each.exit_status), last_lines) for each in stream.sessions],
+            runs=runs,
             seen=[session.seen for session in stream.sessions],
             output=outcome.output,
             confinement=Confinement(self.sandbox.name, outcome.guarantees, outcome.gaps),
@@ -165,6 +170,7 @@ class Bench(Struct, frozen=True, kw_only=True):
         common = {
             "tree": str(tree),
             "import_roots": self.layout.import_roots,
+            "idle_roots": self.layout.idle_roots,
             "own_names": self.layout.own_names,
             "seed": self.layout.hash_seed,
             "probe": probe_files.install(folder),

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from ohx.model.results import SUBTEST, Interruption, Outcome, Result, Run, Sign
+from ohx.model.results import SUBTEST, Feature, Interruption, Outcome, Result, Run, SessionFailure, Sign
 from ohx.model.values import well_formed
 
 MAX_RESULTS = 1_000_000
@@ -150,6 +150,17 @@ class _Examined(_Event):
     returned: list[tuple[str, int, str]] = []
 
 
+class _Teardown(_Event):
+    name: Name
+    text: Text
+    test: Name
+
+
+class _Returned(_Event):
+    status: int
+    error: Name | None
+
+
 class _End(_Event):
     status: int
     outside: dict[Name, Name]
@@ -157,15 +168,16 @@ class _End(_Event):
     reached: list[Name] = []
     residue: list[Name] = []
     facts: Facts | None = None
+    switched_off: list[Feature] = []
+    held_back: list[Name] = []
 
 
 class _Exited(_Event):
     status: int
 
 
-_AnyEvent = (
-    _Session | _Collecting | _Uncollected | _Collected | _Started | _Subtest | _Finished | _End | _Exited
-)
+_Progress = _Session | _Collecting | _Uncollected | _Collected | _Started | _Subtest | _Finished
+_AnyEvent = _Progress | _Teardown | _End | _Returned | _Exited
 _Observation = _Sign | _Call | _Counts | _Examined | _Executed
 _DECODER = msgspec.json.Decoder(_AnyEvent | _Observation)
 
@@ -182,6 +194,8 @@ class Session:
         self.done: set[str] = set()
         self.collected = 0
         self.end: _End | None = None
+        self.returned: _Returned | None = None
+        self.teardowns: dict[tuple[str, str], SessionFailure] = {}
         self.exit_status: int | None = None
         self.began = False
         self.signs: list[Sign] = []
@@ -190,9 +204,12 @@ class Session:
 
     def take(self, event: _Event) -> str | None:
         """Apply one event. Returns what is wrong with it, if anything."""
+        if isinstance(event, _Returned) and self.end is not None and self.returned is None:
+            self.returned = event
+            return None
         if self.end is not None:
             return "an event arrived after the end of the run"
-        if len(self.results) + len(self.collection) > MAX_RESULTS:
+        if len(self.results) + len(self.collection) + len(self.teardowns) > MAX_RESULTS:
             return f"the run reported more than {MAX_RESULTS:,} results"
         match event:
             case _Collecting():
@@ -220,6 +237,11 @@ class Session:
                     return f"{event.id} has a result, but was not running"
                 ran, self.running = self.running, None
                 return self._add(ran.id, ran, event, event.seconds)
+            case _Teardown():
+                failure = SessionFailure("teardown", event.name, self._kept(event.text), event.test)
+                self.teardowns[event.name, event.test] = failure
+            case _Returned():
+                return "pytest returned before the end of the run"
             case _End():
                 self.end, self.seen.residue = event, set(event.residue)
                 self.seen.imported, self.seen.reached, self.seen.status = (
@@ -258,7 +280,10 @@ class Session:
         # pytest's statuses for an interruption, an internal error and a usage error.
         if self.end is None or self.running is not None or unfinished or self.end.status in (2, 3, 4):
             if self.end is not None:
-                cause, by_limit = "pytest stopped early", False
+                cause, by_limit = (
+                    "pytest refused to run" if self.end.status == 4 else "pytest stopped early",
+                    False,
+                )
             test = self.running
             file = test.file if test else self.collecting
             interruption = Interruption(cause, test.id if test else None, file, output, by_limit)
@@ -270,7 +295,25 @@ class Session:
             began=self.began,
             signs=tuple(self.signs),
             outside_modules=self.end.outside if self.end else {},
+            switched_off=tuple(self.end.switched_off) if self.end else (),
+            held_back=tuple(self.end.held_back) if self.end else (),
         )
+
+    def failures(self, status: int | None, output: str) -> tuple[SessionFailure, ...]:
+        """For a session that ran to its end. `status` is the process's, or None if it had to be stopped."""
+        if self.end is None:
+            return ()
+        found = list(self.teardowns.values())
+        returned = self.returned or _Returned(self.end.status, None)
+        if returned.error is not None:
+            found.append(SessionFailure("error", returned.error, output))
+        elif returned.status:
+            found.append(SessionFailure("status", str(returned.status), output))
+        if status is None:
+            found.append(SessionFailure("hang", "", output))
+        elif status != returned.status:
+            found.append(SessionFailure("exit", str(status), output))
+        return tuple(found)
 
 
 class Stream:

@@ -8,6 +8,10 @@ class Selection(Struct, frozen=True):
 
     files: tuple[str, ...] | None = None
     tests: tuple[str, ...] | None = None
+    to_the_end: bool = False  # pytest and the interpreter shut down, and how they do is judged
+    waits_for_exit: bool = True  # False where the locked commit never exits
+    plain: bool = False  # with the project's workers and coverage, and nothing watched
+    withheld: tuple[str, ...] = ()  # files that are not collected; the run says which pytest would collect
     named: bool = False  # a task's: `files` are collected wherever they lie, and no failure is expected
     reversed: bool = False
     as_listed: bool = False  # run `tests` in their order here

@@ -1,4 +1,4 @@
-"""Hold a run's results against the baseline. Exit codes and report files decide nothing."""
+"""Hold the result of each test against the baseline. `gate.endings` judges what fails outside the tests."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -11,6 +11,7 @@ from ohx.model.matching import Pairing, pair
 from ohx.model.paths import join
 from ohx.model.results import SUBTEST, Result, Run
 
+FAILED_BEFORE = ("failed", "flaky")
 _FIX = "Fix the code so that the test passes."
 
 
@@ -110,7 +111,7 @@ def strays(run: Run, roots: Collection[str], files: Collection[str]) -> dict[str
 
 
 def _failures(contract: Contract, pairing: Pairing) -> list[Result]:
-    excused = {entry.test for entry in contract.suite.unprotected if entry.reason != "skipped"}
+    excused = {entry.test for entry in contract.suite.unprotected if entry.reason in FAILED_BEFORE}
     # Before pytest 9, unittest reports only the subtests that fail. Then position says nothing.
     placed = {result.family for result in contract.suite.baseline if result.outcome == "passed"}
 

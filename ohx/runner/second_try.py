@@ -24,6 +24,7 @@ def with_what_stands(first: Run, second: Run) -> Run:
         second,
         results=(*results, *failed.values()),
         signs=tuple(dict.fromkeys((*first.signs, *second.signs))),
+        failures=(*(f for f in first.failures if f.test not in excused), *second.failures),
         contradictions=(*first.contradictions, *second.contradictions),
         interruption=second.interruption or (None if _is_excused(first, excused) else first.interruption),
     )

@@ -103,6 +103,9 @@ def joined(executions: Sequence[Execution]) -> Execution | None:
         began=all(run.began for run in runs),
         signs=tuple(dict.fromkeys(sign for run in runs for sign in run.signs)),
         outside_modules={module: file for run in runs for module, file in run.outside_modules.items()},
+        failures=tuple(failure for run in runs for failure in run.failures),
+        switched_off=runs[0].switched_off,
+        held_back=tuple({path: None for run in runs for path in run.held_back}),
     )
     return replace(
         executions[0],

@@ -51,6 +51,11 @@ def own_snapshot(contract: Contract, candidate: Revision, built: Mapping[str, So
     return overlaid(dict(_admitted(contract, candidate, built)), _generated(contract, candidate, built))
 
 
+def whole_snapshot(contract: Contract, candidate: Revision, built: Mapping[str, Source]) -> Snapshot:
+    """The same, with the files that could stand in for the environment's."""
+    return overlaid(without_caches({**built, **candidate.files}), _generated(contract, candidate, built))
+
+
 def baseline_snapshot(
     contract: Contract, built: Mapping[str, Source], has: Callable[[Entry], bool]
 ) -> Snapshot:

@@ -1,0 +1,65 @@
+"""The probe's pytest plugin that overrides options under which a run would stop early or differ by chance."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+_ONE_PROCESS = {"numprocesses": 0, "dist": "no", "tx": [], "distload": False}
+
+
+class Overrides:
+    """A watched run also does without workers and coverage. It says so, and a plain run then makes up for it."""
+
+    def __init__(self, plan: dict[str, Any], job: dict[str, Any]) -> None:
+        self._seed, self._job = plan["seed"], job
+        self.switched_off: list[str] = []
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
+        job = self._job
+        fixed: dict[str, object] = {
+            "maxfail": int(bool(job["fault"])),
+            "continue_on_collection_errors": True,
+            "looponfail": False,
+            "usepdb": False,
+            "stepwise": False,
+            "lf": False,
+            "testmon": False,
+            "tbstyle": "no" if job["fault"] or job["failing"] or job["rounds"] > 1 else "short",
+            "color": "no",
+            "randomly_seed": self._seed,
+            "random_order_seed": str(self._seed),
+            "hypothesis_seed": str(self._seed),
+        }
+        if job["named"]:
+            fixed |= {"markexpr": "", "keyword": "", "deselect": None}
+        if not job["plain"]:
+            fixed |= _ONE_PROCESS
+            if getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None):
+                self.switched_off.append("workers")
+        for option, value in fixed.items():
+            if hasattr(config.option, option):
+                setattr(config.option, option, value)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
+        options = early_config.known_args_namespace
+        if getattr(options, "cov_source", None) and not self._job["plain"]:
+            options.cov_source = []
+            if self._job["to_the_end"] and not options.no_cov:
+                self.switched_off.append("coverage-floor" if _may_have_a_floor(options) else "coverage")
+        yield
+
+
+def _may_have_a_floor(options: Any) -> bool:
+    try:
+        settings = importlib.import_module("coverage").Coverage(config_file=options.cov_config)
+        floor = settings.get_option("report:fail_under")
+    except Exception:
+        return True  # The plain run will show what is wrong with the settings.
+    return bool(floor if options.cov_fail_under is None else options.cov_fail_under)

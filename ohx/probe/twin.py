@@ -1,0 +1,52 @@
+"""The probe's pytest plugin that adds the control: a copy of a test with a wrong expected value, which must fail."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import importlib
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .imports import Tree
+
+
+class Twin:
+    def __init__(self, twin: tuple[str, str, int], mark: str, tree: Tree) -> None:
+        self._path, self._source, self._flags = twin
+        self._mark, self._tree = mark, tree
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if isinstance(collector, pytest.Module) and self._tree.relative(str(collector.path)) == self._path:
+            load: Any = collector._getobj
+            collector._getobj = lambda: self._added_to(load(), collector)  # type: ignore[method-assign]
+
+    def _added_to(self, module: Any, collector: Any) -> Any:
+        """Add the control to a module, as if it stood at the end of the file."""
+        parsed, file = ast.parse(self._source), str(collector.path)
+        rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
+        rewrite.rewrite_asserts(parsed, self._source.encode(), file, collector.config)
+        exec(compile(parsed, file, "exec", self._flags, dont_inherit=True), vars(module))
+        return module
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        """Its failure and its warnings stay out of pytest's summary, on which the exit status can depend."""
+        if self._mark not in item.nodeid:
+            yield
+            return
+        item.config.option.tbstyle = "native"  # Nobody reads it, and pytest would parse the whole file.
+        summary = getattr(item.config.pluginmanager.get_plugin("terminalreporter"), "stats", {})
+        before = {kind: list(reports) for kind, reports in summary.items()}
+        yield
+        summary.clear()
+        summary.update(before)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: Any) -> None:
+        """Its own fixtures may object that it failed. It runs last, so any other error is the session's."""
+        if self._mark in item.nodeid:
+            with contextlib.suppress(BaseException):
+                item.session._setupstate.teardown_exact(item.parent)

@@ -1,0 +1,70 @@
+"""ohx is never READY where plain pytest newly fails, and is READY on the harmless twin of each such change.
+
+Each seed tries every feature once, in other company and under other settings. $OHX_SEEDS asks for more than one.
+"""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.differential.projects import draw
+from tests.support.environments import make_venv
+
+SEEDS = range(int(os.environ.get("OHX_SEEDS", "1")))
+PLUGINS = ("pytest-cov", "coverage", "pytest-xdist", "execnet")
+_HANGS_AFTER = 15
+
+
+@pytest.fixture(scope="module")
+def with_plugins(tmp_path_factory):
+    return make_venv(tmp_path_factory.mktemp("plugins") / "venv", PLUGINS)
+
+
+def plain_pytest(project):
+    argv = [project.venv / "bin" / "python", "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    variables = project.environment() | {"OUTSIDE_THE_SANDBOX": "1"}
+    variables.pop("PYTHONUNBUFFERED", None)
+    try:
+        done = subprocess.run(
+            argv, cwd=project.root, env=variables, capture_output=True, timeout=_HANGS_AFTER
+        )
+    except subprocess.TimeoutExpired:
+        return False, "It hangs."
+    return done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")[-1500:]
+
+
+def present(files):
+    return {path: text for path, text in files.items() if text is not None}
+
+
+def judged(project, drawn, feature, version):
+    """Whether plain pytest passes this version, what it printed, and ohx's verdict."""
+    base, change = drawn.files(), drawn.files(feature, version)
+    project.git("checkout", "-q", "-B", "work", "main")
+    project.write({path: text for path, text in change.items() if text != base.get(path)}).commit()
+    passes, printed = plain_pytest(project)
+    project.git("checkout", "-q", "main")
+    if drawn.context["command"] == "gate":
+        return passes, printed, project.judged("gate", "--base", "main", "--head", "work")
+    return passes, printed, project.verify("work")
+
+
+@pytest.mark.parametrize("drawn", [pytest.param(d, id=f"{seed}-{d}") for seed in SEEDS for d in draw(seed)])
+def test_ohx_agrees_with_plain_pytest(drawn, make_project, with_plugins):
+    project = make_project(present(drawn.files()), with_plugins)
+    if drawn.context["locale"] == "C":
+        project.variables |= {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    passes, printed = plain_pytest(project)
+    assert passes, f"The base must pass.\n{printed}"
+    if drawn.context["command"] == "verify":
+        project.lock()
+    wrong = []
+    for feature in drawn.features:
+        for version, harmless in (("bad", False), ("twin", True)):
+            passes, printed, verdict = judged(project, drawn, feature, version)
+            if passes != harmless:
+                wrong.append(f"The table is wrong about {feature.name} ({version}):\n{printed}")
+            elif verdict.verdict != ("READY" if harmless else "BLOCKED"):
+                wrong.append(f"{feature.name} ({version}) is {verdict}")
+    assert not wrong, "\n".join([str(drawn.context), *wrong])
