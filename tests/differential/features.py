@@ -10,6 +10,8 @@ from typing import NamedTuple
 SOURCE, TEST, CONFTEST = "SRCshop/NAME.py", "tests/NAME/test_NAME.py", "tests/NAME/conftest.py"
 NEW_TEST = "tests/NAME/test_a_NAME.py"  # It runs before the locked one.
 PREPEND = ("prepend", "append")
+# With workers, what a test does stays in its own process, and any test may be the last.
+ONE_PROCESS = {"workers": (False,)}
 
 
 class Versions(NamedTuple):
@@ -111,6 +113,7 @@ FIXTURES = [
             '@pytest.fixture(scope="session", autouse=True)\ndef NAME_leaks(request):',
             'request.addfinalizer(lambda: NAME.OPEN and pytest.fail("a leak"))',
         ),
+        context=ONE_PROCESS,
     ),
     feature(
         "fixture_fails_the_session",
@@ -120,11 +123,12 @@ FIXTURES = [
             "yield",
             "request.session.testsfailed += bool(NAME.OPEN)",
         ),
+        context=ONE_PROCESS,
     ),
     feature("class_cleanup", CLOSE, unit_test("tearDownClass = staticmethod(NAME.close)")),
-    feature("teardown_module", CLOSE, CALLS_WORK + "\n\ndef teardown_module():\n    NAME.close()\n"),
+    feature("xunit_teardown", CLOSE, CALLS_WORK + "\n\ndef teardown_module():\n    NAME.close()\n"),
     feature(
-        "teardown_of_a_skipped_test",
+        "teardown_after_a_skip",
         CLOSE,
         f'import pytest\n{CALLS_WORK}\n\ndef test_later(NAME_db):\n    pytest.skip("later")\n',
         hook("@pytest.fixture\ndef NAME_db():", "yield", "NAME.close()"),
@@ -137,7 +141,7 @@ FIXTURES = [
     ),
 ]
 HOOKS = [
-    feature(name, LEAK, conftest=hook(header, "if NAME.OPEN:", f"    {action}"))
+    feature(name, LEAK, conftest=hook(header, "if NAME.OPEN:", f"    {action}"), context=ONE_PROCESS)
     for name, header, action in [
         ("finish_sets_the_status", "def pytest_sessionfinish(session):", "session.exitstatus = 1"),
         ("finish_sets_its_own_status", "def pytest_sessionfinish(session):", "session.exitstatus = 42"),
@@ -196,7 +200,15 @@ MARKS = [
         "skipped_module_returns",
         more={
             "SRCshop/NAME_extra.py": added("VALUE = ???\n", "1", "2"),
-            NEW_TEST: 'import pytest\n\nextra = pytest.importorskip("shop.NAME_extra")\n\n\ndef test_value():\n    assert extra.VALUE == 2\n',
+            NEW_TEST: """
+                import pytest
+
+                extra = pytest.importorskip("shop.NAME_extra")
+
+
+                def test_value():
+                    assert extra.VALUE == 2
+                """,
         },
     ),
     feature(
@@ -209,8 +221,29 @@ MARKS = [
         settings={"addopts": "--strict-markers", "markers": "slow"},
     ),
 ]
+DROPS_A_CYCLE = filled(
+    """
+    KEPT = {"cycle": [open(__file__)]}
+    KEPT["cycle"].append(KEPT["cycle"])
+    ???
+
+
+    def work():
+        KEPT.clear()
+        return 7
+    """,
+    "",
+    "",
+    'KEPT["cycle"][0].close()',
+)._replace(base=WORK)
+STARTS_A_THREAD = in_work(
+    "worker = threading.Thread(target=lambda: 1 / ???)\n    worker.start()\n    worker.join()",
+    "0",
+    "1",
+    "import threading",
+)
 WARNINGS = [
-    feature(name, source, settings=settings, group="warnings")
+    feature(name, source, settings=settings, group="warnings", context=ONE_PROCESS)
     for name, source, settings in [
         (
             "warning_is_an_error",
@@ -230,29 +263,8 @@ WARNINGS = [
         ("invalid_escape", at_import('DIGITS = ???"\\d+"', "", "r"), ERRORS),
         ("syntax_warning", in_work("if len(__name__) ??? 0:\n        return 0", "is", "=="), ERRORS),
         ("unclosed_file", in_work("open(__file__)???", "", ".close()"), ERRORS),
-        (
-            "unclosed_file_in_a_cycle",
-            at_import(
-                """
-                KEPT = {"cycle": [open(__file__)]}
-                KEPT["cycle"].append(KEPT["cycle"])
-                ???
-                """,
-                "",
-                'KEPT["cycle"][0].close()',
-            )._replace(base=WORK),
-            ERRORS,
-        ),
-        (
-            "thread_raises",
-            in_work(
-                "(worker := threading.Thread(target=lambda: 1 / ???)).start()\n    worker.join()",
-                "0",
-                "1",
-                "import threading",
-            ),
-            ERRORS,
-        ),
+        ("unclosed_file_in_a_cycle", DROPS_A_CYCLE, ERRORS),
+        ("thread_raises", STARTS_A_THREAD, ERRORS),
         (
             "warnings_over_the_limit",
             in_work("for text in ???:\n        warnings.warn(text)", '"abc"', '"ab"', "import warnings"),
@@ -261,13 +273,13 @@ WARNINGS = [
     ]
 ] + [
     feature(
-        "test_returns_a_value",
+        "returned_value",
         more={NEW_TEST: added("def test_sum():\n    ??? 1 + 1 == 2\n", "return", "assert")},
         settings=ERRORS,
         group="warnings",
     ),
     feature(
-        "syntax_warning_in_a_test",
+        "syntax_warning_in_new_tests",
         more={
             NEW_TEST: added(CALLS_WORK + "    if NAME.work() ??? 0:\n        raise ValueError\n", "is", "==")
         },
@@ -275,14 +287,6 @@ WARNINGS = [
         group="warnings",
     ),
 ]
-# The cycle becomes garbage only once a test has run.
-WARNINGS[6].files[SOURCE] = Versions(
-    WORK,
-    *(
-        text.replace("    return 7", "    KEPT.clear()\n    return 7")
-        for text in WARNINGS[6].files[SOURCE][1:]
-    ),
-)
 IMPORTS = [
     feature(
         "two_files_share_a_name",
@@ -326,10 +330,10 @@ IMPORTS = [
     feature(
         "new_doctest",
         filled(
-            'def work():\n    """???"""\n    return 7\n',
-            "Works.",
-            ">>> work()\n    8\n    ",
-            ">>> work()\n    7\n    ",
+            'def work():\n    """Works.\n\n    ???\n    """\n    return 7\n',
+            "",
+            ">>> work()\n    8",
+            ">>> work()\n    7",
         ),
         settings={"addopts": "--doctest-modules"},
         group="doctests",
@@ -364,7 +368,29 @@ IMPORTS = [
         },
     ),
 ]
-CASES = "import pytest\nfrom shop import NAME\n\n\n@pytest.mark.parametrize(???)\ndef test_case(n):\n    assert NAME.work() > len(str(n))\n"
+CASES = """
+import pytest
+from shop import NAME
+
+
+@pytest.mark.parametrize(???)
+def test_case(n):
+    assert NAME.work() > len(str(n))
+"""
+SHUFFLED_CASES = """
+import datetime
+import random
+
+import pytest
+from shop import NAME
+
+CASES = [(f"day {d}", datetime.date(2020, 1, d)) for d in range(1, 13)] + [("a", None), ("b", None)]
+
+
+@pytest.mark.parametrize("text, expected", random.SystemRandom().sample(CASES, len(CASES)))
+def test_case(text, expected):
+    assert NAME.work() > len(str(expected))
+"""
 IDS = [
     feature(
         "source_feeds_a_case",
@@ -385,15 +411,9 @@ IDS = [
     feature(
         "cases_in_changing_order",
         filled("def work():\n    return ???\n", "70", "7", "7 * 10"),
-        "import datetime, random\n"
-        + CASES.replace("???", '"text, n", random.SystemRandom().sample(CASES, 14)')
-        .replace("(n):", "(text, n):")
-        .replace(
-            "\n\n\n@",
-            '\n\nCASES = [(f"day {d}", datetime.date(2020, 1, d)) for d in range(1, 13)] + [("a", None), ("b", None)]\n\n\n@',
-        ),
+        SHUFFLED_CASES,
         group="ids",
-        context={"workers": (False,)},
+        context=ONE_PROCESS,
     ),
 ]
 UNCOVERED = filled(
@@ -455,7 +475,6 @@ PLUGINS = [
     ),
     feature("pytest_is_too_old", settings={"minversion": Versions(None, "99", "7")}),
 ]
-ONE_PROCESS = {"workers": (False,)}
 EXITS = [
     feature(name, at_import(statements, bad, twin), context=ONE_PROCESS)
     for name, statements, bad, twin in [
@@ -509,7 +528,18 @@ STATE = [
     feature(
         "source_quietens_a_logger",
         filled(
-            'import logging\n\n\ndef work():\n    ???\n    return 7\n\n\ndef pay():\n    logging.getLogger("NAME").warning("paid")\n',
+            """
+            import logging
+
+
+            def work():
+                ???
+                return 7
+
+
+            def pay():
+                logging.getLogger("NAME").warning("paid")
+            """,
             "pass",
             'logging.getLogger("NAME").setLevel(logging.ERROR)',
             'logging.getLogger("NAME").debug("work")',

@@ -21,6 +21,7 @@ CONTEXTS = {
     "alone": (False,),
 }
 _RED = 'import os\n\n\ndef test_outside():\n    assert os.environ["OUTSIDE_THE_SANDBOX"]\n'
+_GREEN = "def test_last():\n    assert sorted([2, 1]) == [1, 2]\n"
 
 
 @dataclass
@@ -41,8 +42,8 @@ class Drawn:
             "pythonpath": source.strip("/") or None,
         }
         settings["addopts"] += " -n 2" * self.context["workers"]
-        if self.context["red"]:
-            files["tests/test_zz_outside.py"] = _RED
+        # An expected failure in the last place would swallow the errors of the session's teardown.
+        files["tests/zz/test_last.py"] = _RED if self.context["red"] else _GREEN
         for feature in self.features:
             side = version if feature is changed else "base"
             for path, text in feature.files.items():
