@@ -41,6 +41,8 @@ class Overrides:
             fixed |= _ONE_PROCESS
             if getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None):
                 self.switched_off.append("workers")
+        # Given no path, pytest takes the current folder's, and then refuses a `[` in it.
+        config.args = ["." if path == str(config.invocation_params.dir) else path for path in config.args]
         for option, value in fixed.items():
             if hasattr(config.option, option):
                 setattr(config.option, option, value)

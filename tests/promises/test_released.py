@@ -1,0 +1,75 @@
+"""The two promises: what a release stored still opens, and a program that follows its docs still works."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.project import SHOP, Project
+
+HERE = Path(__file__).parent
+CHECKOUT = HERE.parents[1]
+RELEASES = ["db0ee4b"]
+
+
+def unpacked(commit, folder):
+    archive = subprocess.run(["git", "archive", commit], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"needs the commit {commit}: run `git fetch --unshallow`")
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
+
+
+def play(project, script, code):
+    """Runs a script with the `ohx` whose package lies in the folder `code`."""
+    program = project.scratch / "bin/ohx"
+    program.parent.mkdir(exist_ok=True)
+    words = ["env", f"PYTHONPATH={code}", sys.executable, "-P", "-m", "ohx"]
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    program.chmod(0o755)
+    project.variables["PATH"] = f"{program.parent}:{os.environ['PATH']}"
+    done = project.run("sh", "-x", HERE / script)
+    assert done.returncode == 0, f"{done.stdout[-2000:]}\n{done.stderr[-2000:]}"
+
+
+def holds(now, then):
+    """Whether JSON has all that it had: keys may only be added."""
+    if isinstance(then, dict):
+        return isinstance(now, dict) and all(key in now and holds(now[key], then[key]) for key in then)
+    if isinstance(then, list):
+        return isinstance(now, list) and len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def test_json_that_lost_a_key_or_a_record_does_not_hold():
+    assert holds({"a": [{"b": 1, "c": 2}]}, {"a": [{"b": 1}]})
+    assert not any(holds(now, {"a": [{"b": 1}]}) for now in ({"a": [{}]}, {"a": []}, {"a": [{"b": 2}]}))
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+@pytest.mark.parametrize("first_day", ["released", "present"])
+def test_a_releases_store_and_commands_still_work(commit, first_day, tmp_path, venv):
+    released, out = unpacked(commit, tmp_path / "released"), tmp_path / "out"
+    out.mkdir()
+    project = Project.create(tmp_path, SHOP, venv)
+    project.variables |= {"OUT": str(out), "EXAMPLES": str(released / "examples"), "RATE": "5"}
+    play(project, "first_day.sh", released if first_day == "released" else CHECKOUT)
+    play(project, "later_day.sh", CHECKOUT)
+
+    def read(name):
+        return json.loads((out / f"{name}.json").read_text())
+
+    assert len(read("log")["records"]) > 5 and holds(read("later-log"), read("log"))
+    assert holds(read("later-trial"), read("trial"))
+    task, approved = read("later-task"), read("later-approved")
+    assert task.keys() >= read("harmless").keys()
+    assert (task["tests"]["passed"], [each["title"] for each in task["tasks"]]) == (2, ["Tax"])
+    assert approved["approval"]["commit"] == project.git("rev-parse", "fewer")
+    assert {each["id"] for each in read("later-bug")["findings"]} >= {
+        each["id"] for each in read("bug")["findings"]
+    }
