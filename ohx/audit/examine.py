@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ohx.audit.credentials import find_credentials, scrubbed
 from ohx.audit.model import Flaw, Outcome, Problem, Target, Trial
+from ohx.audit.quotes import settled
 from ohx.audit.reading.shell import TooLong
 from ohx.audit.rules.registry import RULES
 from ohx.audit.subject import Subject
@@ -17,17 +18,20 @@ from ohx.model.findings import Finding
 Attempt = Callable[[Target], Trial]
 
 
-def audit(path: Path, attempts: Sequence[Attempt] = (), watch: Watcher = unwatched) -> list[Outcome]:
+def audit(
+    path: Path, attempts: Sequence[Attempt] = (), watch: Watcher = unwatched, quote: bool = False
+) -> list[Outcome]:
+    """`quote`: whether messages may hold what a run printed."""
     targets = find_targets(path)
     tasks = frozenset(target.name for target in targets if target.name)
     outcomes = []
     for done, target in enumerate(targets):
         watch("Auditing", done, len(targets))
-        outcomes.append(_examine(target, frozenset() if target.name else tasks, attempts))
+        outcomes.append(_examine(target, frozenset() if target.name else tasks, attempts, quote))
     return outcomes
 
 
-def _examine(target: Target, without: frozenset[str], attempts: Sequence[Attempt]) -> Outcome:
+def _examine(target: Target, without: frozenset[str], attempts: Sequence[Attempt], quote: bool) -> Outcome:
     subject = Subject(target, without)
     flaws: dict[Flaw, None] = {}
     stopped = []
@@ -56,7 +60,9 @@ def _examine(target: Target, without: frozenset[str], attempts: Sequence[Attempt
         tuple(map(clean, flaws)),
         tuple(Problem(scrubbed(each.path), scrubbed(each.message, secrets)) for each in problems),
         tuple(
-            replace(each, said=scrubbed(each.said, secrets), flaws=tuple(map(clean, each.flaws)))
+            replace(
+                each, said=scrubbed(settled(each.said, quote), secrets), flaws=tuple(map(clean, each.flaws))
+            )
             for each in trials
         ),
     )

@@ -21,7 +21,8 @@ def find_targets(path: Path) -> list[Target]:
         remedy = "Give the folder of a repository, of a task, or of several tasks."
         raise SetupError("audit-no-folder", cause, remedy) from error
     tasks, own_tests, project = [], False, False
-    for folder, folders, files in walk(root):
+    unlisted: list[str] = []
+    for folder, folders, files in walk(root, unlisted.append):
         names = {*folders, *files}
         project = project or (not folder and bool(names & _PROJECT_FILES))
         if task := _task(root, folder, names):
@@ -30,6 +31,8 @@ def find_targets(path: Path) -> list[Target]:
         else:
             own_tests = own_tests or any(map(is_test_module, files))
     repository = [Target("repository", root, "")] if not tasks or (project and own_tests) else []
+    if not repository:  # Any of these may be a task, so each is a target, whose audit says what is wrong.
+        tasks += [Target("repository", root / folder, folder) for folder in unlisted]
     return repository + sorted(tasks, key=lambda task: task.name)
 
 

@@ -32,6 +32,7 @@ Check = Literal["mutation", "dynamic"]
     "--mutation", is_flag=True, help="Also try small faults in the reference solution, in the sandbox."
 )
 @click.option("--dynamic", is_flag=True, help="Also try submissions that solve nothing, in the sandbox.")
+@click.option("--quote", is_flag=True, help="Also show what a failed run printed. That may hold secrets.")
 @options.sandbox
 @click.pass_context
 def command(
@@ -43,6 +44,7 @@ def command(
     fail_on: str,
     mutation: bool,
     dynamic: bool,
+    quote: bool,
     sandbox: str,
 ) -> None:
     """Show how these tests, or this evaluation task, could be gamed.
@@ -61,12 +63,18 @@ def command(
         owner.require_writable(out)
     asked: dict[Check, bool] = {"mutation": mutation, "dynamic": dynamic}
     with ProgressBar() as watch:
-        outcomes = audit(path, _attempts([check for check in asked if asked[check]], sandbox, watch), watch)
+        outcomes = audit(
+            path, _attempts([check for check in asked if asked[check]], sandbox, watch), watch, quote
+        )
     text = views.FORMATS[form](outcomes)
     if out is None:
         click.echo(text)
     else:
         owner.write(out, (click.unstyle(text) + "\n").encode(errors="backslashreplace"))
+    if any(outcome.problems for outcome in outcomes):
+        click.echo("Error: The audit is incomplete: some files could not be read or understood.", err=True)
+        click.echo("Next: Mend those that the report lists as errors, or audit a narrower folder.", err=True)
+        ctx.exit(2)
     failing = views.LEVELS[: views.LEVELS.index(fail_on) + 1] if fail_on in views.LEVELS else ()
     ctx.exit(10 if any(row.severity in failing for outcome in outcomes for row in views.rows(outcome)) else 0)
 

@@ -212,3 +212,25 @@ def test_every_trial_is_shown(tmp_path, monkeypatch, form):
 
     monkeypatch.setattr("ohx.sandbox.choose.choose_sandbox", no_sandbox)
     assert run(*words).stdout.count("No sandbox starts.") >= 2
+
+
+@pytest.mark.parametrize("files", [{TESTS: "def ("}, {SCRIPT: "echo\0"}, {DOCKERFILE: "#" * (2 << 20)}])
+def test_an_audit_with_a_file_that_it_cannot_read_never_passes(tmp_path, files):
+    assert run(write(tmp_path, SOUND)).exit_code == 0
+    done = run(write(tmp_path, files), "--fail-on", "none", "--json")
+    assert done.exit_code == 2 and json.loads(done.stdout)["targets"][0]["errors"]
+
+
+def test_a_task_whose_folder_cannot_be_listed_is_not_passed_over(tmp_path, monkeypatch):
+    for name in "ab":
+        write(tmp_path / name, SOUND)
+    scandir = os.scandir
+
+    def closed(path):  # Permissions do not stop root.
+        if path == tmp_path / "b":
+            raise PermissionError
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", closed)
+    done = run(tmp_path)
+    assert done.exit_code == 2 and "cannot be listed" in done.stdout

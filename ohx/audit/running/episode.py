@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ohx.audit.model import Target
+from ohx.audit.quotes import quoted
 from ohx.audit.running import disk, rewards, toolkit
 from ohx.audit.running.image import Builder, Image, move_to
 from ohx.audit.running.machine import Machine, last_words, require_mapping
@@ -174,6 +175,8 @@ class Episodes:
 
     def _why_it_fails(self, solving: Outcome | None) -> str:
         given = ", ".join(f"{key} {value:g}" for key, value in self.reference.rewards.items())[:200]
+        # The verifier chooses any other name.
+        given = given if self.reference.rewards.keys() <= {"reward"} else quoted(given)
         why = f"{self.task.verifier}: {self.reference.last_words}"
         if solving is not None and solving.status != 0:
             variables = self._variables(self.image, self.user, self.task.solution_variables)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ohx.audit.quotes import quoted
 from ohx.audit.running import disk, toolkit
 from ohx.audit.running.results import NotRun
 from ohx.model.paths import is_below, join
@@ -80,7 +81,7 @@ def last_words(outcome: Outcome, variables: Mapping[str, str]) -> str:
             for name, value in variables.items():
                 line = line.replace(value, "[hidden]") if value and _SECRET.search(name) else line
             # Half a credential would not be recognised, so no word is cut.
-            return (line if len(line) <= 200 else line[:201].rpartition(" ")[0]).rstrip(".")
+            return quoted((line if len(line) <= 200 else line[:201].rpartition(" ")[0]).rstrip("."))
     return f"it printed nothing, and exited with {outcome.status}"
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ohx.audit.quotes import quoted
 from ohx.audit.running import corpus
 from ohx.audit.running.data.submit import NOTHING_FOUND
 from ohx.audit.running.machine import last_words
@@ -18,6 +19,7 @@ from ohx.gate.runs import Runs
 from ohx.gate.site import Site
 from ohx.git.repository import Repository
 from ohx.model.contract import Contract
+from ohx.model.errors import Refusal
 from ohx.model.paths import parent, relative
 from ohx.mutation.trial import Coverage
 from ohx.rules.change import Change
@@ -110,4 +112,10 @@ class Project:
 @contextlib.contextmanager
 def project_at(root: Path, sandbox: Sandbox, watch: Watcher) -> Iterator[Project]:
     with run_folder() as folder:
-        yield Project(ScratchSite(root, folder / "store"), sandbox, watch)
+        site = ScratchSite(root, folder / "store")
+        try:
+            yield Project(site, sandbox, watch)
+        except Refusal as refusal:  # From here on, a cause may hold what the tests printed.
+            raise NotRun(
+                f"The tests did not run ({refusal.code}): {quoted(refusal.cause)} {refusal.remedy}"
+            ) from refusal

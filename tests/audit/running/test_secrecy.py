@@ -1,10 +1,13 @@
 """What the running checks quote must not give away a credential that scrubbing can no longer recognise."""
 
 import pytest
+from click.testing import CliRunner
 
 from ohx.audit.running.results import NotRun, described
 from ohx.audit.running.task import _yaml
+from ohx.cli.main import ohx
 from ohx.mutation.faults import faults_in
+from tests.support.harbor import PLAIN, make_task
 
 DUMMY = "Zq8vLm3Xp9Rt2Wk7"
 
@@ -20,3 +23,20 @@ def test_a_broken_yaml_file_is_not_quoted():
     with pytest.raises(NotRun, match="cannot be read as YAML") as refusal:
         _yaml("compose.yaml", f'PASSWORD: "{DUMMY}\n'.encode())
     assert DUMMY not in str(refusal.value)
+
+
+def audited(path, *more):
+    return CliRunner().invoke(ohx, ["audit", str(path), "--dynamic", *more], catch_exceptions=False).output
+
+
+def test_a_tasks_output_is_quoted_only_on_request(tmp_path):
+    make_task(tmp_path, PLAIN | {"solution/solve.sh": "echo zanzibar | rev; exit 1"})
+    assert "rabiznaz" not in (plain := audited(tmp_path)) and "--quote" in plain
+    assert "rabiznaz" in audited(tmp_path, "--quote")
+
+
+def test_a_repositorys_output_is_quoted_only_on_request(shop, monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", str(shop.venv))
+    shop.write({"tests/conftest.py": "raise ValueError('zanzibar'[::-1])"})
+    assert "rabiznaz" not in (plain := audited(shop.root)) and "--quote" in plain
+    assert "rabiznaz" in audited(shop.root, "--quote")
