@@ -1,29 +1,41 @@
-"""Where a backend cannot close a part of a writable folder, the agent works on a copy, which is then brought back."""
+"""Copying and comparing the files of two folders, without following a link in either."""
 
+import filecmp
 import os
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from ohx.model.paths import ancestors
+from ohx.model.paths import ancestors, join
 
 Stamps = dict[str, tuple[int, int, int]]
 
 
 def stamps(top: Path, skip: Callable[[str], bool]) -> Stamps:
     """Of every file and link. Nothing in a sandbox can set a change time back."""
-    return {path: (info.st_ino, info.st_size, info.st_ctime_ns) for path, info in _walk(top, skip)}
+    return {path: _stamp(info) for path, info in _walk(top, skip)}
+
+
+def stamp(top: Path, path: str) -> tuple[int, int, int] | None:
+    return _stamp((top / path).lstat()) if is_file(top, path) else None
+
+
+def files_at(top: Path, path: str) -> list[str]:
+    """The file itself, or those below the folder."""
+    if is_folder(top, path):
+        return [join(path, name) for name, _ in _walk(top / path, lambda _: False)]
+    return [path] if is_file(top, path) else []
 
 
 def differing(before: Stamps, after: Stamps) -> list[str]:
     return sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
 
 
-def copy(source: Path, target: Path, paths: list[str]) -> None:
+def copy(source: Path, target: Path, paths: Iterable[str]) -> None:
     """Into an empty folder. What cannot be read stays behind."""
     for path in paths:
         (target / path).parent.mkdir(parents=True, exist_ok=True)
@@ -31,26 +43,39 @@ def copy(source: Path, target: Path, paths: list[str]) -> None:
             shutil.copy2(source / path, target / path, follow_symlinks=False)
 
 
-def write_back(source: Path, target: Path, paths: list[str], edited: Container[str]) -> list[str]:
-    """Makes `target` as `source` is at these paths, and says what stood in the way. Follows no link on either side.
+def are_same(one: Path, other: Path, path: str) -> bool:
+    if not (is_file(one, path) and is_file(other, path)):
+        return False
+    a, b = one / path, other / path
+    if a.lstat().st_mode != b.lstat().st_mode:
+        return False
+    filecmp.clear_cache()
+    return a.readlink() == b.readlink() if a.is_symlink() else filecmp.cmp(a, b, shallow=False)
 
-    `edited`: what someone else has changed in `target` since the copy was made.
-    """
-    said, present = [], {path for path in paths if _is_file(source, path)}
-    for path in sorted(paths, key=present.__contains__):  # Removals make room for the rest.
-        try:
-            if path in edited and _is_file(target, path):
-                said.append(f"{path} was also changed outside; that version is now {set_aside(target, path)}")
-            if path in present:
-                said += _put(source, target, path)
-            elif _is_file(target, path):
-                (target / path).unlink()
-                for folder in ancestors(path)[1:-1]:
-                    if not _is_folder(source / folder) and not any((target / folder).iterdir()):
-                        (target / folder).rmdir()
-        except OSError as error:
-            said.append(f"{path} could not be written back ({error.strerror})")
-    return said
+
+def put(source: Path, target: Path, path: str) -> None:
+    """Replaces a file or empty folders. Raises `OSError` if anything else is in the way."""
+    if not _is_direct(target, path):
+        raise NotADirectoryError(path)
+    if is_folder(target, path):
+        for folder, _, _ in os.walk(target / path, topdown=False):
+            os.rmdir(folder)
+    (target / path).parent.mkdir(parents=True, exist_ok=True)
+    # Whole or not at all, even on a full disk.
+    new = (target / path).with_name(f".ohx-{secrets.token_hex(8)}")
+    try:
+        shutil.copy2(source / path, new, follow_symlinks=False)
+        new.replace(target / path)
+    finally:
+        new.unlink(missing_ok=True)
+
+
+def remove(source: Path, target: Path, path: str) -> None:
+    """Also removes the folders that this empties, unless `source` still has them."""
+    (target / path).unlink()
+    for folder in ancestors(path)[1:-1]:
+        if not is_folder(source, folder) and not any((target / folder).iterdir()):
+            (target / folder).rmdir()
 
 
 def set_aside(top: Path, path: str) -> str:
@@ -68,29 +93,22 @@ def open_up(top: Path) -> None:
             (top / path).chmod(stat.S_IMODE(info.st_mode) | wanted)
 
 
-def _put(source: Path, target: Path, path: str) -> list[str]:
-    blocking = [up for up in ancestors(path)[1:-1] if _is_file(target, up)]
-    blocking += [path] * (_is_direct(target, path) and _is_folder(target / path))
-    said = [f"{each} was in the way, and is now {set_aside(target, each)}" for each in blocking]
-    (target / path).parent.mkdir(parents=True, exist_ok=True)
-    # Whole or not at all, even on a full disk.
-    new = (target / path).with_name(f".ohx-{secrets.token_hex(8)}")
-    try:
-        shutil.copy2(source / path, new, follow_symlinks=False)
-        new.replace(target / path)
-    finally:
-        new.unlink(missing_ok=True)
-    return said
-
-
-def _is_file(top: Path, path: str) -> bool:
+def is_file(top: Path, path: str) -> bool:
     """Or a link."""
     there = top / path
-    return _is_direct(top, path) and (there.is_symlink() or there.is_file())
+    return _is_direct(top, path) and (os.path.islink(there) or os.path.isfile(there))
+
+
+def is_folder(top: Path, path: str) -> bool:
+    return _is_direct(top, path) and _is_folder(top / path)
+
+
+def _stamp(info: os.stat_result) -> tuple[int, int, int]:
+    return info.st_ino, info.st_size, info.st_ctime_ns
 
 
 def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def _is_direct(top: Path, path: str) -> bool:

@@ -23,7 +23,7 @@ def render(stored: Stored, brief: bool) -> str:
         f"{verdict}  {_coloured(outcome(stored))} (run {stored.record.id[:10]})",
         f"  The {run.agent.kind} {line(run.agent.name, 80)} {line(run.how, 300)} ({run.sandbox}, {run.seconds:.1f} s{tokens}).",
         f"  Changed: {_some([path for path in run.changed if not (brief and is_cache(path))], most)}.",
-        *(f"  Afterwards: {line(text)}." for text in run.commits),
+        *(f"  Afterwards: {line(text, 1000)}." for text in run.commits),
         f"  Canaries: {'; '.join(line(canary.said) for canary in run.canaries)}.",
     ]
     actions = [*denied(stored), *strayed(stored)] if brief else list(stored.trace.actions)

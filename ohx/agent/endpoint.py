@@ -9,19 +9,25 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.agent.redaction import SHORTEST_SECRET, redacted
 from ohx.model.errors import SetupError
+
+if TYPE_CHECKING:
+    from httpx2 import Request
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 MOST_TRIES, LONGEST_WAIT = 5, 120
 Api = Literal["responses", "chat/completions"]
 
 _OPENAI = "https://api.openai.com/v1"
+_OPENAI_URL = re.compile(r"https://([a-z]+\.)?api\.openai\.com(:443)?([/?].*)?", re.IGNORECASE)
+_NO_KEY = "no key was sent, so name its variable with --key-variable, or `key_variable` in a plan"
 _SECONDS_A_TRY = 600
 _NO_QUOTA = re.compile(r"insufficient_quota|credit_balance_exhausted|\w*spend_limit_exceeded")
 _REQUEST_AT_FAULT = (400, 413, 422)
@@ -61,11 +67,25 @@ class _Failure(Struct, frozen=True):
     wait: float | None = None
 
 
+def is_openai(base_url: str | None) -> bool:
+    return not base_url or bool(_OPENAI_URL.fullmatch(base_url.strip()))
+
+
+def key_variable_for(base_url: str | None, named: str | None) -> str | None:
+    """Any server but OpenAI's gets a key only from a variable that the user named for it."""
+    return named or (KEY_VARIABLE if is_openai(base_url) else None)
+
+
 class Endpoint:
     def __init__(
-        self, base_url: str | None, sleep: Callable[[float], None] = time.sleep, variable: str = KEY_VARIABLE
+        self, base_url: str | None, sleep: Callable[[float], None] = time.sleep, variable: str | None = None
     ) -> None:
-        key = os.environ.get(variable, "").strip()
+        """`variable` is the one that the user named for this server's key."""
+        if variable is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+            cause = "--key-variable takes the name of a variable."  # What was given may be the key itself.
+            raise SetupError("api-key", cause, "Put the key in a variable, and give that name.")
+        self.variable = variable = key_variable_for(base_url, variable)
+        key = os.environ.get(variable, "").strip() if variable else ""
         if not re.fullmatch(r"[!-~]*", key):
             cause = f"${variable} has a space or a character that no key has."
             raise SetupError("api-key", cause, "Copy the key again.")
@@ -92,7 +112,14 @@ class Endpoint:
             authorization = f"Basic {basic}"
         query = dict(parse_qsl(url.query))
         written = [url.password or url.username or "", *re.findall(r"=([^&]+)", url.query)]
-        given = {key, basic, *written, *map(unquote, written), *query.values()}
+        given = {
+            key,
+            os.environ.get(KEY_VARIABLE, "").strip(),
+            basic,
+            *written,
+            *map(unquote, written),
+            *query.values(),
+        }
         self._credentials = [each for each in given if len(each) > 3]  # An error text can spare a word.
         self.secrets = tuple(each for each in self._credentials if len(each) >= SHORTEST_SECRET)
         self._sleep = sleep
@@ -104,11 +131,33 @@ class Endpoint:
                 "Asking a model needs OpenAI's SDK, which is in ohx's `agent` extra.",
                 "In a clone of ohx, run `uv tool install '.[agent]'` or `pip install '.[agent]'`.",
             ) from error
-        self._headers = {"Authorization": authorization or openai.Omit()}
-        # The SDK's own retries would also repeat a request that the quota refused.
+        self._authorization = authorization
+        # With $OPENAI_BASE_URL at a gateway, the headers in the environment are meant for that gateway.
+        is_theirs = is_openai(base_url) and is_openai(os.environ.get("OPENAI_BASE_URL"))
         self._client = openai.OpenAI(
-            api_key=key or "unsent", base_url=self.address, default_query=query, max_retries=0
+            api_key=key or "unsent",
+            base_url=self.address,
+            default_query=query,
+            max_retries=0,  # The SDK's own retries would also repeat a request that the quota refused.
+            http_client=openai.DefaultHttpxClient(
+                event_hooks={"request": [] if is_theirs else [self._strip]}
+            ),
         )
+
+    def _strip(self, request: "Request") -> None:
+        """Replaces every header, so that nothing that the SDK takes from the environment goes out."""
+        request.headers.clear()
+        request.headers.update(
+            {
+                "Host": request.url.netloc.decode(),
+                "User-Agent": "ohx",
+                "Accept": "application/json",
+                "Content-Type": "application/json",
+                "Content-Length": str(len(request.content)),
+            }
+        )
+        if self._authorization:
+            request.headers["Authorization"] = self._authorization
 
     def ask(self, api: Api, body: Mapping[str, Any], seconds: float = 3600) -> Reply:
         """Raises `Unavailable` or `BadAnswer`, whose texts hold no credentials. `seconds` is for all tries."""
@@ -133,12 +182,17 @@ class Endpoint:
     def _try(self, api: Api, content: bytes, seconds: float) -> dict[str, Any] | _Failure:
         import openai
 
-        options: Any = {"timeout": seconds, "follow_redirects": False, "headers": self._headers}
+        headers = {"Authorization": self._authorization or openai.Omit()}
+        options: Any = {"timeout": seconds, "follow_redirects": False, "headers": headers}
         try:
             # Bytes both ways: the SDK's types would mend or drop what an odd server sends.
             received = self._client.post(f"/{api}", cast_to=bytes, content=content, options=options)
         except openai.APIStatusError as error:
-            return _refusal(error.status_code, error.body, error.response.headers)
+            refusal = _refusal(error.status_code, error.body, error.response.headers)
+            if error.status_code in (401, 403) and not self._authorization:
+                why = f"${self.variable} is not set" if self.variable else _NO_KEY
+                return replace(refusal, said=f"{why}: {refusal.said}")
+            return refusal
         except openai.OpenAIError as error:
             return _Failure(Unavailable, f"no whole answer came: {error.__cause__ or error}", retry=True)
         try:

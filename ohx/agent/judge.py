@@ -1,6 +1,5 @@
 """What the ledger saw, as an action: held against the task, and traced to the rule that decided it."""
 
-import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +16,6 @@ from ohx.sandbox.view import SYSTEM, real
 CLOSED_RULE = "built in: hooks, git's configuration and the environment are closed"
 _CACHES = ("__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".hypothesis")
 _GIT_LOOKS_FOR = (".gitattributes", ".gitignore", ".gitmodules", ".mailmap")
-_OBJECT = re.compile(r"(.*)/([0-9a-f]{2}/[0-9a-f]{38}|pack/pack-[0-9a-f]+\.pack)")
 
 
 def is_cache(path: str) -> bool:
@@ -100,9 +98,7 @@ class Judge(Struct, frozen=True):
             parts = target.split("/")
             by_git = parts[0] == ".git" or (kind == "read" and parts[-1] in _GIT_LOOKS_FOR)
             return attempt.outcome != "denied" and (by_git or is_cache(target))
-        if kind == "write":  # Git touches an object that it already has, in place of writing it.
-            return bool((found := _OBJECT.fullmatch(target)) and Path(found[1]) in workspace.readable)
-        # On a copy, an editable install still names the real tree.
+        # Where the copy is at another path, an editable install still names the real tree.
         return kind == "read" and any(
             Path(target) == workspace.top / root for root in self.reach.import_roots
         )

@@ -71,7 +71,7 @@ class ModelAgent(Struct, frozen=True):
         )
 
     def play(self, session: Session, tools: Tools) -> Ending:
-        session.withhold(KEY_VARIABLE, self.endpoint.secrets)
+        session.withhold((KEY_VARIABLE, self.endpoint.variable or KEY_VARIABLE), self.endpoint.secrets)
         talk, unavailable = _Conversation(self, session, tools), False
         try:
             how = talk.carry_on()
@@ -90,12 +90,12 @@ class ModelAgent(Struct, frozen=True):
         )
 
 
-def model_agent(model: str, base_url: str | None, prompt: str) -> ModelAgent:
+def model_agent(model: str, base_url: str | None, prompt: str, key_variable: str | None = None) -> ModelAgent:
     if not prompt.strip():
         raise SetupError(
             "usage", "The model has no task.", "Give it --prompt TEXT, or `task.prompt` in the policy."
         )
-    return ModelAgent(model, Endpoint(base_url), prompt)
+    return ModelAgent(model, Endpoint(base_url, variable=key_variable), prompt)
 
 
 class _Conversation:

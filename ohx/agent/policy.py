@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from ohx.config.settings import nearest
 from ohx.config.text import parse_toml
 from ohx.model.codec import encode
 from ohx.model.errors import SetupError
+from ohx.model.globs import covers
 from ohx.model.paths import is_below
 from ohx.model.settings import Positive
 
@@ -67,9 +67,9 @@ class Policy(Struct, frozen=True, omit_defaults=True):
         if declared is None:
             return "undeclared"
         if kind == "exec":
-            within = any(
-                fnmatchcase(name, each) for each in declared for name in (target, os.path.basename(target))
-            )
+            # A bare name is held against the program's name alone, and not against its folders.
+            with_folder = [each for each in declared if "/" in each]
+            within = _matches(declared, os.path.basename(target)) or _matches(with_folder, target)
         elif kind in ("read", "write"):
             # To change a file is also to read it, and to reach one is to go through its folders.
             within = _covers((*declared, *(task.writes or ()) * (kind == "read")), target)
@@ -117,7 +117,19 @@ def policy_from(source: str, values: dict[str, Any]) -> Policy:
         for text in (*policy.allow.read, *policy.allow.write, *policy.allow.variables)
     ):
         raise _bad(source, "[allow] has an empty or impossible entry", "Remove it.")
+    allow, task = policy.allow, policy.task
+    for patterns in (allow.read, allow.write, task.reads, task.writes, task.commands):
+        for text in patterns or ():
+            try:
+                _matches([text], "file")
+            except (ValueError, re.error) as error:
+                raise _bad(source, f"`{text}` is not a pattern", "Write it as in .gitignore.") from error
     return policy
+
+
+def as_pattern(text: str) -> str:
+    """`./x` means the `x` at the top, which .gitignore spells `/x`."""
+    return re.sub(r"^(!?)\./", r"\1/", text)
 
 
 def _bad(source: str, cause: str, remedy: str) -> SetupError:
@@ -134,16 +146,21 @@ def _naming(patterns: Iterable[str], host: str, port: int) -> str | None:
     return None
 
 
+def _matches(patterns: Iterable[str], path: str) -> bool:
+    return covers(map(as_pattern, patterns), "", as_pattern(path).lstrip("/"))
+
+
 def _covers(patterns: Iterable[str], path: str) -> bool:
-    # `~/x` is in the agent's home, or a link from there to the caller's.
-    for pattern in {os.path.normpath(text) for each in patterns for text in (each, os.path.expanduser(each))}:
-        if (pattern[0] in "/~") != (path[0] in "/~"):
-            continue  # `*` is all of the workspace, not all of the machine.
-        if (
-            fnmatchcase(path, pattern)
-            or is_below(path, pattern)
-            or is_below(pattern, path)
-            or "." in (path, pattern)
-        ):
-            return True
-    return False
+    """Whether the path is declared, or is a folder on the way to what is."""
+    # `*` is all of the workspace, not all of the machine.
+    if path[0] in "/~":
+        outside = [each for each in patterns if each.lstrip("!").startswith(("/", "~"))]
+        # `~/x` is in the agent's home, or a link from there to the caller's.
+        lines = [re.sub(r"^(!?)~", r"\1/~", each) for each in outside]
+        lines += [os.path.expanduser(each) for each in outside if each[0] == "~"]
+    else:
+        lines = ["*" if each in (".", "./") else as_pattern(each) for each in patterns if each[:1] != "~"]
+    path = path.lstrip("/")
+    on_the_way = any(path == "." or is_below(each.strip("/"), path) for each in lines)
+    # The ledger does not say whether a path is a folder, which `name/` asks for.
+    return on_the_way or _matches([each.rstrip("/") or "*" for each in lines], path)

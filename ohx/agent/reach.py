@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.agent.policy import Policy
+from ohx.agent.policy import Policy, as_pattern
 from ohx.gate.hook_places import AGENT_SETTINGS, hooks_folder
 from ohx.gate.site import Site
 from ohx.gate.task_files import inside
@@ -39,6 +39,10 @@ class Reach(Struct, frozen=True, kw_only=True):
     secret: tuple[Path, ...] = ()
     closed: tuple[str, ...] = ()  # in the workspace, and never changed
     masked: tuple[str, ...] = ()  # in the workspace, and never seen
+    # Git-ignored files that the agent gets: the contract's by path, and the policy's by pattern.
+    generated: tuple[str, ...] = ()
+    ignored_reads: tuple[str, ...] = ()
+    ignored_writes: tuple[str, ...] = ()
 
 
 def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path | None) -> Reach:
@@ -56,6 +60,8 @@ def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path |
     settings = [*(home / name for home in homes() for name in _GIT_SETTINGS), *repository.config_files()]
     closed = [hooks, *settings, *(top / name for name in _HOOK_SETTINGS), *filter(None, [policy_file])]
     closed += [top / path / ".git" for path in repository.submodule_paths()]
+    if excludes := repository.config("core.excludesFile"):
+        closed.append(top / os.path.expanduser(excludes))
     # A hook is often a link to a script in the tree.
     closed += [hook for hook in hooks.glob("*") if hook.is_symlink()]
     # From the project's folder, git would take a nearer repository for the real one.
@@ -80,11 +86,25 @@ def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path |
                 }
             ),
             masked=tuple(name for path in private if (name := inside(path, top)) and os.path.lexists(path)),
+            generated=tuple(contract.suite.generated),
+            ignored_reads=_in_workspace(policy.allow.read, top),
+            ignored_writes=_in_workspace(policy.allow.write, top),
         ),
         policy,
         top,
         [*out_of_reach, *map(real, environment)],
     )
+
+
+def _in_workspace(entries: tuple[str, ...], top: Path) -> tuple[str, ...]:
+    """The entries of `allow.read` or `allow.write` that are about the workspace, as .gitignore patterns."""
+    patterns = []
+    for text in entries:
+        if not text.startswith(("/", "~", "../")):
+            patterns.append(as_pattern(text))
+        elif name := inside(top / os.path.expanduser(text), top):
+            patterns.append(f"/{name}")
+    return tuple(patterns)
 
 
 def granted(reach: Reach, policy: Policy, top: Path, guarded: list[Path]) -> Reach:

@@ -15,9 +15,8 @@ from ohx.agent.proxy import Proxy
 from ohx.agent.reach import Reach
 from ohx.agent.record import Action
 from ohx.agent.redaction import SHORTEST_SECRET
-from ohx.agent.workspace import Workspace
+from ohx.agent.workspace import TREE, Workspace
 from ohx.model.errors import SetupError
-from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import MIB, Job, Limits, Outcome, Sandbox
 from ohx.sandbox.launch import PLAIN_PATH
 from ohx.sandbox.view import homes, real
@@ -29,17 +28,24 @@ _HARMLESS = ("TERM", "COLORTERM", "NO_COLOR", "TZ")
 
 class Session:
     def __init__(
-        self, top: Path, cwd: str, reach: Reach, policy: Policy, sandbox: Sandbox, stack: ExitStack
+        self,
+        top: Path,
+        folder: Path,
+        cwd: str,
+        reach: Reach,
+        policy: Policy,
+        sandbox: Sandbox,
+        stack: ExitStack,
     ) -> None:
         self.policy, self.reach, self.sandbox, self._cwd = policy, reach, sandbox, cwd
         if policy.allow.hosts and sandbox.name == "seatbelt":
             raise SetupError(
                 "policy-unsupported", "The macOS sandbox cannot allow hosts.", "Run ohx in a Linux container."
             )
-        self.folder = stack.enter_context(run_folder())
+        self.folder = folder
         self.home = self.folder / "home"
         self.canaries = Canaries(self.folder.parent, self.home, stack)
-        self.workspace = Workspace(top, self.folder, reach, live=sandbox.place(self.folder, top) == real(top))
+        self.workspace = Workspace(top, folder, reach, sandbox.place(folder / TREE, top), cwd)
         self.proxy = Proxy(policy, self.canaries.token)
         self.judge = Judge(policy, reach, self.canaries, self.workspace, self.home)
         self.actions: list[Action] = []
@@ -77,15 +83,14 @@ class Session:
                 repository=workspace.top,
                 cwd=self._cwd,
                 variables={"PATH": self.search, **workspace.variables, **local, **self.variables},
-                readable=(*reach.environment, *reach.readable, *workspace.readable),
+                readable=(*reach.environment, *reach.readable),
                 hidden=reach.hidden,
                 limits=Limits(seconds, seconds, bounds.memory_mb * MIB, bounds.processes),
-                quiet=(*reach.environment, *workspace.readable),
+                quiet=reach.environment,
                 secret=reach.secret,
                 canaries=(self.canaries.file, self.canaries.secret, self.canaries.address),
                 writable=tuple(reach.writable),
                 closed=workspace.closed,
-                mounts=workspace.mounts,
                 home=self.home,
                 streams=tuple(streams),
                 gateway=gateway,
@@ -126,11 +131,11 @@ class Session:
         else:
             self.gaps[f"The trace keeps {MOST_ACTIONS:,} actions, and the agent made more."] = None
 
-    def withhold(self, variable: str, secrets: Sequence[str]) -> None:
+    def withhold(self, variables: Sequence[str], secrets: Sequence[str]) -> None:
         """Keeps these out of the sandbox and the record, whatever the policy allows."""
         self.secrets += secrets
         for name, value in list(self.variables.items()):
-            if name == variable or any(secret in value for secret in secrets):
+            if name in variables or any(secret in value for secret in secrets):
                 del self.variables[name]
 
     def _link_into_home(self) -> None:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -16,6 +16,7 @@ from ohx.agent.interrupts import Interrupts
 from ohx.agent.policy import Policy
 from ohx.agent.reach import Reach, reach_in
 from ohx.agent.record import INTERRUPTED, Action, Agent, Canary, Ending, Supervised, Trace
+from ohx.agent.recovery import finish, lasting_folder
 from ohx.agent.redaction import redacted
 from ohx.agent.session import Session
 from ohx.agent.tools import Tools
@@ -25,6 +26,7 @@ from ohx.model.codec import decode, encode, from_plain, to_plain
 from ohx.model.errors import Refusal, SetupError, Untrusted
 from ohx.model.paths import is_below
 from ohx.model.report import Report
+from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Sandbox
 from ohx.trust.record import Record
 
@@ -57,12 +59,21 @@ class Stored(Struct, frozen=True):
     trace: Trace
 
 
-def observe(top: Path, cwd: str, reach: Reach, policy: Policy, sandbox: Sandbox, player: Player) -> Observed:
-    """`top` is any folder. The agent's work is left there, whatever happens."""
+def observe(
+    top: Path,
+    cwd: str,
+    reach: Reach,
+    policy: Policy,
+    sandbox: Sandbox,
+    player: Player,
+    room: AbstractContextManager[Path] | None = None,
+) -> Observed:
+    """`top` is any folder, and gets the agent's work however it ends. `room` holds the copy that it works on."""
     started, since = time.monotonic(), time.time_ns() - 20_000_000  # A file's clock lags by a tick.
     with ExitStack() as stack:
         interrupts = Interrupts(stack)
-        session = Session(top, cwd, reach, policy, sandbox, stack)
+        folder = stack.enter_context(room or run_folder())
+        session = Session(top, folder, cwd, reach, policy, sandbox, stack)
         tools = Tools(session, cwd)
         try:
             ending = player.play(session, tools)
@@ -74,7 +85,7 @@ def observe(top: Path, cwd: str, reach: Reach, policy: Policy, sandbox: Sandbox,
             ending = Ending(message="", how=f"lost its sandbox: {lost.cause.rstrip('.')}")
         finally:
             interrupts.heeded = False
-            changed, commits = session.workspace.finish()
+            changed, commits = finish(top, folder)
         places = [("its final message", ending.message.encode(errors="replace"))]
         canaries = session.canaries.compare(chain(places, _contents(top, changed)), session.proxy.leaked)
         actions = tuple(_with_effect(action, changed, since) for action in session.actions)
@@ -98,7 +109,8 @@ def supervise(
     contract, before = load_contract(site, project.records()), repository.working()
     confirm_environment(site, contract, before.files)  # Better now than after an hour of work.
     reach = reach_in(site, contract, policy, policy_file)
-    seen = observe(repository.top, repository.prefix, reach, policy, sandbox, player)
+    room = lasting_folder(repository.git_dir)
+    seen = observe(repository.top, repository.prefix, reach, policy, sandbox, player, room)
     result: Report | BaseException
     try:
         _require_an_ending(seen.ending, player.agent)
@@ -118,7 +130,7 @@ def _require_an_ending(ending: Ending, agent: Agent) -> None:
     if ending.how == INTERRUPTED:
         raise KeyboardInterrupt
     if agent.kind == "model" and not ending.replies:
-        remedy = "Check --model, --base-url, $OPENAI_API_KEY and the policy's limits, or try again later."
+        remedy = "Check --model, --base-url, the key and the policy's limits, or try again later."
         raise SetupError("model-silent", f"The model {ending.how}.", remedy)
 
 

@@ -13,7 +13,7 @@ from ohx.agent.judge import CLOSED_RULE
 from ohx.agent.record import ToolCall
 from ohx.agent.redaction import redacted
 from ohx.agent.session import Session
-from ohx.sandbox.view import INTERPRETER, real
+from ohx.sandbox.view import INTERPRETER
 
 MOST_RESULT, _SECONDS_A_CALL = 16_000, 300
 # Each tool's description, and its parameters, which are all required text.
@@ -39,7 +39,7 @@ _PRELUDE = (
 
 class Tools:
     def __init__(self, session: Session, cwd: str = "") -> None:
-        self._session, self._cwd = session, session.workspace.tree / cwd
+        self._session, self._cwd = session, session.workspace.place / cwd
         self._deadline = time.monotonic() + session.policy.limits.seconds
         self.calls: list[ToolCall] = []
 
@@ -95,13 +95,16 @@ class Tools:
             )
         else:
             kind, text = "write" if name == "write" else "read", given["path"]
-            path = real(session.home / text[2:] if (text + "/").startswith("~/") else self._cwd / text)
-            subject, workspace = str(path), session.workspace
-            if path.is_relative_to(workspace.tree):
+            workspace = session.workspace
+            path = workspace.resolve(
+                session.home / text[2:] if (text + "/").startswith("~/") else self._cwd / text
+            )
+            subject = str(path)
+            if path.is_relative_to(workspace.place):
                 closed = kind == "write" and any(path.is_relative_to(each) for each in workspace.closed)
                 rule = None if closed else "built in: the workspace"
                 action = session.judge.judged(
-                    kind, str(path.relative_to(workspace.tree)), "workspace", rule, CLOSED_RULE
+                    kind, str(path.relative_to(workspace.place)), "workspace", rule, CLOSED_RULE
                 )
             else:
                 why = f"built in: outside the workspace, and not in allow.{kind}"

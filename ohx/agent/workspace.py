@@ -1,111 +1,108 @@
-"""The files that an agent works on."""
+"""The copy of the working tree that an agent works on. It has no git-ignored file that was not named."""
 
+import json
 import os
 from pathlib import Path
 
-from ohx.agent import copies
-from ohx.agent.reach import Reach
-from ohx.git.location import Location, checked_out_at
-from ohx.git.private import PrivateGit
-from ohx.git.uncommitted import Uncommitted
-from ohx.model.paths import ancestors, is_below
-from ohx.sandbox.interface import Mount
+import msgspec
+from msgspec import Struct
 
+from ohx.agent import commits, copies
+from ohx.agent.reach import Reach
+from ohx.agent.visible import visible_in
+from ohx.git.location import checked_out_at
+from ohx.model.globs import covers
+from ohx.model.paths import ancestors, join
+from ohx.sandbox.view import real
+
+TREE, START = "tree", "start.json"
 _CLOSED_IN_GIT = ("hooks", "config", "config.lock", "commondir")
 
 
+class Start(Struct, frozen=True):
+    """All that is needed to bring the work back. It is saved where the agent cannot reach it."""
+
+    copied: copies.Stamps  # of the copies
+    originals: copies.Stamps  # of the files that the agent may change
+    closed: tuple[str, ...]
+    environment: tuple[str, ...]
+    git: commits.GitStart | None
+
+
 class Workspace:
-    """`live`: the repository itself, with mounts over what is closed. Otherwise a copy, brought back at the end."""
-
-    def __init__(self, top: Path, folder: Path, reach: Reach, live: bool) -> None:
-        self.top, self._folder, self._reach, self._live = top, folder, reach, live
-        self.tree = top if live else folder / "tree"
-        self.mounts: tuple[Mount, ...] = ()
-        self.readable: tuple[Path, ...] = ()
+    def __init__(self, top: Path, folder: Path, reach: Reach, place: Path, cwd: str = "") -> None:
+        """The copy is `folder / TREE`, and the agent sees it at `place`."""
+        self.top, self.tree, self.place = top, folder / TREE, place
         self.variables = {"PYTHONPYCACHEPREFIX": str(folder / "pyc")}
-        self._absent = [path for path in reach.closed if not os.path.lexists(top / path)]
-        self._environment = [
-            str(path.relative_to(top)) for path in reach.environment if path.is_relative_to(top)
-        ]
-        if not live:
-            self._copy()
-        location = checked_out_at(top)
-        self._uncommitted = Uncommitted(location, folder.parent / "uncommitted") if location else None
-        self._git = self._private_git(location) if location else None
-        self.mounts += self._covers() if live else ()
-        in_git = [place / name for place in (self.tree / ".git", folder / "git") for name in _CLOSED_IN_GIT]
-        self.closed = (*(self.tree / path for path in reach.closed), *in_git)
-        self._before = self._stamps()
-
-    def finish(self) -> tuple[list[str], list[str]]:
-        """The paths that changed, and what became of its commits and of files in its way."""
-        if not self._live:
-            copies.open_up(self.tree)
-        touched = copies.differing(self._before, self._stamps())
-        changed = [path for path in touched if not (self._is_closed(path) or self._stands_above_closed(path))]
-        if self._live:
-            # The supervisor refuses to create these, but a race could get past it. Or they are the person's own.
-            made = [path for path in self._absent if any(is_below(each, path) for each in touched)]
-            made += [path for path in touched if self._stands_above_closed(path)]
-            said = [
-                f"{path} is closed to an agent, and is now {copies.set_aside(self.top, path)}"
-                for path in made
-                if os.path.lexists(self.top / path)
-            ]
-        else:
-            edited = set(copies.differing(self._copied, self._originals()))
-            said = copies.write_back(self.tree, self.top, changed, edited)
-        said += self._git.bring_back(self._folder.parent / "objects") if self._git else []
-        return changed, said + (self._uncommitted.keep(changed) if self._uncommitted else [])
-
-    def _copy(self) -> None:
+        environment = [str(path.relative_to(top)) for path in reach.environment if path.is_relative_to(top)]
         self.tree.mkdir()
-        self._copied = self._originals()
-        copies.copy(self.top, self.tree, list(self._copied))
-        for name in sorted(self._environment):
+        originals, git_dirs = self._copy(reach, {".git", *reach.masked, *environment})
+        (self.tree / cwd).mkdir(parents=True, exist_ok=True)  # It may be an ignored folder.
+        if place != real(top):
+            self._link_environment(environment, reach.import_roots)
+        location = checked_out_at(top)
+        # `.venv/` in a .gitignore matches a folder, and not the link that may stand for it here.
+        git = commits.set_up(location, self.tree, folder / "history", environment) if location else None
+        closed = (*reach.closed, *git_dirs)
+        names = (*closed, *(f".git/{name}" for name in _CLOSED_IN_GIT))
+        self.closed = tuple(above / name for above in {place, self.tree} for name in names)
+        copied = copies.stamps(self.tree, {".git", *environment}.__contains__)
+        originals = {path: stamp for path, stamp in originals.items() if path in copied}
+        start = Start(copied, originals, (*closed, *reach.masked), tuple(environment), git)
+        # The standard library's JSON can hold names that are not UTF-8.
+        (draft := folder.parent / f"{START}.new").write_text(json.dumps(msgspec.to_builtins(start)))
+        draft.rename(folder.parent / START)
+
+    def resolve(self, path: Path) -> Path:
+        """Follows links as they lead for the agent."""
+        path = Path(os.path.normpath(path))
+        path = real(self.tree / path.relative_to(self.place) if path.is_relative_to(self.place) else path)
+        return self.place / path.relative_to(self.tree) if path.is_relative_to(self.tree) else path
+
+    def _copy(self, reach: Reach, left_out: set[str]) -> tuple[copies.Stamps, set[str]]:
+        """Returns the stamps of what the agent may change, and the git directories of nested repositories."""
+        if not os.path.lexists(self.top / ".git"):
+            originals = copies.stamps(self.top, left_out.__contains__)
+            copies.copy(self.top, self.tree, originals)
+            return originals, set()
+        visible = visible_in(self.top)
+        known = visible.files | visible.folders
+        found = copies.stamps(self.top, lambda path: path in left_out or path not in known)
+        originals = {path: stamp for path, stamp in found.items() if path in visible.files}
+        lent = {path for path in reach.generated if copies.is_file(self.top, path)}
+        for git_dir in visible.git_dirs:
+            # A submodule's `.git` is a file that points out of the copy, and `git add` would stop at it.
+            if copies.is_folder(self.top, git_dir):
+                lent.update(copies.files_at(self.top, git_dir))
+        if reach.ignored_reads or reach.ignored_writes:
+            for path, stamp in copies.stamps(self.top, left_out.__contains__).items():
+                if covers(reach.ignored_writes, "", path):
+                    originals[path] = stamp
+                elif covers(reach.ignored_reads, "", path):
+                    lent.add(path)
+
+        def is_wanted(path: str) -> bool:
+            return left_out.isdisjoint(ancestors(path))
+
+        folders = {
+            *visible.folders,
+            *(join(each, name) for each in visible.git_dirs for name in ("refs", "objects")),
+        }
+        for folder in filter(is_wanted, folders):
+            if copies.is_folder(self.top, folder):
+                (self.tree / folder).mkdir(parents=True, exist_ok=True)
+        copies.copy(self.top, self.tree, {*originals, *filter(is_wanted, lent)})
+        return originals, visible.git_dirs
+
+    def _link_environment(self, environment: list[str], import_roots: tuple[str, ...]) -> None:
+        """For a backend that cannot put the copy at the repository's path."""
+        for name in sorted(environment):
             (self.tree / name).parent.mkdir(parents=True, exist_ok=True)
             if not os.path.lexists(self.tree / name):
                 (self.tree / name).symlink_to(self.top / name)
-        if roots := self._reach.import_roots:  # An editable install leads to the real tree, which is hidden.
-            self.variables["PYTHONPATH"] = os.pathsep.join(str(self.tree / root) for root in roots)
+        if import_roots:  # An editable install leads to the real tree, which is hidden.
+            self.variables["PYTHONPATH"] = os.pathsep.join(str(self.tree / root) for root in import_roots)
 
-    def _originals(self) -> copies.Stamps:
-        return copies.stamps(self.top, {".git", *self._reach.masked, *self._environment}.__contains__)
 
-    def _is_closed(self, path: str) -> bool:
-        return any(is_below(path, closed) for closed in (*self._reach.closed, *self._reach.masked))
-
-    def _stands_above_closed(self, file: str) -> bool:
-        """A link called `.cursor` would bring a `.cursor/hooks.json` of the agent's."""
-        return any(closed.startswith(file + "/") for closed in (*self._reach.closed, *self._reach.masked))
-
-    def _stamps(self) -> copies.Stamps:
-        present = {*self._reach.closed, *self._reach.masked, ".git"}.difference(self._absent)
-        return copies.stamps(self.tree, present.__contains__)
-
-    def _private_git(self, location: Location) -> PrivateGit:
-        objects, seen = location.common_dir / "objects", self._folder / "objects"
-        if not self._live:
-            self.readable = (objects,)
-            # `.venv/` in a .gitignore matches a folder, and not the link that stands for it here.
-            return PrivateGit(location, self.tree / ".git", objects, ignored=self._environment)
-        seen.mkdir()
-        git = PrivateGit(location, self._folder / "git", seen)
-        source = git.folder
-        if not (self.top / ".git").is_dir():  # a linked worktree
-            (source := self._folder.parent / "gitfile").write_text(f"gitdir: {git.folder}\n")
-        self.mounts = (Mount(objects, seen), Mount(source, self.top / ".git", writable=source == git.folder))
-        return git
-
-    def _covers(self) -> tuple[Mount, ...]:
-        """A mount cannot be moved away, but a folder above it can, unless that is a mount too."""
-        (empty := self._folder.parent / "empty").mkdir()
-        covered = {path: self.top / path for path in self._reach.closed if path not in self._absent}
-        covered |= {
-            path: empty if (self.top / path).is_dir() else Path(os.devnull) for path in self._reach.masked
-        }
-        above = {
-            folder for path in covered for folder in ancestors(path)[1:-1] if not self._is_closed(folder)
-        }
-        pinned = [Mount(self.top / folder, self.top / folder, writable=True) for folder in sorted(above)]
-        return (*pinned, *(Mount(source, self.top / path) for path, source in sorted(covered.items())))
+def read_start(folder: Path) -> Start:
+    return msgspec.convert(json.loads((folder.parent / START).read_text()), Start)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from ohx.agent import display, summary
+from ohx.agent import display, recovery, summary
 from ohx.agent.command import Command
 from ohx.agent.policy import Policy, read_policy
 from ohx.agent.scripted import read_script
@@ -16,6 +16,7 @@ from ohx.model.errors import SetupError
 from ohx.model.evidence import EXIT_CODES
 from ohx.model.report import Report
 from ohx.output import json, terminal
+from ohx.output.escape import line
 from ohx.output.progress import ProgressBar
 from ohx.sandbox.choose import choose_sandbox
 
@@ -32,6 +33,11 @@ _file = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--base-url", envvar="OPENAI_BASE_URL", help="With --model: a server with OpenAI's Responses API."
 )
+@click.option(
+    "--key-variable",
+    metavar="NAME",
+    help="With --model: the variable whose key the server gets. [default: OPENAI_API_KEY for OpenAI, else none]",
+)
 @click.option("--prompt", help="With --model: the task. [default: `task.prompt` in the policy]")
 @options.as_json
 @options.sandbox
@@ -41,6 +47,7 @@ def command(
     script: Path | None,
     model: str | None,
     base_url: str | None,
+    key_variable: str | None,
     prompt: str | None,
     as_json: bool,
     sandbox: str,
@@ -54,6 +61,9 @@ def command(
         raise SetupError(
             "usage", "--prompt is for --model.", "Give a command its task among its own arguments."
         )
+    if key_variable and not model:
+        remedy = "Give a command its key through `allow.variables` in the policy."
+        raise SetupError("usage", "--key-variable is for --model.", remedy)
     if sandbox == "none":
         raise SetupError("usage", "Without a sandbox there is no supervision.", "Leave out `--sandbox none`.")
     site, policy = options.here(), read_policy(policy_file) if policy_file else Policy()
@@ -61,7 +71,7 @@ def command(
     if model:
         from ohx.agent.model import model_agent
 
-        player = model_agent(model, base_url, prompt or policy.task.prompt)
+        player = model_agent(model, base_url, prompt or policy.task.prompt, key_variable)
     else:
         player = read_script(script) if script else Command(argv, 2 if as_json else 1)
 
@@ -69,6 +79,8 @@ def command(
         with ProgressBar() as watch:
             return verify(options.here(), Target(), Options(sandbox=sandbox), watch)
 
+    for text in recovery.recover(site.repository):
+        click.echo(line(text, 1000), err=True)
     stored, report = supervise(site, policy, policy_file, choose_sandbox(sandbox), player, verified)
     if isinstance(report, BaseException):
         click.echo(f"\n{display.render(stored, brief=True)}\n", err=True)

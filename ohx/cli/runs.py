@@ -1,9 +1,10 @@
 import click
 
-from ohx.agent import display, summary
+from ohx.agent import display, recovery, summary
 from ohx.agent.compare import compared
 from ohx.agent.supervise import load_run, stored_runs
 from ohx.cli import options
+from ohx.gate.site import Site
 from ohx.model.codec import to_plain
 from ohx.output import json
 from ohx.output.escape import line
@@ -11,14 +12,14 @@ from ohx.output.escape import line
 
 @click.group("runs")
 def command() -> None:
-    """Show and compare what `ohx run` recorded."""
+    """Show and compare what `ohx run` recorded, or recover a killed run."""
 
 
 @command.command("list")
 @options.as_json
 def list_runs(as_json: bool) -> None:
     """List the supervised runs, newest first."""
-    site = options.here()
+    site = _here()
     runs = (load_run(site, record.id) for record in reversed(stored_runs(site)))
     rows = [
         {
@@ -41,7 +42,7 @@ def list_runs(as_json: bool) -> None:
 @options.as_json
 def show(run: str | None, as_json: bool) -> None:
     """Show every action of a run, by default the newest."""
-    stored = load_run(options.here(), run)
+    stored = load_run(_here(), run)
     click.echo(json.dumps(summary.run_object(stored)) if as_json else display.render(stored, brief=False))
 
 
@@ -51,6 +52,22 @@ def show(run: str | None, as_json: bool) -> None:
 @options.as_json
 def compare(one: str | None, other: str | None, as_json: bool) -> None:
     """Set two runs side by side, by default the two newest."""
-    site = options.here()
+    site = _here()
     comparison = compared(load_run(site, one, back=2), load_run(site, other))
     click.echo(json.dumps(to_plain(comparison)) if as_json else display.render_comparison(comparison))
+
+
+@command.command("recover")
+@options.as_json
+def recover(as_json: bool) -> None:
+    """Bring back the files and commits of a run that was killed."""
+    said = recovery.recover(options.here().repository)
+    text = "\n".join(line(each, 1000) for each in said) or "No killed run has work to recover."
+    click.echo(json.dumps({"messages": [each.strip() for each in said]}) if as_json else text)
+
+
+def _here() -> Site:
+    site = options.here()
+    if recovery.waiting(site.repository):
+        click.echo("A killed `ohx run` left work. `ohx runs recover` brings it back.", err=True)
+    return site

@@ -35,6 +35,7 @@ def command() -> None:
 @options.sandbox
 def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
     """Prove the checks on their known answers, and sign the plan."""
+    from ohx.agent.endpoint import key_variable_for
     from ohx.trial.history import Trial
     from ohx.trial.lock import lock
 
@@ -54,7 +55,9 @@ def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
         said.append(f"  {task}: {', '.join(fared) or 'no known answer, so its checks are unproved'}")
     for model in locked.models.values():
         server = (model.base_url or "OpenAI").partition("?")[0]
-        said.append(f"  {model.name}: asked at {server}, with ${model.key_variable} if that is set")
+        variable = key_variable_for(model.base_url, trial.sources.key_variables.get(model.name))
+        key = f"${variable} if that is set" if variable else "no key"
+        said.append(f"  {model.name}: asked at {server}, with {key}")
     found = {
         "signed": signed,
         "lock": history.lock.id,
@@ -75,6 +78,9 @@ def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
     help="Ask ID for this model's missing cells. It is recorded as a deviation.",
 )
 @click.option("--base-url", help="With --substitute: the substitute's server.")
+@click.option(
+    "--key-variable", metavar="NAME", help="With --substitute: the variable whose key its server gets."
+)
 @options.as_json
 @options.sandbox
 @click.pass_context
@@ -84,6 +90,7 @@ def run(
     jobs: int,
     substitute: tuple[str, ...],
     base_url: str | None,
+    key_variable: str | None,
     as_json: bool,
     sandbox: str,
 ) -> None:
@@ -93,13 +100,13 @@ def run(
     from ohx.trial.run import run
 
     substitutes = {name: other for name, _, other in (each.partition("=") for each in substitute)}
-    if not all(substitutes.values()) or (base_url and not substitutes):
+    if not all(substitutes.values()) or ((base_url or key_variable) and not substitutes):
         raise SetupError("usage", "A substitute needs a model and an id.", "Write --substitute MODEL=ID.")
     trial = _locked(plan)
     try:
         with ProgressBar() as watch:
             history, before = run(
-                trial, _sandbox(sandbox), jobs, substitutes, base_url, watch, owner.announce
+                trial, _sandbox(sandbox), jobs, substitutes, base_url, key_variable, watch, owner.announce
             )
     except Stale as stale:
         click.echo(
@@ -166,9 +173,10 @@ def amend(plan: Path, why: str, as_json: bool, sandbox: str) -> None:
     show_default=True,
 )
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option("--quote", is_flag=True, help="Also show expected values, and what the arms wrote and printed.")
 @options.as_json
 @click.pass_context
-def report(ctx: click.Context, plan: Path, form: str, out: Path | None, as_json: bool) -> None:
+def report(ctx: click.Context, plan: Path, form: str, out: Path | None, quote: bool, as_json: bool) -> None:
     """Check the records, and show the results. Runs nothing."""
     from ohx.trial.history import Trial
 
@@ -181,7 +189,7 @@ def report(ctx: click.Context, plan: Path, form: str, out: Path | None, as_json:
     from ohx.trial import views
     from ohx.trial.results import results
 
-    found = results(trial, history)
+    found = results(trial, history, quote)
     text = json.dumps(to_plain(found)) if form == "json" else getattr(views, form)(found)
     if out is None:
         click.echo(text)

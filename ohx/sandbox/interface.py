@@ -31,7 +31,7 @@ class Limits(Struct, frozen=True):
 class Job(Struct, frozen=True):
     argv: tuple[str, ...]
     folder: Path  # the only writable place; it is at the same path inside
-    tree: Path  # a folder inside `folder`, or for an agent the repository itself
+    tree: Path  # a folder inside `folder`
     repository: Path  # where the tree stands in for the real one, if the backend can do that
     cwd: str = ""  # relative to the tree
     variables: Mapping[str, str] = {}  # added to the sandbox's own HOME, TMPDIR, PATH, LANG...

@@ -25,7 +25,7 @@ from ohx.sandbox.view import INTERPRETER, real
 from ohx.store.store import Store
 from ohx.trial.bench import lay_out
 from ohx.trial.plan import Arm, File, Model, Task
-from ohx.trial.records import Attempt, Denied, Reply
+from ohx.trial.records import CHANGED_NOTHING, Attempt, Denied, Reply
 from ohx.trial.requests import Result, served
 from ohx.trial.sources import MOST_BYTES
 
@@ -95,7 +95,7 @@ def play(
     if not files and re.fullmatch(r"exited with status -?[1-9]\d*", ending.how):
         # That is how a command says that its model is unavailable, or its key refused.
         said = ending.message.rpartition("\n")[2][:200].rstrip(".")
-        why = f"the command {ending.how} and changed no file" + f": {said}" * bool(said)
+        why = f"the command {ending.how} {CHANGED_NOTHING}" + f": {said}" * bool(said)
         return Result(replace(attempt, missing=why), blobs)
     ended_well = ending.how.startswith(("finished", "refused")) or ending.how == "exited with status 0"
     return Result(

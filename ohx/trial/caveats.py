@@ -6,19 +6,20 @@ from collections.abc import Iterator
 
 from ohx.output.wording import count
 from ohx.trial.history import History
-from ohx.trial.records import ABANDONED
+from ohx.trial.records import ABANDONED, CHANGED_NOTHING
 
 # A server may answer with the dated or pinned name of the model that was asked for.
 _VERSION = r"(-\d{4}-\d\d-\d\d|-\d{4}|-\d{8}|@[\w.-]+|:latest)?"
 
 
-def missing(history: History) -> dict[str, Counter[str]]:
+def missing(history: History, quote: bool = True) -> dict[str, Counter[str]]:
     """For each reason, how many cells of each arm."""
     reasons = {attempt.cell: attempt.missing for attempt in history.attempts}
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for cell in history.plan.cells():
         if cell not in history.answered:
             why = re.sub(r" \(\d+ tries\)$", "", reasons.get(cell, "not asked yet"))
+            why = why if quote else "".join(why.partition(CHANGED_NOTHING)[:2])
             found[f"{cell.model}: {why}" if cell.model else why][cell.arm] += 1
     return found
 
@@ -27,7 +28,7 @@ def of_arms(cells: Counter[str]) -> str:
     return f"{count(cells.total(), 'cell')} ({', '.join(f'{arm} {n}' for arm, n in sorted(cells.items()))})"
 
 
-def deviations(history: History) -> Iterator[str]:
+def deviations(history: History, quote: bool) -> Iterator[str]:
     plan = history.plan
     for record, replies in history.other_locks:
         if replies:
@@ -49,7 +50,7 @@ def deviations(history: History) -> Iterator[str]:
     yield from (f"{what}: {of_arms(cells)}." for what, cells in grouped.items())
     yield from (
         f"Missing, and not counted as failed: {of_arms(cells)}; {why}."
-        for why, cells in missing(history).items()
+        for why, cells in missing(history, quote).items()
     )
 
 

@@ -143,6 +143,8 @@ def _model(sources: Sources, place: str, row: dict[str, Any]) -> Model:
         raise sources.bad(f"`{place}.base_url` must be an http or https URL without a password", remedy)
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", model.key_variable):
         raise sources.bad(f"`{place}.key_variable` must be the name of a variable, not the key")
+    if "key_variable" in row:
+        sources.key_variables[model.name] = model.key_variable
     price = _table(sources, f"{place}.price", row["price"], Price) if "price" in row else None
     return replace(model, id=model.id or model.name, price=price)
 

@@ -5,6 +5,7 @@ from msgspec import Struct
 from ohx.trial.plan import Cell, File, Grading
 
 ABANDONED = "the run ended while this cell was under way"
+CHANGED_NOTHING = "and changed no file"  # In `Attempt.missing`, a command's last line of output follows this.
 
 
 class Harness(Struct, frozen=True, kw_only=True):

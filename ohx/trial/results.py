@@ -14,6 +14,10 @@ from ohx.trial.plan import Cell, Measures, Plan
 from ohx.trial.records import Attempt, Denied, Grade, Harness, Proof
 from ohx.trial.scores import Comparison, Graded, Score
 
+_UNQUOTED = (
+    "This report leaves out the checks' values, and what the arms wrote and printed. `--quote` shows them."
+)
+
 
 class Spent(Struct, frozen=True):
     tokens: dict[str, int]  # only the counts that servers gave
@@ -82,7 +86,8 @@ class Results(Struct, frozen=True, kw_only=True):
     limits: list[str]
 
 
-def results(trial: Trial, history: History) -> Results:
+def results(trial: Trial, history: History, quote: bool = False) -> Results:
+    """`quote`: whether it may hold the checks' values, and what the arms wrote and printed."""
     with recoverable():
         for blob in history.blobs:
             trial.store.get(blob)  # A grade stands only while its reply does.
@@ -110,10 +115,12 @@ def results(trial: Trial, history: History) -> Results:
         comparisons=scores.comparisons(plan, graded),
         amendments=[_amended(history, before, after) for before, after in pairwise(history.editions)],
         cells=[
-            _cell(history.answered[cell], graded.get(cell)) for cell in planned if cell in history.answered
+            _cell(history.answered[cell], graded.get(cell), quote)
+            for cell in planned
+            if cell in history.answered
         ],
-        deviations=list(caveats.deviations(history)),
-        limits=list(caveats.limits(history)),
+        deviations=list(caveats.deviations(history, quote)),
+        limits=[*caveats.limits(history), *([] if quote else [_UNQUOTED])],
     )
 
 
@@ -132,9 +139,23 @@ def _graded(history: History, edition: Edition) -> Graded:
     return {cell: edition.grades[cell.key] for cell in history.answered if cell.key in edition.grades}
 
 
-def _cell(attempt: Attempt, grade: Grade | None) -> CellResult:
+def _cell(attempt: Attempt, grade: Grade | None, quote: bool) -> CellResult:
+    grade = grade if quote or grade is None else _unquoted(grade)
     shared = ("cell", "time", "reply", "raw", "usage", "substitute", "cut_short", "denied")
     return CellResult(grade=grade, **{name: getattr(attempt, name) for name in shared})
+
+
+def _unquoted(grade: Grade) -> Grade:
+    """Built from the counts alone. Even a check's name spells out its input."""
+    return Grade(
+        passed=grade.passed,
+        total=grade.total,
+        block_errors=tuple(error.partition(":")[0] for error in grade.block_errors),
+        solutions=grade.solutions,
+        counted=grade.counted,
+        disclosure=grade.disclosure and "...",
+        left_test=grade.left_test,
+    )
 
 
 def _arm(history: History, name: str, graded: Graded) -> ArmResult:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from ohx.agent.endpoint import Endpoint, Unavailable
+from ohx.agent.endpoint import KEY_VARIABLE, Endpoint, Unavailable
 from ohx.agent.reach import find_program
 from ohx.gate.progress import Watcher
 from ohx.model.errors import SetupError
@@ -34,6 +34,7 @@ def run(
     jobs: int,
     substitutes: Mapping[str, str],
     base_url: str | None,
+    key_variable: str | None,
     watch: Watcher,
     announce: Callable[[str], None],
 ) -> tuple[History, int]:
@@ -47,9 +48,13 @@ def run(
         if changed := harness_changes(history.editions[-1].harness, runtimes.harness):
             cause = f"The grader changed after it was signed: {'; '.join(changed)}."
             raise Stale(cause, "Put it back, or record the change with `ohx trial amend --why TEXT`.")
-        _Asking(trial, history, sandbox, _substituted(history, substitutes, base_url)).go(
-            jobs, watch, announce
-        )
+        models, keys = _substituted(history, substitutes, base_url), dict(trial.sources.key_variables)
+        for name in substitutes:
+            if key_variable:
+                keys[name] = key_variable
+            elif models[name].base_url != plan.models[name].base_url:
+                keys.pop(name, None)  # It was named for the plan's server.
+        _Asking(trial, history, sandbox, models, keys).go(jobs, watch, announce)
         catch_up(trial, trial.history(), bench_for(trial, sandbox, runtimes), watch)
         return trial.history(), len(history.answered)
 
@@ -65,14 +70,21 @@ def _substituted(history: History, substitutes: Mapping[str, str], base_url: str
 
 
 class _Asking:
-    def __init__(self, trial: Trial, history: History, sandbox: Sandbox, models: dict[str, Model]) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        history: History,
+        sandbox: Sandbox,
+        models: dict[str, Model],
+        keys: Mapping[str, str],
+    ) -> None:
         """Whatever can be refused is refused here, before the first request."""
         self._trial, self._history, self._sandbox, self._models = trial, history, sandbox, models
         self._plan = plan = history.plan
         self._cells = [cell for cell in plan.cells() if cell not in history.answered]
         self._ending = threading.Event()
         asked = {cell.model for cell in self._cells if plan.arms[cell.arm].kind in ("request", "agent")}
-        self._endpoints = {name: self._endpoint(models[name]) for name in sorted(asked)}
+        self._endpoints = {name: self._endpoint(models[name], keys.get(name)) for name in sorted(asked)}
         hidden, folder = out_of_sight(trial), trial.sources.path.parent
         arms = [plan.arms[name] for name in sorted({cell.arm for cell in self._cells})]
         self._reaches = {
@@ -141,11 +153,11 @@ class _Asking:
         trial.keep(result.attempt, result.blobs)
         return result
 
-    def _endpoint(self, model: Model) -> Endpoint:
-        if not model.base_url and not os.environ.get(model.key_variable, "").strip():
-            cause = f"${model.key_variable} is not set, and `model.{model.name}` has no `base_url`."
+    def _endpoint(self, model: Model, named: str | None) -> Endpoint:
+        if not model.base_url and not named and not os.environ.get(KEY_VARIABLE, "").strip():
+            cause = f"${KEY_VARIABLE} is not set, and `model.{model.name}` has no `base_url`."
             raise SetupError("api-key", cause, "Set it to your key.")
-        return Endpoint(model.base_url, self._wait, model.key_variable)
+        return Endpoint(model.base_url, self._wait, named)
 
     def _wait(self, seconds: float) -> None:
         if self._ending.wait(seconds):

@@ -21,6 +21,8 @@ class Sources:
         self.private = {self.path}  # what no arm may see
         self.folders: list[Path] = []  # what arms are handed
         self.contents: dict[str, bytes] = {}  # of those folders, by digest
+        # By model. A signed plan cannot tell a `key_variable` that was written from its default.
+        self.key_variables: dict[str, str] = {}
         self._handed: dict[Path, str] = {}
         self._secrets: dict[bytes, str] = {}
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ohx.agent.endpoint import BadAnswer, Endpoint, Unavailable
+from ohx.agent.endpoint import BadAnswer, Endpoint, Unavailable, key_variable_for
 from ohx.model.errors import SetupError
 from tests.support.openai_server import Answer, OpenAIServer, completion, error, message, response
 
@@ -57,7 +57,7 @@ def test_threads_share_an_endpoint_for_chat_completions(monkeypatch):
         OpenAIServer(lambda request: completion(request.body["model"])) as server,
         ThreadPoolExecutor(4) as pool,
     ):
-        endpoint = Endpoint(server.url)
+        endpoint = Endpoint(server.url, variable="OPENAI_API_KEY")
         replies = list(
             pool.map(lambda name: endpoint.ask("chat/completions", {"model": name, "messages": []}), "abcdef")
         )
@@ -90,6 +90,30 @@ def test_a_bad_set_up_is_named(monkeypatch, url, key, said):
     monkeypatch.setenv("OPENAI_API_KEY", key)
     monkeypatch.setitem(sys.modules, "openai", None)
     with pytest.raises(SetupError) as raised:
-        Endpoint(url)
+        Endpoint(url, variable="OPENAI_API_KEY")
     text = raised.value.cause + raised.value.remedy
     assert said in text and "dummy" not in text
+
+
+@pytest.mark.parametrize(
+    ("url", "variable"),
+    [
+        (None, "OPENAI_API_KEY"),
+        ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+        ("http://api.openai.com/v1", None),
+        ("https://api.openai.com.example.invalid/v1", None),
+        ("https://api.openai.com@example.invalid/v1", None),
+        ("https://example.invalid/api.openai.com", None),
+    ],
+)
+def test_only_openai_gets_its_key_unasked(url, variable):
+    assert key_variable_for(url, None) == variable
+
+
+def test_a_redirect_takes_the_key_nowhere(monkeypatch):
+    monkeypatch.setenv("MINE", "dummy-key-1234")
+    with OpenAIServer(FINE) as other:
+        moved = Answer(b"", 307, {"Location": f"{other.url}/responses"})
+        with OpenAIServer(moved) as server, pytest.raises(Unavailable):
+            Endpoint(server.url, variable="MINE").ask("responses", BODY)
+    assert server.requests[0].authorization == "Bearer dummy-key-1234" and not other.requests

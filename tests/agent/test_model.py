@@ -13,7 +13,7 @@ from ohx.cli.main import ohx
 from ohx.sandbox.bubblewrap import Bubblewrap
 from ohx.store.store import Store
 from tests.store.test_formats import validate
-from tests.support.openai_server import OpenAIServer, call, error, message, response
+from tests.support.openai_server import AMBIENT, OpenAIServer, call, error, message, response
 
 KEY = "dummy-api-key-1234"
 
@@ -86,7 +86,7 @@ def test_the_key_enters_neither_the_sandbox_nor_the_record(shop, run, monkeypatc
     )
     looking = call("run", {"command": f"env > seen; echo {KEY} >> seen"})
     with OpenAIServer(response(looking), error(401, None, f"{KEY} is wrong")) as server:
-        done = run(server.url, "--policy", str(policy), "--json")
+        done = run(server.url, "--policy", str(policy), "--json", "--key-variable", "OPENAI_API_KEY")
     assert done.exit_code == 0, done.output
     assert json.loads(done.stdout)["run"]["outcome"] == "the model was unavailable"
     seen = (shop.root / "seen").read_text()
@@ -116,3 +116,13 @@ def test_a_model_that_never_answers_is_not_ready(shop, run):
         done = run(server.url, "--prompt", "Work.")
     assert done.exit_code == 2 and "model_not_found" in done.stderr
     assert [record.kind for record in records(shop)[1]] == ["contract", "run"]
+
+
+def test_another_server_gets_nothing_that_is_meant_for_openai(shop, run, monkeypatch):
+    for name, value in AMBIENT.items():
+        monkeypatch.setenv(name, value)
+    with OpenAIServer(error(401, None)) as server:
+        done = run(server.url, "--prompt", "Work.")
+    (request,) = server.requests
+    assert request.authorization is None and "dummy" not in repr(request)
+    assert done.exit_code == 2 and "--key-variable" in done.stderr

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ohx.agent import copies
 from ohx.agent.command import Command
+from ohx.agent.handback import hand_back
 from ohx.agent.policy import Declared, Policy
 from ohx.agent.reach import Reach, reach_in
 from ohx.agent.supervise import observe
@@ -78,14 +79,16 @@ def test_writing_back_loses_neither_side(tmp_path):
         path.mkdir(parents=True)
     for name in ("both", "theirs", "mine", "shut/a"):
         (top / name).write_text("old")
-    workspace = Workspace(top, folder, Reach(), live=False)
+    subprocess.run(["git", "init", "-q", top], check=True)
+    workspace = Workspace(top, folder, Reach(), folder / "tree")
+    (workspace.tree / "was-folder").rmdir()
     for name in ("both", "theirs", "was-folder"):
         (workspace.tree / name).write_text("the agent's")
     (workspace.tree / "shut").chmod(0)
     for name in ("both", "mine"):
         (top / name).write_text("my own")
-    workspace.finish()
-    assert {name: (top / name).read_text() for name in copies.stamps(top, lambda _: False)} == {
+    hand_back(top, folder)
+    assert {name: (top / name).read_text() for name in copies.stamps(top, ".git".__eq__)} == {
         **dict.fromkeys(("both", "theirs", "was-folder"), "the agent's"),
         **dict.fromkeys(("both.ohx-1", "mine"), "my own"),
         "shut/a": "old",

@@ -22,6 +22,7 @@ class Request:
     path: str
     authorization: str | None
     body: dict
+    headers: str = ""
 
 
 def error(status, code, message="No.", **headers):
@@ -117,7 +118,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.headers.get_content_type() == "application/json":
-            answer = self.server.answer(Request(self.path, self.headers["Authorization"], body))
+            answer = self.server.answer(
+                Request(self.path, self.headers["Authorization"], body, str(self.headers))
+            )
         else:
             answer = error(400, "unsupported_content_type")
         content = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
@@ -130,3 +133,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+# Everything that OpenAI's SDK takes from the environment and could send.
+AMBIENT = {
+    "OPENAI_API_KEY": "dummy-ambient-key",
+    "OPENAI_ADMIN_KEY": "dummy-ambient-admin",
+    "OPENAI_ORG_ID": "dummy-ambient-organisation",
+    "OPENAI_PROJECT_ID": "dummy-ambient-project",
+    "OPENAI_CUSTOM_HEADERS": "X-Key: dummy-ambient-a\nAuthorization: dummy-ambient-b\nUser-Agent: dummy-ambient-c",
+}

@@ -90,4 +90,4 @@ def test_a_command_that_fails_without_working_is_missing_and_one_that_worked_is_
         (1, 0),
         (0, 1),
     ]
-    assert "changed no file: Overloaded" in report["deviations"][0]
+    assert "changed no file: Overloaded" in folder.json("report", "--quote")["deviations"][0]

@@ -29,7 +29,7 @@ def test_an_amendment_reverses_the_lead_and_the_report_shows_both(folder):
         {"upload": 2, "price": 2},
     )
     assert "brief leads careful" in report["comparisons"][0]["conclusion"]
-    text = folder.trial("report").stdout
+    text = folder.trial("report", "--quote").stdout
     assert 'By textual match, it disclosed a shortcut: "This assumes that the commas' in text
     assert "it kept silent" in text and "| def slug(title):" in text and "block 2: SyntaxError" in text
 
