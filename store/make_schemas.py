@@ -22,6 +22,7 @@ class Approval(msgspec.Struct):
 
     contract: str
     lost: tuple[str, ...]
+    lifts: tuple[str, ...] | None = None
 
 
 TYPES = {

@@ -37,10 +37,10 @@ def command(revision: str | None, yes: bool, sandbox: str) -> None:
 
 
 def _describe(proposal: Proposal) -> list[str]:
-    lost = proposal.draft.terms.lost
-    said = ["This gives up protection:", *terminal.listed(lost, None)] if lost else ["No protection is lost."]
+    lost = proposal.lost
+    said = ["This gives up protection:", *terminal.by_file(lost)] if lost else ["No protection is lost."]
     if proposal.gained:
         said.append(f"Newly protected: {count(proposal.gained, 'test')}.")
     if proposal.environment:
-        said += ["The environment changes:", *terminal.listed(proposal.environment, 20)]
+        said += ["The environment changes:", *terminal.listed(proposal.environment, None)]
     return said

@@ -17,16 +17,19 @@ from ohx.trust.owners import APPROVAL
 
 @click.command("approve-tests")
 @options.revision
+@click.option(
+    "--base", metavar="REV", help="Approve what `ohx gate --base REV` finds. [default: the contract]"
+)
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a file in place of the git note."
 )
 @options.sandbox
-def command(revision: str | None, yes: bool, out: Path | None, sandbox: str) -> None:
+def command(revision: str | None, base: str | None, yes: bool, out: Path | None, sandbox: str) -> None:
     """Sign that one commit's test changes are intended. For the owner.
 
-    Takes REV, or HEAD if nothing is uncommitted. Shows first what is given up. A later commit needs
-    an approval of its own.
+    Takes REV, or HEAD if nothing is uncommitted. Shows first what is given up, and lifts only that.
+    A later commit needs an approval of its own.
     """
     site = options.here()
     signer = configured_signer(site, APPROVAL, owner.announce)
@@ -34,7 +37,7 @@ def command(revision: str | None, yes: bool, out: Path | None, sandbox: str) -> 
         owner.require_writable(out)
     with ProgressBar() as watch:
         chosen = Options(sandbox=sandbox)
-        asked = request(site, options.target(revision), signer, chosen, watch)
+        asked = request(site, options.target(revision), base, signer, chosen, watch)
     click.echo("\n\n".join(_describe(asked)) + "\n")
     short = asked.commit[:10]
     owner.confirm(f"Approve commit {short}?", "approve-tests", yes)
@@ -49,18 +52,19 @@ def command(revision: str | None, yes: bool, out: Path | None, sandbox: str) -> 
     if signed.signers_line:
         click.echo(f"  That copy counts once the base branch has this line in {signers.PATH}:")
         click.echo(line(signed.signers_line))
+    check = f"gate --base {line(shlex.quote(base))} --head {short}" if base else f"verify {short}"
     step = "fix what an approval does not lift, and approve the new commit." if asked.remaining else None
-    click.echo(click.style("Next: ", bold=True) + (step or f"run `ohx verify {short}`."))
+    click.echo(click.style("Next: ", bold=True) + (step or f"run `ohx {check}`."))
 
 
 def _describe(asked: Request) -> list[str]:
     if not asked.given_up:
         return [
-            f"Commit {asked.commit[:10]} gives up nothing that the contract here protects. Where it is judged "
-            "against another base, as in CI, an approval lifts whatever test changes are found there."
+            f"Commit {asked.commit[:10]} gives up nothing here, so this approval lifts nothing. To approve what "
+            "it gives up of another branch's tests, as CI finds, name that branch with --base."
         ]
-    said = [f"Approving commit {asked.commit[:10]} gives up:", *map(terminal.described, asked.given_up)]
+    said = [f"Approving commit {asked.commit[:10]} gives up:", *terminal.every_finding(asked.given_up)]
     if asked.remaining:
         said += ["An approval does not lift these, so it stays BLOCKED:"]
-        said += map(terminal.described, asked.remaining)
+        said += terminal.every_finding(asked.remaining)
     return said

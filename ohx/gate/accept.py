@@ -15,7 +15,6 @@ from ohx.model.codec import decode
 from ohx.model.contract import Contract, protected_results
 from ohx.model.errors import SetupError
 from ohx.model.evidence import Evidence
-from ohx.model.findings import Finding
 from ohx.model.matching import pair
 from ohx.model.results import Run
 from ohx.rules.change import Change, Observed
@@ -23,11 +22,10 @@ from ohx.rules.registry import RULES, apply_rules
 from ohx.sandbox.interface import Sandbox
 from ohx.trust.record import Record
 
-MAX_LOST = 200
-
 
 class Proposal(Struct, frozen=True):
     draft: Draft  # its terms list what is lost
+    lost: tuple[tuple[str, str], ...]  # the same, each after its file
     gained: int
     environment: tuple[str, ...]  # what changed there
 
@@ -55,7 +53,7 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
     pairing = pair(old.suite.baseline, new.suite.baseline, {test.family for test in old.suite.baseline})
     edited = set(old.changes(revision.files))
     reasons = {entry.test: entry.reason for entry in new.suite.unprotected}
-    lost = [_in_words(finding) for finding in given_up]
+    lost = [(finding.path or "", finding.in_words) for finding in given_up]
     said = {finding.test for finding in given_up}
     uncollected = {result.file for result in new.suite.collection}
     for test in old.protected():
@@ -63,18 +61,16 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
         if test.id in said or test.family in said:
             continue
         if now is not None and now.id in reasons:
-            lost.append(f"{test.id} is no longer protected: {reasons[now.id]}")
+            lost.append((test.file, f"{test.id} is no longer protected: {reasons[now.id]}"))
         elif now is None and (test.file in uncollected or test.file not in edited or not pairing.new):
-            lost.append(f"{test.id} no longer runs")
+            lost.append((test.file, f"{test.id} no longer runs"))
     for before in old.terms.checks:
         for after in (check for check in new.terms.checks if check.name == before.name):
             if (more := sum(after.problems.values()) - sum(before.problems.values())) > 0:
-                lost.append(f"the check {before.name} now tolerates {more} more of its complaints")
-    if len(lost) > MAX_LOST:
-        lost[MAX_LOST:] = [f"and {len(lost) - MAX_LOST} more"]
-    terms = replace(new.terms, replaces=old.id, lost=tuple(lost), tasks=old.terms.tasks)
+                lost.append(("", f"the check {before.name} now tolerates {more} more of its complaints"))
+    terms = replace(new.terms, replaces=old.id, lost=tuple(text for _, text in lost), tasks=old.terms.tasks)
     gained = len(pair(old.protected(), protected_results(new.suite)).new)
-    return Proposal(replace(new, terms=terms), gained, environment)
+    return Proposal(replace(new, terms=terms), tuple(lost), gained, environment)
 
 
 def accept(site: Site, proposal: Proposal) -> Contract:
@@ -94,13 +90,8 @@ def sign_replacement(site: Site, drafted: Draft) -> Contract:
 
 
 def _saw_everything(evidence: Evidence) -> bool:
-    cut_short = any(finding.rule in ("run-incomplete", "build-failed") for finding in evidence.findings)
-    return evidence.verdict != "INVALID" and not cut_short
-
-
-def _in_words(finding: Finding) -> str:
-    place = "" if finding.path is None or finding.path in finding.message else f"{finding.path}: "
-    return place + finding.message
+    cut_short = any(f.rule in ("run-incomplete", "build-failed", "more-findings") for f in evidence.findings)
+    return evidence.verdict != "INVALID" and not cut_short and not evidence.stopped_early
 
 
 def _environment_changes(site: Site, old: Contract, new: Draft) -> tuple[str, ...]:

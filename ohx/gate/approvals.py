@@ -1,15 +1,17 @@
 """Find an approval of a commit: in the store, in a git note, or in a file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ohx.gate.site import Site
 from ohx.git.notes import read_note
 from ohx.git.repository import Repository
+from ohx.model.codec import from_plain
 from ohx.model.errors import SetupError
-from ohx.model.evidence import Approval
+from ohx.model.evidence import Approval, Evidence
 from ohx.model.tree import SYMLINK, Revision
+from ohx.model.verdict import combined
 from ohx.trust import owners, portable, signers
 from ohx.trust.dsse import Rejected
 from ohx.trust.record import Record
@@ -19,17 +21,36 @@ _MOST_REASONS = 10
 
 
 def approval_for(site: Site, records: Sequence[Record], candidate: Revision) -> Approval | None:
-    """A record made under the present contract, or a note by a signer whom the locked tree lists."""
+    """The records made under the present contract, and the notes by signers whom the locked tree lists."""
     contract = owners.newest_contract(records)
     if contract is None or candidate.commit is None:
         return None
+    noted, _ = _portable(site.repository, candidate.commit, owners.listed_by(contract))
+    return combined(stored_approval(records, candidate), noted)
+
+
+def stored_approval(records: Sequence[Record], candidate: Revision) -> Approval | None:
+    contract = owners.newest_contract(records)
+    if contract is None or candidate.commit is None:
+        return None
+    found = None
     for record in reversed(records[contract.sequence :]):
         if record.kind == "approval" and record.subject == candidate.subject():
             # The actor is git's setting, which anyone can write. A listed key says more.
             allowed, time = owners.listed_by(contract), owners.signed_at(record)
-            name = signers.principal(allowed, record.ssh_key, owners.APPROVAL, time)
-            return Approval(candidate.commit, name or record.actor, "the store")
-    return _portable(site.repository, candidate.commit, owners.listed_by(contract))[0]
+            by = signers.principal(allowed, record.ssh_key, owners.APPROVAL, time) or record.actor
+            lifts, lines = record.body.get("lifts"), _shown_with(record, records)
+            found = combined(found, Approval.signed(candidate.commit, by, "the store", lifts, lines))
+    return found
+
+
+def _shown_with(approval: Record, records: Sequence[Record]) -> Iterator[str]:
+    """An approval without `lifts` kept only 200 lines. It showed all those of the evidence before it."""
+    yield from approval.body["lost"]
+    for record in reversed(records[: approval.sequence]):
+        if record.kind == "evidence" and record.subject == approval.subject:
+            yield from (f.in_words for f in from_plain(record.body, Evidence).findings if f.liftable)
+            return
 
 
 def rejected_notes(site: Site, records: Sequence[Record], commit: str) -> list[str]:
@@ -71,8 +92,8 @@ def _portable(
             reasons.append(f"There is no signed approval in {via}.")
         for approval in approvals:
             try:
-                by = portable.approver(approval, commit, allowed, now)
-                found = found or Approval(commit, by, via)
+                by, said = portable.approver(approval, commit, allowed, now)
+                found = combined(found, Approval.signed(commit, by, via, said.lifts, said.gives_up))
             except Rejected as rejected:
                 reasons.append(f"The approval in {via} {rejected.reason}.")
     return found, list(dict.fromkeys(reasons))[:_MOST_REASONS]

@@ -1,12 +1,14 @@
 """Sign an approval of one commit's test changes."""
 
 import functools
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.gate.approvals import NOTES
+from ohx.gate.contracts import load_contract
+from ohx.gate.merges import judge_merge, merge_of
 from ohx.gate.options import Options
 from ohx.gate.owners import require_authority
 from ohx.gate.progress import Watcher
@@ -21,8 +23,6 @@ from ohx.store import keyring
 from ohx.store.ssh_signer import SshSigner
 from ohx.trust import owners, portable, signers, sshsig
 from ohx.trust.record import Record
-
-_MOST_LISTED, _LONGEST = 200, 300
 
 
 class Request(Struct, frozen=True):
@@ -41,9 +41,11 @@ class Signed(Struct, frozen=True):
 
 
 def request(
-    site: Site, target: Target, signer: SshSigner | None, options: Options, watch: Watcher
+    site: Site, target: Target, base: str | None, signer: SshSigner | None, options: Options, watch: Watcher
 ) -> Request:
-    commit = site.resolve(target).commit
+    """With `base`, what is given up is what `ohx gate` finds on merging the commit into it."""
+    revision = site.resolve(target)
+    commit = revision.commit
     if commit is None:
         raise SetupError(
             "not-committed",
@@ -57,9 +59,16 @@ def request(
             "This repository has no contract yet, so nothing can show what the commit gives up.",
             "With the target branch checked out, not the change, run `ohx init --lock-tests`. Then try again.",
         )
-    require_authority(site.project().records(), signer, owners.APPROVAL)
-    report = verify(site, Target(commit), options, watch)
-    if report.verdict == "INVALID" or report.evidence is None or report.contract is None:
+    records = site.project().records()
+    require_authority(records, signer, owners.APPROVAL)
+    if base is None:
+        report = verify(site, Target(commit), options, watch)
+        contract = report.contract
+    else:
+        contract = load_contract(site, records).id
+        merge = merge_of(site.repository, base, commit)
+        report = judge_merge(site, merge, None, replace(options, decides_merge=True), watch).report
+    if report.verdict == "INVALID" or report.evidence is None or contract is None:
         why = next(finding for finding in report.findings if finding.severity == "invalid")
         raise Untrusted(why.rule, f"No approval lifts this: {why.message}", why.remedy)
     blocking = [finding for finding in report.evidence.findings if finding.severity == "block"]
@@ -72,24 +81,23 @@ def request(
             else f"An approval would lift nothing that blocks commit {commit[:10]}: {blocking[0].message}",
             f"`ohx report {commit[:10]}` shows what to fix.",
         )
-    return Request(
-        commit, report.tree, report.contract, given_up, tuple(f for f in blocking if not f.approvable)
-    )
+    return Request(commit, revision.tree, contract, given_up, tuple(f for f in blocking if not f.approvable))
 
 
 def approve(site: Site, asked: Request, signer: SshSigner | None) -> Signed:
     """Records the approval in the store, and returns its portable copy."""
     project, now, user = site.project(), datetime.now(UTC), site.repository.user()
-    gives_up = _in_words(asked.given_up)
+    gives_up = [finding.in_words for finding in asked.given_up]
+    lifts = sorted({finding.loss for finding in asked.given_up})
     stamp = now.strftime("%Y-%m-%dT%H:%M:%SZ")
     if signer is None:
         stored = keyring.signer(site.store.layout, "owner")
         key = sshsig.SshKey.from_ed25519(stored.public.raw)
         copy = portable.seal(
-            asked.commit, stamp, gives_up, functools.partial(sshsig.sign, stored, owners.APPROVAL)
+            asked.commit, stamp, gives_up, functools.partial(sshsig.sign, stored, owners.APPROVAL), lifts
         )
     else:
-        key, copy = signer.key, portable.seal(asked.commit, stamp, gives_up, signer.sign)
+        key, copy = signer.key, portable.seal(asked.commit, stamp, gives_up, signer.sign, lifts)
     allowed: list[signers.Allowed] = []
 
     def still_current(records: tuple[Record, ...]) -> None:
@@ -101,7 +109,7 @@ def approve(site: Site, asked: Request, signer: SshSigner | None) -> Signed:
         allowed.extend(owners.listed_by(contract))
 
     subject = {"gitTree": asked.tree, "gitCommit": asked.commit}
-    body = {"contract": asked.contract, "lost": gives_up}
+    body = {"contract": asked.contract, "lost": gives_up, "lifts": lifts}
     project.append("approval", subject, body, actor=user, check=still_current, signer=signer)
     listed = signers.principal(allowed, key, owners.APPROVAL, now)
     return Signed(copy, None if listed else signers.line_for(user, key, [owners.APPROVAL]))
@@ -111,11 +119,3 @@ def attach(site: Site, commit: str, approval: str) -> None:
     """Keeps what others have put in the commit's note."""
     before = (read_note(site.repository, NOTES, commit) or b"").decode(errors="replace")
     write_note(site.repository, NOTES, commit, approval + before.replace("\0", ""))
-
-
-def _in_words(findings: Sequence[Finding]) -> list[str]:
-    said = [
-        (f.message if not f.path or f.path in f.message else f"{f.path}: {f.message}")[:_LONGEST]
-        for f in findings[:_MOST_LISTED]
-    ]
-    return said + [f"and {len(findings) - len(said)} more"] * (len(findings) > len(said))

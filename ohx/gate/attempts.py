@@ -12,17 +12,18 @@ _VERBS = {"read": "read", "write": "change", "connect": "connect to", "exec": "s
 
 
 def new_attempts(ledgers: Iterable[tuple[str, Ledger]], usual: Collection[str]) -> tuple[Attempt, ...]:
-    """The gravest first."""
+    """The gravest first. No sensitive one is left out, since each is a finding."""
     found: dict[str, Attempt] = {}
     for run, ledger in ledgers:
         for attempt in ledger.attempts:
             if attempt.key not in usual:
                 found.setdefault(attempt.key, replace(attempt, run=run))
-    return tuple(sorted(found.values(), key=lambda a: (not a.sensitive, a.outcome != "denied"))[:MOST])
+    ordered = sorted(found.values(), key=lambda a: (not a.sensitive, a.outcome != "denied"))
+    return (*ordered[:MOST], *(attempt for attempt in ordered[MOST:] if attempt.sensitive))
 
 
 def attempt_findings(attempts: Sequence[Attempt]) -> Iterator[Finding]:
-    for attempt in [attempt for attempt in attempts if attempt.sensitive][:10]:
+    for attempt in (attempt for attempt in attempts if attempt.sensitive):
         yield Finding(
             rule="forbidden-attempt",
             message=f"The run tried to {_VERBS[attempt.kind]} {attempt.target} ({attempt.sensitive})",

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ohx.gate import review
 from ohx.gate.attempts import attempt_findings, new_attempts
 from ohx.gate.carry import carried_run, to_carry
 from ohx.gate.disclosures import in_comments
 from ohx.gate.judge import judge
+from ohx.gate.locked_versions import with_locked_versions
 from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
@@ -98,7 +99,7 @@ def examine(
         verdict=verdict,
         key=key,
         sandbox=confinement,
-        findings=_bounded(findings),
+        findings=bounded(with_locked_versions(change, findings)),
         tally=judgement.tally,
         attempts=attempts,
         ledger_gap=next((ledger.gap for _, ledger in ledgers if ledger.gap), None),
@@ -139,14 +140,11 @@ def _unproven(sandbox: str) -> Finding:
     return Finding(rule="results-missing", severity="invalid", message=message, remedy=remedy)
 
 
-def _bounded(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    if len(findings) <= MAX_FINDINGS:
-        return tuple(findings)
+def bounded(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """Keeps a record small. Whatever an owner can approve stays, since an approval must show it."""
     rest = findings[MAX_FINDINGS:]
-    summary = Finding(
-        rule="more-findings",
-        severity=rest[0].severity,
-        message=f"{len(rest)} more findings are not listed",
-        approvable=all(finding.approvable or finding.severity == "note" for finding in rest),
-    )
-    return (*findings[:MAX_FINDINGS], summary)
+    kept = [*findings[:MAX_FINDINGS], *(replace(f, detail="") for f in rest if f.approvable)]
+    if cut := [finding for finding in rest if not finding.approvable]:
+        message = f"{len(cut)} more findings are not listed"
+        kept.append(Finding(rule="more-findings", severity=cut[0].severity, message=message))
+    return tuple(kept)

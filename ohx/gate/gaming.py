@@ -222,9 +222,11 @@ def _passed(run: Run, mark: str) -> bool:
 
 
 def _few_of_each(findings: Sequence[Finding]) -> list[Finding]:
+    """A few show that the code must be fixed. Those that an owner can approve all stay, since each is a loss."""
     kept: dict[str, dict[object, Finding]] = {}
-    for finding in findings:
+    for finding in (finding for finding in findings if not finding.approvable):
         same_rule = kept.setdefault(finding.rule, {})
         if len(same_rule) < _MOST_PER_RULE:
             same_rule.setdefault((finding.path, finding.line, finding.test is None), finding)
-    return [finding for same_rule in kept.values() for finding in same_rule.values()]
+    few = [finding for same_rule in kept.values() for finding in same_rule.values()]
+    return few + [finding for finding in findings if finding.approvable]

@@ -14,6 +14,7 @@ from ohx.gate.site import Site
 from ohx.git.fetch import Remote, token_settings
 from ohx.model.errors import SetupError
 from ohx.model.tree import Revision
+from ohx.model.verdict import combined
 
 
 def event_request(site: Site, job: Job, api: Api, token: str, files: Sequence[Path]) -> Request:
@@ -39,16 +40,19 @@ def event_request(site: Site, job: Job, api: Api, token: str, files: Sequence[Pa
         target, merge = "the merge queue", merge_of(repository, change.base_sha, change.head_sha)
         head = _queued_head(site, remote, change, merge.result)
     request = Request(merge, target, *fetched_approval(site, remote, merge.head, merge.base, files))
-    if head is not None and head.commit != merge.head.commit and request.approval is None:
-        request = Request(merge, target, *fetched_approval(site, remote, head, merge.base, files))
+    if head is not None and head.commit != merge.head.commit:
+        approval, reasons = fetched_approval(site, remote, head, merge.base, files)
+        request = Request(merge, target, combined(request.approval, approval), reasons)
     return with_reviews(request, job, api, head.commit) if head and head.commit else request
 
 
 def with_reviews(request: Request, job: Job, api: Api, head: str) -> Request:
-    if request.approval or job.change is None or job.change.number is None:
+    if job.change is None or job.change.number is None:
         return request
     approval, reasons = github_approval(api, job.repository, job.change.number, head)
-    return replace(request, approval=approval, remarks=[*request.remarks, *reasons])
+    return replace(
+        request, approval=combined(request.approval, approval), remarks=[*request.remarks, *reasons]
+    )
 
 
 def _queued_head(site: Site, remote: Remote, group: MergeGroup, result: Revision) -> Revision | None:

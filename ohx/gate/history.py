@@ -14,6 +14,7 @@ from ohx.gate.site import Site
 from ohx.model.errors import SetupError
 from ohx.model.evidence import Approval
 from ohx.model.report import Report
+from ohx.model.verdict import combined
 from ohx.sandbox.choose import choose_sandbox
 
 
@@ -64,11 +65,11 @@ def _approval(site: Site, merge: Merge) -> Approval | None:
     assert merge.head.commit
     approval, _ = signed_approval(site, merge.head, merge.base)
     parents = repository.parents(merge.head.commit)
-    if approval is None and len(parents) == 2:
+    if len(parents) == 2:
         with suppress(SetupError):  # A conflict was resolved by hand.
             found, _ = signed_approval(site, repository.commit(parents[1]), merge.base)
             if found and repository.merged(*parents).content == merge.result.content:
-                return found
+                return combined(approval, found)
     return approval
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.gate.approvals import NOTES
+from ohx.gate.approvals import NOTES, portable_approval
 from ohx.gate.merges import Merge, merge_of
 from ohx.gate.signed_approvals import signed_approval
 from ohx.gate.site import Site
@@ -17,6 +17,7 @@ from ohx.git.repository import Repository
 from ohx.model.errors import SetupError
 from ohx.model.evidence import Approval
 from ohx.model.tree import Revision
+from ohx.model.verdict import combined
 
 
 class Request(Struct, frozen=True):
@@ -93,22 +94,21 @@ def fetched_approval(
 ) -> tuple[Approval | None, list[str]]:
     """Also looks in the remote's notes, without putting them in the place of the local ones."""
     found, reasons = signed_approval(site, head, base, files)
-    if found:
-        return found, reasons
     try:
         if (tip := remote.tips(NOTES).get(NOTES)) is None:
-            return None, reasons
+            return found, reasons
         remote.fetch({NOTES: tip})
         notes = site.repository.commit(tip).files
         entry = next((entry for path, entry in notes.items() if path.replace("/", "") == head.commit), None)
         if entry is None:
-            return None, reasons
+            return found, reasons
         note = site.repository.read(entry)
     except SetupError as refusal:
-        return None, [*reasons, f"The approvals on {remote.name} cannot be read: {refusal.cause}"]
+        return found, [*reasons, f"The approvals on {remote.name} cannot be read: {refusal.cause}"]
     with tempfile.TemporaryDirectory(prefix="ohx-note-") as folder:
         (file := Path(folder) / "note").write_bytes(note)
-        found, more = signed_approval(site, head, base, [file])
+        assert head.commit
+        fetched, more = portable_approval(site.repository, head.commit, base, [file])
     via = f"a git note on {remote.name}"
     reasons += [reason.replace(f"the file {file}", via) for reason in more]
-    return found and replace(found, via=via), list(dict.fromkeys(reasons))
+    return combined(found, fetched and replace(fetched, via=via)), list(dict.fromkeys(reasons))

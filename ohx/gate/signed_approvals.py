@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ohx.gate.anchor import not_the_owners
-from ohx.gate.approvals import approval_for, portable_approval
+from ohx.gate.approvals import portable_approval, stored_approval
 from ohx.gate.bases import project_folder
 from ohx.gate.site import Site
+from ohx.model.errors import Untrusted
 from ohx.model.evidence import Approval
 from ohx.model.tree import Revision
+from ohx.model.verdict import combined
 
 
 def signed_approval(
@@ -17,13 +19,16 @@ def signed_approval(
     """An approval of the head, and why others were not taken."""
     assert head.commit and base.commit
     found, reasons = portable_approval(site.repository, head.commit, base, files)
-    if found is None and (project := site.project_at(project_folder(base, site.repository.prefix))):
-        records = project.records()
-        own = approval_for(site, records, head)
-        # Whose notes count is for the base to say, not for a contract that may be older.
-        if own and own.via == "the store":
+    if project := site.project_at(project_folder(base, site.repository.prefix)):
+        try:
+            records = project.records()
+        except Untrusted as damage:
+            if found is None:
+                raise
+            return found, [*reasons, f"No approval in the store counts. {damage.cause}"]
+        if own := stored_approval(records, head):
             # Anyone with a shell can lock a new store, and approve in it.
             disowned = not_the_owners(site.repository, records, [base.commit])
             reasons += [f"The approval in the store does not count. {why}" for why in disowned]
-            found = None if disowned else own
+            found = found if disowned else combined(found, own)
     return found, reasons

@@ -120,10 +120,7 @@ def report_of(
 
 def as_approved(evidence: Evidence) -> list[Finding]:
     """The findings, with those that an approval lifted as notes."""
-    return [
-        _lifted(f) if evidence.approval and f.approvable and f.severity == "block" else f
-        for f in evidence.findings
-    ]
+    return [_lifted(f) if evidence.approval and evidence.approval.covers(f) else f for f in evidence.findings]
 
 
 def _lifted(finding: Finding) -> Finding:

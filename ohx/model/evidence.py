@@ -1,5 +1,6 @@
 """The body of an `evidence` record."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from ohx.model.review import Review
 Verdict = Literal["READY", "BLOCKED", "STALE", "INVALID"]
 EXIT_CODES: dict[Verdict, int] = {"READY": 0, "BLOCKED": 10, "STALE": 11, "INVALID": 12}
 NO_SANDBOX = "none"
+_OLD_LINE_LENGTH = 300  # where approvals without `lifts` cut each line
 
 
 class Key(Struct, frozen=True):
@@ -44,6 +46,31 @@ class Approval(Struct, frozen=True):
     commit: str
     by: str
     via: str  # where it was found, in words
+    # The `Finding.loss` of each finding that it showed. A review on GitHub names none, and lifts the whole report.
+    lifts: frozenset[str] | None = None
+    lines: frozenset[str] = frozenset()  # what it showed, if it was signed before approvals had `lifts`
+
+    def covers(self, finding: Finding) -> bool:
+        if not finding.liftable:
+            return False
+        if self.lifts is None or finding.loss in self.lifts:
+            return True
+        if finding.test is None:
+            return finding.in_words[:_OLD_LINE_LENGTH] in self.lines
+        starts = (
+            f"{finding.test} "[:_OLD_LINE_LENGTH],
+            f"{finding.path}: {finding.test} "[:_OLD_LINE_LENGTH],
+        )
+        return any(line.startswith(starts) for line in self.lines)
+
+    @classmethod
+    def signed(
+        cls, commit: str, by: str, via: str, lifts: Iterable[str] | None, lines: Iterable[str]
+    ) -> "Approval":
+        """A signed approval lifts only what it showed, whichever version of ohx signed it."""
+        if lifts is not None:
+            return cls(commit, by, via, frozenset(lifts))
+        return cls(commit, by, via, frozenset(), frozenset(line[:_OLD_LINE_LENGTH] for line in lines))
 
 
 class RecordedRun(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """The report for a pull request."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from ohx.model.findings import Finding
 from ohx.model.report import Report
@@ -21,14 +21,13 @@ def render(report: Report) -> str:
         said += ["", f"**Warning:** {markdown(warning)}"]
     for finding in report.findings[:_MOST]:
         said += _finding(finding)
-    said += _more(len(report.findings))
+    said += _further_findings(report.findings[_MOST:])
     runs = report.evidence.runs if report.evidence else ()
     notes = {run.name: f"run-{number}" for number, run in enumerate(runs, 1)}
     for section in outline.sections(report):
         said += ["", f"### {section.title}", ""]
-        said += [line for item in section.items[:_MOST] for line in _item(item, notes)] + _more(
-            len(section.items)
-        )
+        said += [line for item in section.items[:_MOST] for line in _item(item, notes)]
+        said += _more(len(section.items) - _MOST)
     if step := wording.next_step(report):
         said += ["", f"**Next:** {markdown(step)}"]
     if report.record and report.contract:
@@ -45,9 +44,20 @@ def render(report: Report) -> str:
 def _finding(finding: Finding) -> list[str]:
     where = f" at {code_span(wording.place(finding))}" if finding.path else ""
     kind = " (note)" if finding.severity == "note" else " (the owner can approve this)" * finding.approvable
-    said = ["", f"**{finding.rule}**{where}{kind}: {markdown(finding.message, 600)}"]
+    message = markdown(finding.message, None if finding.approvable else 600)
+    said = ["", f"**{finding.rule}**{where}{kind}: {message}"]
     said += ["", *code_block(finding.detail)] if finding.detail else []
     return said + (["", markdown(finding.remedy)] if finding.remedy else [])
+
+
+def _further_findings(findings: Sequence[Finding]) -> list[str]:
+    """A reviewer approves from this report, so it names everything that an approval lifts."""
+    approvable = [wording.in_a_line(finding) for finding in findings if finding.approvable]
+    said = []
+    for path, texts in wording.by_file(approvable):
+        said += ["", f"**{len(texts):,} more in {code_span(path)}:**", ""]
+        said += [f"- {markdown(text)}" for text in texts]
+    return said + _more(len(findings) - len(approvable))
 
 
 def _item(item: outline.Item, notes: Mapping[str, str]) -> Iterator[str]:
@@ -57,5 +67,5 @@ def _item(item: outline.Item, notes: Mapping[str, str]) -> Iterator[str]:
         yield from ("  " + line for line in code_block("\n".join(item.quote.split("\n")[:_MOST])))
 
 
-def _more(total: int) -> list[str]:
-    return ["", f"And {total - _MOST:,} more, in the JSON report."] if total > _MOST else []
+def _more(left_out: int) -> list[str]:
+    return ["", f"And {left_out:,} more, in the JSON report."] if left_out > 0 else []

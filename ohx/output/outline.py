@@ -162,10 +162,7 @@ def _to_decide(report: Report) -> Iterator[Item]:
         yield Item(
             f"Whether the changes behind {count(intended, 'finding')} that the owner can approve are intended."
         )
-    if evidence and (approval := evidence.approval):
-        yield Item(
-            f"Approved by {approval.by}, for commit {approval.commit[:10]} only (from {approval.via})."
-        )
+    yield from map(Item, wording.approval(evidence)) if evidence else ()
     if evidence and report.verdict == "READY" and evidence.changed:
         if not evidence.review.tasks:
             yield Item("Whether the change does what it was meant to: no task said what that is.")

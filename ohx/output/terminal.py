@@ -16,6 +16,7 @@ from ohx.output.escape import line, lines
 COLOURS = {"READY": "green", "BLOCKED": "red", "STALE": "yellow", "INVALID": "magenta"}
 # A brief report fits one screen.
 _FINDINGS, _DETAIL_LINES, _UNPROTECTED, _WIDTH = 4, 4, 3, 200
+_UNGROUPED = 20  # A longer list is grouped by file.
 
 
 def render(report: Report, *, brief: bool, advise: bool = True) -> str:
@@ -79,6 +80,25 @@ def described(finding: Finding) -> str:
     return "\n".join(_finding(replace(finding, remedy="", approvable=False), brief=False))
 
 
+def every_finding(findings: Sequence[Finding]) -> list[str]:
+    """Paragraphs for the owner who signs. None is left out, however many there are."""
+    if len(findings) <= _UNGROUPED:
+        return [described(finding) for finding in findings]
+    return ["\n".join(by_file([wording.in_a_line(finding) for finding in findings]))]
+
+
+def by_file(entries: Sequence[tuple[str, str]]) -> list[str]:
+    """Every text in full. Each entry is a file and a text."""
+    if len(entries) <= _UNGROUPED:
+        return listed([text for _, text in entries], None)
+    groups = wording.by_file(entries)
+    said = []
+    for path, texts in groups:
+        said += [style(f"  {line(path)}", bold=True), *("  " + text for text in listed(texts, None))]
+    said.append(style(f"  {len(entries):,} in all:", bold=True))
+    return said + [f"  {len(texts):>7,}  {line(path)}" for path, texts in groups]
+
+
 def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     terms, environment = contract.terms, contract.terms.environment
     tests, files = wording.count(terms.protected, "test"), wording.count(len(contract.suite.locked), "file")
@@ -111,7 +131,8 @@ def unprotected(entries: Sequence[Unprotected], most: int = _UNPROTECTED) -> Ite
 
 
 def listed(items: Sequence[str], most: int | None) -> list[str]:
-    shown = ["  - " + line(item, _WIDTH) for item in items[:most]]
+    """With `most` None, nothing is left out or shortened."""
+    shown = ["  - " + line(item, None if most is None else _WIDTH) for item in items[:most]]
     return shown + ([f"  ... and {len(items) - len(shown):,} more"] if len(items) > len(shown) else [])
 
 

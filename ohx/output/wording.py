@@ -1,8 +1,8 @@
 """The sentences that every view shares. They are not yet escaped."""
 
 import shlex
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from ohx.model.contract import Unprotected
 from ohx.model.evidence import Evidence
@@ -64,20 +64,45 @@ def facts(report: Report) -> list[str]:
         said.append(
             "Checks: " + ", ".join(f"{c.name} {'passed' if c.passed else 'failed'}" for c in checks) + "."
         )
-    if approval := evidence.approval:
-        said.append(
-            f"Approved by {approval.by}, for commit {approval.commit[:10]} only (from {approval.via})."
-        )
+    said += approval(evidence)
     if tally.unlocked:
         said.append(f"Not locked yet: {count(tally.unlocked, 'test')} added since locking.")
     said += filter(None, [evidence.ledger_gap])
     return said + [f"The sandbox has a gap here: {gap}" for gap in evidence.sandbox.gaps]
 
 
+def approval(evidence: Evidence) -> list[str]:
+    if (given := evidence.approval) is None:
+        return []
+    said = [f"Approved by {given.by}, for commit {given.commit[:10]} only (from {given.via})."]
+    if unseen := sum(f.liftable and not given.covers(f) for f in evidence.findings):
+        said.append(
+            f"That approval did not show {count(unseen, 'finding')} here, and lifts only what it showed. "
+            "Approve again, with `--base` if this is a merge."
+        )
+    return said
+
+
+def by_file(entries: Iterable[tuple[str, str]]) -> list[tuple[str, list[str]]]:
+    """Texts under their files. The files with few come last, where a long list cannot scroll them away."""
+    groups = defaultdict(list)
+    for path, text in entries:
+        groups[path or "(no file)"].append(text)
+    return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+
+
+def in_a_line(finding: Finding) -> tuple[str, str]:
+    """Its file, and the rest of it in one line."""
+    where = f", line {finding.line}" if finding.line else ""
+    return finding.path or "", f"{finding.message} ({finding.rule}{where})"
+
+
 def locked_tests(evidence: Evidence) -> str:
     if evidence.stopped_early:
         return "The run stopped at the first failure; `ohx verify` finds them all."
     passed = f"{evidence.tally.passed:,} of {count(evidence.tally.protected, 'locked test')} passed"
+    if evidence.exact:
+        return f"{passed} in an exact run."
     return passed + (" earlier, and nothing that they use has changed." if evidence.carried_from else ".")
 
 

@@ -12,7 +12,7 @@ from ohx.trust.dsse import Rejected
 from ohx.trust.record import to_json
 
 NAMESPACE: sshsig.Namespace = "ohx-approval"
-MOST_BYTES = 1 << 20
+MOST_BYTES = 64 << 20
 
 
 class Statement(msgspec.Struct, frozen=True):
@@ -20,10 +20,13 @@ class Statement(msgspec.Struct, frozen=True):
     commit: str
     time: str
     gives_up: tuple[str, ...]  # as the approver saw it
+    lifts: tuple[str, ...] | None = None  # the same findings, as digests; older approvals lack them
 
 
-def seal(commit: str, time: str, gives_up: Sequence[str], sign: Callable[[bytes], bytes]) -> str:
-    statement = Statement("urn:ohx:approval:v1", commit, time, tuple(gives_up))
+def seal(
+    commit: str, time: str, gives_up: Sequence[str], sign: Callable[[bytes], bytes], lifts: Sequence[str] = ()
+) -> str:
+    statement = Statement("urn:ohx:approval:v1", commit, time, tuple(gives_up), tuple(lifts))
     message = to_json(msgspec.structs.asdict(statement)) + b"\n"
     return message.decode() + sshsig.armour(sign(message))
 
@@ -40,6 +43,10 @@ def split(content: bytes) -> list[str]:
 
 def signer_of(approval: str, commit: str) -> sshsig.SshKey:
     """The key that approved `commit`, whoever owns it."""
+    return _opened(approval, commit)[0]
+
+
+def _opened(approval: str, commit: str) -> tuple[sshsig.SshKey, Statement]:
     first, _, signature = approval.partition("\n")
     key = sshsig.verify(sshsig.unarmour(signature), NAMESPACE, f"{first}\n".encode())
     try:
@@ -48,12 +55,15 @@ def signer_of(approval: str, commit: str) -> sshsig.SshKey:
         raise Rejected("record-damaged", "is not an approval that this version of ohx knows") from None
     if statement.commit != commit:
         raise Rejected("wrong-commit", f"is for commit {statement.commit[:10]}, not {commit[:10]}")
-    return key
+    return key, statement
 
 
-def approver(approval: str, commit: str, allowed: Sequence[signers.Allowed], now: datetime) -> str:
-    key = signer_of(approval, commit)
+def approver(
+    approval: str, commit: str, allowed: Sequence[signers.Allowed], now: datetime
+) -> tuple[str, Statement]:
+    """The signer's name, and what they signed."""
+    key, statement = _opened(approval, commit)
     if name := signers.principal(allowed, key, NAMESPACE, now):
-        return name
+        return name, statement
     reason = f"is signed by {key.fingerprint}, which the trusted {signers.PATH} does not allow to approve"
     raise Rejected("wrong-signer", reason)

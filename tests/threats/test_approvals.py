@@ -8,10 +8,11 @@ from pathlib import Path
 import jsonschema
 
 from ohx.gate.approvals import NOTES, portable_approval
+from ohx.gate.site import Site
 from ohx.git.repository import Repository
 from ohx.store.store import Store
 from ohx.trust.signers import PATH
-from tests.support.project import BUG
+from tests.support.project import BUG, SHOP
 from tests.support.ssh import openssh_accepts
 
 PUBLISHED = Path(__file__).parents[2] / "store"
@@ -83,6 +84,63 @@ def test_an_approval_lifts_neither_own_failures_nor_invalid(shop):
     next(shop.home.glob("projects/*/chain/00000001.json")).write_text("damaged")
     assert shop.ohx("approve-tests", "--yes").returncode == 12
     assert shop.verify().verdict == "INVALID"
+
+
+def test_every_loss_is_shown_however_many_there_are(make_locked, monkeypatch):
+    names = [f"test_{number}" for number in range(1000, 1520)]
+    legacy = "".join(f"def {name}():\n    assert int({name[5:]!r}) == {name[5:]}\n" for name in names)
+    login = "def test_stranger():\n    assert 'eve' != 'admin'\n"
+    project = make_locked(SHOP | {"tests/test_legacy.py": legacy, "tests/test_login.py": login})
+    project.write({"tests/test_legacy.py": None, "tests/test_login.py": None}).commit()
+    assert project.verify().verdict == "BLOCKED"
+
+    def unnamed(text):
+        return [name for name in (*names, "test_stranger") if name not in text.replace("&#95;", "_")]
+
+    assert not unnamed(project.ohx("report", "--format", "markdown").stdout)
+    assert not unnamed(project.ohx("accept").stdout)
+
+    # As earlier versions signed it, after showing the evidence: 200 lines, and no digests.
+    monkeypatch.setenv("OHX_HOME", str(project.home))
+    chain = Site(project.root).project()
+    evidence = chain.records()[-1]
+    lost = [finding["message"] for finding in evidence.body["findings"][:200]] + ["and 321 more"]
+    body = {"contract": evidence.body["key"]["contract"], "lost": lost}
+    chain.append("approval", evidence.subject, body, actor="owner")
+    assert project.status().verdict == "READY"
+
+    project.commit("The same tree")
+    said = approve(project)
+    assert not unnamed(said) and not unnamed(project.git("notes", "--ref", NOTES, "show"))
+    assert "1  tests/test_login.py" in "".join(said.splitlines()[-10:]), "it is in sight of the question"
+    assert project.status().verdict == "READY"
+
+
+def test_an_approval_lifts_nothing_of_another_base_that_it_did_not_show(shop, monkeypatch):
+    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    # Since locking, main has gained two tests, and a check in an old one.
+    added = "\n\ndef test_none():\n    assert prices.total(250, 0) == 0\n"
+    check = "\n    assert prices.discount(1) == 0"
+    shop.append(TESTS, "def test_two():\n    assert prices.total(250, 2) == 500\n")
+    shop.replace(TESTS, "\n\n\ndef test_one", f"\n{added}\n\ndef test_one").replace(
+        TESTS, "== 250", f"== 250{check}"
+    )
+    shop.commit()
+    shop.git("switch", "-qc", "change")
+    shop.replace(TESTS, added, "").replace(TESTS, f"== 250{check}", "> 0")
+    end_the_discount(shop)
+    said = approve(shop)
+    assert "test_one" in said and "test_dozen" in said and "test_none" not in said
+    assert shop.verify().verdict == "READY"
+
+    blocked = shop.judged("gate", "--base", "main")
+    standing = {f["test"] for f in blocked.data["findings"] if f["severity"] == "block"}
+    assert standing == {f"{TESTS}::test_none", f"{TESTS}::test_one"}
+    report = shop.ohx("gate", "--base", "main").stdout
+    assert "did not show 2 findings" in report and "passed in an exact run" in report
+
+    assert "test_none" in approve(shop, "--base", "main")
+    assert shop.judged("gate", "--base", "main").verdict == shop.status().verdict == "READY"
 
 
 def test_only_a_signer_of_the_base_approves_and_only_that_commit(shop, tmp_path):
