@@ -1,4 +1,4 @@
-"""Show when a contract was started anew behind the owner's back.
+"""Notice when a contract was started anew behind the owner's back.
 
 Whoever has a shell can replace the whole store, so the memory of who the owner is lies in the
 repository: the first committed allowed-signers file that names one.
@@ -7,25 +7,38 @@ repository: the first committed allowed-signers file that names one.
 from collections.abc import Sequence
 from contextlib import suppress
 
+from msgspec import Struct
+
 from ohx.gate.approvals import NOTES
 from ohx.gate.site import Site
 from ohx.git.notes import read_note
 from ohx.git.repository import Repository
 from ohx.git.versions import versions
-from ohx.model.errors import SetupError
+from ohx.model.errors import SetupError, Untrusted
 from ohx.store.project import Project
+from ohx.store.ssh_signer import SETTING
 from ohx.trust import owners, portable, signers
 from ohx.trust.dsse import Rejected
 from ohx.trust.record import Record
 from ohx.trust.sshsig import SshKey
 
+CONTRIBUTOR = "ohx.contributor"
 # Who vouches, and for whom.
 _Word = tuple[SshKey, set[SshKey]]
 
 
+class Standing(Struct, frozen=True):
+    warnings: tuple[str, ...]  # what every report must say about the project's records
+    refusal: Untrusted | None  # why no verdict may rest on them
+
+
 def warnings(site: Site, project: Project, records: Sequence[Record], commit: str | None) -> tuple[str, ...]:
-    """What every report must say about this project's records. `commit` is the one that is judged."""
-    said = []
+    return standing_of(site, project, records, commit).warnings
+
+
+def standing_of(site: Site, project: Project, records: Sequence[Record], commit: str | None) -> Standing:
+    """`commit` is the one that is judged."""
+    said, disowned = [], []
     if chains := project.set_aside_chains():
         times = "" if len(chains) == 1 else f" {len(chains)} times"
         said.append(
@@ -33,12 +46,24 @@ def warnings(site: Site, project: Project, records: Sequence[Record], commit: st
             "so this contract was not compared with those before it."
         )
     try:
-        said += not_the_owners(site.repository, records, _tips(site.repository, commit))
+        disowned = not_the_owners(site.repository, records, _tips(site.repository, commit))
     except SetupError as error:
         said.append(
             f"The history of {signers.PATH} cannot be read, so the owner is unconfirmed: {error.cause}"
         )
-    return tuple(said)
+    if not disowned or _is_contributor(site.repository):
+        return Standing((*said, *disowned), None)
+    refusal = Untrusted(
+        "contract-disowned",
+        "This repository names an owner, who did not sign this contract.",
+        f"The owner names their key with `git config {SETTING} PATH`, and runs `ohx accept`. "
+        f"A contributor who locked the tests for their own use runs `git config {CONTRIBUTOR} true`.",
+    )
+    return Standing((*said, *disowned), refusal)
+
+
+def _is_contributor(repository: Repository) -> bool:
+    return (repository.config(CONTRIBUTOR) or "").lower() in ("true", "yes", "on", "1")
 
 
 def not_the_owners(repository: Repository, records: Sequence[Record], tips: Sequence[str]) -> list[str]:

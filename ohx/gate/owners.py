@@ -1,6 +1,7 @@
 """The owner's key: which one signs, and whether it may."""
 
 import os
+import shlex
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,6 +23,20 @@ def configured_signer(site: Site, namespace: Namespace, announce: Callable[[str]
     if not named:
         return None
     return SshSigner(site.repository.top / Path(os.path.expanduser(named)), namespace, announce)
+
+
+def key_offer(site: Site) -> str | None:
+    """Advice for an owner who signs with the store's key, though git knows an SSH key of theirs."""
+    config = site.repository.config
+    if config(SETTING) or config("gpg.format") != "ssh" or not (key := config("user.signingKey")):
+        return None
+    # Git also takes a public key itself in place of a path.
+    is_literal = key.startswith("key::") or signers.public_key(key) is not None
+    first = "save its public key in FILE, and " * is_literal
+    return (
+        "Anyone with a shell in this account can sign with the store's key. To make git's SSH signing key the "
+        f"owner's, {first}run `git config {SETTING} {'FILE' if is_literal else shlex.quote(key)}`, then `ohx accept`."
+    )
 
 
 def require_authority(records: Sequence[Record], signer: SshSigner | None, namespace: Namespace) -> None:

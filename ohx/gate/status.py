@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ohx.gate.anchor import warnings
+from ohx.gate.anchor import Standing, standing_of
 from ohx.gate.approvals import approval_for, rejected_notes
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
 from ohx.gate.disclosures import with_commit_messages
@@ -33,8 +33,14 @@ def status(site: Site, target: Target) -> Report:
     candidate = site.resolve(target)
     contract = None
     try:
-        records = site.project().records()
+        project = site.project()
+        records = project.records()
         contract = load_contract(site, records)
+        standing = standing_of(site, project, records, candidate.commit)
+        if standing.refusal:
+            return replace(
+                refusal_report(standing.refusal, candidate, target, contract), warnings=standing.warnings
+            )
         confirm_environment(site, contract, candidate.files)
         last = latest_evidence(records, key_for(site, contract, candidate))
         for blob in last[1].blobs() if last else ():
@@ -48,7 +54,7 @@ def status(site: Site, target: Target) -> Report:
                 evidence, site.repository, contract.terms.commit, target.revision or "HEAD"
             )
         return with_warnings(
-            site, records, report_of(site, contract, records, candidate, target, last[0], evidence)
+            site, records, standing, report_of(site, contract, records, candidate, target, last[0], evidence)
         )
     stale = Report(
         verdict="STALE",
@@ -61,7 +67,7 @@ def status(site: Site, target: Target) -> Report:
         unprotected=contract.suite.unprotected,
         replacements=_replacements(records),
     )
-    return with_warnings(site, records, stale)
+    return with_warnings(site, records, standing, stale)
 
 
 def recorded(site: Site, report: Report) -> Recorded:
@@ -75,9 +81,9 @@ def recorded(site: Site, report: Report) -> Recorded:
     return Recorded(runs, decode(get(diff), dict[str, str]) if diff else {})
 
 
-def with_warnings(site: Site, records: Sequence[Record], report: Report) -> Report:
+def with_warnings(site: Site, records: Sequence[Record], standing: Standing, report: Report) -> Report:
     """For a contract from the user's store. One that CI derives from the base has no owner to confirm."""
-    said = warnings(site, site.project(), records, report.commit)
+    said = standing.warnings
     if report.verdict == "BLOCKED" and report.commit and report.evidence and not report.evidence.approval:
         said += tuple(rejected_notes(site, records, report.commit))
     return replace(report, warnings=said)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ohx.gate.anchor import standing_of
 from ohx.gate.approvals import approval_for
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
 from ohx.gate.disclosures import with_commit_messages
@@ -40,9 +41,14 @@ def verify(site: Site, target: Target, options: Options, watch: Watcher) -> Repo
             contract = load_contract(site, records)
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target)  # Nothing is signed on top of a damaged store.
+    standing = standing_of(site, project, records, candidate.commit)
+    if standing.refusal:
+        return replace(
+            refusal_report(standing.refusal, candidate, target, contract), warnings=standing.warnings
+        )
     approval = approval_for(site, records, candidate)
     report = verify_against(site, project, records, contract, candidate, target, approval, options, watch)
-    return with_warnings(site, records, report)
+    return with_warnings(site, records, standing, report)
 
 
 def verify_against(

@@ -9,6 +9,7 @@ import pytest
 from ohx.gate import follow
 from ohx.gate.anchor import warnings
 from ohx.gate.approve import attach
+from ohx.gate.owners import key_offer
 from ohx.gate.pulls import local_request
 from ohx.gate.site import Site
 from ohx.model.errors import Untrusted
@@ -111,14 +112,21 @@ def test_a_record_written_straight_into_the_store_is_invalid(owned, keys, monkey
 
 
 @pytest.mark.parametrize("own_key", [False, True])
-def test_starting_anew_shows_in_every_report(owned, keys, own_key):
+def test_starting_anew_is_invalid_except_for_a_declared_contributor(owned, keys, own_key):
     shutil.rmtree(owned.home / "projects")
     shutil.rmtree(owned.home / "keys")
     owned.git("config", "ohx.signingKey", keys / "author" if own_key else "")
     owned.write({PATH: f"owner {public(keys / 'author')}" if own_key else None})
     weaken(owned)
     assert NOT_THE_OWNERS in owned.lock()["warnings"][0]
-    assert NOT_THE_OWNERS in owned.verify().data["warnings"][0]
+    for refused in (owned.verify(), owned.status()):
+        assert (refused.verdict, refused.rules) == ("INVALID", {"contract-disowned"})
+        assert "git config ohx.contributor true" in refused.finding("contract-disowned")["remedy"]
+        assert NOT_THE_OWNERS in refused.data["warnings"][0]
+
+    owned.git("config", "ohx.contributor", "true")
+    ready = owned.verify()
+    assert ready.verdict == "READY" and NOT_THE_OWNERS in ready.data["warnings"][0]
     if not own_key:
         for argv in (["status"], ["report", "--format", "markdown"], ["log"]):
             assert NOT_THE_OWNERS in owned.ohx(*argv).stdout, argv
@@ -139,6 +147,7 @@ def gate_with_the_stores_approval(shop, monkeypatch):
 def test_an_approval_in_a_new_store_does_not_pass_the_gate(owned, monkeypatch):
     shutil.rmtree(owned.home / "projects")
     owned.git("config", "ohx.signingKey", "")
+    owned.git("config", "ohx.contributor", "true")
     owned.lock()
     request = gate_with_the_stores_approval(owned, monkeypatch)
     assert request.approval is None and NOT_THE_OWNERS in request.remarks[-1]
@@ -201,10 +210,36 @@ def test_the_stores_key_must_leave_the_file_before_the_move(shop, keys):
     assert "still lists a key from the store" in shop.ohx("accept", "--yes").stderr
 
 
+def test_after_a_reset_only_the_named_owner_locks_anew(owned, keys):
+    next(owned.home.glob("projects/*/chain/00000001.json")).write_text("damaged")
+    assert owned.ohx("store", "reset", "--yes").returncode == 0
+    owned.git("config", "ohx.signingKey", "")
+    owned.lock()
+    assert owned.verify().rules == {"contract-disowned"}
+    assert owned.ohx("approve-tests", "--yes").returncode == 12
+
+    owned.git("config", "ohx.signingKey", keys / "owner")
+    owned.variables = NO_PASSPHRASE | {"SSH_ASKPASS": str(keys / "askpass")}
+    assert owned.ohx("accept", "--yes").returncode == 0
+    assert owned.verify().verdict == "READY"
+
+
+def test_gits_ssh_signing_key_is_offered_as_the_owners(shop, keys, monkeypatch):
+    def offer(name, value):
+        shop.git("config", name, value)
+        return key_offer(site_of(shop, monkeypatch))
+
+    assert offer("user.signingKey", "/keys/my key") is None, "that may be a GPG key"
+    assert "`git config ohx.signingKey '/keys/my key'`" in offer("gpg.format", "ssh")
+    assert "save its public key in FILE" in offer("user.signingKey", public(keys / "author"))
+    assert offer("ohx.signingKey", keys / "author") is None
+
+
 def test_a_reset_shows_in_every_report(shop):
     next(shop.home.glob("projects/*/chain/00000001.json")).write_text("damaged")
     assert shop.ohx("store", "reset", "--yes").returncode == 0
     assert "set aside" in shop.lock()["warnings"][0]
+    assert shop.verify().verdict == "READY", "with no SSH key, this is how the owner recovers"
     for argv in (["status"], ["verify", "--json"], ["report", "--format", "markdown"]):
         assert "set aside" in shop.ohx(*argv).stdout, argv
     said = json.loads(shop.ohx("hook", "run", "claude", input="{}").stdout)["systemMessage"]
