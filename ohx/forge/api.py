@@ -8,7 +8,7 @@ import urllib.request
 from collections.abc import Callable
 from email.message import Message
 from typing import Any, TypeVar
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlencode, urljoin, urlsplit
 
 import msgspec
 
@@ -44,10 +44,10 @@ class Api:
     def get(self, path: str, shape: type[T]) -> T:
         return _decoded(self._ask(self._url + path)[0], shape)
 
-    def pages(self, path: str, shape: type[list[T]]) -> list[T]:
+    def pages(self, path: str, shape: type[list[T]], **filters: str) -> list[T]:
         """Every page or none: the last may take back what the first gave."""
         found: list[T] = []
-        url = f"{self._url}{path}?per_page=100"
+        url = f"{self._url}{path}?{urlencode({**filters, 'per_page': 100})}"
         for _ in range(_MOST_PAGES):
             body, headers = self._ask(url)
             found += _decoded(body, shape)

@@ -14,6 +14,7 @@ from ohx.model.evidence import Approval
 _COMMAND = re.compile(r"/?ohx approve(?:-tests)?[ \t]+([0-9a-f]{7,40})", re.IGNORECASE | re.ASCII)
 _EDITED = "query($id: ID!) { node(id: $id) { ... on PullRequestReview { lastEditedAt } } }"
 _MOST_REASONS = 10
+_MOST_COMMITS = 250  # GitHub lists no more of a pull request.
 
 
 class User(Struct, frozen=True):
@@ -26,9 +27,24 @@ class _Commit(Struct, frozen=True):
     sha: str
 
 
+class _Repository(Struct, frozen=True):
+    full_name: str
+
+
+class _Branch(Struct, frozen=True):
+    sha: str
+    ref: str = ""
+    repo: _Repository | None = None  # None: the fork was deleted, and its record of pushes with it
+
+
 class _Pull(Struct, frozen=True):
     user: User
-    head: _Commit
+    head: _Branch
+
+
+class _Push(Struct, frozen=True):
+    after: str
+    actor: User | None
 
 
 class _Review(Struct, frozen=True):
@@ -101,6 +117,23 @@ def _approval(api: Api, at: str, number: int, head: str) -> tuple[Approval | Non
             raise
         return access.permission in ("admin", "write")
 
+    @functools.cache
+    def pushed(user: User) -> bool:
+        """By GitHub's record of the branch, since anyone can write any name into a commit."""
+        if pull.head.repo is None:
+            return False
+        activity = f"/repos/{quote(pull.head.repo.full_name)}/activity"
+        try:
+            pushes = api.pages(activity, list[_Push], ref=f"refs/heads/{pull.head.ref}", actor=user.login)
+        except NoAnswerError as error:
+            raise NoAnswerError(f"who pushed to {pull.head.repo.full_name} is unknown ({error})") from None
+        tips = {push.after for push in pushes if push.actor and push.actor.id == user.id}
+        if not tips or head in tips:
+            return bool(tips)
+        # A long-lived branch also has pushes that were merged before this pull request.
+        commits = api.pages(f"{at}/pulls/{number}/commits", list[_Commit])
+        return len(commits) >= _MOST_COMMITS or any(commit.sha in tips for commit in commits)
+
     def objection(claim: _Claim) -> str | None:
         if claim.commit != head:
             return (
@@ -122,6 +155,8 @@ def _approval(api: Api, at: str, number: int, head: str) -> tuple[Approval | Non
             return "they asked for changes afterwards"
         if claim.flaw or not may_write(claim.user):
             return claim.flaw or "they have no write access"
+        if pushed(claim.user):
+            return "they pushed to this pull request"
         # An author with write access can edit the reviews of others, which only GraphQL shows.
         could_edit = pull.user.type != "User" or may_write(pull.user)
         if (

@@ -8,6 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 TOKEN = "dummy-token-0123456789"
 REPOSITORY = "shop/shop"
 AT = f"/repos/{REPOSITORY}"
+FORK = "author/shop"
+EARLIER = "c3" * 20  # The first commit of every pull request.
 PAGE = 2
 USERS = {"author": "read", "maintainer": "write", "reader": "read", "stranger": None, "robot[bot]": "write"}
 
@@ -42,9 +44,16 @@ class GitHub(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def pull_request(self, head, reviews=(), comments=(), number=1, edited=None, **access):
+    def pull_request(self, head, reviews=(), comments=(), number=1, edited=None, pushes=None, **access):
+        """`pushes` maps each commit that was pushed to the fork's branch to who pushed it."""
+        pushes = pushes or {head: "author"}
+        branch = {"sha": head, "ref": "change", "repo": {"full_name": FORK}}
         self.answers |= {
-            f"{AT}/pulls/{number}": {"user": user("author"), "head": {"sha": head}},
+            f"{AT}/pulls/{number}": {"user": user("author"), "head": branch},
+            f"{AT}/pulls/{number}/commits": [{"sha": EARLIER}, {"sha": head}],
+            f"/repos/{FORK}/activity": [
+                {"after": tip, "actor": user(login)} for tip, login in pushes.items()
+            ],
             f"{AT}/pulls/{number}/reviews": list(reviews),
             f"{AT}/issues/{number}/comments": list(comments),
             "/graphql": {"data": {"node": {"lastEditedAt": edited}}},

@@ -12,11 +12,12 @@ from ohx.forge.reviews import github_approval
 from ohx.git.fetch import Remote, token_settings
 from ohx.git.repository import Repository
 from ohx.model.errors import SetupError
-from tests.support.github import AT, REPOSITORY, TOKEN, GitHub, comment, review
+from tests.support.github import AT, EARLIER, REPOSITORY, TOKEN, GitHub, comment, review
 from tests.support.project import Project
 
 HEAD, OLDER = "a1" * 20, "b2" * 20
 YES = f"ohx approve-tests {HEAD}"
+ACTIVITY = "/activity?ref=refs%2Fheads%2Fchange&actor=maintainer&per_page=100"
 LATER = "2026-01-03T00:00:00Z"
 CHATTER = [comment("stranger", "Any news?")] * 5
 
@@ -52,6 +53,7 @@ def ask(github, waits=None):
         },
         {"reviews": [review("maintainer", YES, HEAD, "COMMENTED")], "author": "write"},
         {"reviews": [review("maintainer", f"Fine as of {HEAD}.", HEAD)], "maintainer": "admin"},
+        {"comments": [comment("maintainer", YES)], "pushes": {HEAD: "author", OLDER: "maintainer"}},
         {
             "reviews": [
                 review("maintainer", "", HEAD, "CHANGES_REQUESTED"),
@@ -71,6 +73,11 @@ def test_control_a_maintainer_approves_the_head(github, said):
     ("said", "why"),
     [
         ({"comments": [comment("author", YES)], "author": "admin"}, "the author"),
+        ({"comments": [comment("maintainer", YES)], "pushes": {HEAD: "maintainer"}}, "they pushed"),
+        (
+            {"reviews": [review("maintainer", YES, HEAD)], "pushes": {HEAD: "author", EARLIER: "maintainer"}},
+            "they pushed",
+        ),
         ({"comments": [comment("reader", YES)]}, "no write access"),
         ({"comments": [comment("stranger", YES)]}, "no write access"),
         ({"comments": [comment("robot[bot]", YES)]}, "a bot"),
@@ -104,7 +111,7 @@ def test_nobody_else_and_nothing_else_approves(github, said, why):
 
 
 @pytest.mark.parametrize(
-    "where", ["/pulls/1", "/reviews?page=2", "/comments?per_page=100", "/permission", "/graphql"]
+    "where", ["/pulls/1", "/reviews?page=2", "/comments?per_page=100", "/permission", "/graphql", ACTIVITY]
 )
 @pytest.mark.parametrize(
     "answer",
