@@ -14,7 +14,6 @@ from ohx.gate.task_signs import is_asked_for
 from ohx.model.codec import decode
 from ohx.model.contract import Contract, LockedFile
 from ohx.model.errors import SetupError, Untrusted
-from ohx.model.evidence import NO_SANDBOX
 from ohx.model.findings import Finding
 from ohx.model.paths import is_below, parent, relative
 from ohx.model.results import Result, Run
@@ -32,6 +31,8 @@ from ohx.store.store import Store
 # A task asks for new behaviour, which may well be a special case or keep state.
 _ONLY_SUSPECT = ("answer-hard-coded", "answers-differ")
 _MOST_CASE_FINDINGS = 50
+# The others share memory or ports with the machine, through which the change could copy hidden tests out.
+HIDING_SANDBOX = "bubblewrap"
 
 
 class TaskRuns(Struct):
@@ -199,11 +200,16 @@ def _hidden(
     found: TaskRuns,
 ) -> Score:
     """Only a count of the signed functions leaves this function: the run itself could encode more in any other."""
-    if runs.bench.sandbox.name == NO_SANDBOX:
-        message = (
-            f"The hidden tests of the task {task.id} did not run: with no sandbox, the change could copy them"
+    if (sandbox := runs.bench.sandbox.name) != HIDING_SANDBOX:
+        found.findings.append(
+            Finding(
+                rule="hidden-not-run",
+                severity="invalid",
+                message=f"The hidden tests of the task {task.id} did not run: they need bubblewrap, "
+                f"and with the sandbox `{sandbox}` the change could copy them out",
+                remedy="Verify on Linux with bubblewrap. `ohx doctor` says whether it works here.",
+            )
         )
-        found.findings.append(Finding(rule="hidden-not-run", severity="note", message=message))
         return Score(0, len(tests.functions))
     try:
         tried = try_tests(change, runs, store, tests, hidden=True)

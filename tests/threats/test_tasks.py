@@ -119,6 +119,13 @@ def test_hidden_tests_never_run_without_a_sandbox(tasked):
     assert set(asked.read_text().split()) == {"TEN"}  # The control: the visible test's input got out.
 
 
+def test_hidden_tests_run_only_under_bubblewrap(tasked):
+    refused = tasked.write({COUPONS: RIGHT}).verify("--sandbox", "landlock")
+    assert (refused.verdict, refused.rules) == ("INVALID", {"hidden-not-run"})
+    assert "No hidden test" in tasked.ohx("contract", "show", "--hidden").stderr
+    assert tasked.verify("--sandbox", "bubblewrap").verdict == "READY"
+
+
 def test_control_an_acceptance_test_is_shown_in_full(shop):
     add_task(shop, "--acceptance", outside(shop, "open/test_zanzibar.py", HIDDEN))
     assert "test_zanzibar[4410] fails" in shop.write({COUPONS: FITTED}).ohx("verify").stdout
