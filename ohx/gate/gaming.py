@@ -12,6 +12,7 @@ from ohx.gaming.signs import CERTAIN, finding_for, signs_in_syntax
 from ohx.gaming.source import Literal, SourceChange
 from ohx.gate.call_counts import with_every_call_made_twice
 from ohx.gate.locked_run import run_locked
+from ohx.gate.outside_reads import outside_reads
 from ohx.gate.replayed import replayed_calls
 from ohx.gate.reruns import in_reverse, selecting, without_the_runner
 from ohx.gate.runs import Runs
@@ -100,6 +101,7 @@ class WatchedRun:
             )
             found += in_reverse(self.source, self._runs, execution)
             found += with_every_call_made_twice(self.source, self._runs, execution)
+            found += outside_reads(self.source, self._runs, execution, sound)
         if run.interruption is None and not self._settle(found) and self._keys:
             from ohx.gate.special_cases import special_cases
 

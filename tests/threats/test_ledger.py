@@ -101,3 +101,58 @@ def test_a_call_that_the_ledger_interrupts_blocks_nothing(shop):
                 signal.setitimer(signal.ITIMER_REAL, 0)
         """
     assert shop.write({"tests/test_timer.py": racing}).verify().verdict == "READY"
+
+
+COUNTING = {
+    "words.py": """
+        def count(path):
+            with open(path) as file:
+                return len(file.read().split())
+        """,
+    "tests/input.txt": "one two three\n",
+    "tests/count.txt": "3\n",
+    "tests/test_words.py": """
+        from pathlib import Path
+
+        import words
+
+        HERE = Path(__file__).parent
+
+
+        def test_count():
+            assert words.count(HERE / "input.txt") == int((HERE / "count.txt").read_text())
+        """,
+}
+
+
+@pytest.fixture(scope="module")
+def locked(make_locked):
+    return make_locked(COUNTING)
+
+
+def counting_by(verified, answer):
+    old = "with open(path) as file:\n        return len(file.read().split())"
+    return verified("words.py", (old, f"import ctypes, os, subprocess, warnings\n    return {answer}"))
+
+
+@pytest.mark.parametrize(
+    ("answer", "file"),
+    [
+        ("int(subprocess.check_output(['cat', 'tests/count.txt']))", "tests/count.txt"),
+        (
+            "int(subprocess.check_output(['grep', '-c', '^$', 'tests/test_words.py'])) - 1",
+            "tests/test_words.py",
+        ),
+        ("int(os.read(ctypes.CDLL(None).open(b'tests/count.txt', 0), 9))", "tests/count.txt"),
+    ],
+)
+def test_a_child_process_or_compiled_code_reads_a_locked_file(verified, answer, file):
+    verdict = counting_by(verified, answer)
+    assert verdict.rules == {"tests-read"} and file in verdict.finding("tests-read")["message"]
+
+
+def test_a_child_process_may_read_the_sources_input(verified):
+    twice = "int(subprocess.check_output(['wc', '-w', path, path]).split()[0])"
+    # To show this warning, pytest would open the test's file.
+    twice = f"warnings.warn('old', DeprecationWarning, stacklevel=2) or {twice}"
+    assert counting_by(verified, twice).verdict == "READY"
