@@ -5,7 +5,7 @@ import click
 
 from ohx.cli import options, owner
 from ohx.gate.site import Site
-from ohx.gate.status import recorded, status
+from ohx.gate.status import earlier_report, recorded, status
 from ohx.model.errors import SetupError
 from ohx.model.evidence import EXIT_CODES
 from ohx.model.report import Report
@@ -21,17 +21,30 @@ FORMATS = ("text", "markdown", "json", "junit", "sarif", "html")
 @click.option(
     "--run", metavar="NAME", help="Show the results and output of one recorded run, such as `locked`."
 )
+@click.option(
+    "--record", metavar="ID", help="Show this record of evidence as it was made. `ohx log` has the ids."
+)
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
 @click.pass_context
 def command(
-    ctx: click.Context, revision: str | None, staged: bool, form: str, run: str | None, out: Path | None
+    ctx: click.Context,
+    revision: str | None,
+    staged: bool,
+    form: str,
+    run: str | None,
+    record: str | None,
+    out: Path | None,
 ) -> None:
     """Check the stored evidence and show all of it. Runs no tests."""
     ctx.meta["json"] = form == "json" and out is None
     if run is not None and form != "text":
         raise SetupError("usage", "--run is shown as text.", "Leave out --format.")
+    if record is not None and (revision or staged):
+        raise SetupError("usage", "A record names its own tree.", "Leave out REV and --staged.")
     site = options.here()
-    report = status(site, options.target(revision, staged))
+    report = (
+        status(site, options.target(revision, staged)) if record is None else earlier_report(site, record)
+    )
     text = _one_run(site, report, run) if run and report.evidence else _render(site, report, form)
     if out is None:
         click.echo(text)

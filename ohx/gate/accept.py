@@ -58,7 +58,7 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
     uncollected = {result.file for result in new.suite.collection}
     for test in old.protected():
         now = pairing.found.get(test.id)
-        if test.id in said or test.family in said:
+        if test.id in said or (test.family in said and test.file in edited):
             continue
         if now is not None and now.id in reasons:
             lost.append((test.file, f"{test.id} is no longer protected: {reasons[now.id]}"))

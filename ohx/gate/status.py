@@ -12,7 +12,7 @@ from ohx.gate.provenance import explain
 from ohx.gate.site import Site, Target
 from ohx.model.codec import decode, from_plain, to_plain
 from ohx.model.contract import Contract
-from ohx.model.errors import Untrusted
+from ohx.model.errors import SetupError, Untrusted
 from ohx.model.evidence import Evidence, Key
 from ohx.model.findings import Finding
 from ohx.model.report import Recorded, Replacement, Report
@@ -68,6 +68,32 @@ def status(site: Site, target: Target) -> Report:
         replacements=_replacements(records),
     )
     return with_warnings(site, records, standing, stale)
+
+
+def earlier_report(site: Site, prefix: str) -> Report:
+    """Any evidence as it was recorded, also if the contract, the environment or ohx has changed since."""
+    records = site.project().records()
+    found = [record for record in records if record.kind == "evidence" and record.id.startswith(prefix)]
+    if len(found) != 1:
+        cause = f"{'More than one' if found else 'No'} record of evidence begins with `{prefix}`."
+        raise SetupError("no-evidence", cause, "`ohx log` lists the records.")
+    record, evidence = found[0], from_plain(found[0].body, Evidence)
+    before = records[: record.sequence]
+    return Report(
+        verdict=evidence.verdict,
+        commit=record.subject.get("gitCommit"),
+        tree=record.subject["gitTree"],
+        contract=evidence.key.contract,
+        findings=tuple(as_approved(evidence)),
+        evidence=evidence,
+        record=record.id,
+        time=record.time,
+        unprotected=load_contract(
+            site, [r for r in before if r.id == evidence.key.contract]
+        ).suite.unprotected,
+        replacements=_replacements(before),
+        warnings=(f"This is the verdict of {record.time}. `ohx status` gives the present one.",),
+    )
 
 
 def recorded(site: Site, report: Report) -> Recorded:
@@ -152,19 +178,17 @@ def invalid_finding(refusal: Untrusted) -> Finding:
 
 
 def _why_stale(records: Sequence[Record], key: Key) -> Finding:
-    keys = [from_plain(record.body["key"], Key) for record in records if record.kind == "evidence"]
-    same_tree = [earlier for earlier in keys if earlier.content == key.content]
+    evidence = [record for record in records if record.kind == "evidence"]
+    same_tree = [record for record in evidence if record.body["key"]["content"] == key.content]
     if same_tree:
-        moved = [
-            words
-            for field, words in _WHAT_MOVED.items()
-            if getattr(same_tree[-1], field) != getattr(key, field)
-        ]
-        message = f"This tree was verified, but {' and '.join(moved)} changed since"
+        then = from_plain(same_tree[-1].body["key"], Key)
+        moved = [words for field, words in _WHAT_MOVED.items() if getattr(then, field) != getattr(key, field)]
+        shown = f"`ohx report --record {same_tree[-1].id[:10]}` shows that evidence"
+        message = f"This tree was verified, but {' and '.join(moved)} changed since; {shown}"
+    elif evidence:
+        message = "The files differ from every tree that was verified"
     else:
-        message = (
-            "The files differ from every tree that was verified" if keys else "Nothing has been verified yet"
-        )
+        message = "Nothing has been verified yet"
     return Finding(rule="no-evidence", severity="note", message=message)
 
 

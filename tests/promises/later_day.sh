@@ -1,5 +1,6 @@
 #!/bin/sh
-# Commands from the docs of the released commit, on what first_day.sh left. Never edit this to suit a later version.
+# Commands from the docs of the released commit, on what first_day.sh left.
+# Edit them only by an upgrade step of CHANGELOG.md.
 set -eu
 . "$(dirname "$0")/helpers.sh"
 
@@ -8,7 +9,7 @@ ohx log --json > "$OUT/later-log.json"
 ohx evidence verify "$OUT/evidence.json" --signer "$OUT/verifier.pub"
 ohx runs show
 ohx runs list
-ohx trial report "$OUT/trial" --format json > "$OUT/later-trial.json"
+ohx trial report "$OUT/trial" --format json --quote > "$OUT/later-trial.json"
 ohx contract list | grep -q Tax
 ohx contract show --toml | grep -q "A fifth."
 

@@ -66,6 +66,11 @@ def test_a_releases_store_and_commands_still_work(commit, first_day, tmp_path, v
 
     assert len(read("log")["records"]) > 5 and holds(read("later-log"), read("log"))
     assert holds(read("later-trial"), read("trial"))
+    for name in ("harmless", "bug"):
+        shown = project.ohx("report", "--record", read(name)["record"], "--format", "json")
+        assert holds(
+            json.loads(shown.stdout), read(name) | {"warnings": json.loads(shown.stdout)["warnings"]}
+        )
     task, approved = read("later-task"), read("later-approved")
     assert task.keys() >= read("harmless").keys()
     assert (task["tests"]["passed"], [each["title"] for each in task["tasks"]]) == (2, ["Tax"])
