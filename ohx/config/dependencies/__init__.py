@@ -1,0 +1,1 @@
+"""Read what a project's requirements, manifests and lock files ask to have installed."""
