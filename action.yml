@@ -67,6 +67,7 @@ runs:
         MODE: ${{ inputs.mode }}
         SHARD: ${{ inputs.shard }}
         GITHUB_TOKEN: ${{ inputs.token }}
+        UV_PYTHON_DOWNLOADS: automatic # of the Python that the base pins, if the runner lacks it
         OHX_HOME: ${{ runner.temp }}/ohx-store
       run: |
         ohx="$RUNNER_TEMP/ohx-tool/bin/ohx"

@@ -8,16 +8,18 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from ohx.config.python_pin import find_pin, pinned_request
 from ohx.config.settings import Reader
 from ohx.config.text import parse_toml, table
-from ohx.config.uv_lock import local_folder, parse_lock, resolution
+from ohx.config.uv_lock import local_folder, local_wheels, parse_lock, resolution, root_groups
 from ohx.environment import metadata
+from ohx.environment.versions import dynamic_version
 from ohx.model.codec import encode
 from ohx.model.errors import SetupError
 from ohx.model.paths import ancestors, join, parent
@@ -25,8 +27,9 @@ from ohx.model.settings import Settings
 
 _TEST_GROUPS = ("test", "tests", "testing")
 # Every other UV_ variable is a flag in disguise.
-_NETWORK_VARIABLES = re.compile(
-    r"UV_(INDEX_\w+_(USERNAME|PASSWORD)|NATIVE_TLS|SYSTEM_CERTS|HTTP_\w+|OFFLINE)"
+_MACHINE_VARIABLES = re.compile(
+    r"UV_(INDEX_\w+_(USERNAME|PASSWORD)|NATIVE_TLS|SYSTEM_CERTS|HTTP_\w+|OFFLINE"
+    r"|PYTHON_(INSTALL_DIR|INSTALL_MIRROR|DOWNLOADS_JSON_URL))"
 )
 _COMPLETE = "ohx-complete"
 
@@ -53,8 +56,15 @@ def find_lockfile(read: Reader, folder: str) -> str | None:
     )
 
 
-def provide(cache: Path, read: Reader, folder: str, settings: Settings, python: Path | None) -> Protected:
-    """The environment for this lockfile, built unless the cache has it."""
+def provide(
+    cache: Path,
+    read: Reader,
+    folder: str,
+    settings: Settings,
+    python: Path | None,
+    tag: Callable[[], str] = str,
+) -> Protected:
+    """The environment for this lockfile, built unless the cache has it. `tag` finds the commit's latest tag."""
     path = find_lockfile(read, folder)
     if path is None:
         raise SetupError(
@@ -64,14 +74,23 @@ def provide(cache: Path, read: Reader, folder: str, settings: Settings, python: 
         )
     content = read(path) or b""
     lock = parse_lock(path, content)
-    members = _members(lock, parent(path), read)
-    own = next((member for member in members if member.folder == folder), None)
+    members = _members(lock, parent(path), read, tag)
+    owners = [member for above in ancestors(folder) for member in members if member.folder == above]
+    own = owners[0] if owners else None
+    wheels = _vendored_wheels(lock, parent(path), read)
     python = python or _find_python(read, folder, str(lock.get("requires-python", ">=3.9")))
-    flags = ["--python", str(python), *_selection(own, settings)]
-    if own is not None and len(members) > 1:
+    flags = [
+        "--python",
+        str(python),
+        *_selection(lock, [own] if own else _workspace(lock, members), settings),
+    ]
+    flags += [f"--no-install-package={member.name}" for member in members]
+    if own is not None and len(members) > 1 and own in _workspace(lock, members):
         flags += ["--package", own.name]
     info = [metadata.info_files(m.name, m.version, _project_table(m)) for m in members]
-    root = cache / hashlib.sha256(encode([repr(resolution(lock)), flags, info])).hexdigest()[:32]
+    digests = {file: hashlib.sha256(wheel).hexdigest() for file, wheel in wheels.items()}
+    inputs = [repr(resolution(lock)), repr(root_groups(lock)), digests, flags, info]
+    root = cache / hashlib.sha256(encode(inputs)).hexdigest()[:32]
 
     # Locked on the folder itself, so that racing commands build once and a killed one leaves no lock.
     guard = os.open(cache, os.O_RDONLY)
@@ -83,7 +102,7 @@ def provide(cache: Path, read: Reader, folder: str, settings: Settings, python: 
                 path: content,
                 join(parent(path), "pyproject.toml"): read(join(parent(path), "pyproject.toml")),
             }
-            sources |= {join(m.folder, "pyproject.toml"): m.pyproject for m in members}
+            sources |= {join(m.folder, "pyproject.toml"): m.pyproject for m in members} | wheels
             _sync(root, sources, parent(path), flags)
             for member in members:
                 _install_metadata(root, member)
@@ -97,7 +116,7 @@ def discard(root: Path) -> None:
     (root / _COMPLETE).unlink(missing_ok=True)
 
 
-def _members(lock: dict[str, Any], top: str, read: Reader) -> list[Member]:
+def _members(lock: dict[str, Any], top: str, read: Reader, tag: Callable[[], str]) -> list[Member]:
     members = []
     for package in lock["package"]:
         if (local := local_folder(package)) is None:
@@ -110,73 +129,94 @@ def _members(lock: dict[str, Any], top: str, read: Reader) -> list[Member]:
                 f"uv.lock takes {package['name']} from {local}, which has no pyproject.toml in this repository.",
                 "Use a venv of your own: set `python` in ohx.toml, and leave out `environment`.",
             )
-        version = package.get("version") or _dynamic_version(read, folder, package["name"], pyproject)
+        version = package.get("version") or dynamic_version(read, folder, package["name"], pyproject, tag)
         members.append(Member(package["name"], folder, str(version), pyproject, package))
     return members
 
 
-def _dynamic_version(read: Reader, folder: str, name: str, pyproject: bytes) -> str:
-    """Only a backend could compute it, so the usual places are read instead."""
-    hatch = table(parse_toml(join(folder, "pyproject.toml"), pyproject), "tool", "hatch", "version") or {}
-    files = ("__init__.py", "__about__.py", "__version__.py", "_version.py", "version.py")
-    usual = [join(root, name.replace("-", "_"), file) for root in ("src", "") for file in files]
-    for path in (str(hatch.get("path", "")), *usual):
-        found = re.search(
-            rb"(?im)^_*version_*\b[^=\n]*= *['\"](\d[\w.+!]*)['\"]", read(join(folder, path)) or b""
-        )
-        if found:
-            return found[1].decode()
-    return "0.0.0"
+def _workspace(lock: dict[str, Any], members: list[Member]) -> list[Member]:
+    """The others are path dependencies, whose groups uv does not install."""
+    names = lock.get("manifest", {}).get("members")
+    return [member for member in members if names is None or member.name in names]
 
 
-def _selection(own: Member | None, settings: Settings) -> list[str]:
+def _vendored_wheels(lock: dict[str, Any], top: str, read: Reader) -> dict[str, bytes]:
+    """uv names any that it needs and does not find."""
+    paths = (join(top, wheel) for package in lock["package"] for wheel in local_wheels(package))
+    return {path: content for path in paths if (content := read(path)) is not None}
+
+
+def _selection(lock: dict[str, Any], owners: list[Member], settings: Settings) -> list[str]:
     """The groups named in the settings; else those for tests, if they bring pytest; else uv's defaults too."""
-    groups, extras = settings.groups, list(settings.extras)
-    defaults = groups is None
-    if groups is None and own is not None:
-        in_groups = own.package.get("dev-dependencies", {})
-        in_extras = own.package.get("optional-dependencies", {})
-        groups = tuple(name for name in _TEST_GROUPS if name in in_groups)
-        usual = _TEST_GROUPS if in_groups else (*_TEST_GROUPS, "dev")
-        extras += [name for name in usual if name in in_extras]
-        chosen = [*(in_groups[name] for name in groups), *(in_extras.get(name, ()) for name in extras)]
-        defaults = not any(entry.get("name") == "pytest" for entries in chosen for entry in entries)
-    flags = [f"--group={name}" for name in groups or ()] + [f"--extra={name}" for name in extras]
-    return flags if defaults else ["--no-default-groups", *flags]
+    if settings.groups is not None:
+        return ["--no-default-groups", *_flags(settings.groups, settings.extras)]
+    in_groups = _united(root_groups(lock), *(m.package.get("dev-dependencies", {}) for m in owners))
+    in_extras = _united(*(m.package.get("optional-dependencies", {}) for m in owners))
+    groups = [name for name in _TEST_GROUPS if name in in_groups]
+    usual = _TEST_GROUPS if in_groups else (*_TEST_GROUPS, "dev")
+    extras = [*settings.extras, *(name for name in usual if name in in_extras)]
+    chosen = [*(in_groups[name] for name in groups), *(in_extras.get(name, ()) for name in extras)]
+    if any(entry.get("name") == "pytest" for entries in chosen for entry in entries):
+        return ["--no-default-groups", *_flags(groups, extras)]
+    # With --package, uv leaves out the root's `dev` group unless it is named.
+    return _flags([*groups, *(["dev"] if "dev" in root_groups(lock) else [])], extras)
+
+
+def _flags(groups: Sequence[str], extras: Sequence[str]) -> list[str]:
+    return [f"--group={name}" for name in groups] + [f"--extra={name}" for name in extras]
+
+
+def _united(*tables: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    return {name: [e for other in tables for e in other.get(name, ())] for each in tables for name in each}
 
 
 def _find_python(read: Reader, folder: str, required: str) -> Path:
-    pins = (read(join(above, ".python-version")) for above in ancestors(folder))
-    pinned = next(filter(None, pins), b"").decode(errors="replace").strip()
+    """No other Python stands in for a pinned one: tests that need it would fail on the base, and protect nothing."""
+    pin = find_pin(read, folder)
+    pinned = pin and pinned_request(*pin)
     # uv would run a path, so only a version is passed on.
-    requests = [request for request in (pinned, required) if re.fullmatch(r"[\d.<>=!~*, ]+", request)]
-    for request in requests:
-        found = run_uv(["python", "find", "--no-project", "--system", request], Path("/"))
-        if found.returncode == 0:
-            return _behind_shims(found.stdout.strip())
+    request = pinned or (required if re.fullmatch(r"[\d.<>=!~*, ]+", required) else ">=3.9")
+    with tempfile.TemporaryDirectory(prefix="ohx-python-") as scratch:
+        if pinned:
+            # The shims of pyenv and its like choose by this file too.
+            Path(scratch, ".python-version").write_text(f"{pinned}\nsystem\n")
+        find = ["python", "find", "--no-project", "--system", request]
+        done = run_uv(find, Path(scratch))
+        if done.returncode and os.environ.get("UV_PYTHON_DOWNLOADS") == "automatic":
+            done = run_uv(["python", "install", "--no-bin", request], Path(scratch), downloads=True)
+            done = done if done.returncode else run_uv(find, Path(scratch))
+        if done.returncode == 0:
+            return _behind_shims(done.stdout.strip(), scratch)
+    said = done.stderr.strip().partition("\n")[0]
     raise SetupError(
         "python-missing",
-        f"No installed Python meets the lockfile's requirement {required}.",
-        "Install one with `uv python install`, or set `python` in ohx.toml.",
+        f"{pin[0] if pin and pinned else 'uv.lock'} asks for Python {request}, which uv cannot find: {said}",
+        f"Run `uv python install '{request}'`, or set `python` in ohx.toml. "
+        "With UV_PYTHON_DOWNLOADS=automatic, ohx has uv download it.",
     )
 
 
-def _behind_shims(python: str) -> Path:
+def _behind_shims(python: str, folder: str) -> Path:
     argv = [python, "-I", "-S", "-c", "import sys; print(sys.executable)"]
     return Path(
-        subprocess.run(argv, cwd="/", capture_output=True, text=True).stdout.strip() or python
+        subprocess.run(argv, cwd=folder, capture_output=True, text=True).stdout.strip() or python
     ).resolve()
 
 
 def _sync(root: Path, sources: dict[str, bytes | None], top: str, flags: Sequence[str]) -> None:
-    # The scratch folder holds the lockfile and the pyproject files alone, so there is no code to run.
+    # The scratch folder holds only the lockfile, pyproject files and wheels, so there is no code to run.
     # uv's shared cache is left out because a venv's hard links can write into it.
     with tempfile.TemporaryDirectory(prefix="ohx-uv-") as scratch:
+        tree = Path(scratch, "project")  # uv may write this folder's name into the venv.
         for path, content in sources.items():
-            Path(scratch, path).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch, path).write_bytes(content or b"")
-        safe = ["--frozen", "--no-build", "--no-install-local", "--no-cache", "--link-mode=copy"]
-        done = run_uv(["sync", *safe, *flags], Path(scratch, top), UV_PROJECT_ENVIRONMENT=str(root))
+            (tree / path).parent.mkdir(parents=True, exist_ok=True)
+            (tree / path).write_bytes(content or b"")
+        safe = ["--frozen", "--no-build", "--no-cache", "--link-mode=copy"]
+        done = run_uv(["sync", *safe, *flags], tree / top, variables={"UV_PROJECT_ENVIRONMENT": str(root)})
+        # A vendored wheel's origin names the scratch folder, which would give each build another identity.
+        for origin in root.glob("lib/*/site-packages/*.dist-info/direct_url.json"):
+            if Path(scratch).name.encode() in origin.read_bytes():
+                origin.unlink()
     if done.returncode:
         raise SetupError(
             "environment-unbuildable",
@@ -187,21 +227,39 @@ def _sync(root: Path, sources: dict[str, bytes | None], top: str, flags: Sequenc
         )
 
 
-def run_uv(arguments: Sequence[str], folder: Path, **more: str) -> subprocess.CompletedProcess[str]:
+def run_uv(
+    arguments: Sequence[str],
+    folder: Path,
+    *,
+    variables: dict[str, str] | None = None,
+    downloads: bool = False,
+) -> subprocess.CompletedProcess[str]:
     from uv import find_uv_bin
 
-    variables = {
+    passed = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("UV_", "PYTHON", "VIRTUAL_ENV", "CONDA_"))
-        or _NETWORK_VARIABLES.fullmatch(name)
+        or _MACHINE_VARIABLES.fullmatch(name)
     }
     # ohx's own Python is tried first. No venv is searched: one may belong to the candidate.
     folders = [f for f in os.get_exec_path() if os.path.isabs(f) and not Path(f, "..", "pyvenv.cfg").exists()]
-    variables["PATH"] = os.pathsep.join([str(Path(sys.executable).resolve().parent), *folders])
-    argv = [find_uv_bin(), *arguments, "--no-config", "--no-python-downloads", "--color=never"]
+    passed["PATH"] = os.pathsep.join([str(Path(sys.executable).resolve().parent), *folders])
+    argv = [
+        find_uv_bin(),
+        *arguments,
+        "--no-config",
+        "--color=never",
+        *([] if downloads else ["--no-python-downloads"]),
+    ]
     return subprocess.run(
-        argv, cwd=folder, env=variables | more, capture_output=True, text=True, errors="replace", umask=0o022
+        argv,
+        cwd=folder,
+        env=passed | (variables or {}),
+        capture_output=True,
+        text=True,
+        errors="replace",
+        umask=0o022,
     )
 
 

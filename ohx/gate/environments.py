@@ -23,6 +23,7 @@ from ohx.environment.interpreter import (
 from ohx.environment.project import Modules
 from ohx.environment.survey import Project, Survey, survey
 from ohx.gate.site import Site
+from ohx.git.tags import latest_tag
 from ohx.model.codec import encode
 from ohx.model.errors import SetupError
 from ohx.model.paths import ancestors, join
@@ -47,7 +48,7 @@ def identify(
     by_uv = settings.environment == "uv"
     interpreter = None if by_uv else chosen_interpreter(settings, top / folder, top, foreign)
     if interpreter is None and (by_uv or protected.find_lockfile(read, folder)):
-        return _identify_protected(site, project, settings, read, sandbox)
+        return _identify_protected(site, revision, project, settings, read, sandbox)
     if interpreter is None:
         # Spoiling the real venv must not leave a contract of the few tests that pass without it.
         venvs = [top / above / name for above in ancestors(folder) for name in (".venv", "venv")]
@@ -73,11 +74,12 @@ def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str
 
 
 def _identify_protected(
-    site: Site, project: Project, settings: Settings, read: Reader, sandbox: Sandbox
+    site: Site, revision: Revision, project: Project, settings: Settings, read: Reader, sandbox: Sandbox
 ) -> Survey:
     named = named_interpreter(settings, project.top / project.folder, project.top)
+    tag = functools.partial(latest_tag, site.repository, revision.commit or "HEAD")
     provide = functools.partial(
-        protected.provide, site.store.cache("environments"), read, project.folder, settings, named
+        protected.provide, site.store.cache("environments"), read, project.folder, settings, named, tag
     )
     built = provide()
     modules = Modules(project.files)

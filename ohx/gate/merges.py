@@ -1,9 +1,12 @@
 """Judge what merging a change would give, with its base as the contract. CI, `pr` and `history` share this."""
 
+from pathlib import Path
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.environment.interpreter import own_interpreter
+from ohx.config.python_pin import find_pin, pinned_version
+from ohx.environment.interpreter import own_interpreter, written_in
 from ohx.gate.bases import Purpose, base_contract, base_project, project_folder, save
 from ohx.gate.options import Options
 from ohx.gate.progress import Watcher
@@ -89,6 +92,7 @@ def contract_for(
         )
         if purpose == "gate":
             _require_dependencies(contract)
+            _require_pinned_python(site, contract)
     except SetupError as refusal:
         if refusal.code == "environment-from-candidate":
             raise
@@ -122,6 +126,29 @@ def _require_dependencies(contract: Contract) -> None:
             f"as in {lacking[0].test}: {lacking[0].cause}",
             "From the base's files, make a .venv with pytest and the tests' dependencies; or commit a uv.lock.",
         )
+
+
+def _require_pinned_python(site: Site, contract: Contract) -> None:
+    """Under another Python than the project's, the tests that need that one would silently protect nothing."""
+    environment, files = contract.terms.environment, contract.suite.files
+    if environment.origin != own_interpreter().origin or not contract.suite.unprotected:
+        return
+    pin = find_pin(
+        lambda path: site.read(files[path]) if path in files else None, contract.terms.layout.folder
+    )
+    version = pin and pinned_version(*pin)
+    if pin and version and version.split(".")[:2] != environment.python_version.split(".")[:2]:
+        raise SetupError(
+            "environment-missing",
+            f"The project has no environment here, and {pin[0]} asks for Python {version}. "
+            f"Under ohx's own {environment.python_version}, {contract.suite.unprotected[0].test} does not pass.",
+            f"Make a .venv with Python {version} and pytest; or commit a uv.lock.",
+        )
+
+
+def comes_from_change(repository: Repository, merge: Merge, file: Path) -> bool:
+    """Whether the change, if it is checked out, wrote this file or a link on the way to it."""
+    return written_in(file.absolute(), repository.top, _foreign_files(repository, merge)) is not None
 
 
 def _foreign_files(repository: Repository, merge: Merge) -> list[str]:
