@@ -1,16 +1,32 @@
 # Add to .gitlab-ci.yml. Turn on "Pipelines must succeed", and leave "Skipped pipelines are considered successful" off.
 # A merge request can edit this file: require code owners' approval of it, or keep it in another project.
+
+# A passing branch pipeline could answer for a merge request in place of the one that has the gate.
+# These rules prevent that, and move your other jobs into the merge request's pipeline.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS
+      when: never
+    - if: $CI_COMMIT_TAG
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_COMMIT_REF_PROTECTED == "true"
+
 ohx:
+  stage: test # If your `stages` has no `test`, name one of yours.
   image: python:3.13-bookworm
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-  # No default `before_script` or cache, which could run or restore the change's files.
+  # No default `before_script`, cache or artifact, which could run or restore the change's files.
   inherit:
     default: false
+  cache: []
+  dependencies: []
   allow_failure: false
   variables:
     GIT_DEPTH: "0"
     GIT_STRATEGY: clone
+    UV_PYTHON_DOWNLOADS: automatic # of the Python that the base pins, if the image lacks it
     OHX_SOURCE: git+https://example.invalid/OWNER/ohx@0000000000000000000000000000000000000000 # your copy of ohx, and its commit
   script:
     - work=$(mktemp -d)
@@ -18,12 +34,21 @@ ohx:
     - (cd "$work" && python3 -I -m venv tool && tool/bin/python -I -m pip install -q "$OHX_SOURCE")
     # In a fork's own pipeline, `origin` and its branches are the contributor's.
     - test "$CI_PROJECT_ID" = "$CI_MERGE_REQUEST_PROJECT_ID" || { echo "Run this pipeline in the target project."; exit 2; }
-    # By name, since the target's commit is known only in merged-results pipelines.
-    - git fetch -q origin "refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
-    - git checkout -q --detach FETCH_HEAD
+    - |
+      head=${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA} queued=
+      if [ "$CI_MERGE_REQUEST_EVENT_TYPE" = merge_train ]; then
+        # The base includes the requests ahead. After a squash or a rebase, the train lacks the head itself.
+        base=$CI_MERGE_REQUEST_TARGET_BRANCH_SHA queued=$CI_COMMIT_SHA
+        git fetch -q origin "refs/merge-requests/$CI_MERGE_REQUEST_IID/head"
+      else
+        git fetch -q origin "refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
+        base=$(git rev-parse FETCH_HEAD)
+      fi
+    - git checkout -q -f --detach "$base"
+    - git clean -q -ffdx
     - git fetch -q origin '+refs/notes/ohx-*:refs/notes/ohx-*'
     # The base is checked out now. Without a uv.lock, make .venv here.
-    - OHX_HOME="$work/store" "$work/tool/bin/ohx" gate --base HEAD --head "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}" --out ohx-out
+    - OHX_HOME="$work/store" "$work/tool/bin/ohx" gate --base HEAD --head "$head" ${queued:+--queued "$queued"} --out ohx-out
   artifacts:
     when: always
     paths: [ohx-out]

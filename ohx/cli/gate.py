@@ -9,9 +9,10 @@ from ohx.forge import actions
 from ohx.forge.api import Api
 from ohx.forge.artifacts import saved_baseline
 from ohx.gate.github import event_request, with_reviews
-from ohx.gate.merges import baseline_of, judge_merge
+from ohx.gate.merges import baseline_of, comes_from_change, judge_merge
 from ohx.gate.options import Options, processors
 from ohx.gate.pulls import local_request
+from ohx.gate.queues import queued_request
 from ohx.model.errors import Refusal, SetupError
 from ohx.output.escape import markdown
 from ohx.output.progress import ProgressBar
@@ -34,6 +35,11 @@ def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str |
 @click.command("gate")
 @click.option("--base", metavar="REV", help="What the change is to join. It gives the contract.")
 @click.option("--head", metavar="REV", help="The change. [default: HEAD]")
+@click.option(
+    "--queued",
+    metavar="REV",
+    help="The commit that a merge train made of the base and the head. Its files are what is judged.",
+)
 @merge_views.out
 @merge_views.approval_files
 @options.as_json
@@ -71,6 +77,7 @@ def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str |
 def command(
     base: str | None,
     head: str | None,
+    queued: str | None,
     out: Path | None,
     approval_files: tuple[Path, ...],
     as_json: bool,
@@ -87,12 +94,12 @@ def command(
     Needs no `init`. In GitHub Actions, the event names the base and the head.
     """
     token = merge_views.take_tokens()
-    if base is None and (head or save_baseline or not github):
+    if base is None and (head or queued or save_baseline or not github):
         raise SetupError(
             "usage", "--base is missing.", "Name the target, as in `ohx gate --base origin/main`."
         )
     if base and save_baseline:
-        if head or out or as_json or baseline or approval_files:
+        if head or queued or out or as_json or baseline or approval_files:
             raise SetupError("usage", "--save-baseline judges nothing.", "Give it --base alone.")
         with ProgressBar() as watch:
             merge_views.write(save_baseline, baseline_of(options.here(), base, sandbox, watch))
@@ -116,6 +123,8 @@ def command(
             if base is None:
                 assert job
                 request = event_request(site, job, api, token, approval_files)
+            elif queued:
+                request = queued_request(site, base, head or "HEAD", queued, approval_files)
             else:
                 request = local_request(site, base, head or "HEAD", approval_files)
                 if (
@@ -124,6 +133,8 @@ def command(
                     and job.change.head.sha == request.merge.head.commit
                 ):
                     request = with_reviews(request, job, api, job.change.head.sha)
+            if baseline and comes_from_change(site.repository, request.merge, baseline):
+                saved = None  # It could leave any test unprotected, so the base's tests run again.
             if job and token and saved is None and not parts:
                 saved = saved_baseline(api, job.repository, request.merge.base.commit or "")
             split = shard is not None or (jobs or 1) > 1

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import os
 from collections.abc import Collection
 from typing import Literal
 
@@ -15,7 +16,7 @@ from ohx.environment import generated
 from ohx.environment.survey import Survey
 from ohx.gate.contracts import load_contract
 from ohx.gate.environments import identify
-from ohx.gate.identity import own_version
+from ohx.gate.identity import own_version, variables_digest
 from ohx.gate.lock import Draft, draft, ignored_files
 from ohx.gate.progress import Watcher
 from ohx.gate.site import _PROJECT_FILES, _TEST_FOLDERS, Site
@@ -71,7 +72,9 @@ def base_contract(
             own_version(),
         ):
             contract = load_contract(site, [record])
-            if present.fits(contract.terms, contract.suite):
+            # A test that failed or was skipped for want of a variable must not stay unprotected.
+            variables = variables_digest(site.store, contract.terms.settings.pass_env)
+            if record.body.get("variables", "") == variables and present.fits(contract.terms, contract.suite):
                 return contract
     drafted = (present.adopt(saved) if saved else None) or draft(
         site, base, project.prefix, sandbox, watch, as_base=True, foreign=foreign
@@ -85,14 +88,19 @@ def _sign(site: Site, project: Project, drafted: Draft) -> Contract:
     copies = (file.blob for file in (*suite.files.values(), *suite.generated.values()) if file.blob)
     blobs = {terms.suite, terms.environment.manifest, *copies}
     subject, actor = drafted.revision.subject(), site.repository.user()
-    return Contract(
-        project.append("contract", subject, to_plain(terms), blobs=blobs, actor=actor).id, terms, suite
-    )
+    variables = variables_digest(site.store, terms.settings.pass_env)
+    body = to_plain(terms) | ({"variables": variables} if variables else {})
+    return Contract(project.append("contract", subject, body, blobs=blobs, actor=actor).id, terms, suite)
 
 
 def save(contract: Contract) -> bytes:
     """A baseline for another machine. It holds no key, so whoever can read it can sign nothing."""
-    return encode(_Saved(contract.terms, contract.suite))
+    return encode(_Saved(contract.terms, contract.suite, _passed(contract.terms)))
+
+
+def _passed(terms: Terms) -> tuple[str, ...]:
+    """Only the names: another machine cannot check a keyed digest, and a plain one would let a reader guess."""
+    return tuple(name for name in sorted(terms.settings.pass_env) if os.environ.get(name))
 
 
 def is_baseline_of(saved: bytes, contract: Contract) -> bool:
@@ -115,6 +123,7 @@ def adopted(site: Site, base: Revision, terms: Terms, suite: Suite) -> tuple[Pro
 class _Saved(Struct, frozen=True):
     terms: Terms
     suite: Suite
+    passed: tuple[str, ...] = ()  # the variables of `pass_env` that had a value
 
 
 class _Present:
@@ -161,7 +170,7 @@ class _Present:
             found = msgspec.convert(json.loads(saved), _Saved)
         except (ValueError, RecursionError, msgspec.ValidationError):
             return None
-        if not self.fits(found.terms, found.suite):
+        if found.passed != _passed(found.terms) or not self.fits(found.terms, found.suite):
             return None
         store, suite = self._site.store, found.suite
         store.put_all(self._read(path) or b"" for path, file in suite.files.items() if file.blob)

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from ohx.config.values import lines, mapping
+from ohx.config.yaml_text import parse_yaml
 from ohx.gate.doctor import Machine, Result
+from ohx.model.errors import SetupError
 from ohx.rules.settings.code_owners import _lines, _owners
 from ohx.trust.signers import PATH as SIGNERS
 
@@ -12,6 +15,19 @@ _ACTION = re.compile(r"(?m)^[\s-]*uses:\s*['\"]?[^\s'\"]+/ohx@([^\s'\"]+)")
 _COMMAND = re.compile(r"(?m)^[^#\n]*\bohx[\"']? gate\b")
 # A new workflow can hold a job with the required check's name.
 _ANY_NEW = ".github/workflows/any-new-file.yml"
+_GITLAB = ".gitlab-ci.yml"
+
+
+def _is_apart(text: str) -> bool:
+    """Whether the pipeline has rules for when it runs, and each job that runs the gate takes no artifacts."""
+    try:
+        document = parse_yaml(_GITLAB, text.encode())
+    except SetupError:
+        return False
+    jobs = [
+        job for job in map(mapping, document.values()) if any(map(_COMMAND.search, lines(job.get("script"))))
+    ]
+    return "workflow" in document and all(job.get("dependencies", job.get("needs")) == [] for job in jobs)
 
 
 def check_workflows(machine: Machine) -> Iterator[Result]:
@@ -31,6 +47,13 @@ def check_workflows(machine: Machine) -> Iterator[Result]:
             if not re.fullmatch(r"[0-9a-f]{40}", pin) or not pin.strip("0"):
                 message = f"{path} takes ohx from {pin!r}, which is not a commit."
                 yield Result("warn", message, "Pin the action by its full commit id.", "action-unpinned")
+    if _GITLAB in gates and not _is_apart(texts[_GITLAB]):
+        yield Result(
+            "warn",
+            f"In {_GITLAB}, the gate may take other jobs' artifacts, or a branch pipeline may answer for it.",
+            "Take `workflow:` and the job from `ohx gate --template gitlab`.",
+            "workflow-outdated",
+        )
     owners_file, rules = _lines(read)
     needed = [*gates, *([_ANY_NEW] if any(path.startswith(".github/") for path in gates) else [])]
     needed += filter(None, [owners_file, SIGNERS if SIGNERS in files else None])

@@ -215,26 +215,3 @@ def test_the_actions_own_steps_judge_a_pull_request(tmp_path, venv, make_project
         assert (done.returncode, runner.wrote("output")) == (2, "") and "no verdict" in runner.wrote(
             "summary"
         )
-
-
-def test_the_gitlab_template_takes_its_contract_from_the_target(make_project):
-    project = make_project(SHOP)
-    project.git("clone", "-q", "--bare", ".", project.scratch / "origin.git")
-    project.git("remote", "add", "origin", project.scratch / "origin.git")
-    head = project.replace(*BUG).replace("tests/test_prices.py", "2700", "3000").commit()
-    script = yaml.safe_load((ROOT / "workflows/gitlab.yml").read_text())["ohx"]["script"]
-    # In place of the first two lines, which install ohx.
-    start = [
-        'work=$OHX_HOME/..; mkdir -p "$work/tool/bin"',
-        f'ln -sf "{Path(sys.executable).with_name("ohx")}" "$work/tool/bin"',
-    ]
-    for pipeline, status in (("2", 2), ("1", 10)):
-        project.variables = {
-            "GITHUB_ACTIONS": "",
-            "CI_PROJECT_ID": pipeline,
-            "CI_MERGE_REQUEST_PROJECT_ID": "1",
-            "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
-            "CI_COMMIT_SHA": head,
-        }
-        done = project.run("bash", "-ec", "\n".join([*start, *script[2:]]))
-        assert done.returncode == status, done.stderr

@@ -1,0 +1,127 @@
+"""The GitLab template: its rules are read, and its script runs against a local remote."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from ohx.gate.doctor import Machine
+from ohx.gate.doctor_workflows import check_workflows
+from tests.support.project import BUG, HARMLESS, SHOP, Project
+
+TEMPLATE = (Path(__file__).parents[2] / "workflows/gitlab.yml").read_text()
+PIPELINE = yaml.safe_load(TEMPLATE)
+
+
+def run_job(origin, commit, name, **variables):
+    """Starts as a runner does, in a new clone at the pipeline's commit, with another job's venv left in it."""
+    job = Project(origin.scratch / name, origin.venv)
+    origin.git("update-ref", "refs/pipelines/1", commit)
+    origin.git("init", "-q", job.root)
+    job.git("remote", "add", "origin", origin.root.as_uri())
+    job.git("fetch", "-q", "origin", "refs/pipelines/1")
+    job.git("checkout", "-q", commit)
+    job.write({".venv/pyvenv.cfg": ""})
+    job.variables = {
+        "GITHUB_ACTIONS": "",
+        "CI_PROJECT_ID": "1",
+        "CI_MERGE_REQUEST_PROJECT_ID": "1",
+        "CI_MERGE_REQUEST_IID": "2",
+        "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
+        "CI_COMMIT_SHA": commit,
+    } | variables
+    # In place of the first two lines, which install ohx.
+    start = [
+        f'work="{job.scratch}"; mkdir -p "$work/tool/bin"',
+        f'ln -sf "{Path(sys.executable).with_name("ohx")}" "$work/tool/bin"',
+    ]
+    done = job.warmed_by(origin).run("bash", "-ec", "\n".join([*start, *PIPELINE["ohx"]["script"][2:]]))
+    report = job.root / "ohx-out/report.json"
+    return done, json.loads(report.read_text()) if report.exists() else None
+
+
+def test_the_contract_comes_from_the_target_and_nothing_from_other_jobs(make_project):
+    origin = make_project(SHOP)
+    origin.git("switch", "-q", "--detach")
+    head = origin.replace(*BUG).replace("tests/test_prices.py", "2700", "3000").commit()
+    assert run_job(origin, head, "fork", CI_PROJECT_ID="2")[0].returncode == 2
+    done, _ = run_job(origin, head, "target")
+    assert done.returncode == 10, done.stderr
+    assert PIPELINE["ohx"]["dependencies"] == PIPELINE["ohx"]["cache"] == []
+
+
+@pytest.mark.parametrize(
+    ("edit", "in_train_only", "verdict"),
+    [((">= 10", ">= 11"), None, "BLOCKED"), (HARMLESS[1:], None, "READY"), (HARMLESS[1:], BUG[0], "BLOCKED")],
+)
+def test_a_train_is_judged_with_the_requests_ahead(make_project, edit, in_train_only, verdict):
+    origin = make_project(SHOP)
+    origin.git("switch", "-q", "--detach")
+    head = origin.replace("shop/prices.py", *edit).commit()
+    origin.git("update-ref", "refs/merge-requests/2/head", head)
+    origin.git("switch", "-q", "--detach", "main")
+    ahead = origin.append(
+        "tests/test_prices.py", "def test_ten():\n    assert prices.discount(10) == 10\n"
+    ).commit()
+    origin.git("merge", "-q", "--squash", head)
+    train = origin.write({in_train_only: ""} if in_train_only else {}).commit()
+    done, report = run_job(
+        origin,
+        train,
+        "job",
+        CI_MERGE_REQUEST_EVENT_TYPE="merge_train",
+        CI_MERGE_REQUEST_TARGET_BRANCH_SHA=ahead,
+        CI_MERGE_REQUEST_SOURCE_BRANCH_SHA=head,
+    )
+    assert report, done.stderr
+    # An approval is looked up for the report's head.
+    assert (report["verdict"], report["base"], report["head"]) == (
+        verdict,
+        ahead,
+        train if in_train_only else head,
+    )
+    assert report["tree"] == origin.git("rev-parse", f"{train}^{{tree}}")
+
+
+def starts(rules, variables):
+    """GitLab takes the first rule that holds. These use only `&&`, `==` and variables that are set."""
+
+    def holds(clause):
+        values = [
+            variables.get(name) if name else text for name, text in re.findall(r'\$(\w+)|"(.*?)"', clause)
+        ]
+        return bool(values[0]) and len(set(values)) == 1
+
+    rule = next((rule for rule in rules if all(map(holds, rule["if"].split("&&")))), None)
+    return rule is not None and rule.get("when") != "never"
+
+
+@pytest.mark.parametrize(
+    ("variables", "pipeline", "gate"),
+    [
+        ({"CI_PIPELINE_SOURCE": "merge_request_event", "CI_OPEN_MERGE_REQUESTS": "a!1"}, True, True),
+        ({"CI_COMMIT_BRANCH": "topic"}, False, False),
+        ({"CI_COMMIT_BRANCH": "topic", "CI_OPEN_MERGE_REQUESTS": "a!1", "CI_PIPELINE_SOURCE": "web"}, False, False),
+        ({"CI_COMMIT_BRANCH": "next", "CI_OPEN_MERGE_REQUESTS": "a!1", "CI_COMMIT_REF_PROTECTED": "true"}, False, False),
+        ({"CI_COMMIT_BRANCH": "main"}, True, False),
+        ({"CI_COMMIT_TAG": "v1"}, True, False),
+    ],
+)  # fmt: skip
+def test_a_merge_request_has_no_pipeline_without_the_gate(variables, pipeline, gate):
+    variables = {"CI_PIPELINE_SOURCE": "push", "CI_DEFAULT_BRANCH": "main"} | variables
+    assert starts(PIPELINE["workflow"]["rules"], variables) == pipeline
+    assert starts(PIPELINE["ohx"]["rules"], variables) == gate
+
+
+@pytest.mark.parametrize(
+    ("left_out", "warns"), [("  dependencies: []", True), ("workflow", True), ("  cache: []", False)]
+)
+def test_the_doctor_sees_an_outdated_job(tmp_path, left_out, warns):
+    project = Project.create(
+        tmp_path, {".gitlab-ci.yml": TEMPLATE.replace(left_out, ".unused" * (left_out == "workflow"))}, None
+    )
+    codes = [result.code for result in check_workflows(Machine(project.root, "auto"))]
+    assert ("workflow-outdated" in codes) == warns
