@@ -45,6 +45,10 @@ TYPES = {
 }
 # Signing adds it to the terms.
 SIGNERS = {"type": "string", "description": "The text of the locked tree's `.ohx/allowed_signers`."}
+VARIABLES = {
+    "type": "string",
+    "description": "In a base's contract, a keyed digest of the variables of `pass_env`.",
+}
 
 
 def render(name: str) -> str:
@@ -52,6 +56,7 @@ def render(name: str) -> str:
     schema = msgspec.json.schema(TYPES[name])
     if name == "contract":
         schema["$defs"]["Terms"]["properties"]["signers"] = SIGNERS
+        schema["$defs"]["Terms"]["properties"]["variables"] = VARIABLES
     return json.dumps(dialect | schema, indent=2) + "\n"
 
 

@@ -1,6 +1,8 @@
 """Whether the tests' environment already has what a requirement asks for."""
 
 import functools
+import re
+from collections.abc import Iterator, Sequence
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
@@ -11,6 +13,13 @@ from ohx.config.dependencies.needs import PYTHON, Need, marker_values
 from ohx.environment.distributions import canonical, installed
 from ohx.environment.identity import sites
 from ohx.model.environment import Environment
+
+
+def _around(bound: str) -> Iterator[Version]:
+    """A bound, and the next release at each of its places. Two ranges can differ only at one of these."""
+    release = [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", bound)[0])]
+    for place, number in enumerate([*release, 0]):
+        yield from (Version(".".join(map(str, [*release[:place], n]))) for n in (number, number + 1))
 
 
 class Provided:
@@ -38,6 +47,20 @@ class Provided:
             not need.source
             and self.has_version(need)
             and all(self._has_extra(need.name, e) for e in need.extras)
+        )
+
+    def admits_later_release(self, need: Need, earlier: Sequence[Need]) -> bool:
+        """Whether a new installation may now choose a release above the installed one, which it could not before."""
+        if need.name == PYTHON or not earlier or not all(map(self.has_version, (need, *earlier))):
+            return False
+        installed = Version(self.versions[need.name])
+        bounds = (bound.version for each in (need, *earlier) for bound in each.versions)
+        return any(
+            version > installed
+            and version in need.versions
+            and not all(version in old.versions for old in earlier)
+            for bound in (*bounds, installed.base_version)
+            for version in _around(bound)
         )
 
     def _has_extra(self, name: str, extra: str) -> bool:

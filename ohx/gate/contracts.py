@@ -44,6 +44,7 @@ def _rebuilt(site: Site, contract: Contract) -> Environment:
     """The protected environment is only a cache: the locked lockfile gives it again."""
     from ohx.environment.interpreter import named_interpreter
     from ohx.environment.protected import provide
+    from ohx.git.tags import latest_tag
 
     terms, files, top = contract.terms, contract.suite.files, site.repository.top
     built = provide(
@@ -52,6 +53,7 @@ def _rebuilt(site: Site, contract: Contract) -> Environment:
         terms.layout.folder,
         terms.settings,
         named_interpreter(terms.settings, top / terms.layout.folder, top),
+        lambda: latest_tag(site.repository, terms.commit),
     )
     return moved(terms.environment, str(built.root))
 

@@ -14,7 +14,6 @@ from ohx.model.paths import is_below, join, parent
 from ohx.model.tree import EXECUTABLE, FILE, SYMLINK, Entry
 from ohx.rules.change import Change, Observed, Rule
 
-_NAMED = 6
 _MOST_LINKS = 8
 
 
@@ -38,22 +37,24 @@ class _Group(Struct, frozen=True):
 
 
 def check(change: Change, observed: Observed) -> Iterator[Finding]:
-    groups = list(_changed_groups(change))
+    groups = list(_groups(change, changed_only=True))
     provided = Provided(change.contract.terms.environment)
     by_file: dict[str, dict[str, Need]] = {}
     for group in groups:
-        for need, words in (*_unmet(group, provided), *_dropped(group, groups, provided)):
+        for need, words in (
+            *_unmet(group, provided),
+            *_unpinned(change, group, provided),
+            *_dropped(group, groups, provided),
+        ):
             path = need.path if need.path in change.paths else group.path
             by_file.setdefault(path, {})[words] = need
     for path, needs in sorted(by_file.items()):
         said = sorted(needs)
-        more = f" and {len(said) - _NAMED} more" if len(said) > _NAMED else ""
         yield Finding(
             rule=RULE.id,
             path=path,
             line=_line(change.after(path) or b"", needs[said[0]]),
-            message=f"The tests ran with the old dependencies: {'; '.join(said[:_NAMED])}{more}",
-            detail="\n".join(said) if more else "",
+            message=f"The tests ran with the old dependencies: {'; '.join(said)}",
             remedy="Undo the change to the dependencies.",
             approvable=True,
         )
@@ -77,6 +78,17 @@ def _unmet(group: _Group, provided: Provided) -> Iterator[tuple[Need, str]]:
             yield need, f"{need} ({version or 'not'} installed)" if need.name else str(need)
         elif old and version and (need.index, need.source) not in [(o.index, o.source) for o in old]:
             yield need, f"{need} comes from another place"
+
+
+def _unpinned(change: Change, group: _Group, provided: Provided) -> Iterator[tuple[Need, str]]:
+    """What may now be installed in a later release, unless another file, such as a lock, still holds it back."""
+    for need in group.after if group.was_installed(provided) else ():
+        earlier = [old for old in group.before if old.name == need.name]
+        if provided.admits_later_release(need, earlier):
+            others = (other.after for other in _groups(change, changed_only=False) if other.is_for_tests)
+            limits = [each for needs in (group.after, *others) for each in needs if each.name == need.name]
+            if all(provided.admits_later_release(each, earlier) for each in limits):
+                yield need, f"{need} admits later releases ({provided.versions[need.name]} installed)"
 
 
 def _dropped(group: _Group, groups: list[_Group], provided: Provided) -> Iterator[tuple[Need, str]]:
@@ -111,8 +123,8 @@ def _meanings(needs: list[Need]) -> set[tuple[object, ...]]:
     return {need.meaning for need in needs}
 
 
-def _changed_groups(change: Change) -> Iterator[_Group]:
-    """From each of the project's dependency files that changed, or includes a file that did."""
+def _groups(change: Change, *, changed_only: bool) -> Iterator[_Group]:
+    """From the project's dependency files. One counts as changed if it includes a file that did."""
     terms, changed = change.contract.terms, set(change.paths)
     sides = ((change.contract.suite.files, change.before), (change.candidate.files, change.after))
     own = terms.environment.own_packages
@@ -126,7 +138,9 @@ def _changed_groups(change: Change) -> Iterator[_Group]:
             continue
         old, new = (Files(_following_links(*side), terms.environment.python_version) for side in sides)
         after = kind.read(new, path)
-        if changed.isdisjoint(target for asked in new.asked for target in _links(*sides[1], asked)):
+        if changed_only and changed.isdisjoint(
+            target for asked in new.asked for target in _links(*sides[1], asked)
+        ):
             continue
         before = kind.read(old, path)
         for name in sorted(before.keys() | after.keys()):

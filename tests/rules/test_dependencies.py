@@ -137,6 +137,13 @@ def test_an_included_file_counts_under_any_name(including):
     assert found({"deps/pins": PIN}, bump) == []
 
 
+def test_a_wider_range_is_free_while_a_lock_holds_the_version():
+    manifest = '[project]\nname = "shop"\ndependencies = ["idna<4"]\n'
+    wider = {"pyproject.toml": manifest.replace("<4", "<5")}
+    assert "admits later releases" in found({"pyproject.toml": manifest}, wider)[0].message
+    assert found({"pyproject.toml": manifest, "uv.lock": uv_lock()}, wider) == []
+
+
 COMPUTED = "V = '1'\nR = ['six']\nif NEW:\n    R.append('idna')\nsetup(version=V, install_requires=R)\n"
 
 
@@ -144,7 +151,11 @@ COMPUTED = "V = '1'\nR = ['six']\nif NEW:\n    R.append('idna')\nsetup(version=V
     ("path", "before", "blocked", "ready"),
     [
         ("requirements.txt", PIN + "six\n", PIN + "six\nflask\n", "Six\nIDNA == 3.7.0  # Why.\n"),
-        ("requirements.txt", PIN, "idna>3.7\n", "idna>=3,<4\n"),
+        ("requirements.txt", PIN, "idna>3.7\n", "idna>=3,<=3.7\n"),
+        ("requirements.txt", PIN, "idna>=3.7\n", "idna==3.7.0\n"),
+        ("requirements.txt", PIN, "idna~=3.7.0\n", "idna\nidna==3.7\n"),
+        ("requirements.txt", "idna<4\n", "idna<5\n", "idna>=3.6,<3.9\n"),
+        ("requirements.txt", "idna!=3.9\n", "idna\n", "idna!=3.9,!=3.8,>3\n"),
         ("requirements.txt", PIN + "six\n", "six\n", PIN + "six\npytest\n"),
         ("requirements.txt", PIN, PIN + "x; python_version>'3.11'\n", PIN + "x; python_version<'3.12'\n"),
         ("requirements.txt", PIN, "idna==3.7; sys_platform=='win32'\n", "idna==3.7; sys_platform!='win32'\n"),
@@ -216,7 +227,7 @@ def test_an_extra_counts_as_installed_if_its_packages_are(tmp_path):
 def test_a_finding_shows_every_package_that_an_approval_would_cover():
     names = [f"package{number}" for number in range(40)]
     [finding] = found({}, {"requirements.txt": "\n".join(names)})
-    assert {line.split()[0] for line in finding.detail.splitlines()} == set(names)
+    assert all(f"{name} " in finding.message for name in names)
 
 
 def test_the_gate_is_not_ready_on_the_old_pin(make_project):
