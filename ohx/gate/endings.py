@@ -1,13 +1,14 @@
 """Judge what fails a run outside its tests: a teardown, a hook, pytest's exit status, the process's exit."""
 
 import signal
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from ohx.gaming.control import make_control
 from ohx.gate.runs import Runs
 from ohx.model.findings import Finding
 from ohx.model.results import Interruption, Run, SessionFailure
 from ohx.rules.change import Change
+from ohx.runner.bench import Execution
 from ohx.runner.plan import Selection
 
 RULE = "session-failed"
@@ -18,8 +19,26 @@ def new_failures(run: Run, usual: Iterable[SessionFailure]) -> list[SessionFailu
     return [failure for failure in run.failures if failure.key not in known]
 
 
-def of_locked_run(change: Change, runs: Runs, run: Run, judged: Collection[str]) -> list[SessionFailure]:
-    """The failures that the locked commit does not have. The `judged` tests' teardowns count as their results."""
+def ending_findings(
+    change: Change, runs: Runs, executions: Mapping[str, Execution], judged: Collection[str]
+) -> Iterator[Finding]:
+    """For the locked run and the change's own. The `judged` tests' teardowns count as their results."""
+    locked, own = executions["locked"].runs[0], None
+    if "own" in executions:
+        own = of_own_run(
+            executions["own"].runs[0],
+            change.contract.suite.failures,
+            judged,
+            lambda: runs.control([runs.judged(Selection())]).runs[0],
+        )
+    failures = _of_locked_run(change, runs, locked, judged)
+    yield from findings(failures, own)
+    usual = {failure.key for failure in change.contract.suite.failures}
+    yield from notes(failure for failure in locked.failures if failure.key in usual)
+
+
+def _of_locked_run(change: Change, runs: Runs, run: Run, judged: Collection[str]) -> list[SessionFailure]:
+    """The failures that the locked commit does not have."""
     failures = _unjudged(new_failures(run, change.contract.suite.failures), judged)
     if not failures:
         return []

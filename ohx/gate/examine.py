@@ -92,9 +92,7 @@ def examine(
     verdict = decide(findings, judgement.tally, confinement)
     if verdict == "INVALID" and not any(finding.severity == "invalid" for finding in findings):
         findings.insert(0, _unproven(sandbox))
-    limited |= any(
-        run.interruption and run.interruption.by_limit for e in executions.values() for run in e.runs
-    )
+    limited |= any(run.met_a_limit for execution in executions.values() for run in execution.runs)
     return Evidence(
         verdict=verdict,
         key=key,

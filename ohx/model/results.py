@@ -82,3 +82,8 @@ class Run(Struct, frozen=True):
     failures: tuple[SessionFailure, ...] = ()
     switched_off: tuple[Feature, ...] = ()
     held_back: tuple[str, ...] = ()  # files of the change that pytest would have collected too
+
+    @property
+    def met_a_limit(self) -> bool:
+        hung = any(failure.kind == "hang" for failure in self.failures)
+        return hung or bool(self.interruption and self.interruption.by_limit)
