@@ -21,9 +21,11 @@ class Blobs:
     def __init__(self, location: Location) -> None:
         self._locations = {location.git_dir: location}
         self._lfs_stores: dict[Path, Path] = {}
+        self._has_lfs: dict[Path, bool] = {}
         self._lfs_files: dict[str, Path] = {}
         self._held: dict[str, bytes] = {}
         self._held_bytes = 0
+        self._sizes: dict[str, int] = {}
         self._late: dict[str, tuple[Path, Callable[[], bytes]]] = {}
 
     def add_repository(self, location: Location) -> None:
@@ -34,6 +36,7 @@ class Blobs:
         oid = object_id(BLOB, blob)
         if pointer := lfs.parse_pointer(blob):
             self._lfs_files[pointer[0]] = path
+        self._sizes[oid] = len(blob)
         if oid not in self._held:
             if self._held_bytes + len(blob) <= MEMORY_BYTES:
                 self._held[oid] = blob
@@ -46,6 +49,17 @@ class Blobs:
         blob = self._blob(entry.oid)
         pointer = None if entry.mode == SYMLINK else lfs.parse_pointer(blob)
         return self._lfs_content(*pointer) if pointer else blob
+
+    def size(self, location: Location, entry: Entry) -> int:
+        """How much `read` would give. Content that is missing counts as nothing, since it is never copied."""
+        if entry.oid not in self._sizes:
+            size = size_of(location, BLOB, entry.oid) or 0
+            if 0 < size < lfs.MAX_POINTER_BYTES and self._uses_lfs(location):
+                pointer = lfs.parse_pointer(read_object(location, BLOB, entry.oid))
+                if pointer and self._lfs_object(location, pointer[0]).exists():
+                    size = pointer[1]
+            self._sizes[entry.oid] = size
+        return self._sizes[entry.oid]
 
     def _blob(self, oid: str) -> bytes:
         if oid in self._held:
@@ -63,7 +77,7 @@ class Blobs:
 
     def _lfs_content(self, digest: str, size: int) -> bytes:
         limits.check_file_size(f"The Git LFS object {digest}", size)
-        places = [self._lfs_store(at) / digest[:2] / digest[2:4] / digest for at in self._locations.values()]
+        places = [self._lfs_object(at, digest) for at in self._locations.values()]
         if digest in self._lfs_files:
             places.append(self._lfs_files[digest])
         for place in places:
@@ -76,6 +90,14 @@ class Blobs:
             f"The content of the Git LFS object {digest} is missing or damaged.",
             "Run `git lfs fetch` for this revision; `git lfs fsck` finds damaged objects.",
         )
+
+    def _uses_lfs(self, location: Location) -> bool:
+        if location.git_dir not in self._has_lfs:
+            self._has_lfs[location.git_dir] = (location.common_dir / "lfs").is_dir()
+        return self._has_lfs[location.git_dir]
+
+    def _lfs_object(self, location: Location, digest: str) -> Path:
+        return self._lfs_store(location) / digest[:2] / digest[2:4] / digest
 
     def _lfs_store(self, location: Location) -> Path:
         if location.git_dir not in self._lfs_stores:

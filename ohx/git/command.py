@@ -6,7 +6,9 @@ Only commands that convert no file belong here. `status`, `add`, `diff`, `hash-o
 
 import os
 import shutil
+import signal
 import subprocess
+from pathlib import Path
 
 from ohx.git.location import Location
 from ohx.model.errors import SetupError
@@ -46,8 +48,15 @@ def ask_git(location: Location, *arguments: str, stdin: bytes = b"", may_find_no
     if done.returncode == 1 and may_find_nothing:
         return b""
     if done.returncode:
-        raise _failed(location, arguments[0], done.stderr.decode(errors="replace").strip()[-500:])
+        raise _failed(location, arguments[0], last_words(done))
     return done.stdout
+
+
+def last_words(done: "subprocess.CompletedProcess[bytes]") -> str:
+    """Why git failed. It says nothing when a signal ends it, as at a resource limit."""
+    if done.returncode < 0:
+        return f"it was ended by a signal: {signal.strsignal(-done.returncode)}"
+    return done.stderr.decode(errors="replace").strip()[-500:]
 
 
 def records(output: bytes) -> list[str]:
@@ -87,10 +96,15 @@ def _environment(location: Location) -> dict[str, str]:
     variables |= _VARIABLES
     variables["GIT_DIR"] = str(location.git_dir)
     variables["GIT_INDEX_FILE"] = str(location.index_file)
-    variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(map(str, location.extra_objects))
+    variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = os.pathsep.join(map(_quoted, location.extra_objects))
     if not location.bare:
         variables["GIT_WORK_TREE"] = str(location.top)
     return variables
+
+
+def _quoted(folder: Path) -> str:
+    """In git's quotes, a `:` does not end the path."""
+    return '"' + str(folder).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _failed(location: Location, command: str, reason: str) -> SetupError:

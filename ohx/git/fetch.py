@@ -6,7 +6,7 @@ import re
 import subprocess
 from collections.abc import Mapping
 
-from ohx.git.command import _program
+from ohx.git.command import _program, last_words
 from ohx.git.repository import Repository
 from ohx.model.errors import SetupError
 
@@ -64,7 +64,7 @@ class Remote:
             )
             if done.returncode == 0:
                 return os.fsdecode(done.stdout)
-            reason = done.stderr.decode(errors="replace").strip()[-500:]
+            reason = last_words(done)
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:
             reason = str(error)
         raise SetupError(

@@ -72,13 +72,19 @@ def read_index(location: Location) -> dict[str, Indexed]:
     return index
 
 
-def staged_entries(location: Location) -> dict[str, Entry]:
+def resolved_index(location: Location) -> dict[str, Indexed]:
+    """Refuses while a merge, rebase, cherry-pick or `stash pop` is stopped at a conflict."""
     index = read_index(location)
     for path, indexed in index.items():
         if indexed.unmerged:
             raise SetupError(
                 "unmerged",
-                f"The index has an unresolved conflict in {path!r}.",
-                "Resolve the conflicts and `git add` the files, or abort the merge.",
+                f"The index has an unresolved conflict in {str(location.top / path)!r}.",
+                "Resolve the conflicts and `git add` the files, or abort what caused them: see `git status`.",
             )
+    return index
+
+
+def staged_entries(location: Location) -> dict[str, Entry]:
+    index = resolved_index(location)
     return {path: indexed.entry for path, indexed in index.items() if not indexed.intent_to_add}

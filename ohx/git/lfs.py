@@ -7,12 +7,12 @@ _VERSIONS = rb"(?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-med
 _POINTER = re.compile(
     rb"\s*version " + _VERSIONS + rb"\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize (\d{1,20})\s*"
 )
-_MAX_POINTER_BYTES = 1024
+MAX_POINTER_BYTES = 1024
 
 
 def parse_pointer(blob: bytes) -> tuple[str, int] | None:
     """The SHA-256 and size of the content that a blob stands for."""
-    pointer = _POINTER.fullmatch(blob) if len(blob) < _MAX_POINTER_BYTES else None
+    pointer = _POINTER.fullmatch(blob) if len(blob) < MAX_POINTER_BYTES else None
     return (pointer[1].decode(), int(pointer[2])) if pointer else None
 
 

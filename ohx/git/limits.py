@@ -64,3 +64,15 @@ def check_tree_size(size: int) -> None:
             f"The tree's files add up to more than {MAX_TREE_BYTES >> 30} GiB.",
             "Remove large files from it, or list them in .gitignore.",
         )
+
+
+class Total:
+    """Adds up a tree's files from their sizes, so that one over a limit is refused before any is read."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def add(self, path: str, size: int) -> None:
+        check_file_size(repr(path), size)
+        self._bytes += size
+        check_tree_size(self._bytes)

@@ -1,6 +1,8 @@
 """Merges two commits with libgit2, and writes nothing to their repository."""
 
+import errno
 import functools
+import os
 import tempfile
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from ohx.model.errors import SetupError
 from ohx.model.tree import Entry
 
 _NAMED = 8
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def merge(location: Location, base: str, head: str, blobs: Blobs, *, related: bool) -> dict[str, Entry]:
@@ -37,6 +40,8 @@ def merge(location: Location, base: str, head: str, blobs: Blobs, *, related: bo
                 raise _conflict(base, head, sorted(paths))
             entries = flatten(scratch, str(index.write_tree(scratch.handle)))
         except (pygit2.GitError, KeyError, ValueError, OSError) as error:
+            if any(os.strerror(number) in str(error) for number in _NO_ROOM):
+                raise  # The machine is at fault, and the command line says so.
             raise SetupError(
                 "merge-failed",
                 f"{head[:10]} could not be merged into {base[:10]}: {error}.",

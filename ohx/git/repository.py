@@ -38,22 +38,24 @@ class Repository:
     def resolve(self, rev: str) -> str:
         return history.resolve(self._location, rev)
 
-    def commit(self, rev: str) -> Revision:
+    def commit(self, rev: str, *, measured: bool = True) -> Revision:
+        """A commit that is only compared with another need not be `measured` against the limits on size."""
         oid = self.resolve(rev)
         tree = read_commit(self._location, oid)[0]
-        snapshot = Snapshot(self._blobs)
+        snapshot = Snapshot(self._blobs, measured=measured)
         snapshot.add(self._location, flatten(self._location, tree), working=False)
         return snapshot.revision(oid, tree)
 
     def staged(self) -> Revision:
         """What `git commit` would record."""
         head = self._head_of_working_tree()
-        return self._uncommitted(head, staged_entries(self._location), working=False)
+        return self._uncommitted(head, Snapshot(self._blobs), staged_entries(self._location), working=False)
 
     def working(self) -> Revision:
         """What `git add -A` would stage, with submodules as they are on disk."""
-        head = self._head_of_working_tree()
-        return self._uncommitted(head, worktree.working_entries(self._location, self._blobs), working=True)
+        head, snapshot = self._head_of_working_tree(), Snapshot(self._blobs)
+        entries = worktree.working_entries(self._location, self._blobs, snapshot.total)
+        return self._uncommitted(head, snapshot, entries, working=True)
 
     def merged(self, base: str, head: str) -> Revision:
         """What merging `head` into `base` gives. It has a commit only if that is one of the two."""
@@ -169,12 +171,13 @@ class Repository:
             )
         return self.resolve("HEAD")
 
-    def _uncommitted(self, head: str, entries: Mapping[str, Entry], *, working: bool) -> Revision:
-        snapshot = Snapshot(self._blobs)
+    def _uncommitted(
+        self, head: str, snapshot: Snapshot, entries: Mapping[str, Entry], *, working: bool
+    ) -> Revision:
         snapshot.add(self._location, entries, working=working)
         revision = snapshot.revision(None, tree_id(entries))
         with suppress(SetupError):  # the change may be the very one that mends HEAD
-            committed = self.commit(head)
+            committed = self.commit(head, measured=False)
             if committed.content == revision.content:
                 return committed
         return revision

@@ -17,15 +17,17 @@ from ohx.model.tree import Entry, Revision
 
 
 class Snapshot:
-    def __init__(self, blobs: Blobs) -> None:
+    def __init__(self, blobs: Blobs, *, measured: bool = True) -> None:
+        self._measured = measured
         self._blobs = blobs
+        self.total = limits.Total()
         self._files: dict[str, Entry] = {}
         self._submodules: dict[str, str] = {}  # the commit, and whether its files are there
 
     def add(
         self, location: Location, entries: Mapping[str, Entry], *, working: bool, prefix: str = ""
     ) -> None:
-        """With `working`, submodules that are checked out give what is on disk."""
+        """With `working`, the entries are in `total` already, and submodules give what is on disk."""
         limits.check_entry_count(len(self._files) + len(self._submodules) + len(entries))
         gitlinks = {}
         for path, entry in entries.items():
@@ -35,6 +37,8 @@ class Snapshot:
                 gitlinks[path] = entry.oid
             else:
                 self._files[prefix + path] = entry
+                if not working and self._measured:
+                    self.total.add(prefix + path, self._blobs.size(location, entry))
         if not gitlinks:
             return
         disk = Disk(location)
@@ -44,7 +48,7 @@ class Snapshot:
                 checked_out_at(location.top / path) if not location.bare and disk.is_folder(path) else None
             )
             if module and working and head_commit(module):
-                inner = working_entries(module, self._blobs)
+                inner = working_entries(module, self._blobs, self.total)
                 self._add_module(module, prefix + path, commit, inner, working=True)
                 continue
             # Git keeps a submodule's objects after it is moved, removed or switched away from.

@@ -10,7 +10,7 @@ from ohx.git.blobs import Blobs, read_file, read_link, unreadable
 from ohx.git.command import ask_git, is_true, read_settings, records
 from ohx.git.convert import Conversion, conversions
 from ohx.git.history import head_commit
-from ohx.git.index import Indexed, read_index
+from ohx.git.index import Indexed, read_index, resolved_index
 from ohx.git.location import Location, checked_out_at
 from ohx.git.objects import BLOB, object_id, read_object
 from ohx.git.trees import GITLINK, file_mode
@@ -42,11 +42,13 @@ class Disk:
         return self._folders[path]
 
 
-def working_entries(location: Location, blobs: Blobs) -> dict[str, Entry]:
+def working_entries(location: Location, blobs: Blobs, total: limits.Total | None = None) -> dict[str, Entry]:
+    """A submodule is given the `total` of the tree around it."""
+    total = total or limits.Total()
     settings = read_settings(location)
     trust_modes = is_true(settings.get("core.filemode", "true"))
     trust_links = is_true(settings.get("core.symlinks", "true"))
-    index = read_index(location)
+    index = resolved_index(location)
     paths: dict[str, Indexed | None] = {**dict.fromkeys(_untracked(location)), **index}
     limits.check_entry_count(len(paths))
     disk = Disk(location)
@@ -55,6 +57,7 @@ def working_entries(location: Location, blobs: Blobs) -> dict[str, Entry]:
     for path, indexed in paths.items():
         old = indexed.entry if indexed else None
         if indexed and indexed.pinned:
+            total.add(path, blobs.size(location, indexed.entry))
             entries[path] = indexed.entry
         elif (status := disk.status(path)) is None:
             continue
@@ -62,6 +65,7 @@ def working_entries(location: Location, blobs: Blobs) -> dict[str, Entry]:
             if gitlink := _gitlink(location, path, old):
                 entries[path] = gitlink
         else:
+            total.add(path, status.st_size)
             mode = _mode(status, old.mode if old else None, trust_modes, trust_links)
             if indexed and indexed.is_fresh(status) and mode == indexed.entry.mode:
                 entries[path] = indexed.entry

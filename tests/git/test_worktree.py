@@ -154,14 +154,16 @@ def test_index_formats(clone, command):
     assert clone.working_like_git()[1]["docs/deep/c.txt"] == b"c\n"
 
 
-def test_a_conflict_stops_only_the_index(clone, refusal):
+def test_a_conflict_stops_the_index_and_the_working_tree(clone, refusal):
     clone.git("switch", "-c", "other")
     clone.commit({"a.py": "theirs\n"})
     clone.git("switch", "main")
     clone.commit({"a.py": "ours\n"})
     clone.git("merge", "other", check=False)
-    assert refusal(clone.open().staged) == "unmerged"
-    assert b"<<<<" in clone.working_like_git()[1]["a.py"]
+    assert refusal(clone.open().staged) == refusal(clone.open().working) == "unmerged"
+    clone.write({"a.py": "both\n"})
+    clone.git("add", "a.py")
+    assert clone.working_like_git()[1]["a.py"] == b"both\n"
 
 
 def test_nothing_configured_runs(clone, tmp_path, refusal):
@@ -236,7 +238,8 @@ def test_large_files_are_refused(clone, refusal, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1000)
     clone.commit({"fits": "x" * 1000, "large": "x" * 1001})
     repository = clone.open()
-    files = repository.commit("HEAD").files
+    assert refusal(repository.commit, "HEAD") == "file-too-large"
+    files = repository.commit("HEAD", measured=False).files
     assert len(repository.read(files["fits"])) == 1000
     assert refusal(repository.read, files["large"]) == "file-too-large"
     clone.write({"large": "y" * 1001})
