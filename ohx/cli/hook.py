@@ -1,15 +1,15 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from ohx.cli import options
+from ohx.cli import options, trouble
 from ohx.gate.hook_places import AGENT_SETTINGS, GIT_HOOKS
 from ohx.gate.options import Options
 from ohx.hooks import agent_install, agent_run, agent_words, chain, files, git_install, git_run
-from ohx.model.errors import Refusal
 from ohx.model.evidence import EXIT_CODES
 from ohx.output import terminal
 from ohx.output.escape import line, lines
@@ -98,10 +98,16 @@ def _answer_agent(name: str, stdin: bytes, chosen: Options) -> None:
     """Always exits with 0: to an agent, 2 means "go back" with no limit, and 1 is often silent."""
     try:
         answer = agent_run.stop(name, stdin, chosen)
-    except Refusal as refusal:
-        answer = agent_run.Answer(agent_words.no_verdict(refusal.cause))
     except Exception as error:
-        answer = agent_run.Answer(agent_words.no_verdict(f"ohx failed: {error!r}."))
+        refusal = trouble.as_refusal(error)
+        answer = agent_run.Answer(
+            agent_words.no_verdict(refusal.cause if refusal else f"ohx failed: {error!r}.")
+        )
     if name == "cursor":
-        click.echo(answer.person, err=True)  # Its reply has no field for the person.
-    click.echo(json.dumps(agent_run.reply(name, answer)))
+        with suppress(OSError):
+            click.echo(answer.person, err=True)  # Its reply has no field for the person.
+    try:
+        click.echo(json.dumps(agent_run.reply(name, answer)))
+    except OSError as error:
+        with suppress(OSError):
+            click.echo(agent_words.no_verdict(f"The reply could not be written: {error.strerror}."), err=True)

@@ -1,18 +1,20 @@
 """The entry point, and the one place that turns errors into exits."""
 
-import errno
 import gc
 import importlib
-import io
-import os
-import re
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
 
 import click
 
 from ohx import __version__
+from ohx.cli import process, trouble
 from ohx.model.errors import Refusal, SetupError, Untrusted
 from ohx.output.escape import line, lines
+from ohx.sandbox import signals
 
 COMMANDS = (
     *("init", "verify", "status", "report", "accept", "contract"),
@@ -24,13 +26,6 @@ COMMANDS = (
     "audit",
     "trial",
 )
-_MACHINE_TROUBLE = {
-    errno.ENOSPC: "Free some disk space, and try again.",
-    errno.EDQUOT: "Free some disk space, and try again.",
-    errno.EACCES: "Check its permissions. $OHX_HOME moves the store, and $TMPDIR the runs.",
-    errno.EPERM: "Check its permissions. $OHX_HOME moves the store, and $TMPDIR the runs.",
-    errno.EROFS: "$OHX_HOME moves the store, and $TMPDIR the runs.",
-}
 
 
 class _Commands(click.Group):
@@ -45,46 +40,59 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module("ohx.cli." + cmd_name.replace("-", "_")).command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _errors_as_exits(ctx.meta):  # `--help` and `--version` print here.
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
-        try:
+        with _errors_as_exits(ctx.meta):
             super().invoke(ctx)
-        except Refusal as refusal:
-            _refuse(ctx, refusal)
-        except click.UsageError as misuse:
-            if "--json" not in sys.argv:
-                raise
-            ctx.meta["json"] = True
-            _refuse(ctx, SetupError("usage", misuse.format_message(), "See `ohx --help`."))
-        except OSError as raised:
-            error = _with_number(raised)
-            if error.errno not in _MACHINE_TROUBLE:
-                raise
-            cause = (
-                f"{error.strerror}: {os.fsdecode(error.filename)}" if error.filename else str(error.strerror)
-            )
-            _refuse(ctx, SetupError("machine", cause, _MACHINE_TROUBLE[error.errno]))
-        except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-            ctx.exit(130)
 
 
-def _with_number(error: OSError) -> OSError:
-    """`shutil.copytree` keeps only the text of its errors."""
-    if error.errno is None and (found := re.search(r"\[Errno (\d+)\]", str(error))):
-        return OSError(int(found[1]), os.strerror(int(found[1])))
-    return error
+@contextmanager
+def _errors_as_exits(meta: dict[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.Exit:
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        # An import or a prompt may have turned the interruption into another error.
+        if signals.received() or isinstance(error, KeyboardInterrupt):
+            _interrupted()
+        if isinstance(error, click.UsageError) and "--json" in sys.argv:
+            _refuse(SetupError("usage", error.format_message(), "See `ohx --help`."), as_json=True)
+        if isinstance(error, click.ClickException):
+            with suppress(OSError):
+                error.show()
+            sys.exit(error.exit_code)
+        if isinstance(error, click.Abort) or (refusal := trouble.as_refusal(error)) is None:
+            raise
+        _refuse(refusal, as_json=bool(meta.get("json")))
 
 
-def _refuse(ctx: click.Context, refusal: Refusal) -> None:
+def _interrupted() -> NoReturn:
+    number = signals.received() or signal.SIGINT
+    _say("Interrupted." if number == signal.SIGINT else f"Interrupted: {signal.strsignal(number)}.")
+    sys.exit(128 + number)
+
+
+def _refuse(refusal: Refusal, *, as_json: bool) -> NoReturn:
     untrusted = isinstance(refusal, Untrusted)
     label = click.style("INVALID" if untrusted else "Error", fg="red", bold=True)
-    click.echo(f"{label}: " + "\n  ".join(lines(refusal.cause)), err=True)
-    click.echo(click.style("Next: ", bold=True) + line(refusal.remedy), err=True)
-    if ctx.meta.get("json"):
+    _say(f"{label}: " + "\n  ".join(lines(refusal.cause)))
+    _say(click.style("Next: ", bold=True) + line(refusal.remedy))
+    if as_json:
         from ohx.output.json import dumps
 
-        click.echo(dumps({"error": {"code": refusal.code, "cause": refusal.cause, "remedy": refusal.remedy}}))
-    ctx.exit(12 if untrusted else 2)
+        error = {"code": refusal.code, "cause": refusal.cause, "remedy": refusal.remedy}
+        _say(dumps({"error": error}), err=False)
+    sys.exit(12 if untrusted else 2)
+
+
+def _say(text: str, *, err: bool = True) -> None:
+    """If even the error cannot be shown, the exit status must still be right."""
+    with suppress(OSError):
+        click.echo(text, err=err)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -98,11 +106,16 @@ def ohx() -> None:
 
 
 def main() -> None:
+    process.prepare()
     gc.set_threshold(50_000)  # Syntax trees and results are many small objects, and few of them garbage.
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     try:
-        ohx(prog_name="ohx")
+        signals.install()
+        try:
+            status = ohx(prog_name="ohx", standalone_mode=False)
+        finally:
+            signals.finish()
+    except (KeyboardInterrupt, click.Abort):
+        _interrupted()
     finally:
         gc.freeze()  # Spares the collections at exit.
+    sys.exit(status)

@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
+from ohx.cli import out_file
 from ohx.gate.merges import Judged
 from ohx.gate.pulls import Request
 from ohx.gate.site import Site
 from ohx.model.codec import to_plain
-from ohx.model.errors import SetupError
 from ohx.model.evidence import EXIT_CODES
 from ohx.output import escape, json, markdown, terminal
 
@@ -51,19 +51,15 @@ def clear(folder: Path | None) -> None:
         try:
             path.unlink(missing_ok=True)
         except OSError as error:
-            raise _unwritable(path, error) from error
+            raise out_file.unwritable(path, error) from error
 
 
 def write(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
     except OSError as error:
-        raise _unwritable(path, error) from error
-
-
-def _unwritable(path: Path, error: OSError) -> SetupError:
-    return SetupError("out-unwritable", f"{path} cannot be written: {error.strerror}.", "Name another place.")
+        raise out_file.unwritable(path, error) from error
+    out_file.write(path, content)
 
 
 class View(Struct, frozen=True):
@@ -101,11 +97,18 @@ class View(Struct, frozen=True):
         from ohx.gate.bundles import export_bundle, verifier_key
 
         project, record = self.judged.project, self.judged.report.record
+        files = {}
         if project and record:
-            write(folder / EVIDENCE, export_bundle(site, project, record))
-            write(folder / SIGNER, f"{verifier_key(site).text}\n".encode())
+            files[EVIDENCE] = export_bundle(site, project, record)
+            files[SIGNER] = f"{verifier_key(site).text}\n".encode()
         for name, text in ((SUMMARY, self.markdown()), (REPORT, self.json())):
-            write(folder / name, f"{text}\n".encode(errors="backslashreplace"))
+            files[name] = f"{text}\n".encode(errors="backslashreplace")
+        try:
+            for name, content in files.items():
+                write(folder / name, content)
+        except BaseException:
+            clear(folder)
+            raise
 
     def conclude(self, as_json: bool) -> None:
         click.echo(self.json() if as_json else self.text())

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ohx.cli import options, owner
+from ohx.cli import options, out_file
 from ohx.gate.site import Site
 from ohx.gate.status import earlier_report, recorded, status
 from ohx.model.errors import SetupError
@@ -49,7 +49,7 @@ def command(
     if out is None:
         click.echo(text)
     else:
-        owner.write(out, (click.unstyle(text) + "\n").encode(errors="backslashreplace"))
+        out_file.write(out, (click.unstyle(text) + "\n").encode(errors="backslashreplace"))
     ctx.exit(EXIT_CODES[report.verdict])
 
 

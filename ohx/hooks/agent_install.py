@@ -4,7 +4,7 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from ohx.model.errors import SetupError
 from ohx.store import disk
 
 Document = dict[str, Any]
+
+_USUAL_TIMEOUT = 60  # Where none is set. Agents differ, and some wait longer.
 
 
 class AgentHook(Struct, frozen=True):
@@ -84,6 +86,22 @@ def uninstall(git: Repository) -> Iterator[str]:
         _backup(git, name).unlink(missing_ok=True)
         _exclude(git, path, wanted=False)
         yield f"Removed {name}'s stop hook from {path}."
+
+
+def timeout(name: str, tops: Iterable[Path]) -> float:
+    """The seconds that the agent waits for its stop hook, by the settings in these working trees."""
+    fresh, event = _template(name)
+    calls = []
+    for path in (top / AGENT_SETTINGS[name] for top in tops):
+        with suppress(SetupError, OSError):  # Settings that cannot be read are no reason to skip the check.
+            raw = path.read_bytes() if path.is_file() else b""
+            calls += [call for call in _calls(_parse(raw, path, event), event) if _is_ours(call, name)]
+    given = [call.get("timeout") for call in calls or _calls(fresh, event)]
+    in_a_second = 1000 if name == "gemini" else 1
+    return min(
+        value / in_a_second if isinstance(value, int | float) and 0 < value < 1e9 else _USUAL_TIMEOUT
+        for value in given
+    )
 
 
 def _template(name: str) -> tuple[Document, str]:

@@ -8,15 +8,18 @@ from typing import Any
 
 from msgspec import Struct
 
+from ohx.gate.hook_places import AGENT_SETTINGS
 from ohx.gate.options import Options
 from ohx.gate.site import Site, Target
-from ohx.hooks import agent_words
+from ohx.hooks import agent_install, agent_words
 from ohx.hooks.git_run import judge
 from ohx.model.errors import SetupError
+from ohx.sandbox import signals
 from ohx.store import disk
 from ohx.store.store import Store
 
 MOST_RETURNS = 3
+_CLEAN_UP_SECONDS = 60
 _PROJECT_VARIABLES = {"claude": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
 
 
@@ -35,7 +38,14 @@ def reply(name: str, answer: Answer) -> dict[str, str]:
 def stop(name: str, stdin: bytes, options: Options) -> Answer:
     event = _parse(stdin)
     sites = _sites(name, event)
-    reports = [found for site in sites for found in judge(site, Target(), options, _unwatched)]
+    # An agent that stops waiting tells nobody, so the answer has to come first.
+    started_in = filter(None, [_open(os.environ.get(_PROJECT_VARIABLES.get(name, "")))])
+    timeout = agent_install.timeout(name, {site.repository.top for site in (*sites, *started_in)})
+    try:
+        with signals.deadline(timeout - min(timeout / 3, _CLEAN_UP_SECONDS)):
+            reports = [found for site in sites for found in judge(site, Target(), options, _unwatched)]
+    except signals.TimeIsUp:
+        return Answer(agent_words.out_of_time(timeout, AGENT_SETTINGS[name]))
     counter = _counter(sites[0].store, name, event)
     verdicts = {report.verdict for _, report in reports}
     if "BLOCKED" not in verdicts:

@@ -62,6 +62,13 @@ def no_verdict(cause: str) -> str:
     )
 
 
+def out_of_time(seconds: float, settings: str) -> str:
+    return (
+        "ohx: no verdict, so this work is NOT verified. The check could not finish within the"
+        f" {seconds:g} s that the agent waits for it. Run `ohx verify`, or raise the hook's `timeout` in {settings}."
+    )
+
+
 def _each_rule_in_turn(findings: Sequence[Finding]) -> Iterator[Finding]:
     """So that forty failures do not crowd out the one edited test."""
     by_rule: dict[str, list[Finding]] = {}

@@ -2,13 +2,17 @@
 
 import errno
 import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ohx.model.errors import SetupError
+from ohx.sandbox import signals
+
+_GRACE_SECONDS = 30
 
 
 def kept_hook(ours: Path, name: str) -> Path:
@@ -24,13 +28,28 @@ def run_earlier(ours: Path, name: str, arguments: Sequence[str], stdin: bytes) -
         return True  # It is the pre-commit framework's script, and that is what called us.
     with _under_its_name(kept, name) as program:
         try:
-            return subprocess.run([program, *arguments], input=stdin).returncode == 0
+            return _passes([program, *arguments], stdin)
         except OSError as error:
             if error.errno != errno.ENOEXEC:
                 cause = f"Your earlier hook {kept} does not start: {error.strerror}."
                 raise SetupError("hook-broken", cause, "Check its first line, or delete it.") from error
         # Git gives a script with no #! line to the shell.
-        return subprocess.run(["/bin/sh", program, *arguments], input=stdin).returncode == 0
+        return _passes(["/bin/sh", program, *arguments], stdin)
+
+
+def _passes(argv: Sequence[str | Path], stdin: bytes) -> bool:
+    with subprocess.Popen(argv, stdin=subprocess.PIPE) as hook:
+        try:
+            hook.communicate(stdin)
+        except KeyboardInterrupt:
+            # It gets time to clean up, since a hook may have put unstaged work aside.
+            if signals.received() != signal.SIGINT:  # The terminal sends that one to the hook too.
+                hook.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                hook.wait(_GRACE_SECONDS)
+            hook.kill()
+            raise
+    return hook.returncode == 0
 
 
 @contextmanager

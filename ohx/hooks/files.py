@@ -35,14 +35,19 @@ def require_ohx_outside(top: Path) -> None:
             )
 
 
-def replace_file(path: Path, content: bytes, mode: int) -> None:
-    """Whole or not at all, and never through a link. Git ignores a hook until it has its mode."""
+def replace_file(path: Path, content: bytes, mode: int, *, keep_as: Path | None = None) -> None:
+    """Whole or not at all, and never through a link. Git ignores a hook until it has its mode.
+
+    The file that is there moves to `keep_as`, but only once the new one has found room.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = disk.scratch_name(path.parent)
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(content)
         draft.chmod(mode)
+        if keep_as is not None:
+            path.replace(keep_as)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

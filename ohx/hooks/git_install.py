@@ -26,9 +26,8 @@ class GitHook(Struct, frozen=True):
 
     def write(self) -> str:
         kept = kept_hook(self.path, self.name)
-        if os.path.lexists(self.path) and not _is_ours(self.path):
-            self.path.replace(kept)
-        replace_file(self.path, os.fsencode(self.script), 0o755)
+        taken = os.path.lexists(self.path) and not _is_ours(self.path)
+        replace_file(self.path, os.fsencode(self.script), 0o755, keep_as=kept if taken else None)
         chained = f"; your earlier hook, now {kept.name}, runs first" if os.access(kept, os.X_OK) else ""
         return f"Installed {self.path}{chained}."
 

@@ -26,7 +26,7 @@ def choose_sandbox(name: str) -> Sandbox:
         try:
             return _tried(_backend(candidate))
         except Untrusted as refusal:
-            if refusal.code == "run-folder":  # no backend is at fault
+            if refusal.code in ("run-folder", "inherited-limit"):  # no backend is at fault
                 raise
             refusals[candidate] = refusal
     causes = " ".join(f"{candidate}: {refusal.cause}" for candidate, refusal in refusals.items())

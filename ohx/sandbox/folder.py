@@ -1,11 +1,14 @@
 """Private folders for runs, removed afterwards even if ohx is killed."""
 
+import atexit
 import fcntl
+import glob
 import os
 import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -29,15 +32,19 @@ def run_folder() -> Iterator[Path]:
         if base.is_relative_to("/private/var/folders"):  # macOS's own is too long for unix sockets below it
             base = Path("/private/tmp")
         _sweep(base)
+        _sweep_at_exit(base)
         lock = None
         while lock is None:  # another ohx may sweep a new holder before it is locked
             holder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=base))
             with suppress(FileNotFoundError):
                 lock = _claim(holder)
-        (holder / "r").mkdir(0o700)
     except OSError as error:
-        raise Untrusted("run-folder", f"A folder for the run could not be made: {error}.", _REMEDY) from error
+        raise _not_made(error) from error
     try:
+        try:
+            (holder / "r").mkdir(0o700)
+        except OSError as error:
+            raise _not_made(error) from error
         yield holder / "r"
     finally:
         _remove(holder, lock)
@@ -51,6 +58,10 @@ def require_room(folder: Path) -> None:
         disk.f_files and not disk.f_favail
     ):
         raise Untrusted("run-folder", f"There is no space left in {folder.parent.parent}.", _REMEDY)
+
+
+def _not_made(error: OSError) -> Untrusted:
+    return Untrusted("run-folder", f"A folder for the run could not be made: {error}.", _REMEDY)
 
 
 def _claim(holder: Path) -> int | None:
@@ -68,8 +79,14 @@ def _claim(holder: Path) -> int | None:
     return None
 
 
+@cache
+def _sweep_at_exit(base: Path) -> None:
+    """Removing a folder can fail while other jobs hold all the files that ohx may open."""
+    atexit.register(_sweep, base)
+
+
 def _sweep(base: Path) -> None:
-    for holder in base.glob(PREFIX + "????????"):
+    for holder in (base / name for name in glob.glob(PREFIX + "????????", root_dir=base)):
         with suppress(OSError):
             if (lock := _claim(holder)) is not None:
                 _remove(holder, lock)

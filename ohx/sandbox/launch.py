@@ -4,6 +4,7 @@ import fcntl
 import marshal
 import os
 import pwd
+import resource
 import socket
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.model.errors import Untrusted
+from ohx.sandbox import headroom
 from ohx.sandbox.folder import require_room, run_folder
 from ohx.sandbox.interface import EVENTS_VARIABLE, Ending, Job, Listener, Outcome
 from ohx.sandbox.ledger import Keeping
@@ -69,7 +71,8 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
             )
             keeper, control, output, events = _start_keeper(job, start, scratch, stack, orders)
         except OSError as error:
-            raise _not_started(str(error), remedy) from error
+            require_room(scratch)
+            raise _not_started(job, str(error), remedy) from error
         watch = Watch(job.limits, listener, job.stopped)
         try:
             ending = watch.follow(output, events, control.fileno())
@@ -78,14 +81,21 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
                 raise
             ending = "stopped"
         finally:
-            with suppress(OSError):
-                control.shutdown(socket.SHUT_WR)  # asks the keeper to end the job
-            _await(keeper)
+            _end(keeper, control)
         with suppress(OSError):  # a limit may have ended the job before its start was read
             watch.messages += control.recv(4096, socket.MSG_DONTWAIT)
         require_room(scratch)
-        ledger = keeping.read(entries, _why_no_ledger(job, start))
-    return replace(_outcome(watch, ending, start, remedy), ledger=ledger)
+        outcome = _outcome(job, watch, ending, start, remedy)
+        # An agent's failure is no verdict on anything, and its work must be saved.
+        if not job.interruptible and (
+            _failed(outcome) or headroom.has_a_cut_file(job.limits, job.folder, scratch)
+        ):
+            headroom.require_headroom(job.limits)
+        return replace(outcome, ledger=keeping.read(entries, _why_no_ledger(job, start)))
+
+
+def _failed(outcome: Outcome) -> bool:
+    return outcome.status != 0 and outcome.ending != "stopped"
 
 
 def _why_no_ledger(job: Job, start: Start) -> str:
@@ -120,18 +130,19 @@ def _start_keeper(
         gateway = job.gateway
         more = [*job.streams, *([ledger["file"]] if ledger else []), *([gateway.channel] if gateway else [])]
         plan = {
-            "argv": [_encoded(word) for word in job.argv],
+            "argv": [os.fsencode(word) for word in job.argv],
             "cwd": os.fsencode(start.tree / job.cwd),
-            "variables": {_encoded(name): _encoded(value) for name, value in variables.items()},
+            "variables": {os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
             "control": keepers_end.fileno(),
             "canaries": _plant_canaries(scratch.parent, stack) if start.confined else None,
             "processes": job.limits.processes,
             "memory_bytes": job.limits.memory_bytes,
             "file_bytes": job.limits.file_bytes,
+            "headroom": headroom.wanted(job.limits),
             "ledger": ledger,
             "streams": list(job.streams),
             "gateway": gateway
-            and (gateway.channel, [*map(_encoded, gateway.variables)], _encoded(gateway.address)),
+            and (gateway.channel, [*map(os.fsencode, gateway.variables)], os.fsencode(gateway.address)),
             **start.plan,
         }
         file = handed_over.enter_context(tempfile.TemporaryFile(dir=scratch.parent))
@@ -149,12 +160,15 @@ def _start_keeper(
             env=_loader_variables(),
             start_new_session=True,
         )
+        stack.callback(_end, keeper, control)  # The job must have gone before its folders are removed.
     return keeper, control, output, events
 
 
 @cache
 def _compile_the_keeper() -> None:
     """The sandbox cannot write its bytecode, and would compile it at every start."""
+    if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
+        return  # Python would keep a file that was cut short.
     cached = LAUNCHER / "__pycache__"
     for source in LAUNCHER.glob("*.py"):
         compiled = cached / f"{source.stem}.{sys.implementation.cache_tag}.pyc"
@@ -198,7 +212,9 @@ def _user() -> str:
         return "ohx"
 
 
-def _await(keeper: "subprocess.Popen[bytes]") -> None:
+def _end(keeper: "subprocess.Popen[bytes]", control: socket.socket) -> None:
+    with suppress(OSError):
+        control.shutdown(socket.SHUT_WR)  # asks the keeper to end the job
     try:
         keeper.wait(_GRACE_SECONDS)
     except subprocess.TimeoutExpired:
@@ -206,12 +222,12 @@ def _await(keeper: "subprocess.Popen[bytes]") -> None:
         keeper.wait()
 
 
-def _outcome(watch: Watch, ending: Ending | None, start: Start, remedy: str) -> Outcome:
+def _outcome(job: Job, watch: Watch, ending: Ending | None, start: Start, remedy: str) -> Outcome:
     first, _, last = watch.messages.decode(errors="replace").strip().partition("\n")
     said = watch.tail.decode(errors="replace").strip()[-500:]
     if first != "ready" and not (ending == "stopped" and not first):
         why = first.removeprefix("refused ") if first.startswith("refused ") else said
-        raise _not_started(why or f"it did not report ({first or ending or 'no reason given'})", remedy)
+        raise _not_started(job, why or f"it did not report ({first or ending or 'no reason given'})", remedy)
     status = None
     if ending is None:
         if last.startswith("exited "):
@@ -219,18 +235,14 @@ def _outcome(watch: Watch, ending: Ending | None, start: Start, remedy: str) -> 
         elif last in ("memory", "processes"):
             ending = "memory" if last == "memory" else "processes"
         else:
+            headroom.require_headroom(job.limits)
             cause = f"The sandbox ended before the run did. Its last output: {said}"
             raise Untrusted("sandbox-lost", cause, "Check that the machine has free memory, and run again.")
     return Outcome(ending, status, watch.tail, GUARANTEES if start.confined else (), start.gaps)
 
 
-def _not_started(why: str, remedy: str) -> Untrusted:
-    return Untrusted("sandbox-not-started", f"The sandbox did not start: {why.rstrip('.')}.", remedy)
-
-
-def _encoded(text: str) -> bytes:
-    """Settings may hold what the caller's locale cannot spell. The job's own locale is UTF-8."""
-    try:
-        return os.fsencode(text)
-    except UnicodeEncodeError:
-        return text.encode(errors="surrogateescape")
+def _not_started(job: Job, why: str, remedy: str) -> Untrusted:
+    cause = f"The sandbox did not start: {why.rstrip('.')}."
+    if short := headroom.shortage(job.limits, soft=True):
+        cause, remedy = f"{cause} {short}", f"{headroom.REMEDY} Otherwise: {remedy}"
+    return Untrusted("sandbox-not-started", cause, remedy)

@@ -6,6 +6,7 @@ import selectors
 import time
 from collections.abc import Callable
 
+from ohx.sandbox import signals
 from ohx.sandbox.interface import Ending, Limits, Listener
 
 TAIL_BYTES = 64 * 1024
@@ -35,6 +36,8 @@ class Watch:
                 # Once the keeper has gone, take only what is already in the pipes.
                 kept = control in selector.get_map()
                 ready = selector.select(_PAUSE_SECONDS * 2 if kept else 0)
+                if signals.received():
+                    raise KeyboardInterrupt  # Only the main thread gets the signal, and it may wait for this one.
                 if self._stopped():
                     return "stopped"
                 full = False

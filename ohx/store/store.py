@@ -1,6 +1,7 @@
 """The store: files by content, caches, and each project's chain."""
 
 import re
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -50,14 +51,16 @@ class Store:
         with home.writing():
             if not folder.exists():
                 disk.make_folder(home.projects)
-                draft = disk.make_folder(disk.scratch_name(home.scratch))
-                identity.write(draft, wanted, home.scratch)
-                start_chain(home, draft, wanted.id)
+                draft = disk.scratch_name(home.scratch)
                 try:
+                    identity.write(disk.make_folder(draft), wanted, home.scratch)
+                    start_chain(home, draft, wanted.id)
                     draft.rename(folder)
                 except OSError:
-                    if not folder.exists():  # Otherwise another command won; clean-up takes the draft.
+                    if not folder.exists():  # Otherwise another command won.
                         raise
+                finally:
+                    shutil.rmtree(draft, ignore_errors=True)
                 disk.sync(home.projects)
         project = Project(home, folder)
         for anchor in anchors:

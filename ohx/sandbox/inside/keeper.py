@@ -37,6 +37,8 @@ SEATBELT_SAMPLE_SECONDS = 0.25  # there each sample asks about every process of 
 def main() -> None:
     plan = _read_plan()
     control = plan["control"]
+    for limit, least in plan["headroom"].items():
+        _raise(limit, least)
     family, confinement = Family(), None
     wearers = _wearers(plan) if "seatbelt" in plan else None
     gateway = _open_gateway(plan) if plan["gateway"] else b""
@@ -195,6 +197,13 @@ def _reset_signals() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
+def _raise(limit: int, least: int) -> None:
+    soft, hard = resource.getrlimit(limit)
+    if soft != resource.RLIM_INFINITY and soft < least:
+        wanted = resource.RLIM_INFINITY if least == sys.maxsize else least
+        resource.setrlimit(limit, (wanted if hard == resource.RLIM_INFINITY else min(least, hard), hard))
 
 
 def _lower(limit: int, value: int) -> None:
