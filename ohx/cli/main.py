@@ -86,7 +86,7 @@ def _refuse(refusal: Refusal, *, as_json: bool) -> NoReturn:
 
         error = {"code": refusal.code, "cause": refusal.cause, "remedy": refusal.remedy}
         _say(dumps({"error": error}), err=False)
-    sys.exit(12 if untrusted else 2)
+    raise click.exceptions.Exit(12 if untrusted else 2)
 
 
 def _say(text: str, *, err: bool = True) -> None:
