@@ -13,6 +13,8 @@ from itertools import count
 from pathlib import Path
 
 from ohx.model.errors import Untrusted
+from ohx.sandbox import headroom
+from ohx.sandbox.interface import Limits
 
 PREFIX = "ohx-run-"
 _REMEDY = "Free some space in the temporary folder, or point TMPDIR at another."
@@ -61,7 +63,10 @@ def require_room(folder: Path) -> None:
 
 
 def _not_made(error: OSError) -> Untrusted:
-    return Untrusted("run-folder", f"A folder for the run could not be made: {error}.", _REMEDY)
+    cause = f"A folder for the run could not be made: {error}."
+    if short := headroom.shortage(Limits(), soft=True):
+        return Untrusted("run-folder", f"{cause} {short}", f"{headroom.REMEDY} Otherwise: {_REMEDY}")
+    return Untrusted("run-folder", cause, _REMEDY)
 
 
 def _claim(holder: Path) -> int | None:
