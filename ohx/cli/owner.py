@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from ohx.cli import out_file
 from ohx.model.errors import SetupError
 from ohx.output.escape import line
 
@@ -36,10 +37,7 @@ def require_writable(out: Path) -> None:
 
 
 def write(out: Path, content: bytes) -> None:
-    try:
-        out.write_bytes(content)
-    except OSError as error:
-        raise _unwritable(out, str(error.strerror)) from error
+    out_file.write(out, content)
 
 
 def _unwritable(out: Path, reason: str) -> SetupError:

@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 
 def prepare() -> None:
     _restart_in_utf8()
-    if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
-        sys.dont_write_bytecode = (
-            True  # Python would keep a file that was cut short, and then fail to load it.
-        )
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < OPEN_FILES:  # macOS starts at 256, and each job takes about ten.
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(OPEN_FILES, hard), hard))

@@ -47,7 +47,7 @@ def _confirmed_commit(site: Site, contract: Contract, candidate: Revision) -> st
         shared = repository.merge_base(head, tip)
         if shared is None or shared == terms.commit or not repository.is_ancestor(terms.commit, shared):
             return None
-        changed = contract.changes(repository.commit(shared).files)
+        changed = contract.changes(repository.commit(shared, measured=False).files)
         return shared if any(is_below(path, terms.layout.folder) for path in changed) else None
 
     # The local ref only says whether asking is worthwhile: anyone can move it.

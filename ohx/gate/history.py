@@ -32,7 +32,9 @@ def replay(site: Site, tip: str, last: int, options: Options, watch: Watcher) ->
     repository = site.repository
     commit = repository.resolve(tip)
     root = repository.root_commit(commit)
-    ready = _ready_records(site, root, project_folder(repository.commit(commit), repository.prefix))
+    ready = _ready_records(
+        site, root, project_folder(repository.commit(commit, measured=False), repository.prefix)
+    )
     choose_sandbox(options.sandbox)  # One refusal, not one for each commit.
     pairs: list[tuple[str, str]] = []
     while len(pairs) < last and (parents := repository.parents(commit)):

@@ -266,7 +266,7 @@ def ignored_files(
 def _stored_files(
     site: Site, revision: Revision, always: Collection[str], read: Reader
 ) -> dict[str, LockedFile]:
-    committed = revision.files if revision.commit else site.repository.commit("HEAD").files
+    committed = revision.files if revision.commit else site.repository.commit("HEAD", measured=False).files
 
     def is_kept(path: str) -> bool:
         compared = path.endswith(_COMPARED) or "." not in name(path)[1:]

@@ -168,7 +168,7 @@ def _foreign_files(repository: Repository, merge: Merge) -> list[str]:
     )
     if not (has_its_commits or has_its_files):
         return []
-    return sorted(_differences(base, staged) | _differences(base, repository.commit(current)))
+    return sorted(_differences(base, staged) | _differences(base, repository.commit(current, measured=False)))
 
 
 def _differences(one: Revision, other: Revision) -> set[str]:

@@ -71,7 +71,9 @@ def require_anchor(
             f"{signers.PATH} does not list the key in {SETTING} as an owner's. Its line is:\n{line}",
             f"Add that line to {signers.PATH}, commit it, and run this again.",
         )
-    if revision.commit is None and text != signers_text(repository, repository.commit("HEAD")):
+    if revision.commit is None and text != signers_text(
+        repository, repository.commit("HEAD", measured=False)
+    ):
         raise SetupError(
             "owner-key-uncommitted",
             f"{signers.PATH} is not committed as it stands, so nothing outside the store would remember it.",

@@ -37,7 +37,7 @@ def _explain(
     head = candidate.commit or repository.resolve("HEAD")
 
     def untouched_since(commit: str) -> set[str]:
-        files = repository.commit(commit).files
+        files = repository.commit(commit, measured=False).files
         return {path for path in paths if files.get(path) == candidate.files.get(path)}
 
     fork = repository.merge_base(head, locked_commit)

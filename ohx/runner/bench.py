@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -30,6 +31,7 @@ from ohx.runner.plan import Selection, Watch
 from ohx.runner.second_try import was_interrupted, with_what_stands
 from ohx.runner.snapshot import Snapshot, Source, with_config
 from ohx.sandbox.folder import run_folder
+from ohx.sandbox.headroom import require_headroom
 from ohx.sandbox.interface import Job, Limits, Listener, Outcome, Sandbox
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
@@ -119,6 +121,8 @@ class Bench(Struct, frozen=True, kw_only=True):
         runs = [each.run(*self.explain(outcome, each.exit_status), last_lines) for each in stream.sessions]
         if selections[0].to_the_end and runs[0].interruption is None:
             runs[0] = replace(runs[0], failures=stream.sessions[0].failures(outcome.status, last_lines))
+        if not self.stop.is_set() and any(map(_failed_unasked, selections, runs, repeat(watch.control))):
+            require_headroom(self.limits)
         first = Execution(
             runs=runs,
             seen=[session.seen for session in stream.sessions],
@@ -275,6 +279,14 @@ class Bench(Struct, frozen=True, kw_only=True):
     def _as_locked(self, files: Snapshot, path: str) -> bool:
         source = files.get(path)
         return source is not None and not isinstance(source, tuple) and source.oid == self.baseline.get(path)
+
+
+def _failed_unasked(selection: Selection, run: Run, control: str | None) -> bool:
+    """The control, and a session with ohx's own faults, are meant to fail."""
+    if selection.is_made_up or selection.failing or not run.began:
+        return False
+    failed = (result.id for result in (*run.results, *run.collection) if result.outcome == "failed")
+    return run.interruption is not None or any(not control or control not in test for test in failed)
 
 
 def _mode(source: Source) -> int:

@@ -13,7 +13,7 @@ from pathlib import Path
 from ohx.model.errors import Untrusted
 from ohx.sandbox.interface import Limits
 
-OPEN_FILES = 1024
+OPEN_FILES, _AMPLE_SECONDS = 1024, 3600
 REMEDY = "Run ohx from a shell or a service that has no such limit."
 _NAMES = {
     resource.RLIMIT_FSIZE: "file size (`ulimit -f`) is {:,} bytes",
@@ -39,7 +39,10 @@ def wanted(limits: Limits) -> dict[int, int]:
 def shortage(limits: Limits, *, soft: bool = False) -> str:
     """A sentence for each hard limit that is too low, or nothing. Soft limits bind only ohx itself."""
     said = []
-    for kind, least in wanted(limits).items():
+    # A limit that leaves as much as ohx's own would is no excuse for a failure.
+    enough = wanted(limits) | dict.fromkeys((resource.RLIMIT_AS, resource.RLIMIT_DATA), limits.memory_bytes)
+    enough[resource.RLIMIT_CPU] = int(min(limits.seconds, _AMPLE_SECONDS))
+    for kind, least in enough.items():
         value = resource.getrlimit(kind)[0 if soft else 1]
         if value != resource.RLIM_INFINITY and value < least:
             said.append(f"The limit on {_NAMES[kind].format(value)}.")

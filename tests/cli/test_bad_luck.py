@@ -105,6 +105,19 @@ def test_a_failure_under_the_callers_limit_is_not_the_changes(shop):
     assert done.returncode == 12 and shop.verify().verdict == "READY"
 
 
+@pytest.mark.parametrize("argv", [("verify",), ("hook", "run", "pre-commit")], ids=str)
+def test_a_failure_that_leaves_no_file_is_not_the_changes_either(shop, argv):
+    greedy = "import tempfile\n    with tempfile.TemporaryFile() as file:\n        file.write(bytes(3 << 20))"
+    shop.replace("shop/prices.py", "return price", greedy + "\n    return price").git("add", "-A")
+    done = limited(shop, "-f 2048", *argv)
+    assert done.returncode == 12 and "inherited-limit" in done.stdout + done.stderr
+
+
+def test_an_ample_limit_excuses_no_bug(shop):
+    shop.replace("shop/prices.py", "10 if", "0 if")
+    assert limited(shop, "-v 32000000 -t 7200", "verify").returncode == 10
+
+
 def test_a_soft_limit_does_not_reach_the_tests(shop):
     shop.append("shop/__init__.py", "import os\n\nPIPES = [os.pipe() for _ in range(100)]")
     assert limited(shop.append("shop/__init__.py", GREEDY), "-S -f 2048 -n 64", "verify").returncode == 0
