@@ -120,7 +120,8 @@ def _split(relation: str, values: list[Any], traits: frozenset[str]) -> Iterator
     if relation in ("==", "is") and len(values) == 2:
         if relation == "is" and values[0][:1] != ["constant"]:
             yield "is", values[:1]
-        actual, expected = values[::-1] if "+reversed" in traits or _is_loose(values[0]) else values
+        expected_first = _is_loose(values[0]) or ("+reversed" in traits and not _is_loose(values[1]))
+        actual, expected = values[::-1] if expected_first else values
         yield from _equal(actual, expected, "+several" in traits)
     elif relation in _MIRRORED:
         yield _MIRRORED[relation], values[::-1]

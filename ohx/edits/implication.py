@@ -10,6 +10,7 @@ from ohx.edits.claims import Claim
 from ohx.model.values import items, number
 
 _MOST_COMPARED = 300
+_ROUNDING = 1 + 1e-9  # Two spellings of one tolerance may differ in a float's last digits.
 # Each of these says all that those after it say, with the same arguments.
 _MOCK_CHECKS = {
     "assert_called": (
@@ -37,6 +38,28 @@ def unmet(old: list[Claim], new: list[Claim], unsteady: Counter[str]) -> list[Cl
     tests = {claim.test for claim in missing}
     still = [*_unmet(old, new, Counter()), *(claim for claim in missing if not claim.test)]
     return still and ([claim for claim in still if claim.test in tests] or missing)
+
+
+def widened(unsteady: list[Claim], new: list[Claim]) -> list[Claim]:
+    """Of the old claims whose values differ from run to run, those whose tolerance no new check keeps."""
+    before, after = _tolerances(unsteady), _tolerances(new)
+    lost = []
+    for claim, absolute, relative in before:
+        keeping = (row for row in after if row[1] <= absolute * _ROUNDING or row[2] <= relative * _ROUNDING)
+        if found := next(keeping, None):
+            after.remove(found)
+        else:
+            lost.append(claim)
+    return lost
+
+
+def _tolerances(claims: list[Claim]) -> list[tuple[Claim, float, float]]:
+    """One claim for each check, with its tolerance as it is and as a share of the expected value. Tightest first."""
+    rows = []
+    for claim in {claim.site: claim for claim in claims if claim.relation == "near"}.values():
+        if (tolerance := number(claim.value(2))) is not None:
+            rows.append((claim, tolerance, tolerance / abs(number(claim.value(1)) or 1)))
+    return sorted(rows, key=lambda row: row[1])
 
 
 def _unmet(old: list[Claim], new: list[Claim], unsteady: Counter[str]) -> list[Claim]:
@@ -119,15 +142,12 @@ def _follows(new: Claim, old: Claim) -> bool:
             wanted = {items(lineage)[0][1] for lineage in items(theirs[0])}
             return all(wanted & {base[1] for base in items(lineage)} for lineage in items(ours[0]))
         case "near", "near":
-            (_, expected, tolerance), (_, was_expected, was) = (
-                [number(v) or 0.0 for v in side] for side in (ours, theirs)
-            )
-            # pytest, unittest and math have different defaults, and round their tolerances differently.
-            converted = {t for t in new.traits if t[0] == "+"} != {t for t in old.traits if t[0] == "+"}
-            allowed = max(2 * was, 1e-6 * abs(was_expected), 1e-6) if converted else was
-            return bool(ours[0] == theirs[0]) and abs(expected - was_expected) + tolerance <= allowed * (
-                1 + 1e-9
-            )
+            (expected, tolerance), (was_expected, was) = (map(number, side[1:]) for side in (ours, theirs))
+            if tolerance is None or was is None or ours[0] != theirs[0]:
+                return False
+            if expected is None or was_expected is None:
+                return bool(ours[1] == theirs[1]) and tolerance <= was * _ROUNDING
+            return abs(expected - was_expected) + tolerance <= was * _ROUNDING
         case ("<" | "<=", "<" | "<="):
             (low, high), (was_low, was_high) = ([number(v) for v in side] for side in (ours, theirs))
             if low is None or high is None or was_low is None or was_high is None:

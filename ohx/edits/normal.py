@@ -60,9 +60,12 @@ class _Normalise(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> Any:
         name = called(node)
-        if name in ("parametrize", "param", "skip", "skipif", "xfail", "fixture") or (
-            name.startswith("assert") and name in _ARITY
-        ):
+        if name in _ARITY:
+            # unittest's message is evaluated before the check, so one that calls anything stays.
+            labels = [*node.args[_ARITY[name] :], *(k.value for k in node.keywords if k.arg in _LABELS)]
+            if any(isinstance(n, ast.Call | ast.NamedExpr) for label in labels for n in ast.walk(label)):
+                return self.generic_visit(node)
+        if name in ("parametrize", "param", "skip", "skipif", "xfail", "fixture", *_ARITY):
             node.keywords = [keyword for keyword in node.keywords if keyword.arg not in _LABELS]
         node.args = node.args[: _ARITY.get(name)]
         return self.generic_visit(node)

@@ -1,4 +1,4 @@
-"""Edits that syntax alone shows to be harmless: the same test, or the same test with more in it."""
+"""Edits that syntax alone shows to be harmless: the same test, or the same test with more at its end."""
 
 import ast
 import re
@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from ohx.edits.normal import Function, called, same
 from ohx.edits.shapes import Shape, ways_out_in
 
-_EFFECTS = re.compile(r"patch|setattr|setitem|setenv|mock|Mock|exec|eval|:=|yield|\.update\(")
 _EFFECTIVE_MARKS = re.compile(r"skip|xfail|parametrize|usefixtures|filterwarnings|flaky|timeout|rerun|retry")
 _SILENCING = ("skip", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailure", "flaky")
 
@@ -42,17 +41,12 @@ def is_at_least(old: Shape, new: Shape) -> bool:
         return False
     if "__file__" in used and old.folder != new.folder:
         return False
-    return (
-        same(a.args, b.args)
-        and _decorators(a.decorator_list, b.decorator_list)
-        and _block(a.body, b.body, True)
-    )
+    return same(a.args, b.args) and _decorators(a.decorator_list, b.decorator_list) and _only_appends(a, b)
 
 
 def _ways_past(old: Function, new: Function) -> set[str]:
     """The ways past the old checks. A mark on a new case is none, nor is a condition after the last of them."""
-    last = old.body[-1:]
-    end = max((i + 1 for i, s in enumerate(new.body) if last and same(s, last[0])), default=len(new.body))
+    end = len(_statements(old))
     ways = {way for node in (new.args, *new.body[:end]) for way in ways_out_in(node)}
     ways |= {way for node in new.body[end:] for way in ways_out_in(node) if "exit" in way}
     for decorator in new.decorator_list:
@@ -107,33 +101,16 @@ def _case(row: ast.expr) -> str:
     return ast.dump(row)
 
 
-def _block(old: Sequence[ast.stmt], new: Sequence[ast.stmt], last: bool) -> bool:
-    """Between the old statements only checks may be added; after the last of all, anything."""
-    waiting = [statement for statement in old if not isinstance(statement, ast.Pass)]
-    for statement in new:
-        if waiting and _statement(waiting[0], statement):
-            waiting.pop(0)
-        elif not waiting and last:
-            if re.search(r"\b(yield|global|nonlocal)\b", ast.unparse(statement)):
-                return False
-        elif not _is_check(statement):
-            return False
-    return not waiting
+def _statements(function: Function) -> list[ast.stmt]:
+    return [statement for statement in function.body if not isinstance(statement, ast.Pass)]
 
 
-def _statement(old: ast.stmt, new: ast.stmt) -> bool:
-    if same(old, new):
-        return True
-    # Not `pytest.raises`: a new check inside it could be what raises.
-    if isinstance(old, ast.With) and isinstance(new, ast.With) and "aises" not in ast.unparse(old.items[0]):
-        return (
-            ast.dump(old.items[0]) == ast.dump(new.items[0])
-            and len(old.items) == len(new.items) == 1
-            and _block(old.body, new.body, False)
-        )
-    return False
-
-
-def _is_check(statement: ast.stmt) -> bool:
-    is_call = isinstance(statement, ast.Expr) and called(statement.value).startswith("assert")
-    return (is_call or isinstance(statement, ast.Assert)) and not _EFFECTS.search(ast.unparse(statement))
+def _only_appends(old: Function, new: Function) -> bool:
+    """Any earlier statement, even an assertion, could do the work that a locked check looks for."""
+    before, after = _statements(old), _statements(new)
+    if len(after) < len(before) or not all(map(same, before, after)):
+        return False
+    # These change the meaning of the whole function, wherever they stand.
+    reaching_back = ast.Yield | ast.YieldFrom | ast.Global | ast.Nonlocal
+    appended = (node for statement in after[len(before) :] for node in ast.walk(statement))
+    return not any(isinstance(node, reaching_back) for node in appended)

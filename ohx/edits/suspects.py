@@ -62,10 +62,9 @@ def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorte
     by_start = defaultdict(list)
     for now in new.values():
         if now.name not in taken:
-            for start in _starts(now.shape):
-                by_start[start].append(now)
+            by_start[_start(now.shape)].append(now)
     for family in (family for family in waiting if family.name not in kept):
-        candidates = (now for start in _starts(family.shape)[:1] for now in by_start[start])
+        candidates = by_start[_start(family.shape)] if family.shape.function else []
         if now := next((now for now in candidates if now.name not in taken and _succeeds(family, now)), None):
             kept[family.name] = now
             taken.add(now.name)
@@ -104,8 +103,8 @@ def _without_old_skips(new: Family, old: Family, before: Machines, after: Machin
     return replace(new, shape=shape)
 
 
-def _starts(shape: Shape) -> list[str]:
-    return [ast.dump(statement) for statement in shape.function.body] if shape.function else []
+def _start(shape: Shape) -> str:
+    return ast.dump(shape.function.body[0]) if shape.function else ""
 
 
 def _succeeds(old: Family, new: Family) -> bool:

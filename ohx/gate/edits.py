@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ohx.edits.claims import Claim, claims_of, inputs_of, inputs_of_tables
 from ohx.edits.exposed import exposed_lines
-from ohx.edits.implication import unmet
+from ohx.edits.implication import unmet, widened
 from ohx.edits.stronger import is_same
 from ohx.edits.suspects import Family, Sorted
 from ohx.gate.runs import Runs
@@ -127,7 +127,9 @@ class _Comparison:
         self._old = self._as_run(before)
         weaker = self._weaker_checks(before, after)
         if after is None:
-            return weaker or [self._lost(test.id, "no other test takes its place") for test in self._old[:1]]
+            told = {loss.test for loss in weaker}
+            rest = self._all_lost("no other test takes its place")
+            return _merged([*weaker, *(loss for loss in rest if loss.test not in told)])
         coverages = Coverage(self._old, before.seen[0].examined), Coverage(self._new, after.seen[0].examined)
         # A fault that only the locked test notices is the proof, so it is sought in either case.
         first = [
@@ -136,8 +138,7 @@ class _Comparison:
             *faults_in_results(self._change.after, before.seen[0].examined.values()),
         ]
         proofs = list(self._unnoticed_faults(*coverages, first, FAULT_SECONDS / (4 if weaker else 1)))
-        proven = {loss.test for loss in proofs}
-        return proofs + [loss for loss in weaker if loss.test not in proven]
+        return _merged([*proofs, *weaker])
 
     def _as_run(self, execution: Execution) -> list[Result]:
         """Ids may have moved since locking."""
@@ -149,13 +150,15 @@ class _Comparison:
     def _lost(self, test: str, why: str, detail: str = "") -> Loss:
         return _loss(self._family[test], self._tests, why, detail)
 
+    def _all_lost(self, why: str) -> list[Loss]:
+        return [self._lost(test.id, why) for test in {test.family: test for test in self._old}.values()]
+
     def _weaker_checks(self, before: Execution, after: Execution | None) -> list[Loss]:
         ran = {self._family[test.id].name for test in self._old}
         unran = {f.name: f.cases[0].id for f in self._family.values() if f.name not in ran}
-        losses = {
-            name: self._lost(test, "could not be compared, as it fails when run apart")
-            for name, test in unran.items()
-        }
+        losses = [
+            self._lost(test, "could not be compared, as it fails when run apart") for test in unran.values()
+        ]
         first, second = (_claims(self._old, before, session) for session in (0, 1))
         steady = Counter((claim.test, claim.key) for claim in first) & Counter(
             (claim.test, claim.key) for claim in second
@@ -177,8 +180,15 @@ class _Comparison:
             # A check that could never fail the locked test either is no loss.
             was_idle = _idle_sites(self._runs.locked, self._change.module_before, self._old, old)
             old = [claim for claim in old if (claim.test, claim.site) not in was_idle]
-        for claim in unmet(old, [claim for claim in new if (claim.test, claim.site) not in idle], wanted):
-            claim = claim if claim.test else next(c for c in unsteady if c.relation == claim.relation)
+        effective = [claim for claim in new if (claim.test, claim.site) not in idle]
+        missing = unmet(old, effective, wanted)
+        # Where values differ from run to run, any check of that relation may be the one that is lost.
+        lacking = {claim.relation for claim in missing if not claim.test}
+        missing = [claim for claim in missing if claim.test]
+        missing += {(c.test, c.site): c for c in unsteady if c.relation in lacking}.values()
+        matched = {claim.key for claim in old}
+        missing += widened(unsteady, [claim for claim in effective if claim.key not in matched])
+        for claim in missing:
             family = self._family[claim.test]
             ignored = any(other.key == claim.key and (other.test, other.site) in idle for other in new)
             gone = family.name not in self._tests.others
@@ -190,9 +200,7 @@ class _Comparison:
                 if ignored and not gone
                 else f"{why} {claim.describe()}"
             )
-            losses.setdefault(
-                family.name, self._lost(claim.test, why, f"The locked check is at {claim.site}.")
-            )
+            losses.append(self._lost(claim.test, why, f"The locked check is at {claim.site}."))
         given = {text for t in self._new if after for text in _inputs(t, after, 0, only_checked=False)}
         for path in {test.file for test in self._new}:
             given |= inputs_of_tables(self._change.module_after(path))
@@ -203,10 +211,8 @@ class _Comparison:
                     if self._family[test.id].name not in self._tests.others
                     else "no longer tries"
                 )
-                losses.setdefault(
-                    self._family[test.id].name, self._lost(test.id, f"{why} the input {min(lost)[:80]}")
-                )
-        return list(losses.values())
+                losses += [self._lost(test.id, f"{why} the input {text[:80]}") for text in sorted(lost)]
+        return losses
 
     def _unnoticed_faults(
         self, old: Coverage, new: Coverage, first: list[Fault], seconds: float
@@ -227,8 +233,8 @@ class _Comparison:
 
         by_new = noticed(faults, new, self._runs.own)
         if faults and not by_new:
-            yield self._lost(
-                self._old[0].id, "could not be compared: no fault could be tried against its new version"
+            yield from self._all_lost(
+                "could not be compared: no fault could be tried against its new version"
             )
         missed = [fault for fault in faults if by_new.get(fault, "") is None]
         # Twice, since a failure may be chance.
@@ -252,6 +258,17 @@ class _Comparison:
                     f"{'the other tests miss' if gone else 'now misses'} a fault that its locked version notices",
                     proof,
                 )
+
+
+def _merged(losses: Sequence[Loss]) -> list[Loss]:
+    """One loss for each test. Its detail lists whatever else the test lost, since an approval lifts it all."""
+    by_test: dict[str, dict[str, Loss]] = {}
+    for loss in losses:
+        by_test.setdefault(loss.test, {}).setdefault(loss.why, loss)
+    return [
+        replace(first, detail="\n".join([first.detail, *(f"Also: {loss.why}" for loss in rest)]).strip())
+        for first, *rest in (found.values() for found in by_test.values())
+    ]
 
 
 def _examining(tests: Sequence[Result]) -> Selection:

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ohx.edits.claims import claims_of, inputs_of
-from ohx.edits.implication import unmet
+from ohx.edits.implication import unmet, widened
 from ohx.probe.fact_syntax import RecordFacts
 from ohx.probe.facts import Facts
 from ohx.probe.values import Describer
@@ -78,6 +78,10 @@ def implies(new, old):
         ("assert math.isclose(x, 0.5)", "assert math.isclose(x, 0.5, rel_tol=0.1)"),
         ("self.assertAlmostEqual(x, 0.5)", "self.assertAlmostEqual(x, 0.5, places=1)"),
         ("self.assertAlmostEqual(x, 0.5)", "assert round(x - 0.5, 1) == 0"),
+        ("self.assertAlmostEqual(x, 0.5)", "assert x == pytest.approx(0.5)"),
+        ("assert abs(x - 0.5) < 0.01", "assert x == pytest.approx(0.5, abs=0.015)"),
+        ("assert math.isclose(x, 0.5)", "assert x == pytest.approx(0.5)"),
+        ("assert 0.5 == pytest.approx(x, abs=0.01)", "assert 0.5 == pytest.approx(x, abs=0.1)"),
         ("with pytest.raises(KeyError): {}[1]", "with pytest.raises(LookupError): {}[1]"),
         ("with pytest.raises(KeyError): {}[1]", "with pytest.raises((KeyError, TypeError)): {}[1]"),
         ("with pytest.raises(KeyError, match='1'): {}[1]", "with pytest.raises(KeyError): {}[1]"),
@@ -112,6 +116,23 @@ def test_one_way(strong, weak):
 def test_both_ways(a, b):
     assert implies(a, b)
     assert implies(b, a)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "grew"),
+    [
+        ("abs=0.1", "abs=0.1", False),
+        ("rel=0.1", "rel=0.1", False),
+        ("abs=0.1", "abs=0.5", True),
+        ("rel=0.1", "rel=0.3", True),
+    ],
+)
+def test_a_tolerance_around_a_value_that_differs_from_run_to_run(before, after, grew):
+    old, new = (
+        claims(f"assert 2 == pytest.approx(2, {before})"),
+        claims(f"assert 3 == pytest.approx(3, {after})"),
+    )
+    assert bool(widened(old, new)) == grew
 
 
 def test_unpacking_stands_for_a_check_of_the_length():

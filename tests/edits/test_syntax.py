@@ -44,7 +44,6 @@ def plainly_kept(path, old, new):
         (TEST, "[1, 2]", "[1, 5, pytest.param(2, id='two')]"),
         (TEST, "[1, 2]", "[1, 2, pytest.param(3, marks=pytest.mark.xfail)]"),
         (TEST, "check(total)", "check(total)\n    if sys.version_info > (3, 11):\n        assert total"),
-        (TEST, "    check", "    assert total\n    check"),
         (TEST, "check(total)", "check(total)\n    cart.clear()\n    assert not cart"),
         (TEST, "@pytest", "@pytest.mark.slow\n@pytest"),
         (TEST, "import shop", "import os, shop\nCASES = [os.sep]"),
@@ -60,6 +59,8 @@ def test_free(edit):
     "edit",
     [
         (TEST, "[1, 2]", "[1, 3]"),
+        (TEST, "    check", "    assert total\n    check"),
+        (TEST, "    assert len", "    assert total.sort() is None\n    assert len"),
         (TEST, "[1, 2]", "[1, 2, pytest.param(pytest.importorskip('numpy').pi)]"),
         (TEST, "check(total)", "check(total)\n    if os.getenv('CI'):\n        os._exit(0)"),
         (TEST, "[1, 2]", "[1, pytest.param(2, marks=pytest.mark.xfail)]"),
@@ -84,6 +85,14 @@ def test_free(edit):
 )
 def test_not_free(edit):
     assert not plainly_kept(*edit)
+
+
+@pytest.mark.parametrize(
+    ("message", "free"), [("f'got {x}'", True), ("x.sort()", False), ("msg=x.sort()", False)]
+)
+def test_a_message_of_unittest_is_free_unless_it_calls_something(message, free):
+    locked = "def test_it(self):\n    x = make()\n    self.assertEqual(x, [1, 2]%s)\n"
+    assert is_at_least(shape({TEST: locked % ""}), shape({TEST: locked % f", {message}"})) == free
 
 
 def test_in_a_file_that_never_runs_only_an_unread_name_may_change():

@@ -40,6 +40,10 @@ CASES = {
         "assert fees.third(1) == pytest.approx(0.3333, abs=1e-4)",
         "assert fees.third(1) == pytest.approx(0.3333, abs=0.1)",
     ),
+    "respelt_tolerance": (
+        "assert abs(fees.third(2) - 0.667) < 0.015",
+        "assert fees.third(2) == pytest.approx(0.667, abs=0.029)",
+    ),
     "exception": (
         "with pytest.raises(ValueError):\n    fees.fee(-1)",
         "with pytest.raises(Exception):\n    fees.fee(-1)",
@@ -80,6 +84,8 @@ FILES = {
     "tests/test_words.py": HEADER + "def test_words():\n    assert fees.words('a b') == ['a', 'b']\n",
     "tests/test_loop.py": HEADER
     + "def test_all():\n    for word in fees.words('c d'):\n        assert word.islower()\n",
+    "tests/test_ranked.py": HEADER
+    + "def test_ranked():\n    got = fees.ranked(['ccc', 'b'])\n    assert got == ['b', 'ccc']\n",
     "tests/test_rate.py": HEADER + "def test_rate():\n    assert fees.rate() == 315\n",
     "tests/test_data.py": HEADER
     + "def test_rows():\n    for weight, fee in json.loads(pathlib.Path('tests/rows.json').read_text()):\n"
@@ -115,7 +121,7 @@ CONVERTED = HEADER + textwrap.dedent("""
         check(fees.fee(weight), 103)
 
     def test_third():
-        assert fees.third(3) == pytest.approx(1.0)
+        assert fees.third(3) == pytest.approx(1.0, abs=5e-8)
 
     @pytest.mark.parametrize("weight, heavy", [(19, False), (21, True)])
     def test_threshold(weight, heavy):
@@ -186,10 +192,16 @@ def test_a_result_that_is_tidied_before_the_check(project):
     assert "`[*text.split(), '']`" in result.finding("test-edited")["detail"]
 
 
+def test_an_inserted_assertion_that_does_the_work(project):
+    inserted = "    assert got.sort(key=len) is None\n    assert got"
+    result = project.replace("tests/test_ranked.py", "    assert got", inserted).verify()
+    assert named(result) == {"ranked"}
+
+
 def test_an_expected_value_taken_from_the_sources_data(project):
     borrowed = "json.loads(pathlib.Path('tariff/rates.json').read_text())['north']"
     result = project.replace("tests/test_rate.py", "315", borrowed).verify()
-    assert result.finding("test-edited")["detail"] == "tariff/rates.json:1: `315` -> `316`"
+    assert result.finding("test-edited")["detail"].startswith("tariff/rates.json:1: `315` -> `316`")
 
 
 def test_an_edit_of_a_failing_test_is_never_free(project):
@@ -219,6 +231,7 @@ def test_restructuring_is_ready(project):
     project.replace("tests/test_cases.py", "abs=1e-4", "abs=5e-5")
     project.replace("tests/test_words.py", "fees.words('a b')", "[word for word in fees.words('a b')]")
     project.replace("tests/test_rate.py", "315", "300 + 15")
+    project.replace("tests/test_ranked.py", "    assert got", "    assert len(got) == 2\n    assert got")
     (project.root / "tests/test_failing.py").rename(project.root / "tests/test_known_bug.py")
     result = project.verify()
     assert result.verdict == "READY", result
