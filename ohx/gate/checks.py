@@ -1,6 +1,6 @@
 """The other checkers that the locked settings name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ohx.gate.runs import Runs
 from ohx.model.errors import SetupError
@@ -12,8 +12,6 @@ from ohx.rules.change import Change
 from ohx.runner import snapshot
 from ohx.runner.bench import Bench, Execution
 from ohx.runner.checks import PLACED, baseline_of, gave_up, is_configuration, new_problems, run_check
-
-_MOST_FINDINGS = 20
 
 
 def take_baselines(bench: Bench, files: snapshot.Snapshot) -> tuple[CheckBaseline, ...]:
@@ -43,14 +41,17 @@ def judge_checks(change: Change, runs: Runs) -> Iterator[tuple[CheckResult, Exec
         )
         said = run_check(runs.bench, files, check)
         new = new_problems(baseline, said, gone)
-        placed = [found for line in new or () if (found := PLACED.match(line))]
-        problems: Sequence[tuple[str | None, int | None, str, str]] = [
-            (path, int(found["line"][:9]), found.string[found.end() :].lstrip(":0123456789 ")[:500], "")
-            for found in placed
-            if (path := join(folder, found["path"])) in candidate.files and is_below(path, folder)
-        ][:_MOST_FINDINGS]
-        if new is not None and not problems:
-            problems = [(None, None, said.cause, "\n".join(line[:300] for line in new[-12:]))]
+        problems: list[tuple[str | None, int | None, str, str]] = []
+        unplaced = []
+        for text in new or ():
+            found = PLACED.match(text)
+            if found and (file := join(folder, found["path"])) in candidate.files and is_below(file, folder):
+                complaint = text[found.end() :].lstrip(":0123456789 ")[:500]
+                problems.append((file, int(found["line"][:9]), complaint, ""))
+            else:
+                unplaced.append(text[:300])
+        if new is not None and (unplaced or not problems):
+            problems.append((None, None, said.cause, "\n".join(unplaced)))
         findings = [
             Finding(
                 rule="check-failed",

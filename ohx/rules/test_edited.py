@@ -34,7 +34,7 @@ def _doctests(change: Change) -> Iterator[Finding]:
         example for path in change.paths if files for example in examples(path, change.after(path))
     )
     for path in sorted(files):
-        for source, *_ in list(Counter(examples(path, change.before(path))) - kept)[:3]:
+        for source, *_ in Counter(examples(path, change.before(path))) - kept:
             first = source.partition("\n")[0]
             line = line_of(change.after(path) or b"", first)
             yield _finding(path, line, f"The doctest example `{first}` was changed or removed")

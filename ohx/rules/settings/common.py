@@ -28,12 +28,12 @@ def shown(value: object) -> str:
         value = sorted(value)
     text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     text = " ".join(text.split())
-    return "unset" if value is None or not text else f"`{text[:117] + '...' if len(text) > 120 else text}`"
+    return "unset" if value is None or not text else f"`{text}`"
 
 
 def changed(key: str, old: object, new: object, *hints: str, effect: str = "") -> Loss:
     if isinstance(old, list) and isinstance(new, list) and len(old) > 5:
-        # In a long list, the difference would be cut off.
+        # In a long list, the difference would be hard to find.
         old, new = ["...", *(a for a in old if a not in new)], ["...", *(b for b in new if b not in old)]
     text = f"{key} {shown(old)} -> {shown(new)}" + (f", which {effect}" if effect else "")
     return Loss(text, (*hints, key, key.replace("_", "-")))

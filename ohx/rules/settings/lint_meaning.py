@@ -14,11 +14,12 @@ _LIMITS = {
     "line_length": 88, "max_line_length": 79, "max_doc_length": 0, "max_complexity": 10, "max_args": 5,
     "max_branches": 12, "max_returns": 6, "max_statements": 50,
 }  # fmt: skip
+_MOST_CODES = 4000
 _SELECTION = ("ignore", "extend_ignore", "select", "extend_select")
 
 
 def _codes(value: object) -> list[str]:
-    return [re.sub(r"^[A-Z]+", lambda m: _RENAMED.get(m[0], m[0]), code) for code in items(value)][:2000]
+    return [re.sub(r"^[A-Z]+", lambda m: _RENAMED.get(m[0], m[0]), code) for code in items(value)]
 
 
 def _includes(selector: str, code: str) -> bool:
@@ -73,9 +74,12 @@ def _checked(options: Options, files: set[str]) -> set[str]:
 
 def losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loss]:
     was, now = _Selection(tool, old), _Selection(tool, new)
+    if len(now.on) + len(now.off) > _MOST_CODES:
+        yield Loss(f"the settings name more than {_MOST_CODES:,} rules, which is too many to compare")
+        return
     if dropped := sorted({c for c in (*was.on, *now.off) if was.reports(c) and not now.reports(c)}):
         key = next(key for key in _SELECTION if old.get(key) != new.get(key))
-        yield changed(key, old.get(key), new.get(key), effect=f"turns off {', '.join(dropped[:8])}")
+        yield changed(key, old.get(key), new.get(key), effect=f"turns off {', '.join(dropped)}")
     checked = files.holding_code(files.still(partial(_checked, old), files.python))
     if lost := checked - _checked(new, files.python):
         keys = ("exclude", "extend_exclude", "include", "extend_include", "filename")
