@@ -103,11 +103,13 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
     folder = change.contract.terms.layout.folder
 
     def compare(old: Found, new: Found) -> Iterator[Loss]:
+        files = Files(change, folder)
         was, now = (
-            Meaning(settings_of(change, read, "pytest")[1], []) for read in (change.before, change.after)
+            Meaning(settings_of(change, read, "pytest")[1], [], files)
+            for read in (change.before, change.after)
         )
         if old[0] or "--cov" in was.flags:
-            yield from losses(old[1], new[1], Files(change, folder), now)
+            yield from losses(old[1], new[1], files, now)
 
     for path, loss in compare_settings(
         change, paths, lambda r: checkers.find(r, "coverage", folder), compare

@@ -29,7 +29,7 @@ def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loss]:
         elif key in _MORE_IS_STRICTER:
             loosened = bool(set(was) - set(now))
         elif key == "pytest_args":
-            sides = pytest_meaning.Meaning({}, list(was)), pytest_meaning.Meaning({}, list(now))
+            sides = pytest_meaning.Meaning({}, list(was), files), pytest_meaning.Meaning({}, list(now), files)
             loosened = any(pytest_meaning.losses(*sides, files, (0, 0))) or any(
                 pytest_meaning.uncollected(*sides, files)
             )

@@ -1,156 +1,57 @@
 """What pytest's settings and arguments mean, and what one set of them checks that another does not."""
 
+import math
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from ohx.config.values import flags, lines, number, truth, words
 from ohx.model.paths import name, parent
+from ohx.rules.settings import pytest_options as known
 from ohx.rules.settings.common import Files, Loss, Options, changed, covered, some
 
-VALUED = frozenset(
-    [
-        "-k",
-        "-m",
-        "-p",
-        "-W",
-        "-o",
-        "-c",
-        "-n",
-        "-r",
-        "--ignore",
-        "--ignore-glob",
-        "--deselect",
-        "--override-ini",
-        "--config-file",
-        "--rootdir",
-        "--tb",
-        "--maxfail",
-        "--reruns",
-        "--reruns-delay",
-        "--only-rerun",
-        "--cov-fail-under",
-        "--cov-report",
-        "--cov-config",
-        "--timeout",
-        "--dist",
-        "--numprocesses",
-        "--basetemp",
-        "--junitxml",
-        "--junit-xml",
-        "--durations",
-        "--durations-min",
-        "--import-mode",
-        "--color",
-        "--capture",
-        "--confcutdir",
-        "--doctest-glob",
-        "--pythonwarnings",
-        "--log-level",
-        "--log-cli-level",
-        "--html",
-        "--splits",
-        "--group",
-        "--cov",
-        "--hypothesis-profile",
-        "--hypothesis-seed",
-        "--show-capture",
-        "--asyncio-mode",
-        "--force-reruns",
-        "--assert",
-    ]
-)
-_ALIASES = {
-    "--co": "--collect-only", "--collectonly": "--collect-only", "--lf": "--last-failed", "--sw": "--stepwise",
-    "--config-file": "-c", "--pythonwarnings": "-W", "--override-ini": "-o", "-h": "--help", "-V": "--version",
-}  # fmt: skip
-# Options that run less, or forgive more, whatever their value.
-_LOOSENING = frozenset(
-    [
-        "--deselect",
-        "--collect-only",
-        "--last-failed",
-        "--stepwise",
-        "--setup-only",
-        "--setup-plan",
-        "--fixtures",
-        "--markers",
-        "--help",
-        "--fixtures-per-test",
-        "--version",
-        "--noconftest",
-        "--confcutdir",
-        "-c",
-        "--no-cov",
-        "--continue-on-collection-errors",
-        "--testmon",
-        "--suppress-no-test-exit-code",
-        "--suppress-tests-failed-exit-code",
-        "--snapshot-update",
-        "--force-regen",
-        "--regen-all",
-        "--doctest-ignore-import-errors",
-        "--picked",
-        "--cache-show",
-        "--disable-plugin-autoload",
-        "--cov-reset",
-        "--cov-config",
-        "--inline-snapshot",
-        "--snapshot-warn-unused",
-        "--assert",
-    ]
-)
-_GUARDING = frozenset(
-    [
-        "--doctest-modules",
-        "--doctest-glob",
-        "--cov-branch",
-        "--mypy",
-        "--ruff",
-        "--flake8",
-        "--disable-socket",
-        "--runxfail",
-    ]
-)
+_MOST_NEW_FILTERS = 100
 _STRICT = ("strict_markers", "strict_config", "strict_xfail", "strict_parametrization_ids")
-_QUIET_PLUGINS = (
-    "cacheprovider",
-    "pastebin",
-    "junitxml",
-    "sugar",
-    "faulthandler",
-    "xdist",
-    "legacypath",
-    "nose",
-)
-_LAX_DOCTEST = {
-    "SKIP",
-    "ELLIPSIS",
-    "NORMALIZE_WHITESPACE",
-    "IGNORE_EXCEPTION_DETAIL",
-    "NUMBER",
-    "ALLOW_BYTES",
-}
+_STRICT_DOCTEST = ("REPORT_", "DONT_ACCEPT_", "FAIL_FAST")
 _NORECURSE = "*.egg .* _darcs build CVS dist node_modules venv {arch}"
-_LOOSE_WORD = re.compile(r"skip|ignore|exclude|deselect|disable_(?!test_id)|rerun|retr(y|ies)|flaky|xfail")
+
+
+def _with_values_attached(argv: list[str], files: Files) -> Iterator[str]:
+    """An option that ohx does not know takes the next word as its value, unless that word names tests."""
+    rest = argv[::-1]
+    while rest:
+        word = rest.pop()
+        has_next = bool(rest) and not rest[-1].startswith("-")
+        if word == "--cov" and not has_next:
+            yield "--cov="  # Its value is optional.
+        elif word in known.VALUED and rest:
+            yield from (word, rest.pop())
+        elif has_next and _is_unknown(word) and not _names_tests(rest[-1], files):
+            yield f"{word}={rest.pop()}"
+        else:
+            yield word
+
+
+def _is_unknown(word: str) -> bool:
+    return bool(re.fullmatch(r"--[^=]+", word)) and known.ALIASES.get(word, word) not in known.SWITCHES
+
+
+def _names_tests(word: str, files: Files) -> bool:
+    return bool(word and covered(files.collected, [word.partition("::")[0]]))
 
 
 class Meaning:
-    def __init__(self, options: Options, arguments: list[str]) -> None:
+    def __init__(self, options: Options, arguments: list[str], files: Files) -> None:
         argv = words(options.get("addopts"))
-        given, _ = flags(arguments, VALUED)
-        if any(flag in ("-o", "--override-ini") and value.startswith("addopts=") for flag, value in given):
-            argv = []
-        argv += arguments
-        # `--cov` takes a value only where one follows.
-        ends = [*argv[1:], "-"]
-        argv = [
-            "--cov=" if a == "--cov" and b.startswith("-") else a for a, b in zip(argv, ends, strict=False)
-        ]
-        pairs, self.operands = flags(argv, VALUED)
+        given, _ = flags(arguments, known.VALUED)
+        for flag, value in given:
+            if flag in ("-o", "--override-ini") and value.startswith("addopts="):
+                argv = words(value.removeprefix("addopts="))
+        argv = [word for part in (argv, arguments) for word in _with_values_attached(part, files)]
+        pairs, self.operands = flags(argv, known.VALUED)
         self.flags: dict[str, list[str]] = {}
         for flag, value in pairs:
-            self.flags.setdefault(_ALIASES.get(flag, flag), []).append(value)
+            self.flags.setdefault(known.ALIASES.get(flag, flag), []).append(value)
         overrides = (value.partition("=") for value in self.flags.get("-o", []))
         self.ini = options | {key: value for key, _, value in overrides}
         self.filters = [*lines(self.ini.get("filterwarnings")), *self.flags.get("-W", [])]
@@ -202,7 +103,10 @@ def _warnings(old: list[str], new: list[str]) -> Iterator[Loss]:
     """Tries each kind of warning that was an error, and each part of it that a new filter names."""
     gone, come = [f for f in old if f not in new], [f for f in new if f not in old]
     errors = [scope for action, scope in map(_filter, old) if action == "error"]
-    parts = [scope for _, scope in map(_filter, come[-100:])]
+    if errors and len(come) > _MOST_NEW_FILTERS:
+        yield changed("filterwarnings", gone or old, come, effect="is too long to compare")
+        return
+    parts = [scope for _, scope in map(_filter, come)]
     probes = [tuple(b or a for a, b in zip(e, part, strict=True)) for e in errors for part in parts]
     if old != new and any(_raises(old, scope) and not _raises(new, scope) for scope in errors + probes):
         yield changed("filterwarnings", gone or old, come or new, *come, effect="lets warnings pass")
@@ -220,16 +124,13 @@ def losses(old: Meaning, new: Meaning, files: Files, floors: tuple[float, float]
             yield changed(
                 flag, old.last(flag), new.last(flag), new.last(flag) or "", effect="deselects tests"
             )
-    for flag, values in new.flags.items():
-        fresh = [value for value in values if value not in old.flags.get(flag, [])]
-        if flag == "-p":
-            fresh = [value for value in fresh if value.removeprefix("no:") not in _QUIET_PLUGINS]
-        if fresh and (flag in _LOOSENING or flag == "-p"):
-            yield changed("options", None, f"{flag} {' '.join(fresh)}", fresh[0], flag, "addopts")
-    for flag in sorted(_GUARDING & old.flags.keys() - new.flags.keys()):
-        yield changed("options", flag, None, "addopts")
-    if "--cov" in old.flags and "--cov" not in new.flags and number(old.last("--cov-fail-under"), floors[0]):
-        yield changed("options", "--cov", None, "addopts", effect="leaves the coverage floor unchecked")
+    yield from _options(old, new)
+    if "--cov" in old.flags and number(old.last("--cov-fail-under"), floors[0]):
+        measured, still_measured = (side.flags.get("--cov", []) for side in (old, new))
+        if not still_measured:
+            yield changed("options", "--cov", None, "addopts", effect="leaves the coverage floor unchecked")
+        elif _measured(measured, files) - _measured(still_measured, files):
+            yield changed("--cov", measured, still_measured, effect="holds less source to the coverage floor")
     if "--cov-fail-under" in old.flags | new.flags:
         was, now = (
             number(side.last("--cov-fail-under"), f) for side, f in zip((old, new), floors, strict=True)
@@ -242,10 +143,55 @@ def losses(old: Meaning, new: Meaning, files: Files, floors: tuple[float, float]
     limit, later = old.last("--timeout", "timeout"), new.last("--timeout", "timeout")
     if number(limit) > 0 and not 0 < number(later) <= number(limit):
         yield changed("timeout", limit, later)
+    most, allowed = (side.last("--max-warnings", "max_warnings") for side in (old, new))
+    if number(allowed, math.inf) > number(most, math.inf):
+        yield changed("max_warnings", most, allowed)
+    # A group that is chosen at run time, as from a matrix, is one share of a parallel run.
+    share, now_share = ([side.last("--splits"), side.last("--group")] for side in (old, new))
+    if share != now_share and now_share[1] and "$" not in now_share[1]:
+        yield changed("--splits, --group", share if share[1] else None, now_share, "--group")
     if lax := [key for key in _STRICT if old.strict(key) and not new.strict(key)]:
         yield changed(", ".join(lax), "true", "false", *lax, "xfail_strict", "strict", "addopts")
     yield from _warnings(old.filters, new.filters)
     yield from _other_keys(old.ini, new.ini, files)
+
+
+def _options(old: Meaning, new: Meaning) -> Iterator[Loss]:
+    """An option may come, go or change only in a direction that is known to be harmless."""
+    for flag in sorted((old.flags.keys() | new.flags.keys()) - known.HARMLESS):
+        # Of an option that is repeated, the last use counts.
+        was, now = (list(dict.fromkeys(side.flags.get(flag, [])[::-1]))[::-1] for side in (old, new))
+        gone, come = [v for v in was if v not in now], [v for v in now if v not in was]
+        effect = ""
+        if flag == "-p":
+            gone = [v for v in gone if not v.startswith("no:") and v not in known.QUIET_PLUGINS]
+            come = [v for v in come if v.removeprefix("no:") not in known.QUIET_PLUGINS]
+        elif flag in known.COMPARED:
+            continue
+        elif flag in known.TIGHTENING:
+            come = []
+        elif flag in known.LOOSENING:
+            gone = []
+        elif was != now:
+            gone, come, effect = was, now, "ohx does not know to be harmless"
+        if gone or come:
+            before, after = (" ".join(f"{flag} {value}" for value in side) for side in (gone, come))
+            yield changed("options", before, after, *come[:1], flag, "addopts", effect=effect)
+
+
+def _measured(sources: list[str], files: Files) -> set[str]:
+    """The source files that `--cov` names, by folder or by module."""
+    modules = (prefix + source.replace(".", "/") for source in sources for prefix in ("", "src/"))
+    places = [*sources, *(module + suffix for module in modules for suffix in ("", ".py"))]
+    return files.source if "" in sources else covered(files.source, places)
+
+
+def _spelt(value: object) -> list[str] | None:
+    """A value without the differences between INI and TOML."""
+    if value is None:
+        return None
+    text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return [word.lower() if word.lower() in ("true", "false") else word for word in text.split()]
 
 
 def _other_keys(old: Options, new: Options, files: Files) -> Iterator[Loss]:
@@ -259,20 +205,17 @@ def _other_keys(old: Options, new: Options, files: Files) -> Iterator[Loss]:
         elif key == "pythonpath":
             lost = any(_shadows(files, root) for root in now if root not in was)
         elif key == "doctest_optionflags":
-            lost = bool(_LAX_DOCTEST & set(now) - set(was))
+            # The other flags, a plugin's too, accept more answers or skip examples.
+            lost = any(not flag.startswith(_STRICT_DOCTEST) for flag in set(now) - set(was))
         elif key in ("required_plugins", "usefixtures"):
             plain = [{re.split(r"[<>=~!]", word)[0] for word in side} for side in (was, now)]
             lost = bool(plain[0] - plain[1]) or (key == "usefixtures" and plain[0] != plain[1])
         elif key == "empty_parameter_set_mark":
             lost = was == ["fail_at_collect"] != now
-        elif key in ("xfail_strict", "strict_xfail", "reruns", "reruns_delay", "retries"):
+        elif key in known.COMPARED_KEYS or known.is_harmless_key(key):
             lost = False
         else:
-            # A plugin's key: only its name says what it does.
-            lost = bool(
-                _LOOSE_WORD.search(key)
-                and {word.lower() for word in now} - {w.lower() for w in was} - {"false", "0"}
-            )
+            lost = _spelt(old.get(key)) != _spelt(new.get(key))
         if lost:
             yield changed(key, old.get(key), new.get(key))
 

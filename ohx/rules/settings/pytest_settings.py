@@ -15,8 +15,8 @@ def _losses_in(change: Change, paths: list[str], folder: str) -> Iterator[tuple[
     terms = change.contract.terms
 
     def compare(before: Found, after: Found) -> Iterator[Loss]:
-        old, new = Meaning(before[1], []), Meaning(after[1], [])
         files = Files(change, folder)
+        old, new = Meaning(before[1], [], files), Meaning(after[1], [], files)
         if folder != terms.layout.folder:
             # A nested file counts when pytest is given that folder, and then `testpaths` does not.
             for side in (old, new):

@@ -146,7 +146,7 @@ class StandIns:
         tests = FAMILIES[check.tool] == "tests"
         pairs, operands = flags(list(check.arguments), _VALUED)
         if check.tool == "pytest":
-            operands = Meaning({}, list(check.arguments)).operands
+            operands = Meaning({}, list(check.arguments), self.files).operands
         elif tests:
             operands = []
         operands += [
@@ -183,7 +183,10 @@ class StandIns:
 
     def _argument_losses(self, old: Check, new: Check, was: Options, now: Options) -> list[Loss]:
         if old.tool == "pytest":
-            meanings = Meaning(was, list(old.arguments)), Meaning(now, list(new.arguments))
+            meanings = (
+                Meaning(was, list(old.arguments), self.files),
+                Meaning(now, list(new.arguments), self.files),
+            )
             found = list(pytest_meaning.losses(*meanings, self.files, self.floors))
             overridden = meanings[0].flags.get("-o") != meanings[1].flags.get("-o")
             return found + list(pytest_meaning.uncollected(*meanings, self.files) if overridden else ())
@@ -227,7 +230,8 @@ class StandIns:
         # A flag may have moved to the settings, whose own rule judges them.
         before, after = self.settings(was.tool)
         losses = self._argument_losses(was, now, after, after)
-        return losses[0].text if losses and self._argument_losses(was, now, before, after) else ""
+        still_lost = losses and self._argument_losses(was, now, before, after)
+        return "; ".join(loss.text for loss in losses) if still_lost else ""
 
     def shortfall(self, old: Placed, offered: list[Placed]) -> tuple[Placed | None, str] | None:
         if not offered:
