@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from . import loading, outcomes
+from . import kinds, loading, outcomes
 from .channel import Channel
 from .choice import Choice
 from .imports import Tree
@@ -93,6 +93,9 @@ class Recorder:
                 self._lock_examples(test, item.dtest)
         for start in range(0, len(rows), ITEMS_PER_EVENT):
             self._send("collected", tests=rows[start : start + ITEMS_PER_EVENT])
+        self.facts["kinds"] = {
+            self._ids[item]: kind for item in session.items if (kind := kinds.kind_of(item))
+        }
         self._note_configuration(session.config)
 
     def _lock_examples(self, test: str, examples: doctest.DocTest) -> None:

@@ -32,6 +32,7 @@ class Facts(Struct, frozen=True):
     collecting: dict[str, float] = {}
     preload: list[str] = []
     idle_roots: list[str] = []
+    kinds: dict[str, str] = {}  # test id -> its class, for the tests that a plugin made
 
 
 class Call(Struct, frozen=True):

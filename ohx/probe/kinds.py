@@ -1,0 +1,15 @@
+"""Which tests a plugin or a conftest made, rather than pytest's collector of test functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pytest
+
+
+def kind_of(item: Any) -> str | None:
+    """The class of such a test. None for a test function in a Python module, and for pytest's own doctests."""
+    is_function = isinstance(item, pytest.Function) and item.getparent(pytest.Module) is not None
+    if is_function or hasattr(item, "dtest"):
+        return None
+    return f"{type(item).__module__}.{type(item).__qualname__}"
