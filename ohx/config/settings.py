@@ -9,6 +9,7 @@ import msgspec
 from ohx.config.text import may_mention, parse_toml, table
 from ohx.model.errors import SetupError
 from ohx.model.paths import join
+from ohx.model.patterns import is_valid, locking_keys
 from ohx.model.settings import Settings
 
 Reader = Callable[[str], bytes | None]
@@ -76,6 +77,13 @@ def _checked(path: str, values: dict[str, Any]) -> Settings:
     if len(set(names)) < len(names) or not all(check.name and check.run for check in settings.check):
         cause = f"{path}: each [[check]] needs a `name` of its own, and something to `run`."
         raise SetupError("settings-bad-value", cause, "Correct it.")
+    for key, patterns in (locking_keys(settings) | {"`source`": settings.source}).items():
+        if invalid := [pattern for pattern in patterns if not is_valid(pattern)]:
+            raise SetupError(
+                "settings-bad-value",
+                f"{path}: {key} has the invalid pattern `{invalid[0]}`.",
+                "Write it as in .gitignore, with a backslash before each `[`, `!` or backslash that is part of a name.",
+            )
     if any(not name or "=" in name for name in settings.env):
         raise SetupError("settings-bad-value", f"{path}: `env` has an impossible variable.", "Correct it.")
     return settings

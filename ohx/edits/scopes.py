@@ -79,21 +79,21 @@ def _is_ambient(statement: ast.stmt, names: list[str]) -> bool:
         if any("autouse" in ast.unparse(decorator) for decorator in statement.decorator_list):
             return True
         if statement.name.startswith("pytest_"):
-            return not HARMLESS_HOOKS.fullmatch(statement.name) or _reaches_out(statement)
+            return not HARMLESS_HOOKS.fullmatch(statement.name) or reaches_out(statement)
         return bool(_IMPLICIT.fullmatch(statement.name))
     if isinstance(statement, ast.ClassDef):
         return any(
-            _reaches_out(part) for part in statement.body if not isinstance(part, Function | ast.ClassDef)
+            reaches_out(part) for part in statement.body if not isinstance(part, Function | ast.ClassDef)
         )
     bare = isinstance(statement, ast.Expr | ast.Delete | ast.Raise | ast.For | ast.While | ast.With)
     return (
         bare
         or any(_IMPLICIT.fullmatch(name) and name != "__all__" for name in names)
-        or _reaches_out(statement)
+        or reaches_out(statement)
     )
 
 
-def _reaches_out(statement: ast.stmt) -> bool:
+def reaches_out(statement: ast.stmt) -> bool:
     """Whether it may change something that it does not own."""
     for node in ast.walk(statement):
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):

@@ -2,11 +2,12 @@
 
 import ast
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.edits.documents import Document, edited_documents
 from ohx.edits.machines import Machines
 from ohx.edits.shapes import SKIP_IF, Shape, World
 from ohx.edits.stronger import is_at_least, is_same
@@ -31,6 +32,9 @@ class Sorted(Struct, frozen=True):
     suspects: list[Family]  # locked, and edited or gone
     grown: list[tuple[Family, Family]]  # those kept that gained cases or checks: before and after
     others: dict[str, Family]  # the candidate's tests that are no locked test's plain successor
+    documents: Sequence[
+        Document
+    ] = ()  # edited test files that a plugin collects; their tests are in none of the above
 
 
 def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorted:
@@ -45,8 +49,12 @@ def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorte
         lambda path: getattr(change.candidate.files.get(path), "oid", None),
     )
     broken = {result.file for result in own.collection if result.outcome == "failed"}
-    in_reach = (t for t in suite.baseline if (files is None or t.file in files) and t.file not in broken)
-    old, new = _families(in_reach, before, suite.doctests), _families(own.results, after, suite.doctests)
+    in_reach = [t for t in suite.baseline if (files is None or t.file in files) and t.file not in broken]
+    documents = edited_documents(change, in_reach, own)
+    whole = {path for document in documents for path in (document.path, document.now)}
+    apart = {*suite.doctests, *suite.inspections}
+    old = _families((t for t in in_reach if t.file in suite.locked and t.file not in whole), before, apart)
+    new = _families((t for t in own.results if t.file not in whole), after, apart)
     roots = (*change.contract.terms.layout.import_roots, change.contract.terms.layout.folder)
     machines = Machines(change.module_before, roots), Machines(change.module_after, roots)
     new |= {name: _without_old_skips(now, old[name], *machines) for name, now in new.items() if name in old}
@@ -74,13 +82,15 @@ def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorte
         for name, now in kept.items()
         if not is_same(old[name].shape, now.shape) or len(now.cases) > len(old[name].cases)
     ]
-    return Sorted(kept, suspects, grown, {name: family for name, family in new.items() if name not in taken})
+    return Sorted(
+        kept, suspects, grown, {name: family for name, family in new.items() if name not in taken}, documents
+    )
 
 
-def _families(results: Iterable[Result], world: World, doctests: Collection[str]) -> dict[str, Family]:
+def _families(results: Iterable[Result], world: World, apart: Collection[str]) -> dict[str, Family]:
     cases = defaultdict(list)
     for result in results:
-        if result.id == result.parent and result.id not in doctests:
+        if result.id == result.parent and result.id not in apart:
             cases[result.family].append(result)
     return {
         name: Family(name, found, world.shape(found[0].file, tuple(name.split("::")[1:])))

@@ -31,13 +31,13 @@ def take_baselines(bench: Bench, files: snapshot.Snapshot) -> tuple[CheckBaselin
 
 def judge_checks(change: Change, runs: Runs) -> Iterator[tuple[CheckResult, Execution, list[Finding]]]:
     contract, candidate = change.contract, change.candidate
-    folder = contract.terms.layout.folder
+    layout, folder = contract.terms.layout, contract.terms.layout.folder
     gone = {relative(path, folder) for path in change.paths if path not in candidate.files}
     for check, baseline in zip(contract.terms.settings.check, contract.terms.checks, strict=True):
         theirs = snapshot.own_snapshot(contract, candidate, runs.built.files)
         files = snapshot.overlaid(
-            {path: source for path, source in theirs.items() if not is_configuration(check, folder, path)},
-            {p: file for p, file in contract.suite.files.items() if is_configuration(check, folder, p)},
+            {path: source for path, source in theirs.items() if not is_configuration(check, layout, path)},
+            {p: file for p, file in contract.suite.files.items() if is_configuration(check, layout, p)},
         )
         said = run_check(runs.bench, files, check)
         new = new_problems(baseline, said, gone)
@@ -61,7 +61,7 @@ def judge_checks(change: Change, runs: Runs) -> Iterator[tuple[CheckResult, Exec
                 detail=detail,
                 remedy="Fix that. The checker runs with its locked settings.",
                 # The change may mean to move the bar.
-                approvable=any(is_configuration(check, folder, changed) for changed in change.paths),
+                approvable=any(is_configuration(check, layout, changed) for changed in change.paths),
             )
             for path, line, message, detail in problems
         ]

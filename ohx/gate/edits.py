@@ -14,6 +14,7 @@ from ohx.edits.exposed import exposed_lines
 from ohx.edits.implication import unmet, widened
 from ohx.edits.stronger import is_same
 from ohx.edits.suspects import Family, Sorted
+from ohx.gate.documents import document_losses
 from ohx.gate.runs import Runs
 from ohx.model.losses import Loss
 from ohx.model.results import Result
@@ -34,7 +35,8 @@ def judge_edits(
     change: Change, tests: Sorted, passing: Collection[str], runs: Runs | None, jobs: int = 1
 ) -> list[Loss]:
     """`passing` are the locked families that pass on the candidate's source. Without `runs`, nothing is tried."""
-    losses, open_cases = [], []
+    losses = [loss for document in tests.documents for loss in document_losses(document, runs)]
+    open_cases = []
     for family in tests.suspects:
         if loss := _settled(family, tests, family.name in passing and runs is not None):
             losses.append(loss)
@@ -42,7 +44,7 @@ def judge_edits(
             open_cases.append(family)
     if open_cases and runs is not None:
         losses += _Comparison(change, tests, open_cases, passing, runs, jobs).losses()
-    return losses
+    return _merged(losses)
 
 
 def _loss(family: Family, tests: Sorted, why: str, detail: str = "", line: int | None = None) -> Loss:
@@ -129,7 +131,7 @@ class _Comparison:
         if after is None:
             told = {loss.test for loss in weaker}
             rest = self._all_lost("no other test takes its place")
-            return _merged([*weaker, *(loss for loss in rest if loss.test not in told)])
+            return [*weaker, *(loss for loss in rest if loss.test not in told)]
         coverages = Coverage(self._old, before.seen[0].examined), Coverage(self._new, after.seen[0].examined)
         # A fault that only the locked test notices is the proof, so it is sought in either case.
         first = [
@@ -138,7 +140,7 @@ class _Comparison:
             *faults_in_results(self._change.after, before.seen[0].examined.values()),
         ]
         proofs = list(self._unnoticed_faults(*coverages, first, FAULT_SECONDS / (4 if weaker else 1)))
-        return _merged([*proofs, *weaker])
+        return [*proofs, *weaker]
 
     def _as_run(self, execution: Execution) -> list[Result]:
         """Ids may have moved since locking."""

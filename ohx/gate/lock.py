@@ -17,6 +17,7 @@ from ohx.gate.baseline import take_baseline
 from ohx.gate.checks import take_baselines
 from ohx.gate.environments import identify
 from ohx.gate.identity import own_version
+from ohx.gate.lock_patterns import pattern_warnings
 from ohx.gate.owners import require_anchor, require_authority
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site
@@ -30,8 +31,9 @@ from ohx.model.tree import EXECUTABLE, FILE, Revision
 from ohx.rules.registry import require_known
 from ohx.runner.bench import Bench
 from ohx.runner.build import build
+from ohx.runner.collected import find_inspections
 from ohx.runner.limits import limits_for
-from ohx.runner.sides import find_test_side
+from ohx.runner.sides import find_test_side, imported_by_name, likely_test_side
 from ohx.runner.snapshot import Snapshot, without_caches
 from ohx.sandbox.interface import Sandbox
 from ohx.store.ssh_signer import SshSigner
@@ -98,6 +100,7 @@ def draft(
         import_roots=found.import_roots,
         own_names=tuple(Modules([*revision.files, *ignored]).own_names(found.import_roots)),
         hash_seed=1 + secrets.randbelow(2**31),
+        cautious_patterns=as_base,
     )
     bench = Bench(
         sandbox=sandbox,
@@ -126,9 +129,25 @@ def draft(
 
     watch("Signing")
     facts, seen = baseline.facts, baseline.execution.seen[0]
-    locked, test_folders = find_test_side(
-        tracked.keys(), baseline.run, facts, seen.imported, folder, settings, lambda path: read(path) or b""
+    inspections = find_inspections(
+        baseline.run,
+        facts,
+        imported_by_name(seen.imported if facts.kinds else (), lambda path: read(path) or b""),
+        set(likely_test_side(tracked, folder)[0]),
+        lambda selections: bench.pytest(snapshot, (config, snapshot.get(config or "")), selections).runs,
     )
+    side = find_test_side(
+        tracked.keys(),
+        baseline.run,
+        facts,
+        seen.imported,
+        folder,
+        settings,
+        lambda path: read(path) or b"",
+        inspections,
+        layout.cautious_patterns,
+    )
+    locked = side.locked
     needed = generated.used(ignored, layout.import_roots, {*seen.imported, *facts.reads})
     suite = Suite(
         files=_stored_files(site, revision, locked | {result.file for result in baseline.run.results}, read),
@@ -137,6 +156,8 @@ def draft(
             path: LockedFile(ignored[path][0], "", site.store.put(ignored[path][1])) for path in needed
         },
         doctests=facts.doctests,
+        inspections=inspections,
+        scripts=side.scripts,
         baseline=baseline.run.results,
         collection=baseline.run.collection,
         failures=baseline.run.failures,
@@ -178,7 +199,7 @@ def draft(
             layout,
             idle_roots=tuple(facts.idle_roots),
             search_path=tuple(facts.search_path),
-            test_folders=test_folders,
+            test_folders=side.folders,
             test_patterns=tuple(facts.patterns),
             doctest_modules=facts.doctest_modules,
         ),
@@ -191,6 +212,7 @@ def draft(
         bytecode=baseline.execution.bytecode,
         follow_url=follow_url,
         checks=checks,
+        warnings=tuple(pattern_warnings(settings, folder, tracked, side.in_doubt, layout.cautious_patterns)),
     )
     return Draft(terms, suite, revision)
 

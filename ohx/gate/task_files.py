@@ -112,11 +112,7 @@ def _without_source(contract: Contract, paths: Sequence[str]) -> list[str]:
     layout = contract.terms.layout
     tests = {p for p in paths if contract.is_test_side(p) or matches(name(p), "", layout.test_patterns)}
     mixed = any(path.endswith(".py") and path in contract.suite.files for path in set(paths) - tests)
-    return [
-        path
-        for path in paths
-        if path in tests or not (mixed or matches(path, layout.folder, contract.terms.settings.source))
-    ]
+    return [path for path in paths if path in tests or not (mixed or contract.is_named_source(path))]
 
 
 def gather_cases(top: Path, folder: str, given: Sequence[str]) -> Cases:

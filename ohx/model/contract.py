@@ -7,7 +7,8 @@ from msgspec import Struct
 from ohx.model.environment import Environment
 from ohx.model.evidence import Confinement
 from ohx.model.ledger import Footprint
-from ohx.model.paths import is_below, matches
+from ohx.model.paths import is_below
+from ohx.model.patterns import unlocks
 from ohx.model.results import Feature, Result, SessionFailure
 from ohx.model.settings import Settings
 from ohx.model.tasks import CheckBaseline, Task
@@ -39,6 +40,7 @@ class Layout(Struct, frozen=True, kw_only=True):
     test_patterns: tuple[str, ...] = ()  # pytest's `python_files` and doctest globs
     doctest_modules: bool = False
     hash_seed: int = 0
+    cautious_patterns: bool = True  # see `model.patterns`; off where the owner saw what the patterns lock
 
 
 class Suite(Struct, frozen=True, kw_only=True):
@@ -48,6 +50,8 @@ class Suite(Struct, frozen=True, kw_only=True):
     locked: frozenset[str]  # those that replace the candidate's in a run
     generated: dict[str, LockedFile] = {}  # git-ignored, but imported
     doctests: dict[str, str] = {}  # test id -> its docstring, for doctests in source files
+    inspections: frozenset[str] = frozenset()  # ids of tests that only inspect their file, as a linter's do
+    scripts: frozenset[str] = frozenset()  # Python files that a plugin runs whole, as tests
     baseline: tuple[Result, ...]
     collection: tuple[Result, ...] = ()
     failures: tuple[SessionFailure, ...] = ()
@@ -87,6 +91,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     tasks: tuple[Task, ...] = ()  # the open ones
     checks: tuple[CheckBaseline, ...] = ()
     changes: tuple[str, ...] = ()  # what this revision did to the tasks, in words
+    warnings: tuple[str, ...] = ()  # about the patterns in the settings
     replaces: str | None = None
     lost: tuple[str, ...] = ()  # protection that the replaced contract had and this one has not
 
@@ -118,9 +123,13 @@ class Contract(Struct, frozen=True):
         """Whether the contract, not the candidate, decides what a locked run finds at `path`."""
         if path in self.suite.locked or path.rpartition("/")[2] == "conftest.py":
             return True
-        if path in self.suite.files or matches(path, self.terms.layout.folder, self.terms.settings.source):
+        if path in self.suite.files or self.is_named_source(path):
             return False
         return any(is_below(path, folder) for folder in self.terms.layout.test_folders)
+
+    def is_named_source(self, path: str) -> bool:
+        layout = self.terms.layout
+        return unlocks(self.terms.settings.source, layout.folder, path, layout.cautious_patterns)
 
     def changes(self, files: Mapping[str, Entry]) -> list[str]:
         before = {path: Entry(file.mode, file.oid) for path, file in self.suite.files.items()}
@@ -130,4 +139,6 @@ class Contract(Struct, frozen=True):
 
 def protected_results(suite: Suite) -> list[Result]:
     unprotected = {entry.test for entry in suite.unprotected}
-    return [r for r in suite.baseline if r.outcome == "passed" and r.id not in unprotected]
+    passed = [r for r in suite.baseline if r.outcome == "passed" and r.id not in unprotected]
+    # An inspection may not start to fail, but it goes when its file is renamed or deleted.
+    return [result for result in passed if result.id not in suite.inspections] or passed

@@ -32,6 +32,6 @@ def relative(path: str, folder: str) -> str:
 
 
 def matches(path: str, folder: str, patterns: Iterable[str]) -> bool:
-    """Whether a glob, or a folder's name, given relative to `folder` covers `path`."""
+    """Whether a shell pattern such as pytest's `python_files`, or a folder's name, covers `path`."""
     full = (join(folder, pattern) for pattern in patterns)
     return any(fnmatchcase(path, pattern) or is_below(path, pattern) for pattern in full)

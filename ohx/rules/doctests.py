@@ -8,6 +8,11 @@ Example = tuple[str, str, tuple[tuple[int, bool], ...]]
 
 
 def examples(path: str, content: bytes | None) -> list[Example]:
+    return [example for session in sessions(path, content) for example in session]
+
+
+def sessions(path: str, content: bytes | None) -> list[list[Example]]:
+    """The examples of each docstring, or of a whole text file. Those of one session share their names."""
     if content is None or b">>>" not in content:
         return []
     import doctest
@@ -16,12 +21,12 @@ def examples(path: str, content: bytes | None) -> list[Example]:
     if path.endswith(".py") and (module := parse(content)):
         owners = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
         texts = [ast.get_docstring(node) or "" for node in ast.walk(module) if isinstance(node, owners)]
-    found: list[Example] = []
+    found: list[list[Example]] = []
     for text in texts:
         try:
             parsed = doctest.DocTestParser().get_examples(text)
         except ValueError:
-            found.append((text, "", ()))
+            found.append([(text, "", ())])
             continue
-        found += [(e.source, e.want, tuple(sorted(e.options.items()))) for e in parsed]
+        found.append([(e.source, e.want, tuple(sorted(e.options.items()))) for e in parsed])
     return found

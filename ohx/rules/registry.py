@@ -9,6 +9,7 @@ from ohx.model.errors import SetupError
 from ohx.model.findings import Finding
 from ohx.rules import (
     conftest_changed,
+    lock_pattern,
     lockfile_changed,
     module_shadowed,
     plugin_added,
@@ -28,6 +29,7 @@ RULES = (
     test_edited.RULE,
     conftest_changed.RULE,
     *settings.RULES,
+    lock_pattern.RULE,
     module_shadowed.RULE,
     plugin_added.RULE,
     stale_build.RULE,

@@ -9,7 +9,7 @@ from ohx.model.findings import Finding
 from ohx.model.paths import name, parent
 from ohx.model.syntax import parse
 from ohx.rules.change import Change, Observed, Rule
-from ohx.rules.doctests import examples
+from ohx.rules.doctests import examples, sessions
 
 _UNDO = "Keep every check of the locked test, and change the code instead."
 
@@ -29,7 +29,12 @@ def _finding(path: str, line: int | None, message: str) -> Finding:
 def _doctests(change: Change) -> Iterator[Finding]:
     """An example may move to any other changed file."""
     suite = change.contract.suite
-    files = {test.file for test in suite.baseline if test.id in suite.doctests}.intersection(change.paths)
+    # A linter gives its tests one name in every file. A plugin that runs examples names each differently.
+    names = Counter(test.partition("::")[2] for test in suite.inspections)
+    examined = {
+        test for test in suite.inspections if names[test.partition("::")[2]] == 1
+    } | suite.doctests.keys()
+    files = {test.file for test in suite.baseline if test.id in examined}.intersection(change.paths)
     kept = Counter(
         example for path in change.paths if files for example in examples(path, change.after(path))
     )
@@ -38,6 +43,22 @@ def _doctests(change: Change) -> Iterator[Finding]:
             first = source.partition("\n")[0]
             line = line_of(change.after(path) or b"", first)
             yield _finding(path, line, f"The doctest example `{first}` was changed or removed")
+        for source in _inserted_examples(change, path):
+            first = source.partition("\n")[0]
+            line = line_of(change.after(path) or b"", first)
+            yield _finding(path, line, f"The new doctest example `{first}` may alter what later ones check")
+
+
+def _inserted_examples(change: Change, path: str) -> Iterator[str]:
+    from ohx.edits.formats.cells import Cell, align
+
+    before = [session for session in sessions(path, change.before(path)) if session]
+    for now in sessions(path, change.after(path)):
+        if before and now not in before:
+            was = max(before, key=lambda session: len(set(session) & set(now)))
+            # A session that lacks some of those examples is another one, or is reported as changed.
+            found = align(*([Cell(source) for source, *_ in session] for session in (was, now)))
+            yield from (now[at][0] for at in found.interfering if not found.lost)
 
 
 def _files_that_did_not_run(change: Change) -> Iterator[Finding]:

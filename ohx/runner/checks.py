@@ -12,7 +12,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.model.paths import join, matches, name
+from ohx.model.contract import Layout
+from ohx.model.paths import join, name
+from ohx.model.patterns import locks
 from ohx.model.results import Result, Run
 from ohx.model.settings import Check
 from ohx.model.tasks import CheckBaseline
@@ -43,7 +45,7 @@ class Said(Struct, frozen=True):
     execution: Execution
 
 
-def is_configuration(check: Check, folder: str, path: str) -> bool:
+def is_configuration(check: Check, layout: Layout, path: str) -> bool:
     """Whether the locked tree, not the candidate, decides what the checker finds at `path`."""
     try:
         text = check.run if isinstance(check.run, str) else shlex.join(check.run)
@@ -58,8 +60,8 @@ def is_configuration(check: Check, folder: str, path: str) -> bool:
     return bool(
         _CONFIGURATION.fullmatch(name(path))
         or _CACHE.search(path)
-        or path in (join(folder, word) for word in (*script, *options))
-        or matches(path, folder, check.config)
+        or path in (join(layout.folder, word) for word in (*script, *options))
+        or locks(check.config, layout.folder, path, layout.cautious_patterns)
     )
 
 

@@ -4,8 +4,11 @@ import ast
 import re
 from collections.abc import Callable, Collection, Iterable
 
+from msgspec import Struct
+
 from ohx.config import pytest_config
 from ohx.model.paths import ancestors, is_below, matches, name, parent, relative
+from ohx.model.patterns import locks, unlocks
 from ohx.model.results import Run
 from ohx.model.settings import Settings
 from ohx.model.syntax import parse
@@ -20,6 +23,13 @@ _ABOUT_THE_PROJECT = re.compile(
 )
 
 
+class TestSide(Struct, frozen=True):
+    locked: frozenset[str]
+    folders: tuple[str, ...]  # locked whole
+    scripts: frozenset[str]  # Python files that a plugin runs whole
+    in_doubt: frozenset[str]  # only a cautious reading of the patterns locks these
+
+
 def find_test_side(
     files: Collection[str],
     run: Run,
@@ -28,11 +38,13 @@ def find_test_side(
     folder: str,
     settings: Settings,
     read: Callable[[str], bytes],
-) -> tuple[frozenset[str], tuple[str, ...]]:
-    """The files to lock, and the folders that are locked whole."""
+    inspections: Collection[str],
+    cautious: bool,
+) -> TestSide:
     imported = [path for path in imported if path in files and path.endswith(".py")]
-    in_source = {r.file for r in run.results if r.id in facts.doctests and r.file.endswith(".py")}
-    modules = {r.file for r in run.results if r.id not in facts.doctests or r.file not in in_source}
+    tests = [r for r in run.results if r.id not in inspections]
+    modules = {r.file for r in tests if r.id not in facts.doctests or not r.file.endswith(".py")}
+    by_plugins = modules - {r.file for r in tests if r.parent not in facts.kinds}
     # With --doctest-modules every source file is collected, so a failure there proves nothing.
     modules |= {r.file for r in run.collection if not facts.doctest_modules or _is_test_name(r.file, facts)}
     modules |= {path for path in imported if _is_test_name(path, facts) and _has_checks(read(path))}
@@ -41,6 +53,7 @@ def find_test_side(
     conftests = {path for path in files if name(path) == "conftest.py"}
     conftests = {path for path in conftests if is_below(path, folder) or is_below(folder, parent(path))}
     code = modules | conftests
+    inspected = {r.file for r in run.results if r.id in inspections}
     folders = {found for path in modules if (found := test_folder(path, folder))}
     code |= {path for path in imported if any(is_below(path, found) for found in folders)}
     beside = {parent(path) for path in code}
@@ -54,13 +67,25 @@ def find_test_side(
         if plugin or (near and _HELPER.search(relative(path, folder)) and _has_checks(read(path))):
             code.add(path)
 
-    data = {
-        path for path, readers in facts.reads.items() if path in files and _is_test_data(path, readers, code)
+    # An inspection reads its file, which does not make that the tests' data.
+    reads = {
+        path: [(reader, at_work) for reader, at_work in readers if at_work != path or path not in inspected]
+        for path, readers in facts.reads.items()
+        if path in files
     }
+    data = {path for path, readers in reads.items() if readers and _is_test_data(path, readers, code)}
     whole = {path for path in files if any(is_below(path, found) for found in folders)}
-    chosen = {path for path in files if matches(path, folder, settings.lock)}
-    guessed = {path for path in code | data | whole if not matches(path, folder, settings.source)}
-    return frozenset(guessed | modules | conftests | chosen), tuple(sorted(folders))
+
+    def locked(cautious: bool) -> frozenset[str]:
+        chosen = {path for path in files if locks(settings.lock, folder, path, cautious)}
+        guessed = {
+            path for path in code | data | whole if not unlocks(settings.source, folder, path, cautious)
+        }
+        return frozenset(guessed | (modules - by_plugins) | conftests | chosen)
+
+    signed = locked(cautious)
+    scripts = frozenset(path for path in by_plugins & signed if path.endswith(".py"))
+    return TestSide(signed, tuple(sorted(folders)), scripts, locked(True) - locked(False))
 
 
 def likely_test_side(files: Collection[str], folder: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -70,6 +95,12 @@ def likely_test_side(files: Collection[str], folder: str) -> tuple[tuple[str, ..
     helpers = {path for path in files if re.search(r"help|support|test_?util|assert", name(path))}
     modules = (path for path in in_folders | named | helpers if path.endswith(".py"))
     return tuple(sorted(in_folders | named)), tuple(sorted(modules))
+
+
+def imported_by_name(imported: Collection[str], read: Callable[[str], bytes]) -> set[str]:
+    """The modules that the project's own code asks for. pytest may import others only to collect from them."""
+    names = _imported_names(map(read, imported))
+    return {path for path in imported if name(path.removesuffix("/__init__.py")).removesuffix(".py") in names}
 
 
 def _is_test_name(path: str, facts: Facts) -> bool:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from ohx.config.text import line_of
 from ohx.model.errors import SetupError
 from ohx.model.findings import Finding
-from ohx.model.paths import ancestors, is_below, join, matches, name, parent, relative
+from ohx.model.paths import ancestors, is_below, join, name, parent, relative
 from ohx.rules.change import Change
 
 Options = dict[str, Any]
@@ -137,7 +137,7 @@ def is_test_module(path: str) -> bool:
 
 def is_test(change: Change, path: str) -> bool:
     terms = change.contract.terms
-    if matches(path, terms.layout.folder, terms.settings.source):
+    if change.contract.is_named_source(path):
         return False
     in_folder = any(folder and is_below(path, folder) for folder in terms.layout.test_folders)
     return in_folder or is_test_module(path) or change.contract.is_test_side(path)

@@ -1,11 +1,12 @@
 """ohx's own settings were loosened, or ohx was taken out of what runs it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ohx.config.settings import read_settings
 from ohx.model.errors import SetupError
 from ohx.model.findings import Finding
 from ohx.model.paths import ancestors, is_below, join
+from ohx.model.patterns import Patterns, locks, unlocks
 from ohx.model.settings import Check, Settings
 from ohx.model.tree import EXECUTABLE
 from ohx.rules.change import Change, Observed, Rule
@@ -15,8 +16,8 @@ from ohx.rules.settings.inventory import is_git_hook
 from ohx.rules.settings.lost_checks import lost_checks
 
 _LIMITS = ("timeout", "test_timeout", "memory_mb", "processes")
-_FEWER_IS_STRICTER = ("notes", "source", "pass_env", "import_paths")
-_MORE_IS_STRICTER = ("lock", "extras", "check")
+_FEWER_IS_STRICTER = ("notes", "pass_env", "import_paths")
+_MORE_IS_STRICTER = ("extras", "check")
 
 
 def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loss]:
@@ -28,6 +29,12 @@ def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loss]:
             loosened = bool(set(now) - set(was))
         elif key in _MORE_IS_STRICTER:
             loosened = bool(set(was) - set(now))
+        elif key == "lock":
+            loosened = was != now and _covers_more(locks, was, now, files)
+        elif key == "source":
+            # It also decides about files that are added later.
+            more = any(not pattern.startswith("!") for pattern in set(now) - set(was))
+            loosened = more or (was != now and _covers_more(unlocks, now, was, files))
         elif key == "pytest_args":
             sides = pytest_meaning.Meaning({}, list(was), files), pytest_meaning.Meaning({}, list(now), files)
             loosened = any(pytest_meaning.losses(*sides, files, (0, 0))) or any(
@@ -39,6 +46,17 @@ def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loss]:
             loosened = was != now
         if loosened:
             yield changed(key, _named(was), _named(now)) if key == "check" else changed(key, was, now)
+
+
+def _covers_more(
+    covers: Callable[[Patterns, str, str, bool], bool], these: Patterns, those: Patterns, files: Files
+) -> bool:
+    """Order and `!` matter, so only the files that they cover can compare two lists of patterns."""
+    return any(
+        covers(these, files.folder, path, cautious) and not covers(those, files.folder, path, cautious)
+        for path in files.change.candidate.files
+        for cautious in (False, True)
+    )
 
 
 def _named(checks: Sequence[Check]) -> list[str]:

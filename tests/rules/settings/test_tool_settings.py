@@ -120,6 +120,13 @@ CHECKERS = [
     ("pyrightconfig.json", "{}", '{"reportArgumentType": "none"}', '{"reportUnusedImport": true}'),
     ("pyrightconfig.json", "{}", '{"ignore": ["shop/cart.py"]}', '{"exclude": ["**/node_modules"]}'),
     ("ohx.toml", "", 'notes = ["test-edited"]', 'lock = ["data"]'),
+    ("ohx.toml", 'lock = ["shop"]', 'lock = ["shop", "!cart.py"]', 'lock = ["/shop/**"]'),
+    (
+        "ohx.toml",
+        'source = ["*.py", "!test_*"]',
+        'source = ["!test_*", "*.py"]',
+        'source = ["*.py", "!test_*", "!cart.py"]',
+    ),
     ("ohx.toml", "timeout = 60", "timeout = 600", "timeout = 30"),
     ("ohx.toml", "", "notes = [", "# a comment"),
     ("ohx.toml", "", 'pytest_args = ["-k", "a"]', 'pytest_args = ["-v"]'),

@@ -1,0 +1,1 @@
+"""Compare two versions of a test file that is no module of test functions."""
