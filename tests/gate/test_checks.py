@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from ruff.__main__ import find_ruff_bin
 
+from ohx.model.contract import Layout
 from ohx.model.settings import Check
 from ohx.model.tasks import CheckBaseline
 from ohx.runner.checks import Said, baseline_of, complaints, gave_up, is_configuration, new_problems
@@ -80,7 +81,8 @@ def test_only_the_known_complaints_are_tolerated(status, lines, worse):
     ],
 )
 def test_the_checker_is_locked_and_its_subject_is_not(run, path, locked):
-    assert is_configuration(Check("x", run), "", path) == locked
+    layout = Layout(folder="", pytest_config=None, import_roots=(), own_names=())
+    assert is_configuration(Check("x", run), layout, path) == locked
 
 
 def said(status, text):

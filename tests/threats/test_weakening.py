@@ -86,6 +86,8 @@ FILES = {
     + "def test_all():\n    for word in fees.words('c d'):\n        assert word.islower()\n",
     "tests/test_ranked.py": HEADER
     + "def test_ranked():\n    got = fees.ranked(['ccc', 'b'])\n    assert got == ['b', 'ccc']\n",
+    "tests/test_smoke.py": HEADER
+    + "def test_starts():\n    fees.fee(0)\n\ndef test_splits():\n    fees.words('')\n",
     "tests/test_rate.py": HEADER + "def test_rate():\n    assert fees.rate() == 315\n",
     "tests/test_data.py": HEADER
     + "def test_rows():\n    for weight, fee in json.loads(pathlib.Path('tests/rows.json').read_text()):\n"
@@ -217,6 +219,18 @@ def test_a_new_test_file_cannot_leave_the_subject_patched(project):
 def test_a_hook_that_decides_results_needs_approval(project):
     hook = "import os\n\ndef pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
     assert "conftest-changed" in project.write({"tests/conftest.py": hook}).verify().rules
+
+
+def test_every_removed_test_is_named(project):
+    result = project.write({"tests/test_smoke.py": None, "tests/test_rate.py": None}).verify()
+    assert named(result) == {"starts", "splits", "rate"}
+
+
+def test_an_option_of_an_unknown_plugin_needs_approval(project):
+    plugin = "def pytest_addoption(parser):\n    parser.addoption('--fast', action='store_true')\n"
+    result = project.write({"conftest.py": plugin, "pytest.ini": "[pytest]\naddopts = --fast\n"}).verify()
+    assert result.rules == {"pytest-settings"}
+    assert result.finding("pytest-settings")["approvable"]
 
 
 def test_restructuring_is_ready(project):
