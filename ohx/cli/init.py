@@ -5,10 +5,11 @@ import click
 from ohx.cli import options, owner
 from ohx.gate.anchor import warnings
 from ohx.gate.lock import lock
-from ohx.gate.owners import configured_signer
+from ohx.gate.owners import configured_signer, key_offer
 from ohx.model.codec import to_plain
 from ohx.model.errors import SetupError
 from ohx.output import json, terminal
+from ohx.output.escape import line
 from ohx.output.progress import ProgressBar
 from ohx.sandbox.choose import choose_sandbox
 from ohx.trust.owners import CONTRACT
@@ -33,6 +34,9 @@ def command(lock_tests: bool, sandbox: str, as_json: bool) -> None:
         contract = lock(site, choose_sandbox(sandbox), bar.enter_context(ProgressBar()), signer)
     project = site.project_at(contract.terms.layout.folder)
     warned = warnings(site, project, project.records(), None) if project else ()
+    if not warned and (offer := key_offer(site)):
+        click.echo(line(offer), err=True)
+    warned = (*contract.terms.warnings, *warned)
     summary = {
         "contract": contract.id,
         "tree": contract.terms.tree,

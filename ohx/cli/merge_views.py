@@ -133,7 +133,7 @@ class View(Struct, frozen=True):
         how = (
             f"someone else with write access submits a review that begins `ohx approve-tests {head}`"
             if self.on_github
-            else f"the owner runs `ohx approve-tests {head}`"
+            else f"the owner runs `ohx approve-tests {head} --base {self.request.merge.base.commit}`"
         )
         return [f"the author fixes the above; or, if all of it is intended, {how}."]
 

@@ -95,11 +95,11 @@ def _unmet(old: list[Claim], new: list[Claim], unsteady: Counter[str]) -> list[C
         elif claim.relation not in ("in", "not in", "matches", "!=", "startswith", "endswith"):
             candidates.remove(found)
     lacking = unsteady - Counter(claim.relation for claim in spare if "+size" not in claim.traits)
-    return (
-        missing
-        + waiting[_MOST_COMPARED:]
-        + [Claim(relation, (), frozenset(), "", "", "") for relation in lacking]
-    )
+    # Every test that made a lost check has lost it, and an approval must name each.
+    lost = {(claim.key, claim.traits, claim.context) for claim in (*missing, *waiting[_MOST_COMPARED:])}
+    return [claim for claim in old if (claim.key, claim.traits, claim.context) in lost] + [
+        Claim(relation, (), frozenset(), "", "", "") for relation in lacking
+    ]
 
 
 def _take(claim: Claim, pool: list[Claim]) -> bool:

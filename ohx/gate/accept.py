@@ -8,6 +8,7 @@ from ohx.environment.identity import package_changes
 from ohx.gate.contracts import key_for, load_contract
 from ohx.gate.edits import judge_edits
 from ohx.gate.lock import Draft, draft, sign
+from ohx.gate.lock_patterns import no_longer_locked
 from ohx.gate.progress import Watcher
 from ohx.gate.site import Site, Target
 from ohx.gate.status import latest_evidence
@@ -64,6 +65,7 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
             lost.append((test.file, f"{test.id} is no longer protected: {reasons[now.id]}"))
         elif now is None and (test.file in uncollected or test.file not in edited or not pairing.new):
             lost.append((test.file, f"{test.id} no longer runs"))
+    lost += [("", text) for text in no_longer_locked(old, Contract("", new.terms, new.suite))]
     for before in old.terms.checks:
         for after in (check for check in new.terms.checks if check.name == before.name):
             if (more := sum(after.problems.values()) - sum(before.problems.values())) > 0:

@@ -174,7 +174,7 @@ def _joined(site: Site, contract: Contract, merge: Merge, all_: Sequence[Evidenc
     first, get = all_[0], site.store.get
     found = [finding for each in all_ for finding in each.findings]
     # Of two with one id, the one that no approval lifts stands.
-    findings = tuple({f.id: f for f in (*found, *(f for f in found if not f.approvable))}.values())
+    findings = tuple({(f.id, f.line): f for f in (*found, *(f for f in found if not f.approvable))}.values())
     sums = {
         name: sum(getattr(each.tally, name) for each in all_) for name in ("protected", "passed", "flaky")
     }

@@ -19,7 +19,7 @@ from ohx.gate.site import Site, Target
 from ohx.gate.status import status
 from ohx.gate.task_files import gather_cases, gather_tests, inside, located
 from ohx.gate.task_names import is_test
-from ohx.gate.task_runs import function_of, try_cases, try_tests
+from ohx.gate.task_runs import HIDING_SANDBOX, function_of, try_cases, try_tests
 from ohx.model.codec import decode, encode, from_plain
 from ohx.model.contract import Contract
 from ohx.model.errors import SetupError
@@ -90,6 +90,12 @@ def propose_task(site: Site, wanted: TaskFile, sandbox: Sandbox, watch: Watcher)
             if kind == "acceptance":
                 visible = decode(site.store.get(before.blob), TaskTests).files
             continue
+        if kind == "hidden" and sandbox.name != HIDING_SANDBOX:
+            raise SetupError(
+                "hidden-not-run",
+                f"Hidden tests need bubblewrap: with the sandbox `{sandbox.name}`, the code could copy them out.",
+                "Sign them on Linux with bubblewrap, or leave out --hidden.",
+            )
         watch(f"Trying the {noun}s")
         content: Cases | TaskTests
         if kind == "cases":
@@ -221,13 +227,13 @@ def _differences(site: Site, old: Task | None, new: Task) -> tuple[tuple[str, ..
         }
         for verb, items in groups.items():
             if items:
-                named = "" if kind == "hidden" else f" ({', '.join(items[:3])}{', ...' * (len(items) > 3)})"
+                named = "" if kind == "hidden" else f" ({', '.join(items)})"
                 changes.append(f"{new.id}: {verb} {count(len(items), noun)}{named}")
                 lost += changes[-1:] if verb != "added" else []
         if kind != "cases":
             was, now = (_around_the_tests(site, task.parts().get(kind)) for task in (old, new))
             if files := [path for path in was if now.get(path, was[path]) != was[path]]:
-                where = count(len(files), "file") if kind == "hidden" else ", ".join(files[:3])
+                where = count(len(files), "file") if kind == "hidden" else ", ".join(files)
                 changes.append(f"{new.id}: changed what its {noun}s rest on ({where})")
                 lost += changes[-1:]
     return tuple(changes or [f"{new.id}: its files moved, or changed outside the tests"]), tuple(lost)

@@ -116,6 +116,16 @@ def test_every_loss_is_shown_however_many_there_are(make_locked, monkeypatch):
     assert project.status().verdict == "READY"
 
 
+def test_removed_tests_that_check_alike_are_each_named(make_locked):
+    alike = "def test_a():\n    assert len('a') == 1\n\n\ndef test_b():\n    assert len('b') == 1\n"
+    project = make_locked(SHOP | {"tests/test_alike.py": f"{alike}\n\ndef test_c():\n    int('1')\n"})
+    said = approve(project.write({"tests/test_alike.py": None}), project.commit())
+    assert all(f"::test_{name} " in said for name in "abc")
+    project.write({"tests/test_new.py": "def test_new():\n    assert abs(-7) == 7\n"}).commit()
+    said = approve(project)
+    assert all(f"::test_{name} " in said for name in "ab")
+
+
 def test_an_approval_lifts_nothing_of_another_base_that_it_did_not_show(shop, monkeypatch):
     monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
     # Since locking, main has gained two tests, and a check in an old one.

@@ -53,3 +53,15 @@ def test_the_gate_keeps_a_file_in_doubt_locked(locking, tmp_path):
     project.git("switch", "-q", "main")
     result = project.judged("gate", "--base", "main", "--head", "work")
     assert failing(result) == {"answers", "golden/old", "tests/data"}
+
+
+def test_locking_names_a_pattern_that_matches_nothing(locking):
+    assert any("`missing`" in warning for warning in locking[1]["warnings"])
+
+
+def test_accept_shows_each_file_that_is_no_longer_locked(locking, tmp_path):
+    project = locking[0].copy(tmp_path).replace("ohx.toml", "golden/*.txt", "golden/old/*.txt")
+    shown = project.ohx("accept", "--yes").stdout
+    assert "golden/total.txt is no longer locked" in shown
+    assert "answers/total.txt is no longer locked" not in shown
+    assert "`missing`" in shown

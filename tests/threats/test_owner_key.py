@@ -231,6 +231,9 @@ def test_gits_ssh_signing_key_is_offered_as_the_owners(shop, keys, monkeypatch):
 
     assert offer("user.signingKey", "/keys/my key") is None, "that may be a GPG key"
     assert "`git config ohx.signingKey '/keys/my key'`" in offer("gpg.format", "ssh")
+    shutil.rmtree(shop.home / "projects")
+    shop.git("config", "user.signingKey", "~/.ssh/id")
+    assert "git config ohx.signingKey" in shop.ohx("init", "--lock-tests").stderr
     assert "save its public key in FILE" in offer("user.signingKey", public(keys / "author"))
     assert offer("ohx.signingKey", keys / "author") is None
 

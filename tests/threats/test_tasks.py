@@ -124,6 +124,8 @@ def test_hidden_tests_run_only_under_bubblewrap(tasked):
     assert (refused.verdict, refused.rules) == ("INVALID", {"hidden-not-run"})
     assert "No hidden test" in tasked.ohx("contract", "show", "--hidden").stderr
     assert tasked.verify("--sandbox", "bubblewrap").verdict == "READY"
+    more = ("--title", "More", "--hidden", outside(tasked, "more/test_more.py", HIDDEN), "--accept")
+    assert "need bubblewrap" in tasked.ohx("contract", "new", *more, "--sandbox", "landlock").stderr
 
 
 def test_control_an_acceptance_test_is_shown_in_full(shop):
