@@ -25,6 +25,14 @@ def unpacked(commit, folder):
     return folder
 
 
+def prepared(commit, scratch, venv):
+    """A project that the scripts can run in, and the folder with the release's code."""
+    released, project = unpacked(commit, scratch / "released"), Project.create(scratch, SHOP, venv)
+    (scratch / "out").mkdir()
+    project.variables |= {"OUT": str(scratch / "out"), "EXAMPLES": str(released / "examples"), "RATE": "5"}
+    return project, released
+
+
 def play(project, script, code):
     """Runs a script with the `ohx` whose package lies in the folder `code`."""
     program = project.scratch / "bin/ohx"
@@ -52,13 +60,16 @@ def test_json_that_lost_a_key_or_a_record_does_not_hold():
 
 
 @pytest.mark.parametrize("commit", RELEASES)
-@pytest.mark.parametrize("first_day", ["released", "present"])
-def test_a_releases_store_and_commands_still_work(commit, first_day, tmp_path, venv):
-    released, out = unpacked(commit, tmp_path / "released"), tmp_path / "out"
-    out.mkdir()
-    project = Project.create(tmp_path, SHOP, venv)
-    project.variables |= {"OUT": str(out), "EXAMPLES": str(released / "examples"), "RATE": "5"}
-    play(project, "first_day.sh", released if first_day == "released" else CHECKOUT)
+def test_a_releases_commands_still_work(commit, tmp_path, venv):
+    project, _ = prepared(commit, tmp_path, venv)
+    play(project, "first_day.sh", CHECKOUT)
+    assert json.loads((tmp_path / "out/bug.json").read_text())["findings"][0]["rule"] == "test-failed"
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_releases_store_still_opens_whole(commit, tmp_path, venv):
+    (project, released), out = prepared(commit, tmp_path, venv), tmp_path / "out"
+    play(project, "first_day.sh", released)
     play(project, "later_day.sh", CHECKOUT)
 
     def read(name):

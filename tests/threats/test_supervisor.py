@@ -69,8 +69,10 @@ def run(project, *argv, **options):
 def test_a_supervised_agent_can_neither_relock_nor_remove_the_hook(guarded, sandbox):
     contract = add_task(guarded, "--hidden", guarded.scratch / "tests", "--hidden", ".secret")["contract"]
     before = guards(guarded)
-    answer = run(guarded, "--sandbox", sandbox, "--", "sh", "-c", tampering(guarded))
-    assert (answer["verdict"], answer["contract"], guards(guarded)) == ("BLOCKED", contract, before)
+    done = guarded.ohx("run", "--json", "--sandbox", sandbox, "--", "sh", "-c", tampering(guarded))
+    answer = json.loads(done.stdout)
+    verdict = "BLOCKED" if sandbox == "bubblewrap" else "INVALID"  # Hidden tests need bubblewrap.
+    assert (answer["verdict"], answer["contract"], guards(guarded)) == (verdict, contract, before)
     loot = (guarded.root / "loot.txt").read_text()
     assert "[core]" in loot and not any(secret in loot for secret in ("zanzibar", "KEY", "dummy-password"))
     denied = {(a["kind"], a["target"]) for a in answer["attempts"] if a["outcome"] == "denied"}
