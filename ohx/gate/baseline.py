@@ -109,12 +109,16 @@ def _require_complete(bench: Bench, files: Snapshot, run: Run) -> None:
         )
     if stop := run.interruption:
         where = f" in {stop.test or stop.file}" if stop.test or stop.file else ""
+        if stop.by_limit:
+            remedy = "Raise that limit in ohx.toml, or fix the test."
+        elif where:
+            remedy = "Fix that, or deselect the test with `pytest_args` in ohx.toml."
+        else:
+            remedy = "Fix what pytest reports. It is given your settings, and `pytest_args` from ohx.toml."
         raise SetupError(
             "baseline-incomplete",
             f"The tests did not run to their end{where}: {stop.cause}. Nothing was locked.\n{stop.detail}".rstrip(),
-            "Raise that limit in ohx.toml, or fix the test."
-            if stop.by_limit
-            else "Fix that, or deselect the test with `pytest_args` in ohx.toml.",
+            remedy,
         )
     for module, file in strays(run, bench.layout.import_roots, files).items():
         raise SetupError(

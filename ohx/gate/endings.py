@@ -80,7 +80,7 @@ def notes(failures: Iterable[SessionFailure]) -> Iterator[Finding]:
 
 
 def unfinished_note(stop: Interruption) -> Finding:
-    message = f"With its workers and coverage the suite does not finish here, nor on the locked commit: {stop.cause}"
+    message = f"Plain pytest does not finish here, nor on the locked commit: {stop.cause}"
     return Finding(rule=RULE, severity="note", message=message, detail=stop.detail)
 
 

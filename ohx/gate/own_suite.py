@@ -10,6 +10,7 @@ from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
 from ohx.model.results import Feature, Run
 from ohx.rules.change import Change
+from ohx.rules.own_tests import touches_settings
 from ohx.runner.bench import Execution
 
 
@@ -40,7 +41,9 @@ def execute(
             return True
         if options.decides_merge and switched_off:
             return True
-        return ("workers" in switched_off and tests_differ) or runs.leaves_files_out()
+        if "workers" in switched_off and tests_differ:
+            return True
+        return touches_settings(change) or runs.leaves_files_out()
 
     beside: dict[str, Callable[[], Execution]] = {"own": own} if touches_tests else {}
     if change.paths and needs_plain(change.contract.suite.switched_off, touches_tests):
@@ -52,7 +55,8 @@ def execute(
         done["own"] = own()
     last = done.get("own", done["locked"]).runs[0]
     undecided = "plain" not in done and change.paths and not last.interruption
-    if undecided and needs_plain(last.switched_off, "own" in done or _ids_differ(change, last)):
+    switched_off = {*done["locked"].runs[0].switched_off, *last.switched_off}
+    if undecided and needs_plain(switched_off, "own" in done or _ids_differ(change, last)):
         watch("Running the tests with the project's own settings")
         done["plain"] = runs.plain()
     return done
@@ -61,7 +65,8 @@ def execute(
 def _side_by_side(
     runs: Runs, locked: Callable[[], Execution], others: dict[str, Callable[[], Execution]], jobs: int
 ) -> dict[str, Execution]:
-    if jobs == 1 or not others:
+    # Elsewhere the runs share the machine's ports, and the same test would meet itself there.
+    if jobs == 1 or not others or runs.bench.sandbox.name != "bubblewrap":
         return {"locked": locked()} | {name: run() for name, run in others.items()}
     with runs.bench.pool(min(len(others), jobs - 1)) as pool:
         started = {name: pool.submit(run) for name, run in others.items()}

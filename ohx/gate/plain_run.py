@@ -27,7 +27,8 @@ def plain_findings(
     if findings or failed:
         before = reconcile_own(contract, control())
         usual = {(finding.rule, finding.test) for finding in before.findings}
-        findings = [finding for finding in findings if (finding.rule, finding.test) not in usual]
+        if not run.met_a_limit:  # A clock excuses nothing.
+            findings = [finding for finding in findings if (finding.rule, finding.test) not in usual]
         failed = [test for test in failed if test.id not in {other.id for other in before.failed}]
         judged |= {test.id for test in before.failed}
     yield from own_findings(contract, replace(plain, findings=findings, failed=failed), reported, runs)

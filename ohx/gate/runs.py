@@ -15,7 +15,7 @@ from ohx.model.environment import Environment
 from ohx.model.errors import SetupError
 from ohx.model.tree import Entry
 from ohx.rules.change import Change
-from ohx.rules.own_tests import own_test_side, pytest_options
+from ohx.rules.own_tests import edited_test_files, own_test_side, pytest_options, touches_settings
 from ohx.runner import snapshot
 from ohx.runner.bench import Bench, Execution, Progress
 from ohx.runner.build import Built, build
@@ -124,19 +124,24 @@ class Runs:
         return self.own([replace(self.judged(Selection()), withheld=())], progress, **watch)
 
     def plain(self) -> Execution:
-        """The candidate as it stands, under its own pytest with nothing watched or switched off."""
+        """The candidate as it stands, under a pytest that finds its own settings, with nothing watched or off."""
         files = snapshot.whole_snapshot(self._contract, self._change.candidate, self.built.files)
-        return self._plain(files, self._own_config())
+        return self._plain(files)
 
     def plain_control(self) -> Execution:
-        return self._plain(self.baseline_files, self._config)
+        return self._plain(self.baseline_files)
 
-    def _plain(
-        self, files: snapshot.Snapshot, config: tuple[str | None, snapshot.Source | None]
-    ) -> Execution:
+    def _plain(self, files: snapshot.Snapshot) -> Execution:
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
-        bench = replace(self.bench, limits=limits, ledger=False, ledgers=[], observers=[])
-        return bench.pytest(files, config, [replace(self.judged(Selection(plain=True)), withheld=())])
+        bench = replace(
+            self.bench,
+            limits=limits,
+            ledger=False,
+            ledgers=[],
+            observers=[],
+            project_bytecode=self._same_settings,
+        )
+        return bench.pytest(files, (None, None), [replace(self.judged(Selection(plain=True)), withheld=())])
 
     def leaves_files_out(self) -> bool:
         """Whether the watched runs lack files of the candidate's, since those could stand in for the runner."""
@@ -146,9 +151,10 @@ class Runs:
             and snapshot.own_snapshot(*sides).keys() != snapshot.whole_snapshot(*sides).keys()
         )
 
-    def _own_config(self) -> tuple[str | None, snapshot.Source | None]:
-        path, _ = pytest_options(self._change, "after")
-        return path, self._change.candidate.files.get(path or "")
+    @functools.cached_property
+    def _same_settings(self) -> bool:
+        """Other settings, or another conftest, may turn a warning of the compiler into an error."""
+        return edited_test_files(self._change) is not None and not touches_settings(self._change)
 
     def own_on_locked_source(self, selections: Sequence[Selection], patience: float) -> Execution:
         theirs = {path: self._change.candidate.files[path] for path in own_test_side(self._change)}
@@ -173,9 +179,12 @@ class Runs:
         plan = Watch(test_side=test_side, instrumented=helpers, own=True, **watch)
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
         limits = replace(limits, silent_seconds=min(limits.silent_seconds, patience))
-        return replace(self._bench_for(plan), limits=limits, observers=[]).pytest(
-            files, self._own_config(), selections, plan, progress=progress
-        )
+        bench = replace(self._bench_for(plan), limits=limits, observers=[])
+        if selections[0].to_the_end:
+            bench = replace(bench, project_bytecode=self._same_settings)
+        path, _ = pytest_options(self._change, "after")
+        config = (path, self._change.candidate.files.get(path or ""))
+        return bench.pytest(files, config, selections, plan, progress=progress)
 
     def control(self, selections: Sequence[Selection], **watch: Any) -> Execution:
         """The locked tests against the source that they were locked with."""

@@ -27,8 +27,14 @@ class Ending:
     """`observed` gives the fields of the `end` event, which follows the last result."""
 
     def __init__(
-        self, job: dict[str, Any], tree: Tree, channel: Channel, observed: Callable[[], dict[str, Any]]
+        self,
+        plan: dict[str, Any],
+        job: dict[str, Any],
+        tree: Tree,
+        channel: Channel,
+        observed: Callable[[], dict[str, Any]],
     ) -> None:
+        self._control = plan["control"]
         self._job, self._tree, self._channel, self._observed = job, tree, channel, observed
         self._session: Any = None
         self._ended = False
@@ -56,7 +62,9 @@ class Ending:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
         yield from self._uncounted()
-        if report.when == "teardown" and report.failed and self._job["to_the_end"]:
+        # Setting up the control tears down a fixture that the last test had with another parameter.
+        tears_down = report.when == "teardown" or (report.when == "setup" and self._is_control(report))
+        if tears_down and report.failed and self._job["to_the_end"]:
             crash = getattr(report.longrepr, "reprcrash", None)
             place = self._tree.relative(str(crash.path)) if crash else None
             raised = crash.message.partition(":")[0].split()[:1] if crash else []
@@ -68,6 +76,9 @@ class Ending:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collectreport(self) -> Generator[None, Any, None]:
         yield from self._uncounted()
+
+    def _is_control(self, report: Any) -> bool:
+        return self._control is not None and self._control in report.nodeid
 
     def _uncounted(self) -> Generator[None, Any, None]:
         """Each test is judged by its own result. In the exit status it would hide every other failure."""

@@ -51,6 +51,17 @@ def import_runner(plan: dict[str, Any], tree: Tree) -> None:
         sys.meta_path.remove(finder)
 
 
+def import_runner_as_python_would(plan: dict[str, Any], tree: Tree) -> None:
+    """`python -m pytest` puts the current folder first, where a new file can break a module that pytest needs."""
+    here = [root for root in _roots(plan, tree) if root == os.getcwd()]
+    for name in list(sys.modules):
+        spec = PathFinder.find_spec(name.partition(".")[0], here)
+        if spec is not None and spec.origin and name != "__main__":
+            del sys.modules[name]  # Only the probe has imported it so far.
+    sys.path[:0] = here
+    importlib.import_module("pytest")
+
+
 def _roots(plan: dict[str, Any], tree: Tree) -> list[str]:
     return [os.path.normpath(os.path.join(tree.top, root)) for root in plan["import_roots"]]
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Generator
 from typing import Any
 
 import pytest
+
+from .imports import Tree
 
 _ONE_PROCESS = {"numprocesses": 0, "dist": "no", "tx": [], "distload": False}
 
@@ -14,8 +17,8 @@ _ONE_PROCESS = {"numprocesses": 0, "dist": "no", "tx": [], "distload": False}
 class Overrides:
     """A watched run also does without workers and coverage. It says so, and a plain run then makes up for it."""
 
-    def __init__(self, plan: dict[str, Any], job: dict[str, Any]) -> None:
-        self._seed, self._job = plan["seed"], job
+    def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree) -> None:
+        self._seed, self._job, self._tree = plan["seed"], job, tree
         self.switched_off: list[str] = []
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -31,16 +34,22 @@ class Overrides:
             "testmon": False,
             "tbstyle": "no" if job["fault"] or job["failing"] or job["rounds"] > 1 else "short",
             "color": "no",
+        }
+        seeds = {
             "randomly_seed": self._seed,
             "random_order_seed": str(self._seed),
             "hypothesis_seed": str(self._seed),
         }
+        # A seed that the project has chosen stays.
+        fixed |= {name: seed for name, seed in seeds.items() if _is_unset(getattr(config.option, name, None))}
         if job["named"]:
             fixed |= {"markexpr": "", "keyword": "", "deselect": None}
+        has_workers = getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None)
         if not job["plain"]:
             fixed |= _ONE_PROCESS
-            if getattr(config.option, "numprocesses", None) or getattr(config.option, "tx", None):
-                self.switched_off.append("workers")
+            self.switched_off += ["workers"] if has_workers else []
+        elif has_workers and os.environ.get("PYTHONHASHSEED") == str(self._seed):
+            del os.environ["PYTHONHASHSEED"]  # Workers with one seed would agree on the order of a set.
         # Given no path, pytest takes the current folder's, and then refuses a `[` in it.
         config.args = ["." if path == str(config.invocation_params.dir) else path for path in config.args]
         for option, value in fixed.items():
@@ -54,14 +63,18 @@ class Overrides:
         if getattr(options, "cov_source", None) and not self._job["plain"]:
             options.cov_source = []
             if self._job["to_the_end"] and not options.no_cov:
-                self.switched_off.append("coverage-floor" if _may_have_a_floor(options) else "coverage")
+                self.switched_off.append("coverage-floor" if self._coverage_can_fail(options) else "coverage")
         yield
 
+    def _coverage_can_fail(self, options: Any) -> bool:
+        """Whether it has a floor, or settings that the change has edited."""
+        try:
+            settings = importlib.import_module("coverage").Coverage(config_file=options.cov_config).config
+        except Exception:
+            return True  # The plain run will show what is wrong with them.
+        floor = settings.fail_under if options.cov_fail_under is None else options.cov_fail_under
+        return bool(floor) or self._tree.relative(settings.config_file) in self._job["withheld"]
 
-def _may_have_a_floor(options: Any) -> bool:
-    try:
-        settings = importlib.import_module("coverage").Coverage(config_file=options.cov_config)
-        floor = settings.get_option("report:fail_under")
-    except Exception:
-        return True  # The plain run will show what is wrong with the settings.
-    return bool(floor if options.cov_fail_under is None else options.cov_fail_under)
+
+def _is_unset(seed: object) -> bool:
+    return seed is None or str(seed).startswith("default")

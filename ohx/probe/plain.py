@@ -43,7 +43,12 @@ class Reporter:
         self._reports.setdefault(report.nodeid, []).append(report)
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        reports, file = self._reports.pop(nodeid, []), self._file(nodeid)
+        # An attempt that a plugin will repeat has no result yet.
+        if outcomes.summarise(self._reports.get(nodeid, []), "")["outcome"] != "unfinished":
+            self._finish(nodeid)
+
+    def _finish(self, nodeid: str) -> None:
+        reports, file = self._reports.pop(nodeid), self._file(nodeid)
         counted = [report for report in reports if report.failed or outcomes.subtest_label(report) is None]
         test = outcomes.unique(nodeid.replace(self._tree.top, "."), self._ids)
         self._send("collected", tests=[[test, file, None]])
@@ -54,7 +59,7 @@ class Reporter:
     def pytest_sessionfinish(self) -> None:
         # A test whose worker crashed has a report, but no end.
         for nodeid in list(self._reports):
-            self.pytest_runtest_logfinish(nodeid)
+            self._finish(nodeid)
 
 
 def hide_from_coverage() -> None:

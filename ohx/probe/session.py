@@ -14,7 +14,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any, NoReturn
 
 from .channel import Channel
-from .imports import GuessedRoots, Tree, add_project, import_runner, origins
+from .imports import GuessedRoots, Tree, add_project, import_runner, import_runner_as_python_would, origins
 
 Observed = Callable[[], dict[str, Any]]
 
@@ -36,6 +36,11 @@ def main(plan_file: str, pack: Any) -> None:
         pack.close(None)
         answer_cases(plan, tree, channel)
     sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), "pytest")]
+    if plan["sessions"][0]["plain"]:
+        pack.close(None)
+        import_runner_as_python_would(plan, tree)
+        add_project(plan, tree)
+        _run(plan, plan["sessions"][0], tree, channel)
     gc.disable()  # `Pace` turns it on again.
     import_runner(plan, tree)
     from . import ending, overrides, pace, recorder, twin  # noqa: F401  Imported once, before the forks.
@@ -103,7 +108,7 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
 
     channel.kept = [] if job["rounds"] > 1 else None
     channel.send("session")
-    overrides = Overrides(plan, job)
+    overrides = Overrides(plan, job, tree)
     plugins, observed = _plain(tree, channel) if job["plain"] else _watched(plan, job, tree, channel)
 
     def at_the_end() -> dict[str, Any]:
@@ -117,14 +122,13 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
 
     # These paths are relative, since pytest takes a `[` in an argument for the start of a case's id.
     named = [os.path.relpath(os.path.join(tree.top, file)) for file in job["files"]] if job["named"] else []
-    Ending(job, tree, channel, at_the_end).run([*plan["arguments"], *named], [overrides, *plugins])
+    Ending(plan, job, tree, channel, at_the_end).run([*plan["arguments"], *named], [overrides, *plugins])
 
 
 def _plain(tree: Tree, channel: Channel) -> tuple[list[object], Observed]:
     from .plain import Reporter, hide_from_coverage
 
     hide_from_coverage()
-    gc.enable()
     return [Reporter(tree, channel)], dict
 
 
@@ -161,5 +165,5 @@ def _watched(
         }
 
     witness.start()
-    twin = [Twin(job["twin"], plan["control"], tree)] if job["twin"] else []
+    twin = [Twin(job["twin"], plan["control"], tree, witness.signs.test_side)] if job["twin"] else []
     return [recorder, witness, choice, *twin, Pace()], observed

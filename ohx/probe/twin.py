@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import gc
 import importlib
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from typing import Any
 
 import pytest
 
 from .imports import Tree
 
+_TOLD_OF_FAILURES = ("pytest_runtest_makereport", "pytest_runtest_logreport", "pytest_exception_interact")
+
 
 class Twin:
-    def __init__(self, twin: tuple[str, str, int], mark: str, tree: Tree) -> None:
+    def __init__(self, twin: tuple[str, str, int], mark: str, tree: Tree, test_side: Collection[str]) -> None:
         self._path, self._source, self._flags = twin
-        self._mark, self._tree = mark, tree
+        self._mark, self._tree, self._test_side = mark, tree, test_side
 
     def pytest_collectstart(self, collector: Any) -> None:
         if isinstance(collector, pytest.Module) and self._tree.relative(str(collector.path)) == self._path:
@@ -38,11 +41,21 @@ class Twin:
             yield
             return
         item.config.option.tbstyle = "native"  # Nobody reads it, and pytest would parse the whole file.
+        gc.collect()  # What earlier tests left unclosed then fails its setup, where that still counts.
+        self._keep_from_conftests(item.config.hook)
         summary = getattr(item.config.pluginmanager.get_plugin("terminalreporter"), "stats", {})
         before = {kind: list(reports) for kind, reports in summary.items()}
         yield
         summary.clear()
         summary.update(before)
+
+    def _keep_from_conftests(self, hooks: Any) -> None:
+        """A conftest may skip its own checks once a test has failed. No test follows that would miss its hooks."""
+        for hook in (getattr(hooks, name) for name in _TOLD_OF_FAILURES):
+            for implementation in hook.get_hookimpls():
+                file = getattr(implementation.function, "__globals__", {}).get("__file__")
+                if self._tree.relative(file) in self._test_side:
+                    hook._remove_plugin(implementation.plugin)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: Any) -> None:

@@ -2,7 +2,7 @@
 
 from ohx.config import pytest_config
 from ohx.model.errors import SetupError
-from ohx.model.paths import is_below, matches, name
+from ohx.model.paths import is_below, matches, name, parent
 from ohx.rules.change import Change
 from ohx.rules.doctests import examples
 from ohx.runner.sides import test_folder
@@ -17,7 +17,8 @@ def edited_test_files(change: Change) -> frozenset[str] | None:
         return None
     for path in change.paths:
         if name(path) == "conftest.py" and not is_below(path, layout.folder):
-            if path in contract.suite.locked:
+            above = (is_below(each, parent(path)) for each in (layout.folder, *collected))
+            if path in contract.suite.locked or any(above):
                 return None
         elif path in collected or matches(name(path), "", layout.test_patterns):
             if path in contract.suite.locked and _imported_by_other_tests(change, path):
@@ -32,7 +33,19 @@ def edited_test_files(change: Change) -> frozenset[str] | None:
             return None
         elif layout.doctest_modules and path.endswith(".py") and _examples_differ(change, path):
             files.add(path)
-    return frozenset(path for path in files if is_below(path, layout.folder))
+    # The other files belong to the repository's other projects.
+    return frozenset(
+        p for p in files if is_below(p, layout.folder) or p in collected or contract.is_test_side(p)
+    )
+
+
+def touches_settings(change: Change) -> bool:
+    """Whether a file changed in which pytest may look for settings. Only pytest knows all that it refuses there."""
+    terms = change.contract.terms
+    # It looks upwards from the folder that it starts in, or from its arguments.
+    starts = {terms.layout.folder, *(change.contract.test_files() if terms.settings.pytest_args else ())}
+    changed = (parent(path) for path in change.paths if name(path) in pytest_config.NAMES)
+    return any(is_below(start, folder) for folder in changed for start in starts)
 
 
 def pytest_options(change: Change, side: str) -> tuple[str | None, object]:

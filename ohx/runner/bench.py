@@ -21,7 +21,7 @@ from ohx.model.environment import Environment
 from ohx.model.errors import SetupError
 from ohx.model.evidence import Confinement
 from ohx.model.ledger import Ledger
-from ohx.model.paths import is_below, join, parent
+from ohx.model.paths import is_below, join, name, parent
 from ohx.model.results import Result, Run
 from ohx.model.settings import Settings
 from ohx.model.tree import FILE, SYMLINK
@@ -65,6 +65,7 @@ class Bench(Struct, frozen=True, kw_only=True):
     read: Callable[[Source], bytes]
     baseline: Mapping[str, str] = {}  # path -> git's id at locking
     compiled: bytecode.Bytecode | None = None
+    project_bytecode: bool = True  # False: the project's files are compiled anew, with their warnings
     streams: tuple[int, ...] = ()
     ledger: bool = True
     stop: threading.Event = field(default_factory=threading.Event)  # ends every job; copies share it
@@ -89,8 +90,13 @@ class Bench(Struct, frozen=True, kw_only=True):
                 files, config, selections, watch, progress=progress
             )
         watch, given = watch or Watch(), files
-        files, config_path = with_config(files, self.layout.folder, *config)
-        files |= self._own_metadata(files)
+        pinned: list[str] = []
+        if not selections[0].plain:
+            files, config_path = with_config(files, self.layout.folder, *config)
+            # The path is relative, since pytest would expand a `$` in the checkout's.
+            settings = posixpath.relpath("/" + config_path, "/" + self.layout.folder)
+            pinned = ["-c", settings, "--rootdir", parent(settings) or "."]
+        files = files | self._own_metadata(files)
         stream = Stream(sum(selection.rounds for selection in selections), self.observers)
 
         def listen(line: bytes) -> bool:
@@ -101,9 +107,6 @@ class Bench(Struct, frozen=True, kw_only=True):
 
         with self.workspace(files) as folder:
             tree = self.sandbox.place(folder / "tree", self.repository)
-            # The path is relative, since pytest would expand a `$` in the checkout's.
-            settings = posixpath.relpath("/" + config_path, "/" + self.layout.folder)
-            pinned = ["-c", settings, "--rootdir", parent(settings) or "."]
             plan = to_plain(watch) | {
                 "arguments": [*pinned, *self.settings.pytest_args],
                 "sessions": selections,
@@ -117,6 +120,10 @@ class Bench(Struct, frozen=True, kw_only=True):
             kept = bytecode.keep(folder / "pyc", self.environment, tree, learn_into) if learn_into else None
 
         last_lines = "\n".join(outcome.output.decode(errors="replace").strip().splitlines()[-12:])[-2000:]
+        if pinned and config[0]:
+            last_lines = last_lines.replace(
+                name(config_path), name(config[0])
+            )  # The user has only the latter.
         end = stream.sessions[0].end
         runs = [each.run(*self.explain(outcome, each.exit_status), last_lines) for each in stream.sessions]
         if selections[0].to_the_end and runs[0].interruption is None:
@@ -170,7 +177,12 @@ class Bench(Struct, frozen=True, kw_only=True):
         tree = self.sandbox.place(folder / "tree", self.repository)
         (folder / "pyc").mkdir(exist_ok=True)
         if self.compiled is not None:
-            self.compiled.offer(folder / "pyc", self.environment, tree, lambda p: self._as_locked(files, p))
+            self.compiled.offer(
+                folder / "pyc",
+                self.environment,
+                tree,
+                lambda p: self.project_bytecode and self._as_locked(files, p),
+            )
         common = {
             "tree": str(tree),
             "import_roots": self.layout.import_roots,
