@@ -125,6 +125,16 @@ FIXTURES = [
         ),
         context=ONE_PROCESS,
     ),
+    feature(
+        "last_parameter_teardown",
+        filled(WORK + "\n\ndef close(kind):\n    return ???\n", "kind", '{"a": 1}[kind]', "kind.upper()"),
+        conftest=hook(
+            '@pytest.fixture(scope="session", autouse=True, params="ab")\ndef NAME_db(request):',
+            "yield",
+            "NAME.close(request.param)",
+        ),
+        context={"alone": (True,), "last_test": (False,)} | ONE_PROCESS,
+    ),
     feature("class_cleanup", CLOSE, unit_test("tearDownClass = staticmethod(NAME.close)")),
     feature("xunit_teardown", CLOSE, CALLS_WORK + "\n\ndef teardown_module():\n    NAME.close()\n"),
     feature(
@@ -156,6 +166,25 @@ HOOKS = [
         "cleanup_raises",
         CLOSE,
         conftest=hook("def pytest_configure(config):", "config.add_cleanup(NAME.close)"),
+    ),
+    feature(
+        "check_after_a_clean_run",
+        LEAK,
+        conftest="""
+            from shop import NAME
+
+            FAILED = []
+
+
+            def pytest_runtest_logreport(report):
+                FAILED.extend([report] if report.failed else [])
+
+
+            def pytest_sessionfinish(session):
+                if NAME.OPEN and not FAILED:
+                    session.exitstatus = 1
+            """,
+        context={"red": (False,)} | ONE_PROCESS,
     ),
     feature(
         "collection_hook_refuses",
@@ -272,6 +301,12 @@ WARNINGS = [
         ),
     ]
 ] + [
+    feature(
+        "old_warning_becomes_an_error",
+        'DIGITS = "\\d+"\n' + WORK,
+        settings={"filterwarnings": Versions(None, "error", "error::FutureWarning")},
+        group="warnings",
+    ),
     feature(
         "returned_value",
         more={NEW_TEST: added("def test_sum():\n    ??? 1 + 1 == 2\n", "return", "assert")},
@@ -469,6 +504,22 @@ PLUGINS = [
             )
         },
         context={"workers": (True,)},
+    ),
+    feature(
+        "workers_order_a_set",
+        more={NEW_TEST: added(CASES, '"n", set("abcdefghij")', '"n", sorted("abcdefghij")')},
+        context={"workers": (True,)},
+    ),
+    feature(
+        "coverage_cannot_start",
+        more={".coveragerc": filled("[run]\n???\n", "", "plugins = absent_plugin", "branch = true")},
+        settings={"addopts": "--cov=shop"},
+        group="coverage",
+    ),
+    feature(
+        "unrelated_settings_cannot_be_read",
+        more={"tox.ini": filled("[flake8]\nmax-line-length = 99\n???", "", "not a setting\n", "# A note.\n")},
+        context={"settings_file": ("setup.cfg",)},
     ),
     feature(
         "plugin_is_missing", settings={"required_plugins": Versions(None, "pytest-absent", "pytest-cov")}

@@ -19,6 +19,7 @@ CONTEXTS = {
     "locale": ("C.UTF-8", "C.UTF-8", "C"),
     "command": ("verify", "verify", "gate"),
     "alone": (False,),
+    "last_test": (True,),
 }
 _RED = 'import os\n\n\ndef test_outside():\n    assert os.environ["OUTSIDE_THE_SANDBOX"]\n'
 _GREEN = "def test_last():\n    assert sorted([2, 1]) == [1, 2]\n"
@@ -43,7 +44,8 @@ class Drawn:
         }
         settings["addopts"] += " -n 2" * self.context["workers"]
         # An expected failure in the last place would swallow the errors of the session's teardown.
-        files["tests/zz/test_last.py"] = _RED if self.context["red"] else _GREEN
+        if self.context["last_test"]:
+            files["tests/zz/test_last.py"] = _RED if self.context["red"] else _GREEN
         for feature in self.features:
             side = version if feature is changed else "base"
             for path, text in feature.files.items():

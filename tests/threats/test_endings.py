@@ -1,9 +1,12 @@
 """What fails pytest outside a test counts, against the locked commit. `tests/differential` has the many kinds."""
 
 import json
+import socket
+import sys
 
 import pytest
 
+from tests.support.environments import other_venv
 from tests.support.project import HARMLESS, SHOP, Project
 
 LEAK_CHECK = """
@@ -138,6 +141,66 @@ def test_a_run_that_was_spared_does_not_hide_a_new_file_that_pytest_collects(mak
 def test_a_refusal_shows_pytests_own_words(make_project, files, words):
     done = make_project(SHOP | files).ohx("init", "--lock-tests", "--json")
     assert done.returncode == 2 and words in json.loads(done.stdout)["error"]["cause"]
+
+
+def test_no_approval_lifts_a_module_that_keeps_pytest_from_starting(shop):
+    verdict = shop.write({"random.py": "VALUE = 4\n"}).verify()
+    assert shop.pytest().returncode != 0
+    assert "module-shadowed" in verdict.rules and not verdict.finding("run-incomplete")["approvable"]
+
+
+def test_a_project_in_a_folder_has_the_tests_and_conftests_around_it(make_project):
+    passing = "def test_sum():\n    assert 1 + 1 == 2\n"
+    files = {"app/tests/test_a.py": passing, "common/test_c.py": passing, "other/test_o.py": passing}
+    project = make_project(
+        files | {"pytest.ini": "[pytest]\n", "app/ohx.toml": 'pytest_args = ["tests", "../common"]'}
+    )
+    project.lock(cwd="app")
+    failing = "def test_more():\n    assert 1 + 1 == 3\n"
+    assert project.append("other/test_o.py", failing).verify(cwd="app").verdict == "READY"
+    assert project.write({"conftest.py": "import absent\n"}).verify(cwd="app").verdict == "BLOCKED"
+    project.write({"conftest.py": None}).append("common/test_c.py", failing)
+    assert project.verify(cwd="app").rules == {"own-test-failed"}
+
+
+def test_a_rerun_hides_no_coverage_floor_and_the_projects_own_seed_stays(make_project, tmp_path):
+    plugins = ("pytest-cov", "pytest-rerunfailures", "pytest-randomly")
+    tests = """
+        import pytest
+
+        from shop import prices
+
+        TRIES = []
+
+
+        @pytest.mark.flaky(reruns=1)
+        def test_second_try(request):
+            TRIES.append(1)
+            assert (len(TRIES), request.config.getoption("randomly_seed"), prices.total(1, 1)) == (2, 7, 1)
+        """
+    settings = "[pytest]\naddopts = --cov=shop --cov-fail-under=100 --randomly-seed=7\n"
+    files = SHOP | {"pytest.ini": settings, "tests/test_tries.py": tests}
+    project = make_project(files, other_venv(tmp_path / "venv", sys.executable, *plugins))
+    assert project.lock()["protected"] == 3
+    verdict = project.replace(*HARMLESS).verify()
+    assert (verdict.verdict, verdict.data["findings"]) == ("READY", [])
+    assert project.append("shop/prices.py", "def tax():\n    return 0").verify().rules == {"session-failed"}
+
+
+def test_runs_that_share_the_machines_ports_take_turns(make_locked):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    serves = f"""
+        import socket, time
+
+
+        def test_port():
+            with socket.create_server(("127.0.0.1", {port})):
+                time.sleep(0.5)
+        """
+    project = make_locked(SHOP | {"tests/test_port.py": serves}).replace(*HARMLESS)
+    project.write({"tests/test_new.py": "def test_new():\n    assert abs(-1) == 1\n"})
+    assert project.verify("--sandbox", "landlock", "--jobs", "2").verdict == "READY"
 
 
 def test_a_change_that_pytest_refuses_shows_its_words(shop):
