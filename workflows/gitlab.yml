@@ -1,16 +1,32 @@
 # Add to .gitlab-ci.yml. Turn on "Pipelines must succeed", and leave "Skipped pipelines are considered successful" off.
 # A merge request can edit this file: require code owners' approval of it, or keep it in another project.
 
-# A passing branch pipeline could answer for a merge request in place of the one that has the gate.
-# These rules prevent that, and move your other jobs into the merge request's pipeline.
+# These rules move your other jobs into the merge request's pipeline, which then replaces that of a push.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-    - if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS
-      when: never
-    - if: $CI_COMMIT_TAG
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
     - if: $CI_COMMIT_REF_PROTECTED == "true"
+    - if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS && $CI_PIPELINE_SOURCE == "push"
+      when: never
+    - when: always
+
+# GitLab can take a passing branch pipeline for a merge request's, though it has no gate.
+# With this job, such a pipeline runs all your other jobs and then ends as blocked.
+ohx-needs-merge-request:
+  stage: .post
+  rules:
+    - if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS
+      when: manual
+    - if: $CI_COMMIT_BRANCH && $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH && $CI_COMMIT_REF_PROTECTED != "true"
+      when: manual
+  allow_failure: false
+  inherit:
+    default: false
+  dependencies: []
+  script:
+    - echo "Only a merge request's own pipeline has the gate. Run that one."
+    - exit 1
 
 ohx:
   stage: test # If your `stages` has no `test`, name one of yours.

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -86,34 +87,50 @@ def test_a_train_is_judged_with_the_requests_ahead(make_project, edit, in_train_
     assert report["tree"] == origin.git("rev-parse", f"{train}^{{tree}}")
 
 
-def starts(rules, variables):
-    """GitLab takes the first rule that holds. These use only `&&`, `==` and variables that are set."""
+def when(rules, variables):
+    """GitLab takes the first rule that holds. These use only `&&`, `==`, `!=` and variables that are set."""
 
     def holds(clause):
         values = [
             variables.get(name) if name else text for name, text in re.findall(r'\$(\w+)|"(.*?)"', clause)
         ]
-        return bool(values[0]) and len(set(values)) == 1
+        return values[0] != values[1] if "!=" in clause else bool(values[0]) and len(set(values)) == 1
 
-    rule = next((rule for rule in rules if all(map(holds, rule["if"].split("&&")))), None)
-    return rule is not None and rule.get("when") != "never"
+    matching = (rule for rule in rules if "if" not in rule or all(map(holds, rule["if"].split("&&"))))
+    return next((rule.get("when", "on_success") for rule in matching), "never")
+
+
+OPEN, PROTECTED = {"CI_OPEN_MERGE_REQUESTS": "a!1"}, {"CI_COMMIT_REF_PROTECTED": "true"}
 
 
 @pytest.mark.parametrize(
-    ("variables", "pipeline", "gate"),
+    ("source", "branch", "more", "pipeline"),
     [
-        ({"CI_PIPELINE_SOURCE": "merge_request_event", "CI_OPEN_MERGE_REQUESTS": "a!1"}, True, True),
-        ({"CI_COMMIT_BRANCH": "topic"}, False, False),
-        ({"CI_COMMIT_BRANCH": "topic", "CI_OPEN_MERGE_REQUESTS": "a!1", "CI_PIPELINE_SOURCE": "web"}, False, False),
-        ({"CI_COMMIT_BRANCH": "next", "CI_OPEN_MERGE_REQUESTS": "a!1", "CI_COMMIT_REF_PROTECTED": "true"}, False, False),
-        ({"CI_COMMIT_BRANCH": "main"}, True, False),
-        ({"CI_COMMIT_TAG": "v1"}, True, False),
+        ("merge_request_event", None, OPEN, "gated"),
+        ("push", "topic", OPEN, None),
+        ("push", "topic", {}, "blocked"),
+        *((source, "topic", OPEN, "blocked") for source in ("web", "schedule", "trigger", "pipeline", "api")),
+        ("push", "next", OPEN | PROTECTED, "blocked"),
+        ("push", "main", OPEN, "blocked"),
+        ("push", "next", PROTECTED, "free"),
+        ("push", "main", {}, "free"),
+        ("schedule", "main", {}, "free"),
+        ("push", None, {"CI_COMMIT_TAG": "v1"}, "free"),
     ],
-)  # fmt: skip
-def test_a_merge_request_has_no_pipeline_without_the_gate(variables, pipeline, gate):
-    variables = {"CI_PIPELINE_SOURCE": "push", "CI_DEFAULT_BRANCH": "main"} | variables
-    assert starts(PIPELINE["workflow"]["rules"], variables) == pipeline
-    assert starts(PIPELINE["ohx"]["rules"], variables) == gate
+)
+def test_a_merge_request_has_no_passing_pipeline_without_the_gate(source, branch, more, pipeline):
+    variables = {"CI_PIPELINE_SOURCE": source, "CI_COMMIT_BRANCH": branch, "CI_DEFAULT_BRANCH": "main"} | more
+    starts, gate, hold = (
+        when(PIPELINE[name]["rules"], variables) for name in ("workflow", "ohx", "ohx-needs-merge-request")
+    )
+    kinds = {("on_success", "never"): "gated", ("never", "manual"): "blocked", ("never", "never"): "free"}
+    assert (None if starts == "never" else kinds[gate, hold]) == pipeline
+
+
+def test_running_the_blocking_job_does_not_pass_the_pipeline():
+    job = PIPELINE["ohx-needs-merge-request"]
+    done = subprocess.run(["sh", "-ec", "\n".join(job["script"])], capture_output=True)
+    assert (done.returncode, job["allow_failure"], job["stage"]) == (1, False, ".post")
 
 
 @pytest.mark.parametrize(
