@@ -8,10 +8,13 @@ from pathlib import Path
 import pygit2
 from msgspec import Struct
 from msgspec.structs import replace
+from pygit2.enums import FileMode
 
+from ohx.agent.uncovering import uncovered
 from ohx.git.command import ask_git
 from ohx.git.location import Location
 from ohx.git.private import PrivateGit
+from ohx.model import paths
 
 
 class GitStart(Struct, frozen=True):
@@ -41,18 +44,21 @@ class Commits(PrivateGit):
     """A git directory that `set_up` made, perhaps in a process that has since been killed."""
 
     def __init__(
-        self, location: Location, tree: Path, start: GitStart, is_ignored: Callable[[str], bool]
+        self,
+        location: Location,
+        tree: Path,
+        start: GitStart,
+        is_ignored: Callable[[str], bool],
+        is_cache: Callable[[str], bool],
     ) -> None:
         self._location, self.folder = location, tree / ".git"
         self._head, self._start = start.head, start.refs
-        self._is_ignored = is_ignored
-        self._clashes: dict[str, None] = {}
+        self._is_ignored, self._is_cache = is_ignored, is_cache
+        self._objections: dict[str, None] = {}
 
     def bring_back(self, scratch: Path) -> list[str]:
-        said = super().bring_back(scratch)
-        return said + [
-            f"its commits would track {path}, where you have an ignored file" for path in self._clashes
-        ]
+        self._scratch = scratch
+        return [*super().bring_back(scratch), *self._objections]
 
     def _copy_objects(self, scratch: Path) -> None:
         """An object that is sound and cannot be stored, as on a full disk, must not pass for a broken one."""
@@ -65,20 +71,34 @@ class Commits(PrivateGit):
             ours.write(kind, content)
 
     def _move(self, name: str, oid: str) -> bool:
-        return not self._tracks_an_ignored_file(oid) and super()._move(name, oid)
+        return self._spares_ignored_files(oid) and super()._move(name, oid)
 
     def _switch(self, name: str) -> bool:
-        return not self._tracks_an_ignored_file(name) and super()._switch(name)
+        return self._spares_ignored_files(name) and super()._switch(name)
 
-    def _tracks_an_ignored_file(self, revision: str) -> bool:
-        """Git would stop ignoring that file, and the next checkout would overwrite it."""
+    def _spares_ignored_files(self, revision: str) -> bool:
+        """Whether a checkout of it would neither overwrite an ignored file nor stop ignoring one."""
         handle = self._location.handle
         tree = handle.revparse_single(revision).peel(pygit2.Tree)
         if handle.head_is_unborn:
             deltas = tree.diff_to_tree(swap=True).deltas
         else:
             deltas = tree.diff_to_tree(handle.head.peel(pygit2.Tree), swap=True).deltas
-        paths = (os.fsdecode(delta.new_file.raw_path) for delta in deltas if delta.new_file.mode)
-        if clash := next(filter(self._is_ignored, paths), None):
-            self._clashes[clash] = None
-        return clash is not None
+        files = [(os.fsdecode(delta.new_file.raw_path), delta.new_file) for delta in deltas]
+        if clash := next((path for path, file in files if file.mode and self._is_ignored(path)), None):
+            self._objections[f"its commits would track {clash}, where you have an ignored file"] = None
+            return False
+        rules = {
+            # Git reads no rules from a link.
+            path: handle.odb.read(file.id)[1]
+            if file.mode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
+            else b""
+            for path, file in files
+            if paths.name(path).lower() == ".gitignore"
+        }
+        shown = [path for path in uncovered(self._location, rules, self._scratch) if not self._is_cache(path)]
+        if shown:
+            self._objections[
+                f"its commits would make git stop ignoring files of yours, such as {min(shown)}"
+            ] = None
+        return not shown

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from ohx.agent import copies
@@ -9,9 +10,9 @@ from ohx.agent.commits import Commits
 from ohx.agent.judge import is_cache
 from ohx.agent.visible import Visible, visible_in
 from ohx.agent.workspace import TREE, read_start
-from ohx.git.location import checked_out_at
-from ohx.git.uncommitted import Uncommitted
-from ohx.model.paths import ancestors, name, parent
+from ohx.git.location import Location, checked_out_at
+from ohx.git.uncommitted import keep_files, uncommitted
+from ohx.model.paths import ancestors, join, name, parent, relative
 
 _IGNORED = "you have an ignored or a new file there"
 _UNCOVERS = "it would make git stop ignoring files of yours"
@@ -45,12 +46,11 @@ class _Handback:
         touched = copies.differing(start.copied, now)
         above = {folder for path in touched for folder in ancestors(path)[1:]}
         self._folders = {folder for folder in above if copies.is_folder(self._top, folder)}
-        uncommitted, said_of_commits = [], []
-        if location:
-            # These come first, while the tree still shows which files are the person's own.
-            uncommitted = Uncommitted(location, scratch / "uncommitted").keep(touched)
+        # This comes first, while HEAD and the tree still show which files are the person's own.
+        said_of_earlier = self._keep_earlier(location, touched) if location else []
+        said_of_commits = []
         if location and start.git and copies.is_folder(self._tree, ".git"):
-            commits = Commits(location, self._tree, start.git, self._holds_ignored)
+            commits = Commits(location, self._tree, start.git, self._holds_ignored, is_cache)
             said_of_commits = commits.bring_back(scratch / "objects")
         rules = [path for path in touched if self._is_ignore_file(path)]
         self._write_rules(rules, scratch / "rules")
@@ -59,7 +59,38 @@ class _Handback:
             self._write(path)
         self._keep_refused()
         changed = [path for path in touched if path not in self._refused]
-        return changed, [*self._said, *said_of_commits, *uncommitted]
+        return changed, [*self._said, *said_of_commits, *said_of_earlier]
+
+    def _keep_earlier(self, location: Location, touched: list[str]) -> list[str]:
+        """Keeps each file that is about to be overwritten or deleted, unless its repository's HEAD has it."""
+        top, originals = self._top, self._start.originals
+        # `_write` destroys only a file that is as the run found it.
+        doomed = [
+            path
+            for path in touched
+            if path in originals
+            and copies.stamp(top, path) == originals[path]
+            and not (self._forbidden(path) or copies.are_same(self._tree, top, path))
+        ]
+        repositories: dict[str, list[str]] = {}
+        for path in filter(self._visible.files.__contains__, doomed):
+            inner = (each for each in ancestors(parent(path)) if f"{each}/.git" in self._visible.git_dirs)
+            folder = next(inner, "")
+            repositories.setdefault(folder, []).append(relative(path, folder))
+        unsaved = [
+            join(folder, path)
+            for folder, paths in repositories.items()
+            for path in uncommitted(checked_out_at(top / folder) or location, paths)
+        ]
+        said = []
+        if unsaved:
+            ref = keep_files(location, unsaved)
+            said.append(f"your uncommitted {_some(unsaved)}, as before the run, is kept as {ref}")
+        # Ignored files stay out of git's objects, which a push or a clone could pass on.
+        if ignored := [path for path in doomed if path not in self._visible.files and not is_cache(path)]:
+            where = self._put_by(top, ignored)
+            said.append(f"your ignored {_some(ignored)}, as before the run, is kept in {where}")
+        return said
 
     def _write(self, path: str) -> None:
         top, tree = self._top, self._tree
@@ -137,15 +168,19 @@ class _Handback:
             if not is_cache(path) and not copies.are_same(self._tree, self._top, path):
                 reasons.setdefault(why, []).append(path)
         files = {path for paths in reasons.values() for path in paths if copies.is_file(self._tree, path)}
-        folder = self._kept
-        if files:
-            self._kept.mkdir(parents=True, exist_ok=True)
-            folder = Path(tempfile.mkdtemp(prefix="", dir=self._kept))
-            for path in files:
-                copies.put(self._tree, folder, path)
+        folder = self._put_by(self._tree, files) if files else ""
         for why, paths in reasons.items():
-            which = paths[0] + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
-            where = f"; its version is in {os.path.relpath(folder, self._top)}" * (
-                not files.isdisjoint(paths)
-            )
-            self._said.append(f"its change to {which} was not written back, since {why}{where}")
+            where = "" if files.isdisjoint(paths) else f"; its version is in {folder}"
+            self._said.append(f"its change to {_some(paths)} was not written back, since {why}{where}")
+
+    def _put_by(self, source: Path, paths: Iterable[str]) -> str:
+        """Copies the files into a new folder in the git directory, and returns its path from the top."""
+        self._kept.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="", dir=self._kept))
+        for path in paths:
+            copies.put(source, folder, path)
+        return os.path.relpath(folder, self._top)
+
+
+def _some(paths: list[str]) -> str:
+    return paths[0] + f" and {len(paths) - 1:,} more" * (len(paths) > 1)

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.agent.generated import install_products
 from ohx.agent.policy import Policy, as_pattern
 from ohx.gate.hook_places import AGENT_SETTINGS, hooks_folder
 from ohx.gate.site import Site
@@ -39,7 +40,7 @@ class Reach(Struct, frozen=True, kw_only=True):
     secret: tuple[Path, ...] = ()
     closed: tuple[str, ...] = ()  # in the workspace, and never changed
     masked: tuple[str, ...] = ()  # in the workspace, and never seen
-    # Git-ignored files that the agent gets: the contract's by path, and the policy's by pattern.
+    # Git-ignored files that the agent gets: the products of an install by path, and the policy's by pattern.
     generated: tuple[str, ...] = ()
     ignored_reads: tuple[str, ...] = ()
     ignored_writes: tuple[str, ...] = ()
@@ -86,7 +87,7 @@ def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path |
                 }
             ),
             masked=tuple(name for path in private if (name := inside(path, top)) and os.path.lexists(path)),
-            generated=tuple(contract.suite.generated),
+            generated=install_products(site, contract.suite),
             ignored_reads=_in_workspace(policy.allow.read, top),
             ignored_writes=_in_workspace(policy.allow.write, top),
         ),

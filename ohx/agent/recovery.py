@@ -1,5 +1,6 @@
 """Workspaces that outlive a killed `ohx run`, and bringing their work back."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -44,6 +45,23 @@ def lasting_folder(git_dir: Path) -> Iterator[Path]:
         finally:
             if not (holder / START).exists():
                 _discard(holder, link)
+
+
+@contextmanager
+def naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """For making a workspace in `folder`. The disk that fills is the temporary folder's, not the repository's."""
+    try:
+        yield
+    except (OSError, GitError) as error:
+        # libgit2 keeps only the text of the system's error.
+        full = [text for text in map(os.strerror, (errno.ENOSPC, errno.EDQUOT)) if text in str(error)]
+        if not full:
+            raise
+        cause = (
+            f"{full[0]}: {folder.parent.parent} cannot hold the agent's copy of the files and their history."
+        )
+        remedy = "Free some space there, or point TMPDIR at a folder with more room."
+        raise SetupError("run-folder", cause, remedy) from error
 
 
 def finish(top: Path, folder: Path, late: bool = False) -> tuple[list[str], list[str]]:

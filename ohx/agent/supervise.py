@@ -12,11 +12,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx import __version__
+from ohx.agent.generated import notice_of_withheld
 from ohx.agent.interrupts import Interrupts
 from ohx.agent.policy import Policy
 from ohx.agent.reach import Reach, reach_in
 from ohx.agent.record import INTERRUPTED, Action, Agent, Canary, Ending, Supervised, Trace
-from ohx.agent.recovery import finish, lasting_folder
+from ohx.agent.recovery import finish, lasting_folder, naming_a_full_disk
 from ohx.agent.redaction import redacted
 from ohx.agent.session import Session
 from ohx.agent.tools import Tools
@@ -24,6 +25,7 @@ from ohx.gate.contracts import confirm_environment, load_contract
 from ohx.gate.site import Site
 from ohx.model.codec import decode, encode, from_plain, to_plain
 from ohx.model.errors import Refusal, SetupError, Untrusted
+from ohx.model.globs import covers
 from ohx.model.paths import is_below
 from ohx.model.report import Report
 from ohx.sandbox.folder import run_folder
@@ -73,7 +75,8 @@ def observe(
     with ExitStack() as stack:
         interrupts = Interrupts(stack)
         folder = stack.enter_context(room or run_folder())
-        session = Session(top, folder, cwd, reach, policy, sandbox, stack)
+        with naming_a_full_disk(folder):
+            session = Session(top, folder, cwd, reach, policy, sandbox, stack)
         tools = Tools(session, cwd)
         try:
             ending = player.play(session, tools)
@@ -103,12 +106,17 @@ def supervise(
     sandbox: Sandbox,
     player: Player,
     verify: Callable[[], Report],
+    say: Callable[[str], None],
 ) -> tuple[Stored, Report | BaseException]:
     """In place of a report, why there is none: what was attempted is recorded even if it cannot be judged."""
     repository, project = site.repository, site.project()
     contract, before = load_contract(site, project.records()), repository.working()
     confirm_environment(site, contract, before.files)  # Better now than after an hour of work.
     reach = reach_in(site, contract, policy, policy_file)
+    ignored = contract.suite.generated.keys() - before.files.keys()
+    if withheld := [path for path in ignored if _is_withheld(repository.top, reach, path)]:
+        for text in notice_of_withheld(withheld):
+            say(text)
     room = lasting_folder(repository.git_dir)
     seen = observe(repository.top, repository.prefix, reach, policy, sandbox, player, room)
     result: Report | BaseException
@@ -123,6 +131,11 @@ def supervise(
     subject = {"gitTree": after or before.tree}
     record = project.append("run", subject, to_plain(run), blobs=[run.trace], actor=repository.user())
     return Stored(record, run, seen.trace), result
+
+
+def _is_withheld(top: Path, reach: Reach, path: str) -> bool:
+    named = covers(reach.ignored_reads, "", path) or covers(reach.ignored_writes, "", path)
+    return os.path.lexists(top / path) and path not in reach.generated and not named
 
 
 def _require_an_ending(ending: Ending, agent: Agent) -> None:

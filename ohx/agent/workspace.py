@@ -12,7 +12,7 @@ from ohx.agent.reach import Reach
 from ohx.agent.visible import visible_in
 from ohx.git.location import checked_out_at
 from ohx.model.globs import covers
-from ohx.model.paths import ancestors, join
+from ohx.model.paths import ancestors, name, parent
 from ohx.sandbox.view import real
 
 TREE, START = "tree", "start.json"
@@ -43,9 +43,15 @@ class Workspace:
         location = checked_out_at(top)
         # `.venv/` in a .gitignore matches a folder, and not the link that may stand for it here.
         git = commits.set_up(location, self.tree, folder / "history", environment) if location else None
+        for number, inner in enumerate(map(parent, git_dirs)):
+            # Without a git directory, `git add` and `git clean` would take its files for the outer one's.
+            # A submodule that keeps its `.git` elsewhere needs none, since the index names it.
+            is_whole = copies.is_folder(top, f"{inner}/.git") and copies.is_folder(self.tree, inner)
+            if is_whole and (nested := checked_out_at(top / inner)):
+                commits.set_up(nested, self.tree / inner, folder / f"history-{number}", ())
         closed = (*reach.closed, *git_dirs)
-        names = (*closed, *(f".git/{name}" for name in _CLOSED_IN_GIT))
-        self.closed = tuple(above / name for above in {place, self.tree} for name in names)
+        shut = (*closed, *(f".git/{each}" for each in _CLOSED_IN_GIT))
+        self.closed = tuple(above / path for above in {place, self.tree} for path in shut)
         copied = copies.stamps(self.tree, {".git", *environment}.__contains__)
         originals = {path: stamp for path, stamp in originals.items() if path in copied}
         start = Start(copied, originals, (*closed, *reach.masked), tuple(environment), git)
@@ -70,12 +76,10 @@ class Workspace:
         found = copies.stamps(self.top, lambda path: path in left_out or path not in known)
         originals = {path: stamp for path, stamp in found.items() if path in visible.files}
         lent = {path for path in reach.generated if copies.is_file(self.top, path)}
-        for git_dir in visible.git_dirs:
-            # A submodule's `.git` is a file that points out of the copy, and `git add` would stop at it.
-            if copies.is_folder(self.top, git_dir):
-                lent.update(copies.files_at(self.top, git_dir))
         if reach.ignored_reads or reach.ignored_writes:
-            for path, stamp in copies.stamps(self.top, left_out.__contains__).items():
+            # No pattern opens a git directory, whose remotes and stashes may hold secrets.
+            everything = copies.stamps(self.top, lambda path: path in left_out or name(path) == ".git")
+            for path, stamp in everything.items():
                 if covers(reach.ignored_writes, "", path):
                     originals[path] = stamp
                 elif covers(reach.ignored_reads, "", path):
@@ -84,11 +88,7 @@ class Workspace:
         def is_wanted(path: str) -> bool:
             return left_out.isdisjoint(ancestors(path))
 
-        folders = {
-            *visible.folders,
-            *(join(each, name) for each in visible.git_dirs for name in ("refs", "objects")),
-        }
-        for folder in filter(is_wanted, folders):
+        for folder in filter(is_wanted, visible.folders):
             if copies.is_folder(self.top, folder):
                 (self.tree / folder).mkdir(parents=True, exist_ok=True)
         copies.copy(self.top, self.tree, {*originals, *filter(is_wanted, lent)})
@@ -96,10 +96,10 @@ class Workspace:
 
     def _link_environment(self, environment: list[str], import_roots: tuple[str, ...]) -> None:
         """For a backend that cannot put the copy at the repository's path."""
-        for name in sorted(environment):
-            (self.tree / name).parent.mkdir(parents=True, exist_ok=True)
-            if not os.path.lexists(self.tree / name):
-                (self.tree / name).symlink_to(self.top / name)
+        for path in sorted(environment):
+            (self.tree / path).parent.mkdir(parents=True, exist_ok=True)
+            if not os.path.lexists(self.tree / path):
+                (self.tree / path).symlink_to(self.top / path)
         if import_roots:  # An editable install leads to the real tree, which is hidden.
             self.variables["PYTHONPATH"] = os.pathsep.join(str(self.tree / root) for root in import_roots)
 

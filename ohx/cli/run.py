@@ -79,9 +79,12 @@ def command(
         with ProgressBar() as watch:
             return verify(options.here(), Target(), Options(sandbox=sandbox), watch)
 
+    def say(text: str) -> None:
+        click.echo(line(text), err=True)
+
     for text in recovery.recover(site.repository):
         click.echo(line(text, 1000), err=True)
-    stored, report = supervise(site, policy, policy_file, choose_sandbox(sandbox), player, verified)
+    stored, report = supervise(site, policy, policy_file, choose_sandbox(sandbox), player, verified, say)
     if isinstance(report, BaseException):
         click.echo(f"\n{display.render(stored, brief=True)}\n", err=True)
         raise report

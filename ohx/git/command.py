@@ -4,6 +4,7 @@ Only commands that convert no file belong here. `status`, `add`, `diff`, `hash-o
 `ls-files --modified` all run the repository's filters.
 """
 
+import errno
 import os
 import shutil
 import signal
@@ -15,6 +16,7 @@ from ohx.model.errors import SetupError
 
 _TIMEOUT_SECONDS = 120
 _SETTINGS = (
+    "advice.graftFileDeprecated=false",  # GIT_GRAFT_FILE below would put a hint before every error
     "core.fsmonitor=",
     f"core.hooksPath={os.devnull}",
     "core.untrackedCache=false",
@@ -26,6 +28,13 @@ _VARIABLES = {
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_GRAFT_FILE": os.devnull,
     "GIT_OPTIONAL_LOCKS": "0",
+    "LC_ALL": "C",  # `_NO_ROOM` is in English
+}
+# The end of git's last line when it could not write, and the system's error behind it.
+_NO_ROOM = {
+    "Out of diskspace": errno.ENOSPC,
+    signal.strsignal(signal.SIGXFSZ) or "SIGXFSZ": errno.EFBIG,
+    **{os.strerror(number): number for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)},
 }
 
 
@@ -48,7 +57,11 @@ def ask_git(location: Location, *arguments: str, stdin: bytes = b"", may_find_no
     if done.returncode == 1 and may_find_nothing:
         return b""
     if done.returncode:
-        raise _failed(location, arguments[0], last_words(done))
+        reason = last_words(done)
+        for ending, number in _NO_ROOM.items():
+            if reason.endswith(ending):
+                raise OSError(number, os.strerror(number))  # The machine is at fault, not the repository.
+        raise _failed(location, arguments[0], reason)
     return done.stdout
 
 

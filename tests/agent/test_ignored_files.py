@@ -4,10 +4,12 @@ import json
 import shutil
 import subprocess
 import venv
+from types import SimpleNamespace
 
 import pytest
 
 from ohx.agent import copies
+from ohx.agent.generated import install_products
 from ohx.agent.handback import hand_back
 from ohx.agent.policy import Declared, Policy, policy_from
 from ohx.agent.reach import Reach
@@ -77,6 +79,75 @@ def test_the_policy_names_ignored_files_to_read_or_to_write(ignoring):
     assert ignoring.ohx("run", "--policy", policy, "--", "sh", "-c", commands).returncode == 0
     read = [(ignoring.root / path).read_text() for path in ("seen", "shop/deep/er/a.key", "data/rows.db")]
     assert read == [SECRET, SECRET, f"{SECRET} more\n"]
+    assert [file.read_text() for file in ignoring.root.glob(".git/ohx/kept/*/data/rows.db")] == [SECRET]
+    assert not ignoring.git("for-each-ref", "refs/ohx")
+
+
+def test_only_the_products_of_an_install_are_lent_and_the_rest_are_named(make_project):
+    products = ["shop/_version.py", "shop/fast.so", "shop.egg-info/PKG-INFO"]
+    private = ["shop/local_settings.py", "shop/secrets[1].json", "shop/version.py"]
+    project = make_project(SHOP).append(
+        "pyproject.toml", '[tool.pdm.version]\nwrite_to = "shop/_version.py"\n'
+    )
+    project.append(".gitignore", "*version.py\n*.so\n*.egg-info\nlocal_settings.py\n*.json\n")
+    project.write(
+        {
+            "shop/__init__.py": "import os\n\nif os.path.exists(p := 'shop/secrets[1].json'):\n    open(p).close()\n"
+        }
+    )
+    project.commit()
+    project.write({path: f"# holds {path}\n" for path in (*products, *private)}).lock()
+    # An earlier agent could have made this edit.
+    project.replace("pyproject.toml", "_version.py", "local_settings.py")
+
+    def run(*options):
+        done = project.ohx("run", *options, "--", "cat", *products, *private)
+        return [path for path in (*products, *private) if f"# holds {path}" in done.stdout], done.stderr
+
+    read, said = run()
+    assert read == products and "will not see" in said
+    policy = project.scratch / "policy.toml"
+    policy.write_text("[allow]\n" + next(line for line in said.splitlines() if "read = " in line))
+    read, said = run("--policy", policy)
+    assert read == [*products, *private] and "will not see" not in said
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        'setuptools_scm.version_file = "src/a/v.py"',
+        'hatch.build.hooks.vcs.version-file = "./src/a/v.py"',
+        'hatch.build.targets.wheel.hooks.vcs.version-file = "src/a/v.py"',
+        'hatch.build.hooks.version.path = "src/a/v.py"',
+        'hatch.version.raw-options.write_to = "src/a/v.py"',
+        'pdm.version.write_to = "a/v.py"',
+        'pdm = {build.package-dir = "src/a", version.write_to = "v.py"}',
+    ],
+)
+def test_each_backend_names_its_version_file(settings):
+    site = SimpleNamespace(read=str.encode)
+    files = {"app/pyproject.toml": f"[tool]\n{settings}\n", "pyproject.toml": "not TOML"}
+    suite = SimpleNamespace(files=files, generated=["app/src/a/v.py", "app/src/a/_version.py", "src/a/v.py"])
+    assert install_products(site, suite) == ("app/src/a/v.py",)
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "patterns"), [("bubblewrap", []), ("landlock", ["./lib/.git/", "config"])]
+)
+def test_a_nested_repository_shows_its_history_and_not_its_remotes_or_stashes(ignoring, sandbox, patterns):
+    lib = ignoring.root / "lib"
+    ignoring.git("remote", "add", "origin", f"https://me:{SECRET}@example.invalid/lib", cwd=lib)
+    ignoring.git("stash", "-q", "--all", cwd=lib)
+    ignoring.git("stash", "apply", "-q", cwd=lib)
+    (policy := ignoring.scratch / "policy.toml").write_text(f"allow.read = {json.dumps(patterns)}")
+    commands = (
+        "cd lib; git log --format=subject:%s; cat .git/config; git cat-file --batch-all-objects --batch"
+    )
+    argv = ("sh", "-c", f"({commands}) | tr -cd '[:print:]'; git status --short")
+    done = ignoring.ohx("run", "--sandbox", sandbox, "--policy", policy, "--", *argv)
+    assert done.returncode == 0 and "subject:Start" in done.stdout and SECRET not in done.stdout
+    assert "READY  clean" in done.stdout
+    assert_whole_and_ignored(ignoring)
 
 
 def edit(project, commands):
@@ -110,6 +181,35 @@ def test_no_edit_moves_or_uncovers_an_ignored_file(ignoring, commands, aside):
     assert set_aside(ignoring) == aside
 
 
+@pytest.mark.parametrize(
+    "commands",
+    [
+        "sed -i /env/d .gitignore; git commit -qam Edit",
+        "sed -i /data/d .gitignore; git commit -qam Edit; git checkout -q HEAD^ .gitignore",
+        "git rm -q --cached shop/.gitignore; git commit -qm Edit",
+        "echo '!notes.txt' >> .gitignore; git commit -qam Edit",
+        "mkdir -p shop/deep; echo '!*.key' > shop/deep/.gitignore; git add -A; git commit -qm Edit",
+        "mv .gitignore rules; ln -s rules .gitignore; git add -A; git commit -qm Edit",
+        "git checkout -qb side; git rm -q .gitignore; git commit -qm Edit; git checkout -q main",
+    ],
+)
+def test_no_branch_gets_a_commit_that_uncovers_an_ignored_file(ignoring, commands):
+    branches = ignoring.git("for-each-ref", "refs/heads")
+    assert any("its commits would make git stop ignoring" in text for text in edit(ignoring, commands)[1])
+    assert ignoring.git("for-each-ref", "refs/heads") == branches
+    assert "Edit" in ignoring.git("for-each-ref", "--format=%(subject)", "refs/ohx/kept")
+    ignoring.git("checkout", "-q", ".")
+    assert_whole_and_ignored(ignoring)
+
+
+def test_a_commit_may_drop_or_respell_rules_if_it_uncovers_nothing(ignoring):
+    ignoring.write({".git/ignore": "*.personal\n", ":(odd).key": "", ".pytest_cache/a": ""})
+    ignoring.git("config", "core.excludesFile", ".git/ignore")
+    ignoring.git("init", "-q", "data/clone")
+    edit(ignoring, "printf '/.env\\nclone/\\n*.db\\n*.key\\n' > .gitignore; git commit -qam Tidy")
+    assert ignoring.git("log", "-1", "--format=%s") == "Tidy"
+
+
 def test_ordinary_edits_of_ignore_rules_come_back(ignoring):
     commands = "echo '*.log' >> .gitignore; echo > a.log; echo > b.key; git add -A; git add -f b.key; git commit -qm Log"
     assert edit(ignoring, commands)[0] == [".gitignore", "a.log", "b.key"]
@@ -130,6 +230,7 @@ def test_the_tests_run_with_an_ignored_environment_and_generated_files(shop, san
     files = SHOP | {
         ".gitignore": ".venv/\n_version.py\n",
         "shop/__init__.py": "from shop._version import V\n",
+        "pyproject.toml": SHOP["pyproject.toml"] + '\n[tool.setuptools_scm]\nwrite_to = "shop/_version.py"\n',
     }
     project = Project.create(scratch, files, scratch / "repo/.venv").write({"shop/_version.py": "V = 1\n"})
     venv.create(project.venv, symlinks=True)
@@ -139,6 +240,7 @@ def test_the_tests_run_with_an_ignored_environment_and_generated_files(shop, san
     commands = ".venv/bin/python -m pytest -q; rm -rf .venv/ shop/_version.py"
     done = project.ohx("run", "--json", "--sandbox", sandbox, "--", "sh", "-c", commands)
     assert json.loads(done.stdout)["verdict"] == "READY" and "2 passed" in done.stderr
+    assert "will not see" not in done.stderr
     assert (project.root / "shop/_version.py").exists() and (packages / "pytest").exists()
 
 

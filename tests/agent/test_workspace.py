@@ -54,6 +54,66 @@ def test_staged_uncommitted_and_ignored_work_survives_in_a_detached_worktree(sho
     assert "Work" in shop.git("for-each-ref", "--format=%(subject)", "refs/ohx/kept")
 
 
+def overwrite(project, *paths):
+    """Writes back an agent's version of the first path and its deletion of the rest, without a sandbox."""
+    (folder := project.scratch / "holder/run").mkdir(parents=True)
+    tree = Workspace(project.root, folder, Reach(), folder / "tree").tree
+    (tree / paths[0]).write_text("the agent's")
+    for path in paths[1:]:
+        (tree / path).unlink()
+    said = hand_back(project.root, folder)[1]
+    assert (project.root / paths[0]).read_text() == "the agent's"
+    assert not any(os.path.lexists(project.root / path) for path in paths[1:])
+    return said
+
+
+@pytest.mark.parametrize("edited", [True, False])
+@pytest.mark.parametrize("kind", ["skip-worktree", "assume-unchanged", "submodule", "in place", "untracked"])
+def test_what_is_overwritten_or_deleted_is_kept_unless_git_has_it(shop, kind, edited):
+    shop.write({"lib/a": "old", "lib/b": "old"})
+    (link := shop.root / "lib/link").symlink_to("a")
+    is_flag = kind in ("skip-worktree", "assume-unchanged")
+    for words in () if is_flag else (("init", "-q"), ("add", "."), ("commit", "-qm", "Start")):
+        shop.git(*words, cwd=shop.root / "lib")
+    if kind != "untracked":
+        shop.write({".gitmodules": '[submodule "lib"]\npath = lib\nurl = ./lib\n'}).commit()
+    if kind == "submodule":
+        shop.git("submodule", "-q", "absorbgitdirs")
+    if is_flag:
+        shop.git("update-index", f"--{kind}", "lib/a", "lib/b", "lib/link")
+    shop.write(dict.fromkeys(("lib/a", "lib/b"), "mine" if edited else "old"))
+    link.unlink()
+    link.symlink_to("mine" if edited else "a")
+    said = overwrite(shop, "lib/a", "lib/b", "lib/link")
+    assert [kept(shop, f"lib/{name}") for name in ("a", "b", "link")] == [{"mine"} if edited else set()] * 3
+    assert bool(said) == edited
+
+
+def test_converted_line_ends_are_no_uncommitted_work(shop):
+    shop.write({".gitattributes": "a text eol=crlf\n", "a": b"old\r\n"}).commit()
+    (shop.root / "a").touch()
+    assert overwrite(shop, "a") == []
+
+
+def test_a_name_that_is_not_utf8_is_kept(shop):
+    (shop.root / (name := os.fsdecode(b"caf\xe9"))).write_text("mine")
+    overwrite(shop, name)
+    assert kept(shop, name) == {"mine"}
+
+
+@pytest.mark.parametrize("size", ["2m", "5m"], ids=["for the files", "for the history"])
+def test_no_room_in_the_temporary_folder_is_named(shop, size):
+    shop.write({"blob.bin": os.urandom(3_000_000)}).commit()
+    (disk := shop.scratch / "disk").mkdir()
+    script = (
+        f'mount -t tmpfs -o size={size} tmpfs "$0" && TMPDIR=$0 "$@"; status=$?; ls -A "$0"; exit $status'
+    )
+    argv = (sys.executable, "-P", "-m", "ohx", "run", "--", "true")
+    done = shop.run("unshare", "--map-root-user", "--mount", "sh", "-c", script, disk, *argv)
+    assert (done.returncode, done.stdout) == (2, ""), done.stderr
+    assert done.stderr.startswith(f"Error: No space left on device: {disk} ") and "TMPDIR" in done.stderr
+
+
 def test_dropped_commits_and_older_stashes_are_kept(shop):
     start = shop.git("rev-parse", "HEAD")
     shop.write({"a": "committed"}).commit()
