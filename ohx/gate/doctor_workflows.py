@@ -19,7 +19,7 @@ _GITLAB = ".gitlab-ci.yml"
 
 
 def _is_apart(text: str) -> bool:
-    """Whether the pipeline has rules for when it runs, and each job that runs the gate takes no artifacts."""
+    """Whether no branch pipeline can answer for a merge request, and the gate's jobs take no artifacts."""
     try:
         document = parse_yaml(_GITLAB, text.encode())
     except SetupError:
@@ -27,7 +27,18 @@ def _is_apart(text: str) -> bool:
     jobs = [
         job for job in map(mapping, document.values()) if any(map(_COMMAND.search, lines(job.get("script"))))
     ]
-    return "workflow" in document and all(job.get("dependencies", job.get("needs")) == [] for job in jobs)
+    rules = (
+        rule
+        for job in map(mapping, document.values())
+        if isinstance(job.get("rules"), list)
+        for rule in job["rules"]
+    )
+    holds_branches = any("CI_OPEN_MERGE_REQUESTS" in str(rule) and "manual" in str(rule) for rule in rules)
+    return (
+        "workflow" in document
+        and holds_branches
+        and all(job.get("dependencies", job.get("needs")) == [] for job in jobs)
+    )
 
 
 def check_workflows(machine: Machine) -> Iterator[Result]:
@@ -51,7 +62,7 @@ def check_workflows(machine: Machine) -> Iterator[Result]:
         yield Result(
             "warn",
             f"In {_GITLAB}, the gate may take other jobs' artifacts, or a branch pipeline may answer for it.",
-            "Take `workflow:` and the job from `ohx gate --template gitlab`.",
+            "Take `workflow:` and both jobs from `ohx gate --template gitlab`.",
             "workflow-outdated",
         )
     owners_file, rules = _lines(read)

@@ -166,6 +166,7 @@ HOOKS = [
         "cleanup_raises",
         CLOSE,
         conftest=hook("def pytest_configure(config):", "config.add_cleanup(NAME.close)"),
+        context=ONE_PROCESS,
     ),
     feature(
         "check_after_a_clean_run",
@@ -329,7 +330,7 @@ IMPORTS = [
             "tests/NAME/unit/test_NAME.py": Versions(None, CALLS_WORK, None),
             "tests/NAME/unit/test_NAME_too.py": Versions(None, None, CALLS_WORK),
         },
-        context={"import_mode": PREPEND, "packages": (False,)},
+        context={"import_mode": ("prepend",), "packages": (False,)},
     ),
     feature(
         "import_path_dropped",
@@ -603,6 +604,7 @@ STATE = [
         more={
             "tests/NAME/test_größe_NAME.py": added("def test_size():\n    assert 1 + 1 == ???\n", "3", "2")
         },
+        context=ONE_PROCESS,
     ),
 ]
 FEATURES = [*FIXTURES, *HOOKS, *MARKS, *WARNINGS, *IMPORTS, *IDS, *PLUGINS, *EXITS, *STATE]

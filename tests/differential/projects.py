@@ -83,6 +83,8 @@ def draw(seed):
         context = {
             key: chance.choice(waiting[0].context.get(key, values)) for key, values in CONTEXTS.items()
         }
+        # Without packages, `append` takes every conftest for the first one.
+        context["packages"] |= context["import_mode"] == "append"
         chosen = []
         for feature in waiting:
             fits = all(context[key] in values for key, values in feature.context.items())
