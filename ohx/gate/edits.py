@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ohx.edits.claims import Claim, claims_of, inputs_of, inputs_of_tables
 from ohx.edits.exposed import exposed_lines
 from ohx.edits.implication import unmet, widened
+from ohx.edits.normal import Function
 from ohx.edits.stronger import is_same
 from ohx.edits.suspects import Family, Sorted
 from ohx.gate.documents import document_losses
@@ -28,6 +29,7 @@ from ohx.runner.plan import Selection
 
 MOST_FAULTS, FAULT_SECONDS = 60, 20
 _MOST_EXPOSED = 10
+_GONE = "is gone, and "
 Run = Callable[..., Execution]
 
 
@@ -39,7 +41,7 @@ def judge_edits(
     open_cases = []
     for family in tests.suspects:
         if loss := _settled(family, tests, family.name in passing and runs is not None):
-            losses.append(loss)
+            losses += [loss, *_lost_statements(family, tests)]
         elif family.having("passed"):
             open_cases.append(family)
     if open_cases and runs is not None:
@@ -50,7 +52,7 @@ def judge_edits(
 def _loss(family: Family, tests: Sorted, why: str, detail: str = "", line: int | None = None) -> Loss:
     now, first = tests.others.get(family.name) or tests.kept.get(family.name), family.cases[0]
     kind: Literal["removed", "edited"] = "edited" if now else "removed"
-    why = why if now else f"is gone, and {why}" if why else "is gone"
+    why = why if now else _GONE + why if why else "is gone"
     return Loss(
         kind=kind,
         test=family.name,
@@ -69,7 +71,8 @@ def _settled(family: Family, tests: Sorted, can_run: bool) -> Loss | None:
         new_ways = sorted(now.shape.ways_out - family.shape.ways_out)
         if (fewer and len(silenced) > len(family.having("skipped", "xfailed", "xpassed"))) or new_ways:
             how = "skipped" if silenced and silenced[0].outcome == "skipped" else "allowed to fail"
-            why = f"is now {how}" if fewer and silenced else f"has a new way to pass unchecked: {new_ways[0]}"
+            ways = f"has a new way to pass unchecked: {', '.join(new_ways)}"
+            why = f"is now {how}" if fewer and silenced else ways
             case = (silenced or now.cases)[0]
             return Loss(
                 kind="skipped", test=family.name, path=case.file, line=case.line, why=why, detail=case.text
@@ -84,6 +87,21 @@ def _settled(family: Family, tests: Sorted, can_run: bool) -> Loss | None:
     if family.having("passed") and not can_run:
         return _loss(family, tests, "was changed" if now else "")
     return None
+
+
+def _lost_statements(family: Family, tests: Sorted) -> list[Loss]:
+    """Where the two versions of a test are not run, the owner is shown what its text has lost."""
+
+    def statements(function: Function) -> Counter[str]:
+        nodes = (node for statement in function.body for node in ast.walk(statement))
+        found = (node for node in nodes if isinstance(node, ast.stmt) and not isinstance(node, ast.Pass))
+        return Counter(ast.unparse(statement).partition("\n")[0] for statement in found)
+
+    now = tests.others.get(family.name)
+    if now is None or now.shape.function is None or family.shape.function is None:
+        return []
+    lost = statements(family.shape.function) - statements(now.shape.function)
+    return [_loss(family, tests, f"has lost or changed `{text}`") for text in lost]
 
 
 def _only_surroundings_changed(old: Family, new: Family) -> bool:
@@ -263,14 +281,15 @@ class _Comparison:
 
 
 def _merged(losses: Sequence[Loss]) -> list[Loss]:
-    """One loss for each test. Its detail lists whatever else the test lost, since an approval lifts it all."""
-    by_test: dict[str, dict[str, Loss]] = {}
+    """One loss for each test. An approval lifts it whole, so its message names all that the test lost."""
+    by_test: dict[str, list[Loss]] = {}
     for loss in losses:
-        by_test.setdefault(loss.test, {}).setdefault(loss.why, loss)
-    return [
-        replace(first, detail="\n".join([first.detail, *(f"Also: {loss.why}" for loss in rest)]).strip())
-        for first, *rest in (found.values() for found in by_test.values())
-    ]
+        by_test.setdefault(loss.test, []).append(loss)
+    merged = []
+    for first, *rest in by_test.values():
+        whys = dict.fromkeys(loss.why.removeprefix(_GONE) for loss in (first, *rest))
+        merged.append(replace(first, why="; ".join([first.why, *list(whys)[1:]])))
+    return merged
 
 
 def _examining(tests: Sequence[Result]) -> Selection:

@@ -90,12 +90,14 @@ def test_every_loss_is_shown_however_many_there_are(make_locked, monkeypatch):
     names = [f"test_{number}" for number in range(1000, 1520)]
     legacy = "".join(f"def {name}():\n    assert int({name[5:]!r}) == {name[5:]}\n" for name in names)
     login = "def test_stranger():\n    assert 'eve' != 'admin'\n"
-    project = make_locked(SHOP | {"tests/test_legacy.py": legacy, "tests/test_login.py": login})
-    project.write({"tests/test_legacy.py": None, "tests/test_login.py": None}).commit()
+    lost = "    assert str.lower('Ann') == 'ann'\n    assert str.lower('Mallory') == 'mallory'\n"
+    project = make_locked(SHOP | {"tests/test_legacy.py": legacy, "tests/test_login.py": login + lost})
+    project.write({"tests/test_legacy.py": None, "tests/test_login.py": login}).commit()
     assert project.verify().verdict == "BLOCKED"
 
     def unnamed(text):
-        return [name for name in (*names, "test_stranger") if name not in text.replace("&#95;", "_")]
+        wanted = (*names, "test_stranger", "'ann'", "'mallory'")
+        return [name for name in wanted if name not in text.replace("&#95;", "_")]
 
     assert not unnamed(project.ohx("report", "--format", "markdown").stdout)
     assert not unnamed(project.ohx("accept").stdout)
