@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.edits.formats import data, notebook, text
-from ohx.edits.formats.difference import Difference, Doubt
+from ohx.edits.formats.difference import Difference, Doubt, Tripwire
 from ohx.model.results import Result, Run
 from ohx.rules.change import Change
 
@@ -20,6 +20,7 @@ class Document(Struct, frozen=True):
     after: list[Result]
     lost: list[str]
     doubts: list[tuple[str, Doubt]] = []  # each with the file to garble
+    tripwires: list[tuple[str, str, Tripwire]] = []  # each with its file's old and new path
     apart: frozenset[str] = frozenset()  # ids of doctests and inspections, which other rules judge
 
 
@@ -42,7 +43,7 @@ def edited_documents(change: Change, locked_tests: Iterable[Result], own: Run) -
         alike = (new for new in arrivals if splitext(new)[1] == splitext(path)[1])
         moves = (_compared(change, path, new, tests, after[new], inputs) for new in alike)
         sound = (move for move in moves if not move.lost)
-        moved = min(sound, key=lambda move: len(move.doubts), default=None)
+        moved = min(sound, key=lambda move: len(move.doubts) + len(move.tripwires), default=None)
         documents.append(moved or Document(path, None, tests, [], ["is gone"]))
         arrivals = [new for new in arrivals if new != documents[-1].now]
     return [replace(document, apart=apart) for document in documents]
@@ -64,7 +65,7 @@ def _compared(
     # A skipped new case is a case too.
     gained = max(0, len(after) - len(before))
     names = {test.id.rpartition("::")[2] for test in (*before, *after)}
-    doubts = []
+    doubts, tripwires = [], []
     for was, moved in ((path, now), *((other, other) for other in inputs)):
         found = _difference(
             was, change.before(was) or b"", change.after(moved) or b"", names, gained, len(before)
@@ -74,7 +75,8 @@ def _compared(
         doubts += [
             (was if d.locked else moved, Doubt(lead + d.why, d.garbled, d.locked)) for d in found.doubts
         ]
-    return Document(path, now, before, after, lost, doubts)
+        tripwires += [(was, moved, replace(wire, why=lead + wire.why)) for wire in found.tripwires]
+    return Document(path, now, before, after, lost, doubts, tripwires)
 
 
 def _difference(

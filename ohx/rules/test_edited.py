@@ -57,7 +57,9 @@ def _inserted_examples(change: Change, path: str) -> Iterator[str]:
         if before and now not in before:
             was = max(before, key=lambda session: len(set(session) & set(now)))
             # A session that lacks some of those examples is another one, or is reported as changed.
-            found = align(*([Cell(source) for source, *_ in session] for session in (was, now)))
+            found = align(
+                *([Cell(source) for source, *_ in session] for session in (was, now)), will_run=False
+            )
             yield from (now[at][0] for at in found.interfering if not found.lost)
 
 

@@ -1,6 +1,7 @@
 """What comparing two versions of a notebook, a table of cases, a page or a script shows."""
 
 import json
+import textwrap
 
 import pytest
 
@@ -43,6 +44,27 @@ def judged(path, before, after, gained=0, names=()):
             ),
             "free",
         ),
+        *(
+            (notebook(f"# {comment}\n{SET_UP}", CHECK), "free")
+            for comment in (
+                "1. Load",
+                "2.1 Load it",
+                "--- Load ---",
+                "-----",
+                "Note: it's slow",
+                "Don't sort",
+            )
+        ),
+        *(
+            (notebook(f"#{comment}\n{SET_UP}", CHECK), "lost")
+            for comment in (
+                " nbval-skip",
+                "| eval: false",
+                " doctest: +SKIP",
+                " => 42",
+                " NBVAL_SKIP as it fails",
+            )
+        ),
         (notebook(SET_UP, CHECK, execution={"allow_errors": False}), "free"),
         (notebook(SET_UP, CHECK, execution={"allow_errors": True}), "lost"),
         (notebook(SET_UP, CHECK, some_plugin={"check": False}), "lost"),
@@ -68,6 +90,52 @@ def test_a_notebook(after, verdict):
 def test_only_a_run_can_tell_whether_a_notebooks_outputs_count():
     assert judged("tour.ipynb", notebook(SET_UP, SHOWN), notebook(SET_UP, "result")) == "doubt"
     assert judged("tour.ipynb", notebook(SET_UP, "result"), notebook(SET_UP, SHOWN)) == "free"
+
+
+def passes(path, content):
+    """As a plugin would run it, for which an exit with status 0 is a pass."""
+    text = content.decode()
+    if path.endswith(".ipynb"):
+        text = "\n".join(cell["source"] for cell in json.loads(text)["cells"])
+    elif path.endswith(".md"):
+        text = "\n".join(line[2:] for line in text.split("\n") if "```" not in line)
+    try:
+        exec(text, {})
+    except SystemExit as stop:
+        return not stop.code
+    except AssertionError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("path", ["a.py", "a.ipynb", "a.md"])
+@pytest.mark.parametrize(
+    ("added", "harmless"),
+    [
+        ("sys.exit(0)", False),
+        ("raise SystemExit", False),
+        ("from sys import exit as done\ndone()", False),
+        ("if not sys.path:\n    sys.exit(0)", False),
+        ("len(rows) or sys.exit()", False),
+        ("queue.get(False)", False),
+        ("if not sys.path:\n    sys.exit(1)", True),
+        ("def unused():\n    return 1 / 0", True),
+        ("print(rows)", True),
+        ("rows.count(42)", True),
+    ],
+)
+def test_a_failure_after_new_code_must_still_show(path, added, harmless):
+    def written(*cells):
+        if path == "a.md":
+            return "".join(f"> ```python\n{textwrap.indent(c, '> ')}\n> ```\n\n" for c in cells).encode()
+        return ("\n".join(cells) if path == "a.py" else notebook(*cells)).encode()
+
+    start = "import sys\nfrom queue import Queue\nrows, queue = [42], Queue()\nqueue.put(1)"
+    check = "assert rows == [42] and queue"
+    found = _difference(path, written(start, check), written(start, added, check), (), 0, tests=1)
+    [wire] = found.tripwires
+    assert not found.lost and not found.doubts and not passes(path, wire.locked)
+    assert passes(path, wire.candidate) != harmless
 
 
 CASES = "- {name: one, n: 1, want: 2}\n- {name: two, n: 2, want: 4}\n"

@@ -128,6 +128,20 @@ def test_a_weakened_notebook_script_or_doctest_needs_approval(project):
     }
 
 
+def test_a_script_that_exits_before_its_checks_needs_approval(make_project):
+    conftest = CONFTEST.replace("import ast,", "import subprocess, sys, ast,").replace(
+        "runpy.run_path(str(self.path))", "subprocess.run([sys.executable, self.path], check=True)"
+    )
+    added = {"example_exit.py": "sys.exit(0)", "example_late.py": "atexit.register(os._exit, 0)"}
+    added["example_look.py"] = "rows.count(42)"
+    script = "import atexit, os, sys\nrows = [42]\n{}\nassert rows == [42]\n"
+    project = make_project({"conftest.py": conftest} | dict.fromkeys(added, script.format("")))
+    project.lock()
+    result = project.write({path: script.format(line) for path, line in added.items()}).verify()
+    assert result.verdict == "BLOCKED"
+    assert {finding["path"] for finding in result.data["findings"]} == {"example_exit.py", "example_late.py"}
+
+
 def test_control_plain_pytest_passes_a_bug_once_a_notebook_allows_errors(project):
     assert project.replace(*BUG).pytest("lenient.ipynb").returncode == 1
     assert (

@@ -1,5 +1,7 @@
 """What comparing two versions of a test file shows."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 
@@ -11,9 +13,22 @@ class Doubt(Struct, frozen=True):
     locked: bool = True  # it is the locked version that was garbled, not the candidate's
 
 
+class Tripwire(Struct, frozen=True):
+    """Both versions of a file, made to fail where locked code follows new code. The new one must still fail."""
+
+    why: str
+    locked: bytes
+    candidate: bytes
+
+
 class Difference(Struct, frozen=True):
     lost: list[str] = []  # each follows the file's name in a sentence
     doubts: list[Doubt] = []
+    tripwires: list[Tripwire] = []
+
+
+def may_disarm(sources: Iterable[str]) -> str:
+    return f"has new code that may alter or bypass later checks: {', '.join(map(brief, sources))}"
 
 
 def brief(text: str) -> str:

@@ -1,7 +1,7 @@
 """Jupyter notebooks."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from ohx.config.values import word_set
 from ohx.edits.formats.cells import Cell, align
-from ohx.edits.formats.difference import Difference, Doubt, brief
+from ohx.edits.formats.difference import Difference, Doubt, Tripwire, brief, may_disarm
+from ohx.edits.formats.tripwires import TRIP
 
 # Editors write these when they save. Any other key may be a setting of the plugin that runs the notebook.
 _SAVED_WITH_NOTEBOOK = word_set(
@@ -66,7 +67,27 @@ def compare(before: bytes, after: bytes) -> Difference:
         at for at, to in found.kept.items() if _garble_lost(raw[at].get("outputs", []), new_code[to].outputs)
     ]
     why = f"has lost or changed the expected output of {', '.join(brief(old_cells[at].source) for at in differing)}"
-    return Difference(lost, [Doubt(why, json.dumps(document).encode())] if differing else [])
+    tripwires = [
+        Tripwire(
+            may_disarm(new_cells[at].source for at in each.cells),
+            _planted(before, each.later.keys()),
+            _planted(after, each.later.values(), {each.cells[-1]: each.arm}),
+        )
+        for each in found.insertions
+    ]
+    return Difference(lost, [Doubt(why, json.dumps(document).encode())] if differing else [], tripwires)
+
+
+def _planted(content: bytes, failing: Collection[int], endings: Mapping[int, str] = {}) -> bytes:
+    """The notebook with `TRIP` at the start of the `failing` code cells, and a line more at the end of others."""
+    document = json.loads(content)
+    for at, cell in enumerate(cell for cell in document["cells"] if cell["cell_type"] == "code"):
+        source = "".join(cell.get("source", ""))
+        if at in failing:
+            cell["source"] = f"{TRIP}\n{source}"
+        elif at in endings:
+            cell["source"] = f"{source}\n{endings[at]}"
+    return json.dumps(document).encode()
 
 
 def _as_cell(cell: _Cell) -> Cell:

@@ -1,12 +1,14 @@
 """Markdown, Python scripts, and text in a format that ohx does not know."""
 
 import ast
+import codecs
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from difflib import SequenceMatcher
 
 from ohx.edits.formats.cells import Cell, align, is_python
-from ohx.edits.formats.difference import Difference, Doubt, brief
+from ohx.edits.formats.difference import Difference, Doubt, Tripwire, brief, may_disarm
+from ohx.edits.formats.tripwires import TRIP
 from ohx.model.syntax import parse
 
 # A comment, a heading's underline, or words and the punctuation of a sentence. The tests may still use such a line.
@@ -21,13 +23,28 @@ def compare_scripts(before: bytes, after: bytes) -> Difference:
     old, new = parse(before), parse(after)
     if old is None or new is None:
         raise ValueError("it is not Python")
-    was, now = (
-        [Cell(ast.unparse(s)) for s in module.body[ast.get_docstring(module) is not None :]]
-        for module in (old, new)
-    )
+    old_body, new_body = (module.body[ast.get_docstring(module) is not None :] for module in (old, new))
+    was, now = ([Cell(ast.unparse(statement)) for statement in body] for body in (old_body, new_body))
     found = align(was, now)
     lost = [f"has lost or changed {brief(was[at].source)}" for at in found.lost]
-    return Difference(lost + [_interferes(now[at]) for at in found.interfering])
+    tripwires = [
+        Tripwire(
+            may_disarm(now[at].source for at in each.cells),
+            _before_statement(before, old_body[min(each.later)], TRIP),
+            _before_statement(after, new_body[min(each.later.values())], f"{each.arm}; {TRIP}"),
+        )
+        for each in found.insertions
+    ]
+    return Difference(lost + [_interferes(now[at]) for at in found.interfering], [], tripwires)
+
+
+def _before_statement(script: bytes, statement: ast.stmt, code: str) -> bytes:
+    """The rest of the text stays, since a shebang or a comment may decide how the script runs."""
+    lines = script.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+    at = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ()))) - 1
+    start, rest = lines[at][: statement.col_offset], lines[at][statement.col_offset :]
+    lines[at] = start + code.encode() + (b"; " if start else b"\n") + rest
+    return b"".join(lines)
 
 
 def compare_markdown(before: str, after: str, gained: int, tests: int) -> Difference:
@@ -53,7 +70,36 @@ def compare_markdown(before: str, after: str, gained: int, tests: int) -> Differ
     }:
         why = f"has lost or changed {', '.join(map(brief, prose.values()))}"
         doubts.append(Doubt(why, _garbled(before, prose, keep_start=True)))
-    return Difference([], doubts)
+    tripwires = [
+        Tripwire(
+            may_disarm(new[at].source for at in each.cells),
+            _in_blocks(before, old, old_spans, each.later.keys()),
+            _in_blocks(after, new, new_spans, each.later.values(), {each.cells[-1]: each.arm}),
+        )
+        for each in found.insertions
+    ]
+    return Difference([], doubts, tripwires)
+
+
+def _in_blocks(
+    text: str,
+    cells: list[Cell],
+    spans: list[range],
+    failing: Collection[int],
+    endings: Mapping[int, str] = {},
+) -> bytes:
+    """The page with `TRIP` at the start of the `failing` Python blocks, and a line more at the end of others."""
+    lines = text.split("\n")
+    for at, (cell, span) in enumerate(zip(cells, spans, strict=True)):
+        filled = [(lines[n], code) for n, code in zip(span, cell.source.split("\n"), strict=False) if code]
+        if not filled or not is_python(cell.source):
+            continue
+        margin = filled[0][0].removesuffix(filled[0][1])
+        if at in failing:
+            lines[span[0]] = f"{margin}{TRIP}\n{lines[span[0]]}"
+        elif at in endings:
+            lines[span[-1]] += f"\n{margin}{endings[at]}"
+    return "\n".join(lines).encode()
 
 
 def _blocks(text: str) -> tuple[list[Cell], list[range]]:
