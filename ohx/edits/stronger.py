@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ohx.edits.normal import Function, called, same
 from ohx.edits.shapes import Shape, ways_out_in
@@ -113,4 +113,32 @@ def _only_appends(old: Function, new: Function) -> bool:
     # These change the meaning of the whole function, wherever they stand.
     reaching_back = ast.Yield | ast.YieldFrom | ast.Global | ast.Nonlocal
     appended = (node for statement in after[len(before) :] for node in ast.walk(statement))
-    return not any(isinstance(node, reaching_back) for node in appended)
+    if any(isinstance(node, reaching_back) for node in appended):
+        return False
+    # So does binding a name: it becomes local, and an earlier use of it raises UnboundLocalError.
+    used = {node.id for statement in before for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    parameters = {node.arg for node in ast.iter_child_nodes(old.args) if isinstance(node, ast.arg)}
+    return used.isdisjoint(_local_names(after) - _local_names(before) - parameters)
+
+
+def _local_names(nodes: Iterable[ast.AST]) -> set[str]:
+    """The names that these nodes bind in their own function, and not in a scope within it."""
+    names = set()
+    for node in nodes:
+        inner = list(ast.iter_child_nodes(node))
+        match node:
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.MatchMapping(rest=str(name)):
+                names.add(name)
+            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)) | ast.MatchStar(str(name)):
+                names.add(name)
+            case ast.alias():
+                names.add((node.asname or node.name).partition(".")[0])
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                names.add(node.name)
+                inner = [part for part in inner if not isinstance(part, ast.stmt)]
+            case ast.Lambda():
+                inner = [node.args]
+            case ast.comprehension():
+                inner = [node.iter, *node.ifs]
+        names |= _local_names(inner)
+    return names
