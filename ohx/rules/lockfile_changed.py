@@ -1,50 +1,31 @@
 """The change asks for other packages than the tests ran with. Its dependencies are never installed."""
 
+import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from posixpath import splitext
 
-from msgspec import Struct
-
-from ohx.config.dependencies.kinds import kind_of
-from ohx.config.dependencies.needs import MAIN, PYTHON, UNREADABLE, Files, Need
+from ohx.config.dependencies.needs import PYTHON, UNREADABLE, Need
 from ohx.environment.provided import Provided
-from ohx.model.contract import LockedFile
 from ohx.model.findings import Finding
-from ohx.model.paths import is_below, join, parent
-from ohx.model.tree import EXECUTABLE, FILE, SYMLINK, Entry
 from ohx.rules.change import Change, Observed, Rule
+from ohx.rules.dependency_files import Group, Place, groups_of, is_imported
 
-_MOST_LINKS = 8
-
-
-class _Group(Struct, frozen=True):
-    """Dependencies that are installed together, before and after the change."""
-
-    path: str
-    is_main: bool
-    before: list[Need]
-    after: list[Need]
-
-    @property
-    def is_for_tests(self) -> bool:
-        """Whether any environment that runs the tests is bound to have it."""
-        needs = (need for need in (*self.before, *self.after) if not need.constraint)
-        return self.is_main or any(need.name.partition("-")[0] == "pytest" for need in needs)
-
-    def was_installed(self, provided: Provided) -> bool:
-        needs = (need for need in self.before or self.after if need.name and not need.constraint)
-        return self.is_for_tests or all(need.name in provided.versions for need in needs)
+_Everything = Callable[[], list[Group]]  # those of unchanged files too; they are seldom needed
 
 
 def check(change: Change, observed: Observed) -> Iterator[Finding]:
-    groups = list(_groups(change, changed_only=True))
     provided = Provided(change.contract.terms.environment)
+    groups = list(groups_of(change, provided.versions, changed_only=True))
+    everything = functools.cache(lambda: list(groups_of(change, provided.versions, changed_only=False)))
     by_file: dict[str, dict[str, Need]] = {}
     for group in groups:
+        whole = _was_installed(group, provided)
+        feeds = whole or _supplies_the_code(change, group, everything, provided)
         for need, words in (
-            *_unmet(group, provided),
-            *_unpinned(change, group, provided),
-            *_dropped(group, groups, provided),
+            *_unmet(group, provided, whole=whole, feeds=feeds),
+            *(_unpinned(group, everything, provided) if feeds or group.place >= Place.NEAR else ()),
+            *(_dropped(group, groups, provided) if feeds else ()),
         ):
             path = need.path if need.path in change.paths else group.path
             by_file.setdefault(path, {})[words] = need
@@ -60,9 +41,24 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
         )
 
 
-def _unmet(group: _Group, provided: Provided) -> Iterator[tuple[Need, str]]:
+def _was_installed(group: Group, provided: Provided) -> bool:
+    needs = (need for need in group.before or group.after if need.name and not need.constraint)
+    return group.is_for_tests or all(need.name in provided.versions for need in needs)
+
+
+def _supplies_the_code(change: Change, group: Group, everything: _Everything, provided: Provided) -> bool:
+    """Whether a requirements file that was not installed whole is where an imported package comes from."""
+    if group.place < Place.NEAR or not group.path.endswith((".txt", ".in")):
+        return False
+    names = {n.name for n in group.before if n.path == group.path and provided.has_version(n)}
+    for other in everything() if names else ():
+        names -= {need.name for need in other.before if other.is_for_tests and other.place >= Place.TESTS}
+    return is_imported(change, names)
+
+
+def _unmet(group: Group, provided: Provided, *, whole: bool, feeds: bool) -> Iterator[tuple[Need, str]]:
     """What the change newly asks for, and the environment does not have."""
-    known, was_installed = {need.meaning for need in group.before}, group.was_installed(provided)
+    known = {need.meaning for need in group.before}
     earlier: dict[str, list[Need]] = {}
     for need in group.before:
         earlier.setdefault(need.name, []).append(need)
@@ -70,7 +66,7 @@ def _unmet(group: _Group, provided: Provided) -> Iterator[tuple[Need, str]]:
         old, version = earlier.get(need.name, []), provided.versions.get(need.name)
         # A group that was not installed whole may still be what chose this package's version.
         chose_it = version is not None and all(map(provided.has_version, old))
-        if not (was_installed or chose_it):
+        if not (whole or chose_it or (feeds and not old)):
             continue
         if need.name == UNREADABLE:
             yield need, "the file changed, and it or one that it includes cannot be read"
@@ -80,21 +76,31 @@ def _unmet(group: _Group, provided: Provided) -> Iterator[tuple[Need, str]]:
             yield need, f"{need} comes from another place"
 
 
-def _unpinned(change: Change, group: _Group, provided: Provided) -> Iterator[tuple[Need, str]]:
+def _unpinned(group: Group, everything: _Everything, provided: Provided) -> Iterator[tuple[Need, str]]:
     """What may now be installed in a later release, unless another file, such as a lock, still holds it back."""
-    for need in group.after if group.was_installed(provided) else ():
+    for need in group.after:
         earlier = [old for old in group.before if old.name == need.name]
         if provided.admits_later_release(need, earlier):
-            others = (other.after for other in _groups(change, changed_only=False) if other.is_for_tests)
+            others = (other.after for other in everything() if _is_installed_with(other, group))
             limits = [each for needs in (group.after, *others) for each in needs if each.name == need.name]
             if all(provided.admits_later_release(each, earlier) for each in limits):
                 yield need, f"{need} admits later releases ({provided.versions[need.name]} installed)"
 
 
-def _dropped(group: _Group, groups: list[_Group], provided: Provided) -> Iterator[tuple[Need, str]]:
+def _is_installed_with(other: Group, group: Group) -> bool:
+    """Whether the limits of `other` apply when the tests' environment gets `group`."""
+    if other.path == f"{splitext(group.path)[0]}.txt" != group.path:
+        return True  # It is compiled from that file.
+    if not other.is_for_tests:
+        return False
+    if any(need.path == group.path for need in other.after):
+        return True
+    # pip installs a requirements file on its own, so a sibling such as `requirements-old.txt` holds nothing.
+    return other.place >= Place.TESTS and (other.is_main or not group.path.endswith(".txt"))
+
+
+def _dropped(group: Group, groups: list[Group], provided: Provided) -> Iterator[tuple[Need, str]]:
     """What the tests still had, though a new environment would not."""
-    if not group.was_installed(provided):
-        return
     kept = list(group.after)
     for other in groups:
         same_file = other.path == group.path
@@ -121,51 +127,6 @@ def _subject(need: Need) -> str:
 
 def _meanings(needs: list[Need]) -> set[tuple[object, ...]]:
     return {need.meaning for need in needs}
-
-
-def _groups(change: Change, *, changed_only: bool) -> Iterator[_Group]:
-    """From the project's dependency files. One counts as changed if it includes a file that did."""
-    terms, changed = change.contract.terms, set(change.paths)
-    sides = ((change.contract.suite.files, change.before), (change.candidate.files, change.after))
-    own = terms.environment.own_packages
-    for path in sorted(changed | change.candidate.files.keys()) if changed else ():
-        if (found := kind_of(path)) is None:
-            continue
-        kind, folder = found
-        # In a monorepo, the tests may also import a package that lies beside the project.
-        at_top = any(is_below(root, folder) for root in (terms.layout.folder, *terms.layout.import_roots))
-        if not (at_top or is_below(folder, terms.layout.folder)):
-            continue
-        old, new = (Files(_following_links(*side), terms.environment.python_version) for side in sides)
-        after = kind.read(new, path)
-        if changed_only and changed.isdisjoint(
-            target for asked in new.asked for target in _links(*sides[1], asked)
-        ):
-            continue
-        before = kind.read(old, path)
-        for name in sorted(before.keys() | after.keys()):
-            pair = ([need for need in side.get(name, []) if need.name not in own] for side in (before, after))
-            yield _Group(path, name == MAIN and kind.usual and at_top, *pair)
-
-
-def _links(
-    files: Mapping[str, Entry | LockedFile], read: Callable[[str], bytes | None], path: str
-) -> list[str]:
-    """The path, and each one to which a symbolic link leads from it."""
-    paths = [path]
-    while path in files and files[path].mode == SYMLINK and len(paths) <= _MOST_LINKS:
-        paths.append(path := join(parent(path), (read(path) or b"").decode(errors="replace")))
-    return paths
-
-
-def _following_links(
-    files: Mapping[str, Entry | LockedFile], read: Callable[[str], bytes | None]
-) -> Callable[[str], bytes | None]:
-    def content(path: str) -> bytes | None:
-        target = _links(files, read, path)[-1]
-        return read(target) if target in files and files[target].mode in (FILE, EXECUTABLE) else None
-
-    return content
 
 
 def _line(content: bytes, need: Need) -> int:

@@ -88,6 +88,11 @@ FILES = [
     ("setup.cfg", "[options.extras_require]\ntest = six; idna==3.7\n"),
     ("setup.py", "setup(version='1', install_requires=['idna==3.7'])\n"),
     ("setup.py", "TESTS = ['idna==3.7']\nsetup(**{'extras_require': {'test': TESTS}})\n"),
+    *((path, PIN) for path in ("dependencies.txt", "deps/main.txt", "devrequirements.txt", ".github/pins/test.in")),
+    ("hatch.toml", '[envs.default]\ndependencies = ["pytest", "idna==3.7"]\n'),
+    ("uv.toml", 'constraint-dependencies = ["idna==3.7"]\n'),
+    ("noxfile.py", "def tests(session):\n    session.install('-U', '-e', '.', 'pytest', 'idna==3.7')\n"),
+    ("noxfile.py", "PINS = ['idna==3.7']\ndef tests(session):\n    session.install(*PINS)\n"),
     ("tox.ini", "[tox]\nenvlist = py{311,312}\n[testenv]\ndeps =\n    pytest\n    py312: idna==3.7\n"),
 ]  # fmt: skip
 
@@ -206,6 +211,44 @@ def test_files_that_do_not_feed_the_tests_are_free():
     assert found({}, {docs: "sphinx\n", "requirements/README.txt": "Read these first.\n"}) == []
     assert found({}, {"other/requirements.txt": "idna==3.10\n"}, folder="app") == []
     assert found({}, {"requirements.txt": "idna==3.10\n"}, folder="app")
+
+
+@pytest.mark.parametrize("path", ["requirements/base.txt", "requirements-prod.txt", "deps/main.txt"])
+def test_a_file_that_was_not_installed_whole_still_feeds_the_tests(path):
+    before = {path: PIN + "waitress==3\n", "shop/hosts.py": "import idna\n"}
+    for text in ("idna>=3.7\nwaitress==3\n", "waitress==3\n", PIN + "waitress==3\nflask\n"):
+        assert found(before, {path: text})
+    assert found(before, {path: PIN + "waitress==4\n"}) == []
+    assert found(before | {"requirements.txt": PIN}, {path: "idna>=3.7\nwaitress==3\nflask\n"}) == []
+
+
+@pytest.mark.parametrize(
+    "other", ["examples/old/requirements.txt", "old/requirements.txt", "requirements-old.txt"]
+)
+def test_an_unrelated_file_holds_no_version(other):
+    before, wider = {"requirements.txt": PIN}, {"requirements.txt": "idna>=3.7\n"}
+    assert found(before | {other: "pytest\n" + PIN}, wider)
+    assert found(before | {"requirements-dev.txt": "-r requirements.txt\npytest\n" + PIN}, wider) == []
+
+
+@pytest.mark.parametrize("path", ["examples/demo/requirements.txt", "samples/demo/requirements.txt"])
+def test_a_new_example_brings_its_own_packages_unless_a_job_installs_them(path):
+    added = {path: "flask\npytest\nidna==3.10\n", "README.md": f"Install {path}."}
+    assert found({}, added) == []
+    assert found({}, added | {"ci.sh": f"pip install -r {path}\n"})
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("words.txt", "six\npytest\nseven\n"),
+        ("notes.txt", "We once had this pin:\n" + PIN),
+        ("tests/data/sample.txt", PIN),
+        ("shop/template.txt", PIN),
+    ],
+)
+def test_data_that_looks_like_requirements_is_free(path, text):
+    assert found({path: text}, {path: text.replace(*BUMP) + "eight\n"}) == []
 
 
 def test_a_vendored_wheel_that_changes_under_its_name():

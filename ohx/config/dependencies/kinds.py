@@ -1,14 +1,14 @@
 """Which files declare dependencies, and the reader for each."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
 from ohx.config.dependencies import conda, locks, manifests
 from ohx.config.dependencies.needs import MAIN, UNREADABLE, Files, Groups, Need
 from ohx.config.dependencies.requirements import read_file
-from ohx.config.dependencies.setup_py import setup_py
+from ohx.config.dependencies.setup_py import noxfile, setup_py
 from ohx.model.errors import SetupError
 
 
@@ -43,6 +43,8 @@ _KINDS = (
     Kind(r"pyproject\.toml", manifests.pyproject),
     Kind(r"setup\.cfg", manifests.setup_cfg),
     Kind(r"setup\.py", setup_py),
+    Kind(r"(hatch|uv)\.toml", manifests.tool_file),
+    Kind(r"noxfile\.py", noxfile),
     Kind(r"Pipfile", manifests.pipfile),
     Kind(r"tox\.(ini|toml)", manifests.tox),
     Kind(r"\.python-version", manifests.python_version),
@@ -52,9 +54,22 @@ _KINDS = (
     Kind(r"requirements\.(txt|in|lock)|conda-[^/]+\.lock", _requirements),
     Kind(rf"({_WORD}(/.+)?|requirements[^/]*)\.(txt|in|lock|pip)", _requirements, usual=False),
 )
+UNNAMED = Kind(r".+\.(txt|in|pip)", _requirements, usual=False)  # known only by what it holds
 _ANY = re.compile(
     "(?:^|/)(?:" + "|".join(f"(?P<kind{n}>{kind.names})" for n, kind in enumerate(_KINDS)) + ")$"
 )
+
+
+def holds_requirements(files: Files, path: str, installed: Collection[str]) -> bool:
+    """Whether every line is a requirement, and they are about the installed packages, unlike a list of words."""
+    if not re.search(rb"[=~>]=|[<>] ?\d|pytest", (files.read(path) or b"").replace(b"\0", b"")):
+        return False
+    needs = [need for need in UNNAMED.read(files, path).get(MAIN, []) if need.name]
+    if not all(re.fullmatch(r"[a-z0-9-]+", need.name) for need in needs):
+        return False
+    names = {need.name for need in needs}
+    limited = any(need.versions and need.name in installed for need in needs)
+    return limited or ("pytest" in names and all(name in installed for name in names))
 
 
 def kind_of(path: str) -> tuple[Kind, str] | None:

@@ -35,6 +35,12 @@ def pyproject(files: Files, path: str, content: bytes) -> Groups:
     return {group: _with_own_extras(groups, group, own) for group in groups}
 
 
+def tool_file(files: Files, path: str, content: bytes) -> Groups:
+    """`hatch.toml` and `uv.toml` hold what their tool's table in `pyproject.toml` would."""
+    tool = path.rpartition("/")[2].removesuffix(".toml")
+    return _joined(*_other_tools(files, path, {tool: parse_toml(path, content)}))
+
+
 def setup_cfg(files: Files, path: str, content: bytes) -> Groups:
     document = parse_ini(path, content)
     options = {key.replace("-", "_"): value for key, value in document.get("options", {}).items()}

@@ -20,7 +20,7 @@ _LONG = {
     "-i": "--index-url",
     "-f": "--find-links",
 }
-_VALUED = frozenset(
+VALUED = frozenset(
     {*_LONG, *_LONG.values(), "--extra-index-url", "--no-binary", "--only-binary", "--trusted-host"}
 )
 # These decide whether a download is accepted, and not which release is chosen.
@@ -56,7 +56,7 @@ def _line(
     if line and not line.startswith("-"):
         yield from _requirement(files, path, line)
         return
-    options, _ = flags(words(line), _VALUED)
+    options, _ = flags(words(line), VALUED)
     for option, value in ((_LONG.get(option, option), value) for option, value in options):
         if option in ("--requirement", "--constraint"):
             target = value if "://" in value else join(parent(path), value)

@@ -1,4 +1,4 @@
-"""The dependencies in a `setup.py`, read without running it."""
+"""The dependencies in a `setup.py` or a `noxfile.py`, read without running them."""
 
 import ast
 import hashlib
@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ohx.config.dependencies.needs import MAIN, Files, Groups, Need, python
-from ohx.config.dependencies.requirements import read_file, read_lines
-from ohx.config.values import lines
+from ohx.config.dependencies.requirements import VALUED, read_file, read_lines
+from ohx.config.values import flags, lines
 from ohx.model.paths import join, parent
 from ohx.model.syntax import parse
 
@@ -35,6 +35,42 @@ def setup_py(files: Files, path: str, content: bytes) -> Groups:
                 listed = lines(entries if isinstance(entries, str) else list(entries or ()))
                 groups.setdefault(group, []).extend(read_lines(files, path, listed))
     return groups
+
+
+def noxfile(files: Files, path: str, content: bytes) -> Groups:
+    """What each function installs with `session.install`."""
+    module = parse(content)
+    if module is None:
+        raise ValueError("it is not valid Python")
+    shared = [statement for statement in module.body if not isinstance(statement, ast.FunctionDef)]
+    groups: Groups = {}
+    for function in (node for node in ast.walk(module) if isinstance(node, ast.FunctionDef)):
+        scope = ast.Module([*shared, *function.body], [])
+        tables = [each for each in function.decorator_list if "parametrize" in ast.unparse(each)]
+        for call in ast.walk(function):
+            match call:
+                case ast.Call(ast.Attribute(attr="install" | "conda_install"), arguments):
+                    needs = _installed(files, path, scope, arguments, tables)
+                    groups.setdefault(f"nox {function.name}", []).extend(needs)
+    return groups
+
+
+def _installed(
+    files: Files, path: str, scope: ast.Module, arguments: list[ast.expr], tables: list[ast.expr]
+) -> list[Need]:
+    """`tables` are the session's parameters, on which a computed argument may depend."""
+    needs: list[Need] = []
+    given: list[object] = []
+    for node in arguments:
+        try:
+            given += _value(scope, node.value) if isinstance(node, ast.Starred) else [_value(scope, node)]
+        except (ValueError, TypeError, RecursionError):
+            needs += _computed(
+                files, path, scope, "a session's packages", ast.Tuple([node, *tables], ast.Load())
+            )
+            given.append("")
+    options, packages = flags(list(map(str, given)), VALUED)
+    return needs + read_lines(files, path, [*packages, *(f"{o} {value}" for o, value in options if value)])
 
 
 def _arguments(module: ast.Module) -> Iterator[tuple[str, ast.expr]]:
