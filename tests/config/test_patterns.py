@@ -21,10 +21,16 @@ from ohx.model.settings import Check, Settings
         (("../shared",), "shared/a.json", True, True),
         ((".",), "app[1]/a.json", True, True),
         (("golden", "!*.log"), "app[1]/golden/a.log", False, False),
+        (("[[:alpha:]_][![:digit:]].json",), "app[1]/ab.json", True, True),
+        (("[[:alpha:]].json",), "app[1]/1.json", False, False),
+        (("[[]1].json",), "app[1]/[1].json", True, True),
+        (("golden/**/",), "app[1]/golden/a.json", False, False),
+        (("golden/**/",), "app[1]/golden/old/a.json", True, True),
         (("../golden/*.json",), "golden/old/a.json", False, True),
         (("../golden/*.json", "!../golden/old"), "golden/old/a.json", False, False),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_what_a_pattern_locks(patterns, path, plainly, cautiously):
     assert [locks(patterns, "app[1]", path, cautious) for cautious in (False, True)] == [plainly, cautiously]
 
@@ -51,7 +57,13 @@ def test_each_pattern_that_matches_nothing_is_named():
 
 
 @pytest.mark.parametrize(
-    "text", ["lock = ['[z-a]']", "source = ['!']", "[[check]]\nname = 'a'\nrun = 'a'\nconfig = ['a\\']"]
+    "text",
+    [
+        "lock = ['[z-a]']",
+        "lock = ['[[:punct:]]']",
+        "source = ['!']",
+        "[[check]]\nname = 'a'\nrun = 'a'\nconfig = ['a\\']",
+    ],
 )
 def test_an_invalid_pattern_is_refused(text):
     with pytest.raises(SetupError) as refused:
