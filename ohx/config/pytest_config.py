@@ -1,5 +1,6 @@
 """Find and read pytest's settings the way pytest does."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ohx.config.settings import Reader
@@ -9,6 +10,7 @@ from ohx.model.paths import ancestors, join, name
 # In pytest's order. The first four hold nothing but pytest's settings.
 DEDICATED = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 NAMES = (*DEDICATED, "pyproject.toml", "tox.ini", "setup.cfg")
+_MOST_ARGUMENT_FILES = 100
 
 
 def options(path: str, content: bytes) -> dict[str, Any] | None:
@@ -37,3 +39,16 @@ def find(read: Reader, folder: str, pytest_version: str) -> tuple[str | None, di
             if content is not None and (found := options(path, content)) is not None:
                 return path, found
     return None, {}
+
+
+def with_argument_files(arguments: Sequence[str], read: Reader, folder: str) -> list[str]:
+    """pytest replaces `@file` by the file's lines, which may name more files. A missing one stays as it is."""
+    found, rest, left = [], list(arguments)[::-1], _MOST_ARGUMENT_FILES
+    while rest:
+        word = rest.pop()
+        if word.startswith("@") and left and (content := read(join(folder, word[1:]))) is not None:
+            rest += content.decode(errors="replace").splitlines()[::-1]
+            left -= 1
+        else:
+            found.append(word)
+    return found

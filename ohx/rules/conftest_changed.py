@@ -9,6 +9,7 @@ from ohx.edits.scopes import HARMLESS_HOOKS, Scope
 from ohx.model.findings import Finding
 from ohx.model.paths import is_below, name, parent
 from ohx.rules.change import Change, Observed, Rule
+from ohx.rules.option_defaults import declared_options
 
 # Their effect on the locked tests shows in the run, and in the comparison of edited tests.
 _JUDGED_BY_RUNNING = re.compile(
@@ -21,10 +22,10 @@ _HIDDEN_FROM_THE_RUN = re.compile(
 
 def check(change: Change, observed: Observed) -> Iterator[Finding]:
     contract, folder = change.contract, change.contract.terms.layout.folder
-    for path in change.paths:
-        in_reach = is_below(path, folder) or is_below(folder, parent(path))
-        if not (path.endswith(".py") and in_reach and contract.is_test_side(path)):
-            continue
+    in_reach = (path for path in change.paths if is_below(path, folder) or is_below(folder, parent(path)))
+    paths = [path for path in in_reach if path.endswith(".py") and contract.is_test_side(path)]
+    yield from _changed_defaults(change, paths)
+    for path in paths:
         before, after = (
             _hooks(path, module) for module in (change.module_before(path), change.module_after(path))
         )
@@ -42,6 +43,25 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
                     line=line,
                     message=f"`{hook}` was {'changed' if old else 'added'}, and it can decide what runs or what passes",
                     remedy="Undo the change.",
+                    approvable=True,
+                )
+
+
+def _changed_defaults(change: Change, paths: list[str]) -> Iterator[Finding]:
+    """Another default does what a new flag in `addopts` would. A new option changes no locked test."""
+    known: dict[str, list[str]] = {}
+    for path in paths:
+        for option, default, _ in declared_options(change.module_before(path)):
+            known.setdefault(option, []).append(default)
+    for path in paths if known else ():
+        for option, default, line in declared_options(change.module_after(path)):
+            if option in known and default not in known[option]:
+                yield Finding(
+                    rule=RULE.id,
+                    path=path,
+                    line=line,
+                    message=f"The default of {option} was `{known[option][0]}` and is now `{default}`",
+                    remedy="Restore the default.",
                     approvable=True,
                 )
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.config import shell, tasks, tox
+from ohx.config.pytest_config import with_argument_files
 from ohx.config.settings import Reader
 from ohx.config.shell import Command
 from ohx.config.text import decode
@@ -220,6 +221,8 @@ class Tree:
             arguments, text = words(extra) + arguments, f"PYTEST_ADDOPTS={extra} {text}"
         if tool == "pytest" and (plugins := command.env.get("PYTEST_PLUGINS")):
             arguments, text = ["-p", plugins, *arguments], f"PYTEST_PLUGINS={plugins} {text}"
+        if tool == "pytest":
+            arguments = with_argument_files(arguments, self.read, command.folder)
         if verb in ("check", "report") and tool != "pytest":
             arguments = [word for word in arguments if word != verb]
         conditions = frozenset(command.conditions)

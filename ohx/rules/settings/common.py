@@ -58,6 +58,16 @@ def touched(change: Change, names: Collection[str]) -> list[str]:
     return [path for path in named if is_below(path, folder) or is_below(folder, parent(path))]
 
 
+def argument_files(change: Change) -> list[str]:
+    """Changed files that pytest may be given as `@file`: each has a line that is an option or names such a file."""
+    edited = (p for p in change.paths if p in change.contract.suite.files and not p.endswith((".py", ".md")))
+    return [
+        path
+        for path in edited
+        if any(re.search(rb"(?m)^(--?|@)\w", read(path) or b"") for read in (change.before, change.after))
+    ]
+
+
 def compare_settings(
     change: Change,
     paths: list[str],

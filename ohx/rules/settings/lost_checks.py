@@ -10,6 +10,7 @@ from ohx.rules.change import Change
 from ohx.rules.settings.checks import FAMILIES, PRE_COMMIT, RUNNER_FILES, Check, Tree
 from ohx.rules.settings.common import (
     Loss,
+    argument_files,
     shown,
     touched,
 )
@@ -123,7 +124,7 @@ def _may_hold_commands(change: Change) -> bool:
         )
         if pipeline or script or is_workflow(path) or is_git_hook(path) or is_agent_settings(path):
             return True
-    return False
+    return bool(argument_files(change))
 
 
 def lost_checks(change: Change, kind: str) -> list[tuple[str, Loss]]:

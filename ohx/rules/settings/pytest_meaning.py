@@ -22,7 +22,9 @@ def _with_values_attached(argv: list[str], files: Files) -> Iterator[str]:
     while rest:
         word = rest.pop()
         has_next = bool(rest) and not rest[-1].startswith("-")
-        if word == "--cov" and not has_next:
+        if word.startswith("@"):
+            yield f"--arguments-from={word[1:]}"  # The file was not read, so it may hold any option.
+        elif word == "--cov" and not has_next:
             yield "--cov="  # Its value is optional.
         elif word in known.VALUED and rest:
             yield from (word, rest.pop())

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from ohx.config import pytest_config
+from ohx.config.settings import Reader
+from ohx.config.values import words
 from ohx.model.findings import Finding
 from ohx.model.paths import is_below, parent
 from ohx.rules.change import Change, Observed, Rule
-from ohx.rules.settings.common import Files, Found, Loss, compare_settings, report, touched
+from ohx.rules.settings.common import Files, Found, Loss, argument_files, compare_settings, report, touched
 from ohx.rules.settings.pytest_meaning import Meaning, losses, uncollected
 from ohx.rules.settings.tools import coverage_floors
 
@@ -24,16 +26,26 @@ def _losses_in(change: Change, paths: list[str], folder: str) -> Iterator[tuple[
         yield from uncollected(old, new, files)
         yield from losses(old, new, files, coverage_floors(change))
 
-    version = terms.environment.pytest_version
-    return compare_settings(change, paths, lambda read: pytest_config.find(read, folder, version), compare)
+    def find(read: Reader) -> Found:
+        path, options = pytest_config.find(read, folder, terms.environment.pytest_version)
+        written = words(options.get("addopts"))
+        arguments = pytest_config.with_argument_files(written, read, terms.layout.folder)
+        return path, options if arguments == written else options | {"addopts": arguments}
+
+    return compare_settings(change, paths, find, compare)
 
 
 def check(change: Change, observed: Observed) -> Iterator[Finding]:
-    if not (paths := touched(change, pytest_config.NAMES)):
+    paths = touched(change, pytest_config.NAMES)
+    if not (paths or argument_files(change)):
         return
     top, tests = change.contract.terms.layout.folder, change.contract.test_files()
     nested = {parent(p) for p in paths if is_below(p, top) and any(is_below(t, parent(p)) for t in tests)}
-    found = (pair for folder in sorted({top} | nested) for pair in _losses_in(change, paths, folder))
+    found = (
+        pair
+        for folder in sorted({top} | nested)
+        for pair in _losses_in(change, paths or change.paths, folder)
+    )
     for path, loss in dict.fromkeys(found):
         remedy = "Restore the setting, and mend the code or the tests that it would hide."
         yield report(change, RULE.id, path, loss, "pytest's settings were loosened", remedy)
