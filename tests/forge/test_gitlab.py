@@ -134,7 +134,8 @@ def test_running_the_blocking_job_does_not_pass_the_pipeline():
 
 
 @pytest.mark.parametrize(
-    ("left_out", "warns"), [("  dependencies: []", True), ("workflow", True), ("  cache: []", False)]
+    ("left_out", "warns"),
+    [("  dependencies: []", True), ("workflow", True), ("when: manual", True), ("  cache: []", False)],
 )
 def test_the_doctor_sees_an_outdated_job(tmp_path, left_out, warns):
     project = Project.create(
