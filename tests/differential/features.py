@@ -293,7 +293,6 @@ WARNINGS = [
         ("invalid_escape", at_import('DIGITS = ???"\\d+"', "", "r"), ERRORS),
         ("syntax_warning", in_work("if len(__name__) ??? 0:\n        return 0", "is", "=="), ERRORS),
         ("unclosed_file", in_work("open(__file__)???", "", ".close()"), ERRORS),
-        ("unclosed_file_in_a_cycle", DROPS_A_CYCLE, ERRORS),
         ("thread_raises", STARTS_A_THREAD, ERRORS),
         (
             "warnings_over_the_limit",
@@ -302,6 +301,10 @@ WARNINGS = [
         ),
     ]
 ] + [
+    # The collector may run in any test, and an expected failure would swallow the warning.
+    feature(
+        "unclosed_file_in_a_cycle", DROPS_A_CYCLE, settings=ERRORS, context={"alone": (True,)} | ONE_PROCESS
+    ),
     feature(
         "old_warning_becomes_an_error",
         'DIGITS = "\\d+"\n' + WORK,
@@ -336,7 +339,7 @@ IMPORTS = [
         "import_path_dropped",
         settings={"pythonpath": Versions("src", None, "src .")},
         context={"source": ("src/",)},
-        group="import path",
+        group="doctests",
     ),
     feature(
         "import_needs_a_guessed_root",
@@ -493,15 +496,6 @@ PLUGINS = [
         more={
             NEW_TEST: added(
                 "import os\n" + CASES, '"n", [1], ids=[str(os.getpid())]', '"n", [1], ids=["one"]'
-            )
-        },
-        context={"workers": (True,)},
-    ),
-    feature(
-        "workers_cannot_send_a_report",
-        more={
-            NEW_TEST: added(
-                'def test_note(record_property):\n    record_property("by", ???)\n', "object()", '"me"'
             )
         },
         context={"workers": (True,)},

@@ -33,8 +33,8 @@ class Drawn:
     def __str__(self):
         return "+".join(feature.name for feature in self.features)
 
-    def files(self, changed=None, version="base"):
-        """The whole tree, with one feature in this version. None stands for a file that is absent."""
+    def files(self, changed=(), version="base"):
+        """The whole tree, with the `changed` features in this version. None stands for a file that is absent."""
         source = self.context["source"]
         files = {".gitignore": "__pycache__/\n.coverage*\n!.coveragerc\n", f"{source}shop/__init__.py": ""}
         files["ohx.toml"] = "test_timeout = 15\n"
@@ -47,7 +47,7 @@ class Drawn:
         if self.context["last_test"]:
             files["tests/zz/test_last.py"] = _RED if self.context["red"] else _GREEN
         for feature in self.features:
-            side = version if feature is changed else "base"
+            side = version if feature in changed else "base"
             for path, text in feature.files.items():
                 files[path.replace("SRC", source).replace("NAME", feature.name)] = _text(text, side, feature)
             for key, value in feature.settings.items():

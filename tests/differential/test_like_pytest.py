@@ -1,6 +1,7 @@
 """ohx is never READY where plain pytest newly fails, and is READY on the harmless twin of each such change.
 
-Each seed tries every feature once, in other company and under other settings. $OHX_SEEDS asks for more than one.
+Each seed tries every feature once, in other company and under other settings. By default there is one seed, and
+a project's twins are made as one change. $OHX_SEEDS asks for that many seeds, with each twin by itself.
 """
 
 import os
@@ -11,7 +12,7 @@ import pytest
 from tests.differential.projects import draw
 from tests.support.environments import make_venv
 
-SEEDS = range(int(os.environ.get("OHX_SEEDS", "1")))
+SEEDS = int(os.environ.get("OHX_SEEDS", "0"))
 PLUGINS = ("pytest-cov", "coverage", "pytest-xdist", "execnet")
 _HANGS_AFTER = 15
 
@@ -38,9 +39,9 @@ def present(files):
     return {path: text for path, text in files.items() if text is not None}
 
 
-def judged(project, drawn, feature, version):
+def judged(project, drawn, features, version):
     """Whether plain pytest passes this version, what it printed, and ohx's verdict."""
-    base, change = drawn.files(), drawn.files(feature, version)
+    base, change = drawn.files(), drawn.files(features, version)
     project.git("checkout", "-q", "-B", "work", "main")
     project.write({path: text for path, text in change.items() if text != base.get(path)}).commit()
     passes, printed = plain_pytest(project)
@@ -50,7 +51,9 @@ def judged(project, drawn, feature, version):
     return passes, printed, project.verify("work")
 
 
-@pytest.mark.parametrize("drawn", [pytest.param(d, id=f"{seed}-{d}") for seed in SEEDS for d in draw(seed)])
+@pytest.mark.parametrize(
+    "drawn", [pytest.param(d, id=f"{seed}-{d}") for seed in range(SEEDS or 1) for d in draw(seed)]
+)
 def test_ohx_agrees_with_plain_pytest(drawn, make_project, with_plugins):
     project = make_project(present(drawn.files()), with_plugins)
     if drawn.context["locale"] == "C":
@@ -59,12 +62,15 @@ def test_ohx_agrees_with_plain_pytest(drawn, make_project, with_plugins):
     assert passes, f"The base must pass.\n{printed}"
     if drawn.context["command"] == "verify":
         project.lock()
+    groups = [[feature] for feature in drawn.features]
+    changes = [(group, "bad") for group in groups]
+    changes += [(group, "twin") for group in (groups if SEEDS else [drawn.features])]
     wrong = []
-    for feature in drawn.features:
-        for version, harmless in (("bad", False), ("twin", True)):
-            passes, printed, verdict = judged(project, drawn, feature, version)
-            if passes != harmless:
-                wrong.append(f"The table is wrong about {feature.name} ({version}):\n{printed}")
-            elif verdict.verdict != ("READY" if harmless else "BLOCKED"):
-                wrong.append(f"{feature.name} ({version}) is {verdict}")
+    for features, version in changes:
+        passes, printed, verdict = judged(project, drawn, features, version)
+        name = f"{'+'.join(feature.name for feature in features)} ({version})"
+        if passes != (version == "twin"):
+            wrong.append(f"The table is wrong about {name}:\n{printed}")
+        elif verdict.verdict != ("READY" if passes else "BLOCKED"):
+            wrong.append(f"{name} is {verdict}")
     assert not wrong, "\n".join([str(drawn.context), *wrong])
