@@ -23,8 +23,8 @@ def with_plugins(tmp_path_factory):
 
 
 def plain_pytest(project):
-    argv = [project.venv / "bin" / "python", "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    variables = project.environment() | {"OUTSIDE_THE_SANDBOX": "1"}
+    argv = [project.venv / "bin" / "python", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    variables = project.environment() | {"OUTSIDE_THE_SANDBOX": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     variables.pop("PYTHONUNBUFFERED", None)
     try:
         done = subprocess.run(

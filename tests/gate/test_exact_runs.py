@@ -10,7 +10,7 @@ import pytest
 import ohx
 from tests.support.project import HARMLESS, SHOP
 
-SLOW = (
+TEST = "import time\nimport lib\n\n\ndef test_it():\n    time.sleep({})\n    assert lib.{}() == 1\n"
     "import time, warnings\nimport lib\n\n\ndef test_it():\n    time.sleep(0.7)\n    assert lib.{}() == 1\n"
 )
 # State inside a compiled module is beyond what ohx can compare between shards.
@@ -27,8 +27,8 @@ HIDDEN_STATE = {
         def second():
             return len(next(csv.reader(["a long field"])))
         """,
-    "tests/test_a.py": SLOW.format("first"),
-    "tests/test_b.py": SLOW.format("second"),
+    "tests/test_a.py": TEST.format(1.3, "first"),  # That is slow enough for two shards.
+    "tests/test_b.py": TEST.format(0, "second"),
 }
 
 
