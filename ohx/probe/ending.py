@@ -52,6 +52,7 @@ class Ending:
         if self._ended:
             self._channel.send_last("returned", status=status, error=error)
         if self._job["to_the_end"] and self._job["waits_for_exit"]:
+            gc.unfreeze()
             sys.exit(status)  # Exit handlers run, threads are joined and the interpreter shuts down.
         _leave(status)
 
@@ -88,14 +89,15 @@ class Ending:
             self._session.testsfailed = failed
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_unconfigure(self) -> None:
+    def pytest_unconfigure(self, config: Any) -> None:
         if self._session is None:
             return
         self._end(int(self._session.exitstatus))
         # pytest says why it stopped early only after this hook.
         if not self._job["to_the_end"] and self._session.exitstatus not in _STOPPED_EARLY:
             _leave(0)
-        gc.unfreeze()  # What is collected now can still fail the run, as an unclosed file does.
+        if not self._job["plain"]:
+            config.add_cleanup(_collect_once)
 
     def _end(self, status: int) -> None:
         if not self._ended:
@@ -103,6 +105,13 @@ class Ending:
             _flush()
             self._channel.send("end", status=status, **self._observed())
             self._channel.mute()
+
+
+def _collect_once() -> None:
+    """Garbage can still fail the run, as an unclosed file does. pytest would go through all objects up to ten times."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 def _flush() -> None:

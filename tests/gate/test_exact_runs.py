@@ -11,8 +11,6 @@ import ohx
 from tests.support.project import HARMLESS, SHOP
 
 TEST = "import time\nimport lib\n\n\ndef test_it():\n    time.sleep({})\n    assert lib.{}() == 1\n"
-    "import time, warnings\nimport lib\n\n\ndef test_it():\n    time.sleep(0.7)\n    assert lib.{}() == 1\n"
-)
 # State inside a compiled module is beyond what ohx can compare between shards.
 HIDDEN_STATE = {
     "lib.py": """
