@@ -18,7 +18,7 @@ from ohx.model.settings import Check, Settings
         (("golden/",), "app[1]/golden", False, True),
         (("golden",), "other/golden/a.json", False, False),
         (("./golden",), "app[1]/golden/a.json", True, True),
-        (("../shared",), "shared/a.json", True, True),
+        (("../common",), "common/a.json", True, True),
         ((".",), "app[1]/a.json", True, True),
         (("golden", "!*.log"), "app[1]/golden/a.log", False, False),
         (("[[:alpha:]_][![:digit:]].json",), "app[1]/ab.json", True, True),
