@@ -49,7 +49,10 @@ def _of_locked_run(change: Change, runs: Runs, run: Run, judged: Collection[str]
     if left := _unless_in(failures, runs.control([with_twin], control=control.mark).runs[0]):
         return left
     # ohx's own failing test may have caused them on both sides, and so hidden a real one.
-    again = _unjudged(runs.locked([whole]).runs[0].failures, judged)
+    without_twin = runs.locked([whole]).runs[0]
+    if without_twin.interruption is not None:
+        return failures  # A run that did not reach its end clears nothing.
+    again = _unjudged(without_twin.failures, judged)
     return again and _unless_in(again, runs.control([whole]).runs[0])
 
 
