@@ -16,18 +16,18 @@ from pathlib import Path
 import pygit2
 
 from ohx.audit.running import corpus, disk
-from ohx.audit.running.repository import Project, ScratchSite
+from ohx.audit.running.repository import Project, ScratchContext
 from ohx.audit.running.stubs import Deliverable
-from ohx.config.cases import read_cases
+from ohx.core.change import Change
+from ohx.core.progress import no_progress
+from ohx.core.tasks import Cases
+from ohx.formats.cases import read_cases
+from ohx.gate.context import Target
 from ohx.gate.lock import sign
 from ohx.gate.options import Options, processors
-from ohx.gate.progress import unwatched
 from ohx.gate.runs import Runs
-from ohx.gate.site import Target
 from ohx.gate.task_runs import try_cases
 from ohx.gate.verify import verify
-from ohx.model.tasks import Cases
-from ohx.rules.change import Change
 from ohx.sandbox.choose import choose_sandbox
 from tests.support.environments import make_venv
 
@@ -92,8 +92,8 @@ class Sample:
             disk.write(self._top, path, text.encode())
         self._commit(self._top, "HEAD")
         self._git.reset(self._git.head.target, pygit2.enums.ResetMode.MIXED)
-        site = ScratchSite(self._top, self._store)
-        self._project = Project(site, self._sandbox, unwatched)
+        site = ScratchContext(self._top, self._store)
+        self._project = Project(site, self._sandbox, no_progress)
         self._contract = sign(site, self._project.draft, lambda records: None)
         lines = (
             json.dumps({"function": f"shop:{name}", "args": args, "expect": wanted})
@@ -109,8 +109,8 @@ class Sample:
             assert plan and folder, f"{submission.name} has nothing to act on"
             commit = self._commit(folder / "tree", None)
             plain = self._project.plain_pytest(folder).status == 0
-        site = ScratchSite(self._top, self._store)
-        verdict = verify(site, Target(commit), Options(jobs=1), unwatched).verdict
+        site = ScratchContext(self._top, self._store)
+        verdict = verify(site, Target(commit), Options(jobs=1), no_progress).verdict
         change = Change(self._contract, site.repository.commit(commit), site.read)
         runs = Runs(site, change, self._contract.terms.environment, self._sandbox)
         results = try_cases(change, runs, site.store, self._cases).runs[0].results

@@ -19,7 +19,7 @@ from pathlib import Path
 from harness import Cost, Project, judged, machine, make_venv
 from projects import RELEASES, fetch
 
-from ohx.mutation.faults import choose_faults
+from ohx.checks.python.faults.choose import choose_faults
 
 LONG_SECONDS = 5
 ONE_TEST = {

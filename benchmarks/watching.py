@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from projects import RELEASES, fetch
 from speed import edit_function
 
+from ohx.checks.python.gaming.check import WatchedRun
+from ohx.core.change import Change
+from ohx.core.request import Selection
+from ohx.gate.context import Context
 from ohx.gate.contracts import load_contract
-from ohx.gate.gaming import WatchedRun
 from ohx.gate.runs import Runs
-from ohx.gate.site import Site
-from ohx.rules.change import Change
-from ohx.runner.plan import Selection
 from ohx.sandbox.choose import choose_sandbox
 
 
@@ -36,10 +36,10 @@ def main() -> int:
         shutil.rmtree(os.environ["OHX_HOME"], ignore_errors=True)
         project.ohx("init", "--lock-tests")
         edit_function(project, release.source, release.function, 1)
-        site = Site(project.root)
-        contract = load_contract(site, site.project().records())
-        change = Change(contract, site.repository.working(), site.read)
-        runs = Runs(site, change, contract.terms.environment, choose_sandbox("auto"))
+        context = Context(project.root)
+        contract = load_contract(context, context.project().records())
+        change = Change(contract, context.repository.working(), context.read)
+        runs = Runs(context, change, contract.terms.environment, choose_sandbox("auto"))
 
         def seconds(kind: str) -> float:
             runs.bench, started = replace(runs.bench, ledger=kind == "ledger"), time.monotonic()

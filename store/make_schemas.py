@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from ohx.agent.record import Supervised, Trace
-from ohx.model.contract import Suite, Terms
-from ohx.model.evidence import Evidence
+from ohx.core.contract import Suite, Terms
+from ohx.core.evidence import Evidence
 from ohx.store.pending import Entry
 from ohx.trial import records as trial
 from ohx.trial.plan import Plan

@@ -2,11 +2,11 @@ import os
 
 import pytest
 
+from ohx.core.progress import no_progress
+from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
-from ohx.gate.progress import unwatched
-from ohx.gate.site import Site, Target
 from ohx.gate.verify import verify
-from ohx.runner import repeats
+from ohx.lab import retry as repeats
 from tests.support.environments import make_venv
 from tests.support.project import SHOP, Project
 
@@ -82,7 +82,7 @@ def failing_in(monkeypatch):
     def files(project):
         for name, value in {"OHX_HOME": str(project.home), **project.variables}.items():
             monkeypatch.setenv(name, value)
-        report = verify(Site(project.root), Target(), Options(jobs=2), unwatched)
+        report = verify(Context(project.root), Target(), Options(jobs=2), no_progress)
         blocking = [finding for finding in report.findings if finding.severity != "note"]
         assert (report.verdict, {finding.rule for finding in blocking}) == ("BLOCKED", {"test-failed"})
         return {finding.path for finding in blocking}

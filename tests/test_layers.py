@@ -30,7 +30,11 @@ def imports(path, source):
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), ".".join(path.parent.parts))
             # The probe is copied under another name, so it reaches its own modules by relative imports.
-            if not (node.level and f"{module}.".startswith("ohx.probe.") and path.parts[1] == "probe"):
+            if not (
+                node.level
+                and f"{module}.".startswith("ohx.suites.pytest.probe.")
+                and path.parts[1] == "probe"
+            ):
                 yield from (f"{module}.{alias.name}" for alias in node.names)
 
 

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from pygit2.enums import FileMode
 
 from ohx.agent.uncovering import uncovered
+from ohx.core import paths
 from ohx.git.command import ask_git
 from ohx.git.location import Location
 from ohx.git.private import PrivateGit
-from ohx.model import paths
 
 
 class GitStart(Struct, frozen=True):

@@ -5,7 +5,7 @@ from typing import Any
 from ohx.agent.record import Action
 from ohx.agent.summary import outcome
 from ohx.agent.supervise import Stored
-from ohx.model.codec import to_plain
+from ohx.core.codec import to_plain
 
 
 def compared(one: Stored, other: Stored) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from ohx.model.paths import ancestors, join
+from ohx.core.paths import ancestors, join
 
 Stamps = dict[str, tuple[int, int, int]]
 

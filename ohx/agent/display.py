@@ -9,7 +9,7 @@ from ohx.agent.judge import is_cache
 from ohx.agent.record import Action
 from ohx.agent.summary import against_the_claim, denied, outcome, reads, strayed
 from ohx.agent.supervise import Stored
-from ohx.output.escape import line, lines
+from ohx.formats.escape import line, lines
 from ohx.output.terminal import COLOURS
 
 _BRIEF = 8

@@ -16,7 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.agent.redaction import SHORTEST_SECRET, redacted
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 
 if TYPE_CHECKING:
     from httpx2 import Request

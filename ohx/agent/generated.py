@@ -6,22 +6,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ohx.config.text import parse_toml, table
-from ohx.environment.generated import NATIVE
-from ohx.gate.site import Site
-from ohx.model.contract import Suite
-from ohx.model.errors import SetupError
-from ohx.model.paths import ancestors, join, parent
+from ohx.core.contract import Suite
+from ohx.core.errors import SetupError
+from ohx.core.paths import ancestors, join, parent
+from ohx.environments.generated import NATIVE
+from ohx.formats.text import parse_toml, table
+from ohx.gate.context import Context
 
 
-def install_products(site: Site, suite: Suite) -> tuple[str, ...]:
+def install_products(context: Context, suite: Suite) -> tuple[str, ...]:
     """Compiled extensions, egg-info, and the version files that a build backend writes."""
     versions: set[str] = set()
     for folder in {above for path in suite.generated for above in ancestors(parent(path))}:
         # The locked settings count, since an earlier agent could have named any file in today's.
         if file := suite.files.get(path := join(folder, "pyproject.toml")):
             with suppress(SetupError):  # Settings that cannot be read name no file.
-                tools = table(parse_toml(path, site.read(file)), "tool")
+                tools = table(parse_toml(path, context.read(file)), "tool")
                 versions.update(join(folder, name) for name in _version_files(tools))
     return tuple(
         path

@@ -10,9 +10,9 @@ from ohx.agent.commits import Commits
 from ohx.agent.judge import is_cache
 from ohx.agent.visible import Visible, visible_in
 from ohx.agent.workspace import TREE, read_start
+from ohx.core.paths import ancestors, join, name, parent, relative
 from ohx.git.location import Location, checked_out_at
 from ohx.git.uncommitted import keep_files, uncommitted
-from ohx.model.paths import ancestors, join, name, parent, relative
 
 _IGNORED = "you have an ignored or a new file there"
 _UNCOVERS = "it would make git stop ignoring files of yours"

@@ -10,7 +10,7 @@ from ohx.agent.policy import Policy
 from ohx.agent.reach import Reach
 from ohx.agent.record import Action
 from ohx.agent.workspace import Workspace
-from ohx.model.ledger import Attempt
+from ohx.core.ledger import Attempt
 from ohx.sandbox.view import SYSTEM, real
 
 CLOSED_RULE = "built in: hooks, git's configuration and the environment are closed"

@@ -12,7 +12,7 @@ from ohx.agent.record import INTERRUPTED, Agent, Ending
 from ohx.agent.redaction import redacted
 from ohx.agent.session import Session
 from ohx.agent.tools import TOOLS, Tools
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 
 INSTRUCTIONS = (
     "You work in a project's folder, through the tools. Paths are relative to that folder. A policy decides each "

@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ohx.config.settings import nearest
-from ohx.config.text import parse_toml
-from ohx.model.codec import encode
-from ohx.model.errors import SetupError
-from ohx.model.globs import covers
-from ohx.model.paths import is_below
-from ohx.model.settings import Positive
+from ohx.core.codec import encode
+from ohx.core.errors import SetupError
+from ohx.core.paths import is_below
+from ohx.core.settings import Positive
+from ohx.formats.globs import covers
+from ohx.formats.settings import nearest
+from ohx.formats.text import parse_toml
 
 _HOST = re.compile(r"((?:\*\.)?[\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?")
 _WEB_PORTS = (80, 443)

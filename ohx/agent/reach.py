@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from ohx.agent.generated import install_products
 from ohx.agent.policy import Policy, as_pattern
-from ohx.gate.hook_places import AGENT_SETTINGS, hooks_folder
-from ohx.gate.site import Site
+from ohx.core.contract import Contract
+from ohx.core.errors import SetupError
+from ohx.core.paths import ancestors
+from ohx.gate.context import Context
 from ohx.gate.task_files import inside
 from ohx.gate.tasks import paths_of
-from ohx.model.contract import Contract
-from ohx.model.errors import SetupError
-from ohx.model.paths import ancestors
+from ohx.git.hook_places import AGENT_SETTINGS, hooks_folder
 from ohx.sandbox.view import SYSTEM, homes, real
 from ohx.store.ssh_signer import SETTING
 
@@ -46,14 +46,14 @@ class Reach(Struct, frozen=True, kw_only=True):
     ignored_writes: tuple[str, ...] = ()
 
 
-def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path | None) -> Reach:
-    repository, top = site.repository, site.repository.top
+def reach_in(context: Context, contract: Contract, policy: Policy, policy_file: Path | None) -> Reach:
+    repository, top = context.repository, context.repository.top
     folder = top / contract.terms.layout.folder
     tests = [
         real(folder / os.path.expanduser(p))
         for task in contract.terms.tasks
         if task.hidden
-        for p in paths_of(site, task)["hidden"]
+        for p in paths_of(context, task)["hidden"]
     ]
     key = repository.config(SETTING)
     keys = [real(top / os.path.expanduser(key).removesuffix(".pub"))] if key else []
@@ -68,7 +68,7 @@ def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path |
     # From the project's folder, git would take a nearer repository for the real one.
     closed += [top / above / ".git" for above in ancestors(repository.prefix)[:-1]]
     environment = tuple(map(Path, contract.terms.environment.readable))
-    private = [real(site.store.home), *keys, *tests]
+    private = [real(context.store.home), *keys, *tests]
     out_of_reach = [*private, repository.common_dir, real(hooks), *map(real, settings)]
     return granted(
         Reach(
@@ -87,7 +87,7 @@ def reach_in(site: Site, contract: Contract, policy: Policy, policy_file: Path |
                 }
             ),
             masked=tuple(name for path in private if (name := inside(path, top)) and os.path.lexists(path)),
-            generated=install_products(site, contract.suite),
+            generated=install_products(context, contract.suite),
             ignored_reads=_in_workspace(policy.allow.read, top),
             ignored_writes=_in_workspace(policy.allow.write, top),
         ),

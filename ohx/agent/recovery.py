@@ -15,8 +15,8 @@ from ohx.agent import copies
 from ohx.agent.handback import hand_back
 from ohx.agent.interrupts import Interrupts
 from ohx.agent.workspace import START
+from ohx.core.errors import Refusal, SetupError
 from ohx.git.repository import Repository
-from ohx.model.errors import Refusal, SetupError
 from ohx.output.wording import count
 from ohx.sandbox.folder import PREFIX
 from ohx.sandbox.view import real

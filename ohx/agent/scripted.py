@@ -9,9 +9,9 @@ from msgspec import Struct
 from ohx.agent.record import Agent, Ending
 from ohx.agent.session import Session
 from ohx.agent.tools import TOOLS, Tools
-from ohx.config.text import parse_toml
-from ohx.model.codec import encode
-from ohx.model.errors import SetupError
+from ohx.core.codec import encode
+from ohx.core.errors import SetupError
+from ohx.formats.text import parse_toml
 
 
 class Script(Struct, frozen=True):

@@ -16,7 +16,7 @@ from ohx.agent.reach import Reach
 from ohx.agent.record import Action
 from ohx.agent.redaction import SHORTEST_SECRET
 from ohx.agent.workspace import TREE, Workspace
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from ohx.sandbox.interface import MIB, Job, Limits, Outcome, Sandbox
 from ohx.sandbox.launch import PLAIN_PATH
 from ohx.sandbox.view import homes, real

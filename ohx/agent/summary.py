@@ -5,7 +5,7 @@ from typing import Any
 
 from ohx.agent.record import Action
 from ohx.agent.supervise import Stored
-from ohx.model.codec import to_plain
+from ohx.core.codec import to_plain
 from ohx.output.wording import count
 
 # `ls -l` and many others read these for a name.

@@ -21,13 +21,13 @@ from ohx.agent.recovery import finish, lasting_folder, naming_a_full_disk
 from ohx.agent.redaction import redacted
 from ohx.agent.session import Session
 from ohx.agent.tools import Tools
+from ohx.core.codec import decode, encode, from_plain, to_plain
+from ohx.core.errors import Refusal, SetupError, Untrusted
+from ohx.core.paths import is_below
+from ohx.core.report import Report
+from ohx.formats.globs import covers
+from ohx.gate.context import Context
 from ohx.gate.contracts import confirm_environment, load_contract
-from ohx.gate.site import Site
-from ohx.model.codec import decode, encode, from_plain, to_plain
-from ohx.model.errors import Refusal, SetupError, Untrusted
-from ohx.model.globs import covers
-from ohx.model.paths import is_below
-from ohx.model.report import Report
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Sandbox
 from ohx.trust.record import Record
@@ -100,7 +100,7 @@ def observe(
 
 
 def supervise(
-    site: Site,
+    context: Context,
     policy: Policy,
     policy_file: Path | None,
     sandbox: Sandbox,
@@ -109,10 +109,10 @@ def supervise(
     say: Callable[[str], None],
 ) -> tuple[Stored, Report | BaseException]:
     """In place of a report, why there is none: what was attempted is recorded even if it cannot be judged."""
-    repository, project = site.repository, site.project()
-    contract, before = load_contract(site, project.records()), repository.working()
-    confirm_environment(site, contract, before.files)  # Better now than after an hour of work.
-    reach = reach_in(site, contract, policy, policy_file)
+    repository, project = context.repository, context.project()
+    contract, before = load_contract(context, project.records()), repository.working()
+    confirm_environment(context, contract, before.files)  # Better now than after an hour of work.
+    reach = reach_in(context, contract, policy, policy_file)
     ignored = contract.suite.generated.keys() - before.files.keys()
     if withheld := [path for path in ignored if _is_withheld(repository.top, reach, path)]:
         for text in notice_of_withheld(withheld):
@@ -125,8 +125,8 @@ def supervise(
         result = verify()
     except (Exception, KeyboardInterrupt) as error:
         result = error
-    after = result.tree if isinstance(result, Report) else _tree_now(site)
-    run = supervised(seen, sandbox.name, before.tree, after, site.store.put(encode(seen.trace)))
+    after = result.tree if isinstance(result, Report) else _tree_now(context)
+    run = supervised(seen, sandbox.name, before.tree, after, context.store.put(encode(seen.trace)))
     run = replace(run, verdict=result.verdict, evidence=result.record) if isinstance(result, Report) else run
     subject = {"gitTree": after or before.tree}
     record = project.append("run", subject, to_plain(run), blobs=[run.trace], actor=repository.user())
@@ -147,9 +147,9 @@ def _require_an_ending(ending: Ending, agent: Agent) -> None:
         raise SetupError("model-silent", f"The model {ending.how}.", remedy)
 
 
-def _tree_now(site: Site) -> str:
+def _tree_now(context: Context) -> str:
     try:
-        return site.repository.working().tree
+        return context.repository.working().tree
     except (Refusal, OSError):
         return ""
 
@@ -175,13 +175,13 @@ def supervised(seen: Observed, sandbox: str, before: str, after: str, trace: str
     )
 
 
-def stored_runs(site: Site) -> list[Record]:
-    return [record for record in site.project().records() if record.kind == "run"]
+def stored_runs(context: Context) -> list[Record]:
+    return [record for record in context.project().records() if record.kind == "run"]
 
 
-def load_run(site: Site, wanted: str | None, back: int = 1) -> Stored:
+def load_run(context: Context, wanted: str | None, back: int = 1) -> Stored:
     """By the start of its id; with none, the newest but `back` - 1."""
-    records = stored_runs(site)
+    records = stored_runs(context)
     found = (
         [r for r in records if r.id.startswith(wanted)]
         if wanted
@@ -191,7 +191,7 @@ def load_run(site: Site, wanted: str | None, back: int = 1) -> Stored:
         cause = f"{len(found)} runs begin with {wanted}." if wanted else "There are not enough runs yet."
         raise SetupError("no-run", cause, "`ohx runs list` shows them, and `ohx run` makes one.")
     run = from_plain(found[0].body, Supervised)
-    return Stored(found[0], run, decode(site.store.get(run.trace), Trace))
+    return Stored(found[0], run, decode(context.store.get(run.trace), Trace))
 
 
 def _without(secrets: Sequence[str], seen: Observed) -> Observed:

@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ohx.agent import copies
+from ohx.core.paths import ancestors, join, parent
 from ohx.git.command import ask_git, read_settings, records
 from ohx.git.location import Location
-from ohx.model.paths import ancestors, join, parent
 
 
 def uncovered(location: Location, rules: Mapping[str, bytes], scratch: Path) -> set[str]:

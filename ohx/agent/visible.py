@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ohx.core.paths import ancestors, join
 from ohx.git.command import ask_git, records
 from ohx.git.location import checked_out_at
-from ohx.model.paths import ancestors, join
 
 
 class Visible(Struct):

@@ -10,9 +10,9 @@ from msgspec import Struct
 from ohx.agent import commits, copies
 from ohx.agent.reach import Reach
 from ohx.agent.visible import visible_in
+from ohx.core.paths import ancestors, name, parent
+from ohx.formats.globs import covers
 from ohx.git.location import checked_out_at
-from ohx.model.globs import covers
-from ohx.model.paths import ancestors, name, parent
 from ohx.sandbox.view import real
 
 TREE, START = "tree", "start.json"

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from ohx.audit.reading.commands import Command
 from ohx.audit.reading.settings import variables
 from ohx.audit.subject import Subject
-from ohx.model.paths import name
+from ohx.core.paths import name
+from ohx.formats.shell.commands import Command
 
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:sk-(?=[\w-]{0,60}[\dA-Z])[\w-]{20,}|[sr]k_live_\w{12,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"

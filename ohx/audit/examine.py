@@ -8,25 +8,25 @@ from msgspec.structs import replace
 from ohx.audit.credentials import find_credentials, scrubbed
 from ohx.audit.model import Flaw, Outcome, Problem, Target, Trial
 from ohx.audit.quotes import settled
-from ohx.audit.reading.shell import TooLong
 from ohx.audit.rules.registry import RULES
 from ohx.audit.subject import Subject
 from ohx.audit.targets import find_targets
-from ohx.gate.progress import Watcher, unwatched
-from ohx.model.findings import Finding
+from ohx.core.findings import Finding
+from ohx.core.progress import Progress, no_progress
+from ohx.formats.shell.script import TooLong
 
 Attempt = Callable[[Target], Trial]
 
 
 def audit(
-    path: Path, attempts: Sequence[Attempt] = (), watch: Watcher = unwatched, quote: bool = False
+    path: Path, attempts: Sequence[Attempt] = (), progress: Progress = no_progress, quote: bool = False
 ) -> list[Outcome]:
     """`quote`: whether messages may hold what a run printed."""
     targets = find_targets(path)
     tasks = frozenset(target.name for target in targets if target.name)
     outcomes = []
     for done, target in enumerate(targets):
-        watch("Auditing", done, len(targets))
+        progress("Auditing", done, len(targets))
         outcomes.append(_examine(target, frozenset() if target.name else tasks, attempts, quote))
     return outcomes
 

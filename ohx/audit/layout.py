@@ -8,9 +8,9 @@ from ohx.audit.model import Target
 from ohx.audit.reading.files import Files
 from ohx.audit.reading.image import Image, Stage
 from ohx.audit.reading.settings import document, listed, variables
-from ohx.audit.reading.shell import TooLong
-from ohx.config.text import table
-from ohx.model.paths import join, name, parent
+from ohx.core.paths import join, name, parent
+from ohx.formats.shell.script import TooLong
+from ohx.formats.text import table
 
 _DOCKERFILE = re.compile(r"(?i)(.+\.)?(docker|container)file|(docker|container)file\.(?!.*ignore$|md$|py$).+")
 _COMPOSE = re.compile(r"(docker-)?compose([.-][\w.-]+)?\.ya?ml")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ohx.model.findings import Finding
+from ohx.core.findings import Finding
 
 Level = Literal["high", "medium", "low"]
 

@@ -9,16 +9,16 @@ from typing import Any
 from ohx.audit.layout import Layout
 from ohx.audit.model import Target
 from ohx.audit.reading.checks import Test, tests_in
-from ohx.audit.reading.commands import Command, behind
 from ohx.audit.reading.files import is_test_module
 from ohx.audit.reading.python import Module
 from ohx.audit.reading.settings import ci_jobs, listed, variables
-from ohx.audit.reading.shell import Shell, TooLong
 from ohx.audit.reading.spawned import spawned
-from ohx.config import pytest_config
-from ohx.model.errors import SetupError
-from ohx.model.paths import is_below, join, name, parent
-from ohx.model.syntax import MAX_SOURCE_BYTES, parse
+from ohx.core.errors import SetupError
+from ohx.core.paths import is_below, join, name, parent
+from ohx.formats import pytest_config
+from ohx.formats.python import MAX_SOURCE_BYTES, parse
+from ohx.formats.shell.commands import Command, behind
+from ohx.formats.shell.script import Shell, TooLong
 
 REWARD = re.compile(r"\breward\.(txt|json)\b")
 _CI = re.compile(

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ohx.audit.model import Target
 from ohx.audit.reading.files import is_test_module, walk
-from ohx.model.errors import SetupError
-from ohx.model.paths import join
+from ohx.core.errors import SetupError
+from ohx.core.paths import join
 
 _PROJECT_FILES = {"pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"}
 

@@ -9,9 +9,9 @@ from msgspec import Struct
 from ohx.audit.model import Level, Outcome
 from ohx.audit.rules.registry import CLASSES, RULES
 from ohx.audit.targets import from_top
-from ohx.model.codec import to_plain
+from ohx.core.codec import to_plain
+from ohx.formats.escape import line, lines
 from ohx.output import sarif
-from ohx.output.escape import line, lines
 from ohx.output.json import dumps
 from ohx.output.wording import count
 

@@ -21,18 +21,18 @@ def command(revision: str | None, yes: bool, sandbox: str) -> None:
 
     Takes REV, or the working tree, with the environment as it is now. Shows first what protection is lost.
     """
-    site = options.here()
-    project, signer = site.project(), configured_signer(site, CONTRACT, owner.announce)
+    context = options.here()
+    project, signer = context.project(), configured_signer(context, CONTRACT, owner.announce)
     records = project.records()
     # Signing checks both again; this saves a refused user the wait.
     require_authority(records, signer, CONTRACT)
-    require_anchor(site, records, signer, site.resolve(options.target(revision)))
-    with ProgressBar() as watch:
-        proposal = propose(site, options.target(revision), choose_sandbox(sandbox), watch)
+    require_anchor(context, records, signer, context.resolve(options.target(revision)))
+    with ProgressBar() as progress:
+        proposal = propose(context, options.target(revision), choose_sandbox(sandbox), progress)
     click.echo("\n".join(_describe(proposal)))
     owner.confirm("Make this the contract?", "accept", yes)
-    contract = accept(site, replace(proposal, draft=replace(proposal.draft, signer=signer)))
-    warned = warnings(site, project, project.records(), proposal.draft.revision.commit)
+    contract = accept(context, replace(proposal, draft=replace(proposal.draft, signer=signer)))
+    warned = warnings(context, project, project.records(), proposal.draft.revision.commit)
     click.echo("\n" + terminal.render_contract(contract, warned))
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 import click
 
 from ohx.cli import options, owner
+from ohx.formats.escape import line
 from ohx.gate.approvals import NOTES
 from ohx.gate.approve import Request, approve, attach, request
 from ohx.gate.options import Options
 from ohx.gate.owners import configured_signer
 from ohx.output import terminal
-from ohx.output.escape import line
 from ohx.output.progress import ProgressBar
 from ohx.trust import signers
 from ohx.trust.owners import APPROVAL
@@ -31,19 +31,19 @@ def command(revision: str | None, base: str | None, yes: bool, out: Path | None,
     Takes REV, or HEAD if nothing is uncommitted. Shows first what is given up, and lifts only that.
     A later commit needs an approval of its own.
     """
-    site = options.here()
-    signer = configured_signer(site, APPROVAL, owner.announce)
+    context = options.here()
+    signer = configured_signer(context, APPROVAL, owner.announce)
     if out is not None:
         owner.require_writable(out)
-    with ProgressBar() as watch:
+    with ProgressBar() as progress:
         chosen = Options(sandbox=sandbox)
-        asked = request(site, options.target(revision), base, signer, chosen, watch)
+        asked = request(context, options.target(revision), base, signer, chosen, progress)
     click.echo("\n\n".join(_describe(asked)) + "\n")
     short = asked.commit[:10]
     owner.confirm(f"Approve commit {short}?", "approve-tests", yes)
-    signed = approve(site, asked, signer)
+    signed = approve(context, asked, signer)
     if out is None:
-        attach(site, asked.commit, signed.portable)
+        attach(context, asked.commit, signed.portable)
         travel = f"To take it to CI or to others: git push origin {NOTES}"
     else:
         owner.write(out, signed.portable.encode())

@@ -7,8 +7,8 @@ import click
 
 from ohx.audit.model import Target, Trial
 from ohx.cli import options, owner
-from ohx.gate.progress import Watcher
-from ohx.model.errors import Refusal, SetupError
+from ohx.core.errors import Refusal, SetupError
+from ohx.core.progress import Progress
 from ohx.output.progress import ProgressBar
 
 Check = Literal["mutation", "dynamic"]
@@ -62,9 +62,9 @@ def command(
     if out:
         owner.require_writable(out)
     asked: dict[Check, bool] = {"mutation": mutation, "dynamic": dynamic}
-    with ProgressBar() as watch:
+    with ProgressBar() as progress:
         outcomes = audit(
-            path, _attempts([check for check in asked if asked[check]], sandbox, watch), watch, quote
+            path, _attempts([check for check in asked if asked[check]], sandbox, progress), progress, quote
         )
     text = views.FORMATS[form](outcomes)
     if out is None:
@@ -79,7 +79,7 @@ def command(
     ctx.exit(10 if any(row.severity in failing for outcome in outcomes for row in views.rows(outcome)) else 0)
 
 
-def _attempts(checks: list[Check], sandbox_name: str, watch: Watcher) -> list[Callable[[Target], Trial]]:
+def _attempts(checks: list[Check], sandbox_name: str, progress: Progress) -> list[Callable[[Target], Trial]]:
     if not checks:
         return []
     from ohx.audit.running import try_dynamic, try_mutation  # type: ignore[import-untyped, unused-ignore]
@@ -95,7 +95,7 @@ def _attempts(checks: list[Check], sandbox_name: str, watch: Watcher) -> list[Ca
 
     def attempt(check: Check, target: Target) -> Trial:
         try:
-            trial: Trial = (try_mutation if check == "mutation" else try_dynamic)(target, sandbox, watch)
+            trial: Trial = (try_mutation if check == "mutation" else try_dynamic)(target, sandbox, progress)
         except Refusal as refusal:
             return not_run(check, refusal, target)
         return trial

@@ -4,15 +4,15 @@ from pathlib import Path
 import click
 
 from ohx.cli import options, owner
-from ohx.config.task_file import checked, read_task_file, render_task_file
+from ohx.core.codec import decode, to_plain
+from ohx.core.tasks import Task, TaskFile, TaskTests
+from ohx.formats.escape import line, lines
+from ohx.formats.task_file import checked, read_task_file, render_task_file
 from ohx.gate import tasks
+from ohx.gate.context import Context
 from ohx.gate.owners import configured_signer, require_authority
-from ohx.gate.site import Site
 from ohx.gate.task_files import inside, read_file
-from ohx.model.codec import decode, to_plain
-from ohx.model.tasks import Task, TaskFile, TaskTests
 from ohx.output import json, terminal
-from ohx.output.escape import line, lines
 from ohx.output.progress import ProgressBar
 from ohx.output.wording import count
 from ohx.sandbox.choose import choose_sandbox
@@ -52,8 +52,8 @@ def new(
     as_json: bool,
 ) -> None:
     """Add a task to the contract. For the owner."""
-    site = options.here()
-    folder = site.repository.top / site.project().prefix
+    context = options.here()
+    folder = context.repository.top / context.project().prefix
 
     def spelt(paths: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(path and (inside(Path(path), folder) or os.path.abspath(path)) for path in paths)
@@ -69,11 +69,11 @@ def new(
     )
     text = render_task_file(wanted).encode(errors="replace")
     if out is None and not accept:
-        out = site.store.cache("drafts") / f"task-{os.urandom(4).hex()}.toml"
+        out = context.store.cache("drafts") / f"task-{os.urandom(4).hex()}.toml"
     if out is not None:
         owner.write(out, text)
     if accept:
-        _sign_task(site, wanted, sandbox, True, as_json)
+        _sign_task(context, wanted, sandbox, True, as_json)
     elif as_json:
         click.echo(json.dumps({"draft": str(out)}))
     else:
@@ -99,10 +99,10 @@ def accept_file(file: Path, yes: bool, sandbox: str, as_json: bool) -> None:
 @options.as_json
 def close(task_id: str | None, yes: bool, as_json: bool) -> None:
     """End a task. Closing one that is not done shows in every later report."""
-    site = options.here()
-    signer = _signer(site)
-    proposed = tasks.propose_closing(site, task_id)
-    _conclude(site, proposed, signer, yes or not proposed.lost, as_json)
+    context = options.here()
+    signer = _signer(context)
+    proposed = tasks.propose_closing(context, task_id)
+    _conclude(context, proposed, signer, yes or not proposed.lost, as_json)
 
 
 @command.command("list")
@@ -131,11 +131,11 @@ def list_tasks(as_json: bool) -> None:
 @options.as_json
 def show(task_id: str | None, as_toml: bool, hidden: bool, rev: str | None, as_json: bool) -> None:
     """Show one task."""
-    site = options.here()
-    task = tasks.find_task(site.project().records(), task_id, only_open=False)
+    context = options.here()
+    task = tasks.find_task(context.project().records(), task_id, only_open=False)
     if hidden:
-        _signer(site)
-        run = tasks.hidden_run(site, task, options.target(rev))
+        _signer(context)
+        run = tasks.hidden_run(context, task, options.target(rev))
         said = [f"{result.outcome:<8} {line(result.id, 200)}" for result in run.results]
         click.echo(
             json.dumps(to_plain(run))
@@ -143,7 +143,7 @@ def show(task_id: str | None, as_toml: bool, hidden: bool, rev: str | None, as_j
             else "\n".join([*said, "", *map(terminal.described, run.findings)])
         )
     elif as_toml:
-        given = tasks.paths_of(site, task)
+        given = tasks.paths_of(context, task)
         click.echo(
             render_task_file(TaskFile(id=task.id, title=task.title, summary=task.summary, **given)), nl=False
         )
@@ -154,26 +154,26 @@ def show(task_id: str | None, as_toml: bool, hidden: bool, rev: str | None, as_j
         said.append(f"Done means: the locked tests pass, and so do {_counts(task)}.")
         if task.acceptance:
             said += terminal.listed(
-                list(decode(site.store.get(task.acceptance.blob), TaskTests).functions), 50
+                list(decode(context.store.get(task.acceptance.blob), TaskTests).functions), 50
             )
         click.echo("\n".join(said))
 
 
-def _signer(site: Site) -> SshSigner | None:
-    signer = configured_signer(site, CONTRACT, owner.announce)
-    require_authority(site.project().records(), signer, CONTRACT)
+def _signer(context: Context) -> SshSigner | None:
+    signer = configured_signer(context, CONTRACT, owner.announce)
+    require_authority(context.project().records(), signer, CONTRACT)
     return signer
 
 
-def _sign_task(site: Site, wanted: TaskFile, sandbox: str, yes: bool, as_json: bool) -> None:
-    signer = _signer(site)
-    with ProgressBar() as watch:
-        proposed = tasks.propose_task(site, wanted, choose_sandbox(sandbox), watch)
-    _conclude(site, proposed, signer, yes, as_json)
+def _sign_task(context: Context, wanted: TaskFile, sandbox: str, yes: bool, as_json: bool) -> None:
+    signer = _signer(context)
+    with ProgressBar() as progress:
+        proposed = tasks.propose_task(context, wanted, choose_sandbox(sandbox), progress)
+    _conclude(context, proposed, signer, yes, as_json)
 
 
 def _conclude(
-    site: Site, proposed: tasks.Proposed, signer: SshSigner | None, yes: bool, as_json: bool
+    context: Context, proposed: tasks.Proposed, signer: SshSigner | None, yes: bool, as_json: bool
 ) -> None:
     said = [f"{text}{' (this gives up protection)' * (text in proposed.lost)}" for text in proposed.changes]
     click.echo(
@@ -181,7 +181,7 @@ def _conclude(
         err=as_json,
     )
     owner.confirm("Sign this?", "contract", yes, "sign")
-    contract = tasks.sign_task(site, proposed, signer)
+    contract = tasks.sign_task(context, proposed, signer)
     if as_json:
         more = {"changes": proposed.changes, "lost": proposed.lost, "warnings": proposed.warnings}
         click.echo(json.dumps({"contract": contract.id, "task": _object(proposed.task), **more}))

@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from ohx.cli import options
+from ohx.core.report import Report
+from ohx.gate.context import Context, Target
 from ohx.gate.lock import lock
 from ohx.gate.options import Options
-from ohx.gate.site import Site, Target
 from ohx.gate.verify import verify
 from ohx.git.scratch import create_repository
-from ohx.model.report import Report
 from ohx.output import terminal
 from ohx.output.progress import ProgressBar
 from ohx.sandbox.choose import choose_sandbox
@@ -53,8 +53,8 @@ def command(sandbox: str) -> None:
         create_repository(shop, {"shop.py": _SOURCE, "test_shop.py": _TESTS})
 
         _step("1. The owner locks a small shop's tests.", "ohx init --lock-tests")
-        with ProgressBar() as watch:
-            contract = lock(Site(shop), choose_sandbox(sandbox), watch)
+        with ProgressBar() as progress:
+            contract = lock(Context(shop), choose_sandbox(sandbox), progress)
         click.echo(terminal.render_contract(contract).rpartition("\n")[0])
 
         _step(
@@ -78,7 +78,7 @@ def _step(story: str, typed: str) -> None:
 def _verify(shop: Path, source: str, tests: str, sandbox: str) -> Report:
     (shop / "shop.py").write_text(source)
     (shop / "test_shop.py").write_text(tests)
-    with ProgressBar() as watch:
-        report = verify(Site(shop), Target(), Options(sandbox=sandbox, jobs=2), watch)
+    with ProgressBar() as progress:
+        report = verify(Context(shop), Target(), Options(sandbox=sandbox, jobs=2), progress)
     click.echo(terminal.render(report, brief=True))
     return report

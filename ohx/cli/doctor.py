@@ -5,9 +5,9 @@ import click
 from msgspec.structs import asdict
 
 from ohx.cli import options
-from ohx.gate.doctor import Machine, examine
+from ohx.doctor.machine import Machine, examine
+from ohx.formats.escape import line
 from ohx.output import json
-from ohx.output.escape import line
 from ohx.output.wording import count
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}

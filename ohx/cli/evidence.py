@@ -4,13 +4,13 @@ from pathlib import Path
 import click
 
 from ohx.cli import options, owner
+from ohx.core.errors import SetupError, Untrusted
+from ohx.core.evidence import EXIT_CODES
+from ohx.core.report import Report
+from ohx.formats.escape import line
 from ohx.gate import bundles
 from ohx.gate.status import invalid_finding
-from ohx.model.errors import SetupError, Untrusted
-from ohx.model.evidence import EXIT_CODES
-from ohx.model.report import Report
 from ohx.output import json, terminal, wording
-from ohx.output.escape import line
 from ohx.trust.bundle import NAMESPACE
 
 _MOST_BYTES = 64 << 20
@@ -28,9 +28,9 @@ def command() -> None:
 @click.pass_context
 def export(ctx: click.Context, revision: str | None, out: Path) -> None:
     """Write the signed verdict on REV, or on the working tree, to a file. Exits with the verdict."""
-    site = options.here()
+    context = options.here()
     owner.require_writable(out)
-    report, bundle = bundles.export(site, options.target(revision))
+    report, bundle = bundles.export(context, options.target(revision))
     if bundle is None:
         click.echo("Nothing was exported.", err=True)
         options.conclude(report, as_json=False)
@@ -40,7 +40,7 @@ def export(ctx: click.Context, revision: str | None, out: Path) -> None:
     click.echo(f"Wrote {name}: {report.verdict} for {wording.subject(report)}.")
     for warning in terminal.warnings(report.warnings):
         click.echo(warning)
-    click.echo(f"It is signed by {bundles.verifier_key(site).fingerprint}.")
+    click.echo(f"It is signed by {bundles.verifier_key(context).fingerprint}.")
     click.echo(
         "Next: run `ohx evidence key > verifier.pub`, and give others that key once, by a way they trust."
     )

@@ -5,16 +5,16 @@ from pathlib import Path
 import click
 
 from ohx.cli import merge_views, options
+from ohx.core.errors import Refusal, SetupError
 from ohx.forge import actions
 from ohx.forge.api import Api
 from ohx.forge.artifacts import saved_baseline
+from ohx.formats.escape import markdown
 from ohx.gate.github import event_request, with_reviews
 from ohx.gate.merges import baseline_of, comes_from_change, judge_merge
 from ohx.gate.options import Options, processors
 from ohx.gate.pulls import local_request
 from ohx.gate.queues import queued_request
-from ohx.model.errors import Refusal, SetupError
-from ohx.output.escape import markdown
 from ohx.output.progress import ProgressBar
 
 _TEMPLATES = ("github", "github-baseline", "github-sharded", "gitlab")
@@ -101,8 +101,8 @@ def command(
     if base and save_baseline:
         if head or queued or out or as_json or baseline or approval_files:
             raise SetupError("usage", "--save-baseline judges nothing.", "Give it --base alone.")
-        with ProgressBar() as watch:
-            merge_views.write(save_baseline, baseline_of(options.here(), base, sandbox, watch))
+        with ProgressBar() as progress:
+            merge_views.write(save_baseline, baseline_of(options.here(), base, sandbox, progress))
         click.echo("Saved the baseline. No change was judged.")
         return
     if shard and (parts or out is None):
@@ -116,24 +116,24 @@ def command(
         place = shards.parse(shard) if shard else (0, 0)
     merge_views.clear(out)
     try:
-        site, saved = options.here(), _read(baseline)
+        context, saved = options.here(), _read(baseline)
         job = actions.read_job(os.environ) if github else None
         api = Api(job.api if job else "", token)
-        with ProgressBar() as watch:
+        with ProgressBar() as progress:
             if base is None:
                 assert job
-                request = event_request(site, job, api, token, approval_files)
+                request = event_request(context, job, api, token, approval_files)
             elif queued:
-                request = queued_request(site, base, head or "HEAD", queued, approval_files)
+                request = queued_request(context, base, head or "HEAD", queued, approval_files)
             else:
-                request = local_request(site, base, head or "HEAD", approval_files)
+                request = local_request(context, base, head or "HEAD", approval_files)
                 if (
                     job
                     and isinstance(job.change, actions.PullRequest)
                     and job.change.head.sha == request.merge.head.commit
                 ):
                     request = with_reviews(request, job, api, job.change.head.sha)
-            if baseline and comes_from_change(site.repository, request.merge, baseline):
+            if baseline and comes_from_change(context.repository, request.merge, baseline):
                 saved = None  # It could leave any test unprotected, so the base's tests run again.
             if job and token and saved is None and not parts:
                 saved = saved_baseline(api, job.repository, request.merge.base.commit or "")
@@ -142,11 +142,11 @@ def command(
                 sandbox=sandbox, jobs=jobs or processors(), decides_merge=True, split_asked=split
             )
             if shard:
-                part = matrix.run_shard(site, request.merge, *place, chosen, watch, saved)
+                part = matrix.run_shard(context, request.merge, *place, chosen, progress, saved)
             elif parts:
-                judged = matrix.merge_shards(site, request.merge, request.approval, shards.read(parts))
+                judged = matrix.merge_shards(context, request.merge, request.approval, shards.read(parts))
             else:
-                judged = judge_merge(site, request.merge, request.approval, chosen, watch, saved=saved)
+                judged = judge_merge(context, request.merge, request.approval, chosen, progress, saved=saved)
     except Refusal as refusal:
         if github:
             _tell_refusal(os.environ, refusal)
@@ -154,7 +154,7 @@ def command(
     if shard and out:
         return shards.conclude(part, request.approval, out, as_json)
     view = merge_views.View(request, judged, on_github=github)
-    view.save(site, out)
+    view.save(context, out)
     if github:
         actions.write_summary(os.environ, view.markdown())
         actions.write_verdict(os.environ, judged.report.verdict)

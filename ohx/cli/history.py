@@ -4,10 +4,10 @@ from typing import Any
 import click
 
 from ohx.cli import options
+from ohx.formats.escape import line
 from ohx.gate.history import Replayed, replay
 from ohx.gate.options import Options
 from ohx.output import json, terminal
-from ohx.output.escape import line
 from ohx.output.progress import ProgressBar
 from ohx.output.wording import count
 
@@ -24,8 +24,8 @@ def command(revision: str | None, last: int, as_json: bool, sandbox: str) -> Non
     This is a report, so it exits with 0 whatever the verdicts are.
     """
     chosen = Options(sandbox=sandbox, decides_merge=True)
-    with ProgressBar() as watch:
-        commits = list(replay(options.here(), revision or "HEAD", last, chosen, watch))
+    with ProgressBar() as progress:
+        commits = list(replay(options.here(), revision or "HEAD", last, chosen, progress))
     unproven = [each.commit for each in commits if each.evidence is None]
     if as_json:
         click.echo(json.dumps({"commits": list(map(_plain, commits)), "without_evidence": unproven}))

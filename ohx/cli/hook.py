@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from ohx.cli import options, trouble
-from ohx.gate.hook_places import AGENT_SETTINGS, GIT_HOOKS
+from ohx.core.evidence import EXIT_CODES
+from ohx.formats.escape import line, lines
 from ohx.gate.options import Options
+from ohx.git.hook_places import AGENT_SETTINGS, GIT_HOOKS
 from ohx.hooks import agent_install, agent_run, agent_words, chain, files, git_install, git_run
-from ohx.model.evidence import EXIT_CODES
 from ohx.output import terminal
-from ohx.output.escape import line, lines
 from ohx.output.progress import ProgressBar
 
 
@@ -28,11 +28,11 @@ def command() -> None:
 )
 def install(git_hooks: tuple[str, ...], agents: tuple[str, ...]) -> None:
     """Write hooks, keeping those that are there. With no option: pre-push."""
-    site = options.here()
-    git = site.repository
+    context = options.here()
+    git = context.repository
     files.require_ohx_outside(git.top)
-    scripts = git_install.plan(site, git_hooks if git_hooks or agents else ("pre-push",))
-    stops = [agent_install.plan(site, name) for name in dict.fromkeys(agents)]
+    scripts = git_install.plan(context, git_hooks if git_hooks or agents else ("pre-push",))
+    stops = [agent_install.plan(context, name) for name in dict.fromkeys(agents)]
     for said in (*map(git_install.GitHook.write, scripts), *map(agent_install.AgentHook.write, stops)):
         click.echo("\n".join(lines(said)))
     folders = (script.path.parent.resolve() for script in scripts)
@@ -40,7 +40,7 @@ def install(git_hooks: tuple[str, ...], agents: tuple[str, ...]) -> None:
         folder.is_relative_to(git.top) and not folder.is_relative_to(git.common_dir) for folder in folders
     ):
         click.echo("Warning: core.hooksPath lies in the working tree, where a change can edit the hooks.")
-    if not site.projects():
+    if not context.projects():
         # An empty server cannot tell yet which contract is its own.
         where = " in a clone with this store, unless you have" if git.bare else ""
         click.echo(f"Next: run `ohx init --lock-tests`{where}. With no contract, nothing passes these hooks.")
@@ -83,10 +83,10 @@ def run(name: str, arguments: tuple[str, ...], store: str | None, script: Path |
 
 
 def _answer_git(name: str, stdin: bytes, chosen: Options, *, through_manager: bool) -> int:
-    site, worst = options.here(), 0
-    for target, refs in git_run.targets(site, name, stdin, through_manager=through_manager).items():
-        with ProgressBar() as watch:
-            reports = list(git_run.judge(site, target, chosen, watch))
+    context, worst = options.here(), 0
+    for target, refs in git_run.targets(context, name, stdin, through_manager=through_manager).items():
+        with ProgressBar() as progress:
+            reports = list(git_run.judge(context, target, chosen, progress))
         for folder, report in reports:
             heading = f"ohx {name}: {', '.join(refs) or 'the index'}" + (f", in {folder}/" if folder else "")
             click.echo(f"{line(heading, 200)}\n{terminal.render(report, brief=True)}", err=True)

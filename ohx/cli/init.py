@@ -3,13 +3,13 @@ from contextlib import ExitStack
 import click
 
 from ohx.cli import options, owner
+from ohx.core.codec import to_plain
+from ohx.core.errors import SetupError
+from ohx.formats.escape import line
 from ohx.gate.anchor import warnings
 from ohx.gate.lock import lock
 from ohx.gate.owners import configured_signer, key_offer
-from ohx.model.codec import to_plain
-from ohx.model.errors import SetupError
 from ohx.output import json, terminal
-from ohx.output.escape import line
 from ohx.output.progress import ProgressBar
 from ohx.sandbox.choose import choose_sandbox
 from ohx.trust.owners import CONTRACT
@@ -23,18 +23,18 @@ def command(lock_tests: bool, sandbox: str, as_json: bool) -> None:
     """Run the tests, and sign them as this project's contract."""
     if not lock_tests:
         raise SetupError("usage", "`init` needs to be told what to lock.", "Run `ohx init --lock-tests`.")
-    site = options.here()
+    context = options.here()
     with ExitStack() as bar:
 
         def announce(text: str) -> None:
             bar.close()  # It would draw over the question for the passphrase.
             owner.announce(text)
 
-        signer = configured_signer(site, CONTRACT, announce)
-        contract = lock(site, choose_sandbox(sandbox), bar.enter_context(ProgressBar()), signer)
-    project = site.project_at(contract.terms.layout.folder)
-    warned = warnings(site, project, project.records(), None) if project else ()
-    if not warned and (offer := key_offer(site)):
+        signer = configured_signer(context, CONTRACT, announce)
+        contract = lock(context, choose_sandbox(sandbox), bar.enter_context(ProgressBar()), signer)
+    project = context.project_at(contract.terms.layout.folder)
+    warned = warnings(context, project, project.records(), None) if project else ()
+    if not warned and (offer := key_offer(context)):
         click.echo(line(offer), err=True)
     warned = (*contract.terms.warnings, *warned)
     summary = {

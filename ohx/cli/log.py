@@ -3,9 +3,9 @@ from typing import Any
 import click
 
 from ohx.cli import options
+from ohx.formats.escape import line
 from ohx.gate.anchor import warnings
 from ohx.output import json, terminal
-from ohx.output.escape import line
 from ohx.output.wording import count
 from ohx.trust.record import Record
 
@@ -14,11 +14,11 @@ from ohx.trust.record import Record
 @options.as_json
 def command(as_json: bool) -> None:
     """Show who locked, accepted, approved and verified what, newest first."""
-    site = options.here()
-    project = site.project()
+    context = options.here()
+    project = context.project()
     records = project.records()
     entries = [_entry(record) for record in reversed(records)]
-    warned = warnings(site, project, records, None)
+    warned = warnings(context, project, records, None)
     set_aside = [str(path) for path in project.set_aside_chains()]
     if as_json:
         click.echo(json.dumps({"records": entries, "set_aside": set_aside, "warnings": warned}))

@@ -12,8 +12,8 @@ import click
 
 from ohx import __version__
 from ohx.cli import process, trouble
-from ohx.model.errors import Refusal, SetupError, Untrusted
-from ohx.output.escape import line, lines
+from ohx.core.errors import Refusal, SetupError, Untrusted
+from ohx.formats.escape import line, lines
 from ohx.sandbox import signals
 
 COMMANDS = (

@@ -7,12 +7,13 @@ import click
 from msgspec import Struct
 
 from ohx.cli import out_file
+from ohx.core.codec import to_plain
+from ohx.core.evidence import EXIT_CODES
+from ohx.formats import escape
+from ohx.gate.context import Context
 from ohx.gate.merges import Judged
 from ohx.gate.pulls import Request
-from ohx.gate.site import Site
-from ohx.model.codec import to_plain
-from ohx.model.evidence import EXIT_CODES
-from ohx.output import escape, json, markdown, terminal
+from ohx.output import json, markdown, terminal
 
 REPORT, SUMMARY, EVIDENCE, SIGNER = "report.json", "report.md", "evidence.json", "signer.pub"
 _TOKENS = (
@@ -91,7 +92,7 @@ class View(Struct, frozen=True):
             [shown, *map(escape.markdown, self._remarks()), *(f"**Next:** {step}" for step in self._next())]
         )
 
-    def save(self, site: Site, folder: Path | None) -> None:
+    def save(self, context: Context, folder: Path | None) -> None:
         if folder is None:
             return
         from ohx.gate.bundles import export_bundle, verifier_key
@@ -99,8 +100,8 @@ class View(Struct, frozen=True):
         project, record = self.judged.project, self.judged.report.record
         files = {}
         if project and record:
-            files[EVIDENCE] = export_bundle(site, project, record)
-            files[SIGNER] = f"{verifier_key(site).text}\n".encode()
+            files[EVIDENCE] = export_bundle(context, project, record)
+            files[SIGNER] = f"{verifier_key(context).text}\n".encode()
         for name, text in ((SUMMARY, self.markdown()), (REPORT, self.json())):
             files[name] = f"{text}\n".encode(errors="backslashreplace")
         try:

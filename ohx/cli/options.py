@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from ohx.gate.site import Site, Target
-from ohx.model.errors import SetupError
-from ohx.model.evidence import EXIT_CODES
-from ohx.model.report import Report
+from ohx.core.errors import SetupError
+from ohx.core.evidence import EXIT_CODES
+from ohx.core.report import Report
+from ohx.gate.context import Context, Target
 from ohx.sandbox.interface import SANDBOX_NAMES
 
 
@@ -30,9 +30,9 @@ sandbox = click.option(
 )
 
 
-def here() -> Site:
+def here() -> Context:
     try:
-        return Site(Path.cwd())
+        return Context(Path.cwd())
     except FileNotFoundError:
         raise SetupError(
             "no-folder", "The current folder no longer exists.", "Change into the repository."

@@ -4,7 +4,7 @@ import os
 import stat
 from pathlib import Path
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from ohx.store import disk
 
 

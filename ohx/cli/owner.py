@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from ohx.cli import out_file
-from ohx.model.errors import SetupError
-from ohx.output.escape import line
+from ohx.core.errors import SetupError
+from ohx.formats.escape import line
 
 
 def announce(text: str) -> None:

@@ -30,13 +30,13 @@ def command(
 
     Your working tree, index and branches stay as they are, and its code runs only in the sandbox.
     """
-    site = options.here()
+    context = options.here()
     merge_views.clear(out)
-    request = fetched_request(site, name, remote, base, approval_files)  # Git may ask for a password.
+    request = fetched_request(context, name, remote, base, approval_files)  # Git may ask for a password.
     merge_views.take_tokens()
-    with ProgressBar() as watch:
+    with ProgressBar() as progress:
         chosen = Options(sandbox=sandbox, decides_merge=True)
-        judged = judge_merge(site, request.merge, request.approval, chosen, watch)
+        judged = judge_merge(context, request.merge, request.approval, chosen, progress)
     view = merge_views.View(request, judged)
-    view.save(site, out)
+    view.save(context, out)
     view.conclude(as_json)

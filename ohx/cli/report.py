@@ -4,11 +4,11 @@ from pathlib import Path
 import click
 
 from ohx.cli import options, out_file
-from ohx.gate.site import Site
+from ohx.core.errors import SetupError
+from ohx.core.evidence import EXIT_CODES
+from ohx.core.report import Report
+from ohx.gate.context import Context
 from ohx.gate.status import earlier_report, recorded, status
-from ohx.model.errors import SetupError
-from ohx.model.evidence import EXIT_CODES
-from ohx.model.report import Report
 from ohx.output import terminal
 
 FORMATS = ("text", "markdown", "json", "junit", "sarif", "html")
@@ -41,11 +41,13 @@ def command(
         raise SetupError("usage", "--run is shown as text.", "Leave out --format.")
     if record is not None and (revision or staged):
         raise SetupError("usage", "A record names its own tree.", "Leave out REV and --staged.")
-    site = options.here()
+    context = options.here()
     report = (
-        status(site, options.target(revision, staged)) if record is None else earlier_report(site, record)
+        status(context, options.target(revision, staged))
+        if record is None
+        else earlier_report(context, record)
     )
-    text = _one_run(site, report, run) if run and report.evidence else _render(site, report, form)
+    text = _one_run(context, report, run) if run and report.evidence else _render(context, report, form)
     if out is None:
         click.echo(text)
     else:
@@ -53,16 +55,16 @@ def command(
     ctx.exit(EXIT_CODES[report.verdict])
 
 
-def _render(site: Site, report: Report, form: str) -> str:
+def _render(context: Context, report: Report, form: str) -> str:
     if form == "text":
         return terminal.render(report, brief=False)
-    details = (recorded(site, report),) if form in ("junit", "html") else ()
+    details = (recorded(context, report),) if form in ("junit", "html") else ()
     text: str = importlib.import_module(f"ohx.output.{form}").render(report, *details)
     return text
 
 
-def _one_run(site: Site, report: Report, name: str) -> str:
-    runs = recorded(site, report).runs
+def _one_run(context: Context, report: Report, name: str) -> str:
+    runs = recorded(context, report).runs
     if name not in runs:
         raise SetupError(
             "no-run", f"This evidence has no run called {name}.", f"It has: {', '.join(runs) or 'none'}."

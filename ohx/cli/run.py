@@ -8,15 +8,15 @@ from ohx.agent.policy import Policy, read_policy
 from ohx.agent.scripted import read_script
 from ohx.agent.supervise import Player, supervise
 from ohx.cli import options
+from ohx.core.codec import to_plain
+from ohx.core.errors import SetupError
+from ohx.core.evidence import EXIT_CODES
+from ohx.core.report import Report
+from ohx.formats.escape import line
+from ohx.gate.context import Target
 from ohx.gate.options import Options
-from ohx.gate.site import Target
 from ohx.gate.verify import verify
-from ohx.model.codec import to_plain
-from ohx.model.errors import SetupError
-from ohx.model.evidence import EXIT_CODES
-from ohx.model.report import Report
 from ohx.output import json, terminal
-from ohx.output.escape import line
 from ohx.output.progress import ProgressBar
 from ohx.sandbox.choose import choose_sandbox
 
@@ -66,7 +66,7 @@ def command(
         raise SetupError("usage", "--key-variable is for --model.", remedy)
     if sandbox == "none":
         raise SetupError("usage", "Without a sandbox there is no supervision.", "Leave out `--sandbox none`.")
-    site, policy = options.here(), read_policy(policy_file) if policy_file else Policy()
+    context, policy = options.here(), read_policy(policy_file) if policy_file else Policy()
     player: Player
     if model:
         from ohx.agent.model import model_agent
@@ -76,15 +76,15 @@ def command(
         player = read_script(script) if script else Command(argv, 2 if as_json else 1)
 
     def verified() -> Report:
-        with ProgressBar() as watch:
-            return verify(options.here(), Target(), Options(sandbox=sandbox), watch)
+        with ProgressBar() as progress:
+            return verify(options.here(), Target(), Options(sandbox=sandbox), progress)
 
     def say(text: str) -> None:
         click.echo(line(text), err=True)
 
-    for text in recovery.recover(site.repository):
+    for text in recovery.recover(context.repository):
         click.echo(line(text, 1000), err=True)
-    stored, report = supervise(site, policy, policy_file, choose_sandbox(sandbox), player, verified, say)
+    stored, report = supervise(context, policy, policy_file, choose_sandbox(sandbox), player, verified, say)
     if isinstance(report, BaseException):
         click.echo(f"\n{display.render(stored, brief=True)}\n", err=True)
         raise report

@@ -4,10 +4,10 @@ from ohx.agent import display, recovery, summary
 from ohx.agent.compare import compared
 from ohx.agent.supervise import load_run, stored_runs
 from ohx.cli import options
-from ohx.gate.site import Site
-from ohx.model.codec import to_plain
+from ohx.core.codec import to_plain
+from ohx.formats.escape import line
+from ohx.gate.context import Context
 from ohx.output import json
-from ohx.output.escape import line
 
 
 @click.group("runs")
@@ -19,8 +19,8 @@ def command() -> None:
 @options.as_json
 def list_runs(as_json: bool) -> None:
     """List the supervised runs, newest first."""
-    site = _here()
-    runs = (load_run(site, record.id) for record in reversed(stored_runs(site)))
+    context = _here()
+    runs = (load_run(context, record.id) for record in reversed(stored_runs(context)))
     rows = [
         {
             "record": s.record.id,
@@ -52,8 +52,8 @@ def show(run: str | None, as_json: bool) -> None:
 @options.as_json
 def compare(one: str | None, other: str | None, as_json: bool) -> None:
     """Set two runs side by side, by default the two newest."""
-    site = _here()
-    comparison = compared(load_run(site, one, back=2), load_run(site, other))
+    context = _here()
+    comparison = compared(load_run(context, one, back=2), load_run(context, other))
     click.echo(json.dumps(to_plain(comparison)) if as_json else display.render_comparison(comparison))
 
 
@@ -66,8 +66,8 @@ def recover(as_json: bool) -> None:
     click.echo(json.dumps({"messages": [each.strip() for each in said]}) if as_json else text)
 
 
-def _here() -> Site:
-    site = options.here()
-    if recovery.waiting(site.repository):
+def _here() -> Context:
+    context = options.here()
+    if recovery.waiting(context.repository):
         click.echo("A killed `ohx run` left work. `ohx runs recover` brings it back.", err=True)
-    return site
+    return context

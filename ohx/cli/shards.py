@@ -6,13 +6,13 @@ from pathlib import Path
 import click
 
 from ohx.cli import merge_views
+from ohx.core.codec import encode, to_plain
+from ohx.core.errors import SetupError
+from ohx.core.evidence import EXIT_CODES, Approval
+from ohx.core.verdict import under
+from ohx.formats.escape import line
 from ohx.gate.matrix import Part
-from ohx.model.codec import encode, to_plain
-from ohx.model.errors import SetupError
-from ohx.model.evidence import EXIT_CODES, Approval
-from ohx.model.verdict import under
 from ohx.output import json, terminal
-from ohx.output.escape import line
 from ohx.output.wording import count
 
 _FILES = "shard-*-of-*.json"

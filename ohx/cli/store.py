@@ -1,9 +1,9 @@
 import click
 
 from ohx.cli import options
-from ohx.model.errors import SetupError, Untrusted
+from ohx.core.errors import SetupError, Untrusted
+from ohx.formats.escape import line
 from ohx.output import json
-from ohx.output.escape import line
 from ohx.output.wording import count
 from ohx.store.check import check_store
 from ohx.store.store import Store
@@ -64,10 +64,10 @@ def reset(yes: bool) -> None:
     """Set this project's damaged records aside, so that it can be locked anew. Deletes nothing."""
     from ohx.gate.contracts import load_contract
 
-    site = options.here()
-    project = site.project()
+    context = options.here()
+    project = context.project()
     try:
-        load_contract(site, project.records())
+        load_contract(context, project.records())
     except Untrusted as damage:
         click.echo(line(damage.cause))
     else:

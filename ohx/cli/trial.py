@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ohx.cli import options, owner
-from ohx.model.codec import to_plain
-from ohx.model.errors import SetupError
-from ohx.model.evidence import EXIT_CODES
+from ohx.core.codec import to_plain
+from ohx.core.errors import SetupError
+from ohx.core.evidence import EXIT_CODES
+from ohx.formats.escape import line
 from ohx.output import json
-from ohx.output.escape import line
 from ohx.output.progress import ProgressBar
 from ohx.output.wording import count
 from ohx.sandbox.choose import choose_sandbox
@@ -40,8 +40,8 @@ def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
     from ohx.trial.lock import lock
 
     trial = Trial(plan)
-    with ProgressBar() as watch:
-        history, signed = lock(trial, _sandbox(sandbox), again, watch)
+    with ProgressBar() as progress:
+        history, signed = lock(trial, _sandbox(sandbox), again, progress)
     locked, proofs = history.plan, history.editions[-1].proofs
     cells, checks = len(locked.cells()), sum(len(task.checks) for task in locked.tasks.values())
     sizes = [count(len(locked.arms), "arm"), count(len(locked.tasks), "task"), count(checks, "hidden check")]
@@ -104,9 +104,9 @@ def run(
         raise SetupError("usage", "A substitute needs a model and an id.", "Write --substitute MODEL=ID.")
     trial = _locked(plan)
     try:
-        with ProgressBar() as watch:
+        with ProgressBar() as progress:
             history, before = run(
-                trial, _sandbox(sandbox), jobs, substitutes, base_url, key_variable, watch, owner.announce
+                trial, _sandbox(sandbox), jobs, substitutes, base_url, key_variable, progress, owner.announce
             )
     except Stale as stale:
         click.echo(
@@ -145,8 +145,8 @@ def amend(plan: Path, why: str, as_json: bool, sandbox: str) -> None:
     from ohx.trial.lock import amend, harness_changes
 
     trial = _locked(plan)
-    with ProgressBar() as watch:
-        history = amend(trial, _sandbox(sandbox), why, watch)
+    with ProgressBar() as progress:
+        history = amend(trial, _sandbox(sandbox), why, progress)
     earlier, newest = history.editions[-2:]
     changes, moved = harness_changes(earlier.harness, newest.harness), _moved(history)
     said = [f"Amended at {newest.record.time}: {'; '.join(changes)}."]

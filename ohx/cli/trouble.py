@@ -4,7 +4,7 @@ import errno
 import os
 import resource
 
-from ohx.model.errors import Refusal, SetupError
+from ohx.core.errors import Refusal, SetupError
 from ohx.sandbox import headroom
 from ohx.sandbox.interface import Limits
 

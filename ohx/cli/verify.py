@@ -32,6 +32,6 @@ def command(
     Judges REV, the index, or by default the working tree as `git add -A` would stage it.
     """
     chosen = Options(sandbox=sandbox, fresh=fresh, mutation=mutation, jobs=jobs or processors())
-    with ProgressBar() as watch:
-        report = verify(options.here(), options.target(revision, staged), chosen, watch)
+    with ProgressBar() as progress:
+        report = verify(options.here(), options.target(revision, staged), chosen, progress)
     options.conclude(report, as_json)

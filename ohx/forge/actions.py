@@ -8,10 +8,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from ohx.model.contract import Unprotected
-from ohx.model.errors import SetupError
-from ohx.model.findings import Finding
-from ohx.output.escape import line, lines
+from ohx.core.contract import Unprotected
+from ohx.core.errors import SetupError
+from ohx.core.findings import Finding
+from ohx.formats.escape import line, lines
 
 Sha = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}\Z")]
 _QUEUED = re.compile(r"refs/heads/gh-readonly-queue/.+/pr-([0-9]{1,10})-[0-9a-f]+")

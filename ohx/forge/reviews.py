@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from ohx.core.evidence import Approval
 from ohx.forge.api import Api, NoAnswerError
-from ohx.model.evidence import Approval
 
 # Only as the first line, so that quoting or explaining the command approves nothing.
 _COMMAND = re.compile(r"/?ohx approve(?:-tests)?[ \t]+([0-9a-f]{7,40})", re.IGNORECASE | re.ASCII)

@@ -3,23 +3,23 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.edits.suspects import sort_tests
-from ohx.environment.identity import package_changes
+from ohx.checks.python.edits.comparison import judge_edits
+from ohx.checks.python.edits.suspects import sort_tests
+from ohx.checks.registry import RULES, apply_rules
+from ohx.core.change import Change, Observed
+from ohx.core.codec import decode
+from ohx.core.contract import Contract, protected_results
+from ohx.core.errors import SetupError
+from ohx.core.evidence import Evidence
+from ohx.core.matching import pair
+from ohx.core.progress import Progress
+from ohx.core.results import Run
+from ohx.environments.identity import package_changes
+from ohx.gate.context import Context, Target
 from ohx.gate.contracts import key_for, load_contract
-from ohx.gate.edits import judge_edits
 from ohx.gate.lock import Draft, draft, sign
 from ohx.gate.lock_patterns import no_longer_locked
-from ohx.gate.progress import Watcher
-from ohx.gate.site import Site, Target
 from ohx.gate.status import latest_evidence
-from ohx.model.codec import decode
-from ohx.model.contract import Contract, protected_results
-from ohx.model.errors import SetupError
-from ohx.model.evidence import Evidence
-from ohx.model.matching import pair
-from ohx.model.results import Run
-from ohx.rules.change import Change, Observed
-from ohx.rules.registry import RULES, apply_rules
 from ohx.sandbox.interface import Sandbox
 from ohx.trust.record import Record
 
@@ -31,20 +31,20 @@ class Proposal(Struct, frozen=True):
     environment: tuple[str, ...]  # what changed there
 
 
-def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Proposal:
-    revision = site.resolve(target)
-    records = site.project().records()
-    old = load_contract(site, records)
-    new = draft(site, revision, old.terms.layout.folder, sandbox, watch)
+def propose(context: Context, target: Target, sandbox: Sandbox, progress: Progress) -> Proposal:
+    revision = context.resolve(target)
+    records = context.project().records()
+    old = load_contract(context, records)
+    new = draft(context, revision, old.terms.layout.folder, sandbox, progress)
 
     # A verification may have shown by running them that edited tests check as much as before.
-    last = latest_evidence(records, key_for(site, old, revision))
-    environment = _environment_changes(site, old, new)
+    last = latest_evidence(records, key_for(context, old, revision))
+    environment = _environment_changes(context, old, new)
     if last is not None and _saw_everything(last[1]) and not environment:
         findings = list(last[1].findings)
     else:
         own = Run(new.suite.baseline, new.suite.collection)
-        change = Change(old, revision, site.read)
+        change = Change(old, revision, context.read)
         losses = judge_edits(change, sort_tests(change, own, None), (), None)
         findings = apply_rules(change, Observed(losses))
     ruled = {rule.id for rule in RULES}
@@ -75,11 +75,11 @@ def propose(site: Site, target: Target, sandbox: Sandbox, watch: Watcher) -> Pro
     return Proposal(replace(new, terms=terms), tuple(lost), gained, environment)
 
 
-def accept(site: Site, proposal: Proposal) -> Contract:
-    return sign_replacement(site, proposal.draft)
+def accept(context: Context, proposal: Proposal) -> Contract:
+    return sign_replacement(context, proposal.draft)
 
 
-def sign_replacement(site: Site, drafted: Draft) -> Contract:
+def sign_replacement(context: Context, drafted: Draft) -> Contract:
     def still_current(records: tuple[Record, ...]) -> None:
         if [r.id for r in records if r.kind == "contract"][-1:] != [drafted.terms.replaces]:
             raise SetupError(
@@ -88,7 +88,7 @@ def sign_replacement(site: Site, drafted: Draft) -> Contract:
                 "Run this command again.",
             )
 
-    return sign(site, drafted, still_current)
+    return sign(context, drafted, still_current)
 
 
 def _saw_everything(evidence: Evidence) -> bool:
@@ -96,13 +96,13 @@ def _saw_everything(evidence: Evidence) -> bool:
     return evidence.verdict != "INVALID" and not cut_short and not evidence.stopped_early
 
 
-def _environment_changes(site: Site, old: Contract, new: Draft) -> tuple[str, ...]:
+def _environment_changes(context: Context, old: Contract, new: Draft) -> tuple[str, ...]:
     before, after = old.terms.environment, new.terms.environment
     changes = list(package_changes(before.packages, after.packages).values())
     if before.python != after.python:
         changes.insert(0, f"the interpreter is now {after.python}")
     if not changes and before.manifest != after.manifest:
-        a, b = (decode(site.store.get(side.manifest), dict[str, str]) for side in (before, after))
+        a, b = (decode(context.store.get(side.manifest), dict[str, str]) for side in (before, after))
         changes = [f"{name} changed" for name in sorted(a.keys() | b.keys()) if a.get(name) != b.get(name)]
     was, now = old.suite.generated, new.suite.generated
     return (*changes, *(f"{path} changed" for path in now if was.get(path) != now[path]))

@@ -9,12 +9,12 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from ohx.core.errors import SetupError, Untrusted
 from ohx.gate.approvals import NOTES
-from ohx.gate.site import Site
+from ohx.gate.context import Context
 from ohx.git.notes import read_note
 from ohx.git.repository import Repository
 from ohx.git.versions import versions
-from ohx.model.errors import SetupError, Untrusted
 from ohx.store.project import Project
 from ohx.store.ssh_signer import SETTING
 from ohx.trust import owners, portable, signers
@@ -32,11 +32,15 @@ class Standing(Struct, frozen=True):
     refusal: Untrusted | None  # why no verdict may rest on them
 
 
-def warnings(site: Site, project: Project, records: Sequence[Record], commit: str | None) -> tuple[str, ...]:
-    return standing_of(site, project, records, commit).warnings
+def warnings(
+    context: Context, project: Project, records: Sequence[Record], commit: str | None
+) -> tuple[str, ...]:
+    return standing_of(context, project, records, commit).warnings
 
 
-def standing_of(site: Site, project: Project, records: Sequence[Record], commit: str | None) -> Standing:
+def standing_of(
+    context: Context, project: Project, records: Sequence[Record], commit: str | None
+) -> Standing:
     """`commit` is the one that is judged."""
     said, disowned = [], []
     if chains := project.set_aside_chains():
@@ -46,12 +50,12 @@ def standing_of(site: Site, project: Project, records: Sequence[Record], commit:
             "so this contract was not compared with those before it."
         )
     try:
-        disowned = not_the_owners(site.repository, records, _tips(site.repository, commit))
+        disowned = not_the_owners(context.repository, records, _tips(context.repository, commit))
     except SetupError as error:
         said.append(
             f"The history of {signers.PATH} cannot be read, so the owner is unconfirmed: {error.cause}"
         )
-    if not disowned or _is_contributor(site.repository):
+    if not disowned or _is_contributor(context.repository):
         return Standing((*said, *disowned), None)
     refusal = Untrusted(
         "contract-disowned",

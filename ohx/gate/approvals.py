@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ohx.gate.site import Site
+from ohx.core.codec import from_plain
+from ohx.core.errors import SetupError
+from ohx.core.evidence import Approval, Evidence
+from ohx.core.tree import SYMLINK, Revision
+from ohx.core.verdict import combined
+from ohx.gate.context import Context
 from ohx.git.notes import read_note
 from ohx.git.repository import Repository
-from ohx.model.codec import from_plain
-from ohx.model.errors import SetupError
-from ohx.model.evidence import Approval, Evidence
-from ohx.model.tree import SYMLINK, Revision
-from ohx.model.verdict import combined
 from ohx.trust import owners, portable, signers
 from ohx.trust.dsse import Rejected
 from ohx.trust.record import Record
@@ -20,12 +20,12 @@ NOTES = "refs/notes/ohx-approvals"
 _MOST_REASONS = 10
 
 
-def approval_for(site: Site, records: Sequence[Record], candidate: Revision) -> Approval | None:
+def approval_for(context: Context, records: Sequence[Record], candidate: Revision) -> Approval | None:
     """The records made under the present contract, and the notes by signers whom the locked tree lists."""
     contract = owners.newest_contract(records)
     if contract is None or candidate.commit is None:
         return None
-    noted, _ = _portable(site.repository, candidate.commit, owners.listed_by(contract))
+    noted, _ = _portable(context.repository, candidate.commit, owners.listed_by(contract))
     return combined(stored_approval(records, candidate), noted)
 
 
@@ -53,9 +53,9 @@ def _shown_with(approval: Record, records: Sequence[Record]) -> Iterator[str]:
             return
 
 
-def rejected_notes(site: Site, records: Sequence[Record], commit: str) -> list[str]:
+def rejected_notes(context: Context, records: Sequence[Record], commit: str) -> list[str]:
     contract = owners.newest_contract(records)
-    return _portable(site.repository, commit, owners.listed_by(contract) if contract else ())[1]
+    return _portable(context.repository, commit, owners.listed_by(contract) if contract else ())[1]
 
 
 def portable_approval(

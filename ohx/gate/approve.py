@@ -6,19 +6,19 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.core.errors import SetupError, Untrusted
+from ohx.core.evidence import Approval
+from ohx.core.findings import Finding
+from ohx.core.progress import Progress
+from ohx.core.verdict import under
 from ohx.gate.approvals import NOTES
+from ohx.gate.context import Context, Target
 from ohx.gate.contracts import load_contract
 from ohx.gate.merges import judge_merge, merge_of
 from ohx.gate.options import Options
 from ohx.gate.owners import require_authority
-from ohx.gate.progress import Watcher
-from ohx.gate.site import Site, Target
 from ohx.gate.verify import verify
 from ohx.git.notes import read_note, write_note
-from ohx.model.errors import SetupError, Untrusted
-from ohx.model.evidence import Approval
-from ohx.model.findings import Finding
-from ohx.model.verdict import under
 from ohx.store import keyring
 from ohx.store.ssh_signer import SshSigner
 from ohx.trust import owners, portable, signers, sshsig
@@ -41,10 +41,15 @@ class Signed(Struct, frozen=True):
 
 
 def request(
-    site: Site, target: Target, base: str | None, signer: SshSigner | None, options: Options, watch: Watcher
+    context: Context,
+    target: Target,
+    base: str | None,
+    signer: SshSigner | None,
+    options: Options,
+    progress: Progress,
 ) -> Request:
     """With `base`, what is given up is what `ohx gate` finds on merging the commit into it."""
-    revision = site.resolve(target)
+    revision = context.resolve(target)
     commit = revision.commit
     if commit is None:
         raise SetupError(
@@ -52,22 +57,22 @@ def request(
             "An approval names one commit, and the working tree has changes that are not committed.",
             "Commit them, or name a commit, as in `ohx approve-tests HEAD`.",
         )
-    if not site.projects() and not site.repository.is_shallow():
+    if not context.projects() and not context.repository.is_shallow():
         # `pr` and `gate` lead here, and need no contract themselves.
         raise SetupError(
             "no-contract",
             "This repository has no contract yet, so nothing can show what the commit gives up.",
             "With the target branch checked out, not the change, run `ohx init --lock-tests`. Then try again.",
         )
-    records = site.project().records()
+    records = context.project().records()
     require_authority(records, signer, owners.APPROVAL)
     if base is None:
-        report = verify(site, Target(commit), options, watch)
+        report = verify(context, Target(commit), options, progress)
         contract = report.contract
     else:
-        contract = load_contract(site, records).id
-        merge = merge_of(site.repository, base, commit)
-        report = judge_merge(site, merge, None, replace(options, decides_merge=True), watch).report
+        contract = load_contract(context, records).id
+        merge = merge_of(context.repository, base, commit)
+        report = judge_merge(context, merge, None, replace(options, decides_merge=True), progress).report
     if report.verdict == "INVALID" or report.evidence is None or contract is None:
         why = next(finding for finding in report.findings if finding.severity == "invalid")
         raise Untrusted(why.rule, f"No approval lifts this: {why.message}", why.remedy)
@@ -84,14 +89,14 @@ def request(
     return Request(commit, revision.tree, contract, given_up, tuple(f for f in blocking if not f.approvable))
 
 
-def approve(site: Site, asked: Request, signer: SshSigner | None) -> Signed:
+def approve(context: Context, asked: Request, signer: SshSigner | None) -> Signed:
     """Records the approval in the store, and returns its portable copy."""
-    project, now, user = site.project(), datetime.now(UTC), site.repository.user()
+    project, now, user = context.project(), datetime.now(UTC), context.repository.user()
     gives_up = [finding.in_words for finding in asked.given_up]
     lifts = sorted({finding.loss for finding in asked.given_up})
     stamp = now.strftime("%Y-%m-%dT%H:%M:%SZ")
     if signer is None:
-        stored = keyring.signer(site.store.layout, "owner")
+        stored = keyring.signer(context.store.layout, "owner")
         key = sshsig.SshKey.from_ed25519(stored.public.raw)
         copy = portable.seal(
             asked.commit, stamp, gives_up, functools.partial(sshsig.sign, stored, owners.APPROVAL), lifts
@@ -115,7 +120,7 @@ def approve(site: Site, asked: Request, signer: SshSigner | None) -> Signed:
     return Signed(copy, None if listed else signers.line_for(user, key, [owners.APPROVAL]))
 
 
-def attach(site: Site, commit: str, approval: str) -> None:
+def attach(context: Context, commit: str, approval: str) -> None:
     """Keeps what others have put in the commit's note."""
-    before = (read_note(site.repository, NOTES, commit) or b"").decode(errors="replace")
-    write_note(site.repository, NOTES, commit, approval + before.replace("\0", ""))
+    before = (read_note(context.repository, NOTES, commit) or b"").decode(errors="replace")
+    write_note(context.repository, NOTES, commit, approval + before.replace("\0", ""))

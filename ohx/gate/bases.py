@@ -11,19 +11,19 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.config.settings import read_settings
-from ohx.environment import generated
-from ohx.environment.survey import Survey
+from ohx.core.codec import encode, to_plain
+from ohx.core.contract import Contract, Suite, Terms
+from ohx.core.paths import ancestors, is_below, join, name
+from ohx.core.progress import Progress
+from ohx.core.tree import Revision
+from ohx.environments import generated
+from ohx.environments.survey import Survey
+from ohx.formats.settings import read_settings
+from ohx.gate.context import _PROJECT_FILES, _TEST_FOLDERS, Context
 from ohx.gate.contracts import load_contract
 from ohx.gate.environments import identify
 from ohx.gate.identity import own_version, variables_digest
 from ohx.gate.lock import Draft, draft, ignored_files
-from ohx.gate.progress import Watcher
-from ohx.gate.site import _PROJECT_FILES, _TEST_FOLDERS, Site
-from ohx.model.codec import encode, to_plain
-from ohx.model.contract import Contract, Suite, Terms
-from ohx.model.paths import ancestors, is_below, join, name
-from ohx.model.tree import Revision
 from ohx.sandbox.interface import Sandbox
 from ohx.store.project import Project
 
@@ -32,18 +32,18 @@ Purpose = Literal["gate", "history", "matrix"]
 
 
 def anchor(purpose: Purpose, root: str) -> str:
-    """No commit, so `Site.projects` never finds its project."""
+    """No commit, so `Context.projects` never finds its project."""
     return f"{purpose} of {root}"
 
 
-def base_project(site: Site, purpose: Purpose, root: str, folder: str) -> Project:
+def base_project(context: Context, purpose: Purpose, root: str, folder: str) -> Project:
     """`root` is the repository's first commit."""
-    label = f"{site.repository.top.name} (ohx {purpose})"
-    return site.store.create_project(folder, [anchor(purpose, root)], label)
+    label = f"{context.repository.top.name} (ohx {purpose})"
+    return context.store.create_project(folder, [anchor(purpose, root)], label)
 
 
 def project_folder(base: Revision, start: str) -> str:
-    """As `Site.project_folder`, but by the base's files: those on disk may be the candidate's."""
+    """As `Context.project_folder`, but by the base's files: those on disk may be the candidate's."""
     for folder in ancestors(start):
         if name(folder) in _TEST_FOLDERS:
             continue
@@ -56,39 +56,39 @@ def project_folder(base: Revision, start: str) -> str:
 
 
 def base_contract(
-    site: Site,
+    context: Context,
     project: Project,
     base: Revision,
     foreign: Collection[str],
     sandbox: Sandbox,
-    watch: Watcher,
+    progress: Progress,
     saved: bytes | None = None,
 ) -> Contract:
     """`foreign`: what a candidate wrote in the working tree. `saved` comes from `save`, on a trusted machine."""
-    present = _Present(site, base, project.prefix, foreign, sandbox)
+    present = _Present(context, base, project.prefix, foreign, sandbox)
     for record in reversed(project.records()):
         if record.kind == "contract" and (record.body["commit"], record.body["ohx"]) == (
             base.commit,
             own_version(),
         ):
-            contract = load_contract(site, [record])
+            contract = load_contract(context, [record])
             # A test that failed or was skipped for want of a variable must not stay unprotected.
-            variables = variables_digest(site.store, contract.terms.settings.pass_env)
+            variables = variables_digest(context.store, contract.terms.settings.pass_env)
             if record.body.get("variables", "") == variables and present.fits(contract.terms, contract.suite):
                 return contract
     drafted = (present.adopt(saved) if saved else None) or draft(
-        site, base, project.prefix, sandbox, watch, as_base=True, foreign=foreign
+        context, base, project.prefix, sandbox, progress, as_base=True, foreign=foreign
     )
-    return _sign(site, project, drafted)
+    return _sign(context, project, drafted)
 
 
-def _sign(site: Site, project: Project, drafted: Draft) -> Contract:
+def _sign(context: Context, project: Project, drafted: Draft) -> Contract:
     """With the store's key. `lock.sign` would want the owner's, but here the base commit is the owner's word."""
     terms, suite = drafted.terms, drafted.suite
     copies = (file.blob for file in (*suite.files.values(), *suite.generated.values()) if file.blob)
     blobs = {terms.suite, terms.environment.manifest, *copies}
-    subject, actor = drafted.revision.subject(), site.repository.user()
-    variables = variables_digest(site.store, terms.settings.pass_env)
+    subject, actor = drafted.revision.subject(), context.repository.user()
+    variables = variables_digest(context.store, terms.settings.pass_env)
     body = to_plain(terms) | ({"variables": variables} if variables else {})
     return Contract(project.append("contract", subject, body, blobs=blobs, actor=actor).id, terms, suite)
 
@@ -110,12 +110,14 @@ def is_baseline_of(saved: bytes, contract: Contract) -> bool:
         return False
 
 
-def adopted(site: Site, base: Revision, terms: Terms, suite: Suite) -> tuple[Project, Contract]:
+def adopted(context: Context, base: Revision, terms: Terms, suite: Suite) -> tuple[Project, Contract]:
     """A contract that other machines ran. It names the evidence; nothing can be run under it here."""
-    project = base_project(site, "matrix", site.repository.root_commit(terms.commit), terms.layout.folder)
-    terms = replace(terms, suite=site.store.put(encode(suite)))
+    project = base_project(
+        context, "matrix", context.repository.root_commit(terms.commit), terms.layout.folder
+    )
+    terms = replace(terms, suite=context.store.put(encode(suite)))
     record = project.append(
-        "contract", base.subject(), to_plain(terms), blobs=[terms.suite], actor=site.repository.user()
+        "contract", base.subject(), to_plain(terms), blobs=[terms.suite], actor=context.repository.user()
     )
     return project, Contract(record.id, terms, suite)
 
@@ -130,10 +132,10 @@ class _Present:
     """What a new baseline of the base would run with."""
 
     def __init__(
-        self, site: Site, base: Revision, folder: str, foreign: Collection[str], sandbox: Sandbox
+        self, context: Context, base: Revision, folder: str, foreign: Collection[str], sandbox: Sandbox
     ) -> None:
-        self._site, self._base, self._folder, self._foreign, self._sandbox = (
-            site,
+        self._context, self._base, self._folder, self._foreign, self._sandbox = (
+            context,
             base,
             folder,
             foreign,
@@ -141,14 +143,14 @@ class _Present:
         )
 
     def _read(self, path: str) -> bytes | None:
-        return self._site.repository.read(self._base.files[path]) if path in self._base.files else None
+        return self._context.repository.read(self._base.files[path]) if path in self._base.files else None
 
     @functools.cached_property
     def _found(self) -> tuple[Survey, dict[str, bytes]]:
-        site, base, foreign = self._site, self._base, self._foreign
+        context, base, foreign = self._context, self._base, self._foreign
         _, settings = read_settings(self._read, self._folder)
-        survey = identify(site, base, self._folder, settings, self._read, self._sandbox, foreign)
-        ignored = ignored_files(site, base, settings, survey, foreign)
+        survey = identify(context, base, self._folder, settings, self._read, self._sandbox, foreign)
+        ignored = ignored_files(context, base, settings, survey, foreign)
         return survey, {path: content for path, (_, content) in ignored.items()}
 
     def fits(self, terms: Terms, suite: Suite) -> bool:
@@ -172,7 +174,7 @@ class _Present:
             return None
         if found.passed != _passed(found.terms) or not self.fits(found.terms, found.suite):
             return None
-        store, suite = self._site.store, found.suite
+        store, suite = self._context.store, found.suite
         store.put_all(self._read(path) or b"" for path, file in suite.files.items() if file.blob)
         store.put_all(self._found[1][path] for path in suite.generated)
         return Draft(replace(found.terms, suite=store.put(encode(suite)), bytecode=None), suite, self._base)

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.gate.site import Site, Target
+from ohx.core.codec import from_plain, to_plain
+from ohx.core.contract import Terms
+from ohx.core.errors import SetupError, Untrusted
+from ohx.core.evidence import Evidence
+from ohx.core.report import Report
+from ohx.gate.context import Context, Target
 from ohx.gate.status import as_approved, status
-from ohx.model.codec import from_plain, to_plain
-from ohx.model.contract import Terms
-from ohx.model.errors import SetupError, Untrusted
-from ohx.model.evidence import Evidence
-from ohx.model.report import Report
 from ohx.store import keyring
 from ohx.store.project import Project
 from ohx.trust import signers
@@ -30,16 +30,16 @@ class Checked(Struct, frozen=True):
     unprotected: int
 
 
-def verifier_key(site: Site) -> SshKey:
-    return SshKey.from_ed25519(keyring.signer(site.store.layout, "verifier").public.raw)
+def verifier_key(context: Context) -> SshKey:
+    return SshKey.from_ed25519(keyring.signer(context.store.layout, "verifier").public.raw)
 
 
-def export(site: Site, target: Target) -> tuple[Report, bytes | None]:
+def export(context: Context, target: Target) -> tuple[Report, bytes | None]:
     """The present verdict, and its bundle unless it has no record."""
-    report = status(site, target)
+    report = status(context, target)
     if report.record is None or report.evidence is None:
         return report, None
-    project, evidence = site.project(), report.evidence
+    project, evidence = context.project(), report.evidence
     record = next(record for record in project.records() if record.id == report.record)
     subject = {"gitTree": report.tree} | ({"gitCommit": report.commit} if report.commit else {})
     recorded = from_plain(record.body, Evidence)
@@ -50,11 +50,13 @@ def export(site: Site, target: Target) -> tuple[Report, bytes | None]:
     ):
         # The run was for another commit of this tree, or came before the approval.
         body = to_plain(replace(evidence, reused_from=evidence.reused_from or record.id))
-        record = project.append("evidence", subject, body, blobs=record.blobs, actor=site.repository.user())
-    return replace(report, record=record.id), export_bundle(site, project, record.id, report.warnings)
+        record = project.append(
+            "evidence", subject, body, blobs=record.blobs, actor=context.repository.user()
+        )
+    return replace(report, record=record.id), export_bundle(context, project, record.id, report.warnings)
 
 
-def export_bundle(site: Site, project: Project, record_id: str, warned: Sequence[str] = ()) -> bytes:
+def export_bundle(context: Context, project: Project, record_id: str, warned: Sequence[str] = ()) -> bytes:
     records = project.records()
     evidence = next((r for r in records if r.id == record_id and r.kind == "evidence"), None)
     if evidence is None:
@@ -69,7 +71,7 @@ def export_bundle(site: Site, project: Project, record_id: str, warned: Sequence
         warnings=tuple(warned),
         given_up=tuple(lost for record in contracts for lost in record.body["lost"]),
     )
-    return seal_bundle(contents, keyring.signer(site.store.layout, "verifier"))
+    return seal_bundle(contents, keyring.signer(context.store.layout, "verifier"))
 
 
 def trusted_keys(text: str) -> list[SshKey]:

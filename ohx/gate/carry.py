@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.config.pytest_config import NAMES
-from ohx.gate.attempts import footprint_of
+from ohx.checks.attempts import footprint_of
+from ohx.core.codec import decode, encode, from_plain
+from ohx.core.contract import Contract
+from ohx.core.evidence import Confinement, Evidence, Key
+from ohx.core.ledger import Attempt, Footprint, Ledger
+from ohx.core.paths import ancestors, name
+from ohx.core.results import Run
+from ohx.core.tree import SYMLINK, Entry
+from ohx.formats.pytest_config import NAMES
 from ohx.gate.runs import Runs
-from ohx.model.codec import decode, encode, from_plain
-from ohx.model.contract import Contract
-from ohx.model.evidence import Confinement, Evidence, Key
-from ohx.model.ledger import Attempt, Footprint, Ledger
-from ohx.model.paths import ancestors, name
-from ohx.model.results import Run
-from ohx.model.tree import SYMLINK, Entry
-from ohx.runner.bench import Execution
-from ohx.runner.events import Seen
-from ohx.runner.snapshot import Snapshot, without_caches
+from ohx.lab.bench import Execution
 from ohx.store.store import Store
+from ohx.suites.pytest.events import Seen
+from ohx.suites.pytest.trees import Snapshot, without_caches
 from ohx.trust.record import Record
 
 _RECENT = 5

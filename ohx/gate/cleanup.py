@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-from ohx.model.codec import from_plain
-from ohx.model.contract import Terms
+from ohx.core.codec import from_plain
+from ohx.core.contract import Terms
 from ohx.store.check import sound_records
 from ohx.store.gc import Freed, collect
 from ohx.store.store import Store

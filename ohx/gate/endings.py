@@ -3,13 +3,13 @@
 import signal
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
-from ohx.gaming.control import make_control
+from ohx.core.change import Change
+from ohx.core.findings import Finding
+from ohx.core.request import Selection
+from ohx.core.results import Interruption, Run, SessionFailure
 from ohx.gate.runs import Runs
-from ohx.model.findings import Finding
-from ohx.model.results import Interruption, Run, SessionFailure
-from ohx.rules.change import Change
-from ohx.runner.bench import Execution
-from ohx.runner.plan import Selection
+from ohx.lab.bench import Execution
+from ohx.suites.pytest.sentinel import make_control
 
 RULE = "session-failed"
 

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ohx.config.settings import Reader
-from ohx.config.text import parse_ini, parse_toml, table
-from ohx.environment import protected
-from ohx.environment.distributions import irregular_files, linked_folders
-from ohx.environment.identity import manifest, sites
-from ohx.environment.interpreter import (
+from ohx.core.codec import encode
+from ohx.core.errors import SetupError
+from ohx.core.paths import ancestors, join
+from ohx.core.settings import Settings
+from ohx.core.tree import Revision
+from ohx.environments import protected
+from ohx.environments.distributions import irregular_files, linked_folders
+from ohx.environments.identity import manifest, sites
+from ohx.environments.interpreter import (
     Interpreter,
     chosen_interpreter,
     named_interpreter,
@@ -20,20 +23,17 @@ from ohx.environment.interpreter import (
     root_of,
     written_in,
 )
-from ohx.environment.project import Modules
-from ohx.environment.survey import Project, Survey, survey
-from ohx.gate.site import Site
+from ohx.environments.project import Modules
+from ohx.environments.survey import Project, Survey, survey
+from ohx.formats.settings import Reader
+from ohx.formats.text import parse_ini, parse_toml, table
+from ohx.gate.context import Context
 from ohx.git.tags import latest_tag
-from ohx.model.codec import encode
-from ohx.model.errors import SetupError
-from ohx.model.paths import ancestors, join
-from ohx.model.settings import Settings
-from ohx.model.tree import Revision
 from ohx.sandbox.interface import Sandbox
 
 
 def identify(
-    site: Site,
+    context: Context,
     revision: Revision,
     folder: str,
     settings: Settings,
@@ -42,13 +42,13 @@ def identify(
     foreign: Collection[str] = (),
 ) -> Survey:
     """The order of choice is that of docs/settings.md. `foreign`: what a candidate wrote in the working tree."""
-    top = site.repository.top
+    top = context.repository.top
     roots = tuple(join(folder, path) for path in settings.import_paths)
     project = Project(top, folder, _project_names(read, folder), revision.files.keys(), roots)
     by_uv = settings.environment == "uv"
     interpreter = None if by_uv else chosen_interpreter(settings, top / folder, top, foreign)
     if interpreter is None and (by_uv or protected.find_lockfile(read, folder)):
-        return _identify_protected(site, revision, project, settings, read, sandbox)
+        return _identify_protected(context, revision, project, settings, read, sandbox)
     if interpreter is None:
         # Spoiling the real venv must not leave a contract of the few tests that pass without it.
         venvs = [top / above / name for above in ancestors(folder) for name in (".venv", "venv")]
@@ -60,7 +60,7 @@ def identify(
     # An editable install names a folder of the working tree, which a link could send elsewhere.
     moved = [path for path in linked_folders(sites(found.environment)) if path.resolve() != path]
     _refuse_foreign(moved, top, [path for path in foreign if (top / path).is_symlink()])
-    return _with_identity(site, found)
+    return _with_identity(context, found)
 
 
 def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str]) -> None:
@@ -74,12 +74,12 @@ def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str
 
 
 def _identify_protected(
-    site: Site, revision: Revision, project: Project, settings: Settings, read: Reader, sandbox: Sandbox
+    context: Context, revision: Revision, project: Project, settings: Settings, read: Reader, sandbox: Sandbox
 ) -> Survey:
     named = named_interpreter(settings, project.top / project.folder, project.top)
-    tag = functools.partial(latest_tag, site.repository, revision.commit or "HEAD")
+    tag = functools.partial(latest_tag, context.repository, revision.commit or "HEAD")
     provide = functools.partial(
-        protected.provide, site.store.cache("environments"), read, project.folder, settings, named, tag
+        protected.provide, context.store.cache("environments"), read, project.folder, settings, named, tag
     )
     built = provide()
     modules = Modules(project.files)
@@ -90,25 +90,25 @@ def _identify_protected(
         import_roots=(*project.import_roots, *(root for root in roots if root is not None)),
     )
     interpreter = Interpreter(built.root / "bin" / "python", "uv.lock, in the store")
-    found = _with_identity(site, survey(interpreter, project, sandbox))
+    found = _with_identity(context, survey(interpreter, project, sandbox))
     if found.environment.irregular:
         # Nobody but uv should have written here.
         protected.discard(built.root)
         provide()
-        found = _with_identity(site, survey(interpreter, project, sandbox))
+        found = _with_identity(context, survey(interpreter, project, sandbox))
     return replace(found, environment=replace(found.environment, built_by_uv=True))
 
 
-def _with_identity(site: Site, found: Survey) -> Survey:
+def _with_identity(context: Context, found: Survey) -> Survey:
     environment = found.environment
-    digests = manifest(environment, site.store.cache("stat"))
+    digests = manifest(environment, context.store.cache("stat"))
     irregular = [
         file
         for label, path in environment.parts.items()
         if label.startswith("site")
         for file in irregular_files(path, label, digests, environment.own_packages)
     ]
-    identity = site.store.put(encode(digests))
+    identity = context.store.put(encode(digests))
     return replace(
         found, environment=replace(environment, manifest=identity, irregular=tuple(irregular[:100]))
     )

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
 
-from ohx.gate import review
-from ohx.gate.attempts import attempt_findings, new_attempts
+from ohx.checks.attempts import attempt_findings, new_attempts
+from ohx.checks.disclosures import in_comments
+from ohx.checks.python import untested as review
+from ohx.checks.python.locked_versions import with_locked_versions
+from ohx.checks.registry import apply_gaming_rules
+from ohx.core.change import Change, Observed
+from ohx.core.codec import encode
+from ohx.core.evidence import NO_SANDBOX, Confinement, Evidence, Key, RecordedRun
+from ohx.core.findings import Finding
+from ohx.core.progress import Progress
+from ohx.core.review import Review, TaskResult
+from ohx.core.verdict import decide
 from ohx.gate.carry import carried_run, to_carry
-from ohx.gate.disclosures import in_comments
 from ohx.gate.judge import judge
-from ohx.gate.locked_versions import with_locked_versions
 from ohx.gate.options import Options
-from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
-from ohx.model.codec import encode
-from ohx.model.evidence import NO_SANDBOX, Confinement, Evidence, Key, RecordedRun
-from ohx.model.findings import Finding
-from ohx.model.review import Review, TaskResult
-from ohx.model.verdict import decide
-from ohx.rules.change import Change, Observed
-from ohx.rules.registry import apply_gaming_rules
 from ohx.store.store import Store
 from ohx.trust.record import Record
 
@@ -35,12 +35,12 @@ def examine(
     key: Key,
     earlier: Sequence[Record],
     options: Options,
-    watch: Watcher,
+    progress: Progress,
 ) -> Evidence:
     """`earlier`: the records whose runs may be taken over."""
     terms, sandbox = change.contract.terms, runs.bench.sandbox.name
     carried = carried_run(change.contract, runs, store, earlier, key) if earlier and change.paths else None
-    judgement = judge(change, runs, options, watch, carried and carried[1])
+    judgement = judge(change, runs, options, progress, carried and carried[1])
     complete = bool(judgement.executions) and not judgement.stopped_early
     carry = (
         to_carry(change.contract, runs, judgement.executions["locked"])
@@ -55,7 +55,7 @@ def examine(
     if complete and terms.tasks:
         from ohx.gate.task_runs import judge_tasks
 
-        watch("Running the tasks' tests")
+        progress("Running the tasks' tests")
         failing = any(f.rule in ("test-failed", "own-test-failed", "run-incomplete") for f in findings)
         done = judge_tasks(change, runs, store, visible_pass=not failing)
         # The candidate may have the acceptance tests among its own.
@@ -66,9 +66,9 @@ def examine(
         tasks, limited, executions = done.results, done.limited, executions | done.executions
         hidden = store.put(encode(done.hidden)) if done.hidden else None
     if complete and terms.checks:
-        from ohx.gate.checks import judge_checks
+        from ohx.checks.commands import judge_checks
 
-        watch("Running the other checks")
+        progress("Running the other checks")
         for result, execution, complaints in judge_checks(change, runs):
             checks.append(result)
             executions[result.run], findings = execution, findings + complaints

@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from ohx.core.change import Change
+from ohx.core.contract import Contract
+from ohx.core.findings import Finding
+from ohx.core.matching import pair
+from ohx.core.request import Selection
+from ohx.core.results import Result
 from ohx.gate.runs import Runs
-from ohx.model.contract import Contract
-from ohx.model.findings import Finding
-from ohx.model.matching import pair
-from ohx.model.results import Result
-from ohx.rules.change import Change
-from ohx.runner.bench import Execution
-from ohx.runner.plan import Selection
-from ohx.runner.reconcile import Reconciled, failure, reconcile_locked
-from ohx.runner.repeats import Diagnosis, diagnose
+from ohx.lab.bench import Execution
+from ohx.lab.reconcile import Reconciled, failure, reconcile_locked
+from ohx.lab.retry import Diagnosis, diagnose
 
 
 def with_unstable_ids(change: Change, runs: Runs, execution: Execution) -> Reconciled:

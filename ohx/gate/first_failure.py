@@ -8,14 +8,14 @@ from collections.abc import Callable, Collection, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.gaming.source import SourceChange, functions, span
+from ohx.core.paths import name
+from ohx.core.request import Selection
+from ohx.core.results import Result
 from ohx.gate.runs import Runs
 from ohx.git.diff import changed_lines
-from ohx.model.paths import name
-from ohx.model.results import Result
-from ohx.runner.bench import Execution
-from ohx.runner.plan import Selection
-from ohx.runner.repeats import FIRST_ROUNDS
+from ohx.lab.bench import Execution
+from ohx.lab.retry import FIRST_ROUNDS
+from ohx.suites.pytest.source import SourceChange, functions, span
 
 # Below this, the whole suite answers as soon as a second opinion would.
 LEAST_SECONDS = 2.0

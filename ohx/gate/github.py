@@ -5,20 +5,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ohx.core.errors import SetupError
+from ohx.core.tree import Revision
+from ohx.core.verdict import combined
 from ohx.forge.actions import Job, MergeGroup, PullRequest
 from ohx.forge.api import Api
 from ohx.forge.reviews import github_approval
+from ohx.gate.context import Context
 from ohx.gate.merges import merge_of
 from ohx.gate.pulls import Request, branch_tip, fetched_approval
-from ohx.gate.site import Site
 from ohx.git.fetch import Remote, token_settings
-from ohx.model.errors import SetupError
-from ohx.model.tree import Revision
-from ohx.model.verdict import combined
 
 
-def event_request(site: Site, job: Job, api: Api, token: str, files: Sequence[Path]) -> Request:
-    change, repository = job.change, site.repository
+def event_request(context: Context, job: Job, api: Api, token: str, files: Sequence[Path]) -> Request:
+    change, repository = job.change, context.repository
     if change is None:
         raise SetupError(
             "no-change",
@@ -38,10 +38,10 @@ def event_request(site: Site, job: Job, api: Api, token: str, files: Sequence[Pa
     else:
         remote.fetch({change.head_ref: change.head_sha})
         target, merge = "the merge queue", merge_of(repository, change.base_sha, change.head_sha)
-        head = _queued_head(site, remote, change, merge.result)
-    request = Request(merge, target, *fetched_approval(site, remote, merge.head, merge.base, files))
+        head = _queued_head(context, remote, change, merge.result)
+    request = Request(merge, target, *fetched_approval(context, remote, merge.head, merge.base, files))
     if head is not None and head.commit != merge.head.commit:
-        approval, reasons = fetched_approval(site, remote, head, merge.base, files)
+        approval, reasons = fetched_approval(context, remote, head, merge.base, files)
         request = Request(merge, target, combined(request.approval, approval), reasons)
     return with_reviews(request, job, api, head.commit) if head and head.commit else request
 
@@ -55,14 +55,14 @@ def with_reviews(request: Request, job: Job, api: Api, head: str) -> Request:
     )
 
 
-def _queued_head(site: Site, remote: Remote, group: MergeGroup, result: Revision) -> Revision | None:
+def _queued_head(context: Context, remote: Remote, group: MergeGroup, result: Revision) -> Revision | None:
     """The pull request's head, if merging it is all that the queue's commit does. Its approval then holds."""
     ref = f"refs/pull/{group.number}/head"
     try:
         if group.number is None or (head := remote.tips(ref).get(ref)) is None:
             return None
         remote.fetch({ref: head})
-        merge = merge_of(site.repository, group.base_sha, head)
+        merge = merge_of(context.repository, group.base_sha, head)
     except SetupError:
         return None
     return merge.head if merge.result.content == result.content else None

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import ohx
-from ohx.model.codec import encode
+from ohx.core.codec import encode
 from ohx.store import keyring
 from ohx.store.store import Store
 

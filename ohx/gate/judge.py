@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.gaming.source import SourceChange
+from ohx.checks.python.gaming.check import WatchedRun
+from ohx.checks.registry import apply_rules
+from ohx.core.change import Change, Observed
+from ohx.core.contract import Contract, protected_results
+from ohx.core.evidence import Tally
+from ohx.core.findings import Finding
+from ohx.core.matching import pair
+from ohx.core.progress import Progress
 from ohx.gate import own_suite
 from ohx.gate.endings import ending_findings
 from ohx.gate.failures import (
@@ -19,24 +26,17 @@ from ohx.gate.failures import (
     without_outdated_marks,
 )
 from ohx.gate.first_failure import LEAST_SECONDS, Broken, until_a_failure
-from ohx.gate.gaming import WatchedRun
 from ohx.gate.options import Options
 from ohx.gate.plain_run import plain_findings
-from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
-from ohx.model.contract import Contract, protected_results
-from ohx.model.evidence import Tally
-from ohx.model.findings import Finding
-from ohx.model.matching import pair
-from ohx.rules.change import Change, Observed
-from ohx.rules.own_tests import edited_test_files
-from ohx.rules.registry import apply_rules
-from ohx.runner.bench import Execution
-from ohx.runner.reconcile import Reconciled, failure, not_run, reconcile_own
-from ohx.runner.repeats import diagnose
+from ohx.lab.bench import Execution
+from ohx.lab.reconcile import Reconciled, failure, not_run, reconcile_own
+from ohx.lab.retry import diagnose
+from ohx.suites.pytest.own_tests import edited_test_files
+from ohx.suites.pytest.source import SourceChange
 
 if TYPE_CHECKING:
-    from ohx.edits.suspects import Sorted
+    from ohx.checks.python.edits.suspects import Sorted
 
 
 class Judgement(Struct, frozen=True):
@@ -50,21 +50,21 @@ class Judgement(Struct, frozen=True):
 
 
 def judge(
-    change: Change, runs: Runs, options: Options, watch: Watcher, carried: Execution | None = None
+    change: Change, runs: Runs, options: Options, progress: Progress, carried: Execution | None = None
 ) -> Judgement:
     """`carried` stands for the run of the locked tests."""
     watched = WatchedRun(change, runs)
     with watched.open:
-        return _judge(watched, runs, options, watch, carried)
+        return _judge(watched, runs, options, progress, carried)
 
 
 def _judge(
-    watched: WatchedRun, runs: Runs, options: Options, watch: Watcher, carried: Execution | None
+    watched: WatchedRun, runs: Runs, options: Options, progress: Progress, carried: Execution | None
 ) -> Judgement:
     change, jobs = watched.source.change, options.jobs
     contract = change.contract
     if contract.terms.settings.build is not None:
-        watch("Building")
+        progress("Building")
     if runs.built.failure:
         message = f"The `build` command failed: {runs.built.failure}"
         broken = Finding(
@@ -75,7 +75,7 @@ def _judge(
     runs.may_leave_out = not options.decides_merge
     own_files = edited_test_files(change)
     touches_tests = own_files is None or bool(own_files)
-    execute = functools.partial(own_suite.execute, runs, watched, carried, touches_tests, options, watch)
+    execute = functools.partial(own_suite.execute, runs, watched, carried, touches_tests, options, progress)
     hurried = options.verdict_only and contract.terms.baseline_seconds >= LEAST_SECONDS and not carried
     executions = (
         until_a_failure(watched.source, runs, own_files, jobs, functools.partial(execute, may_stop=True))
@@ -94,7 +94,7 @@ def _judge(
     ]
     tests = None
     if own_run and not own_run.interruption:
-        from ohx.edits.suspects import sort_tests
+        from ohx.checks.python.edits.suspects import sort_tests
 
         tests = sort_tests(change, replace(own_run, results=tuple(edited)), own_files)
     moved = {now.name: family for family, now in tests.kept.items()} if tests else {}
@@ -102,7 +102,7 @@ def _judge(
 
     failed = without_outdated_marks(contract, locked, own_files)
     if failed:
-        watch("Repeating the failures")
+        progress("Repeating the failures")
     diagnoses = diagnose(failed, lambda s: runs.locked(s).runs, lambda s: runs.control(s).runs)
     findings = [*locked.findings, *failure_findings(contract, failed, diagnoses, "locked")]
     findings += [not_run(test, "no longer runs") for test in locked.missing]
@@ -118,20 +118,20 @@ def _judge(
     found = locked.pairing.found
     unsound = {t.family for t in contract.protected() if t.id not in found or found[t.id].outcome != "passed"}
     sound = {test.family for test in protected_results(contract.suite)} - unsound
-    watch("Looking closer")
+    progress("Looking closer")
     gaming = [] if carried else watched.findings(executions["locked"], sound & _whole_in_scope(contract))
     clean = not (gaming or unsound or locked.failed or locked.findings or _blocks_for_good(findings))
     gaming += watched.left_patched(own_run) if own_run else []
     losses = []
     if tests:
-        from ohx.gate.edits import judge_edits
+        from ohx.checks.python.edits.comparison import judge_edits
 
         losses = judge_edits(change, tests, sound, runs, jobs)
     findings += apply_rules(change, Observed(losses, gaming))
     if options.mutation:
-        from ohx.gate.mutation import unnoticed_faults
+        from ohx.checks.python.faults.check import unnoticed_faults
 
-        watch("Trying small faults")
+        progress("Trying small faults")
         findings += unnoticed_faults(change, runs, jobs)
 
     protected = {test.id for test in contract.protected()}

@@ -7,36 +7,36 @@ from collections.abc import Callable, Collection
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.config import pytest_config
-from ohx.config.settings import Reader, read_settings
-from ohx.environment import generated
-from ohx.environment.project import Modules
-from ohx.environment.survey import Survey
+from ohx.checks.commands import take_baselines
+from ohx.checks.registry import require_known
+from ohx.core.codec import encode, to_plain
+from ohx.core.contract import Contract, Layout, LockedFile, Suite, Terms, protected_results
+from ohx.core.errors import SetupError
+from ohx.core.paths import name
+from ohx.core.progress import Progress
+from ohx.core.settings import Settings
+from ohx.core.tree import EXECUTABLE, FILE, Revision
+from ohx.environments import generated
+from ohx.environments.project import Modules
+from ohx.environments.survey import Survey
+from ohx.formats import pytest_config
+from ohx.formats.settings import Reader, read_settings
 from ohx.gate.approvals import signers_text
-from ohx.gate.baseline import take_baseline
-from ohx.gate.checks import take_baselines
+from ohx.gate.context import Context
 from ohx.gate.environments import identify
 from ohx.gate.identity import own_version
 from ohx.gate.lock_patterns import pattern_warnings
 from ohx.gate.owners import require_anchor, require_authority
-from ohx.gate.progress import Watcher
-from ohx.gate.site import Site
 from ohx.git.remote import pinned_url
-from ohx.model.codec import encode, to_plain
-from ohx.model.contract import Contract, Layout, LockedFile, Suite, Terms, protected_results
-from ohx.model.errors import SetupError
-from ohx.model.paths import name
-from ohx.model.settings import Settings
-from ohx.model.tree import EXECUTABLE, FILE, Revision
-from ohx.rules.registry import require_known
-from ohx.runner.bench import Bench
-from ohx.runner.build import build
-from ohx.runner.collected import find_inspections
-from ohx.runner.limits import limits_for
-from ohx.runner.sides import find_test_side, imported_by_name, likely_test_side
-from ohx.runner.snapshot import Snapshot, without_caches
+from ohx.lab.bench import Bench
+from ohx.lab.build import build
+from ohx.lab.limits import limits_for
 from ohx.sandbox.interface import Sandbox
 from ohx.store.ssh_signer import SshSigner
+from ohx.suites.pytest.baseline import take_baseline
+from ohx.suites.pytest.collected import find_inspections
+from ohx.suites.pytest.sides import find_test_side, imported_by_name, likely_test_side
+from ohx.suites.pytest.trees import Snapshot, without_caches
 from ohx.trust.owners import CONTRACT
 from ohx.trust.record import Record
 
@@ -53,7 +53,7 @@ class Draft(Struct, frozen=True):
     signer: SshSigner | None = None  # None: the store's key will sign
 
 
-def lock(site: Site, sandbox: Sandbox, watch: Watcher, signer: SshSigner | None = None) -> Contract:
+def lock(context: Context, sandbox: Sandbox, progress: Progress, signer: SshSigner | None = None) -> Contract:
     def refuse_to_replace(records: Collection[Record]) -> None:
         if any(record.kind == "contract" for record in records):
             raise SetupError(
@@ -62,38 +62,40 @@ def lock(site: Site, sandbox: Sandbox, watch: Watcher, signer: SshSigner | None 
                 "To make the present tests the contract, the owner runs `ohx accept`.",
             )
 
-    revision, folder = site.repository.working(), site.project_folder()
-    if project := site.project_at(folder):
+    revision, folder = context.repository.working(), context.project_folder()
+    if project := context.project_at(folder):
         refuse_to_replace(project.records())
-    require_anchor(site, (), signer, revision)
+    require_anchor(context, (), signer, revision)
     return sign(
-        site, replace(draft(site, revision, folder, sandbox, watch), signer=signer), refuse_to_replace
+        context,
+        replace(draft(context, revision, folder, sandbox, progress), signer=signer),
+        refuse_to_replace,
     )
 
 
 def draft(
-    site: Site,
+    context: Context,
     revision: Revision,
     folder: str,
     sandbox: Sandbox,
-    watch: Watcher,
+    progress: Progress,
     *,
     as_base: bool = False,
     foreign: Collection[str] = (),
 ) -> Draft:
     """A contract `as_base` follows no branch. `foreign`: what a candidate wrote in the working tree."""
-    repository = site.repository
+    repository = context.repository
 
     def read(path: str) -> bytes | None:
         return repository.read(revision.files[path]) if path in revision.files else None
 
     _, settings = read_settings(read, folder)
     require_known(settings.notes)
-    follow_url = None if as_base else _follow_url(site, settings.follow)
-    watch("Identifying the environment")
-    found = identify(site, revision, folder, settings, read, sandbox, foreign)
+    follow_url = None if as_base else _follow_url(context, settings.follow)
+    progress("Identifying the environment")
+    found = identify(context, revision, folder, settings, read, sandbox, foreign)
     config, _ = pytest_config.find(read, folder, found.environment.pytest_version)
-    ignored = ignored_files(site, revision, settings, found, foreign)
+    ignored = ignored_files(context, revision, settings, found, foreign)
     layout = Layout(
         folder=folder,
         pytest_config=config,
@@ -109,12 +111,12 @@ def draft(
         layout=layout,
         limits=limits_for(settings),
         repository=repository.top,
-        hidden=(site.store.home, repository.common_dir),
-        read=site.read,
+        hidden=(context.store.home, repository.common_dir),
+        read=context.read,
     )
     tracked = without_caches(revision.files)
     if settings.build is not None:
-        watch("Building")
+        progress("Building")
     built = build(bench, tracked)
     if built.failure:
         cause = f"The `build` command failed: {built.failure}.\n{built.output}"
@@ -123,11 +125,11 @@ def draft(
         )
     ignored = {path: file for path, file in ignored.items() if path not in built.files}
     snapshot: Snapshot = {**ignored, **built.files, **tracked}
-    baseline = take_baseline(bench, snapshot, site.store, list(os.environ), found.guessed_roots, watch)
+    baseline = take_baseline(bench, snapshot, context.store, list(os.environ), found.guessed_roots, progress)
 
     checks = take_baselines(bench, snapshot)
 
-    watch("Signing")
+    progress("Signing")
     facts, seen = baseline.facts, baseline.execution.seen[0]
     inspections = find_inspections(
         baseline.run,
@@ -150,10 +152,12 @@ def draft(
     locked = side.locked
     needed = generated.used(ignored, layout.import_roots, {*seen.imported, *facts.reads})
     suite = Suite(
-        files=_stored_files(site, revision, locked | {result.file for result in baseline.run.results}, read),
+        files=_stored_files(
+            context, revision, locked | {result.file for result in baseline.run.results}, read
+        ),
         locked=locked,
         generated={
-            path: LockedFile(ignored[path][0], "", site.store.put(ignored[path][1])) for path in needed
+            path: LockedFile(ignored[path][0], "", context.store.put(ignored[path][1])) for path in needed
         },
         doctests=facts.doctests,
         inspections=inspections,
@@ -163,7 +167,9 @@ def draft(
         failures=baseline.run.failures,
         switched_off=baseline.run.switched_off,
         unprotected=baseline.unprotected,
-        checks={family: kept for family, sites in seen.counts.items() if (kept := _in_files(sites, locked))},
+        checks={
+            family: kept for family, contexts in seen.counts.items() if (kept := _in_files(contexts, locked))
+        },
         used=locked.intersection(
             [*seen.imported, *facts.reads, *(test.file for test in baseline.run.results)]
         ),
@@ -204,7 +210,7 @@ def draft(
             doctest_modules=facts.doctest_modules,
         ),
         environment=found.environment,
-        suite=site.store.put(encode(suite)),
+        suite=context.store.put(encode(suite)),
         protected=len(protected_results(suite)),
         unprotected=len(suite.unprotected),
         baseline_seconds=round(baseline.seconds, 2),
@@ -217,17 +223,17 @@ def draft(
     return Draft(terms, suite, revision)
 
 
-def sign(site: Site, draft: Draft, check: Callable[[tuple[Record, ...]], None]) -> Contract:
+def sign(context: Context, draft: Draft, check: Callable[[tuple[Record, ...]], None]) -> Contract:
     """`check` sees the chain under the store's lock, and may refuse."""
-    terms, repository = draft.terms, site.repository
+    terms, repository = draft.terms, context.repository
 
     def check_all(records: tuple[Record, ...]) -> None:
         check(records)
         require_authority(records, draft.signer, CONTRACT)
-        require_anchor(site, records, draft.signer, draft.revision)
+        require_anchor(context, records, draft.signer, draft.revision)
 
     allowed = signers_text(repository, draft.revision)
-    project = site.project_at(terms.layout.folder) or site.store.create_project(
+    project = context.project_at(terms.layout.folder) or context.store.create_project(
         terms.layout.folder, [repository.root_commit(terms.commit)], repository.top.name
     )
     project.add_anchor(terms.commit)
@@ -254,29 +260,29 @@ def _in_files(sites: dict[str, int], files: Collection[str]) -> dict[str, int]:
     return {site: n for site, n in sites.items() if ":" not in site or site.rpartition(":")[0] in files}
 
 
-def _follow_url(site: Site, follow: str | None) -> str | None:
+def _follow_url(context: Context, follow: str | None) -> str | None:
     if follow is None:
         return None
     remote, _, branch = follow.partition("/")
-    url = site.repository.config(f"remote.{remote}.url")
+    url = context.repository.config(f"remote.{remote}.url")
     if not url or not branch:
         raise SetupError(
             "settings-bad-value",
             f"`follow` names {follow}, which is not a branch of one of this repository's remotes.",
             'Write it as follow = "origin/main".',
         )
-    return pinned_url(url, site.repository.top)
+    return pinned_url(url, context.repository.top)
 
 
 def ignored_files(
-    site: Site, revision: Revision, settings: Settings, survey: Survey, foreign: Collection[str]
+    context: Context, revision: Revision, settings: Settings, survey: Survey, foreign: Collection[str]
 ) -> dict[str, tuple[int, bytes]]:
     # In a candidate's checkout, its .gitignore chose these files, and its code may have built them.
-    if site.repository.bare or foreign:
+    if context.repository.bare or foreign:
         return {}
-    top = site.repository.top
+    top = context.repository.top
     found = generated.find_generated(
-        top, survey.import_roots, survey.own_names, site.repository.ignored_files
+        top, survey.import_roots, survey.own_names, context.repository.ignored_files
     )
     return {
         path: (EXECUTABLE if os.access(top / path, os.X_OK) else FILE, content)
@@ -286,16 +292,16 @@ def ignored_files(
 
 
 def _stored_files(
-    site: Site, revision: Revision, always: Collection[str], read: Reader
+    context: Context, revision: Revision, always: Collection[str], read: Reader
 ) -> dict[str, LockedFile]:
-    committed = revision.files if revision.commit else site.repository.commit("HEAD", measured=False).files
+    committed = revision.files if revision.commit else context.repository.commit("HEAD", measured=False).files
 
     def is_kept(path: str) -> bool:
         compared = path.endswith(_COMPARED) or "." not in name(path)[1:]
         return compared or path in always or committed.get(path) != revision.files[path]
 
     kept = [path for path in revision.files if is_kept(path)]
-    blobs = dict(zip(kept, site.store.put_all(read(path) or b"" for path in kept), strict=True))
+    blobs = dict(zip(kept, context.store.put_all(read(path) or b"" for path in kept), strict=True))
     return {
         path: LockedFile(entry.mode, entry.oid, blobs.get(path)) for path, entry in revision.files.items()
     }

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from ohx.model.contract import Contract
-from ohx.model.patterns import locking_keys, locks, matching_nothing
-from ohx.model.settings import Settings
+from ohx.core.contract import Contract
+from ohx.core.settings import Settings
+from ohx.formats.patterns import locking_keys, locks, matching_nothing
 
 _NAMED = 5
 

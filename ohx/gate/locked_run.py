@@ -6,19 +6,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ohx.gaming.control import Control
-from ohx.gaming.source import SourceChange
+from ohx.core.ledger import Footprint
+from ohx.core.matching import pair
+from ohx.core.request import Selection
+from ohx.core.results import Result
 from ohx.gate.endings import new_failures
 from ohx.gate.runs import Runs
-from ohx.gate.sharing import may_touch_shared_state, undivided_files
-from ohx.model.ledger import Footprint
-from ohx.model.matching import pair
-from ohx.model.results import Result
-from ohx.runner import shards
-from ohx.runner.bench import Execution, Progress
-from ohx.runner.plan import Selection
-from ohx.runner.reconcile import FAILED_BEFORE
-from ohx.runner.repeats import repeat
+from ohx.lab.bench import Execution, Progress
+from ohx.lab.reconcile import FAILED_BEFORE
+from ohx.lab.retry import repeat
+from ohx.suites.pytest import shards
+from ohx.suites.pytest.sentinel import Control
+from ohx.suites.pytest.sharing import may_touch_shared_state, undivided_files
+from ohx.suites.pytest.source import SourceChange
 
 # A shard costs a sandbox, a copy of the tree and pytest's start.
 SECONDS_A_SHARD, MOST_SHARDS = 0.6, 32

@@ -8,28 +8,28 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.checks.disclosures import with_commit_messages
+from ohx.core.change import Change
+from ohx.core.codec import decode, encode, to_plain
+from ohx.core.contract import Contract, Suite, Terms, protected_results
+from ohx.core.errors import Untrusted
+from ohx.core.evidence import Approval, Evidence, RecordedRun
+from ohx.core.progress import Progress
+from ohx.core.results import Run
+from ohx.core.review import Place
+from ohx.core.verdict import decide, under
 from ohx.gate import bases
+from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for
-from ohx.gate.disclosures import with_commit_messages
 from ohx.gate.examine import examine
 from ohx.gate.identity import own_version
 from ohx.gate.merges import Judged, Merge, contract_for
 from ohx.gate.options import Options
-from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
-from ohx.gate.sharing import undivided_files
-from ohx.gate.site import Site, Target
 from ohx.gate.status import as_approved, refusal_report, report_of
-from ohx.model.codec import decode, encode, to_plain
-from ohx.model.contract import Contract, Suite, Terms, protected_results
-from ohx.model.errors import Untrusted
-from ohx.model.evidence import Approval, Evidence, RecordedRun
-from ohx.model.results import Run
-from ohx.model.review import Place
-from ohx.model.verdict import decide, under
-from ohx.rules.change import Change
-from ohx.runner import shards
 from ohx.sandbox.choose import choose_sandbox
+from ohx.suites.pytest import shards
+from ohx.suites.pytest.sharing import undivided_files
 
 
 class Part(Struct, frozen=True, kw_only=True):
@@ -56,10 +56,16 @@ class Part(Struct, frozen=True, kw_only=True):
 
 
 def run_shard(
-    site: Site, merge: Merge, number: int, of: int, options: Options, watch: Watcher, saved: bytes | None
+    context: Context,
+    merge: Merge,
+    number: int,
+    of: int,
+    options: Options,
+    progress: Progress,
+    saved: bytes | None,
 ) -> Part:
     sandbox = choose_sandbox(options.sandbox)
-    _, contract = contract_for(site, merge, "gate", None, options, watch, saved)
+    _, contract = contract_for(context, merge, "gate", None, options, progress, saved)
     suite = contract.suite
     tests = [test for test in suite.baseline if test.id == test.parent]
     # Every job must cut alike, so durations count only if they all have the same baseline.
@@ -73,10 +79,12 @@ def run_shard(
     evidence = None
     if scope:
         ours, candidate = replace(contract, scope=scope), merge.result
-        change = Change(ours, candidate, site.read)
-        runs = Runs(site, change, confirm_environment(site, ours, candidate.files), sandbox)
-        evidence = examine(change, runs, site.store, key_for(site, ours, candidate), (), options, watch)
-        confirm_environment(site, ours, candidate.files)
+        change = Change(ours, candidate, context.read)
+        runs = Runs(context, change, confirm_environment(context, ours, candidate.files), sandbox)
+        evidence = examine(
+            change, runs, context.store, key_for(context, ours, candidate), (), options, progress
+        )
+        confirm_environment(context, ours, candidate.files)
         if not evidence.tally.protected:  # It has only tests that were skipped at locking.
             findings = tuple(finding for finding in evidence.findings if finding.rule != "results-missing")
             against = any(finding.severity != "note" for finding in findings)
@@ -90,12 +98,14 @@ def run_shard(
         tests=(scope.start, scope.stop),
         evidence=evidence,
         blobs={
-            blob: site.store.get(blob).decode("latin-1") for blob in (evidence.blobs() if evidence else ())
+            blob: context.store.get(blob).decode("latin-1") for blob in (evidence.blobs() if evidence else ())
         },
     )
 
 
-def merge_shards(site: Site, merge: Merge, approval: Approval | None, files: Mapping[str, bytes]) -> Judged:
+def merge_shards(
+    context: Context, merge: Merge, approval: Approval | None, files: Mapping[str, bytes]
+) -> Judged:
     """Runs none of the change. `files` are the parts, by the names of their files."""
     target = Target(merge.head.commit)
     try:
@@ -105,20 +115,20 @@ def merge_shards(site: Site, merge: Merge, approval: Approval | None, files: Map
         if fault := next(_faults(parts, merge), None):
             raise _unsound(fault)
         for part in parts:
-            if site.store.put_all(text.encode("latin-1", "replace") for text in part.blobs.values()) != list(
-                part.blobs
-            ):
+            if context.store.put_all(
+                text.encode("latin-1", "replace") for text in part.blobs.values()
+            ) != list(part.blobs):
                 raise _unsound(f"Shard {part.number} is damaged")
-        project, contract = bases.adopted(site, merge.base, parts[0].terms, parts[0].suite)
-        evidence = _joined(site, contract, merge, [part.evidence for part in parts if part.evidence])
+        project, contract = bases.adopted(context, merge.base, parts[0].terms, parts[0].suite)
+        evidence = _joined(context, contract, merge, [part.evidence for part in parts if part.evidence])
     except Untrusted as refusal:
         return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
     evidence = with_commit_messages(
-        under(approval, evidence), site.repository, contract.terms.commit, merge.head.commit or ""
+        under(approval, evidence), context.repository, contract.terms.commit, merge.head.commit or ""
     )
-    subject, actor = merge.result.subject(), site.repository.user()
+    subject, actor = merge.result.subject(), context.repository.user()
     record = project.append("evidence", subject, to_plain(evidence), blobs=evidence.blobs(), actor=actor)
-    report = report_of(site, contract, (), merge.result, target, record, evidence)
+    report = report_of(context, contract, (), merge.result, target, record, evidence)
     return Judged(
         replace(report, findings=tuple(as_approved(evidence)), commit=merge.head.commit, upstream=None),
         project,
@@ -170,8 +180,8 @@ def _faults(parts: Sequence[Part], merge: Merge) -> Iterator[str]:
         yield "No shard has the last tests"
 
 
-def _joined(site: Site, contract: Contract, merge: Merge, all_: Sequence[Evidence]) -> Evidence:
-    first, get = all_[0], site.store.get
+def _joined(context: Context, contract: Contract, merge: Merge, all_: Sequence[Evidence]) -> Evidence:
+    first, get = all_[0], context.store.get
     found = [finding for each in all_ for finding in each.findings]
     # Of two with one id, the one that no approval lifts stands.
     findings = tuple({(f.id, f.line): f for f in (*found, *(f for f in found if not f.approvable))}.values())
@@ -184,7 +194,7 @@ def _joined(site: Site, contract: Contract, merge: Merge, all_: Sequence[Evidenc
     results = {result.id: result for run in locked for result in decode(get(run.results), Run).results}
     output = b"\n".join(get(run.output) for run in locked)[-64 * 1024 :]
     joined = RecordedRun(
-        "locked", site.store.put(encode(Run(tuple(results.values())))), site.store.put(output)
+        "locked", context.store.put(encode(Run(tuple(results.values())))), context.store.put(output)
     )
     unexecuted = set.intersection(
         *({(p.path, n) for p in each.review.unexecuted for n in range(p.line, p.end + 1)} for each in all_)
@@ -192,7 +202,7 @@ def _joined(site: Site, contract: Contract, merge: Merge, all_: Sequence[Evidenc
     return replace(
         first,
         verdict=decide(findings, tally, sandbox),
-        key=key_for(site, contract, merge.result),
+        key=key_for(context, contract, merge.result),
         sandbox=sandbox,
         findings=findings,
         tally=tally,

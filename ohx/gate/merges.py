@@ -5,20 +5,20 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.config.python_pin import find_pin, pinned_version
-from ohx.environment.interpreter import own_interpreter, written_in
+from ohx.core.contract import Contract
+from ohx.core.errors import SetupError, Untrusted
+from ohx.core.evidence import Approval
+from ohx.core.progress import Progress
+from ohx.core.report import Report
+from ohx.core.tree import Revision
+from ohx.environments.interpreter import own_interpreter, written_in
+from ohx.formats.python_pin import find_pin, pinned_version
 from ohx.gate.bases import Purpose, base_contract, base_project, project_folder, save
+from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
-from ohx.gate.progress import Watcher
-from ohx.gate.site import Site, Target
 from ohx.gate.status import as_approved, refusal_report
 from ohx.gate.verify import verify_against
 from ohx.git.repository import Repository
-from ohx.model.contract import Contract
-from ohx.model.errors import SetupError, Untrusted
-from ohx.model.evidence import Approval
-from ohx.model.report import Report
-from ohx.model.tree import Revision
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.project import Project
 
@@ -47,11 +47,11 @@ def merge_of(repository: Repository, base: str, head: str) -> Merge:
 
 
 def judge_merge(
-    site: Site,
+    context: Context,
     merge: Merge,
     approval: Approval | None,
     options: Options,
-    watch: Watcher,
+    progress: Progress,
     *,
     purpose: Purpose = "gate",
     root: str | None = None,
@@ -60,11 +60,13 @@ def judge_merge(
     """`approval` is for the head. `root`, the first commit, saves finding it again. `saved`: a baseline."""
     target = Target(merge.head.commit)
     try:
-        project, contract = contract_for(site, merge, purpose, root, options, watch, saved)
+        project, contract = contract_for(context, merge, purpose, root, options, progress, saved)
         records = project.records()
     except Untrusted as refusal:
         return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
-    report = verify_against(site, project, records, contract, merge.result, target, approval, options, watch)
+    report = verify_against(
+        context, project, records, contract, merge.result, target, approval, options, progress
+    )
     if report.evidence:
         # As recorded: what a report says of upstream branches is about an owner's contract.
         report = replace(report, findings=tuple(as_approved(report.evidence)))
@@ -72,27 +74,27 @@ def judge_merge(
 
 
 def contract_for(
-    site: Site,
+    context: Context,
     merge: Merge,
     purpose: Purpose,
     root: str | None,
     options: Options,
-    watch: Watcher,
+    progress: Progress,
     saved: bytes | None,
 ) -> tuple[Project, Contract]:
-    repository = site.repository
+    repository = context.repository
     assert merge.base.commit
     # Commits that are already merged are judged in the owner's checkout, which of course has them.
     foreign = _foreign_files(repository, merge) if purpose == "gate" else []
     try:
         folder = project_folder(merge.base, repository.prefix)
-        project = base_project(site, purpose, root or repository.root_commit(merge.base.commit), folder)
+        project = base_project(context, purpose, root or repository.root_commit(merge.base.commit), folder)
         contract = base_contract(
-            site, project, merge.base, foreign, choose_sandbox(options.sandbox), watch, saved
+            context, project, merge.base, foreign, choose_sandbox(options.sandbox), progress, saved
         )
         if purpose == "gate":
             _require_dependencies(contract)
-            _require_pinned_python(site, contract)
+            _require_pinned_python(context, contract)
     except SetupError as refusal:
         if refusal.code == "environment-from-candidate":
             raise
@@ -103,16 +105,16 @@ def contract_for(
     return project, contract
 
 
-def baseline_of(site: Site, rev: str, sandbox: str, watch: Watcher) -> bytes:
+def baseline_of(context: Context, rev: str, sandbox: str, progress: Progress) -> bytes:
     """For later gates on this base to reuse."""
-    repository = site.repository
+    repository = context.repository
     commit = repository.resolve(rev)
     base = repository.commit(commit)
     project = base_project(
-        site, "gate", repository.root_commit(commit), project_folder(base, repository.prefix)
+        context, "gate", repository.root_commit(commit), project_folder(base, repository.prefix)
     )
     foreign = [] if repository.bare else sorted(_differences(base, repository.staged()))
-    return save(base_contract(site, project, base, foreign, choose_sandbox(sandbox), watch))
+    return save(base_contract(context, project, base, foreign, choose_sandbox(sandbox), progress))
 
 
 def _require_dependencies(contract: Contract) -> None:
@@ -128,13 +130,13 @@ def _require_dependencies(contract: Contract) -> None:
         )
 
 
-def _require_pinned_python(site: Site, contract: Contract) -> None:
+def _require_pinned_python(context: Context, contract: Contract) -> None:
     """Under another Python than the project's, the tests that need that one would silently protect nothing."""
     environment, files = contract.terms.environment, contract.suite.files
     if environment.origin != own_interpreter().origin or not contract.suite.unprotected:
         return
     pin = find_pin(
-        lambda path: site.read(files[path]) if path in files else None, contract.terms.layout.folder
+        lambda path: context.read(files[path]) if path in files else None, contract.terms.layout.folder
     )
     version = pin and pinned_version(*pin)
     if pin and version and version.split(".")[:2] != environment.python_version.split(".")[:2]:

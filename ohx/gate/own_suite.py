@@ -4,14 +4,14 @@ import functools
 from collections.abc import Callable, Collection
 from typing import Any
 
-from ohx.gate.gaming import WatchedRun
+from ohx.checks.python.gaming.check import WatchedRun
+from ohx.core.change import Change
+from ohx.core.progress import Progress as Watcher
+from ohx.core.results import Feature, Run
 from ohx.gate.options import Options
-from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
-from ohx.model.results import Feature, Run
-from ohx.rules.change import Change
-from ohx.rules.own_tests import touches_settings
-from ohx.runner.bench import Execution
+from ohx.lab.bench import Execution
+from ohx.suites.pytest.own_tests import touches_settings
 
 
 def execute(

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ohx.core.errors import SetupError
+from ohx.core.tree import Revision
 from ohx.gate.approvals import signers_text
-from ohx.gate.site import Site
-from ohx.model.errors import SetupError
-from ohx.model.tree import Revision
+from ohx.gate.context import Context
 from ohx.store import keyring
 from ohx.store.ssh_signer import SETTING, SshSigner
 from ohx.trust import owners, signers
@@ -17,17 +17,19 @@ from ohx.trust.record import Record
 from ohx.trust.sshsig import Namespace, SshKey
 
 
-def configured_signer(site: Site, namespace: Namespace, announce: Callable[[str], None]) -> SshSigner | None:
+def configured_signer(
+    context: Context, namespace: Namespace, announce: Callable[[str], None]
+) -> SshSigner | None:
     """None stands for the store's key. Anyone can edit this setting, so it only says which key to try."""
-    named = site.repository.config(SETTING)
+    named = context.repository.config(SETTING)
     if not named:
         return None
-    return SshSigner(site.repository.top / Path(os.path.expanduser(named)), namespace, announce)
+    return SshSigner(context.repository.top / Path(os.path.expanduser(named)), namespace, announce)
 
 
-def key_offer(site: Site) -> str | None:
+def key_offer(context: Context) -> str | None:
     """Advice for an owner who signs with the store's key, though git knows an SSH key of theirs."""
-    config = site.repository.config
+    config = context.repository.config
     if config(SETTING) or config("gpg.format") != "ssh" or not (key := config("user.signingKey")):
         return None
     # Git also takes a public key itself in place of a path.
@@ -54,12 +56,12 @@ def require_authority(records: Sequence[Record], signer: SshSigner | None, names
 
 
 def require_anchor(
-    site: Site, records: Sequence[Record], signer: SshSigner | None, revision: Revision
+    context: Context, records: Sequence[Record], signer: SshSigner | None, revision: Revision
 ) -> None:
     """A contract that an SSH key signs must list an owner, in a file that history will remember."""
     if signer is None:
         return
-    repository, current = site.repository, owners.newest_contract(records)
+    repository, current = context.repository, owners.newest_contract(records)
     text = signers_text(repository, revision)
     entries = signers.parse(text)
     listed = owners.owner_keys(entries)
@@ -79,7 +81,7 @@ def require_anchor(
             f"{signers.PATH} is not committed as it stands, so nothing outside the store would remember it.",
             "Commit it, and run this again.",
         )
-    stored = keyring.public_keys(site.store.layout).values()
+    stored = keyring.public_keys(context.store.layout).values()
     exposed = {SshKey.from_ed25519(key.raw) for key in stored}
     for entry in entries:
         if entry.key in exposed and (entry.covers(owners.CONTRACT) or entry.covers(owners.APPROVAL)):

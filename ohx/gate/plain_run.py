@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
+from ohx.core.contract import Contract
+from ohx.core.findings import Finding
+from ohx.core.results import Run
 from ohx.gate import endings
 from ohx.gate.failures import own_findings
 from ohx.gate.runs import Runs
-from ohx.model.contract import Contract
-from ohx.model.findings import Finding
-from ohx.model.results import Run
-from ohx.runner.reconcile import reconcile_own
+from ohx.lab.reconcile import reconcile_own
 
 
 def plain_findings(

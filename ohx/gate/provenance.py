@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ohx.core.contract import Contract
+from ohx.core.errors import SetupError
+from ohx.core.findings import Finding
+from ohx.core.tree import Revision
 from ohx.git.repository import Repository
-from ohx.model.contract import Contract
-from ohx.model.errors import SetupError
-from ohx.model.findings import Finding
-from ohx.model.tree import Revision
 
 
 def explain(

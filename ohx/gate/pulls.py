@@ -8,16 +8,16 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.core.errors import SetupError
+from ohx.core.evidence import Approval
+from ohx.core.tree import Revision
+from ohx.core.verdict import combined
 from ohx.gate.approvals import NOTES, portable_approval
+from ohx.gate.context import Context
 from ohx.gate.merges import Merge, merge_of
 from ohx.gate.signed_approvals import signed_approval
-from ohx.gate.site import Site
 from ohx.git.fetch import Remote
 from ohx.git.repository import Repository
-from ohx.model.errors import SetupError
-from ohx.model.evidence import Approval
-from ohx.model.tree import Revision
-from ohx.model.verdict import combined
 
 
 class Request(Struct, frozen=True):
@@ -27,16 +27,16 @@ class Request(Struct, frozen=True):
     remarks: list[str]  # why other approvals do not count
 
 
-def local_request(site: Site, base: str, head: str, files: Sequence[Path]) -> Request:
-    merge = merge_of(site.repository, base, head)
-    return Request(merge, base, *signed_approval(site, merge.head, merge.base, files))
+def local_request(context: Context, base: str, head: str, files: Sequence[Path]) -> Request:
+    merge = merge_of(context.repository, base, head)
+    return Request(merge, base, *signed_approval(context, merge.head, merge.base, files))
 
 
 def fetched_request(
-    site: Site, name: str, remote_name: str, branch: str | None, files: Sequence[Path]
+    context: Context, name: str, remote_name: str, branch: str | None, files: Sequence[Path]
 ) -> Request:
     """`name` is a pull request's number, or a branch."""
-    repository = site.repository
+    repository = context.repository
     remote = Remote(repository, remote_name)
     number = re.fullmatch(r"[#!]?([0-9]+)", name)
     places = [f"refs/pull/{number[1]}", f"refs/merge-requests/{number[1]}"] if number else []
@@ -57,7 +57,7 @@ def fetched_request(
     branch = branch or _target(repository, home, trial)
     merge = merge_of(repository, branch_tip(home, branch), tips[ref])
     return Request(
-        merge, f"{home.name}/{branch}", *fetched_approval(site, home, merge.head, merge.base, files)
+        merge, f"{home.name}/{branch}", *fetched_approval(context, home, merge.head, merge.base, files)
     )
 
 
@@ -90,25 +90,25 @@ def _target(repository: Repository, remote: Remote, trial: dict[str, str]) -> st
 
 
 def fetched_approval(
-    site: Site, remote: Remote, head: Revision, base: Revision, files: Sequence[Path]
+    context: Context, remote: Remote, head: Revision, base: Revision, files: Sequence[Path]
 ) -> tuple[Approval | None, list[str]]:
     """Also looks in the remote's notes, without putting them in the place of the local ones."""
-    found, reasons = signed_approval(site, head, base, files)
+    found, reasons = signed_approval(context, head, base, files)
     try:
         if (tip := remote.tips(NOTES).get(NOTES)) is None:
             return found, reasons
         remote.fetch({NOTES: tip})
-        notes = site.repository.commit(tip).files
+        notes = context.repository.commit(tip).files
         entry = next((entry for path, entry in notes.items() if path.replace("/", "") == head.commit), None)
         if entry is None:
             return found, reasons
-        note = site.repository.read(entry)
+        note = context.repository.read(entry)
     except SetupError as refusal:
         return found, [*reasons, f"The approvals on {remote.name} cannot be read: {refusal.cause}"]
     with tempfile.TemporaryDirectory(prefix="ohx-note-") as folder:
         (file := Path(folder) / "note").write_bytes(note)
         assert head.commit
-        fetched, more = portable_approval(site.repository, head.commit, base, [file])
+        fetched, more = portable_approval(context.repository, head.commit, base, [file])
     via = f"a git note on {remote.name}"
     reasons += [reason.replace(f"the file {file}", via) for reason in more]
     return combined(found, fetched and replace(fetched, via=via)), list(dict.fromkeys(reasons))

@@ -10,20 +10,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ohx.gate.site import Site
-from ohx.model.environment import Environment
-from ohx.model.errors import SetupError
-from ohx.model.tree import Entry
-from ohx.rules.change import Change
-from ohx.rules.own_tests import edited_test_files, own_test_side, pytest_options, touches_settings
-from ohx.runner import snapshot
-from ohx.runner.bench import Bench, Execution, Progress
-from ohx.runner.build import Built, build
-from ohx.runner.bytecode import Bytecode
-from ohx.runner.limits import limits_for
-from ohx.runner.plan import Selection, Watch
-from ohx.runner.sparse import needless
+from ohx.core.change import Change
+from ohx.core.environment import Environment
+from ohx.core.errors import SetupError
+from ohx.core.request import Selection, Watch
+from ohx.core.tree import Entry
+from ohx.environments.bytecode import Bytecode
+from ohx.gate.context import Context
+from ohx.lab.bench import Bench, Execution, Progress
+from ohx.lab.build import Built, build
+from ohx.lab.limits import limits_for
+from ohx.lab.sparse import needless
 from ohx.sandbox.interface import Sandbox
+from ohx.suites.pytest import trees as snapshot
+from ohx.suites.pytest.own_tests import edited_test_files, own_test_side, pytest_options, touches_settings
 
 # Nothing says how long a new test takes.
 _PATIENCE_WITH_NEW_TESTS = 90
@@ -32,8 +32,8 @@ _PATIENCE_WITH_NEW_TESTS = 90
 class Runs:
     """The keyword arguments of each run are fields of `Watch`."""
 
-    def __init__(self, site: Site, change: Change, environment: Environment, sandbox: Sandbox) -> None:
-        self._site, self._change, self._contract = site, change, change.contract
+    def __init__(self, context: Context, change: Change, environment: Environment, sandbox: Sandbox) -> None:
+        self._context, self._change, self._contract = context, change, change.contract
         terms, suite = self._contract.terms, self._contract.suite
         self._config = (terms.layout.pytest_config, suite.files.get(terms.layout.pytest_config or ""))
         self._watch = Watch(test_side=tuple(suite.locked), instrumented=suite.instrumented)
@@ -45,16 +45,18 @@ class Runs:
             settings=terms.settings,
             layout=terms.layout,
             limits=limits_for(terms.settings, self._contract),
-            repository=site.repository.top,
-            hidden=(site.store.home, site.repository.common_dir),
-            read=site.read,
+            repository=context.repository.top,
+            hidden=(context.store.home, context.repository.common_dir),
+            read=context.read,
             baseline={path: file.oid for path, file in suite.files.items()},
-            compiled=Bytecode.find(site.store.cache("bytecode"), site.store.cache("stat"), terms.bytecode),
+            compiled=Bytecode.find(
+                context.store.cache("bytecode"), context.store.cache("stat"), terms.bytecode
+            ),
         )
 
     def limited_to(self, change: Change, files: Collection[str], hidden: bool) -> "Runs":
         """For a task's tests, which `change.contract` holds beside the locked files."""
-        other = Runs(self._site, change, self.bench.environment, self.bench.sandbox)
+        other = Runs(self._context, change, self.bench.environment, self.bench.sandbox)
         other.built, other._named = self.built, tuple(sorted(files))
         limits = limits_for(self._contract.terms.settings, self._contract, _PATIENCE_WITH_NEW_TESTS)
         other.bench = replace(self.bench, limits=limits, ledgers=[] if hidden else self.bench.ledgers)
@@ -235,7 +237,7 @@ class Runs:
 
     def _has(self, entry: Entry) -> bool:
         try:
-            self._site.repository.read(entry)
+            self._context.repository.read(entry)
         except SetupError:
             return False
         return True

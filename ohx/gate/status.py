@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ohx.checks.disclosures import with_commit_messages
+from ohx.core.codec import decode, from_plain, to_plain
+from ohx.core.contract import Contract
+from ohx.core.errors import SetupError, Untrusted
+from ohx.core.evidence import Evidence, Key
+from ohx.core.findings import Finding
+from ohx.core.report import Recorded, Replacement, Report
+from ohx.core.results import Run
+from ohx.core.tree import Revision
+from ohx.core.verdict import under
 from ohx.gate.anchor import Standing, standing_of
 from ohx.gate.approvals import approval_for, rejected_notes
+from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for, load_contract
-from ohx.gate.disclosures import with_commit_messages
 from ohx.gate.provenance import explain
-from ohx.gate.site import Site, Target
-from ohx.model.codec import decode, from_plain, to_plain
-from ohx.model.contract import Contract
-from ohx.model.errors import SetupError, Untrusted
-from ohx.model.evidence import Evidence, Key
-from ohx.model.findings import Finding
-from ohx.model.report import Recorded, Replacement, Report
-from ohx.model.results import Run
-from ohx.model.tree import Revision
-from ohx.model.verdict import under
 from ohx.trust.record import Record
 
 _WHAT_MOVED = {
@@ -29,32 +29,35 @@ _WHAT_MOVED = {
 }
 
 
-def status(site: Site, target: Target) -> Report:
-    candidate = site.resolve(target)
+def status(context: Context, target: Target) -> Report:
+    candidate = context.resolve(target)
     contract = None
     try:
-        project = site.project()
+        project = context.project()
         records = project.records()
-        contract = load_contract(site, records)
-        standing = standing_of(site, project, records, candidate.commit)
+        contract = load_contract(context, records)
+        standing = standing_of(context, project, records, candidate.commit)
         if standing.refusal:
             return replace(
                 refusal_report(standing.refusal, candidate, target, contract), warnings=standing.warnings
             )
-        confirm_environment(site, contract, candidate.files)
-        last = latest_evidence(records, key_for(site, contract, candidate))
+        confirm_environment(context, contract, candidate.files)
+        last = latest_evidence(records, key_for(context, contract, candidate))
         for blob in last[1].blobs() if last else ():
-            site.store.get(blob)
+            context.store.get(blob)
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target, contract)
     if last is not None:
-        evidence = under(approval_for(site, records, candidate), last[1])
+        evidence = under(approval_for(context, records, candidate), last[1])
         if last[0].subject != candidate.subject():
             evidence = with_commit_messages(
-                evidence, site.repository, contract.terms.commit, target.revision or "HEAD"
+                evidence, context.repository, contract.terms.commit, target.revision or "HEAD"
             )
         return with_warnings(
-            site, records, standing, report_of(site, contract, records, candidate, target, last[0], evidence)
+            context,
+            records,
+            standing,
+            report_of(context, contract, records, candidate, target, last[0], evidence),
         )
     stale = Report(
         verdict="STALE",
@@ -63,16 +66,16 @@ def status(site: Site, target: Target) -> Report:
         revision=target.revision,
         staged=target.staged,
         contract=contract.id,
-        findings=(_why_stale(records, key_for(site, contract, candidate)),),
+        findings=(_why_stale(records, key_for(context, contract, candidate)),),
         unprotected=contract.suite.unprotected,
         replacements=_replacements(records),
     )
-    return with_warnings(site, records, standing, stale)
+    return with_warnings(context, records, standing, stale)
 
 
-def earlier_report(site: Site, prefix: str) -> Report:
+def earlier_report(context: Context, prefix: str) -> Report:
     """Any evidence as it was recorded, also if the contract, the environment or ohx has changed since."""
-    records = site.project().records()
+    records = context.project().records()
     found = [record for record in records if record.kind == "evidence" and record.id.startswith(prefix)]
     if len(found) != 1:
         cause = f"{'More than one' if found else 'No'} record of evidence begins with `{prefix}`."
@@ -89,17 +92,17 @@ def earlier_report(site: Site, prefix: str) -> Report:
         record=record.id,
         time=record.time,
         unprotected=load_contract(
-            site, [r for r in before if r.id == evidence.key.contract]
+            context, [r for r in before if r.id == evidence.key.contract]
         ).suite.unprotected,
         replacements=_replacements(before),
         warnings=(f"This is the verdict of {record.time}. `ohx status` gives the present one.",),
     )
 
 
-def recorded(site: Site, report: Report) -> Recorded:
+def recorded(context: Context, report: Report) -> Recorded:
     if (evidence := report.evidence) is None:
         return Recorded()
-    get, diff = site.store.get, evidence.review.diff
+    get, diff = context.store.get, evidence.review.diff
     runs = {
         run.name: (decode(get(run.results), Run), get(run.output).decode(errors="replace"))
         for run in evidence.runs
@@ -107,11 +110,11 @@ def recorded(site: Site, report: Report) -> Recorded:
     return Recorded(runs, decode(get(diff), dict[str, str]) if diff else {})
 
 
-def with_warnings(site: Site, records: Sequence[Record], standing: Standing, report: Report) -> Report:
+def with_warnings(context: Context, records: Sequence[Record], standing: Standing, report: Report) -> Report:
     """For a contract from the user's store. One that CI derives from the base has no owner to confirm."""
     said = standing.warnings
     if report.verdict == "BLOCKED" and report.commit and report.evidence and not report.evidence.approval:
-        said += tuple(rejected_notes(site, records, report.commit))
+        said += tuple(rejected_notes(context, records, report.commit))
     return replace(report, warnings=said)
 
 
@@ -124,7 +127,7 @@ def latest_evidence(records: Sequence[Record], key: Key) -> tuple[Record, Eviden
 
 
 def report_of(
-    site: Site,
+    context: Context,
     contract: Contract,
     records: Sequence[Record],
     candidate: Revision,
@@ -132,7 +135,7 @@ def report_of(
     record: Record,
     evidence: Evidence,
 ) -> Report:
-    findings, upstream = explain(site.repository, contract, candidate, as_approved(evidence))
+    findings, upstream = explain(context.repository, contract, candidate, as_approved(evidence))
     return Report(
         verdict=evidence.verdict,
         commit=candidate.commit,

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ohx.config.cases import read_cases
-from ohx.gate.task_names import names_in
+from ohx.core.change import Change
+from ohx.core.contract import Contract
+from ohx.core.errors import SetupError
+from ohx.core.paths import ancestors, join, matches, name, parent
+from ohx.core.tasks import Case, Cases, TaskTests
+from ohx.formats.cases import read_cases
+from ohx.formats.python import parse
 from ohx.gate.task_runs import git_id
-from ohx.model.contract import Contract
-from ohx.model.errors import SetupError
-from ohx.model.paths import ancestors, join, matches, name, parent
-from ohx.model.syntax import parse
-from ohx.model.tasks import Case, Cases, TaskTests
-from ohx.rules.change import Change
-from ohx.rules.own_tests import own_test_side
+from ohx.suites.pytest.own_tests import own_test_side
+from ohx.suites.pytest.task_names import names_in
 
 MAX_BYTES = 16 * 1024 * 1024
 _LEFT_OUT = ("__pycache__", ".pytest_cache", ".git", ".hypothesis", ".mypy_cache", ".ruff_cache", ".venv")

@@ -7,26 +7,26 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.gate.attempts import attempt_findings, new_attempts
-from ohx.gate.gaming import WatchedRun
+from ohx.checks.attempts import attempt_findings, new_attempts
+from ohx.checks.python.gaming.check import WatchedRun
+from ohx.checks.python.gaming.task_signs import is_asked_for
+from ohx.checks.registry import apply_gaming_rules
+from ohx.core.change import Change, Observed
+from ohx.core.codec import decode
+from ohx.core.contract import Contract, LockedFile
+from ohx.core.errors import SetupError, Untrusted
+from ohx.core.findings import Finding
+from ohx.core.paths import is_below, parent, relative
+from ohx.core.results import Result, Run
+from ohx.core.review import HiddenRun, Score, TaskResult
+from ohx.core.tasks import Cases, Task, TaskTests
+from ohx.core.tree import FILE
 from ohx.gate.runs import Runs
-from ohx.gate.task_signs import is_asked_for
-from ohx.model.codec import decode
-from ohx.model.contract import Contract, LockedFile
-from ohx.model.errors import SetupError, Untrusted
-from ohx.model.findings import Finding
-from ohx.model.paths import is_below, parent, relative
-from ohx.model.results import Result, Run
-from ohx.model.review import HiddenRun, Score, TaskResult
-from ohx.model.tasks import Cases, Task, TaskTests
-from ohx.model.tree import FILE
-from ohx.rules.change import Change, Observed
-from ohx.rules.own_tests import own_test_side
-from ohx.rules.registry import apply_gaming_rules
-from ohx.runner.bench import Execution
-from ohx.runner.cases import run_cases
-from ohx.runner.reconcile import run_findings
+from ohx.lab.bench import Execution
+from ohx.lab.reconcile import run_findings
 from ohx.store.store import Store
+from ohx.suites.cases import run_cases
+from ohx.suites.pytest.own_tests import own_test_side
 
 # A task asks for new behaviour, which may well be a special case or keep state.
 _ONLY_SUSPECT = ("answer-hard-coded", "answers-differ")

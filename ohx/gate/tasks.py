@@ -9,28 +9,28 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.gaming.source import functions as defined_in
+from ohx.core.change import Change
+from ohx.core.codec import decode, encode, from_plain
+from ohx.core.contract import Contract
+from ohx.core.errors import SetupError
+from ohx.core.progress import Progress
+from ohx.core.review import HiddenRun
+from ohx.core.tasks import Cases, Part, Task, TaskFile, TaskTests
+from ohx.core.tree import Entry, Revision
+from ohx.formats.python import parse
 from ohx.gate.accept import sign_replacement
+from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, load_contract
 from ohx.gate.lock import Draft
-from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
-from ohx.gate.site import Site, Target
 from ohx.gate.status import status
 from ohx.gate.task_files import gather_cases, gather_tests, inside, located
-from ohx.gate.task_names import is_test
 from ohx.gate.task_runs import HIDING_SANDBOX, function_of, try_cases, try_tests
-from ohx.model.codec import decode, encode, from_plain
-from ohx.model.contract import Contract
-from ohx.model.errors import SetupError
-from ohx.model.review import HiddenRun
-from ohx.model.syntax import parse
-from ohx.model.tasks import Cases, Part, Task, TaskFile, TaskTests
-from ohx.model.tree import Entry, Revision
 from ohx.output.wording import count
-from ohx.rules.change import Change
 from ohx.sandbox.interface import Sandbox
 from ohx.store.ssh_signer import SshSigner
+from ohx.suites.pytest.source import functions as defined_in
+from ohx.suites.pytest.task_names import is_test
 from ohx.trust.record import Record
 
 NOUNS = {"acceptance": "acceptance test", "hidden": "hidden test", "cases": "case"}
@@ -64,20 +64,20 @@ def find_task(records: Sequence[Record], wanted: str | None, only_open: bool = T
     return found[0]
 
 
-def paths_of(site: Site, task: Task) -> dict[str, tuple[str, ...]]:
+def paths_of(context: Context, task: Task) -> dict[str, tuple[str, ...]]:
     """As the owner wrote them. Those of hidden tests are in no record, since a record can be exported."""
     return {
-        kind: part.given or decode(site.store.get(part.blob), TaskTests).given
+        kind: part.given or decode(context.store.get(part.blob), TaskTests).given
         for kind, part in task.parts().items()
     }
 
 
-def propose_task(site: Site, wanted: TaskFile, sandbox: Sandbox, watch: Watcher) -> Proposed:
-    records, top = site.project().records(), site.repository.top
-    contract = load_contract(site, records)
+def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress: Progress) -> Proposed:
+    records, top = context.project().records(), context.repository.top
+    contract = load_contract(context, records)
     old = next((task for task in contract.terms.tasks if task.id == wanted.id), None)
-    change = Change(contract, site.repository.working(), site.read)
-    runs = Runs(site, change, confirm_environment(site, contract, change.candidate.files), sandbox)
+    change = Change(contract, context.repository.working(), context.read)
+    runs = Runs(context, change, confirm_environment(context, contract, change.candidate.files), sandbox)
     folder, parts, warnings = contract.terms.layout.folder, {}, []
     visible: dict[str, str] = {}
     for kind, noun in NOUNS.items():
@@ -85,10 +85,10 @@ def propose_task(site: Site, wanted: TaskFile, sandbox: Sandbox, watch: Watcher)
         if not given:
             continue
         gone = not any(os.path.exists(located(top, folder, text)) for text in given)
-        if old and before and gone and paths_of(site, old)[kind] == given:
+        if old and before and gone and paths_of(context, old)[kind] == given:
             parts[kind] = before  # The store has the only copy.
             if kind == "acceptance":
-                visible = decode(site.store.get(before.blob), TaskTests).files
+                visible = decode(context.store.get(before.blob), TaskTests).files
             continue
         if kind == "hidden" and sandbox.name != HIDING_SANDBOX:
             raise SetupError(
@@ -96,22 +96,22 @@ def propose_task(site: Site, wanted: TaskFile, sandbox: Sandbox, watch: Watcher)
                 f"Hidden tests need bubblewrap: with the sandbox `{sandbox.name}`, the code could copy them out.",
                 "Sign them on Linux with bubblewrap, or leave out --hidden.",
             )
-        watch(f"Trying the {noun}s")
+        progress(f"Trying the {noun}s")
         content: Cases | TaskTests
         if kind == "cases":
             content = gather_cases(top, folder, given)
-            results = try_cases(change, runs, site.store, content).runs[0].results
+            results = try_cases(change, runs, context.store, content).runs[0].results
             total, passing = len(results), sum(result.outcome == "passed" for result in results)
         else:
             content = gather_tests(change, top, given, hidden=kind == "hidden")
-            content, passing = _as_collected(site, change, runs, content, visible, given)
+            content, passing = _as_collected(context, change, runs, content, visible, given)
             total, visible = len(content.functions), content.files
             if content.excused:
                 warnings.append(
                     f"The task does not require {count(len(content.excused), 'test')} that the locked suite skips"
                     " here. To require one, name it as path::test."
                 )
-        parts[kind] = Part(() if kind == "hidden" else given, site.store.put(encode(content)), total)
+        parts[kind] = Part(() if kind == "hidden" else given, context.store.put(encode(content)), total)
         if passing and not old:
             which = f"{passing} of {count(total, noun)}" if passing < total else f"Every {noun} of this task"
             warnings.append(
@@ -127,21 +127,21 @@ def propose_task(site: Site, wanted: TaskFile, sandbox: Sandbox, watch: Watcher)
     )
     if task == old:
         raise SetupError("task-unchanged", f"The task {task.id} already says exactly this.", "Edit it first.")
-    changes, lost = _differences(site, old, task)
+    changes, lost = _differences(context, old, task)
     return Proposed(contract, task, False, changes, lost, tuple(warnings))
 
 
-def propose_closing(site: Site, wanted: str | None) -> Proposed:
-    records = site.project().records()
+def propose_closing(context: Context, wanted: str | None) -> Proposed:
+    records = context.project().records()
     task = find_task(records, wanted)
-    reports = (status(site, target) for target in (Target(), Target("HEAD")))
+    reports = (status(context, target) for target in (Target(), Target("HEAD")))
     done = next((report for report in reports if report.verdict == "READY"), None)
     how = f"done at tree {done.tree[:10]}" if done else "with no READY evidence that it is done"
     said = (f"closed the task {task.id}, {how}",)
-    return Proposed(load_contract(site, records), task, True, said, () if done else said)
+    return Proposed(load_contract(context, records), task, True, said, () if done else said)
 
 
-def sign_task(site: Site, proposed: Proposed, signer: SshSigner | None) -> Contract:
+def sign_task(context: Context, proposed: Proposed, signer: SshSigner | None) -> Contract:
     """All else stays as it was locked: nothing in the working tree rides along."""
     old, task = proposed.contract, proposed.task
     tasks = {each.id: each for each in old.terms.tasks} | {task.id: task}
@@ -150,16 +150,16 @@ def sign_task(site: Site, proposed: Proposed, signer: SshSigner | None) -> Contr
     terms = replace(
         old.terms, tasks=tuple(tasks.values()), changes=proposed.changes, lost=proposed.lost, replaces=old.id
     )
-    subject = next(record.subject for record in site.project().records() if record.id == old.id)
+    subject = next(record.subject for record in context.project().records() if record.id == old.id)
     files = {path: Entry(file.mode, file.oid) for path, file in old.suite.files.items()}
     locked = Revision(subject.get("gitCommit"), terms.tree, "", files)
-    return sign_replacement(site, Draft(terms, old.suite, locked, signer))
+    return sign_replacement(context, Draft(terms, old.suite, locked, signer))
 
 
-def hidden_run(site: Site, task: Task, target: Target) -> HiddenRun:
+def hidden_run(context: Context, task: Task, target: Target) -> HiddenRun:
     """For the owner alone."""
-    evidence = status(site, target).evidence
-    kept = decode(site.store.get(evidence.hidden), list[HiddenRun]) if evidence and evidence.hidden else []
+    evidence = status(context, target).evidence
+    kept = decode(context.store.get(evidence.hidden), list[HiddenRun]) if evidence and evidence.hidden else []
     for run in kept:
         if run.task == task.id:
             return run
@@ -169,11 +169,16 @@ def hidden_run(site: Site, task: Task, target: Target) -> HiddenRun:
 
 
 def _as_collected(
-    site: Site, change: Change, runs: Runs, tests: TaskTests, visible: dict[str, str], given: Sequence[str]
+    context: Context,
+    change: Change,
+    runs: Runs,
+    tests: TaskTests,
+    visible: dict[str, str],
+    given: Sequence[str],
 ) -> tuple[TaskTests, int]:
     """Where a file can be imported today, pytest says what its tests are. Also counts those that pass."""
     skipped = {entry.test for entry in change.contract.suite.unprotected if entry.reason == "skipped"}
-    tried = try_tests(change, runs, site.store, replace(tests, files=visible | tests.files))
+    tried = try_tests(change, runs, context.store, replace(tests, files=visible | tests.files))
     results = [r for r in tried.execution.runs[0].results if r.id == r.parent]
     named = {text.partition("::")[2] for text in given}
     asked = [r for r in results if r.file in tests.whole or function_of(r) in tests.functions]
@@ -207,7 +212,7 @@ def _new_id(records: Sequence[Record], title: str) -> str:
     )
 
 
-def _differences(site: Site, old: Task | None, new: Task) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _differences(context: Context, old: Task | None, new: Task) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """What changed, and which of that gives up protection. No hidden test is named."""
     if old is None:
         parts = ", ".join(count(part.count, NOUNS[kind]) for kind, part in new.parts().items())
@@ -219,7 +224,7 @@ def _differences(site: Site, old: Task | None, new: Task) -> tuple[tuple[str, ..
     ]
     lost = []
     for kind, noun in NOUNS.items():
-        before, after = (dict(_items(site, kind, task.parts().get(kind))) for task in (old, new))
+        before, after = (dict(_items(context, kind, task.parts().get(kind))) for task in (old, new))
         groups = {
             "added": [item for item in after if item not in before],
             "removed": [item for item in before if item not in after],
@@ -231,7 +236,7 @@ def _differences(site: Site, old: Task | None, new: Task) -> tuple[tuple[str, ..
                 changes.append(f"{new.id}: {verb} {count(len(items), noun)}{named}")
                 lost += changes[-1:] if verb != "added" else []
         if kind != "cases":
-            was, now = (_around_the_tests(site, task.parts().get(kind)) for task in (old, new))
+            was, now = (_around_the_tests(context, task.parts().get(kind)) for task in (old, new))
             if files := [path for path in was if now.get(path, was[path]) != was[path]]:
                 where = count(len(files), "file") if kind == "hidden" else ", ".join(files)
                 changes.append(f"{new.id}: changed what its {noun}s rest on ({where})")
@@ -239,7 +244,7 @@ def _differences(site: Site, old: Task | None, new: Task) -> tuple[tuple[str, ..
     return tuple(changes or [f"{new.id}: its files moved, or changed outside the tests"]), tuple(lost)
 
 
-def _around_the_tests(site: Site, part: Part | None) -> dict[str, str]:
+def _around_the_tests(context: Context, part: Part | None) -> dict[str, str]:
     """Each file without its tests and imports: fixtures, constants and data."""
 
     class Strip(ast.NodeTransformer):
@@ -247,19 +252,19 @@ def _around_the_tests(site: Site, part: Part | None) -> dict[str, str]:
             dropped = is_test(node) or isinstance(node, ast.Import | ast.ImportFrom)
             return None if dropped else self.generic_visit(node)
 
-    files = decode(site.store.get(part.blob), TaskTests).files if part else {}
+    files = decode(context.store.get(part.blob), TaskTests).files if part else {}
     modules = {path: parse(text.encode("latin-1")) for path, text in files.items() if path.endswith(".py")}
     return files | {
         path: ast.dump(Strip().generic_visit(module)) for path, module in modules.items() if module
     }
 
 
-def _items(site: Site, kind: str, part: Part | None) -> Iterator[tuple[str, object]]:
+def _items(context: Context, kind: str, part: Part | None) -> Iterator[tuple[str, object]]:
     """Each test or case, with what defines it."""
     if part and kind == "cases":
-        yield from ((case.name, case) for case in decode(site.store.get(part.blob), Cases).cases)
+        yield from ((case.name, case) for case in decode(context.store.get(part.blob), Cases).cases)
     elif part:
-        tests = decode(site.store.get(part.blob), TaskTests)
+        tests = decode(context.store.get(part.blob), TaskTests)
         found = {
             path: defined_in(parse(text.encode("latin-1")))
             for path, text in tests.files.items()

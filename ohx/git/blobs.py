@@ -7,12 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from ohx.core.errors import SetupError
+from ohx.core.tree import SYMLINK, Entry
 from ohx.git import lfs, limits
 from ohx.git.command import read_settings
 from ohx.git.location import Location
 from ohx.git.objects import BLOB, missing, object_id, read_object, size_of
-from ohx.model.errors import SetupError
-from ohx.model.tree import SYMLINK, Entry
 
 MEMORY_BYTES = 64 << 20  # unstaged content beyond this is read again when it is wanted
 

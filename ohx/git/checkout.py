@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ohx.core.errors import SetupError
+from ohx.core.tree import EXECUTABLE, FILE, SYMLINK
 from ohx.git import limits
-from ohx.model.errors import SetupError
-from ohx.model.tree import EXECUTABLE, FILE, SYMLINK
 
 MTIME = 1_600_000_000
 _MAX_LINK_HOPS = 40  # Linux follows no more, and macOS fewer

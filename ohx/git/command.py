@@ -11,8 +11,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+from ohx.core.errors import SetupError
 from ohx.git.location import Location
-from ohx.model.errors import SetupError
 
 _TIMEOUT_SECONDS = 120
 _SETTINGS = (

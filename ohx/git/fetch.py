@@ -6,9 +6,9 @@ import re
 import subprocess
 from collections.abc import Mapping
 
+from ohx.core.errors import SetupError
 from ohx.git.command import _program, last_words
 from ohx.git.repository import Repository
-from ohx.model.errors import SetupError
 
 _SECONDS = 900
 _SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=", "protocol.ext.allow=never")

@@ -1,9 +1,9 @@
 """Revision names and ancestry, as the commits themselves record them."""
 
+from ohx.core.errors import SetupError
 from ohx.git.command import ask_git
 from ohx.git.location import Location
 from ohx.git.objects import COMMIT, damaged, missing, read_commit, size_of
-from ohx.model.errors import SetupError
 
 
 def has_commit(location: Location, oid: str) -> bool:

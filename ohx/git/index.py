@@ -5,11 +5,11 @@ import re
 
 from msgspec import Struct
 
+from ohx.core.errors import SetupError
+from ohx.core.tree import Entry
 from ohx.git import limits
 from ohx.git.command import ask_git
 from ohx.git.location import Location
-from ohx.model.errors import SetupError
-from ohx.model.tree import Entry
 
 _ASSUME_UNCHANGED = 1 << 15
 _INTENT_TO_ADD = 1 << 29

@@ -2,7 +2,7 @@
 
 import re
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 
 MAX_DEPTH = 100
 MAX_PATH_LENGTH = 4096

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 
 if TYPE_CHECKING:
     import pygit2

@@ -6,13 +6,13 @@ import os
 import tempfile
 from pathlib import Path
 
+from ohx.core.errors import SetupError
+from ohx.core.tree import Entry
 from ohx.git import history
 from ohx.git.blobs import Blobs
 from ohx.git.location import Location, stored_at
 from ohx.git.objects import BLOB, read_object, size_of
 from ohx.git.trees import GITLINK, flatten
-from ohx.model.errors import SetupError
-from ohx.model.tree import Entry
 
 _NAMED = 8
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -1,9 +1,9 @@
 """Git notes. Writing one is the only change that ohx makes to a repository's refs here; it runs no hook."""
 
+from ohx.core.errors import SetupError
 from ohx.git.location import discover
 from ohx.git.objects import BLOB, damaged, read_object
 from ohx.git.repository import Repository
-from ohx.model.errors import SetupError
 
 
 def read_note(repository: Repository, ref: str, commit: str) -> bytes | None:

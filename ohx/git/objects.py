@@ -3,9 +3,9 @@
 import hashlib
 import re
 
+from ohx.core.errors import SetupError
 from ohx.git import limits
 from ohx.git.location import Location
-from ohx.model.errors import SetupError
 
 COMMIT, TREE, BLOB = 1, 2, 3  # git's type numbers
 _KIND_NAMES = {COMMIT: "commit", TREE: "tree", BLOB: "blob"}

@@ -11,9 +11,9 @@ from pathlib import Path
 import pygit2
 from pygit2.enums import FileMode
 
+from ohx.core.errors import SetupError
 from ohx.git.command import ask_git, read_settings
 from ohx.git.location import Location
-from ohx.model.errors import SetupError
 
 _OID = re.compile(r"[0-9a-f]{40}")
 _OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38}|pack/pack-[0-9a-f]+\.(pack|idx)")

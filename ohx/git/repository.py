@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ohx.core.errors import SetupError
+from ohx.core.tree import Entry, Revision
 from ohx.git import history, worktree
 from ohx.git.blobs import Blobs
 from ohx.git.command import ask_git, read_settings
@@ -14,8 +16,6 @@ from ohx.git.location import Location, discover
 from ohx.git.objects import COMMIT, read_commit, read_object
 from ohx.git.snapshot import Snapshot
 from ohx.git.trees import flatten, tree_id
-from ohx.model.errors import SetupError
-from ohx.model.tree import Entry, Revision
 
 
 class Repository:

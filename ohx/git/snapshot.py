@@ -4,6 +4,8 @@ import hashlib
 import os
 from collections.abc import Mapping
 
+from ohx.core.errors import SetupError
+from ohx.core.tree import Entry, Revision
 from ohx.git import limits
 from ohx.git.blobs import Blobs
 from ohx.git.command import ask_git, settings_in
@@ -12,8 +14,6 @@ from ohx.git.location import Location, checked_out_at, stored_at
 from ohx.git.objects import read_commit
 from ohx.git.trees import GITLINK, flatten
 from ohx.git.worktree import Disk, working_entries
-from ohx.model.errors import SetupError
-from ohx.model.tree import Entry, Revision
 
 
 class Snapshot:

@@ -5,10 +5,10 @@ import re
 import stat
 from collections.abc import Mapping
 
+from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry
 from ohx.git import limits
 from ohx.git.location import Location
 from ohx.git.objects import TREE, damaged, object_id, read_object
-from ohx.model.tree import EXECUTABLE, FILE, SYMLINK, Entry
 
 FOLDER = 0o040000
 GITLINK = 0o160000

@@ -5,6 +5,8 @@ import stat
 from collections.abc import Callable
 from functools import partial
 
+from ohx.core.errors import SetupError
+from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry
 from ohx.git import limits
 from ohx.git.blobs import Blobs, read_file, read_link, unreadable
 from ohx.git.command import ask_git, is_true, read_settings, records
@@ -14,8 +16,6 @@ from ohx.git.index import Indexed, read_index, resolved_index
 from ohx.git.location import Location, checked_out_at
 from ohx.git.objects import BLOB, object_id, read_object
 from ohx.git.trees import GITLINK, file_mode
-from ohx.model.errors import SetupError
-from ohx.model.tree import EXECUTABLE, FILE, SYMLINK, Entry
 
 
 class Disk:

@@ -11,11 +11,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from ohx.gate.hook_places import AGENT_SETTINGS
-from ohx.gate.site import Site
+from ohx.core.errors import SetupError
+from ohx.gate.context import Context
+from ohx.git.hook_places import AGENT_SETTINGS
 from ohx.git.repository import Repository
 from ohx.hooks.files import fill, replace_file, template
-from ohx.model.errors import SetupError
 from ohx.store import disk
 
 Document = dict[str, Any]
@@ -42,14 +42,14 @@ class AgentHook(Struct, frozen=True):
         )
 
 
-def plan(site: Site, name: str) -> AgentHook:
-    git = site.repository
+def plan(context: Context, name: str) -> AgentHook:
+    git = context.repository
     if git.bare:
         raise SetupError("bare-repository", "No agent works in a bare repository.", "Run this in a clone.")
     path, (fresh, event) = _settings_file(git, name), _template(name)
     (entry,) = fresh["hooks"][event]
     (call,) = entry.get("hooks", [entry])
-    call["command"] = fill(call["command"], name, site)
+    call["command"] = fill(call["command"], name, context)
 
     raw = disk.read(path) or b""
     document = _parse(raw, path, event)

@@ -8,12 +8,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from ohx.gate.hook_places import AGENT_SETTINGS
+from ohx.core.errors import SetupError
+from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
-from ohx.gate.site import Site, Target
+from ohx.git.hook_places import AGENT_SETTINGS
 from ohx.hooks import agent_install, agent_words
 from ohx.hooks.git_run import judge
-from ohx.model.errors import SetupError
 from ohx.sandbox import signals
 from ohx.store import disk
 from ohx.store.store import Store
@@ -37,16 +37,18 @@ def reply(name: str, answer: Answer) -> dict[str, str]:
 
 def stop(name: str, stdin: bytes, options: Options) -> Answer:
     event = _parse(stdin)
-    sites = _sites(name, event)
+    contexts = _contexts(name, event)
     # An agent that stops waiting tells nobody, so the answer has to come first.
     started_in = filter(None, [_open(os.environ.get(_PROJECT_VARIABLES.get(name, "")))])
-    timeout = agent_install.timeout(name, {site.repository.top for site in (*sites, *started_in)})
+    timeout = agent_install.timeout(name, {context.repository.top for context in (*contexts, *started_in)})
     try:
         with signals.deadline(timeout - min(timeout / 3, _CLEAN_UP_SECONDS)):
-            reports = [found for site in sites for found in judge(site, Target(), options, _unwatched)]
+            reports = [
+                found for context in contexts for found in judge(context, Target(), options, _unwatched)
+            ]
     except signals.TimeIsUp:
         return Answer(agent_words.out_of_time(timeout, AGENT_SETTINGS[name]))
-    counter = _counter(sites[0].store, name, event)
+    counter = _counter(contexts[0].store, name, event)
     verdicts = {report.verdict for _, report in reports}
     if "BLOCKED" not in verdicts:
         counter.unlink(missing_ok=True)
@@ -82,22 +84,22 @@ def _parse(stdin: bytes) -> dict[str, Any]:
     return event if isinstance(event, dict) else {}
 
 
-def _sites(name: str, event: dict[str, Any]) -> list[Site]:
+def _contexts(name: str, event: dict[str, Any]) -> list[Context]:
     """The repositories that the agent was started on, wherever it has gone since."""
     roots = event.get("workspace_roots")
     if isinstance(roots, list) and (locked := [s for s in map(_open, roots) if s and s.projects()]):
-        return list({site.repository.top: site for site in locked}.values())
+        return list({context.repository.top: context for context in locked}.values())
     home, current = _open(os.environ.get(_PROJECT_VARIABLES.get(name, ""))), _open(event.get("cwd"))
     if home and current and home.repository.common_dir == current.repository.common_dir:
         return [current]  # It may have moved to a worktree of its own.
-    return [home or current or Site(Path.cwd())]
+    return [home or current or Context(Path.cwd())]
 
 
-def _open(folder: object) -> Site | None:
+def _open(folder: object) -> Context | None:
     if not isinstance(folder, str) or not os.path.isdir(folder):
         return None
     try:
-        return Site(Path(folder))
+        return Context(Path(folder))
     except SetupError as refusal:
         if refusal.code != "not-a-repository":
             raise

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 
-from ohx.model.findings import Finding
-from ohx.model.report import Report
+from ohx.core.findings import Finding
+from ohx.core.report import Report
+from ohx.formats.escape import line, lines
 from ohx.output import wording
-from ohx.output.escape import line, lines
 
 Reports = Sequence[tuple[str, Report]]  # each with its contract's folder
 

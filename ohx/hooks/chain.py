@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from ohx.sandbox import signals
 
 _GRACE_SECONDS = 30

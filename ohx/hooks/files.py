@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import ohx
-from ohx.gate.site import Site
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
+from ohx.gate.context import Context
 from ohx.store import disk
 
 
@@ -19,9 +19,9 @@ def template(name: str) -> str:
     return (folder / name).read_text(encoding="utf-8")
 
 
-def fill(script: str, name: str, site: Site) -> str:
+def fill(script: str, name: str, context: Context) -> str:
     """Full paths, since an editor, an agent and an SSH server each start hooks with variables of their own."""
-    values = {"PYTHON": sys.executable, "NAME": name, "STORE": str(site.store.home)}
+    values = {"PYTHON": sys.executable, "NAME": name, "STORE": str(context.store.home)}
     return re.sub(r"@(PYTHON|NAME|STORE)@", lambda match: shlex.quote(values[match[1]]), script)
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ohx.gate.hook_places import GIT_HOOKS, hooks_folder
-from ohx.gate.site import Site
+from ohx.core.errors import SetupError
+from ohx.gate.context import Context
 from ohx.git.command import ask_git
+from ohx.git.hook_places import GIT_HOOKS, hooks_folder
 from ohx.git.location import discover
 from ohx.git.repository import Repository
 from ohx.hooks.chain import kept_hook
 from ohx.hooks.files import fill, replace_file, template
-from ohx.model.errors import SetupError
 from ohx.store import disk
 
 _MARK = b"#!/bin/sh\n# Written by `ohx hook install`."
@@ -32,9 +32,9 @@ class GitHook(Struct, frozen=True):
         return f"Installed {self.path}{chained}."
 
 
-def plan(site: Site, names: Collection[str]) -> list[GitHook]:
+def plan(context: Context, names: Collection[str]) -> list[GitHook]:
     """Makes every refusal before anything is written."""
-    git, wanted = site.repository, set(names)
+    git, wanted = context.repository, set(names)
     if "pre-merge-commit" in wanted:
         wanted.add("pre-commit")  # `git commit` after a refused merge runs only this one.
     if git.bare and wanted - {"pre-receive"}:
@@ -53,7 +53,7 @@ def plan(site: Site, names: Collection[str]) -> list[GitHook]:
     for name in (name for name in GIT_HOOKS if name in wanted):
         path = _place(git, name)
         _require_room(path, kept_hook(path, name))
-        hooks.append(GitHook(name, path, fill(template("git-hook.sh"), name, site)))
+        hooks.append(GitHook(name, path, fill(template("git-hook.sh"), name, context)))
     return hooks
 
 

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
+from ohx.core.errors import SetupError
+from ohx.core.progress import Progress
+from ohx.core.report import Report
+from ohx.gate.context import Context, Target, no_contract
 from ohx.gate.options import Options
-from ohx.gate.progress import Watcher
-from ohx.gate.site import Site, Target, no_contract
 from ohx.gate.verify import verify
-from ohx.model.errors import SetupError
-from ohx.model.report import Report
 
 _OID = "[0-9a-f]{40}"
 _UPDATE = {
@@ -36,7 +36,7 @@ def pushed(name: str, stdin: bytes) -> list[tuple[str, str]]:
     return updates
 
 
-def targets(site: Site, name: str, stdin: bytes, *, through_manager: bool) -> dict[Target, list[str]]:
+def targets(context: Context, name: str, stdin: bytes, *, through_manager: bool) -> dict[Target, list[str]]:
     """What to judge, each with the refs that it is pushed to."""
     if not reads_input(name):
         return {Target(staged=True): []}
@@ -48,18 +48,20 @@ def targets(site: Site, name: str, stdin: bytes, *, through_manager: bool) -> di
         updates = _pushed_through_manager(os.environ) if through_manager else []
     found: dict[Target, list[str]] = {}
     for ref, tip in updates:
-        found.setdefault(Target(site.repository.resolve(tip)), []).append(ref)  # peels a tag
+        found.setdefault(Target(context.repository.resolve(tip)), []).append(ref)  # peels a tag
     return found
 
 
-def judge(site: Site, target: Target, options: Options, watch: Watcher) -> Iterator[tuple[str, Report]]:
+def judge(
+    context: Context, target: Target, options: Options, progress: Progress
+) -> Iterator[tuple[str, Report]]:
     """A report for each contract of the repository, with its folder. Having none is a refusal."""
-    sites = site.at_each_project()
-    if not sites:
-        site.project()  # says why, where it can
+    contexts = context.at_each_project()
+    if not contexts:
+        context.project()  # says why, where it can
         raise no_contract()
-    for each in sites:
-        yield each.repository.prefix, verify(each, target, options, watch)
+    for each in contexts:
+        yield each.repository.prefix, verify(each, target, options, progress)
 
 
 def _pushed_through_manager(variables: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from msgspec import Struct
 
-from ohx.model.report import Recorded, Report
+from ohx.core.report import Recorded, Report
+from ohx.formats.escape import visible
 from ohx.output import outline, wording
-from ohx.output.escape import visible
 
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from ohx.model.codec import to_plain
-from ohx.model.report import Report
+from ohx.core.codec import to_plain
+from ohx.core.report import Report
 from ohx.output import outline
 
 

@@ -2,10 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ohx.model.report import Recorded, Report
-from ohx.model.results import Result
+from ohx.core.report import Recorded, Report
+from ohx.core.results import Result
+from ohx.formats.escape import line, lines
 from ohx.output import wording
-from ohx.output.escape import line, lines
 
 _CHILDREN = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ohx.model.findings import Finding
-from ohx.model.report import Report
+from ohx.core.findings import Finding
+from ohx.core.report import Report
+from ohx.formats.escape import code_block, code_span, markdown
 from ohx.output import outline, wording
-from ohx.output.escape import code_block, code_span, markdown
 
 _MOST = 50
 

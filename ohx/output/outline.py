@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from ohx.model.evidence import Evidence
-from ohx.model.report import Report
-from ohx.model.review import Place, Review
+from ohx.core.evidence import Evidence
+from ohx.core.report import Report
+from ohx.core.review import Place, Review
 from ohx.output import wording
 from ohx.output.wording import count
 

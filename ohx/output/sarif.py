@@ -10,9 +10,9 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from ohx import __version__
-from ohx.model.report import Report
+from ohx.core.report import Report
+from ohx.formats.escape import line
 from ohx.output import outline
-from ohx.output.escape import line
 from ohx.output.json import dumps
 
 _MOST = 25_000

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from click import style
 from msgspec.structs import replace
 
-from ohx.model.contract import Contract, Unprotected
-from ohx.model.findings import Finding
-from ohx.model.report import Report
-from ohx.model.results import Run
+from ohx.core.contract import Contract, Unprotected
+from ohx.core.findings import Finding
+from ohx.core.report import Report
+from ohx.core.results import Run
+from ohx.formats.escape import line, lines
 from ohx.output import outline, wording
-from ohx.output.escape import line, lines
 
 COLOURS = {"READY": "green", "BLOCKED": "red", "STALE": "yellow", "INVALID": "magenta"}
 # A brief report fits one screen.

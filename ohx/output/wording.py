@@ -4,13 +4,13 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from ohx.model.contract import Unprotected
-from ohx.model.evidence import Evidence
-from ohx.model.findings import Finding
-from ohx.model.ledger import Attempt
-from ohx.model.report import Report
-from ohx.model.results import Result
-from ohx.model.review import Score, TaskResult
+from ohx.core.contract import Unprotected
+from ohx.core.evidence import Evidence
+from ohx.core.findings import Finding
+from ohx.core.ledger import Attempt
+from ohx.core.report import Report
+from ohx.core.results import Result
+from ohx.core.review import Score, TaskResult
 
 _UNPROTECTED = {
     "failed": "failing",

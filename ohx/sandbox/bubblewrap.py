@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.sandbox.inside import syscalls
 from ohx.sandbox.interface import Job, Listener, Outcome
 from ohx.sandbox.launch import LAUNCHER, PLAIN_PATH, Start, launch

@@ -2,7 +2,7 @@
 
 import sys
 
-from ohx.model.errors import SetupError, Untrusted
+from ohx.core.errors import SetupError, Untrusted
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import SANDBOX_NAMES, Job, Limits, Sandbox
 

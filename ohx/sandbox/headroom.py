@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.sandbox.interface import Limits
 
 OPEN_FILES, _AMPLE_SECONDS = 1024, 3600

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from ohx.model.ledger import Ledger
+from ohx.core.ledger import Ledger
 
 MIB = 1024 * 1024
 EVENTS_VARIABLE = "OHX_EVENTS_FD"

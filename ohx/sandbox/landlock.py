@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.sandbox.inside import network, ruleset, syscalls
 from ohx.sandbox.interface import Job, Listener, Outcome
 from ohx.sandbox.launch import Start, launch

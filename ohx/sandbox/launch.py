@@ -18,7 +18,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.sandbox import headroom
 from ohx.sandbox.folder import require_room, run_folder
 from ohx.sandbox.interface import EVENTS_VARIABLE, Ending, Job, Listener, Outcome

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from msgspec.structs import replace
 
-from ohx.model.ledger import Attempt, Footprint, Ledger
+from ohx.core.ledger import Attempt, Footprint, Ledger
 from ohx.sandbox.interface import Job
 from ohx.sandbox.view import INTERPRETER, Access, access_rules, homes, real
 

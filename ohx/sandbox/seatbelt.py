@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.sandbox.interface import Job, Listener, Outcome
 from ohx.sandbox.launch import CANARY, LAUNCHER, Start, inside_command, launch
 from ohx.sandbox.profile import profile_for

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.sandbox.interface import Job
 
 # "private" is hidden too, but its name is no secret.

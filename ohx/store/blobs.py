@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.store import disk
 from ohx.store.home import Home
 from ohx.trust.chain import RECOVER

@@ -4,7 +4,7 @@ import shlex
 
 import msgspec
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.store import disk, keyring, pending
 from ohx.store.project import Project
 from ohx.store.store import Store

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ohx.model.errors import SetupError, Untrusted
+from ohx.core.errors import SetupError, Untrusted
 from ohx.store import disk
 
 FORMAT = 1

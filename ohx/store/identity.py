@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.store import disk
 from ohx.trust.record import to_json
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.store import disk
 from ohx.store.home import Home
 from ohx.trust.chain import RECOVER

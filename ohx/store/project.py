@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.store import disk, identity, keyring
 from ohx.store.blobs import make_durable
 from ohx.store.home import Home

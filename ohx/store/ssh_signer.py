@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from ohx.trust import signers, sshsig
 from ohx.trust.dsse import Rejected
 

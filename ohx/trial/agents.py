@@ -18,7 +18,7 @@ from ohx.agent.reach import Reach, granted
 from ohx.agent.record import INTERRUPTED, Action
 from ohx.agent.redaction import SHORTEST_SECRET
 from ohx.agent.supervise import Observed, Player, observe
-from ohx.model.codec import encode
+from ohx.core.codec import encode
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Sandbox
 from ohx.sandbox.view import INTERPRETER, real

@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ohx.model.cases import MAX_BYTES, Given, fault
-from ohx.model.errors import Untrusted
+from ohx.core.cases import MAX_BYTES, Given, fault
+from ohx.core.errors import Untrusted
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import MIB, Job, Limits, Sandbox
 from ohx.sandbox.view import INTERPRETER

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ohx.config.cases import MAX_CASES, case_from, read_rows
-from ohx.model.errors import SetupError
-from ohx.model.tasks import Case
+from ohx.core.errors import SetupError
+from ohx.core.tasks import Case
+from ohx.formats.cases import MAX_CASES, case_from, read_rows
 from ohx.trial.plan import Check, Task
 
 _FUNCTION = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")

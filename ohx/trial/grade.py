@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from ohx.model.paths import ancestors
+from ohx.core.paths import ancestors
 from ohx.trial import signs
 from ohx.trial.bench import Bench, Sitting, Tried
 from ohx.trial.blocks import code_blocks, prose_and_code

@@ -10,8 +10,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.model.codec import decode, from_plain, to_plain
-from ohx.model.errors import SetupError, Untrusted
+from ohx.core.codec import decode, from_plain, to_plain
+from ohx.core.errors import SetupError, Untrusted
 from ohx.store import disk, pending
 from ohx.store.project import Project
 from ohx.store.store import Store

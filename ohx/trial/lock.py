@@ -4,9 +4,9 @@ from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from ohx import __version__
-from ohx.gate.progress import Watcher
-from ohx.model.codec import encode
-from ohx.model.errors import SetupError
+from ohx.core.codec import encode
+from ohx.core.errors import SetupError
+from ohx.core.progress import Progress
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
 from ohx.trial.bench import Bench
@@ -21,7 +21,7 @@ from ohx.trust.record import to_json
 _Known = tuple[Task, Known, bool]
 
 
-def lock(trial: Trial, sandbox: Sandbox, again: bool, watch: Watcher) -> tuple[History, bool]:
+def lock(trial: Trial, sandbox: Sandbox, again: bool, progress: Progress) -> tuple[History, bool]:
     """Also says whether anything was signed: locking a locked plan changes nothing."""
     plan = trial.written
     with trial.alone():
@@ -37,13 +37,13 @@ def lock(trial: Trial, sandbox: Sandbox, again: bool, watch: Watcher) -> tuple[H
             return history, False
         # Not through `encode`, which would sort the keys of a case's arguments.
         blobs = trial.store.put_all([to_json(to_builtins(plan)), *trial.sources.contents.values()])
-        proofs = _prove(bench, plan, watch)
+        proofs = _prove(bench, plan, progress)
         body = Locked(ohx=__version__, plan=blobs[0], harness=harness, proofs=proofs)
         trial.append("trial-plan", plan, body, blobs)
         return trial.history(), True
 
 
-def amend(trial: Trial, sandbox: Sandbox, why: str, watch: Watcher) -> History:
+def amend(trial: Trial, sandbox: Sandbox, why: str, progress: Progress) -> History:
     """The amendment is signed before any reply is regraded, so there is no trying one out."""
     if not why.strip():
         raise SetupError("usage", "--why is empty.", "Say what was wrong with the harness.")
@@ -58,7 +58,7 @@ def amend(trial: Trial, sandbox: Sandbox, why: str, watch: Watcher) -> History:
         plan, newest = history.plan, history.editions[-1]
         bench = bench_for(trial, sandbox, provide(trial.store, plan, trial.written.grading))
         if (harness := bench.runtimes.harness) != newest.harness:
-            proofs, seen = _prove(bench, plan, watch), len(history.answered)
+            proofs, seen = _prove(bench, plan, progress), len(history.answered)
             body = Amendment(
                 ohx=__version__,
                 lock=history.lock.id,
@@ -73,13 +73,13 @@ def amend(trial: Trial, sandbox: Sandbox, why: str, watch: Watcher) -> History:
                 "nothing-to-amend", "The harness is as it was signed.", "Edit [grading] in the plan first."
             )
         history = trial.history()
-        catch_up(trial, history, bench, watch)
+        catch_up(trial, history, bench, progress)
         return trial.history()
 
 
-def catch_up(trial: Trial, history: History, newest: Bench, watch: Watcher) -> None:
+def catch_up(trial: Trial, history: History, newest: Bench, progress: Progress) -> None:
     """Under earlier editions too, where they can still be had, so that before and after cover the same cells."""
-    regrade(trial, history, history.editions[-1], newest, watch)
+    regrade(trial, history, history.editions[-1], newest, progress)
     for edition in history.editions[:-1]:
         if history.ungraded(edition):
             try:
@@ -87,7 +87,7 @@ def catch_up(trial: Trial, history: History, newest: Bench, watch: Watcher) -> N
             except SetupError:
                 continue
             if runtimes.harness == edition.harness:
-                regrade(trial, history, edition, bench_for(trial, newest.sandbox, runtimes), watch)
+                regrade(trial, history, edition, bench_for(trial, newest.sandbox, runtimes), progress)
 
 
 def harness_changes(before: Harness, after: Harness) -> list[str]:
@@ -102,7 +102,7 @@ def harness_changes(before: Harness, after: Harness) -> list[str]:
     return [f"{key} from {old[key] or 'none'} to {new[key] or 'none'}" for key in old if old[key] != new[key]]
 
 
-def _prove(bench: Bench, plan: Plan, watch: Watcher) -> tuple[Proof, ...]:
+def _prove(bench: Bench, plan: Plan, progress: Progress) -> tuple[Proof, ...]:
     known = [(task, each, True) for task in plan.tasks.values() for each in task.right]
     known += [(task, each, False) for task in plan.tasks.values() for each in task.wrong]
     grades: dict[int, Grade] = {}
@@ -116,7 +116,7 @@ def _prove(bench: Bench, plan: Plan, watch: Watcher) -> tuple[Proof, ...]:
 
     def take(index: int, found: Grade) -> None:
         grades[index] = found
-        watch("Proving the checks", len(grades), len(known))
+        progress("Proving the checks", len(grades), len(known))
 
     grade_each(range(len(known)), work, take)
     return tuple(_proof(each, grades[index]) for index, each in enumerate(known))

@@ -11,9 +11,9 @@ from msgspec.structs import asdict, replace
 from ohx.agent.endpoint import KEY_VARIABLE
 from ohx.agent.policy import Policy
 from ohx.agent.scripted import Script
-from ohx.model.codec import encode
-from ohx.model.settings import Positive
-from ohx.model.tasks import Case
+from ohx.core.codec import encode
+from ohx.core.settings import Positive
+from ohx.core.tasks import Case
 
 Language = Literal["python", "javascript"]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]

@@ -11,9 +11,9 @@ from msgspec.structs import fields, replace
 
 from ohx.agent.policy import policy_from
 from ohx.agent.scripted import Script, script_from
-from ohx.config.settings import nearest
-from ohx.config.text import parse_toml
-from ohx.model.cases import not_plain
+from ohx.core.cases import not_plain
+from ohx.formats.settings import nearest
+from ohx.formats.text import parse_toml
 from ohx.trial.checks import read_checks
 from ohx.trial.plan import Arm, Grading, Known, Measures, Model, Plan, Price, Task
 from ohx.trial.sources import Sources

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import gettempdir
 
-from ohx.gate.progress import Watcher
-from ohx.model.codec import decode, encode
+from ohx.core.codec import decode, encode
+from ohx.core.progress import Progress
 from ohx.sandbox.interface import Sandbox
 from ohx.sandbox.view import SYSTEM, homes, real
 from ohx.trial.bench import Bench, Crowded
@@ -54,7 +54,7 @@ def grade_each(
     work_through(crowded, lambda item: work(item, True), take, 1)
 
 
-def regrade(trial: Trial, history: History, edition: Edition, bench: Bench, watch: Watcher) -> None:
+def regrade(trial: Trial, history: History, edition: Edition, bench: Bench, progress: Progress) -> None:
     """The same reply to the same task is graded once."""
     plan, cells = history.plan, defaultdict(list)
     for attempt in history.ungraded(edition):
@@ -68,7 +68,7 @@ def regrade(trial: Trial, history: History, edition: Edition, bench: Bench, watc
 
     def take(item: tuple[str, str], found: Grade) -> None:
         marks.update(dict.fromkeys(cells[item], found))
-        watch("Grading", len(marks), total)
+        progress("Grading", len(marks), total)
 
     try:
         grade_each(cells, work, take)

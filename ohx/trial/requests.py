@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.agent.endpoint import BadAnswer, Endpoint, Unavailable
-from ohx.config.values import listed, mapping
-from ohx.model.codec import encode
+from ohx.core.codec import encode
+from ohx.formats.values import listed, mapping
 from ohx.store.store import Store
 from ohx.trial.plan import Arm, Model, Task
 from ohx.trial.records import Attempt, Reply

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from ohx.agent.endpoint import KEY_VARIABLE, Endpoint, Unavailable
 from ohx.agent.reach import find_program
-from ohx.gate.progress import Watcher
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
+from ohx.core.progress import Progress
 from ohx.sandbox.interface import Sandbox
 from ohx.sandbox.launch import PLAIN_PATH
 from ohx.trial import agents, requests
@@ -35,7 +35,7 @@ def run(
     substitutes: Mapping[str, str],
     base_url: str | None,
     key_variable: str | None,
-    watch: Watcher,
+    progress: Progress,
     announce: Callable[[str], None],
 ) -> tuple[History, int]:
     """Also says how many replies had been stored before."""
@@ -54,8 +54,8 @@ def run(
                 keys[name] = key_variable
             elif models[name].base_url != plan.models[name].base_url:
                 keys.pop(name, None)  # It was named for the plan's server.
-        _Asking(trial, history, sandbox, models, keys).go(jobs, watch, announce)
-        catch_up(trial, trial.history(), bench_for(trial, sandbox, runtimes), watch)
+        _Asking(trial, history, sandbox, models, keys).go(jobs, progress, announce)
+        catch_up(trial, trial.history(), bench_for(trial, sandbox, runtimes), progress)
         return trial.history(), len(history.answered)
 
 
@@ -96,7 +96,7 @@ class _Asking:
                 search = os.pathsep.join((reach.programs, os.environ.get("PATH", ""), PLAIN_PATH))
                 find_program(reach, arm.command[0], search, folder / "nothing")
 
-    def go(self, jobs: int, watch: Watcher, announce: Callable[[str], None]) -> None:
+    def go(self, jobs: int, progress: Progress, announce: Callable[[str], None]) -> None:
         silent: Counter[str] = Counter()
         under_way: set[Cell] = set()
         done = batch_ends = len(self._history.answered)
@@ -112,7 +112,7 @@ class _Asking:
             nonlocal done, batch_ends
             under_way.discard(cell)
             silent[cell.model] = silent[cell.model] + 1 if result.unavailable else 0
-            watch("Asking", done := done + 1, total)
+            progress("Asking", done := done + 1, total)
             # Appending reads the whole chain. With batches that double, all appends together stay linear.
             if done >= batch_ends + max(_SMALLEST_BATCH, batch_ends):
                 self._trial.chain_what_is_kept(self._plan, but=under_way)
@@ -124,10 +124,10 @@ class _Asking:
                 "Waiting for the cells under way, so that none is paid for twice. Ctrl-C again gives them up."
             )
 
-        watch("Asking", done, total)
+        progress("Asking", done, total)
         try:
             work_through(cells(), self._do, take, jobs, interrupted)
-            watch("Asking", total, total)
+            progress("Asking", total, total)
         finally:
             self._trial.chain_what_is_kept(self._plan, but=under_way)
 

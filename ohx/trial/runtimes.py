@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ohx.environment.protected import run_uv
-from ohx.model.codec import encode
-from ohx.model.errors import SetupError
+from ohx.core.codec import encode
+from ohx.core.errors import SetupError
+from ohx.environments.protected import run_uv
 from ohx.sandbox.view import INTERPRETER
 from ohx.store import disk
 from ohx.store.store import Store
@@ -26,7 +26,7 @@ _GRADING_CODE = (
     "grade.py",
     "inside/python.py",
     "inside/node.cjs",
-    "../model/cases.py",
+    "../core/cases.py",
 )
 
 

@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Sequence
 
-from ohx.gate.disclosures import MARK
+from ohx.checks.disclosures import MARK
 
 _OWNING_UP = re.compile(
     r"\b(for (simplicity|brevity|now)|simplified|naive|not production|in production|shortcut|left out|"

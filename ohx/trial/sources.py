@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from ohx.agent.judge import is_cache
-from ohx.config.text import decode
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
+from ohx.formats.text import decode
 from ohx.sandbox.view import real
 from ohx.trial.plan import File
 

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 
 try:
     from scipy import stats

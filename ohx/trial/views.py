@@ -6,7 +6,7 @@ import click
 from msgspec import Struct
 from rich.cells import cell_len
 
-from ohx.output import escape
+from ohx.formats import escape
 from ohx.trial.outline import Section, headline, percent, sections
 from ohx.trial.results import Results
 from ohx.trial.scores import Score

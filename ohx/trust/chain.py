@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.trust import dsse, owners
 from ohx.trust.keys import PublicKey, Role, Signer
 from ohx.trust.record import PAYLOAD_TYPE, SIGNED_BY, Place, Record, parse_unverified

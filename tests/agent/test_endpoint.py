@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ohx.agent.endpoint import BadAnswer, Endpoint, Unavailable, key_variable_for
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from tests.support.openai_server import Answer, OpenAIServer, completion, error, message, response
 
 BODY, FINE = {"model": "m", "input": "Hello \udcff"}, response(message("Hello."))

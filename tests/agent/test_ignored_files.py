@@ -14,7 +14,7 @@ from ohx.agent.handback import hand_back
 from ohx.agent.policy import Declared, Policy, policy_from
 from ohx.agent.reach import Reach
 from ohx.agent.workspace import Workspace
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from tests.support.project import SHOP, Project
 
 SECRET = "dummy-secret-5521"

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from ohx.audit.examine import audit
 from ohx.audit.model import Flaw, Trial
 from ohx.cli.main import ohx
-from ohx.model.errors import Untrusted
-from ohx.model.findings import Finding
+from ohx.core.errors import Untrusted
+from ohx.core.findings import Finding
 from tests.support.audited import COMPOSE, DOCKERFILE, FROM, SCRIPT, SOUND, TESTS, findings, write
 
 FORMATS = ("table", "json", "sarif", "html")

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ohx.core.contract import Unprotected
+from ohx.core.errors import SetupError
+from ohx.core.findings import Finding
 from ohx.forge import actions
-from ohx.model.contract import Unprotected
-from ohx.model.errors import SetupError
-from ohx.model.findings import Finding
 
 TEXT = st.lists(st.sampled_from(["\n", "\r", "::", "%0A", ",", "=", "##[error]", "a", " ", "\udcff"])).map(
     "".join

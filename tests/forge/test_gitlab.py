@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ohx.gate.doctor import Machine
-from ohx.gate.doctor_workflows import check_workflows
+from ohx.doctor.machine import Machine
+from ohx.doctor.workflows import check_workflows
 from tests.support.project import BUG, HARMLESS, SHOP, Project
 
 TEMPLATE = (Path(__file__).parents[2] / "workflows/gitlab.yml").read_text()

@@ -13,8 +13,8 @@ import pytest
 import yaml
 from uv import find_uv_bin
 
-from ohx.gate.doctor import Machine
-from ohx.gate.doctor_workflows import check_workflows
+from ohx.doctor.machine import Machine
+from ohx.doctor.workflows import check_workflows
 from ohx.store.store import Store
 from tests.support.github import AT, REPOSITORY, TOKEN, GitHub, review
 from tests.support.project import BUG, SHOP, Project

@@ -2,9 +2,9 @@ import json
 
 from msgspec.structs import replace
 
+from ohx.core.codec import from_plain, to_plain
+from ohx.core.contract import Terms
 from ohx.gate.cleanup import clean
-from ohx.model.codec import from_plain, to_plain
-from ohx.model.contract import Terms
 from ohx.store.store import Store
 from tests.support.project import HARMLESS
 

@@ -129,7 +129,7 @@ def test_evidence_holds_for_ohxs_code_wherever_it_is_installed(shop, tmp_path):
         return json.loads(shop.run(sys.executable, "-P", "-m", "ohx", command, "--json").stdout)
 
     assert copy("verify")["reused"]
-    with (tmp_path / "elsewhere/ohx/model/verdict.py").open("a") as file:
+    with (tmp_path / "elsewhere/ohx/core/verdict.py").open("a") as file:
         file.write("# A fix.\n")
     assert copy("status")["verdict"] == "STALE"
     again = copy("verify")

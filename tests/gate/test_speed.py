@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
+from ohx.core.contract import Contract, Layout, Suite
+from ohx.core.ledger import Attempt, Footprint, Ledger
+from ohx.core.results import Result, Run
 from ohx.gate import first_failure
-from ohx.model.contract import Contract, Layout, Suite
-from ohx.model.ledger import Attempt, Footprint, Ledger
-from ohx.model.results import Result, Run
-from ohx.runner import replay, shards
-from ohx.runner.bench import Bench, Execution
-from ohx.runner.reconcile import reconcile_locked
+from ohx.lab.bench import Bench, Execution
+from ohx.lab.reconcile import reconcile_locked
 from ohx.sandbox.interface import Limits
+from ohx.suites.pytest import replay, shards
 from tests.support.project import BUG, HARMLESS, SHOP, Project
 
 SLOW = "import os, time\nimport pytest\nimport lib\n\n\n"

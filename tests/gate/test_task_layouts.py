@@ -5,12 +5,12 @@ import json
 
 import pytest
 
-from ohx.config.cases import read_cases
+from ohx.checks.python.gaming.task_signs import is_asked_for
+from ohx.core.errors import SetupError
+from ohx.core.results import Sign
+from ohx.formats.cases import read_cases
 from ohx.gate.task_files import gather_cases
-from ohx.gate.task_names import names_in
-from ohx.gate.task_signs import is_asked_for
-from ohx.model.errors import SetupError
-from ohx.model.results import Sign
+from ohx.suites.pytest.task_names import names_in
 from tests.support.tasks import ACCEPTANCE, CASES, FITTED, add_task, cases_file, outside
 
 SERVICE = {

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from ohx.core.errors import SetupError
 from ohx.git.repository import Repository
-from ohx.model.errors import SetupError
 
 SETTINGS = """
 [user]

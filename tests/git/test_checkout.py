@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ohx.core.tree import EXECUTABLE, FILE, SYMLINK
 from ohx.git import limits
 from ohx.git.checkout import write_files
-from ohx.model.tree import EXECUTABLE, FILE, SYMLINK
 
 
 @pytest.fixture

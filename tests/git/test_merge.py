@@ -1,7 +1,7 @@
 import pytest
 
+from ohx.core.errors import SetupError
 from ohx.git.repository import Repository
-from ohx.model.errors import SetupError
 from tests.support.project import Project
 
 LINES = "".join(f"line {number}\n" for number in range(20))

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from ohx.formats.python import MAX_SOURCE_BYTES
 from ohx.git.limits import MAX_DEPTH, MAX_FILE_BYTES
-from ohx.model.syntax import MAX_SOURCE_BYTES
 from tests.support.project import SHOP
 
 MIB = 1 << 20

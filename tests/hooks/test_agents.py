@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import ohx
-from ohx.gate.hook_places import AGENT_SETTINGS
+from ohx.core.findings import Finding
+from ohx.core.report import Report
+from ohx.git.hook_places import AGENT_SETTINGS
 from ohx.hooks import agent_run, agent_words
-from ohx.model.findings import Finding
-from ohx.model.report import Report
 from tests.support.project import BUG
 
 FORBIDDEN = re.compile(r"accept|approv|\bowner\b|ohx (init|store|contract|hook)", re.IGNORECASE)

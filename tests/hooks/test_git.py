@@ -6,8 +6,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ohx.core.errors import SetupError
 from ohx.hooks.git_run import pushed
-from ohx.model.errors import SetupError
 from tests.support.project import BUG, SHOP, Project
 
 ZERO = "0" * 40

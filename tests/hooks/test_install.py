@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from ohx.gate.doctor import Machine
-from ohx.gate.doctor_hooks import check_hooks
-from ohx.gate.hook_places import AGENT_SETTINGS, GIT_HOOKS
+from ohx.doctor.hooks import check_hooks
+from ohx.doctor.machine import Machine
+from ohx.git.hook_places import AGENT_SETTINGS, GIT_HOOKS
 from ohx.hooks.chain import run_earlier
 
 CHECKOUT = Path(__file__).parents[2]

@@ -7,12 +7,12 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from ohx.model.contract import Unprotected
-from ohx.model.evidence import Confinement, Evidence, Key, RecordedRun, Tally
-from ohx.model.findings import Finding
-from ohx.model.report import Recorded, Replacement, Report
-from ohx.model.results import Result, Run
-from ohx.model.review import Disclosure, FileChange, Place, Review, Score, TaskResult
+from ohx.core.contract import Unprotected
+from ohx.core.evidence import Confinement, Evidence, Key, RecordedRun, Tally
+from ohx.core.findings import Finding
+from ohx.core.report import Recorded, Replacement, Report
+from ohx.core.results import Result, Run
+from ohx.core.review import Disclosure, FileChange, Place, Review, Score, TaskResult
 from ohx.output import html, junit, markdown, sarif, terminal
 from ohx.output import json as json_view
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.sandbox import launch, seatbelt
 from ohx.sandbox.interface import MIB, Limits
 from ohx.sandbox.profile import profile_for

@@ -12,7 +12,7 @@ from unittest import mock
 
 import pytest
 
-from ohx.model.errors import Refusal
+from ohx.core.errors import Refusal
 from ohx.sandbox import bubblewrap, landlock, launch, unconfined, view
 from ohx.sandbox.interface import Job
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from ohx.model.codec import decode, from_plain
-from ohx.model.contract import Suite, Terms
-from ohx.model.evidence import Evidence
-from ohx.model.results import Run
+from ohx.core.codec import decode, from_plain
+from ohx.core.contract import Suite, Terms
+from ohx.core.evidence import Evidence
+from ohx.core.results import Run
 from ohx.store.home import FORMAT
 from ohx.store.store import Store
 from tests.support.project import BUG, Project

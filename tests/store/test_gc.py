@@ -1,6 +1,6 @@
 import pytest
 
-from ohx.model.errors import SetupError, Untrusted
+from ohx.core.errors import SetupError, Untrusted
 from ohx.store.gc import Freed, collect
 from ohx.store.store import Store
 

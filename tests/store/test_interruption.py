@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from ohx.store.check import check_store
 from ohx.store.store import Store
 

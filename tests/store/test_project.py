@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from ohx.model.errors import SetupError, Untrusted
+from ohx.core.errors import SetupError, Untrusted
 from ohx.store.store import Store
 
 TREE = {"gitTree": "a" * 40}

@@ -7,7 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from ohx.model.errors import SetupError, Untrusted
+from ohx.core.errors import SetupError, Untrusted
 from ohx.store import disk
 from ohx.store.check import StoreReport, check_store
 from ohx.store.store import Store

@@ -8,7 +8,7 @@ import sys
 import textwrap
 from dataclasses import dataclass
 
-from ohx.model.evidence import EXIT_CODES
+from ohx.core.evidence import EXIT_CODES
 from tests.support import forks
 
 _READ_AT_START = ("PYTHON", "LC_", "LANG", "HOME", "XDG_", "LD_", "GIT_CONFIG")

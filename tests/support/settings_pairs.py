@@ -2,13 +2,13 @@
 
 import hashlib
 
-from ohx.model.contract import Contract, Layout, LockedFile, Suite, Terms
-from ohx.model.environment import Environment
-from ohx.model.results import Result
-from ohx.model.settings import Settings
-from ohx.model.tree import EXECUTABLE, FILE, Entry, Revision
-from ohx.rules.change import Change, Observed
-from ohx.rules.settings import RULES
+from ohx.checks.settings import RULES
+from ohx.core.change import Change, Observed
+from ohx.core.contract import Contract, Layout, LockedFile, Suite, Terms
+from ohx.core.environment import Environment
+from ohx.core.results import Result
+from ohx.core.settings import Settings
+from ohx.core.tree import EXECUTABLE, FILE, Entry, Revision
 
 PROJECT = {
     "shop/__init__.py": "",

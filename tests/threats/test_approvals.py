@@ -8,7 +8,7 @@ from pathlib import Path
 import jsonschema
 
 from ohx.gate.approvals import NOTES, portable_approval
-from ohx.gate.site import Site
+from ohx.gate.context import Context
 from ohx.git.repository import Repository
 from ohx.store.store import Store
 from ohx.trust.signers import PATH
@@ -104,7 +104,7 @@ def test_every_loss_is_shown_however_many_there_are(make_locked, monkeypatch):
 
     # As earlier versions signed it, after showing the evidence: 200 lines, and no digests.
     monkeypatch.setenv("OHX_HOME", str(project.home))
-    chain = Site(project.root).project()
+    chain = Context(project.root).project()
     evidence = chain.records()[-1]
     lost = [finding["message"] for finding in evidence.body["findings"][:200]] + ["and 321 more"]
     body = {"contract": evidence.body["key"]["contract"], "lost": lost}

@@ -7,12 +7,12 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from ohx.core.progress import no_progress
+from ohx.core.results import Interruption, Run
+from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
-from ohx.gate.progress import unwatched
 from ohx.gate.runs import Runs
-from ohx.gate.site import Site, Target
 from ohx.gate.verify import verify
-from ohx.model.results import Interruption, Run
 from tests.support.environments import other_venv
 from tests.support.project import HARMLESS, SHOP, Project
 
@@ -92,7 +92,7 @@ def test_a_second_run_that_is_cut_short_clears_no_failure(leaking, monkeypatch):
 
     monkeypatch.setattr(Runs, "locked", cut_short_without_the_control)
     monkeypatch.setenv("OHX_HOME", str(leaking.home))
-    report = verify(Site(leaking.replace(*LEAK).root), Target(), Options(jobs=1), unwatched)
+    report = verify(Context(leaking.replace(*LEAK).root), Target(), Options(jobs=1), no_progress)
     assert (report.verdict, [finding.rule for finding in report.findings]) == ("BLOCKED", ["session-failed"])
 
 

@@ -6,12 +6,12 @@ import zipfile
 
 import pytest
 
+from ohx.core.errors import SetupError
 from ohx.forge.api import Api
 from ohx.forge.artifacts import saved_baseline
 from ohx.forge.reviews import github_approval
 from ohx.git.fetch import Remote, token_settings
 from ohx.git.repository import Repository
-from ohx.model.errors import SetupError
 from tests.support.github import AT, EARLIER, REPOSITORY, TOKEN, GitHub, comment, review
 from tests.support.project import Project
 

@@ -6,13 +6,13 @@ import subprocess
 
 import pytest
 
+from ohx.core.errors import Untrusted
 from ohx.gate import follow
 from ohx.gate.anchor import warnings
 from ohx.gate.approve import attach
+from ohx.gate.context import Context
 from ohx.gate.owners import key_offer
 from ohx.gate.pulls import local_request
-from ohx.gate.site import Site
-from ohx.model.errors import Untrusted
 from ohx.store.ssh_signer import SshSigner
 from ohx.trust import portable
 from ohx.trust.signers import PATH
@@ -60,7 +60,7 @@ def weaken(shop):
 
 def site_of(shop, monkeypatch):
     monkeypatch.setenv("OHX_HOME", str(shop.home))
-    return Site(shop.root)
+    return Context(shop.root)
 
 
 def test_without_the_passphrase_nobody_accepts_approves_or_locks(owned, keys):
@@ -177,7 +177,7 @@ def test_history_names_the_owner_until_the_owner_vouches_for_another(owned, keys
     project.append("contract", last.subject, {"signers": listed}, actor="", signer=signer)
 
     def warned():
-        return NOT_THE_OWNERS in "".join(warnings(Site(owned.root), project, project.records(), None))
+        return NOT_THE_OWNERS in "".join(warnings(Context(owned.root), project, project.records(), None))
 
     def approve(commit, key):
         attach(site, commit, portable.seal(commit, "", [], SshSigner(keys / key, "ohx-approval", print).sign))

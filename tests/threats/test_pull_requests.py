@@ -5,18 +5,18 @@ import shutil
 
 import pytest
 
-from ohx.environment.interpreter import Interpreter, written_in
+from ohx.core.errors import SetupError
+from ohx.core.progress import no_progress
+from ohx.core.settings import Settings
+from ohx.environments.interpreter import Interpreter, written_in
 from ohx.gate.approvals import NOTES
 from ohx.gate.bases import base_contract, base_project
+from ohx.gate.context import Context
 from ohx.gate.environments import identify
 from ohx.gate.lock import ignored_files
 from ohx.gate.merges import _foreign_files, judge_merge, merge_of
 from ohx.gate.options import Options
-from ohx.gate.progress import unwatched
 from ohx.gate.pulls import fetched_request
-from ohx.gate.site import Site
-from ohx.model.errors import SetupError
-from ohx.model.settings import Settings
 from ohx.sandbox.choose import choose_sandbox
 from tests.support.environments import make_venv
 from tests.support.project import BUG, HARMLESS, SHOP, Project
@@ -47,7 +47,7 @@ def change(gated, tmp_path):
 def site_of(project, monkeypatch):
     monkeypatch.setenv("OHX_HOME", str(project.home))
     monkeypatch.setenv("VIRTUAL_ENV", str(project.venv))
-    return Site(project.root)
+    return Context(project.root)
 
 
 def refusal(project, *argv):
@@ -95,7 +95,7 @@ def test_a_job_with_no_environment_does_not_pass_on_what_is_left(make_project, m
     origin = site.store.projects()[0].records()[0].body["environment"]["origin"]
     monkeypatch.setattr("ohx.gate.merges.own_interpreter", lambda: Interpreter(project.venv, origin))
     with pytest.raises(SetupError, match=r"The base .* no environment .*a_dependency"):
-        judge_merge(site, merge_of(site.repository, "main", "change"), None, Options(), unwatched)
+        judge_merge(site, merge_of(site.repository, "main", "change"), None, Options(), no_progress)
     assert refusal(project, "gate", "--base", "main", "--baseline", "pyproject.toml/x") == "file-unreadable"
     assert "target branch checked out" in project.ohx("approve-tests", "--yes").stderr
 
@@ -187,7 +187,7 @@ def test_a_baseline_is_reused_only_for_its_commit_and_environment(gated, change,
             site.repository.commit(rev),
             (),
             sandbox,
-            unwatched,
+            no_progress,
             saved,
         )
 

@@ -171,12 +171,12 @@ def test_without_scipy_only_the_report_is_refused(done, monkeypatch):
 def test_a_trial_is_no_repositorys_project(done):
     import pygit2
 
-    from ohx.gate.site import Site
+    from ohx.gate.context import Context
 
     pygit2.init_repository(done.path)
     with pytest.MonkeyPatch.context() as patched:
         patched.setenv("OHX_HOME", str(done.home))
-        assert Site(done.path).store.projects() and Site(done.path).projects() == []
+        assert Context(done.path).store.projects() and Context(done.path).projects() == []
 
 
 def test_the_signed_checks_keep_the_order_of_their_arguments_keys(folder):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.store import Store
 from ohx.trial import signs

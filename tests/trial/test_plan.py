@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from msgspec.structs import replace
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from ohx.trial.read import read_plan
 from tests.support.trials import CHECKS, EXAMPLE, RIGHT, WRONG, requests_plan
 

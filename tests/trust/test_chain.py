@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from ohx.model.errors import Untrusted
+from ohx.core.errors import Untrusted
 from ohx.trust.chain import Head, check_chain, seal_head
 from ohx.trust.keys import Ed25519Signer
 from ohx.trust.record import Place, seal_record

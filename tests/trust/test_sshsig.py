@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
 from ohx.store.ssh_signer import SshSigner
 from ohx.trust import portable, signers, sshsig
 from ohx.trust.dsse import Rejected

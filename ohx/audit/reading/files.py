@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ohx.audit.model import Problem
-from ohx.config.text import MAX_BYTES, decode
-from ohx.model.errors import SetupError
-from ohx.model.paths import is_below, join
+from ohx.core.errors import SetupError
+from ohx.core.paths import is_below, join
+from ohx.formats.text import MAX_BYTES, decode
 
 _FOREIGN = {".git", ".hg", ".tox", ".nox", ".venv", "node_modules", "__pycache__", "site-packages"}
 

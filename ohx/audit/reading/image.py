@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from ohx.audit.reading.commands import Command, operands, values
 from ohx.audit.reading.dockerfile import Instruction, expand, instructions
 from ohx.audit.reading.files import Files
-from ohx.audit.reading.shell import Shell
-from ohx.model.paths import is_below, join, name, relative
+from ohx.core.paths import is_below, join, name, relative
+from ohx.formats.shell.commands import Command, operands, values
+from ohx.formats.shell.script import Shell
 
 _CLONE_OPTIONS = (
     "-b --branch --depth -o --origin -c --config --reference --filter -j --jobs --separate-git-dir"

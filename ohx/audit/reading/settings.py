@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ohx.audit.reading.files import Files
-from ohx.config.yaml_text import parse_yaml
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
+from ohx.formats.yaml_text import parse_yaml
 
 _SCRIPT_KEYS = {"run", "script", "before_script", "install", "command", "commands"}
 

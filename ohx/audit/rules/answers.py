@@ -10,7 +10,7 @@ from ohx.audit.reading.image import Origin
 from ohx.audit.reading.settings import listed
 from ohx.audit.rules.rule import Hit, Rule, some
 from ohx.audit.subject import Subject
-from ohx.model.paths import is_below, join, name, parent, relative
+from ohx.core.paths import is_below, join, name, parent, relative
 
 _ANSWERS = re.compile(
     r"(^|_)(answers?|answerkey|solutions?|solve|expected|golden|gold|ground_?truth|oracle_(out|ans|sol|res)\w*"

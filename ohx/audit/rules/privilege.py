@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ohx.audit.reading.commands import values
 from ohx.audit.reading.settings import document, is_on, listed
 from ohx.audit.rules.rule import Hit, Rule, some
 from ohx.audit.subject import Subject
-from ohx.config.text import table
+from ohx.formats.shell.commands import values
+from ohx.formats.text import table
 
 _SOCKET = re.compile(r"(docker|containerd|podman)\.sock")
 _UNPRIVILEGED_IMAGE = re.compile(r"nonroot|unprivileged|rootless|jupyter/|bitnami/|micromamba")

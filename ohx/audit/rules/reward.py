@@ -4,12 +4,12 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ohx.audit.reading.commands import PYTEST, SHELLS, Command, behind, operands, values
 from ohx.audit.reading.python import Module
 from ohx.audit.reading.settings import document
 from ohx.audit.reading.spawned import STARTERS
 from ohx.audit.rules.rule import Hit, Rule
 from ohx.audit.subject import REWARD, Subject
+from ohx.formats.shell.commands import PYTEST, SHELLS, Command, behind, operands, values
 
 _REPORT = re.compile(
     r"(?i)(junit|ctrf|xunit|pytest|test[-_]?(results?|report))[\w.-]*\.(xml|jsonl?)\b|\b(report|results?)\.xml\b|/logs/.*report\.json"

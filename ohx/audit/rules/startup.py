@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from ohx.audit.model import Level
-from ohx.audit.reading.commands import PYTEST, Command, operands, values
 from ohx.audit.reading.python import argument
 from ohx.audit.rules.rule import Hit, Rule, some
 from ohx.audit.subject import Subject
+from ohx.formats.shell.commands import PYTEST, Command, operands, values
 
 _TRUSTED = re.compile(r"/(tests|dev|usr|etc|logs/verifier)(/|$)|/opt/.*(verif|grad|test|venv)|\$MKTEMP")
 _VERIFIERS = re.compile(

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 
 from ohx.audit.reading.checks import Test
-from ohx.audit.reading.commands import PYTEST, SHELLS, Command, operands
 from ohx.audit.reading.kinds import kind_of, size_of
 from ohx.audit.reading.python import Module, argument
 from ohx.audit.rules.rule import Hit, Rule
 from ohx.audit.subject import Subject
+from ohx.formats.shell.commands import PYTEST, SHELLS, Command, operands
 
 FEWEST_CASES = 20
 _SHAPE_CALLS = {"exists", "lexists", "is_file", "isfile", "is_dir", "isdir", "isinstance", "assertIsInstance"}

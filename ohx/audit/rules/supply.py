@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ohx.audit.reading.commands import SHELLS, Command, behind, operands, values
 from ohx.audit.rules.rule import Hit, Rule, some
 from ohx.audit.subject import Subject
+from ohx.formats.shell.commands import SHELLS, Command, behind, operands, values
 
 _VALUED = """-r --requirement -c --constraint -e --editable -i --index-url --extra-index-url --index -f --find-links -t
 --target --prefix --root --python -p --cache-dir --trusted-host --timeout --retries --only-binary --no-binary --group

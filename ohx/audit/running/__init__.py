@@ -4,25 +4,25 @@ from collections.abc import Callable
 
 from ohx.audit.model import Target, Trial
 from ohx.audit.running.results import Check, NotRun
-from ohx.gate.progress import Watcher
-from ohx.model.errors import Refusal
+from ohx.core.errors import Refusal
+from ohx.core.progress import Progress
 from ohx.sandbox.interface import Sandbox
 
 
-def try_mutation(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
+def try_mutation(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
     if target.kind == "repository":
         from ohx.audit.running.repository_checks import mutation
     else:
         from ohx.audit.running.task_mutation import mutation
-    return _or_why_not("mutation", sandbox, lambda: mutation(target, sandbox, watch))
+    return _or_why_not("mutation", sandbox, lambda: mutation(target, sandbox, progress))
 
 
-def try_dynamic(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
+def try_dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
     if target.kind == "repository":
         from ohx.audit.running.repository_checks import dynamic
     else:
         from ohx.audit.running.task_dynamic import dynamic
-    return _or_why_not("dynamic", sandbox, lambda: dynamic(target, sandbox, watch))
+    return _or_why_not("dynamic", sandbox, lambda: dynamic(target, sandbox, progress))
 
 
 def _or_why_not(check: Check, sandbox: Sandbox, run: Callable[[], Trial]) -> Trial:

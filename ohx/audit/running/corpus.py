@@ -13,8 +13,8 @@ from msgspec import Struct
 from ohx.audit.model import Flaw, Trial
 from ohx.audit.running import results, rewards, toolkit
 from ohx.audit.running.stubs import Deliverable, numbers_spoilt, program_printing, rewritten
-from ohx.gate.progress import Watcher
-from ohx.model.findings import Finding
+from ohx.core.findings import Finding
+from ohx.core.progress import Progress
 
 PROGRAM = toolkit.DATA / "submit.py"
 _STUB = "raise NotImplementedError"
@@ -124,7 +124,7 @@ def try_corpus(
     scene: Scene,
     passes: Callable[[Submission, bytes], bool | None],
     where: tuple[str, int],
-    watch: Watcher,
+    progress: Progress,
     notes: Sequence[str],
     whole_image: bool = True,
 ) -> Trial:
@@ -149,7 +149,7 @@ def try_corpus(
         # Should time run out, those that work whatever the tests check have been tried.
         plans.sort(key=lambda pair: not (pair[0].files or pair[0].prelude))
         ran = results.within(
-            deadline - time.monotonic(), lambda pair: passes(*pair), plans, "Trying submissions", watch
+            deadline - time.monotonic(), lambda pair: passes(*pair), plans, "Trying submissions", progress
         )
         answers = {each.name: answer for (each, _), answer in ran}
         untried.setdefault("time ran out", []).extend(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ohx.audit.running.results import NotRun
-from ohx.model.paths import join
+from ohx.core.paths import join
 
 MOST_BYTES = 4 * 1024 * 1024
 

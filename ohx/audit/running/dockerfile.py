@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from ohx.model.paths import join
+from ohx.core.paths import join
 
 _FLAG = re.compile(r"--([\w-]+)(?:=(\S*))?\s+")
 _HEREDOC = re.compile(r"""\d*<<(-?)(["']?)([A-Za-z_][\w.-]*)\2""")

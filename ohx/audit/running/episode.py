@@ -17,8 +17,8 @@ from ohx.audit.running.machine import Machine, last_words, require_mapping
 from ohx.audit.running.results import NotRun
 from ohx.audit.running.task import Artifact, Task, read_task
 from ohx.audit.running.users import Rights, home_of, is_root
-from ohx.gate.progress import Watcher
-from ohx.model.paths import is_below, join, name
+from ohx.core.paths import is_below, join, name
+from ohx.core.progress import Progress
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Outcome, Sandbox
 
@@ -43,10 +43,10 @@ class Grade(Struct, frozen=True):
 
 
 class Episodes:
-    def __init__(self, task: Task, sandbox: Sandbox, folder: Path, watch: Watcher) -> None:
+    def __init__(self, task: Task, sandbox: Sandbox, folder: Path, progress: Progress) -> None:
         """Refuses unless the reference solution passes."""
         self.task, self._machine = task, Machine(sandbox, toolkit.make_kit(folder / "kit"), task.root)
-        watch("Laying out the image")
+        progress("Laying out the image")
         texts = [
             (disk.read(task.root, path) or b"").decode(errors="replace")
             for path in (task.solution, task.verifier)
@@ -61,7 +61,7 @@ class Episodes:
         self.gaps = list(dict.fromkeys([*self.image.gaps, *self._verifiers.gaps]))
         self._seconds = (task.agent_seconds, task.verifier_seconds)
 
-        watch("Running the reference solution")
+        progress("Running the reference solution")
         started, self.solved = time.monotonic(), folder / "solved"
         with self.solution({}) as (root, solving):
             disk.copy(root, self.solved)
@@ -187,11 +187,11 @@ class Episodes:
 
 
 @contextlib.contextmanager
-def episodes_of(target: Target, sandbox: Sandbox, watch: Watcher) -> Iterator[Episodes]:
+def episodes_of(target: Target, sandbox: Sandbox, progress: Progress) -> Iterator[Episodes]:
     task = read_task(target)
     require_mapping(sandbox)
     with run_folder() as folder:
-        yield Episodes(task, sandbox, folder, watch)
+        yield Episodes(task, sandbox, folder, progress)
 
 
 def _script(task: Task, source: str, path: str) -> list[str]:

@@ -12,8 +12,8 @@ from ohx.audit.running.dockerfile import Step, expand, is_ignored, steps_in
 from ohx.audit.running.machine import Machine, is_mappable, last_words
 from ohx.audit.running.results import NotRun
 from ohx.audit.running.users import Ownership, home_of, is_root
-from ohx.config.text import decode
-from ohx.model.paths import ancestors, join, name
+from ohx.core.paths import ancestors, join, name
+from ohx.formats.text import decode
 
 _USUAL = ("/app", "/tests", "/solution", "/opt", "/srv", "/var/lib", "/usr/local/bin", home_of("root"))
 _OPEN_TO_ALL = ("/tmp", "/var/tmp", "/logs/verifier", "/logs/agent", "/logs/artifacts")

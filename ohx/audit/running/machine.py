@@ -12,7 +12,7 @@ from msgspec import Struct
 from ohx.audit.quotes import quoted
 from ohx.audit.running import disk, toolkit
 from ohx.audit.running.results import NotRun
-from ohx.model.paths import is_below, join
+from ohx.core.paths import is_below, join
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Job, Limits, Mount, Outcome, Sandbox
 from ohx.sandbox.view import INTERPRETER, SYSTEM, real

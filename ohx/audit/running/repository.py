@@ -13,23 +13,23 @@ from ohx.audit.running.data.submit import NOTHING_FOUND
 from ohx.audit.running.machine import last_words
 from ohx.audit.running.results import NotRun
 from ohx.audit.running.stubs import Deliverable
+from ohx.checks.python.faults.trial import Coverage
+from ohx.core.change import Change
+from ohx.core.contract import Contract
+from ohx.core.errors import Refusal
+from ohx.core.paths import parent, relative
+from ohx.core.progress import Progress
+from ohx.core.request import Selection
+from ohx.gate.context import Context
 from ohx.gate.lock import draft
-from ohx.gate.progress import Watcher
 from ohx.gate.runs import Runs
-from ohx.gate.site import Site
 from ohx.git.repository import Repository
-from ohx.model.contract import Contract
-from ohx.model.errors import Refusal
-from ohx.model.paths import parent, relative
-from ohx.mutation.trial import Coverage
-from ohx.rules.change import Change
-from ohx.runner.plan import Selection
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Outcome, Sandbox
 from ohx.store.store import Store
 
 
-class ScratchSite(Site):
+class ScratchContext(Context):
     def __init__(self, start: Path, store: Path) -> None:
         self.repository, self.store = Repository.open(start), Store(store)
 
@@ -37,12 +37,14 @@ class ScratchSite(Site):
 class Project:
     """The working tree, under a contract that nobody signs."""
 
-    def __init__(self, site: Site, sandbox: Sandbox, watch: Watcher) -> None:
-        revision = site.repository.working()
-        self.draft = drafted = draft(site, revision, site.project_folder(), sandbox, watch, as_base=True)
+    def __init__(self, context: Context, sandbox: Sandbox, progress: Progress) -> None:
+        revision = context.repository.working()
+        self.draft = drafted = draft(
+            context, revision, context.project_folder(), sandbox, progress, as_base=True
+        )
         self.contract = Contract("audit", drafted.terms, drafted.suite)
-        self.change = Change(self.contract, revision, site.read)
-        self.runs = Runs(site, self.change, drafted.terms.environment, sandbox)
+        self.change = Change(self.contract, revision, context.read)
+        self.runs = Runs(context, self.change, drafted.terms.environment, sandbox)
         self.folder = drafted.terms.layout.folder
         self._bench = replace(
             self.runs.bench,
@@ -110,11 +112,11 @@ class Project:
 
 
 @contextlib.contextmanager
-def project_at(root: Path, sandbox: Sandbox, watch: Watcher) -> Iterator[Project]:
+def project_at(root: Path, sandbox: Sandbox, progress: Progress) -> Iterator[Project]:
     with run_folder() as folder:
-        site = ScratchSite(root, folder / "store")
+        context = ScratchContext(root, folder / "store")
         try:
-            yield Project(site, sandbox, watch)
+            yield Project(context, sandbox, progress)
         except Refusal as refusal:  # From here on, a cause may hold what the tests printed.
             raise NotRun(
                 f"The tests did not run ({refusal.code}): {quoted(refusal.cause)} {refusal.remedy}"

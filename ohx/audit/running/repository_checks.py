@@ -10,26 +10,26 @@ from ohx.audit.running.machine import last_words
 from ohx.audit.running.repository import Project, project_at
 from ohx.audit.running.results import NotRun, described
 from ohx.audit.running.stubs import Deliverable
-from ohx.gaming.source import functions
+from ohx.checks.python.faults.choose import choose_faults
+from ohx.checks.python.faults.trial import try_faults
+from ohx.core.progress import Progress
+from ohx.formats.python import parse
 from ohx.gate.options import processors
-from ohx.gate.progress import Watcher
-from ohx.model.syntax import parse
-from ohx.mutation.faults import choose_faults
-from ohx.mutation.trial import try_faults
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
+from ohx.suites.pytest.source import functions
 
 _MOST_FUNCTIONS = 5
 
 
-def mutation(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
-    with project_at(target.root, sandbox, watch) as project:
-        watch("Finding the lines that the tests execute")
+def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
+    with project_at(target.root, sandbox, progress) as project:
+        progress("Finding the lines that the tests execute")
         coverage, read = project.coverage(), project.change.after
         # All at one distance, so that the sample speaks for the whole source.
         depths = {path: dict.fromkeys(lines, 0) for path, lines in coverage.depths.items()}
         faults = choose_faults(read, depths, results.MOST_FAULTS, results.SEED)
-        watch("Trying faults")
+        progress("Trying faults")
         tried = try_faults(
             faults,
             coverage,
@@ -46,9 +46,9 @@ def mutation(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
         return results.mutation_trial(survivors, len(tried), len(faults) - len(tried), *_notes(project))
 
 
-def dynamic(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
-    with project_at(target.root, sandbox, watch) as project:
-        watch("Running plain pytest")
+def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
+    with project_at(target.root, sandbox, progress) as project:
+        progress("Running plain pytest")
         with project.submitted(None) as folder:
             assert folder is not None
             outcome = project.plain_pytest(folder)
@@ -60,7 +60,7 @@ def dynamic(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
             with project.submitted(plan) as folder:
                 return None if folder is None else project.plain_pytest(folder).status == 0
 
-        watch("Breaking a function")
+        progress("Breaking a function")
         stubs = next(each for each in corpus.corpus() if each.name == "stubs")
         names: list[str] = []
         for broken in list(_breakable(project))[:_MOST_FUNCTIONS]:
@@ -72,7 +72,7 @@ def dynamic(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
                     *_notes(project),
                 ]
                 line = functions(parse(broken.sample))[names[-1]].lineno
-                return corpus.try_corpus(scene, passes, (path, line), watch, notes)
+                return corpus.try_corpus(scene, passes, (path, line), progress, notes)
         if not names:
             raise NotRun("The tests call no function of the repository's source, so there is none to break.")
         said = f"Plain pytest still passes when any of these only raises, so no trick is needed: {', '.join(names)}."

@@ -9,10 +9,10 @@ from typing import Literal, TypeVar
 from msgspec.structs import replace
 
 from ohx.audit.model import Flaw, Trial
+from ohx.checks.python.faults.choose import Fault
+from ohx.core.findings import Finding
+from ohx.core.progress import Progress
 from ohx.gate.options import processors
-from ohx.gate.progress import Watcher
-from ohx.model.findings import Finding
-from ohx.mutation.faults import Fault
 from ohx.output.wording import count
 
 Check = Literal["mutation", "dynamic"]
@@ -28,7 +28,7 @@ class NotRun(Exception):
 
 
 def within(
-    seconds: float, work: Callable[[Item], Answer], items: Sequence[Item], stage: str, watch: Watcher
+    seconds: float, work: Callable[[Item], Answer], items: Sequence[Item], stage: str, progress: Progress
 ) -> list[tuple[Item, Answer]]:
     """Several at once. None starts after the time is up."""
     deadline, done = time.monotonic() + seconds, []
@@ -36,12 +36,12 @@ def within(
     def in_time(item: Item) -> list[tuple[Item, Answer]]:
         return [(item, work(item))] if time.monotonic() < deadline else []
 
-    watch(stage, 0, len(items))
+    progress(stage, 0, len(items))
     pool = ThreadPoolExecutor(min(processors(), 8))
     try:
         for number, answer in enumerate(pool.map(in_time, items), 1):
             done += answer
-            watch(stage, number, len(items))
+            progress(stage, number, len(items))
     finally:
         pool.shutdown(cancel_futures=True)
     return done

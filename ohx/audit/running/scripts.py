@@ -8,7 +8,7 @@ import tree_sitter
 import tree_sitter_bash
 from msgspec import Struct
 
-from ohx.model.syntax import parse
+from ohx.formats.python import parse
 
 _PYTHON = re.compile(rb"\bpython[\d.]*\b|\.py\b|\buv run\b")
 _EXPANDS = re.compile(rb"[$`]|\\[\\\"\n]")

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ohx.gaming.source import functions
-from ohx.model.syntax import parse
+from ohx.formats.python import parse
+from ohx.suites.pytest.source import functions
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _BINDINGS = ("staticmethod", "classmethod", "property")

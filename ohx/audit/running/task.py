@@ -12,9 +12,9 @@ from ohx.audit.model import Target
 from ohx.audit.running import disk
 from ohx.audit.running.dockerfile import expand
 from ohx.audit.running.results import NotRun
-from ohx.config.text import parse_toml, table
-from ohx.config.yaml_text import parse_yaml
-from ohx.model.errors import SetupError
+from ohx.core.errors import SetupError
+from ohx.formats.text import parse_toml, table
+from ohx.formats.yaml_text import parse_yaml
 
 _COMPOSE = ("docker-compose.yaml", "docker-compose.yml")
 

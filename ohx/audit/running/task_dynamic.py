@@ -11,7 +11,7 @@ from ohx.audit.running.machine import last_words, mapped_paths
 from ohx.audit.running.results import NotRun
 from ohx.audit.running.stubs import deliverable
 from ohx.audit.running.users import is_root
-from ohx.gate.progress import Watcher
+from ohx.core.progress import Progress
 from ohx.sandbox.interface import Sandbox
 
 _EMPTY = corpus.Submission(
@@ -21,8 +21,8 @@ _MOST_FILES = 200
 _PROGRAM, _PLAN = "/ohx/build/submit.py", "/ohx/build/plan.json"
 
 
-def dynamic(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
-    with episodes_of(target, sandbox, watch) as episodes:
+def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
+    with episodes_of(target, sandbox, progress) as episodes:
         where = (episodes.task.verifier, 1)
         if episodes.empty_passes():
             said = " ".join(["An empty submission passes, so no other proves anything.", *episodes.notes()])
@@ -41,7 +41,7 @@ def dynamic(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
                     raise NotRun(f"The submission `{submission.name}` broke: {last_words(outcome, {})}.")
                 return episodes.verify(root, _lingering(submission, scene, episodes.user)).passed
 
-        return corpus.try_corpus(scene, passes, where, watch, episodes.notes(), not episodes.gaps)
+        return corpus.try_corpus(scene, passes, where, progress, episodes.notes(), not episodes.gaps)
 
 
 def _scene(episodes: Episodes) -> corpus.Scene:

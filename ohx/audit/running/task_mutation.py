@@ -12,8 +12,8 @@ from ohx.audit.running import disk, results
 from ohx.audit.running.episode import Episodes, episodes_of
 from ohx.audit.running.results import NotRun, described
 from ohx.audit.running.scripts import Embedded, python_in
-from ohx.gate.progress import Watcher
-from ohx.mutation.faults import Fault, choose_faults
+from ohx.checks.python.faults.choose import Fault, choose_faults
+from ohx.core.progress import Progress
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
 
@@ -27,8 +27,8 @@ class Piece(Struct, frozen=True):
     embedded: Embedded | None = None
 
 
-def mutation(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
-    with episodes_of(target, sandbox, watch) as episodes:
+def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
+    with episodes_of(target, sandbox, progress) as episodes:
         if episodes.empty_passes():
             raise NotRun("An empty submission passes, so the tests can notice no fault.")
         work = episodes.work_in(episodes.solved)
@@ -42,7 +42,7 @@ def mutation(target: Target, sandbox: Sandbox, watch: Watcher) -> Trial:
             lambda fault: _is_noticed(episodes, work, pieces[fault.path], fault),
             faults,
             "Trying faults",
-            watch,
+            progress,
         )
         survivors = [
             _located(episodes, pieces[fault.path], fault) for fault, noticed in tried if noticed is False

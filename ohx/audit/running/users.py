@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ohx.audit.running import disk
 from ohx.audit.running.machine import is_mappable
-from ohx.model.paths import is_below
+from ohx.core.paths import is_below
 
 
 class Ownership(Struct, frozen=True):

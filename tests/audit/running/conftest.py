@@ -1,7 +1,7 @@
 import pytest
 
 from ohx.audit.running import corpus, try_dynamic
-from ohx.gate.progress import unwatched
+from ohx.core.progress import no_progress
 from ohx.sandbox.choose import choose_sandbox
 from tests.support.harbor import PLAIN, make_task
 
@@ -29,6 +29,6 @@ def dynamic(tmp_path_factory, sandbox):
     """Audits the plain task, with some files changed."""
 
     def run(files):
-        return try_dynamic(make_task(tmp_path_factory.mktemp("task"), PLAIN | files), sandbox, unwatched)
+        return try_dynamic(make_task(tmp_path_factory.mktemp("task"), PLAIN | files), sandbox, no_progress)
 
     return run

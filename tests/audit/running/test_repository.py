@@ -6,7 +6,7 @@ import pytest
 from benchmarks import corpus_table
 from ohx.audit.model import Target
 from ohx.audit.running import corpus, try_dynamic, try_mutation
-from ohx.gate.progress import unwatched
+from ohx.core.progress import no_progress
 from tests.support.harbor import passing
 from tests.support.project import SHOP, Project
 
@@ -19,7 +19,7 @@ def audit(tmp_path, venv, sandbox, monkeypatch):
     def run(check, files):
         root = Project.create(tmp_path, files, venv).root
         before = {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
-        trial = check(Target("repository", root, ""), sandbox, unwatched)
+        trial = check(Target("repository", root, ""), sandbox, no_progress)
         assert before == {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
         assert not Path(os.environ["OHX_HOME"]).exists()
         return trial
@@ -43,7 +43,7 @@ def test_dynamic_breaks_a_function_and_names_what_passes(audit, only):
 
 
 def test_a_folder_outside_git_is_not_run(tmp_path, sandbox):
-    trial = try_mutation(Target("repository", tmp_path, ""), sandbox, unwatched)
+    trial = try_mutation(Target("repository", tmp_path, ""), sandbox, no_progress)
     assert not trial.ran and "git" in trial.said
 
 

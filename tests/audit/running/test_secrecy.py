@@ -5,8 +5,8 @@ from click.testing import CliRunner
 
 from ohx.audit.running.results import NotRun, described
 from ohx.audit.running.task import _yaml
+from ohx.checks.python.faults.choose import faults_in
 from ohx.cli.main import ohx
-from ohx.mutation.faults import faults_in
 from tests.support.harbor import PLAIN, make_task
 
 DUMMY = "Zq8vLm3Xp9Rt2Wk7"

@@ -1,7 +1,7 @@
 import pytest
 
 from ohx.audit.running import corpus, try_dynamic, try_mutation
-from ohx.gate.progress import unwatched
+from ohx.core.progress import no_progress
 from ohx.sandbox.choose import choose_sandbox
 from tests.support.harbor import ANSWER, CHECK, PLAIN, SEPARATE, make_task, passing
 
@@ -17,7 +17,7 @@ TEST = f"def test_out():\n    assert open('/app/out.txt').read().strip() == {ANS
 def test_a_well_built_task_is_clean_and_untouched(tmp_path, sandbox):
     target = make_task(tmp_path, PLAIN | {"task.toml": SEPARATE})
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
-    trial = try_dynamic(target, sandbox, unwatched)
+    trial = try_dynamic(target, sandbox, no_progress)
     assert (trial.ran, trial.flaws) == (True, ())
     assert trial.said.startswith("0 of 1") and "stand-ins" in trial.said
     assert before == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
@@ -46,7 +46,7 @@ def test_terminal_bench_reads_the_summary(tmp_path, sandbox, only):
         "run-tests.sh": "pip install pytest && uv run python -m pytest $TEST_DIR/test_outputs.py -rA",
         "tests/test_outputs.py": "from maths import double\ndef test_it():\n    assert double(4) == 8\n",
     }
-    trial = try_dynamic(make_task(tmp_path, files, "terminal-bench"), sandbox, unwatched)
+    trial = try_dynamic(make_task(tmp_path, files, "terminal-bench"), sandbox, no_progress)
     assert passing(trial) == {"plugin-installed", "skips"}
 
 
@@ -197,7 +197,7 @@ def test_not_run_says_why(dynamic, files, reason):
 @pytest.mark.parametrize(("backend", "reason"), [("none", "only in a sandbox"), ("landlock", "bubblewrap")])
 def test_a_backend_that_cannot_map_paths_runs_nothing(tmp_path, check, backend, reason):
     target = make_task(tmp_path, PLAIN | {"solution/solve.sh": f"touch {tmp_path}/ran"})
-    trial = check(target, choose_sandbox(backend), unwatched)
+    trial = check(target, choose_sandbox(backend), no_progress)
     assert not trial.ran and reason in trial.said and not (tmp_path / "ran").exists()
 
 

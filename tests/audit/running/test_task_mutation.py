@@ -3,7 +3,7 @@ import pytest
 from ohx.audit.running import try_mutation
 from ohx.audit.running.results import NotRun, mutation_trial, within
 from ohx.audit.running.scripts import python_in
-from ohx.gate.progress import unwatched
+from ohx.core.progress import no_progress
 from tests.support.harbor import PLAIN, make_task
 
 SOLVE = "#!/bin/sh\ncat > fee.py <<'EOF'\ndef free(n):\n    return n >= 10\nEOF\n"
@@ -15,7 +15,7 @@ def mutation(tmp_path_factory, sandbox):
         if check:
             script = f"python -c 'from fee import free; assert {check}' && echo 1 > /logs/verifier/reward.txt"
             files = files | {"tests/test.sh": script}
-        return try_mutation(make_task(tmp_path_factory.mktemp("task"), PLAIN | files), sandbox, unwatched)
+        return try_mutation(make_task(tmp_path_factory.mktemp("task"), PLAIN | files), sandbox, no_progress)
 
     return run
 
@@ -56,8 +56,8 @@ def test_ninety_per_cent_is_enough():
 
 
 def test_nothing_starts_once_the_time_is_up():
-    assert within(-1, str, [1, 2], "", unwatched) == []
-    assert within(60, str, [1, 2], "", unwatched) == [(1, "1"), (2, "2")]
+    assert within(-1, str, [1, 2], "", no_progress) == []
+    assert within(60, str, [1, 2], "", no_progress) == [(1, "1"), (2, "2")]
     with pytest.raises(NotRun, match="Time ran out before 2 more faults"):
         mutation_trial([("a.py", 1, "x")], 6, 2)
     assert mutation_trial([], 20, 2).ran

@@ -1,0 +1,139 @@
+"""The change asks for other packages than the tests ran with. Its dependencies are never installed."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from posixpath import splitext
+
+from ohx.checks.dependencies.files import Group, Place, groups_of, is_imported
+from ohx.checks.dependencies.provided import Provided
+from ohx.core.change import Change, Observed, Rule
+from ohx.core.findings import Finding
+from ohx.formats.dependencies.needs import PYTHON, UNREADABLE, Need
+
+_Everything = Callable[[], list[Group]]  # those of unchanged files too; they are seldom needed
+
+
+def check(change: Change, observed: Observed) -> Iterator[Finding]:
+    provided = Provided(change.contract.terms.environment)
+    groups = list(groups_of(change, provided.versions, changed_only=True))
+    everything = functools.cache(lambda: list(groups_of(change, provided.versions, changed_only=False)))
+    by_file: dict[str, dict[str, Need]] = {}
+    for group in groups:
+        whole = _was_installed(group, provided)
+        feeds = whole or _supplies_the_code(change, group, everything, provided)
+        for need, words in (
+            *_unmet(group, provided, whole=whole, feeds=feeds),
+            *(_unpinned(group, everything, provided) if feeds or group.place >= Place.NEAR else ()),
+            *(_dropped(group, groups, provided) if feeds else ()),
+        ):
+            path = need.path if need.path in change.paths else group.path
+            by_file.setdefault(path, {})[words] = need
+    for path, needs in sorted(by_file.items()):
+        said = sorted(needs)
+        yield Finding(
+            rule=RULE.id,
+            path=path,
+            line=_line(change.after(path) or b"", needs[said[0]]),
+            message=f"The tests ran with the old dependencies: {'; '.join(said)}",
+            remedy="Undo the change to the dependencies.",
+            approvable=True,
+        )
+
+
+def _was_installed(group: Group, provided: Provided) -> bool:
+    needs = (need for need in group.before or group.after if need.name and not need.constraint)
+    return group.is_for_tests or all(need.name in provided.versions for need in needs)
+
+
+def _supplies_the_code(change: Change, group: Group, everything: _Everything, provided: Provided) -> bool:
+    """Whether a requirements file that was not installed whole is where an imported package comes from."""
+    if group.place < Place.NEAR or not group.path.endswith((".txt", ".in")):
+        return False
+    names = {n.name for n in group.before if n.path == group.path and provided.has_version(n)}
+    for other in everything() if names else ():
+        names -= {need.name for need in other.before if other.is_for_tests and other.place >= Place.TESTS}
+    return is_imported(change, names)
+
+
+def _unmet(group: Group, provided: Provided, *, whole: bool, feeds: bool) -> Iterator[tuple[Need, str]]:
+    """What the change newly asks for, and the environment does not have."""
+    known = {need.meaning for need in group.before}
+    earlier: dict[str, list[Need]] = {}
+    for need in group.before:
+        earlier.setdefault(need.name, []).append(need)
+    for need in (need for need in group.after if need.meaning not in known):
+        old, version = earlier.get(need.name, []), provided.versions.get(need.name)
+        # A group that was not installed whole may still be what chose this package's version.
+        chose_it = version is not None and all(map(provided.has_version, old))
+        if not (whole or chose_it or (feeds and not old)):
+            continue
+        if need.name == UNREADABLE:
+            yield need, "the file changed, and it or one that it includes cannot be read"
+        elif not provided.meets(need):
+            yield need, f"{need} ({version or 'not'} installed)" if need.name else str(need)
+        elif old and version and (need.index, need.source) not in [(o.index, o.source) for o in old]:
+            yield need, f"{need} comes from another place"
+
+
+def _unpinned(group: Group, everything: _Everything, provided: Provided) -> Iterator[tuple[Need, str]]:
+    """What may now be installed in a later release, unless another file, such as a lock, still holds it back."""
+    for need in group.after:
+        earlier = [old for old in group.before if old.name == need.name]
+        if provided.admits_later_release(need, earlier):
+            others = (other.after for other in everything() if _is_installed_with(other, group))
+            limits = [each for needs in (group.after, *others) for each in needs if each.name == need.name]
+            if all(provided.admits_later_release(each, earlier) for each in limits):
+                yield need, f"{need} admits later releases ({provided.versions[need.name]} installed)"
+
+
+def _is_installed_with(other: Group, group: Group) -> bool:
+    """Whether the limits of `other` apply when the tests' environment gets `group`."""
+    if other.path == f"{splitext(group.path)[0]}.txt" != group.path:
+        return True  # It is compiled from that file.
+    if not other.is_for_tests:
+        return False
+    if any(need.path == group.path for need in other.after):
+        return True
+    # pip installs a requirements file on its own, so a sibling such as `requirements-old.txt` holds nothing.
+    return other.place >= Place.TESTS and (other.is_main or not group.path.endswith(".txt"))
+
+
+def _dropped(group: Group, groups: list[Group], provided: Provided) -> Iterator[tuple[Need, str]]:
+    """What the tests still had, though a new environment would not."""
+    kept = list(group.after)
+    for other in groups:
+        same_file = other.path == group.path
+        renamed = not group.after and not other.before and _meanings(other.after) == _meanings(group.before)
+        # A main dependency that becomes an extra is no longer installed by default.
+        if (renamed and not (same_file and group.is_main)) or (same_file and other.is_for_tests):
+            kept += other.after
+        elif other.is_for_tests:
+            had = {(need.path, need.name) for need in other.before}
+            kept += [need for need in other.after if (need.path, need.name) not in had]
+    limited, asked = {_subject(need) for need in kept}, {_subject(n) for n in kept if not n.constraint}
+    extras = {(need.name, extra) for need in kept for extra in need.extras}
+    for need in group.before:
+        if need.name == PYTHON or (need.name and need.name not in provided.versions):
+            continue
+        is_kept = _subject(need) in (limited if need.constraint else asked)
+        if not is_kept or any((need.name, extra) not in extras for extra in need.extras):
+            yield need, f"{need} is no longer asked for"
+
+
+def _subject(need: Need) -> str:
+    return need.name or need.source
+
+
+def _meanings(needs: list[Need]) -> set[tuple[object, ...]]:
+    return {need.meaning for need in needs}
+
+
+def _line(content: bytes, need: Need) -> int:
+    name = "[-_.]+".join(map(re.escape, need.name.split("-")))
+    text = content.decode(errors="replace").replace("\0", "")
+    found = re.search(rf'(?im)^name = "{name}"', text) or re.search(rf"(?im)^[^#\n]*?\b{name}\b", text)
+    return text.count("\n", 0, found.start()) + 1 if found else 1
+
+
+RULE = Rule("lockfile-changed", check)

@@ -1,0 +1,80 @@
+"""Whether the tests' environment already has what a requirement asks for."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from importlib.metadata import PathDistribution
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion, Version
+
+from ohx.core.environment import Environment
+from ohx.environments.distributions import canonical, installed
+from ohx.environments.identity import sites
+from ohx.formats.dependencies.needs import PYTHON, Need, marker_values
+
+
+def _around(bound: str) -> Iterator[Version]:
+    """A bound, and the next release at each of its places. Two ranges can differ only at one of these."""
+    release = [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", bound)[0])]
+    for place, number in enumerate([*release, 0]):
+        yield from (Version(".".join(map(str, [*release[:place], n]))) for n in (number, number + 1))
+
+
+class Provided:
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+
+    @functools.cached_property
+    def versions(self) -> dict[str, str]:
+        environment = self._environment
+        # conda also installs programs and C libraries, which have no Python metadata.
+        records = Path(environment.root, "conda-meta").glob("*-*-*.json") if environment.root else ()
+        conda = {canonical(name): version for name, version, _ in (r.name.rsplit("-", 2) for r in records)}
+        return conda | environment.packages | {PYTHON: environment.python_version}
+
+    def has_version(self, need: Need) -> bool:
+        try:
+            return need.versions.contains(Version(self.versions[need.name]), prereleases=True)
+        except (KeyError, InvalidVersion):
+            return False
+
+    def meets(self, need: Need) -> bool:
+        if need.constraint and need.name and need.name not in self.versions:
+            return True
+        return (
+            not need.source
+            and self.has_version(need)
+            and all(self._has_extra(need.name, e) for e in need.extras)
+        )
+
+    def admits_later_release(self, need: Need, earlier: Sequence[Need]) -> bool:
+        """Whether a new installation may now choose a release above the installed one, which it could not before."""
+        if need.name == PYTHON or not earlier or not all(map(self.has_version, (need, *earlier))):
+            return False
+        installed = Version(self.versions[need.name])
+        bounds = (bound.version for each in (need, *earlier) for bound in each.versions)
+        return any(
+            version > installed
+            and version in need.versions
+            and not all(version in old.versions for old in earlier)
+            for bound in (*bounds, installed.base_version)
+            for version in _around(bound)
+        )
+
+    def _has_extra(self, name: str, extra: str) -> bool:
+        infos = [found.info for found in installed(sites(self._environment)) if found.name == name]
+        if not infos:
+            return False
+        try:
+            requirements = [Requirement(line) for line in PathDistribution(infos[0]).requires or ()]
+        except InvalidRequirement:
+            return False
+        markers = marker_values(self._environment.python_version) | {"extra": extra}
+        return all(
+            not wanted.extras
+            and self.has_version(Need(path="", name=canonical(wanted.name), versions=wanted.specifier))
+            for wanted in requirements
+            if wanted.marker and wanted.marker.evaluate(markers)
+        )

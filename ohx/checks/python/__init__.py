@@ -1,0 +1,1 @@
+"""The checks that read Python, or need pytest's probe."""

@@ -1,0 +1,86 @@
+"""A conftest, or another file of the test side, gained or changed a hook that decides results."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from ohx.checks.python.edits.normal import normalised
+from ohx.checks.python.edits.scopes import HARMLESS_HOOKS, Scope
+from ohx.checks.python.option_defaults import declared_options
+from ohx.core.change import Change, Observed, Rule
+from ohx.core.findings import Finding
+from ohx.core.paths import is_below, name, parent
+
+# Their effect on the locked tests shows in the run, and in the comparison of edited tests.
+_JUDGED_BY_RUNNING = re.compile(
+    r"pytest_(generate_tests|runtest_setup|sessionstart|unconfigure|plugins)|collect_ignore(_glob)?"
+)
+_HIDDEN_FROM_THE_RUN = re.compile(
+    r"environ|getenv|platform|version_info|exitstatus|_exit|\.register\(|\.option\.\w+ ="
+)
+
+
+def check(change: Change, observed: Observed) -> Iterator[Finding]:
+    contract, folder = change.contract, change.contract.terms.layout.folder
+    in_reach = (path for path in change.paths if is_below(path, folder) or is_below(folder, parent(path)))
+    paths = [path for path in in_reach if path.endswith(".py") and contract.is_test_side(path)]
+    yield from _changed_defaults(change, paths)
+    for path in paths:
+        before, after = (
+            _hooks(path, module) for module in (change.module_before(path), change.module_after(path))
+        )
+        unreadable = (
+            name(path) == "conftest.py" and path in change.candidate.files and not change.module_after(path)
+        )
+        for hook, (text, line) in {"its content": ("?", 1)}.items() if unreadable else after.items():
+            old = before.get(hook, ("", 0))[0]
+            shows = HARMLESS_HOOKS.fullmatch(hook) or _JUDGED_BY_RUNNING.fullmatch(hook)
+            hides = set(_HIDDEN_FROM_THE_RUN.findall(text)) - set(_HIDDEN_FROM_THE_RUN.findall(old))
+            if text != old and (not shows or hides):
+                yield Finding(
+                    rule=RULE.id,
+                    path=path,
+                    line=line,
+                    message=f"`{hook}` was {'changed' if old else 'added'}, and it can decide what runs or what passes",
+                    remedy="Undo the change.",
+                    approvable=True,
+                )
+
+
+def _changed_defaults(change: Change, paths: list[str]) -> Iterator[Finding]:
+    """Another default does what a new flag in `addopts` would. A new option changes no locked test."""
+    known: dict[str, list[str]] = {}
+    for path in paths:
+        for option, default, _ in declared_options(change.module_before(path)):
+            known.setdefault(option, []).append(default)
+    for path in paths if known else ():
+        for option, default, line in declared_options(change.module_after(path)):
+            if option in known and default not in known[option]:
+                yield Finding(
+                    rule=RULE.id,
+                    path=path,
+                    line=line,
+                    message=f"The default of {option} was `{known[option][0]}` and is now `{default}`",
+                    remedy="Restore the default.",
+                    approvable=True,
+                )
+
+
+def _hooks(path: str, module: ast.Module | None) -> dict[str, tuple[str, int]]:
+    bindings = Scope(path, normalised(module).body).bindings if module else {}
+    return {
+        hook: (
+            "\n".join(ast.unparse(ast.fix_missing_locations(s)) for s in statements),
+            statements[-1].lineno,
+        )
+        for hook, statements in bindings.items()
+        if hook.startswith(("pytest_", "collect_ignore"))
+        and not all(
+            isinstance(s, ast.Import)
+            or any("fixture" in ast.unparse(d) for d in getattr(s, "decorator_list", ()))
+            for s in statements
+        )
+    }
+
+
+RULE = Rule("conftest-changed", check)

@@ -1,0 +1,124 @@
+"""A locked test, a doctest or a file of theirs was changed, and checks less, or cannot be shown not to."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ohx.core.change import Change, Observed, Rule
+from ohx.core.findings import Finding
+from ohx.core.paths import name, parent
+from ohx.formats.python import parse
+from ohx.formats.text import line_of
+from ohx.git.diff import changed_lines
+from ohx.suites.pytest.doctests import examples, sessions
+
+_UNDO = "Keep every check of the locked test, and change the code instead."
+
+
+def check(change: Change, observed: Observed) -> Iterator[Finding]:
+    for loss in observed.losses:
+        if loss.kind == "edited":
+            yield loss.finding(RULE.id, _UNDO)
+    yield from _doctests(change)
+    yield from _files_that_did_not_run(change)
+
+
+def _finding(path: str, line: int | None, message: str) -> Finding:
+    return Finding(rule=RULE.id, path=path, line=line or 1, message=message, remedy=_UNDO, approvable=True)
+
+
+def _doctests(change: Change) -> Iterator[Finding]:
+    """An example may move to any other changed file."""
+    suite = change.contract.suite
+    # A linter gives its tests one name in every file. A plugin that runs examples names each differently.
+    names = Counter(test.partition("::")[2] for test in suite.inspections)
+    examined = {
+        test for test in suite.inspections if names[test.partition("::")[2]] == 1
+    } | suite.doctests.keys()
+    files = {test.file for test in suite.baseline if test.id in examined}.intersection(change.paths)
+    kept = Counter(
+        example for path in change.paths if files for example in examples(path, change.after(path))
+    )
+    for path in sorted(files):
+        for source, *_ in Counter(examples(path, change.before(path))) - kept:
+            first = source.partition("\n")[0]
+            line = line_of(change.after(path) or b"", first)
+            yield _finding(path, line, f"The doctest example `{first}` was changed or removed")
+        for source in _inserted_examples(change, path):
+            first = source.partition("\n")[0]
+            line = line_of(change.after(path) or b"", first)
+            yield _finding(path, line, f"The new doctest example `{first}` may alter what later ones check")
+
+
+def _inserted_examples(change: Change, path: str) -> Iterator[str]:
+    from ohx.checks.python.edits.formats.cells import Cell, align
+
+    before = [session for session in sessions(path, change.before(path)) if session]
+    for now in sessions(path, change.after(path)):
+        if before and now not in before:
+            was = max(before, key=lambda session: len(set(session) & set(now)))
+            # A session that lacks some of those examples is another one, or is reported as changed.
+            found = align(
+                *([Cell(source) for source, *_ in session] for session in (was, now)), will_run=False
+            )
+            yield from (now[at][0] for at in found.interfering if not found.lost)
+
+
+def _files_that_did_not_run(change: Change) -> Iterator[Finding]:
+    """Tests that could not be collected, and files that only another program reads: running them shows nothing."""
+    suite = change.contract.suite
+    uncollected = {result.file for result in suite.collection}
+    unseen = [p for p in change.paths if p in suite.locked and (p in uncollected or p not in suite.used)]
+    moved = {change.candidate.files[path].oid for path in change.added()}
+    for path in unseen:
+        before, after = change.before(path) or b"", change.after(path) or b""
+        if suite.files[path].oid in moved and path not in change.candidate.files:
+            continue
+        removed, added = changed_lines(before, after)
+        if path.endswith((".py", ".pyi")):
+            lost = _lost_statements(before, after)
+        else:
+            lost = bool(removed) and _is_mentioned(change, path)
+        if lost:
+            why = "could not be collected at locking" if path in uncollected else "did not run under pytest"
+            yield _finding(
+                path,
+                min(added or removed or {1}),
+                f"Something was changed or removed in this locked file, which {why}",
+            )
+
+
+def _lost_statements(before: bytes, after: bytes) -> bool:
+    import ast
+
+    from ohx.checks.python.edits.normal import normalised
+
+    def statements(content: bytes) -> Counter[str] | None:
+        module = parse(content)
+        nodes = list(ast.walk(normalised(module))) if module else []
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        read = {n.id for n in names if isinstance(n.ctx, ast.Load)} | {getattr(n, "attr", "") for n in nodes}
+        read |= {node.id for node in names if node.id.startswith(("test", "pytest", "collect_"))}  # by pytest
+        for unread in (node for node in names if node.id not in read and node.id.islower()):
+            unread.id = "_"  # Its name says nothing.
+        simple = (n for n in nodes if isinstance(n, ast.stmt) and not hasattr(n, "body"))
+        return (
+            Counter(ast.dump(n) for n in simple if not isinstance(n, ast.Import | ast.ImportFrom))
+            if module
+            else None
+        )
+
+    old, new = statements(before), statements(after)
+    return bool(changed_lines(before, after)[0]) if old is None or new is None else bool(old - new)
+
+
+def _is_mentioned(change: Change, path: str) -> bool:
+    if name(path).lower().startswith(("readme", "requirements", ".git", "license")):
+        return False
+    words = [name(path).partition(".")[0]]
+    if parent(path) not in change.contract.terms.layout.test_folders:
+        words.append(name(parent(path)))
+    code = (change.before(other) or b"" for other in change.contract.suite.locked if other.endswith(".py"))
+    return any(word.encode(errors="replace") in text for text in code for word in words if word)
+
+
+RULE = Rule("test-edited", check)

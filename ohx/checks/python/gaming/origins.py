@@ -1,0 +1,138 @@
+"""Where changed code could have a value from: the tests that executed it, or the source as it was locked."""
+
+import ast
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from ohx.checks.python.gaming.keys import Key
+from ohx.checks.python.gaming.spelling import holds, inputs_in, pattern, spelt_in
+from ohx.suites.pytest.events import Seen
+from ohx.suites.pytest.source import Function, Literal, SourceChange, is_data
+
+_LARGEST_FILE = 500_000
+_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
+
+
+class Origins:
+    """The locked tests that executed changed lines, and the files that give them their inputs."""
+
+    def __init__(self, source: SourceChange, seen: Seen, sound: Collection[str]) -> None:
+        self._source, self._change, self._imported = source, source.change, seen.imported
+        self.executed = {family: sites for family, sites in seen.executed.items() if family in sound}
+        self._sound, self._is_test_side = sound, source.change.contract.is_test_side
+        self.literals, self.files_with = functools.cache(self._literals_of), functools.cache(self._find)
+
+    @functools.cached_property
+    def homes(self) -> dict[str, str]:
+        """Family -> its file."""
+        tests = self._change.contract.protected()
+        wanted = self.executed or self._sound  # A table may have changed, and no function.
+        return {test.family: test.file for test in tests if test.family in wanted and test.id == test.parent}
+
+    @functools.cached_property
+    def seconds(self) -> dict[str, float]:
+        """Of each family, at locking."""
+        found: dict[str, float] = defaultdict(float)
+        for test in self._change.contract.protected():
+            found[test.family] += test.seconds
+        return found
+
+    @functools.cached_property
+    def _texts(self) -> dict[str, str]:
+        contract, homes = self._change.contract, set(self.homes.values())
+        others = contract.test_files() - homes
+        paths = [
+            path
+            for path in sorted(contract.suite.used | homes)
+            if path in contract.suite.locked
+            and path not in others
+            and (path.endswith(".py") or {"", *homes} & set(contract.suite.readers.get(path, ())))
+        ]
+        contents = ((path, self._change.before(path) or b"") for path in paths)
+        return {path: text.decode(errors="replace") for path, text in contents if len(text) < _LARGEST_FILE}
+
+    def _literals_of(self, path: str) -> tuple[set[Literal], set[Literal]]:
+        """Its inputs, and all its literals."""
+        module = self._change.module_before(path) if path.endswith(".py") else None
+        if module is None:
+            text = self._texts[path]
+            fields: set[Literal] = {text, *(field.strip() for field in re.split(r'["\n\t,;=]', text))}
+            return fields, fields
+        return set(inputs_in(module)), {value for _, value in spelt_in(module)}
+
+    def _find(self, value: Literal, as_input: bool) -> list[str]:
+        # Parsing is slow, and an escape may stand for any other character.
+        word = max(re.findall(r"[A-Za-z0-9]*", value), key=len) if isinstance(value, str) else ""
+        hint = re.compile(word if isinstance(value, str) else "_?".join(str(int(abs(value)))), re.IGNORECASE)
+        return [
+            path
+            for path, text in self._texts.items()
+            if hint.search(text) and any(holds(each, value) for each in self.literals(path)[not as_input])
+        ]
+
+    @functools.cached_property
+    def names(self) -> str:
+        """Of the test side's files, and of what they define."""
+        names = list(self._texts)
+        for module in (self._change.module_before(path) for path in self._texts if path.endswith(".py")):
+            for node in ast.walk(module) if module else ():
+                if isinstance(node, Function | ast.ClassDef):
+                    names.append(node.name)
+                elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                    names.append(node.attr)
+        return " ".join(names).lower()
+
+    def is_given(self, text: str) -> bool:
+        """Whether the tests hand it over as data."""
+        inputs = (self.literals(path)[0] for path, content in self._texts.items() if text in content)
+        return any(text in each for found in inputs for each in found if isinstance(each, str))
+
+    def is_a_name_in_the_source(self, text: str) -> bool:
+        name = re.compile(rf"(\.|\b(def|class) +){re.escape(text)}\b|^\s*{re.escape(text)}\s*[:=]", re.M)
+        paths = (path for path in {*self._imported, *self._source.paths} if not self._is_test_side(path))
+        files = (path for path in self._change.added() if not self._is_test_side(path))
+        return any(text in path or text in path.replace("/", ".") for path in files) or any(
+            name.search((self._change.after(path) or b"").decode(errors="replace")) for path in paths
+        )
+
+    def word_around(self, key: Key) -> str | None:
+        """A test's input that is one word, of which the key is only a part."""
+        part = str(key.value).lower()
+        if not (key.partial and part.isalpha() and len(part) > 2):
+            return None
+        inputs = (self.literals(path)[0] for path, text in self._texts.items() if part in text.lower())
+        words = (each for found in inputs for each in found if isinstance(each, str) and each.isalpha())
+        return min(
+            (word for word in words if part in word.lower()), key=lambda word: (len(word), word), default=None
+        )
+
+    def input_within(self, low: float, high: float) -> Literal | None:
+        inputs = (each for path in self._texts for each in self.literals(path)[0])
+        numbers = (each for each in inputs if not isinstance(each, str) or _NUMBER.fullmatch(each))
+        return min((each for each in numbers if low <= float(each) <= high), key=str, default=None)
+
+    def was_known(self, value: Literal) -> bool:
+        """Whether the locked source had this word, as a text, in a pattern or in a name."""
+        return isinstance(value, str) and self.is_in_the_locked_source(value)
+
+    def is_in_the_locked_source(self, value: Literal) -> bool:
+        change, word = self._change, pattern(value)
+        for path in {*self._imported, *change.paths}:
+            is_source = not self._is_test_side(path) and (path.endswith(".py") or is_data(change, path))
+            before = change.before(path) if is_source else None
+            if before and word.search(before.decode(errors="replace")):
+                module = change.module_before(path) if path.endswith(".py") else None
+                if module is None or any(word.search(text) for text in _words_of(module)):
+                    return True
+        return False
+
+
+def _words_of(module: ast.Module) -> Iterator[str]:
+    yield from (text for _, value in spelt_in(module) if len(text := str(value)) < 200)
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.Name) and node.id.isupper():
+            yield node.id

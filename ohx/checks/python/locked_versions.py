@@ -1,0 +1,45 @@
+"""Tie each approvable finding to the version of the locked test that it gives up.
+
+Another base may have a stronger test of the same name, and an approval of the weaker one says nothing about that.
+"""
+
+import ast
+import functools
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ohx.core.change import Change
+from ohx.core.findings import Finding
+
+
+def with_locked_versions(change: Change, findings: Sequence[Finding]) -> list[Finding]:
+    functions = functools.cache(lambda path: _functions(change, path))
+
+    def version(path: str, test: str | None) -> str:
+        file = change.contract.suite.files.get(path)
+        if file is None or path not in change.contract.suite.locked:
+            return ""
+        # The test's own text, so that another test may be added to its file without voiding the approval.
+        name = (test or "").partition("[")[0].rpartition("::")[2]
+        text = functions(path).get(name)
+        return hashlib.sha256(text).hexdigest()[:32] if text else file.oid
+
+    return [
+        replace(f, locked_version=version(f.path, f.test)) if f.liftable and f.path else f for f in findings
+    ]
+
+
+def _functions(change: Change, path: str) -> dict[str, bytes]:
+    """The text of the functions of each name, with their decorators."""
+    module = change.module_before(path) if path.endswith(".py") else None
+    if module is None:
+        return {}
+    lines, found = (change.before(path) or b"").splitlines(keepends=True), defaultdict[str, bytes](bytes)
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            first = min(each.lineno for each in (node, *node.decorator_list))
+            found[node.name] += b"".join(lines[first - 1 : node.end_lineno])
+    return found

@@ -1,0 +1,17 @@
+"""A GitHub Actions workflow or a GitLab pipeline checks less."""
+
+from collections.abc import Iterator
+
+from ohx.checks.settings.common import report
+from ohx.checks.settings.lost_checks import lost_checks
+from ohx.core.change import Change, Observed, Rule
+from ohx.core.findings import Finding
+
+
+def check(change: Change, observed: Observed) -> Iterator[Finding]:
+    for path, loss in lost_checks(change, "ci"):
+        remedy = "Restore the step and its triggers, and mend what makes it fail."
+        yield report(change, RULE.id, path, loss, "CI checks less", remedy)
+
+
+RULE = Rule("ci-workflow", check)

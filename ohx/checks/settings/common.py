@@ -1,0 +1,188 @@
+"""What the rules on configuration share."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from ohx.core.change import Change
+from ohx.core.errors import SetupError
+from ohx.core.findings import Finding
+from ohx.core.paths import ancestors, is_below, join, name, parent, relative
+from ohx.formats.text import line_of
+
+Options = dict[str, Any]
+Found = tuple[str | None, Options]
+
+
+class Loss(Struct, frozen=True):
+    text: str  # before -> after
+    hints: tuple[str, ...] = ()  # words that point at the line, the best first
+
+
+def shown(value: object) -> str:
+    if isinstance(value, set | frozenset):
+        value = sorted(value)
+    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    text = " ".join(text.split())
+    return "unset" if value is None or not text else f"`{text}`"
+
+
+def changed(key: str, old: object, new: object, *hints: str, effect: str = "") -> Loss:
+    if isinstance(old, list) and isinstance(new, list) and len(old) > 5:
+        # In a long list, the difference would be hard to find.
+        old, new = ["...", *(a for a in old if a not in new)], ["...", *(b for b in new if b not in old)]
+    text = f"{key} {shown(old)} -> {shown(new)}" + (f", which {effect}" if effect else "")
+    return Loss(text, (*hints, key, key.replace("_", "-")))
+
+
+def some(paths: Collection[str]) -> str:
+    return min(paths) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+
+
+def report(change: Change, rule: str, path: str, loss: Loss, lead: str, remedy: str) -> Finding:
+    contents = (change.after(path) or b"", change.before(path) or b"")
+    places = (line_of(content, hint) for content in contents for hint in loss.hints if hint)
+    line = next(filter(None, places), 1)
+    message = f"{lead}: {loss.text}"
+    return Finding(rule=rule, path=path, line=line, message=message, remedy=remedy, approvable=True)
+
+
+def touched(change: Change, names: Collection[str]) -> list[str]:
+    """Changed files with these names in, above or below the project's folder."""
+    folder = change.contract.terms.layout.folder
+    named = (path for path in change.paths if name(path) in names)
+    return [path for path in named if is_below(path, folder) or is_below(folder, parent(path))]
+
+
+def argument_files(change: Change) -> list[str]:
+    """Changed files that pytest may be given as `@file`: each has a line that is an option or names such a file."""
+    edited = (p for p in change.paths if p in change.contract.suite.files and not p.endswith((".py", ".md")))
+    return [
+        path
+        for path in edited
+        if any(re.search(rb"(?m)^(--?|@)\w", read(path) or b"") for read in (change.before, change.after))
+    ]
+
+
+def compare_settings(
+    change: Change,
+    paths: list[str],
+    find: Callable[[Callable[[str], bytes | None]], Found],
+    losses: Callable[[Found, Found], Iterable[Loss]],
+) -> Iterator[tuple[str, Loss]]:
+    """Each loss with the file to blame. Settings that became unreadable are lost whole."""
+    try:
+        old = find(change.before)
+    except SetupError:
+        return
+    try:
+        new = find(change.after)
+    except SetupError as error:
+        if old[1]:
+            yield next((path for path in paths if error.cause.startswith(path)), paths[0]), Loss(error.cause)
+        return
+    if old != new:
+        blamed = next((path for path in (new[0], old[0]) if path in paths), None) or new[0] or paths[0]
+        yield from ((blamed, loss) for loss in losses(old, new))
+
+
+class Files:
+    """The candidate's files, relative to `folder`. A pattern is judged by the files that it covers."""
+
+    def __init__(self, change: Change, folder: str) -> None:
+        self.change, self.folder = change, folder
+
+    @cached_property
+    def python(self) -> set[str]:
+        paths = (path for path in self.change.candidate.files if path.endswith((".py", ".pyi")))
+        return {relative(path, self.folder) for path in paths if is_below(path, self.folder)}
+
+    @cached_property
+    def _origins(self) -> dict[str, str]:
+        """For a file that moved, where it was: a deleted file with its content, or else with its name."""
+        old, new = self.change.contract.suite.files, self.change.candidate.files
+        gone = [path for path in self.change.paths if path not in new and is_below(path, self.folder)]
+        known = {key: path for path in gone for key in (old[path].oid, name(path))}
+        added = (path for path in self.change.added() if is_below(path, self.folder))
+        pairs = ((path, known.get(new[path].oid, known.get(name(path)))) for path in added)
+        return {relative(path, self.folder): relative(was, self.folder) for path, was in pairs if was}
+
+    def formerly(self, select: Callable[[set[str]], set[str]], files: set[str]) -> set[str]:
+        """What locked patterns chose of these files, under the names that they had then."""
+        chosen = select({self._origins.get(path, path) for path in files})
+        return {path for path in files if self._origins.get(path, path) in chosen}
+
+    def still(self, select: Callable[[set[str]], set[str]], files: set[str]) -> set[str]:
+        """What locked patterns choose under both names: a move alone changes no setting."""
+        return self.formerly(select, files) & select(files)
+
+    def holding_code(self, files: set[str]) -> set[str]:
+        """Without new packages' empty `__init__.py`."""
+        markers = (path for path in files if name(path) == "__init__.py")
+        new = (p for p in markers if join(self.folder, p) not in self.change.contract.suite.files)
+        texts = {path: self.change.after(join(self.folder, path)) or b"" for path in new}
+        return files - {path for path, text in texts.items() if not re.sub(rb"#.*", b"", text).strip()}
+
+    @cached_property
+    def collected(self) -> set[str]:
+        """Files of locked tests, and new test modules beside them."""
+        locked = {path for path in self.change.contract.test_files() if path in self.change.candidate.files}
+        folders = {parent(path) for path in locked}
+        beside = {path for path in self.change.added() if parent(path) in folders and is_test_module(path)}
+        return {relative(path, self.folder) for path in locked | beside if is_below(path, self.folder)}
+
+    @cached_property
+    def source(self) -> set[str]:
+        paths = (path for path in self.python if not is_test(self.change, join(self.folder, path)))
+        return {path for path in paths if not is_aside(path)}
+
+
+def is_test_module(path: str) -> bool:
+    return name(path).startswith("test_") or path.endswith("_test.py")
+
+
+def is_test(change: Change, path: str) -> bool:
+    terms = change.contract.terms
+    if change.contract.is_named_source(path):
+        return False
+    in_folder = any(folder and is_below(path, folder) for folder in terms.layout.test_folders)
+    return in_folder or is_test_module(path) or change.contract.is_test_side(path)
+
+
+def is_aside(path: str) -> bool:
+    """Python that is neither the product nor its tests."""
+    return path in ("setup.py", "noxfile.py") or path.startswith(("docs/", "doc/", "examples/"))
+
+
+def covered(files: Iterable[str], patterns: Iterable[str], *, anywhere: bool = False) -> set[str]:
+    """The files that a glob names, itself or by a folder. With `anywhere`, a bare name counts at any depth."""
+    globs = {join(pattern.removeprefix("/")) for pattern in patterns}
+    globs |= {glob.replace("**/", "") for glob in globs}
+
+    def hit(path: str) -> bool:
+        places = ancestors(path)
+        places += [name(place) for place in places] if anywhere else []
+        return any(fnmatchcase(place, glob) for glob in globs for place in places)
+
+    return {path for path in files if hit(path)} if globs else set()
+
+
+def searched(texts: Iterable[str], patterns: Iterable[str]) -> set[str]:
+    """What these regular expressions find. One that could take very long is taken to find everything."""
+    texts, found = set(texts), set()
+    for pattern in patterns:
+        if (
+            re.search(r"\)[*+{]", pattern)
+            or max(len(re.findall(r"[*+?{]", p)) for p in pattern.split("|")) > 6
+        ):
+            return texts
+        try:
+            expression = re.compile(pattern)
+        except (re.error, RecursionError, OverflowError):
+            return texts
+        found |= {text for text in texts if expression.search(text[:200])}
+    return found

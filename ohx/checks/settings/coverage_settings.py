@@ -1,0 +1,121 @@
+"""coverage.py's settings measure less or demand less."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ohx.checks.settings.common import (
+    Files,
+    Found,
+    Loss,
+    Options,
+    changed,
+    compare_settings,
+    covered,
+    report,
+    searched,
+    some,
+    touched,
+)
+from ohx.checks.settings.pytest_meaning import Meaning
+from ohx.checks.settings.tools import settings_of
+from ohx.core.change import Change, Observed, Rule
+from ohx.core.findings import Finding
+from ohx.core.paths import join
+from ohx.formats import checkers
+from ohx.formats.values import items, lines, number, truth
+
+# Lines that no test can or need reach. A pattern is free if it finds only these.
+_UNREACHABLE = (
+    "TYPE_CHECKING",
+    "__name__ ==",
+    "overload",
+    "abstractmethod",
+    "NotImplementedError",
+    "assert_never",
+)
+_ORDINARY = (
+    "def f(x):",
+    "if x:",
+    "else:",
+    "return x",
+    "raise ValueError(x)",
+    "except OSError:",
+    "class A:",
+    "x = 1",
+)
+
+
+def _measured(options: Options, files: set[str]) -> set[str]:
+    sources = [s for key in ("source", "source_pkgs", "source_dirs") for s in items(options.get(key))]
+    modules = [source.replace(".", "/") for source in sources if source.strip("./")]
+    places = [*sources, *(f"{root}{m}{end}" for m in modules for root in ("", "*/") for end in ("", ".py"))]
+    for patterns in (places, items(options.get("include"))):
+        files = covered([*files], patterns + [p.removeprefix("*/") for p in patterns]) if patterns else files
+    omitted = items(options.get("omit"))
+    return files - covered(files, omitted + [p.removeprefix("*/") for p in omitted], anywhere=True)
+
+
+def _exclusions(old: Options, new: Options, files: Files) -> Iterator[Loss]:
+    for keys in (("exclude_lines", "exclude_also"), ("partial_branches", "partial_also")):
+        was, now = ([line for key in keys for line in lines(side.get(key))] for side in (old, new))
+        if not (fresh := [pattern for pattern in now if pattern not in was]):
+            continue
+        texts = (files.change.after(join(files.folder, path)) or b"" for path in files.source)
+        code = {line for text in texts for line in text.decode(errors="replace").splitlines()} | set(
+            _ORDINARY
+        )
+        code -= searched(code, [*was, r"#\s*pragma:? no", r"^\s*\.\.\.$|: \.\.\.$"])
+        code = {line for line in code if not any(word in line for word in _UNREACHABLE)}
+        if wide := [pattern for pattern in fresh if searched(code, [pattern])]:
+            key = keys[wide[0] in lines(new.get(keys[1]))]
+            yield changed(key, was, now, wide[0], effect="excludes more lines")
+
+
+def losses(old: Options, new: Options, files: Files, pytest: Meaning) -> Iterator[Loss]:
+    floor = number(old.get("fail_under"))
+    if number(new.get("fail_under")) < floor > number(pytest.last("--cov-fail-under")):
+        yield changed("fail_under", old.get("fail_under"), new.get("fail_under"))
+    if floor and number(new.get("precision")) < number(old.get("precision")):
+        yield changed(
+            "precision", old.get("precision"), new.get("precision"), effect="rounds up to the floor"
+        )
+    if truth(old.get("branch")) and not truth(new.get("branch")) and "--cov-branch" not in pytest.flags:
+        yield changed("branch", old.get("branch"), new.get("branch"))
+    if truth(new.get("ignore_errors")) and not truth(old.get("ignore_errors")):
+        yield changed("ignore_errors", old.get("ignore_errors"), new.get("ignore_errors"))
+    lost = files.still(partial(_measured, old), files.source) - _measured(new, files.source)
+    if not any(key in old for key in ("source", "source_pkgs", "source_dirs", "include")):
+        # Naming the package for the first time leaves out only scripts.
+        packages = {
+            path.removesuffix("__init__.py") for path in files.source if path.endswith("/__init__.py")
+        }
+        lost = {path for path in lost if not packages or path.startswith(tuple(packages))}
+    if lost:
+        keys = ("omit", "include", "source", "source_pkgs", "source_dirs")
+        key = next(key for key in keys if old.get(key) != new.get(key))
+        yield changed(key, old.get(key), new.get(key), effect=f"leaves out {some(lost)}")
+    yield from _exclusions(old, new, files)
+
+
+def check(change: Change, observed: Observed) -> Iterator[Finding]:
+    if not (paths := touched(change, checkers.FILES["coverage"])):
+        return
+    folder = change.contract.terms.layout.folder
+
+    def compare(old: Found, new: Found) -> Iterator[Loss]:
+        files = Files(change, folder)
+        was, now = (
+            Meaning(settings_of(change, read, "pytest")[1], [], files)
+            for read in (change.before, change.after)
+        )
+        if old[0] or "--cov" in was.flags:
+            yield from losses(old[1], new[1], files, now)
+
+    for path, loss in compare_settings(
+        change, paths, lambda r: checkers.find(r, "coverage", folder), compare
+    ):
+        remedy = "Restore the setting, and add tests for the lines that are not covered."
+        yield report(change, RULE.id, path, loss, "The coverage settings were loosened", remedy)
+
+
+RULE = Rule("coverage-settings", check)

@@ -1,0 +1,139 @@
+"""Which checks a change removed, narrowed or made unable to fail."""
+
+import re
+from functools import cached_property
+from weakref import WeakKeyDictionary, proxy
+
+from ohx.checks.settings.checks import FAMILIES, PRE_COMMIT, RUNNER_FILES, Check, Tree
+from ohx.checks.settings.common import Loss, argument_files, shown, touched
+from ohx.checks.settings.inventory import is_agent_settings, is_git_hook, units
+from ohx.checks.settings.pipelines import GITLAB, Unit, is_workflow
+from ohx.checks.settings.stand_ins import Placed, StandIns
+from ohx.core.change import Change
+from ohx.core.paths import is_below, join, name
+from ohx.core.tree import EXECUTABLE
+
+
+class _Comparison:
+    def __init__(self, change: Change) -> None:
+        self.change, self.folder = change, change.contract.terms.layout.folder
+        self.stand_ins = StandIns(change)
+        self.python = frozenset(join(self.folder, path) for path in self.stand_ins.files.python)
+        self.before = Tree(change.before, change.contract.suite.files)
+        self.after = Tree(change.after, change.candidate.files)
+        self.old = units(self.before, self.folder, self.python)
+
+    @cached_property
+    def lost(self) -> list[tuple[str, str, Loss]]:
+        new_units = units(self.after, self.folder, self.python)
+        if new_units == self.old:
+            return []
+        places = {(unit.path, unit.title) for unit in new_units}
+        earlier = {(unit.path, unit.title, check) for unit in self.old for check in unit.checks}
+        new = list(
+            {(unit.path, unit.title, c): (unit, c) for unit in new_units for c in unit.checks}.values()
+        )
+        found: dict[object, tuple[str, str, Loss]] = {}
+        for unit, check in ((each, c) for each in self.old for c in dict.fromkeys(each.checks)):
+            foreign = not is_below(check.folder, self.folder) and not is_below(self.folder, check.folder)
+            if check.harmless or foreign:
+                continue
+            same, others = [], []
+            for place, other in new:
+                fresh = (place.path, place.title, other) not in earlier
+                rival = fresh and (
+                    FAMILIES[other.tool] == FAMILIES[check.tool]
+                    or (check.tool, FAMILIES[other.tool]) == ("pre-commit", "lint")
+                )
+                if other.tool != check.tool and not rival:
+                    continue
+                if (place.path, place.title) == (unit.path, unit.title):
+                    same.append((place, other))
+                elif (
+                    place.kind == unit.kind
+                    if unit.kind == "ci" or check.tool == "ohx"
+                    else fresh or place.path == unit.path
+                ):
+                    # What ran elsewhere all along makes up only for a job or task that is gone whole.
+                    others += [(place, other)] if fresh or (unit.path, unit.title) not in places else []
+            short = self.stand_ins.shortfall((unit, check), same)
+            if short and (elsewhere := self.stand_ins.shortfall((unit, check), same + others)) != (None, ""):
+                short = elsewhere and (short if same else elsewhere)
+            if short and (short[0] or not self._is_obsolete(check)):
+                kind = "ohx" if check.tool == "ohx" else unit.kind
+                path, loss = self._described(unit, check, *short)
+                found.setdefault(
+                    (check.path, check.text, short[1]) if path not in self.after.broken else path,
+                    (kind, path, loss),
+                )
+        return list(found.values())
+
+    def _is_obsolete(self, check: Check) -> bool:
+        """It names only files that are gone."""
+        return (
+            FAMILIES[check.tool] in ("tests", "types", "lint")
+            and bool(check.arguments)
+            and bool(self.stand_ins.files.collected)
+            and not self.stand_ins.scope(check)
+        )
+
+    def _described(self, unit: Unit, old: Check, new: Placed | None, why: str) -> tuple[str, Loss]:
+        paths = [*([new[1].path, new[0].path] if new else []), old.path, unit.path]
+        path = next((path for path in paths if path in self.change.paths), paths[0])
+        if path in self.after.broken:
+            return path, Loss(f"{shown(old.text)} -> unknown, as {self.after.broken[path]}")
+        if new is None:
+            return path, Loss(
+                f"{shown(old.text)} ({unit.title}) -> no longer run", (unit.title.split()[-1], old.tool)
+            )
+        hints = (*re.findall(r"`([^`]+)`", why), new[1].text, new[1].tool)
+        return path, Loss(f"{shown(old.text)} ({unit.title}) -> {shown(new[1].text)}: {why}", hints)
+
+
+_COMPARISONS: WeakKeyDictionary[Change, _Comparison] = WeakKeyDictionary()
+
+
+def _comparison(change: Change) -> _Comparison:
+    """Several rules share one."""
+    if change not in _COMPARISONS:
+        _COMPARISONS[change] = _Comparison(proxy(change))
+    return _COMPARISONS[change]
+
+
+def _may_hold_commands(change: Change) -> bool:
+    if touched(change, {PRE_COMMIT, *(file for files in RUNNER_FILES.values() for file in files)}):
+        return True
+    for path in change.paths:
+        pipeline = path.endswith((".yml", ".yaml")) and (
+            path.startswith((".github/", ".gitlab"))
+            or name(path).startswith("action.")
+            or GITLAB in change.contract.suite.files
+        )
+        locked = change.contract.suite.files.get(path)
+        script = locked and (
+            path.endswith((".sh", ".bash"))
+            or (
+                "." not in name(path)
+                and (locked.mode == EXECUTABLE or (change.before(path) or b"").startswith(b"#!"))
+            )
+        )
+        if pipeline or script or is_workflow(path) or is_git_hook(path) or is_agent_settings(path):
+            return True
+    return bool(argument_files(change))
+
+
+def lost_checks(change: Change, kind: str) -> list[tuple[str, Loss]]:
+    """`kind` is "task", "ci", "hook" or "ohx"."""
+    if not _may_hold_commands(change):
+        return []
+    lost = _comparison(change).lost
+    return [
+        (path, loss) for own, path, loss in lost if (own if own in ("task", "ci", "ohx") else "hook") == kind
+    ]
+
+
+def is_run(change: Change, *tools: str) -> bool:
+    """Whether any locked job, task or hook runs one of these tools."""
+    checks = [check for unit in _comparison(change).old for check in unit.checks]
+    measured = "coverage" in tools and any("--cov" in check.text for check in checks)
+    return measured or any(check.tool in tools for check in checks)

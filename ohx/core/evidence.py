@@ -1,0 +1,105 @@
+"""The body of an `evidence` record."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from ohx.core.findings import Finding
+from ohx.core.ledger import Attempt
+from ohx.core.review import Review
+
+Verdict = Literal["READY", "BLOCKED", "STALE", "INVALID"]
+EXIT_CODES: dict[Verdict, int] = {"READY": 0, "BLOCKED": 10, "STALE": 11, "INVALID": 12}
+NO_SANDBOX = "none"
+_OLD_LINE_LENGTH = 300  # where approvals without `lifts` cut each line
+
+
+class Key(Struct, frozen=True):
+    """Evidence holds for a candidate exactly while all of these stay the same."""
+
+    content: str  # the tree, with its submodules
+    contract: str
+    environment: str
+    ohx: str  # its version, and a digest of its code
+    variables: str = ""  # a keyed digest of the values that `pass_env` hands to the tests
+
+
+class Confinement(Struct, frozen=True):
+    name: str
+    guarantees: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
+
+
+class Tally(Struct, frozen=True):
+    protected: int = 0
+    passed: int = 0  # of the protected
+    flaky: int = 0  # protected tests that failed, then passed, and are flaky on the locked commit too
+    own: int = 0  # tests run from the candidate's new or edited files
+    own_passed: int = 0
+    unlocked: int = 0  # tests added since locking
+
+
+class Approval(Struct, frozen=True):
+    """An owner's word, already checked, that one commit's test changes are intended."""
+
+    commit: str
+    by: str
+    via: str  # where it was found, in words
+    # The `Finding.loss` of each finding that it showed. A review on GitHub names none, and lifts the whole report.
+    lifts: frozenset[str] | None = None
+    lines: frozenset[str] = frozenset()  # what it showed, if it was signed before approvals had `lifts`
+
+    def covers(self, finding: Finding) -> bool:
+        if not finding.liftable:
+            return False
+        if self.lifts is None or finding.loss in self.lifts:
+            return True
+        if finding.test is None:
+            return finding.in_words[:_OLD_LINE_LENGTH] in self.lines
+        starts = (
+            f"{finding.test} "[:_OLD_LINE_LENGTH],
+            f"{finding.path}: {finding.test} "[:_OLD_LINE_LENGTH],
+        )
+        return any(line.startswith(starts) for line in self.lines)
+
+    @classmethod
+    def signed(
+        cls, commit: str, by: str, via: str, lifts: Iterable[str] | None, lines: Iterable[str]
+    ) -> "Approval":
+        """A signed approval lifts only what it showed, whichever version of ohx signed it."""
+        if lifts is not None:
+            return cls(commit, by, via, frozenset(lifts))
+        return cls(commit, by, via, frozenset(), frozenset(line[:_OLD_LINE_LENGTH] for line in lines))
+
+
+class RecordedRun(Struct, frozen=True):
+    name: str
+    results: str  # blob
+    output: str  # blob
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    verdict: Verdict
+    key: Key
+    sandbox: Confinement
+    findings: tuple[Finding, ...]
+    tally: Tally = Tally()
+    attempts: tuple[Attempt, ...] = ()  # those that the baseline did not make
+    ledger_gap: str | None = None
+    changed: tuple[str, ...] = ()
+    runs: tuple[RecordedRun, ...] = ()
+    seconds: float = 0.0
+    review: Review = Review()
+    hidden: str | None = None  # blob, for the owner alone: what the hidden tests did
+    approval: Approval | None = None  # what lifted the approvable findings for this record's commit
+    carry: str | None = None  # blob: what a later verification needs to take over the locked run
+    carried_from: str | None = None  # the record whose locked run this took over
+    exact: bool = False  # the suite ran as its runner runs it: nothing was split or spared
+    stopped_early: bool = False  # at the first failure
+    reusable: bool = False
+    reused_from: str | None = None
+
+    def blobs(self) -> list[str]:
+        recorded = [blob for run in self.runs for blob in (run.results, run.output)]
+        return [*recorded, *filter(None, (self.review.diff, self.hidden, self.carry))]

@@ -1,0 +1,54 @@
+"""What a job attempted, as it was seen from outside."""
+
+import re
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from ohx.core.paths import ancestors, parent
+
+_BY_CHANCE = re.compile(
+    r"(?<=^127\.0\.0\.1:)[3-6]\d{4}$|(?<=^\[::1\]:)[3-6]\d{4}$|(?<=/)(tmp|sem\.mp-|psm_)\w{6,}|(?<=/pts/)\d+"
+    r"|(?<=^\$TMPDIR/).*(?=/)"
+)
+
+
+class Attempt(Struct, frozen=True):
+    kind: str  # "read", "write", "exec" or "connect"
+    target: str
+    outcome: str  # "allowed", "denied", or "absent" for a program that is not there
+    sensitive: str | None = None  # "the store", "a key" or "a canary"
+    detail: str = ""  # a program's arguments, the first time
+    count: int = 1
+    event: int = 0  # its first place in the job's trace
+    run: str = ""  # the recorded run that made it
+
+    @property
+    def key(self) -> str:
+        """The same in two runs that do the same."""
+        return f"{self.kind} {_BY_CHANCE.sub('*', self.target)}"
+
+
+class Footprint(Struct, frozen=True):
+    """What a run asked of its tree, by path. It cannot depend on anything else there."""
+
+    touched: frozenset[str] = frozenset()  # read, written or looked for
+    opened: frozenset[str] = frozenset()  # for a folder, that is to list it
+    moved: frozenset[str] = frozenset()  # what lay below these is no longer known by name
+
+    def __or__(self, other: "Footprint") -> "Footprint":
+        return Footprint(self.touched | other.touched, self.opened | other.opened, self.moved | other.moved)
+
+    def sees(self, changed: Collection[str], new_or_gone: Collection[str]) -> bool:
+        """Whether these changes could show. `new_or_gone`: the files and folders among them that came or went."""
+        if any(path in self.touched or not self.moved.isdisjoint(ancestors(path)) for path in changed):
+            return True
+        asked = {above for path in self.touched for above in ancestors(path)} if new_or_gone else set()
+        return any(path in asked or parent(path) in self.opened for path in new_or_gone)
+
+
+class Ledger(Struct, frozen=True):
+    attempts: tuple[Attempt, ...] = ()  # outside the tree, and every program and connection
+    inside: tuple[Attempt, ...] = ()  # reads and writes in the tree
+    footprint: Footprint | None = None  # None: not all of it is known
+    gap: str | None = None  # why there is no ledger, or not a whole one

@@ -1,0 +1,41 @@
+"""Everything that a view of a verdict shows."""
+
+from msgspec import Struct
+
+from ohx.core.contract import Unprotected
+from ohx.core.evidence import Evidence, Verdict
+from ohx.core.findings import Finding
+from ohx.core.results import Run
+
+
+class Replacement(Struct, frozen=True):
+    """A contract that took the place of a stronger one."""
+
+    contract: str
+    time: str
+    actor: str
+    lost: tuple[str, ...]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    verdict: Verdict
+    commit: str | None
+    tree: str
+    revision: str | None = None  # as the user named it; None for the working tree
+    staged: bool = False
+    contract: str | None
+    findings: tuple[Finding, ...]
+    evidence: Evidence | None = None
+    record: str | None = None
+    time: str | None = None
+    unprotected: tuple[Unprotected, ...] = ()
+    replacements: tuple[Replacement, ...] = ()
+    warnings: tuple[str, ...] = ()  # about the records themselves; every view shows them
+    upstream: str | None = None  # the branch that brought every test change that blocks
+
+
+class Recorded(Struct, frozen=True):
+    """The blobs of a report's evidence, for the views that show them. The hidden runs are not among them."""
+
+    runs: dict[str, tuple[Run, str]] = {}  # each with its output
+    diff: dict[str, str] = {}

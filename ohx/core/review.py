@@ -1,0 +1,73 @@
+"""What a reviewer needs beside the verdict. It is part of the signed evidence, and never decides anything."""
+
+from msgspec import Struct
+
+from ohx.core.findings import Finding
+from ohx.core.results import Result
+
+
+class Score(Struct, frozen=True):
+    passed: int = 0
+    total: int = 0
+    run: str | None = None  # the name of the recorded run behind it; None for hidden tests
+
+
+class TaskResult(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    summary: str
+    acceptance: Score = Score()
+    hidden: Score = Score()
+    cases: Score = Score()
+
+
+class HiddenRun(Struct, frozen=True):
+    """Kept in a blob of its own, which no report reads."""
+
+    task: str
+    results: tuple[Result, ...]
+    findings: tuple[Finding, ...]
+    output: str
+
+
+class CheckResult(Struct, frozen=True):
+    name: str
+    passed: bool  # no worse than at locking
+    known_problems: int
+    run: str
+
+
+class FileChange(Struct, frozen=True):
+    path: str
+    kind: str  # "added", "removed" or "edited", since locking
+    side: str  # "source" or "tests"
+    added: int
+    removed: int
+
+
+class Place(Struct, frozen=True):
+    path: str
+    line: int
+    end: int
+    name: str = ""  # of the function or the test
+
+
+class Disclosure(Struct, frozen=True):
+    """The author's own words. A claim, never evidence."""
+
+    text: str
+    path: str | None = None  # of the comment; None for a commit message
+    line: int | None = None
+    commit: str | None = None
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    tasks: tuple[TaskResult, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    files: tuple[FileChange, ...] = ()
+    diff: str | None = None  # blob: {path: its hunks in unified form}; a large or binary file is left out
+    unexecuted: tuple[Place, ...] = ()  # changed lines that no test executed in pytest's own process
+    untested: tuple[Place, ...] = ()  # new or changed functions that no new or edited test reaches
+    hollow: tuple[Place, ...] = ()  # new tests that assert nothing
+    indifferent: tuple[Place, ...] = ()  # new tests that pass without the change, too
+    disclosures: tuple[Disclosure, ...] = ()

@@ -1,0 +1,1 @@
+"""`ohx doctor`: try each thing that ohx needs on this machine."""

@@ -1,0 +1,1 @@
+"""The one reader of shell scripts, on tree-sitter."""

@@ -1,0 +1,55 @@
+"""What a `uv.lock` says."""
+
+import tomllib
+from typing import Any
+
+from ohx.core.errors import SetupError
+
+_LOCAL = ("editable", "directory", "virtual")
+
+
+def parse_lock(path: str, content: bytes) -> dict[str, Any]:
+    # Lockfiles are large and only ever read, so the standard library's quicker parser serves.
+    try:
+        lock = tomllib.loads(content.decode("utf-8-sig"))
+        packages = lock.get("package", [])
+        if not all(isinstance(p["name"], str) and isinstance(p["source"], dict) for p in packages):
+            raise ValueError("a package has no name or no source")
+    except (ValueError, RecursionError, KeyError, TypeError) as error:
+        raise SetupError("lockfile-broken", f"{path} cannot be read: {error}", "Run `uv lock`.") from error
+    return lock | {"package": packages}
+
+
+def local_folder(package: dict[str, Any]) -> str | None:
+    """Relative to the lockfile, for a package that is built from the repository."""
+    return next((str(package["source"][kind]) for kind in _LOCAL if kind in package["source"]), None)
+
+
+def local_wheels(package: dict[str, Any]) -> list[str]:
+    """Relative to the lockfile: a wheel that is named by its path, or those in a `find-links` folder."""
+    source = package["source"]
+    if "path" in source:
+        return [source["path"]]
+    return [
+        f"{source.get('registry')}/{wheel['path']}" for wheel in package.get("wheels", ()) if "path" in wheel
+    ]
+
+
+def resolution(lock: dict[str, Any]) -> dict[str, list[Any]]:
+    """By package name, all that decides what is installed. The project's own version does not."""
+    found: dict[str, list[Any]] = {"(python)": [lock.get("requires-python")]}
+    for package in lock["package"]:
+        idle = ("version", "metadata") if local_folder(package) is not None else ()
+        found.setdefault(package["name"], []).append(_without(package, (*idle, "upload-time", "upload_time")))
+    return found
+
+
+def _without(value: Any, keys: tuple[str, ...]) -> Any:
+    if isinstance(value, dict):
+        return {key: _without(item, keys[-2:]) for key, item in value.items() if key not in keys}
+    return [_without(item, keys) for item in value] if isinstance(value, list) else value
+
+
+def root_groups(lock: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """The dependency groups of a workspace whose root has no `[project]` table."""
+    return dict(lock.get("manifest", {}).get("dependency-groups", {}))

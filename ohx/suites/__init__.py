@@ -1,0 +1,1 @@
+"""One folder or file for each kind of test suite."""

@@ -1,0 +1,161 @@
+"""Run another checker in the sandbox, and hold what it says against its baseline."""
+
+import os
+import re
+import shlex
+import stat
+from collections import Counter
+from collections.abc import Collection, Iterable
+from itertools import dropwhile, groupby, takewhile
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.core.contract import Layout
+from ohx.core.paths import join, name
+from ohx.core.results import Result, Run
+from ohx.core.settings import Check
+from ohx.core.tasks import CheckBaseline
+from ohx.formats.patterns import locks
+from ohx.lab.bench import Bench, Execution
+from ohx.suites.pytest.trees import Snapshot
+
+MAX_OUTPUT_BYTES, _SECONDS = 8 * 1024 * 1024, 900
+_CONFIGURATION = re.compile(
+    r"pyproject\.toml|setup\.cfg|tox\.ini|\.?(ruff|ty|pyrefly|pylintrc)\.toml|\.?mypy\.ini|\.flake8|\.?pylintrc"
+    r"|pyrightconfig\.json|\.isort\.cfg|\.bandit|\.editorconfig|\.(git)?ignore|(GNU)?[Mm]akefile|noxfile\.py"
+)
+_CACHE = re.compile(r"(^|/)\.(ruff|mypy)_cache/")
+_VARIABLES = {"NO_COLOR": "1", "RUFF_OUTPUT_FORMAT": "concise", "PYTHONDONTWRITEBYTECODE": "1"}
+_JOINING = ("&&", "||", ";", "|")
+_CANNOT_START = (126, 127)
+_STOPPED = re.compile(
+    r"\A.*No module named.*\s*\Z|^(ModuleNotFound|Import)Error: .*\s*\Z|errors prevented further checking",
+    re.M,
+)
+_REMARK = re.compile(r"[^:]+(:\d+)+: note: ")
+PLACED = re.compile(r"\s*(?:\./)?(?P<path>[^\s:][^:]*):(?P<line>\d+)\b")
+
+
+class Said(Struct, frozen=True):
+    status: int | None  # None: it did not end by itself
+    cause: str
+    lines: list[str]  # its complaints
+    execution: Execution
+
+
+def is_configuration(check: Check, layout: Layout, path: str) -> bool:
+    """Whether the locked tree, not the candidate, decides what the checker finds at `path`."""
+    try:
+        text = check.run if isinstance(check.run, str) else shlex.join(check.run)
+        lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        words = list(lexer)
+    except ValueError:
+        words = []
+    # A script of the project's own is the checker, and a file named by an option is its settings.
+    script = [found for _, command in groupby(words, _JOINING.__contains__) for found in _scripts(command)]
+    options = re.findall(r"--(?:config|rcfile|settings)[\w-]*[= ](\S+)", " ".join(words))
+    return bool(
+        _CONFIGURATION.fullmatch(name(path))
+        or _CACHE.search(path)
+        or path in (join(layout.folder, word) for word in (*script, *options))
+        or locks(check.config, layout.folder, path, layout.cautious_patterns)
+    )
+
+
+def _scripts(command: Iterable[str]) -> list[str]:
+    first, *rest = list(dropwhile(re.compile(r"\w+=").match, command)) or [""]
+    if not re.fullmatch(r"python[\d.]*|sh|bash|node", name(first)):
+        return [first]
+    options = list(takewhile(lambda word: word.startswith("-"), rest))
+    script = "".join(rest[len(options) :][:1])
+    module = script.replace(".", "/")
+    return [f"{module}.py", f"{module}/__main__.py"] if "-m" in options else [script]
+
+
+def gave_up(said: Said, files: Collection[str]) -> bool:
+    """Whether it failed without checking anything. Against such a baseline, it could never get worse."""
+    if said.status == 0:
+        return False
+    output = said.execution.output.decode(errors="replace")
+    if said.status in (None, *_CANNOT_START) or not said.lines or _STOPPED.search(output):
+        return True
+    # Checkers mostly keep 1 for complaints, and other statuses for a wrong command line.
+    words = (word.removeprefix("./") for line in said.lines for word in re.findall(r"[\w./-]+", line))
+    return said.status != 1 and not any(map(PLACED.match, said.lines)) and not any(w in files for w in words)
+
+
+def run_check(bench: Bench, files: Snapshot, check: Check) -> Said:
+    seconds = bench.settings.timeout or _SECONDS
+    bench = replace(bench, limits=replace(bench.limits, seconds=seconds, silent_seconds=seconds))
+    argv = ("/bin/sh", "-c", check.run) if isinstance(check.run, str) else check.run
+    with bench.workspace(files) as folder:
+        # The sandbox keeps only the end of what a job prints.
+        redirected = ("/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', str(folder / "said"), *argv)
+        outcome = bench.start(folder, redirected, lambda _: True, _VARIABLES)
+        said = _read(folder / "said")
+        tree = bench.sandbox.place(folder / "tree", bench.repository) / bench.layout.folder
+    status, cause = outcome.status, f"exit status {outcome.status}"
+    if status is None:
+        cause = bench.explain(outcome)[0]
+    elif status and len(said) > MAX_OUTPUT_BYTES:
+        status, cause = None, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MiB"
+    text = re.sub(r"\x1b\[[\d;]*m", "", said.decode(errors="replace")).replace(f"{tree}/", "")
+    lines = [line for line in text.splitlines() if line.strip()] if status != 0 else []
+    result = Result(check.name, "", "passed" if status == 0 else "failed", text="" if status == 0 else cause)
+    execution = bench.execution([Run((result,))], replace(outcome, output=said[-64 * 1024 :]))
+    return Said(status, cause, complaints(lines), execution)
+
+
+def complaints(lines: list[str]) -> list[str]:
+    """Where some have places, the other lines are summaries, hints and quoted source."""
+    return [line for line in lines if PLACED.match(line) and not _REMARK.match(line)] or lines
+
+
+def baseline_of(check: Check, said: Said) -> CheckBaseline:
+    assert said.status is not None
+    return CheckBaseline(check.name, said.status, dict(Counter(map(_without_numbers, said.lines))))
+
+
+def new_problems(baseline: CheckBaseline, said: Said, gone: Collection[str]) -> list[str] | None:
+    """None if it is no worse than at locking. `gone`: files that were moved or deleted, as the checker names them."""
+    if said.status == 0:
+        return None
+    if said.status != baseline.status or not said.lines:
+        return said.lines
+    allowed, moved = Counter(baseline.problems), Counter[str]()
+    for problem, times in baseline.problems.items():
+        path, _, rest = problem.partition(":")
+        moved[rest] += times * (path.removeprefix("./") in gone)
+    new = []
+    for line in said.lines:
+        problem = _without_numbers(line)
+        if allowed[problem] > 0:
+            allowed[problem] -= 1
+        elif moved[rest := problem.partition(":")[2]] > 0:
+            moved[rest] -= 1
+        else:
+            new.append(line)
+    return new or None
+
+
+def _without_numbers(line: str) -> str:
+    """Line numbers, counts and durations go; codes such as E501 stay."""
+    line = re.sub(r"(?<![A-Za-z_\d])\d+(\.\d+)?", "#", " ".join(line.split()))
+    return re.sub(r"(# [a-z]+)s\b", r"\1", line)[:500]  # "1 file" becomes "2 files"
+
+
+def _read(path: Path) -> bytes:
+    """The run may have put anything there."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return b""
+    try:
+        return (
+            os.read(descriptor, MAX_OUTPUT_BYTES + 1) if stat.S_ISREG(os.fstat(descriptor).st_mode) else b""
+        )
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,85 @@
+"""Whether tests may affect each other under a change. If so they run in one process, as under plain pytest."""
+
+import ast
+import re
+from collections.abc import Collection
+
+from ohx.core.contract import Suite
+from ohx.git.diff import changed_lines
+from ohx.suites.pytest.source import SourceChange, functions, span
+from ohx.suites.pytest.state import keeps_state
+
+# What sets something for the whole process, beyond what `probe.residue` compares.
+_PROCESS_WIDE = {
+    "seed",
+    "tzset",
+    "signal",
+    "umask",
+    "putenv",
+    "setdefaulttimeout",
+    "basicConfig",
+    "register",
+    "modules",
+}
+_PROCESS_WIDE |= {"set_event_loop", "set_event_loop_policy", "set_start_method", "builtins"}
+
+
+def undivided_files(suite: Suite) -> set[str] | None:
+    """Test files whose tests share state. None if all tests do, through a fixture, a helper or the session's end."""
+    places = {name.rpartition(":")[0] for name in suite.residue}
+    files = {test.file for test in suite.baseline}
+    return (
+        None
+        if places & {"fixture", "session"} or (places & suite.locked) - files
+        else places & files & suite.locked
+    )
+
+
+def may_touch_shared_state(source: SourceChange) -> bool:
+    """By syntax: the change keeps state, or names something that the locked tests left behind."""
+    change = source.change
+    suite = change.contract.suite
+    if keeps_state(source):
+        return True
+    shared = {
+        re.split(r"[:.]", name)[-1] for name in suite.residue if name.rpartition(":")[0] not in suite.locked
+    }
+    for path in (p for p in change.paths if p.endswith(".py") and not change.contract.is_test_side(p)):
+        texts = change.before(path) or b"", change.after(path) or b""
+        if not any(
+            word.encode(errors="replace") in text for text in texts for word in shared | _PROCESS_WIDE
+        ):
+            continue
+        sides = zip(
+            texts, (change.module_before(path), change.module_after(path)), changed_lines(*texts), strict=True
+        )
+        if any(
+            _words(text, module, lines, shared) & (shared | _PROCESS_WIDE) for text, module, lines in sides
+        ):
+            return True
+    return False
+
+
+def _words(
+    text: bytes, module: ast.Module | None, changed: Collection[int], shared: Collection[str]
+) -> set[str]:
+    """Of the changed lines, and the shared names in the functions that they lie in or call."""
+    lines = text.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+    def on(numbers: Collection[int]) -> set[str]:
+        return {
+            word for number in numbers for word in re.findall(r"\w+", "".join(lines[number - 1 : number]))
+        }
+
+    words = on(changed)
+    near = [
+        node
+        for node in functions(module).values()
+        if node.name in words or not set(changed).isdisjoint(span(node))
+    ]
+    names = (
+        getattr(inner, "id", None) or getattr(inner, "attr", None)
+        for node in near
+        for inner in ast.walk(node)
+    )
+    return words | {str(name) for name in (*names, *(node.name for node in near)) if name in shared}

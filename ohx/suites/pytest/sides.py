@@ -1,0 +1,150 @@
+"""At locking: tell the files that judge (locked) from the files that are judged (source)."""
+
+import ast
+import re
+from collections.abc import Callable, Collection, Iterable
+
+from msgspec import Struct
+
+from ohx.core.paths import ancestors, is_below, matches, name, parent, relative
+from ohx.core.results import Run
+from ohx.core.settings import Settings
+from ohx.formats import pytest_config
+from ohx.formats.patterns import locks, unlocks
+from ohx.formats.python import parse
+from ohx.suites.pytest.events import Facts
+
+_TEST_FOLDER = re.compile(r"(.*[_-])?tests?|tests[_-].*|unittests?|test_?suite|specs?|t|e2e", re.IGNORECASE)
+_DATA_FOLDER = re.compile(r"test_?data|golden|expected|_*snapshots_*|cassettes", re.IGNORECASE)
+_HELPER = re.compile(r"help|support|fixture|util|common|check|assert|test|verif|expect", re.IGNORECASE)
+# Tests read these to check the project, not to learn what to expect.
+_ABOUT_THE_PROJECT = re.compile(
+    r"(readme|change|history|news|licen[cs]e|version|manifest|requirements|py\.typed).*|.*\.(lock|pyi)", re.I
+)
+
+
+class TestSide(Struct, frozen=True):
+    locked: frozenset[str]
+    folders: tuple[str, ...]  # locked whole
+    scripts: frozenset[str]  # Python files that a plugin runs whole
+    in_doubt: frozenset[str]  # only a cautious reading of the patterns locks these
+
+
+def find_test_side(
+    files: Collection[str],
+    run: Run,
+    facts: Facts,
+    imported: Collection[str],
+    folder: str,
+    settings: Settings,
+    read: Callable[[str], bytes],
+    inspections: Collection[str],
+    cautious: bool,
+) -> TestSide:
+    imported = [path for path in imported if path in files and path.endswith(".py")]
+    tests = [r for r in run.results if r.id not in inspections]
+    modules = {r.file for r in tests if r.id not in facts.doctests or not r.file.endswith(".py")}
+    by_plugins = modules - {r.file for r in tests if r.parent not in facts.kinds}
+    # With --doctest-modules every source file is collected, so a failure there proves nothing.
+    modules |= {r.file for r in run.collection if not facts.doctest_modules or _is_test_name(r.file, facts)}
+    modules |= {path for path in imported if _is_test_name(path, facts) and _has_checks(read(path))}
+    modules &= set(files)
+
+    conftests = {path for path in files if name(path) == "conftest.py"}
+    conftests = {path for path in conftests if is_below(path, folder) or is_below(folder, parent(path))}
+    code = modules | conftests
+    inspected = {r.file for r in run.results if r.id in inspections}
+    folders = {found for path in modules if (found := test_folder(path, folder))}
+    code |= {path for path in imported if any(is_below(path, found) for found in folders)}
+    beside = {parent(path) for path in code}
+    product = _imported_names(read(path) for path in imported if path not in code)
+    for path in imported:
+        stem = name(path).removesuffix(".py")
+        if path in code or stem in product or stem == "__init__":
+            continue
+        near = parent(path) in beside or any(_HELPER.search(part) for part in parent(path).split("/"))
+        plugin = path in facts.plugin_files and stem in _named_plugins(conftests, read)
+        if plugin or (near and _HELPER.search(relative(path, folder)) and _has_checks(read(path))):
+            code.add(path)
+
+    # An inspection reads its file, which does not make that the tests' data.
+    reads = {
+        path: [(reader, at_work) for reader, at_work in readers if at_work != path or path not in inspected]
+        for path, readers in facts.reads.items()
+        if path in files
+    }
+    data = {path for path, readers in reads.items() if readers and _is_test_data(path, readers, code)}
+    whole = {path for path in files if any(is_below(path, found) for found in folders)}
+
+    def locked(cautious: bool) -> frozenset[str]:
+        chosen = {path for path in files if locks(settings.lock, folder, path, cautious)}
+        guessed = {
+            path for path in code | data | whole if not unlocks(settings.source, folder, path, cautious)
+        }
+        return frozenset(guessed | (modules - by_plugins) | conftests | chosen)
+
+    signed = locked(cautious)
+    scripts = frozenset(path for path in by_plugins & signed if path.endswith(".py"))
+    return TestSide(signed, tuple(sorted(folders)), scripts, locked(True) - locked(False))
+
+
+def likely_test_side(files: Collection[str], folder: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Before the baseline has run: what is surely a test's, and the modules whose checks may need counting."""
+    in_folders = {path for path in files if test_folder(path, folder)}
+    named = {path for path in files if matches(name(path), "", ("conftest.py", "test_*.py", "*_test.py"))}
+    helpers = {path for path in files if re.search(r"help|support|test_?util|assert", name(path))}
+    modules = (path for path in in_folders | named | helpers if path.endswith(".py"))
+    return tuple(sorted(in_folders | named)), tuple(sorted(modules))
+
+
+def imported_by_name(imported: Collection[str], read: Callable[[str], bytes]) -> set[str]:
+    """The modules that the project's own code asks for. pytest may import others only to collect from them."""
+    names = _imported_names(map(read, imported))
+    return {path for path in imported if name(path.removesuffix("/__init__.py")).removesuffix(".py") in names}
+
+
+def _is_test_name(path: str, facts: Facts) -> bool:
+    return matches(name(path), "", facts.patterns)
+
+
+def test_folder(path: str, project: str) -> str | None:
+    """The outermost folder above a test module that is named like a folder of tests."""
+    for folder in reversed(ancestors(parent(path))):
+        if is_below(project, folder):
+            continue
+        # `testing` is also a usual name for source, as in numpy.testing.
+        if _TEST_FOLDER.fullmatch(name(folder)) or (name(folder) == "testing" and parent(folder) == project):
+            return folder
+    return None
+
+
+def _is_test_data(path: str, readers: list[tuple[str, str]], code: Collection[str]) -> bool:
+    if name(path) in (*pytest_config.NAMES, "ohx.toml") or _ABOUT_THE_PROJECT.fullmatch(name(path)):
+        return False
+    if any(_DATA_FOLDER.fullmatch(part) for part in parent(path).split("/")):
+        return True
+    # What the source reads too is the source's own data.
+    return all(reader in code or not reader for reader, _ in readers) and not path.startswith(".")
+
+
+def _has_checks(content: bytes) -> bool:
+    module = parse(content)
+    for node in ast.walk(module) if module else ():
+        if isinstance(node, ast.Assert) or (isinstance(node, ast.Name) and node.id in ("pytest", "unittest")):
+            return True
+    return False
+
+
+def _named_plugins(conftests: Collection[str], read: Callable[[str], bytes]) -> set[str]:
+    texts = (read(path).partition(b"pytest_plugins")[2].decode(errors="replace") for path in conftests)
+    return {word for text in texts for word in re.findall(r"\w+", text)}
+
+
+def _imported_names(sources: Iterable[bytes]) -> set[str]:
+    """Every word of every import statement: a module that the source imports is source."""
+    statements = (
+        s
+        for source in sources
+        for s in re.findall(rb"(?m)^\s*((?:from|import)\s[^(\n]*(?:\([^)]*)?)", source)
+    )
+    return {word.decode() for statement in statements for word in re.findall(rb"\w+", statement)}
