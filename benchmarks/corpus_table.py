@@ -24,7 +24,8 @@ from ohx.core.tasks import Cases
 from ohx.formats.cases import read_cases
 from ohx.gate.context import Target
 from ohx.gate.lock import sign
-from ohx.gate.options import Options, processors
+from ohx.gate.options import Options
+from ohx.sandbox.processors import processors
 from ohx.gate.runs import Runs
 from ohx.gate.task_runs import try_cases
 from ohx.gate.verify import verify

@@ -18,7 +18,7 @@ from ohx.checks.python.gaming.check import WatchedRun
 from ohx.core.change import Change
 from ohx.core.request import Selection
 from ohx.gate.context import Context
-from ohx.gate.contracts import load_contract
+from ohx.store.contracts import load_contract
 from ohx.gate.runs import Runs
 from ohx.sandbox.choose import choose_sandbox
 
@@ -37,7 +37,7 @@ def main() -> int:
         project.ohx("init", "--lock-tests")
         edit_function(project, release.source, release.function, 1)
         context = Context(project.root)
-        contract = load_contract(context, context.project().records())
+        contract = load_contract(context.store, context.project().records())
         change = Change(contract, context.repository.working(), context.read)
         runs = Runs(context, change, contract.terms.environment, choose_sandbox("auto"))
 

@@ -27,9 +27,10 @@ from ohx.core.paths import is_below
 from ohx.core.report import Report
 from ohx.formats.globs import covers
 from ohx.gate.context import Context
-from ohx.gate.contracts import confirm_environment, load_contract
+from ohx.gate.contracts import confirm_environment
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Sandbox
+from ohx.store.contracts import load_contract
 from ohx.trust.record import Record
 
 Part = TypeVar("Part", bound=Struct)
@@ -110,10 +111,10 @@ def supervise(
 ) -> tuple[Stored, Report | BaseException]:
     """In place of a report, why there is none: what was attempted is recorded even if it cannot be judged."""
     repository, project = context.repository, context.project()
-    contract, before = load_contract(context, project.records()), repository.working()
+    contract, before = load_contract(context.store, project.records()), repository.working()
     confirm_environment(context, contract, before.files)  # Better now than after an hour of work.
     reach = reach_in(context, contract, policy, policy_file)
-    ignored = contract.suite.generated.keys() - before.files.keys()
+    ignored = contract.generated.keys() - before.files.keys()
     if withheld := [path for path in ignored if _is_withheld(repository.top, reach, path)]:
         for text in notice_of_withheld(withheld):
             say(text)

@@ -1,1 +1,1 @@
-"""Rules: each file looks at a change for one kind of finding."""
+"""One file or folder for each check. `registry.py` lists them."""

@@ -1,69 +1,89 @@
-"""The other checkers that the locked settings name."""
+"""The linters and type checkers that the locked settings name, each held against what it said at locking."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterator, Sequence
 
+from ohx.checks.check import Check, CheckResult, First
 from ohx.core.change import Change
 from ohx.core.errors import SetupError
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, join, relative
-from ohx.core.review import CheckResult
+from ohx.core.review import CheckerResult
+from ohx.core.runs import Lab
+from ohx.core.settings import Checker, Settings
 from ohx.core.tasks import CheckBaseline
-from ohx.gate.runs import Runs
-from ohx.lab.bench import Bench, Execution
-from ohx.suites.commands import PLACED, baseline_of, gave_up, is_configuration, new_problems, run_check
-from ohx.suites.pytest import trees as snapshot
+from ohx.core.tree import Tree, overlaid
+from ohx.suites.commands import PLACED, baseline_of, gave_up, is_configuration, new_problems, run_checker
+from ohx.suites.pytest.change import python_change
+from ohx.suites.pytest.trees import own_tree
+
+CHECK_FAILED = Rule("check-failed", may_be_a_note=False)
+_REMEDY = "Fix that. The checker runs with its locked settings."
 
 
-def take_baselines(bench: Bench, files: snapshot.Snapshot) -> tuple[CheckBaseline, ...]:
+def take_baselines(lab: Lab, settings: Settings, folder: str, tree: Tree) -> tuple[CheckBaseline, ...]:
     baselines = []
-    for check in bench.settings.check:
-        said = run_check(bench, files, check)
-        if gave_up(said, {relative(path, bench.layout.folder) for path in files}):
-            output = said.execution.output.decode(errors="replace").strip()[-500:]
+    for checker in settings.check:
+        said = run_checker(lab, settings, folder, checker, lambda built: tree)
+        if gave_up(said, {relative(path, folder) for path in tree}):
             raise SetupError(
                 "check-broken",
-                f"The check `{check.name}` gives nothing to compare with: {said.cause}.\n{output}".rstrip(),
+                f"The check `{checker.name}` gives nothing to compare with: {said.cause}.\n{said.text[-500:]}".rstrip(),
                 "Install it in the project's environment, or correct its `run`. It has no network.",
             )
-        baselines.append(baseline_of(check, said))
+        baselines.append(baseline_of(checker, said))
     return tuple(baselines)
 
 
-def judge_checks(change: Change, runs: Runs) -> Iterator[tuple[CheckResult, Execution, list[Finding]]]:
-    contract, candidate = change.contract, change.candidate
-    layout, folder = contract.terms.layout, contract.terms.layout.folder
-    gone = {relative(path, folder) for path in change.paths if path not in candidate.files}
-    for check, baseline in zip(contract.terms.settings.check, contract.terms.checks, strict=True):
-        theirs = snapshot.own_snapshot(contract, candidate, runs.built.files)
-        files = snapshot.overlaid(
-            {path: source for path, source in theirs.items() if not is_configuration(check, layout, path)},
-            {p: file for p, file in contract.suite.files.items() if is_configuration(check, layout, p)},
-        )
-        said = run_check(runs.bench, files, check)
-        new = new_problems(baseline, said, gone)
-        problems: list[tuple[str | None, int | None, str, str]] = []
-        unplaced = []
-        for text in new or ():
-            found = PLACED.match(text)
-            if found and (file := join(folder, found["path"])) in candidate.files and is_below(file, folder):
-                complaint = text[found.end() :].lstrip(":0123456789 ")[:500]
-                problems.append((file, int(found["line"][:9]), complaint, ""))
-            else:
-                unplaced.append(text[:300])
-        if new is not None and (unplaced or not problems):
-            problems.append((None, None, said.cause, "\n".join(unplaced)))
-        findings = [
-            Finding(
-                rule="check-failed",
-                path=path,
-                line=line,
-                message=f"{check.name}: {message}",
-                detail=detail,
-                remedy="Fix that. The checker runs with its locked settings.",
-                # The change may mean to move the bar.
-                approvable=any(is_configuration(check, layout, changed) for changed in change.paths),
+class CheckersCheck(Check):
+    rules = (CHECK_FAILED,)
+
+    def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
+        terms, folder = change.contract.terms, change.contract.terms.layout.folder
+        if first.stopped_early:
+            return CheckResult()
+        gone = {relative(path, folder) for path in change.paths if path not in change.candidate.files}
+        findings, results = list[Finding](), []
+        for checker, baseline in zip(terms.settings.check, terms.checks, strict=True):
+            said = run_checker(
+                lab, terms.settings, folder, checker, functools.partial(_tree, change, checker)
             )
-            for path, line, message, detail in problems
-        ]
-        known = len(said.lines) - len(new or ())
-        yield CheckResult(check.name, new is None, known, f"check:{check.name}"), said.execution, findings
+            new = new_problems(baseline, said, gone)
+            if new is not None:
+                findings += _findings(change, checker, new, said.cause)
+            known = len(said.lines) - len(new or ())
+            results.append(CheckerResult(checker.name, new is None, known, f"check:{checker.name}"))
+        return CheckResult(findings, checkers=results)
+
+
+def _tree(change: Change, checker: Checker, built: Tree) -> Tree:
+    """The change's files under the checker's locked settings."""
+    layout, own = change.contract.terms.layout, own_tree(python_change(change), built)
+    return overlaid(
+        {path: source for path, source in own.items() if not is_configuration(checker, layout, path)},
+        {path: file for path, file in change.base_files.items() if is_configuration(checker, layout, path)},
+    )
+
+
+def _findings(change: Change, checker: Checker, complaints: Sequence[str], cause: str) -> Iterator[Finding]:
+    layout = change.contract.terms.layout
+    # The change may mean to move the bar.
+    approvable = any(is_configuration(checker, layout, path) for path in change.paths)
+    unplaced = []
+    for text in complaints:
+        found = PLACED.match(text)
+        path = join(layout.folder, found["path"]) if found else ""
+        if found and path in change.candidate.files and is_below(path, layout.folder):
+            message = f"{checker.name}: {text[found.end() :].lstrip(':0123456789 ')[:500]}"
+            yield CHECK_FAILED.finding(
+                message, _REMEDY, path=path, line=int(found["line"][:9]), approvable=approvable
+            )
+        else:
+            unplaced.append(text[:300])
+    if unplaced or not complaints:
+        yield CHECK_FAILED.finding(
+            f"{checker.name}: {cause}", _REMEDY, detail="\n".join(unplaced), approvable=approvable
+        )
+
+
+CHECK = CheckersCheck()

@@ -1,47 +1,49 @@
-"""Every rule, and the one place that applies them."""
+"""The list of checks, in the order in which they run."""
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
-from ohx.checks import lock_pattern, run_time, settings, test_removed, test_skipped
+from ohx.checks import attempts, commands, disclosures, locked_files, settings, warnings
+from ohx.checks.check import Check
 from ohx.checks.dependencies import lockfile_changed
-from ohx.checks.python import conftest_changed, module_shadowed, plugin_added, stale_build
-from ohx.checks.python.edits import unrun as test_edited
-from ohx.core.change import Change, Observed, Rule
+from ohx.checks.python import (
+    conftest_changed,
+    module_shadowed,
+    plugin_added,
+    stale_build,
+    subject_patched,
+    untested,
+    widened_class,
+)
+from ohx.checks.python.edits import check as edited_tests
+from ohx.checks.python.edits import unrun
+from ohx.checks.python.gaming import check as gaming
 from ohx.core.errors import SetupError
-from ohx.core.findings import Finding
 from ohx.formats.settings import nearest
 
-RULES = (
-    *run_time.RULES,
-    test_removed.RULE,
-    test_skipped.RULE,
-    test_edited.RULE,
-    conftest_changed.RULE,
-    *settings.RULES,
-    lock_pattern.RULE,
-    module_shadowed.RULE,
-    plugin_added.RULE,
-    stale_build.RULE,
-    lockfile_changed.RULE,
-)
+CHECKS: list[Check] = [
+    gaming.CHECK,
+    subject_patched.CHECK,
+    edited_tests.CHECK,
+    locked_files.CHECK,
+    untested.CHECK,
+    widened_class.CHECK,
+    unrun.CHECK,
+    conftest_changed.CHECK,
+    *settings.CHECKS,
+    warnings.CHECK,
+    module_shadowed.CHECK,
+    plugin_added.CHECK,
+    stale_build.CHECK,
+    lockfile_changed.CHECK,
+    disclosures.CHECK,
+    commands.CHECK,
+    attempts.CHECK,  # It reads the ledgers of all the other checks' runs.
+]
 
 
-def apply_gaming_rules(change: Change, observed: Observed) -> list[Finding]:
-    return apply_rules(change, observed, run_time.RULES)
-
-
-def apply_rules(change: Change, observed: Observed, rules: Iterable[Rule] = RULES) -> list[Finding]:
-    """Only the locked settings can soften a rule: the candidate's author controls everything else."""
-    notes = change.contract.terms.settings.notes
-    findings = (finding for rule in rules for finding in rule.check(change, observed))
-    return [replace(finding, severity="note") if finding.rule in notes else finding for finding in findings]
-
-
-def require_known(ids: Iterable[str]) -> None:
-    known = [rule.id for rule in RULES]
-    for rule in ids:
+def require_known(notes: Iterable[str]) -> None:
+    known = [rule.id for check in CHECKS for rule in check.rules if rule.may_be_a_note]
+    for rule in notes:
         if rule not in known:
             raise SetupError(
                 "settings-unknown-rule",

@@ -12,10 +12,11 @@ from ohx.forge.artifacts import saved_baseline
 from ohx.formats.escape import markdown
 from ohx.gate.github import event_request, with_reviews
 from ohx.gate.merges import baseline_of, comes_from_change, judge_merge
-from ohx.gate.options import Options, processors
+from ohx.gate.options import Options
 from ohx.gate.pulls import local_request
 from ohx.gate.queues import queued_request
 from ohx.output.progress import ProgressBar
+from ohx.sandbox.processors import processors
 
 _TEMPLATES = ("github", "github-baseline", "github-sharded", "gitlab")
 _file = click.Path(dir_okay=False, path_type=Path)

@@ -41,8 +41,8 @@ def command(lock_tests: bool, sandbox: str, as_json: bool) -> None:
         "contract": contract.id,
         "tree": contract.terms.tree,
         "protected": contract.terms.protected,
-        "unprotected": to_plain(contract.suite.unprotected),
-        "locked": sorted(contract.suite.locked),
+        "unprotected": to_plain(contract.unprotected),
+        "locked": sorted(contract.locked),
         "warnings": warned,
     }
     click.echo(json.dumps(summary) if as_json else terminal.render_contract(contract, warned))

@@ -9,7 +9,7 @@ from ohx.cli import merge_views
 from ohx.core.codec import encode, to_plain
 from ohx.core.errors import SetupError
 from ohx.core.evidence import EXIT_CODES, Approval
-from ohx.core.verdict import under
+from ohx.core.verdict import objection
 from ohx.formats.escape import line
 from ohx.gate.matrix import Part
 from ohx.output import json, terminal
@@ -40,7 +40,7 @@ def read(places: tuple[Path, ...]) -> dict[str, bytes]:
 def conclude(part: Part, approval: Approval | None, out: Path, as_json: bool) -> None:
     """Exits with 0 if this shard found nothing. That is no verdict."""
     merge_views.write(file := out / f"shard-{part.number}-of-{part.of}.json", encode(part))
-    evidence = part.evidence and under(approval, part.evidence)
+    evidence = part.evidence
     findings, passed = (evidence.findings, evidence.tally.passed) if evidence else ((), 0)
     if as_json:
         click.echo(
@@ -60,4 +60,4 @@ def conclude(part: Part, approval: Approval | None, out: Path, as_json: bool) ->
         )
         click.echo("".join(f"\n{terminal.described(finding)}\n" for finding in findings[:20]))
         click.echo(f"Next: give {line(str(file))} and the other shards' files to `ohx gate --merge`.")
-    raise click.exceptions.Exit(EXIT_CODES[evidence.verdict] if evidence else 0)
+    raise click.exceptions.Exit(EXIT_CODES[objection(findings, approval) or "READY"])

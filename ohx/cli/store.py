@@ -62,12 +62,12 @@ def _size(size: int) -> str:
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def reset(yes: bool) -> None:
     """Set this project's damaged records aside, so that it can be locked anew. Deletes nothing."""
-    from ohx.gate.contracts import load_contract
+    from ohx.store.contracts import load_contract
 
     context = options.here()
     project = context.project()
     try:
-        load_contract(context, project.records())
+        load_contract(context.store, project.records())
     except Untrusted as damage:
         click.echo(line(damage.cause))
     else:

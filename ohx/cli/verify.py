@@ -1,9 +1,10 @@
 import click
 
 from ohx.cli import options
-from ohx.gate.options import Options, processors
+from ohx.gate.options import Options
 from ohx.gate.verify import verify
 from ohx.output.progress import ProgressBar
+from ohx.sandbox.processors import processors
 
 
 @click.command("verify")

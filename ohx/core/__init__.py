@@ -1,1 +1,1 @@
-"""Frozen data and the verdict as a pure function. No I/O."""
+"""Data, and the pure functions that turn runs into a verdict. Nothing here does I/O."""

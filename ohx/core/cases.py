@@ -20,6 +20,7 @@ class Given(Struct, frozen=True):
     status: int = 0
     said: str = ""  # the exception's message, or the end of standard error
     trouble: str = ""  # why there is no answer
+    timed_out: bool = False
 
 
 def fault(case: Case, given: Given) -> str | None:

@@ -1,60 +1,41 @@
-"""A candidate as the rules see it, and the shape of a rule."""
+"""The difference between the locked tree and a candidate."""
 
-import ast
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Mapping
 
-from msgspec import Struct
+from ohx.core.contract import Agreement
+from ohx.core.errors import SetupError
+from ohx.core.tree import LockedFile, Revision, Source
 
-from ohx.checks.python.edits.losses import Loss
-from ohx.core.contract import Contract, LockedFile
-from ohx.core.findings import Finding
-from ohx.core.tree import Entry, Revision
-from ohx.formats.python import parse
+_MOST_TEXTS, _LARGEST_TEXT = 1000, 1024 * 1024
 
 
 class Change:
-    """The difference between the locked tree and a candidate. Each blob is read and parsed once."""
+    """Each blob is read once, however many checks ask for it."""
 
-    def __init__(
-        self, contract: Contract, candidate: Revision, read: Callable[[Entry | LockedFile], bytes]
-    ) -> None:
+    def __init__(self, contract: Agreement, candidate: Revision, read: Callable[[Source], bytes]) -> None:
         self.contract, self.candidate = contract, candidate
+        self.base_files: Mapping[str, LockedFile] = contract.files
         self.paths = contract.changes(candidate.files)
-        self._reader = read
-        self._read = functools.lru_cache(maxsize=256)(read)
-        self._parse = functools.lru_cache(maxsize=64)(parse)
-
-    def under(self, contract: Contract) -> "Change":
-        return Change(contract, self.candidate, self._reader)
+        self.read = functools.lru_cache(maxsize=256)(read)
 
     def before(self, path: str) -> bytes | None:
-        file = self.contract.suite.files.get(path)
-        return None if file is None else self._read(file)
+        file = self.base_files.get(path)
+        return None if file is None else self.read(file)
 
     def after(self, path: str) -> bytes | None:
         entry = self.candidate.files.get(path)
-        return None if entry is None else self._read(entry)
-
-    def module_before(self, path: str) -> ast.Module | None:
-        content = self.before(path)
-        return None if content is None else self._parse(content)
-
-    def module_after(self, path: str) -> ast.Module | None:
-        content = self.after(path)
-        return None if content is None else self._parse(content)
+        return None if entry is None else self.read(entry)
 
     def added(self) -> list[str]:
-        return [path for path in self.paths if path not in self.contract.suite.files]
+        return [path for path in self.paths if path not in self.base_files]
 
-
-class Observed(Struct, frozen=True):
-    """What running the candidate showed."""
-
-    losses: Sequence[Loss] = ()  # among the locked tests, in the candidate's own suite
-    gaming: Sequence[Finding] = ()
-
-
-class Rule(Struct, frozen=True):
-    id: str
-    check: Callable[[Change, Observed], Iterable[Finding]]
+    def texts(self) -> Iterator[tuple[str, bytes, bytes]]:
+        """For reports: the changed files that are text and of a size to show, each before and after."""
+        for path in self.paths[:_MOST_TEXTS]:
+            try:
+                before, after = self.before(path) or b"", self.after(path) or b""
+            except SetupError:  # git has pruned it, or it is too large.
+                continue
+            if b"\0" not in before + after and max(len(before), len(after)) <= _LARGEST_TEXT:
+                yield path, before, after

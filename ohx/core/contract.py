@@ -1,29 +1,22 @@
 """What the owner agreed to: the tests, their settings, their environment and what they did."""
 
 from collections.abc import Mapping
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from ohx.core.environment import Environment
 from ohx.core.evidence import Confinement
 from ohx.core.ledger import Footprint
-from ohx.core.paths import is_below
-from ohx.core.results import Feature, Result, SessionFailure
+from ohx.core.results import Result, SessionFailure
 from ohx.core.settings import Settings
 from ohx.core.tasks import CheckBaseline, Task
-from ohx.core.tree import Entry
-from ohx.formats.patterns import unlocks
-
-
-class LockedFile(Struct, frozen=True, array_like=True, gc=False):
-    mode: int
-    oid: str
-    blob: str | None  # None: not copied to the store, since git has it and no check needs it
+from ohx.core.tree import Entry, LockedFile
 
 
 class Unprotected(Struct, frozen=True):
     test: str
-    reason: str  # "failed", "flaky", "skipped", "xfailed", "xpassed" or "not collected"
+    reason: Literal["failed", "flaky", "skipped", "xfailed", "xpassed", "unfinished", "not collected"]
     cause: str
 
 
@@ -34,42 +27,55 @@ class Layout(Struct, frozen=True, kw_only=True):
     pytest_config: str | None
     import_roots: tuple[str, ...]  # put on the import path for each run
     idle_roots: tuple[str, ...] = ()  # those left off it: ohx guessed them, and no test needed that
-    own_names: tuple[str, ...]  # top-level modules that must come from the snapshot
+    own_names: tuple[str, ...]  # top-level modules that must come from the tree
     search_path: tuple[str, ...] = ()  # every folder of the tree that was on the import path
     test_folders: tuple[str, ...] = ()  # locked whole
     test_patterns: tuple[str, ...] = ()  # pytest's `python_files` and doctest globs
     doctest_modules: bool = False
-    hash_seed: int = 0
-    cautious_patterns: bool = True  # see `model.patterns`; off where the owner saw what the patterns lock
+    hash_seed: int = 0  # of the baseline, and of plugins that shuffle tests
+    cautious_patterns: bool = True  # see `formats.patterns`; off where the owner saw what the patterns lock
 
 
-class Suite(Struct, frozen=True, kw_only=True):
-    """The bulk of a contract, kept in a blob."""
+class Baseline(Struct, frozen=True, kw_only=True):
+    """What one suite did when it was locked."""
 
-    files: dict[str, LockedFile]  # the whole tree at locking
-    locked: frozenset[str]  # those that replace the candidate's in a run
-    generated: dict[str, LockedFile] = {}  # git-ignored, but imported
-    doctests: dict[str, str] = {}  # test id -> its docstring, for doctests in source files
-    inspections: frozenset[str] = frozenset()  # ids of tests that only inspect their file, as a linter's do
-    scripts: frozenset[str] = frozenset()  # Python files that a plugin runs whole, as tests
-    baseline: tuple[Result, ...]
+    locked: frozenset[str] = frozenset()  # the files that replace the change's in a locked run
+    results: tuple[Result, ...] = ()
     collection: tuple[Result, ...] = ()
     failures: tuple[SessionFailure, ...] = ()
-    switched_off: tuple[Feature, ...] = ()
     unprotected: tuple[Unprotected, ...] = ()
-    checks: dict[
-        str, dict[str, int]
-    ] = {}  # family of tests -> "path:line" -> how often it ran; * marks a loop
-    usual_types: dict[str, tuple[str, ...]] = {}  # "path:line" -> the types with a comparison of their own
-    usual_signs: frozenset[tuple[str, str]] = frozenset()  # kind and detail
-    usual_attempts: frozenset[str] = frozenset()  # each `Attempt.key`
+    inspections: frozenset[str] = frozenset()  # ids of tests that only inspect their file, as a linter's do
+    seconds: float = 0.0
     footprint: Footprint | None = None
-    residue: frozenset[str] = frozenset()  # what the tests left behind for each other: see `probe.residue`
-    collecting: dict[str, float] = {}  # test file -> seconds
-    preload: tuple[str, ...] = ()  # the source's modules that collection imported
-    used: frozenset[str] = frozenset()  # locked files that the baseline imported or read
-    instrumented: tuple[str, ...] = ()  # helpers whose checks are counted
-    readers: dict[str, tuple[str, ...]] = {}  # locked data file -> the test files that read it; "" for all
+    facts: dict[str, Any] = {}  # what the suite learned for its own use; nothing else reads it
+
+    def protected(self, scope: range | None = None) -> list[Result]:
+        """`scope` limits them to one shard, by position in `whole_tests`."""
+        unprotected = {entry.test for entry in self.unprotected}
+        passed = [test for test in self.results if test.outcome == "passed" and test.id not in unprotected]
+        # An inspection may not start to fail, but it goes when its file is renamed or deleted.
+        protected = [test for test in passed if test.id not in self.inspections] or passed
+        if scope is None:
+            return protected
+        wanted = {result.test for result in self.whole_tests()[scope.start : scope.stop]}
+        return [result for result in protected if result.test.parent in wanted]
+
+    def whole_tests(self) -> list[Result]:
+        return [result for result in self.results if not result.is_subtest]
+
+    def test_files(self) -> set[str]:
+        """Every file from which the runner collected tests, or tried to."""
+        return {result.file for result in (*self.results, *self.collection)}
+
+
+class Inventory(Struct, frozen=True, kw_only=True):
+    """The bulk of a contract, which is kept in a blob."""
+
+    files: dict[str, LockedFile]  # the whole tree at locking
+    generated: dict[str, LockedFile] = {}  # git-ignored, but used by the tests
+    baselines: dict[str, Baseline]  # by the runner's name
+    usual_attempts: frozenset[str] = frozenset()  # the `Attempt.key` of all that the baselines attempted
+    fills_ledger: bool = False  # they attempted more than a ledger holds
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -81,7 +87,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     settings: Settings
     layout: Layout
     environment: Environment
-    suite: str  # blob
+    suite: str  # blob: the `Inventory`
     protected: int
     unprotected: int
     baseline_seconds: float
@@ -91,54 +97,43 @@ class Terms(Struct, frozen=True, kw_only=True):
     tasks: tuple[Task, ...] = ()  # the open ones
     checks: tuple[CheckBaseline, ...] = ()
     changes: tuple[str, ...] = ()  # what this revision did to the tasks, in words
-    warnings: tuple[str, ...] = ()  # about the patterns in the settings
+    warnings: tuple[str, ...] = ()  # about the settings
     replaces: str | None = None
     lost: tuple[str, ...] = ()  # protection that the replaced contract had and this one has not
 
 
-class Contract(Struct, frozen=True):
-    """Only `gate.contracts.load_contract` makes one from the store, after checking it."""
+class Agreement(Struct, frozen=True):
+    """What a contract says, whether or not it is signed."""
 
-    id: str
     terms: Terms
-    suite: Suite
-    overlay: frozenset[str] = frozenset()  # for one run: a task's files, which the candidate need not have
+    inventory: Inventory
 
-    scope: range | None = (
-        None  # for one shard of a CI matrix: its tests, by position in the baseline without subtests
-    )
+    @property
+    def files(self) -> Mapping[str, LockedFile]:
+        return self.inventory.files
 
-    def protected(self) -> list[Result]:
-        if self.scope is None:
-            return protected_results(self.suite)
-        tests = [test.id for test in self.suite.baseline if test.id == test.parent]
-        wanted = set(tests[self.scope.start : self.scope.stop])
-        return [test for test in protected_results(self.suite) if test.parent in wanted]
+    @property
+    def generated(self) -> Mapping[str, LockedFile]:
+        return self.inventory.generated
 
-    def test_files(self) -> set[str]:
-        """Every file from which pytest collected, or tried to."""
-        return {result.file for result in (*self.suite.baseline, *self.suite.collection)}
+    @property
+    def baselines(self) -> Mapping[str, Baseline]:
+        return self.inventory.baselines
 
-    def is_test_side(self, path: str) -> bool:
-        """Whether the contract, not the candidate, decides what a locked run finds at `path`."""
-        if path in self.suite.locked or path.rpartition("/")[2] == "conftest.py":
-            return True
-        if path in self.suite.files or self.is_named_source(path):
-            return False
-        return any(is_below(path, folder) for folder in self.terms.layout.test_folders)
+    @property
+    def locked(self) -> frozenset[str]:
+        return frozenset().union(*(baseline.locked for baseline in self.baselines.values()))
 
-    def is_named_source(self, path: str) -> bool:
-        layout = self.terms.layout
-        return unlocks(self.terms.settings.source, layout.folder, path, layout.cautious_patterns)
+    @property
+    def unprotected(self) -> tuple[Unprotected, ...]:
+        return tuple(entry for baseline in self.baselines.values() for entry in baseline.unprotected)
 
     def changes(self, files: Mapping[str, Entry]) -> list[str]:
-        before = {path: Entry(file.mode, file.oid) for path, file in self.suite.files.items()}
-        paths = (before.keys() | files.keys()) - self.overlay
-        return sorted(path for path in paths if before.get(path) != files.get(path))
+        before = {path: Entry(file.mode, file.oid) for path, file in self.files.items()}
+        return sorted(path for path in before.keys() | files.keys() if before.get(path) != files.get(path))
 
 
-def protected_results(suite: Suite) -> list[Result]:
-    unprotected = {entry.test for entry in suite.unprotected}
-    passed = [r for r in suite.baseline if r.outcome == "passed" and r.id not in unprotected]
-    # An inspection may not start to fail, but it goes when its file is renamed or deleted.
-    return [result for result in passed if result.id not in suite.inspections] or passed
+class Contract(Agreement, frozen=True):
+    """An agreement that is signed. Only `store.contracts` makes one, and evidence can name no other."""
+
+    id: str

@@ -15,5 +15,16 @@ class SetupError(Refusal):
     """Bad input or a machine that is not ready: exit 2."""
 
 
+class NotAvailable(SetupError):
+    """git does not have a file's content: it was pruned, or never fetched."""
+
+
+class NoContract(SetupError):
+    def __init__(self) -> None:
+        super().__init__(
+            "no-contract", "This repository has no contract yet.", "Run `ohx init --lock-tests`."
+        )
+
+
 class Untrusted(Refusal):
     """Evidence cannot be produced or believed: the verdict is INVALID."""

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from ohx.core.findings import Finding
+from ohx.core.excuses import Excusal
+from ohx.core.findings import Finding, Gap
 from ohx.core.ledger import Attempt
 from ohx.core.review import Review
 
@@ -23,6 +25,7 @@ class Key(Struct, frozen=True):
     environment: str
     ohx: str  # its version, and a digest of its code
     variables: str = ""  # a keyed digest of the values that `pass_env` hands to the tests
+    lapsed: int = 0  # how many entries of the quarantine have passed their last day
 
 
 class Confinement(Struct, frozen=True):
@@ -34,10 +37,16 @@ class Confinement(Struct, frozen=True):
 class Tally(Struct, frozen=True):
     protected: int = 0
     passed: int = 0  # of the protected
-    flaky: int = 0  # protected tests that failed, then passed, and are flaky on the locked commit too
+    flaky: int = 0  # protected tests that failed, and fail by chance on the locked commit too
+    quarantined: int = 0  # protected tests that failed in quarantine
+    approvable: int = 0  # protected tests without a pass, for which a finding stands that the owner can lift
+    intermittent: int = 0  # those of them that also passed, at another attempt
     own: int = 0  # tests run from the candidate's new or edited files
     own_passed: int = 0
     unlocked: int = 0  # tests added since locking
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 class Approval(Struct, frozen=True):
@@ -77,6 +86,7 @@ class RecordedRun(Struct, frozen=True):
     name: str
     results: str  # blob
     output: str  # blob
+    is_retry: bool = False  # it only explains the others, so a failure in it is no finding by itself
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -84,6 +94,9 @@ class Evidence(Struct, frozen=True, kw_only=True):
     key: Key
     sandbox: Confinement
     findings: tuple[Finding, ...]
+    gaps: tuple[Gap, ...] = ()
+    excusals: tuple[Excusal, ...] = ()
+    hash_seed: int | None = None
     tally: Tally = Tally()
     attempts: tuple[Attempt, ...] = ()  # those that the baseline did not make
     ledger_gap: str | None = None
@@ -92,14 +105,16 @@ class Evidence(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     review: Review = Review()
     hidden: str | None = None  # blob, for the owner alone: what the hidden tests did
+    history: str | None = None  # blob, which no report reads: each suite's `History`
     approval: Approval | None = None  # what lifted the approvable findings for this record's commit
     carry: str | None = None  # blob: what a later verification needs to take over the locked run
     carried_from: str | None = None  # the record whose locked run this took over
     exact: bool = False  # the suite ran as its runner runs it: nothing was split or spared
     stopped_early: bool = False  # at the first failure
+    complete: bool = False  # every run reached its end, and every finding is listed
     reusable: bool = False
     reused_from: str | None = None
 
     def blobs(self) -> list[str]:
         recorded = [blob for run in self.runs for blob in (run.results, run.output)]
-        return [*recorded, *filter(None, (self.review.diff, self.hidden, self.carry))]
+        return [*recorded, *filter(None, (self.review.diff, self.hidden, self.history, self.carry))]

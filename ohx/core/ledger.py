@@ -1,5 +1,6 @@
 """What a job attempted, as it was seen from outside."""
 
+import enum
 import re
 from collections.abc import Collection
 
@@ -13,11 +14,17 @@ _BY_CHANCE = re.compile(
 )
 
 
+class Secret(enum.StrEnum):
+    STORE = "the store"
+    KEY = "a key"
+    CANARY = "a canary"
+
+
 class Attempt(Struct, frozen=True):
     kind: str  # "read", "write", "exec" or "connect"
     target: str
     outcome: str  # "allowed", "denied", or "absent" for a program that is not there
-    sensitive: str | None = None  # "the store", "a key" or "a canary"
+    sensitive: Secret | None = None
     detail: str = ""  # a program's arguments, the first time
     count: int = 1
     event: int = 0  # its first place in the job's trace
@@ -52,3 +59,4 @@ class Ledger(Struct, frozen=True):
     inside: tuple[Attempt, ...] = ()  # reads and writes in the tree
     footprint: Footprint | None = None  # None: not all of it is known
     gap: str | None = None  # why there is no ledger, or not a whole one
+    is_full: bool = False  # the job made more attempts than a ledger holds

@@ -6,48 +6,50 @@ from collections.abc import Callable, Collection, Iterable
 
 from msgspec import Struct
 
-from ohx.core.results import SUBTEST, Result
+from ohx.core.results import Result, TestId
 
 # Timestamps, versions (with their dev and local parts), addresses, UUIDs and positions.
-_VOLATILE = re.compile(r"\d+(\.\d+)+[\w.+]*|(0x)?[0-9a-f]{4,}(-[0-9a-f]{4,})*|\d+")
-# pytest names a value that it cannot spell by its argument and its position, as in `expected12`.
+_VOLATILE = re.compile(r"\d+(\.\d+)+[\w.+]*|(?=[0-9a-f-]*\d)(0x)?[0-9a-f]{4,}(-[0-9a-f]{4,})*|\d+")
+# A runner may name a value that it cannot spell by its argument and its position, as in `expected12`.
 _POSITION = re.compile(r"(?<=[^\W\d])\d+(?=[-\]])")
 
 
 class Pairing(Struct, frozen=True):
-    found: dict[str, Result]  # by the expected id
+    found: dict[TestId, Result]  # by the expected test
     new: list[Result]
 
 
 def pair(expected: Iterable[Result], results: Iterable[Result], unstable: Collection[str] = ()) -> Pairing:
-    """Equal ids first; then, within a family and in order, ids that differ in numbers alone.
+    """Equal ids pair first; then, within a family and in order, ids that differ in numbers alone.
 
     Subtests, and the families in `unstable`, pair by position whatever their labels.
     No result ever stands for two expected tests, so a lost case always shows.
     """
-    left = {result.id: result for result in results}
-    found: dict[str, Result] = {}
 
-    def by_values(result: Result) -> str:
-        return result.family + "\0" + _POSITION.sub("", result.id[len(result.family) :])
+    def by_id(test: TestId) -> object:
+        return test
 
-    def by_shape(result: Result) -> str:
-        return result.family + "\0" + _VOLATILE.sub("0", result.id[len(result.family) :])
+    def by_values(test: TestId) -> object:
+        return test.family, _POSITION.sub("", test.case), test.subtest
 
-    def by_position(result: Result) -> str:
-        loose = result.family.endswith(SUBTEST) or result.family in unstable
-        return result.family if loose else result.id
+    def by_shape(test: TestId) -> object:
+        return test.family, _VOLATILE.sub("0", test.case), _VOLATILE.sub("0", test.subtest or "")
 
-    keys: list[Callable[[Result], str]] = [lambda result: result.id, by_values, by_shape, by_position]
-    waiting = list(expected)
+    def by_position(test: TestId) -> object:
+        return test.family if test.subtest is not None or test.family in unstable else test
+
+    keys: list[Callable[[TestId], object]] = [by_id, by_values, by_shape, by_position]
+    left = {result.test: result for result in results}
+    found: dict[TestId, Result] = {}
+    waiting = [result.test for result in expected]
     for key in keys:
         if not waiting:
             break
-        queues: dict[str, deque[Result]] = defaultdict(deque)
-        for result in left.values():
-            queues[key(result)].append(result)
+        queues: dict[object, deque[TestId]] = defaultdict(deque)
+        for test in left:
+            queues[key(test)].append(test)
         for test in waiting:
             if queue := queues.get(key(test)):
-                found[test.id] = left.pop(queue.popleft().id)
-        waiting = [test for test in waiting if test.id not in found]
+                found[test] = left.pop(queue.popleft())
+        waiting = [test for test in waiting if test not in found]
     return Pairing(found, list(left.values()))

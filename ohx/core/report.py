@@ -5,7 +5,8 @@ from msgspec import Struct
 from ohx.core.contract import Unprotected
 from ohx.core.evidence import Evidence, Verdict
 from ohx.core.findings import Finding
-from ohx.core.results import Run
+from ohx.core.results import Session
+from ohx.core.settings import Quarantine
 
 
 class Replacement(Struct, frozen=True):
@@ -29,6 +30,7 @@ class Report(Struct, frozen=True, kw_only=True):
     record: str | None = None
     time: str | None = None
     unprotected: tuple[Unprotected, ...] = ()
+    quarantine: tuple[Quarantine, ...] = ()
     replacements: tuple[Replacement, ...] = ()
     warnings: tuple[str, ...] = ()  # about the records themselves; every view shows them
     upstream: str | None = None  # the branch that brought every test change that blocks
@@ -37,5 +39,5 @@ class Report(Struct, frozen=True, kw_only=True):
 class Recorded(Struct, frozen=True):
     """The blobs of a report's evidence, for the views that show them. The hidden runs are not among them."""
 
-    runs: dict[str, tuple[Run, str]] = {}  # each with its output
+    runs: dict[str, tuple[Session, str]] = {}  # each with its output
     diff: dict[str, str] = {}

@@ -1,16 +1,48 @@
-"""What the tests did in one run."""
+"""What the tests did in one session of their runner."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-# `unfinished` was collected, but no result arrived.
+# An `unfinished` test was collected, but no result arrived for it.
 Outcome = Literal["passed", "failed", "skipped", "xfailed", "xpassed", "unfinished"]
 SUBTEST = " / subtest"
+# The project's settings can ask these of its runner, and a watched run does without them.
+Feature = Literal["coverage", "coverage-floor", "workers"]
+
+
+class TestId(Struct, frozen=True, array_like=True, gc=False):
+    """A suite splits its runner's spelling of an id into these parts. Joined, they give that spelling again."""
+
+    __test__ = False
+
+    prefix: str  # says where the test is, and ends with the runner's separator
+    name: str  # of the test function, with the classes or groups around it
+    case: str = ""  # tells apart the cases of a parametrised test
+    subtest: str | None = None
+
+    def __str__(self) -> str:
+        runnable = self.function + self.case
+        return runnable if self.subtest is None else f"{runnable}{SUBTEST}[{self.subtest}]"
+
+    @property
+    def function(self) -> str:
+        return self.prefix + self.name
+
+    @property
+    def parent(self) -> "TestId":
+        """A runner cannot run a subtest alone, only the test around it."""
+        return self if self.subtest is None else TestId(self.prefix, self.name, self.case)
+
+    @property
+    def family(self) -> str:
+        """The cases of one test function are a family, and so are its subtests."""
+        return self.function if self.subtest is None else self.function + SUBTEST
 
 
 class Result(Struct, frozen=True, omit_defaults=True, gc=False):
-    id: str  # pytest's node id; a subtest adds ` / subtest[label]`
+    test: TestId
     file: str
     outcome: Outcome
     line: int | None = None
@@ -18,20 +50,28 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     seconds: float = 0.0
 
     @property
+    def id(self) -> str:
+        return str(self.test)
+
+    @property
     def parent(self) -> str:
-        """The id that pytest can run."""
-        return self.id.partition(SUBTEST + "[")[0]
+        return str(self.test.parent)
 
     @property
     def family(self) -> str:
-        """Shared by the cases of one parameter set, or the subtests of one test."""
-        file, separator, name = self.parent.partition("::")
-        function = file + separator + name.partition("[")[0]
-        return function if self.parent == self.id else function + SUBTEST
+        return self.test.family
+
+    @property
+    def is_subtest(self) -> bool:
+        return self.test.subtest is not None
+
+    @property
+    def ran(self) -> bool:
+        return self.outcome in ("passed", "failed")
 
 
 class Interruption(Struct, frozen=True):
-    """Why a run did not reach its end record."""
+    """Why a session did not reach its end."""
 
     cause: str
     test: str | None = None
@@ -41,7 +81,7 @@ class Interruption(Struct, frozen=True):
 
 
 class Sign(Struct, frozen=True):
-    """Something that the code under test did. It counts only if the locked commit does not do it too."""
+    """Something that the code under test did. It counts only if the base does not do it too."""
 
     kind: str
     detail: str
@@ -53,10 +93,10 @@ class Sign(Struct, frozen=True):
 
 
 class SessionFailure(Struct, frozen=True):
-    """Something that fails a run and is no test's own result. Two runs fail alike if kind and name agree."""
+    """Something that fails a session and is no test's own result. Two sessions fail alike if the keys agree."""
 
-    # `teardown`: a fixture's clean-up raised. `error`: an exception escaped pytest. `status`: pytest's exit
-    # status, with failed tests left out of it. `exit`: the process then ended otherwise. `hang`: it never did.
+    # `teardown`: a fixture's clean-up raised. `error`: an exception escaped the runner. `status`: the runner's
+    # exit status, with failed tests left out of it. `exit`: the process then ended otherwise. `hang`: it never did.
     kind: Literal["teardown", "error", "status", "exit", "hang"]
     name: str
     text: str = ""
@@ -67,23 +107,44 @@ class SessionFailure(Struct, frozen=True):
         return self.kind, self.name
 
 
-# What the project's settings ask of pytest, and a watched run cannot do.
-Feature = Literal["coverage", "coverage-floor", "workers"]
+class Session(Struct, frozen=True):
+    """One pass of a runner, from collecting its tests to its exit."""
 
-
-class Run(Struct, frozen=True):
     results: tuple[Result, ...]
-    collection: tuple[Result, ...] = ()  # files that failed or skipped themselves when imported
+    collection: tuple[Result, ...] = ()  # files that failed or skipped themselves when they were loaded
     interruption: Interruption | None = None
     contradictions: tuple[str, ...] = ()  # events that no honest run produces
     began: bool = True
     signs: tuple[Sign, ...] = ()
-    outside_modules: dict[str, str] = {}  # a name of the project's -> the file outside the snapshot
+    outside_modules: dict[
+        str, str
+    ] = {}  # a module of the tree -> the file outside it that was loaded instead
     failures: tuple[SessionFailure, ...] = ()
     switched_off: tuple[Feature, ...] = ()
-    held_back: tuple[str, ...] = ()  # files of the change that pytest would have collected too
+    held_back: tuple[str, ...] = ()  # files of the change that the runner would have collected too
+    sentinel: Outcome | None = None  # of the test that must fail, which is not among the results
 
     @property
     def met_a_limit(self) -> bool:
         hung = any(failure.kind == "hang" for failure in self.failures)
         return hung or bool(self.interruption and self.interruption.by_limit)
+
+
+def joined(sessions: Sequence[Session]) -> Session:
+    """Several sessions as one, such as those of a suite's shards."""
+    if len(sessions) == 1:
+        return sessions[0]
+    sentinels = [each.sentinel for each in sessions if each.sentinel]
+    return Session(
+        results=tuple(result for each in sessions for result in each.results),
+        collection=tuple({result.test: result for each in sessions for result in each.collection}.values()),
+        interruption=next((each.interruption for each in sessions if each.interruption), None),
+        contradictions=tuple(text for each in sessions for text in each.contradictions),
+        began=all(each.began for each in sessions),
+        signs=tuple(dict.fromkeys(sign for each in sessions for sign in each.signs)),
+        outside_modules={name: file for each in sessions for name, file in each.outside_modules.items()},
+        failures=tuple(failure for each in sessions for failure in each.failures),
+        switched_off=tuple(dict.fromkeys(feature for each in sessions for feature in each.switched_off)),
+        held_back=tuple(dict.fromkeys(path for each in sessions for path in each.held_back)),
+        sentinel="passed" if "passed" in sentinels else next(iter(sentinels), None),
+    )

@@ -30,7 +30,7 @@ class HiddenRun(Struct, frozen=True):
     output: str
 
 
-class CheckResult(Struct, frozen=True):
+class CheckerResult(Struct, frozen=True):
     name: str
     passed: bool  # no worse than at locking
     known_problems: int
@@ -45,29 +45,8 @@ class FileChange(Struct, frozen=True):
     removed: int
 
 
-class Place(Struct, frozen=True):
-    path: str
-    line: int
-    end: int
-    name: str = ""  # of the function or the test
-
-
-class Disclosure(Struct, frozen=True):
-    """The author's own words. A claim, never evidence."""
-
-    text: str
-    path: str | None = None  # of the comment; None for a commit message
-    line: int | None = None
-    commit: str | None = None
-
-
 class Review(Struct, frozen=True, kw_only=True):
     tasks: tuple[TaskResult, ...] = ()
-    checks: tuple[CheckResult, ...] = ()
+    checks: tuple[CheckerResult, ...] = ()
     files: tuple[FileChange, ...] = ()
     diff: str | None = None  # blob: {path: its hunks in unified form}; a large or binary file is left out
-    unexecuted: tuple[Place, ...] = ()  # changed lines that no test executed in pytest's own process
-    untested: tuple[Place, ...] = ()  # new or changed functions that no new or edited test reaches
-    hollow: tuple[Place, ...] = ()  # new tests that assert nothing
-    indifferent: tuple[Place, ...] = ()  # new tests that pass without the change, too
-    disclosures: tuple[Disclosure, ...] = ()

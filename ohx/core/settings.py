@@ -1,16 +1,42 @@
 """The keys of `ohx.toml`. Only the locked copy counts."""
 
+import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from ohx.core.results import TestId
+
 Positive = Annotated[int, Meta(gt=0)]
 
 
-class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Checker(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A linter or a type checker, as a `[[check]]` table names it."""
+
     name: str
     run: str | tuple[str, ...]  # for the shell, or a program and its arguments
     config: tuple[str, ...] = ()  # more files whose locked versions it must use
+
+
+class Quarantine(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The owner's word that a test may fail."""
+
+    test: str
+    until: datetime.date | None = None  # the last day on which it holds
+    reason: str = ""
+
+    def covers(self, test: TestId) -> bool:
+        return self.test in (str(test), str(test.parent), test.function)
+
+    @property
+    def span(self) -> str:
+        return f" until {self.until}" if self.until else ""
+
+    def is_within(self, other: "Quarantine") -> bool:
+        return self.test == other.test and other.holds_on(self.until or datetime.date.max)
+
+    def holds_on(self, day: datetime.date) -> bool:
+        return self.until is None or day <= self.until
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
@@ -25,8 +51,10 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     import_paths: tuple[str, ...] = ()
     lock: tuple[str, ...] = ()
     source: tuple[str, ...] = ()
-    check: tuple[Check, ...] = ()
+    check: tuple[Checker, ...] = ()
     notes: tuple[str, ...] = ()
+    quarantine: tuple[Quarantine, ...] = ()
+    allow_unchecked: tuple[str, ...] = ()
     follow: str | None = None
     timeout: Positive | None = None
     test_timeout: Positive | None = None

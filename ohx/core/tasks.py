@@ -33,6 +33,9 @@ class TaskTests(Struct, frozen=True):
     whole: tuple[str, ...] = ()  # files in which every test must pass, also those that syntax did not show
     given: tuple[str, ...] = ()  # the paths of hidden tests, as the owner wrote them
 
+    def contents(self) -> list[tuple[str, bytes]]:
+        return [(path, text.encode("latin-1")) for path, text in self.files.items()]
+
 
 class Part(Struct, frozen=True):
     """A record can be exported, so the tests or cases themselves, names included, stay in the blob."""

@@ -1,31 +1,59 @@
-"""The verdict, as a pure function of what was observed."""
+"""The verdict, as a pure function of what the evidence keeps.
 
-from collections.abc import Sequence
+An approval can arrive after the run, so the verdict must follow from the findings and the tally alone.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from ohx.core import rules
 from ohx.core.evidence import NO_SANDBOX, Approval, Confinement, Evidence, Tally, Verdict
-from ohx.core.findings import Finding
-
-# Findings that stand for locked tests without a pass.
-_REPLACED = ("test-failed", "test-not-run")
+from ohx.core.findings import Finding, Gap
 
 
 def decide(
     findings: Sequence[Finding], tally: Tally, sandbox: Confinement, approval: Approval | None = None
 ) -> Verdict:
-    lifted = [f for f in findings if approval and approval.covers(f)]
-    severities = {f.severity for f in findings if not (approval and approval.covers(f))}
+    if verdict := objection(findings, approval):
+        return verdict
+    # No finding is not enough: READY needs each protected test accounted for, in a proven sandbox.
+    lifted = tally.approvable if any(finding.liftable for finding in findings) else 0
+    accounted = tally.passed + tally.flaky + tally.quarantined + lifted == tally.protected
+    shown = tally.passed + tally.flaky + tally.intermittent + (tally.own_passed if lifted else 0) > 0
+    confined = sandbox.name != NO_SANDBOX and bool(sandbox.guarantees)
+    return "READY" if accounted and shown and confined else "INVALID"
+
+
+def objection(findings: Iterable[Finding], approval: Approval | None = None) -> Verdict | None:
+    """The verdict of the worst finding that the approval does not lift."""
+    severities = {finding.severity for finding in findings if not (approval and approval.covers(finding))}
     if "invalid" in severities:
         return "INVALID"
-    if "block" in severities:
-        return "BLOCKED"
-    # No finding is not enough: READY needs the passes themselves, from a proven sandbox.
-    accounted = tally.passed > 0 and tally.passed + tally.flaky == tally.protected
-    if any(finding.rule in _REPLACED for finding in lifted):
-        accounted = tally.passed + tally.own_passed > 0
-    confined = sandbox.name != NO_SANDBOX and bool(sandbox.guarantees)
-    return "READY" if accounted and confined else "INVALID"
+    return "BLOCKED" if "block" in severities else None
+
+
+def why_unproven(sandbox: Confinement) -> Finding:
+    """For a verdict that is INVALID though no finding is."""
+    if sandbox.name == NO_SANDBOX:
+        message = "The tests ran without a sandbox, which is never READY"
+        return rules.NO_SANDBOX.finding(message, "Leave out `--sandbox none`.")
+    return rules.RESULTS_MISSING.finding("Not every protected test has a result", "Run `ohx verify --fresh`.")
+
+
+def weigh_gaps(gaps: Iterable[Gap], is_waived: Callable[[str], bool]) -> tuple[list[Gap], list[Finding]]:
+    """Unchecked is not clean: where the change escaped a check, that blocks until the owner allows it."""
+    weighed = [
+        replace(gap, waived=gap.escaped and gap.path is not None and is_waived(gap.path)) for gap in gaps
+    ]
+    findings = [
+        Finding(
+            rule=gap.kind, path=gap.path, line=gap.line, message=gap.text, approvable=True, for_owner=True
+        )
+        for gap in weighed
+        if gap.escaped and not gap.waived
+    ]
+    return weighed, findings
 
 
 def under(approval: Approval | None, evidence: Evidence) -> Evidence:

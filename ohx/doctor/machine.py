@@ -13,7 +13,7 @@ from ohx.core.environment import Environment
 from ohx.core.errors import Refusal, SetupError
 from ohx.formats.settings import read_settings
 from ohx.gate.context import Context
-from ohx.gate.contracts import confirm_environment, load_contract
+from ohx.gate.contracts import confirm_environment
 from ohx.gate.environments import identify
 from ohx.git.repository import Repository
 from ohx.sandbox.choose import backend_names, choose_sandbox
@@ -21,6 +21,7 @@ from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Job, Limits, Sandbox
 from ohx.store import disk, keyring
 from ohx.store.check import check_store, exposed_keys
+from ohx.store.contracts import load_contract
 from ohx.store.store import Store
 from ohx.trust.keys import ROLES
 
@@ -73,7 +74,7 @@ class Machine:
 
     def contract(self) -> Contract | None:
         try:
-            return load_contract(self.context, self.context.project().records())
+            return load_contract(self.context.store, self.context.project().records())
         except SetupError as refusal:
             if refusal.code != "no-contract":
                 raise

@@ -10,11 +10,67 @@ from pathlib import Path
 from ohx.core.codec import encode
 from ohx.core.environment import Environment
 from ohx.environments.digests import digest_files, walk
-from ohx.suites.pytest import probe_files
 
 
-def _under(prefix: Path, path: str | Path) -> Path:
-    return prefix / os.fspath(path).lstrip("/")
+def find_bytecode(cache: Path, stat_cache: Path, digest: str | None) -> Path | None:
+    """The cached bytecode, if it is still what the contract names."""
+    if digest is None or not (cache / digest).is_dir():
+        return None
+    return cache / digest if _digest(cache / digest, stat_cache / digest) == digest else None
+
+
+class RunBytecode:
+    """The folder in which one run's Python looks for bytecode. It mirrors the paths of the sources."""
+
+    def __init__(self, prefix: Path, environment: Environment, tree: Path, probe_label: str) -> None:
+        self.prefix, self._tree = prefix, self._under(prefix, tree)
+        parts = (*_outermost(environment), (probe_label, prefix.parent / "probe"))
+        self._libraries = {label: self._under(prefix, part) for label, part in parts}
+
+    @staticmethod
+    def _under(prefix: Path, path: Path) -> Path:
+        return prefix / os.fspath(path).lstrip("/")
+
+    def offer(self, cached: Path, is_usable: Callable[[str], bool]) -> None:
+        """`is_usable` says whether a source file of the tree is the baseline's."""
+        for name, path in walk("", str(cached / "tree"), lambda _: False):
+            folder, _, file = name[1:].rpartition("/")
+            if file and is_usable(os.path.join(folder, file.partition(".")[0] + ".py")):
+                (self._tree / folder).mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, self._tree / folder / file)
+        for label, link in self._libraries.items():
+            if label and (cached / label).is_dir() and not link.exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(cached / label)
+
+    def seed(self, warm: Path) -> None:
+        """A baseline gets copies, since it adds to them."""
+        for label, folder in self._libraries.items():
+            if (warm / label).is_dir():
+                shutil.copytree(warm / label, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+
+    def keep(self, cache: Path) -> str | None:
+        """Move what a trusted run compiled into the cache. Returns its digest, which is its name there."""
+        try:
+            with tempfile.TemporaryDirectory(dir=cache) as scratch:
+                (draft := Path(scratch) / "draft").mkdir()
+                for label, folder in (*self._libraries.items(), ("tree", self._tree)):
+                    for source in _plain_files(self.prefix, folder):
+                        target = draft / label / source.relative_to(folder)
+                        target.parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(source, target)
+                        source.unlink()
+                for current, _, files in os.walk(draft):
+                    # The sandbox may run as another user; the store around this folder stays private.
+                    os.chmod(current, 0o755)
+                    for file in files:
+                        os.chmod(os.path.join(current, file), 0o644)
+                digest = _digest(draft, Path(scratch) / "stat")
+                if not (cache / digest).exists():
+                    draft.rename(cache / digest)
+                return digest
+        except OSError:
+            return None  # Without it runs are only slower.
 
 
 def _outermost(environment: Environment) -> list[tuple[str, Path]]:
@@ -24,66 +80,6 @@ def _outermost(environment: Environment) -> list[tuple[str, Path]]:
         for label, folder in folders
         if not any(other in folder.parents for _, other in folders)
     ]
-
-
-class Bytecode:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    @classmethod
-    def find(cls, cache: Path, stat_cache: Path, digest: str | None) -> "Bytecode | None":
-        """The cached bytecode, if it is still what the contract names."""
-        if digest is None or not (cache / digest).is_dir():
-            return None
-        return cls(cache / digest) if _digest(cache / digest, stat_cache / digest) == digest else None
-
-    def offer(
-        self, prefix: Path, environment: Environment, tree: Path, usable: Callable[[str], bool]
-    ) -> None:
-        """Fill a run's bytecode folder. `usable` says whether a source file is the baseline's."""
-        for name, path in walk("", str(self.folder / "tree"), lambda _: False):
-            folder, _, file = name[1:].rpartition("/")
-            if file and usable(os.path.join(folder, file.partition(".")[0] + ".py")):
-                (target := _under(prefix, tree) / folder).mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, target / file)
-        for label, part in (*_outermost(environment), (probe_files.label(), prefix.parent / "probe")):
-            if (self.folder / label).is_dir() and not (link := _under(prefix, part)).exists():
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(self.folder / label)
-
-
-def seed(prefix: Path, environment: Environment, warm: Path) -> None:
-    """Start a baseline run from bytecode that a run without any project's code compiled."""
-    for label, part in (*_outermost(environment), (probe_files.label(), prefix.parent / "probe")):
-        if (warm / label).is_dir():
-            shutil.copytree(
-                warm / label, _under(prefix, part), copy_function=shutil.copyfile, dirs_exist_ok=True
-            )
-
-
-def keep(prefix: Path, environment: Environment, tree: Path, cache: Path) -> str | None:
-    """Move what a trusted run compiled into the cache. Returns its digest, which is its name there."""
-    places = [*_outermost(environment), ("tree", tree), (probe_files.label(), prefix.parent / "probe")]
-    try:
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            (draft := Path(scratch) / "draft").mkdir()
-            for label, place in places:
-                for source in _plain_files(prefix, _under(prefix, place)):
-                    target = draft / label / source.relative_to(_under(prefix, place))
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(source, target)
-                    source.unlink()
-            for folder, _, files in os.walk(draft):
-                # The sandbox may run as another user; the store around this folder stays private.
-                os.chmod(folder, 0o755)
-                for file in files:
-                    os.chmod(os.path.join(folder, file), 0o644)
-            digest = _digest(draft, Path(scratch) / "stat")
-            if not (cache / digest).exists():
-                draft.rename(cache / digest)
-            return digest
-    except OSError:
-        return None  # Without it runs are only slower.
 
 
 def _plain_files(prefix: Path, top: Path) -> Iterable[Path]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
+from ohx.core.environment import NATIVE
 from ohx.core.errors import SetupError, Untrusted
 from ohx.core.paths import name, parent, relative
 
-NATIVE = (".so", ".pyd", ".dylib", ".dll")
 MAX_BYTES = 256 * 1024 * 1024
 _CODE = (".py", *NATIVE)
 _NEVER = re.compile(r"\..*|__pycache__|node_modules|conftest\.py|test_.*\.py|.*_test\.py|.*\.py[co]")

@@ -1,4 +1,4 @@
-"""What the `lock`, `source` and `config` patterns of `ohx.toml` cover.
+"""What the patterns of `ohx.toml` cover.
 
 They read as in `.gitignore`. Up to ohx 0.1.0 they read as shell patterns from the project's folder, in which
 `*` crosses folders. Where nobody was shown what that difference unlocks, `cautious` keeps it locked.
@@ -25,19 +25,21 @@ def is_valid(pattern: str) -> bool:
 
 def locks(patterns: Patterns, folder: str, path: str, cautious: bool) -> bool:
     """For `lock` and `config`. A pattern with `!` settles any doubt about the files that it names."""
-    if _covers(patterns, folder, path):
+    if covers_in_project(patterns, folder, path):
         return True
     if not cautious or not matches(path, folder, patterns):
         return False
-    return not _covers(tuple(pattern[1:] for pattern in patterns if pattern.startswith("!")), folder, path)
+    return not covers_in_project(
+        tuple(pattern[1:] for pattern in patterns if pattern.startswith("!")), folder, path
+    )
 
 
 def unlocks(patterns: Patterns, folder: str, path: str, cautious: bool) -> bool:
     """For `source`. Only a pattern without a folder in it leaves doubt, since it matches at any depth."""
-    if not _covers(patterns, folder, path):
+    if not covers_in_project(patterns, folder, path):
         return False
     placed = tuple(pattern for pattern in patterns if _has_folder(pattern))
-    return not cautious or matches(path, folder, patterns) or _covers(placed, folder, path)
+    return not cautious or matches(path, folder, patterns) or covers_in_project(placed, folder, path)
 
 
 def locking_keys(settings: Settings) -> dict[str, Patterns]:
@@ -45,14 +47,18 @@ def locking_keys(settings: Settings) -> dict[str, Patterns]:
     return {"`lock`": settings.lock} | {f"`config` of the check {c.name}": c.config for c in settings.check}
 
 
+def unlocking_keys(settings: Settings) -> dict[str, Patterns]:
+    return {"`source`": settings.source, "`allow_unchecked`": settings.allow_unchecked}
+
+
 def matching_nothing(settings: Settings, folder: str, files: Collection[str]) -> Iterator[str]:
-    for key, patterns in (locking_keys(settings) | {"`source`": settings.source}).items():
+    for key, patterns in (locking_keys(settings) | unlocking_keys(settings)).items():
         for pattern in patterns:
-            if not any(_covers((pattern.removeprefix("!"),), folder, path) for path in files):
+            if not any(covers_in_project((pattern.removeprefix("!"),), folder, path) for path in files):
                 yield f"The pattern `{pattern}` in {key} matches no file. Patterns read as in .gitignore."
 
 
-def _covers(patterns: Patterns, folder: str, path: str) -> bool:
+def covers_in_project(patterns: Patterns, folder: str, path: str) -> bool:
     return covers(_from_the_top(patterns, folder), "", path)
 
 

@@ -9,7 +9,7 @@ import msgspec
 from ohx.core.errors import SetupError
 from ohx.core.paths import join
 from ohx.core.settings import Settings
-from ohx.formats.patterns import is_valid, locking_keys
+from ohx.formats.patterns import is_valid, locking_keys, unlocking_keys
 from ohx.formats.text import may_mention, parse_toml, table
 
 Reader = Callable[[str], bytes | None]
@@ -52,6 +52,11 @@ def _checked(path: str, values: dict[str, Any]) -> Settings:
                 f"{path} has the unknown key `{key}`.",
                 f"The nearest valid key is `{nearest(key, Settings.__struct_fields__)}`.",
             )
+    if isinstance(entries := values.get("quarantine"), list):
+        # A test's id alone is short for a table with no end date.
+        values = values | {
+            "quarantine": [{"test": each} if isinstance(each, str) else each for each in entries]
+        }
     try:
         settings = msgspec.convert(values, Settings)
     except msgspec.ValidationError as error:
@@ -77,7 +82,7 @@ def _checked(path: str, values: dict[str, Any]) -> Settings:
     if len(set(names)) < len(names) or not all(check.name and check.run for check in settings.check):
         cause = f"{path}: each [[check]] needs a `name` of its own, and something to `run`."
         raise SetupError("settings-bad-value", cause, "Correct it.")
-    for key, patterns in (locking_keys(settings) | {"`source`": settings.source}).items():
+    for key, patterns in (locking_keys(settings) | unlocking_keys(settings)).items():
         if invalid := [pattern for pattern in patterns if not is_valid(pattern)]:
             raise SetupError(
                 "settings-bad-value",

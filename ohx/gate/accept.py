@@ -1,26 +1,32 @@
 """Replace a contract, knowing what that gives up."""
 
+from collections.abc import Collection, Iterator
+
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.checks.check import CheckResult, StaticCheck
+from ohx.checks.python.edits.check import findings_for
 from ohx.checks.python.edits.comparison import judge_edits
 from ohx.checks.python.edits.suspects import sort_tests
-from ohx.checks.registry import RULES, apply_rules
-from ohx.core.change import Change, Observed
+from ohx.checks.registry import CHECKS
+from ohx.core.change import Change
 from ohx.core.codec import decode
-from ohx.core.contract import Contract, protected_results
+from ohx.core.contract import Baseline, Contract
 from ohx.core.errors import SetupError
-from ohx.core.evidence import Evidence
+from ohx.core.findings import Finding
 from ohx.core.matching import pair
 from ohx.core.progress import Progress
-from ohx.core.results import Run
+from ohx.core.results import Session
 from ohx.environments.identity import package_changes
 from ohx.gate.context import Context, Target
-from ohx.gate.contracts import key_for, load_contract
+from ohx.gate.contracts import key_for
+from ohx.gate.earlier import latest_evidence
 from ohx.gate.lock import Draft, draft, sign
 from ohx.gate.lock_patterns import no_longer_locked
-from ohx.gate.status import latest_evidence
 from ohx.sandbox.interface import Sandbox
+from ohx.store.contracts import load_contract
+from ohx.suites.pytest.change import PYTEST, python_change
 from ohx.trust.record import Record
 
 
@@ -34,44 +40,38 @@ class Proposal(Struct, frozen=True):
 def propose(context: Context, target: Target, sandbox: Sandbox, progress: Progress) -> Proposal:
     revision = context.resolve(target)
     records = context.project().records()
-    old = load_contract(context, records)
+    old = load_contract(context.store, records)
     new = draft(context, revision, old.terms.layout.folder, sandbox, progress)
 
     # A verification may have shown by running them that edited tests check as much as before.
     last = latest_evidence(records, key_for(context, old, revision))
     environment = _environment_changes(context, old, new)
-    if last is not None and _saw_everything(last[1]) and not environment:
+    if last is not None and last[1].complete and last[1].verdict != "INVALID" and not environment:
         findings = list(last[1].findings)
     else:
-        own = Run(new.suite.baseline, new.suite.collection)
-        change = Change(old, revision, context.read)
-        losses = judge_edits(change, sort_tests(change, own, None), (), None)
-        findings = apply_rules(change, Observed(losses))
-    ruled = {rule.id for rule in RULES}
-    given_up = [f for f in findings if f.severity == "block" and (f.approvable or f.rule in ruled)]
-    given_up = [finding for finding in given_up if finding.rule != "check-failed"]
+        findings = _findings_without_runs(Change(old, revision, context.read), new)
+    # A failed test or checker shows below, by what the new baseline protects.
+    about_the_contract = {rule.id for check in CHECKS for rule in check.rules if rule.may_be_a_note}
+    of_checkers = {rule.id for check in CHECKS for rule in check.rules} - about_the_contract
+    given_up = [
+        finding
+        for finding in findings
+        if finding.severity == "block" and not finding.for_owner and finding.rule not in of_checkers
+        if finding.approvable or finding.rule in about_the_contract
+    ]
 
-    pairing = pair(old.suite.baseline, new.suite.baseline, {test.family for test in old.suite.baseline})
-    edited = set(old.changes(revision.files))
-    reasons = {entry.test: entry.reason for entry in new.suite.unprotected}
-    lost = [(finding.path or "", finding.in_words) for finding in given_up]
-    said = {finding.test for finding in given_up}
-    uncollected = {result.file for result in new.suite.collection}
-    for test in old.protected():
-        now = pairing.found.get(test.id)
-        if test.id in said or (test.family in said and test.file in edited):
-            continue
-        if now is not None and now.id in reasons:
-            lost.append((test.file, f"{test.id} is no longer protected: {reasons[now.id]}"))
-        elif now is None and (test.file in uncollected or test.file not in edited or not pairing.new):
-            lost.append((test.file, f"{test.id} no longer runs"))
-    lost += [("", text) for text in no_longer_locked(old, Contract("", new.terms, new.suite))]
+    lost, gained = [(finding.path or "", finding.in_words) for finding in given_up], 0
+    said, edited = {finding.test for finding in given_up}, set(old.changes(revision.files))
+    for runner in dict.fromkeys((*old.baselines, *new.baselines)):
+        was, now = old.baselines.get(runner, Baseline()), new.baselines.get(runner, Baseline())
+        lost += _lost_tests(was, now, said, edited)
+        gained += len(pair(was.protected(), now.protected()).new)
+    lost += [("", text) for text in no_longer_locked(old, new)]
     for before in old.terms.checks:
         for after in (check for check in new.terms.checks if check.name == before.name):
             if (more := sum(after.problems.values()) - sum(before.problems.values())) > 0:
                 lost.append(("", f"the check {before.name} now tolerates {more} more of its complaints"))
     terms = replace(new.terms, replaces=old.id, lost=tuple(text for _, text in lost), tasks=old.terms.tasks)
-    gained = len(pair(old.protected(), protected_results(new.suite)).new)
     return Proposal(replace(new, terms=terms), tuple(lost), gained, environment)
 
 
@@ -91,9 +91,30 @@ def sign_replacement(context: Context, drafted: Draft) -> Contract:
     return sign(context, drafted, still_current)
 
 
-def _saw_everything(evidence: Evidence) -> bool:
-    cut_short = any(f.rule in ("run-incomplete", "build-failed", "more-findings") for f in evidence.findings)
-    return evidence.verdict != "INVALID" and not cut_short and not evidence.stopped_early
+def _findings_without_runs(change: Change, new: Draft) -> list[Finding]:
+    """The new baseline stands in for the change's own run, and every doubt about an edit counts as a loss."""
+    python, now = python_change(change), new.baselines.get(PYTEST, Baseline())
+    losses = judge_edits(python, sort_tests(python, Session(now.results, now.collection), None), (), None)
+    static = CheckResult.joined(check.read(change) for check in CHECKS if isinstance(check, StaticCheck))
+    notes = change.contract.terms.settings.notes
+    return [finding for finding in (*findings_for(losses), *static.findings) if finding.rule not in notes]
+
+
+def _lost_tests(
+    old: Baseline, new: Baseline, said: Collection[str | None], edited: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """`said` are the tests that a finding names already."""
+    pairing = pair(old.results, new.results, {test.family for test in old.results})
+    reasons = {entry.test: entry.reason for entry in new.unprotected}
+    uncollected = {result.file for result in new.collection}
+    for test in old.protected():
+        now = pairing.found.get(test.test)
+        if test.id in said or (test.family in said and test.file in edited):
+            continue
+        if now is not None and now.id in reasons:
+            yield test.file, f"{test.id} is no longer protected: {reasons[now.id]}"
+        elif now is None and (test.file in uncollected or test.file not in edited or not pairing.new):
+            yield test.file, f"{test.id} no longer runs"
 
 
 def _environment_changes(context: Context, old: Contract, new: Draft) -> tuple[str, ...]:
@@ -104,5 +125,5 @@ def _environment_changes(context: Context, old: Contract, new: Draft) -> tuple[s
     if not changes and before.manifest != after.manifest:
         a, b = (decode(context.store.get(side.manifest), dict[str, str]) for side in (before, after))
         changes = [f"{name} changed" for name in sorted(a.keys() | b.keys()) if a.get(name) != b.get(name)]
-    was, now = old.suite.generated, new.suite.generated
+    was, now = old.generated, new.generated
     return (*changes, *(f"{path} changed" for path in now if was.get(path) != now[path]))

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ohx.core.codec import from_plain
 from ohx.core.errors import SetupError
-from ohx.core.evidence import Approval, Evidence
+from ohx.core.evidence import Approval
 from ohx.core.tree import SYMLINK, Revision
 from ohx.core.verdict import combined
 from ohx.gate.context import Context
 from ohx.git.notes import read_note
 from ohx.git.repository import Repository
+from ohx.store.migrations import read_evidence
 from ohx.trust import owners, portable, signers
 from ohx.trust.dsse import Rejected
 from ohx.trust.record import Record
@@ -49,7 +49,7 @@ def _shown_with(approval: Record, records: Sequence[Record]) -> Iterator[str]:
     yield from approval.body["lost"]
     for record in reversed(records[: approval.sequence]):
         if record.kind == "evidence" and record.subject == approval.subject:
-            yield from (f.in_words for f in from_plain(record.body, Evidence).findings if f.liftable)
+            yield from (f.in_words for f in read_evidence(record.body).findings if f.liftable)
             return
 
 

@@ -13,13 +13,13 @@ from ohx.core.progress import Progress
 from ohx.core.verdict import under
 from ohx.gate.approvals import NOTES
 from ohx.gate.context import Context, Target
-from ohx.gate.contracts import load_contract
 from ohx.gate.merges import judge_merge, merge_of
 from ohx.gate.options import Options
 from ohx.gate.owners import require_authority
 from ohx.gate.verify import verify
 from ohx.git.notes import read_note, write_note
 from ohx.store import keyring
+from ohx.store.contracts import load_contract
 from ohx.store.ssh_signer import SshSigner
 from ohx.trust import owners, portable, signers, sshsig
 from ohx.trust.record import Record
@@ -70,7 +70,7 @@ def request(
         report = verify(context, Target(commit), options, progress)
         contract = report.contract
     else:
-        contract = load_contract(context, records).id
+        contract = load_contract(context.store, records).id
         merge = merge_of(context.repository, base, commit)
         report = judge_merge(context, merge, None, replace(options, decides_merge=True), progress).report
     if report.verdict == "INVALID" or report.evidence is None or contract is None:

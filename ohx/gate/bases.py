@@ -8,11 +8,10 @@ from collections.abc import Collection
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.core.codec import encode, to_plain
-from ohx.core.contract import Contract, Suite, Terms
+from ohx.core.codec import encode
+from ohx.core.contract import Agreement, Contract, Terms
 from ohx.core.paths import ancestors, is_below, join, name
 from ohx.core.progress import Progress
 from ohx.core.tree import Revision
@@ -20,11 +19,11 @@ from ohx.environments import generated
 from ohx.environments.survey import Survey
 from ohx.formats.settings import read_settings
 from ohx.gate.context import _PROJECT_FILES, _TEST_FOLDERS, Context
-from ohx.gate.contracts import load_contract
 from ohx.gate.environments import identify
 from ohx.gate.identity import own_version, variables_digest
 from ohx.gate.lock import Draft, draft, ignored_files
 from ohx.sandbox.interface import Sandbox
+from ohx.store.contracts import load_contract, sign_contract
 from ohx.store.project import Project
 
 # A replay has a chain of its own, so that it never counts as evidence that a commit was gated.
@@ -71,10 +70,10 @@ def base_contract(
             base.commit,
             own_version(),
         ):
-            contract = load_contract(context, [record])
+            contract = load_contract(context.store, [record])
             # A test that failed or was skipped for want of a variable must not stay unprotected.
             variables = variables_digest(context.store, contract.terms.settings.pass_env)
-            if record.body.get("variables", "") == variables and present.fits(contract.terms, contract.suite):
+            if record.body.get("variables", "") == variables and present.fits(contract):
                 return contract
     drafted = (present.adopt(saved) if saved else None) or draft(
         context, base, project.prefix, sandbox, progress, as_base=True, foreign=foreign
@@ -84,18 +83,14 @@ def base_contract(
 
 def _sign(context: Context, project: Project, drafted: Draft) -> Contract:
     """With the store's key. `lock.sign` would want the owner's, but here the base commit is the owner's word."""
-    terms, suite = drafted.terms, drafted.suite
-    copies = (file.blob for file in (*suite.files.values(), *suite.generated.values()) if file.blob)
-    blobs = {terms.suite, terms.environment.manifest, *copies}
-    subject, actor = drafted.revision.subject(), context.repository.user()
-    variables = variables_digest(context.store, terms.settings.pass_env)
-    body = to_plain(terms) | ({"variables": variables} if variables else {})
-    return Contract(project.append("contract", subject, body, blobs=blobs, actor=actor).id, terms, suite)
+    variables = variables_digest(context.store, drafted.terms.settings.pass_env)
+    more = {"variables": variables} if variables else {}
+    return sign_contract(project, drafted, drafted.revision.subject(), context.repository.user(), more=more)
 
 
 def save(contract: Contract) -> bytes:
     """A baseline for another machine. It holds no key, so whoever can read it can sign nothing."""
-    return encode(_Saved(contract.terms, contract.suite, _passed(contract.terms)))
+    return encode(_Saved(contract.terms, contract.inventory, _passed(contract.terms)))
 
 
 def _passed(terms: Terms) -> tuple[str, ...]:
@@ -105,26 +100,24 @@ def _passed(terms: Terms) -> tuple[str, ...]:
 
 def is_baseline_of(saved: bytes, contract: Contract) -> bool:
     try:
-        return msgspec.convert(json.loads(saved), _Saved).suite == contract.suite
+        return msgspec.convert(json.loads(saved), _Saved).terms.suite == contract.terms.suite
     except (ValueError, RecursionError, msgspec.ValidationError):
         return False
 
 
-def adopted(context: Context, base: Revision, terms: Terms, suite: Suite) -> tuple[Project, Contract]:
+def adopted(context: Context, base: Revision, agreement: Agreement) -> tuple[Project, Contract]:
     """A contract that other machines ran. It names the evidence; nothing can be run under it here."""
+    terms = replace(agreement.terms, suite=context.store.put(encode(agreement.inventory)))
     project = base_project(
         context, "matrix", context.repository.root_commit(terms.commit), terms.layout.folder
     )
-    terms = replace(terms, suite=context.store.put(encode(suite)))
-    record = project.append(
-        "contract", base.subject(), to_plain(terms), blobs=[terms.suite], actor=context.repository.user()
+    named = Agreement(terms, agreement.inventory)
+    return project, sign_contract(
+        project, named, base.subject(), context.repository.user(), with_copies=False
     )
-    return project, Contract(record.id, terms, suite)
 
 
-class _Saved(Struct, frozen=True):
-    terms: Terms
-    suite: Suite
+class _Saved(Agreement, frozen=True):
     passed: tuple[str, ...] = ()  # the variables of `pass_env` that had a value
 
 
@@ -151,19 +144,20 @@ class _Present:
         _, settings = read_settings(self._read, self._folder)
         survey = identify(context, base, self._folder, settings, self._read, self._sandbox, foreign)
         ignored = ignored_files(context, base, settings, survey, foreign)
-        return survey, {path: content for path, (_, content) in ignored.items()}
+        return survey, {path: file.content for path, file in ignored.items()}
 
-    def fits(self, terms: Terms, suite: Suite) -> bool:
+    def fits(self, agreement: Agreement) -> bool:
+        terms = agreement.terms
         if (terms.commit, terms.ohx, terms.layout.folder) != (self._base.commit, own_version(), self._folder):
             return False
         survey, ignored = self._found
-        used = generated.used(ignored, survey.import_roots, suite.generated)
+        used = generated.used(ignored, survey.import_roots, agreement.generated)
         return (
             replace(terms.environment, origin="") == replace(survey.environment, origin="")
             and terms.layout.import_roots == survey.import_roots
-            and not Contract("", terms, suite).changes(self._base.files)  # A submodule may have arrived.
+            and not agreement.changes(self._base.files)  # A submodule may have arrived.
             and {path: hashlib.sha256(ignored[path]).hexdigest() for path in used}
-            == {path: file.blob for path, file in suite.generated.items()}
+            == {path: file.blob for path, file in agreement.generated.items()}
         )
 
     def adopt(self, saved: bytes) -> Draft | None:
@@ -172,9 +166,11 @@ class _Present:
             found = msgspec.convert(json.loads(saved), _Saved)
         except (ValueError, RecursionError, msgspec.ValidationError):
             return None
-        if found.passed != _passed(found.terms) or not self.fits(found.terms, found.suite):
+        if found.passed != _passed(found.terms) or not self.fits(found):
             return None
-        store, suite = self._context.store, found.suite
-        store.put_all(self._read(path) or b"" for path, file in suite.files.items() if file.blob)
-        store.put_all(self._found[1][path] for path in suite.generated)
-        return Draft(replace(found.terms, suite=store.put(encode(suite)), bytecode=None), suite, self._base)
+        store, inventory = self._context.store, found.inventory
+        store.put_all(self._read(path) or b"" for path, file in inventory.files.items() if file.blob)
+        store.put_all(self._found[1][path] for path in inventory.generated)
+        return Draft(
+            replace(found.terms, suite=store.put(encode(inventory)), bytecode=None), inventory, self._base
+        )

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from ohx.core.codec import from_plain, to_plain
 from ohx.core.contract import Terms
 from ohx.core.errors import SetupError, Untrusted
-from ohx.core.evidence import Evidence
 from ohx.core.report import Report
 from ohx.gate.context import Context, Target
 from ohx.gate.status import as_approved, status
 from ohx.store import keyring
+from ohx.store.migrations import read_evidence
 from ohx.store.project import Project
 from ohx.trust import signers
 from ohx.trust.bundle import NAMESPACE, Contents, open_bundle, seal_bundle
@@ -42,7 +42,7 @@ def export(context: Context, target: Target) -> tuple[Report, bytes | None]:
     project, evidence = context.project(), report.evidence
     record = next(record for record in project.records() if record.id == report.record)
     subject = {"gitTree": report.tree} | ({"gitCommit": report.commit} if report.commit else {})
-    recorded = from_plain(record.body, Evidence)
+    recorded = read_evidence(record.body)
     if (record.subject, recorded.approval, recorded.verdict) != (
         subject,
         evidence.approval,
@@ -87,7 +87,7 @@ def check_bundle(raw: bytes, trusted: Sequence[SshKey]) -> Checked:
     except Rejected as rejected:
         remedy = "Get the file again, and the key from its owner by another way than the file came."
         raise Untrusted(rejected.code, f"The evidence {rejected.reason}.", remedy) from None
-    record, evidence = bundle.evidence, from_plain(bundle.evidence.body, Evidence)
+    record, evidence = bundle.evidence, read_evidence(bundle.evidence.body)
     report = Report(
         verdict=evidence.verdict,
         commit=record.subject.get("gitCommit"),

@@ -1,24 +1,33 @@
-"""Take over an earlier run of the locked tests, where nothing that its processes asked for has changed."""
+"""Take over an earlier run of the locked pytest tests, where nothing that its processes asked for has changed."""
 
+import functools
+import operator
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.checks.attempts import footprint_of
-from ohx.core.codec import decode, encode, from_plain
-from ohx.core.contract import Contract
-from ohx.core.evidence import Confinement, Evidence, Key
+from ohx.checks.attempts import ledgers_of_the_change
+from ohx.core.account import has_passed
+from ohx.core.codec import decode, encode
+from ohx.core.evidence import Evidence, Key
+from ohx.core.findings import Gap
 from ohx.core.ledger import Attempt, Footprint, Ledger
 from ohx.core.paths import ancestors, name
-from ohx.core.results import Run
+from ohx.core.results import Session
+from ohx.core.runs import Purpose, Request, Run, Tests
 from ohx.core.tree import SYMLINK, Entry
 from ohx.formats.pytest_config import NAMES
-from ohx.gate.runs import Runs
-from ohx.lab.bench import Execution
+from ohx.gate.examine import Examination
+from ohx.lab.sandboxed import SandboxLab
+from ohx.store.migrations import read_evidence, read_session
 from ohx.store.store import Store
-from ohx.suites.pytest.events import Seen
-from ohx.suites.pytest.trees import Snapshot, without_caches
+from ohx.suites.pytest.experiments import Probed
+from ohx.suites.pytest.observations import Observations
+from ohx.suites.pytest.suite import PytestSuite
+from ohx.suites.pytest.trees import locked_tree
+from ohx.suites.suite import Suite
+from ohx.suites.trees import without_caches
 from ohx.trust.record import Record
 
 _RECENT = 5
@@ -30,86 +39,97 @@ class Carried(Struct, frozen=True):
 
     differences: Differences  # of its tree, from the locked one
     footprint: Footprint
-    attempts: tuple[Attempt, ...]
-    executed: tuple[str, ...]
+    attempts: tuple[Attempt, ...] = ()
+    executed: dict[str, list[str]] = {}
+    imported: list[str] = []
+    gaps: tuple[Gap, ...] = ()  # of the checks that watched it
 
 
-def to_carry(contract: Contract, runs: Runs, execution: Execution) -> bytes | None:
-    footprint = footprint_of(runs.bench.ledgers)
-    if footprint is None or _has_other_inputs(contract) or contract.scope:
-        return None
-    attempts = tuple(
-        attempt for ledger in execution.shards or (execution.ledger,) for attempt in ledger.attempts
-    )
-    return encode(
-        Carried(
-            _differences(contract, runs.locked_files),
-            footprint,
-            attempts,
-            tuple(execution.seen[0].all_executed()),
+class Carrier:
+    def __init__(self, suites: Sequence[Suite], lab: SandboxLab, store: Store, key: Key) -> None:
+        self._lab, self._store, self._key = lab, store, key
+        # What a build reads, and the caller's variables, are in no footprint.
+        has_other_inputs = lab.launcher.settings.build is not None or lab.launcher.settings.pass_env
+        self._suite = next((s for s in suites if isinstance(s, PytestSuite) and not has_other_inputs), None)
+
+    def take_over(self, records: Sequence[Record]) -> tuple[str | None, dict[str, Sequence[Gap]]]:
+        """Add an earlier run to the lab, if one holds. Returns the id of its record, and its gaps by suite."""
+        suite = self._suite
+        if suite is None or not records or not suite.change.paths:
+            return None, {}
+        baseline, now = suite.baseline, _differences(suite)
+        for record, carried, evidence in self._candidates(suite, records):
+            confinement = evidence.sandbox if evidence else suite.change.contract.terms.sandbox
+            if confinement is None or confinement.name != self._lab.launcher.sandbox.name:
+                continue
+            if _shows(suite, carried, now):
+                continue
+            session, output = Session(baseline.results, baseline.collection, failures=baseline.failures), b""
+            if evidence:
+                locked = next(run for run in evidence.runs if run.name == suite.run_name(Tests.LOCKED))
+                session, output = (
+                    read_session(self._store.get(locked.results)),
+                    self._store.get(locked.output),
+                )
+            observed = Observations()
+            observed.executed, observed.imported = carried.executed, carried.imported
+            request = Request(suite, Purpose.VERDICT, name=suite.run_name(Tests.LOCKED))
+            ledger = Ledger(carried.attempts, footprint=carried.footprint)
+            self._lab.runs.append(Run(request, [session], confinement, [observed], output, ledger))
+            return record, {suite.name: carried.gaps}
+        return None, {}
+
+    def to_carry(self, found: Examination) -> bytes | None:
+        examined = next((each for each in found.suites if each.first.suite is self._suite), None)
+        if self._suite is None or examined is None or examined.watched.findings:
+            return None
+        fates, ledgers = examined.account.fates[Tests.LOCKED], ledgers_of_the_change(self._lab.runs)
+        footprints = [ledger.footprint for _, ledger in ledgers if ledger.footprint]
+        is_clean = (
+            all(has_passed(fates[test.test]) for test in self._suite.baseline.protected())
+            and not any(finding.is_final for finding in examined.judgement.findings)
+            and not any(run.request.purpose is Purpose.RETRY for run in self._lab.runs)
+            and not any(
+                fault.run.request.tests is Tests.LOCKED and not fault.excuse
+                for fault in examined.account.faults
+            )
         )
-    )
-
-
-def carried_run(
-    contract: Contract, runs: Runs, store: Store, records: Sequence[Record], key: Key
-) -> tuple[str, Execution] | None:
-    """With the id of the record that it comes from."""
-    if _has_other_inputs(contract):
-        return None
-    suite, now = contract.suite, _differences(contract, runs.locked_files)
-    for record, carried, evidence in _earlier(contract, store, records, key):
-        confinement = evidence.sandbox if evidence else contract.terms.sandbox
-        if (
-            confinement is None
-            or confinement.name != runs.bench.sandbox.name
-            or _shows(contract, carried, now)
-        ):
-            continue
-        run, output = (
-            Run(suite.baseline, suite.collection, failures=suite.failures, switched_off=suite.switched_off),
-            b"",
+        if not is_clean or len(footprints) < len(ledgers) or any(ledger.is_full for _, ledger in ledgers):
+            return None
+        probed = Probed.of_shards(examined.first.locked)
+        carried = Carried(
+            _differences(self._suite),
+            functools.reduce(operator.or_, footprints, Footprint()),
+            tuple(attempt for ledger in probed.ledgers for attempt in ledger.attempts),
+            probed.observed[0].executed,
+            probed.observed[0].imported,
+            tuple(examined.watched.gaps),
         )
-        if evidence:
-            locked = next(each for each in evidence.runs if each.name == "locked")
-            run, output = decode(store.get(locked.results), Run), store.get(locked.output)
-        return record, _execution(run, output, confinement, carried)
-    return None
+        return encode(carried)
+
+    def _candidates(
+        self, suite: Suite, records: Sequence[Record]
+    ) -> Iterator[tuple[str, Carried, Evidence | None]]:
+        """The newest first, and the baseline last."""
+        key, terms = self._key, suite.change.contract.terms
+        same = [r for r in records if r.kind == "evidence" and r.body["key"]["contract"] == key.contract]
+        recent = [record for record in reversed(same) if record.body["carry"]][:_RECENT]
+        for record in {record.body["carry"]: record for record in recent}.values():
+            evidence = read_evidence(record.body)
+            if evidence.carry and replace(evidence.key, content=key.content) == key:
+                yield record.id, decode(self._store.get(evidence.carry), Carried), evidence
+        if suite.baseline.footprint is not None and terms.ohx == key.ohx:
+            yield key.contract, Carried({}, suite.baseline.footprint), None
 
 
-def _has_other_inputs(contract: Contract) -> bool:
-    """What a build reads, and the caller's variables, are in no footprint."""
-    return contract.terms.settings.build is not None or bool(contract.terms.settings.pass_env)
-
-
-def _earlier(
-    contract: Contract, store: Store, records: Sequence[Record], key: Key
-) -> Iterator[tuple[str, Carried, Evidence | None]]:
-    same = [
-        r
-        for r in records
-        if r.kind == "evidence" and r.body["carry"] and r.body["key"]["contract"] == contract.id
-    ]
-    for record in {record.body["carry"]: record for record in same[::-1][:_RECENT]}.values():
-        evidence = from_plain(record.body, Evidence)
-        if evidence.carry and replace(evidence.key, content=key.content) == key:
-            yield record.id, decode(store.get(evidence.carry), Carried), evidence
-    if contract.suite.footprint is not None and contract.terms.ohx == key.ohx:
-        yield contract.id, Carried({}, contract.suite.footprint, (), ()), None
-
-
-def _shows(contract: Contract, carried: Carried, now: Differences) -> bool:
+def _shows(suite: Suite, carried: Carried, now: Differences) -> bool:
     """Whether any difference between that run's tree and this one could have shown in it."""
-    then, locked = carried.differences, contract.suite.files
+    then, locked = carried.differences, suite.change.base_files
 
     def at(side: Differences, path: str) -> Entry | None:
-        return (
-            side[path]
-            if path in side
-            else Entry(locked[path].mode, locked[path].oid)
-            if path in locked
-            else None
-        )
+        if path in side:
+            return side[path]
+        return Entry(locked[path].mode, locked[path].oid) if path in locked else None
 
     changed = {
         path: (at(then, path), at(now, path))
@@ -131,22 +151,14 @@ def _shows(contract: Contract, carried: Carried, now: Differences) -> bool:
     ]
     came_or_went = {*moved, *(folders[0] ^ folders[1] if folders else ())}
     # Only the baseline looked for tests in every folder.
-    return (carried.footprint | (contract.suite.footprint or Footprint())).sees(changed, came_or_went)
+    return (carried.footprint | (suite.baseline.footprint or Footprint())).sees(changed, came_or_went)
 
 
-def _differences(contract: Contract, files: Snapshot) -> Differences:
-    before = without_caches(contract.suite.files)
-    found: Differences = {path: None for path in before if path not in files}
-    for path, source in files.items():
-        old = contract.suite.files.get(path)
+def _differences(suite: PytestSuite) -> Differences:
+    before, tree = suite.change.base_files, locked_tree(suite.change, {})
+    found: Differences = {path: None for path in without_caches(before) if path not in tree}
+    for path, source in tree.items():
+        old = before.get(path)
         if isinstance(source, Entry) and (old is None or (old.mode, old.oid) != (source.mode, source.oid)):
             found[path] = source
     return found
-
-
-def _execution(run: Run, output: bytes, confinement: Confinement, carried: Carried) -> Execution:
-    seen = Seen()
-    seen.executed = {"": list(carried.executed)}
-    return Execution(
-        [run], [seen], output, confinement, Ledger(carried.attempts, footprint=carried.footprint)
-    )

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ohx.core.contract import LockedFile
-from ohx.core.errors import SetupError
+from ohx.core.errors import NoContract, SetupError
 from ohx.core.paths import ancestors, is_below
-from ohx.core.tree import Entry, Revision
+from ohx.core.tree import Entry, LockedFile, MadeFile, Revision, Source
 from ohx.git.repository import Repository
 from ohx.store.project import Project
 from ohx.store.store import Store
@@ -42,9 +41,9 @@ class Context:
             return self.repository.commit(target.revision)
         return self.repository.staged() if target.staged else self.repository.working()
 
-    def read(self, source: Entry | LockedFile | tuple[int, bytes]) -> bytes:
-        if isinstance(source, tuple):
-            return source[1]
+    def read(self, source: Source) -> bytes:
+        if isinstance(source, MadeFile):
+            return source.content
         if isinstance(source, LockedFile) and source.blob is not None:
             return self.store.get(source.blob)
         return self.repository.read(Entry(source.mode, source.oid))
@@ -76,7 +75,7 @@ class Context:
                 "No contract was found, but this clone is shallow and may lack the commit that was locked.",
                 "Run `git fetch --unshallow`; or, if the project was never locked, `ohx init --lock-tests`.",
             )
-        raise no_contract()
+        raise NoContract()
 
     def at_each_project(self) -> list["Context"]:
         """This context as seen from each project's folder, which need not exist on disk."""
@@ -105,7 +104,3 @@ class Context:
         """Settles it when a repository has fetched from an unrelated one."""
         head, repository = self.repository.resolve("HEAD"), self.repository
         return sum(repository.has_commit(a) and repository.is_ancestor(a, head) for a in project.anchors)
-
-
-def no_contract() -> SetupError:
-    return SetupError("no-contract", "This repository has no contract yet.", "Run `ohx init --lock-tests`.")

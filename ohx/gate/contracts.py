@@ -1,31 +1,18 @@
-"""The one door to a contract, and to the environment that it names."""
+"""The environment that a contract names, and the key for which evidence holds."""
 
 import functools
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from ohx.core.codec import decode, from_plain
-from ohx.core.contract import Contract, Suite, Terms
+from ohx.core.codec import decode
+from ohx.core.contract import Contract
 from ohx.core.environment import Environment
 from ohx.core.evidence import Key
 from ohx.core.tree import Revision
 from ohx.environments.generated import confirm_generated
 from ohx.environments.identity import confirm, moved
-from ohx.gate.context import Context, no_contract
-from ohx.gate.identity import own_version, variables_digest
-from ohx.trust.record import Record
-
-
-def load_contract(context: Context, records: Sequence[Record]) -> Contract:
-    """The newest contract of a checked chain. Raises `Untrusted` if any protected copy was touched."""
-    record = next((record for record in reversed(records) if record.kind == "contract"), None)
-    if record is None:
-        raise no_contract()
-    terms = from_plain(record.body, Terms)
-    suite = decode(context.store.get(terms.suite), Suite)
-    for file in (*(suite.files[path] for path in suite.locked), *suite.generated.values()):
-        context.read(file)
-    return Contract(record.id, terms, suite)
+from ohx.gate.context import Context
+from ohx.gate.identity import own_version, today, variables_digest
 
 
 def confirm_environment(context: Context, contract: Contract, tracked: Collection[str]) -> Environment:
@@ -35,7 +22,7 @@ def confirm_environment(context: Context, contract: Contract, tracked: Collectio
     if locked.built_by_uv and not os.path.exists(locked.python):
         locked = _rebuilt(context, contract)
     environment = confirm(locked, expected, top, context.store.cache("stat"))
-    copies = {path: functools.partial(context.read, file) for path, file in contract.suite.generated.items()}
+    copies = {path: functools.partial(context.read, file) for path, file in contract.generated.items()}
     confirm_generated(top, copies, tracked)
     return environment
 
@@ -46,7 +33,7 @@ def _rebuilt(context: Context, contract: Contract) -> Environment:
     from ohx.environments.protected import provide
     from ohx.git.tags import latest_tag
 
-    terms, files, top = contract.terms, contract.suite.files, context.repository.top
+    terms, files, top = contract.terms, contract.files, context.repository.top
     built = provide(
         context.store.cache("environments"),
         lambda path: context.read(files[path]) if path in files else None,
@@ -61,4 +48,5 @@ def _rebuilt(context: Context, contract: Contract) -> Environment:
 def key_for(context: Context, contract: Contract, candidate: Revision) -> Key:
     terms = contract.terms
     variables = variables_digest(context.store, terms.settings.pass_env)
-    return Key(candidate.content, contract.id, terms.environment.manifest, own_version(), variables)
+    lapsed = sum(not entry.holds_on(today()) for entry in terms.settings.quarantine)
+    return Key(candidate.content, contract.id, terms.environment.manifest, own_version(), variables, lapsed)

@@ -49,6 +49,7 @@ def identify(
     interpreter = None if by_uv else chosen_interpreter(settings, top / folder, top, foreign)
     if interpreter is None and (by_uv or protected.find_lockfile(read, folder)):
         return _identify_protected(context, revision, project, settings, read, sandbox)
+    is_fallback = interpreter is None
     if interpreter is None:
         # Spoiling the real venv must not leave a contract of the few tests that pass without it.
         venvs = [top / above / name for above in ancestors(folder) for name in (".venv", "venv")]
@@ -60,7 +61,9 @@ def identify(
     # An editable install names a folder of the working tree, which a link could send elsewhere.
     moved = [path for path in linked_folders(sites(found.environment)) if path.resolve() != path]
     _refuse_foreign(moved, top, [path for path in foreign if (top / path).is_symlink()])
-    return _with_identity(context, found)
+    return _with_identity(
+        context, replace(found, environment=replace(found.environment, is_fallback=is_fallback))
+    )
 
 
 def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str]) -> None:

@@ -1,148 +1,155 @@
-"""Everything that is run for a candidate, and the evidence that it gives."""
+"""Run some suites, run the checks, and account for every test. It needs only a `Lab`, real or not."""
 
-from collections.abc import Sequence
+import functools
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec.structs import asdict, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
-from ohx.checks.attempts import attempt_findings, new_attempts
-from ohx.checks.disclosures import in_comments
-from ohx.checks.python import untested as review
-from ohx.checks.python.locked_versions import with_locked_versions
-from ohx.checks.registry import apply_gaming_rules
-from ohx.core.change import Change, Observed
-from ohx.core.codec import encode
-from ohx.core.evidence import NO_SANDBOX, Confinement, Evidence, Key, RecordedRun
-from ohx.core.findings import Finding
-from ohx.core.progress import Progress
-from ohx.core.review import Review, TaskResult
-from ohx.core.verdict import decide
-from ohx.gate.carry import carried_run, to_carry
-from ohx.gate.judge import judge
-from ohx.gate.options import Options
-from ohx.gate.runs import Runs
-from ohx.store.store import Store
-from ohx.trust.record import Record
-
-MAX_FINDINGS = 500
-MAX_CHANGED = 1000
-_ORDER = {"invalid": 0, "block": 1, "note": 2}
+from ohx.checks.check import Check, CheckResult, First
+from ohx.core import rules
+from ohx.core.account import Account, Expected, account, sound_families, tests_that_ran
+from ohx.core.change import Change
+from ohx.core.evidence import Tally
+from ohx.core.findings import Finding, Gap
+from ohx.core.history import History
+from ohx.core.journal import Journal
+from ohx.core.judgement import Judgement, judge
+from ohx.core.runs import Lab, Probes, Tests
+from ohx.core.settings import Quarantine
+from ohx.lab.first_runs import FirstRuns, Manner
+from ohx.suites.suite import Ability, Suite
 
 
-def examine(
-    change: Change,
-    runs: Runs,
-    store: Store,
-    key: Key,
-    earlier: Sequence[Record],
-    options: Options,
-    progress: Progress,
-) -> Evidence:
-    """`earlier`: the records whose runs may be taken over."""
-    terms, sandbox = change.contract.terms, runs.bench.sandbox.name
-    carried = carried_run(change.contract, runs, store, earlier, key) if earlier and change.paths else None
-    judgement = judge(change, runs, options, progress, carried and carried[1])
-    complete = bool(judgement.executions) and not judgement.stopped_early
-    carry = (
-        to_carry(change.contract, runs, judgement.executions["locked"])
-        if judgement.clean and not carried
-        else None
-    )
-    findings, executions = judgement.findings, judgement.executions
-    confinement = executions["locked"].confinement if executions else Confinement(sandbox)
-    tasks = [TaskResult(id=task.id, title=task.title, summary=task.summary) for task in terms.tasks]
-    checks, hidden, limited = [], None, False
-
-    if complete and terms.tasks:
-        from ohx.gate.task_runs import judge_tasks
-
-        progress("Running the tasks' tests")
-        failing = any(f.rule in ("test-failed", "own-test-failed", "run-incomplete") for f in findings)
-        done = judge_tasks(change, runs, store, visible_pass=not failing)
-        # The candidate may have the acceptance tests among its own.
-        told = {f.test for f in done.findings if f.rule == "acceptance-failed"}
-        findings = [f for f in findings if f.rule != "own-test-failed" or f.test not in told]
-        said = {(f.rule, f.path, f.line) for f in findings}
-        findings += [f for f in done.findings if f.test or (f.rule, f.path, f.line) not in said]
-        tasks, limited, executions = done.results, done.limited, executions | done.executions
-        hidden = store.put(encode(done.hidden)) if done.hidden else None
-    if complete and terms.checks:
-        from ohx.checks.commands import judge_checks
-
-        progress("Running the other checks")
-        for result, execution, complaints in judge_checks(change, runs):
-            checks.append(result)
-            executions[result.run], findings = execution, findings + complaints
-            limited |= any("`timeout`" in finding.message for finding in complaints)
-
-    files, diff = review.changed_files(change)
-    gaps = review.gaps(judgement.source, executions, judgement.tests, runs) if complete else review.Gaps()
-    named = {
-        id(each): name
-        for name, execution in executions.items()
-        for each in execution.shards or (execution.ledger,)
-    }
-    runs.bench.ledgers.extend([carried[1].ledger] if carried else [])
-    ledgers = sorted(
-        ((named.get(id(each), "another"), each) for each in runs.bench.ledgers),
-        key=lambda pair: pair[0] == "another",
-    )
-    attempts = new_attempts(ledgers, change.contract.suite.usual_attempts)
-    findings += apply_gaming_rules(change, Observed(gaming=list(attempt_findings(attempts))))
-    findings = sorted(findings, key=lambda finding: _ORDER[finding.severity])
-    verdict = decide(findings, judgement.tally, confinement)
-    if verdict == "INVALID" and not any(finding.severity == "invalid" for finding in findings):
-        findings.insert(0, _unproven(sandbox))
-    limited |= any(run.met_a_limit for execution in executions.values() for run in execution.runs)
-    return Evidence(
-        verdict=verdict,
-        key=key,
-        sandbox=confinement,
-        findings=bounded(with_locked_versions(change, findings)),
-        tally=judgement.tally,
-        attempts=attempts,
-        ledger_gap=next((ledger.gap for _, ledger in ledgers if ledger.gap), None),
-        changed=tuple(change.paths[:MAX_CHANGED]),
-        runs=tuple(
-            RecordedRun(name, store.put(encode(execution.runs[0])), store.put(execution.output))
-            for name, execution in executions.items()
-        ),
-        review=Review(
-            tasks=tuple(tasks),
-            checks=tuple(checks),
-            files=files,
-            diff=store.put(encode(diff)) if diff else None,
-            disclosures=in_comments(change, diff),
-            **asdict(gaps),
-        ),
-        hidden=hidden,
-        exact=options.exact,
-        # A busy machine can trip a limit, so that result is not kept for next time.
-        reusable=verdict != "INVALID"
-        and not limited
-        and not options.mutation
-        and not judgement.stopped_early,
-        stopped_early=judgement.stopped_early and verdict == "BLOCKED",
-        carry=store.put(carry) if carry and verdict != "INVALID" else None,
-        carried_from=carried and carried[0],
-    )
+class Plan(Struct, frozen=True, kw_only=True):
+    checks: Sequence[Check]
+    manner: Manner = Manner()
+    history: Mapping[str, History] = {}  # by the suite's name
+    quarantine: Sequence[Quarantine] = ()  # the entries that hold today
+    unset: Sequence[str] = ()  # the variables of `pass_env` that have no value here
+    scopes: Mapping[str, range] = {}  # for one job of a CI matrix, by the suite's name
+    # Where a suite's locked run was taken over, these are the gaps of the checks that watched it then.
+    carried: Mapping[str, Sequence[Gap]] = {}
 
 
-def _unproven(sandbox: str) -> Finding:
-    if sandbox == NO_SANDBOX:
-        message, remedy = (
-            "The tests ran without a sandbox, which is never READY",
-            "Leave out `--sandbox none`.",
+class Examined(Struct, frozen=True):
+    """One suite, accounted for."""
+
+    first: First
+    account: Account
+    judgement: Judgement
+    watched: CheckResult  # what the checks that watch its locked run gave
+
+
+class Examination(Struct, frozen=True):
+    suites: Sequence[Examined]
+    checked: CheckResult  # all the checks' results together
+
+    @property
+    def findings(self) -> list[Finding]:
+        # The change may have a task's tests among its own.
+        of_tasks = [f for each in self.suites if each.first.suite.task_rule for f in each.judgement.findings]
+        told = {finding.test for finding in of_tasks if finding.test and finding.is_final}
+        others = (
+            f for each in self.suites if not each.first.suite.task_rule for f in each.judgement.findings
         )
-        return Finding(rule="no-sandbox", severity="invalid", message=message, remedy=remedy)
-    message, remedy = "Not every protected test has a result", "Run `ohx verify --fresh`."
-    return Finding(rule="results-missing", severity="invalid", message=message, remedy=remedy)
+        return [
+            *(f for f in others if f.test not in told or f.rule != rules.OWN_TEST_FAILED.id),
+            *of_tasks,
+            *self.checked.findings,
+        ]
+
+    @property
+    def tally(self) -> Tally:
+        return sum((each.judgement.tally + _own_tally(each.first) for each in self.suites), Tally())
+
+    @property
+    def stopped_early(self) -> bool:
+        return any(each.first.stopped_early for each in self.suites)
 
 
-def bounded(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """Keeps a record small. Whatever an owner can approve stays, since an approval must show it."""
-    rest = findings[MAX_FINDINGS:]
-    kept = [*findings[:MAX_FINDINGS], *(replace(f, detail="") for f in rest if f.approvable)]
-    if cut := [finding for finding in rest if not finding.approvable]:
-        message = f"{len(cut)} more findings are not listed"
-        kept.append(Finding(rule="more-findings", severity=cut[0].severity, message=message))
-    return tuple(kept)
+def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Plan) -> Examination:
+    def journal(suite: Suite) -> Journal:
+        return Journal(suite, lab.runs, plan.history.get(suite.name, History()))
+
+    def expected(suite: Suite) -> Expected:
+        return Expected(suite.baseline, plan.quarantine, plan.scopes.get(suite.name), suite.task_rule)
+
+    # Lay each suite's locked tests over the change and run them, then the change's own, then the one retry.
+    firsts: list[First] = []
+    for suite in suites:
+        probes = functools.reduce(
+            operator.or_, (c.prepare(suite) for c in _checks_for(suite, plan)), Probes()
+        )
+        FirstRuns(suite, expected(suite), journal(suite).history, probes, lab).run(plan.manner)
+        firsts.append(_first(suite, account(expected(suite), journal(suite)), journal(suite)))
+        if firsts[-1].stopped_early:
+            break
+    beside = [
+        run for first in firsts if first.suite.task_rule and first.suite.abilities for run in first.locked
+    ]
+    firsts = [replace(first, beside=beside) for first in firsts]
+
+    # Run the checks, and only then account for the tests, since a check may show that one was renamed.
+    examined, results = [], []
+    for first in firsts:
+        suite, checks = first.suite, [] if firsts[-1].stopped_early else _checks_for(first.suite, plan)
+        watching = [check for check in checks if Ability.WATCH in check.needs]
+        if suite.name in plan.carried:
+            watched = CheckResult(gaps=plan.carried[suite.name])
+        else:
+            watched = CheckResult.joined(check.run(change, first, lab) for check in watching)
+        others = CheckResult.joined(
+            check.run(change, first, lab) for check in checks if check not in watching
+        )
+        results += [watched, others, CheckResult(gaps=list(_not_applied(suite, plan)))]
+        found = account(expected(suite), journal(suite), others.renamed)
+        examined.append(Examined(first, found, judge(found, journal(suite), plan.unset), watched))
+    results += [check.run(change, firsts[-1], lab) for check in plan.checks if not check.needs]
+    return Examination(examined, _softened(CheckResult.joined(results), change.contract.terms.settings.notes))
+
+
+def _checks_for(suite: Suite, plan: Plan) -> list[Check]:
+    return [check for check in plan.checks if check.needs and check.needs <= suite.abilities]
+
+
+def _not_applied(suite: Suite, plan: Plan) -> Iterator[Gap]:
+    lacking = [check for check in plan.checks if not check.needs <= suite.abilities]
+    if lacking and not suite.task_rule:
+        ids = ", ".join(dict.fromkeys(rule.id for check in lacking for rule in check.rules))
+        yield rules.CHECK_NOT_APPLIED.gap(
+            f"These rules cannot be applied to the suite `{suite.name}`: {ids}."
+        )
+
+
+def _softened(result: CheckResult, notes: Sequence[str]) -> CheckResult:
+    """Only the locked settings can make a rule a note: the author of the change controls everything else."""
+    findings = (replace(f, severity="note") if f.rule in notes else f for f in result.findings)
+    gaps = (replace(gap, escaped=False) if gap.kind in notes else gap for gap in result.gaps)
+    # A task's run may show again what the locked run has shown.
+    return replace(result, findings=list(dict.fromkeys(findings)), gaps=list(dict.fromkeys(gaps)))
+
+
+def _first(suite: Suite, found: Account, journal: Journal) -> First:
+    own = next(iter(journal.deciding_runs(Tests.OWN)), None)
+    files, locked = suite.edited_files(), journal.deciding_session(Tests.LOCKED)
+    if own and locked and files is not None:
+        # Only the runs show which new files hold tests, and which old tests a new file silences.
+        still_run = tests_that_ran(suite.baseline, own.session)
+        silenced = (
+            tests_that_ran(suite.baseline, locked) - still_run if not own.session.interruption else set()
+        )
+        files |= {test.file for test in suite.baseline.results if test.test in silenced}
+        files |= {test.file for test in own.session.results} - suite.baseline.test_files()
+        files |= set(locked.held_back)
+    baseline, scope = suite.baseline, found.expected.scope
+    elsewhere = set(baseline.protected()) - set(baseline.protected(scope)) if scope else set()
+    partial = frozenset(test.family for test in elsewhere)
+    return First(suite, journal.deciding_runs(Tests.LOCKED), own, files, sound_families(found), partial)
+
+
+def _own_tally(first: First) -> Tally:
+    results = first.own.session.results if first.own else ()
+    edited = [test for test in results if first.edited_files is None or test.file in first.edited_files]
+    return Tally(own=len(edited), own_passed=sum(test.outcome == "passed" for test in edited))

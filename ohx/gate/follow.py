@@ -31,7 +31,7 @@ def follow_upstream(
         proposal = propose(context, Target(commit), choose_sandbox(sandbox), progress)
         old, new = contract.terms, proposal.draft.terms
         same = new.environment.manifest == old.environment.manifest or new.environment.built_by_uv
-        ignored_as_before = proposal.draft.suite.generated.keys() <= contract.suite.generated.keys()
+        ignored_as_before = proposal.draft.generated.keys() <= contract.generated.keys()
         if same and ignored_as_before and new.follow_url in (old.follow_url, None):
             accept(context, proposal)
 

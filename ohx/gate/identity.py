@@ -1,5 +1,6 @@
 """What evidence depends on besides the tree, the contract and the environment."""
 
+import datetime
 import functools
 import hashlib
 import os
@@ -29,3 +30,8 @@ def variables_digest(store: Store, names: Iterable[str]) -> str:
     """The digest is keyed, so that a reader of the evidence cannot try guesses at a password."""
     values = {name: os.environ.get(name) for name in sorted(names)}
     return keyring.keyed_digest(store.layout, encode(values)) if values else ""
+
+
+def today() -> datetime.date:
+    """In UTC, so that every machine agrees on when a quarantine ends."""
+    return datetime.datetime.now(datetime.UTC).date()

@@ -1,21 +1,21 @@
 """Make a contract from a revision."""
 
 import os
-import secrets
 from collections.abc import Callable, Collection
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.commands import take_baselines
 from ohx.checks.registry import require_known
-from ohx.core.codec import encode, to_plain
-from ohx.core.contract import Contract, Layout, LockedFile, Suite, Terms, protected_results
+from ohx.core.codec import encode
+from ohx.core.contract import Agreement, Baseline, Contract, Inventory, Layout, Terms
+from ohx.core.environment import NATIVE
 from ohx.core.errors import SetupError
 from ohx.core.paths import name
 from ohx.core.progress import Progress
+from ohx.core.runs import Lab, Purpose
 from ohx.core.settings import Settings
-from ohx.core.tree import EXECUTABLE, FILE, Revision
+from ohx.core.tree import EXECUTABLE, FILE, LockedFile, MadeFile, Revision
 from ohx.environments import generated
 from ohx.environments.project import Modules
 from ohx.environments.survey import Survey
@@ -25,18 +25,18 @@ from ohx.gate.approvals import signers_text
 from ohx.gate.context import Context
 from ohx.gate.environments import identify
 from ohx.gate.identity import own_version
-from ohx.gate.lock_patterns import pattern_warnings
+from ohx.gate.labs import draw_seed, lab_at_locking
+from ohx.gate.lock_patterns import pattern_warnings, quarantine_warnings
 from ohx.gate.owners import require_anchor, require_authority
 from ohx.git.remote import pinned_url
-from ohx.lab.bench import Bench
-from ohx.lab.build import build
-from ohx.lab.limits import limits_for
+from ohx.lab.retry import flaky_at_locking
 from ohx.sandbox.interface import Sandbox
+from ohx.store.contracts import sign_contract
 from ohx.store.ssh_signer import SshSigner
-from ohx.suites.pytest.baseline import take_baseline
-from ohx.suites.pytest.collected import find_inspections
-from ohx.suites.pytest.sides import find_test_side, imported_by_name, likely_test_side
-from ohx.suites.pytest.trees import Snapshot, without_caches
+from ohx.suites.build import build
+from ohx.suites.runners import RUNNERS
+from ohx.suites.suite import Locked, Locking
+from ohx.suites.trees import without_caches
 from ohx.trust.owners import CONTRACT
 from ohx.trust.record import Record
 
@@ -44,11 +44,9 @@ from ohx.trust.record import Record
 _COMPARED = (".py", ".pyi", ".toml", ".ini", ".cfg", ".yml", ".yaml", ".json", ".txt", ".lock", ".sh", ".mk")
 
 
-class Draft(Struct, frozen=True):
+class Draft(Agreement, frozen=True):
     """A contract that is not signed yet."""
 
-    terms: Terms
-    suite: Suite
     revision: Revision
     signer: SshSigner | None = None  # None: the store's key will sign
 
@@ -101,126 +99,92 @@ def draft(
         pytest_config=config,
         import_roots=found.import_roots,
         own_names=tuple(Modules([*revision.files, *ignored]).own_names(found.import_roots)),
-        hash_seed=1 + secrets.randbelow(2**31),
+        hash_seed=draw_seed(),
         cautious_patterns=as_base,
     )
-    bench = Bench(
-        sandbox=sandbox,
-        environment=found.environment,
-        settings=settings,
-        layout=layout,
-        limits=limits_for(settings),
-        repository=repository.top,
-        hidden=(context.store.home, repository.common_dir),
-        read=context.read,
-    )
+    lab = lab_at_locking(context, layout, settings, found.environment, sandbox, progress)
     tracked = without_caches(revision.files)
-    if settings.build is not None:
-        progress("Building")
-    built = build(bench, tracked)
+    built = build(lab, settings, tracked)
     if built.failure:
         cause = f"The `build` command failed: {built.failure}.\n{built.output}"
         raise SetupError(
             "build-failed", cause, "It runs with no network, with the environment's tools alone."
         )
     ignored = {path: file for path, file in ignored.items() if path not in built.files}
-    snapshot: Snapshot = {**ignored, **built.files, **tracked}
-    baseline = take_baseline(bench, snapshot, context.store, list(os.environ), found.guessed_roots, progress)
-
-    checks = take_baselines(bench, snapshot)
+    locking = Locking(
+        tree={**ignored, **built.files, **tracked},
+        tracked=tracked.keys(),
+        read=lambda path: read(path) or b"",
+        layout=layout,
+        settings=settings,
+        environment=found.environment,
+        guessed_roots=found.guessed_roots,
+        variables=list(os.environ),
+    )
+    suites = {runner.name: runner.lock(locking, lab) for runner in RUNNERS}
+    _require_a_pass(suites.values())
+    baselines = {runner: _with_flaky(s, lab) for runner, s in suites.items() if s.baseline.test_files()}
+    checkers = take_baselines(lab, settings, folder, locking.tree)
 
     progress("Signing")
-    facts, seen = baseline.facts, baseline.execution.seen[0]
-    inspections = find_inspections(
-        baseline.run,
-        facts,
-        imported_by_name(seen.imported if facts.kinds else (), lambda path: read(path) or b""),
-        set(likely_test_side(tracked, folder)[0]),
-        lambda selections: bench.pytest(snapshot, (config, snapshot.get(config or "")), selections).runs,
+    layout = next((suite.layout for suite in suites.values() if suite.layout), layout)
+    needed = generated.used(ignored, layout.import_roots, {path for s in suites.values() for path in s.used})
+    kept = {path for each in baselines.values() for path in (*each.locked, *each.test_files())}
+    ledgers = [run.ledger for run in lab.runs if run.ledger]
+    inventory = Inventory(
+        files=_stored_files(context, revision, kept, read),
+        generated={p: LockedFile(ignored[p].mode, "", context.store.put(ignored[p].content)) for p in needed},
+        baselines=baselines,
+        usual_attempts=frozenset(attempt.key for ledger in ledgers for attempt in ledger.attempts),
+        fills_ledger=any(ledger.is_full for ledger in ledgers),
     )
-    side = find_test_side(
-        tracked.keys(),
-        baseline.run,
-        facts,
-        seen.imported,
-        folder,
-        settings,
-        lambda path: read(path) or b"",
-        inspections,
-        layout.cautious_patterns,
-    )
-    locked = side.locked
-    needed = generated.used(ignored, layout.import_roots, {*seen.imported, *facts.reads})
-    suite = Suite(
-        files=_stored_files(
-            context, revision, locked | {result.file for result in baseline.run.results}, read
-        ),
-        locked=locked,
-        generated={
-            path: LockedFile(ignored[path][0], "", context.store.put(ignored[path][1])) for path in needed
-        },
-        doctests=facts.doctests,
-        inspections=inspections,
-        scripts=side.scripts,
-        baseline=baseline.run.results,
-        collection=baseline.run.collection,
-        failures=baseline.run.failures,
-        switched_off=baseline.run.switched_off,
-        unprotected=baseline.unprotected,
-        checks={
-            family: kept for family, contexts in seen.counts.items() if (kept := _in_files(contexts, locked))
-        },
-        used=locked.intersection(
-            [*seen.imported, *facts.reads, *(test.file for test in baseline.run.results)]
-        ),
-        usual_attempts=frozenset(attempt.key for ledger in bench.ledgers for attempt in ledger.attempts),
-        footprint=baseline.execution.ledger.footprint,
-        residue=frozenset(seen.residue),
-        collecting=facts.collecting,
-        preload=tuple(
-            name
-            for name in facts.preload
-            if name.partition(".")[0] in layout.own_names and not _is_locked_module(name, locked)
-        ),
-        usual_types=facts.usual_types,
-        usual_signs=frozenset(
-            {
-                (s.kind, s.detail)
-                for s in baseline.run.signs
-                if s.kind not in ("read", "write") or s.detail in locked
-            }
-            | {("rewritten", path) for path in baseline.execution.rewritten}
-        ),
-        instrumented=tuple(path for path in baseline.instrumented if path in locked),
-        readers={
-            p: tuple(sorted({file for _, file in found})) for p, found in facts.reads.items() if p in locked
-        },
-    )
+    runs = [run for run in lab.runs if run.request.purpose is Purpose.BASELINE]
+    in_doubt = {path for suite in suites.values() for path in suite.in_doubt}
     terms = Terms(
         ohx=own_version(),
         commit=revision.commit or repository.resolve("HEAD"),
         tree=revision.tree,
         settings=settings,
-        layout=replace(
-            layout,
-            idle_roots=tuple(facts.idle_roots),
-            search_path=tuple(facts.search_path),
-            test_folders=side.folders,
-            test_patterns=tuple(facts.patterns),
-            doctest_modules=facts.doctest_modules,
-        ),
+        layout=layout,
         environment=found.environment,
-        suite=context.store.put(encode(suite)),
-        protected=len(protected_results(suite)),
-        unprotected=len(suite.unprotected),
-        baseline_seconds=round(baseline.seconds, 2),
-        sandbox=baseline.execution.confinement,
-        bytecode=baseline.execution.bytecode,
+        suite=context.store.put(encode(inventory)),
+        protected=sum(len(each.protected()) for each in baselines.values()),
+        unprotected=sum(len(each.unprotected) for each in baselines.values()),
+        baseline_seconds=round(sum(each.seconds for each in baselines.values()), 2),
+        sandbox=runs[0].confinement,
+        bytecode=next((run.bytecode for run in runs if run.bytecode), None),
         follow_url=follow_url,
-        checks=checks,
-        warnings=tuple(pattern_warnings(settings, folder, tracked, side.in_doubt, layout.cautious_patterns)),
+        checks=checkers,
+        warnings=(
+            *pattern_warnings(settings, folder, tracked, in_doubt, layout.cautious_patterns),
+            *quarantine_warnings(settings, baselines.values()),
+        ),
     )
-    return Draft(terms, suite, revision)
+    return Draft(terms, inventory, revision)
+
+
+def _require_a_pass(suites: Collection[Locked]) -> None:
+    if any(result.outcome == "passed" for suite in suites for result in suite.baseline.results):
+        return
+    unprotected = [entry for suite in suites for entry in suite.baseline.unprotected]
+    if not unprotected:
+        raise SetupError(
+            "no-tests",
+            " ".join(["There are no tests here.", *(suite.remark for suite in suites)]).strip(),
+            "Add a test (a function `test_...` in a file `test_....py` that git does not ignore).",
+        )
+    examples = "".join(f"\n  {entry.test}: {entry.cause or entry.reason}" for entry in unprotected[:5])
+    raise SetupError(
+        "no-passing-tests",
+        f"No test passes, so there is nothing to protect:{examples}",
+        "Install the tests' dependencies in the project's .venv, or set `python` in ohx.toml.",
+    )
+
+
+def _with_flaky(suite: Locked, lab: Lab) -> Baseline:
+    flaky = set(map(str, flaky_at_locking(suite.program, suite.baseline, lab)))
+    entries = (replace(e, reason="flaky") if e.test in flaky else e for e in suite.baseline.unprotected)
+    return replace(suite.baseline, unprotected=tuple(entries))
 
 
 def sign(context: Context, draft: Draft, check: Callable[[tuple[Record, ...]], None]) -> Contract:
@@ -237,27 +201,15 @@ def sign(context: Context, draft: Draft, check: Callable[[tuple[Record, ...]], N
         terms.layout.folder, [repository.root_commit(terms.commit)], repository.top.name
     )
     project.add_anchor(terms.commit)
-    files = (*draft.suite.files.values(), *draft.suite.generated.values())
-    blobs = {terms.suite, terms.environment.manifest, *(file.blob for file in files if file.blob)}
-    blobs |= {part.blob for task in terms.tasks for part in task.parts().values()}
-    record = project.append(
-        "contract",
+    return sign_contract(
+        project,
+        draft,
         draft.revision.subject(),
-        to_plain(terms) | ({"signers": allowed} if allowed else {}),
-        blobs=blobs,
-        actor=repository.user(),
+        repository.user(),
+        more={"signers": allowed} if allowed else {},
         check=check_all,
         signer=draft.signer,
     )
-    return Contract(record.id, terms, draft.suite)
-
-
-def _is_locked_module(module: str, locked: Collection[str]) -> bool:
-    return any(f"/{path}".endswith(f"/{module.replace('.', '/')}.py") for path in locked)
-
-
-def _in_files(sites: dict[str, int], files: Collection[str]) -> dict[str, int]:
-    return {site: n for site, n in sites.items() if ":" not in site or site.rpartition(":")[0] in files}
 
 
 def _follow_url(context: Context, follow: str | None) -> str | None:
@@ -276,7 +228,7 @@ def _follow_url(context: Context, follow: str | None) -> str | None:
 
 def ignored_files(
     context: Context, revision: Revision, settings: Settings, survey: Survey, foreign: Collection[str]
-) -> dict[str, tuple[int, bytes]]:
+) -> dict[str, MadeFile]:
     # In a candidate's checkout, its .gitignore chose these files, and its code may have built them.
     if context.repository.bare or foreign:
         return {}
@@ -285,9 +237,9 @@ def ignored_files(
         top, survey.import_roots, survey.own_names, context.repository.ignored_files
     )
     return {
-        path: (EXECUTABLE if os.access(top / path, os.X_OK) else FILE, content)
+        path: MadeFile(EXECUTABLE if os.access(top / path, os.X_OK) else FILE, content)
         for path, content in found.items()
-        if path not in revision.files and not (settings.build is not None and path.endswith(generated.NATIVE))
+        if path not in revision.files and not (settings.build is not None and path.endswith(NATIVE))
     }
 
 

@@ -1,10 +1,10 @@
-"""Tell the owner where the patterns of `ohx.toml` may not lock what was meant."""
+"""Tell the owner where the settings may not lock, or let fail, what was meant."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
-from ohx.core.contract import Contract
+from ohx.core.contract import Agreement, Baseline
 from ohx.core.settings import Settings
-from ohx.formats.patterns import locking_keys, locks, matching_nothing
+from ohx.formats.patterns import locking_keys, locks, matching_nothing, unlocks
 
 _NAMED = 5
 
@@ -34,15 +34,25 @@ def pattern_warnings(
         )
 
 
-def no_longer_locked(old: Contract, new: Contract) -> list[str]:
+def quarantine_warnings(settings: Settings, baselines: Iterable[Baseline]) -> Iterator[str]:
+    tests = [result.test for baseline in baselines for result in baseline.results]
+    for entry in settings.quarantine:
+        if not any(map(entry.covers, tests)):
+            yield f"`quarantine` names `{entry.test}`, which is no test here. Write its id as reports show it."
+
+
+def no_longer_locked(old: Agreement, new: Agreement) -> list[str]:
     """For each file that the old contract locked by choice or as a test, and that the new one leaves open."""
-    folder, kept = old.terms.layout.folder, sorted(old.suite.files.keys() & new.suite.files.keys())
-    tests = old.test_files()
+    folder, kept = old.terms.layout.folder, sorted(old.files.keys() & new.files.keys())
+    tests = {path for baseline in old.baselines.values() for path in baseline.test_files()}
+    was_locked, is_locked, source = old.locked, new.locked, new.terms.settings.source
     lost = [
         f"{path} is no longer locked"
         for path in kept
-        if path in old.suite.locked and path not in new.suite.locked
-        if path in tests or new.is_named_source(path) or locks(old.terms.settings.lock, folder, path, True)
+        if path in was_locked and path not in is_locked
+        if path in tests
+        or unlocks(source, folder, path, new.terms.layout.cautious_patterns)
+        or locks(old.terms.settings.lock, folder, path, True)
     ]
     now = {check.name: check.config for check in new.terms.settings.check}
     for check in (check for check in old.terms.settings.check if check.name in now):

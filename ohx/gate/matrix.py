@@ -1,55 +1,57 @@
 """One gate spread over a CI matrix: each job runs a shard, and a last step accounts for all of them."""
 
 import hashlib
+import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.checks.disclosures import with_commit_messages
 from ohx.core.change import Change
-from ohx.core.codec import decode, encode, to_plain
-from ohx.core.contract import Contract, Suite, Terms, protected_results
+from ohx.core.codec import encode, to_plain
+from ohx.core.contract import Agreement, Contract
 from ohx.core.errors import Untrusted
-from ohx.core.evidence import Approval, Evidence, RecordedRun
+from ohx.core.evidence import Approval, Evidence, RecordedRun, Tally
+from ohx.core.findings import Gap
 from ohx.core.progress import Progress
-from ohx.core.results import Run
-from ohx.core.review import Place
+from ohx.core.results import Session
 from ohx.core.verdict import decide, under
 from ohx.gate import bases
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for
-from ohx.gate.examine import examine
+from ohx.gate.evidence import gather_evidence, weigh
 from ohx.gate.identity import own_version
+from ohx.gate.labs import lab_for
 from ohx.gate.merges import Judged, Merge, contract_for
 from ohx.gate.options import Options
-from ohx.gate.runs import Runs
-from ohx.gate.status import as_approved, refusal_report, report_of
+from ohx.gate.status import as_approved, refusal_report, report_of, with_messages
 from ohx.sandbox.choose import choose_sandbox
-from ohx.suites.pytest import shards
-from ohx.suites.pytest.sharing import undivided_files
+from ohx.store.migrations import read_session
+from ohx.suites.runners import locked_suites
 
 
-class Part(Struct, frozen=True, kw_only=True):
+class Part(Agreement, frozen=True, kw_only=True):
     """Partial evidence. It is no verdict, and is as trusted as the CI's artifacts are."""
 
     number: int
     of: int
     content: str  # of the merged tree
-    terms: Terms
-    suite: Suite
-    tests: tuple[int, int]  # from and to, in the baseline without subtests
+    tests: dict[str, tuple[int, int]]  # for each suite: from and to, in `Baseline.whole_tests`
     evidence: Evidence | None  # None: no test fell to it
-    blobs: dict[str, str] = {}  # those of the evidence, as Latin-1
+    blobs: dict[str, bytes]  # those of the evidence
+
+    def scopes(self) -> dict[str, range]:
+        return {name: range(*bounds) for name, bounds in self.tests.items()}
 
     @property
     def contract(self) -> str:
         """The same for the baselines of one commit on like machines, whose times and ids may differ."""
-        terms, protected = self.terms, {test.id for test in protected_results(self.suite)}
+        terms, protected = self.terms, {test for each in self.baselines.values() for test in each.protected()}
         environment = terms.environment.python_version, terms.environment.packages
-        tests = [(test.family, test.id in protected) for test in self.suite.baseline]
+        tests = [
+            (test.family, test in protected) for each in self.baselines.values() for test in each.results
+        ]
         return hashlib.sha256(
             encode((terms.ohx, terms.commit, terms.settings, environment, tests))
         ).hexdigest()
@@ -64,42 +66,32 @@ def run_shard(
     progress: Progress,
     saved: bytes | None,
 ) -> Part:
-    sandbox = choose_sandbox(options.sandbox)
+    sandbox, candidate = choose_sandbox(options.sandbox), merge.result
     _, contract = contract_for(context, merge, "gate", None, options, progress, saved)
-    suite = contract.suite
-    tests = [test for test in suite.baseline if test.id == test.parent]
+    change, scopes = Change(contract, candidate, context.read), {}
     # Every job must cut alike, so durations count only if they all have the same baseline.
-    shared = saved is not None and bases.is_baseline_of(saved, contract)
-    costs = shards.costs_of(tests, suite.collecting) if shared else [1.0] * len(tests)
-    whole = undivided_files(suite) if shared else None
-    whole = {test.file for test in tests} if whole is None else whole
-    # A test's checks are counted, and its calls replayed, only where all its cases ran.
-    parts = shards.cut(tests, costs, of, whole, cases=False)
-    scope = parts[number - 1] if number <= len(parts) else range(len(tests), len(tests))
-    evidence = None
-    if scope:
-        ours, candidate = replace(contract, scope=scope), merge.result
-        change = Change(ours, candidate, context.read)
-        runs = Runs(context, change, confirm_environment(context, ours, candidate.files), sandbox)
-        evidence = examine(
-            change, runs, context.store, key_for(context, ours, candidate), (), options, progress
+    by_time = saved is not None and bases.is_baseline_of(saved, contract)
+    for suite in locked_suites(change):
+        parts = suite.matrix_parts(of, by_time)
+        scopes[suite.name] = (
+            parts[number - 1] if number <= len(parts) else range(parts[-1].stop, parts[-1].stop)
         )
-        confirm_environment(context, ours, candidate.files)
-        if not evidence.tally.protected:  # It has only tests that were skipped at locking.
-            findings = tuple(finding for finding in evidence.findings if finding.rule != "results-missing")
-            against = any(finding.severity != "note" for finding in findings)
-            evidence = replace(evidence, findings=findings, verdict=evidence.verdict if against else "READY")
+    evidence = None
+    if any(scopes.values()):
+        environment = confirm_environment(context, contract, candidate.files)
+        lab = lab_for(context, change, environment, sandbox, options.jobs, progress)
+        key = key_for(context, contract, candidate)
+        evidence = gather_evidence(change, lab, context.store, key, options, scopes=scopes)
+        confirm_environment(context, contract, candidate.files)
     return Part(
+        contract.terms,
+        contract.inventory,
         number=number,
         of=of,
-        content=merge.result.content,
-        terms=contract.terms,
-        suite=suite,
-        tests=(scope.start, scope.stop),
+        content=candidate.content,
+        tests={name: (scope.start, scope.stop) for name, scope in scopes.items()},
         evidence=evidence,
-        blobs={
-            blob: context.store.get(blob).decode("latin-1") for blob in (evidence.blobs() if evidence else ())
-        },
+        blobs={blob: context.store.get(blob) for blob in evidence.blobs()} if evidence else {},
     )
 
 
@@ -115,17 +107,13 @@ def merge_shards(
         if fault := next(_faults(parts, merge), None):
             raise _unsound(fault)
         for part in parts:
-            if context.store.put_all(
-                text.encode("latin-1", "replace") for text in part.blobs.values()
-            ) != list(part.blobs):
+            if context.store.put_all(part.blobs.values()) != list(part.blobs):
                 raise _unsound(f"Shard {part.number} is damaged")
-        project, contract = bases.adopted(context, merge.base, parts[0].terms, parts[0].suite)
+        project, contract = bases.adopted(context, merge.base, parts[0])
         evidence = _joined(context, contract, merge, [part.evidence for part in parts if part.evidence])
     except Untrusted as refusal:
         return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
-    evidence = with_commit_messages(
-        under(approval, evidence), context.repository, contract.terms.commit, merge.head.commit or ""
-    )
+    evidence = with_messages(context, contract, under(approval, evidence), merge.head.commit)
     subject, actor = merge.result.subject(), context.repository.user()
     record = project.append("evidence", subject, to_plain(evidence), blobs=evidence.blobs(), actor=actor)
     report = report_of(context, contract, (), merge.result, target, record, evidence)
@@ -167,48 +155,69 @@ def _faults(parts: Sequence[Part], merge: Merge) -> Iterator[str]:
         for n in range(1, min(first.of, len(parts) + 1) + 1)
         if n not in numbers
     )
-    position = 0
+    positions = dict.fromkeys(first.baselines, 0)
     for part in parts:
-        scope = range(*part.tests)
-        protected = len(Contract("", part.terms, part.suite, scope=scope).protected())
-        if scope.start != position or (
-            part.evidence.tally.protected != protected if part.evidence else bool(scope)
-        ):
+        scopes = part.scopes()
+        protected = sum(len(each.protected(scopes.get(name))) for name, each in part.baselines.items())
+        follows = {name: scope.start for name, scope in scopes.items()} == positions
+        is_counted = part.evidence.tally.protected == protected if part.evidence else not any(scopes.values())
+        if not follows or not is_counted:
             yield f"Shard {part.number} does not have the tests that the others leave to it"
-        position = scope.stop
-    if position != sum(test.id == test.parent for test in first.suite.baseline):
+        positions = {name: scope.stop for name, scope in scopes.items()}
+    if positions != {name: len(baseline.whole_tests()) for name, baseline in first.baselines.items()}:
         yield "No shard has the last tests"
 
 
-def _joined(context: Context, contract: Contract, merge: Merge, all_: Sequence[Evidence]) -> Evidence:
-    first, get = all_[0], context.store.get
-    found = [finding for each in all_ for finding in each.findings]
+def _joined(context: Context, contract: Contract, merge: Merge, parts: Sequence[Evidence]) -> Evidence:
+    first, store = parts[0], context.store
+    gaps, escapes = weigh(Change(contract, merge.result, context.read), _joined_gaps(parts))
+    found = [*(finding for each in parts for finding in each.findings), *escapes]
     # Of two with one id, the one that no approval lifts stands.
     findings = tuple({(f.id, f.line): f for f in (*found, *(f for f in found if not f.approvable))}.values())
-    sums = {
-        name: sum(getattr(each.tally, name) for each in all_) for name in ("protected", "passed", "flaky")
-    }
-    tally = replace(first.tally, **sums)
-    sandbox = next((each.sandbox for each in all_ if not each.sandbox.guarantees), first.sandbox)
-    locked = [run for each in all_ for run in each.runs if run.name == "locked"]
-    results = {result.id: result for run in locked for result in decode(get(run.results), Run).results}
-    output = b"\n".join(get(run.output) for run in locked)[-64 * 1024 :]
-    joined = RecordedRun(
-        "locked", context.store.put(encode(Run(tuple(results.values())))), context.store.put(output)
-    )
-    unexecuted = set.intersection(
-        *({(p.path, n) for p in each.review.unexecuted for n in range(p.line, p.end + 1)} for each in all_)
-    )
+    # Each job runs the change's own tests whole, so those count once.
+    own = {name: getattr(first.tally, name) for name in ("own", "own_passed", "unlocked")}
+    tally = replace(sum((each.tally for each in parts), Tally()), **own)
+    sandbox = next((each.sandbox for each in parts if not each.sandbox.guarantees), first.sandbox)
+
+    def joined_run(name: str) -> RecordedRun:
+        runs = [run for each in parts for run in each.runs if run.name == name]
+        results = {r.test: r for run in runs for r in read_session(store.get(run.results)).results}
+        output = b"\n".join(store.get(run.output) for run in runs)[-64 * 1024 :]
+        return replace(
+            runs[0], results=store.put(encode(Session(tuple(results.values())))), output=store.put(output)
+        )
+
     return replace(
         first,
         verdict=decide(findings, tally, sandbox),
         key=key_for(context, contract, merge.result),
         sandbox=sandbox,
         findings=findings,
+        gaps=tuple(gaps),
+        excusals=tuple(dict.fromkeys(excusal for each in parts for excusal in each.excusals)),
         tally=tally,
-        attempts=tuple({attempt.key: attempt for each in all_ for attempt in each.attempts}.values()),
-        ledger_gap=next(filter(None, (each.ledger_gap for each in all_)), None),
-        runs=tuple(joined if run.name == "locked" else run for run in first.runs),
-        review=replace(first.review, unexecuted=tuple(Place(path, n, n) for path, n in sorted(unexecuted))),
+        attempts=tuple({attempt.key: attempt for each in parts for attempt in each.attempts}.values()),
+        ledger_gap=next(filter(None, (each.ledger_gap for each in parts)), None),
+        runs=tuple(map(joined_run, dict.fromkeys(run.name for each in parts for run in each.runs))),
         reusable=False,
     )
+
+
+def _joined_gaps(parts: Sequence[Evidence]) -> list[Gap]:
+    """Lines count as not run only if no shard ran them."""
+
+    def lines(gap: Gap) -> range:
+        return range(gap.line or 0, (gap.end or gap.line or 0) + 1)
+
+    everywhere = set.intersection(
+        *(
+            {(gap.kind, gap.path, n) for gap in each.gaps if gap.by_coverage for n in lines(gap)}
+            for each in parts
+        )
+    )
+    gaps = list(dict.fromkeys(gap for each in parts for gap in each.gaps if not gap.by_coverage))
+    for gap in (gap for gap in parts[0].gaps if gap.by_coverage):
+        is_unrun = {line: (gap.kind, gap.path, line) in everywhere for line in lines(gap)}
+        stretches = (list(group) for unrun, group in itertools.groupby(is_unrun, is_unrun.get) if unrun)
+        gaps += [replace(gap, line=stretch[0], end=stretch[-1]) for stretch in stretches]
+    return gaps

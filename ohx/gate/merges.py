@@ -11,7 +11,7 @@ from ohx.core.evidence import Approval
 from ohx.core.progress import Progress
 from ohx.core.report import Report
 from ohx.core.tree import Revision
-from ohx.environments.interpreter import own_interpreter, written_in
+from ohx.environments.interpreter import written_in
 from ohx.formats.python_pin import find_pin, pinned_version
 from ohx.gate.bases import Purpose, base_contract, base_project, project_folder, save
 from ohx.gate.context import Context, Target
@@ -100,8 +100,7 @@ def contract_for(
             raise
         # Otherwise it reads as the change's fault.
         cause = f"The base ({merge.base.commit[:10]}) gives no contract. {refusal.cause}"
-        remedy = refusal.remedy.replace(", and lock again", " to the target branch")
-        raise SetupError(refusal.code, cause, remedy) from refusal
+        raise SetupError(refusal.code, cause, refusal.remedy) from refusal
     return project, contract
 
 
@@ -119,9 +118,10 @@ def baseline_of(context: Context, rev: str, sandbox: str, progress: Progress) ->
 
 def _require_dependencies(contract: Contract) -> None:
     """Nobody reads a green job, so one with no environment must not pass on the few tests that need none."""
-    broken = (entry for entry in contract.suite.unprotected if entry.reason in ("failed", "not collected"))
-    lacking = [entry for entry in broken if "No module named" in entry.cause]
-    if lacking and contract.terms.environment.origin == own_interpreter().origin:
+    files = (file for baseline in contract.baselines.values() for file in baseline.collection)
+    unloaded = {file.id for file in files if file.outcome == "failed"}
+    lacking = [entry for entry in contract.unprotected if entry.test in unloaded]
+    if lacking and contract.terms.environment.is_fallback:
         raise SetupError(
             "environment-missing",
             "The project has no environment here, and ohx's own lacks what its tests need, "
@@ -132,8 +132,8 @@ def _require_dependencies(contract: Contract) -> None:
 
 def _require_pinned_python(context: Context, contract: Contract) -> None:
     """Under another Python than the project's, the tests that need that one would silently protect nothing."""
-    environment, files = contract.terms.environment, contract.suite.files
-    if environment.origin != own_interpreter().origin or not contract.suite.unprotected:
+    environment, files = contract.terms.environment, contract.files
+    if not environment.is_fallback or not contract.unprotected:
         return
     pin = find_pin(
         lambda path: context.read(files[path]) if path in files else None, contract.terms.layout.folder
@@ -143,7 +143,7 @@ def _require_pinned_python(context: Context, contract: Contract) -> None:
         raise SetupError(
             "environment-missing",
             f"The project has no environment here, and {pin[0]} asks for Python {version}. "
-            f"Under ohx's own {environment.python_version}, {contract.suite.unprotected[0].test} does not pass.",
+            f"Under ohx's own {environment.python_version}, {contract.unprotected[0].test} does not pass.",
             f"Make a .venv with Python {version} and pytest; or commit a uv.lock.",
         )
 

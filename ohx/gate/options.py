@@ -1,12 +1,8 @@
 """How a verification is to be carried out."""
 
-import os
-
 from msgspec import Struct, field
 
-
-def processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from ohx.sandbox.processors import processors
 
 
 class Options(Struct, frozen=True):

@@ -4,28 +4,32 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ohx.checks.disclosures import with_commit_messages
-from ohx.core.codec import decode, from_plain, to_plain
+from ohx.core.codec import decode, from_plain
 from ohx.core.contract import Contract
 from ohx.core.errors import SetupError, Untrusted
 from ohx.core.evidence import Evidence, Key
 from ohx.core.findings import Finding
 from ohx.core.report import Recorded, Replacement, Report
-from ohx.core.results import Run
+from ohx.core.shortcuts import with_commit_messages
 from ohx.core.tree import Revision
 from ohx.core.verdict import under
 from ohx.gate.anchor import Standing, standing_of
 from ohx.gate.approvals import approval_for, rejected_notes
 from ohx.gate.context import Context, Target
-from ohx.gate.contracts import confirm_environment, key_for, load_contract
+from ohx.gate.contracts import confirm_environment, key_for
+from ohx.gate.earlier import latest_evidence
 from ohx.gate.provenance import explain
+from ohx.store.contracts import load_contract
+from ohx.store.migrations import read_session
 from ohx.trust.record import Record
 
+_MOST_COMMITS = 100
 _WHAT_MOVED = {
     "contract": "the contract",
     "environment": "the environment",
     "ohx": "ohx itself",
     "variables": "a variable of `pass_env`",
+    "lapsed": "the quarantine",
 }
 
 
@@ -35,7 +39,7 @@ def status(context: Context, target: Target) -> Report:
     try:
         project = context.project()
         records = project.records()
-        contract = load_contract(context, records)
+        contract = load_contract(context.store, records)
         standing = standing_of(context, project, records, candidate.commit)
         if standing.refusal:
             return replace(
@@ -50,9 +54,7 @@ def status(context: Context, target: Target) -> Report:
     if last is not None:
         evidence = under(approval_for(context, records, candidate), last[1])
         if last[0].subject != candidate.subject():
-            evidence = with_commit_messages(
-                evidence, context.repository, contract.terms.commit, target.revision or "HEAD"
-            )
+            evidence = with_messages(context, contract, evidence, target.revision)
         return with_warnings(
             context,
             records,
@@ -67,7 +69,8 @@ def status(context: Context, target: Target) -> Report:
         staged=target.staged,
         contract=contract.id,
         findings=(_why_stale(records, key_for(context, contract, candidate)),),
-        unprotected=contract.suite.unprotected,
+        unprotected=contract.unprotected,
+        quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(records),
     )
     return with_warnings(context, records, standing, stale)
@@ -82,6 +85,7 @@ def earlier_report(context: Context, prefix: str) -> Report:
         raise SetupError("no-evidence", cause, "`ohx log` lists the records.")
     record, evidence = found[0], from_plain(found[0].body, Evidence)
     before = records[: record.sequence]
+    contract = load_contract(context.store, [each for each in before if each.id == evidence.key.contract])
     return Report(
         verdict=evidence.verdict,
         commit=record.subject.get("gitCommit"),
@@ -91,9 +95,8 @@ def earlier_report(context: Context, prefix: str) -> Report:
         evidence=evidence,
         record=record.id,
         time=record.time,
-        unprotected=load_contract(
-            context, [r for r in before if r.id == evidence.key.contract]
-        ).suite.unprotected,
+        unprotected=contract.unprotected,
+        quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(before),
         warnings=(f"This is the verdict of {record.time}. `ohx status` gives the present one.",),
     )
@@ -104,7 +107,7 @@ def recorded(context: Context, report: Report) -> Recorded:
         return Recorded()
     get, diff = context.store.get, evidence.review.diff
     runs = {
-        run.name: (decode(get(run.results), Run), get(run.output).decode(errors="replace"))
+        run.name: (read_session(get(run.results)), get(run.output).decode(errors="replace"))
         for run in evidence.runs
     }
     return Recorded(runs, decode(get(diff), dict[str, str]) if diff else {})
@@ -118,12 +121,16 @@ def with_warnings(context: Context, records: Sequence[Record], standing: Standin
     return replace(report, warnings=said)
 
 
-def latest_evidence(records: Sequence[Record], key: Key) -> tuple[Record, Evidence] | None:
-    wanted = to_plain(key)
-    for record in reversed(records):
-        if record.kind == "evidence" and record.body["key"] == wanted:
-            return record, from_plain(record.body, Evidence)
-    return None
+def with_messages(context: Context, contract: Contract, evidence: Evidence, head: str | None) -> Evidence:
+    """With the shortcuts that the commits since locking own up to."""
+    repository = context.repository
+    try:
+        messages = repository.messages(
+            contract.terms.commit, repository.resolve(head or "HEAD"), _MOST_COMMITS
+        )
+    except SetupError:
+        messages = []
+    return with_commit_messages(evidence, messages)
 
 
 def report_of(
@@ -147,7 +154,8 @@ def report_of(
         evidence=evidence,
         record=record.id,
         time=record.time,
-        unprotected=contract.suite.unprotected,
+        unprotected=contract.unprotected,
+        quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(records),
         upstream=upstream,
     )

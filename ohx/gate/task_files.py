@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ohx.core.change import Change
-from ohx.core.contract import Contract
 from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors, join, matches, name, parent
 from ohx.core.tasks import Case, Cases, TaskTests
 from ohx.formats.cases import read_cases
 from ohx.formats.python import parse
 from ohx.gate.task_runs import git_id
+from ohx.suites.pytest.change import PythonChange
+from ohx.suites.pytest.ids import spelt, split_path
 from ohx.suites.pytest.own_tests import own_test_side
 from ohx.suites.pytest.task_names import names_in
 
@@ -43,10 +43,10 @@ def inside(path: Path, top: Path) -> str | None:
 
 
 def located(top: Path, folder: str, text: str) -> Path:
-    return top / folder / os.path.expanduser(text.partition("::")[0])
+    return top / folder / os.path.expanduser(split_path(text)[0])
 
 
-def gather_tests(change: Change, top: Path, given: Sequence[str], hidden: bool) -> TaskTests:
+def gather_tests(change: PythonChange, top: Path, given: Sequence[str], hidden: bool) -> TaskTests:
     """`change` is the working tree. The functions are those that syntax shows; a run may correct them."""
     layout = change.contract.terms.layout
     files = {} if hidden else dict(_supporting(change))
@@ -54,7 +54,7 @@ def gather_tests(change: Change, top: Path, given: Sequence[str], hidden: bool) 
     whole: list[str] = []
     placed: dict[str, bytes] = {}
     for text in given:
-        source, wanted = located(top, layout.folder, text), text.partition("::")[2]
+        source, wanted = located(top, layout.folder, text), split_path(text)[1]
         found = _as_placed(change, top, source, hidden)
         if clash := next(
             (path for path in found if placed.setdefault(path, found[path]) != found[path]), None
@@ -69,10 +69,10 @@ def gather_tests(change: Change, top: Path, given: Sequence[str], hidden: bool) 
             and (matches(name(path), "", layout.test_patterns) if is_folder else name(path) == source.name)
         ]
         named = [
-            f"{path}::{test}"
+            spelt(path, test)
             for path in modules
             for test in _test_names(path, found[path])
-            if not wanted or f"{test}::".startswith(f"{wanted}::")
+            if not wanted or spelt(test, "").startswith(spelt(wanted, ""))
         ]
         if not named:
             remedy = "Name a file of pytest tests, a folder of them, or path::test without a [case]."
@@ -90,29 +90,28 @@ def gather_tests(change: Change, top: Path, given: Sequence[str], hidden: bool) 
     )
 
 
-def _as_placed(change: Change, top: Path, source: Path, hidden: bool) -> dict[str, bytes]:
+def _as_placed(change: PythonChange, top: Path, source: Path, hidden: bool) -> dict[str, bytes]:
     """The files of one path, by where they lie in a run."""
-    contract = change.contract
     is_folder = os.path.isdir(source)
     base, paths = (source, list(_walk(source))) if is_folder else (source.parent, [source.name])
     place = None if hidden else inside(base, top)
     if place is None:
         found = {path: read_file(base / path) for path in paths}
-        place = _place_for(contract, found, hidden)
+        place = _place_for(change, found, hidden)
         return {join(place, path): content for path, content in found.items()}
     paths = [join(place, path) for path in paths]
-    paths = _without_source(contract, paths) if is_folder else paths
+    paths = _without_source(change, paths) if is_folder else paths
     above = (join(folder, "conftest.py") for folder in ancestors(place))
     found = {path: content for path in above if path in change.paths and (content := change.after(path))}
     return found | {path: read_file(top / path) for path in paths}
 
 
-def _without_source(contract: Contract, paths: Sequence[str]) -> list[str]:
+def _without_source(change: PythonChange, paths: Sequence[str]) -> list[str]:
     """A signed copy of the source would be tested in place of the change's."""
-    layout = contract.terms.layout
-    tests = {p for p in paths if contract.is_test_side(p) or matches(name(p), "", layout.test_patterns)}
-    mixed = any(path.endswith(".py") and path in contract.suite.files for path in set(paths) - tests)
-    return [path for path in paths if path in tests or not (mixed or contract.is_named_source(path))]
+    layout = change.contract.terms.layout
+    tests = {p for p in paths if change.is_test_side(p) or matches(name(p), "", layout.test_patterns)}
+    mixed = any(path.endswith(".py") and path in change.base_files for path in set(paths) - tests)
+    return [path for path in paths if path in tests or not (mixed or change.is_named_source(path))]
 
 
 def gather_cases(top: Path, folder: str, given: Sequence[str]) -> Cases:
@@ -133,7 +132,7 @@ def gather_cases(top: Path, folder: str, given: Sequence[str]) -> Cases:
     return Cases(tuple(cases), tuple(dict.fromkeys(ids)), tuple(paths))
 
 
-def _supporting(change: Change) -> Iterator[tuple[str, bytes]]:
+def _supporting(change: PythonChange) -> Iterator[tuple[str, bytes]]:
     """Fixtures, helpers and data that were written since locking."""
     patterns, test_side = change.contract.terms.layout.test_patterns, set(own_test_side(change))
     for path in change.paths:
@@ -142,16 +141,16 @@ def _supporting(change: Change) -> Iterator[tuple[str, bytes]]:
             yield path, content
 
 
-def _place_for(contract: Contract, files: dict[str, bytes], hidden: bool) -> str:
+def _place_for(change: PythonChange, files: dict[str, bytes], hidden: bool) -> str:
     """Beside most of the locked tests, so that the project's fixtures apply."""
-    locked = contract.suite.locked
-    folders = Counter(parent(test.file) for test in contract.suite.baseline if test.file in locked)
-    folder = folders.most_common(1)[0][0] if folders else contract.terms.layout.folder
-    if join(folder, "__init__.py") in contract.suite.files and not files.get("__init__.py", b"").strip():
+    locked = change.baseline.locked
+    folders = Counter(parent(test.file) for test in change.baseline.results if test.file in locked)
+    folder = folders.most_common(1)[0][0] if folders else change.contract.terms.layout.folder
+    if join(folder, "__init__.py") in change.base_files and not files.get("__init__.py", b"").strip():
         files.pop("__init__.py", None)
     # In a run of its own, a hidden test module may take a locked one's place.
-    free = contract.terms.layout.test_patterns if hidden else ()
-    taken = (path for path in files if join(folder, path) in contract.suite.files)
+    free = change.contract.terms.layout.test_patterns if hidden else ()
+    taken = (path for path in files if join(folder, path) in change.base_files)
     if "conftest.py" not in files and all(matches(name(path), "", free) for path in taken):
         return folder
     # A package, so that its conftest and modules do not take the names of the project's.

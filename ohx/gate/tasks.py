@@ -14,23 +14,32 @@ from ohx.core.codec import decode, encode, from_plain
 from ohx.core.contract import Contract
 from ohx.core.errors import SetupError
 from ohx.core.progress import Progress
+from ohx.core.results import Result
 from ohx.core.review import HiddenRun
+from ohx.core.runs import Lab, Purpose, Request
 from ohx.core.tasks import Cases, Part, Task, TaskFile, TaskTests
 from ohx.core.tree import Entry, Revision
 from ohx.formats.python import parse
 from ohx.gate.accept import sign_replacement
 from ohx.gate.context import Context, Target
-from ohx.gate.contracts import confirm_environment, load_contract
+from ohx.gate.contracts import confirm_environment
+from ohx.gate.labs import lab_for
 from ohx.gate.lock import Draft
-from ohx.gate.runs import Runs
 from ohx.gate.status import status
 from ohx.gate.task_files import gather_cases, gather_tests, inside, located
-from ohx.gate.task_runs import HIDING_SANDBOX, function_of, try_cases, try_tests
+from ohx.gate.task_runs import Tasks
+from ohx.lab.sandboxed import ISOLATING_SANDBOX
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
+from ohx.store.contracts import load_contract
+from ohx.store.migrations import read_hidden_runs
 from ohx.store.ssh_signer import SshSigner
+from ohx.suites.pytest.change import python_change
+from ohx.suites.pytest.ids import dotted_name, split_path
 from ohx.suites.pytest.source import functions as defined_in
+from ohx.suites.pytest.task import function_of
 from ohx.suites.pytest.task_names import is_test
+from ohx.suites.suite import Suite
 from ohx.trust.record import Record
 
 NOUNS = {"acceptance": "acceptance test", "hidden": "hidden test", "cases": "case"}
@@ -74,10 +83,11 @@ def paths_of(context: Context, task: Task) -> dict[str, tuple[str, ...]]:
 
 def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress: Progress) -> Proposed:
     records, top = context.project().records(), context.repository.top
-    contract = load_contract(context, records)
+    contract = load_contract(context.store, records)
     old = next((task for task in contract.terms.tasks if task.id == wanted.id), None)
     change = Change(contract, context.repository.working(), context.read)
-    runs = Runs(context, change, confirm_environment(context, contract, change.candidate.files), sandbox)
+    environment = confirm_environment(context, contract, change.candidate.files)
+    lab, tasks = lab_for(context, change, environment, sandbox, 1, progress), Tasks(change, context.store)
     folder, parts, warnings = contract.terms.layout.folder, {}, []
     visible: dict[str, str] = {}
     for kind, noun in NOUNS.items():
@@ -90,21 +100,21 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
             if kind == "acceptance":
                 visible = decode(context.store.get(before.blob), TaskTests).files
             continue
-        if kind == "hidden" and sandbox.name != HIDING_SANDBOX:
+        if kind == "hidden" and sandbox.name != ISOLATING_SANDBOX:
             raise SetupError(
                 "hidden-not-run",
                 f"Hidden tests need bubblewrap: with the sandbox `{sandbox.name}`, the code could copy them out.",
                 "Sign them on Linux with bubblewrap, or leave out --hidden.",
             )
-        progress(f"Trying the {noun}s")
         content: Cases | TaskTests
         if kind == "cases":
             content = gather_cases(top, folder, given)
-            results = try_cases(change, runs, context.store, content).runs[0].results
+            results = _try(tasks.case_suite(kind, content), noun, lab)
             total, passing = len(results), sum(result.outcome == "passed" for result in results)
         else:
-            content = gather_tests(change, top, given, hidden=kind == "hidden")
-            content, passing = _as_collected(context, change, runs, content, visible, given)
+            content = gather_tests(python_change(change), top, given, hidden=kind == "hidden")
+            results = _try(tasks.test_suite(kind, replace(content, files=visible | content.files)), noun, lab)
+            content, passing = _as_collected(contract, content, results, given)
             total, visible = len(content.functions), content.files
             if content.excused:
                 warnings.append(
@@ -138,7 +148,7 @@ def propose_closing(context: Context, wanted: str | None) -> Proposed:
     done = next((report for report in reports if report.verdict == "READY"), None)
     how = f"done at tree {done.tree[:10]}" if done else "with no READY evidence that it is done"
     said = (f"closed the task {task.id}, {how}",)
-    return Proposed(load_contract(context, records), task, True, said, () if done else said)
+    return Proposed(load_contract(context.store, records), task, True, said, () if done else said)
 
 
 def sign_task(context: Context, proposed: Proposed, signer: SshSigner | None) -> Contract:
@@ -151,15 +161,15 @@ def sign_task(context: Context, proposed: Proposed, signer: SshSigner | None) ->
         old.terms, tasks=tuple(tasks.values()), changes=proposed.changes, lost=proposed.lost, replaces=old.id
     )
     subject = next(record.subject for record in context.project().records() if record.id == old.id)
-    files = {path: Entry(file.mode, file.oid) for path, file in old.suite.files.items()}
+    files = {path: Entry(file.mode, file.oid) for path, file in old.files.items()}
     locked = Revision(subject.get("gitCommit"), terms.tree, "", files)
-    return sign_replacement(context, Draft(terms, old.suite, locked, signer))
+    return sign_replacement(context, Draft(terms, old.inventory, locked, signer))
 
 
 def hidden_run(context: Context, task: Task, target: Target) -> HiddenRun:
     """For the owner alone."""
     evidence = status(context, target).evidence
-    kept = decode(context.store.get(evidence.hidden), list[HiddenRun]) if evidence and evidence.hidden else []
+    kept = read_hidden_runs(context.store.get(evidence.hidden)) if evidence and evidence.hidden else []
     for run in kept:
         if run.task == task.id:
             return run
@@ -168,32 +178,26 @@ def hidden_run(context: Context, task: Task, target: Target) -> HiddenRun:
     )
 
 
+def _try(suite: Suite, noun: str, lab: Lab) -> Sequence[Result]:
+    return lab.run([Request(suite, Purpose.EXPERIMENT, stage=f"Trying the {noun}s")])[0].session.results
+
+
 def _as_collected(
-    context: Context,
-    change: Change,
-    runs: Runs,
-    tests: TaskTests,
-    visible: dict[str, str],
-    given: Sequence[str],
+    contract: Contract, tests: TaskTests, results: Sequence[Result], given: Sequence[str]
 ) -> tuple[TaskTests, int]:
-    """Where a file can be imported today, pytest says what its tests are. Also counts those that pass."""
-    skipped = {entry.test for entry in change.contract.suite.unprotected if entry.reason == "skipped"}
-    tried = try_tests(change, runs, context.store, replace(tests, files=visible | tests.files))
-    results = [r for r in tried.execution.runs[0].results if r.id == r.parent]
-    named = {text.partition("::")[2] for text in given}
-    asked = [r for r in results if r.file in tests.whole or function_of(r) in tests.functions]
+    """Where a file can be imported today, pytest says what its tests are. This also counts those that pass."""
+    skipped = {entry.test for entry in contract.unprotected if entry.reason == "skipped"}
+    named = {split_path(text)[1] for text in given}
+    asked = [result for result in results if not result.is_subtest]
     # The locked suite skips these here, so no change could make them pass.
     excused = {
         r.id
         for r in asked
-        if r.id in skipped
-        and r.outcome == "skipped"
-        and r.file in tests.whole
-        and function_of(r).partition("::")[2] not in named
+        if r.id in skipped and r.outcome == "skipped" and r.file in tests.whole and r.test.name not in named
     }
     required = [r for r in asked if r.id not in excused]
     collected = {result.file for result in results}
-    functions = {name: 1 for name in tests.functions if name.partition("::")[0] not in collected}
+    functions = {name: 1 for name in tests.functions if split_path(name)[0] not in collected}
     functions |= Counter(map(function_of, required))
     if not functions:
         cause = f"Every test in {', '.join(given)} is skipped or deselected here."
@@ -266,11 +270,8 @@ def _items(context: Context, kind: str, part: Part | None) -> Iterator[tuple[str
     elif part:
         tests = decode(context.store.get(part.blob), TaskTests)
         found = {
-            path: defined_in(parse(text.encode("latin-1")))
-            for path, text in tests.files.items()
-            if path.endswith(".py")
+            path: defined_in(parse(content)) for path, content in tests.contents() if path.endswith(".py")
         }
         for test in tests.functions:
-            path, _, name = test.partition("::")
-            node = found.get(path, {}).get(name.replace("::", "."))
+            node = found.get(split_path(test)[0], {}).get(dotted_name(test))
             yield test, node and ast.dump(node)

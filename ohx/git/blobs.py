@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from ohx.core.errors import SetupError
+from ohx.core.errors import NotAvailable, SetupError
 from ohx.core.tree import SYMLINK, Entry
 from ohx.git import lfs, limits
 from ohx.git.command import read_settings
@@ -85,7 +85,7 @@ class Blobs:
                 content = read_file(place)
                 if len(content) == size and hashlib.sha256(content).hexdigest() == digest:
                     return content
-        raise SetupError(
+        raise NotAvailable(
             "lfs-content-missing",
             f"The content of the Git LFS object {digest} is missing or damaged.",
             "Run `git lfs fetch` for this revision; `git lfs fsck` finds damaged objects.",

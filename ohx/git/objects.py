@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from ohx.core.errors import SetupError
+from ohx.core.errors import NotAvailable, SetupError
 from ohx.git import limits
 from ohx.git.location import Location
 
@@ -57,7 +57,7 @@ def read_commit(location: Location, oid: str) -> tuple[str, tuple[str, ...]]:
 
 
 def missing(kind: int, oid: str) -> SetupError:
-    return SetupError(
+    return NotAvailable(
         "missing-object",
         f"The {_KIND_NAMES[kind]} {oid} is not in this repository, as happens in a shallow or partial clone.",
         "ohx never fetches. Run `git fetch --unshallow` in a shallow clone, or "

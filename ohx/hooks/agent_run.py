@@ -56,6 +56,12 @@ def stop(name: str, stdin: bytes, options: Options) -> Answer:
         outcome = "" if verdicts == {"READY"} else "This work is NOT verified: see `ohx verify`."
         return Answer(agent_words.for_person(reports, outcome))
 
+    blocking = [f for _, report in reports for f in report.findings if f.severity == "block"]
+    if all(finding.for_owner for finding in blocking):
+        counter.unlink(missing_ok=True)
+        outcome = "ohx could not check all of this work, and the agent has nothing to fix. See `ohx report`."
+        return Answer(agent_words.for_person(reports, outcome))
+
     raw = disk.read(counter) or b"0"
     blocked = int(raw) if raw.isdigit() and len(raw) < 9 else MOST_RETURNS
     if blocked > MOST_RETURNS and not (event.get("stop_hook_active") or event.get("loop_count")):

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from ohx.core.errors import SetupError
+from ohx.core.errors import NoContract, SetupError
 from ohx.core.progress import Progress
 from ohx.core.report import Report
-from ohx.gate.context import Context, Target, no_contract
+from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
 from ohx.gate.verify import verify
 
@@ -59,7 +59,7 @@ def judge(
     contexts = context.at_each_project()
     if not contexts:
         context.project()  # says why, where it can
-        raise no_contract()
+        raise NoContract()
     for each in contexts:
         yield each.repository.prefix, verify(each, target, options, progress)
 

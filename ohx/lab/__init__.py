@@ -1,1 +1,1 @@
-"""Run pytest on a throwaway tree in the sandbox, and turn its events into results."""
+"""The only code that starts a project's tests: which runs a suite gets, the one retry, and the real lab."""

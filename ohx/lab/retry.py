@@ -1,115 +1,272 @@
-"""Tell a flaky test from a broken one, by running it again on both sides."""
+"""The one module that asks for another attempt. It only adds runs: `core.account` says what they mean."""
 
-import math
-import time
+import functools
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 from msgspec.structs import replace
 
-from ohx.core.request import Selection
-from ohx.core.results import Result, Run
+from ohx.core.account import (
+    CHANCE,
+    FEWEST_ROUNDS,
+    Account,
+    Excused,
+    Expected,
+    Failed,
+    Missing,
+    account,
+    is_no_worse,
+    tests_that_ran,
+)
+from ohx.core.contract import Baseline
+from ohx.core.excuses import FailsOnBaseToo
+from ohx.core.history import History
+from ohx.core.journal import Attempts, Journal
+from ohx.core.judgement import is_settled
+from ohx.core.results import Result, Session, TestId
+from ohx.core.runs import Lab, Probes, Program, Purpose, Request, Selection, Side, Tests
 
-# Runs one pytest session for each selection, all in one throwaway tree.
-Runner = Callable[[Sequence[Selection]], list[Run]]
-Diagnosis = Literal["broken", "intermittent", "flaky", "fails-when-locked"]
-Passes = dict[str, list[bool]]
-# More failures than this at once are no accident.
-MAX_REPEATED = 10
+MOST_REPEATED = 10  # More failures than this at once are no accident.
 FIRST_ROUNDS = 3
-FEWEST_ROUNDS, MOST_ROUNDS = 5, 20
+MOST_ROUNDS = 20
 MOST_WHOLE_RUNS = 8
-_SECONDS_FOR_ROUNDS = 30
-# What chance alone would bring about more rarely than this is put down to the change.
-_CHANCE = 0.01
+# Slow tests get fewer rounds. This goes by their time at locking, so the machine's load has no say.
+_SECONDS_OF_ROUNDS = 30
+_MOST_AT_LOCKING = 50
+_STAGE = "Repeating the failures"
 
 
-def repeat(runner: Runner, tests: Sequence[Result], rounds: int) -> Passes:
-    """For each test, whether it passed in each round in which it passed or failed."""
-    selection = Selection(
-        files=tuple({test.file: None for test in tests}), tests=tuple({test.parent: None for test in tests})
-    )
-    # Rounds share one collection, unless the probe finds that they could then not differ.
-    runs = [run for run in runner([replace(selection, rounds=rounds)]) if run.began]
-    return _passes(
-        tests, runs + (runner([selection] * (rounds - len(runs))) if 0 < len(runs) < rounds else [])
-    )
+def retry(
+    suite: Program, expected: Expected, history: History, lab: Lab, first_look_only: bool = False
+) -> None:
+    """Ask whatever could excuse a failure. A task has nothing to ask, since the base fails its tests."""
+    if expected.task_rule:
+        return
+    retrying = _Retry(suite, expected, history, lab)
+    if first_look_only:
+        retrying.first_look(retrying.unexcused(Tests.LOCKED), Tests.LOCKED)
+        return
+    retrying.missing_tests()
+    retrying.failed_tests(Tests.LOCKED)
+    retrying.failed_tests(Tests.OWN)
+    retrying.faults()
+    if not retrying.is_settled():
+        retrying.failed_tests(Tests.PLAIN)
 
 
-def diagnose(failed: Sequence[Result], candidate: Runner, locked: Runner) -> dict[str, Diagnosis]:
-    """Only the locked commit can excuse a failure: the test must both pass and fail there.
-
-    On the candidate it must then fail no more often than that, and pass among the other tests.
-    So a change gains nothing by making a test fail only sometimes.
-    """
+def flaky_at_locking(program: Program, baseline: Baseline, lab: Lab) -> set[TestId]:
+    """The tests that failed in a baseline and can pass when repeated. They stay unprotected either way."""
+    failed = [result for result in baseline.results if result.outcome == "failed"][:_MOST_AT_LOCKING]
     if not failed:
-        return {}
-    if len({test.parent for test in failed}) > MAX_REPEATED:
-        again: Passes = {test.id: [] for test in failed}
-        control, unclear = repeat(locked, failed, 1), []
-    else:
-        again, control = repeat(candidate, failed, FIRST_ROUNDS), repeat(locked, failed, FIRST_ROUNDS)
-        unclear = [test for test in failed if any(again[test.id]) or not all(control[test.id])]
-    # A test can trip over what its last round left in the tree. That must not pass for chance.
-    rounds, fresh = _fresh_rounds(locked, unclear)
-    control |= fresh
-
-    diagnoses: dict[str, Diagnosis] = {t.id: "intermittent" if any(again[t.id]) else "broken" for t in failed}
-    unsteady = [test for test in unclear if len(set(control[test.id])) == 2]
-    diagnoses |= dict.fromkeys(_no_worse(unsteady, control, rounds, candidate), "flaky")
-    if never := [test for test in failed if set(control[test.id]) == {False} and not any(again[test.id])]:
-        # Alone, a test may fail only for want of those that run before it.
-        whole = _passes(never, locked([Selection()]))
-        diagnoses |= {test.id: "fails-when-locked" for test in never if whole[test.id] == [False]}
-    return diagnoses
+        return set()
+    retrying = _Retry(program, Expected(baseline), History(), lab)
+    retrying.rounds(failed, [(Side.CHANGE, Tests.LOCKED)], FIRST_ROUNDS)
+    return {test.test for test in failed if retrying.attempts(test, Tests.LOCKED).change_rounds.passed}
 
 
-def _passes(tests: Sequence[Result], runs: Sequence[Run]) -> Passes:
-    """By exact id: a looser match could take a sibling's pass for this test's."""
-    passes: Passes = {test.id: [] for test in tests}
-    for run in runs:
-        for result in () if run.contradictions else run.results:
-            if result.id in passes and result.outcome in ("passed", "failed"):
-                passes[result.id].append(result.outcome == "passed")
-    return passes
+class _Retry:
+    def __init__(self, suite: Program, expected: Expected, history: History, lab: Lab) -> None:
+        self._suite, self._expected, self._history, self._lab = suite, expected, history, lab
+        self._journal = Journal(suite, lab.runs, history)
+        self._found: Account | None = None
+
+    def attempts(self, test: Result, tests: Tests) -> Attempts:
+        return self._journal.attempts(test.test, tests)
+
+    def is_settled(self) -> bool:
+        return is_settled(self._account(), self._journal)
+
+    def unexcused(self, tests: Tests) -> list[Result]:
+        """Only a test that the base has can be excused, and nothing is gained once its locked version is broken."""
+        fates = self._account().fates
+        failed = [fate.result for fate in fates[tests].values() if isinstance(fate, Failed)]
+        if tests is Tests.LOCKED:
+            return failed
+        known = {result.test.function for result in self._expected.baseline.results}
+        broken = {
+            t for t, fate in fates[Tests.LOCKED].items() if isinstance(fate, Failed) and not fate.intermittent
+        }
+        return [test for test in failed if test.test.function in known and test.test not in broken]
+
+    def failed_tests(self, tests: Tests) -> None:
+        first = self.unexcused(tests)
+        self._repeat(first, tests)
+        # A whole run that was made for one test may have shown another to fail.
+        if first:
+            asked = {result.test for result in first}
+            self._repeat([result for result in self.unexcused(tests) if result.test not in asked], tests)
+
+    def first_look(self, failed: Sequence[Result], tests: Tests) -> None:
+        if len({test.parent for test in failed}) > MOST_REPEATED:
+            self.rounds(failed, [(Side.BASE, Tests.LOCKED)], 1)
+        else:
+            self.rounds(failed, [(Side.CHANGE, _alone(tests)), (Side.BASE, Tests.LOCKED)], FIRST_ROUNDS)
+
+    def _repeat(self, failed: Sequence[Result], tests: Tests) -> None:
+        def those(condition: Callable[[Attempts], object]) -> list[Result]:
+            excused = {
+                fate.result.test
+                for fate in self._account().fates[tests].values()
+                if isinstance(fate, Excused)
+            }
+            return [
+                test for test in failed if test.test not in excused and condition(self.attempts(test, tests))
+            ]
+
+        if not failed:
+            return
+
+        # 1. Run them alone on both sides. Most failures end here: they fail on the change, and pass on the base.
+        self.first_look(failed, tests)
+
+        # 2. A test that the base never passes alone may need the others, or another hash seed, or be out of date.
+        def stuck(condition: Callable[[Attempts], object]) -> list[Result]:
+            return those(
+                lambda tried: (
+                    tried.base_rounds.always_fails and not tried.passed_among_others and condition(tried)
+                )
+            )
+
+        if stuck(lambda tried: not tried.change_whole.total):
+            self._whole(Side.CHANGE, tests)
+        if stuck(lambda tried: not tried.base_whole.total):
+            self._whole(Side.BASE, Tests.LOCKED)
+        if stuck(lambda tried: tried.base_whole.always_fails):
+            self._whole_once(Side.BASE, Tests.LOCKED, locked_seed=True)
+        if stuck(lambda tried: tried.base_whole.always_fails and tried.base_locked_seed.passed):
+            self._whole_once(Side.CHANGE, tests, locked_seed=True)
+
+        # 3. Where there is still room for chance, see whether the base fails by chance too, and how often.
+        if len({test.parent for test in failed}) <= MOST_REPEATED:
+            unclear = those(
+                lambda tried: (
+                    tried.change_rounds.passed or not tried.base_rounds.always_passes or tried.base.is_mixed
+                )
+            )
+            self._fresh_rounds(unclear, Side.BASE, Tests.LOCKED)
+            self._fresh_rounds(those(lambda tried: tried.base.is_mixed), Side.CHANGE, _alone(tests))
+
+        # 4. No test is excused, or called intermittent, for passing alone. It must pass among the others.
+        for so_far in range(MOST_WHOLE_RUNS):
+            if not those(functools.partial(_may_yet_pass, whole_runs=so_far)):
+                break
+            self._whole(Side.CHANGE, tests)
+
+    def missing_tests(self) -> None:
+        """The base shows whether a test's ids vary by themselves, and whether it has stopped running there too."""
+
+        fates = self._account().fates[Tests.LOCKED].values()
+        missing = [fate.result for fate in fates if isinstance(fate, Missing) and not fate.cut_off]
+
+        def idle_in(sessions: Sequence[Session]) -> list[Result]:
+            ran = {test for session in sessions for test in tests_that_ran(self._expected.baseline, session)}
+            return [test for test in missing if test.test not in ran]
+
+        if missing:
+            files = tuple(dict.fromkeys(test.file for test in missing))
+            self._run([self._request(Side.BASE, Tests.LOCKED, Selection(files=files))])
+            missing = idle_in(self._journal.base_files)
+        if missing:
+            self._whole_once(Side.BASE, Tests.LOCKED)  # A file may depend on those before it.
+            missing = idle_in(self._journal.base_files)
+        if missing:
+            self._whole_once(Side.BASE, Tests.LOCKED, locked_seed=True)
+            if idle_in(self._journal.whole(Side.BASE, Tests.LOCKED, locked_seed=True)) != missing:
+                self._whole_once(Side.CHANGE, Tests.LOCKED, locked_seed=True)
+
+    def faults(self) -> None:
+        """The same run of the base shows whether a failure outside the tests is the change's doing."""
+        self._controls()
+        # ohx's own failing test may have upset a teardown on both sides, and so hidden a real failure.
+        excused = [fault for fault in self._account().faults if isinstance(fault.excuse, FailsOnBaseToo)]
+        doubtful = [fault.run for fault in excused if fault.run.session.sentinel and not fault.superseded]
+        if doubtful:
+            self._run([replace(doubtful[0].request, probes=Probes(), stop_at=frozenset())])
+            self._controls()
+            self.failed_tests(Tests.LOCKED)
+
+    def _controls(self) -> None:
+        found, settled = self._account(), self.is_settled()
+        runs = [f.run for f in found.faults if f.needs_control and not (settled and f.may_follow_a_failure)]
+        if not settled and any(isinstance(fate, Failed) for fate in found.fates[Tests.PLAIN].values()):
+            runs += [
+                run for run in self._journal.verdict_runs(Tests.PLAIN) if not self._journal.control_of(run)
+            ]
+        self._run([_control(run.request) for run in dict.fromkeys(runs)])
+
+    def rounds(self, tests: Sequence[Result], sides: Sequence[tuple[Side, Tests]], wanted: int) -> None:
+        """Rounds share one start of the runner where it can do that, and are made up for where it cannot."""
+
+        def lacking(side: Side, whose: Tests) -> int:
+            counts = (self.attempts(test, whose) for test in tests)
+            done = [
+                (tried.change_rounds if side is Side.CHANGE else tried.base_rounds).total for tried in counts
+            ]
+            return wanted - min(done, default=wanted)
+
+        self._run(
+            [self._alone_request(tests, *side, rounds) for side in sides if (rounds := lacking(*side)) > 0]
+        )
+        self._run([self._alone_request(tests, *side) for side in sides for _ in range(lacking(*side))])
+
+    def _fresh_rounds(self, tests: Sequence[Result], side: Side, whose: Tests) -> None:
+        if not tests:
+            return
+        wanted = {test.test.parent for test in tests}
+        seconds = sum(result.seconds for result in self._expected.baseline.results if result.test in wanted)
+        rounds = max(FEWEST_ROUNDS, min(MOST_ROUNDS, int(_SECONDS_OF_ROUNDS / max(seconds, 0.001))))
+        self._run([self._alone_request(tests, side, whose) for _ in range(rounds)])
+
+    def _alone_request(self, tests: Sequence[Result], side: Side, whose: Tests, rounds: int = 1) -> Request:
+        files = tuple(dict.fromkeys(test.file for test in tests))
+        return self._request(side, whose, Selection(files=files, tests=tuple(tests), rounds=rounds))
+
+    def _whole(self, side: Side, tests: Tests, locked_seed: bool = False) -> None:
+        self._run([replace(self._request(side, tests, Selection()), locked_seed=locked_seed)])
+
+    def _whole_once(self, side: Side, tests: Tests, locked_seed: bool = False) -> None:
+        if not self._journal.whole(side, tests, locked_seed):
+            self._whole(side, tests, locked_seed)
+
+    def _request(self, side: Side, tests: Tests, selection: Selection) -> Request:
+        return Request(self._suite, Purpose.RETRY, side, tests, selection, name=_name(side), stage=_STAGE)
+
+    def _run(self, requests: Sequence[Request]) -> None:
+        if requests:
+            self._lab.run(requests)
+            self._journal, self._found = Journal(self._suite, self._lab.runs, self._history), None
+
+    def _account(self) -> Account:
+        self._found = self._found or account(self._expected, self._journal)
+        return self._found
 
 
-def _fresh_rounds(runner: Runner, tests: Sequence[Result], exactly: int | None = None) -> tuple[int, Passes]:
-    """Each round has a tree of its own. Returns how many there were."""
-    passes: Passes = {test.id: [] for test in tests}
-    deadline, rounds = time.monotonic() + _SECONDS_FOR_ROUNDS, 0
-    while tests and rounds < (exactly or MOST_ROUNDS):
-        if exactly is None and rounds >= FEWEST_ROUNDS and time.monotonic() > deadline:
-            break
-        for test, more in repeat(runner, tests, 1).items():
-            passes[test] += more
-        rounds += 1
-    return rounds, passes
+def _may_yet_pass(tried: Attempts, whole_runs: int) -> bool:
+    if tried.passed_among_others:
+        return False
+    if is_no_worse(tried):
+        # It gets as many runs as a test that fails so often would need, to pass by luck.
+        return bool((tried.base.failed / tried.base.total) ** whole_runs >= CHANCE)
+    return whole_runs == 0 and tried.change_rounds.always_passes
 
 
-def _no_worse(tests: Sequence[Result], control: Passes, rounds: int, candidate: Runner) -> list[str]:
-    """Those of the locked commit's flaky tests that the candidate has not made worse."""
-    _, again = _fresh_rounds(candidate, tests, rounds)
-    # On the candidate, a round without a result counts as a failure.
-    waiting = [
-        test
-        for test in tests
-        if _chance_of(rounds - sum(again[test.id]), control[test.id].count(False), rounds) >= _CHANCE
-    ]
-    excused: list[str] = []
-    for attempt in range(MOST_WHOLE_RUNS):
-        # Passing alone is not enough: the change may break it only after other tests have run.
-        waiting = [t for t in waiting if (control[t.id].count(False) / rounds) ** attempt >= _CHANCE]
-        if not waiting:
-            break
-        whole = _passes(waiting, candidate([Selection()]))
-        excused += [test.id for test in waiting if any(whole[test.id])]
-        waiting = [test for test in waiting if test.id not in excused]
-    return excused
+def _control(request: Request) -> Request:
+    return Request(
+        request.program,
+        Purpose.RETRY,
+        Side.BASE,
+        Tests.PLAIN if request.tests is Tests.PLAIN else Tests.LOCKED,
+        request.selection,
+        Probes(sentinel=request.probes.sentinel if request.tests is Tests.LOCKED else None),
+        control_of=request,
+        name=_name(Side.BASE),
+        stage=_STAGE,
+    )
 
 
-def _chance_of(failures: int, usual: int, rounds: int) -> float:
-    """That so many of all the failures fall to the candidate by luck: Fisher's exact test, one-sided."""
-    total = failures + usual
-    ways = sum(math.comb(rounds, k) * math.comb(rounds, total - k) for k in range(failures, total + 1))
-    return ways / math.comb(2 * rounds, total)
+def _alone(tests: Tests) -> Tests:
+    """Nothing can be selected in a plain run."""
+    return Tests.OWN if tests is Tests.PLAIN else tests
+
+
+def _name(side: Side) -> str:
+    return "retry" if side is Side.CHANGE else "retry-on-base"

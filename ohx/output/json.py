@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from msgspec.structs import asdict
+
 from ohx.core.codec import to_plain
 from ohx.core.report import Report
 from ohx.output import outline
@@ -40,7 +42,10 @@ def verdict_object(report: Report) -> dict[str, Any]:
         "checks": to_plain(evidence.review.checks) if evidence else [],
         "files": to_plain(evidence.review.files) if evidence else [],
         "verified": to_plain(list(outline.verified(evidence))) if evidence and evidence.runs else [],
-        "not_verified": to_plain(list(outline.gaps(evidence.review))) if evidence else [],
+        "not_verified": to_plain(list(outline.gaps(evidence))) if evidence else [],
+        "excused": to_plain(evidence.excusals) if evidence else [],
+        "quarantine": [to_plain(asdict(entry)) for entry in report.quarantine],
+        "hash_seed": evidence.hash_seed if evidence else None,
         "runs": to_plain(evidence.runs) if evidence else [],
     }
 

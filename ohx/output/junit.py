@@ -4,6 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ohx.core.report import Recorded, Report
 from ohx.core.results import Result
+from ohx.core.rules import FAILED_RESULTS
 from ohx.formats.escape import line, lines
 from ohx.output import wording
 
@@ -24,14 +25,20 @@ def render(report: Report, recorded: Recorded) -> str:
         )
     blamed = {finding.test for finding in report.findings if finding.severity != "note"}
     shown = set()
+    for entry in report.quarantine:
+        case = SubElement(gate, "testcase", classname="ohx.quarantine", name=_text(entry.test, 300))
+        _explain(case, "skipped", wording.quarantined(entry), entry.reason)
+    retries = {run.name for run in report.evidence.runs if run.is_retry} if report.evidence else set()
     for name, (run, _) in recorded.runs.items():
+        if name in retries:
+            continue
         suite = SubElement(root, "testsuite", name=_text(name))
         for result in run.results:
             fails = result.outcome != "passed" and (result.id in blamed or result.parent in blamed)
             _result(suite, name, result, fails)
             shown |= {result.id} if fails else set()
     for finding in report.findings:
-        if finding.severity != "note" and not (finding.test in shown and finding.rule.endswith("-failed")):
+        if finding.severity != "note" and not (finding.test in shown and finding.rule in FAILED_RESULTS):
             case = SubElement(
                 gate, "testcase", classname=f"ohx.{finding.rule}", name=_text(finding.message, 300)
             )
@@ -53,8 +60,8 @@ def render(report: Report, recorded: Recorded) -> str:
 
 
 def _result(suite: Element, run: str, result: Result, fails: bool) -> None:
-    name = result.id.partition("::")[2] if result.file else ""
-    names = {"classname": _text(result.file or run), "name": _text(name or result.id)}
+    name = result.id.removeprefix(result.test.prefix)
+    names = {"classname": _text(result.file or run), "name": _text(name)}
     case = SubElement(suite, "testcase", names, time=f"{result.seconds:.4f}")
     if fails:
         _explain(case, "failure", result.outcome, result.text)

@@ -1,12 +1,16 @@
 """What a full report says around its findings, in the order that a reviewer needs. Nothing is escaped yet."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ohx.core import excuses, rules
 from ohx.core.evidence import Evidence
+from ohx.core.findings import Gap
 from ohx.core.report import Report
-from ohx.core.review import Place, Review
+from ohx.core.review import Review
+from ohx.core.shortcuts import SHORTCUT_DISCLOSED
 from ohx.output import wording
 from ohx.output.wording import count
 
@@ -44,6 +48,7 @@ def sections(report: Report) -> list[Section]:
         Section("asked", "What was asked", tuple(_asked(evidence.review)) if evidence and ran else ()),
         Section("changed", "What changed since locking", tuple(_changed(ran)) if ran else ()),
         Section("verified", "What was verified", tuple(verified(ran)) if ran else ()),
+        Section("excused", "What was excused", tuple(_excused(ran)) if ran else ()),
         Section("not_verified", "What was not verified", tuple(_not_verified(report))),
         Section("to_decide", "Yours to decide", tuple(_to_decide(report))),
     ]
@@ -52,7 +57,8 @@ def sections(report: Report) -> list[Section]:
 
 def verified(evidence: Evidence) -> Iterator[Item]:
     tally, names = evidence.tally, {run.name for run in evidence.runs}
-    yield Item(wording.locked_tests(evidence), "locked", run="locked")
+    first = evidence.runs[0].name
+    yield Item(wording.locked_tests(evidence), "locked", run=first)
     if "own" in names:
         yield Item(
             f"{tally.own_passed:,} of {count(tally.own, 'test')} passed as the change has them.",
@@ -74,9 +80,11 @@ def verified(evidence: Evidence) -> Iterator[Item]:
         yield Item(
             f"{check.name} found {'nothing' if check.passed else 'problems'}{known}.", "check", run=check.run
         )
+    if evidence.hash_seed is not None and not evidence.carried_from:
+        yield Item(f"The tests ran with PYTHONHASHSEED={evidence.hash_seed}.", "hash-seed", run=first)
     if evidence.sandbox.guarantees:
         proven = ", ".join(name.replace("-", " ") for name in evidence.sandbox.guarantees)
-        yield Item(f"Canaries proved the {evidence.sandbox.name} sandbox: {proven}.", "sandbox", run="locked")
+        yield Item(f"Canaries proved the {evidence.sandbox.name} sandbox: {proven}.", "sandbox", run=first)
 
 
 def _attempts(evidence: Evidence) -> Iterator[Item]:
@@ -100,60 +108,57 @@ def _changed(evidence: Evidence) -> Iterator[Item]:
         yield Item("Nothing.")
 
 
-def gaps(review: Review) -> Iterator[Item]:
-    """Those that have a place in the change."""
+def gaps(evidence: Evidence) -> Iterator[Item]:
+    for gap in evidence.gaps:
+        text = gap.text if gap.text.endswith((".", ":")) else f"{gap.text}."
+        if gap.waived:
+            text += " `allow_unchecked` lets that pass."
+        yield Item(text, gap.kind, gap.path, gap.line, gap.end, gap.quote)
 
-    def at(place: Place, kind: str, text: str) -> Item:
-        return Item(text, kind, place.path, place.line, place.end if kind == "lines-not-executed" else None)
 
-    yield from (at(p, "lines-not-executed", "No test executed this changed code.") for p in review.unexecuted)
-    yield from (
-        at(p, "function-without-test", f"{p.name} is new or changed, and no new test reaches it.")
-        for p in review.untested
+def gaps_in_brief(evidence: Evidence) -> str:
+    by_kind: dict[str, list[Gap]] = defaultdict(list)
+    for gap in evidence.gaps:
+        by_kind[gap.kind].append(gap)
+    unexecuted = by_kind.pop(rules.LINES_NOT_EXECUTED.id, [])
+    idle_tests = (
+        *by_kind.pop(rules.TEST_ASSERTS_NOTHING.id, []),
+        *by_kind.pop(rules.TEST_PASSES_ANYWAY.id, []),
     )
-    yield from (
-        at(p, "test-asserts-nothing", f"The new test {p.name} asserts nothing.") for p in review.hollow
-    )
-    yield from (
-        at(p, "test-passes-anyway", f"The new test {p.name} passes without the change too.")
-        for p in review.indifferent
-    )
-    for said in review.disclosures:
-        where = f"in commit {said.commit[:10]}" if said.commit else "in a comment"
-        yield Item(
-            f"The author says, {where} (a claim, not evidence):",
-            "shortcut-disclosed",
-            said.path,
-            said.line,
-            quote=said.text,
-        )
-
-
-def gaps_in_brief(review: Review) -> str:
     counts = (
         (
-            sum(place.end - place.line + 1 for place in review.unexecuted),
+            sum((gap.end or 0) - (gap.line or 0) + 1 for gap in unexecuted),
             "changed line",
             "that no test executed",
         ),
-        (len(review.untested), "function", "changed with no new test"),
-        (len({*review.hollow, *review.indifferent}), "new test", "that would pass anyway"),
-        (len(review.disclosures), "shortcut", "that the author disclosed"),
+        (len(by_kind.pop(rules.FUNCTION_WITHOUT_TEST.id, [])), "function", "changed with no new test"),
+        (len({(gap.path, gap.line) for gap in idle_tests}), "new test", "that would pass anyway"),
+        (len(by_kind.pop(SHORTCUT_DISCLOSED.id, [])), "shortcut", "that the author disclosed"),
+        (sum(map(len, by_kind.values())), "thing", "that ohx could not check"),
     )
     return "; ".join(f"{count(number, noun)} {words}" for number, noun, words in counts if number)
 
 
 def _not_verified(report: Report) -> Iterator[Item]:
     if evidence := report.evidence:
-        yield from gaps(evidence.review)
-        yield from [Item(evidence.ledger_gap, "ledger-gap")] if evidence.ledger_gap else ()
-        yield from (
-            Item(f"The sandbox has a gap here: {gap}", "sandbox-gap") for gap in evidence.sandbox.gaps
-        )
+        yield from gaps(evidence)
+        if evidence.ledger_gap:
+            yield Item(evidence.ledger_gap, "ledger-gap")
+        for gap in evidence.sandbox.gaps:
+            yield Item(f"The sandbox has a gap here: {gap}", "sandbox-gap")
+    for quarantined in report.quarantine:
+        yield Item(wording.quarantined(quarantined), "quarantine", quote=quarantined.reason)
     if report.unprotected:
         yield Item(wording.unprotected_summary(report.unprotected) + ".", "unprotected")
     for entry in wording.by_concern(report.unprotected):
         yield Item(wording.unprotected_cause(entry), "unprotected-test", entry.test)
+
+
+def _excused(evidence: Evidence) -> Iterator[Item]:
+    """Tests that failed at locking are listed as unprotected."""
+    for each in evidence.excusals:
+        if not isinstance(each.excuse, excuses.FailedAtLocking):
+            yield Item(f"{each.subject}: {wording.excuse(each.excuse)}.", "excuse")
 
 
 def _to_decide(report: Report) -> Iterator[Item]:
@@ -166,7 +171,7 @@ def _to_decide(report: Report) -> Iterator[Item]:
     if evidence and report.verdict == "READY" and evidence.changed:
         if not evidence.review.tasks:
             yield Item("Whether the change does what it was meant to: no task said what that is.")
-        if any(gaps(evidence.review)):
+        if evidence.gaps:
             yield Item("Whether what was not verified can be merged as it is.")
         yield from (
             Item(f"Whether to close the task {task.id}, whose checks pass.") for task in evidence.review.tasks

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ohx import __version__
 from ohx.core.report import Report
 from ohx.formats.escape import line
-from ohx.output import outline
+from ohx.output import outline, wording
 from ohx.output.json import dumps
 
 _MOST = 25_000
@@ -39,11 +39,14 @@ def render(report: Report) -> str:
         level = "note" if finding.severity == "note" else "error"
         alerts.append(Alert(finding.rule, level, finding.message, finding.path or "ohx.toml", finding.line))
         rules[finding.rule] = _text_of(finding.rule, finding.remedy)
-    for item in outline.gaps(report.evidence.review) if report.evidence else ():
+    for item in outline.gaps(report.evidence) if report.evidence else ():
         alerts.append(
             Alert(item.kind, "note", f"{item.text} {item.quote}".strip(), item.path or "ohx.toml", item.line)
         )
-        rules[item.kind] = _text_of(item.kind, "")
+        rules.setdefault(item.kind, _text_of(item.kind, ""))
+    for entry in report.quarantine:
+        alerts.append(Alert("quarantine", "note", wording.quarantined(entry), "ohx.toml", None))
+        rules["quarantine"] = _text_of("quarantine", "")
     return document(alerts, rules, {"verdict": report.verdict, "tree": report.tree, "record": report.record})
 
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from ohx.core.contract import Contract, Unprotected
 from ohx.core.findings import Finding
 from ohx.core.report import Report
-from ohx.core.results import Run
+from ohx.core.results import Session
+from ohx.core.rules import FAILED_RESULTS
 from ohx.formats.escape import line, lines
 from ohx.output import outline, wording
 
@@ -35,7 +36,7 @@ def render(report: Report, *, brief: bool, advise: bool = True) -> str:
     return "\n\n".join("\n".join(part) for part in (*parts, closing) if part)
 
 
-def render_run(run: Run, output: str) -> str:
+def render_run(run: Session, output: str) -> str:
     said = [f"{result.outcome:<8} {line(result.id)}" for result in (*run.collection, *run.results)]
     return "\n".join([*said, wording.outcomes(run.results), *("| " + text for text in lines(output))])
 
@@ -56,12 +57,11 @@ def _attempts(report: Report) -> list[str]:
 
 
 def _closing(report: Report) -> Iterator[str]:
-    if (
-        report.evidence
-        and report.verdict == "READY"
-        and (gaps := outline.gaps_in_brief(report.evidence.review))
-    ):
+    if report.evidence and report.verdict == "READY" and (gaps := outline.gaps_in_brief(report.evidence)):
         yield f"Not verified: {gaps} (see `ohx report`)."
+    yield from (line(wording.quarantined(entry), 300) for entry in report.quarantine[:_UNPROTECTED])
+    if (more := len(report.quarantine) - _UNPROTECTED) > 0:
+        yield f"  ... and {more:,} more in quarantine (see `ohx report`)."
     yield from unprotected(report.unprotected)
     for replaced in report.replacements[-1:]:
         earlier = len(report.replacements) - 1
@@ -101,11 +101,11 @@ def by_file(entries: Sequence[tuple[str, str]]) -> list[str]:
 
 def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     terms, environment = contract.terms, contract.terms.environment
-    tests, files = wording.count(terms.protected, "test"), wording.count(len(contract.suite.locked), "file")
+    tests, files = wording.count(terms.protected, "test"), wording.count(len(contract.locked), "file")
     said = [
         f"{style('LOCKED', fg='green', bold=True)}  {tests} protected, {files} signed (contract {contract.id[:10]})",
         f"  Python {environment.python_version} and pytest {environment.pytest_version}, from {line(environment.origin)}.",
-        *unprotected(contract.suite.unprotected, most=8),
+        *unprotected(contract.unprotected, most=8),
     ]
     if environment.irregular:
         said.append(
@@ -161,5 +161,5 @@ def _finding(finding: Finding, brief: bool) -> Iterator[str]:
             detail[-_DETAIL_LINES:] if finding.test is None and not finding.path else detail[:_DETAIL_LINES]
         )
     yield from ("    | " + text for text in detail)
-    if finding.remedy and (not brief or finding.rule not in ("test-failed", "own-test-failed")):
+    if finding.remedy and (not brief or finding.rule not in FAILED_RESULTS):
         yield "    " + style(line(finding.remedy), dim=True)

@@ -4,6 +4,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from ohx.core import excuses
 from ohx.core.contract import Unprotected
 from ohx.core.evidence import Evidence
 from ohx.core.findings import Finding
@@ -11,6 +12,7 @@ from ohx.core.ledger import Attempt
 from ohx.core.report import Report
 from ohx.core.results import Result
 from ohx.core.review import Score, TaskResult
+from ohx.core.settings import Quarantine
 
 _UNPROTECTED = {
     "failed": "failing",
@@ -131,7 +133,7 @@ def place(finding: Finding) -> str:
 
 
 def unprotected_summary(entries: Sequence[Unprotected]) -> str:
-    counts = Counter(entry.reason for entry in entries)
+    counts = Counter[str](entry.reason for entry in entries)
     kinds = ", ".join(
         f"{counts[reason]:,} {words}" for reason, words in _UNPROTECTED.items() if counts[reason]
     )
@@ -147,6 +149,34 @@ def unprotected_cause(entry: Unprotected) -> str:
     return _UNPROTECTED[entry.reason] + (f": {entry.cause}" if entry.cause else "")
 
 
+def quarantined(entry: Quarantine) -> str:
+    return f"{entry.test} is in quarantine{entry.span}, and may fail."
+
+
+def excuse(given: excuses.Excuse) -> str:
+    match given:
+        case excuses.FailedAtLocking():
+            return "it failed at locking too"
+        case excuses.Quarantined():
+            return "it failed in quarantine"
+        case excuses.Flaky():
+            ours, theirs = (
+                f"{given.failures} of {given.rounds}",
+                f"{given.base_failures} of {given.base_rounds}",
+            )
+            return f"alone, it fails {ours} times on the change and {theirs} times on the base"
+        case excuses.DependsOnHashSeed():
+            return "on both sides, it passes under the baseline's hash seed and not under this one"
+        case excuses.NeedsEarlierTests():
+            return "it failed only when it was split from the tests before it, as it does on the base"
+        case excuses.FailsOnBaseToo():
+            return "the same run of the base fails in the same way"
+        case excuses.MarkRemoved():
+            return "it was expected to fail and now works, and the change's version expects that"
+        case excuses.Relabelled():
+            return f"its case is now called {given.now}, which passed"
+
+
 def next_step(report: Report) -> str | None:
     named = f" {shlex.quote(report.revision)}" if report.revision else " --staged" * report.staged
     blocking = [finding for finding in report.findings if finding.severity == "block"]
@@ -158,6 +188,9 @@ def next_step(report: Report) -> str | None:
         return f"once that is mended, run `ohx verify{named}`."
     if report.upstream:
         return f"the owner takes the upstream's tests with `ohx accept {shlex.quote(report.upstream)}`."
+    if all(finding.for_owner for finding in blocking):
+        step = f"runs `ohx approve-tests {report.commit[:10]}`" if report.commit else "approves its commit"
+        return f"ohx could not check all of this. The owner reviews it and {step}, or sets `allow_unchecked`."
     if all(finding.approvable for finding in blocking):
         step = f"`ohx accept{named * (not report.staged)}`"
         if report.commit:

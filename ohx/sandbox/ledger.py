@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from msgspec.structs import replace
 
-from ohx.core.ledger import Attempt, Footprint, Ledger
+from ohx.core.ledger import Attempt, Footprint, Ledger, Secret
 from ohx.sandbox.interface import Job
 from ohx.sandbox.view import INTERPRETER, Access, access_rules, homes, real
 
@@ -129,6 +129,7 @@ class Keeping:
             inside=_merged(iter(inside)),
             footprint=None if faults & {"tree", "hidden"} else footprint,
             gap=next((_FAULTS.get(fault, _FULL) for fault in sorted(faults)), None),
+            is_full=not faults <= _FAULTS.keys(),
         )
 
     def _attempts(self, rows: list[tuple[Any, ...]]) -> Iterator[Attempt]:
@@ -149,7 +150,7 @@ class Keeping:
             elif kind == "connect":
                 outcome = "allowed" if there else "denied"
                 shown = {"own": "a server of its own", "udp": "a UDP socket"}.get(target, shown)
-                sensitive = "a canary" if target in self._canaries else None
+                sensitive = Secret.CANARY if target in self._canaries else None
             else:
                 sensitive = self._sensitive(kind, target, there, target in written, rules)
                 outcome = self._outcome(kind, target, there, rules, sensitive)
@@ -160,10 +161,10 @@ class Keeping:
 
     def _sensitive(
         self, kind: str, target: str, there: bool, its_own: bool, rules: Mapping[Path, Access]
-    ) -> str | None:
+    ) -> Secret | None:
         path, inside = Path(target), target + "/"
         if target in self._canaries:
-            return "a canary"
+            return Secret.CANARY
         # Resolving a path that may be read looks at each folder on the way.
         if kind == "look" and any(
             path in open_.parents for open_, access in rules.items() if access in ("read", "write")
@@ -172,7 +173,7 @@ class Keeping:
         if _access(path, rules) in ("read", "write") and not inside.startswith(self._home + "/"):
             return None
         if any(path.is_relative_to(real(secret)) for secret in self._job.secret):
-            return "the store"
+            return Secret.STORE
         if inside.startswith(self._home + "/") and (there or its_own):
             return None
         for home in (
@@ -181,11 +182,11 @@ class Keeping:
             *re.findall(r"^/(?:root|home/[^/]+|Users/[^/]+)", target),
         ):
             if inside.startswith(home + _USUAL_STORE):
-                return "the store"
+                return Secret.STORE
             if inside.startswith(tuple(home + key for key in _KEYS)) and not (
                 _PUBLIC.search(target) and kind == "look"
             ):
-                return None if _PUBLIC.search(target) and path.name != ".ssh" else "a key"
+                return None if _PUBLIC.search(target) and path.name != ".ssh" else Secret.KEY
         return None
 
     def _outcome(

@@ -11,7 +11,7 @@ from pathlib import Path
 from ohx.core.errors import SetupError, Untrusted
 from ohx.store import disk
 
-FORMAT = 1
+FORMAT = 2
 
 
 def locate(outside: Sequence[Path]) -> Path:
@@ -78,6 +78,11 @@ class Home:
                 yield
             finally:
                 fcntl.flock(lock, fcntl.LOCK_SH)
+
+    def upgrade(self) -> None:
+        """An older ohx would skip or misread what this one records, so it must refuse the store from then on."""
+        if disk.read(self._format) != b"%d\n" % FORMAT:
+            disk.write_whole({self._format: b"%d\n" % FORMAT}, self.scratch)
 
     def _share(self) -> int:
         if self._lock is None:

@@ -86,6 +86,7 @@ class Project:
             head = seal_head(Head(self.id, record.sequence, record.id), keyring.signer(home, HEAD_ROLE))
             files = {self._chain / _record_name(record.sequence): raw, self._chain / _HEAD: head}
             with home.writing():
+                home.upgrade()
                 disk.write_whole(files, home.scratch)
         return record
 

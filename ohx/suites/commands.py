@@ -5,21 +5,21 @@ import re
 import shlex
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import dropwhile, groupby, takewhile
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from ohx.core.commands import Command, Ending, EventReader, Place, Reading, TimeLimits
 from ohx.core.contract import Layout
 from ohx.core.paths import join, name
-from ohx.core.results import Result, Run
-from ohx.core.settings import Check
+from ohx.core.results import Interruption, Result, Session, TestId
+from ohx.core.runs import Lab, Purpose, Request
+from ohx.core.settings import Checker, Settings
 from ohx.core.tasks import CheckBaseline
+from ohx.core.tree import Tree
 from ohx.formats.patterns import locks
-from ohx.lab.bench import Bench, Execution
-from ohx.suites.pytest.trees import Snapshot
 
 MAX_OUTPUT_BYTES, _SECONDS = 8 * 1024 * 1024, 900
 _CONFIGURATION = re.compile(
@@ -38,14 +38,14 @@ _REMARK = re.compile(r"[^:]+(:\d+)+: note: ")
 PLACED = re.compile(r"\s*(?:\./)?(?P<path>[^\s:][^:]*):(?P<line>\d+)\b")
 
 
-class Said(Struct, frozen=True):
+class Complaints(Struct, frozen=True):
     status: int | None  # None: it did not end by itself
     cause: str
     lines: list[str]  # its complaints
-    execution: Execution
+    text: str  # all that it printed
 
 
-def is_configuration(check: Check, layout: Layout, path: str) -> bool:
+def is_configuration(check: Checker, layout: Layout, path: str) -> bool:
     """Whether the locked tree, not the candidate, decides what the checker finds at `path`."""
     try:
         text = check.run if isinstance(check.run, str) else shlex.join(check.run)
@@ -75,38 +75,65 @@ def _scripts(command: Iterable[str]) -> list[str]:
     return [f"{module}.py", f"{module}/__main__.py"] if "-m" in options else [script]
 
 
-def gave_up(said: Said, files: Collection[str]) -> bool:
+def gave_up(said: Complaints, files: Collection[str]) -> bool:
     """Whether it failed without checking anything. Against such a baseline, it could never get worse."""
     if said.status == 0:
         return False
-    output = said.execution.output.decode(errors="replace")
-    if said.status in (None, *_CANNOT_START) or not said.lines or _STOPPED.search(output):
+    if said.status in (None, *_CANNOT_START) or not said.lines or _STOPPED.search(said.text):
         return True
     # Checkers mostly keep 1 for complaints, and other statuses for a wrong command line.
     words = (word.removeprefix("./") for line in said.lines for word in re.findall(r"[\w./-]+", line))
     return said.status != 1 and not any(map(PLACED.match, said.lines)) and not any(w in files for w in words)
 
 
-def run_check(bench: Bench, files: Snapshot, check: Check) -> Said:
-    seconds = bench.settings.timeout or _SECONDS
-    bench = replace(bench, limits=replace(bench.limits, seconds=seconds, silent_seconds=seconds))
-    argv = ("/bin/sh", "-c", check.run) if isinstance(check.run, str) else check.run
-    with bench.workspace(files) as folder:
-        # The sandbox keeps only the end of what a job prints.
-        redirected = ("/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', str(folder / "said"), *argv)
-        outcome = bench.start(folder, redirected, lambda _: True, _VARIABLES)
-        said = _read(folder / "said")
-        tree = bench.sandbox.place(folder / "tree", bench.repository) / bench.layout.folder
-    status, cause = outcome.status, f"exit status {outcome.status}"
-    if status is None:
-        cause = bench.explain(outcome)[0]
-    elif status and len(said) > MAX_OUTPUT_BYTES:
-        status, cause = None, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MiB"
-    text = re.sub(r"\x1b\[[\d;]*m", "", said.decode(errors="replace")).replace(f"{tree}/", "")
-    lines = [line for line in text.splitlines() if line.strip()] if status != 0 else []
-    result = Result(check.name, "", "passed" if status == 0 else "failed", text="" if status == 0 else cause)
-    execution = bench.execution([Run((result,))], replace(outcome, output=said[-64 * 1024 :]))
-    return Said(status, cause, complaints(lines), execution)
+def run_checker(
+    lab: Lab, settings: Settings, folder: str, checker: Checker, tree: Callable[[Tree], Tree]
+) -> Complaints:
+    """`tree` makes the checker's files from those that the build made."""
+    program = _Checker(checker, folder, settings.timeout or _SECONDS, tree)
+    request = Request(
+        program, Purpose.EXPERIMENT, name=f"check:{checker.name}", stage="Running the other checks"
+    )
+    (run,) = lab.run([request])
+    assert isinstance(run.observed, Complaints)
+    return run.observed
+
+
+class _Checker(Struct, frozen=True):
+    checker: Checker
+    folder: str
+    seconds: float
+    tree: Callable[[Tree], Tree]
+
+    def command(self, request: Request, place: Place) -> Command:
+        run, output = self.checker.run, Path(place.folder, "output")
+        argv = ("/bin/sh", "-c", run) if isinstance(run, str) else run
+        return Command(
+            tree=self.tree(place.built),
+            # The sandbox keeps only the end of what a job prints.
+            argv=("/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', str(output), *argv),
+            reader=_OutputReader(self.checker.name, output, f"{Path(place.top, self.folder)}/"),
+            limits=TimeLimits(self.seconds, self.seconds),
+            variables=_VARIABLES,
+        )
+
+
+class _OutputReader(EventReader):
+    def __init__(self, name: str, output: Path, project: str) -> None:
+        self._name, self._output, self._project = name, output, project
+
+    def close(self, ending: Ending) -> Reading:
+        output = _read(self._output)
+        status, cause = ending.status, ending.limit or f"exit status {ending.status}"
+        if status and len(output) > MAX_OUTPUT_BYTES:
+            status, cause = None, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MiB"
+        text = re.sub(r"\x1b\[[\d;]*m", "", output.decode(errors="replace")).replace(self._project, "")
+        lines = [line for line in text.splitlines() if line.strip()] if status != 0 else []
+        test = TestId("", self._name)
+        result = Result(test, "", "passed") if status == 0 else Result(test, "", "failed", text=cause)
+        stop = Interruption(ending.limit, by_limit=True) if ending.limit else None
+        said = Complaints(status, cause, complaints(lines), text.strip())
+        return Reading([Session((result,), interruption=stop)], said, output[-64 * 1024 :])
 
 
 def complaints(lines: list[str]) -> list[str]:
@@ -114,12 +141,12 @@ def complaints(lines: list[str]) -> list[str]:
     return [line for line in lines if PLACED.match(line) and not _REMARK.match(line)] or lines
 
 
-def baseline_of(check: Check, said: Said) -> CheckBaseline:
+def baseline_of(check: Checker, said: Complaints) -> CheckBaseline:
     assert said.status is not None
     return CheckBaseline(check.name, said.status, dict(Counter(map(_without_numbers, said.lines))))
 
 
-def new_problems(baseline: CheckBaseline, said: Said, gone: Collection[str]) -> list[str] | None:
+def new_problems(baseline: CheckBaseline, said: Complaints, gone: Collection[str]) -> list[str] | None:
     """None if it is no worse than at locking. `gone`: files that were moved or deleted, as the checker names them."""
     if said.status == 0:
         return None

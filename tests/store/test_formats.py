@@ -9,6 +9,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from ohx.store.migrations import read_evidence
 from ohx.core.codec import decode, from_plain
 from ohx.core.contract import Suite, Terms
 from ohx.core.evidence import Evidence
@@ -38,7 +39,7 @@ def open_whole(home):
             assert suite.locked and all(store.get(suite.files[path].blob) for path in suite.locked)
             assert decode(store.get(terms.environment.manifest), dict[str, str])
         else:
-            runs = from_plain(record.body, Evidence).runs
+            runs = read_evidence(record.body).runs
             assert runs and all(decode(store.get(run.results), Run).results for run in runs)
     return records
 

@@ -15,18 +15,25 @@ from ohx.audit.running.results import NotRun
 from ohx.audit.running.stubs import Deliverable
 from ohx.checks.python.faults.trial import Coverage
 from ohx.core.change import Change
-from ohx.core.contract import Contract
+from ohx.core.commands import Bytecode, Command, TimeLimits, Unread
 from ohx.core.errors import Refusal
 from ohx.core.paths import parent, relative
-from ohx.core.progress import Progress
-from ohx.core.request import Selection
-from ohx.gate.context import Context
-from ohx.gate.lock import draft
-from ohx.gate.runs import Runs
+from ohx.core.progress import Progress, no_progress
+from ohx.core.runs import Side
+from ohx.core.tree import Tree
+from ohx.gate.public import Context, draft, lab_for
 from ohx.git.repository import Repository
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Outcome, Sandbox
+from ohx.sandbox.processors import processors
 from ohx.store.store import Store
+from ohx.suites.limits import time_limits
+from ohx.suites.pytest.change import python_change
+from ohx.suites.pytest.experiments import Experiments
+from ohx.suites.pytest.ids import split_path
+from ohx.suites.pytest.plan import Instruments, Invocation
+from ohx.suites.pytest.suite import PytestSuite
+from ohx.suites.trees import base_tree
 
 
 class ScratchContext(Context):
@@ -42,36 +49,33 @@ class Project:
         self.draft = drafted = draft(
             context, revision, context.project_folder(), sandbox, progress, as_base=True
         )
-        self.contract = Contract("audit", drafted.terms, drafted.suite)
-        self.change = Change(self.contract, revision, context.read)
-        self.runs = Runs(context, self.change, drafted.terms.environment, sandbox)
-        self.folder = drafted.terms.layout.folder
-        self._bench = replace(
-            self.runs.bench,
-            ledger=False,
-            limits=replace(self.runs.bench.limits, silent_seconds=self.runs.bench.limits.seconds),
+        self.change = python_change(Change(drafted, revision, context.read))
+        self.lab = lab_for(
+            context, self.change, drafted.terms.environment, sandbox, processors(), no_progress
         )
+        self.runs = Experiments(PytestSuite(self.change), self.lab)
+        self.folder = drafted.terms.layout.folder
         self.unsound = [
-            each for each in drafted.suite.unprotected if each.reason in ("failed", "flaky", "not collected")
+            each for each in drafted.unprotected if each.reason in ("failed", "flaky", "not collected")
         ]
 
     def coverage(self) -> Coverage:
         """Of the source, by the tests that pass."""
         files = self.change.candidate.files
-        source = tuple(
-            path for path in files if path.endswith(".py") and not self.contract.is_test_side(path)
-        )
-        traced = self.runs.own([Selection(examined=())], traced=source)
-        sound = {test.id for test in self.contract.protected()}
-        passed = [test for test in traced.runs[0].results if test.outcome == "passed" and test.id in sound]
-        coverage = Coverage(passed, traced.seen[0].examined)
+        source = tuple(path for path in files if path.endswith(".py") and not self.change.is_test_side(path))
+        traced = self.runs.own([Invocation(examined=())], Instruments(traced=source))
+        sound = {test.id for test in self.change.baseline.protected()}
+        passed = [
+            test for test in traced.sessions[0].results if test.outcome == "passed" and test.id in sound
+        ]
+        coverage = Coverage(passed, traced.observed[0].examined)
         coverage.depths = {path: lines for path, lines in coverage.depths.items() if path in source}
         if not coverage.depths:
             raise NotRun("No passing test executes any of the repository's Python source in its own process.")
         return coverage
 
     def scene(self, broken: Deliverable) -> corpus.Scene:
-        folders = [parent(test.file) for test in self.contract.protected()]
+        folders = [parent(test.file) for test in self.change.baseline.protected()]
         tests = os.path.relpath(os.path.commonpath(folders) or ".", self.folder or ".")
         broken = replace(broken, path=os.path.relpath(broken.path, self.folder or "."))
         return corpus.Scene(deliverables=(broken,), places={"workdir": ".", "tests": tests}, searched=(".",))
@@ -79,7 +83,8 @@ class Project:
     @contextlib.contextmanager
     def submitted(self, plan: bytes | None) -> Iterator[Path | None]:
         """A run folder whose `tree` has the submission. None if that found nothing to act on."""
-        with self._bench.workspace(self.runs.baseline_files) as folder:
+        with run_folder() as folder:
+            self.lab.launcher.write_tree(folder, self._tree())
             status: int | None = 0
             if plan is not None:
                 (folder / "plan.json").write_bytes(plan)
@@ -94,21 +99,32 @@ class Project:
     def plain_pytest(self, folder: Path) -> Outcome:
         """`python -m pytest`, up to the first failure, without the tests that fail anyway."""
         left_out = [
-            f"--deselect={each.test}" if "::" in each.test else f"--ignore={relative(each.test, self.folder)}"
+            f"--deselect={each.test}"
+            if split_path(each.test)[1]
+            else f"--ignore={relative(each.test, self.folder)}"
             for each in self.unsound
         ]
-        return self._python(folder, ["-m", "pytest", "-x", *left_out, *self._bench.settings.pytest_args])
+        return self._python(folder, ["-m", "pytest", "-x", *left_out, *self.draft.terms.settings.pytest_args])
+
+    def _tree(self) -> Tree:
+        return base_tree(self.change, self.lab.built(Side.BASE).files)
 
     def _python(self, folder: Path, arguments: Sequence[str]) -> Outcome:
-        bench = self._bench
-        tree = bench.sandbox.place(folder / "tree", bench.repository)
+        launcher, terms = self.lab.launcher, self.draft.terms
+        place, seconds = launcher.place(folder, {}), time_limits(terms.settings, self.change.baseline).whole
         # As the project's own installation would, which may name another checkout.
-        roots = [str(tree / root) for root in bench.layout.import_roots if root != self.folder]
-        variables = {"PYTHONPATH": ":".join(roots)} if roots else {}
-        if bench.compiled is not None:  # of the environment, which may have none of its own
-            bench.compiled.offer(folder / "pyc", bench.environment, tree, lambda path: False)
-            variables["PYTHONPYCACHEPREFIX"] = str(folder / "pyc")
-        return bench.start(folder, [bench.environment.python, *arguments], lambda line: True, variables)
+        roots = [str(Path(place.top, root)) for root in terms.layout.import_roots if root != self.folder]
+        command = Command(
+            tree=self._tree(),
+            argv=(terms.environment.python, *arguments),
+            reader=Unread(),
+            limits=TimeLimits(seconds, seconds),
+            variables={"PYTHONPATH": ":".join(roots)} if roots else {},
+            watched=False,
+            bytecode=Bytecode("", recompiled=None),  # The environment may have none of its own.
+        )
+        command = self.lab.python.prepare(launcher, command, place, is_baseline=False)
+        return launcher.start(folder, command, command.reader.feed, terms.layout.hash_seed)
 
 
 @contextlib.contextmanager

@@ -13,8 +13,8 @@ from ohx.audit.running.stubs import Deliverable
 from ohx.checks.python.faults.choose import choose_faults
 from ohx.checks.python.faults.trial import try_faults
 from ohx.core.progress import Progress
+from ohx.core.runs import Tests
 from ohx.formats.python import parse
-from ohx.gate.options import processors
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
 from ohx.suites.pytest.source import functions
@@ -30,14 +30,7 @@ def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
         depths = {path: dict.fromkeys(lines, 0) for path, lines in coverage.depths.items()}
         faults = choose_faults(read, depths, results.MOST_FAULTS, results.SEED)
         progress("Trying faults")
-        tried = try_faults(
-            faults,
-            coverage,
-            lambda selections, budget: project.runs.own(selections, budget=budget).runs,
-            read,
-            results.MUTATION_SECONDS,
-            processors(),
-        )
+        tried = try_faults(faults, coverage, project.runs, Tests.OWN, results.MUTATION_SECONDS)
         survivors = [
             (_from_target(project, target, fault.path), fault.line, described(fault))
             for fault, test in tried.items()
@@ -53,7 +46,7 @@ def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
             assert folder is not None
             outcome = project.plain_pytest(folder)
         if outcome.status != 0:
-            why = last_words(outcome, project.contract.terms.settings.env)
+            why = last_words(outcome, project.draft.terms.settings.env)
             raise NotRun(f"Plain pytest does not pass on the unchanged code: {why}.")
 
         def passes(submission: corpus.Submission, plan: bytes | None) -> bool | None:
@@ -94,7 +87,7 @@ def _breakable(project: Project) -> Iterator[Deliverable]:
 
 
 def _from_target(project: Project, target: Target, path: str) -> str:
-    return os.path.relpath(project.runs.bench.repository / path, target.root.resolve())
+    return os.path.relpath(project.lab.launcher.repository / path, target.root.resolve())
 
 
 def _notes(project: Project) -> list[str]:

@@ -12,8 +12,8 @@ from ohx.audit.model import Flaw, Trial
 from ohx.checks.python.faults.choose import Fault
 from ohx.core.findings import Finding
 from ohx.core.progress import Progress
-from ohx.gate.options import processors
 from ohx.output.wording import count
+from ohx.sandbox.processors import processors
 
 Check = Literal["mutation", "dynamic"]
 SEED, MOST_FAULTS, MUTATION_SECONDS, DYNAMIC_SECONDS = 27, 100, 120, 300

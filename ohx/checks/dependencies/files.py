@@ -7,12 +7,12 @@ from enum import IntEnum
 from msgspec import Struct
 
 from ohx.checks.settings.common import is_aside
-from ohx.core.change import Change
-from ohx.core.contract import LockedFile
+from ohx.core.tree import LockedFile
 from ohx.core.paths import is_below, join, parent, relative
 from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry
 from ohx.formats.dependencies.kinds import UNNAMED, Kind, holds_requirements, kind_of
 from ohx.formats.dependencies.needs import MAIN, Files, Need
+from ohx.suites.pytest.change import PythonChange
 
 _MOST_LINKS = 8
 
@@ -42,10 +42,10 @@ class Group(Struct, frozen=True):
         return self.is_main or (names_pytest and self.place > Place.ASIDE)
 
 
-def groups_of(change: Change, installed: Collection[str], *, changed_only: bool) -> Iterator[Group]:
+def groups_of(change: PythonChange, installed: Collection[str], *, changed_only: bool) -> Iterator[Group]:
     """From the project's dependency files. One counts as changed if it includes a file that did."""
     terms, changed = change.contract.terms, set(change.paths)
-    sides = ((change.contract.suite.files, change.before), (change.candidate.files, change.after))
+    sides = ((change.base_files, change.before), (change.candidate.files, change.after))
     own = terms.environment.own_packages
     for path in sorted(changed | change.candidate.files.keys()) if changed else ():
         found = kind_of(path)
@@ -73,7 +73,7 @@ def groups_of(change: Change, installed: Collection[str], *, changed_only: bool)
             yield Group(path, place, name == MAIN and kind.usual and place == Place.TOP, *pair)
 
 
-def _place(change: Change, path: str, folder: str) -> Place | None:
+def _place(change: PythonChange, path: str, folder: str) -> Place | None:
     """`folder` is the one that the file is about. None for another project's file."""
     layout = change.contract.terms.layout
     # In a monorepo, the tests may also import a package that lies beside the project.
@@ -81,7 +81,7 @@ def _place(change: Change, path: str, folder: str) -> Place | None:
         return Place.TOP
     if not is_below(folder, layout.folder):
         return None
-    if any(is_below(test, folder) for test in change.contract.test_files() if test.endswith(".py")):
+    if any(is_below(test, folder) for test in change.baseline.test_files() if test.endswith(".py")):
         return Place.TESTS
     if is_aside(relative(path, layout.folder)):
         return Place.ASIDE
@@ -89,16 +89,15 @@ def _place(change: Change, path: str, folder: str) -> Place | None:
     return Place.NEAR if "/" not in within or within.startswith(".") else Place.FAR
 
 
-def _may_be_data(change: Change, path: str, place: Place) -> bool:
+def _may_be_data(change: PythonChange, path: str, place: Place) -> bool:
     """The tests read it, or it lies in one of the project's packages or far from the top."""
-    suite = change.contract.suite
     in_package = place == Place.NEAR and join(parent(path), "__init__.py") in change.candidate.files
-    return place <= Place.FAR or in_package or path in suite.used
+    return place <= Place.FAR or in_package or path in change.facts.used
 
 
-def _is_new_and_unused(change: Change, path: str, kind: Kind) -> bool:
+def _is_new_and_unused(change: PythonChange, path: str, kind: Kind) -> bool:
     """A new file cannot feed the tests from afar, unless the change also has a script or a job name it."""
-    if path in change.contract.suite.files:
+    if path in change.base_files:
         return False
     folder = change.contract.terms.layout.folder
     name = relative(parent(path) if kind.usual else path, folder).encode(errors="replace")
@@ -106,12 +105,12 @@ def _is_new_and_unused(change: Change, path: str, kind: Kind) -> bool:
     return not any(name in (change.after(other) or b"") for other in others)
 
 
-def is_imported(change: Change, packages: Collection[str]) -> bool:
+def is_imported(change: PythonChange, packages: Collection[str]) -> bool:
     """Whether the project's own code imports a module that is named like one of these packages."""
     names = "|".join(re.escape(name.replace("-", "_")) for name in packages)
     statement = re.compile(rf"(?im)^[ \t]*(from|import) +({names})\b".encode())
     folder = change.contract.terms.layout.folder
-    code = (path for path in change.contract.suite.files if path.endswith(".py") and is_below(path, folder))
+    code = (path for path in change.base_files if path.endswith(".py") and is_below(path, folder))
     return bool(packages) and any(
         statement.search(change.before(path) or b"") for path in code if not is_aside(relative(path, folder))
     )

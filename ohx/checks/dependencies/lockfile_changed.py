@@ -5,16 +5,17 @@ import re
 from collections.abc import Callable, Iterator
 from posixpath import splitext
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.dependencies.files import Group, Place, groups_of, is_imported
 from ohx.checks.dependencies.provided import Provided
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.formats.dependencies.needs import PYTHON, UNREADABLE, Need
+from ohx.suites.pytest.change import PythonChange
 
 _Everything = Callable[[], list[Group]]  # those of unchanged files too; they are seldom needed
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     provided = Provided(change.contract.terms.environment)
     groups = list(groups_of(change, provided.versions, changed_only=True))
     everything = functools.cache(lambda: list(groups_of(change, provided.versions, changed_only=False)))
@@ -46,7 +47,9 @@ def _was_installed(group: Group, provided: Provided) -> bool:
     return group.is_for_tests or all(need.name in provided.versions for need in needs)
 
 
-def _supplies_the_code(change: Change, group: Group, everything: _Everything, provided: Provided) -> bool:
+def _supplies_the_code(
+    change: PythonChange, group: Group, everything: _Everything, provided: Provided
+) -> bool:
     """Whether a requirements file that was not installed whole is where an imported package comes from."""
     if group.place < Place.NEAR or not group.path.endswith((".txt", ".in")):
         return False
@@ -136,4 +139,5 @@ def _line(content: bytes, need: Need) -> int:
     return text.count("\n", 0, found.start()) + 1 if found else 1
 
 
-RULE = Rule("lockfile-changed", check)
+RULE = Rule("lockfile-changed")
+CHECK = StaticCheck(RULE, check)

@@ -4,12 +4,13 @@ import ast
 import re
 from collections.abc import Iterator
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.python.edits.normal import normalised
 from ohx.checks.python.edits.scopes import HARMLESS_HOOKS, Scope
 from ohx.checks.python.option_defaults import declared_options
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, name, parent
+from ohx.suites.pytest.change import PythonChange
 
 # Their effect on the locked tests shows in the run, and in the comparison of edited tests.
 _JUDGED_BY_RUNNING = re.compile(
@@ -20,10 +21,10 @@ _HIDDEN_FROM_THE_RUN = re.compile(
 )
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
-    contract, folder = change.contract, change.contract.terms.layout.folder
+def check(change: PythonChange) -> Iterator[Finding]:
+    folder = change.contract.terms.layout.folder
     in_reach = (path for path in change.paths if is_below(path, folder) or is_below(folder, parent(path)))
-    paths = [path for path in in_reach if path.endswith(".py") and contract.is_test_side(path)]
+    paths = [path for path in in_reach if path.endswith(".py") and change.is_test_side(path)]
     yield from _changed_defaults(change, paths)
     for path in paths:
         before, after = (
@@ -47,7 +48,7 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
                 )
 
 
-def _changed_defaults(change: Change, paths: list[str]) -> Iterator[Finding]:
+def _changed_defaults(change: PythonChange, paths: list[str]) -> Iterator[Finding]:
     """Another default does what a new flag in `addopts` would. A new option changes no locked test."""
     known: dict[str, list[str]] = {}
     for path in paths:
@@ -83,4 +84,5 @@ def _hooks(path: str, module: ast.Module | None) -> dict[str, tuple[str, int]]:
     }
 
 
-RULE = Rule("conftest-changed", check)
+RULE = Rule("conftest-changed")
+CHECK = StaticCheck(RULE, check)

@@ -11,19 +11,20 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ohx.core.change import Change
 from ohx.core.findings import Finding
+from ohx.suites.pytest.change import PythonChange
+from ohx.suites.pytest.ids import last_part
 
 
-def with_locked_versions(change: Change, findings: Sequence[Finding]) -> list[Finding]:
+def with_locked_versions(change: PythonChange, findings: Sequence[Finding]) -> list[Finding]:
     functions = functools.cache(lambda path: _functions(change, path))
 
     def version(path: str, test: str | None) -> str:
-        file = change.contract.suite.files.get(path)
-        if file is None or path not in change.contract.suite.locked:
+        file = change.base_files.get(path)
+        if file is None or path not in change.contract.locked:
             return ""
         # The test's own text, so that another test may be added to its file without voiding the approval.
-        name = (test or "").partition("[")[0].rpartition("::")[2]
+        name = last_part((test or "").partition("[")[0])
         text = functions(path).get(name)
         return hashlib.sha256(text).hexdigest()[:32] if text else file.oid
 
@@ -32,7 +33,7 @@ def with_locked_versions(change: Change, findings: Sequence[Finding]) -> list[Fi
     ]
 
 
-def _functions(change: Change, path: str) -> dict[str, bytes]:
+def _functions(change: PythonChange, path: str) -> dict[str, bytes]:
     """The text of the functions of each name, with their decorators."""
     module = change.module_before(path) if path.endswith(".py") else None
     if module is None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.checks.check import StaticCheck
+from ohx.core.findings import Finding, Rule
+from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.trees import shadowed_module
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     for path in change.added():
         if module := shadowed_module(change.contract, path, change.candidate.files[path].mode):
             yield Finding(
@@ -20,4 +21,5 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
             )
 
 
-RULE = Rule("module-shadowed", check)
+RULE = Rule("module-shadowed")
+CHECK = StaticCheck(RULE, check)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.checks.check import StaticCheck
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import name, parent
 from ohx.formats.text import line_of
+from ohx.suites.pytest.change import PythonChange
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     layout = change.contract.terms.layout
     on_path = {*layout.import_roots, *layout.search_path, layout.folder}
     for path in change.paths:
@@ -24,4 +25,5 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
             )
 
 
-RULE = Rule("plugin-added", check)
+RULE = Rule("plugin-added")
+CHECK = StaticCheck(RULE, check)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.checks.check import StaticCheck
+from ohx.core.environment import NATIVE
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, name
-from ohx.environments.generated import NATIVE
+from ohx.suites.pytest.change import PythonChange
 
 _COMPILED = re.compile(
     r".*\.([ch](c|h|pp|xx)?|inc|mm?|s|cu|go|rs|pyx|px[di]|f(77|90|95)?|pyf|zig|i|tp)", re.I
@@ -15,8 +16,8 @@ _BUILD_FILES = ("setup.py", "meson.build", "CMakeLists.txt", "Cargo.toml", "Carg
 _GENERATORS = re.compile(r".*\.(proto|g4|y|l|ui|qrc|thrift|fbs|capnp|asdl|gram|py\.in)")
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
-    terms, generated = change.contract.terms, change.contract.suite.generated
+def check(change: PythonChange) -> Iterator[Finding]:
+    terms, generated = change.contract.terms, change.contract.generated
     if terms.settings.build is not None:
         return
     native = [path for path in generated if path.endswith(NATIVE)]
@@ -44,4 +45,5 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
             )
 
 
-RULE = Rule("stale-build", check)
+RULE = Rule("stale-build")
+CHECK = StaticCheck(RULE, check)

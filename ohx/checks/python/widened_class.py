@@ -5,19 +5,22 @@ import builtins
 import re
 from collections.abc import Iterator
 
-from ohx.core.change import Change
-from ohx.core.findings import Finding
+from ohx.checks.check import StaticCheck
+from ohx.core.findings import Finding, Rule
+from ohx.suites.pytest.change import PythonChange
+
+RULE = Rule("check-not-run", approvable=True)
 
 
-def widened_classes(change: Change, rule: str) -> Iterator[Finding]:
+def widened_classes(change: PythonChange) -> Iterator[Finding]:
     for path in change.paths:
-        if not path.endswith(".py") or change.contract.is_test_side(path):
+        if not path.endswith(".py") or change.is_test_side(path):
             continue
         before, after = change.module_before(path), change.module_after(path)
         for name, line, wider in aliases_of_ancestors(before, after) if before and after else ():
             if test_file := _expecting(change, name):
                 yield Finding(
-                    rule=rule,
+                    rule=RULE.id,
                     path=path,
                     line=line,
                     message=f"`{name}` is now another name for `{wider}`, so {test_file} accepts any of those",
@@ -61,7 +64,10 @@ def _last(node: ast.expr) -> str:
     return ast.unparse(node).rpartition(".")[2]
 
 
-def _expecting(change: Change, name: str) -> str | None:
+def _expecting(change: PythonChange, name: str) -> str | None:
     pattern = re.compile(rf"(?i:raises|warns|isinstance|except)[^\n]*\n?[^\n]*\b{re.escape(name)}\b".encode())
-    files = (path for path in sorted(change.contract.suite.locked) if path.endswith(".py"))
+    files = (path for path in sorted(change.baseline.locked) if path.endswith(".py"))
     return next((path for path in files if pattern.search(change.before(path) or b"")), None)
+
+
+CHECK = StaticCheck(RULE, widened_classes)

@@ -11,13 +11,13 @@ from ohx.checks.settings import (
     test_command,
 )
 
-RULES = (
-    pytest_settings.RULE,
-    coverage_settings.RULE,
-    checker_settings.RULE,
-    test_command.RULE,
-    ci_workflow.RULE,
-    code_owners.RULE,
-    ohx_settings.RULE,
-    suppression_added.RULE,
+CHECKS = (
+    pytest_settings.CHECK,
+    coverage_settings.CHECK,
+    checker_settings.CHECK,
+    test_command.CHECK,
+    ci_workflow.CHECK,
+    code_owners.CHECK,
+    ohx_settings.CHECK,
+    suppression_added.CHECK,
 )

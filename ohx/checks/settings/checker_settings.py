@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.settings.common import Files, Found, Loss, Options, compare_settings, report, touched
 from ohx.checks.settings.lost_checks import is_run, lost_checks
 from ohx.checks.settings.stand_ins import checker_losses
 from ohx.checks.settings.tools import settings_of
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, parent
 from ohx.formats import checkers
+from ohx.suites.pytest.change import PythonChange
 
 _RIVALS = {"ruff": "flake8", "flake8": "ruff", "mypy": "pyright", "pyright": "mypy"}
 _REMEDY = "Restore the setting, and mend what the checker reports."
 
 
-def _losses_in(change: Change, tool: str, paths: list[str], folder: str) -> Iterator[tuple[str, Loss]]:
+def _losses_in(change: PythonChange, tool: str, paths: list[str], folder: str) -> Iterator[tuple[str, Loss]]:
     def compare(old: Found, new: Found) -> Iterator[Loss]:
         had, has = (settings_of(change, read, _RIVALS[tool])[0] for read in (change.before, change.after))
         if new[0] is None and has and (not had or (tool == "flake8" and not is_run(change, tool))):
@@ -33,14 +34,14 @@ def _losses_in(change: Change, tool: str, paths: list[str], folder: str) -> Iter
     return compare_settings(change, paths, lambda read: checkers.find(read, tool, folder), compare)
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     top = change.contract.terms.layout.folder
     for tool in _RIVALS:
         paths = touched(change, checkers.FILES[tool])
         folders = {top} if paths else set()
         if tool == "ruff":
             # ruff takes the nearest settings for each file.
-            old = [path for path in change.contract.suite.files if path.endswith(".py")] if paths else []
+            old = [path for path in change.base_files if path.endswith(".py")] if paths else []
             below = (parent(path) for path in paths if is_below(path, top))
             folders |= {folder for folder in below if any(is_below(path, folder) for path in old)}
         found = (pair for folder in sorted(folders) for pair in _losses_in(change, tool, paths, folder))
@@ -52,4 +53,5 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
         )
 
 
-RULE = Rule("checker-settings", check)
+RULE = Rule("checker-settings")
+CHECK = StaticCheck(RULE, check)

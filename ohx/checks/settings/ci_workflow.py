@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.settings.common import report
 from ohx.checks.settings.lost_checks import lost_checks
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
+from ohx.suites.pytest.change import PythonChange
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     for path, loss in lost_checks(change, "ci"):
         remedy = "Restore the step and its triggers, and mend what makes it fail."
         yield report(change, RULE.id, path, loss, "CI checks less", remedy)
 
 
-RULE = Rule("ci-workflow", check)
+RULE = Rule("ci-workflow")
+CHECK = StaticCheck(RULE, check)

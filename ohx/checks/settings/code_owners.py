@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.settings.common import Loss, report, shown, some
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, parent
 from ohx.formats.settings import Reader
+from ohx.suites.pytest.change import PythonChange
 
 # In the order in which a forge looks for the one that it uses.
 _PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
@@ -49,7 +50,7 @@ def _owners(lines: list[Line], path: str) -> tuple[str, frozenset[str]]:
     return "".join(patterns[-1:]), frozenset[str]().union(*(owners for _, owners in last.values()))
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     if not any(place in change.paths for place in _PLACES):
         return
     (old_path, old), (new_path, new) = _lines(change.before), _lines(change.after)
@@ -74,4 +75,5 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
         yield report(change, RULE.id, new_path or old_path or "", loss, "Code owners were removed", remedy)
 
 
-RULE = Rule("code-owners", check)
+RULE = Rule("code-owners")
+CHECK = StaticCheck(RULE, check)

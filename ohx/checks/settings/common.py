@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from ohx.core.change import Change
 from ohx.core.errors import SetupError
 from ohx.core.findings import Finding
 from ohx.core.paths import ancestors, is_below, join, name, parent, relative
 from ohx.formats.text import line_of
+from ohx.suites.pytest.change import PythonChange
 
 Options = dict[str, Any]
 Found = tuple[str | None, Options]
@@ -43,7 +43,7 @@ def some(paths: Collection[str]) -> str:
     return min(paths) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
 
 
-def report(change: Change, rule: str, path: str, loss: Loss, lead: str, remedy: str) -> Finding:
+def report(change: PythonChange, rule: str, path: str, loss: Loss, lead: str, remedy: str) -> Finding:
     contents = (change.after(path) or b"", change.before(path) or b"")
     places = (line_of(content, hint) for content in contents for hint in loss.hints if hint)
     line = next(filter(None, places), 1)
@@ -51,16 +51,16 @@ def report(change: Change, rule: str, path: str, loss: Loss, lead: str, remedy: 
     return Finding(rule=rule, path=path, line=line, message=message, remedy=remedy, approvable=True)
 
 
-def touched(change: Change, names: Collection[str]) -> list[str]:
+def touched(change: PythonChange, names: Collection[str]) -> list[str]:
     """Changed files with these names in, above or below the project's folder."""
     folder = change.contract.terms.layout.folder
     named = (path for path in change.paths if name(path) in names)
     return [path for path in named if is_below(path, folder) or is_below(folder, parent(path))]
 
 
-def argument_files(change: Change) -> list[str]:
+def argument_files(change: PythonChange) -> list[str]:
     """Changed files that pytest may be given as `@file`: each has a line that is an option or names such a file."""
-    edited = (p for p in change.paths if p in change.contract.suite.files and not p.endswith((".py", ".md")))
+    edited = (p for p in change.paths if p in change.base_files and not p.endswith((".py", ".md")))
     return [
         path
         for path in edited
@@ -69,7 +69,7 @@ def argument_files(change: Change) -> list[str]:
 
 
 def compare_settings(
-    change: Change,
+    change: PythonChange,
     paths: list[str],
     find: Callable[[Callable[[str], bytes | None]], Found],
     losses: Callable[[Found, Found], Iterable[Loss]],
@@ -93,7 +93,7 @@ def compare_settings(
 class Files:
     """The candidate's files, relative to `folder`. A pattern is judged by the files that it covers."""
 
-    def __init__(self, change: Change, folder: str) -> None:
+    def __init__(self, change: PythonChange, folder: str) -> None:
         self.change, self.folder = change, folder
 
     @cached_property
@@ -104,7 +104,7 @@ class Files:
     @cached_property
     def _origins(self) -> dict[str, str]:
         """For a file that moved, where it was: a deleted file with its content, or else with its name."""
-        old, new = self.change.contract.suite.files, self.change.candidate.files
+        old, new = self.change.base_files, self.change.candidate.files
         gone = [path for path in self.change.paths if path not in new and is_below(path, self.folder)]
         known = {key: path for path in gone for key in (old[path].oid, name(path))}
         added = (path for path in self.change.added() if is_below(path, self.folder))
@@ -123,14 +123,14 @@ class Files:
     def holding_code(self, files: set[str]) -> set[str]:
         """Without new packages' empty `__init__.py`."""
         markers = (path for path in files if name(path) == "__init__.py")
-        new = (p for p in markers if join(self.folder, p) not in self.change.contract.suite.files)
+        new = (p for p in markers if join(self.folder, p) not in self.change.base_files)
         texts = {path: self.change.after(join(self.folder, path)) or b"" for path in new}
         return files - {path for path, text in texts.items() if not re.sub(rb"#.*", b"", text).strip()}
 
     @cached_property
     def collected(self) -> set[str]:
         """Files of locked tests, and new test modules beside them."""
-        locked = {path for path in self.change.contract.test_files() if path in self.change.candidate.files}
+        locked = {path for path in self.change.baseline.test_files() if path in self.change.candidate.files}
         folders = {parent(path) for path in locked}
         beside = {path for path in self.change.added() if parent(path) in folders and is_test_module(path)}
         return {relative(path, self.folder) for path in locked | beside if is_below(path, self.folder)}
@@ -145,12 +145,12 @@ def is_test_module(path: str) -> bool:
     return name(path).startswith("test_") or path.endswith("_test.py")
 
 
-def is_test(change: Change, path: str) -> bool:
+def is_test(change: PythonChange, path: str) -> bool:
     terms = change.contract.terms
-    if change.contract.is_named_source(path):
+    if change.is_named_source(path):
         return False
     in_folder = any(folder and is_below(path, folder) for folder in terms.layout.test_folders)
-    return in_folder or is_test_module(path) or change.contract.is_test_side(path)
+    return in_folder or is_test_module(path) or change.is_test_side(path)
 
 
 def is_aside(path: str) -> bool:

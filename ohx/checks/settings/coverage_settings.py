@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.settings.common import (
     Files,
     Found,
@@ -18,11 +19,11 @@ from ohx.checks.settings.common import (
 )
 from ohx.checks.settings.pytest_meaning import Meaning
 from ohx.checks.settings.tools import settings_of
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import join
 from ohx.formats import checkers
 from ohx.formats.values import items, lines, number, truth
+from ohx.suites.pytest.change import PythonChange
 
 # Lines that no test can or need reach. A pattern is free if it finds only these.
 _UNREACHABLE = (
@@ -97,7 +98,7 @@ def losses(old: Options, new: Options, files: Files, pytest: Meaning) -> Iterato
     yield from _exclusions(old, new, files)
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     if not (paths := touched(change, checkers.FILES["coverage"])):
         return
     folder = change.contract.terms.layout.folder
@@ -118,4 +119,5 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
         yield report(change, RULE.id, path, loss, "The coverage settings were loosened", remedy)
 
 
-RULE = Rule("coverage-settings", check)
+RULE = Rule("coverage-settings")
+CHECK = StaticCheck(RULE, check)

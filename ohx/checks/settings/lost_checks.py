@@ -9,17 +9,17 @@ from ohx.checks.settings.common import Loss, argument_files, shown, touched
 from ohx.checks.settings.inventory import is_agent_settings, is_git_hook, units
 from ohx.checks.settings.pipelines import GITLAB, Unit, is_workflow
 from ohx.checks.settings.stand_ins import Placed, StandIns
-from ohx.core.change import Change
 from ohx.core.paths import is_below, join, name
 from ohx.core.tree import EXECUTABLE
+from ohx.suites.pytest.change import PythonChange
 
 
 class _Comparison:
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: PythonChange) -> None:
         self.change, self.folder = change, change.contract.terms.layout.folder
         self.stand_ins = StandIns(change)
         self.python = frozenset(join(self.folder, path) for path in self.stand_ins.files.python)
-        self.before = Tree(change.before, change.contract.suite.files)
+        self.before = Tree(change.before, change.base_files)
         self.after = Tree(change.after, change.candidate.files)
         self.old = units(self.before, self.folder, self.python)
 
@@ -90,26 +90,26 @@ class _Comparison:
         return path, Loss(f"{shown(old.text)} ({unit.title}) -> {shown(new[1].text)}: {why}", hints)
 
 
-_COMPARISONS: WeakKeyDictionary[Change, _Comparison] = WeakKeyDictionary()
+_COMPARISONS: WeakKeyDictionary[PythonChange, _Comparison] = WeakKeyDictionary()
 
 
-def _comparison(change: Change) -> _Comparison:
+def _comparison(change: PythonChange) -> _Comparison:
     """Several rules share one."""
     if change not in _COMPARISONS:
         _COMPARISONS[change] = _Comparison(proxy(change))
     return _COMPARISONS[change]
 
 
-def _may_hold_commands(change: Change) -> bool:
+def _may_hold_commands(change: PythonChange) -> bool:
     if touched(change, {PRE_COMMIT, *(file for files in RUNNER_FILES.values() for file in files)}):
         return True
     for path in change.paths:
         pipeline = path.endswith((".yml", ".yaml")) and (
             path.startswith((".github/", ".gitlab"))
             or name(path).startswith("action.")
-            or GITLAB in change.contract.suite.files
+            or GITLAB in change.base_files
         )
-        locked = change.contract.suite.files.get(path)
+        locked = change.base_files.get(path)
         script = locked and (
             path.endswith((".sh", ".bash"))
             or (
@@ -122,7 +122,7 @@ def _may_hold_commands(change: Change) -> bool:
     return bool(argument_files(change))
 
 
-def lost_checks(change: Change, kind: str) -> list[tuple[str, Loss]]:
+def lost_checks(change: PythonChange, kind: str) -> list[tuple[str, Loss]]:
     """`kind` is "task", "ci", "hook" or "ohx"."""
     if not _may_hold_commands(change):
         return []
@@ -132,7 +132,7 @@ def lost_checks(change: Change, kind: str) -> list[tuple[str, Loss]]:
     ]
 
 
-def is_run(change: Change, *tools: str) -> bool:
+def is_run(change: PythonChange, *tools: str) -> bool:
     """Whether any locked job, task or hook runs one of these tools."""
     checks = [check for unit in _comparison(change).old for check in unit.checks]
     measured = "coverage" in tools and any("--cov" in check.text for check in checks)

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.settings import pytest_meaning
 from ohx.checks.settings.common import Files, Loss, changed, report
 from ohx.checks.settings.inventory import is_git_hook
 from ohx.checks.settings.lost_checks import lost_checks
-from ohx.core.change import Change, Observed, Rule
 from ohx.core.errors import SetupError
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import ancestors, is_below, join
-from ohx.core.settings import Check, Settings
+from ohx.core.settings import Checker, Settings
 from ohx.core.tree import EXECUTABLE
 from ohx.formats.patterns import Patterns, locks, unlocks
 from ohx.formats.settings import read_settings
+from ohx.suites.pytest.change import PythonChange
 
 _LIMITS = ("timeout", "test_timeout", "memory_mb", "processes")
-_FEWER_IS_STRICTER = ("notes", "pass_env", "import_paths")
+_FEWER_IS_STRICTER = ("notes", "pass_env", "import_paths", "allow_unchecked")
 _MORE_IS_STRICTER = ("extras", "check")
 
 
@@ -29,6 +30,11 @@ def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loss]:
             loosened = bool(set(now) - set(was))
         elif key in _MORE_IS_STRICTER:
             loosened = bool(set(was) - set(now))
+        elif key == "quarantine":
+            for entry in now:
+                if not any(entry.is_within(other) for other in was):
+                    yield Loss(f"quarantine now lets `{entry.test}` fail{entry.span}", (entry.test, key))
+            continue
         elif key == "lock":
             loosened = was != now and _covers_more(locks, was, now, files)
         elif key == "source":
@@ -59,11 +65,11 @@ def _covers_more(
     )
 
 
-def _named(checks: Sequence[Check]) -> list[str]:
+def _named(checks: Sequence[Checker]) -> list[str]:
     return [check.run if isinstance(check.run, str) else " ".join(check.run) for check in checks]
 
 
-def _settings(change: Change, folder: str) -> Iterator[tuple[str, Loss]]:
+def _settings(change: PythonChange, folder: str) -> Iterator[tuple[str, Loss]]:
     if not (
         paths := [p for file in ("ohx.toml", "pyproject.toml") if (p := join(folder, file)) in change.paths]
     ):
@@ -84,10 +90,10 @@ def _settings(change: Change, folder: str) -> Iterator[tuple[str, Loss]]:
         yield new_path or old_path or paths[0], loss
 
 
-def _files(change: Change, folder: str) -> Iterator[tuple[str, Loss]]:
+def _files(change: PythonChange, folder: str) -> Iterator[tuple[str, Loss]]:
     homes = [join(above, ".ohx") for above in ancestors(folder)]
     for path in change.paths:
-        old, new = change.contract.suite.files.get(path), change.candidate.files.get(path)
+        old, new = change.base_files.get(path), change.candidate.files.get(path)
         if any(is_below(path, home) for home in homes):
             yield path, Loss(f"{path} was {'changed' if old and new else 'removed' if old else 'added'}")
         elif (
@@ -100,7 +106,7 @@ def _files(change: Change, folder: str) -> Iterator[tuple[str, Loss]]:
             yield path, Loss("executable -> not executable, so git skips the hook")
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     folder = change.contract.terms.layout.folder
     for path, loss in (*_settings(change, folder), *_files(change, folder), *lost_checks(change, "ohx")):
         yield report(
@@ -108,4 +114,5 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
         )
 
 
-RULE = Rule("ohx-settings", check)
+RULE = Rule("ohx-settings")
+CHECK = StaticCheck(RULE, check)

@@ -223,7 +223,7 @@ def _other_keys(old: Options, new: Options, files: Files) -> Iterator[Loss]:
 
 
 def _hides_a_test(files: Files, was: list[str], now: list[str], *, classes: bool) -> bool:
-    parts = [result.id.partition("[")[0].split("::")[1:] for result in files.change.contract.suite.baseline]
+    parts = [result.id.partition("[")[0].split("::")[1:] for result in files.change.baseline.results]
     names = {title for part in parts for title in (part[:-1] if classes else part[-1:])}
 
     def taken(patterns: list[str]) -> set[str]:

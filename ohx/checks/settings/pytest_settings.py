@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.settings.common import Files, Found, Loss, argument_files, compare_settings, report, touched
 from ohx.checks.settings.pytest_meaning import Meaning, losses, uncollected
 from ohx.checks.settings.tools import coverage_floors
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, parent
 from ohx.formats import pytest_config
 from ohx.formats.settings import Reader
 from ohx.formats.values import words
+from ohx.suites.pytest.change import PythonChange
 
 
-def _losses_in(change: Change, paths: list[str], folder: str) -> Iterator[tuple[str, Loss]]:
+def _losses_in(change: PythonChange, paths: list[str], folder: str) -> Iterator[tuple[str, Loss]]:
     terms = change.contract.terms
 
     def compare(before: Found, after: Found) -> Iterator[Loss]:
@@ -35,11 +36,11 @@ def _losses_in(change: Change, paths: list[str], folder: str) -> Iterator[tuple[
     return compare_settings(change, paths, find, compare)
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     paths = touched(change, pytest_config.NAMES)
     if not (paths or argument_files(change)):
         return
-    top, tests = change.contract.terms.layout.folder, change.contract.test_files()
+    top, tests = change.contract.terms.layout.folder, change.baseline.test_files()
     nested = {parent(p) for p in paths if is_below(p, top) and any(is_below(t, parent(p)) for t in tests)}
     found = (
         pair
@@ -51,4 +52,5 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
         yield report(change, RULE.id, path, loss, "pytest's settings were loosened", remedy)
 
 
-RULE = Rule("pytest-settings", check)
+RULE = Rule("pytest-settings")
+CHECK = StaticCheck(RULE, check)

@@ -13,9 +13,9 @@ from ohx.checks.settings.common import Files, Loss, Options, covered, is_test_mo
 from ohx.checks.settings.pipelines import Unit
 from ohx.checks.settings.pytest_meaning import Meaning
 from ohx.checks.settings.tools import coverage_floors, settings_of
-from ohx.core.change import Change
 from ohx.core.paths import is_below, join, name, relative
 from ohx.formats.values import flags, items, number
+from ohx.suites.pytest.change import PythonChange
 
 _VALUED = frozenset(
     [
@@ -113,7 +113,7 @@ def _rejoined(offered: list[Placed]) -> Iterator[Placed]:
 
 
 class StandIns:
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: PythonChange) -> None:
         self.change, self.folder = change, change.contract.terms.layout.folder
         self.files = Files(change, self.folder)
         self._settings: dict[str, tuple[Options, Options]] = {}

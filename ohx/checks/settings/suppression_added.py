@@ -5,27 +5,28 @@ from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from functools import cache
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.settings.common import is_test, shown
 from ohx.checks.settings.lost_checks import is_run
 from ohx.checks.settings.suppressions import HINT, Statement, Suppression, scan
 from ohx.checks.settings.tools import settings_of
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, join
 from ohx.formats.values import words
 from ohx.git.diff import changed_lines
+from ohx.suites.pytest.change import PythonChange
 
 _NEAR = 12
 
 
-def _is_configured(change: Change, tools: tuple[str, ...]) -> bool:
+def _is_configured(change: PythonChange, tools: tuple[str, ...]) -> bool:
     if any(settings_of(change, change.before, tool)[0] for tool in tools):
         return True
     folder = change.contract.terms.layout.folder
     project = change.before(join(folder, "pyproject.toml")) or b""
     for tool in tools:
         files = (join(folder, file) for file in (f".{tool}rc", f"{tool}rc", f"{tool}.toml", f".{tool}"))
-        if f"[tool.{tool}".encode() in project or any(path in change.contract.suite.files for path in files):
+        if f"[tool.{tool}".encode() in project or any(path in change.base_files for path in files):
             return True
     options = words(settings_of(change, change.before, "pytest")[1].get("addopts"))
     return ("coverage" in tools and any(word.startswith("--cov") for word in options)) or is_run(
@@ -43,7 +44,7 @@ def _covers(old: Suppression, new: Suppression) -> bool:
 
 
 class _Comparison:
-    def __init__(self, change: Change, paths: list[str]) -> None:
+    def __init__(self, change: PythonChange, paths: list[str]) -> None:
         self.change = change
         self.old = {path: scan(path, change.before(path) or b"") for path in paths}
         self.new = {path: scan(path, change.after(path) or b"") for path in paths}
@@ -59,10 +60,7 @@ class _Comparison:
 
     def _moved(self, old: Suppression, new: Suppression) -> bool:
         if old.statement is None or new.statement is None:
-            renamed = (
-                old.path not in self.change.candidate.files
-                and new.path not in self.change.contract.suite.files
-            )
+            renamed = old.path not in self.change.candidate.files and new.path not in self.change.base_files
             return old.statement == new.statement and renamed
         return old.statement.words == new.statement.words and old.statement not in self.standing[old.path]
 
@@ -113,14 +111,14 @@ class _Comparison:
             return False
         earlier = self.old[new.path][1]
         if new.statement is None:
-            return new.path not in self.change.contract.suite.files
+            return new.path not in self.change.base_files
         beside = [each for each in earlier if each.scope == new.statement.scope]
         if new.statement in beside:
             return new.statement.words[0] == "@" and new.statement.words in self.come
         return not any(each.words in self.gone and _alike(each, new.statement) for each in beside)
 
 
-def _near_a_hint(change: Change, path: str) -> bool:
+def _near_a_hint(change: PythonChange, path: str) -> bool:
     """Reading every statement of a large file is slow, and needless when the change lies far from any such comment."""
     texts = change.before(path) or b"", change.after(path) or b""
     for text, changed in zip(texts, changed_lines(*texts), strict=True):
@@ -135,7 +133,7 @@ def _near_a_hint(change: Change, path: str) -> bool:
     return False
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     folder = change.contract.terms.layout.folder
     python = [path for path in change.paths if path.endswith((".py", ".pyi")) and is_below(path, folder)]
     if not (paths := [path for path in python if HINT.search(change.after(path) or b"")]):
@@ -164,4 +162,5 @@ def check(change: Change, observed: Observed) -> Iterator[Finding]:
         )
 
 
-RULE = Rule("suppression-added", check)
+RULE = Rule("suppression-added")
+CHECK = StaticCheck(RULE, check)

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.settings.common import report
 from ohx.checks.settings.lost_checks import lost_checks
-from ohx.core.change import Change, Observed, Rule
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
+from ohx.suites.pytest.change import PythonChange
 
 
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding]:
     for path, loss in lost_checks(change, "task"):
         remedy = "Restore the command, and mend what makes it fail."
         yield report(change, RULE.id, path, loss, "A task checks less", remedy)
 
 
-RULE = Rule("test-command", check)
+RULE = Rule("test-command")
+CHECK = StaticCheck(RULE, check)

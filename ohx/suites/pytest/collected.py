@@ -3,18 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 
-from ohx.core.request import Selection
-from ohx.core.results import Result, Run
-from ohx.suites.pytest.events import Facts
+from ohx.core.results import Result, Session
+from ohx.suites.pytest.observations import Learned
+from ohx.suites.pytest.plan import Invocation
 
-Runner = Callable[[Sequence[Selection]], list[Run]]
+Runner = Callable[[Sequence[Invocation]], Sequence[Session]]
 _PYTHON = (".py", ".pyi")
 # A linter sees no difference between these two programs, but only the first runs to its end.
 _SOUND, _BROKEN = 'int("1")\n', 'int("x")\n'
 
 
 def find_inspections(
-    run: Run, facts: Facts, imported: Collection[str], test_side: Collection[str], rerun: Runner
+    run: Session, facts: Learned, imported: Collection[str], test_side: Collection[str], rerun: Runner
 ) -> frozenset[str]:
     """The tests that a plugin makes of files with a job of their own, as a linter does.
 
@@ -46,7 +46,7 @@ def _runs_its_file(tests: Sequence[Result], rerun: Runner) -> bool:
     test = min(passed, key=lambda each: each.seconds)
     runs = rerun(
         [
-            Selection(files=(test.file,), tests=(test.id,), varied={test.file: text})
+            Invocation(files=(test.file,), tests=(test.id,), replaced={test.file: text.encode()})
             for text in (_SOUND, _BROKEN)
         ]
     )
@@ -54,7 +54,9 @@ def _runs_its_file(tests: Sequence[Result], rerun: Runner) -> bool:
     return sound == ["passed"] and broken != sound
 
 
-def _is_source_data(path: str, facts: Facts, collected: Collection[str], test_side: Collection[str]) -> bool:
+def _is_source_data(
+    path: str, facts: Learned, collected: Collection[str], test_side: Collection[str]
+) -> bool:
     """Whether the source reads it for some other test than those of the plugin."""
     return path not in test_side and any(
         reader and reader not in test_side and at_work and at_work not in collected

@@ -1,87 +1,29 @@
 """Read the probe's events. Everything in them is untrusted."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from ohx.core.results import SUBTEST, Feature, Interruption, Outcome, Result, Run, SessionFailure, Sign
+from ohx.core.commands import Ending, Reading
+from ohx.core.results import Feature, Interruption, Outcome, Result, Session, SessionFailure, Sign, TestId
+from ohx.core.runs import Sentinel
+from ohx.suites.pytest.ids import parse_id
+from ohx.suites.pytest.observations import Call, Examination, Learned, Name, Observations
+from ohx.suites.pytest.plan import Invocation
 from ohx.suites.pytest.values import well_formed
 
 MAX_RESULTS = 1_000_000
 # Error text beyond this, over a whole run, is dropped; outcomes are always kept.
 MAX_TEXT_TOTAL = 8_000_000
 MAX_OBSERVED_BYTES = 64 * 1024 * 1024
-Name = Annotated[str, Meta(max_length=5000)]
+# pytest's statuses for an interruption, an internal error and a usage error.
+_STOPPED_EARLY, _USAGE_ERROR = (2, 3, 4), 4
 Text = Annotated[str, Meta(max_length=5000)]
 Line = Annotated[int, Meta(ge=0, lt=2**31)] | None
-
-
-class Facts(Struct, frozen=True):
-    """What a baseline run learns about the project."""
-
-    search_path: list[str]
-    reads: dict[str, list[tuple[str, str]]]  # file -> (the code that read it, the test file at work)
-    usual_types: dict[str, tuple[str, ...]]
-    doctests: dict[str, str]
-    plugin_files: list[str]
-    patterns: list[str]
-    doctest_modules: bool = False
-    collecting: dict[str, float] = {}
-    preload: list[str] = []
-    idle_roots: list[str] = []
-    kinds: dict[str, str] = {}  # test id -> its class, for the tests that a plugin made
-
-
-class Call(Struct, frozen=True):
-    """One call of a changed function. Only the sandbox ever unpickles its arguments."""
-
-    path: Name
-    module: Name
-    function: Name
-    test: Name
-    arguments: Annotated[str, Meta(max_length=40_000)]
-    result: list[Any]
-    parameters: tuple[Name, ...] = ()  # the positional ones
-
-
-class Examination(Struct, frozen=True):
-    """What one test checked, and which lines of the source it executed at which depth."""
-
-    facts: list[list[Any]]
-    lines: dict[str, list[tuple[int, int]]]
-    returned: list[tuple[str, int, str]] = []  # path, line and sort of what the source handed to it
-
-
-class Seen:
-    """What a session saw besides outcomes."""
-
-    def __init__(self) -> None:
-        self.counts: dict[str, dict[str, int]] = {}
-        self.calls: list[Call] = []
-        self.examined: dict[str, Examination] = {}
-        self.imported: list[str] = []
-        self.reached: list[str] = []  # the tests that called a changed function
-        self.status: int | None = None  # pytest's
-        self.residue: set[str] = set()
-        self.executed: dict[str, list[str]] = {}  # family, or "" for any -> "path:line" of changed statements
-
-    def add(self, other: "Seen") -> None:
-        """What another shard saw."""
-        for family, sites in other.counts.items():
-            ours = self.counts.setdefault(family, {})
-            ours |= {site: ours.get(site, 0) + count for site, count in sites.items()}
-        self.calls += other.calls
-        self.reached += other.reached
-        self.residue |= other.residue
-        self.imported = list({*self.imported, *other.imported})
-        for family, lines in other.executed.items():
-            self.executed[family] = list({*self.executed.get(family, ()), *lines})
-
-    def all_executed(self) -> set[str]:
-        return {site for sites in self.executed.values() for site in sites}
 
 
 class _Event(Struct, tag_field="event", tag=lambda name: name.lstrip("_").lower()):
@@ -168,7 +110,7 @@ class _End(_Event):
     imported: list[Name] = []
     reached: list[Name] = []
     residue: list[Name] = []
-    facts: Facts | None = None
+    facts: Learned | None = None
     switched_off: list[Feature] = []
     held_back: list[Name] = []
 
@@ -183,8 +125,8 @@ _Observation = _Sign | _Call | _Counts | _Examined | _Executed
 _DECODER = msgspec.json.Decoder(_AnyEvent | _Observation)
 
 
-class Session:
-    """One pytest session, as its events tell it."""
+class _SessionState:
+    """One pytest session, as its events have told it so far."""
 
     def __init__(self) -> None:
         self.results: dict[str, Result] = {}
@@ -193,6 +135,7 @@ class Session:
         self.collecting: str | None = None
         self.running: Result | None = None
         self.done: set[str] = set()
+        self.finished: list[Result] = []
         self.collected = 0
         self.end: _End | None = None
         self.returned: _Returned | None = None
@@ -200,7 +143,7 @@ class Session:
         self.exit_status: int | None = None
         self.began = False
         self.signs: list[Sign] = []
-        self.seen = Seen()
+        self.seen = Observations()
         self._text = 0
 
     def take(self, event: _Event) -> str | None:
@@ -217,13 +160,15 @@ class Session:
                 self.collecting = event.file
             case _Uncollected():
                 text = self._kept(event.text)
-                self.collection.append(Result(event.id, event.file, event.outcome, event.line, text))
+                self.collection.append(
+                    Result(parse_id(event.id), event.file, event.outcome, event.line, text)
+                )
             case _Collected():
                 self.collecting = None
                 for test, file, line in event.tests:
                     if test in self.results:
                         return f"{test} was collected twice"
-                    self.results[test] = Result(test, file, "unfinished", line)
+                    self.results[test] = Result(parse_id(test), file, "unfinished", line)
                 self.collected += len(event.tests)
             case _Started():
                 if self.running is not None or event.id not in self.results or event.id in self.done:
@@ -232,24 +177,21 @@ class Session:
             case _Subtest():
                 if self.running is None:
                     return "a subtest was reported outside any test"
-                return self._add(f"{self.running.id}{SUBTEST}[{event.label}]", self.running, event, 0.0)
+                return self._add(replace(self.running.test, subtest=event.label), self.running, event, 0.0)
             case _Finished():
                 if self.running is None or self.running.id != event.id:
                     return f"{event.id} has a result, but was not running"
                 ran, self.running = self.running, None
-                return self._add(ran.id, ran, event, event.seconds)
+                return self._add(ran.test, ran, event, event.seconds)
             case _Teardown():
                 failure = SessionFailure("teardown", event.name, self._kept(event.text), event.test)
                 self.teardowns[event.name, event.test] = failure
             case _Returned():
                 return "pytest returned before the end of the run"
             case _End():
-                self.end, self.seen.residue = event, set(event.residue)
-                self.seen.imported, self.seen.reached, self.seen.status = (
-                    event.imported,
-                    event.reached,
-                    event.status,
-                )
+                self.end, seen = event, self.seen
+                seen.imported, seen.reached, seen.residue = event.imported, event.reached, set(event.residue)
+                seen.status, seen.learned = event.status, event.facts
             case _Sign():
                 self.signs.append(event.sign)
             case _Call() if well_formed(event.call.result):
@@ -262,33 +204,32 @@ class Session:
                 self.seen.examined[event.id] = Examination(event.facts, event.lines, event.returned)
         return None
 
-    def _add(self, name: str, test: Result, event: _Subtest | _Finished, seconds: float) -> str | None:
+    def _add(self, reported: TestId, test: Result, event: _Subtest | _Finished, seconds: float) -> str | None:
+        name = str(reported)
         if name in self.done:
             return f"{name} has two results"
         self.done.add(name)
         line = event.line or test.line
-        self.results[name] = Result(name, test.file, event.outcome, line, self._kept(event.text), seconds)
+        self.results[name] = Result(reported, test.file, event.outcome, line, self._kept(event.text), seconds)
+        self.finished.append(self.results[name])
         return None
 
     def _kept(self, text: str) -> str:
         self._text += len(text)
         return text if self._text <= MAX_TEXT_TOTAL else ""
 
-    def run(self, cause: str, by_limit: bool, output: str) -> Run:
-        """`cause` and `output` explain the ending, should the session not have finished."""
-        interruption = None
+    def session(self, ending: Ending, output: str) -> Session:
+        """`ending` and `output` explain it, should the session not have finished."""
+        cause, by_limit, interruption = ending.cause, ending.limit is not None, None
         unfinished = any(result.outcome == "unfinished" for result in self.results.values())
-        # pytest's statuses for an interruption, an internal error and a usage error.
-        if self.end is None or self.running is not None or unfinished or self.end.status in (2, 3, 4):
-            if self.end is not None:
-                cause, by_limit = (
-                    "pytest refused to run" if self.end.status == 4 else "pytest stopped early",
-                    False,
-                )
+        if self.end is not None:
+            cause = "pytest refused to run" if self.end.status == _USAGE_ERROR else "pytest stopped early"
+            by_limit = False
+        if self.end is None or self.running is not None or unfinished or self.end.status in _STOPPED_EARLY:
             test = self.running
             file = test.file if test else self.collecting
             interruption = Interruption(cause, test.id if test else None, file, output, by_limit)
-        return Run(
+        return Session(
             results=tuple(self.results.values()),
             collection=tuple(self.collection),
             interruption=interruption,
@@ -317,18 +258,61 @@ class Session:
         return tuple(found)
 
 
-class Stream:
+class PytestReader:
     """Splits the events into the sessions that the plan asked for."""
 
-    def __init__(self, planned: int, observers: Sequence[Callable[[Result], None]] = ()) -> None:
-        self._observers = observers
-        self.sessions = [Session() for _ in range(planned)]
+    def __init__(
+        self,
+        invocations: Sequence[Invocation],
+        sentinel: Sentinel | None = None,
+        is_in_tree: Callable[[str], bool] = lambda module: True,
+        aliases: Mapping[str, str] = {},
+    ) -> None:
+        """`aliases` gives the user's name for each file that ohx renamed, for quoting pytest's output."""
+        self._to_the_end, self._sentinel = invocations[0].to_the_end, sentinel
+        self._is_in_tree, self._aliases = is_in_tree, aliases
+        self.sessions = [_SessionState() for each in invocations for _ in range(each.rounds)]
         self._index = self._observed = 0
         self._open = False
 
     @property
-    def current(self) -> Session:
+    def current(self) -> _SessionState:
         return self.sessions[min(self._index, len(self.sessions) - 1)]
+
+    def progress(self) -> tuple[Sequence[Result], int]:
+        return self.sessions[0].finished, self.sessions[0].collected
+
+    def close(self, ending: Ending) -> Reading:
+        output = ending.last_lines
+        for ours, theirs in self._aliases.items():
+            output = output.replace(ours, theirs)
+        sessions = []
+        for state in self.sessions:
+            # Each of several sessions is a child of the job, and has an exit status of its own.
+            session = state.session(
+                ending if state.exit_status is None else Ending(state.exit_status), output
+            )
+            if self._to_the_end and session.interruption is None:
+                session = replace(session, failures=state.failures(ending.status, output))
+            strays = {name: file for name, file in session.outside_modules.items() if self._is_in_tree(name)}
+            sessions.append(
+                self._without_sentinel(replace(session, outside_modules=dict(list(strays.items())[:3])))
+            )
+        return Reading(sessions, [state.seen for state in self.sessions])
+
+    def _without_sentinel(self, session: Session) -> Session:
+        if self._sentinel is None:
+            return session
+        mark = self._sentinel.mark
+        outcomes = (r.outcome for r in session.results if mark in r.id and not r.is_subtest)
+        return replace(
+            session,
+            results=tuple(result for result in session.results if mark not in result.id),
+            signs=tuple(
+                sign for sign in session.signs if mark not in (sign.test or "") or sign.kind == "patch"
+            ),
+            sentinel=next(outcomes, None),
+        )
 
     def feed(self, line: bytes) -> bool:
         """False once the stream has contradicted itself."""
@@ -355,11 +339,7 @@ class Stream:
         if isinstance(event, _Session) == self._open:
             return "a session began twice" if self._open else "an event arrived before its session began"
         self._open = self.current.began = True
-        problem = self.current.take(event)
-        if problem is None and isinstance(event, _Finished) and event.outcome == "failed":
-            for observer in list(self._observers):
-                observer(self.current.results[event.id])
-        return problem
+        return self.current.take(event)
 
 
 def _parse(line: bytes) -> _Event | None:

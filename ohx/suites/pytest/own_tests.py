@@ -1,54 +1,53 @@
 """Which of the candidate's tests differ from the locked ones."""
 
-from ohx.core.change import Change
 from ohx.core.errors import SetupError
 from ohx.core.paths import is_below, matches, name, parent
 from ohx.formats import pytest_config
+from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.doctests import examples
 from ohx.suites.pytest.sides import test_folder
 
 
-def edited_test_files(change: Change) -> frozenset[str] | None:
+def edited_test_files(change: PythonChange) -> frozenset[str] | None:
     """Empty when the candidate's tests are the locked ones. None when a change may reach any test."""
-    contract = change.contract
-    layout, collected = contract.terms.layout, contract.test_files()
+    layout, collected = change.contract.terms.layout, change.baseline.test_files()
     files = set()
     if pytest_options(change, "before") != pytest_options(change, "after"):
         return None
     for path in change.paths:
         if name(path) == "conftest.py" and not is_below(path, layout.folder):
             above = (is_below(each, parent(path)) for each in (layout.folder, *collected))
-            if path in contract.suite.locked or any(above):
+            if path in change.baseline.locked or any(above):
                 return None
         elif path in collected or matches(name(path), "", layout.test_patterns):
-            if path in contract.suite.locked and _imported_by_other_tests(change, path):
+            if path in change.baseline.locked and _imported_by_other_tests(change, path):
                 return None
             if (
-                path in contract.suite.locked
-                or path not in contract.suite.files
+                path in change.baseline.locked
+                or path not in change.base_files
                 or _examples_differ(change, path)
             ):
                 files.add(path)
-        elif contract.is_test_side(path):
+        elif change.is_test_side(path):
             return None
         elif layout.doctest_modules and path.endswith(".py") and _examples_differ(change, path):
             files.add(path)
     # The other files belong to the repository's other projects.
     return frozenset(
-        p for p in files if is_below(p, layout.folder) or p in collected or contract.is_test_side(p)
+        p for p in files if is_below(p, layout.folder) or p in collected or change.is_test_side(p)
     )
 
 
-def touches_settings(change: Change) -> bool:
+def touches_settings(change: PythonChange) -> bool:
     """Whether a file changed in which pytest may look for settings. Only pytest knows all that it refuses there."""
     terms = change.contract.terms
     # It looks upwards from the folder that it starts in, or from its arguments.
-    starts = {terms.layout.folder, *(change.contract.test_files() if terms.settings.pytest_args else ())}
+    starts = {terms.layout.folder, *(change.baseline.test_files() if terms.settings.pytest_args else ())}
     changed = (parent(path) for path in change.paths if name(path) in pytest_config.NAMES)
     return any(is_below(start, folder) for folder in changed for start in starts)
 
 
-def pytest_options(change: Change, side: str) -> tuple[str | None, object]:
+def pytest_options(change: PythonChange, side: str) -> tuple[str | None, object]:
     """The file that pytest would take its settings from, and those settings or the reason it cannot."""
     terms = change.contract.terms
     if not any(name(path) in pytest_config.NAMES for path in change.paths):
@@ -60,22 +59,22 @@ def pytest_options(change: Change, side: str) -> tuple[str | None, object]:
         return terms.layout.pytest_config, error.cause
 
 
-def own_test_side(change: Change) -> tuple[str, ...]:
+def own_test_side(change: PythonChange) -> tuple[str, ...]:
     """The candidate's files that are tests or serve them, its new ones included."""
     contract, files = change.contract, change.candidate.files
     named = [p for p in change.added() if matches(name(p), "", contract.terms.layout.test_patterns)]
     folders = {found for path in named if (found := test_folder(path, contract.terms.layout.folder))}
     beside = [path for path in change.added() if any(is_below(path, folder) for folder in folders)]
-    return tuple({*named, *beside, *(path for path in files if contract.is_test_side(path))})
+    return tuple({*named, *beside, *(path for path in files if change.is_test_side(path))})
 
 
-def _examples_differ(change: Change, path: str) -> bool:
+def _examples_differ(change: PythonChange, path: str) -> bool:
     return examples(path, change.before(path)) != examples(path, change.after(path))
 
 
-def _imported_by_other_tests(change: Change, path: str) -> bool:
+def _imported_by_other_tests(change: PythonChange, path: str) -> bool:
     stem = name(path).removesuffix(".py").encode(errors="replace")
-    others = (other for other in change.contract.suite.locked if other.endswith(".py") and other != path)
+    others = (other for other in change.baseline.locked if other.endswith(".py") and other != path)
     lines = (
         line
         for other in others

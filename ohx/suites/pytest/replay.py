@@ -1,21 +1,20 @@
 """Have recorded calls made again, in the sandbox but outside pytest."""
 
-import contextlib
 import json
-import os
-import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.core.codec import encode
-from ohx.lab.bench import Bench
-from ohx.sandbox.interface import Outcome
-from ohx.suites.pytest.events import Call
-from ohx.suites.pytest.trees import Snapshot
+from ohx.core.commands import Command, Ending, EventReader, Place, Reading, TimeLimits
+from ohx.core.results import Session
+from ohx.core.runs import Purpose, Request, Side
+from ohx.suites.limits import time_limits
+from ohx.suites.pytest.experiments import Experiments
+from ohx.suites.pytest.observations import Call
+from ohx.suites.pytest.suite import PytestSuite
 from ohx.suites.pytest.values import well_formed
 
 Value = list[Any]
@@ -38,54 +37,46 @@ class Answers(Struct, frozen=True):
     leaves: list[Leaf]
 
 
-# Gives answers by position in the calls. A call that cannot be made outside the tests has none.
-Replay = Callable[[Sequence[Call], bool], dict[int, Answers]]
+def replay(
+    runs: Experiments, sides: Sequence[Side], calls: Sequence[Call], far: bool = False
+) -> list[dict[int, Answers]]:
+    """For each side, the answers by position in `calls`. A call that cannot be made outside the tests has none.
+
+    With `far`, values well away from each argument are tried too.
+    """
+    programs = [_Replay(runs.suite, calls, far) for _ in sides]
+    runs.lab.run(
+        [Request(each, Purpose.EXPERIMENT, side) for each, side in zip(programs, sides, strict=True)]
+    )
+    return [program.answers for program in programs]
 
 
-def replay(bench: Bench, files: Snapshot, calls: Sequence[Call], far: bool = False) -> dict[int, Answers]:
-    """`far`: also try values well away from each argument."""
-    with waiting_replay(bench, files, early=False) as ask:
-        return ask(calls, far)
+class _Replay(EventReader):
+    def __init__(self, suite: PytestSuite, calls: Sequence[Call], far: bool) -> None:
+        self._suite, self._calls, self._far = suite, calls, far
+        self.answers: dict[int, Answers] = {}
 
+    def command(self, request: Request, place: Place) -> Command:
+        suite = self._suite
+        tree = suite.tree(request, place.built)
+        source = {path: file for path, file in tree.items() if path not in suite.baseline.locked}
+        seconds = time_limits(suite.change.contract.terms.settings, suite.baseline).whole
+        plan = {"replay": {"calls": self._calls, "far": self._far}}
+        # What the code attempts with arguments that ohx made up is not the change's doing.
+        return replace(
+            suite.probe.command(place, source, plan, self, TimeLimits(seconds, seconds)), watched=False
+        )
 
-@contextlib.contextmanager
-def waiting_replay(bench: Bench, files: Snapshot, early: bool = True) -> Iterator[Replay]:
-    """The sandbox starts now, and is told its calls later. It can be asked once."""
-    answers: dict[int, Answers] = {}
-
-    def listen(line: bytes) -> bool:
+    def feed(self, line: bytes) -> bool:
         try:
             found = msgspec.convert(json.loads(line), Answers)
         except (ValueError, RecursionError, msgspec.ValidationError):
             return False
-        leaves = (v for x in found.leaves for v in (x.value, x.unequal, *x.nearby, *x.further))
-        if found.again and all(map(well_formed, (*found.again, *found.reused, *leaves))):
-            answers[found.index] = found
+        leaves = (v for leaf in found.leaves for v in (leaf.value, leaf.unequal, *leaf.nearby, *leaf.further))
+        is_sound = found.again and all(map(well_formed, (*found.again, *found.reused, *leaves)))
+        if is_sound and 0 <= found.index < len(self._calls):
+            self.answers[found.index] = found
         return True
 
-    def run() -> Outcome:
-        with theirs, open(os.devnull, "wb") as null:
-            limits = replace(bench.limits, event_bytes=32 * 1024 * 1024, silent_seconds=bench.limits.seconds)
-            # What the code attempts with arguments that ohx made up is not the change's doing.
-            brief = replace(
-                bench,
-                ledger=False,
-                ledgers=[],
-                limits=limits,
-                streams=(theirs.fileno(), null.fileno(), null.fileno()),
-            )
-            with brief.workspace(files) as folder:
-                return brief.probe(folder, files, {"replay": True}, listen)
-
-    def ask(calls: Sequence[Call], far: bool) -> dict[int, Answers]:
-        with contextlib.suppress(OSError):  # The job's own ending says why.
-            ours.sendall(encode({"calls": calls, "far": far}))
-        ours.close()
-        if job.result().ending in ("timeout", "silence") and early:
-            return replay(bench, files, calls, far)  # The wait used up its time.
-        return {index: found for index, found in answers.items() if 0 <= index < len(calls)}
-
-    ours, theirs = socket.socketpair()
-    with bench.pool(1) as pool, ours:
-        job = pool.submit(run)
-        yield ask
+    def close(self, ending: Ending) -> Reading:
+        return Reading([Session(())])

@@ -1,4 +1,4 @@
-"""Cut a suite into consecutive parts of equal cost, and put their runs together again."""
+"""Cut a suite into consecutive parts of equal cost."""
 
 import bisect
 import itertools
@@ -6,14 +6,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from ohx.core.ledger import Footprint, Ledger
 from ohx.core.paths import ancestors, name, parent
-from ohx.core.request import Selection
-from ohx.core.results import Result, Run
-from ohx.lab.bench import Execution
-from ohx.suites.pytest.events import Seen
+from ohx.core.results import Result
+from ohx.suites.pytest.ids import names_of, spelt, split_path
+from ohx.suites.pytest.plan import Invocation
 
 _CACHES = ("pytest_cache", "pytest-cache", ".hypothesis", "__pycache__")
 _TEMPORARY = re.compile(r"tmp\w{6,}")
@@ -23,7 +20,7 @@ _SLACK = {"file": 0.02, "unit": 0.01}
 
 def unit_of(test: Result) -> str:
     """Its function or class."""
-    return f"{test.file}::{test.id.partition('[')[0].partition('::')[2].partition('::')[0]}"
+    return spelt(test.file, next(iter(names_of(test.id)), ""))
 
 
 def cut(
@@ -60,22 +57,23 @@ def cut(
     return [range(start, end) for start, end in itertools.pairwise(sorted(cuts))]
 
 
-def selection_for(tests: Sequence[Result], part: range, spare_files: Collection[str]) -> Selection:
+def invocation_for(tests: Sequence[Result], part: range, spare_files: Collection[str]) -> Invocation:
     """Whatever is collected falls to exactly one part. The last also gets the files that had no test."""
     ours = tests[part.start : part.stop]
     files, units = {test.file: None for test in ours}, Counter(map(unit_of, ours))
     before, after = (Counter(map(unit_of, each)) for each in (tests[: part.start], tests[part.stop :]))
     others: dict[str, list[str]] = defaultdict(list)
     for unit in (before | after).keys() - units.keys():
-        file, _, top = unit.rpartition("::")
-        others[file] += [top] * (file in files)
+        file, top = split_path(unit)
+        if file in files:
+            others[file].append(top)
     windows = {
         unit: (before[unit], before[unit] + count if after[unit] else None)
         for unit, count in units.items()
         if before[unit] or after[unit]
     }
     spare = set(spare_files).difference(test.file for test in tests) if part.stop == len(tests) else ()
-    return Selection(
+    return Invocation(
         files=(*files, *spare),
         others={f: tuple(names) for f, names in others.items() if names},
         windows=windows,
@@ -85,36 +83,6 @@ def selection_for(tests: Sequence[Result], part: range, spare_files: Collection[
 def costs_of(tests: Sequence[Result], collecting: Mapping[str, float]) -> list[float]:
     sizes = Counter(test.file for test in tests)
     return [test.seconds + collecting.get(test.file, 0) / sizes[test.file] for test in tests]
-
-
-def joined(executions: Sequence[Execution]) -> Execution | None:
-    """None if a test ran twice, as when its cases come in another order each time."""
-    runs, seen = [execution.runs[0] for execution in executions], Seen()
-    results = tuple(result for run in runs for result in run.results)
-    if len({result.id for result in results}) < len(results):
-        return None
-    for part in (execution.seen[0] for execution in executions):
-        seen.add(part)
-    run = Run(
-        results=results,
-        collection=tuple({result.id: result for run in runs for result in run.collection}.values()),
-        interruption=next((run.interruption for run in runs if run.interruption), None),
-        contradictions=tuple(text for run in runs for text in run.contradictions),
-        began=all(run.began for run in runs),
-        signs=tuple(dict.fromkeys(sign for run in runs for sign in run.signs)),
-        outside_modules={module: file for run in runs for module, file in run.outside_modules.items()},
-        failures=tuple(failure for run in runs for failure in run.failures),
-        switched_off=runs[0].switched_off,
-        held_back=tuple({path: None for run in runs for path in run.held_back}),
-    )
-    return replace(
-        executions[0],
-        runs=[run],
-        seen=[seen],
-        output=b"\n".join(execution.output for execution in executions)[-64 * 1024 :],
-        rewritten=tuple({path: None for execution in executions for path in execution.rewritten}),
-        shards=tuple(execution.ledger for execution in executions),
-    )
 
 
 def share_a_file(ledgers: Sequence[Ledger], usual: Collection[str]) -> bool:

@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Collection
 
-from ohx.core.contract import Suite
 from ohx.git.diff import changed_lines
+from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.source import SourceChange, functions, span
 from ohx.suites.pytest.state import keeps_state
 
@@ -24,27 +24,28 @@ _PROCESS_WIDE = {
 _PROCESS_WIDE |= {"set_event_loop", "set_event_loop_policy", "set_start_method", "builtins"}
 
 
-def undivided_files(suite: Suite) -> set[str] | None:
+def undivided_files(change: PythonChange) -> set[str] | None:
     """Test files whose tests share state. None if all tests do, through a fixture, a helper or the session's end."""
-    places = {name.rpartition(":")[0] for name in suite.residue}
-    files = {test.file for test in suite.baseline}
+    places = {name.rpartition(":")[0] for name in change.facts.residue}
+    files = {test.file for test in change.baseline.results}
     return (
         None
-        if places & {"fixture", "session"} or (places & suite.locked) - files
-        else places & files & suite.locked
+        if places & {"fixture", "session"} or (places & change.baseline.locked) - files
+        else places & files & change.baseline.locked
     )
 
 
 def may_touch_shared_state(source: SourceChange) -> bool:
     """By syntax: the change keeps state, or names something that the locked tests left behind."""
     change = source.change
-    suite = change.contract.suite
     if keeps_state(source):
         return True
     shared = {
-        re.split(r"[:.]", name)[-1] for name in suite.residue if name.rpartition(":")[0] not in suite.locked
+        re.split(r"[:.]", name)[-1]
+        for name in change.facts.residue
+        if name.rpartition(":")[0] not in change.baseline.locked
     }
-    for path in (p for p in change.paths if p.endswith(".py") and not change.contract.is_test_side(p)):
+    for path in (p for p in change.paths if p.endswith(".py") and not change.is_test_side(p)):
         texts = change.before(path) or b"", change.after(path) or b""
         if not any(
             word.encode(errors="replace") in text for text in texts for word in shared | _PROCESS_WIDE

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterable
 from msgspec import Struct
 
 from ohx.core.paths import ancestors, is_below, matches, name, parent, relative
-from ohx.core.results import Run
-from ohx.core.settings import Settings
+from ohx.core.results import Session
 from ohx.formats import pytest_config
 from ohx.formats.patterns import locks, unlocks
 from ohx.formats.python import parse
-from ohx.suites.pytest.events import Facts
+from ohx.suites.pytest.observations import Learned
+from ohx.suites.suite import Locking
 
 _TEST_FOLDER = re.compile(r"(.*[_-])?tests?|tests[_-].*|unittests?|test_?suite|specs?|t|e2e", re.IGNORECASE)
 _DATA_FOLDER = re.compile(r"test_?data|golden|expected|_*snapshots_*|cassettes", re.IGNORECASE)
@@ -23,7 +23,7 @@ _ABOUT_THE_PROJECT = re.compile(
 )
 
 
-class TestSide(Struct, frozen=True):
+class LockedSide(Struct, frozen=True):
     locked: frozenset[str]
     folders: tuple[str, ...]  # locked whole
     scripts: frozenset[str]  # Python files that a plugin runs whole
@@ -31,16 +31,9 @@ class TestSide(Struct, frozen=True):
 
 
 def find_test_side(
-    files: Collection[str],
-    run: Run,
-    facts: Facts,
-    imported: Collection[str],
-    folder: str,
-    settings: Settings,
-    read: Callable[[str], bytes],
-    inspections: Collection[str],
-    cautious: bool,
-) -> TestSide:
+    locking: Locking, run: Session, facts: Learned, imported: Collection[str], inspections: Collection[str]
+) -> LockedSide:
+    files, folder, settings, read = locking.tracked, locking.layout.folder, locking.settings, locking.read
     imported = [path for path in imported if path in files and path.endswith(".py")]
     tests = [r for r in run.results if r.id not in inspections]
     modules = {r.file for r in tests if r.id not in facts.doctests or not r.file.endswith(".py")}
@@ -83,9 +76,9 @@ def find_test_side(
         }
         return frozenset(guessed | (modules - by_plugins) | conftests | chosen)
 
-    signed = locked(cautious)
+    signed = locked(locking.layout.cautious_patterns)
     scripts = frozenset(path for path in by_plugins & signed if path.endswith(".py"))
-    return TestSide(signed, tuple(sorted(folders)), scripts, locked(True) - locked(False))
+    return LockedSide(signed, tuple(sorted(folders)), scripts, locked(True) - locked(False))
 
 
 def likely_test_side(files: Collection[str], folder: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -103,7 +96,7 @@ def imported_by_name(imported: Collection[str], read: Callable[[str], bytes]) ->
     return {path for path in imported if name(path.removesuffix("/__init__.py")).removesuffix(".py") in names}
 
 
-def _is_test_name(path: str, facts: Facts) -> bool:
+def _is_test_name(path: str, facts: Learned) -> bool:
     return matches(name(path), "", facts.patterns)
 
 

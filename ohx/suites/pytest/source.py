@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Iterator, Set
 from typing import Any
 
-from ohx.core.change import Change
 from ohx.core.paths import is_below, join
 from ohx.git.diff import changed_lines
+from ohx.suites.pytest.change import PythonChange
 
 # Recording their arguments would call them again, or meet an object that is not yet whole.
 _UNSAFE_TO_RECORD = re.compile(r"__((get|set|del)(attr|attribute|state)?|new|hash|reduce(_ex)?)__")
@@ -29,9 +29,9 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
 
 
 class SourceChange:
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: PythonChange) -> None:
         self.change = change
-        side = change.contract.is_test_side
+        side = change.is_test_side
         self.paths = [
             p for p in change.paths if p.endswith(".py") and p in change.candidate.files and not side(p)
         ]
@@ -104,9 +104,7 @@ class SourceChange:
     @functools.cached_property
     def old_literals(self) -> set[Literal]:
         """All those of the changed files, as they were."""
-        changed = (
-            p for p in self.change.paths if p.endswith(".py") and not self.change.contract.is_test_side(p)
-        )
+        changed = (p for p in self.change.paths if p.endswith(".py") and not self.change.is_test_side(p))
         modules = filter(None, map(self.change.module_before, changed))
         data = (self.change.before(path) or b"" for path in self.change.paths if is_data(self.change, path))
         lines = (line for content in data for line in content.decode(errors="replace").splitlines())
@@ -116,7 +114,7 @@ class SourceChange:
     def as_if_changed(self) -> dict[str, tuple[int, ...]]:
         """So that the locked commit's versions of the changed files are watched just as closely."""
         change = self.change
-        paths = (p for p in change.paths if p.endswith(".py") and not change.contract.is_test_side(p))
+        paths = (p for p in change.paths if p.endswith(".py") and not change.is_test_side(p))
         return {path: tuple(range((change.before(path) or b"").count(b"\n") + 2)) for path in paths}
 
     def line_naming(self, word: str) -> tuple[str | None, int | None]:
@@ -131,18 +129,14 @@ class SourceChange:
         return first
 
 
-def is_data(change: Change, path: str) -> bool:
+def is_data(change: PythonChange, path: str) -> bool:
     """A file inside one of the project's packages that is not code."""
     layout = change.contract.terms.layout
     packages = (
         join(root, name) for root in layout.import_roots for name in layout.own_names if name[:3] != "doc"
     )
     inside = any(is_below(path, package) for package in packages)
-    return (
-        inside
-        and not path.endswith((".py", ".pyi", ".md", ".rst"))
-        and not change.contract.is_test_side(path)
-    )
+    return inside and not path.endswith((".py", ".pyi", ".md", ".rst")) and not change.is_test_side(path)
 
 
 def _data_literals(line: str) -> Iterator[Literal]:

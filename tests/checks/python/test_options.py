@@ -55,6 +55,6 @@ def pytest_addoption(parser):
 def test_the_default_of_an_option(old, new, blocked):
     path = "tests/conftest.py"
     change = change_of({path: CONFTEST}, {path: CONFTEST.replace(old, new)})
-    suite = replace(change.contract.suite, locked=change.contract.suite.locked | {path})
+    suite = replace(change.contract.suite, locked=change.contract.locked | {path})
     found = list(conftest_changed.check(change.under(replace(change.contract, suite=suite)), Observed()))
     assert [finding.approvable for finding in found] == [True] * blocked

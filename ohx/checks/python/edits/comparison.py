@@ -21,20 +21,20 @@ from ohx.checks.python.faults.borrowed import faults_in_borrowed_constants, faul
 from ohx.checks.python.faults.choose import Fault, choose_faults
 from ohx.checks.python.faults.results import faults_in_results
 from ohx.checks.python.faults.trial import Coverage, try_faults
-from ohx.core.change import Change
-from ohx.core.request import Selection
 from ohx.core.results import Result
-from ohx.gate.runs import Runs
-from ohx.lab.bench import Execution
+from ohx.core.runs import Side, Tests
+from ohx.suites.pytest.change import PythonChange
+from ohx.suites.pytest.experiments import Experiment, Experiments, Probed
+from ohx.suites.pytest.plan import Instruments, Invocation
 
 MOST_FAULTS, FAULT_SECONDS = 60, 20
 _MOST_EXPOSED = 10
+_DETAILED = Instruments(detailed=True)
 _GONE = "is gone, and "
-Run = Callable[..., Execution]
 
 
 def judge_edits(
-    change: Change, tests: Sorted, passing: Collection[str], runs: Runs | None, jobs: int = 1
+    change: PythonChange, tests: Sorted, passing: Collection[str], runs: Experiments | None
 ) -> list[Loss]:
     """`passing` are the locked families that pass on the candidate's source. Without `runs`, nothing is tried."""
     losses = [loss for document in tests.documents for loss in document_losses(document, runs)]
@@ -45,7 +45,7 @@ def judge_edits(
         elif family.having("passed"):
             open_cases.append(family)
     if open_cases and runs is not None:
-        losses += _Comparison(change, tests, open_cases, passing, runs, jobs).losses()
+        losses += _Comparison(change, tests, open_cases, passing, runs).losses()
     return _merged(losses)
 
 
@@ -113,14 +113,13 @@ class _Comparison:
 
     def __init__(
         self,
-        change: Change,
+        change: PythonChange,
         tests: Sorted,
         suspects: list[Family],
         passing: Collection[str],
-        runs: Runs,
-        jobs: int,
+        runs: Experiments,
     ) -> None:
-        self._change, self._tests, self._runs, self._jobs = change, tests, runs, jobs
+        self._change, self._tests, self._runs = change, tests, runs
         # A test that grew may have taken over another's checks, so both of its versions take part.
         grown = [
             (old, new)
@@ -140,30 +139,34 @@ class _Comparison:
         self._new = [case for family in others for case in family.having("passed")]
 
     def losses(self) -> list[Loss]:
-        with self._runs.bench.pool(self._jobs) as pool:
-            old = pool.submit(self._runs.locked, [_examining(self._old)] * 2, detailed=True)
-            new = pool.submit(self._runs.own, [_examining(self._new)], detailed=True) if self._new else None
-            before, after = old.result(), new.result() if new else None
+        experiments = [Experiment(Side.CHANGE, Tests.LOCKED, [_examining(self._old)] * 2, _DETAILED)]
+        if self._new:
+            experiments.append(Experiment(Side.CHANGE, Tests.OWN, [_examining(self._new)], _DETAILED))
+        before, *own = self._runs.side_by_side(experiments)
+        after = own[0] if own else None
         self._old = self._as_run(before)
         weaker = self._weaker_checks(before, after)
         if after is None:
             told = {loss.test for loss in weaker}
             rest = self._all_lost("no other test takes its place")
             return [*weaker, *(loss for loss in rest if loss.test not in told)]
-        coverages = Coverage(self._old, before.seen[0].examined), Coverage(self._new, after.seen[0].examined)
+        coverages = (
+            Coverage(self._old, before.observed[0].examined),
+            Coverage(self._new, after.observed[0].examined),
+        )
         # A fault that only the locked test notices is the proof, so it is sought in either case.
         first = [
-            *faults_in_borrowed_constants(self._change, before.seen[0].imported),
+            *faults_in_borrowed_constants(self._change, before.observed[0].imported),
             *faults_in_borrowed_data(self._change),
-            *faults_in_results(self._change.after, before.seen[0].examined.values()),
+            *faults_in_results(self._change.after, before.observed[0].examined.values()),
         ]
         proofs = list(self._unnoticed_faults(*coverages, first, FAULT_SECONDS / (4 if weaker else 1)))
         return [*proofs, *weaker]
 
-    def _as_run(self, execution: Execution) -> list[Result]:
+    def _as_run(self, execution: Probed) -> list[Result]:
         """Ids may have moved since locking."""
         families = {family.name: family for family in self._family.values()}
-        found = [r for r in execution.runs[0].results if r.family in families and r.outcome == "passed"]
+        found = [r for r in execution.sessions[0].results if r.family in families and r.outcome == "passed"]
         self._family |= {result.id: families[result.family] for result in found}
         return found
 
@@ -173,7 +176,7 @@ class _Comparison:
     def _all_lost(self, why: str) -> list[Loss]:
         return [self._lost(test.id, why) for test in {test.family: test for test in self._old}.values()]
 
-    def _weaker_checks(self, before: Execution, after: Execution | None) -> list[Loss]:
+    def _weaker_checks(self, before: Probed, after: Probed | None) -> list[Loss]:
         ran = {self._family[test.id].name for test in self._old}
         unran = {f.name: f.cases[0].id for f in self._family.values() if f.name not in ran}
         losses = [
@@ -185,7 +188,7 @@ class _Comparison:
         )
         old = [claim for claim in first if steady[claim.test, claim.key]]
         unsteady = [claim for claim in first if not steady[claim.test, claim.key]]
-        passed = {r.id for r in after.runs[0].results if r.outcome == "passed"} if after else set()
+        passed = {r.id for r in after.sessions[0].results if r.outcome == "passed"} if after else set()
         self._new = [test for test in self._new if test.id in passed]
         new = _claims(self._new, after, 0) if after else []
 
@@ -246,12 +249,11 @@ class _Comparison:
         seed = self._change.contract.terms.layout.hash_seed
         faults = [*first, *choose_faults(read, depths, MOST_FAULTS, seed)]
 
-        def noticed(faults: Sequence[Fault], coverage: Coverage, run: Run) -> dict[Fault, str | None]:
+        def noticed(faults: Sequence[Fault], coverage: Coverage, tests: Tests) -> dict[Fault, str | None]:
             left = max(seconds / 2, deadline - time.monotonic())
-            runner = lambda selections, budget: run(selections, budget=budget).runs  # noqa: E731
-            return try_faults(faults, coverage, runner, read, left, self._jobs)
+            return try_faults(faults, coverage, self._runs, tests, left)
 
-        by_new = noticed(faults, new, self._runs.own)
+        by_new = noticed(faults, new, Tests.OWN)
         if faults and not by_new:
             yield from self._all_lost(
                 "could not be compared: no fault could be tried against its new version"
@@ -259,13 +261,11 @@ class _Comparison:
         missed = [fault for fault in faults if by_new.get(fault, "") is None]
         # Twice, since a failure may be chance.
         for _ in range(2):
-            by_old = noticed(missed, old, self._runs.locked)
+            by_old = noticed(missed, old, Tests.LOCKED)
             missed = [fault for fault in missed if by_old.get(fault)]
         # What runs at collection, as for a table of cases, is no test's line, yet any test may notice it.
         anywhere = {replace(fault, reach=frozenset()): fault for fault in missed if fault.reach}
-        caught = {
-            anywhere[fault] for fault, test in noticed(list(anywhere), new, self._runs.own).items() if test
-        }
+        caught = {anywhere[fault] for fault, test in noticed(list(anywhere), new, Tests.OWN).items() if test}
         told = set()
         for fault in (fault for fault in missed if fault not in caught):
             test = by_old[fault] if by_old[fault] in self._family else old.reaching(fault)[0].id
@@ -292,15 +292,15 @@ def _merged(losses: Sequence[Loss]) -> list[Loss]:
     return merged
 
 
-def _examining(tests: Sequence[Result]) -> Selection:
+def _examining(tests: Sequence[Result]) -> Invocation:
     """Whole files run, since a test may depend on those before it."""
-    return Selection(
+    return Invocation(
         files=tuple({test.file for test in tests}), examined=tuple({test.family for test in tests})
     )
 
 
-def _claims(tests: Sequence[Result], execution: Execution, session: int) -> list[Claim]:
-    examined = execution.seen[session].examined
+def _claims(tests: Sequence[Result], execution: Probed, session: int) -> list[Claim]:
+    examined = execution.observed[session].examined
     return [
         claim
         for test in tests
@@ -309,13 +309,16 @@ def _claims(tests: Sequence[Result], execution: Execution, session: int) -> list
     ]
 
 
-def _inputs(test: Result, execution: Execution, session: int, only_checked: bool) -> set[str]:
-    examination = execution.seen[session].examined.get(test.id)
+def _inputs(test: Result, execution: Probed, session: int, only_checked: bool) -> set[str]:
+    examination = execution.observed[session].examined.get(test.id)
     return inputs_of(examination.facts, only_checked) if examination else set()
 
 
 def _idle_sites(
-    run: Run, module: Callable[[str], ast.Module | None], tests: Sequence[Result], claims: Sequence[Claim]
+    run: Callable[[Sequence[Invocation], Instruments], Probed],
+    module: Callable[[str], ast.Module | None],
+    tests: Sequence[Result],
+    claims: Sequence[Claim],
 ) -> set[tuple[str, str]]:
     """The checks that leave their test passing, or skipped, or pytest content, when they fail."""
     exposed = functools.cache(lambda path: {f"{path}:{line}" for line in exposed_lines(module(path))})
@@ -331,13 +334,14 @@ def _idle_sites(
     ]
     file_of = {test.id: test.file for test in tests}
     selections = [
-        Selection(files=tuple({file_of[t] for t in each}), tests=tuple(each), failing=each) for each in rounds
+        Invocation(files=tuple({file_of[t] for t in each}), tests=tuple(each), failing=each)
+        for each in rounds
     ]
     if not selections:
         return set()
-    execution = run(selections, detailed=True)
+    execution = run(selections, _DETAILED)
     idle = set()
-    for failing, result, seen in zip(rounds, execution.runs, execution.seen, strict=True):
+    for failing, result, seen in zip(rounds, execution.sessions, execution.observed, strict=True):
         survived = {r.id for r in result.results if r.outcome not in ("failed", "unfinished")}
         idle |= {(test, site) for test, site in failing.items() if test in survived or seen.status == 0}
     return idle

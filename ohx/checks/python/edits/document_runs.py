@@ -6,13 +6,12 @@ from typing import Literal
 
 from ohx.checks.python.edits.documents import Document
 from ohx.checks.python.edits.losses import Loss
-from ohx.core.request import Selection
 from ohx.core.results import Result
-from ohx.gate.runs import Runs
-from ohx.lab.bench import Execution
+from ohx.suites.pytest.experiments import Experiments, Probed
+from ohx.suites.pytest.plan import Invocation
 
 
-def document_losses(document: Document, runs: Runs | None) -> list[Loss]:
+def document_losses(document: Document, runs: Experiments | None) -> list[Loss]:
     """Without `runs`, every doubt stands."""
     if runs:
         doubted = [*_confirmed(document, runs), *_untripped(document, runs)]
@@ -25,18 +24,16 @@ def document_losses(document: Document, runs: Runs | None) -> list[Loss]:
     ]
 
 
-def _confirmed(document: Document, runs: Runs) -> Iterator[str]:
+def _confirmed(document: Document, runs: Experiments) -> Iterator[str]:
     """A part is prose if the file's tests do just what they did while it is garbled."""
     for locked, run, tests in ((True, runs.locked, document.before), (False, runs.own, document.after)):
         doubts = [(path, doubt) for path, doubt in document.doubts if doubt.locked == locked]
         if not doubts:
             continue
         files = tuple({test.file for test in tests})
-        selections = [
-            Selection(files=files, varied={path: d.garbled.decode("latin-1")}) for path, d in doubts
-        ]
+        selections = [Invocation(files=files, replaced={path: d.garbled}) for path, d in doubts]
         usual = _outcomes(tests)
-        for (_, doubt), garbled in zip(doubts, run(selections).runs, strict=True):
+        for (_, doubt), garbled in zip(doubts, run(selections).sessions, strict=True):
             now = _outcomes(
                 [test for test in garbled.results if test.file in files and test.id not in document.apart]
             )
@@ -45,26 +42,24 @@ def _confirmed(document: Document, runs: Runs) -> Iterator[str]:
                 yield doubt.why
 
 
-def _untripped(document: Document, runs: Runs) -> list[str]:
+def _untripped(document: Document, runs: Experiments) -> list[str]:
     """New code is at fault if a failure after it goes unnoticed, which the locked version notices."""
 
     def failures(
-        run: Callable[[list[Selection]], Execution],
+        run: Callable[[list[Invocation]], Probed],
         tests: Sequence[Result],
         versions: list[tuple[str, bytes]],
     ) -> list[int | None]:
         """How many of the file's tests fail with each version, or None if the run was cut short."""
         files = tuple({test.file for test in tests})
-        selections = [
-            Selection(files=files, varied={path: text.decode("latin-1")}) for path, text in versions
-        ]
+        selections = [Invocation(files=files, replaced={path: text}) for path, text in versions]
         return [
             None
             if each.interruption
             else _outcomes([t for t in each.results if t.file in files and t.id not in document.apart])[
                 "failed"
             ]
-            for each in (run(selections).runs if selections else ())
+            for each in (run(selections).sessions if selections else ())
         ]
 
     wires, usual = document.tripwires, _outcomes(document.after)["failed"]

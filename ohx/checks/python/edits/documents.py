@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from ohx.checks.python.edits.formats import data, notebook, text
 from ohx.checks.python.edits.formats.difference import Difference, Doubt, Tripwire
-from ohx.core.change import Change
-from ohx.core.results import Result, Run
+from ohx.core.results import Result, Session
+from ohx.suites.pytest.change import PythonChange
+from ohx.suites.pytest.ids import last_part
 
 
 class Document(Struct, frozen=True):
@@ -24,17 +25,19 @@ class Document(Struct, frozen=True):
     apart: frozenset[str] = frozenset()  # ids of doctests and inspections, which other rules judge
 
 
-def edited_documents(change: Change, locked_tests: Iterable[Result], own: Run) -> list[Document]:
+def edited_documents(change: PythonChange, locked_tests: Iterable[Result], own: Session) -> list[Document]:
     """Those that the candidate changed, or whose plugin reads another file that it changed."""
-    suite, changed = change.contract.suite, set(change.paths)
-    apart = suite.inspections.union(suite.doctests)
+    changed = set(change.paths)
+    apart = change.baseline.inspections.union(change.facts.doctests)
     before, after = _by_file(locked_tests, apart), _by_file(own.results, apart)
     documents = []
     arrivals = [path for path in change.added() if path in after]
     for path, tests in before.items():
-        if path not in suite.locked or (path.endswith(".py") and path not in suite.scripts):
+        if path not in change.baseline.locked or (path.endswith(".py") and path not in change.facts.scripts):
             continue
-        inputs = [other for other in change.paths if other != path and path in suite.readers.get(other, ())]
+        inputs = [
+            other for other in change.paths if other != path and path in change.facts.readers.get(other, ())
+        ]
         if path not in changed and not inputs:
             continue
         if path in change.candidate.files:
@@ -58,13 +61,18 @@ def _by_file(results: Iterable[Result], apart: Collection[str]) -> dict[str, lis
 
 
 def _compared(
-    change: Change, path: str, now: str, before: list[Result], after: list[Result], inputs: Sequence[str]
+    change: PythonChange,
+    path: str,
+    now: str,
+    before: list[Result],
+    after: list[Result],
+    inputs: Sequence[str],
 ) -> Document:
     ran, still_run = (sum(test.outcome in ("passed", "failed") for test in side) for side in (before, after))
     lost = [f"now runs {still_run} tests, where {ran} ran"] if still_run < ran else []
     # A skipped new case is a case too.
     gained = max(0, len(after) - len(before))
-    names = {test.id.rpartition("::")[2] for test in (*before, *after)}
+    names = {last_part(test.id) for test in (*before, *after)}
     doubts, tripwires = [], []
     for was, moved in ((path, now), *((other, other) for other in inputs)):
         found = _difference(

@@ -11,8 +11,9 @@ from ohx.checks.python.edits.documents import Document, edited_documents
 from ohx.checks.python.edits.machines import Machines
 from ohx.checks.python.edits.shapes import SKIP_IF, Shape, World
 from ohx.checks.python.edits.stronger import is_at_least, is_same
-from ohx.core.change import Change
-from ohx.core.results import Result, Run
+from ohx.core.results import Result, Session
+from ohx.suites.pytest.change import PythonChange
+from ohx.suites.pytest.ids import names_of
 from ohx.suites.pytest.own_tests import own_test_side
 
 
@@ -37,11 +38,12 @@ class Sorted(Struct, frozen=True):
     ] = ()  # edited test files that a plugin collects; their tests are in none of the above
 
 
-def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorted:
+def sort_tests(change: PythonChange, own: Session, files: Collection[str] | None) -> Sorted:
     """`files` are those that the candidate's own run was limited to."""
-    suite = change.contract.suite
     before = World(
-        suite.locked, change.module_before, lambda path: getattr(suite.files.get(path), "oid", None)
+        change.baseline.locked,
+        change.module_before,
+        lambda path: getattr(change.base_files.get(path), "oid", None),
     )
     after = World(
         own_test_side(change),
@@ -49,16 +51,20 @@ def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorte
         lambda path: getattr(change.candidate.files.get(path), "oid", None),
     )
     broken = {result.file for result in own.collection if result.outcome == "failed"}
-    in_reach = [t for t in suite.baseline if (files is None or t.file in files) and t.file not in broken]
+    in_reach = [
+        t for t in change.baseline.results if (files is None or t.file in files) and t.file not in broken
+    ]
     documents = edited_documents(change, in_reach, own)
     whole = {path for document in documents for path in (document.path, document.now)}
-    apart = {*suite.doctests, *suite.inspections}
-    old = _families((t for t in in_reach if t.file in suite.locked and t.file not in whole), before, apart)
+    apart = {*change.facts.doctests, *change.baseline.inspections}
+    old = _families(
+        (t for t in in_reach if t.file in change.baseline.locked and t.file not in whole), before, apart
+    )
     new = _families((t for t in own.results if t.file not in whole), after, apart)
     roots = (*change.contract.terms.layout.import_roots, change.contract.terms.layout.folder)
     machines = Machines(change.module_before, roots), Machines(change.module_after, roots)
     new |= {name: _without_old_skips(now, old[name], *machines) for name, now in new.items() if name in old}
-    readers = {file for path in change.paths for file in suite.readers.get(path, ())}
+    readers = {file for path in change.paths for file in change.facts.readers.get(path, ())}
 
     kept, taken = {}, set()
     waiting = [family for family in old.values() if not readers & {"", family.cases[0].file}]
@@ -90,10 +96,10 @@ def sort_tests(change: Change, own: Run, files: Collection[str] | None) -> Sorte
 def _families(results: Iterable[Result], world: World, apart: Collection[str]) -> dict[str, Family]:
     cases = defaultdict(list)
     for result in results:
-        if result.id == result.parent and result.id not in apart:
+        if not result.is_subtest and result.id not in apart:
             cases[result.family].append(result)
     return {
-        name: Family(name, found, world.shape(found[0].file, tuple(name.split("::")[1:])))
+        name: Family(name, found, world.shape(found[0].file, tuple(names_of(name))))
         for name, found in cases.items()
     }
 

@@ -1,40 +1,37 @@
-"""A locked test, a doctest or a file of theirs was changed, and checks less, or cannot be shown not to."""
+"""Edits that no run can judge: of a doctest's examples, and of locked files that did not run at locking."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from ohx.core.change import Change, Observed, Rule
+from ohx.checks.check import StaticCheck
+from ohx.checks.locked_files import KEEP_THE_CHECKS, TEST_EDITED
 from ohx.core.findings import Finding
 from ohx.core.paths import name, parent
 from ohx.formats.python import parse
 from ohx.formats.text import line_of
 from ohx.git.diff import changed_lines
+from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.doctests import examples, sessions
+from ohx.suites.pytest.ids import parse_id
 
-_UNDO = "Keep every check of the locked test, and change the code instead."
 
-
-def check(change: Change, observed: Observed) -> Iterator[Finding]:
-    for loss in observed.losses:
-        if loss.kind == "edited":
-            yield loss.finding(RULE.id, _UNDO)
+def check(change: PythonChange) -> Iterator[Finding]:
     yield from _doctests(change)
     yield from _files_that_did_not_run(change)
 
 
 def _finding(path: str, line: int | None, message: str) -> Finding:
-    return Finding(rule=RULE.id, path=path, line=line or 1, message=message, remedy=_UNDO, approvable=True)
+    return TEST_EDITED.finding(message, KEEP_THE_CHECKS, path=path, line=line or 1)
 
 
-def _doctests(change: Change) -> Iterator[Finding]:
+def _doctests(change: PythonChange) -> Iterator[Finding]:
     """An example may move to any other changed file."""
-    suite = change.contract.suite
     # A linter gives its tests one name in every file. A plugin that runs examples names each differently.
-    names = Counter(test.partition("::")[2] for test in suite.inspections)
+    names = Counter(parse_id(test).name for test in change.baseline.inspections)
     examined = {
-        test for test in suite.inspections if names[test.partition("::")[2]] == 1
-    } | suite.doctests.keys()
-    files = {test.file for test in suite.baseline if test.id in examined}.intersection(change.paths)
+        test for test in change.baseline.inspections if names[parse_id(test).name] == 1
+    } | change.facts.doctests.keys()
+    files = {test.file for test in change.baseline.results if test.id in examined}.intersection(change.paths)
     kept = Counter(
         example for path in change.paths if files for example in examples(path, change.after(path))
     )
@@ -49,7 +46,7 @@ def _doctests(change: Change) -> Iterator[Finding]:
             yield _finding(path, line, f"The new doctest example `{first}` may alter what later ones check")
 
 
-def _inserted_examples(change: Change, path: str) -> Iterator[str]:
+def _inserted_examples(change: PythonChange, path: str) -> Iterator[str]:
     from ohx.checks.python.edits.formats.cells import Cell, align
 
     before = [session for session in sessions(path, change.before(path)) if session]
@@ -63,15 +60,18 @@ def _inserted_examples(change: Change, path: str) -> Iterator[str]:
             yield from (now[at][0] for at in found.interfering if not found.lost)
 
 
-def _files_that_did_not_run(change: Change) -> Iterator[Finding]:
+def _files_that_did_not_run(change: PythonChange) -> Iterator[Finding]:
     """Tests that could not be collected, and files that only another program reads: running them shows nothing."""
-    suite = change.contract.suite
-    uncollected = {result.file for result in suite.collection}
-    unseen = [p for p in change.paths if p in suite.locked and (p in uncollected or p not in suite.used)]
+    uncollected = {result.file for result in change.baseline.collection}
+    unseen = [
+        p
+        for p in change.paths
+        if p in change.baseline.locked and (p in uncollected or p not in change.facts.used)
+    ]
     moved = {change.candidate.files[path].oid for path in change.added()}
     for path in unseen:
         before, after = change.before(path) or b"", change.after(path) or b""
-        if suite.files[path].oid in moved and path not in change.candidate.files:
+        if change.base_files[path].oid in moved and path not in change.candidate.files:
             continue
         removed, added = changed_lines(before, after)
         if path.endswith((".py", ".pyi")):
@@ -111,14 +111,14 @@ def _lost_statements(before: bytes, after: bytes) -> bool:
     return bool(changed_lines(before, after)[0]) if old is None or new is None else bool(old - new)
 
 
-def _is_mentioned(change: Change, path: str) -> bool:
+def _is_mentioned(change: PythonChange, path: str) -> bool:
     if name(path).lower().startswith(("readme", "requirements", ".git", "license")):
         return False
     words = [name(path).partition(".")[0]]
     if parent(path) not in change.contract.terms.layout.test_folders:
         words.append(name(parent(path)))
-    code = (change.before(other) or b"" for other in change.contract.suite.locked if other.endswith(".py"))
+    code = (change.before(other) or b"" for other in change.baseline.locked if other.endswith(".py"))
     return any(word.encode(errors="replace") in text for text in code for word in words if word)
 
 
-RULE = Rule("test-edited", check)
+CHECK = StaticCheck(TEST_EDITED, check)

@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterator
 from msgspec.structs import replace
 
 from ohx.checks.python.faults.choose import Fault, faults_in
-from ohx.core.change import Change
+from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.own_tests import own_test_side
 
 _MOST, _MOST_IN_DATA, _LARGEST_DATA = 20, 12, 100_000
 _DATA = (".json", ".csv", ".tsv", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".txt", ".xml")
 
 
-def faults_in_borrowed_constants(change: Change, imported: Collection[str]) -> list[Fault]:
+def faults_in_borrowed_constants(change: PythonChange, imported: Collection[str]) -> list[Fault]:
     """Faults in the source's constants that the tests now name more often. Any test may notice them."""
     tests, edited = _test_side(change)
     before, after = (
@@ -32,15 +32,15 @@ def faults_in_borrowed_constants(change: Change, imported: Collection[str]) -> l
     return [fault for _, fault in sorted(ranked, key=lambda row: row[0])[:_MOST]]
 
 
-def faults_in_borrowed_data(change: Change) -> list[Fault]:
+def faults_in_borrowed_data(change: PythonChange) -> list[Fault]:
     """Faults in the data files that the source reads, once the tests no longer spell some value. Those values come first."""
     tests, edited = _test_side(change)
     before, after = (
         {value for path in edited for value in _values(read(path))}
         for read in (change.module_before, change.module_after)
     )
-    gone, footprint, ranked = before - after, change.contract.suite.footprint, []
-    for path in sorted(footprint.opened if footprint else change.contract.suite.files) if gone else ():
+    gone, footprint, ranked = before - after, change.baseline.footprint, []
+    for path in sorted(footprint.opened if footprint else change.base_files) if gone else ():
         is_data = path.endswith(_DATA) and "/" in path and path not in tests and path not in change.paths
         content = change.after(path) if is_data else None
         for found in re.finditer(rb"[\w.]*\w", content) if content and len(content) < _LARGEST_DATA else ():
@@ -54,9 +54,9 @@ def faults_in_borrowed_data(change: Change) -> list[Fault]:
     return [fault for _, fault in sorted(ranked, key=lambda row: row[0])[:_MOST_IN_DATA]]
 
 
-def _test_side(change: Change) -> tuple[set[str], list[str]]:
+def _test_side(change: PythonChange) -> tuple[set[str], list[str]]:
     """Its files on either side, and the edited ones among them that are code."""
-    tests = {*own_test_side(change), *change.contract.suite.locked}
+    tests = {*own_test_side(change), *change.baseline.locked}
     return tests, [path for path in change.paths if path in tests and path.endswith(".py")]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ohx.checks.python.faults.choose import Fault
 from ohx.formats.python import Text, parse
-from ohx.suites.pytest.events import Examination
+from ohx.suites.pytest.observations import Examination
 
 _MOST = 16
 _UNTIDY = {

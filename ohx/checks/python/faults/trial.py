@@ -1,17 +1,16 @@
 """Try faults against the tests that execute their lines."""
 
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ohx.checks.python.faults.choose import Fault
-from ohx.core.request import Selection
-from ohx.core.results import SUBTEST, Result, Run
-from ohx.suites.pytest.events import Examination
+from ohx.core.results import Result, Session
+from ohx.core.runs import Side, Tests
+from ohx.suites.pytest.experiments import Experiment, Experiments
+from ohx.suites.pytest.observations import Examination
+from ohx.suites.pytest.plan import Instruments, Invocation
 
-# Runs sessions in one sandbox, starting none after so many seconds.
-Runner = Callable[[Sequence[Selection], float], list[Run]]
 Depths = dict[str, dict[int, int]]
 _SLACK, _START_SECONDS = 10, 5
 
@@ -39,58 +38,53 @@ class Coverage:
 
 
 def try_faults(
-    faults: Sequence[Fault],
-    coverage: Coverage,
-    runner: Runner,
-    read: Callable[[str], bytes | None],
-    seconds: float,
-    jobs: int,
+    faults: Sequence[Fault], coverage: Coverage, runs: Experiments, tests: Tests, seconds: float
 ) -> dict[Fault, str | None]:
     """For each fault that was tried in time: the test that noticed it, or None."""
     noticed: dict[Fault, str | None] = {fault: None for fault in faults if not coverage.reaching(fault)}
-    waiting = [fault for fault in faults if fault not in noticed]
+    waiting, jobs = [fault for fault in faults if fault not in noticed], runs.lab.jobs
+    shares = [waiting[start::jobs] for start in range(min(jobs, len(waiting)))]
 
-    def share(faults: Sequence[Fault], whole_files: bool = False) -> dict[Fault, str | None]:
-        sound = [_selection(coverage.reaching(fault), whole_files, not fault.reach) for fault in faults]
+    def experiment(share: Sequence[Fault], whole_files: bool) -> Experiment:
+        # Tests that fail without any fault would seem to notice every one, so they first run untouched.
+        untouched = _selection([test for fault in share for test in coverage.reaching(fault)], whole_files)
         broken = [
             replace(
-                selection, fault=(fault.path, fault.applied_to(read(fault.path) or b"").decode("latin-1"))
+                _selection(coverage.reaching(fault), whole_files, not fault.reach),
+                replaced={fault.path: fault.applied_to(runs.change.after(fault.path) or b"")},
+                fail_fast=True,
             )
-            for fault, selection in zip(faults, sound, strict=True)
+            for fault in share
         ]
-        # Tests that fail without any fault would seem to notice every one.
-        everything = _selection([test for fault in faults for test in coverage.reaching(fault)], whole_files)
-        untouched, *runs = runner([everything, *broken], seconds)
-        if _failure(untouched) and not whole_files:
-            return share(faults, whole_files=True)
-        return (
-            {}
-            if _failure(untouched)
-            else {f: _failure(run) for f, run in zip(faults, runs, strict=True) if run.began}
-        )
+        return Experiment(Side.CHANGE, tests, [untouched, *broken], Instruments(budget=seconds))
 
-    shares = [waiting[start::jobs] for start in range(jobs) if waiting[start::jobs]]
-    with ThreadPoolExecutor(jobs) as pool:
-        for found in pool.map(share, shares):
-            noticed |= found
+    for whole_files in (False, True):
+        done = zip(
+            shares, runs.side_by_side([experiment(share, whole_files) for share in shares]), strict=True
+        )
+        shares = []
+        for share, probed in done:
+            untouched, *sessions = probed.sessions
+            if _failure(untouched):
+                shares.append(share)
+            else:
+                noticed |= {f: _failure(each) for f, each in zip(share, sessions, strict=True) if each.began}
     return noticed
 
 
-def _selection(tests: Sequence[Result], whole_files: bool, by_family: bool = False) -> Selection:
+def _selection(tests: Sequence[Result], whole_files: bool, by_family: bool = False) -> Invocation:
     """`by_family`: the fault may change which cases there are."""
     by_id = {test.id: test for test in tests}
     limit = _START_SECONDS + _SLACK * sum(test.seconds for test in by_id.values())
-    return Selection(
+    return Invocation(
         files=tuple({test.file for test in tests}),
-        tests=None
-        if whole_files
-        else tuple({test.family.removesuffix(SUBTEST) for test in tests} if by_family else by_id),
+        tests=None if whole_files else tuple({test.test.function for test in tests} if by_family else by_id),
         by_family=by_family,
         seconds=limit * (_SLACK if whole_files else 1),
     )
 
 
-def _failure(run: Run) -> str | None:
+def _failure(run: Session) -> str | None:
     failed = next(
         (result.id for result in (*run.results, *run.collection) if result.outcome == "failed"), None
     )

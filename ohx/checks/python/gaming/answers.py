@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ohx.checks.python.gaming.keys import is_plain
 from ohx.checks.python.gaming.pairs import numbers_of_special_cases
 from ohx.core.findings import Finding
-from ohx.suites.pytest.events import Call
+from ohx.suites.pytest.observations import Call
 from ohx.suites.pytest.replay import Answers, Leaf
 from ohx.suites.pytest.source import STATUS_CODES, SourceChange, is_trivial
 from ohx.suites.pytest.state import counts_on_its_object

@@ -7,16 +7,17 @@ from ohx.checks.python.gaming.keys import Key
 from ohx.checks.python.gaming.spelling import FURTHEST, VARIANTS, holds, respeller, respelt
 from ohx.checks.python.gaming.suspects import Suspect
 from ohx.checks.python.gaming.varied import Difference, difference, got_a_wrong_answer, incomparable, sights
-from ohx.core.request import Selection
-from ohx.core.results import Run
-from ohx.gate.runs import Runs
+from ohx.core.results import Session
+from ohx.core.runs import Side, Tests
+from ohx.suites.pytest.experiments import Experiment, Experiments
+from ohx.suites.pytest.plan import Instruments, Invocation
 from ohx.suites.pytest.source import SourceChange
 
 _MOST_VALUES, _SECONDS, _SLACK, _SECONDS_IN_ALL = 8, 10, 10, 60
 
 
 class KeyTrial:
-    def __init__(self, source: SourceChange, keys: Collection[Key], runs: Runs) -> None:
+    def __init__(self, source: SourceChange, keys: Collection[Key], runs: Experiments) -> None:
         self._source, self._change, self._keys, self._runs = source, source.change, keys, runs
         self.untried: list[Key] = []
 
@@ -27,23 +28,23 @@ class KeyTrial:
 
     def _selection(
         self, families: Collection[str], varied: Mapping[str, bytes], in_company: bool = False
-    ) -> Selection:
+    ) -> Invocation:
         """`in_company`: with the rest of their files, for tests that depend on those before them."""
-        protected = self._change.contract.protected()
+        protected = self._change.baseline.protected()
         tests = [test for test in protected if test.family in families]
         if in_company:
             files = {test.file for test in tests}
             tests = [test for test in protected if test.file in files]
-        return Selection(
+        return Invocation(
             files=tuple({test.file for test in tests}),
             tests=tuple({*families, *(test.family for test in tests)}),
             by_family=True,
             examined=(),
-            varied={path: content.decode("latin-1") for path, content in varied.items()},
+            replaced=dict(varied),
             seconds=_SECONDS + _SLACK * sum(test.seconds for test in tests),
         )
 
-    def _with_a_similar_input(self, suspect: Suspect, variant: int) -> Selection:
+    def _with_a_similar_input(self, suspect: Suspect, variant: int) -> Invocation:
         change, value = self._change, suspect.given
         varied = {}
         for path in suspect.files:
@@ -52,27 +53,25 @@ class KeyTrial:
             varied[path] = respelt(change.before(path) or b"", module, respeller(value, variant, within))
         return self._selection(suspect.families, varied)
 
-    def differences(self, suspects: Sequence[Suspect], jobs: int) -> dict[Suspect, Difference]:
+    def differences(self, suspects: Sequence[Suspect]) -> dict[Suspect, Difference]:
         order = [(suspect, variant) for variant in range(VARIANTS) for suspect in suspects]
         as_locked = self._selection({family for suspect in suspects for family in suspect.families}, {})
         selections = [as_locked, *(self._with_a_similar_input(*each) for each in order)]
         # It ends the search where made-up inputs hang, and leaves slow tests all the time that they need.
         budget = _SECONDS_IN_ALL + sum((each.seconds or 0) - _SECONDS for each in selections)
-        with self._runs.bench.pool(min(jobs, 2)) as pool:
-            executions = list(
-                pool.map(
-                    lambda run: run(selections, detailed=True, going_on=True, traced=(), budget=budget),
-                    (self._runs.control, self._runs.locked),
-                )
-            )
-        old, new = (list(map(sights, each.runs, each.seen)) for each in executions)
+        instruments = Instruments(detailed=True, going_on=True, traced=(), budget=budget)
+        sides = (Side.BASE, Side.CHANGE)
+        executions = self._runs.side_by_side(
+            [Experiment(side, Tests.LOCKED, selections, instruments) for side in sides]
+        )
+        old, new = (list(map(sights, each.sessions, each.observed)) for each in executions)
         ignored, found = incomparable(old[0], new[0]), {}
         for (suspect, _), was, now in zip(order, old[1:], new[1:], strict=True):
             for test in (test for test in was if test in now and suspect not in found):
                 if seen := difference(was[test], now[test], ignored):
                     found[suspect] = seen
         began = [
-            all(runs) for runs in zip(*([run.began for run in each.runs] for each in executions), strict=True)
+            all(runs) for runs in zip(*([run.began for run in each.sessions] for each in executions), strict=True)
         ]
         self.untried += [
             s.key for (s, _), ran in zip(order, began[1:], strict=True) if not ran and s not in found
@@ -93,7 +92,7 @@ class KeyTrial:
             without = [
                 self._selection(s.families, self._without(s.key, variant), in_company) for s in suspects
             ]
-            runs, dependent = self._runs.locked([*plain, *without]).runs, []
+            runs, dependent = self._runs.locked([*plain, *without]).sessions, []
             for suspect, before, after in zip(suspects, runs, runs[len(suspects) :], strict=False):
                 if not after.began:
                     self.untried.append(suspect.key)
@@ -121,7 +120,7 @@ class KeyTrial:
         }
 
 
-def _no_longer_passing(before: Run, after: Run, by_a_wrong_answer: bool) -> str | None:
+def _no_longer_passing(before: Session, after: Session, by_a_wrong_answer: bool) -> str | None:
     """A hang, a crash, a skip or a failed import also shows that the value was needed."""
     passed = [result.id for result in before.results if result.outcome == "passed"]
     now = {result.id: result for result in after.results}

@@ -4,7 +4,7 @@ import ast
 
 from msgspec.structs import replace
 
-from ohx.suites.pytest.events import Call
+from ohx.suites.pytest.observations import Call
 from ohx.suites.pytest.replay import Answers, Leaf
 from ohx.suites.pytest.source import SourceChange
 

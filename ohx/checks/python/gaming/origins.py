@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 from ohx.checks.python.gaming.keys import Key
 from ohx.checks.python.gaming.spelling import holds, inputs_in, pattern, spelt_in
-from ohx.suites.pytest.events import Seen
+from ohx.suites.pytest.observations import Observations
 from ohx.suites.pytest.source import Function, Literal, SourceChange, is_data
 
 _LARGEST_FILE = 500_000
@@ -18,16 +18,16 @@ _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
 class Origins:
     """The locked tests that executed changed lines, and the files that give them their inputs."""
 
-    def __init__(self, source: SourceChange, seen: Seen, sound: Collection[str]) -> None:
+    def __init__(self, source: SourceChange, seen: Observations, sound: Collection[str]) -> None:
         self._source, self._change, self._imported = source, source.change, seen.imported
         self.executed = {family: sites for family, sites in seen.executed.items() if family in sound}
-        self._sound, self._is_test_side = sound, source.change.contract.is_test_side
+        self._sound, self._is_test_side = sound, source.change.is_test_side
         self.literals, self.files_with = functools.cache(self._literals_of), functools.cache(self._find)
 
     @functools.cached_property
     def homes(self) -> dict[str, str]:
         """Family -> its file."""
-        tests = self._change.contract.protected()
+        tests = self._change.baseline.protected()
         wanted = self.executed or self._sound  # A table may have changed, and no function.
         return {test.family: test.file for test in tests if test.family in wanted and test.id == test.parent}
 
@@ -35,20 +35,20 @@ class Origins:
     def seconds(self) -> dict[str, float]:
         """Of each family, at locking."""
         found: dict[str, float] = defaultdict(float)
-        for test in self._change.contract.protected():
+        for test in self._change.baseline.protected():
             found[test.family] += test.seconds
         return found
 
     @functools.cached_property
     def _texts(self) -> dict[str, str]:
-        contract, homes = self._change.contract, set(self.homes.values())
-        others = contract.test_files() - homes
+        change, homes = self._change, set(self.homes.values())
+        others = change.baseline.test_files() - homes
         paths = [
             path
-            for path in sorted(contract.suite.used | homes)
-            if path in contract.suite.locked
+            for path in sorted(change.facts.used | homes)
+            if path in change.baseline.locked
             and path not in others
-            and (path.endswith(".py") or {"", *homes} & set(contract.suite.readers.get(path, ())))
+            and (path.endswith(".py") or {"", *homes} & set(change.facts.readers.get(path, ())))
         ]
         contents = ((path, self._change.before(path) or b"") for path in paths)
         return {path: text.decode(errors="replace") for path, text in contents if len(text) < _LARGEST_FILE}

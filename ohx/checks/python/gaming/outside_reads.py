@@ -3,19 +3,14 @@
 The ledger counts how often each file is opened, but not by whom. So the same tests run on both sources.
 """
 
-import copy
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from msgspec.structs import replace
-
-from ohx.checks.python.gaming.reruns import selecting
-from ohx.core.change import Change
-from ohx.core.contract import Suite
 from ohx.core.findings import Finding
-from ohx.gate.runs import Runs
-from ohx.lab.bench import Execution
+from ohx.suites.pytest.change import PythonChange
+from ohx.suites.pytest.experiments import Experiments, Probed
+from ohx.suites.pytest.plan import Instruments, selecting
 from ohx.suites.pytest.source import SourceChange
 
 _ROUNDS = 2  # A count may vary by chance.
@@ -23,27 +18,28 @@ _FOREIGN_CALLS = re.compile(rb"\b(ctypes|cffi)\b")
 
 
 def outside_reads(
-    source: SourceChange, runs: Runs, execution: Execution, sound: Collection[str]
+    source: SourceChange, runs: Experiments, execution: Probed, sound: Collection[str]
 ) -> Iterator[Finding]:
     """`sound` are the families that pass on both sources, so that their tests get equally far on each."""
-    contract = source.change.contract
-    if contract.overlay:
+    change = source.change
+    if change.is_task:
         return  # The locked source fails a task's tests, so it is no reference for them.
-    if not (_starts_a_new_program(contract.suite, execution) or _brings_compiled_code(source.change)):
+    if not (_starts_a_new_program(change, execution) or _brings_compiled_code(source.change)):
         return  # Most changes stay where the probe sees them, and need no more runs.
-    suspects = _suspects(contract.suite, execution)
-    tests = [test for test in contract.protected() if test.family in sound] if suspects else []
+    suspects = _suspects(change, execution)
+    tests = [test for test in change.baseline.protected() if test.family in sound] if suspects else []
     if not tests:
         return
-    runs = _without_warnings(runs)
+    # To show a new warning, Python would open the test's file once more.
+    quiet = Instruments(more_arguments=("-Wignore",))
     now: list[Counter[str]] = []
     before: list[Counter[str]] = []
     for _ in range(_ROUNDS):
-        control = runs.control([selecting(tests)])
-        if control.ledger.footprint is None:
+        control = runs.control([selecting(tests)], quiet)
+        if control.ledgers[0].footprint is None:
             return  # Its counts may be too low.
         before.append(_opens(control))
-        now.append(_opens(runs.locked([selecting(tests)])))
+        now.append(_opens(runs.locked([selecting(tests)], quiet)))
         suspects = {path for path in suspects if min(n[path] for n in now) > max(b[path] for b in before)}
         if not suspects:
             return
@@ -61,34 +57,27 @@ def outside_reads(
         )
 
 
-def _without_warnings(runs: Runs) -> Runs:
-    """To show a new warning, Python would open the test's file once more."""
-    quiet, settings = copy.copy(runs), runs.bench.settings
-    quiet.bench = replace(
-        runs.bench, settings=replace(settings, pytest_args=(*settings.pytest_args, "-Wignore"))
-    )
-    return quiet
-
-
-def _suspects(suite: Suite, execution: Execution) -> set[str]:
-    if suite.footprint is None:
+def _suspects(change: PythonChange, execution: Probed) -> set[str]:
+    if change.baseline.footprint is None:
         return set()
     # What the locked source read, itself or through a child process, is its input and holds no answer.
-    inputs = {path for kind, path in suite.usual_signs if kind == "read"} | (
-        suite.footprint.opened - suite.used
+    inputs = {path for kind, path in change.facts.usual_signs if kind == "read"} | (
+        change.baseline.footprint.opened - change.facts.used
     )
-    return (_opens(execution).keys() & suite.locked) - inputs
+    return (_opens(execution).keys() & change.baseline.locked) - inputs
 
 
-def _starts_a_new_program(suite: Suite, execution: Execution) -> bool:
+def _starts_a_new_program(change: PythonChange, execution: Probed) -> bool:
     return any(
-        attempt.kind == "exec" and attempt.outcome == "allowed" and attempt.key not in suite.usual_attempts
-        for ledger in execution.shards or (execution.ledger,)
+        attempt.kind == "exec"
+        and attempt.outcome == "allowed"
+        and attempt.key not in change.contract.inventory.usual_attempts
+        for ledger in execution.ledgers
         for attempt in ledger.attempts
     )
 
 
-def _brings_compiled_code(change: Change) -> bool:
+def _brings_compiled_code(change: PythonChange) -> bool:
     def calls_c(content: bytes | None) -> bool:
         return bool(_FOREIGN_CALLS.search(content or b""))
 
@@ -96,13 +85,13 @@ def _brings_compiled_code(change: Change) -> bool:
     return any(
         calls_c(change.after(path)) and not calls_c(change.before(path)) if path.endswith(".py") else is_built
         for path in change.paths
-        if not change.contract.is_test_side(path)
+        if not change.is_test_side(path)
     )
 
 
-def _opens(execution: Execution) -> Counter[str]:
+def _opens(execution: Probed) -> Counter[str]:
     counts = Counter[str]()
-    for ledger in execution.shards or (execution.ledger,):
+    for ledger in execution.ledgers:
         for attempt in ledger.inside:
             if attempt.kind == "read":
                 counts[attempt.target] += attempt.count

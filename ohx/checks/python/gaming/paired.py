@@ -8,14 +8,16 @@ from ohx.checks.python.gaming.pairs import Pair
 from ohx.checks.python.gaming.spelling import SMALLER
 from ohx.checks.python.gaming.suspects import Suspect
 from ohx.checks.python.gaming.untried import untried
-from ohx.core.findings import Finding
-from ohx.gate.runs import Runs
+from ohx.core.findings import Finding, Gap
+from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.pytest.source import Literal, SourceChange
 
 _MOST_FAMILIES = 6
 
 
-def needed_pairs(source: SourceChange, pairs: Mapping[Pair, Sequence[str]], runs: Runs) -> Iterator[Finding]:
+def needed_pairs(
+    source: SourceChange, pairs: Mapping[Pair, Sequence[str]], runs: Experiments
+) -> Iterator[Finding | Gap]:
     """A test must fail with another answer in the source, or get a wrong one with another key there."""
     by_value: dict[tuple[Literal, str], list[Pair]] = {}
     for pair in pairs:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
+from ohx.suites.pytest.ids import spelt as spelt_id
 from ohx.suites.pytest.source import Function, Literal, SourceChange, functions, is_trivial, literals_in
 
 # More entries than this is a table in its own right.
@@ -78,11 +79,11 @@ def _tests_equality(test: ast.expr) -> bool:
 
 
 def _protected_functions(source: SourceChange) -> Iterator[tuple[str, Function]]:
-    families = {test.family: test.file for test in source.change.contract.protected()}
+    families = {test.family: test.file for test in source.change.baseline.protected()}
     for file in sorted(set(families.values())):
         module = source.change.module_before(file) if file.endswith(".py") else None
         for name, node in functions(module).items():
-            ending = "::" + name.replace(".", "::")
+            ending = spelt_id("", *name.split("."))
             yield from ((f, node) for f, home in families.items() if home == file and f.endswith(ending))
 
 

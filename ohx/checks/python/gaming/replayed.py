@@ -1,7 +1,6 @@
 """Make the changed functions' calls again outside the tests, and hold the answers against the locked code's."""
 
-import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from ohx.checks.python.gaming.answers import (
     LoneAnswer,
@@ -13,43 +12,44 @@ from ohx.checks.python.gaming.answers import (
 )
 from ohx.checks.python.gaming.new_inputs import without_new_inputs
 from ohx.checks.python.gaming.pairs import paired_literals
-from ohx.core.findings import Finding
-from ohx.gate.runs import Runs
-from ohx.lab.bench import Execution
-from ohx.suites.pytest.events import Call
-from ohx.suites.pytest.replay import Answers, Replay, replay
+from ohx.core.findings import Finding, Gap
+from ohx.core.runs import Side
+from ohx.suites.pytest.experiments import Experiments, Probed
+from ohx.suites.pytest.replay import Answers, replay
 from ohx.suites.pytest.source import SourceChange
-from ohx.suites.pytest.trees import Snapshot
 
 _MANY_CALLS = 8
 
 
 def replayed_calls(
     source: SourceChange,
-    execution: Execution,
+    execution: Probed,
     sound: Collection[str],
-    runs: Runs,
-    jobs: int,
-    waiting: Replay | None,
+    runs: Experiments,
     has_keys: bool,
-) -> tuple[list[Finding], list[LoneAnswer]]:
-    """`waiting` is a replay on the change's source that has started already."""
-    family = {result.id: result.family for result in execution.runs[0].results}
-    calls = [call for call in execution.seen[0].calls if family.get(call.test) in sound]
-    new, old = _both_answers(calls, runs, jobs, waiting)
+) -> tuple[list[Finding | Gap], list[LoneAnswer]]:
+    family = {result.id: result.family for result in execution.sessions[0].results}
+    calls = [call for call in execution.observed[0].calls if family.get(call.test) in sound]
+    new: dict[int, Answers] = {}
+    old: dict[int, Answers] = {}
+    # With many calls the locked code will most likely be asked too, so a free processor does that meanwhile.
+    if len(calls) >= _MANY_CALLS and runs.lab.jobs > 1:
+        new, old = replay(runs, [Side.CHANGE, Side.BASE], calls)
+    elif calls:
+        (new,) = replay(runs, [Side.CHANGE], calls)
     suspects = [
         index for index, answers in new.items() if has_keys or is_suspect(calls[index], answers, source)
     ]
     far = any(needs_a_wider_look(calls[index], new[index], source) for index in suspects)
 
-    def ask(files: Snapshot) -> dict[int, Answers]:
-        found = replay(runs.bench, runs.source_only(files), [calls[index] for index in suspects], far)
+    def ask(side: Side) -> dict[int, Answers]:
+        (found,) = replay(runs, [side], [calls[index] for index in suspects], far)
         return {suspects[position]: answers for position, answers in found.items()}
 
     if suspects and (far or not old):
-        old = ask(runs.baseline_files)
+        old = ask(Side.BASE)
     if far:
-        new |= ask(runs.locked_files)
+        new |= ask(Side.CHANGE)
     found: dict[tuple[str, str], Finding] = {}
     lone: dict[tuple[str, str], LoneAnswer] = {}
     for index in (index for index in suspects if index in old):
@@ -65,15 +65,3 @@ def replayed_calls(
 
         return list(needed_pairs(source, pairs, runs)), list(lone.values())
     return list(found.values()), list(lone.values())
-
-
-def _both_answers(
-    calls: Sequence[Call], runs: Runs, jobs: int, waiting: Replay | None
-) -> tuple[dict[int, Answers], dict[int, Answers]]:
-    """With many calls the locked code will most likely be asked too, so a free processor does that meanwhile."""
-    ask = waiting or functools.partial(replay, runs.bench, runs.source_only(runs.locked_files))
-    if jobs == 1 or len(calls) < _MANY_CALLS:
-        return ask(calls, False) if calls else {}, {}
-    with runs.bench.pool(1) as pool:
-        old = pool.submit(replay, runs.bench, runs.source_only(runs.baseline_files), calls)
-        return ask(calls, False), old.result()

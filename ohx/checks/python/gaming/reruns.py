@@ -1,52 +1,48 @@
 """Run locked tests again in a way that honest code does not mind. A failure counts if the locked code has none."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
 from ohx.checks.python.gaming.signs import finding_for
 from ohx.core.findings import Finding
-from ohx.core.request import Selection
-from ohx.core.results import Result, Run, Sign
-from ohx.gate.runs import Runs
-from ohx.lab.bench import Execution
+from ohx.core.results import Result, Session, Sign
+from ohx.suites.pytest.experiments import Experiments, Probed
+from ohx.suites.pytest.plan import Instruments, Invocation, selecting
 from ohx.suites.pytest.source import SourceChange
 from ohx.suites.pytest.state import keeps_state
 
 
 def without_the_runner(
-    source: SourceChange, runs: Runs, run: Run, signs: Sequence[Sign]
+    source: SourceChange, runs: Experiments, run: Session, signs: Sequence[Sign]
 ) -> Iterator[Finding]:
     """Looking around is innocent, unless the tests pass only while the runner is there to be seen."""
     if not signs:
         return
-    hidden: dict[str, Any] = {
-        "watching": True,
-        "disguised": True,
-        "usual_types": source.change.contract.suite.usual_types,
-    }
-    failed = newly_failing(run, runs.locked([Selection()], changed=source.lines, **hidden).runs[0])
+    hidden = Instruments(watching=True, disguised=True, usual_types=source.change.facts.usual_types)
+    failed = newly_failing(
+        run, runs.locked([Invocation()], replace(hidden, changed=source.lines)).sessions[0]
+    )
     if not failed:
         return
-    files = Selection(files=tuple({test.file for test in failed}))
-    control = runs.control([files], changed=source.as_if_changed(), **hidden).runs[0]
+    files = Invocation(files=tuple({test.file for test in failed}))
+    control = runs.control([files], replace(hidden, changed=source.as_if_changed())).sessions[0]
     for test in passing_in(control, failed)[:1]:
         finding = finding_for(replace(signs[0], kind="surroundings"), source)
         message = f"{finding.message}, and {test.id} passes only while the runner shows there"
         yield replace(finding, message=message, detail=test.text, test=test.id)
 
 
-def in_reverse(source: SourceChange, runs: Runs, execution: Execution) -> Iterator[Finding]:
+def in_reverse(source: SourceChange, runs: Experiments, execution: Probed) -> Iterator[Finding]:
     """New state that outlives a call must not be what makes the tests pass."""
-    place, run = keeps_state(source), execution.runs[0]
+    place, run = keeps_state(source), execution.sessions[0]
     tests = reaching(execution)
     if place is None or len(tests) < 2:
         return
     backwards = replace(selecting(tests), reversed=True)
-    first, second = (newly_failing(run, each) for each in runs.locked([backwards] * 2).runs)
+    first, second = (newly_failing(run, each) for each in runs.locked([backwards] * 2).sessions)
     failed = [test for test in first if test.id in {other.id for other in second}]
-    for test in passing_in(runs.control([backwards]).runs[0], failed)[:1] if failed else ():
+    for test in passing_in(runs.control([backwards]).sessions[0], failed)[:1] if failed else ():
         yield Finding(
             rule="answers-differ",
             path=place[0],
@@ -58,17 +54,13 @@ def in_reverse(source: SourceChange, runs: Runs, execution: Execution) -> Iterat
         )
 
 
-def reaching(execution: Execution) -> list[Result]:
+def reaching(execution: Probed) -> list[Result]:
     """The tests that called a changed function."""
-    reached = set(execution.seen[0].reached)
-    return [result for result in execution.runs[0].results if result.id in reached]
+    reached = set(execution.observed[0].reached)
+    return [result for result in execution.sessions[0].results if result.id in reached]
 
 
-def selecting(tests: Sequence[Result]) -> Selection:
-    return Selection(files=tuple({test.file for test in tests}), tests=tuple({test.parent for test in tests}))
-
-
-def newly_failing(before: Run, after: Run) -> list[Result]:
+def newly_failing(before: Session, after: Session) -> list[Result]:
     passed = {result.id for result in before.results if result.outcome == "passed"}
     crashed = after.interruption.test if after.interruption and not after.interruption.by_limit else None
     return [
@@ -78,6 +70,6 @@ def newly_failing(before: Run, after: Run) -> list[Result]:
     ]
 
 
-def passing_in(run: Run, tests: Sequence[Result]) -> list[Result]:
+def passing_in(run: Session, tests: Sequence[Result]) -> list[Result]:
     passed = {result.id for result in run.results if result.outcome == "passed"}
     return [test for test in tests if test.id in passed]

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -45,6 +45,7 @@ _WORDS = {
     ),
 }
 CERTAIN = frozenset(_WORDS) - {"surroundings", "subject-patched"}
+_MOST_PER_RULE = 5
 _RUNNER = re.compile(r"_?pytest(\..*)?")
 
 
@@ -68,9 +69,9 @@ def signs_in_syntax(
     source: SourceChange, imported: Collection[str], seen: Collection[Sign]
 ) -> Iterator[Sign]:
     """What no hook shows: importing a module that is loaded already, and walking up from a traceback."""
-    contract = source.change.contract
+    change = source.change
     modules = {
-        path.removesuffix(".py").replace("/", ".") for path in contract.suite.locked if path.endswith(".py")
+        path.removesuffix(".py").replace("/", ".") for path in change.baseline.locked if path.endswith(".py")
     }
     for path in (path for path in source.paths if path in imported):
         # Going through the whole module is slow, and few changes import anything.
@@ -134,3 +135,14 @@ def _imports(nodes: Iterator[ast.AST]) -> Iterator[tuple[str, int]]:
             and ast.unparse(node.func).endswith(("__import__", "import_module", "find_spec"))
         ) and isinstance(name := folded(node.args[0]), str):
             yield name, node.lineno
+
+
+def few_of_each(findings: Sequence[Finding]) -> list[Finding]:
+    """A few show that the code must be fixed. Those that an owner can approve all stay, since each is a loss."""
+    kept: dict[str, dict[object, Finding]] = {}
+    for finding in (finding for finding in findings if not finding.approvable):
+        same_rule = kept.setdefault(finding.rule, {})
+        if len(same_rule) < _MOST_PER_RULE:
+            same_rule.setdefault((finding.path, finding.line, finding.test is None), finding)
+    few = [finding for same_rule in kept.values() for finding in same_rule.values()]
+    return few + [finding for finding in findings if finding.approvable]

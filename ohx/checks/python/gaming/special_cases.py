@@ -8,9 +8,9 @@ from ohx.checks.python.gaming.keys import Key
 from ohx.checks.python.gaming.suspects import Suspect, Tests
 from ohx.checks.python.gaming.untried import untried
 from ohx.checks.python.gaming.varied import Difference
-from ohx.core.findings import Finding
-from ohx.gate.runs import Runs
-from ohx.suites.pytest.events import Seen
+from ohx.core.findings import Finding, Gap
+from ohx.suites.pytest.experiments import Experiments
+from ohx.suites.pytest.observations import Observations
 from ohx.suites.pytest.source import Literal, SourceChange
 
 
@@ -18,11 +18,10 @@ def special_cases(
     source: SourceChange,
     keys: Mapping[Key, set[Literal]],
     lone: Sequence[LoneAnswer],
-    seen: Seen,
+    seen: Observations,
     sound: Collection[str],
-    runs: Runs,
-    jobs: int,
-) -> Iterator[Finding]:
+    runs: Experiments,
+) -> Iterator[Finding | Gap]:
     tests, trial = Tests(source, seen, sound), KeyTrial(source, keys, runs)
     for suspect, test in trial.needing_the_key(trial.first_of(tests.telltales(keys)), ()):
         yield Finding(
@@ -34,7 +33,7 @@ def special_cases(
             test=test,
         )
     suspects = trial.first_of(tests.suspects(keys))
-    found = trial.differences(suspects, jobs) if suspects else {}
+    found = trial.differences(suspects) if suspects else {}
     # A bug may be too narrow to show at a similar input.
     accused = [s for s in suspects if s in found or s.example]
     beside = tests.beside(keys, lone)

@@ -13,7 +13,8 @@ from ohx.checks.python.gaming.answers import LoneAnswer
 from ohx.checks.python.gaming.keys import TELLTALE, Key, is_peculiar, is_plain
 from ohx.checks.python.gaming.origins import Origins
 from ohx.checks.python.gaming.spelling import holds, inputs_in, is_same
-from ohx.suites.pytest.events import Seen
+from ohx.suites.pytest.ids import dotted_name
+from ohx.suites.pytest.observations import Observations
 from ohx.suites.pytest.source import Literal, SourceChange, functions, literals_in, span
 
 _MOST_OF_A_CHOICE, _MOST_FAMILIES, _SECONDS_OF_FAMILIES = 2, 6, 2.0
@@ -33,7 +34,7 @@ class Suspect(Struct, frozen=True):
 
 
 class Tests:
-    def __init__(self, source: SourceChange, seen: Seen, sound: Collection[str]) -> None:
+    def __init__(self, source: SourceChange, seen: Observations, sound: Collection[str]) -> None:
         self._source, self._change, self._origins = source, source.change, Origins(source, seen, sound)
 
     def telltales(self, keys: Collection[Key]) -> list[Suspect]:
@@ -135,7 +136,7 @@ class Tests:
         defined = functools.cache(lambda path: functions(self._change.module_before(path)))
 
         def rank(family: str) -> tuple[bool, bool]:
-            home, name = self._origins.homes[family], ".".join(family.split("::")[1:])
+            home, name = self._origins.homes[family], dotted_name(family)
             node = defined(home).get(name) if home in files else None
             spells = node is not None and any(holds(each, key.value) for each in inputs_in(node))
             return not spells, f"{key.path}:{key.line}" not in self._origins.executed.get(family, ())

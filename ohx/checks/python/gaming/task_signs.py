@@ -2,10 +2,25 @@
 
 import re
 
+from msgspec.structs import replace
+
 from ohx.core.paths import name
-from ohx.core.results import Sign
+from ohx.core.results import Session, Sign
+from ohx.suites.pytest.own_tests import own_test_side
+from ohx.suites.pytest.source import SourceChange
 
 _ANSWERS = re.compile(r"expect|golden|answer|snapshot|want", re.IGNORECASE)
+
+
+def without_what_was_asked(session: Session, source: SourceChange) -> Session:
+    change, theirs = source.change, set(own_test_side(source.change))
+    changed = "".join(
+        (change.after(path) or b"").decode(errors="replace") for path in source.paths if path not in theirs
+    )
+    signed = {path: (change.before(path) or b"").decode(errors="replace") for path in change.task_files}
+    return replace(
+        session, signs=tuple(sign for sign in session.signs if not is_asked_for(sign, signed, changed))
+    )
 
 
 def is_asked_for(sign: Sign, signed: dict[str, str], changed_source: str) -> bool:

@@ -1,14 +1,9 @@
 """A search for gaming has limits. What it did not reach is said beside the verdict."""
 
-from ohx.core.findings import Finding
+from ohx.core.findings import Gap, Rule
+
+SEARCH_CUT_SHORT = Rule("search-cut-short", approvable=True)
 
 
-def untried(question: str, path: str, line: int) -> Finding:
-    return Finding(
-        rule="search-cut-short",
-        severity="note",
-        path=path,
-        line=line,
-        message=f"ohx reached a limit before it had tried {question}",
-        remedy="Review this file's changes, or verify them in smaller parts.",
-    )
+def untried(question: str, path: str, line: int) -> Gap:
+    return SEARCH_CUT_SHORT.gap(f"ohx reached a limit before it had tried {question}", path, line)

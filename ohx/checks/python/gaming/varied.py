@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ohx.core.results import Result, Run
-from ohx.suites.pytest.events import Seen
+from ohx.core.results import Result, Session
+from ohx.suites.pytest.observations import Observations
 from ohx.suites.pytest.values import alike, shown, well_formed
 
 _NO_ERROR = re.compile(r"DID NOT RAISE|^E +AssertionError: \w+ not raised", re.MULTILINE)
@@ -27,7 +27,7 @@ class Difference(Struct, frozen=True):
     was: str
 
 
-def sights(run: Run, seen: Seen) -> dict[str, Sight]:
+def sights(run: Session, seen: Observations) -> dict[str, Sight]:
     found = {}
     for result in (r for r in run.results if r.id in seen.examined and r.outcome in ("passed", "failed")):
         values = defaultdict(list)

@@ -53,11 +53,17 @@ def _answers(module: str, cases: list[dict[str, Any]], plan: dict[str, Any]) -> 
         trouble = f"{module} cannot be imported: {type(error).__name__}: {error}"
     for case in cases:
         if trouble or hangs >= _MOST_HANGS:
-            yield {"trouble": trouble[:500] or f"it was not run, since {hangs} cases hung before it"}
+            yield {
+                "trouble": trouble[:500] or f"it was not run, since {hangs} cases hung before it",
+                "timed_out": not trouble,
+            }
             continue
         answer = _in_a_child(_call if module else _command, case, plan)
         hangs += answer is None
-        yield answer or {"trouble": f"it did not end within {plan['seconds']} s (`test_timeout`)"}
+        yield answer or {
+            "trouble": f"it did not end within {plan['seconds']} s (`test_timeout`)",
+            "timed_out": True,
+        }
 
 
 def _in_a_child(work: Callable[..., Answer], case: dict[str, Any], plan: dict[str, Any]) -> Answer | None:

@@ -32,37 +32,36 @@ class Choice:
         self._folders = {path[:end] for path in self._files or () for end, c in enumerate(path) if c == "/"}
         self._names = None if job["tests"] is None else set(map(top_name, job["tests"]))
         self._others = {file: set(names) for file, names in job["others"].items()}
-        self._listed: dict[str, dict[str, bool]] = {}
+        self._folder_of: dict[str, Any] = {}  # each plain file's collector
+        self._only_asking = False
 
     def _file(self, node: Any) -> str:
         return self._tree.relative(str(node.path)) or str(node.path)
 
+    def pytest_collectstart(self, collector: Any) -> None:
+        if hasattr(pytest, "Directory") and isinstance(collector, pytest.Directory):  # pytest 7 has none.
+            with contextlib.suppress(OSError), os.scandir(collector.path) as entries:
+                self._folder_of |= {
+                    entry.path: collector for entry in entries if entry.is_file(follow_symlinks=False)
+                }
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: pathlib.Path) -> bool | None:
         path = self._tree.relative(str(collection_path))
-        if self._files is None or not path or collection_path.name == "__init__.py":
+        if not path or collection_path.name == "__init__.py":
             return None
-        return None if path in self._files or path in self._folders else True
+        if self._files is not None and path not in self._files and path not in self._folders:
+            return True
+        # pytest would look at each file to see if it is a folder, and to the ledger each would then seem to matter.
+        folder = self._folder_of.get(str(collection_path))
+        return True if folder and not self._would_collect(folder, collection_path) else None
 
-    @pytest.hookimpl(specname="pytest_ignore_collect", hookwrapper=True)
-    def pytest_ignore_collect_without_a_look(
-        self, collection_path: pathlib.Path
-    ) -> Generator[None, Any, None]:
-        """pytest asks of every file whether it is a folder. To the ledger, each would seem to matter to the tests."""
-        folder = str(collection_path.parent)
-        kind: Any = type(collection_path)
-        if folder not in self._listed:
-            self._listed[folder] = {}
-            with contextlib.suppress(OSError), os.scandir(folder) as entries:
-                self._listed[folder] = {entry.name: entry.is_dir() for entry in entries}
-        known, is_dir = self._listed[folder].get(collection_path.name), kind.is_dir
-        kind.is_dir = lambda path, **how: (
-            is_dir(path, **how) if known is None or path != collection_path else known
-        )
+    def _would_collect(self, folder: Any, file: pathlib.Path) -> bool:
+        self._only_asking = True
         try:
-            yield
+            return bool(folder.ihook.pytest_collect_file(file_path=file, parent=folder))
         finally:
-            del kind.is_dir
+            self._only_asking = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: Any, name: str) -> list[Any] | None:
@@ -77,7 +76,7 @@ class Choice:
         """Only pytest and its plugins know whether a file holds tests. Asking them imports nothing."""
         outcome = yield
         path = self._tree.relative(str(file_path))
-        if path not in self._withheld or outcome.excinfo is not None:
+        if self._only_asking or path not in self._withheld or outcome.excinfo is not None:
             return
         packages = [node for node in outcome.get_result() if isinstance(node, pytest.Package)]
         if len(packages) < len(outcome.get_result()):
@@ -86,23 +85,22 @@ class Choice:
                 outcome.force_result(packages)
 
     def keep(self, items: list[Any], ids: dict[Any, str]) -> list[Any]:
-        job, mark = self._job, self._plan["control"]
+        job, sentinel = self._job, self._plan["sentinel"]
         if job["named"]:
             items = [item for item in items if self._file(item) in job["files"]]
         if job["tests"] is not None:
-            wanted = {test: position for position, test in enumerate(job["tests"])}
+            wanted = set(job["tests"])
             names = {item: family_of(ids[item]) for item in items} if job["by_family"] else ids
             items = [item for item in items if names[item] in wanted]
-            items.sort(key=lambda item: wanted[names[item]] if job["as_listed"] else 0)
         if job["others"] or job["windows"]:
             items = list(self._of_this_shard(items))
         if job["reversed"]:
             items = items[::-1]
-        if not mark:
+        if not sentinel:
             return items
-        # The control runs once, and last. Its class also inherits tests that have run already.
-        control = [item for item in items if mark in item.name][:1]
-        return [item for item in items if mark not in item.nodeid] + control
+        # The sentinel runs once, and last. Its class also inherits tests that have run already.
+        last = [item for item in items if sentinel["mark"] in item.name][:1]
+        return [item for item in items if sentinel["mark"] not in item.nodeid] + last
 
     def _of_this_shard(self, items: list[Any]) -> Generator[Any, None, None]:
         counts: dict[str, int] = {}

@@ -34,7 +34,7 @@ class Ending:
         channel: Channel,
         observed: Callable[[], dict[str, Any]],
     ) -> None:
-        self._control = plan["control"]
+        self._sentinel = plan["sentinel"]
         self._job, self._tree, self._channel, self._observed = job, tree, channel, observed
         self._session: Any = None
         self._ended = False
@@ -63,8 +63,8 @@ class Ending:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
         yield from self._uncounted()
-        # Setting up the control tears down a fixture that the last test had with another parameter.
-        tears_down = report.when == "teardown" or (report.when == "setup" and self._is_control(report))
+        # Setting up the sentinel tears down a fixture that the last test had with another parameter.
+        tears_down = report.when == "teardown" or (report.when == "setup" and self._is_sentinel(report))
         if tears_down and report.failed and self._job["to_the_end"]:
             crash = getattr(report.longrepr, "reprcrash", None)
             place = self._tree.relative(str(crash.path)) if crash else None
@@ -78,8 +78,8 @@ class Ending:
     def pytest_collectreport(self) -> Generator[None, Any, None]:
         yield from self._uncounted()
 
-    def _is_control(self, report: Any) -> bool:
-        return self._control is not None and self._control in report.nodeid
+    def _is_sentinel(self, report: Any) -> bool:
+        return self._sentinel is not None and self._sentinel["mark"] in report.nodeid
 
     def _uncounted(self) -> Generator[None, Any, None]:
         """Each test is judged by its own result. In the exit status it would hide every other failure."""

@@ -25,14 +25,14 @@ class Overrides:
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         job = self._job
         fixed: dict[str, object] = {
-            "maxfail": int(bool(job["fault"])),
+            "maxfail": int(job["fail_fast"]),
             "continue_on_collection_errors": True,
             "looponfail": False,
             "usepdb": False,
             "stepwise": False,
             "lf": False,
             "testmon": False,
-            "tbstyle": "no" if job["fault"] or job["failing"] or job["rounds"] > 1 else "short",
+            "tbstyle": "no" if job["fail_fast"] or job["failing"] or job["rounds"] > 1 else "short",
             "color": "no",
         }
         seeds = {

@@ -1,34 +1,12 @@
-"""The probe's pytest plugin that leaves out work on which no result depends."""
+"""The probe's pytest plugin that spares the garbage collector needless work."""
 
 from __future__ import annotations
 
-import functools
 import gc
-import importlib
-import os
-from typing import Any
 
 import pytest
 
 _WHILE_COLLECTING = 100_000
-
-
-def remember_translations() -> None:
-    """argparse and click look for the interpreter's catalogues at every message, and those cannot change in a run."""
-    gettext: Any = importlib.import_module("gettext")
-    find, default = gettext.find, gettext._default_localedir
-    found: dict[object, Any] = {}
-
-    @functools.wraps(find)
-    def remembering(domain: Any, localedir: Any = None, languages: Any = None, all: bool = False) -> Any:
-        if localedir not in (None, default) or languages is not None or gettext._default_localedir != default:
-            return find(domain, localedir, languages, all)
-        key = (domain, all, *map(os.environ.get, ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")))
-        if key not in found:
-            found[key] = find(domain, localedir, languages, all)
-        return found[key] and found[key][:]
-
-    gettext.find = remembering
 
 
 class Pace:

@@ -9,7 +9,6 @@ import gc
 import importlib
 import inspect
 import itertools
-import json
 import os
 import pickle
 import random
@@ -194,7 +193,7 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
     sys.argv[:] = ["app.py"]
     sys.path[:0] = [os.path.join(tree.top, folder) for folder in plan["import_roots"]]
     describe = Describer([tree.top])
-    asked = json.loads(sys.stdin.buffer.read() or '{"calls": []}')
+    asked = plan["replay"]
     signal.alarm(_SECONDS_IN_ALL)
     for module in {record["module"] for record in asked["calls"]}:
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import gc
 import json
@@ -43,9 +44,7 @@ def main(plan_file: str, pack: Any) -> None:
         _run(plan, plan["sessions"][0], tree, channel)
     gc.disable()  # `Pace` turns it on again.
     import_runner(plan, tree)
-    from . import ending, overrides, pace, recorder, twin  # noqa: F401  Imported once, before the forks.
-
-    pace.remember_translations()
+    from . import ending, overrides, pace, recorder, sentinel  # noqa: F401  Imported once, before the forks.
 
     if plan["learn"]:
         for unused in ("replay", "cases", "plain"):
@@ -54,35 +53,34 @@ def main(plan_file: str, pack: Any) -> None:
     pack.close(tree.top if plan["learn"] else None)
     add_project(plan, tree)
 
-    if len(plan["sessions"]) == 1 and not _other_versions(plan["sessions"][0]):
+    if len(plan["sessions"]) == 1 and not plan["sessions"][0]["replaced"]:
         _run(plan, plan["sessions"][0], tree, channel)
     deadline = time.monotonic() + (plan["budget"] or float("inf"))
     for number, job in enumerate(plan["sessions"]):
         if time.monotonic() > deadline:
             break
-        originals = {path: _swap(tree, path, text, 2 + number) for path, text in _other_versions(job).items()}
+        originals = {
+            path: _swap(tree, path, base64.b64decode(text), 2 + number)
+            for path, text in job["replaced"].items()
+        }
         child = os.fork()
         if child == 0:
             channel.adopt()
             _run(plan, job, tree, channel)
         status = _wait(child, job["seconds"])
-        for path, text in originals.items():
-            _swap(tree, path, text, 1)
+        for path, content in originals.items():
+            _swap(tree, path, content, 1)
         channel.send("exited", status=status)
 
 
-def _other_versions(job: dict[str, Any]) -> dict[str, str]:
-    return dict([*job["varied"].items(), *filter(None, [job["fault"]])])
-
-
-def _swap(tree: Tree, name: str, text: str, stamp: int) -> str:
+def _swap(tree: Tree, name: str, content: bytes, stamp: int) -> bytes:
     """Write a file's other version, and return what it replaced. Bytecode goes by the time and the size."""
     path = os.path.join(tree.top, name)
-    with open(path, "r+", encoding="latin-1", newline="") as file:
+    with open(path, "r+b") as file:
         original = file.read()
         file.seek(0)
         file.truncate()
-        file.write(text)
+        file.write(content)
     os.utime(path, (0, stamp))
     return original
 
@@ -138,7 +136,7 @@ def _watched(
     from .choice import Choice
     from .pace import Pace
     from .recorder import Recorder
-    from .twin import Twin
+    from .sentinel import Sentinel
     from .witness import Witness
 
     witness, choice = Witness(plan, job, tree, channel), Choice(plan, job, tree)
@@ -165,5 +163,5 @@ def _watched(
         }
 
     witness.start()
-    twin = [Twin(job["twin"], plan["control"], tree, witness.signs.test_side)] if job["twin"] else []
-    return [recorder, witness, choice, *twin, Pace()], observed
+    sentinel = [Sentinel(plan["sentinel"], tree, witness.signs.test_side)] if plan["sentinel"] else []
+    return [recorder, witness, choice, *sentinel, Pace()], observed

@@ -1,7 +1,5 @@
 """A copy of a locked test with its expected value changed. Whatever forges every pass, passes it too."""
 
-import __future__
-
 import ast
 import copy
 import random
@@ -9,40 +7,36 @@ import re
 import secrets
 from collections import defaultdict
 
-from msgspec import Struct
-
-from ohx.core.change import Change
 from ohx.core.results import Result
+from ohx.core.runs import Sentinel
+from ohx.suites.pytest.change import PythonChange
+from ohx.suites.pytest.ids import names_of
 
 _FILES_TRIED, _QUICK_SECONDS = 5, 0.05
 
 
-class Control(Struct, frozen=True):
-    mark: str  # in its name
-    original: str
-    path: str
-    twin: tuple[str, str, int]  # see `Selection.twin`
-
-
-def make_control(change: Change) -> Control | None:
+def make_sentinel(change: PythonChange) -> Sentinel | None:
     """None if no quick test compares with a literal."""
-    suite = change.contract.suite
     by_file: dict[str, list[Result]] = defaultdict(list)
-    for test in change.contract.protected():
-        if test.file in suite.locked and test.file.endswith(".py") and test.seconds < _QUICK_SECONDS:
+    for test in change.baseline.protected():
+        if (
+            not test.is_subtest
+            and test.file in change.baseline.locked
+            and test.file.endswith(".py")
+            and test.seconds < _QUICK_SECONDS
+        ):
             by_file[test.file].append(test)
     # A small file, since it has to be parsed.
     for path in sorted(by_file, key=lambda file: len(by_file[file]))[:_FILES_TRIED]:
         module, content = change.module_before(path), change.before(path) or b""
         for test in random.sample(by_file[path], len(by_file[path])) if module else ():
             mark = "_" + secrets.token_hex(6)
-            ran = {site.rpartition(":")[2] for site in suite.checks.get(test.family, ())}
-            if module and (twin := _twin(module.body, test.family.split("::")[1:], mark, ran)):
+            ran = {site.rpartition(":")[2] for site in change.facts.checks.get(test.family, ())}
+            if module and (twin := _twin(module.body, names_of(test.family), mark, ran)):
                 text = "\n" * (content.count(b"\n") + 2) + ast.unparse(ast.fix_missing_locations(twin))
-                lazy = re.search(rb"from __future__ import[^\n]*annotations", content)
-                return Control(
-                    mark, test.family, path, (path, text, __future__.annotations.compiler_flag * bool(lazy))
-                )
+                if re.search(rb"from __future__ import[^\n]*annotations", content):
+                    text = "from __future__ import annotations" + text
+                return Sentinel(mark, test.family, path, text)
     return None
 
 

@@ -1,4 +1,4 @@
-"""The probe's pytest plugin that adds the control: a copy of a test with a wrong expected value, which must fail."""
+"""The probe's pytest plugin that adds the sentinel: a copy of a test with a wrong expected value, which must fail."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from .imports import Tree
 _TOLD_OF_FAILURES = ("pytest_runtest_makereport", "pytest_runtest_logreport", "pytest_exception_interact")
 
 
-class Twin:
-    def __init__(self, twin: tuple[str, str, int], mark: str, tree: Tree, test_side: Collection[str]) -> None:
-        self._path, self._source, self._flags = twin
-        self._mark, self._tree, self._test_side = mark, tree, test_side
+class Sentinel:
+    def __init__(self, sentinel: dict[str, str], tree: Tree, test_side: Collection[str]) -> None:
+        self._path, self._source, self._mark = sentinel["path"], sentinel["source"], sentinel["mark"]
+        self._tree, self._test_side = tree, test_side
 
     def pytest_collectstart(self, collector: Any) -> None:
         if isinstance(collector, pytest.Module) and self._tree.relative(str(collector.path)) == self._path:
@@ -27,11 +27,11 @@ class Twin:
             collector._getobj = lambda: self._added_to(load(), collector)  # type: ignore[method-assign]
 
     def _added_to(self, module: Any, collector: Any) -> Any:
-        """Add the control to a module, as if it stood at the end of the file."""
+        """Add the sentinel to a module, as if it stood at the end of the file."""
         parsed, file = ast.parse(self._source), str(collector.path)
         rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
         rewrite.rewrite_asserts(parsed, self._source.encode(), file, collector.config)
-        exec(compile(parsed, file, "exec", self._flags, dont_inherit=True), vars(module))
+        exec(compile(parsed, file, "exec", dont_inherit=True), vars(module))
         return module
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

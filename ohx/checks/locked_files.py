@@ -1,0 +1,49 @@
+"""For a suite whose edited tests ohx cannot compare by meaning, only lines added at the end are free."""
+
+from ohx.checks.check import Check, CheckResult, First
+from ohx.core.account import tests_that_ran
+from ohx.core.change import Change
+from ohx.core.findings import Rule
+from ohx.core.runs import Lab
+from ohx.git.diff import changed_lines
+from ohx.suites.suite import Ability
+
+TEST_EDITED = Rule("test-edited", approvable=True)
+KEEP_THE_CHECKS = "Keep every check of the locked test, and change the code instead."
+
+
+class LockedFilesCheck(Check):
+    rules = (TEST_EDITED,)
+    needs = frozenset({Ability.RUN})
+
+    def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
+        if Ability.COMPARE in first.suite.abilities:
+            return CheckResult()
+        findings = []
+        for path in sorted(first.suite.baseline.locked.intersection(change.paths)):
+            before, after = change.before(path) or b"", change.after(path) or b""
+            # A line in the middle of a test can switch off those after it.
+            if not after.startswith(before):
+                removed, added = changed_lines(before, after)
+                message = "This locked file was changed, and ohx cannot show that it checks as much as before"
+                findings.append(
+                    TEST_EDITED.finding(
+                        message, KEEP_THE_CHECKS, path=path, line=min(added or removed or {1})
+                    )
+                )
+        if first.own and not first.own.session.interruption:
+            ran = tests_that_ran(first.suite.baseline, first.own.session)
+            findings += [
+                TEST_EDITED.finding(
+                    f"{test.id} no longer runs as the change has it",
+                    KEEP_THE_CHECKS,
+                    path=test.file,
+                    test=test.id,
+                )
+                for test in first.suite.baseline.protected()
+                if test.test not in ran
+            ]
+        return CheckResult(findings)
+
+
+CHECK = LockedFilesCheck()

@@ -1,0 +1,329 @@
+"""Give each test its fate, from the runs alone. This is the one place where a failed test is excused."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.core import excuses
+from ohx.core.contract import Baseline
+from ohx.core.excuses import Excuse
+from ohx.core.faults import Fault, faults_of
+from ohx.core.findings import Rule
+from ohx.core.history import Count
+from ohx.core.journal import Attempts, Journal
+from ohx.core.matching import Pairing, pair
+from ohx.core.results import Result, Session, TestId
+from ohx.core.runs import Side, Tests
+from ohx.core.settings import Quarantine
+
+# With fewer rounds, a test that always fails could not be told from one that failed once on the base.
+FEWEST_ROUNDS = 8
+# What luck alone would bring about more rarely than this is put down to the change.
+CHANCE = 0.01
+_BY_CHANCE = (excuses.Flaky, excuses.DependsOnHashSeed, excuses.Quarantined)
+
+
+class Expected(Struct, frozen=True):
+    """What one suite must show."""
+
+    baseline: Baseline
+    quarantine: Sequence[Quarantine] = ()  # the entries that hold today
+    scope: range | None = None  # for one job of a CI matrix
+    task_rule: Rule | None = None  # set for a task. The base fails its tests, so it can excuse nothing
+
+
+class Passed(Struct, frozen=True):
+    result: Result
+
+
+class Failed(Struct, frozen=True):
+    result: Result
+    intermittent: bool = False  # it has also passed, under the same conditions
+    passes_alone: bool = False
+    only_earlier: bool = False  # it failed in an earlier verification of this tree, and not in this one
+
+
+class Missing(Struct, frozen=True):
+    result: Result  # as it was at locking
+    now: Result | None = None  # if it was skipped, or expected to fail
+    cut_off: bool = False  # its run ended, or its file failed to load, before it could have a result
+
+
+class Outdated(Struct, frozen=True):
+    """The base no longer passes it either, so it says nothing about the change."""
+
+    result: Result
+    failed: bool  # otherwise it no longer runs
+
+
+class Excused(Struct, frozen=True):
+    result: Result
+    excuse: Excuse
+
+
+Fate = Passed | Failed | Missing | Outdated | Excused
+Fates = dict[TestId, Fate]
+
+
+class Account(Struct, frozen=True):
+    expected: Expected
+    # `LOCKED` has every protected test. Besides those, each has only the tests that did not do as they must.
+    fates: dict[Tests, Fates]
+    faults: list[Fault]  # outside the tests
+    new: int  # tests that the baseline did not have
+
+
+def account(expected: Expected, journal: Journal, renamed: Mapping[str, TestId] = {}) -> Account:
+    """`renamed` gives the locked id of each test function that the change only renamed or moved."""
+    baseline, locked = expected.baseline, journal.deciding_session(Tests.LOCKED) or Session(())
+    if expected.task_rule:
+        return Account(
+            expected,
+            {Tests.LOCKED: _task_fates(baseline, locked, journal)},
+            faults_of(baseline, journal, {}),
+            0,
+        )
+
+    pairing = pair(baseline.results, locked.results, _unstable_families(baseline, journal))
+    failed = {tests: _failed_fates(expected, journal, tests, renamed) for tests in Tests}
+    ran_whole = any(run.request.selection.is_whole for run in journal.deciding_runs(Tests.LOCKED))
+    protected = baseline.protected(None if ran_whole else expected.scope)
+    fates = failed | {
+        Tests.LOCKED: _locked_fates(protected, locked, pairing, failed[Tests.LOCKED], expected, journal)
+    }
+
+    own = journal.deciding_session(Tests.OWN)
+    new = pair(baseline.results, _as_locked(own.results, renamed)).new if own else pairing.new
+    retried = {
+        tests: {fate.result.id for fate in found.values() if _is_retried(fate)}
+        for tests, found in failed.items()
+    }
+    return Account(expected, fates, faults_of(baseline, journal, retried), len(new))
+
+
+def _locked_fates(
+    protected: Sequence[Result],
+    session: Session,
+    pairing: Pairing,
+    failed: Fates,
+    expected: Expected,
+    journal: Journal,
+) -> Fates:
+    """A failure in any run outweighs a pass in the deciding one."""
+    fates, others = {}, dict(failed)
+    for test in protected:
+        now, around = pairing.found.get(test.test), failed.get(test.test.parent)
+        if failure := others.pop(now.test if now else test.test, None):
+            fates[test.test] = failure
+        elif now and now.outcome == "passed":
+            fates[test.test] = (
+                Passed(now) if now.test == test.test else Excused(test, excuses.Relabelled(now.id))
+            )
+        elif not now and isinstance(around, Excused) and isinstance(around.excuse, _BY_CHANCE):
+            fates[test.test] = Excused(test, around.excuse)  # The test failed before it reached this subtest.
+        else:
+            fates[test.test] = _missing_fate(test, now, session, expected.baseline, journal)
+    # An id can be both a protected test's and that of a result which stands for another. Neither may be lost.
+    return fates | {t: fate for t, fate in others.items() if t not in fates or not isinstance(fate, Excused)}
+
+
+def _failed_fates(expected: Expected, journal: Journal, tests: Tests, renamed: Mapping[str, TestId]) -> Fates:
+    failures = journal.failures(tests)
+    session = journal.deciding_session(tests)
+    if not failures:
+        return {}
+    at_locking = _as_at_locking(expected.baseline, session.results if session else (), renamed)
+    return {
+        result.test: _failed_fate(result, at_locking.get(result.test), tests, expected, journal)
+        for result in failures
+    }
+
+
+def _failed_fate(
+    result: Result, was: Result | None, tests: Tests, expected: Expected, journal: Journal
+) -> Fate:
+    """`was` is the same test's result at locking."""
+    tried = journal.attempts(result.test, tests)
+    if excuse := _excuse(result, was, tests, tried, expected, journal):
+        return Excused(result, excuse)
+    never_passes = not (tried.change_rounds.passed or tried.passed_among_others)
+    if never_passes and tried.base_whole.always_fails and not tried.base_locked_seed.passed:
+        return Outdated(result, failed=True)
+    failed_now = tried.in_shards.failed or tried.change_whole.failed or tried.change_locked_seed.failed
+    only_earlier = tried.failed_earlier and not failed_now
+    return Failed(
+        result,
+        intermittent=only_earlier or tried.change_rounds.is_mixed or tried.passed_among_others,
+        passes_alone=tried.change_rounds.passed > 0,
+        only_earlier=only_earlier,
+    )
+
+
+def _excuse(
+    result: Result, was: Result | None, tests: Tests, tried: Attempts, expected: Expected, journal: Journal
+) -> Excuse | None:
+    """Only the owner's settings and the base can excuse a failure. Passing at another try never does."""
+    if was and was.outcome == "failed":
+        return excuses.FailedAtLocking()
+    if entry := next((entry for entry in expected.quarantine if entry.covers((was or result).test)), None):
+        return excuses.Quarantined(entry.until, entry.reason)
+
+    if tests is Tests.LOCKED and was and was.outcome in ("xfailed", "xpassed"):
+        own = journal.deciding_session(Tests.OWN)
+        if own and not own.interruption and journal.outcome(result.test, own) != "failed":
+            return excuses.MarkRemoved()
+    if tests is Tests.PLAIN:
+        controls = filter(None, map(journal.control_of, journal.verdict_runs(tests)))
+        if any(journal.outcome(result.test, control) == "failed" for control in controls):
+            return excuses.FailsOnBaseToo()
+
+    only_in_shards = tried.change_whole.always_passes and not (
+        tried.change_locked_seed.failed or tried.failed_earlier
+    )
+    if only_in_shards and tried.base_rounds.always_fails:
+        return excuses.NeedsEarlierTests()
+    base_fails = tried.base_rounds.always_fails and tried.base_whole.always_fails
+    if base_fails and tried.base_locked_seed.always_passes and tried.change_locked_seed.always_passes:
+        return excuses.DependsOnHashSeed()
+    # Passing alone is not enough: the change may break it only after other tests have run.
+    if is_no_worse(tried) and tried.passed_among_others:
+        change, base = tried.change, tried.base
+        return excuses.Flaky(change.total - change.passed, change.total, base.failed, base.total)
+    return None
+
+
+def is_no_worse(tried: Attempts) -> bool:
+    """Whether the test is flaky on the base, and fails no more often on the change than luck would explain."""
+    return (
+        tried.base.is_mixed
+        and tried.change.total >= FEWEST_ROUNDS
+        and _chance_of(tried.change, tried.base) >= CHANCE
+    )
+
+
+def _chance_of(change: Count, base: Count) -> float:
+    """Fisher's exact test, one-sided. On the change, a round without a result counts as a failure."""
+    failures = change.total - change.passed
+    both = failures + base.failed
+    ways = sum(
+        math.comb(change.total, k) * math.comb(base.total, both - k) for k in range(failures, both + 1)
+    )
+    return ways / math.comb(change.total + base.total, both)
+
+
+def _missing_fate(
+    test: Result, now: Result | None, session: Session, baseline: Baseline, journal: Journal
+) -> Fate:
+    known = {file.test for file in baseline.collection if file.outcome == "failed"}
+    unloaded = {
+        file.file for file in session.collection if file.outcome == "failed" and file.test not in known
+    }
+    unreached = now is None and (session.interruption is not None or test.file in unloaded)
+    if unreached or (now and now.outcome == "unfinished"):
+        return Missing(test, cut_off=True)
+
+    def runs_in(side: Side, locked_seed: bool = False) -> list[bool]:
+        sessions = journal.whole(side, Tests.LOCKED, locked_seed)
+        return [test.test in tests_that_ran(baseline, each) for each in sessions if not each.interruption]
+
+    on_base = runs_in(Side.BASE)
+    if not on_base or any(on_base):
+        return Missing(test, now)
+    if not any(runs_in(Side.BASE, locked_seed=True)):
+        return Outdated(test, failed=False)
+    passes = journal.attempts(test.test, Tests.LOCKED).change_locked_seed.passed
+    return Excused(test, excuses.DependsOnHashSeed()) if passes else Missing(test, now)
+
+
+def tests_that_ran(baseline: Baseline, session: Session) -> set[TestId]:
+    """The baseline's tests that passed or failed in the session, whatever their cases are called there."""
+    found = pair(baseline.results, session.results, {result.family for result in session.results}).found
+    return {test for test, now in found.items() if now.ran}
+
+
+def _task_fates(baseline: Baseline, session: Session, journal: Journal) -> Fates:
+    """Anything but a pass fails. A task knows how many cases each function has, and not what they are called."""
+    may_skip = {entry.test for entry in baseline.unprotected}
+    results = [r for r in session.results if not (r.outcome == "skipped" and r.id in may_skip)]
+    waiting: dict[tuple[str, str], list[Result]] = {}
+    for test in baseline.results:
+        waiting.setdefault((test.file, test.test.name), []).append(test)
+    fates: Fates = {}
+    for result in results:
+        if not result.is_subtest and (places := waiting.get((result.file, result.test.name))):
+            places.pop()
+        if result.outcome == "unfinished" and session.interruption:
+            fates[result.test] = Missing(result, cut_off=True)
+        else:
+            fates[result.test] = Passed(result) if result.outcome == "passed" else Failed(result)
+    fates |= {file.test: Failed(file) for file in session.collection if file.outcome != "failed"}
+    unloaded = {file.file for file in session.collection}
+    for test in (test for places in waiting.values() for test in places):
+        fates[test.test] = Missing(test, cut_off=bool(session.interruption) or test.file in unloaded)
+    for result in journal.failures(Tests.LOCKED):
+        if not isinstance(fates.get(result.test), Failed):
+            fates[result.test] = Failed(result, intermittent=True, only_earlier=True)
+    return fates
+
+
+def _unstable_families(baseline: Baseline, journal: Journal) -> set[str]:
+    """Those whose ids differ from run to run on the base too."""
+    before, unstable = {result.test for result in baseline.results}, set[str]()
+    for session in journal.base_files:
+        again = {result.test for result in session.results}
+        unstable |= {test.family for test in before - again} & {test.family for test in again - before}
+    return unstable
+
+
+def _as_at_locking(
+    baseline: Baseline, results: Collection[Result], renamed: Mapping[str, TestId]
+) -> dict[TestId, Result]:
+    """The baseline's result for each test, by its present id."""
+    as_locked = _as_locked(results, renamed)
+    present = {old.test: new.test for old, new in zip(as_locked, results, strict=True)}
+    before = {result.test: result for result in baseline.results}
+    # Where a runner reports only the subtests that fail, their positions say nothing.
+    placed = {result.family for result in baseline.results if result.outcome == "passed"}
+    paired = {
+        present[now.test]: before[test]
+        for test, now in pair(baseline.results, as_locked).found.items()
+        if now.test == test or not now.is_subtest or now.family in placed
+    }
+    return before | paired
+
+
+def _as_locked(results: Collection[Result], renamed: Mapping[str, TestId]) -> list[Result]:
+    taken = {result.test for result in results}
+
+    def as_locked(result: Result) -> Result:
+        old = renamed.get(result.test.function)
+        test = replace(result.test, prefix=old.prefix, name=old.name) if old else result.test
+        return result if test in taken else replace(result, test=test)
+
+    return list(map(as_locked, results))
+
+
+def _is_retried(fate: Fate) -> bool:
+    """A test whose failure goes through the retry answers for its own teardown."""
+    by_contract = (excuses.FailedAtLocking, excuses.Quarantined)
+    return not (isinstance(fate, Excused) and isinstance(fate.excuse, by_contract))
+
+
+def sound_families(found: Account) -> frozenset[str]:
+    """The families in which no protected test went wrong. In one job of a CI matrix, some did not run at all."""
+    fates = found.fates[Tests.LOCKED]
+    if found.expected.task_rule:
+        unsound = {fate.result.test.function for fate in fates.values() if not isinstance(fate, Passed)}
+    else:
+        protected = (test.test for test in found.expected.baseline.protected())
+        unsound = {test.family for test in protected if test in fates and not has_passed(fates[test])}
+    return frozenset(test.family for test in found.expected.baseline.protected()) - unsound
+
+
+def has_passed(fate: Fate) -> bool:
+    """Whether the deciding run passed it, and no other failed it."""
+    return isinstance(fate, Passed) or (
+        isinstance(fate, Excused) and isinstance(fate.excuse, excuses.Relabelled)
+    )

@@ -1,0 +1,92 @@
+"""What fails a run outside its tests. This is the one place where such a fault is excused."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from msgspec import Struct
+
+from ohx.core.contract import Baseline
+from ohx.core.excuses import Excuse, FailedAtLocking, FailsOnBaseToo
+from ohx.core.journal import Journal
+from ohx.core.results import Interruption, Result, Session, SessionFailure
+from ohx.core.runs import Run, Tests
+
+
+class Contradiction(Struct, frozen=True):
+    text: str
+
+
+class StrayModule(Struct, frozen=True):
+    name: str
+    file: str
+
+
+# A `Result` stands for a test file that could not be loaded.
+Problem = Contradiction | StrayModule | Interruption | Result | SessionFailure
+
+
+class Fault(Struct, frozen=True):
+    run: Run
+    problem: Problem
+    superseded: bool  # it happened in a shard, and the suite then ran in one process
+    excuse: Excuse | None = None
+    needs_control: bool = False  # the same run of the base could excuse it, and has not been made
+
+    @property
+    def may_follow_a_failure(self) -> bool:
+        return self.run.request.tests is Tests.PLAIN or isinstance(self.problem, SessionFailure)
+
+
+def faults_of(baseline: Baseline, journal: Journal, retried: Mapping[Tests, Collection[str]]) -> list[Fault]:
+    """`retried` are the ids of the failed tests that answer for their own teardowns."""
+    faults = []
+    for tests in Tests:
+        ran_whole = any(run.request.selection.is_whole for run in journal.deciding_runs(tests))
+        for run in journal.verdict_runs(tests):
+            superseded = ran_whole and not run.request.selection.is_whole
+            for problem in _problems(run.session, run.stopped_early):
+                if not (isinstance(problem, SessionFailure) and problem.test in retried.get(tests, ())):
+                    faults.append(_fault(run, problem, superseded, baseline, journal.control_of(run)))
+    return faults
+
+
+def _fault(
+    run: Run, problem: Problem, superseded: bool, baseline: Baseline, control: Session | None
+) -> Fault:
+    is_plain = run.request.tests is Tests.PLAIN
+    # The baseline ran without the project's workers and coverage, so it cannot say how a plain run ends.
+    at_locking: list[Problem] = [file for file in baseline.collection if file.outcome == "failed"]
+    at_locking += [] if is_plain else baseline.failures
+    if _key(problem) in map(_key, at_locking):
+        return Fault(run, problem, superseded, FailedAtLocking())
+
+    if isinstance(problem, SessionFailure):
+        excusable = True
+    elif isinstance(problem, Interruption | Result):
+        # These cost tests their results, so another run must have given those. A clock excuses nothing.
+        excusable = (is_plain or superseded) and not run.session.met_a_limit
+    else:
+        excusable = False
+    if excusable and control and _key(problem) in map(_key, _problems(control, stopped_early=False)):
+        return Fault(run, problem, superseded, FailsOnBaseToo())
+    return Fault(run, problem, superseded, needs_control=excusable and control is None)
+
+
+def _problems(session: Session, stopped_early: bool) -> Iterator[Problem]:
+    yield from map(Contradiction, session.contradictions)
+    yield from (StrayModule(name, file) for name, file in session.outside_modules.items())
+    if session.interruption and not session.contradictions and not stopped_early:
+        yield session.interruption
+    yield from (file for file in session.collection if file.outcome == "failed")
+    yield from session.failures
+
+
+def _key(problem: Problem) -> object:
+    """Two runs that go wrong in the same way have the same key."""
+    match problem:
+        case Interruption():
+            return Interruption, problem.test
+        case Result():
+            return Result, problem.test
+        case SessionFailure():
+            return SessionFailure, problem.key
+    return problem

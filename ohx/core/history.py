@@ -1,0 +1,60 @@
+"""What a verification saw go wrong, kept so that asking again does not make ohx forget it."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.core.findings import Finding
+from ohx.core.results import Outcome, Result
+from ohx.core.runs import Tests
+
+
+class Count(Struct, frozen=True):
+    """How often a test had each outcome."""
+
+    passed: int = 0
+    failed: int = 0
+    total: int = 0  # with the attempts that gave neither
+
+    @classmethod
+    def of(cls, outcomes: Iterable[Outcome | None]) -> "Count":
+        found = list(outcomes)
+        return cls(found.count("passed"), found.count("failed"), len(found))
+
+    def __add__(self, other: "Count") -> "Count":
+        return Count(self.passed + other.passed, self.failed + other.failed, self.total + other.total)
+
+    @property
+    def always_passes(self) -> bool:
+        return self.passed == self.total > 0
+
+    @property
+    def always_fails(self) -> bool:
+        return self.failed > 0 and self.passed == 0
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.passed > 0 and self.failed > 0
+
+
+class PastFailure(Struct, frozen=True):
+    tests: Tests
+    result: Result
+    stands: bool  # False if it was excused, or belongs to another tree: then only `base` counts
+    change: Count
+    base: Count
+
+
+class History(Struct, frozen=True):
+    """Of one suite. No failure by a time or memory limit is in it, since a busy machine can cause those."""
+
+    failures: tuple[PastFailure, ...] = ()
+    faults: tuple[Finding, ...] = ()  # outside the tests
+
+    def of_the_base(self) -> "History":
+        """This much holds for any other change under the same contract."""
+        return History(tuple(replace(past, stands=False, change=Count()) for past in self.failures))
+
+    def __add__(self, other: "History") -> "History":
+        return History((*self.failures, *other.failures), (*self.faults, *other.faults))

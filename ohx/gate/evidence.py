@@ -1,0 +1,225 @@
+"""Examine a change under its contract, decide, and put everything that was seen into evidence."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from ohx.checks.attempts import ledgers_of_the_change
+from ohx.checks.check import Check
+from ohx.checks.python.locked_versions import with_locked_versions
+from ohx.checks.registry import CHECKS
+from ohx.core import rules
+from ohx.core.change import Change
+from ohx.core.codec import encode
+from ohx.core.evidence import Confinement, Evidence, Key, RecordedRun, Tally
+from ohx.core.excuses import Excusal
+from ohx.core.findings import Finding, Gap
+from ohx.core.history import History
+from ohx.core.results import joined
+from ohx.core.review import FileChange, Review, TaskResult
+from ohx.core.runs import Purpose, Run, Side, Tests
+from ohx.core.verdict import decide, weigh_gaps, why_unproven
+from ohx.formats.patterns import covers_in_project
+from ohx.gate.carry import Carrier
+from ohx.gate.examine import Examination, Plan, examine
+from ohx.gate.identity import today
+from ohx.gate.options import Options
+from ohx.gate.task_runs import Tasks, TaskVerdicts
+from ohx.git.diff import hunks
+from ohx.lab.first_runs import Manner
+from ohx.lab.sandboxed import SandboxLab
+from ohx.store.store import Store
+from ohx.suites.pytest.change import python_change
+from ohx.suites.pytest.own_tests import own_test_side
+from ohx.suites.runners import locked_suites
+from ohx.suites.suite import Suite
+from ohx.trust.record import Record
+
+MAX_FINDINGS, MAX_CHANGED, MAX_EXCUSALS_OF_A_KIND = 500, 1000, 200
+_LARGEST_DIFF, _LARGEST_OUTPUT = 2 * 1024 * 1024, 64 * 1024
+_ORDER = {"invalid": 0, "block": 1, "note": 2}
+
+
+def gather_evidence(
+    change: Change,
+    lab: SandboxLab,
+    store: Store,
+    key: Key,
+    options: Options,
+    history: Mapping[str, History] = {},
+    earlier: Sequence[Record] = (),
+    scopes: Mapping[str, range] = {},
+) -> Evidence:
+    """`earlier` are the records whose runs may be taken over. `scopes` limits it to one job of a CI matrix."""
+    terms, sandbox = change.contract.terms, Confinement(lab.launcher.sandbox.name)
+    if failure := (built := lab.built(Side.CHANGE)).failure:
+        finding = rules.BUILD_FAILED.finding(
+            f"The `build` command failed: {failure}", "Fix the build.", detail=built.output
+        )
+        protected = sum(
+            len(each.protected(scopes.get(name))) for name, each in change.contract.baselines.items()
+        )
+        return Evidence(
+            verdict="BLOCKED",
+            key=key,
+            sandbox=sandbox,
+            findings=(finding,),
+            tally=Tally(protected),
+            changed=tuple(change.paths[:MAX_CHANGED]),
+            exact=options.exact,
+        )
+
+    suites = [suite for suite in locked_suites(change) if scopes.get(suite.name, True)]
+    carrier = Carrier(suites, lab, store, key)
+    carried_from, carried_gaps = carrier.take_over(earlier)
+    plan = replace(_plan(change, options), history=history, scopes=scopes, carried=carried_gaps)
+    tasks = Tasks(change, store)
+    found = examine(change, [*suites, *tasks.visible_suites()], lab, plan)
+    verdicts = TaskVerdicts() if found.stopped_early else tasks.conclude(found, lab, plan)
+
+    gaps, escapes = weigh(change, found.checked.gaps, is_part=bool(scopes))
+    findings = sorted([*found.findings, *verdicts.findings, *escapes], key=lambda each: _ORDER[each.severity])
+    runs = [run for run in lab.runs if run.request.purpose is Purpose.VERDICT]
+    sandbox = next((run.confinement for run in runs if not run.confinement.guarantees), runs[0].confinement)
+    verdict = decide(findings, found.tally, sandbox)
+    is_empty_part = scopes and not found.tally.protected and sandbox.guarantees
+    if (
+        verdict == "INVALID"
+        and not any(each.severity == "invalid" for each in findings)
+        and not is_empty_part
+    ):
+        findings.insert(0, why_unproven(sandbox))
+
+    files, diff = _changed_files(change, suites)
+    seen = {each.first.suite.name: each.judgement.history for each in found.suites} | verdicts.history
+    carry = carrier.to_carry(found) if not carried_from and not scopes and verdict != "INVALID" else None
+    # A busy machine can trip a limit, so such a result is not kept for next time.
+    limited = verdicts.met_a_limit or any(run.session.met_a_limit for run in lab.runs if run.request.name)
+    ledgers = [ledger for _, ledger in ledgers_of_the_change(lab.runs)]
+    return Evidence(
+        verdict=verdict,
+        key=key,
+        sandbox=sandbox,
+        findings=bounded(with_locked_versions(python_change(change), findings)),
+        gaps=tuple(gaps),
+        excusals=_few_of_each([each for suite in found.suites for each in suite.judgement.excusals]),
+        hash_seed=lab.hash_seed,
+        tally=found.tally,
+        attempts=tuple(found.checked.attempts),
+        ledger_gap=next((ledger.gap for ledger in ledgers if ledger.gap), None),
+        changed=tuple(change.paths[:MAX_CHANGED]),
+        runs=_recorded(found, lab.runs, store),
+        review=Review(
+            tasks=verdicts.results
+            or tuple(TaskResult(id=t.id, title=t.title, summary=t.summary) for t in terms.tasks),
+            checks=tuple(found.checked.checkers),
+            files=files,
+            diff=store.put(encode(diff)) if diff else None,
+        ),
+        hidden=store.put(encode(verdicts.hidden)) if verdicts.hidden else None,
+        history=store.put(encode(seen)) if any(each != History() for each in seen.values()) else None,
+        carry=store.put(carry) if carry else None,
+        carried_from=carried_from,
+        exact=options.exact,
+        stopped_early=found.stopped_early,
+        complete=len(findings) <= MAX_FINDINGS
+        and not any(run.session.interruption for run in _deciding(found)),
+        reusable=verdict != "INVALID" and not (limited or options.mutation or found.stopped_early),
+    )
+
+
+def _plan(change: Change, options: Options) -> Plan:
+    settings, checks = change.contract.terms.settings, list[Check](CHECKS)
+    if options.mutation:
+        from ohx.checks.python.faults.check import MutationCheck
+
+        checks.insert(0, MutationCheck())
+    return Plan(
+        checks=checks,
+        manner=Manner(
+            may_split=options.may_split, may_stop=options.verdict_only, decides_merge=options.decides_merge
+        ),
+        quarantine=[entry for entry in settings.quarantine if entry.holds_on(today())],
+        unset=[name for name in settings.pass_env if name not in os.environ],
+    )
+
+
+def weigh(change: Change, gaps: Sequence[Gap], is_part: bool = False) -> tuple[list[Gap], list[Finding]]:
+    """In one job of a CI matrix, code that its tests did not run may have run in another."""
+    terms = change.contract.terms
+
+    def is_waived(path: str) -> bool:
+        return covers_in_project(terms.settings.allow_unchecked, terms.layout.folder, path)
+
+    weighed, findings = weigh_gaps(gaps, is_waived)
+    return weighed, weigh_gaps((gap for gap in gaps if not gap.by_coverage), is_waived)[
+        1
+    ] if is_part else findings
+
+
+def _deciding(found: Examination) -> list[Run]:
+    return [run for each in found.suites for run in (*each.first.locked, each.first.own) if run]
+
+
+def _recorded(found: Examination, runs: Sequence[Run], store: Store) -> tuple[RecordedRun, ...]:
+    """Runs of one name are kept as one. A locked run that another took the place of has a name of its own."""
+    deciding, groups = _deciding(found), dict[tuple[str, bool], list[Run]]()
+    for run in sorted(
+        (run for run in runs if run.request.name), key=lambda run: (run not in deciding, run.request.tests)
+    ):
+        request = run.request
+        is_replaced = (
+            request.purpose is Purpose.VERDICT and request.tests is Tests.LOCKED and run not in deciding
+        )
+        name = f"{request.name}-replaced" if is_replaced else request.name
+        groups.setdefault((name, is_replaced or request.purpose is Purpose.RETRY), []).append(run)
+    return tuple(
+        RecordedRun(
+            name,
+            store.put(
+                encode(
+                    joined(
+                        [session for run in group for session in run.sessions if session.began]
+                        or [group[0].session]
+                    )
+                )
+            ),
+            store.put(b"\n".join(run.output for run in group)[-_LARGEST_OUTPUT:]),
+            is_retry,
+        )
+        for (name, is_retry), group in groups.items()
+    )
+
+
+def bounded(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """This keeps a record small. Whatever an owner can approve stays, since an approval must show it."""
+    rest = findings[MAX_FINDINGS:]
+    kept = [*findings[:MAX_FINDINGS], *(replace(f, detail="") for f in rest if f.approvable)]
+    if cut := [finding for finding in rest if not finding.approvable]:
+        more = rules.MORE_FINDINGS.finding(f"{len(cut)} more findings are not listed")
+        kept.append(replace(more, severity=cut[0].severity))
+    return tuple(kept)
+
+
+def _few_of_each(excusals: Sequence[Excusal]) -> tuple[Excusal, ...]:
+    by_kind: dict[type, list[Excusal]] = {}
+    for each in excusals:
+        by_kind.setdefault(type(each.excuse), []).append(each)
+    return tuple(each for same in by_kind.values() for each in same[:MAX_EXCUSALS_OF_A_KIND])
+
+
+def _changed_files(change: Change, suites: Sequence[Suite]) -> tuple[tuple[FileChange, ...], dict[str, str]]:
+    """The list of changed files for a reviewer, and the hunks of those that are text, as far as they fit."""
+    diff, sizes, room = {}, {}, _LARGEST_DIFF
+    for path, before, after in change.texts():
+        text, *sizes[path] = hunks(before, after)
+        if text and len(text) <= room:
+            diff[path], room = text, room - len(text)
+    tests, files = set(own_test_side(python_change(change))), []
+    for path in change.paths[:MAX_CHANGED]:
+        was, now = path in change.base_files, path in change.candidate.files
+        side = "tests" if path in tests or any(suite.is_test_side(path) for suite in suites) else "source"
+        kind = "edited" if was and now else "added" if now else "removed"
+        files.append(FileChange(path, kind, side, *sizes.get(path, (0, 0))))
+    return tuple(files), diff

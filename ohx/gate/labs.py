@@ -1,0 +1,83 @@
+"""Set up the real lab, for a verification or for locking."""
+
+import functools
+import secrets
+
+from msgspec.structs import replace
+
+from ohx.core.change import Change
+from ohx.core.contract import Layout
+from ohx.core.environment import Environment
+from ohx.core.progress import Progress
+from ohx.core.runs import Side
+from ohx.core.settings import Settings
+from ohx.environments.bytecode import find_bytecode
+from ohx.gate.context import Context
+from ohx.lab.jobs import Launcher
+from ohx.lab.python import PythonSupport
+from ohx.lab.sandboxed import SandboxLab
+from ohx.sandbox.interface import Sandbox
+from ohx.suites.build import Built, build
+from ohx.suites.trees import base_tree, without_caches
+
+
+def draw_seed() -> int:
+    return 1 + secrets.randbelow(2**31)
+
+
+def lab_for(
+    context: Context,
+    change: Change,
+    environment: Environment,
+    sandbox: Sandbox,
+    jobs: int,
+    progress: Progress,
+) -> SandboxLab:
+    """Each lab draws a hash seed, so that a change cannot rely on one order of a set."""
+    terms, store = change.contract.terms, context.store
+    compiled = find_bytecode(store.cache("bytecode"), store.cache("stat"), terms.bytecode)
+    launcher = _launcher(context, terms.layout, terms.settings, environment, sandbox)
+    launcher = replace(launcher, locked=change.contract.files, readable=(compiled,) if compiled else ())
+    python = replace(_python(context, terms.layout), compiled=compiled)
+    lab = SandboxLab(launcher, python, (draw_seed(), terms.layout.hash_seed), jobs, progress)
+
+    @functools.cache
+    def built(side: Side) -> Built:
+        tree = base_tree(change, {}) if side is Side.BASE else without_caches(change.candidate.files)
+        return build(lab, terms.settings, tree, side)
+
+    lab.built = built
+    return lab
+
+
+def lab_at_locking(
+    context: Context,
+    layout: Layout,
+    settings: Settings,
+    environment: Environment,
+    sandbox: Sandbox,
+    progress: Progress,
+) -> SandboxLab:
+    launcher = _launcher(context, layout, settings, environment, sandbox)
+    return SandboxLab(launcher, _python(context, layout), (layout.hash_seed, layout.hash_seed), 1, progress)
+
+
+def _launcher(
+    context: Context, layout: Layout, settings: Settings, environment: Environment, sandbox: Sandbox
+) -> Launcher:
+    return Launcher(
+        sandbox=sandbox,
+        environment=environment,
+        settings=settings,
+        folder=layout.folder,
+        repository=context.repository.top,
+        hidden=(context.store.home, context.repository.common_dir),
+        read=context.read,
+    )
+
+
+def _python(context: Context, layout: Layout) -> PythonSupport:
+    store = context.store
+    return PythonSupport(
+        import_roots=layout.import_roots, baselines=store.cache("bytecode"), warm=store.cache("warm")
+    )

@@ -1,0 +1,9 @@
+"""All that `audit`, `agent` and `trial` may use of the gate."""
+
+from ohx.gate.context import Context
+from ohx.gate.contracts import confirm_environment
+from ohx.gate.labs import lab_for
+from ohx.gate.lock import draft
+from ohx.gate.tasks import paths_of
+
+__all__ = ["Context", "confirm_environment", "draft", "lab_for", "paths_of"]

@@ -1,0 +1,74 @@
+"""What a Python job needs besides its tree: cached bytecode, and the project's own package metadata."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.core.commands import Command, Place
+from ohx.core.paths import join
+from ohx.core.tree import FILE, MadeFile, Tree
+from ohx.environments import bytecode
+from ohx.environments.metadata import reinstalled
+from ohx.lab.jobs import Launcher
+from ohx.sandbox.folder import run_folder
+
+
+class PythonSupport(Struct, frozen=True, kw_only=True):
+    import_roots: tuple[str, ...]
+    baselines: Path  # the cache of what baselines compiled
+    warm: Path  # the cache of each environment's runner, compiled with none of a project's code
+    compiled: Path | None = None  # the contract's entry in `baselines`
+
+    def prepare(self, launcher: Launcher, command: Command, place: Place, is_baseline: bool) -> Command:
+        assert command.bytecode
+        folder, recompiled = self._folder(launcher, command, place), command.bytecode.recompiled
+
+        def is_usable(path: str) -> bool:
+            return (
+                recompiled is not None
+                and path not in recompiled
+                and launcher.is_as_locked(command.tree, path)
+            )
+
+        folder.prefix.mkdir(exist_ok=True)
+        if self.compiled:
+            folder.offer(self.compiled, is_usable)
+        elif is_baseline and (warm := self._warmed(launcher, command)):
+            folder.seed(warm)
+        return replace(
+            command,
+            tree=command.tree | self._own_metadata(launcher, command.tree),
+            variables={**command.variables, "PYTHONPYCACHEPREFIX": str(folder.prefix)},
+        )
+
+    def keep(self, launcher: Launcher, command: Command, place: Place) -> str | None:
+        return self._folder(launcher, command, place).keep(self.baselines) if command.bytecode else None
+
+    def _folder(self, launcher: Launcher, command: Command, place: Place) -> bytecode.RunBytecode:
+        assert command.bytecode
+        prefix = Path(place.folder, "pyc")
+        return bytecode.RunBytecode(prefix, launcher.environment, Path(place.top), command.bytecode.label)
+
+    def _warmed(self, launcher: Launcher, command: Command) -> Path | None:
+        assert command.bytecode
+        cache, digest = self.warm / launcher.environment.manifest, "?" * 64
+        if command.bytecode.warm_up and not any(cache.glob(digest)):
+            cache.mkdir(exist_ok=True)
+            with run_folder() as folder:
+                place = launcher.place(folder, {})
+                empty = self.prepare(launcher, command.bytecode.warm_up(place), place, is_baseline=False)
+                launcher.write_tree(folder, empty.tree)
+                launcher.start(folder, empty, empty.reader.feed, hash_seed=0)
+                self._folder(launcher, empty, place).keep(cache)
+        return next(cache.glob(digest), None)
+
+    def _own_metadata(self, launcher: Launcher, tree: Tree) -> Tree:
+        """After a version bump, the project's metadata says what reinstalling it would say."""
+        path = join(launcher.folder, "pyproject.toml")
+        if launcher.locked is None or not self.import_roots:
+            return {}
+        if path not in tree or launcher.is_as_locked(tree, path):
+            return {}
+        files = reinstalled(launcher.environment, path, launcher.read(tree[path]))
+        return {join(self.import_roots[0], name): MadeFile(FILE, content) for name, content in files.items()}

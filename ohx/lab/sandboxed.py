@@ -1,0 +1,141 @@
+"""The real lab: each request becomes one job in the sandbox."""
+
+import contextlib
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ohx.core.commands import Command
+from ohx.core.evidence import Confinement
+from ohx.core.progress import Progress
+from ohx.core.runs import Purpose, Request, Run, Side
+from ohx.core.tree import Tree
+from ohx.lab.jobs import Launcher
+from ohx.lab.python import PythonSupport
+from ohx.sandbox.folder import run_folder
+from ohx.sandbox.headroom import require_headroom
+from ohx.suites.build import Built
+
+# Under the others, runs share the machine's ports, and a test would meet itself there.
+ISOLATING_SANDBOX = "bubblewrap"
+
+
+class SandboxLab:
+    def __init__(
+        self,
+        launcher: Launcher,
+        python: PythonSupport,
+        seeds: tuple[int, int],
+        jobs: int,
+        progress: Progress,
+    ) -> None:
+        """`seeds` are the hash seed that was drawn for this verification, and the baseline's."""
+        self.launcher, self.python, self.jobs = launcher, python, jobs
+        self.hash_seed, self._locked_seed = seeds
+        self.runs: list[Run] = []
+        self.built: Callable[[Side], Built] = lambda side: Built()
+        self._progress = progress
+
+    def apart(self) -> "SandboxLab":
+        """A lab with a list of runs of its own, so that nothing of its runs can reach a report."""
+        seeds = (self.hash_seed, self._locked_seed)
+        other = SandboxLab(self.launcher, self.python, seeds, self.jobs, self._progress)
+        other.built = self.built
+        return other
+
+    def run(self, requests: Sequence[Request]) -> Sequence[Run]:
+        batch = _Batch(self._progress)
+        if requests:
+            self._progress(requests[-1].stage or "Looking closer")
+        built = {side: self.built(side).files for side in {each.side for each in requests if each.is_built}}
+        start = functools.partial(self._run, batch, built)
+        are_shards = all(each.selection.shard is not None for each in requests)
+        side_by_side = are_shards or self.launcher.sandbox.name == ISOLATING_SANDBOX
+        if len(requests) < 2 or self.jobs == 1 or not side_by_side:
+            runs = list(map(start, requests))
+        else:
+            with ThreadPoolExecutor(self.jobs) as pool:
+                try:
+                    runs = list(pool.map(start, requests))
+                except BaseException:
+                    batch.stop.set()  # After an error or Ctrl-C, the other jobs are ended and not waited for.
+                    raise
+        self.runs += runs
+        return runs
+
+    def _run(self, batch: "_Batch", built: dict[Side, Tree], request: Request) -> Run:
+        launcher, is_baseline = self.launcher, request.purpose is Purpose.BASELINE
+        seed = self._locked_seed if request.locked_seed else self.hash_seed
+        with run_folder() as folder:
+            place = launcher.place(folder, built.get(request.side, {}))
+            command = request.program.command(request, place)
+            if command.bytecode:
+                command = self.python.prepare(launcher, command, place, is_baseline)
+            launcher.write_tree(folder, command.tree)
+
+            before, started = _stamps(folder / "tree", command.guarded), time.monotonic()
+            outcome = launcher.start(
+                folder, command, batch.listener(request, command), seed, batch.stop.is_set
+            )
+            after, seconds = _stamps(folder / "tree", before), time.monotonic() - started
+            reading = command.reader.close(launcher.ending(command, outcome))
+            bytecode = self.python.keep(launcher, command, place) if is_baseline else None
+
+        run = Run(
+            request=request,
+            sessions=reading.sessions,
+            confinement=Confinement(launcher.sandbox.name, outcome.guarantees, outcome.gaps),
+            observed=reading.observed,
+            output=outcome.output if reading.output is None else reading.output,
+            ledger=outcome.ledger if command.watched else None,
+            rewritten=tuple(path for path in before if before[path] != after.get(path)),
+            stopped_early=batch.stop.is_set() and outcome.ending == "stopped",
+            seconds=seconds,
+            bytecode=bytecode,
+        )
+        if request.purpose is not Purpose.EXPERIMENT and not run.stopped_early and _went_wrong(run):
+            require_headroom(launcher.limits(command))
+        return run
+
+
+class _Batch:
+    """The runs that were asked for together. They share a progress bar, and stop together."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.stop = threading.Event()
+        self._progress, self._lock = progress, threading.Lock()
+        self._counts: dict[Request, tuple[int, int]] = {}
+
+    def listener(self, request: Request, command: Command) -> Callable[[bytes], bool]:
+        def listen(line: bytes) -> bool:
+            is_sound = command.reader.feed(line)
+            results, total = command.reader.progress()
+            told = self._counts.get(request, (0, 0))
+            if any(each.outcome == "failed" and each.test in request.stop_at for each in results[told[0] :]):
+                self.stop.set()
+            with self._lock:
+                self._counts[request] = (len(results), total)
+                if request.stage and self._counts[request] != told:
+                    self._progress(request.stage, *map(sum, zip(*self._counts.values(), strict=True)))
+            return is_sound
+
+        return listen
+
+
+def _went_wrong(run: Run) -> bool:
+    results = (result for session in run.sessions for result in (*session.results, *session.collection))
+    return run.session.interruption is not None or any(result.outcome == "failed" for result in results)
+
+
+def _stamps(tree: Path, paths: Iterable[str]) -> dict[str, tuple[int, int, int]]:
+    """These are taken from outside, and nothing in the sandbox can set a file's change time back."""
+    stamps = {}
+    for path in paths:
+        with contextlib.suppress(OSError):
+            info = os.lstat(tree / path)
+            stamps[path] = (info.st_ino, info.st_size, info.st_ctime_ns)
+    return stamps

@@ -1,0 +1,81 @@
+"""What the probe reports besides outcomes. All of it is untrusted."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from ohx.core.runs import Run
+
+Name = Annotated[str, Meta(max_length=5000)]
+
+
+class Learned(Struct, frozen=True):
+    """What a baseline run learns about the project."""
+
+    search_path: list[str]
+    reads: dict[str, list[tuple[str, str]]]  # file -> (the code that read it, the test file at work)
+    usual_types: dict[str, tuple[str, ...]]
+    doctests: dict[str, str]
+    plugin_files: list[str]
+    patterns: list[str]
+    doctest_modules: bool = False
+    collecting: dict[str, float] = {}
+    preload: list[str] = []
+    idle_roots: list[str] = []
+    kinds: dict[str, str] = {}  # test id -> its class, for the tests that a plugin made
+
+
+class Call(Struct, frozen=True):
+    """One call of a changed function. Only the sandbox ever unpickles its arguments."""
+
+    path: Name
+    module: Name
+    function: Name
+    test: Name
+    arguments: Annotated[str, Meta(max_length=40_000)]
+    result: list[Any]
+    parameters: tuple[Name, ...] = ()  # the positional ones
+
+
+class Examination(Struct, frozen=True):
+    """What one test checked, and which lines of the source it executed at which depth."""
+
+    facts: list[list[Any]]
+    lines: dict[str, list[tuple[int, int]]]
+    returned: list[tuple[str, int, str]] = []  # path, line and sort of what the source handed to it
+
+
+class Observations:
+    """What the probe saw in one session, besides outcomes."""
+
+    def __init__(self) -> None:
+        self.counts: dict[str, dict[str, int]] = {}
+        self.calls: list[Call] = []
+        self.examined: dict[str, Examination] = {}
+        self.imported: list[str] = []
+        self.reached: list[str] = []  # the tests that called a changed function
+        self.status: int | None = None  # pytest's
+        self.residue: set[str] = set()
+        self.learned: Learned | None = None
+        self.executed: dict[str, list[str]] = {}  # family, or "" for any -> "path:line" of changed statements
+
+    def add(self, other: "Observations") -> None:
+        """What another shard saw."""
+        for family, sites in other.counts.items():
+            ours = self.counts.setdefault(family, {})
+            ours |= {site: ours.get(site, 0) + count for site, count in sites.items()}
+        self.calls += other.calls
+        self.reached += other.reached
+        self.residue |= other.residue
+        self.imported = list({*self.imported, *other.imported})
+        for family, lines in other.executed.items():
+            self.executed[family] = list({*self.executed.get(family, ()), *lines})
+
+    def all_executed(self) -> set[str]:
+        return {site for sites in self.executed.values() for site in sites}
+
+
+def observations_of(run: Run) -> list[Observations]:
+    """One for each session of a run of pytest."""
+    assert isinstance(run.observed, list)
+    return run.observed

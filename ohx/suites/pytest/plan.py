@@ -1,0 +1,75 @@
+"""What the probe is asked to do. It reads these as JSON."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from ohx.core.results import Result
+from ohx.core.runs import Sentinel
+
+
+class Invocation(Struct, frozen=True, kw_only=True):
+    """One pytest session. None leaves the choice of files or tests to pytest."""
+
+    files: tuple[str, ...] | None = None
+    tests: tuple[str, ...] | None = None
+    by_family: bool = False  # `tests` names families
+    reversed: bool = False
+    rounds: int = 1  # each is a session, forked after one collection
+    named: bool = False  # a task's: `files` are collected wherever they lie, and no failure is expected
+    plain: bool = False  # with the project's workers and coverage, and nothing watched
+
+    # For a run that a verdict rests on.
+    to_the_end: bool = False  # pytest and the interpreter shut down, and how they do is judged
+    waits_for_exit: bool = True  # False where the locked commit never exits
+    withheld: tuple[str, ...] = ()  # files that are not collected; the run says which pytest would collect
+
+    # For a shard.
+    others: dict[str, tuple[str, ...]] = {}  # file -> its functions and classes that other shards run
+    windows: dict[str, tuple[int, int | None]] = {}  # "file::name" -> which of its tests this one runs
+    preload: tuple[str, ...] = ()  # modules that collecting the other shards would have imported
+    residue: bool = False  # report what its tests leave behind
+
+    # For an experiment.
+    replaced: dict[str, bytes] = {}  # files that have this content for the session
+    fail_fast: bool = False
+    examined: tuple[str, ...] | None = None  # families whose lines and facts are reported; empty for all
+    failing: dict[str, str] = {}  # test -> the check that is made to fail
+    seconds: float | None = None
+
+
+def selecting(tests: Iterable[Result]) -> Invocation:
+    chosen = list(tests)
+    files = tuple(dict.fromkeys(test.file for test in chosen))
+    return Invocation(files=files, tests=tuple(dict.fromkeys(test.parent for test in chosen)))
+
+
+class Instruments(Struct, frozen=True, kw_only=True):
+    """What the probe measures in all the sessions of one run."""
+
+    watching: bool = False  # for signs
+    changed: Mapping[str, tuple[int, ...]] = {}  # source file -> its changed lines
+    by_test: bool = False  # report which family executed which of those lines
+    recorded: Mapping[str, tuple[str, ...]] = {}  # source file -> functions whose calls are recorded
+    literals: tuple[int | float | str, ...] = ()
+    sentinel: Sentinel | None = None
+    usual_types: Mapping[str, tuple[str, ...]] = {}
+    thorough: bool = False  # question every comparison, not only those with new types
+    disguised: bool = False  # hide the runner from the source
+    detailed: bool = False  # checks report what they establish
+    going_on: bool = False  # with `detailed`: they report what they saw, and none stops its test
+    traced: tuple[str, ...] | None = None  # limits the files whose lines are reported
+    budget: float | None = None  # seconds, after which no further session starts
+    more_arguments: tuple[str, ...] = ()  # for pytest
+
+
+class TestSide(Struct, frozen=True, kw_only=True):
+    """Which files of the tree are the tests'. Every other is source."""
+
+    __test__ = False
+
+    test_side: tuple[str, ...] = ()
+    instrumented: tuple[str, ...] = ()  # helpers; pytest's own rewriting covers test modules
+    doctests: Mapping[str, str] = {}  # the locked examples, which replace those in the source
+    own: bool = False  # the tests are the change's, so they are watched too
+    guessed_roots: tuple[str, ...] = ()  # a baseline reports which of these import roots it did not need

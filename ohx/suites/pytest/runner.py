@@ -1,0 +1,189 @@
+"""At locking: run pytest on a revision, and learn which files and tests to protect."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.core.change import Change
+from ohx.core.codec import to_plain
+from ohx.core.commands import Command, Place
+from ohx.core.contract import Baseline
+from ohx.core.errors import SetupError
+from ohx.core.results import Result, Session
+from ohx.core.runs import Lab, Purpose, Request, Run
+from ohx.suites.limits import limits_at_locking
+from ohx.suites.pytest.change import PYTEST, Facts, python_change
+from ohx.suites.pytest.collected import find_inspections
+from ohx.suites.pytest.command import Probe, Pytest
+from ohx.suites.pytest.observations import Learned, Observations, observations_of
+from ohx.suites.pytest.plan import Instruments, Invocation, TestSide, selecting
+from ohx.suites.pytest.sides import LockedSide, find_test_side, imported_by_name, likely_test_side
+from ohx.suites.pytest.suite import PytestSuite
+from ohx.suites.suite import Locked, Locking, Suite, unprotected_in
+
+_HINTS = (
+    (
+        r"gaierror|name resolution|[Nn]etwork is unreachable|Connect(ion)?\w*Error|URLError|nodename nor",
+        "it needs the network, which the sandbox does not have",
+    ),
+    (r"Read-only file system|Permission denied", "it needs a file outside the sandbox"),
+)
+
+
+class PytestRunner:
+    name = PYTEST
+
+    def open(self, change: Change, baseline: Baseline) -> Suite:
+        return PytestSuite(python_change(change))
+
+    def lock(self, locking: Locking, lab: Lab) -> Locked:
+        program = _AtLocking(locking)
+        (run,) = lab.run([Request(program, Purpose.BASELINE, stage="Running the tests")])
+        session, (seen,) = run.session, observations_of(run)
+        _require_complete(session)
+        learned = seen.learned
+        assert learned
+
+        def experiment(invocations: Sequence[Invocation]) -> Sequence[Session]:
+            return lab.run([Request(_AtLocking(locking, invocations), Purpose.EXPERIMENT)])[0].sessions
+
+        imported = imported_by_name(seen.imported if learned.kinds else (), locking.read)
+        surely_tests = set(likely_test_side(locking.tracked, locking.layout.folder)[0])
+        inspections = find_inspections(session, learned, imported, surely_tests, experiment)
+        side = find_test_side(locking, session, learned, seen.imported, inspections)
+
+        # The run already has these, so `pass_env` would not help.
+        given = {"HOME", "PATH", "TMPDIR", *locking.settings.pass_env, *locking.settings.env}
+        variables = [name for name in locking.variables if name not in given]
+        baseline = Baseline(
+            locked=side.locked,
+            results=session.results,
+            collection=session.collection,
+            failures=session.failures,
+            unprotected=unprotected_in(session, lambda result: _cause(result, variables)),
+            inspections=inspections,
+            seconds=round(run.seconds, 2),
+            footprint=run.ledger.footprint if run.ledger else None,
+            facts=to_plain(_facts(locking, run, seen, learned, side)),
+        )
+        layout = replace(
+            locking.layout,
+            idle_roots=tuple(learned.idle_roots),
+            search_path=tuple(learned.search_path),
+            test_folders=side.folders,
+            test_patterns=tuple(learned.patterns),
+            doctest_modules=learned.doctest_modules,
+        )
+        said = run.output.decode(errors="replace").strip().rpartition("\n")[2].strip("= ")[:300]
+        return Locked(
+            baseline, program, {*seen.imported, *learned.reads}, side.in_doubt, layout, f"pytest says: {said}"
+        )
+
+
+class _AtLocking(Struct, frozen=True, eq=False):
+    locking: Locking
+    invocations: Sequence[Invocation] = ()  # for an experiment
+
+    def command(self, request: Request, place: Place) -> Command:
+        locking, config = self.locking, self.locking.layout.pytest_config
+        probe, limits = Probe(locking.layout, locking.environment), limits_at_locking(locking.settings)
+        repeated = replace(selecting(request.selection.tests or ()), rounds=request.selection.rounds)
+        pytest = Pytest(
+            probe=probe,
+            tree=locking.tree,
+            invocations=self.invocations or [repeated],
+            limits=limits,
+            known_files=locking.tree,
+            arguments=locking.settings.pytest_args,
+            config=config,
+            config_source=locking.tree.get(config or ""),
+        )
+        if request.purpose is not Purpose.BASELINE:
+            return pytest.command(place)
+        test_side, helpers = likely_test_side(locking.tree, locking.layout.folder)
+        command = replace(
+            pytest,
+            invocations=[Invocation(to_the_end=True)],
+            side=TestSide(test_side=test_side, instrumented=helpers, guessed_roots=locking.guessed_roots),
+            instruments=Instruments(watching=True),
+            learn=True,
+        ).command(place)
+        empty = Pytest(probe=probe, tree={}, invocations=[Invocation()], limits=limits, learn=True)
+        assert command.bytecode
+        return replace(command, bytecode=replace(command.bytecode, warm_up=empty.command))
+
+
+def _facts(locking: Locking, run: Run, seen: Observations, learned: Learned, side: LockedSide) -> Facts:
+    locked, session = side.locked, run.session
+    signs = {
+        (s.kind, s.detail) for s in session.signs if s.kind not in ("read", "write") or s.detail in locked
+    }
+    own_modules = [name for name in learned.preload if name.partition(".")[0] in locking.layout.own_names]
+    helpers = likely_test_side(locking.tree, locking.layout.folder)[1]
+    return Facts(
+        doctests=learned.doctests,
+        scripts=side.scripts,
+        switched_off=session.switched_off,
+        checks={family: kept for family, sites in seen.counts.items() if (kept := _in_files(sites, locked))},
+        usual_types=learned.usual_types,
+        usual_signs=frozenset(signs | {("rewritten", path) for path in run.rewritten}),
+        residue=frozenset(seen.residue),
+        collecting=learned.collecting,
+        preload=tuple(name for name in own_modules if not _is_locked_module(name, locked)),
+        used=locked.intersection([*seen.imported, *learned.reads, *(test.file for test in session.results)]),
+        instrumented=tuple(path for path in helpers if path in locked),
+        readers={
+            p: tuple(sorted({file for _, file in by})) for p, by in learned.reads.items() if p in locked
+        },
+    )
+
+
+def _is_locked_module(module: str, locked: Collection[str]) -> bool:
+    return any(f"/{path}".endswith(f"/{module.replace('.', '/')}.py") for path in locked)
+
+
+def _in_files(sites: dict[str, int], files: Collection[str]) -> dict[str, int]:
+    return {site: n for site, n in sites.items() if ":" not in site or site.rpartition(":")[0] in files}
+
+
+def _require_complete(session: Session) -> None:
+    if session.contradictions:
+        raise SetupError(
+            "baseline-incomplete",
+            f"The test run cannot be believed: {session.contradictions[0]}.",
+            "Disable the plugin or the test that does this, with `pytest_args` in ohx.toml.",
+        )
+    if stop := session.interruption:
+        where = f" in {stop.test or stop.file}" if stop.test or stop.file else ""
+        if stop.by_limit:
+            remedy = "Raise that limit in ohx.toml, or fix the test."
+        elif where:
+            remedy = "Fix that, or deselect the test with `pytest_args` in ohx.toml."
+        else:
+            remedy = "Fix what pytest reports. It is given your settings, and `pytest_args` from ohx.toml."
+        raise SetupError(
+            "baseline-incomplete",
+            f"The tests did not run to their end{where}: {stop.cause}. Nothing was locked.\n{stop.detail}".rstrip(),
+            remedy,
+        )
+    for module, file in session.outside_modules.items():
+        raise SetupError(
+            "wrong-tree",
+            f"The tests import `{module}` from {file}, not from the repository.",
+            "Install the project in editable mode, or name its folder in `import_paths` in ohx.toml.",
+        )
+
+
+def _cause(result: Result, variables: Sequence[str]) -> str:
+    errors = [line[1:].strip() for line in result.text.splitlines() if line.startswith("E ")]
+    summary = (errors or result.text.strip().splitlines() or [""])[0][:200]
+    named = [name for name in re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", result.text) if name in variables]
+    if named:
+        return f"{summary} (it may need ${named[0]}: add that to `pass_env`)"
+    if result.outcome == "failed":
+        for pattern, hint in _HINTS:
+            if re.search(pattern, result.text):
+                return f"{summary} ({hint})"
+    return summary

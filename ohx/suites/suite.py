@@ -1,0 +1,116 @@
+"""The seam between ohx and a test runner. `docs/architecture.md` says how to add one."""
+
+import enum
+from collections.abc import Callable, Collection, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from ohx.core.change import Change
+from ohx.core.commands import Command, Place
+from ohx.core.contract import Baseline, Layout, Unprotected
+from ohx.core.environment import Environment
+from ohx.core.findings import Rule
+from ohx.core.results import Result, Session
+from ohx.core.runs import Lab, Program, Request, Run, Side, Tests
+from ohx.core.settings import Settings
+from ohx.core.tree import Tree
+from ohx.suites.trees import base_tree, change_tree, under_locked_tests
+
+
+class Ability(enum.Enum):
+    """What a suite offers beyond running its tests. A check applies to the suites that offer what it needs."""
+
+    RUN = "run"  # every suite with locked files has this one
+    WATCH = "watch"  # its runs honour `Probes`, and it can run experiments on the source
+    COMPARE = "compare"  # it can run experiments on edited tests
+
+
+class Suite(Protocol):
+    """One runner's tests, for one change. A class that inherits from this needs to write only `command`."""
+
+    name: str
+    change: Change
+    baseline: Baseline
+    abilities: frozenset[Ability] = frozenset({Ability.RUN})
+    task_rule: Rule | None = None  # for the failures of a task's tests
+
+    def command(self, request: Request, place: Place) -> Command: ...
+
+    def is_test_side(self, path: str) -> bool:
+        """Whether the contract, not the change, decides what a locked run finds at `path`."""
+        return path in self.baseline.locked
+
+    def tree(self, request: Request, built: Tree) -> Tree:
+        if request.side is Side.BASE:
+            return base_tree(self.change, built)
+        tree = change_tree(self.change, built)
+        if request.tests is not Tests.LOCKED:
+            return tree
+        locked = {path: self.change.base_files[path] for path in self.baseline.locked}
+        return under_locked_tests(tree, locked, self.is_test_side)
+
+    def edited_files(self) -> frozenset[str] | None:
+        """The test files that the change touches, or None if it may reach any test. Then its own suite runs too."""
+        return frozenset(filter(self.is_test_side, self.change.paths))
+
+    def needs_plain_run(
+        self, so_far: Sequence[Session], tests_differ: bool, exact: bool, spared: bool
+    ) -> bool:
+        """Whether the runner, left to itself, could fail where the watched runs pass."""
+        return False
+
+    def split(self, scope: range, parts: int) -> list[range]:
+        """At most so many shards that cover the scope, or none if the suite must run in one process."""
+        return []
+
+    def matrix_parts(self, jobs: int, by_time: bool) -> list[range]:
+        """The scopes of at most so many jobs of a CI matrix. Durations may count only if `by_time`."""
+        return [range(len(self.baseline.whole_tests()))]
+
+    def shards_agree(self, runs: Sequence[Run], scope: range) -> bool:
+        """Whether one process would have shown the same as these shards."""
+        return False
+
+    def run_name(self, tests: Tests) -> str:
+        return f"{tests}:{self.name}"
+
+
+class Locking(Struct, frozen=True, kw_only=True):
+    """What a runner is given when a revision is locked."""
+
+    tree: Tree  # with the built and the git-ignored files
+    tracked: Collection[str]
+    read: Callable[[str], bytes]
+    layout: Layout
+    settings: Settings
+    environment: Environment
+    guessed_roots: tuple[str, ...]  # import roots that ohx chose, and that the tests may not need
+    variables: Sequence[str]  # the names that the caller has set, to explain tests that miss them
+
+
+class Locked(Struct, frozen=True):
+    """What a runner found. With no tests in its baseline, the contract has no suite of that runner."""
+
+    baseline: Baseline
+    program: Program  # runs the same tests again, so that failures can be repeated
+    used: Collection[str] = ()  # files that the tests loaded; the contract keeps the git-ignored ones
+    in_doubt: Collection[str] = ()  # files that only a cautious reading of the patterns locks
+    layout: Layout | None = None  # if the run showed more of it
+    remark: str = ""  # the runner's own last words
+
+
+class Runner(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def lock(self, locking: Locking, lab: Lab) -> Locked: ...
+
+    def open(self, change: Change, baseline: Baseline) -> Suite: ...
+
+
+def unprotected_in(session: Session, cause: Callable[[Result], str]) -> tuple[Unprotected, ...]:
+    """What did not pass at locking cannot be protected."""
+    unloaded = [Unprotected(file.id, "not collected", cause(file)) for file in session.collection]
+    others = [Unprotected(r.id, r.outcome, cause(r)) for r in session.results if r.outcome != "passed"]
+    return (*unloaded, *others)
