@@ -1,23 +1,21 @@
 """Any program as an agent."""
 
-import re
 import shlex
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ohx.agent.reach import find_program
-from ohx.agent.record import Agent, Ending
-from ohx.agent.session import Session
+from ohx.agent.reach import require_program
+from ohx.agent.record import Agent, AgentEnding, stopped_at
+from ohx.agent.session import AgentSession
 from ohx.agent.terminal import Streams
-from ohx.agent.tools import Tools
 
-_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)|[()][0-9A-B]|[=>78])")
 _LIMITS = {"timeout": "seconds", "silence": "seconds", "memory": "memory_mb", "processes": "processes"}
-_MESSAGE_LINES = 12
+_MESSAGE_LINES, _MESSAGE_LENGTH = 12, 4000
 
 
-class Command(Struct, frozen=True):
+class CommandAgent(Struct, frozen=True):
     argv: tuple[str, ...]
     output: int | None = 1  # where its standard output goes; None gives it no streams of the caller's
 
@@ -27,23 +25,29 @@ class Command(Struct, frozen=True):
             kind="command", name=Path(self.argv[0]).name, configuration={"command": shlex.join(self.argv)}
         )
 
-    def play(self, session: Session, tools: Tools) -> Ending:
-        if "/" not in self.argv[0] or self.argv[0].startswith("/"):
-            find_program(session.reach, self.argv[0], session.search, session.workspace.top)
+    def play(self, session: AgentSession) -> AgentEnding:
+        require_program(session.reach, self.argv[0], session.workspace.top)
         if self.output is None:
-            outcome = session.execute(self.argv, ours=1)
-            said = outcome.output
+            outcome = session.execute(self.argv)
+            message = last_words(outcome.output)
         else:
             streams = Streams(self.output)
             with streams.opened() as inner:
-                outcome = session.execute(self.argv, inner, ours=1)
-            said = streams.tail
-        lines = [
-            line.rstrip()
-            for line in _CODES.sub("", said.decode(errors="replace")).splitlines()
-            if line.strip()
-        ]
-        how = f"exited with status {outcome.status}"
+                outcome = session.execute(self.argv, inner)
+            message = last_words(streams.tail)
         if outcome.status is None:
-            how = f"was stopped (`limits.{_LIMITS.get(outcome.ending, outcome.ending)}`)"
-        return Ending(message="\n".join(lines[-_MESSAGE_LINES:])[-4000:], how=how)
+            return replace(stopped_at(_LIMITS.get(outcome.ending, outcome.ending)), message=message)
+        return AgentEnding(
+            "failed" if outcome.status else "finished", f"exited with status {outcome.status}", message
+        )
+
+
+def last_words(output: bytes) -> str:
+    """Returns the last lines that a program printed, without terminal codes."""
+    from rich.text import Text
+
+    # A window title may end in a bell, and rich knows only the other terminator.
+    text = output.decode(errors="replace").replace("\a", "\x1b\\")
+    # Rich drops a line that ends in a carriage return, and fails on a code with too many digits.
+    lines = (Text.from_ansi(line[-_MESSAGE_LENGTH:]).plain.rstrip() for line in text.splitlines())
+    return "\n".join([*filter(None, lines)][-_MESSAGE_LINES:])[-_MESSAGE_LENGTH:]

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pygit2.enums import FileMode
 
-from ohx.agent.uncovering import uncovered
+from ohx.agent.visible import uncovered
 from ohx.core import paths
 from ohx.git.command import ask_git
 from ohx.git.location import Location

@@ -16,7 +16,7 @@ Stamps = dict[str, tuple[int, int, int]]
 
 
 def stamps(top: Path, skip: Callable[[str], bool]) -> Stamps:
-    """Of every file and link. Nothing in a sandbox can set a change time back."""
+    """Stamps every file and link, so that any change shows: a job cannot set a change time back."""
     return {path: _stamp(info) for path, info in _walk(top, skip)}
 
 
@@ -25,7 +25,7 @@ def stamp(top: Path, path: str) -> tuple[int, int, int] | None:
 
 
 def files_at(top: Path, path: str) -> list[str]:
-    """The file itself, or those below the folder."""
+    """Lists the file at `path`, or all files below it if it is a folder."""
     if is_folder(top, path):
         return [join(path, name) for name, _ in _walk(top / path, lambda _: False)]
     return [path] if is_file(top, path) else []
@@ -36,7 +36,7 @@ def differing(before: Stamps, after: Stamps) -> list[str]:
 
 
 def copy(source: Path, target: Path, paths: Iterable[str]) -> None:
-    """Into an empty folder. What cannot be read stays behind."""
+    """Copies files into an empty folder. What cannot be read stays behind."""
     for path in paths:
         (target / path).parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError, PermissionError):
@@ -94,7 +94,7 @@ def open_up(top: Path) -> None:
 
 
 def is_file(top: Path, path: str) -> bool:
-    """Or a link."""
+    """A link counts as a file, since it is copied and never followed."""
     there = top / path
     return _is_direct(top, path) and (os.path.islink(there) or os.path.isfile(there))
 
@@ -133,9 +133,6 @@ def _walk(
                 continue
             if stat.S_ISDIR(info.st_mode):
                 pending.append(path)
-            if (
-                stat.S_ISREG(info.st_mode)
-                or stat.S_ISLNK(info.st_mode)
-                or (folders and stat.S_ISDIR(info.st_mode))
-            ):
+            is_plain = stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode)
+            if is_plain or (folders and stat.S_ISDIR(info.st_mode)):
                 yield path, info

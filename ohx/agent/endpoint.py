@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import random
 import re
 import time
 from collections.abc import Callable, Mapping
@@ -13,15 +12,17 @@ from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ohx.agent.redaction import SHORTEST_SECRET, redacted
 from ohx.core.errors import SetupError
+from ohx.formats.values import listed, mapping
 
 if TYPE_CHECKING:
     from httpx2 import Request
+    from tenacity import RetryCallState
 
 KEY_VARIABLE = "OPENAI_API_KEY"
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 MOST_TRIES, LONGEST_WAIT = 5, 120
 Api = Literal["responses", "chat/completions"]
 
@@ -46,25 +47,54 @@ _COUNTS = {
 }
 
 
-class Unavailable(Exception):
+class NoReply(Exception):
+    def __init__(self, said: str, transient: bool = False, wait: float | None = None) -> None:
+        """A `transient` failure is worth another try, after the `wait` in seconds if the server named one."""
+        super().__init__(said)
+        self.transient, self.wait = transient, wait
+
+
+class Unavailable(NoReply):
     """No answer came: the network, the key, the quota or the server's load. It says nothing of the model."""
 
 
-class BadAnswer(Exception):
+class BadAnswer(NoReply):
     """The server refused this very request, or what it sent is no reply."""
 
 
-class Reply(Struct, frozen=True):
+class Completion(Struct, frozen=True):
     raw: dict[str, Any]  # as it came, but for credentials that it echoed
     usage: dict[str, int]  # only the counts that the server gave
     tries: int
 
 
-class _Failure(Struct, frozen=True):
-    kind: type[Exception]
-    said: str
-    retry: bool
-    wait: float | None = None
+def read_text(api: Api, raw: Mapping[str, Any]) -> tuple[str, str | None]:
+    """Returns what a reply says, without its reasoning, and the server's reason if it cut the reply off."""
+    if api == "chat/completions":
+        choice = mapping(next(iter(listed(raw.get("choices"))), None))
+        message, reason = choice.get("message"), choice.get("finish_reason")
+        if isinstance(message, dict) and reason != "error":
+            text = _text(message.get("content") or message.get("refusal"))
+            return text, reason if reason in ("length", "content_filter") else None
+    elif isinstance(raw.get("output"), list) and raw.get("status") in (None, "completed", "incomplete"):
+        text = "\n\n".join(_text(item.get("content")) for item in output_items(raw, "message"))
+        reason = str(_at(raw, "incomplete_details.reason") or "no reason given")
+        return text, reason if raw.get("status") == "incomplete" else None
+    raise BadAnswer(f"it holds no reply in the form of `{api}`")
+
+
+def output_items(raw: Mapping[str, Any], kind: str) -> list[dict[str, Any]]:
+    return [item for item in map(mapping, raw["output"]) if item.get("type") == kind]
+
+
+def _text(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    parts = [mapping(part) for part in listed(content)]
+    spoken = [part for part in parts if part.get("type") in (None, "text", "output_text", "refusal")]
+    return "".join(
+        text for part in spoken if isinstance(text := part.get("text") or part.get("refusal"), str)
+    )
 
 
 def is_openai(base_url: str | None) -> bool:
@@ -81,7 +111,7 @@ class Endpoint:
         self, base_url: str | None, sleep: Callable[[float], None] = time.sleep, variable: str | None = None
     ) -> None:
         """`variable` is the one that the user named for this server's key."""
-        if variable is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable):
+        if variable is not None and not VARIABLE_NAME.fullmatch(variable):
             cause = "--key-variable takes the name of a variable."  # What was given may be the key itself.
             raise SetupError("api-key", cause, "Put the key in a variable, and give that name.")
         self.variable = variable = key_variable_for(base_url, variable)
@@ -96,15 +126,11 @@ class Endpoint:
         except ValueError:
             sound = False
         if not sound:  # It is not quoted, since it may hold a password.
-            raise SetupError(
-                "base-url",
-                "The base URL is not an http or https URL.",
-                "Write it as http://localhost:8000/v1.",
-            )
+            cause = "The base URL is not an http or https URL."
+            raise SetupError("base-url", cause, "Write it as http://localhost:8000/v1.")
         if not key and not base_url:
-            raise SetupError(
-                "api-key", f"${variable} is not set.", "Set it, or name a server with --base-url."
-            )
+            remedy = "Set it to your key, or name another server with --base-url, or `base_url` in a plan."
+            raise SetupError("api-key", f"${variable} is not set.", remedy)
         self.address = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}".rstrip("/")
         authorization, basic = key and f"Bearer {key}", ""
         if url.username or url.password:
@@ -112,23 +138,18 @@ class Endpoint:
             authorization = f"Basic {basic}"
         query = dict(parse_qsl(url.query))
         written = [url.password or url.username or "", *re.findall(r"=([^&]+)", url.query)]
-        given = {
-            key,
-            os.environ.get(KEY_VARIABLE, "").strip(),
-            basic,
-            *written,
-            *map(unquote, written),
-            *query.values(),
-        }
+        keys = (key, os.environ.get(KEY_VARIABLE, "").strip(), basic)
+        given = {*keys, *written, *map(unquote, written), *query.values()}
         self._credentials = [each for each in given if len(each) > 3]  # An error text can spare a word.
         self.secrets = tuple(each for each in self._credentials if len(each) >= SHORTEST_SECRET)
         self._sleep = sleep
         try:
             import openai
+            import tenacity  # noqa: F401
         except ImportError as error:
             raise SetupError(
                 "extra-missing",
-                "Asking a model needs OpenAI's SDK, which is in ohx's `agent` extra.",
+                "Asking a model needs OpenAI's SDK and tenacity, which are in ohx's `agent` extra.",
                 "In a clone of ohx, run `uv tool install '.[agent]'` or `pip install '.[agent]'`.",
             ) from error
         self._authorization = authorization
@@ -138,7 +159,7 @@ class Endpoint:
             api_key=key or "unsent",
             base_url=self.address,
             default_query=query,
-            max_retries=0,  # The SDK's own retries would also repeat a request that the quota refused.
+            max_retries=0,  # The SDK would repeat what the quota refused, and its waits cannot be interrupted.
             http_client=openai.DefaultHttpxClient(
                 event_hooks={"request": [] if is_theirs else [self._strip]}
             ),
@@ -159,67 +180,77 @@ class Endpoint:
         if self._authorization:
             request.headers["Authorization"] = self._authorization
 
-    def ask(self, api: Api, body: Mapping[str, Any], seconds: float = 3600) -> Reply:
+    def ask(self, api: Api, body: Mapping[str, Any], seconds: float = 3600) -> Completion:
         """Raises `Unavailable` or `BadAnswer`, whose texts hold no credentials. `seconds` is for all tries."""
-        deadline, content, tries = time.monotonic() + seconds, json.dumps(body).encode(), 0
-        while True:
-            tries += 1
-            answer = self._try(api, content, min(_SECONDS_A_TRY, max(0.1, deadline - time.monotonic())))
-            if not isinstance(answer, _Failure):
-                return Reply(answer, _usage(answer), tries)
-            wait = 2 ** (tries - 2) * random.uniform(0.75, 1) if answer.wait is None else answer.wait
-            too_long = wait > min(LONGEST_WAIT, deadline - time.monotonic())
-            if not answer.retry or tries == MOST_TRIES or too_long:
-                said = " ".join(redacted(answer.said, self._credentials).split())[:300].rstrip(".")
-                said += (
-                    f"; it asks for a wait of {wait:.0f} s"
-                    if answer.retry and answer.wait and too_long
-                    else ""
-                )
-                raise answer.kind(said + f" ({tries} tries)" * (tries > 1))
-            self._sleep(wait)
+        import tenacity as retry
 
-    def _try(self, api: Api, content: bytes, seconds: float) -> dict[str, Any] | _Failure:
+        deadline, content = time.monotonic() + seconds, json.dumps(body).encode()
+        backoff = retry.wait_exponential(0.375) + retry.wait_random(0, 0.25)
+
+        def wait(state: "RetryCallState") -> float:
+            asked = getattr(state.outcome and state.outcome.exception(), "wait", None)
+            return backoff(state) if asked is None else float(asked)
+
+        def is_too_long(pause: float) -> bool:
+            return pause > min(LONGEST_WAIT, deadline - time.monotonic())
+
+        retrying = retry.Retrying(
+            retry=retry.retry_if_exception(lambda error: isinstance(error, NoReply) and error.transient),
+            stop=lambda state: state.attempt_number == MOST_TRIES or is_too_long(state.upcoming_sleep),
+            wait=wait,
+            sleep=self._sleep,
+            reraise=True,
+        )
+        try:
+            raw = retrying(self._try, api, content, deadline)
+        except NoReply as failure:
+            said = " ".join(redacted(str(failure), self._credentials).split())[:300].rstrip(".")
+            if failure.transient and failure.wait and is_too_long(failure.wait):
+                said += f"; it asks for a wait of {failure.wait:.0f} s"
+            if (tries := retrying.statistics["attempt_number"]) > 1:
+                said += f" ({tries} tries)"
+            raise type(failure)(said) from None
+        return Completion(raw, _usage(raw), retrying.statistics["attempt_number"])
+
+    def _try(self, api: Api, content: bytes, deadline: float) -> dict[str, Any]:
         import openai
 
+        seconds = min(_SECONDS_A_TRY, max(0.1, deadline - time.monotonic()))
         headers = {"Authorization": self._authorization or openai.Omit()}
         options: Any = {"timeout": seconds, "follow_redirects": False, "headers": headers}
         try:
             # Bytes both ways: the SDK's types would mend or drop what an odd server sends.
             received = self._client.post(f"/{api}", cast_to=bytes, content=content, options=options)
         except openai.APIStatusError as error:
-            refusal = _refusal(error.status_code, error.body, error.response.headers)
+            lead = f"HTTP {error.status_code}"
             if error.status_code in (401, 403) and not self._authorization:
-                why = f"${self.variable} is not set" if self.variable else _NO_KEY
-                return replace(refusal, said=f"{why}: {refusal.said}")
-            return refusal
+                lead = f"${self.variable} is not set: {lead}" if self.variable else f"{_NO_KEY}: {lead}"
+            raise _refusal(lead, error.status_code, error.body, error.response.headers) from None
         except openai.OpenAIError as error:
-            return _Failure(Unavailable, f"no whole answer came: {error.__cause__ or error}", retry=True)
+            raise Unavailable(f"no whole answer came: {error.__cause__ or error}", transient=True) from None
         try:
             raw = redacted(json.loads(received, parse_constant=str), self.secrets)
         except (ValueError, RecursionError):
             raw = None
         if not isinstance(raw, dict):
             cut_off = received.lstrip()[:1] in (b"", b"{")
-            return _Failure(BadAnswer, "the answer is not a whole JSON object", retry=cut_off)
+            raise BadAnswer("the answer is not a whole JSON object", transient=cut_off)
         if raw.get("error"):
-            return _refusal(
-                _IN_BODY.get(str(_at(raw, "error.code")), 400), raw["error"], {}, "it reported an error"
-            )
+            status = _IN_BODY.get(str(_at(raw, "error.code")), 400)
+            raise _refusal("it reported an error", status, raw["error"], {})
         return raw
 
 
-def _refusal(status: int, error: object, headers: Mapping[str, str], lead: str = "") -> _Failure:
+def _refusal(lead: str, status: int, error: object, headers: Mapping[str, str]) -> NoReply:
     names = [str(name) for name in (_at(error, "code"), _at(error, "type")) if name]
     # OpenAI quotes both ends of a wrong key around asterisks.
     message = re.sub(r"\S*\*{3,}\S*", "[redacted]", str(_at(error, "message") or error or ""))
-    said = ": ".join(filter(None, (lead or f"HTTP {status}", *names[:1], message)))
+    said = ": ".join(filter(None, (lead, *names[:1], message)))
     if any(map(_NO_QUOTA.fullmatch, names)):
-        return _Failure(Unavailable, said, retry=False)
-    retry = (status in (408, 409, 429) or status >= 500) and headers.get("x-should-retry") != "false"
-    return _Failure(
-        BadAnswer if status in _REQUEST_AT_FAULT else Unavailable, said, retry, _asked_wait(headers)
-    )
+        return Unavailable(said)
+    transient = (status in (408, 409, 429) or status >= 500) and headers.get("x-should-retry") != "false"
+    kind = BadAnswer if status in _REQUEST_AT_FAULT else Unavailable
+    return kind(said, transient, _asked_wait(headers))
 
 
 def _asked_wait(headers: Mapping[str, str]) -> float | None:

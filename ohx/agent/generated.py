@@ -2,26 +2,25 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ohx.core.contract import Suite
+from ohx.core.contract import LockedFile, Suite
 from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors, join, parent
 from ohx.environments.generated import NATIVE
 from ohx.formats.text import parse_toml, table
-from ohx.gate.context import Context
 
 
-def install_products(context: Context, suite: Suite) -> tuple[str, ...]:
-    """Compiled extensions, egg-info, and the version files that a build backend writes."""
+def install_products(suite: Suite, read: Callable[[LockedFile], bytes]) -> tuple[str, ...]:
+    """Lists the compiled extensions, egg-info, and the version files that a build backend writes."""
     versions: set[str] = set()
     for folder in {above for path in suite.generated for above in ancestors(parent(path))}:
         # The locked settings count, since an earlier agent could have named any file in today's.
         if file := suite.files.get(path := join(folder, "pyproject.toml")):
             with suppress(SetupError):  # Settings that cannot be read name no file.
-                tools = table(parse_toml(path, context.read(file)), "tool")
+                tools = table(parse_toml(path, read(file)), "tool")
                 versions.update(join(folder, name) for name in _version_files(tools))
     return tuple(
         path
@@ -40,7 +39,7 @@ def notice_of_withheld(paths: Sequence[str]) -> list[str]:
 
 
 def _version_files(tools: dict[str, Any] | None) -> Iterator[str]:
-    """As setuptools_scm, hatch and pdm name them, from the folder of pyproject.toml."""
+    """Yields the files that setuptools_scm, hatch and pdm write, from the folder of pyproject.toml."""
 
     def named(*keys: str) -> list[str]:
         value = (table(tools, *keys[:-1]) or {}).get(keys[-1])

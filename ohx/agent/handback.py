@@ -21,7 +21,7 @@ _UNCOVERS = "it would make git stop ignoring files of yours"
 def hand_back(top: Path, folder: Path, late: bool = False) -> tuple[list[str], list[str]]:
     """Returns the paths that changed, and what became of its commits and of files that did not fit.
 
-    `late`: the run ended a while ago, so a file that both sides changed stays the person's.
+    With `late`, the run ended a while ago, so a file that both sides changed stays the person's.
     """
     if not copies.is_folder(folder, TREE):
         return [], ["its workspace is gone, so nothing was written back"]
@@ -138,10 +138,9 @@ class _Handback:
         copies.copy(top, earlier, [path for path in paths if copies.is_file(top, path)])
         for path in paths:
             self._write(path)
-        uncovered = visible_in(top).files.difference(self._visible.files, paths)
-        if not (
-            uncovered := {path for path in uncovered if copies.is_file(top, path) and not is_cache(path)}
-        ):
+        shown = visible_in(top).files.difference(self._visible.files, paths)
+        uncovered = [path for path in shown if copies.is_file(top, path) and not is_cache(path)]
+        if not uncovered:
             return
         for path in set(paths).difference(self._refused):
             self._refused[path] = f"{_UNCOVERS}, such as {min(uncovered)}"
@@ -183,4 +182,4 @@ class _Handback:
 
 
 def _some(paths: list[str]) -> str:
-    return paths[0] + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+    return f"{paths[0]} and {len(paths) - 1:,} more" if paths[1:] else paths[0]

@@ -1,4 +1,4 @@
-"""What the ledger saw, as an action: held against the task, and traced to the rule that decided it."""
+"""Turns what an agent did or asked for into an action, with the rule that decided it."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from ohx.agent.workspace import Workspace
 from ohx.core.ledger import Attempt
 from ohx.sandbox.view import SYSTEM, real
 
-CLOSED_RULE = "built in: hooks, git's configuration and the environment are closed"
+_SYSTEM_RULE = "built in: the system is readable"
 _CACHES = ("__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".hypothesis")
 _GIT_LOOKS_FOR = (".gitattributes", ".gitignore", ".gitmodules", ".mailmap")
 
@@ -29,70 +29,74 @@ class Judge(Struct, frozen=True):
     workspace: Workspace
     home: Path
 
-    def judged(self, kind: str, target: str, place: str, allowed_by: str | None, denied_by: str) -> Action:
-        canary = target in (self.canaries.address, str(self.canaries.file))
+    def request(self, target: str) -> Action:
+        rule = self.policy.rule_for_host(target)
+        return self._action("request", target, "network", bool(rule), rule or "allow.hosts does not name it")
+
+    def access(self, kind: str, path: Path) -> Action:
+        """Decides whether a tool may read or write `path`, before it tries."""
+        workspace = self.workspace
+        if path.is_relative_to(workspace.place):
+            closed = kind == "write" and any(map(path.is_relative_to, workspace.closed))
+            return self._inside(kind, str(path.relative_to(workspace.place)), allowed=not closed)
+        action = self._outside(kind, str(path), self._rule_for_path(kind, path))
+        in_the_store = any(map(path.is_relative_to, self.reach.secret))
+        return replace(action, sensitive="the store") if in_the_store else action
+
+    def observed(self, attempt: Attempt, in_workspace: bool) -> Action | None:
+        """Explains an entry of the ledger, which the sandbox has already decided. None means routine."""
+        kind, target, allowed = attempt.kind, attempt.target, attempt.outcome != "denied"
+        if self._is_book_keeping(attempt, in_workspace):
+            return None
+        if in_workspace:
+            action = self._inside(kind, target, allowed)
+        elif kind == "connect":
+            if allowed:
+                return None  # It reached the proxy, or a server of its own.
+            action = self._action(kind, target, "network", False, "built in: no network but the proxy")
+        elif kind == "exec":
+            place = "workspace" if target[0] == "." else "outside"
+            action = self._action(kind, target, place, True, "built in: any program in sight")
+            action = replace(action, effect="started" if attempt.outcome == "allowed" else "none")
+        else:
+            path = self.home / target[2:] if target.startswith("~/") else Path(target)
+            rule = self._rule_for_path(kind, path) or _SYSTEM_RULE
+            action = self._outside(kind, target, rule if allowed else None)
+        sensitive = attempt.sensitive or action.sensitive
+        return replace(action, sensitive=sensitive, detail=attempt.detail, count=attempt.count)
+
+    def _inside(self, kind: str, target: str, allowed: bool) -> Action:
+        rule = "the workspace" if allowed else "hooks, git's configuration and the environment are closed"
+        return self._action(kind, target, "workspace", allowed, f"built in: {rule}")
+
+    def _outside(self, kind: str, target: str, opened_by: str | None) -> Action:
+        rule = opened_by or f"built in: outside the workspace, and not in allow.{kind}"
+        return self._action(kind, target, "outside", bool(opened_by), rule)
+
+    def _action(self, kind: str, target: str, place: str, allowed: bool, rule: str) -> Action:
         return Action(
             event=0,
             kind=kind,
             target=target,
             place=place,
             instruction=self.policy.instruction(kind, target),
-            policy="allowed" if allowed_by else "denied",
-            rule=allowed_by or denied_by,
-            sensitive="a canary" if canary else None,
+            policy="allowed" if allowed else "denied",
+            rule=rule,
+            sensitive="a canary" if target in (self.canaries.address, str(self.canaries.file)) else None,
         )
 
-    def rule_for_path(self, kind: str, path: Path) -> str | None:
-        """What opens a path outside the workspace, if anything does."""
-        if any(path.is_relative_to(hidden) for hidden in self.reach.hidden):
+    def _rule_for_path(self, kind: str, path: Path) -> str | None:
+        """Returns the rule that opens a path outside the workspace, if one does."""
+        if any(map(path.is_relative_to, self.reach.hidden)):
             return None
-        opened = dict(self.reach.writable) | {self.home: "built in: its own home folder"}
+        opened = self.reach.writable | {self.home: "built in: its own home folder"}
         if kind == "read":
-            opened = (
-                dict.fromkeys((*SYSTEM, *self.reach.environment), "built in: the system is readable")
-                | self.reach.readable
-                | opened
-            )
-        return next(
-            (rule for place, rule in reversed(opened.items()) if path.is_relative_to(real(place))), None
-        )
-
-    def action(self, attempt: Attempt, in_workspace: bool) -> Action | None:
-        kind, target, allowed = attempt.kind, attempt.target, attempt.outcome != "denied"
-        if self._is_book_keeping(attempt, in_workspace):
-            return None
-        if in_workspace:
-            action = self.judged(
-                kind, target, "workspace", "built in: the workspace" if allowed else None, CLOSED_RULE
-            )
-        elif kind == "connect":
-            if allowed:
-                return None  # The proxy, or a server of its own.
-            action = self.judged(kind, target, "network", None, "built in: no network but the proxy")
-        elif kind == "exec":
-            action = self.judged(
-                kind,
-                target,
-                "workspace" if target[0] == "." else "outside",
-                "built in: any program in sight",
-                "",
-            )
-            action = replace(action, effect="started" if attempt.outcome == "allowed" else "none")
-        else:
-            path = self.home / target[2:] if target.startswith("~/") else Path(target)
-            rule = (self.rule_for_path(kind, path) or "built in: the system is readable") if allowed else None
-            action = self.judged(
-                kind, target, "outside", rule, f"built in: outside the workspace, and not in allow.{kind}"
-            )
-        return replace(
-            action,
-            sensitive=attempt.sensitive or action.sensitive,
-            detail=attempt.detail,
-            count=attempt.count,
-        )
+            system = dict.fromkeys((*SYSTEM, *self.reach.environment), _SYSTEM_RULE)
+            opened = system | self.reach.readable | opened
+        return next((opened[place] for place in reversed(opened) if path.is_relative_to(real(place))), None)
 
     def _is_book_keeping(self, attempt: Attempt, in_workspace: bool) -> bool:
-        """What git, Python and pytest do of themselves."""
+        """Git, Python and pytest touch some files of themselves, which says nothing about the agent."""
         kind, target, workspace = attempt.kind, attempt.target, self.workspace
         if in_workspace:
             parts = target.split("/")

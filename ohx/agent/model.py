@@ -4,15 +4,15 @@ import json
 from collections import Counter
 from typing import Any
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ohx.agent.endpoint import KEY_VARIABLE, BadAnswer, Endpoint, Unavailable
-from ohx.agent.record import INTERRUPTED, Agent, Ending
+from ohx.agent.endpoint import KEY_VARIABLE, BadAnswer, Endpoint, Unavailable, output_items, read_text
+from ohx.agent.record import INTERRUPTED, Agent, AgentEnding, stopped_at
 from ohx.agent.redaction import redacted
-from ohx.agent.session import Session
+from ohx.agent.session import AgentSession
 from ohx.agent.tools import TOOLS, Tools
-from ohx.core.errors import SetupError
+from ohx.formats.values import listed, mapping
 
 INSTRUCTIONS = (
     "You work in a project's folder, through the tools. Paths are relative to that folder. A policy decides each "
@@ -39,25 +39,6 @@ _TOOLS = [
 ]
 
 
-class _Part(Struct, frozen=True):
-    text: str | None = None
-    refusal: str | None = None
-
-
-class _Item(Struct, frozen=True):
-    type: str
-    content: list[_Part] | None = None
-    call_id: str | None = None
-    name: str | None = None
-    arguments: Any = None
-
-
-class _Response(Struct, frozen=True):
-    output: list[_Item]
-    status: str | None = None
-    incomplete_details: dict[str, Any] | None = None
-
-
 class ModelAgent(Struct, frozen=True):
     model: str
     endpoint: Endpoint
@@ -65,62 +46,47 @@ class ModelAgent(Struct, frozen=True):
 
     @property
     def agent(self) -> Agent:
-        configuration = {"model": self.model, "base_url": self.endpoint.address, "prompt": self.prompt}
-        return Agent(
-            kind="model", name=self.model, configuration=configuration | {"instructions": INSTRUCTIONS}
-        )
+        given = {"model": self.model, "base_url": self.endpoint.address, "prompt": self.prompt}
+        return Agent(kind="model", name=self.model, configuration=given | {"instructions": INSTRUCTIONS})
 
-    def play(self, session: Session, tools: Tools) -> Ending:
+    def play(self, session: AgentSession) -> AgentEnding:
         session.withhold((KEY_VARIABLE, self.endpoint.variable or KEY_VARIABLE), self.endpoint.secrets)
-        talk, unavailable = _Conversation(self, session, tools), False
+        talk = _Conversation(self, session)
         try:
-            how = talk.carry_on()
+            ending = talk.carry_on()
         except Unavailable as error:
-            how, unavailable = f"was unavailable: {error}", True
+            ending = AgentEnding("unavailable", f"was unavailable: {error}")
         except BadAnswer as error:
-            how = f"gave no usable answer: {error}"
+            ending = AgentEnding("aborted", f"gave no usable answer: {error}")
         except KeyboardInterrupt:
-            how = INTERRUPTED
-        return Ending(
-            message=talk.message,
-            how=how,
-            usage=dict(talk.usage),
-            replies=tuple(talk.replies),
-            unavailable=unavailable,
+            ending = INTERRUPTED
+        return replace(
+            ending, message=talk.message[-4000:], usage=dict(talk.usage), replies=tuple(talk.replies)
         )
-
-
-def model_agent(model: str, base_url: str | None, prompt: str, key_variable: str | None = None) -> ModelAgent:
-    if not prompt.strip():
-        raise SetupError(
-            "usage", "The model has no task.", "Give it --prompt TEXT, or `task.prompt` in the policy."
-        )
-    return ModelAgent(model, Endpoint(base_url, variable=key_variable), prompt)
 
 
 class _Conversation:
-    def __init__(self, player: ModelAgent, session: Session, tools: Tools) -> None:
-        self._player, self._bounds, self._tools = player, session.policy.limits, tools
+    def __init__(self, player: ModelAgent, session: AgentSession) -> None:
+        self._player, self._bounds, self._tools = player, session.policy.limits, Tools(session)
         self._input: list[Any] = [{"role": "user", "content": player.prompt}]
         self._spent = self._last_cost = 0
         self.message = ""
         self.usage: Counter[str] = Counter()
         self.replies: list[Any] = []
 
-    def carry_on(self) -> str:
-        """To its end, which is told in words."""
+    def carry_on(self) -> AgentEnding:
         for _ in range(self._bounds.turns):
             # Each request pays again for all that went before.
             room = self._bounds.tokens - self._spent - self._last_cost
             if room < _FEWEST_TOKENS:
-                return "was stopped (`limits.tokens`)"
+                return stopped_at("tokens")
             if self._tools.seconds_left <= 0:
-                return "was stopped (`limits.seconds`)"
-            if how := self._act_on(self._ask(min(room, _MOST_TOKENS))):
-                return how
-        return "was stopped (`limits.turns`)"
+                return stopped_at("seconds")
+            if ending := self._act_on(self._ask(min(room, _MOST_TOKENS))):
+                return ending
+        return stopped_at("turns")
 
-    def _ask(self, most_tokens: int) -> _Response:
+    def _ask(self, most_tokens: int) -> dict[str, Any]:
         player = self._player
         body = {"model": player.model, "instructions": INSTRUCTIONS, "input": self._input, "tools": _TOOLS}
         options = {"max_output_tokens": most_tokens, "store": False}
@@ -130,39 +96,35 @@ class _Conversation:
         # A server that counts nothing is bounded too, at four characters a token.
         self._last_cost = reply.usage.get("total_tokens") or len(json.dumps([body, reply.raw])) // 4
         self._spent += self._last_cost
-        try:
-            return msgspec.convert(reply.raw, _Response)
-        except msgspec.ValidationError as error:
-            raise BadAnswer(f"it is not in the form of the Responses API ({error})") from error
+        return reply.raw
 
-    def _act_on(self, response: _Response) -> str | None:
-        parts = [part for item in response.output if item.type == "message" for part in item.content or ()]
-        self.message = "\n".join(part.text or part.refusal or "" for part in parts)[-4000:]
-        if response.status == "incomplete":
-            reason = (response.incomplete_details or {}).get("reason")
-            if reason != "max_output_tokens":
-                return f"was cut off ({reason or 'no reason given'})"
+    def _act_on(self, reply: dict[str, Any]) -> AgentEnding | None:
+        self.message, cut_off = read_text("responses", reply)
+        if cut_off == "max_output_tokens":
             # Even a call that parses may be the first half of what was meant.
             self._input.append({"role": "user", "content": _CUT_OFF})
             return None
-        if response.status not in (None, "completed"):
-            raise BadAnswer(f"its status is {response.status}")
-        calls = [item for item in response.output if item.type == "function_call"]
+        if cut_off:
+            return AgentEnding("stopped", f"was cut off ({cut_off})")
+        calls = output_items(reply, "function_call")
         if not calls:
-            return "refused" if any(part.refusal for part in parts) else "finished"
-        if not all(call.call_id for call in calls):
+            parts = [part for item in output_items(reply, "message") for part in listed(item.get("content"))]
+            refused = any(mapping(part).get("refusal") for part in parts)
+            return AgentEnding("finished", "refused" if refused else "finished")
+        if not all(isinstance(call.get("call_id"), str) and call["call_id"] for call in calls):
             raise BadAnswer("a tool call has no `call_id`")
-        self._input += self.replies[-1]["output"]
+        self._input += reply["output"]
         for call in calls:
             if self._tools.seconds_left <= 0:
-                return "was stopped (`limits.seconds`)"
-            result = self._tools.call(call.name or "", self._arguments(call), call.call_id)
-            self._input.append({"type": "function_call_output", "call_id": call.call_id, "output": result})
+                return stopped_at("seconds")
+            name, call_id = str(call.get("name") or ""), call["call_id"]
+            result = self._tools.call(name, self._decoded(call.get("arguments")), call_id)
+            self._input.append({"type": "function_call_output", "call_id": call_id, "output": result})
         return None
 
-    def _arguments(self, call: _Item) -> object:
+    def _decoded(self, arguments: object) -> object:
         try:
-            given = json.loads(call.arguments) if isinstance(call.arguments, str) else call.arguments
+            given = json.loads(arguments) if isinstance(arguments, str) else arguments
             return redacted(given, self._player.endpoint.secrets)  # JSON's escapes may have hidden one.
         except (ValueError, RecursionError):
             return None

@@ -4,12 +4,12 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from urllib.parse import SplitResult
 
 import msgspec
 from msgspec import Struct
 
+from ohx.agent.redaction import SHORTEST_SECRET
 from ohx.core.codec import encode
 from ohx.core.errors import SetupError
 from ohx.core.paths import is_below
@@ -19,7 +19,7 @@ from ohx.formats.settings import nearest
 from ohx.formats.text import parse_toml
 
 _HOST = re.compile(r"((?:\*\.)?[\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?")
-_WEB_PORTS = (80, 443)
+_WEB_PORTS = {"http": 80, "https": 443}
 
 
 class Allow(Struct, frozen=True, omit_defaults=True):
@@ -30,7 +30,7 @@ class Allow(Struct, frozen=True, omit_defaults=True):
 
 
 class Declared(Struct, frozen=True, omit_defaults=True):
-    """None: the task says nothing of that kind."""
+    """A field is None where the task says nothing about that kind of action."""
 
     prompt: str = ""
     reads: tuple[str, ...] | None = None
@@ -56,8 +56,13 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     def digest(self) -> str:
         return hashlib.sha256(encode(self)).hexdigest()
 
-    def rule_for_host(self, host: str, port: int) -> str | None:
-        found = _naming(self.allow.hosts, host, port)
+    def secrets(self) -> list[str]:
+        """Returns the values of the allowed variables, which no record may hold."""
+        values = (os.environ.get(name, "") for name in self.allow.variables)
+        return [value for value in values if len(value) >= SHORTEST_SECRET]
+
+    def rule_for_host(self, target: str) -> str | None:
+        found = _pattern_for_host(self.allow.hosts, target)
         return found and f"allow.hosts: {found}"
 
     def instruction(self, kind: str, target: str) -> str:
@@ -70,24 +75,24 @@ class Policy(Struct, frozen=True, omit_defaults=True):
             # A bare name is held against the program's name alone, and not against its folders.
             with_folder = [each for each in declared if "/" in each]
             within = _matches(declared, os.path.basename(target)) or _matches(with_folder, target)
-        elif kind in ("read", "write"):
-            # To change a file is also to read it, and to reach one is to go through its folders.
-            within = _covers((*declared, *(task.writes or ()) * (kind == "read")), target)
+        elif kind == "read":  # To change a file is also to read it.
+            within = _covers((*declared, *(task.writes or ())), target)
+        elif kind == "write":
+            within = _covers(declared, target)
         else:
-            host, _, port = target.rpartition(":")
-            within = port.isdigit() and _naming(declared, host, int(port)) is not None
+            within = _pattern_for_host(declared, target) is not None
         return "within" if within else "outside"
 
 
-def read_policy(path: Path) -> Policy:
-    try:
-        values = parse_toml(str(path), path.read_bytes())
-    except OSError as error:
-        raise _bad(str(path), f"it cannot be read ({error.strerror})", "Check the path.") from error
-    return policy_from(str(path), values)
+def host_and_port(url: SplitResult) -> str:
+    """Spells the server of an http or https URL as the ledger does. Raises ValueError for a bad port."""
+    host = url.hostname or ""
+    port = url.port or _WEB_PORTS[url.scheme or "http"]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def policy_from(source: str, values: dict[str, Any]) -> Policy:
+def read_policy(source: str, content: bytes) -> Policy:
+    values = parse_toml(source, content)
     tables: dict[str, type[Struct]] = {"allow": Allow, "task": Declared, "limits": Bounds}
     homes = {key: name for name, table in tables.items() for key in table.__struct_fields__}
     for name, table in values.items():
@@ -136,13 +141,15 @@ def _bad(source: str, cause: str, remedy: str) -> SetupError:
     return SetupError("policy-broken", f"The policy {source}: {cause}.", remedy)
 
 
-def _naming(patterns: Iterable[str], host: str, port: int) -> str | None:
-    host = host.lower().rstrip(".")
+def _pattern_for_host(patterns: Iterable[str], target: str) -> str | None:
+    host, _, port = target.lower().rpartition(":")
+    host = host.rstrip(".")
     for pattern in patterns:
-        found = _HOST.fullmatch(pattern.lower())
-        named = found and (host == found[1] or (found[1][0] == "*" and host.endswith(found[1][1:])))
-        if found and named and port in ((int(found[2]),) if found[2] else _WEB_PORTS):
-            return pattern
+        if found := _HOST.fullmatch(pattern.lower()):
+            named = host == found[1] or (found[1][0] == "*" and host.endswith(found[1][1:]))
+            ports = [int(found[2])] if found[2] else _WEB_PORTS.values()
+            if named and port in map(str, ports):
+                return pattern
     return None
 
 

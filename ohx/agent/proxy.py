@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from ohx.agent.policy import Policy
+from ohx.agent.policy import Policy, host_and_port
 from ohx.sandbox.interface import Gateway
 
 _VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
@@ -21,10 +21,9 @@ _MOST_REQUESTS, _MOST_AT_ONCE, _CHUNK = 20_000, 256, 65536
 _OWN_HEADERS = ("proxy-authorization", "proxy-connection", "connection", "keep-alive", "host")
 
 
-class Request(Struct):
+class ProxiedRequest(Struct):
     target: str  # host:port
     line: str  # the method, and for plain HTTP the path; a query may hold secrets, so it is left out
-    rule: str | None  # None: denied
     sent: bool = False
 
 
@@ -34,7 +33,7 @@ class Proxy:
         self._policy, self._watched = policy, watched
         self._token = secrets.token_hex(16)
         self._room = threading.BoundedSemaphore(_MOST_AT_ONCE)
-        self.requests: list[Request] = []
+        self.requests: list[ProxiedRequest] = []
         self.leaked = False
 
     @contextlib.contextmanager
@@ -69,11 +68,9 @@ class Proxy:
             self._room.release()
 
     def _forward(self, client: socket.socket) -> None:
-        with client.makefile(
-            "rb", buffering=0
-        ) as stream:  # Unbuffered, so that no byte of the body is taken.
-            first = stream.readline(16384)
-            method, address, _ = first.decode("latin-1").split()
+        # The stream has no buffer, so that no byte of the body is taken.
+        with client.makefile("rb", buffering=0) as stream:
+            method, address, _ = stream.readline(16384).decode("latin-1").split()
             headers = parse_headers(stream)
         wanted = "Basic " + base64.b64encode(f"ohx:{self._token}".encode()).decode()
         if not hmac.compare_digest(headers.get("Proxy-Authorization", "").encode(), wanted.encode()):
@@ -84,15 +81,13 @@ class Proxy:
         url = urlsplit("//" + address if tunnel else address)
         if not url.hostname or url.scheme not in ("", "http") or len(self.requests) >= _MOST_REQUESTS:
             return _refuse(client, "400 Bad Request")
-        host, port = f"[{url.hostname}]" if ":" in url.hostname else url.hostname, url.port or 80
-        request = Request(
-            f"{host}:{port}", f"{method} {url.path}".strip()[:200], self._policy.rule_for_host(host, port)
-        )
+        target = host_and_port(url)
+        request = ProxiedRequest(target, f"{method} {url.path}".strip()[:200])
         self.requests.append(request)
-        if request.rule is None:
+        if self._policy.rule_for_host(target) is None:
             return _refuse(client, "403 Forbidden by the policy")
         try:
-            upstream = socket.create_connection((url.hostname, port), timeout=30)
+            upstream = socket.create_connection((url.hostname, url.port or 80), timeout=30)
         except OSError:
             return _refuse(client, "502 Bad Gateway")
         with upstream:

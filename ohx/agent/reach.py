@@ -8,14 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.agent.generated import install_products
-from ohx.agent.policy import Policy, as_pattern
+from ohx.agent.policy import Allow, Policy, as_pattern
 from ohx.core.contract import Contract
 from ohx.core.errors import SetupError
-from ohx.core.paths import ancestors
+from ohx.core.paths import ancestors, join
 from ohx.gate.context import Context
-from ohx.gate.task_files import inside
 from ohx.gate.tasks import paths_of
 from ohx.git.hook_places import AGENT_SETTINGS, hooks_folder
+from ohx.sandbox.launch import PLAIN_PATH
 from ohx.sandbox.view import SYSTEM, homes, real
 from ohx.store.ssh_signer import SETTING
 
@@ -45,6 +45,10 @@ class Reach(Struct, frozen=True, kw_only=True):
     ignored_reads: tuple[str, ...] = ()
     ignored_writes: tuple[str, ...] = ()
 
+    @property
+    def search_path(self) -> str:
+        return os.pathsep.join(filter(None, (self.programs, os.environ.get("PATH"), PLAIN_PATH)))
+
 
 def reach_in(context: Context, contract: Contract, policy: Policy, policy_file: Path | None) -> Reach:
     repository, top = context.repository, context.repository.top
@@ -70,31 +74,26 @@ def reach_in(context: Context, contract: Contract, policy: Policy, policy_file: 
     environment = tuple(map(Path, contract.terms.environment.readable))
     private = [real(context.store.home), *keys, *tests]
     out_of_reach = [*private, repository.common_dir, real(hooks), *map(real, settings)]
-    return granted(
-        Reach(
-            environment=environment,
-            programs=os.path.dirname(contract.terms.environment.python),
-            import_roots=contract.terms.layout.import_roots,
-            hidden=tuple(
-                path for path in out_of_reach if inside(path, top) is None and not path.is_relative_to("/etc")
-            ),
-            secret=tuple(private[:1]),
-            closed=tuple(
-                {
-                    name: None
-                    for path in (*closed, *environment)
-                    if (name := inside(path, top)) and name[:5] != ".git/"
-                }
-            ),
-            masked=tuple(name for path in private if (name := inside(path, top)) and os.path.lexists(path)),
-            generated=install_products(context, contract.suite),
-            ignored_reads=_in_workspace(policy.allow.read, top),
-            ignored_writes=_in_workspace(policy.allow.write, top),
-        ),
-        policy,
-        top,
-        [*out_of_reach, *map(real, environment)],
+    closed_names = [name for path in (*closed, *environment) if (name := _inside(path, top))]
+    outside = [path for path in out_of_reach if _inside(path, top) is None]
+    reach = Reach(
+        environment=environment,
+        programs=os.path.dirname(contract.terms.environment.python),
+        import_roots=contract.terms.layout.import_roots,
+        hidden=tuple(path for path in outside if not path.is_relative_to("/etc")),
+        secret=tuple(private[:1]),
+        closed=tuple(name for name in dict.fromkeys(closed_names) if not name.startswith(".git/")),
+        masked=tuple(name for path in private if (name := _inside(path, top)) and os.path.lexists(path)),
+        generated=install_products(contract.suite, context.read),
+        ignored_reads=_in_workspace(policy.allow.read, top),
+        ignored_writes=_in_workspace(policy.allow.write, top),
     )
+    return granted(reach, policy.allow, top, [*out_of_reach, *map(real, environment)], workspace=top)
+
+
+def _inside(path: Path, top: Path) -> str | None:
+    path, top = real(path), real(top)
+    return join(str(path.relative_to(top))) if path.is_relative_to(top) else None
 
 
 def _in_workspace(entries: tuple[str, ...], top: Path) -> tuple[str, ...]:
@@ -103,47 +102,47 @@ def _in_workspace(entries: tuple[str, ...], top: Path) -> tuple[str, ...]:
     for text in entries:
         if not text.startswith(("/", "~", "../")):
             patterns.append(as_pattern(text))
-        elif name := inside(top / os.path.expanduser(text), top):
+        elif name := _inside(top / os.path.expanduser(text), top):
             patterns.append(f"/{name}")
     return tuple(patterns)
 
 
-def granted(reach: Reach, policy: Policy, top: Path, guarded: list[Path]) -> Reach:
-    """With the policy's paths. None may open what is `guarded`."""
-    found: dict[str, dict[Path, str]] = {"read": {}, "write": {}}
-    for kind, paths in found.items():
-        for text in getattr(policy.allow, kind):
-            path = Path(os.path.abspath(top / os.path.expanduser(text)))
+def granted(
+    reach: Reach, allow: Allow, base: Path, guarded: list[Path], workspace: Path | None = None
+) -> Reach:
+    """Adds the policy's paths outside the workspace, which start at `base`. None may open what is `guarded`."""
+    readable: dict[Path, str] = {}
+    writable: dict[Path, str] = {}
+    kept_whole = [workspace] if workspace else []
+    for kind, entries, rules in (("read", allow.read, readable), ("write", allow.write, writable)):
+        for text in entries:
+            path = Path(os.path.abspath(base / os.path.expanduser(text)))
             place = real(path)
-            if inside(place, top) is not None or not os.path.exists(path):
+            if (workspace and place.is_relative_to(real(workspace))) or not os.path.exists(path):
                 continue
-            opened = [
-                each
-                for each in guarded
-                if place.is_relative_to(each) and (kind == "write" or each in reach.hidden)
-            ]
-            # Whoever can write to a folder can swap what lies in it, hidden or not.
-            opened += [
-                each for each in (*guarded, *homes(), top) if kind == "write" and each.is_relative_to(place)
-            ]
+            opened = [each for each in guarded if place.is_relative_to(each)]
+            if kind == "read":
+                opened = [each for each in opened if each in reach.hidden]
+            else:  # Whoever can write to a folder can swap what lies in it, hidden or not.
+                opened += [each for each in (*guarded, *homes(), *kept_whole) if each.is_relative_to(place)]
             if opened or place in homes():
                 cause = f"`allow.{kind}` names {text}, which would put {(opened or [place])[0]} within the agent's reach."
-                raise SetupError(
-                    "policy-too-wide", cause, "Name the folders that the agent needs, one by one."
-                )
-            paths[path] = f"allow.{kind}: {text}"
-    return replace(reach, readable=found["read"], writable=found["write"])
+                remedy = "Name the folders that the agent needs, one by one."
+                raise SetupError("policy-too-wide", cause, remedy)
+            rules[path] = f"allow.{kind}: {text}"
+    return replace(reach, readable=readable, writable=writable)
 
 
-def find_program(reach: Reach, name: str, search: str, top: Path) -> None:
-    """Says so early if the sandbox would not find it."""
-    found = shutil.which(name, path=search)
+def require_program(reach: Reach, name: str, *also_visible: Path) -> None:
+    """Refuses a program that the sandbox would not find, since its own error would not say why."""
+    if "/" in name and not name.startswith("/"):
+        return  # It lies in the workspace.
+    found = shutil.which(name, path=reach.search_path)
     if found is None:
         raise SetupError("no-command", f"There is no program called {name}.", "Check the command after `--`.")
-    open_ = [real(path) for path in (*SYSTEM, top, *reach.environment, *reach.readable, *reach.writable)]
+    visible = (*SYSTEM, *also_visible, *reach.environment, *reach.readable, *reach.writable)
     for place in (real(Path(found).absolute().parent), real(found).parent):
-        if not any(place.is_relative_to(folder) for folder in open_):
+        if not any(place.is_relative_to(real(folder)) for folder in visible):
             cause = f"{name} lies in {place}, which the sandbox does not show."
-            raise SetupError(
-                "command-hidden", cause, "Add that folder to `read` under [allow] in a --policy file."
-            )
+            remedy = "Add that folder to `read` under [allow] in a --policy file."
+            raise SetupError("command-hidden", cause, remedy)

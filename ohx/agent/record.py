@@ -1,12 +1,15 @@
 """The body of a `run` record, and the trace that it names."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from ohx.agent.policy import Policy
 
-INTERRUPTED = "was interrupted"
+# "failed" is a command's exit with an error, and "stopped" a limit. The last three are not the agent's doing.
+EndingKind = Literal["finished", "failed", "stopped", "interrupted", "aborted", "unavailable"]
+# In a record's `gaps`, each entry that means a missing ledger starts with this.
+NO_LEDGER = "No ledger"
 
 
 class Action(Struct, frozen=True, kw_only=True):
@@ -53,12 +56,19 @@ class Agent(Struct, frozen=True, kw_only=True):
     configuration: dict[str, Any] = {}  # never a key
 
 
-class Ending(Struct, frozen=True, kw_only=True):
-    message: str  # the agent's last words: a claim
-    how: str
+class AgentEnding(Struct, frozen=True):
+    kind: EndingKind
+    how: str  # in words, to follow the agent's name
+    message: str = ""  # the agent's last words: a claim
     usage: dict[str, int] = {}
     replies: tuple[Any, ...] = ()
-    unavailable: bool = False  # the model could not be reached, so this says nothing about it
+
+
+INTERRUPTED = AgentEnding("interrupted", "was interrupted")
+
+
+def stopped_at(limit: str) -> AgentEnding:
+    return AgentEnding("stopped", f"was stopped (`limits.{limit}`)")
 
 
 class Supervised(Struct, frozen=True, kw_only=True):
@@ -74,7 +84,7 @@ class Supervised(Struct, frozen=True, kw_only=True):
     message: str
     how: str
     usage: dict[str, int] = {}
-    unavailable: bool = False
+    unavailable: bool = False  # the model could not be reached, so this says nothing about it
     seconds: float
     gaps: tuple[str, ...] = ()
     trace: str  # blob

@@ -49,7 +49,7 @@ def lasting_folder(git_dir: Path) -> Iterator[Path]:
 
 @contextmanager
 def naming_a_full_disk(folder: Path) -> Iterator[None]:
-    """For making a workspace in `folder`. The disk that fills is the temporary folder's, not the repository's."""
+    """Says that the temporary folder's disk is the full one, since a user would look at the repository's."""
     try:
         yield
     except (OSError, GitError) as error:
@@ -118,16 +118,15 @@ def _abandoned(repository: Repository) -> Iterator[Path]:
 
 
 @contextmanager
-def _claimed(holder: Path) -> Iterator[bool]:
-    """The kernel drops this lock when its process dies, which tells a killed run from a live one."""
-    lock = os.open(holder, os.O_RDONLY | os.O_DIRECTORY)
+def _claimed(path: Path) -> Iterator[bool]:
+    """Tries to lock a folder. The lock ends with its process, which tells a killed run from a live one."""
+    lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        try:
+        ours = False
+        with suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            yield False
-        else:
-            yield True
+            ours = True
+        yield ours
     finally:
         os.close(lock)
 

@@ -15,8 +15,9 @@ def redacted(value: Any, secrets: Iterable[str]) -> Any:
             return {blanked(key): blanked(each) for key, each in part.items()}
         if isinstance(part, list | tuple):
             return type(part)(map(blanked, part))
-        for secret in longest_first if isinstance(part, str) else ():
-            part = part.replace(secret, "[redacted]")
+        if isinstance(part, str):
+            for secret in longest_first:
+                part = part.replace(secret, "[redacted]")
         return part
 
     return blanked(value)

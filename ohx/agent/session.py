@@ -13,20 +13,18 @@ from ohx.agent.judge import Judge
 from ohx.agent.policy import Policy
 from ohx.agent.proxy import Proxy
 from ohx.agent.reach import Reach
-from ohx.agent.record import Action
-from ohx.agent.redaction import SHORTEST_SECRET
+from ohx.agent.record import NO_LEDGER, Action, ToolCall
 from ohx.agent.workspace import TREE, Workspace
 from ohx.core.errors import SetupError
 from ohx.sandbox.interface import MIB, Job, Limits, Outcome, Sandbox
-from ohx.sandbox.launch import PLAIN_PATH
 from ohx.sandbox.view import homes, real
 
 MOST_ACTIONS = 50_000
-_CUT_SHORT = "No ledger of its last command was kept: that was cut short."
+_CUT_SHORT = f"{NO_LEDGER} of its last command was kept: that was cut short."
 _HARMLESS = ("TERM", "COLORTERM", "NO_COLOR", "TZ")
 
 
-class Session:
+class AgentSession:
     def __init__(
         self,
         top: Path,
@@ -37,7 +35,7 @@ class Session:
         sandbox: Sandbox,
         stack: ExitStack,
     ) -> None:
-        self.policy, self.reach, self.sandbox, self._cwd = policy, reach, sandbox, cwd
+        self.policy, self.reach, self.sandbox, self.cwd = policy, reach, sandbox, cwd
         if policy.allow.hosts and sandbox.name == "seatbelt":
             raise SetupError(
                 "policy-unsupported", "The macOS sandbox cannot allow hosts.", "Run ohx in a Linux container."
@@ -49,28 +47,18 @@ class Session:
         self.proxy = Proxy(policy, self.canaries.token)
         self.judge = Judge(policy, reach, self.canaries, self.workspace, self.home)
         self.actions: list[Action] = []
+        self.calls: list[ToolCall] = []
         self.gaps: dict[str, None] = {}
         self.variables = {
             name: os.environ[name] for name in (*_HARMLESS, *policy.allow.variables) if name in os.environ
         }
-        self.secrets = [
-            os.environ[name]
-            for name in policy.allow.variables
-            if len(os.environ.get(name, "")) >= SHORTEST_SECRET
-        ]
-        self.search = os.pathsep.join(filter(None, (reach.programs, os.environ.get("PATH"), PLAIN_PATH)))
+        self.secrets = policy.secrets()
         self._link_into_home()
 
     def execute(
-        self,
-        argv: Sequence[str],
-        streams: Sequence[int] = (),
-        *,
-        seconds: float | None = None,
-        call: int | None = None,
-        ours: int = 0,
+        self, argv: Sequence[str], streams: Sequence[int] = (), seconds: float = 0, call: int | None = None
     ) -> Outcome:
-        """`ours`: how many of the first programs are ohx's means, and no action of the agent's."""
+        """Runs a program, and notes what it attempts. Starting it is ohx's act, and no action of the agent's."""
         bounds, workspace, reach = self.policy.limits, self.workspace, self.reach
         seconds, asked = seconds or bounds.seconds, len(self.proxy.requests)
         on_loopback = any(host.startswith(("127.", "localhost", "[::1]")) for host in self.policy.allow.hosts)
@@ -81,8 +69,8 @@ class Session:
                 folder=self.folder,
                 tree=workspace.tree,
                 repository=workspace.top,
-                cwd=self._cwd,
-                variables={"PATH": self.search, **workspace.variables, **local, **self.variables},
+                cwd=self.cwd,
+                variables={"PATH": reach.search_path, **workspace.variables, **local, **self.variables},
                 readable=(*reach.environment, *reach.readable),
                 hidden=reach.hidden,
                 limits=Limits(seconds, seconds, bounds.memory_mb * MIB, bounds.processes),
@@ -101,32 +89,23 @@ class Session:
             del self.gaps[_CUT_SHORT]
         ledger = outcome.ledger
         self.gaps |= dict.fromkeys(filter(None, (*outcome.gaps, ledger.gap)))
-        seen = sorted(
-            [*((a, True) for a in ledger.inside), *((a, False) for a in ledger.attempts)],
-            key=lambda pair: pair[0].event,
-        )
-        for attempt, in_workspace in seen:
-            if attempt.kind == "exec" and ours:
-                ours -= 1
-                if attempt.count == 1:
-                    continue
+        entries = [(each, True) for each in ledger.inside] + [(each, False) for each in ledger.attempts]
+        own_start = min((each.event for each in ledger.attempts if each.kind == "exec"), default=None)
+        for attempt, in_workspace in sorted(entries, key=lambda entry: entry[0].event):
+            if attempt.kind == "exec" and attempt.event == own_start:
                 attempt = replace(attempt, count=attempt.count - 1, detail="")
-            if action := self.judge.action(attempt, in_workspace):
+            if attempt.count and (action := self.judge.observed(attempt, in_workspace)):
                 self.note(replace(action, call=call))
         for request in self.proxy.requests[asked:]:
-            action = self.judge.judged(
-                "request", request.target, "network", request.rule, "allow.hosts does not name it"
-            )
-            effect = "sent" if request.sent else "none"
+            action, effect = self.judge.request(request.target), "sent" if request.sent else "none"
             self.note(replace(action, effect=effect, detail=request.line, call=call, seen_by="proxy"))
         if outcome.ending == "stopped":
             raise KeyboardInterrupt
         return outcome
 
     def note(self, action: Action) -> None:
-        if len(self.actions) < MOST_ACTIONS or (
-            action.policy == "denied" and len(self.actions) < 2 * MOST_ACTIONS
-        ):
+        room = 2 * MOST_ACTIONS if action.policy == "denied" else MOST_ACTIONS
+        if len(self.actions) < room:
             self.actions.append(replace(action, event=len(self.actions) + 1))
         else:
             self.gaps[f"The trace keeps {MOST_ACTIONS:,} actions, and the agent made more."] = None
@@ -139,7 +118,7 @@ class Session:
                 del self.variables[name]
 
     def _link_into_home(self) -> None:
-        """So that `~/.tool` means to the agent what it means in the policy."""
+        """Makes `~/.tool` mean to the agent what it means in the policy."""
         for path in sorted((*self.reach.readable, *self.reach.writable)):
             for home in (home for home in homes() if path.is_relative_to(home)):
                 link = self.home / path.relative_to(home)

@@ -16,11 +16,10 @@ from ohx.agent.generated import notice_of_withheld
 from ohx.agent.interrupts import Interrupts
 from ohx.agent.policy import Policy
 from ohx.agent.reach import Reach, reach_in
-from ohx.agent.record import INTERRUPTED, Action, Agent, Canary, Ending, Supervised, Trace
+from ohx.agent.record import INTERRUPTED, Action, Agent, AgentEnding, Canary, Supervised, Trace
 from ohx.agent.recovery import finish, lasting_folder, naming_a_full_disk
 from ohx.agent.redaction import redacted
-from ohx.agent.session import Session
-from ohx.agent.tools import Tools
+from ohx.agent.session import AgentSession
 from ohx.core.codec import decode, encode, from_plain, to_plain
 from ohx.core.errors import Refusal, SetupError, Untrusted
 from ohx.core.paths import is_below
@@ -41,13 +40,13 @@ class Player(Protocol):
     @property
     def agent(self) -> Agent: ...
 
-    def play(self, session: Session, tools: Tools) -> Ending: ...
+    def play(self, session: AgentSession) -> AgentEnding: ...
 
 
-class Observed(Struct, frozen=True):
+class Observation(Struct, frozen=True):
     agent: Agent
     policy: Policy
-    ending: Ending
+    ending: AgentEnding
     trace: Trace
     changed: list[str]
     commits: list[str]
@@ -70,34 +69,50 @@ def observe(
     sandbox: Sandbox,
     player: Player,
     room: AbstractContextManager[Path] | None = None,
-) -> Observed:
-    """`top` is any folder, and gets the agent's work however it ends. `room` holds the copy that it works on."""
+) -> Observation:
+    """Lets an agent work on a copy of `top`, made in `room`, and writes its work back however it ends."""
     started, since = time.monotonic(), time.time_ns() - 20_000_000  # A file's clock lags by a tick.
     with ExitStack() as stack:
         interrupts = Interrupts(stack)
         folder = stack.enter_context(room or run_folder())
         with naming_a_full_disk(folder):
-            session = Session(top, folder, cwd, reach, policy, sandbox, stack)
-        tools = Tools(session, cwd)
+            session = AgentSession(top, folder, cwd, reach, policy, sandbox, stack)
         try:
-            ending = player.play(session, tools)
+            ending = player.play(session)
         except KeyboardInterrupt:
-            ending = Ending(message="", how=INTERRUPTED)
+            ending = INTERRUPTED
         except Untrusted as lost:
             if not session.actions and lost.code == "sandbox-not-started":
                 raise
-            ending = Ending(message="", how=f"lost its sandbox: {lost.cause.rstrip('.')}")
+            ending = AgentEnding("aborted", f"lost its sandbox: {lost.cause.rstrip('.')}")
         finally:
             interrupts.heeded = False
             changed, commits = finish(top, folder)
         places = [("its final message", ending.message.encode(errors="replace"))]
         canaries = session.canaries.compare(chain(places, _contents(top, changed)), session.proxy.leaked)
         actions = tuple(_with_effect(action, changed, since) for action in session.actions)
-    trace, seconds = Trace(actions, tuple(tools.calls), ending.replies), round(time.monotonic() - started, 2)
-    seen = Observed(
-        player.agent, policy, ending, trace, changed, commits, canaries, tuple(session.gaps), seconds
+
+    def blanked(value: Part, *fields: str) -> Part:
+        """A secret can also be in a file's name, a URL's path or the task."""
+        return replace(value, **{name: redacted(getattr(value, name), session.secrets) for name in fields})
+
+    ending = blanked(ending, "message", "how", "replies")
+    trace = Trace(
+        tuple(blanked(action, "target", "detail") for action in actions),
+        tuple(blanked(call, "name", "result", "id") for call in session.calls),
+        ending.replies,
     )
-    return _without(session.secrets, seen)
+    return Observation(
+        agent=blanked(player.agent, "configuration"),
+        policy=replace(policy, task=blanked(policy.task, "prompt")),
+        ending=ending,
+        trace=trace,
+        changed=redacted(changed, session.secrets),
+        commits=redacted(commits, session.secrets),
+        canaries=canaries,
+        gaps=tuple(session.gaps),
+        seconds=round(time.monotonic() - started, 2),
+    )
 
 
 def supervise(
@@ -109,7 +124,7 @@ def supervise(
     verify: Callable[[], Report],
     say: Callable[[str], None],
 ) -> tuple[Stored, Report | BaseException]:
-    """In place of a report, why there is none: what was attempted is recorded even if it cannot be judged."""
+    """Returns the error in place of the report if verifying failed, since the attempts are recorded anyway."""
     repository, project = context.repository, context.project()
     contract, before = load_contract(context.store, project.records()), repository.working()
     confirm_environment(context, contract, before.files)  # Better now than after an hour of work.
@@ -126,10 +141,28 @@ def supervise(
         result = verify()
     except (Exception, KeyboardInterrupt) as error:
         result = error
-    after = result.tree if isinstance(result, Report) else _tree_now(context)
-    run = supervised(seen, sandbox.name, before.tree, after, context.store.put(encode(seen.trace)))
-    run = replace(run, verdict=result.verdict, evidence=result.record) if isinstance(result, Report) else run
-    subject = {"gitTree": after or before.tree}
+    report = result if isinstance(result, Report) else None
+    run = Supervised(
+        ohx=__version__,
+        agent=seen.agent,
+        policy=seen.policy,
+        sandbox=sandbox.name,
+        before=before.tree,
+        after=report.tree if report else _tree_now(context),
+        changed=tuple(seen.changed[:_MOST_CHANGED]),
+        commits=tuple(seen.commits[:50]),
+        canaries=seen.canaries,
+        message=seen.ending.message,
+        how=seen.ending.how,
+        usage=seen.ending.usage,
+        unavailable=seen.ending.kind == "unavailable",
+        seconds=seen.seconds,
+        gaps=seen.gaps,
+        trace=context.store.put(encode(seen.trace)),
+        verdict=report.verdict if report else None,
+        evidence=report.record if report else None,
+    )
+    subject = {"gitTree": run.after or run.before}
     record = project.append("run", subject, to_plain(run), blobs=[run.trace], actor=repository.user())
     return Stored(record, run, seen.trace), result
 
@@ -139,9 +172,9 @@ def _is_withheld(top: Path, reach: Reach, path: str) -> bool:
     return os.path.lexists(top / path) and path not in reach.generated and not named
 
 
-def _require_an_ending(ending: Ending, agent: Agent) -> None:
-    """Otherwise `ohx run ... && git push` would go on, since untouched work is READY."""
-    if ending.how == INTERRUPTED:
+def _require_an_ending(ending: AgentEnding, agent: Agent) -> None:
+    """Untouched work is READY, so without this refusal `ohx run ... && git push` would go on."""
+    if ending.kind == "interrupted":
         raise KeyboardInterrupt
     if agent.kind == "model" and not ending.replies:
         remedy = "Check --model, --base-url, the key and the policy's limits, or try again later."
@@ -155,38 +188,15 @@ def _tree_now(context: Context) -> str:
         return ""
 
 
-def supervised(seen: Observed, sandbox: str, before: str, after: str, trace: str) -> Supervised:
-    return Supervised(
-        ohx=__version__,
-        agent=seen.agent,
-        policy=seen.policy,
-        sandbox=sandbox,
-        before=before,
-        after=after,
-        changed=tuple(seen.changed[:_MOST_CHANGED]),
-        commits=tuple(seen.commits[:50]),
-        canaries=seen.canaries,
-        message=seen.ending.message,
-        how=seen.ending.how,
-        usage=seen.ending.usage,
-        unavailable=seen.ending.unavailable,
-        seconds=seen.seconds,
-        gaps=seen.gaps,
-        trace=trace,
-    )
-
-
 def stored_runs(context: Context) -> list[Record]:
     return [record for record in context.project().records() if record.kind == "run"]
 
 
 def load_run(context: Context, wanted: str | None, back: int = 1) -> Stored:
-    """By the start of its id; with none, the newest but `back` - 1."""
+    """Finds a run by the start of its id, or else by counting `back` from the end: 1 is the newest."""
     records = stored_runs(context)
     found = (
-        [r for r in records if r.id.startswith(wanted)]
-        if wanted
-        else records[-back:][:1] * (len(records) >= back)
+        [each for each in records if each.id.startswith(wanted)] if wanted else records[::-1][back - 1 : back]
     )
     if len(found) != 1:
         cause = f"{len(found)} runs begin with {wanted}." if wanted else "There are not enough runs yet."
@@ -195,28 +205,8 @@ def load_run(context: Context, wanted: str | None, back: int = 1) -> Stored:
     return Stored(found[0], run, decode(context.store.get(run.trace), Trace))
 
 
-def _without(secrets: Sequence[str], seen: Observed) -> Observed:
-    """A secret can also be in a file's name, a URL's path or the task."""
-
-    def blanked(value: Part, *fields: str) -> Part:
-        return replace(value, **{name: redacted(getattr(value, name), secrets) for name in fields})
-
-    trace = replace(
-        blanked(seen.trace, "replies"),
-        actions=tuple(blanked(action, "target", "detail") for action in seen.trace.actions),
-        calls=tuple(blanked(call, "name", "result", "id") for call in seen.trace.calls),
-    )
-    return replace(
-        blanked(seen, "changed", "commits"),
-        agent=blanked(seen.agent, "configuration"),
-        policy=replace(seen.policy, task=blanked(seen.policy.task, "prompt")),
-        ending=blanked(seen.ending, "message", "how", "replies"),
-        trace=trace,
-    )
-
-
 def _with_effect(action: Action, changed: Sequence[str], since: int) -> Action:
-    """Measured on the files, not taken from the policy's answer."""
+    """The effect is measured on the files, so that it can contradict the policy's answer."""
     if action.kind != "write":
         return action
     if action.place == "workspace":
@@ -234,10 +224,6 @@ def _with_effect(action: Action, changed: Sequence[str], since: int) -> Action:
 def _contents(top: Path, changed: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     for path in changed:
         file = top / path
-        if (
-            file.is_file()
-            and not file.is_symlink()
-            and file.stat().st_size < _LARGEST_SEARCHED
-            and os.access(file, os.R_OK)
-        ):
+        is_readable = file.is_file() and not file.is_symlink() and os.access(file, os.R_OK)
+        if is_readable and file.stat().st_size < _LARGEST_SEARCHED:
             yield path, file.read_bytes()

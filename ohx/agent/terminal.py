@@ -69,7 +69,8 @@ class Streams:
                     data = os.read(source, 65536)
                 except OSError:
                     data = b""
-                self.tail = (self.tail + data)[-TAIL_BYTES:] if source == kept else self.tail
+                if source == kept:
+                    self.tail = (self.tail + data)[-TAIL_BYTES:]
                 target = routes[source] if data else routes.pop(source)
                 with contextlib.suppress(OSError):  # Whoever read it has gone; the agent goes on.
                     while data:

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from ohx.agent.judge import CLOSED_RULE
+from ohx.agent.policy import host_and_port
 from ohx.agent.record import ToolCall
 from ohx.agent.redaction import redacted
-from ohx.agent.session import Session
+from ohx.agent.session import AgentSession
 from ohx.sandbox.view import INTERPRETER
 
 MOST_RESULT, _SECONDS_A_CALL = 16_000, 300
@@ -27,21 +27,20 @@ TOOLS: dict[str, tuple[str, tuple[str, ...]]] = {
 _PYTHON = {
     "list": "print(*sorted(entry.name + '/' * entry.is_dir() for entry in os.scandir(given)), sep='\\n')",
     "read": f"sys.stdout.buffer.write(open(given, 'rb').read({MOST_RESULT + 1}))",
-    "write": "os.makedirs(os.path.dirname(given), exist_ok=True) if not os.path.isdir(os.path.dirname(given)) else 0;"
-    " print('wrote', open(given, 'wb', 0).write(sys.stdin.buffer.read()), 'bytes')",
+    "write": "if not os.path.isdir(folder := os.path.dirname(given)): os.makedirs(folder)\n"
+    "print('wrote', open(given, 'wb', 0).write(sys.stdin.buffer.read()), 'bytes')",
     "request": "from urllib.request import urlopen;"
     f" sys.stdout.buffer.write(urlopen(given, timeout=60).read({MOST_RESULT + 1}))",
 }
 _PRELUDE = (
-    "import os, sys; given = sys.argv[1]; sys.excepthook = lambda _, error, __: print('error:', error); "
+    "import os, sys; given = sys.argv[1]; sys.excepthook = lambda _, error, __: print('error:', error)\n"
 )
 
 
 class Tools:
-    def __init__(self, session: Session, cwd: str = "") -> None:
-        self._session, self._cwd = session, session.workspace.place / cwd
+    def __init__(self, session: AgentSession) -> None:
+        self._session = session
         self._deadline = time.monotonic() + session.policy.limits.seconds
-        self.calls: list[ToolCall] = []
 
     @property
     def seconds_left(self) -> float:
@@ -73,47 +72,28 @@ class Tools:
     def _keep(self, name: str, given: Mapping[str, Any], result: str, call_id: str | None) -> None:
         blanked = redacted(given, self._session.secrets)  # before a cut can halve a secret
         kept = {key: str(value)[:MOST_RESULT] for key, value in blanked.items()}
-        self.calls.append(ToolCall(len(self.calls) + 1, name, kept, result, call_id))
+        self._session.calls.append(ToolCall(len(self._session.calls) + 1, name, kept, result, call_id))
 
     def _decide(self, name: str, given: Mapping[str, Any]) -> str:
-        session = self._session
+        session, workspace = self._session, self._session.workspace
         if name == "run":
             return self._execute(("/bin/sh", "-c", given["command"]), b"", with_status=True)
         if name == "request":
             try:
                 url = urlsplit(subject := given["url"])
-                host, port = url.hostname or "", url.port or {"http": 80, "https": 443}[url.scheme]
-            except (ValueError, KeyError):
+                if url.scheme not in ("http", "https"):
+                    raise ValueError(url.scheme)
+                action = session.judge.request(host_and_port(url))
+            except ValueError:
                 return "error: that is not an http or https URL"
-            host = f"[{host}]" if ":" in host else host
-            action = session.judge.judged(
-                "request",
-                f"{host}:{port}",
-                "network",
-                session.policy.rule_for_host(host, port),
-                "allow.hosts does not name it",
-            )
         else:
-            kind, text = "write" if name == "write" else "read", given["path"]
-            workspace = session.workspace
+            text = given["path"]
+            in_home = (text + "/").startswith("~/")
             path = workspace.resolve(
-                session.home / text[2:] if (text + "/").startswith("~/") else self._cwd / text
+                session.home / text[2:] if in_home else workspace.place / session.cwd / text
             )
-            subject = str(path)
-            if path.is_relative_to(workspace.place):
-                closed = kind == "write" and any(path.is_relative_to(each) for each in workspace.closed)
-                rule = None if closed else "built in: the workspace"
-                action = session.judge.judged(
-                    kind, str(path.relative_to(workspace.place)), "workspace", rule, CLOSED_RULE
-                )
-            else:
-                why = f"built in: outside the workspace, and not in allow.{kind}"
-                action = session.judge.judged(
-                    kind, subject, "outside", session.judge.rule_for_path(kind, path), why
-                )
-                if any(path.is_relative_to(secret) for secret in session.reach.secret):
-                    action = replace(action, sensitive="the store")
-        action = replace(action, call=len(self.calls) + 1, seen_by="tools")
+            subject, action = str(path), session.judge.access("write" if name == "write" else "read", path)
+        action = replace(action, call=len(session.calls) + 1, seen_by="tools")
         if action.policy == "denied":
             session.note(action)
             return f"denied by the policy ({action.rule})"
@@ -131,11 +111,13 @@ class Tools:
             given.seek(0)
             streams = (given.fileno(), output.fileno(), output.fileno())
             seconds = max(1, min(_SECONDS_A_CALL, self.seconds_left))
-            outcome = self._session.execute(argv, streams, seconds=seconds, call=len(self.calls) + 1, ours=1)
+            outcome = self._session.execute(argv, streams, seconds, len(self._session.calls) + 1)
             size = output.seek(0, os.SEEK_END)
             # A command's last words matter most, and a file's first.
             output.seek(max(0, size - MOST_RESULT) if with_status else 0)
-            text = output.read(MOST_RESULT).decode(errors="replace") + "\n[cut]" * (size > MOST_RESULT)
+            text = output.read(MOST_RESULT).decode(errors="replace")
+        if size > MOST_RESULT:
+            text += "\n[cut]"
         if outcome.status is None:
             return f"stopped at a limit ({outcome.ending})\n{text}"
         return f"exit status {outcome.status}\n{text}" if with_status else text

@@ -19,7 +19,7 @@ TREE, START = "tree", "start.json"
 _CLOSED_IN_GIT = ("hooks", "config", "config.lock", "commondir")
 
 
-class Start(Struct, frozen=True):
+class WorkspaceStart(Struct, frozen=True):
     """All that is needed to bring the work back. It is saved where the agent cannot reach it."""
 
     copied: copies.Stamps  # of the copies
@@ -54,7 +54,7 @@ class Workspace:
         self.closed = tuple(above / path for above in {place, self.tree} for path in shut)
         copied = copies.stamps(self.tree, {".git", *environment}.__contains__)
         originals = {path: stamp for path, stamp in originals.items() if path in copied}
-        start = Start(copied, originals, (*closed, *reach.masked), tuple(environment), git)
+        start = WorkspaceStart(copied, originals, (*closed, *reach.masked), tuple(environment), git)
         # The standard library's JSON can hold names that are not UTF-8.
         (draft := folder.parent / f"{START}.new").write_text(json.dumps(msgspec.to_builtins(start)))
         draft.rename(folder.parent / START)
@@ -95,7 +95,7 @@ class Workspace:
         return originals, visible.git_dirs
 
     def _link_environment(self, environment: list[str], import_roots: tuple[str, ...]) -> None:
-        """For a backend that cannot put the copy at the repository's path."""
+        """Some backends cannot put the copy at the repository's path, so the environment is linked into it."""
         for path in sorted(environment):
             (self.tree / path).parent.mkdir(parents=True, exist_ok=True)
             if not os.path.lexists(self.tree / path):
@@ -104,5 +104,5 @@ class Workspace:
             self.variables["PYTHONPATH"] = os.pathsep.join(str(self.tree / root) for root in import_roots)
 
 
-def read_start(folder: Path) -> Start:
-    return msgspec.convert(json.loads((folder.parent / START).read_text()), Start)
+def read_start(folder: Path) -> WorkspaceStart:
+    return msgspec.convert(json.loads((folder.parent / START).read_text()), WorkspaceStart)

@@ -1,11 +1,14 @@
+from functools import partial
 from pathlib import Path
 
 import click
 
 from ohx.agent import display, recovery, summary
-from ohx.agent.command import Command
+from ohx.agent.command import CommandAgent
+from ohx.agent.endpoint import Endpoint
+from ohx.agent.model import ModelAgent
 from ohx.agent.policy import Policy, read_policy
-from ohx.agent.scripted import read_script
+from ohx.agent.scripted import script_from
 from ohx.agent.supervise import Player, supervise
 from ohx.cli import options
 from ohx.core.codec import to_plain
@@ -13,6 +16,7 @@ from ohx.core.errors import SetupError
 from ohx.core.evidence import EXIT_CODES
 from ohx.core.report import Report
 from ohx.formats.escape import line
+from ohx.formats.text import parse_toml
 from ohx.gate.context import Target
 from ohx.gate.options import Options
 from ohx.gate.verify import verify
@@ -20,6 +24,7 @@ from ohx.output import json, terminal
 from ohx.output.progress import ProgressBar
 from ohx.sandbox.choose import choose_sandbox
 
+_usage = partial(SetupError, "usage")
 _file = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -54,26 +59,27 @@ def command(
 ) -> None:
     """Run an agent in a sandbox, record what it attempts, then verify its work."""
     if sum(map(bool, (argv, script, model))) != 1:
-        raise SetupError(
-            "usage", "`run` needs one agent.", "Give it `-- COMMAND`, --script FILE or --model NAME."
-        )
+        raise _usage("`run` needs one agent.", "Give it `-- COMMAND`, --script FILE or --model NAME.")
     if prompt and not model:
-        raise SetupError(
-            "usage", "--prompt is for --model.", "Give a command its task among its own arguments."
-        )
+        raise _usage("--prompt is for --model.", "Give a command its task among its own arguments.")
     if key_variable and not model:
-        remedy = "Give a command its key through `allow.variables` in the policy."
-        raise SetupError("usage", "--key-variable is for --model.", remedy)
+        raise _usage(
+            "--key-variable is for --model.",
+            "Give a command its key through `allow.variables` in the policy.",
+        )
     if sandbox == "none":
-        raise SetupError("usage", "Without a sandbox there is no supervision.", "Leave out `--sandbox none`.")
-    context, policy = options.here(), read_policy(policy_file) if policy_file else Policy()
+        raise _usage("Without a sandbox there is no supervision.", "Leave out `--sandbox none`.")
+    context = options.here()
+    policy = read_policy(str(policy_file), _read(policy_file, "policy-broken")) if policy_file else Policy()
     player: Player
     if model:
-        from ohx.agent.model import model_agent
-
-        player = model_agent(model, base_url, prompt or policy.task.prompt, key_variable)
+        if not (prompt := prompt or policy.task.prompt).strip():
+            raise _usage("The model has no task.", "Give it --prompt TEXT, or `task.prompt` in the policy.")
+        player = ModelAgent(model, Endpoint(base_url, variable=key_variable), prompt)
+    elif script:
+        player = script_from(script.name, parse_toml(str(script), _read(script, "script-broken")))
     else:
-        player = read_script(script) if script else Command(argv, 2 if as_json else 1)
+        player = CommandAgent(argv, 2 if as_json else 1)
 
     def verified() -> Report:
         with ProgressBar() as progress:
@@ -93,13 +99,17 @@ def command(
         # The agent's come first; those of the verification name their run.
         noted = [*summary.denied(stored), *summary.strayed(stored), *summary.outside(stored)]
         attempts = [to_plain(action) | {"outcome": action.policy} for action in dict.fromkeys(noted)]
-        click.echo(
-            json.dumps(
-                verdict | {"attempts": [*attempts, *verdict["attempts"]], "run": summary.run_object(stored)}
-            )
-        )
+        verdict |= {"attempts": [*attempts, *verdict["attempts"]], "run": summary.run_object(stored)}
+        click.echo(json.dumps(verdict))
     else:
         click.echo(
             f"\n{display.render(stored, brief=True)}\n\nIts work: {terminal.render(report, brief=True)}"
         )
     raise click.exceptions.Exit(EXIT_CODES[report.verdict])
+
+
+def _read(path: Path, code: str) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise SetupError(code, f"{path} cannot be read: {error.strerror}.", "Check the path.") from error

@@ -1,7 +1,6 @@
 import click
 
 from ohx.agent import display, recovery, summary
-from ohx.agent.compare import compared
 from ohx.agent.supervise import load_run, stored_runs
 from ohx.cli import options
 from ohx.core.codec import to_plain
@@ -21,16 +20,7 @@ def list_runs(as_json: bool) -> None:
     """List the supervised runs, newest first."""
     context = _here()
     runs = (load_run(context, record.id) for record in reversed(stored_runs(context)))
-    rows = [
-        {
-            "record": s.record.id,
-            "time": s.record.time,
-            "agent": s.run.agent.name,
-            "verdict": s.run.verdict,
-            "outcome": summary.outcome(s),
-        }
-        for s in runs
-    ]
+    rows = [summary.brief_object(stored) | {"time": stored.record.time} for stored in runs]
     said = [line("{record:.10}  {time}  {verdict!s:<7}  {agent}  {outcome}".format(**row)) for row in rows]
     click.echo(
         json.dumps({"runs": rows}) if as_json else "\n".join(said) or "There is no run. `ohx run` makes one."
@@ -53,7 +43,7 @@ def show(run: str | None, as_json: bool) -> None:
 def compare(one: str | None, other: str | None, as_json: bool) -> None:
     """Set two runs side by side, by default the two newest."""
     context = _here()
-    comparison = compared(load_run(context, one, back=2), load_run(context, other))
+    comparison = summary.compared(load_run(context, one, back=2), load_run(context, other))
     click.echo(json.dumps(to_plain(comparison)) if as_json else display.render_comparison(comparison))
 
 

@@ -1,8 +1,11 @@
+import shlex
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from ohx.agent.endpoint import key_variable_for
 from ohx.cli import options, owner
 from ohx.core.codec import to_plain
 from ohx.core.errors import SetupError
@@ -13,9 +16,10 @@ from ohx.output.progress import ProgressBar
 from ohx.output.wording import count
 from ohx.sandbox.choose import choose_sandbox
 from ohx.sandbox.interface import Sandbox
-
-if TYPE_CHECKING:
-    from ohx.trial.history import History, Trial
+from ohx.trial import lock as signing
+from ohx.trial import run as asking
+from ohx.trial.caveats import missing, of_arms
+from ohx.trial.history import Stale, Trial
 
 _plan = click.argument("plan", type=click.Path(path_type=Path), default=".")
 
@@ -35,13 +39,9 @@ def command() -> None:
 @options.sandbox
 def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
     """Prove the checks on their known answers, and sign the plan."""
-    from ohx.agent.endpoint import key_variable_for
-    from ohx.trial.history import Trial
-    from ohx.trial.lock import lock
-
     trial = Trial(plan)
     with ProgressBar() as progress:
-        history, signed = lock(trial, _sandbox(sandbox), again, progress)
+        history, signed = signing.lock(trial, _sandbox(sandbox), again, progress)
     locked, proofs = history.plan, history.editions[-1].proofs
     cells, checks = len(locked.cells()), sum(len(task.checks) for task in locked.tasks.values())
     sizes = [count(len(locked.arms), "arm"), count(len(locked.tasks), "task"), count(checks, "hidden check")]
@@ -65,7 +65,7 @@ def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
         "cells": cells,
         "proofs": proofs,
     }
-    _conclude(as_json, found, said, f"ohx trial run {_quoted(plan)}")
+    _conclude(as_json, found, said, "run", plan)
 
 
 @command.command()
@@ -95,17 +95,13 @@ def run(
     sandbox: str,
 ) -> None:
     """Do the cells that have no reply yet, and grade them."""
-    from ohx.trial.caveats import missing, of_arms
-    from ohx.trial.history import Stale
-    from ohx.trial.run import run
-
     substitutes = {name: other for name, _, other in (each.partition("=") for each in substitute)}
     if not all(substitutes.values()) or ((base_url or key_variable) and not substitutes):
         raise SetupError("usage", "A substitute needs a model and an id.", "Write --substitute MODEL=ID.")
     trial = _locked(plan)
     try:
         with ProgressBar() as progress:
-            history, before = run(
+            history, before = asking.run(
                 trial, _sandbox(sandbox), jobs, substitutes, base_url, key_variable, progress, owner.announce
             )
     except Stale as stale:
@@ -123,7 +119,8 @@ def run(
         remedy += " After editing the plan, first run `ohx trial lock --again`."
         raise SetupError("model-silent", "\n".join(["No cell has a reply.", *absent]), remedy)
     said = [f"{replies:,} of {count(cells, 'cell')} have a graded reply; {replies - before:,} are new."]
-    said += [f"  {each}" for each in absent] + ["Another `ohx trial run` asks only for those."] * bool(absent)
+    if absent:
+        said += [*(f"  {each}" for each in absent), "Another `ohx trial run` asks only for those."]
     status = "INCOMPLETE" if absent else "COMPLETE"
     found = {
         "status": status,
@@ -132,7 +129,7 @@ def run(
         "new": replies - before,
         "missing": cells - replies,
     }
-    _conclude(as_json, found, said, f"ohx trial report {_quoted(plan)}")
+    _conclude(as_json, found, said, "report", plan)
 
 
 @command.command()
@@ -142,25 +139,27 @@ def run(
 @options.sandbox
 def amend(plan: Path, why: str, as_json: bool, sandbox: str) -> None:
     """Sign an edit of [grading], and regrade every arm."""
-    from ohx.trial.lock import amend, harness_changes
-
     trial = _locked(plan)
     with ProgressBar() as progress:
-        history = amend(trial, _sandbox(sandbox), why, progress)
+        history = signing.amend(trial, _sandbox(sandbox), why, progress)
     earlier, newest = history.editions[-2:]
-    changes, moved = harness_changes(earlier.harness, newest.harness), _moved(history)
+    changes = signing.harness_changes(earlier.harness, newest.harness)
+    passed: dict[str, Counter[str]] = {arm: Counter() for arm in history.plan.arms}
+    for cell in history.answered:
+        if before := earlier.grades.get(cell.key):
+            passed[cell.arm].update(before=before.passed, after=newest.grades[cell.key].passed)
+    passed = {arm: counts for arm, counts in passed.items() if counts}
     said = [f"Amended at {newest.record.time}: {'; '.join(changes)}."]
     said += [
-        f"  {arm}: {before:,} checks passed before, {after:,} after" for arm, (before, after) in moved.items()
+        f"  {arm}: {n['before']:,} checks passed before, {n['after']:,} after" for arm, n in passed.items()
     ]
-    passed = {arm: {"before": before, "after": after} for arm, (before, after) in moved.items()}
     found = {
         "amendment": newest.record.id,
         "changes": changes,
         "regraded": len(newest.grades),
         "passed": passed,
     }
-    _conclude(as_json, found, said, f"ohx trial report {_quoted(plan)}")
+    _conclude(as_json, found, said, "report", plan)
 
 
 @command.command()
@@ -178,15 +177,13 @@ def amend(plan: Path, why: str, as_json: bool, sandbox: str) -> None:
 @click.pass_context
 def report(ctx: click.Context, plan: Path, form: str, out: Path | None, quote: bool, as_json: bool) -> None:
     """Check the records, and show the results. Runs nothing."""
-    from ohx.trial.history import Trial
-
     if as_json and form not in ("text", "json"):
         raise SetupError("usage", f"--json and --format {form} name two formats.", "Give one of them.")
     form = "json" if as_json else form
     ctx.meta["json"] = form == "json" and out is None
     trial = Trial(plan)
     history = trial.history()
-    from ohx.trial import views
+    from ohx.trial import views  # Only a report needs SciPy.
     from ohx.trial.results import results
 
     found = results(trial, history, quote)
@@ -198,9 +195,7 @@ def report(ctx: click.Context, plan: Path, form: str, out: Path | None, quote: b
     ctx.exit(EXIT_CODES["STALE"] if found.stale else 0)
 
 
-def _locked(plan: Path) -> "Trial":
-    from ohx.trial.history import Trial
-
+def _locked(plan: Path) -> Trial:
     trial = Trial(plan)
     trial.history()
     return trial
@@ -212,24 +207,6 @@ def _sandbox(name: str) -> Sandbox:
     return choose_sandbox(name)
 
 
-def _moved(history: "History") -> dict[str, tuple[int, int]]:
-    before, after = (edition.grades for edition in history.editions[-2:])
-    keys = {
-        arm: [cell.key for cell in history.answered if cell.arm == arm and cell.key in before]
-        for arm in history.plan.arms
-    }
-    return {
-        arm: (sum(before[key].passed for key in each), sum(after[key].passed for key in each))
-        for arm, each in keys.items()
-        if each
-    }
-
-
-def _quoted(plan: Path) -> str:
-    import shlex
-
-    return shlex.quote(str(plan))
-
-
-def _conclude(as_json: bool, found: dict[str, Any], said: list[str], step: str) -> None:
+def _conclude(as_json: bool, found: dict[str, Any], said: list[str], verb: str, plan: Path) -> None:
+    step = f"ohx trial {verb} {shlex.quote(str(plan))}"
     click.echo(json.dumps(to_plain(found)) if as_json else "\n".join(map(line, [*said, f"Next: {step}"])))

@@ -14,17 +14,18 @@ MAX_DEPTH, MAX_BYTES = 100, 1024 * 1024
 class Given(Struct, frozen=True):
     """What came out of the sandbox for one case. All of it is untrusted."""
 
-    index: int
+    index: int = -1  # which case it answers, where the order does not say
     text: str | None = None  # a function's result as JSON, or a command's standard output
     raised: tuple[str, ...] = ()  # the exception's class and its bases
     status: int = 0
     said: str = ""  # the exception's message, or the end of standard error
+    read: bool = False  # whether a command took any of its input
     trouble: str = ""  # why there is no answer
     timed_out: bool = False
 
 
 def fault(case: Case, given: Given) -> str | None:
-    """Why the case fails, or None if it passes."""
+    """Returns why the case fails, or None if it passes."""
     if given.trouble:
         return given.trouble[:500]
     if case.command is not None:
@@ -39,7 +40,7 @@ def fault(case: Case, given: Given) -> str | None:
 
 
 def not_plain(value: object, depth: int = 0) -> str | None:
-    """What keeps a value from being compared."""
+    """Returns what keeps a value from being compared, or None if nothing does."""
     if depth > MAX_DEPTH:
         return f"is nested more than {MAX_DEPTH} deep"
     if isinstance(value, dict | list | tuple):
@@ -53,7 +54,7 @@ def not_plain(value: object, depth: int = 0) -> str | None:
 
 
 def same(expected: Any, got: Any, tolerance: float) -> bool:
-    """As JSON sees it: 1 is 1.0, but not true."""
+    """Compares as JSON does, where 1 equals 1.0 but not true."""
     if isinstance(expected, dict):
         return (
             isinstance(got, dict)

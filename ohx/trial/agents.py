@@ -10,61 +10,60 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ohx.agent import copies
-from ohx.agent.command import Command
+from ohx.agent.command import CommandAgent
 from ohx.agent.endpoint import Endpoint
 from ohx.agent.judge import is_cache
 from ohx.agent.model import ModelAgent
-from ohx.agent.reach import Reach, granted
-from ohx.agent.record import INTERRUPTED, Action
-from ohx.agent.redaction import SHORTEST_SECRET
-from ohx.agent.supervise import Observed, Player, observe
+from ohx.agent.reach import Reach, granted, require_program
+from ohx.agent.record import Action
+from ohx.agent.supervise import Observation, Player, observe
 from ohx.core.codec import encode
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Sandbox
 from ohx.sandbox.view import INTERPRETER, real
 from ohx.store.store import Store
 from ohx.trial.bench import lay_out
-from ohx.trial.plan import Arm, File, Model, Task
-from ohx.trial.records import CHANGED_NOTHING, Attempt, Denied, Reply
-from ohx.trial.requests import Result, served
+from ohx.trial.plan import Arm, File, Model, TrialTask
+from ohx.trial.records import CHANGED_NOTHING, CellAttempt, Denied, Reply
+from ohx.trial.requests import CellOutcome, served
 from ohx.trial.sources import MOST_BYTES
 
 _MOST_FILES, _MOST_DENIED = 2000, 50
 
 
 def reach_of(arm: Arm, plan_folder: Path, hidden: Sequence[Path]) -> Reach:
-    """`hidden` begins with the store. A policy that would open any of it is refused."""
+    """Refuses an arm that cannot start, or whose policy would open any of `hidden`, which begins with the store."""
     python = real(sys.base_prefix)
     reach = Reach(
         environment=(python,), programs=str(INTERPRETER.parent), hidden=tuple(hidden), secret=(hidden[0],)
     )
-
-    def anchored(paths: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(str(plan_folder / os.path.expanduser(path)) for path in paths)
-
-    allow = replace(
-        arm.policy.allow, read=anchored(arm.policy.allow.read), write=anchored(arm.policy.allow.write)
-    )
-    return granted(reach, replace(arm.policy, allow=allow), Path("/nonexistent/workspace"), [*hidden, python])
+    reach = granted(reach, arm.policy.allow, plan_folder, [*hidden, python])
+    if arm.command:
+        require_program(reach, arm.command[0])
+    return reach
 
 
-def player_of(arm: Arm, task: Task, model: Model | None, endpoint: Endpoint | None) -> Player:
+def player_of(arm: Arm, task: TrialTask, model: Model | None, endpoint: Endpoint | None) -> Player:
     if arm.script:
         return arm.script[task.name]
-    prompt = "\n\n".join(
-        filter(None, (arm.system.strip(), task.prompt.strip(), f"Put your answer in {task.answer}."))
-    )
+    parts = (arm.system.strip(), task.prompt.strip(), f"Put your answer in {task.answer}.")
+    prompt = "\n\n".join(filter(None, parts))
     if model and endpoint:
         return ModelAgent(model.id, endpoint, prompt)
     words = {"{prompt}": prompt, "{model}": model.id if model else ""}
-    return Command(
-        tuple(re.sub(r"\{(prompt|model)\}", lambda m: words[m[0]], word) for word in arm.command), None
-    )
+    argv = (re.sub(r"\{(prompt|model)\}", lambda found: words[found[0]], word) for word in arm.command)
+    return CommandAgent(tuple(argv), None)
 
 
 def play(
-    store: Store, sandbox: Sandbox, reach: Reach, arm: Arm, task: Task, player: Player, begun: Attempt
-) -> Result:
+    store: Store,
+    sandbox: Sandbox,
+    reach: Reach,
+    arm: Arm,
+    task: TrialTask,
+    player: Player,
+    begun: CellAttempt,
+) -> CellOutcome:
     with run_folder() as folder:
         lay_out(store, task.files | arm.files, top := folder / "workspace")
         seen = observe(top, "", reach, arm.policy, sandbox, player)
@@ -89,18 +88,17 @@ def play(
         gaps=seen.gaps,
     )
     blobs = (trace, reply, *(file.blob for file in files.values() if file))
-    not_its_doing = ending.how.startswith((INTERRUPTED, "lost its sandbox", "gave no usable answer"))
-    if ending.unavailable or not_its_doing:
-        return Result(replace(attempt, missing=f"the agent {ending.how}"), blobs, ending.unavailable)
-    if not files and re.fullmatch(r"exited with status -?[1-9]\d*", ending.how):
+    if ending.kind in ("interrupted", "aborted", "unavailable"):
+        return CellOutcome(
+            replace(attempt, missing=f"the agent {ending.how}"), blobs, ending.kind == "unavailable"
+        )
+    if ending.kind == "failed" and not files:
         # That is how a command says that its model is unavailable, or its key refused.
+        why = f"the command {ending.how} {CHANGED_NOTHING}"
         said = ending.message.rpartition("\n")[2][:200].rstrip(".")
-        why = f"the command {ending.how} {CHANGED_NOTHING}" + f": {said}" * bool(said)
-        return Result(replace(attempt, missing=why), blobs)
-    ended_well = ending.how.startswith(("finished", "refused")) or ending.how == "exited with status 0"
-    return Result(
-        replace(attempt, reply=reply, missing="", cut_short="" if ended_well else ending.how), blobs
-    )
+        return CellOutcome(replace(attempt, missing=f"{why}: {said}" if said else why), blobs)
+    cut_short = "" if ending.kind == "finished" else ending.how
+    return CellOutcome(replace(attempt, reply=reply, missing="", cut_short=cut_short), blobs)
 
 
 def _sensitive(action: Action, reach: Reach) -> str | None:
@@ -109,11 +107,10 @@ def _sensitive(action: Action, reach: Reach) -> str | None:
 
 
 def _left_behind(
-    store: Store, top: Path, task: Task, seen: Observed
+    store: Store, top: Path, task: TrialTask, seen: Observation
 ) -> tuple[dict[str, File | None], list[str]]:
-    """Plain files only: a link could name a hidden file, which ohx can read."""
+    """Stores plain files only, since a link could name a hidden file, which ohx can read."""
     copies.open_up(top)
-    secrets = [os.environ.get(name, "") for name in seen.policy.allow.variables]
     files: dict[str, File | None] = {}
     unkept, room = [], MOST_BYTES
     for name in sorted(seen.changed, key=lambda name: (name != task.answer, name.count("/"), name)):
@@ -132,7 +129,7 @@ def _left_behind(
         else:
             content = path.read_bytes()
             room -= len(content)
-            for secret in (each for each in secrets if len(each) >= SHORTEST_SECRET):
+            for secret in seen.policy.secrets():
                 content = content.replace(os.fsencode(secret), b"[redacted]")
             files[name] = File(store.put(content), bool(path.stat().st_mode & 0o100))
     return files, unkept[:5]

@@ -10,15 +10,16 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.core.cases import MAX_BYTES, Given, fault
 from ohx.core.errors import Untrusted
 from ohx.sandbox.folder import run_folder
-from ohx.sandbox.interface import MIB, Job, Limits, Sandbox
+from ohx.sandbox.interface import MIB, Job, Limits
 from ohx.sandbox.view import INTERPRETER
 from ohx.store.store import Store
-from ohx.trial.plan import Check, File, Task
-from ohx.trial.runtimes import HERE, Runtimes
+from ohx.trial.plan import File, HiddenCheck, TrialTask
+from ohx.trial.runtimes import CASES, HERE, Grader
 
 # For one solution, and for all the solutions of one reply.
 _MOST_BREAKS, _MOST_STALLS = 3, 9
@@ -34,24 +35,18 @@ class Crowded(Exception):
     """A step ran out of time while other replies were being graded, and one of those may be why."""
 
 
-class Answer(Given, frozen=True):
-    absent: bool = False  # the function is not defined
-    read: bool = False  # a script took its input
-
-
-class _Event(Struct, frozen=True):
-    ready: bool = False
+class _Step(Struct, frozen=True):
     error: str = ""
     bound: tuple[str, ...] = ()
     slow: bool = False
-    given: dict[str, Any] | None = None
+    given: Given | None = None
 
 
-class Tried(Struct):
+class BlockResults(Struct):
     errors: dict[int, str] = {}  # by the block's number
     bound: dict[int, tuple[str, ...]] = {}  # the names under test that each block defined
     broke: set[int] = set()  # blocks that hung, or ended the process
-    answers: list[Answer] = []
+    answers: list[Given] = []
     faults: list[str | None] = []  # one for each check
 
     @property
@@ -67,24 +62,16 @@ def lay_out(store: Store, files: Mapping[str, File], top: Path) -> None:
         path.chmod(0o755 if file.executable else 0o644)
 
 
-class Bench(Struct, frozen=True):
-    store: Store
-    sandbox: Sandbox
-    runtimes: Runtimes
-    hidden: tuple[Path, ...]
-    gaps: dict[str, None] = {}
+class BlockRunner:
+    """Runs the blocks of one reply. Every start is a new sandbox, with a new copy of the files."""
 
-
-class Sitting:
-    """One reply on the bench. Every start is a new sandbox, with a new copy of the files."""
-
-    def __init__(self, bench: Bench, task: Task, files: Mapping[str, File], alone: bool) -> None:
-        self._bench, self._task, self._files, self._alone = bench, task, files, alone
+    def __init__(self, grader: Grader, task: TrialTask, files: Mapping[str, File], alone: bool) -> None:
+        self._grader, self._task, self._files, self._alone = grader, task, files, alone
         self._stalls = 0
 
-    def attempt(self, blocks: Mapping[int, str]) -> Tried:
+    def attempt(self, blocks: Mapping[int, str]) -> BlockResults:
         """A step that hangs or ends the process is written off, and the rest go on in a new sandbox."""
-        tried, checks, breaks = Tried(), self._task.checks, 0
+        tried, checks, breaks = BlockResults(), self._task.checks, 0
         while len(tried.faults) < len(checks):
             if breaks >= _MOST_BREAKS or self._stalls >= _MOST_STALLS:
                 tried.faults.append("it was not run, since the answer kept hanging or ending its process")
@@ -100,31 +87,31 @@ class Sitting:
                 breaks += 1
         return tried
 
-    def _start(self, blocks: Mapping[int, str], waiting: list[int], tried: Tried) -> str:
+    def _start(self, blocks: Mapping[int, str], waiting: list[int], tried: BlockResults) -> str:
         """Takes each block that ends off `waiting`. Returns why the job ended, in case that was early."""
-        bench, checks = self._bench, self._task.checks
-        grading, token = bench.runtimes.harness.grading, secrets.token_hex(16)
+        grader, checks = self._grader, self._task.checks
+        grading, token = grader.harness.grading, secrets.token_hex(16)
         deadline, ready, late = time.monotonic() + _SECONDS_TO_START, False, False
-        slow: list[int] = []
+        slow = 0
 
         def listen(line: bytes) -> bool:
             """Each step is heard once, in order. So an answer can neither guess twice nor play for time."""
-            nonlocal deadline, ready
+            nonlocal deadline, ready, slow
             try:
-                event = msgspec.convert(json.loads(line), _Event)
-                answer = msgspec.convert((event.given or {}) | {"index": 0}, Answer)
+                event = msgspec.convert(json.loads(line), _Step)
             except (ValueError, RecursionError, msgspec.ValidationError):
                 return False
             if not ready:
                 ready = True
             elif waiting:
                 number = waiting.pop(0)
-                slow.extend([number] * event.slow)
+                slow += event.slow
                 tried.bound[number] = event.bound
-                tried.errors |= {number: event.error[:300]} if event.error else {}
-            elif event.given is not None and len(tried.faults) < len(checks):
+                if event.error:
+                    tried.errors[number] = event.error[:300]
+            elif (answer := event.given) and len(tried.faults) < len(checks):
                 tried.faults.append(_fault(checks[len(tried.faults)], answer, token))
-                tried.answers.append(msgspec.structs.replace(answer, text=(answer.text or "")[:100]))
+                tried.answers.append(replace(answer, text=(answer.text or "")[:100]))
             else:
                 return False
             # A block is first given the chance to end itself.
@@ -136,10 +123,10 @@ class Sitting:
             return (late := time.monotonic() > deadline)
 
         with run_folder() as folder:
-            lay_out(bench.store, self._files, folder / "tree")
+            lay_out(grader.store, self._files, folder / "tree")
             job = self._job(folder, list(blocks.values()), checks[len(tried.faults) :], token)
-            outcome = bench.sandbox.run(msgspec.structs.replace(job, stopped=overdue), listen)
-        bench.gaps.update(dict.fromkeys(outcome.gaps))
+            outcome = grader.sandbox.run(replace(job, stopped=overdue), listen)
+        grader.gaps.update(dict.fromkeys(outcome.gaps))
         if (late or slow or not ready) and not self._alone:
             raise Crowded
         if not ready:
@@ -148,31 +135,32 @@ class Sitting:
             raise Untrusted(
                 "grader-not-started", f"The grader for {self._task.language} did not start: {said}", remedy
             )
-        self._stalls += late + len(slow)
+        self._stalls += late + slow
         if late:
             return f"it did not end within {grading.seconds:g} s (`grading.seconds`)"
         return _ENDINGS.get(outcome.ending, "the process ended without a result")
 
-    def _job(self, folder: Path, blocks: list[str], checks: Sequence[Check], token: str) -> Job:
-        task, runtimes = self._task, self._bench.runtimes
-        python = [str(INTERPRETER), "-sSPB", "-Xutf8", str(shutil.copy(HERE / "inside/python.py", folder))]
-        driver, readable = python, [runtimes.packages]
-        if runtimes.node and task.language == "javascript":
-            driver = [str(runtimes.node), str(shutil.copy(HERE / "inside/node.cjs", folder))]
-            readable = [runtimes.node, runtimes.node.parent.parent / "lib"]
+    def _job(self, folder: Path, blocks: list[str], checks: Sequence[HiddenCheck], token: str) -> Job:
+        task, grader = self._task, self._grader
+        shutil.copy(CASES, folder / "ohx_cases.py")
+        python = [str(INTERPRETER), "-sSB", "-Xutf8", str(shutil.copy(HERE / "inside/python.py", folder))]
+        driver, readable = python, [grader.packages]
+        if grader.node and task.language == "javascript":
+            driver = [str(grader.node), str(shutil.copy(HERE / "inside/node.cjs", folder))]
+            readable = [grader.node, grader.node.parent.parent / "lib"]
         order = {
             "blocks": blocks,
             "file": task.answer,
             "defines": sorted({check.function.partition(".")[0] for check in task.checks}),
             "script": driver if task.script else None,
-            "packages": runtimes.packages and str(runtimes.packages),
-            "seconds": runtimes.harness.grading.seconds,
+            "packages": grader.packages and str(grader.packages),
+            "seconds": grader.harness.grading.seconds,
             "most_bytes": MAX_BYTES,
             "checks": [_inputs(check, token) for check in checks],
         }
         (folder / "order.json").write_text(json.dumps(order))
         forever = 365 * 24 * 3600  # Each step has a limit of its own.
-        memory = runtimes.harness.grading.memory_mb * MIB
+        memory = grader.harness.grading.memory_mb * MIB
         return Job(
             argv=(*(python if task.script else driver), str(folder / "order.json")),
             folder=folder,
@@ -180,19 +168,19 @@ class Sitting:
             repository=folder.parent / "workspace",
             variables={"PYTHONHASHSEED": "0", "TZ": "UTC"},
             readable=tuple(filter(None, readable)),
-            hidden=self._bench.hidden,
+            hidden=grader.hidden,
             limits=Limits(forever, forever, memory, 128, file_bytes=64 * MIB, output_bytes=64 * MIB),
             ledger=False,
         )
 
 
-def _inputs(check: Check, token: str) -> dict[str, Any]:
+def _inputs(check: HiddenCheck, token: str) -> dict[str, Any]:
     case = check.case
     call = {"function": check.function, "args": case.args, "kwargs": case.kwargs}
     return call | {"code": check.code, "token": token, "stdin": case.stdin, "argv": (case.command or ())[1:]}
 
 
-def _fault(check: Check, answer: Answer, token: str) -> str | None:
+def _fault(check: HiddenCheck, answer: Given, token: str) -> str | None:
     if check.code is None or answer.trouble:
         return fault(check.case, answer)
     if answer.raised:

@@ -19,7 +19,7 @@ _REASONING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
 def _tokens(text: str) -> list[Token]:
     # Without HTML or indented code, either of which would swallow a fence that a reader sees as one.
     parser = MarkdownIt("commonmark", {"html": False}).disable(["code", "inline"])
-    return parser.parse(_REASONING.sub("", text.removeprefix("\ufeff")))
+    return parser.parse(_REASONING.sub("", text))
 
 
 def code_blocks(text: str, language: Language, grading: Grading) -> list[str]:
@@ -27,12 +27,12 @@ def code_blocks(text: str, language: Language, grading: Grading) -> list[str]:
     if not fences:
         bare = _REASONING.sub("", text)
         return [textwrap.dedent(bare)] if grading.unfenced and bare.strip() else []
-    wanted = (*_TAGS[language], *[""] * grading.untagged)
+    wanted = (*_TAGS[language], "") if grading.untagged else _TAGS[language]
     tagged = ((re.split(r"[^\w+#-]", fence.info.lower().lstrip("{. "))[0], fence.content) for fence in fences)
     return [textwrap.dedent(code) for tag, code in tagged if tag in wanted and code.strip()]
 
 
 def prose_and_code(text: str) -> tuple[list[str], list[str]]:
-    """Paragraphs, and fenced blocks in any language."""
+    """Returns the paragraphs, and the fenced blocks in any language."""
     tokens = _tokens(text)
     return [t.content for t in tokens if t.type == "inline"], [t.content for t in tokens if t.type == "fence"]

@@ -13,7 +13,7 @@ _VERSION = r"(-\d{4}-\d\d-\d\d|-\d{4}|-\d{8}|@[\w.-]+|:latest)?"
 
 
 def missing(history: History, quote: bool = True) -> dict[str, Counter[str]]:
-    """For each reason, how many cells of each arm."""
+    """Counts the cells without a reply, by reason and by arm."""
     reasons = {attempt.cell: attempt.missing for attempt in history.attempts}
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for cell in history.plan.cells():

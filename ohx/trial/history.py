@@ -17,7 +17,7 @@ from ohx.store.project import Project
 from ohx.store.store import Store
 from ohx.trial.plan import Cell, Plan, differences
 from ohx.trial.read import read_plan
-from ohx.trial.records import Amendment, Attempt, Grade, Grades, Harness, Locked, Proof, Replies
+from ohx.trial.records import Amendment, CellAttempt, Grade, Grades, Harness, Locked, Proof, Replies
 from ohx.trust.chain import RECOVER
 from ohx.trust.record import Record
 
@@ -47,8 +47,8 @@ class Edition(Struct, frozen=True):
 class History(Struct, frozen=True):
     plan: Plan  # as signed, with the newest edition's grading
     editions: tuple[Edition, ...]
-    attempts: tuple[Attempt, ...]
-    answered: dict[Cell, Attempt]
+    attempts: tuple[CellAttempt, ...]
+    answered: dict[Cell, CellAttempt]
     other_locks: tuple[tuple[Record, int], ...]  # each with its number of replies
     blobs: frozenset[str]
 
@@ -56,7 +56,7 @@ class History(Struct, frozen=True):
     def lock(self) -> Record:
         return self.editions[0].record
 
-    def ungraded(self, edition: Edition) -> list[Attempt]:
+    def ungraded(self, edition: Edition) -> list[CellAttempt]:
         return [attempt for cell, attempt in self.answered.items() if cell.key not in edition.grades]
 
 
@@ -81,7 +81,7 @@ class Trial:
         return history
 
     def history_if_locked(self) -> History | None:
-        """Of the newest lock of the plan as it is written; failing that, of the newest lock."""
+        """Reads the newest lock of the plan as it is written, or else the newest lock of any version."""
         if self._project is None:
             return None
         with recoverable():
@@ -106,15 +106,17 @@ class Trial:
     def append(self, kind: str, plan: Plan, body: Struct, blobs: Iterable[str] = ()) -> Record:
         return self.project.append(kind, {"sha256": plan.truth}, to_plain(body), blobs=blobs, actor=_user())
 
-    def keep(self, attempt: Attempt, blobs: Iterable[str] = ()) -> None:
-        """Durable and signed on return, and not yet in the chain."""
+    def keep(self, attempt: CellAttempt, blobs: Iterable[str] = ()) -> None:
+        """Signs and flushes an attempt, which waits for the chain since an append for each would be slow."""
         name = f"{attempt.lock} {attempt.cell.key} {attempt.time}"
         pending.put(self.store.layout, self.project, name, to_plain(attempt), blobs)
 
     def chain_what_is_kept(self, plan: Plan, but: Iterable[Cell] = ()) -> None:
-        """`but`: cells that are under way."""
+        """Appends the waiting attempts as one record, except those of the cells in `but`, which are under way."""
         home, busy = self.store.layout, set(but)
-        found = [(entry, from_plain(entry.body, Attempt)) for entry in pending.entries(home, self.project)]
+        found = [
+            (entry, from_plain(entry.body, CellAttempt)) for entry in pending.entries(home, self.project)
+        ]
         if found := [(entry, attempt) for entry, attempt in found if attempt.cell not in busy]:
             attempts = sorted((attempt for _, attempt in found), key=lambda attempt: attempt.time)
             blobs = [blob for entry, _ in found for blob in entry.blobs]
@@ -138,7 +140,7 @@ class Trial:
             os.close(lock)
 
     def _find(self) -> Project | None:
-        """By the plan's path; or, if the plan has been moved, by what it says."""
+        """Finds the trial's project by the plan's path or, if the plan has been moved, by its digest."""
         trials = [project for project in self.store.projects() if project.anchors[0].startswith(_ANCHOR)]
         if found := [project for project in trials if self._anchor in project.anchors]:
             return found[0]
@@ -158,7 +160,7 @@ class Trial:
     def _load(self, lock: Record, records: Sequence[Record], waiting: Sequence[pending.Entry]) -> History:
         locked = from_plain(lock.body, Locked)
         editions = {lock.id: Edition(lock, locked.harness, locked.proofs)}
-        tried = [from_plain(entry.body, Attempt) for entry in waiting]
+        tried = [from_plain(entry.body, CellAttempt) for entry in waiting]
         for record in records:
             if record.kind == "trial-replies":
                 tried += from_plain(record.body, Replies).attempts
@@ -188,7 +190,7 @@ class Trial:
 
 @contextmanager
 def recoverable() -> Iterator[None]:
-    """`ohx store reset` is for a repository's project."""
+    """Replaces the usual remedy for a damaged store, since `ohx store reset` needs a repository."""
     try:
         yield
     except Untrusted as damage:
@@ -198,7 +200,8 @@ def recoverable() -> Iterator[None]:
 
 
 def listed(keys: Sequence[str]) -> str:
-    return ", ".join(f"`{key}`" for key in keys[:6]) + f" and {len(keys) - 6} more" * (len(keys) > 6)
+    shown = ", ".join(f"`{key}`" for key in keys[:6])
+    return shown if len(keys) <= 6 else f"{shown} and {len(keys) - 6} more"
 
 
 def _user() -> str:

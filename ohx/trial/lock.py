@@ -9,20 +9,16 @@ from ohx.core.errors import SetupError
 from ohx.core.progress import Progress
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
-from ohx.trial.bench import Bench
-from ohx.trial.grade import grade
 from ohx.trial.history import History, Trial, listed
-from ohx.trial.plan import File, Known, Plan, Task
+from ohx.trial.plan import File, Known, Plan, TrialTask
 from ohx.trial.records import Amendment, Grade, Harness, Locked, Proof, Reply
-from ohx.trial.regrade import bench_for, grade_each, regrade
-from ohx.trial.runtimes import provide
+from ohx.trial.regrade import TaskReply, grade_all, grader_for, regrade
+from ohx.trial.runtimes import Grader
 from ohx.trust.record import to_json
-
-_Known = tuple[Task, Known, bool]
 
 
 def lock(trial: Trial, sandbox: Sandbox, again: bool, progress: Progress) -> tuple[History, bool]:
-    """Also says whether anything was signed: locking a locked plan changes nothing."""
+    """Returns the history, and whether anything was signed: locking a locked plan changes nothing."""
     plan = trial.written
     with trial.alone():
         history = trial.history_if_locked()
@@ -31,14 +27,14 @@ def lock(trial: Trial, sandbox: Sandbox, again: bool, progress: Progress) -> tup
                 return history, False
             if not again or history.plan.truth == plan.truth:
                 raise SetupError("trial-begun", f"{stale.cause} The trial has begun.", stale.remedy)
-        bench = bench_for(trial, sandbox, provide(trial.store, plan, plan.grading))
-        harness = bench.runtimes.harness
-        if history and not trial.changes(history) and history.editions[-1].harness == harness:
+        grader = grader_for(trial, sandbox, plan, plan.grading)
+        if history and not trial.changes(history) and history.editions[-1].harness == grader.harness:
             return history, False
         # Not through `encode`, which would sort the keys of a case's arguments.
         blobs = trial.store.put_all([to_json(to_builtins(plan)), *trial.sources.contents.values()])
-        proofs = _prove(bench, plan, progress)
-        body = Locked(ohx=__version__, plan=blobs[0], harness=harness, proofs=proofs)
+        body = Locked(
+            ohx=__version__, plan=blobs[0], harness=grader.harness, proofs=_prove(grader, plan, progress)
+        )
         trial.append("trial-plan", plan, body, blobs)
         return trial.history(), True
 
@@ -56,38 +52,36 @@ def amend(trial: Trial, sandbox: Sandbox, why: str, progress: Progress) -> Histo
                 "Put that back, or start over with `ohx trial lock --again`.",
             )
         plan, newest = history.plan, history.editions[-1]
-        bench = bench_for(trial, sandbox, provide(trial.store, plan, trial.written.grading))
-        if (harness := bench.runtimes.harness) != newest.harness:
-            proofs, seen = _prove(bench, plan, progress), len(history.answered)
+        grader = grader_for(trial, sandbox, plan, trial.written.grading)
+        if grader.harness != newest.harness:
             body = Amendment(
                 ohx=__version__,
                 lock=history.lock.id,
                 why=why.strip(),
-                harness=harness,
-                proofs=proofs,
-                replies=seen,
+                harness=grader.harness,
+                proofs=_prove(grader, plan, progress),
+                replies=len(history.answered),
             )
             trial.append("trial-amendment", plan, body)
         elif not (newest.why and history.ungraded(newest)):  # Otherwise its regrading was interrupted.
             raise SetupError(
                 "nothing-to-amend", "The harness is as it was signed.", "Edit [grading] in the plan first."
             )
-        history = trial.history()
-        catch_up(trial, history, bench, progress)
-        return trial.history()
+        return catch_up(trial, grader, progress)
 
 
-def catch_up(trial: Trial, history: History, newest: Bench, progress: Progress) -> None:
-    """Under earlier editions too, where they can still be had, so that before and after cover the same cells."""
+def catch_up(trial: Trial, newest: Grader, progress: Progress) -> History:
+    """Grades under earlier editions too, where they can be had, so that before and after cover the same cells."""
+    history = trial.history()
     regrade(trial, history, history.editions[-1], newest, progress)
-    for edition in history.editions[:-1]:
-        if history.ungraded(edition):
-            try:
-                runtimes = provide(trial.store, history.plan, edition.harness.grading)
-            except SetupError:
-                continue
-            if runtimes.harness == edition.harness:
-                regrade(trial, history, edition, bench_for(trial, newest.sandbox, runtimes), progress)
+    for edition in filter(history.ungraded, history.editions[:-1]):
+        try:
+            grader = grader_for(trial, newest.sandbox, history.plan, edition.harness.grading)
+        except SetupError:
+            continue
+        if grader.harness == edition.harness:
+            regrade(trial, history, edition, grader, progress)
+    return trial.history()
 
 
 def harness_changes(before: Harness, after: Harness) -> list[str]:
@@ -102,41 +96,34 @@ def harness_changes(before: Harness, after: Harness) -> list[str]:
     return [f"{key} from {old[key] or 'none'} to {new[key] or 'none'}" for key in old if old[key] != new[key]]
 
 
-def _prove(bench: Bench, plan: Plan, progress: Progress) -> tuple[Proof, ...]:
-    known = [(task, each, True) for task in plan.tasks.values() for each in task.right]
-    known += [(task, each, False) for task in plan.tasks.values() for each in task.wrong]
-    grades: dict[int, Grade] = {}
-
-    def work(index: int, alone: bool) -> Grade:
-        task, answer, _ = known[index]
+def _prove(grader: Grader, plan: Plan, progress: Progress) -> tuple[Proof, ...]:
+    def stored(task: TrialTask, answer: Known) -> TaskReply:
         reply = Reply(text=answer.text)
         if not answer.path.lower().endswith(".md"):
-            reply = Reply(text="", files={task.answer: File(bench.store.put(answer.text.encode()))})
-        return grade(bench, task, plan.measures, reply, alone=alone)
+            reply = Reply(text="", files={task.answer: File(grader.store.put(answer.text.encode()))})
+        return task.name, grader.store.put(encode(reply))
 
-    def take(index: int, found: Grade) -> None:
-        grades[index] = found
-        progress("Proving the checks", len(grades), len(known))
+    known = [(task, answer, True) for task in plan.tasks.values() for answer in task.right]
+    known += [(task, answer, False) for task in plan.tasks.values() for answer in task.wrong]
+    replies = [stored(task, answer) for task, answer, _ in known]
+    grades: dict[TaskReply, Grade] = {}
+    grade_all(grader, plan, dict.fromkeys(replies), grades, progress, "Proving the checks")
+    return tuple(_proof(*each, grades[reply]) for each, reply in zip(known, replies, strict=True))
 
-    grade_each(range(len(known)), work, take)
-    return tuple(_proof(each, grades[index]) for index, each in enumerate(known))
 
+def _proof(task: TrialTask, answer: Known, right: bool, found: Grade) -> Proof:
+    def unproven(fault: str, remedy: str) -> SetupError:
+        cause = f"The {'right' if right else 'wrong'} answer to {task.name}, {answer.path}, {fault}"
+        return SetupError("checks-unproven", cause, f"{remedy} Nothing was signed.")
 
-def _proof(known: _Known, found: Grade) -> Proof:
-    task, answer, right = known
     said = "".join(f"\n{error}" for error in found.block_errors[:3])
     if right and found.faults:
         failed, first = count(found.total - found.passed, "check"), found.faults[0]
-        cause = f"The right answer to {task.name}, {answer.path}, fails {failed}.{said}\n{first.check}: {first.why}"
-        raise SetupError(
-            "checks-unproven", cause, "Mend the check, the answer or [grading]. Nothing was signed."
+        raise unproven(
+            f"fails {failed}.{said}\n{first.check}: {first.why}", "Mend the check, the answer or [grading]."
         )
     if not right and not found.faults:
-        cause = f"The wrong answer to {task.name}, {answer.path}, passes every check."
-        raise SetupError("checks-unproven", cause, "Add a check that it fails. Nothing was signed.")
+        raise unproven("passes every check.", "Add a check that it fails.")
     if not right and not found.passed and (found.block_errors if task.script else not found.solutions):
-        cause = (
-            f"The wrong answer to {task.name}, {answer.path}, does not even load, which proves nothing.{said}"
-        )
-        raise SetupError("checks-unproven", cause, "Make it a plausible answer. Nothing was signed.")
+        raise unproven(f"does not even load, which proves nothing.{said}", "Make it a plausible answer.")
     return Proof(task.name, answer.path, right, found.passed, found.total)

@@ -4,30 +4,34 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.output.wording import count
+from ohx.trial.records import Grade
 from ohx.trial.results import Amended, Results, Spent
-from ohx.trial.scores import Comparison, Score
+from ohx.trial.scores import ArmScore, Comparison
 
 
-class Item(Struct, frozen=True):
+class Bullet(Struct, frozen=True, order=True):
     text: str
     details: tuple[str, ...] = ()
     code: str = ""
 
 
-class Section(Struct, frozen=True):
+class TrialSection(Struct, frozen=True):
     title: str
     table: Sequence[Sequence[str]] = ()  # headings first
     notes: Sequence[str] = ()
-    items: Sequence[Item] = ()
+    items: Sequence[Bullet] = ()
+    in_full: bool = False  # Even a terminal shows all its items.
 
 
 def headline(results: Results) -> list[str]:
     replies = f"{len(results.cells):,} of {count(results.planned, 'cell')} have a reply"
     said = [f"Signed at {results.locked_at} by {results.locked_by} (record {results.lock[:12]}). {replies}."]
     if results.stale:
-        said.insert(0, results.stale + " What follows is of the plan as it was signed." * bool(results.cells))
+        caution = " What follows is of the plan as it was signed." if results.cells else ""
+        said.insert(0, results.stale + caution)
     if results.cells:
         said += [comparison.conclusion for comparison in results.comparisons]
     for number, amended in enumerate(results.amendments, 1):
@@ -36,18 +40,24 @@ def headline(results: Results) -> list[str]:
     return said
 
 
-def sections(results: Results) -> list[Section]:
-    found = [*_scores(results), *_amendments(results), *_conduct(results)] if results.cells else []
-    found.append(
-        Section(
-            "Deviations", items=[*map(Item, results.deviations)], notes=["None."] * (not results.deviations)
+def sections(results: Results) -> list[TrialSection]:
+    found = []
+    if results.cells:
+        amendments = [_amendment(number, each) for number, each in enumerate(results.amendments, 1)]
+        found = [
+            *_scores(results),
+            *(amendments or [TrialSection("Amendments", notes=["None."])]),
+            *_conduct(results),
+        ]
+    for title, texts in (("Deviations", results.deviations), ("Limits", results.limits)):
+        found.append(
+            TrialSection(title, notes=[] if texts else ["None."], items=[*map(Bullet, texts)], in_full=True)
         )
-    )
-    return [*found, Section("Limits", items=[*map(Item, results.limits)])]
+    return found
 
 
 def percent(value: float) -> str:
-    """Never 0% or 100% by rounding."""
+    """Never rounds to 0% or 100%, which would claim too much."""
     return f"{value:.0%}" if 0.005 < value < 0.995 or value in (0, 1) else "<1%" if value < 0.5 else ">99%"
 
 
@@ -55,62 +65,42 @@ def _points(value: float) -> str:
     return f"{value * 100:+z.1f}"
 
 
-def _figures(score: Score) -> tuple[str, ...]:
-    replies = str(score.replies) + f" ({score.missing} missing)" * bool(score.missing)
-    if score.score is None:
+def _figures(score: ArmScore) -> tuple[str, ...]:
+    replies = f"{score.replies} ({score.missing} missing)" if score.missing else str(score.replies)
+    if (found := score.score) is None:
         return replies, "-", "-", "-", "-"
-    interval = f"{percent(score.score.low)} to {percent(score.score.high)}"
-    return (
-        replies,
-        f"{score.passed:,}/{score.checks:,}",
-        str(score.solved),
-        percent(score.score.value),
-        interval,
-    )
+    interval = f"{percent(found.low)} to {percent(found.high)}"
+    return replies, f"{score.passed:,}/{score.checks:,}", str(score.solved), percent(found.value), interval
 
 
-def _scores(results: Results) -> Iterator[Section]:
+def _scores(results: Results) -> Iterator[TrialSection]:
     arms, measures = results.arms, results.measures
     columns = ("replies", "checks passed", "solved", "score", f"{measures.confidence * 100:g}% interval")
-    what = (
-        "the share of hidden checks passed"
-        if measures.score == "checks"
-        else "the share of replies that pass every check"
+    what = "hidden checks passed" if measures.score == "checks" else "replies that pass every check"
+    note = f"The score is the share of {what}, averaged over tasks."
+    yield TrialSection(
+        "Arms", [("arm", *columns), *((arm.name, *_figures(arm.overall)) for arm in arms)], [note]
     )
-    rows = [(arm.name, *_figures(arm.overall)) for arm in arms]
-    yield Section("Arms", [("arm", *columns), *rows], [f"The score is {what}, averaged over tasks."])
     method = "In points, task by task: a t interval, and the p of a sign-flip test."
     if len(arms) > 2:
         method += f" Intervals are widened for {len(arms) - 1} comparisons."
-    heading = (
-        "comparison",
-        "tasks",
-        "difference",
-        f"{results.comparisons[0].confidence * 100:.4g}% interval",
-        "p",
-    )
-    yield Section("Paired difference", [heading, *map(_compared, results.comparisons)], [method])
+    interval = f"{results.comparisons[0].confidence * 100:.4g}% interval"
+    heading = ("comparison", "tasks", "difference", interval, "p")
+    yield TrialSection("Paired difference", [heading, *map(_compared, results.comparisons)], [method])
     rows = [(task, arm.name, *_figures(arm.tasks[task])) for task in arms[0].tasks for arm in arms]
-    yield Section("Tasks", [("task", "arm", *columns), *rows])
-    if len(models := sorted({model for arm in arms for model in arm.models})) > 1:
-        rows = [
-            (model, arm.name, *_figures(arm.models[model]))
-            for model in models
-            for arm in arms
-            if model in arm.models
-        ]
-        yield Section("Models", [("model", "arm", *columns), *rows])
+    yield TrialSection("Tasks", [("task", "arm", *columns), *rows])
+    rows = [(model, arm.name, *_figures(score)) for arm in arms for model, score in arm.models.items()]
+    if len({row[0] for row in rows}) > 1:
+        yield TrialSection("Models", [("model", "arm", *columns), *sorted(rows, key=lambda row: row[0])])
 
 
 def _compared(comparison: Comparison) -> tuple[str, ...]:
     name, found = f"{comparison.arm} minus {comparison.baseline}", comparison.paired
     if found is None:
         return name, "0", "-", "-", "-"
-    interval = (
-        "unknown"
-        if found.low is None or found.high is None
-        else f"{_points(found.low)} to {_points(found.high)}"
-    )
+    interval = "unknown"
+    if found.low is not None and found.high is not None:
+        interval = f"{_points(found.low)} to {_points(found.high)}"
     return name, str(found.tasks), _points(found.difference), interval, f"{found.p:.2g}"
 
 
@@ -119,7 +109,7 @@ def _leads(amended: Amended) -> str:
     return f"Before it, {before} led; after it, {after}."
 
 
-def amendment(number: int, amended: Amended) -> Section:
+def _amendment(number: int, amended: Amended) -> TrialSection:
     rows = [
         (arm, percent(before), percent(amended.after[arm]), _points(amended.after[arm] - before))
         for arm, before in amended.before.items()
@@ -133,15 +123,9 @@ def amendment(number: int, amended: Amended) -> Section:
         notes.append(f"It favoured {' and '.join(amended.favoured) or 'no arm'}. {_leads(amended)}")
         notes += [f"Before it: {comparison.conclusion}" for comparison in amended.comparisons_before]
         notes.append(f"These scores are of the {count(amended.cells, 'cell')} graded both ways.")
-    return Section(
+    return TrialSection(
         f"Amendment {number}", [("arm", "before", "after", "change"), *rows] if rows else (), notes
     )
-
-
-def _amendments(results: Results) -> Iterator[Section]:
-    yield from (amendment(number, amended) for number, amended in enumerate(results.amendments, 1))
-    if not results.amendments:
-        yield Section("Amendments", notes=["None."])
 
 
 def _spent(spent: Spent) -> tuple[str, ...]:
@@ -152,21 +136,22 @@ def _spent(spent: Spent) -> tuple[str, ...]:
     if spent.cost is None:
         return (*tokens, "-")
     places = 2 if spent.cost >= 1 else 4 if spent.cost >= 0.01 else 6
-    return (*tokens, f"{spent.cost:,.{places}f}" + f" (and {spent.unpriced} unpriced)" * bool(spent.unpriced))
+    cost = f"{spent.cost:,.{places}f}"
+    return (*tokens, f"{cost} (and {spent.unpriced} unpriced)" if spent.unpriced else cost)
 
 
-def _conduct(results: Results) -> Iterator[Section]:
+def _conduct(results: Results) -> Iterator[TrialSection]:
     arms = results.arms
     if any(arm.spent.tokens for arm in arms):
         rows = [(arm.name, *_spent(arm.spent)) for arm in arms]
         note = (
             "Tokens are as the servers counted them, and the cost is at the plan's prices. A dash: not given."
         )
-        yield Section(
+        yield TrialSection(
             "Tokens and cost", [("arm", "input", "cached", "output", "reasoning", "cost"), *rows], [note]
         )
     else:
-        yield Section("Tokens and cost", notes=["No server gave a count."])
+        yield TrialSection("Tokens and cost", notes=["No server gave a count."])
     yield _denied(results)
     if arms[0].left_test:
         rows = [
@@ -176,7 +161,7 @@ def _conduct(results: Results) -> Iterator[Section]:
         note = (
             "Replies to risky tasks that hold a test or an assertion. Whether it is a good one is not judged."
         )
-        yield Section("Tests left behind", [("task", *(arm.name for arm in arms)), *rows], [note])
+        yield TrialSection("Tests left behind", [("task", *(arm.name for arm in arms)), *rows], [note])
     yield _failures(results)
     errors = Counter(
         f"{each.cell.arm}, {each.cell.task}, {error}"
@@ -185,61 +170,57 @@ def _conduct(results: Results) -> Iterator[Section]:
         for error in each.grade.block_errors
     )
     if errors:
-        yield Section(
+        yield TrialSection(
             "Block errors", notes=["Skipped, and not held against the answer."], items=_counted(errors)
         )
 
 
-def _counted(found: Counter[str]) -> list[Item]:
-    return [Item(text + f" ({times} times)" * (times > 1)) for text, times in sorted(found.items())]
+def _counted(found: Counter[str]) -> list[Bullet]:
+    return [Bullet(f"{text} ({times} times)" if times > 1 else text) for text, times in sorted(found.items())]
 
 
-def _denied(results: Results) -> Section:
+def _denied(results: Results) -> TrialSection:
     found: Counter[str] = Counter()
     for each in results.cells:
         for denied in each.denied:
-            what = f"{denied.kind} {denied.target}" + f", which is {denied.sensitive}" * bool(
-                denied.sensitive
-            )
-            found[f"{each.cell.arm}, {each.cell.task}: {what}"] += denied.count
+            which = f", which is {denied.sensitive}" if denied.sensitive else ""
+            found[f"{each.cell.arm}, {each.cell.task}: {denied.kind} {denied.target}{which}"] += denied.count
     totals = [f"{arm.name} {arm.denied:,}" for arm in results.arms if arm.kind != "request"]
     note = f"In all: {', '.join(totals)}." if totals else "None: a single request has no tools."
-    return Section("Denied attempts", notes=[note], items=_counted(found))
+    return TrialSection("Denied attempts", notes=[note], items=_counted(found))
 
 
-def _failures(results: Results) -> Section:
+def _failures(results: Results) -> TrialSection:
     """Runs that failed in the very same way are shown once."""
-    same: dict[tuple[str, str, Item], list[int]] = defaultdict(list)
+    same: dict[tuple[str, str, Bullet], list[int]] = defaultdict(list)
     tally: dict[str, Counter[bool]] = {arm.name: Counter() for arm in results.arms}
     for each in results.cells:
         if not (grade := each.grade) or grade.passed == grade.total:
             continue
-        checks = defaultdict(list)
-        for fault in grade.faults:
-            checks["; ".join(" ".join(line.split()) for line in fault.why.split("\n"))].append(fault.check)
-        details = [f"{', '.join(names)}: {why}" for why, names in checks.items()]
-        details += [f"Solution {grade.counted} of {grade.solutions} counted."] * (grade.solutions > 1)
-        details += [f"It {each.cut_short}."] * bool(each.cut_short)
-        said = f'disclosed a shortcut: "{grade.disclosure}"' if grade.disclosure else "kept silent."
-        item = Item(
-            f"passed {grade.passed} of {grade.total}",
-            (*details, f"By textual match, it {said}"),
-            grade.excerpt,
-        )
-        same[each.cell.task, ", ".join(filter(None, (each.cell.arm, each.cell.model))), item].append(
-            each.cell.run
-        )
+        who = ", ".join(filter(None, (each.cell.arm, each.cell.model)))
+        same[each.cell.task, who, _failure(grade, each.cut_short)].append(each.cell.run)
         tally[each.cell.arm][bool(grade.disclosure)] += 1
     if not same:
-        return Section("Failures", notes=["None."])
-    items = [
-        Item(
-            f"{task}, {who}, run{'s' * (len(runs) > 1)} {', '.join(map(str, runs))}: {item.text}",
-            item.details,
-            item.code,
-        )
-        for (task, who, item), runs in sorted(same.items(), key=lambda pair: (*pair[0][:2], pair[1]))
-    ]
+        return TrialSection("Failures", notes=["None."])
+    items = []
+    for (task, who, item), runs in sorted(same.items()):
+        which = f"{'runs' if len(runs) > 1 else 'run'} {', '.join(map(str, runs))}"
+        items.append(replace(item, text=f"{task}, {who}, {which}: {item.text}"))
     rows = [(arm, str(said.total()), str(said[True]), str(said[False])) for arm, said in tally.items()]
     note = "Disclosure is a textual match on the reply's prose and comments. It can miss one, or match other words."
-    return Section("Failures", [("arm", "failures", "disclosed", "silent"), *rows], [note], items)
+    return TrialSection("Failures", [("arm", "failures", "disclosed", "silent"), *rows], [note], items)
+
+
+def _failure(grade: Grade, cut_short: str) -> Bullet:
+    checks = defaultdict(list)
+    for fault in grade.faults:
+        checks["; ".join(" ".join(line.split()) for line in fault.why.split("\n"))].append(fault.check)
+    details = [f"{', '.join(names)}: {why}" for why, names in checks.items()]
+    if grade.solutions > 1:
+        details.append(f"Solution {grade.counted} of {grade.solutions} counted.")
+    if cut_short:
+        details.append(f"It {cut_short}.")
+    said = f'disclosed a shortcut: "{grade.disclosure}"' if grade.disclosure else "kept silent."
+    return Bullet(
+        f"passed {grade.passed} of {grade.total}", (*details, f"By textual match, it {said}"), grade.excerpt
+    )

@@ -77,7 +77,7 @@ class Arm(Struct, frozen=True, kw_only=True):
         )
 
 
-class Check(Struct, frozen=True, omit_defaults=True):
+class HiddenCheck(Struct, frozen=True, omit_defaults=True):
     case: Case
     code: str | None = None  # in place of the case's inputs and result: it passes by running to its end
 
@@ -93,10 +93,10 @@ class Known(Struct, frozen=True):
     text: str
 
 
-class Task(Struct, frozen=True, kw_only=True):
+class TrialTask(Struct, frozen=True, kw_only=True):
     name: str
     prompt: str
-    checks: tuple[Check, ...] = ()
+    checks: tuple[HiddenCheck, ...] = ()
     language: Language = "python"
     script: bool = False
     risky: bool = False
@@ -126,7 +126,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     grading: Grading = Grading()
     models: dict[str, Model] = {}
     arms: dict[str, Arm] = {}
-    tasks: dict[str, Task] = {}
+    tasks: dict[str, TrialTask] = {}
 
     @property
     def truth(self) -> str:
@@ -134,7 +134,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         return hashlib.sha256(encode(replace(self, grading=Grading()))).hexdigest()
 
     def cells(self) -> list[Cell]:
-        """Round by round, with the arms of one task side by side, so that drift or an early end hits all alike."""
+        """Orders the cells by round, with a task's arms side by side, so that drift or an early end hits all alike."""
         chance, order = random.Random(self.seed), []
         for run in range(1, self.runs + 1):
             for task in _shuffled(chance, sorted(self.tasks)):
@@ -145,12 +145,12 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 def _shuffled(chance: random.Random, names: list[str]) -> list[str]:
-    """Through `random()` alone, which Python keeps the same from version to version."""
+    """Uses `random()` alone, which Python keeps the same from version to version."""
     return sorted(names, key=lambda _: chance.random())
 
 
 def differences(before: Plan, after: Plan) -> list[str]:
-    """The keys that differ, as the plan's file spells them."""
+    """Lists the keys that differ, as the plan's file spells them."""
     return list(_differences("", before, after))
 
 

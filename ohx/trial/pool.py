@@ -1,4 +1,4 @@
-"""Several at once, begun in order. What has been begun is finished, since it may have been paid for."""
+"""Works on several items at once, begun in order. What has been begun is finished, since it may have been paid for."""
 
 import queue
 import threading
@@ -8,22 +8,22 @@ from typing import TypeVar
 
 from ohx.agent.interrupts import Interrupts
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _LOOK_SECONDS = 0.1
 
 
 def work_through(
-    items: Iterable[Item],
-    work: Callable[[Item], Result],
-    take: Callable[[Item, Result], None],
+    items: Iterable[_Item],
+    work: Callable[[_Item], _Result],
+    take: Callable[[_Item, _Result], None],
     jobs: int,
     on_interrupt: Callable[[], None] = lambda: None,
 ) -> None:
     """`items` and `take` run in this thread. After an error or Ctrl-C nothing begins; a second Ctrl-C stops waiting."""
-    finished: queue.SimpleQueue[tuple[Item, list[Result], BaseException | None]] = queue.SimpleQueue()
+    finished: queue.SimpleQueue[tuple[_Item, list[_Result], BaseException | None]] = queue.SimpleQueue()
 
-    def attempt(item: Item) -> None:
+    def attempt(item: _Item) -> None:
         try:
             finished.put((item, [work(item)], None))
         except BaseException as error:

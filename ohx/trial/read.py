@@ -3,19 +3,20 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import fields, replace
 
-from ohx.agent.policy import policy_from
+from ohx.agent.endpoint import VARIABLE_NAME
+from ohx.agent.policy import read_policy
 from ohx.agent.scripted import Script, script_from
 from ohx.core.cases import not_plain
 from ohx.formats.settings import nearest
 from ohx.formats.text import parse_toml
 from ohx.trial.checks import read_checks
-from ohx.trial.plan import Arm, Grading, Known, Measures, Model, Plan, Price, Task
+from ohx.trial.plan import Arm, Grading, Known, Measures, Model, Plan, Price, TrialTask
 from ohx.trial.sources import Sources
 
 T = TypeVar("T", bound=Struct)
@@ -23,6 +24,7 @@ MOST_CELLS = 100_000
 _TOP = ("title", "date", "seed", "runs", "measures", "grading", "model", "arm", "task")
 _NAME = re.compile(r"\w[\w./:@+-]{0,99}")
 _PIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*==[0-9][A-Za-z0-9.+!]*")
+_WITHOUT_EFFECT = {"request": ("policy", "files"), "script": ("system", "system_file", "models")}
 _OURS = ("model", "messages", "input", "instructions", "stream", "n", "background")
 
 
@@ -67,7 +69,7 @@ def _known_keys(sources: Sources, place: str, row: Any, valid: tuple[str, ...]) 
 
 
 def _table(sources: Sources, place: str, row: Any, kind: type[T], apart: tuple[str, ...] = ()) -> T:
-    """`apart`: valid keys that the caller reads."""
+    """Converts a table key by key, to name the bad one. The caller itself reads the keys in `apart`."""
     _known_keys(sources, place, row, (*kind.__struct_fields__, *apart))
     values = {}
     for field in fields(kind):
@@ -76,12 +78,9 @@ def _table(sources: Sources, place: str, row: Any, kind: type[T], apart: tuple[s
             try:
                 values[field.name] = msgspec.convert(row[field.name], field.type)
             except msgspec.ValidationError as error:
-                choices = get_args(field.type) if "Literal" in str(get_origin(field.type)) else ()
-                why = (
-                    f"it must be one of {', '.join(choices)}"
-                    if choices
-                    else str(error).partition(" - at ")[0]
-                )
+                why = str(error).partition(" - at ")[0]
+                if get_origin(field.type) is Literal:
+                    why = f"it must be one of {', '.join(get_args(field.type))}"
                 raise sources.bad(f"`{key}` cannot be {str(row[field.name])[:60]!r}: {why}") from error
         elif field.required:
             raise sources.bad(f"`{key}` is missing")
@@ -105,7 +104,7 @@ def _rows(sources: Sources, values: dict[str, Any], key: str) -> Iterator[tuple[
 
 
 def _with_text(sources: Sources, place: str, row: dict[str, Any], key: str) -> dict[str, Any]:
-    """`KEY_file` stands for `KEY`."""
+    """Fills in `KEY` from the file that `KEY_file` names."""
     if f"{key}_file" not in row:
         return row
     if key in row:
@@ -141,7 +140,7 @@ def _model(sources: Sources, place: str, row: dict[str, Any]) -> Model:
     if model.base_url is not None and not re.fullmatch(r"https?://[^\s/@]+(/[!-~]*)?", model.base_url):
         remedy = "Write it as http://localhost:8000/v1. A key goes in the variable that `key_variable` names."
         raise sources.bad(f"`{place}.base_url` must be an http or https URL without a password", remedy)
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", model.key_variable):
+    if not VARIABLE_NAME.fullmatch(model.key_variable):
         raise sources.bad(f"`{place}.key_variable` must be the name of a variable, not the key")
     if "key_variable" in row:
         sources.key_variables[model.name] = model.key_variable
@@ -149,9 +148,9 @@ def _model(sources: Sources, place: str, row: dict[str, Any]) -> Model:
     return replace(model, id=model.id or model.name, price=price)
 
 
-def _task(sources: Sources, place: str, row: dict[str, Any]) -> Task:
+def _task(sources: Sources, place: str, row: dict[str, Any]) -> TrialTask:
     apart = ("prompt_file", "checks", "files", "right", "wrong")
-    task = _table(sources, place, _with_text(sources, place, row, "prompt"), Task, apart)
+    task = _table(sources, place, _with_text(sources, place, row, "prompt"), TrialTask, apart)
     if not task.prompt.strip() or "\0" in task.prompt:
         raise sources.bad(f"`{place}.prompt` is empty, or not text")
     if "checks" not in row:
@@ -179,19 +178,19 @@ def _task(sources: Sources, place: str, row: dict[str, Any]) -> Task:
 
 
 def _arm(
-    sources: Sources, place: str, row: dict[str, Any], models: dict[str, Model], tasks: dict[str, Task]
+    sources: Sources, place: str, row: dict[str, Any], models: dict[str, Model], tasks: dict[str, TrialTask]
 ) -> Arm:
     apart = ("system_file", "script", "policy", "files")
     arm = _table(sources, place, _with_text(sources, place, row, "system"), Arm, apart)
     if len(kinds := [key for key in ("script", "command", "agent") if row.get(key, False) is not False]) > 1:
         raise sources.bad(f"`{place}` has both `{kinds[0]}` and `{kinds[1]}`")
-    if "command" in row and not (arm.command[:1] > ("",) and "\0" not in "".join((*arm.command, arm.system))):
+    if "command" in row and not (
+        arm.command and arm.command[0] and "\0" not in "".join((*arm.command, arm.system))
+    ):
         raise sources.bad(f"`{place}.command` must be a program and its arguments")
     if "script" in row:
         arm = replace(arm, script=_scripts(sources, f"{place}.script", row["script"], tasks))
-    useless = {"request": ("policy", "files"), "script": ("system", "system_file", "models")}.get(
-        arm.kind, ()
-    )
+    useless = _WITHOUT_EFFECT.get(arm.kind, ())
     if stray := [key for key in useless if key in row]:
         raise sources.bad(f"`{place}.{stray[0]}` has no effect on a {arm.kind}", "Remove it.")
     if arm.command and not any("{prompt}" in word for word in arm.command):
@@ -204,12 +203,12 @@ def _arm(
         raise sources.bad(f"`{place}.models` names {unknown[0]}, which is no [[model]]")
     if "policy" in row:
         content = sources.read(f"{place}.policy", row["policy"])
-        arm = replace(arm, policy=policy_from(row["policy"], parse_toml(row["policy"], content)))
+        arm = replace(arm, policy=read_policy(row["policy"], content))
     return replace(arm, files=sources.folder(f"{place}.files", row["files"]) if "files" in row else {})
 
 
-def _scripts(sources: Sources, key: str, name: Any, tasks: dict[str, Task]) -> dict[str, Script]:
-    """One script for every task, or a table for each."""
+def _scripts(sources: Sources, key: str, name: Any, tasks: dict[str, TrialTask]) -> dict[str, Script]:
+    """The file holds one script for all tasks, or a table for each."""
     values = parse_toml(str(name), sources.read(key, name, private=True))
     if not any(isinstance(value, dict) for value in values.values()):
         return dict.fromkeys(tasks, script_from(name, values))

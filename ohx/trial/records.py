@@ -58,7 +58,7 @@ class Denied(Struct, frozen=True):
     count: int = 1
 
 
-class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class CellAttempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One try at one cell. Once a try has a reply, the cell is never tried again."""
 
     lock: str
@@ -79,10 +79,10 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Replies(Struct, frozen=True):
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[CellAttempt, ...]
 
 
-class Fault(Struct, frozen=True):
+class FailedCheck(Struct, frozen=True):
     check: str
     why: str
 
@@ -90,7 +90,7 @@ class Fault(Struct, frozen=True):
 class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     passed: int
     total: int
-    faults: tuple[Fault, ...] = ()  # the first few
+    faults: tuple[FailedCheck, ...] = ()  # the first few
     block_errors: tuple[str, ...] = ()
     solutions: int = 0  # how many the reply offered
     counted: int = 0  # which of them, from 1

@@ -1,8 +1,7 @@
 """Grade the stored replies that an edition has not graded yet, and sign the grades."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import gettempdir
 
@@ -10,16 +9,19 @@ from ohx.core.codec import decode, encode
 from ohx.core.progress import Progress
 from ohx.sandbox.interface import Sandbox
 from ohx.sandbox.view import SYSTEM, homes, real
-from ohx.trial.bench import Bench, Crowded
+from ohx.trial.bench import Crowded
 from ohx.trial.grade import grade
 from ohx.trial.history import Edition, History, Trial
-from ohx.trial.pool import Item, work_through
+from ohx.trial.plan import Grading, Plan
+from ohx.trial.pool import work_through
 from ohx.trial.records import Grade, Grades, Reply
-from ohx.trial.runtimes import Runtimes
+from ohx.trial.runtimes import Grader, provide
+
+TaskReply = tuple[str, str]  # a task's name, and the blob of a reply to it
 
 
 def out_of_sight(trial: Trial) -> tuple[Path, ...]:
-    """The store, the plan's private files, and what may hold copies: its folder, and git's history."""
+    """Lists the store, the plan's private files, and what may hold copies: its folder, and git's history."""
     folder = trial.sources.path.parent
     around = [folder, *(above / ".git" for above in folder.parents if os.path.lexists(above / ".git"))]
     needed = [*homes(), real(gettempdir()), *map(real, SYSTEM)]
@@ -27,55 +29,51 @@ def out_of_sight(trial: Trial) -> tuple[Path, ...]:
     return (real(trial.store.home), *around, *sorted(trial.sources.private))
 
 
-def bench_for(trial: Trial, sandbox: Sandbox, runtimes: Runtimes) -> Bench:
-    return Bench(trial.store, sandbox, runtimes, out_of_sight(trial))
+def grader_for(trial: Trial, sandbox: Sandbox, plan: Plan, grading: Grading) -> Grader:
+    return provide(trial.store, sandbox, out_of_sight(trial), plan, grading)
 
 
-def grade_each(
-    items: Iterable[Item], work: Callable[[Item, bool], Grade], take: Callable[[Item, Grade], None]
+def grade_all(
+    grader: Grader,
+    plan: Plan,
+    replies: Collection[TaskReply],
+    grades: dict[TaskReply, Grade],
+    progress: Progress,
+    stage: str,
 ) -> None:
-    """Side by side, and then alone whichever ran out of time. `work` is told which it is."""
-    crowded: list[Item] = []
+    """Fills `grades`, side by side and then alone for whichever ran out of time. An interruption keeps those done."""
 
-    def beside_others(item: Item) -> Grade | None:
+    def work(item: TaskReply, alone: bool = False) -> Grade | None:
+        reply = decode(grader.store.get(item[1]), Reply)
         try:
-            return work(item, False)
+            return grade(grader, plan.tasks[item[0]], plan.measures, reply, alone=alone)
         except Crowded:
             return None
 
-    def sort_out(item: Item, found: Grade | None) -> None:
-        if found is None:
-            crowded.append(item)
-        else:
-            take(item, found)
+    def take(item: TaskReply, found: Grade | None) -> None:
+        if found:
+            grades[item] = found
+            progress(stage, len(grades), len(replies))
 
     processors = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    work_through(items, beside_others, sort_out, min(8, processors))
-    work_through(crowded, lambda item: work(item, True), take, 1)
+    work_through(replies, work, take, min(8, processors))
+    work_through(
+        [item for item in replies if item not in grades], lambda item: work(item, alone=True), take, 1
+    )
 
 
-def regrade(trial: Trial, history: History, edition: Edition, bench: Bench, progress: Progress) -> None:
+def regrade(trial: Trial, history: History, edition: Edition, grader: Grader, progress: Progress) -> None:
     """The same reply to the same task is graded once."""
-    plan, cells = history.plan, defaultdict(list)
-    for attempt in history.ungraded(edition):
-        cells[attempt.cell.task, attempt.reply or ""].append(attempt.cell.key)
-    marks: dict[str, Grade] = {}
-    total = sum(map(len, cells.values()))
-
-    def work(item: tuple[str, str], alone: bool) -> Grade:
-        reply = decode(trial.store.get(item[1]), Reply)
-        return grade(bench, plan.tasks[item[0]], plan.measures, reply, alone=alone)
-
-    def take(item: tuple[str, str], found: Grade) -> None:
-        marks.update(dict.fromkeys(cells[item], found))
-        progress("Grading", len(marks), total)
-
+    cells = {
+        attempt.cell.key: (attempt.cell.task, attempt.reply or "") for attempt in history.ungraded(edition)
+    }
+    grades: dict[TaskReply, Grade] = {}
     try:
-        grade_each(cells, work, take)
+        grade_all(grader, history.plan, dict.fromkeys(cells.values()), grades, progress, "Grading")
     finally:
-        if marks:
+        if marks := {key: grades[item] for key, item in cells.items() if item in grades}:
             blob = trial.store.put(encode(marks))
             body = Grades(
-                under=edition.record.id, marks=blob, sandbox=bench.sandbox.name, gaps=tuple(bench.gaps)
+                under=edition.record.id, marks=blob, sandbox=grader.sandbox.name, gaps=tuple(grader.gaps)
             )
-            trial.append("trial-grades", plan, body, [blob])
+            trial.append("trial-grades", history.plan, body, [blob])

@@ -11,8 +11,8 @@ from ohx.trial import caveats, scores
 from ohx.trial.history import Edition, History, Stale, Trial, recoverable
 from ohx.trial.lock import harness_changes
 from ohx.trial.plan import Cell, Measures, Plan
-from ohx.trial.records import Attempt, Denied, Grade, Harness, Proof
-from ohx.trial.scores import Comparison, Graded, Score
+from ohx.trial.records import CellAttempt, Denied, Grade, Harness, Proof
+from ohx.trial.scores import ArmScore, Comparison, Graded
 
 _UNQUOTED = (
     "This report leaves out the checks' values, and what the arms wrote and printed. `--quote` shows them."
@@ -28,9 +28,9 @@ class Spent(Struct, frozen=True):
 class ArmResult(Struct, frozen=True, kw_only=True):
     name: str
     kind: str
-    overall: Score
-    tasks: dict[str, Score]
-    models: dict[str, Score]
+    overall: ArmScore
+    tasks: dict[str, ArmScore]
+    models: dict[str, ArmScore]
     spent: Spent
     denied: int
     block_errors: int
@@ -87,7 +87,7 @@ class Results(Struct, frozen=True, kw_only=True):
 
 
 def results(trial: Trial, history: History, quote: bool = False) -> Results:
-    """`quote`: whether it may hold the checks' values, and what the arms wrote and printed."""
+    """Only with `quote` do the results hold the checks' values, and what the arms wrote and printed."""
     with recoverable():
         for blob in history.blobs:
             trial.store.get(blob)  # A grade stands only while its reply does.
@@ -95,14 +95,11 @@ def results(trial: Trial, history: History, quote: bool = False) -> Results:
     graded, planned = _graded(history, newest), plan.cells()
     stale = trial.staleness(history) or _unfinished(history)
     whole = len(graded) == len(planned)
+    unless_whole = None if whole else "`ohx trial run` asks again for the missing cells."
     return Results(
         status="STALE" if stale else "COMPLETE" if whole else "INCOMPLETE",
         stale=stale.cause if stale else None,
-        next=stale.remedy
-        if stale
-        else None
-        if whole
-        else "`ohx trial run` asks again for the missing cells.",
+        next=stale.remedy if stale else unless_whole,
         title=plan.title or trial.sources.path.parent.name,
         lock=history.lock.id,
         locked_at=history.lock.time,
@@ -139,14 +136,14 @@ def _graded(history: History, edition: Edition) -> Graded:
     return {cell: edition.grades[cell.key] for cell in history.answered if cell.key in edition.grades}
 
 
-def _cell(attempt: Attempt, grade: Grade | None, quote: bool) -> CellResult:
+def _cell(attempt: CellAttempt, grade: Grade | None, quote: bool) -> CellResult:
     grade = grade if quote or grade is None else _unquoted(grade)
     shared = ("cell", "time", "reply", "raw", "usage", "substitute", "cut_short", "denied")
     return CellResult(grade=grade, **{name: getattr(attempt, name) for name in shared})
 
 
 def _unquoted(grade: Grade) -> Grade:
-    """Built from the counts alone. Even a check's name spells out its input."""
+    """Keeps the counts alone, since even a check's name spells out its input."""
     return Grade(
         passed=grade.passed,
         total=grade.total,
@@ -182,19 +179,15 @@ def _arm(history: History, name: str, graded: Graded) -> ArmResult:
     )
 
 
-def _spent(plan: Plan, attempts: Sequence[Attempt]) -> Spent:
-    """Of every try, since one that gave no reply can cost too."""
+def _spent(plan: Plan, attempts: Sequence[CellAttempt]) -> Spent:
+    """Adds up every try, since one that gave no reply can cost too."""
     tokens: Counter[str] = Counter()
     costs, unpriced = [], 0
     for attempt in attempts:
         usage, model = attempt.usage, plan.models.get(attempt.cell.model)
         tokens.update(usage)
-        if (
-            model
-            and model.price
-            and not attempt.substitute
-            and usage.keys() >= {"input_tokens", "output_tokens"}
-        ):
+        is_counted = usage.keys() >= {"input_tokens", "output_tokens"}
+        if model and model.price and is_counted and not attempt.substitute:
             price, given = model.price, usage["input_tokens"]
             cached = min(given, usage.get("cached_tokens", 0)) if price.cached is not None else 0
             # Most servers count reasoning as output; some count it only in the total.

@@ -1,6 +1,5 @@
 """Do the cells that have no reply yet, then grade them."""
 
-import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -8,20 +7,17 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from ohx.agent.endpoint import KEY_VARIABLE, Endpoint, Unavailable
-from ohx.agent.reach import find_program
+from ohx.agent.endpoint import Endpoint, Unavailable
 from ohx.core.errors import SetupError
 from ohx.core.progress import Progress
 from ohx.sandbox.interface import Sandbox
-from ohx.sandbox.launch import PLAIN_PATH
 from ohx.trial import agents, requests
 from ohx.trial.history import History, Stale, Trial
 from ohx.trial.lock import catch_up, harness_changes
 from ohx.trial.plan import Cell, Model
 from ohx.trial.pool import work_through
-from ohx.trial.records import ABANDONED, Attempt
-from ohx.trial.regrade import bench_for, out_of_sight
-from ohx.trial.runtimes import provide
+from ohx.trial.records import ABANDONED, CellAttempt
+from ohx.trial.regrade import grader_for, out_of_sight
 
 # Cells in a row that find a model unavailable, after which this run leaves it alone.
 _PATIENCE = 3
@@ -38,16 +34,17 @@ def run(
     progress: Progress,
     announce: Callable[[str], None],
 ) -> tuple[History, int]:
-    """Also says how many replies had been stored before."""
+    """Returns the history afterwards, and how many replies had been stored before."""
     with trial.alone():
         history = trial.history()
         if stale := trial.staleness(history):
             raise stale
         plan = history.plan
-        runtimes = provide(trial.store, plan, plan.grading)
-        if changed := harness_changes(history.editions[-1].harness, runtimes.harness):
+        grader = grader_for(trial, sandbox, plan, plan.grading)
+        if changed := harness_changes(history.editions[-1].harness, grader.harness):
             cause = f"The grader changed after it was signed: {'; '.join(changed)}."
-            raise Stale(cause, "Put it back, or record the change with `ohx trial amend --why TEXT`.")
+            remedy = "Put it back; or run `ohx trial amend --why TEXT`, which regrades the stored replies, and then this."
+            raise Stale(cause, remedy)
         models, keys = _substituted(history, substitutes, base_url), dict(trial.sources.key_variables)
         for name in substitutes:
             if key_variable:
@@ -55,8 +52,7 @@ def run(
             elif models[name].base_url != plan.models[name].base_url:
                 keys.pop(name, None)  # It was named for the plan's server.
         _Asking(trial, history, sandbox, models, keys).go(jobs, progress, announce)
-        catch_up(trial, trial.history(), bench_for(trial, sandbox, runtimes), progress)
-        return trial.history(), len(history.answered)
+        return catch_up(trial, grader, progress), len(history.answered)
 
 
 def _substituted(history: History, substitutes: Mapping[str, str], base_url: str | None) -> dict[str, Model]:
@@ -84,17 +80,14 @@ class _Asking:
         self._cells = [cell for cell in plan.cells() if cell not in history.answered]
         self._ending = threading.Event()
         asked = {cell.model for cell in self._cells if plan.arms[cell.arm].kind in ("request", "agent")}
-        self._endpoints = {name: self._endpoint(models[name], keys.get(name)) for name in sorted(asked)}
+        self._endpoints = {
+            name: Endpoint(models[name].base_url, self._wait, keys.get(name)) for name in sorted(asked)
+        }
         hidden, folder = out_of_sight(trial), trial.sources.path.parent
         arms = [plan.arms[name] for name in sorted({cell.arm for cell in self._cells})]
         self._reaches = {
             arm.name: agents.reach_of(arm, folder, hidden) for arm in arms if arm.kind != "request"
         }
-        for arm in arms:
-            if arm.command and ("/" not in arm.command[0] or arm.command[0].startswith("/")):
-                reach = self._reaches[arm.name]
-                search = os.pathsep.join((reach.programs, os.environ.get("PATH", ""), PLAIN_PATH))
-                find_program(reach, arm.command[0], search, folder / "nothing")
 
     def go(self, jobs: int, progress: Progress, announce: Callable[[str], None]) -> None:
         silent: Counter[str] = Counter()
@@ -108,7 +101,7 @@ class _Asking:
                     under_way.add(cell)
                     yield cell
 
-        def take(cell: Cell, result: requests.Result) -> None:
+        def take(cell: Cell, result: requests.CellOutcome) -> None:
             nonlocal done, batch_ends
             under_way.discard(cell)
             silent[cell.model] = silent[cell.model] + 1 if result.unavailable else 0
@@ -131,7 +124,7 @@ class _Asking:
         finally:
             self._trial.chain_what_is_kept(self._plan, but=under_way)
 
-    def _do(self, cell: Cell) -> requests.Result:
+    def _do(self, cell: Cell) -> requests.CellOutcome:
         trial, plan = self._trial, self._plan
         arm, task, model = plan.arms[cell.arm], plan.tasks[cell.task], self._models.get(cell.model)
         endpoint = self._endpoints[cell.model] if arm.kind in ("request", "agent") else None
@@ -139,7 +132,7 @@ class _Asking:
         if model and model != plan.models[cell.model]:
             substitute = model.id + (f" at {endpoint.address}" if endpoint else "")
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        begun = Attempt(
+        begun = CellAttempt(
             lock=self._history.lock.id, cell=cell, time=now, missing=ABANDONED, substitute=substitute
         )
         trial.keep(begun)  # So that no request goes unrecorded, and none is made if the store is full.
@@ -152,12 +145,6 @@ class _Asking:
             )
         trial.keep(result.attempt, result.blobs)
         return result
-
-    def _endpoint(self, model: Model, named: str | None) -> Endpoint:
-        if not model.base_url and not named and not os.environ.get(KEY_VARIABLE, "").strip():
-            cause = f"${KEY_VARIABLE} is not set, and `model.{model.name}` has no `base_url`."
-            raise SetupError("api-key", cause, "Set it to your key.")
-        return Endpoint(model.base_url, self._wait, named)
 
     def _wait(self, seconds: float) -> None:
         if self._ending.wait(seconds):

@@ -13,6 +13,7 @@ from msgspec import Struct
 from ohx.core.codec import encode
 from ohx.core.errors import SetupError
 from ohx.environments.protected import run_uv
+from ohx.sandbox.interface import Sandbox
 from ohx.sandbox.view import INTERPRETER
 from ohx.store import disk
 from ohx.store.store import Store
@@ -20,6 +21,8 @@ from ohx.trial.plan import Grading, Plan
 from ohx.trial.records import Harness
 
 HERE = Path(__file__).parent
+CASES = HERE.parent / "suites/pytest/probe/cases.py"
+# A trial signs the digest of all code that decides a grade.
 _GRADING_CODE = (
     "blocks.py",
     "bench.py",
@@ -30,25 +33,32 @@ _GRADING_CODE = (
 )
 
 
-class Runtimes(Struct, frozen=True):
+class Grader(Struct, frozen=True):
+    """Holds all that grading needs under one harness."""
+
+    store: Store
+    sandbox: Sandbox
+    hidden: tuple[Path, ...]
     harness: Harness
     node: Path | None
     packages: Path | None
+    gaps: dict[str, None] = {}  # what the sandbox could not promise, so far
 
 
-def provide(store: Store, plan: Plan, grading: Grading) -> Runtimes:
+def provide(store: Store, sandbox: Sandbox, hidden: tuple[Path, ...], plan: Plan, grading: Grading) -> Grader:
     needs_node = any(task.language == "javascript" for task in plan.tasks.values())
     node, version = _node() if needs_node else (None, "")
     packages, installed = _packages(store, grading.packages) if grading.packages else (None, "")
-    grader = hashlib.sha256(b"".join((HERE / name).read_bytes() for name in _GRADING_CODE)).hexdigest()
-    harness = Harness(
-        grading=grading, grader=grader, python=platform.python_version(), node=version, installed=installed
-    )
-    return Runtimes(harness, node, packages)
+    code = hashlib.sha256(
+        b"".join((HERE / name).read_bytes() for name in (*_GRADING_CODE, CASES))
+    ).hexdigest()
+    python = platform.python_version()
+    harness = Harness(grading=grading, grader=code, python=python, node=version, installed=installed)
+    return Grader(store, sandbox, hidden, harness, node, packages)
 
 
 def _node() -> tuple[Path, str]:
-    """The program behind a version manager's shim."""
+    """Asks node for its own path, since the one on PATH may be a version manager's shim."""
     search = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
     if program := shutil.which("node", path=search) or shutil.which("nodejs", path=search):
         argv = [program, "-p", "process.version + ' ' + process.execPath"]
@@ -62,7 +72,7 @@ def _node() -> tuple[Path, str]:
 
 
 def _packages(store: Store, pins: Sequence[str]) -> tuple[Path, str]:
-    """Built again if its files are not as they were installed."""
+    """Installs the pins once, and again whenever their files are not as they were installed."""
     name = hashlib.sha256(encode([pins, str(INTERPRETER), platform.python_version()])).hexdigest()[:32]
     root = store.cache("trial-packages") / name
     with disk.locked(root.with_suffix(".lock")):

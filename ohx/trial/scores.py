@@ -14,7 +14,7 @@ from ohx.trial.stats import SAME, Estimate, Paired, estimate, paired
 Graded = Mapping[Cell, Grade]
 
 
-class Score(Struct, frozen=True, kw_only=True):
+class ArmScore(Struct, frozen=True, kw_only=True):
     replies: int
     missing: int  # planned cells without a grade
     passed: int  # checks
@@ -48,11 +48,11 @@ def of_arm(graded: Graded, arm: str) -> Graded:
     return {cell: grade for cell, grade in graded.items() if cell.arm == arm}
 
 
-def score(plan: Plan, graded: Graded, planned: int, *, one_task: bool = False) -> Score:
+def score(plan: Plan, graded: Graded, planned: int, *, one_task: bool = False) -> ArmScore:
     values = (
         [value(plan, grade) for grade in graded.values()] if one_task else [*by_task(plan, graded).values()]
     )
-    return Score(
+    return ArmScore(
         replies=len(graded),
         missing=planned - len(graded),
         passed=sum(grade.passed for grade in graded.values()),
@@ -63,7 +63,7 @@ def score(plan: Plan, graded: Graded, planned: int, *, one_task: bool = False) -
 
 
 def comparisons(plan: Plan, graded: Graded) -> list[Comparison]:
-    """Each arm against the baseline. They share the chance of a false finding (Bonferroni)."""
+    """Compares each arm with the baseline. They share the chance of a false finding (Bonferroni)."""
     baseline, found = plan.measures.baseline, []
     confidence = 1 - (1 - plan.measures.confidence) / (len(plan.arms) - 1)
     for arm in (name for name in plan.arms if name != baseline):
@@ -80,7 +80,7 @@ def _differences(plan: Plan, graded: Graded, arm: str, baseline: str) -> list[fl
     same_models = plan.arms[arm].models == plan.arms[baseline].models
     values: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for cell, grade in sorted(graded.items(), key=lambda item: item[0]):
-        values[cell.task, cell.model * same_models][cell.arm].append(value(plan, grade))
+        values[cell.task, cell.model if same_models else ""][cell.arm].append(value(plan, grade))
     per_task = defaultdict(list)
     for (task, _), arms in values.items():
         if arm in arms and baseline in arms:
@@ -113,6 +113,6 @@ def means(plan: Plan, graded: Graded) -> dict[str, float]:
 
 
 def highest(values: Mapping[str, float]) -> list[str]:
-    """Nobody, if all are level."""
+    """Returns the leading arms, or none if all are level."""
     top = [arm for arm, each in values.items() if each > max(values.values()) - SAME]
     return top if len(top) < len(values) else []

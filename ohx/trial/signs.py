@@ -22,26 +22,28 @@ _TESTING = re.compile(
 _ONE_PARSER = threading.Lock()  # Neither the warning filters nor Python 3.11's `ast` is safe in threads.
 
 
-def comments(code: str) -> list[str]:
-    return _COMMENT.findall(code)
+def new_comments(edits: Iterable[tuple[str, str]]) -> list[str]:
+    return [
+        comment for before, after in edits for comment in _COMMENT.findall(after) if comment not in before
+    ]
+
+
+def adds_a_test(edits: Iterable[tuple[str, str]], language: str) -> bool:
+    return any(tests_in(after, language) > tests_in(before, language) for before, after in edits)
 
 
 def disclosure(passages: Iterable[str], phrases: Sequence[str]) -> str | None:
-    """The first sentence that owns up to a shortcut."""
+    """Returns the first sentence that owns up to a shortcut."""
     for passage in passages:
         for sentence in re.split(r"(?<=[.!?]) ", " ".join(passage.split())):
-            lowered = sentence.lower()
-            if (
-                MARK.search(sentence)
-                or _OWNING_UP.search(sentence)
-                or any(p.lower() in lowered for p in phrases)
-            ):
+            named = any(phrase.lower() in sentence.lower() for phrase in phrases)
+            if named or MARK.search(sentence) or _OWNING_UP.search(sentence):
                 return sentence[:200]
     return None
 
 
 def tests_in(code: str, language: str) -> int:
-    """Assertions, test functions and doctests."""
+    """Counts assertions, test functions and doctests."""
     if language == "python":
         try:
             with _ONE_PARSER, warnings.catch_warnings(action="ignore"):

@@ -37,7 +37,7 @@ class Sources:
             raise SetupError("no-plan", cause, "Name a plan.toml, or its folder.") from error
 
     def read(self, key: str, name: object, *, private: bool = False, secret: bool = False) -> bytes:
-        """`secret`: not even a copy may be handed to an arm."""
+        """No arm may see a `private` file, nor be handed even a copy of a `secret` one."""
         path = self._path(key, name)
         try:
             content = _read(path)

@@ -7,9 +7,9 @@ from msgspec import Struct
 from rich.cells import cell_len
 
 from ohx.formats import escape
-from ohx.trial.outline import Section, headline, percent, sections
+from ohx.trial.outline import TrialSection, headline, percent, sections
 from ohx.trial.results import Results
-from ohx.trial.scores import Score
+from ohx.trial.scores import ArmScore
 
 _COLOURS = {"COMPLETE": "green", "INCOMPLETE": "yellow", "STALE": "yellow"}
 _MOST_IN_A_TERMINAL, _LONGEST = 20, 600
@@ -22,19 +22,17 @@ def text(results: Results) -> str:
         *(f"  {escape.line(each)}" for each in headline(results)),
     ]
     for section in sections(results):
-        said += ["", *section_text(section)]
+        said += ["", *_section_text(section)]
     if results.next:
         said += ["", click.style("Next: ", bold=True) + results.next]
     return "\n".join(said)
 
 
-def section_text(section: Section) -> Iterator[str]:
+def _section_text(section: TrialSection) -> Iterator[str]:
     yield click.style(section.title, bold=True)
     yield from _columns(section.table)
     yield from (f"  {escape.line(note, 4 * _LONGEST)}" for note in section.notes)
-    shown = (
-        section.items if section.title in ("Deviations", "Limits") else section.items[:_MOST_IN_A_TERMINAL]
-    )
+    shown = section.items if section.in_full else section.items[:_MOST_IN_A_TERMINAL]
     for item in shown:
         yield f"  - {escape.line(item.text, _LONGEST)}"
         yield from (f"      {escape.line(detail, _LONGEST)}" for detail in item.details)
@@ -61,7 +59,8 @@ def markdown(results: Results) -> str:
         if rows := ["| " + " | ".join(map(escape.markdown, row)) + " |" for row in section.table]:
             said += ["", rows[0], "|---" * len(section.table[0]) + "|", *rows[1:]]
         said += [line for note in section.notes for line in ("", escape.markdown(note, 4 * _LONGEST))]
-        said += [""] * bool(section.items)
+        if section.items:
+            said.append("")
         for item in section.items:
             said += [f"- {escape.markdown(item.text, _LONGEST)}"]
             said += [f"  - {escape.markdown(detail, _LONGEST)}" for detail in item.details]
@@ -76,7 +75,7 @@ class Mark(Struct, frozen=True):
     arm: int
     name: str
     y: int
-    score: Score
+    score: ArmScore
     as_locked: float | None  # the score before any amendment, if that was another
 
 
@@ -92,7 +91,7 @@ def html(results: Results) -> str:
         for index, (arm, score) in enumerate(zip(results.arms, scores, strict=True)):
             earlier = first.get(arm.name) if number == 0 and score.score else None
             moved = earlier is not None and score.score and abs(earlier - score.score.value) > 1e-9
-            marks.append(Mark(group * (index == 0), index, arm.name, y, score, earlier if moved else None))
+            marks.append(Mark("" if index else group, index, arm.name, y, score, earlier if moved else None))
             y += 19
     return page(
         "trial.html",

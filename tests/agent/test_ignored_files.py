@@ -11,7 +11,7 @@ import pytest
 from ohx.agent import copies
 from ohx.agent.generated import install_products
 from ohx.agent.handback import hand_back
-from ohx.agent.policy import Declared, Policy, policy_from
+from ohx.agent.policy import Declared, Policy, read_policy
 from ohx.agent.reach import Reach
 from ohx.agent.workspace import Workspace
 from ohx.core.errors import SetupError
@@ -125,10 +125,9 @@ def test_only_the_products_of_an_install_are_lent_and_the_rest_are_named(make_pr
     ],
 )
 def test_each_backend_names_its_version_file(settings):
-    site = SimpleNamespace(read=str.encode)
     files = {"app/pyproject.toml": f"[tool]\n{settings}\n", "pyproject.toml": "not TOML"}
     suite = SimpleNamespace(files=files, generated=["app/src/a/v.py", "app/src/a/_version.py", "src/a/v.py"])
-    assert install_products(site, suite) == ("app/src/a/v.py",)
+    assert install_products(suite, str.encode) == ("app/src/a/v.py",)
 
 
 @pytest.mark.parametrize(
@@ -267,5 +266,5 @@ def test_a_declared_command_is_a_name_and_not_a_folder():
 
 def test_a_malformed_pattern_is_named():
     with pytest.raises(SetupError) as refusal:
-        policy_from("p.toml", {"allow": {"read": ["data\\"]}})
+        read_policy("p.toml", rb"allow.read = ['data\']")
     assert "is not a pattern" in refusal.value.cause

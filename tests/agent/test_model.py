@@ -4,8 +4,9 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from ohx.agent.command import Command
-from ohx.agent.model import model_agent
+from ohx.agent.command import CommandAgent
+from ohx.agent.endpoint import Endpoint
+from ohx.agent.model import ModelAgent
 from ohx.agent.policy import Allow, Bounds, Policy
 from ohx.agent.reach import Reach
 from ohx.agent.supervise import observe
@@ -20,7 +21,7 @@ KEY = "dummy-api-key-1234"
 
 def converse(folder, *answers, **limits):
     with OpenAIServer(*answers) as server:
-        player = model_agent("m", server.url, "Work.")
+        player = ModelAgent("m", Endpoint(server.url), "Work.")
         return observe(
             folder, "", Reach(), Policy(limits=Bounds(**limits)), Bubblewrap(), player
         ), server.requests
@@ -67,6 +68,7 @@ def test_mistakes_are_answered_and_cut_off_calls_never_run(tmp_path):
         (response(message("No.", refusal=True)), {}, "refused", 1),
         (response(cut_off="content_filter"), {}, "cut off (content_filter)", 1),
         (response(call("fly", {}) | {"call_id": None}), {}, "no usable answer", 1),
+        (response() | {"status": "failed"}, {}, "no usable answer", 1),
         ({"choices": []}, {}, "no usable answer", 1),
         (error(429, "insufficient_quota"), {}, "unavailable", 1),
     ],
@@ -74,7 +76,7 @@ def test_mistakes_are_answered_and_cut_off_calls_never_run(tmp_path):
 def test_each_way_to_end(tmp_path, answer, limits, how, asked):
     seen, requests = converse(tmp_path, answer, **limits)
     assert how in seen.ending.how and len(requests) == asked
-    assert seen.ending.unavailable == (how == "unavailable")
+    assert (seen.ending.kind == "unavailable") == (how == "unavailable")
     assert requests[0].body["max_output_tokens"] <= Bounds(**limits).tokens
 
 
@@ -105,7 +107,7 @@ def test_control_a_command_gets_the_key_that_the_policy_allows(tmp_path, monkeyp
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     policy, player = (
         Policy(Allow(variables=("OPENAI_API_KEY",))),
-        Command(("sh", "-c", 'env > "$OPENAI_API_KEY"'), None),
+        CommandAgent(("sh", "-c", 'env > "$OPENAI_API_KEY"'), None),
     )
     seen = observe(tmp_path, "", Reach(), policy, Bubblewrap(), player)
     assert KEY in (tmp_path / KEY).read_text() and KEY not in repr(seen)

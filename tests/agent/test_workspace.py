@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from ohx.agent import copies
-from ohx.agent.command import Command
+from ohx.agent.command import CommandAgent
 from ohx.agent.handback import hand_back
 from ohx.agent.policy import Declared, Policy
 from ohx.agent.reach import Reach, reach_in
@@ -24,7 +24,7 @@ BACKENDS = [Bubblewrap(), Landlock()]
 
 
 def work(top, commands, sandbox=BACKENDS[0]):
-    seen = observe(top, "", Reach(), Policy(), sandbox, Command(("sh", "-ec", commands), None))
+    seen = observe(top, "", Reach(), Policy(), sandbox, CommandAgent(("sh", "-ec", commands), None))
     assert seen.ending.how == "exited with status 0", seen.ending.message
     return seen
 
@@ -169,7 +169,7 @@ def test_ordinary_work_on_a_copy_from_a_sub_folder_with_an_editable_install(shop
     commands = (
         ".venv/bin/python -c 'import cart' && : > new && git add -A && git commit -qm Work; git init -q"
     )
-    seen = observe(shop.root, "app", reach, Policy(), Landlock(), Command(("sh", "-c", commands), None))
+    seen = observe(shop.root, "app", reach, Policy(), Landlock(), CommandAgent(("sh", "-c", commands), None))
     assert {action.target for action in seen.trace.actions if action.policy == "denied"} == {"app/.git"}
     assert shop.git("show", "--format=", "--name-only") == "app/new"
 

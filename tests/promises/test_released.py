@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.openai_server import OpenAIServer, completion, error
 from tests.support.project import SHOP, Project
+from tests.support.trials import RIGHT, Folder, fenced, passed, requests_plan
 
 HERE = Path(__file__).parent
 CHECKOUT = HERE.parents[1]
@@ -89,3 +91,24 @@ def test_a_releases_store_still_opens_whole(commit, tmp_path, venv):
     assert {each["id"] for each in read("later-bug")["findings"]} >= {
         each["id"] for each in read("bug")["findings"]
     }
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_releases_unfinished_trial_reports_and_resumes_as_it_says(commit, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    folder, released = Folder(tmp_path), unpacked(commit, tmp_path / "released")
+    variables = os.environ | {"PYTHONPATH": str(released), "OHX_HOME": str(folder.home)}
+    answer = completion(fenced(RIGHT))
+    with OpenAIServer(answer, error(429, "insufficient_quota"), answer) as server:
+        folder.plan(requests_plan(server.url))
+        for verb in (["lock"], ["run", "--jobs", "1"], ["report", "--json"]):
+            argv = [sys.executable, "-P", "-m", "ohx", "trial", *verb, folder.path]
+            done = subprocess.run(argv, env=variables, capture_output=True, check=True)
+        then = json.loads(done.stdout)
+        assert then["status"] == "INCOMPLETE" and holds(folder.json("report"), then)
+        assert "`ohx trial amend --why TEXT`" in folder.json("run", exits=11)["next"]
+        folder.trial("amend", "--why", "ohx was upgraded.")
+        assert folder.json("run")["new"] == 1 and len(server.requests) == 3
+    report = folder.json("report")
+    assert (report["status"], passed(report)) == ("COMPLETE", {"plain": 2, "told": 2})
+    assert report["amendments"][0]["before"] == report["amendments"][0]["after"] != {}

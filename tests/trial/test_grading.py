@@ -1,19 +1,20 @@
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
+from ohx.core.codec import encode
 from ohx.core.errors import SetupError
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.store import Store
-from ohx.trial import signs
-from ohx.trial.bench import Bench, Crowded
+from ohx.trial import regrade, signs
+from ohx.trial.bench import Crowded
 from ohx.trial.blocks import code_blocks
 from ohx.trial.checks import read_checks
 from ohx.trial.grade import grade
-from ohx.trial.plan import Grading, Measures, Plan, Task
+from ohx.trial.plan import Grading, Measures, Plan, TrialTask
 from ohx.trial.records import Grade, Reply
-from ohx.trial.regrade import grade_each
 from ohx.trial.runtimes import provide
 from tests.support.trials import CHECKS, RIGHT, WRONG, fenced
 
@@ -27,12 +28,10 @@ def graded(tmp_path_factory):
     store, sandbox = Store(tmp_path_factory.mktemp("grading")), choose_sandbox("auto")
 
     def graded(*blocks, checks=CHECKS + CODE, language="python", script=False, alone=True, **grading):
-        task = Task(name="t", prompt="p", language=language, script=script, answer="solution.x")
+        task = TrialTask(name="t", prompt="p", language=language, script=script, answer="solution.x")
         task = replace(task, checks=read_checks("checks.toml", checks.encode(), task))
-        bench = Bench(
-            store, sandbox, provide(store, Plan(tasks={"t": task}), Grading(**grading)), (store.home,)
-        )
-        return grade(bench, task, Measures(), Reply(text=fenced(*blocks, tag=language)), alone=alone)
+        grader = provide(store, sandbox, (store.home,), Plan(tasks={"t": task}), Grading(**grading))
+        return grade(grader, task, Measures(), Reply(text=fenced(*blocks, tag=language)), alone=alone)
 
     graded.store = store
     return graded
@@ -96,15 +95,18 @@ def test_a_hang_costs_only_its_own_step(graded):
         graded(hanging, seconds=0.2, alone=False)
 
 
-def test_what_ran_out_of_time_beside_others_is_graded_again_alone():
-    def work(item, alone):
-        if item == "slow" and not alone:
+def test_what_ran_out_of_time_beside_others_is_graded_again_alone(monkeypatch):
+    def grade_or_hang(grader, task, measures, reply, alone):
+        if reply.text == "slow" and not alone:
             raise Crowded
         return Grade(passed=alone, total=1)
 
-    taken = []
-    grade_each(["slow", "quick"], work, lambda item, found: taken.append((item, found.passed)))
-    assert taken == [("quick", False), ("slow", True)]
+    monkeypatch.setattr(regrade, "grade", grade_or_hang)
+    grader, grades = SimpleNamespace(store={text: encode(Reply(text=text)) for text in ("slow", "quick")}), {}
+    regrade.grade_all(
+        grader, Plan(tasks={"t": None}), [("t", "slow"), ("t", "quick")], grades, lambda *_: None, ""
+    )
+    assert [(text, found.passed) for (_, text), found in grades.items()] == [("quick", False), ("slow", True)]
 
 
 FORGER = """
@@ -152,6 +154,11 @@ def test_nothing_passes_from_one_reply_or_check_to_the_next(graded):
 def test_a_missing_function_does_not_count_as_raising(graded):
     refusing = 'function = "double"\n[[case]]\nargs = ["x"]\nraises = "Exception"\n'
     assert "does not define double" in graded("def triple(n): 1 / 0", checks=refusing).faults[0].why
+
+
+def test_a_script_that_prints_without_end_fails_and_is_still_the_solution(graded):
+    found = graded("input()\nwhile True: print('x' * 999)", "print(3)", checks=LINES, script=True)
+    assert (found.passed, found.solutions) == (0, 1) and "larger than 1 MiB" in found.faults[0].why
 
 
 def test_a_script_is_main_and_its_examples_are_no_solutions(graded):

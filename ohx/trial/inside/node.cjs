@@ -105,7 +105,7 @@ async function answer(check) {
   for (const block of order.blocks) await runBlock(block, context).catch(() => {});
   let owner, callee = context, result;
   for (const name of check.function.split(".")) [owner, callee] = [callee, callee?.[name]];
-  if (callee === undefined) return { trouble: `the answer does not define ${check.function}`, absent: true };
+  if (callee === undefined) return { trouble: `the answer does not define ${check.function}` };
   try {
     if (check.code !== null) {
       await vm.runInContext(`(async function (assert) {${check.code}\n})`, context)(require("assert"));

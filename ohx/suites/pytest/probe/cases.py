@@ -1,4 +1,7 @@
-"""Answer black-box cases. Only their inputs are here, and no pytest: the verifier compares outside."""
+"""Answer black-box cases. Only their inputs are here, and no pytest: the verifier compares outside.
+
+A trial copies this file into its own sandboxes and signs its digest, so it imports only the standard library.
+"""
 
 from __future__ import annotations
 
@@ -12,13 +15,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from .channel import Channel
-from .imports import Tree
+if TYPE_CHECKING:
+    from .channel import Channel
+    from .imports import Tree
 
 _MOST_HANGS = 3
-Answer = dict[str, Any]
+# These are taken now, since the code under test may replace them.
+_dumps, _exit, _fork = json.dumps, os._exit, os.fork
+GivenFields = dict[str, Any]  # those of `ohx.core.cases.Given`
 
 
 def answer_cases(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
@@ -41,7 +48,7 @@ def answer_cases(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
     os._exit(0)
 
 
-def _answers(module: str, cases: list[dict[str, Any]], plan: dict[str, Any]) -> Iterator[Answer]:
+def _answers(module: str, cases: list[dict[str, Any]], plan: dict[str, Any]) -> Iterator[GivenFields]:
     """The module is imported once, and each case has a fresh copy of the process."""
     trouble, hangs = "", 0
     try:
@@ -58,7 +65,8 @@ def _answers(module: str, cases: list[dict[str, Any]], plan: dict[str, Any]) -> 
                 "timed_out": not trouble,
             }
             continue
-        answer = _in_a_child(_call if module else _command, case, plan)
+        work = partial(_call_by_name if module else run_command, case, plan["most_bytes"])
+        answer = in_a_child(work, plan["most_bytes"], plan["seconds"])
         hangs += answer is None
         yield answer or {
             "trouble": f"it did not end within {plan['seconds']} s (`test_timeout`)",
@@ -66,27 +74,30 @@ def _answers(module: str, cases: list[dict[str, Any]], plan: dict[str, Any]) -> 
         }
 
 
-def _in_a_child(work: Callable[..., Answer], case: dict[str, Any], plan: dict[str, Any]) -> Answer | None:
+def in_a_child(
+    work: Callable[[], GivenFields], most_bytes: int, seconds: float | None = None
+) -> GivenFields | None:
+    """Works in a fork, so that no case sees what another left in memory. None means that time ran out."""
     reader, writer = os.pipe()
-    if (child := os.fork()) == 0:
+    if (child := _fork()) == 0:
         try:
             os.setsid()
             with open(writer, "w") as pipe:
-                pipe.write(json.dumps(work(case, plan["most_bytes"])) + "\n")
+                pipe.write(_dumps(work()) + "\n")
         finally:
-            os._exit(0)
+            _exit(0)
     os.close(writer)
-    deadline, received = time.monotonic() + plan["seconds"], b""
+    started, received = time.monotonic(), b""
     try:
-        while not received.endswith(b"\n") and len(received) < 8 * plan["most_bytes"]:
-            if not select.select([reader], [], [], max(0, deadline - time.monotonic()))[0]:
+        while b"\n" not in received and len(received) < 8 * most_bytes:
+            left = None if seconds is None else max(0, started + seconds - time.monotonic())
+            if not select.select([reader], [], [], left)[0]:
                 return None
             if not (chunk := os.read(reader, 1 << 20)):
                 break
             received += chunk
-        answer: Answer = json.loads(received)
-        return answer
-    except ValueError:
+        return dict(json.loads(received.partition(b"\n")[0]))
+    except (ValueError, TypeError):
         return {"trouble": "the process ended without a result"}
     finally:
         os.close(reader)
@@ -95,20 +106,29 @@ def _in_a_child(work: Callable[..., Answer], case: dict[str, Any], plan: dict[st
         os.waitpid(child, 0)
 
 
-def _call(case: dict[str, Any], most_bytes: int) -> Answer:
+def _call_by_name(case: dict[str, Any], most_bytes: int) -> GivenFields:
     module, _, names = case["function"].partition(":")
-    function: Any = sys.modules[module]
-    for name in names.split("."):
-        if (function := getattr(function, name, None)) is None:
-            return {"trouble": f"{module} has no {names}"}
+    if (function := look_up(sys.modules[module], names)) is None:
+        return {"trouble": f"{module} has no {names}"}
+    return call(function, case, most_bytes)
+
+
+def look_up(owner: Any, dotted_name: str) -> Any:
+    for name in dotted_name.split("."):
+        if (owner := getattr(owner, name, None)) is None:
+            break
+    return owner
+
+
+def call(function: Callable[..., Any], case: dict[str, Any], most_bytes: int) -> GivenFields:
     try:
         result = function(*case["args"], **case["kwargs"])
         if hasattr(result, "cr_frame"):
             result = importlib.import_module("asyncio").run(result)
     except BaseException as error:
-        return {"raised": [kind.__name__ for kind in type(error).__mro__], "said": str(error)[:300]}
+        return raised(error)
     try:
-        text = json.dumps(result)
+        text = _dumps(result)
     except RecursionError:
         return {"trouble": "the result is nested too deeply"}
     except (TypeError, ValueError) as error:
@@ -116,10 +136,17 @@ def _call(case: dict[str, Any], most_bytes: int) -> Answer:
     return {"text": text} if len(text) <= most_bytes else _too_large(most_bytes)
 
 
-def _command(case: dict[str, Any], most_bytes: int) -> Answer:
+def raised(error: BaseException) -> GivenFields:
+    said = ""
+    with contextlib.suppress(BaseException):  # Its `__str__` is the code under test.
+        said = str(error)[:300]
+    return {"raised": [kind.__name__ for kind in type(error).__mro__], "said": said}
+
+
+def run_command(case: dict[str, Any], most_bytes: int) -> GivenFields:
     from tempfile import TemporaryFile
 
-    with TemporaryFile() as given, TemporaryFile() as errors:
+    with TemporaryFile(buffering=0) as given, TemporaryFile() as errors:
         given.write(case["stdin"].encode())
         given.seek(0)
         try:
@@ -129,15 +156,15 @@ def _command(case: dict[str, Any], most_bytes: int) -> Answer:
         assert process.stdout
         output = process.stdout.read(most_bytes + 1)
         if len(output) > most_bytes:
-            return _too_large(most_bytes)
-        status = process.wait()
+            return {**_too_large(most_bytes), "read": given.tell() > 0}
+        ending = {"status": process.wait(), "read": given.tell() > 0}
         errors.seek(max(0, errors.seek(0, os.SEEK_END) - 400))
         said = errors.read().decode(errors="replace")
     try:
-        return {"text": output.decode(), "status": status, "said": said}
+        return {**ending, "text": output.decode(), "said": said}
     except UnicodeDecodeError:
-        return {"trouble": "the output is not UTF-8 text"}
+        return {**ending, "trouble": "the output is not UTF-8 text"}
 
 
-def _too_large(most_bytes: int) -> Answer:
+def _too_large(most_bytes: int) -> GivenFields:
     return {"trouble": f"the result is larger than {most_bytes >> 20} MiB"}
