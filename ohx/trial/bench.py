@@ -132,9 +132,8 @@ class BlockRunner:
         if not ready:
             said = outcome.output.decode(errors="replace").strip()[-400:] or outcome.ending
             remedy = "Check that it runs, and that `grading.memory_mb` is enough for it."
-            raise Untrusted(
-                "grader-not-started", f"The grader for {self._task.language} did not start: {said}", remedy
-            )
+            cause = f"The grader for {self._task.language} did not start: {said}"
+            raise Untrusted("grader-not-started", cause, remedy)
         self._stalls += late + slow
         if late:
             return f"it did not end within {grading.seconds:g} s (`grading.seconds`)"

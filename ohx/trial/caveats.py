@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ohx.output.wording import count
-from ohx.trial.history import History
+from ohx.trial.history import TrialHistory
 from ohx.trial.records import ABANDONED, CHANGED_NOTHING
 
 # A server may answer with the dated or pinned name of the model that was asked for.
 _VERSION = r"(-\d{4}-\d\d-\d\d|-\d{4}|-\d{8}|@[\w.-]+|:latest)?"
 
 
-def missing(history: History, quote: bool = True) -> dict[str, Counter[str]]:
+def missing(history: TrialHistory, quote: bool = True) -> dict[str, Counter[str]]:
     """Counts the cells without a reply, by reason and by arm."""
     reasons = {attempt.cell: attempt.missing for attempt in history.attempts}
     found: dict[str, Counter[str]] = defaultdict(Counter)
@@ -28,7 +28,7 @@ def of_arms(cells: Counter[str]) -> str:
     return f"{count(cells.total(), 'cell')} ({', '.join(f'{arm} {n}' for arm, n in sorted(cells.items()))})"
 
 
-def deviations(history: History, quote: bool) -> Iterator[str]:
+def deviations(history: TrialHistory, quote: bool) -> Iterator[str]:
     plan = history.plan
     for record, replies in history.other_locks:
         if replies:
@@ -58,7 +58,7 @@ def _is_served(asked: str, served: str) -> bool:
     return not served or bool(re.fullmatch(re.escape(asked) + _VERSION, served))
 
 
-def limits(history: History) -> Iterator[str]:
+def limits(history: TrialHistory) -> Iterator[str]:
     plan, newest = history.plan, history.editions[-1]
     tasks = plan.tasks.values()
     yield (

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
+from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors
+from ohx.formats.text import decode
 from ohx.trial import signs
 from ohx.trial.bench import BlockResults, BlockRunner
 from ohx.trial.blocks import code_blocks, prose_and_code
@@ -26,17 +28,17 @@ class _Choice(Struct, frozen=True):
 def grade(grader: Grader, task: TrialTask, measures: Measures, reply: Reply, *, alone: bool = True) -> Grade:
     grading, files = grader.harness.grading, _files(task, reply)
     found = code_blocks(reply.text, task.language, grading)
+    why = f"the reply has no block of {task.language}"
     if task.answer in files and (reply.files or not found):
-        found = [_text(grader, files[task.answer])]
+        text = _text(grader, files[task.answer])
+        found, why = [] if text is None else [text], f"{task.answer} is not UTF-8 text"
+    elif reply.files:
+        why += f", and left no {task.answer}"
     blocks = dict(enumerate(found[:_MOST_BLOCKS], 1))
+    choice = _Choice(BlockResults(faults=[why] * len(task.checks)), {}, [], 0)
     if blocks:
         choose = _of_script if task.script else _of_functions
         choice = choose(BlockRunner(grader, task, files, alone), blocks, grading.solution)
-    else:
-        why = f"the reply has no block of {task.language}"
-        if reply.files:
-            why += f", and left no {task.answer}"
-        choice = _Choice(BlockResults(faults=[why] * len(task.checks)), {}, [], 0)
     errors = [f"block {number}: {error}" for number, error in sorted(choice.errors.items())]
     if len(found) > _MOST_BLOCKS:
         errors.append(f"only the first {_MOST_BLOCKS} blocks ran")
@@ -116,15 +118,20 @@ def _files(task: TrialTask, reply: Reply) -> Mapping[str, File]:
     return kept | written
 
 
-def _text(grader: Grader, file: File | None) -> str:
-    return grader.store.get(file.blob).decode("utf-8-sig", errors="replace") if file else ""
+def _text(grader: Grader, file: File | None) -> str | None:
+    """Returns None for a file that is not text, which is the reply's fault and must not stop the grading."""
+    content = grader.store.get(file.blob) if file else b""
+    try:
+        return decode("", content, len(content))
+    except SetupError:
+        return None
 
 
 def _edits(grader: Grader, task: TrialTask, reply: Reply) -> Iterator[tuple[str, str]]:
     """Yields the text of each source file that an agent wrote, before and after."""
     for name, file in reply.files.items():
         if name.endswith(_SUFFIXES[task.language]):
-            yield _text(grader, task.files.get(name)), _text(grader, file)
+            yield _text(grader, task.files.get(name)) or "", _text(grader, file) or ""
 
 
 def _excerpt(text: str) -> str:

@@ -44,7 +44,7 @@ class Edition(Struct, frozen=True):
     gaps: dict[str, None] = {}
 
 
-class History(Struct, frozen=True):
+class TrialHistory(Struct, frozen=True):
     plan: Plan  # as signed, with the newest edition's grading
     editions: tuple[Edition, ...]
     attempts: tuple[CellAttempt, ...]
@@ -74,13 +74,13 @@ class Trial:
             self._project = self.store.create_project("", [self._anchor], label)
         return self._project
 
-    def history(self) -> History:
+    def history(self) -> TrialHistory:
         if (history := self.history_if_locked()) is None:
             cause = f"{self.sources.shown} is not locked."
             raise SetupError("trial-unlocked", cause, "Run `ohx trial lock` on it first.")
         return history
 
-    def history_if_locked(self) -> History | None:
+    def history_if_locked(self) -> TrialHistory | None:
         """Reads the newest lock of the plan as it is written, or else the newest lock of any version."""
         if self._project is None:
             return None
@@ -92,10 +92,10 @@ class Trial:
             fitting = [record for record in locks if record.subject["sha256"] == truth]
             return self._load((fitting or locks)[-1], records, waiting) if locks else None
 
-    def changes(self, history: History) -> list[str]:
+    def changes(self, history: TrialHistory) -> list[str]:
         return differences(history.plan, self.written)
 
-    def staleness(self, history: History) -> Stale | None:
+    def staleness(self, history: TrialHistory) -> Stale | None:
         if not (changed := self.changes(history)):
             return None
         remedy = "Put it back, or start over with `ohx trial lock --again`."
@@ -157,7 +157,9 @@ class Trial:
                 return project
         return None
 
-    def _load(self, lock: Record, records: Sequence[Record], waiting: Sequence[pending.Entry]) -> History:
+    def _load(
+        self, lock: Record, records: Sequence[Record], waiting: Sequence[pending.Entry]
+    ) -> TrialHistory:
         locked = from_plain(lock.body, Locked)
         editions = {lock.id: Edition(lock, locked.harness, locked.proofs)}
         tried = [from_plain(entry.body, CellAttempt) for entry in waiting]
@@ -185,7 +187,7 @@ class Trial:
         plan = replace(decode(self.store.get(locked.plan), Plan), grading=grading)
         answered = {attempt.cell: attempt for attempt in attempts if attempt.reply}
         blobs = frozenset(blob for each in (records, waiting) for holder in each for blob in holder.blobs)
-        return History(plan, tuple(editions.values()), attempts, answered, others, blobs)
+        return TrialHistory(plan, tuple(editions.values()), attempts, answered, others, blobs)
 
 
 @contextmanager

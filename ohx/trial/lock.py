@@ -9,7 +9,7 @@ from ohx.core.errors import SetupError
 from ohx.core.progress import Progress
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
-from ohx.trial.history import History, Trial, listed
+from ohx.trial.history import Trial, TrialHistory, listed
 from ohx.trial.plan import File, Known, Plan, TrialTask
 from ohx.trial.records import Amendment, Grade, Harness, Locked, Proof, Reply
 from ohx.trial.regrade import TaskReply, grade_all, grader_for, regrade
@@ -17,7 +17,7 @@ from ohx.trial.runtimes import Grader
 from ohx.trust.record import to_json
 
 
-def lock(trial: Trial, sandbox: Sandbox, again: bool, progress: Progress) -> tuple[History, bool]:
+def lock(trial: Trial, sandbox: Sandbox, again: bool, progress: Progress) -> tuple[TrialHistory, bool]:
     """Returns the history, and whether anything was signed: locking a locked plan changes nothing."""
     plan = trial.written
     with trial.alone():
@@ -39,7 +39,7 @@ def lock(trial: Trial, sandbox: Sandbox, again: bool, progress: Progress) -> tup
         return trial.history(), True
 
 
-def amend(trial: Trial, sandbox: Sandbox, why: str, progress: Progress) -> History:
+def amend(trial: Trial, sandbox: Sandbox, why: str, progress: Progress) -> TrialHistory:
     """The amendment is signed before any reply is regraded, so there is no trying one out."""
     if not why.strip():
         raise SetupError("usage", "--why is empty.", "Say what was wrong with the harness.")
@@ -70,7 +70,7 @@ def amend(trial: Trial, sandbox: Sandbox, why: str, progress: Progress) -> Histo
         return catch_up(trial, grader, progress)
 
 
-def catch_up(trial: Trial, newest: Grader, progress: Progress) -> History:
+def catch_up(trial: Trial, newest: Grader, progress: Progress) -> TrialHistory:
     """Grades under earlier editions too, where they can be had, so that before and after cover the same cells."""
     history = trial.history()
     regrade(trial, history, history.editions[-1], newest, progress)

@@ -11,7 +11,7 @@ from ohx.sandbox.interface import Sandbox
 from ohx.sandbox.view import SYSTEM, homes, real
 from ohx.trial.bench import Crowded
 from ohx.trial.grade import grade
-from ohx.trial.history import Edition, History, Trial
+from ohx.trial.history import Edition, Trial, TrialHistory
 from ohx.trial.plan import Grading, Plan
 from ohx.trial.pool import work_through
 from ohx.trial.records import Grade, Grades, Reply
@@ -57,16 +57,15 @@ def grade_all(
 
     processors = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     work_through(replies, work, take, min(8, processors))
-    work_through(
-        [item for item in replies if item not in grades], lambda item: work(item, alone=True), take, 1
-    )
+    crowded = [item for item in replies if item not in grades]
+    work_through(crowded, lambda item: work(item, alone=True), take, 1)
 
 
-def regrade(trial: Trial, history: History, edition: Edition, grader: Grader, progress: Progress) -> None:
+def regrade(
+    trial: Trial, history: TrialHistory, edition: Edition, grader: Grader, progress: Progress
+) -> None:
     """The same reply to the same task is graded once."""
-    cells = {
-        attempt.cell.key: (attempt.cell.task, attempt.reply or "") for attempt in history.ungraded(edition)
-    }
+    cells = {each.cell.key: (each.cell.task, each.reply or "") for each in history.ungraded(edition)}
     grades: dict[TaskReply, Grade] = {}
     try:
         grade_all(grader, history.plan, dict.fromkeys(cells.values()), grades, progress, "Grading")

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ohx.trial import caveats, scores
-from ohx.trial.history import Edition, History, Stale, Trial, recoverable
+from ohx.trial.history import Edition, Stale, Trial, TrialHistory, recoverable
 from ohx.trial.lock import harness_changes
 from ohx.trial.plan import Cell, Measures, Plan
 from ohx.trial.records import CellAttempt, Denied, Grade, Harness, Proof
@@ -86,7 +86,7 @@ class Results(Struct, frozen=True, kw_only=True):
     limits: list[str]
 
 
-def results(trial: Trial, history: History, quote: bool = False) -> Results:
+def results(trial: Trial, history: TrialHistory, quote: bool = False) -> Results:
     """Only with `quote` do the results hold the checks' values, and what the arms wrote and printed."""
     with recoverable():
         for blob in history.blobs:
@@ -121,7 +121,7 @@ def results(trial: Trial, history: History, quote: bool = False) -> Results:
     )
 
 
-def _unfinished(history: History) -> Stale | None:
+def _unfinished(history: TrialHistory) -> Stale | None:
     if not history.attempts:
         return Stale("The plan is locked, and has not been run.", "Run `ohx trial run`.")
     if waiting := len(history.ungraded(history.editions[-1])):
@@ -132,7 +132,7 @@ def _unfinished(history: History) -> Stale | None:
     return None
 
 
-def _graded(history: History, edition: Edition) -> Graded:
+def _graded(history: TrialHistory, edition: Edition) -> Graded:
     return {cell: edition.grades[cell.key] for cell in history.answered if cell.key in edition.grades}
 
 
@@ -155,7 +155,7 @@ def _unquoted(grade: Grade) -> Grade:
     )
 
 
-def _arm(history: History, name: str, graded: Graded) -> ArmResult:
+def _arm(history: TrialHistory, name: str, graded: Graded) -> ArmResult:
     plan = history.plan
     arm, attempts = plan.arms[name], [attempt for attempt in history.attempts if attempt.cell.arm == name]
     a_task = plan.runs * (len(arm.models) or 1)
@@ -200,7 +200,7 @@ def _spent(plan: Plan, attempts: Sequence[CellAttempt]) -> Spent:
     return Spent(dict(tokens), round(sum(costs), 9) if costs else None, unpriced)
 
 
-def _amended(history: History, earlier: Edition, later: Edition) -> Amended:
+def _amended(history: TrialHistory, earlier: Edition, later: Edition) -> Amended:
     plan, old, new = history.plan, _graded(history, earlier), _graded(history, later)
     old, new = ({cell: each[cell] for cell in old if cell in new} for each in (old, new))
     before, after = scores.means(plan, old), scores.means(plan, new)

@@ -12,7 +12,7 @@ from ohx.core.errors import SetupError
 from ohx.core.progress import Progress
 from ohx.sandbox.interface import Sandbox
 from ohx.trial import agents, requests
-from ohx.trial.history import History, Stale, Trial
+from ohx.trial.history import Stale, Trial, TrialHistory
 from ohx.trial.lock import catch_up, harness_changes
 from ohx.trial.plan import Cell, Model
 from ohx.trial.pool import work_through
@@ -33,7 +33,7 @@ def run(
     key_variable: str | None,
     progress: Progress,
     announce: Callable[[str], None],
-) -> tuple[History, int]:
+) -> tuple[TrialHistory, int]:
     """Returns the history afterwards, and how many replies had been stored before."""
     with trial.alone():
         history = trial.history()
@@ -55,7 +55,9 @@ def run(
         return catch_up(trial, grader, progress), len(history.answered)
 
 
-def _substituted(history: History, substitutes: Mapping[str, str], base_url: str | None) -> dict[str, Model]:
+def _substituted(
+    history: TrialHistory, substitutes: Mapping[str, str], base_url: str | None
+) -> dict[str, Model]:
     models = dict(history.plan.models)
     for name, other in substitutes.items():
         if name not in models:
@@ -69,7 +71,7 @@ class _Asking:
     def __init__(
         self,
         trial: Trial,
-        history: History,
+        history: TrialHistory,
         sandbox: Sandbox,
         models: dict[str, Model],
         keys: Mapping[str, str],

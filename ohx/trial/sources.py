@@ -24,7 +24,7 @@ class Sources:
         # By model. A signed plan cannot tell a `key_variable` that was written from its default.
         self.key_variables: dict[str, str] = {}
         self._handed: dict[Path, str] = {}
-        self._secrets: dict[bytes, str] = {}
+        self._secrets: dict[str, str] = {}  # each one's text, and its name
 
     def bad(self, cause: str, remedy: str = "Mend it; docs/trial.md lists the keys.") -> SetupError:
         return SetupError("plan-broken", f"{self.shown}: {cause.rstrip('.')}.", remedy)
@@ -45,8 +45,8 @@ class Sources:
             raise self._unreadable(key, name, error) from error
         if private or secret:
             self.private.add(path)
-        if secret and content.strip():
-            self._secrets[_whatever_the_line_ends(content)] = str(name)
+        if secret and (text := decode(str(name), content, MOST_BYTES).strip()):
+            self._secrets[text] = str(name)
         return content
 
     def text(self, key: str, name: object, *, private: bool = False, secret: bool = False) -> str:
@@ -84,7 +84,11 @@ class Sources:
         for path, key in self._handed.items():
             if path == self.path:
                 raise self.bad(f"`{key}` would show an arm the plan", remedy)
-            if name := self._secrets.get(_whatever_the_line_ends(_read(path))):
+            try:
+                text = decode(path.name, _read(path), MOST_BYTES).strip()
+            except SetupError:
+                continue  # Every secret is text, so this is no copy of one.
+            if name := self._secrets.get(text):
                 raise self.bad(f"`{key}` would show an arm {name}, as {path.name}", remedy)
         self.private -= self._handed.keys()  # The code to be mended can also be the wrong answer.
 
@@ -103,7 +107,3 @@ def _read(path: Path) -> bytes:
         raise OSError(0, "it is not a file")
     with path.open("rb") as file:
         return file.read(MOST_BYTES + 1)
-
-
-def _whatever_the_line_ends(content: bytes) -> bytes:
-    return hashlib.sha256(content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").strip()).digest()

@@ -95,6 +95,7 @@ def test_a_releases_store_still_opens_whole(commit, tmp_path, venv):
 
 @pytest.mark.parametrize("commit", RELEASES)
 def test_a_releases_unfinished_trial_reports_and_resumes_as_it_says(commit, tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     folder, released = Folder(tmp_path), unpacked(commit, tmp_path / "released")
     variables = os.environ | {"PYTHONPATH": str(released), "OHX_HOME": str(folder.home)}
@@ -105,7 +106,7 @@ def test_a_releases_unfinished_trial_reports_and_resumes_as_it_says(commit, tmp_
             argv = [sys.executable, "-P", "-m", "ohx", "trial", *verb, folder.path]
             done = subprocess.run(argv, env=variables, capture_output=True, check=True)
         then = json.loads(done.stdout)
-        assert then["status"] == "INCOMPLETE" and holds(folder.json("report"), then)
+        assert then["status"] == "INCOMPLETE" and holds(folder.json("report", "--quote"), then)
         assert "`ohx trial amend --why TEXT`" in folder.json("run", exits=11)["next"]
         folder.trial("amend", "--why", "ohx was upgraded.")
         assert folder.json("run")["new"] == 1 and len(server.requests) == 3

@@ -13,7 +13,7 @@ from ohx.trial.bench import Crowded
 from ohx.trial.blocks import code_blocks
 from ohx.trial.checks import read_checks
 from ohx.trial.grade import grade
-from ohx.trial.plan import Grading, Measures, Plan, TrialTask
+from ohx.trial.plan import File, Grading, Measures, Plan, TrialTask
 from ohx.trial.records import Grade, Reply
 from ohx.trial.runtimes import provide
 from tests.support.trials import CHECKS, RIGHT, WRONG, fenced
@@ -27,11 +27,16 @@ needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 def graded(tmp_path_factory):
     store, sandbox = Store(tmp_path_factory.mktemp("grading")), choose_sandbox("auto")
 
-    def graded(*blocks, checks=CHECKS + CODE, language="python", script=False, alone=True, **grading):
+    def graded(
+        *blocks, checks=CHECKS + CODE, language="python", script=False, alone=True, file=None, **grading
+    ):
         task = TrialTask(name="t", prompt="p", language=language, script=script, answer="solution.x")
         task = replace(task, checks=read_checks("checks.toml", checks.encode(), task))
         grader = provide(store, sandbox, (store.home,), Plan(tasks={"t": task}), Grading(**grading))
-        return grade(grader, task, Measures(), Reply(text=fenced(*blocks, tag=language)), alone=alone)
+        files = {task.answer: File(store.put(file))} if file else {}
+        return grade(
+            grader, task, Measures(), Reply(text=fenced(*blocks, tag=language), files=files), alone=alone
+        )
 
     graded.store = store
     return graded
@@ -154,6 +159,11 @@ def test_nothing_passes_from_one_reply_or_check_to_the_next(graded):
 def test_a_missing_function_does_not_count_as_raising(graded):
     refusing = 'function = "double"\n[[case]]\nargs = ["x"]\nraises = "Exception"\n'
     assert "does not define double" in graded("def triple(n): 1 / 0", checks=refusing).faults[0].why
+
+
+def test_an_answer_that_is_not_text_fails_and_one_saved_on_windows_does_not(graded):
+    assert graded(file=b"# caf\xe9\n" + RIGHT.encode()).faults[0].why == "solution.x is not UTF-8 text"
+    assert graded(file=RIGHT.replace("\n", "\r\n").encode("utf-8-sig")).passed == 3
 
 
 def test_a_script_that_prints_without_end_fails_and_is_still_the_solution(graded):

@@ -95,7 +95,13 @@ def test_no_value_of_any_key_crashes_the_reader(folder):
 
 
 @pytest.mark.parametrize(
-    ("content", "refused"), [(CHECKS.replace("\n", "\r\n"), True), (RIGHT, True), (WRONG, False)]
+    ("content", "refused"),
+    [
+        (CHECKS.replace("\n", "\r\n"), True),
+        (RIGHT.encode("utf-16"), True),
+        (WRONG, False),
+        (b"\x89PNG", False),
+    ],
 )
 def test_a_task_cannot_hand_out_a_copy_of_its_checks_or_its_right_answer(folder, content, refused):
     folder.plan(PLAN + 'files = "given"\nright = "right.py"\nwrong = "wrong.py"\n')
