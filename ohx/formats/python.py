@@ -10,14 +10,35 @@ MAX_SOURCE_BYTES = 4 * 1024 * 1024
 
 
 def parse(content: bytes) -> ast.Module | None:
-    """None for what this interpreter cannot parse, or what is too large or too deeply nested."""
+    """Return None for a file that is not Python, is too large or too deeply nested, or cannot be lowered.
+
+    Syntax newer than this interpreter's comes back as older nodes, which `python_newer` describes.
+    """
     if len(content) > MAX_SOURCE_BYTES:
         return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(content)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+            try:
+                return ast.parse(content)
+            except SyntaxError:
+                from ohx.formats.python_newer import parse_newer
+
+                return parse_newer(_as_the_parser_reads(content))
+    except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError):
         return None
+
+
+def _as_the_parser_reads(content: bytes) -> bytes:
+    """Python makes line ends plain before it decodes. In any other order, an encoding could hide code."""
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text = content.decode(_encoding(content))
+    if "\r" in text:
+        raise SyntaxError("the encoding spells a carriage return, which ends no line")
+    return text.encode()
+
+
+def _encoding(content: bytes) -> str:
+    return tokenize.detect_encoding(iter(content.splitlines(keepends=True)).__next__)[0]
 
 
 class Text:
@@ -25,7 +46,7 @@ class Text:
 
     def __init__(self, content: bytes) -> None:
         try:
-            self._encoding = tokenize.detect_encoding(iter(content.splitlines(keepends=True)).__next__)[0]
+            self._encoding = _encoding(content)
         except SyntaxError:  # The parser lets any byte stand in a comment.
             self._encoding = "utf-8"
         self._text = content.decode(self._encoding, "surrogateescape").encode(errors="surrogateescape")
