@@ -161,6 +161,21 @@ def test_the_token_follows_nothing_to_another_origin(github, elsewhere, way, own
     assert elsewhere.seen == []
 
 
+def test_the_token_is_not_sent_to_a_proxy_in_plain_text(github, elsewhere, monkeypatch):
+    github.pull_request(HEAD, comments=[comment("maintainer", YES)])
+    monkeypatch.setenv("http_proxy", elsewhere.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    assert ask(github)[0].by == "maintainer"
+    assert github.seen[0][1] == f"Bearer {TOKEN}" and elsewhere.seen == []
+
+
+def test_an_answer_that_is_too_large_is_no_answer(github, monkeypatch):
+    github.pull_request(HEAD, comments=[comment("maintainer", YES)])
+    monkeypatch.setattr("ohx.forge.api.MOST_BYTES", 50)
+    assert "too large" in ask(github)[1][0]
+
+
 def test_git_takes_the_token_along_no_redirect(github, elsewhere, tmp_path):
     project = Project.create(tmp_path, {"a": ""}, None)
     project.git("remote", "add", "origin", f"{github.url}/shop.git")
