@@ -21,7 +21,6 @@ class Blobs:
     def __init__(self, location: Location) -> None:
         self._locations = {location.git_dir: location}
         self._lfs_stores: dict[Path, Path] = {}
-        self._has_lfs: dict[Path, bool] = {}
         self._lfs_files: dict[str, Path] = {}
         self._held: dict[str, bytes] = {}
         self._held_bytes = 0
@@ -54,7 +53,7 @@ class Blobs:
         """How much `read` would give. Content that is missing counts as nothing, since it is never copied."""
         if entry.oid not in self._sizes:
             size = size_of(location, BLOB, entry.oid) or 0
-            if 0 < size < lfs.MAX_POINTER_BYTES and self._uses_lfs(location):
+            if 0 < size < lfs.MAX_POINTER_BYTES and (location.common_dir / "lfs").is_dir():
                 pointer = lfs.parse_pointer(read_object(location, BLOB, entry.oid))
                 if pointer and self._lfs_object(location, pointer[0]).exists():
                     size = pointer[1]
@@ -91,19 +90,11 @@ class Blobs:
             "Run `git lfs fetch` for this revision; `git lfs fsck` finds damaged objects.",
         )
 
-    def _uses_lfs(self, location: Location) -> bool:
-        if location.git_dir not in self._has_lfs:
-            self._has_lfs[location.git_dir] = (location.common_dir / "lfs").is_dir()
-        return self._has_lfs[location.git_dir]
-
     def _lfs_object(self, location: Location, digest: str) -> Path:
-        return self._lfs_store(location) / digest[:2] / digest[2:4] / digest
-
-    def _lfs_store(self, location: Location) -> Path:
         if location.git_dir not in self._lfs_stores:
             storage = read_settings(location).get("lfs.storage") or "lfs"
             self._lfs_stores[location.git_dir] = location.common_dir / storage / "objects"
-        return self._lfs_stores[location.git_dir]
+        return self._lfs_stores[location.git_dir] / digest[:2] / digest[2:4] / digest
 
 
 def read_file(path: Path) -> bytes:

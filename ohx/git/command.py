@@ -6,9 +6,12 @@ Only commands that convert no file belong here. `status`, `add`, `diff`, `hash-o
 
 import errno
 import os
+import re
 import shutil
 import signal
 import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from ohx.core.errors import SetupError
@@ -38,43 +41,62 @@ _NO_ROOM = {
 }
 
 
+class GitCommandError(SetupError):
+    """The git program ran and failed."""
+
+
 def ask_git(location: Location, *arguments: str, stdin: bytes = b"", may_find_nothing: bool = False) -> bytes:
-    """Git's output. With `may_find_nothing`, exit status 1 is an empty answer."""
+    """Return git's output in this repository. With `may_find_nothing`, exit status 1 is an empty answer."""
     # `git config` runs nothing, and would report our overrides as the user's settings.
-    overrides = () if arguments[0] == "config" else _SETTINGS
-    settings = [word for setting in overrides for word in ("-c", setting)]
+    settings = () if arguments[0] == "config" else _SETTINGS
+    failure = partial(_failed, location, arguments[0])
+    return run_git(
+        arguments,
+        settings,
+        location.top,
+        _environment(location),
+        failure,
+        _TIMEOUT_SECONDS,
+        stdin,
+        may_find_nothing,
+    )
+
+
+def run_git(
+    arguments: Sequence[str],
+    settings: Sequence[str],
+    folder: Path,
+    variables: Mapping[str, str],
+    failure: Callable[[str], Exception],
+    seconds: int,
+    stdin: bytes = b"",
+    may_find_nothing: bool = False,
+) -> bytes:
+    """Return git's output, or raise what `failure` makes of the reason."""
+    argv = [_program(), "--no-pager", *(word for setting in settings for word in ("-c", setting)), *arguments]
     try:
         done = subprocess.run(
-            [_program(), "--no-pager", *settings, *arguments],
-            cwd=location.top,
-            env=_environment(location),
-            input=stdin,
-            capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
+            argv, cwd=folder, env=variables, input=stdin, capture_output=True, timeout=seconds
         )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise _failed(location, arguments[0], str(error)) from error
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        raise failure(str(error)) from error
     if done.returncode == 1 and may_find_nothing:
         return b""
+    if done.returncode < 0:  # Git says nothing when a signal ends it, as at a resource limit.
+        raise failure(f"it was ended by a signal: {signal.strsignal(-done.returncode)}")
     if done.returncode:
-        reason = last_words(done)
-        for ending, number in _NO_ROOM.items():
-            if reason.endswith(ending):
-                raise OSError(number, os.strerror(number))  # The machine is at fault, not the repository.
-        raise _failed(location, arguments[0], reason)
+        raise failure(done.stderr.decode(errors="replace").strip()[-500:])
     return done.stdout
-
-
-def last_words(done: "subprocess.CompletedProcess[bytes]") -> str:
-    """Why git failed. It says nothing when a signal ends it, as at a resource limit."""
-    if done.returncode < 0:
-        return f"it was ended by a signal: {signal.strsignal(-done.returncode)}"
-    return done.stderr.decode(errors="replace").strip()[-500:]
 
 
 def records(output: bytes) -> list[str]:
     """Split the output of a command that was given `-z`."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def refs_in(output: bytes) -> dict[str, str]:
+    """Map each ref to its object, from lines that give an id and then a name."""
+    return {ref: oid for oid, ref in re.findall(r"(?m)^([0-9a-f]{40})[ \t](.+)$", os.fsdecode(output))}
 
 
 def settings_in(output: bytes) -> dict[str, str]:
@@ -89,7 +111,10 @@ def read_settings(location: Location) -> dict[str, str]:
 
 
 def is_true(value: str) -> bool:
-    return value.lower() not in ("", "0", "false", "no", "off")
+    """Read a boolean that git has already accepted, as it does at the start of any command but `config`."""
+    import pygit2
+
+    return pygit2.Config.parse_bool(value)
 
 
 def _program() -> str:
@@ -120,8 +145,11 @@ def _quoted(folder: Path) -> str:
     return '"' + str(folder).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def _failed(location: Location, command: str, reason: str) -> SetupError:
-    return SetupError(
+def _failed(location: Location, command: str, reason: str) -> Exception:
+    for ending, number in _NO_ROOM.items():
+        if reason.endswith(ending):
+            return OSError(number, os.strerror(number))  # The machine is at fault, not the repository.
+    return GitCommandError(
         "git-failed",
         f"`git {command}` failed in {str(location.top)!r}: {reason}",
         "Mend what `git status` reports there, then try again.",

@@ -76,7 +76,8 @@ def _line_ends(attributes: Mapping[str, str], settings: Mapping[str, str]) -> Li
                 return LineEnds.GUESS
     if attributes.get("eol") in ("lf", "crlf"):
         return LineEnds.NORMALISE
-    return LineEnds.GUESS if is_true(settings.get("core.autocrlf", "")) else LineEnds.KEEP
+    autocrlf = settings.get("core.autocrlf", "false")
+    return LineEnds.GUESS if autocrlf.lower() == "input" or is_true(autocrlf) else LineEnds.KEEP
 
 
 def _is_crlf_text(content: bytes) -> bool:

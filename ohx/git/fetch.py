@@ -3,11 +3,10 @@
 import base64
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 
 from ohx.core.errors import SetupError
-from ohx.git.command import _program, last_words
+from ohx.git.command import refs_in, run_git
 from ohx.git.repository import Repository
 
 _SECONDS = 900
@@ -30,12 +29,11 @@ class Remote:
         self.name, self._repository, self._settings = name, repository, settings or {}
 
     def tips(self, *patterns: str) -> dict[str, str]:
-        """Ref -> commit. A pattern matches the end of a name, so look a ref up by its whole name."""
-        rows = (row.partition("\t") for row in self._git("ls-remote", "--", self.name, *patterns).split("\n"))
-        return {ref: oid for oid, _, ref in rows if re.fullmatch(r"[0-9a-f]{40}", oid)}
+        """Map refs to commits. A pattern matches the end of a name, so look a ref up by its whole name."""
+        return refs_in(self._git("ls-remote", "--", self.name, *patterns))
 
     def default_branch(self) -> str | None:
-        listed = self._git("ls-remote", "--symref", "--", self.name, "HEAD")
+        listed = os.fsdecode(self._git("ls-remote", "--symref", "--", self.name, "HEAD"))
         return found[1] if (found := re.search(r"(?m)^ref: refs/heads/(\S+)\tHEAD$", listed)) else None
 
     def fetch(self, tips: Mapping[str, str]) -> None:
@@ -47,27 +45,16 @@ class Remote:
                 cause = f"{ref} on {self.name} no longer leads to the commit {tips[ref][:10]}."
                 raise SetupError("ref-moved", cause, "Run it again, for the newest push.")
 
-    def _git(self, *arguments: str) -> str:
+    def _git(self, *arguments: str) -> bytes:
         variables = os.environ | {"GIT_DIR": str(self._repository.git_dir)}
         first = int(count) if (count := variables.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
         for number, (name, value) in enumerate(self._settings.items(), first):
             variables[f"GIT_CONFIG_KEY_{number}"], variables[f"GIT_CONFIG_VALUE_{number}"] = name, value
             variables["GIT_CONFIG_COUNT"] = str(number + 1)
-        try:
-            done = subprocess.run(
-                [_program(), *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments],
-                cwd=self._repository.top,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_SECONDS,
-            )
-            if done.returncode == 0:
-                return os.fsdecode(done.stdout)
-            reason = last_words(done)
-        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
-            reason = str(error)
-        raise SetupError(
+        return run_git(arguments, _SETTINGS, self._repository.top, variables, self._failed, _SECONDS)
+
+    def _failed(self, reason: str) -> SetupError:
+        return SetupError(
             "fetch-failed",
             f"The remote {self.name} cannot be read: {reason}",
             f"Mend what `git ls-remote {self.name}` reports, then try again.",

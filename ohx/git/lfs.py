@@ -3,9 +3,9 @@
 import hashlib
 import re
 
-_VERSIONS = rb"(?:https://(?:git-lfs|hawser)\.github\.com/spec/v1|http://git-media\.io/v/2)"
+_VERSION = "version https://git-lfs.github.com/spec/v1"
 _POINTER = re.compile(
-    rb"\s*version " + _VERSIONS + rb"\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize (\d{1,20})\s*"
+    rb"\s*%s\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize (\d{1,20})\s*" % re.escape(_VERSION.encode())
 )
 MAX_POINTER_BYTES = 1024
 
@@ -21,4 +21,4 @@ def pointer_to(content: bytes) -> bytes:
     if not content or parse_pointer(content):
         return content
     digest = hashlib.sha256(content).hexdigest()
-    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {len(content)}\n".encode()
+    return f"{_VERSION}\noid sha256:{digest}\nsize {len(content)}\n".encode()

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from ohx.core.errors import SetupError
 from ohx.core.tree import Entry
-from ohx.git import history
 from ohx.git.blobs import Blobs
 from ohx.git.location import Location, stored_at
-from ohx.git.objects import BLOB, read_object, size_of
+from ohx.git.objects import BLOB, read_object, shallow_boundary, size_of
 from ohx.git.trees import GITLINK, flatten
 
 _NAMED = 8
@@ -23,7 +22,7 @@ def merge(location: Location, base: str, head: str, blobs: Blobs, *, related: bo
     import pygit2
 
     if not related:
-        shallow = bool(history.boundary(location))
+        shallow = bool(shallow_boundary(location))
         raise SetupError(
             "no-merge-base",
             f"{head[:10]} and {base[:10]} share no history" + (" in this shallow clone." if shallow else "."),
@@ -59,7 +58,7 @@ def _borrowing(location: Location, folder: Path) -> Location:
     import pygit2
 
     pygit2.init_repository(folder, bare=True)
-    if stops := history.boundary(location):
+    if stops := shallow_boundary(location):
         (folder / "shallow").write_text("".join(f"{oid}\n" for oid in sorted(stops)))
     scratch = stored_at(folder)
     assert scratch is not None

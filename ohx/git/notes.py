@@ -1,16 +1,15 @@
 """Git notes. Writing one is the only change that ohx makes to a repository's refs here; it runs no hook."""
 
 from ohx.core.errors import SetupError
-from ohx.git.location import discover
-from ohx.git.objects import BLOB, damaged, read_object
+from ohx.git.objects import BLOB, read_object, reading
 from ohx.git.repository import Repository
 
 
 def read_note(repository: Repository, ref: str, commit: str) -> bytes | None:
     import pygit2
 
-    location = discover(repository.top)
-    try:
+    location = repository.location
+    with reading(ref):
         if ref not in location.handle.references:
             return None
         tree, rest = location.handle.references[ref].peel(pygit2.Tree), commit
@@ -20,8 +19,6 @@ def read_note(repository: Repository, ref: str, commit: str) -> bytes | None:
                 return None
             tree, rest = below, rest[2:]
         blob = str(tree[rest].id)
-    except (pygit2.GitError, KeyError, ValueError, OSError) as error:
-        raise damaged(ref, str(error)) from error
     return read_object(location, BLOB, blob)
 
 
@@ -31,7 +28,7 @@ def write_note(repository: Repository, ref: str, commit: str, text: str) -> None
     name, _, address = repository.user().partition("<")
     try:
         author = pygit2.Signature(name.replace(">", "").strip() or "ohx", address.strip("<>") or "unknown")
-        discover(repository.top).handle.create_note(text, author, author, commit, ref, True)
+        repository.location.handle.create_note(text, author, author, commit, ref, True)
     except (pygit2.GitError, KeyError, ValueError, OSError) as error:
         cause = f"The note on {commit[:10]} cannot be written to {ref}: {error}."
         raise SetupError("note-unwritable", cause, "Mend that, or write a file with --out.") from error

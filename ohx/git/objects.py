@@ -1,7 +1,9 @@
-"""Reads git objects as they are stored, and computes their ids."""
+"""Reads git's objects as they are stored, and where history starts and stops."""
 
 import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from ohx.core.errors import NotAvailable, SetupError
 from ohx.git import limits
@@ -20,32 +22,22 @@ def object_id(kind: int, content: bytes) -> str:
 
 
 def size_of(location: Location, kind: int, oid: str) -> int | None:
-    """None unless the repository has such an object. Does not unpack it."""
-    import pygit2
-
-    if not _OBJECT_ID.fullmatch(oid) or not oid.strip("0"):
-        return None
-    try:
-        found, size = location.handle.odb.read_header(oid)
-    except KeyError:
-        return None
-    except (pygit2.GitError, OSError, ValueError) as error:
-        raise damaged(oid, str(error)) from error
-    return size if found == kind else None
+    """Return None unless the repository has such an object. It is not unpacked."""
+    if _OBJECT_ID.fullmatch(oid) and oid.strip("0"):
+        with reading(oid), suppress(KeyError):
+            found, size = location.handle.odb.read_header(oid)
+            return size if found == kind else None
+    return None
 
 
 def read_object(location: Location, kind: int, oid: str) -> bytes:
     """libgit2 checks the content against the id, ignores replace refs and never fetches."""
-    import pygit2
-
     size = size_of(location, kind, oid)
     if size is None:
         raise missing(kind, oid)
     limits.check_file_size(f"The {_KIND_NAMES[kind]} {oid}", size)
-    try:
+    with reading(oid):
         return location.handle.odb.read(oid)[1]
-    except (pygit2.GitError, OSError, ValueError, KeyError) as error:
-        raise damaged(oid, str(error)) from error
 
 
 def read_commit(location: Location, oid: str) -> tuple[str, tuple[str, ...]]:
@@ -54,6 +46,34 @@ def read_commit(location: Location, oid: str) -> tuple[str, tuple[str, ...]]:
     if head is None:
         raise damaged(oid, "it names no tree")
     return head[1].decode(), tuple(head[2].decode().split()[1::2])
+
+
+def has_commit(location: Location, oid: str) -> bool:
+    return size_of(location, COMMIT, oid) is not None
+
+
+def head_commit(location: Location) -> str | None:
+    with reading("HEAD"):
+        return None if location.handle.head_is_unborn else str(location.handle.head.target)
+
+
+def shallow_boundary(location: Location) -> frozenset[str]:
+    """Return the commits at which a shallow clone's history stops."""
+    try:
+        return frozenset((location.common_dir / "shallow").read_text("ascii", "replace").split())
+    except FileNotFoundError:
+        return frozenset()
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Report any of the errors that pygit2 raises as damage to `what`."""
+    import pygit2
+
+    try:
+        yield
+    except (pygit2.GitError, KeyError, ValueError, OSError) as error:
+        raise damaged(what, str(error)) from error
 
 
 def missing(kind: int, oid: str) -> SetupError:

@@ -12,7 +12,7 @@ import pygit2
 from pygit2.enums import FileMode
 
 from ohx.core.errors import SetupError
-from ohx.git.command import ask_git, read_settings
+from ohx.git.command import ask_git, read_settings, refs_in
 from ohx.git.location import Location
 
 _OID = re.compile(r"[0-9a-f]{40}")
@@ -61,7 +61,8 @@ class PrivateGit:
         }
         settings |= {"user.name": "agent", "user.email": "agent@example.invalid"}
         for key in ("user.name", "user.email", "core.autocrlf", "core.filemode"):
-            settings |= {key: real[key] or "true"} if key in real else {}
+            if key in real:
+                settings[key] = real[key] or "true"
         for key, value in settings.items():
             config[key] = value
 
@@ -70,7 +71,8 @@ class PrivateGit:
         theirs, handle = self._refs(), self._location.handle
         head = _text(self.folder / "HEAD").strip()
         moved = {name: oid for name, oid in theirs.items() if oid != self._start.get(name)}
-        moved |= {"HEAD": head} if _OID.fullmatch(head) and head != self._head else {}
+        if _OID.fullmatch(head) and head != self._head:
+            moved["HEAD"] = head
         if not moved and head == self._head:
             return []
         self._copy_objects(scratch)
@@ -97,11 +99,12 @@ class PrivateGit:
         last = head.removeprefix("ref: ") if head.startswith(f"ref: {_BRANCHES}") else "HEAD"
         reached = theirs.get(last, head)
         if free and now.get(last) == reached and (last == current or self._switch(last)):
-            said += [f"switched to {last.removeprefix(_BRANCHES)}"] * (last != current)
-            return said + self._follow(start.get(current), reached)
-        return said + ["HEAD has not followed it, so its work shows as uncommitted"] * (
-            last != current or last in moved
-        )
+            if last != current:
+                said.append(f"switched to {last.removeprefix(_BRANCHES)}")
+            said += self._follow(start.get(current), reached)
+        elif last != current or last in moved:
+            said.append("HEAD has not followed it, so its work shows as uncommitted")
+        return said
 
     def _move(self, name: str, oid: str) -> bool:
         try:
@@ -144,8 +147,7 @@ class PrivateGit:
 
     def _refs(self) -> dict[str, str]:
         """Read as plain files: git itself is never run in a folder that the agent wrote."""
-        rows = (line.partition(" ") for line in _text(self.folder / "packed-refs").splitlines())
-        found = {name: oid for oid, _, name in rows}
+        found = refs_in(os.fsencode(_text(self.folder / "packed-refs")))
         found |= {
             f"refs/{name}": _text(self.folder / "refs" / name).strip()
             for name in _plain_files(self.folder / "refs")
@@ -185,23 +187,14 @@ def _exclusions(location: Location, settings: dict[str, str], paths: Sequence[st
 
 
 def _refs_of(location: Location) -> dict[str, str]:
-    listed = ask_git(
-        location,
-        "for-each-ref",
-        "--format=%(objectname) %(refname)",
-        "refs/heads",
-        "refs/tags",
-        "refs/remotes",
-    )
-    return {name: oid for oid, _, name in (line.partition(" ") for line in os.fsdecode(listed).splitlines())}
+    kinds = ("refs/heads", "refs/tags", "refs/remotes")
+    return refs_in(ask_git(location, "for-each-ref", "--format=%(objectname) %(refname)", *kinds))
 
 
 def _plain_files(top: Path) -> list[str]:
-    paths = (
-        Path(folder, name)
-        for folder, _, names in (os.walk(top) if not top.is_symlink() else ())
-        for name in names
-    )
+    if top.is_symlink():
+        return []
+    paths = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
     return [str(path.relative_to(top)) for path in paths if stat.S_ISREG(path.lstat().st_mode)]
 
 

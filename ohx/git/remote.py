@@ -2,10 +2,12 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
+from ohx.git.command import refs_in, run_git
+
 _SECONDS = 30
+_KEPT_VARIABLES = ("GIT_SSH_COMMAND", "GIT_SSL_CAINFO")
 
 
 def pinned_url(url: str, top: Path) -> str:
@@ -16,24 +18,14 @@ def pinned_url(url: str, top: Path) -> str:
 
 
 def remote_tip(url: str, branch: str) -> str | None:
-    """None where the remote cannot be asked. It runs outside the repository, whose settings anyone can edit."""
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    variables |= {
-        name: os.environ[name] for name in ("GIT_SSH_COMMAND", "GIT_SSL_CAINFO") if name in os.environ
+    """Return None where the remote cannot be asked. Git runs outside the repository, whose settings anyone can edit."""
+    variables = {
+        n: value for n, value in os.environ.items() if n in _KEPT_VARIABLES or not n.startswith("GIT_")
     }
+    variables["GIT_TERMINAL_PROMPT"] = "0"
     ref = f"refs/heads/{branch}"
+    arguments, settings = ("ls-remote", "--", url, ref), ("protocol.ext.allow=never",)
     try:
-        done = subprocess.run(
-            ["git", "-c", "protocol.ext.allow=never", "ls-remote", "--", url, ref],
-            cwd="/",
-            env=variables | {"GIT_TERMINAL_PROMPT": "0"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired):
+        return refs_in(run_git(arguments, settings, Path("/"), variables, ConnectionError, _SECONDS)).get(ref)
+    except ConnectionError:
         return None
-    tips = {
-        name: oid for oid, _, name in (line.partition("\t") for line in os.fsdecode(done.stdout).splitlines())
-    }
-    return tips.get(ref) if done.returncode == 0 else None

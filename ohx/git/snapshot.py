@@ -8,10 +8,9 @@ from ohx.core.errors import SetupError
 from ohx.core.tree import Entry, Revision
 from ohx.git import limits
 from ohx.git.blobs import Blobs
-from ohx.git.command import ask_git, settings_in
-from ohx.git.history import has_commit, head_commit
+from ohx.git.command import GitCommandError, ask_git, settings_in
 from ohx.git.location import Location, checked_out_at, stored_at
-from ohx.git.objects import read_commit
+from ohx.git.objects import has_commit, head_commit, read_commit
 from ohx.git.trees import GITLINK, flatten
 from ohx.git.worktree import Disk, working_entries
 
@@ -86,9 +85,7 @@ def _module_names(location: Location, gitmodules: Entry | None) -> dict[str, str
         return {}
     try:
         listed = ask_git(location, "config", "-z", "--no-includes", "--list", "--blob", gitmodules.oid)
-    except SetupError as error:
-        if error.code != "git-failed":
-            raise
+    except GitCommandError:
         return {}  # malformed, or edited and not yet staged
     names = {
         path: key.removeprefix("submodule.").removesuffix(".path")

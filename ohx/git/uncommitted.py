@@ -9,10 +9,9 @@ from pygit2.enums import FileMode
 from ohx.git.blobs import read_file, read_link
 from ohx.git.command import read_settings
 from ohx.git.convert import conversions
-from ohx.git.history import head_commit
 from ohx.git.index import read_index
 from ohx.git.location import Location
-from ohx.git.objects import BLOB, object_id, read_commit
+from ohx.git.objects import BLOB, head_commit, object_id, read_commit
 from ohx.git.private import keep
 from ohx.git.trees import file_mode, flatten
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from ohx.git import history
 from ohx.git.command import ask_git
-from ohx.git.location import Location, discover
-from ohx.git.objects import BLOB, damaged, read_commit, read_object
+from ohx.git.location import Location
+from ohx.git.objects import BLOB, read_commit, read_object, reading, shallow_boundary
 from ohx.git.repository import Repository
 
 
@@ -19,9 +18,9 @@ class Version(Struct, frozen=True):
 
 def versions(repository: Repository, tips: Sequence[str], path: str) -> Iterator[Version]:
     """Oldest first, from every side of every merge."""
-    location = discover(repository.top)
+    location = repository.location
     # Anyone can call a commit the end of a shallow clone, so parents that are there all the same count.
-    edge = [oid for oid in history.boundary(location) if repository.has_commit(oid)]
+    edge = [oid for oid in shallow_boundary(location) if repository.has_commit(oid)]
     hidden = [p for oid in edge for p in read_commit(location, oid)[1] if repository.has_commit(p)]
     listed = ask_git(
         location,
@@ -37,11 +36,9 @@ def versions(repository: Repository, tips: Sequence[str], path: str) -> Iterator
 def _content(location: Location, commit: str, path: str) -> bytes:
     import pygit2
 
-    try:
+    with reading(commit):
         tree = location.handle[read_commit(location, commit)[0]].peel(pygit2.Tree)
         if path not in tree:
             return b""
         entry = tree[path]
-    except (pygit2.GitError, KeyError, ValueError, OSError) as error:
-        raise damaged(commit, str(error)) from error
     return read_object(location, BLOB, str(entry.id)) if isinstance(entry, pygit2.Blob) else b""

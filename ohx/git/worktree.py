@@ -11,10 +11,9 @@ from ohx.git import limits
 from ohx.git.blobs import Blobs, read_file, read_link, unreadable
 from ohx.git.command import ask_git, is_true, read_settings, records
 from ohx.git.convert import Conversion, conversions
-from ohx.git.history import head_commit
 from ohx.git.index import Indexed, read_index, resolved_index
 from ohx.git.location import Location, checked_out_at
-from ohx.git.objects import BLOB, object_id, read_object
+from ohx.git.objects import BLOB, head_commit, object_id, read_object
 from ohx.git.trees import GITLINK, file_mode
 
 
@@ -42,13 +41,12 @@ class Disk:
         return self._folders[path]
 
 
-def working_entries(location: Location, blobs: Blobs, total: limits.Total | None = None) -> dict[str, Entry]:
-    """A submodule is given the `total` of the tree around it."""
-    total = total or limits.Total()
+def working_entries(location: Location, blobs: Blobs, total: limits.Total) -> dict[str, Entry]:
+    """Add the files' sizes to `total`, which a submodule shares with the tree around it."""
+    index = resolved_index(location)
     settings = read_settings(location)
     trust_modes = is_true(settings.get("core.filemode", "true"))
     trust_links = is_true(settings.get("core.symlinks", "true"))
-    index = resolved_index(location)
     paths: dict[str, Indexed | None] = {**dict.fromkeys(_untracked(location)), **index}
     limits.check_entry_count(len(paths))
     disk = Disk(location)

@@ -10,7 +10,6 @@ from ohx.core.errors import SetupError
 from ohx.gate.context import Context
 from ohx.git.command import ask_git
 from ohx.git.hook_places import GIT_HOOKS, hooks_folder
-from ohx.git.location import discover
 from ohx.git.repository import Repository
 from ohx.hooks.chain import kept_hook
 from ohx.hooks.files import fill, replace_file, template
@@ -99,7 +98,7 @@ def _require_room(path: Path, kept: Path) -> None:
 
 def _shares_hooks(git: Repository) -> bool:
     question = ("config", "--show-scope", "--get", "core.hooksPath")
-    scope, _, value = ask_git(discover(git.top), *question, may_find_nothing=True).partition(b"\t")
+    scope, _, value = ask_git(git.location, *question, may_find_nothing=True).partition(b"\t")
     return scope in (b"global", b"system") and value.startswith((b"/", b"~"))
 
 

@@ -250,3 +250,12 @@ def test_a_tracked_file_outside_the_sparse_cone_is_left_alone(clone):
     clone.git("sparse-checkout", "set", "--cone", "src")
     clone.write({"docs/deep/c.txt": "edited"})
     assert clone.working_like_git()[1]["docs/deep/c.txt"] == b"c\n"
+
+
+def test_booleans_are_read_as_git_reads_them(clone, refusal):
+    clone.git("config", "core.filemode", "0k")
+    before = clone.open().working().tree
+    (clone.path / "a.py").chmod(0o755)
+    assert clone.open().working().tree == before
+    clone.git("config", "core.filemode", "perhaps")
+    assert refusal(clone.open().working) == "git-failed"
