@@ -25,7 +25,6 @@ def describe() -> None:
     shared = [sysconfig.get_config_var(name) or "" for name in ("LIBDIR", "INSTSONAME")]
     description = {
         "version": platform.python_version(),
-        "prefix": sys.prefix,
         "stdlib": paths["stdlib"],
         "shared_library": os.path.join(*shared) if sysconfig.get_config_var("Py_ENABLE_SHARED") else None,
         "sites": sites,

@@ -7,10 +7,12 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
+from packaging.utils import canonicalize_name
 
 _VENV_FILES = ("_virtualenv.py", "_virtualenv.pth", "README.txt")
 
@@ -21,7 +23,10 @@ class Distribution(Struct, frozen=True):
     info: Path
 
     def recorded_files(self) -> Iterator[tuple[str, str | None]]:
-        """Each path relative to site-packages, with its SHA-256 where RECORD has one."""
+        """Yield each path relative to site-packages, with its SHA-256 where RECORD has one.
+
+        `importlib.metadata` cannot serve: from Python 3.12 on, it leaves out the files that were deleted.
+        """
         try:
             rows = list(csv.reader((self.info / "RECORD").read_text("utf-8", "replace").splitlines()))
         except (OSError, csv.Error):
@@ -43,15 +48,11 @@ class Distribution(Struct, frozen=True):
             return None
 
 
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def installed(sites: Iterable[str]) -> list[Distribution]:
     found = []
     for info in sorted(info for site in sites for info in Path(site).glob("*.dist-info")):
         name, _, version = info.name.removesuffix(".dist-info").partition("-")
-        found.append(Distribution(canonical(name), version, info))
+        found.append(Distribution(canonicalize_name(name), version, info))
     return found
 
 
@@ -70,12 +71,13 @@ def linked_folders(sites: Iterable[str]) -> list[Path]:
 def _mapped_folders(finder: Path) -> Iterator[Path]:
     """setuptools' finder holds `MAPPING = {"module": "/path/to/module"}`."""
     mapping = re.search(r"^MAPPING\b.*?= (\{.*\})$", finder.read_text("utf-8", "replace"), re.MULTILINE)
-    try:
-        for module, path in ast.literal_eval(mapping[1]).items() if mapping else ():
-            if Path(path).parts[-len(parts := tuple(module.split("."))) :] == parts:
-                yield Path(path).parents[len(parts) - 1]
-    except (ValueError, SyntaxError, AttributeError):
+    if mapping is None:
         return
+    with suppress(ValueError, SyntaxError, AttributeError):
+        for module, path in ast.literal_eval(mapping[1]).items():
+            parts = tuple(module.split("."))
+            if Path(path).parts[-len(parts) :] == parts:
+                yield Path(path).parents[len(parts) - 1]
 
 
 def irregular_files(site: str, label: str, digests: Mapping[str, str], own: Iterable[str]) -> list[str]:

@@ -21,7 +21,7 @@ def find_generated(
     """Everything that a baseline run might need. `used` narrows it down afterwards."""
     found: dict[str, bytes] = {}
     total = 0
-    for root in roots:
+    for root in (root for root in roots if (top / root).is_dir()):
 
         def skip(folder: str, root: str = root) -> bool:
             first = relative(folder, root).partition("/")[0]
@@ -30,7 +30,7 @@ def find_generated(
             package = (top / root / first / "__init__.py").exists()
             return not (first in own_names or package or first.endswith(".egg-info"))
 
-        for path in ignored(root, skip) if (top / root).is_dir() else ():
+        for path in ignored(root, skip):
             file = top / path
             wanted = parent(path) != root or path.endswith(_CODE)
             if path in found or not wanted or _NEVER.fullmatch(name(path)) or file.is_symlink():
@@ -62,7 +62,7 @@ def confirm_generated(top: Path, locked: Mapping[str, Callable[[], bytes]], trac
         file = top / path
         if path.endswith(_CODE) and path not in tracked and file.is_file():
             too_large = file.stat().st_size > MAX_BYTES
-            if too_large or _essence(path, file.read_bytes()) != _essence(path, read()):
+            if too_large or _without_literals(path, file.read_bytes()) != _without_literals(path, read()):
                 changed.append(path)
     if changed:
         raise Untrusted(
@@ -73,7 +73,7 @@ def confirm_generated(top: Path, locked: Mapping[str, Callable[[], bytes]], trac
         )
 
 
-def _essence(path: str, content: bytes) -> bytes:
+def _without_literals(path: str, content: bytes) -> bytes:
     """A version file is rewritten at each install, with other literals."""
     if "version" not in name(path):
         return content

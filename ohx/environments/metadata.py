@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from ohx.core.environment import Environment
 from ohx.core.errors import SetupError
-from ohx.environments.distributions import canonical, installed
+from ohx.environments.distributions import installed
 from ohx.environments.identity import sites
 from ohx.formats.text import parse_toml, table
 
@@ -43,7 +45,7 @@ def reinstalled(environment: Environment, path: str, pyproject: bytes) -> dict[s
         project = table(parse_toml(path, pyproject), "project") or {}
     except SetupError:
         return {}
-    name, version = canonical(str(project.get("name"))), str(project.get("version"))
+    name, version = canonicalize_name(str(project.get("name"))), str(project.get("version"))
     if name not in environment.own_packages or not re.fullmatch(r"\d[\w.+!]{0,60}", version):
         return {}
     for old in installed(sites(environment)):

@@ -41,6 +41,7 @@ class Member(Struct, frozen=True):
     folder: str
     version: str
     pyproject: bytes
+    project: dict[str, Any]  # its `[project]` table
     package: dict[str, Any]
 
 
@@ -87,7 +88,7 @@ def provide(
     flags += [f"--no-install-package={member.name}" for member in members]
     if own is not None and len(members) > 1 and own in _workspace(lock, members):
         flags += ["--package", own.name]
-    info = [metadata.info_files(m.name, m.version, _project_table(m)) for m in members]
+    info = [metadata.info_files(m.name, m.version, m.project) for m in members]
     digests = {file: hashlib.sha256(wheel).hexdigest() for file, wheel in wheels.items()}
     inputs = [repr(resolution(lock)), repr(root_groups(lock)), digests, flags, info]
     root = cache / hashlib.sha256(encode(inputs)).hexdigest()[:32]
@@ -130,7 +131,8 @@ def _members(lock: dict[str, Any], top: str, read: Reader, tag: Callable[[], str
                 "Use a venv of your own: set `python` in ohx.toml, and leave out `environment`.",
             )
         version = package.get("version") or dynamic_version(read, folder, package["name"], pyproject, tag)
-        members.append(Member(package["name"], folder, str(version), pyproject, package))
+        project = table(parse_toml(join(folder, "pyproject.toml"), pyproject), "project") or {}
+        members.append(Member(package["name"], folder, str(version), pyproject, project, package))
     return members
 
 
@@ -245,13 +247,9 @@ def run_uv(
     # ohx's own Python is tried first. No venv is searched: one may belong to the candidate.
     folders = [f for f in os.get_exec_path() if os.path.isabs(f) and not Path(f, "..", "pyvenv.cfg").exists()]
     passed["PATH"] = os.pathsep.join([str(Path(sys.executable).resolve().parent), *folders])
-    argv = [
-        find_uv_bin(),
-        *arguments,
-        "--no-config",
-        "--color=never",
-        *([] if downloads else ["--no-python-downloads"]),
-    ]
+    argv = [find_uv_bin(), *arguments, "--no-config", "--color=never"]
+    if not downloads:
+        argv.append("--no-python-downloads")
     return subprocess.run(
         argv,
         cwd=folder,
@@ -263,17 +261,12 @@ def run_uv(
     )
 
 
-def _project_table(member: Member) -> dict[str, Any]:
-    return table(parse_toml(join(member.folder, "pyproject.toml"), member.pyproject), "project") or {}
-
-
 def _install_metadata(root: Path, member: Member) -> None:
-    project = _project_table(member)
     info = next(root.glob("lib/*/site-packages")) / metadata.info_folder(member.name, member.version)
     info.mkdir()
-    for name, text in metadata.info_files(member.name, member.version, project).items():
+    for name, text in metadata.info_files(member.name, member.version, member.project).items():
         (info / name).write_text(text, encoding="utf-8")
-    for name, text in metadata.scripts(str(root / "bin" / "python"), project).items():
+    for name, text in metadata.scripts(str(root / "bin" / "python"), member.project).items():
         if not os.path.lexists(script := root / "bin" / name):
             script.write_text(text, encoding="utf-8")
             script.chmod(0o755)

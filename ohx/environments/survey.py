@@ -6,11 +6,12 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from packaging.utils import canonicalize_name
 
 from ohx.core.environment import Environment
 from ohx.core.errors import SetupError
 from ohx.core.paths import join
-from ohx.environments.distributions import Distribution, canonical, installed, linked_folders
+from ohx.environments.distributions import Distribution, installed, linked_folders
 from ohx.environments.interpreter import Interpreter, needed_paths, root_of
 from ohx.environments.project import Modules, packages_in
 from ohx.sandbox.folder import run_folder
@@ -100,7 +101,7 @@ def survey(interpreter: Interpreter, project: Project, sandbox: Sandbox) -> Surv
 
 
 def _is_own(distribution: Distribution, project: Project) -> bool:
-    if distribution.name in map(canonical, project.names):
+    if distribution.name in {canonicalize_name(name) for name in project.names}:
         return True
     source = distribution.source_folder()
     return source is not None and source.resolve().is_relative_to(project.top)

@@ -1,5 +1,6 @@
 """A dynamic version, read from where the build backend would read it. No backend runs."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -35,8 +36,8 @@ def _places(tools: dict[str, Any], package: str) -> Iterator[tuple[str, str]]:
         yield str((table(tools, backend, "version") or {}).get("path", "")), usual
     yield from ((str(file), usual) for file in listed(setuptools.get("file")))
     module, _, attribute = str(setuptools.get("attr", "")).rpartition(".")
-    for root in ("src", "") if module else ():
-        for ending in (".py", "/__init__.py"):
+    if module:
+        for root, ending in itertools.product(("src", ""), (".py", "/__init__.py")):
             yield join(root, module.replace(".", "/") + ending), re.escape(attribute)
     modules += [module, str((table(tools, "flit", "module") or {}).get("name", ""))]
     for path in (join(root, name.replace(".", "/")) for name in modules if name for root in ("src", "")):

@@ -7,10 +7,11 @@ from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ohx.core.environment import Environment
-from ohx.environments.distributions import canonical, installed
+from ohx.environments.distributions import installed
 from ohx.environments.identity import sites
 from ohx.formats.dependencies.needs import PYTHON, Need, marker_values
 
@@ -31,7 +32,9 @@ class Provided:
         environment = self._environment
         # conda also installs programs and C libraries, which have no Python metadata.
         records = Path(environment.root, "conda-meta").glob("*-*-*.json") if environment.root else ()
-        conda = {canonical(name): version for name, version, _ in (r.name.rsplit("-", 2) for r in records)}
+        conda = {
+            canonicalize_name(name): version for name, version, _ in (r.name.rsplit("-", 2) for r in records)
+        }
         return conda | environment.packages | {PYTHON: environment.python_version}
 
     def has_version(self, need: Need) -> bool:
@@ -74,7 +77,9 @@ class Provided:
         markers = marker_values(self._environment.python_version) | {"extra": extra}
         return all(
             not wanted.extras
-            and self.has_version(Need(path="", name=canonical(wanted.name), versions=wanted.specifier))
+            and self.has_version(
+                Need(path="", name=canonicalize_name(wanted.name), versions=wanted.specifier)
+            )
             for wanted in requirements
             if wanted.marker and wanted.marker.evaluate(markers)
         )
