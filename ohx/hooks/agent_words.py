@@ -13,11 +13,10 @@ Reports = Sequence[tuple[str, Report]]  # each with its contract's folder
 
 _BUDGET = 8000  # Claude Code cuts a reply's strings at 10,000 characters.
 _DETAIL_LINES, _WIDTH = 8, 200
+# Our own remedies name no such command. A test's output, a path or a warning meant for the person may.
 _OWNERS_COMMAND = re.compile(
-    r"\bohx\s+(accept|approve[\w-]*|init|contract|store|hook|trial)\b|--no-verify\b", re.IGNORECASE
+    r"\bohx\s+(accept|approve[\w-]*|init|contract|store( reset)?|hook|trial)\b|--no-verify\b", re.IGNORECASE
 )
-_BY_COMMAND = re.compile(r" by `ohx [^`]*`")
-_OWNERS_BUSINESS = re.compile(r"accept|approv|\bowner\b|`ohx (?!verify)", re.IGNORECASE)
 
 
 def for_agent(reports: Reports, attempt: int, most: int) -> str:
@@ -53,7 +52,7 @@ def for_person(reports: Reports, outcome: str) -> str:
         if report.replacements:
             parts.append(f"Protection was given up on {report.replacements[-1].time[:10]}.")
         said.append(line(" ".join(parts)))
-        said += [f"Warning: {line(_BY_COMMAND.sub('', text), 500)}" for text in report.warnings]
+        said += [f"Warning: {line(text, 500)}" for text in report.warnings]
     # Some agents show this to the model too.
     return _without_commands("\n".join(filter(None, (*said, outcome))))
 
@@ -86,9 +85,8 @@ def _finding(finding: Finding) -> Iterator[str]:
     # A run's output ends with its error, while a test's lines begin with it.
     for text in detail[:_DETAIL_LINES] if finding.test or finding.path else detail[-_DETAIL_LINES:]:
         yield "  | " + text
-    sentences = re.split(r"(?<=\.)\s+", finding.remedy)
-    if remedy := " ".join(sentence for sentence in sentences if not _OWNERS_BUSINESS.search(sentence)):
-        yield "  " + line(remedy, 500)
+    if finding.remedy:
+        yield "  " + line(finding.remedy, 500)
 
 
 def _without_commands(text: str) -> str:

@@ -246,4 +246,4 @@ def test_a_reset_shows_in_every_report(shop):
     for argv in (["status"], ["verify", "--json"], ["report", "--format", "markdown"]):
         assert "set aside" in shop.ohx(*argv).stdout, argv
     said = json.loads(shop.ohx("hook", "run", "claude", input="{}").stdout)["systemMessage"]
-    assert "Warning: Earlier records were set aside, so" in said
+    assert "Warning: Earlier records were set aside by `[...]`, so" in said
