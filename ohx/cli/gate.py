@@ -1,8 +1,12 @@
+"""`ohx gate` is four commands behind one set of flags: save a baseline, run a shard, merge shards, and judge."""
+
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
+from msgspec import Struct
 
 from ohx.cli import merge_views, options
 from ohx.core.errors import Refusal, SetupError
@@ -10,11 +14,13 @@ from ohx.forge import actions
 from ohx.forge.api import Api
 from ohx.forge.artifacts import saved_baseline
 from ohx.formats.escape import markdown
+from ohx.gate.context import Context
 from ohx.gate.github import event_request, with_reviews
-from ohx.gate.merges import baseline_of, comes_from_change, judge_merge
+from ohx.gate.merges import Judged, baseline_of, comes_from_change, judge_merge
 from ohx.gate.options import Options
-from ohx.gate.pulls import local_request
+from ohx.gate.pulls import Request, local_request
 from ohx.gate.queues import queued_request
+from ohx.hooks.files import shipped_file
 from ohx.output.progress import ProgressBar
 from ohx.sandbox.processors import processors
 
@@ -22,14 +28,23 @@ _TEMPLATES = ("github", "github-baseline", "github-sharded", "gitlab")
 _file = click.Path(dir_okay=False, path_type=Path)
 
 
+class _Flags(Struct, frozen=True):
+    """These say which change is judged, and where the result goes."""
+
+    base: str | None
+    head: str
+    queued: str | None
+    approval_files: tuple[Path, ...]
+    baseline: Path | None
+    github: bool
+    token: str
+    out: Path | None
+    as_json: bool
+
+
 def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str | None) -> None:
     if name:
-        package = Path(__file__).parents[1]
-        shipped = package / "forge" / "templates"
-        click.echo(
-            ((shipped if shipped.is_dir() else package.parent / "workflows") / f"{name}.yml").read_text(),
-            nl=False,
-        )
+        click.echo(shipped_file("forge", "workflows", f"{name}.yml"), nl=False)
         ctx.exit()
 
 
@@ -99,75 +114,110 @@ def command(
         raise SetupError(
             "usage", "--base is missing.", "Name the target, as in `ohx gate --base origin/main`."
         )
+    flags = _Flags(base, head or "HEAD", queued, approval_files, baseline, github, token, out, as_json)
+    split = shard is not None or (jobs or 1) > 1
+    chosen = Options(sandbox=sandbox, jobs=jobs or processors(), decides_merge=True, split_asked=split)
     if base and save_baseline:
         if head or queued or out or as_json or baseline or approval_files:
             raise SetupError("usage", "--save-baseline judges nothing.", "Give it --base alone.")
-        with ProgressBar() as progress:
-            merge_views.write(save_baseline, baseline_of(options.here(), base, sandbox, progress))
-        click.echo("Saved the baseline. No change was judged.")
-        return
-    if shard and (parts or out is None):
-        raise SetupError(
-            "usage", "--shard needs --out, and comes before --merge.", "Name a folder for its evidence."
-        )
-    if shard or parts:
-        from ohx.cli import shards
-        from ohx.gate import matrix
+        _save_baseline(base, save_baseline, sandbox)
+    elif shard:
+        if parts or out is None:
+            cause = "--shard needs --out, and comes before --merge."
+            raise SetupError("usage", cause, "Name a folder for its evidence.")
+        _run_shard(flags, shard, out, chosen)
+    elif parts:
+        _merge_shards(flags, parts)
+    else:
+        _judge(flags, chosen)
 
-        place = shards.parse(shard) if shard else (0, 0)
-    merge_views.clear(out)
+
+def _save_baseline(base: str, file: Path, sandbox: str) -> None:
+    with ProgressBar() as progress:
+        merge_views.write(file, baseline_of(options.here(), base, sandbox, progress))
+    click.echo("Saved the baseline. No change was judged.")
+
+
+def _run_shard(flags: _Flags, shard: str, out: Path, chosen: Options) -> None:
+    from ohx.cli import shards
+    from ohx.gate import matrix
+
+    number, of = shards.parse(shard)
+    with _change(flags) as (context, request), ProgressBar() as progress:
+        saved = _baseline(flags, context, request)
+        part = matrix.run_shard(context, request.merge, number, of, chosen, progress, saved)
+    shards.conclude(part, request.approval, out, flags.as_json)
+
+
+def _merge_shards(flags: _Flags, parts: tuple[Path, ...]) -> None:
+    from ohx.cli import shards
+    from ohx.gate import matrix
+
+    with _change(flags) as (context, request):
+        judged = matrix.merge_shards(context, request.merge, request.approval, shards.read(parts))
+    _conclude(flags, context, request, judged)
+
+
+def _judge(flags: _Flags, chosen: Options) -> None:
+    with _change(flags) as (context, request), ProgressBar() as progress:
+        saved = _baseline(flags, context, request)
+        judged = judge_merge(context, request.merge, request.approval, chosen, progress, saved=saved)
+    _conclude(flags, context, request, judged)
+
+
+@contextmanager
+def _change(flags: _Flags) -> Iterator[tuple[Context, Request]]:
+    """Find the change to judge. A refusal, here or in the block, is also shown on the job's page."""
+    merge_views.clear(flags.out)
     try:
-        context, saved = options.here(), _read(baseline)
-        job = actions.read_job(os.environ) if github else None
-        api = Api(job.api if job else "", token)
-        with ProgressBar() as progress:
-            if base is None:
-                assert job
-                request = event_request(context, job, api, token, approval_files)
-            elif queued:
-                request = queued_request(context, base, head or "HEAD", queued, approval_files)
-            else:
-                request = local_request(context, base, head or "HEAD", approval_files)
-                if (
-                    job
-                    and isinstance(job.change, actions.PullRequest)
-                    and job.change.head.sha == request.merge.head.commit
-                ):
-                    request = with_reviews(request, job, api, job.change.head.sha)
-            if baseline and comes_from_change(context.repository, request.merge, baseline):
-                saved = None  # It could leave any test unprotected, so the base's tests run again.
-            if job and token and saved is None and not parts:
-                saved = saved_baseline(api, job.repository, request.merge.base.commit or "")
-            split = shard is not None or (jobs or 1) > 1
-            chosen = Options(
-                sandbox=sandbox, jobs=jobs or processors(), decides_merge=True, split_asked=split
-            )
-            if shard:
-                part = matrix.run_shard(context, request.merge, *place, chosen, progress, saved)
-            elif parts:
-                judged = matrix.merge_shards(context, request.merge, request.approval, shards.read(parts))
-            else:
-                judged = judge_merge(context, request.merge, request.approval, chosen, progress, saved=saved)
+        context = options.here()
+        yield context, _request(flags, context)
     except Refusal as refusal:
-        if github:
-            _tell_refusal(os.environ, refusal)
+        if flags.github:
+            _tell_refusal(refusal)
         raise
-    if shard and out:
-        return shards.conclude(part, request.approval, out, as_json)
-    view = merge_views.View(request, judged, on_github=github)
-    view.save(context, out)
-    if github:
+
+
+def _request(flags: _Flags, context: Context) -> Request:
+    if flags.base is None:
+        job = actions.read_job(os.environ)
+        return event_request(context, job, Api(job.api, flags.token), flags.token, flags.approval_files)
+    if flags.queued:
+        return queued_request(context, flags.base, flags.head, flags.queued, flags.approval_files)
+    request = local_request(context, flags.base, flags.head, flags.approval_files)
+    if flags.github:
+        job = actions.read_job(os.environ)
+        if isinstance(job.change, actions.PullRequest) and job.change.head.sha == request.merge.head.commit:
+            return with_reviews(request, job, Api(job.api, flags.token), job.change.head.sha)
+    return request
+
+
+def _baseline(flags: _Flags, context: Context, request: Request) -> bytes | None:
+    """Return a saved baseline. One that the change brought could leave any test unprotected, so it is ignored."""
+    saved = _read(flags.baseline) if flags.baseline else None
+    if flags.baseline and comes_from_change(context.repository, request.merge, flags.baseline):
+        saved = None
+    if saved is None and flags.github and flags.token:
+        job = actions.read_job(os.environ)
+        return saved_baseline(Api(job.api, flags.token), job.repository, request.merge.base.commit or "")
+    return saved
+
+
+def _conclude(flags: _Flags, context: Context, request: Request, judged: Judged) -> None:
+    view = merge_views.View(request, judged, on_github=flags.github)
+    view.save(context, flags.out)
+    if flags.github:
         actions.write_summary(os.environ, view.markdown())
         actions.write_verdict(os.environ, judged.report.verdict)
         warnings = actions.unprotected_warnings(judged.report.unprotected)
         for annotation in (*actions.annotations(judged.report.findings), *warnings):
             click.echo(annotation, err=True)
-    view.conclude(as_json)
+    view.conclude(flags.as_json)
 
 
-def _read(baseline: Path | None) -> bytes | None:
+def _read(baseline: Path) -> bytes | None:
     try:
-        return baseline.read_bytes() if baseline else None
+        return baseline.read_bytes()
     except FileNotFoundError:
         return None  # The first run, with nothing saved yet.
     except OSError as error:
@@ -175,10 +225,10 @@ def _read(baseline: Path | None) -> bytes | None:
         raise SetupError("file-unreadable", cause, "Check the path, or leave out --baseline.") from error
 
 
-def _tell_refusal(variables: Mapping[str, str], refusal: Refusal) -> None:
+def _tell_refusal(refusal: Refusal) -> None:
     click.echo(
         actions.command("error", f"{refusal.cause}\n{refusal.remedy}", {"title": f"ohx {refusal.code}"}),
         err=True,
     )
     said = ("## ohx: no verdict", markdown(refusal.cause, 2000), f"**Next:** {markdown(refusal.remedy)}")
-    actions.write_summary(variables, "\n\n".join(said))
+    actions.write_summary(os.environ, "\n\n".join(said))

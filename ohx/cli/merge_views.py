@@ -48,7 +48,9 @@ def take_tokens() -> str:
 
 def clear(folder: Path | None) -> None:
     """A run that stops early must not leave an earlier READY, or a candidate's own, in its place."""
-    for path in [folder / name for name in (REPORT, SUMMARY, EVIDENCE, SIGNER)] if folder else ():
+    if folder is None:
+        return
+    for path in (folder / name for name in (REPORT, SUMMARY, EVIDENCE, SIGNER)):
         try:
             path.unlink(missing_ok=True)
         except OSError as error:

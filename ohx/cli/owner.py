@@ -33,13 +33,9 @@ def confirm(question: str, command: str, yes: bool, verb: str = "") -> None:
 
 def require_writable(out: Path) -> None:
     if not os.access(out if os.path.exists(out) else out.parent, os.W_OK) or not os.path.isdir(out.parent):
-        raise _unwritable(out, "its folder is missing or closed to you")
+        cause = f"{out} cannot be written: its folder is missing or closed to you."
+        raise SetupError("out-unwritable", cause, "Give --out a path in an existing folder.")
 
 
 def write(out: Path, content: bytes) -> None:
     out_file.write(out, content)
-
-
-def _unwritable(out: Path, reason: str) -> SetupError:
-    cause = f"{out} cannot be written: {reason}."
-    return SetupError("out-unwritable", cause, "Give --out a path in an existing folder.")

@@ -30,11 +30,13 @@ def read(places: tuple[Path, ...]) -> dict[str, bytes]:
     files = [
         file for place in places for file in (sorted(place.rglob(_FILES)) if place.is_dir() else [place])
     ]
-    return {
-        f"{file}{' again' * files[:n].count(file)}": file.read_bytes()
-        for n, file in enumerate(files)
-        if file.is_file()
-    }
+    contents: dict[str, bytes] = {}
+    for file in filter(Path.is_file, files):
+        name = str(file)
+        while name in contents:  # The merge must see a shard that is given twice.
+            name += " again"
+        contents[name] = file.read_bytes()
+    return contents
 
 
 def conclude(part: Part, approval: Approval | None, out: Path, as_json: bool) -> None:
@@ -43,17 +45,8 @@ def conclude(part: Part, approval: Approval | None, out: Path, as_json: bool) ->
     evidence = part.evidence
     findings, passed = (evidence.findings, evidence.tally.passed) if evidence else ((), 0)
     if as_json:
-        click.echo(
-            json.dumps(
-                {
-                    "shard": part.number,
-                    "of": part.of,
-                    "passed": passed,
-                    "findings": to_plain(findings),
-                    "file": str(file),
-                }
-            )
-        )
+        shard = {"shard": part.number, "of": part.of, "passed": passed}
+        click.echo(json.dumps(shard | {"findings": to_plain(findings), "file": str(file)}))
     else:
         click.echo(
             f"SHARD {part.number}/{part.of}  {count(passed, 'locked test')} passed. This is no verdict."

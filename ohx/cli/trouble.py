@@ -35,9 +35,8 @@ def as_refusal(error: Exception) -> Refusal | None:
         remedy = _LIMITS.get(_number(error.__cause__), error.remedy)
         return type(error)(error.code, error.cause, remedy)
     if (number := _number(error)) in _REMEDIES:
-        name = getattr(error, "filename2", None) or getattr(
-            error, "filename", None
-        )  # A copy names its target second.
+        # A copy names its target second.
+        name = getattr(error, "filename2", None) or getattr(error, "filename", None)
         place = f": {os.fsdecode(name)}" if isinstance(name, str | bytes | os.PathLike) else ""
         said = getattr(error, "strerror", None) or os.strerror(number)
         return SetupError("machine", said + place, _REMEDIES[number])

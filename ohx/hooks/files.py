@@ -13,10 +13,14 @@ from ohx.store import disk
 
 
 def template(name: str) -> str:
-    here = Path(__file__).parent
-    # The wheel carries a copy of the checkout's hooks/.
-    folder = here / "templates" if (here / "templates").is_dir() else here.parents[1] / "hooks"
-    return (folder / name).read_text(encoding="utf-8")
+    return shipped_file("hooks", "hooks", name)
+
+
+def shipped_file(package: str, folder: str, name: str) -> str:
+    """Read a file of the checkout's `folder`, which the wheel carries as `templates` in `package`."""
+    root = Path(ohx.__file__).parent
+    copy = root / package / "templates"
+    return ((copy if copy.is_dir() else root.parent / folder) / name).read_text(encoding="utf-8")
 
 
 def fill(script: str, name: str, context: Context) -> str:
