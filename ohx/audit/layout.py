@@ -4,46 +4,75 @@ import re
 from functools import cached_property
 from typing import Any
 
-from ohx.audit.model import Target
-from ohx.audit.reading.files import Files
-from ohx.audit.reading.image import Image, Stage
-from ohx.audit.reading.settings import document, listed, variables
+from msgspec import Struct
+
+from ohx.audit.model import FileLine, Target
+from ohx.audit.reading.files import TargetFiles
+from ohx.audit.reading.image import Origin, StaticImage
+from ohx.audit.reading.settings import document, variables
 from ohx.core.paths import join, name, parent
+from ohx.formats.dockerfile import Instruction, Stage
+from ohx.formats.shell.commands import Command
 from ohx.formats.shell.script import TooLong
 from ohx.formats.text import table
+from ohx.formats.values import listed
 
 _DOCKERFILE = re.compile(r"(?i)(.+\.)?(docker|container)file|(docker|container)file\.(?!.*ignore$|md$|py$).+")
 _COMPOSE = re.compile(r"(docker-)?compose([.-][\w.-]+)?\.ya?ml")
 _CHOICES = {"network_mode": ("public", "no-network", "allowlist"), "environment_mode": ("shared", "separate")}
-Service = tuple[str, str, dict[str, Any]]  # its file, its name and its settings
 
 
-class Layout:
-    def __init__(self, target: Target, without: frozenset[str] = frozenset()) -> None:
+class ComposeService(Struct, frozen=True):
+    path: str = ""  # of its compose file
+    name: str = ""
+    settings: dict[str, Any] = {}
+
+    @property
+    def volumes(self) -> list[list[str]]:
+        """List the volumes in compose's short form: the source, the target and any options."""
+        return [
+            [str(each.get("source")), str(each.get("target"))]
+            if isinstance(each, dict)
+            else str(each).split(":")
+            for each in listed(self.settings.get("volumes"))
+        ]
+
+
+def is_root(user: str) -> bool:
+    """A container that names no user runs as root."""
+    return user.partition(":")[0] in ("", "root", "0")
+
+
+class TargetLayout:
+    def __init__(self, target: Target, without: frozenset[str]) -> None:
+        """`without` names the folders below the target that are audited by themselves."""
         self.kind, self.is_task = target.kind, target.kind != "repository"
-        self.files = Files(target.root, without)
-        harbor = self.kind == "harbor"
-        self.settings_path = (
-            "task.toml" if harbor else "task.yml" if "task.yml" in self.files else "task.yaml"
-        )
-        self.context = "environment" if harbor else ""
+        self.files = TargetFiles(target.root, without)
+        self.context = "environment" if self.kind == "harbor" else ""
+        yaml = "task.yml" if "task.yml" in self.files else "task.yaml"
+        self.settings_path = "task.toml" if self.kind == "harbor" else yaml
 
     @cached_property
     def settings(self) -> dict[str, Any] | None:
-        """None where they cannot be read, so that no rule takes a default for granted."""
+        """The settings are None where they cannot be read, so that no rule takes a default for granted."""
         if self.is_task and self.settings_path not in self.files:
             self.files.complain(self.settings_path, "is missing")
         found = document(self.files, self.settings_path) if self.is_task else None
         for section in ("agent", "verifier", "environment"):
             for key, allowed in _CHOICES.items():
                 if (table(found, section) or {}).get(key, allowed[0]) not in allowed:
-                    self.files.complain(
-                        self.settings_path, f"has a `{key}` that is none of {', '.join(allowed)}"
-                    )
+                    choices = ", ".join(allowed)
+                    self.files.complain(self.settings_path, f"has a `{key}` that is none of {choices}")
         return found
 
     def setting(self, *keys: str) -> Any:
         return (table(self.settings, *keys[:-1]) or {}).get(keys[-1])
+
+    def at_setting(self, *keys: str) -> FileLine:
+        return self.files.at(self.settings_path, *keys)
+
+    def at_service(self, service: ComposeService, *keys: str) -> FileLine:
+        return self.files.at(service.path, service.name, *keys)
 
     @cached_property
     def instruction(self) -> str:
@@ -68,9 +97,9 @@ class Layout:
     # The containers
 
     @cached_property
-    def services(self) -> list[Service]:
+    def services(self) -> list[ComposeService]:
         return [
-            (path, key, service)
+            ComposeService(path, key, service)
             for path in self.files.paths
             if _COMPOSE.fullmatch(name(path)) and self._is_set_up(path)
             for key, service in (table(document(self.files, path), "services") or {}).items()
@@ -82,60 +111,64 @@ class Layout:
         return not self.is_task or parent(path) in ("", self.context, "tests")
 
     @cached_property
-    def agent_service(self) -> Service:
-        own = [each for each in self.services if not self.role(each[0])]
-        named = [each for each in own if each[1] in ("main", "client")]
-        return (named or (own if self.kind != "harbor" else []) or [("", "", {})])[0]
+    def agent_service(self) -> ComposeService:
+        own = [each for each in self.services if not self.role(each.path)]
+        named = [each for each in own if each.name in ("main", "client")]
+        return next(iter(named if named or self.kind == "harbor" else own), ComposeService())
 
     @cached_property
-    def agent_image(self) -> Image | None:
+    def agent_image(self) -> StaticImage | None:
         if not self.is_task:
             return None
-        path, _, service = self.agent_service
-        return self._built(path, service) or self._image(join(self.context, "Dockerfile"), self.context)
+        return self._built(self.agent_service) or self._image(join(self.context, "Dockerfile"), self.context)
 
     @property
     def agent_stage(self) -> Stage:
-        return self.agent_image.final if self.agent_image else Stage(1, "", "")
+        return self.agent_image.final if self.agent_image else Stage()
+
+    @property
+    def agent_files(self) -> dict[str, Origin]:
+        return self.agent_image.contents.get(self.agent_stage, {}) if self.agent_image else {}
 
     @cached_property
-    def images(self) -> list[Image]:
-        found = [
-            self.agent_image,
-            *(self._built(e[0], e[2]) for e in self.services if e is not self.agent_service),
-        ]
-        by_path = {image.path: image for image in reversed(found) if image}
+    def images(self) -> list[StaticImage]:
+        others = (self._built(each) for each in self.services if each is not self.agent_service)
+        by_path = {image.path: image for image in reversed([self.agent_image, *others]) if image}
         for path in self.files.paths:
             wanted = _DOCKERFILE.fullmatch(name(path)) and self._is_set_up(path) and path not in by_path
             if wanted and (image := self._image(path, parent(path))):
                 by_path[path] = image
         return list(by_path.values())
 
-    def _built(self, path: str, service: dict[str, Any]) -> Image | None:
-        if not (build := service.get("build")):
+    @property
+    def build_commands(self) -> list[Command]:
+        return [each for image in self.images for commands in image.commands.values() for each in commands]
+
+    @property
+    def build_steps(self) -> list[Instruction]:
+        return [step for image in self.images for step in image.instructions]
+
+    def _built(self, service: ComposeService) -> StaticImage | None:
+        if not (build := service.settings.get("build")):
             return None
         build = build if isinstance(build, dict) else {"context": build}
-        context = join(parent(path), re.sub(r"^\$.*", ".", str(build.get("context", "."))))
+        context = join(parent(service.path), re.sub(r"^\$.*", ".", str(build.get("context", "."))))
         dockerfile = join(context, str(build.get("dockerfile", "Dockerfile")))
-        return self._image(dockerfile, context, variables(build.get("args")), str(build.get("target", "")))
+        return self._image(dockerfile, context, build.get("args"), str(build.get("target", "")))
 
-    def _image(
-        self, path: str, context: str, given: dict[str, str] | None = None, stage: str = ""
-    ) -> Image | None:
+    def _image(self, path: str, context: str, args: object = None, stage: str = "") -> StaticImage | None:
+        if self.files.text(path) is None:
+            return None
         try:
-            return (
-                None
-                if self.files.text(path) is None
-                else Image(self.files, path, context, given or {}, stage)
-            )
+            return StaticImage(self.files, path, context, variables(args), stage)
         except (TooLong, RecursionError):
             self.files.complain(path, "is too long or too deeply nested to follow")
             return None
 
     @cached_property
-    def agent_user(self) -> str:
-        given = self.setting("agent", "user")
-        return str(given if given is not None else self.agent_service[2].get("user") or self.agent_stage.user)
+    def agent_is_root(self) -> bool:
+        given, built = self.setting("agent", "user"), self.agent_stage.user
+        return is_root(str(given if given is not None else self.agent_service.settings.get("user") or built))
 
     @cached_property
     def separate(self) -> bool:
@@ -149,5 +182,5 @@ class Layout:
 
     @cached_property
     def workdir(self) -> str:
-        given = self.setting("environment", "workdir") or self.agent_service[2].get("working_dir")
+        given = self.setting("environment", "workdir") or self.agent_service.settings.get("working_dir")
         return str(given or self.agent_stage.workdir)

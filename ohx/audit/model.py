@@ -1,13 +1,15 @@
 """What an audit examines, and what it says."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from ohx.core.findings import Finding
+from ohx.core.paths import join
 
 Level = Literal["high", "medium", "low"]
+LEVELS: tuple[Level, ...] = ("high", "medium", "low")
+RunningCheck = Literal["mutation", "dynamic"]
 
 
 class Target(Struct, frozen=True):
@@ -15,32 +17,61 @@ class Target(Struct, frozen=True):
     root: Path
     name: str  # its folder, from the path that was audited; "" for that path itself
 
+    def from_top(self, path: str = "") -> str:
+        """Spell one of the target's paths as reports do, from the path that was audited."""
+        return join(self.name, path) or "."
+
+
+class Located(Protocol):
+    """Anything that a finding can point at, such as a command or an instruction."""
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def line(self) -> int: ...
+
+
+class FileLine(Struct, frozen=True):
+    path: str
+    line: int = 1
+
 
 class Flaw(Struct, frozen=True):
-    """The finding's rule is an id such as SG001, its path is from the target's root, and its remedy is the fix."""
+    """A finding, as JSON has it. Keys are only ever added."""
 
-    finding: Finding
-    level: Level
+    rule: str
+    severity: Level
+    classes: tuple[str, ...]
+    path: str  # from the target's root, until the flaw enters a report
+    line: int
+    message: str
+    remedy: str
+    detail: str = ""
+    target: str = ""
 
 
-class Trial(Struct, frozen=True):
+class RunningResult(Struct, frozen=True):
     """What came of `--mutation` or `--dynamic` for one target."""
 
-    check: Literal["mutation", "dynamic"]
+    check: RunningCheck
     ran: bool
     said: str  # the counts, or why it was not run
     flaws: tuple[Flaw, ...] = ()
 
 
-class Problem(Struct, frozen=True):
-    """Something that could not be examined."""
+Trial = RunningResult  # Only running/repository_checks.py still uses this name.
 
-    path: str  # from the target's root
+
+class Unexamined(Struct, frozen=True):
+    path: str
     message: str
 
 
-class Outcome(Struct, frozen=True):
+class TargetReport(Struct, frozen=True):
+    """What may be shown of one target: no text holds a known credential, and paths start at the audited folder."""
+
     target: Target
-    flaws: tuple[Flaw, ...] = ()
-    problems: tuple[Problem, ...] = ()
-    trials: tuple[Trial, ...] = ()
+    flaws: list[Flaw]  # the worst first, and with those of the running checks
+    problems: list[Unexamined]
+    runs: list[RunningResult]

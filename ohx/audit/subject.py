@@ -2,23 +2,23 @@
 
 import ast
 import re
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
-from ohx.audit.layout import Layout
+from ohx.audit.layout import TargetLayout
 from ohx.audit.model import Target
-from ohx.audit.reading.checks import Test, tests_in
+from ohx.audit.reading.checks import TestFunction, tests_in
 from ohx.audit.reading.files import is_test_module
 from ohx.audit.reading.python import Module
-from ohx.audit.reading.settings import ci_jobs, listed, variables
+from ohx.audit.reading.settings import ci_jobs, variables
 from ohx.audit.reading.spawned import spawned
 from ohx.core.errors import SetupError
-from ohx.core.paths import is_below, join, name, parent
+from ohx.core.paths import is_below, join, matches, name, parent
 from ohx.formats import pytest_config
 from ohx.formats.python import MAX_SOURCE_BYTES, parse
 from ohx.formats.shell.commands import Command, behind
 from ohx.formats.shell.script import Shell, TooLong
+from ohx.formats.values import listed
 
 REWARD = re.compile(r"\breward\.(txt|json)\b")
 _CI = re.compile(
@@ -26,8 +26,8 @@ _CI = re.compile(
 )
 
 
-class Subject(Layout):
-    def __init__(self, target: Target, without: frozenset[str] = frozenset()) -> None:
+class Subject(TargetLayout):
+    def __init__(self, target: Target, without: frozenset[str]) -> None:
         super().__init__(target, without)
         self._modules: dict[str, Module | None] = {}
 
@@ -58,10 +58,15 @@ class Subject(Layout):
             return Shell({}, "/", load)
         own = next((i.final for i in self.images if i.path == "tests/Dockerfile" and self.separate), None)
         env = {"TEST_DIR": "/tests"} if self.kind != "harbor" else {}
-        env |= own.env if own else self.agent_stage.env | variables(self.agent_service[2].get("environment"))
+        env |= (
+            own.env
+            if own
+            else self.agent_stage.env | variables(self.agent_service.settings.get("environment"))
+        )
         for keys in (("environment", "env"), ("verifier", "environment", "env"), ("verifier", "env")):
             env |= variables(self.setting(*keys))
-        env |= {"TEST_DIR": "/tests"} if env.get("TEST_DIR", "").startswith("$") else {}
+        if env.get("TEST_DIR", "").startswith("$"):
+            env["TEST_DIR"] = "/tests"
         return Shell(env, own.workdir if own else self.workdir, load)
 
     def _follow(self, path: str, scripts: list[tuple[int, str]]) -> list[Command]:
@@ -90,8 +95,10 @@ class Subject(Layout):
     @cached_property
     def commands(self) -> list[Command]:
         """The scripts' commands, and in a task those that its Python starts."""
+        if not self.is_task:
+            return self.script_commands
         started = []
-        for module in self.modules if self.is_task else ():
+        for module in self.modules:
             starter = next((c for c in self.script_commands if self.module_of(c) is module), None)
             starter = starter or next((c for c in self.script_commands if c.runs_tests), None)
             for line, script in spawned(module):
@@ -101,15 +108,14 @@ class Subject(Layout):
 
     @cached_property
     def reward_writers(self) -> list[Command]:
-        return [
-            command
-            for command in self.script_commands
-            if any(REWARD.search(path) for path in command.writes)
-            or (command.program in ("cp", "mv") and REWARD.search(command.words[-1]))
-            or (
-                (module := self.module_of(command)) and any(REWARD.search(text) for text, _ in module.strings)
-            )
-        ]
+        return list(filter(self._writes_reward, self.script_commands))
+
+    def _writes_reward(self, command: Command) -> bool:
+        if command.program in ("cp", "mv") and REWARD.search(command.words[-1]):
+            return True
+        module = self.module_of(command)
+        texts = [text for text, _ in module.strings] if module else []
+        return any(map(REWARD.search, [*command.writes, *texts]))
 
     @cached_property
     def deciders(self) -> list[Command]:
@@ -121,13 +127,8 @@ class Subject(Layout):
 
     def module(self, path: str) -> Module | None:
         if path not in self._modules:
-            text = self.files.text(path, MAX_SOURCE_BYTES)
-            # The text is decoded already, whatever its first lines declare.
-            tree = (
-                None
-                if text is None
-                else parse(re.sub(r"coding[:=]", "coding ", text[:200]).encode() + text[200:].encode())
-            )
+            content = self.files.content(path, MAX_SOURCE_BYTES)
+            tree = None if content is None else parse(content)
             if tree is None:
                 self.files.complain(path, "is not Python that this interpreter can parse")
             self._modules[path] = Module(path, tree) if tree else None
@@ -137,9 +138,8 @@ class Subject(Layout):
         """The task's own Python that a command runs."""
         python = command.python
         if python and (python.mode == "-c" or (python.mode == "-" and command.stdin)):
-            code, line = (
-                (python.what, command.line) if python.mode == "-c" else (command.stdin, command.stdin_line)
-            )
+            inline = python.mode == "-c"
+            code, line = (python.what, command.line) if inline else (command.stdin, command.stdin_line)
             key = f"{command.path}\0{line}\0{code}"
             if key not in self._modules:
                 tree = parse(re.sub(r"\$[{?]?(\w*)\}?", r"_\1", code or "").encode(errors="replace"))
@@ -168,28 +168,19 @@ class Subject(Layout):
             paths = [path for path in self.files.paths if path.endswith(".py") and self.role(path) == "tests"]
             inline = [self.module_of(command) for command in self.script_commands]
         else:
-            paths = [
-                path
-                for path in self.files.paths
-                if is_test_module(name(path)) or any(fnmatchcase(name(path), each) for each in patterns)
-            ]
+            paths = [p for p in self.files.paths if is_test_module(name(p)) or matches(name(p), "", patterns)]
             inline = []
         return [module for module in dict.fromkeys([*map(self.module, paths), *inline]) if module]
 
     @cached_property
-    def tests(self) -> list[Test]:
-        functions, classes = (
-            self._option("python_functions") or ["test"],
-            self._option("python_classes") or ["Test"],
-        )
+    def tests(self) -> list[TestFunction]:
+        functions = self._option("python_functions") or ["test"]
+        classes = self._option("python_classes") or ["Test"]
         return [test for module in self.modules for test in tests_in(module, functions, classes)]
 
     @cached_property
     def graders(self) -> list[Module]:
         """A task's Python that holds no test, but decides something."""
         testing = {test.module for test in self.tests}
-        return [
-            module
-            for module in (self.modules if self.is_task else ())
-            if module not in testing and any(map(module.all, (ast.Compare, ast.If, ast.IfExp, ast.Assert)))
-        ]
+        others = [module for module in self.modules if self.is_task and module not in testing]
+        return [each for each in others if any(map(each.all, (ast.Compare, ast.If, ast.IfExp, ast.Assert)))]

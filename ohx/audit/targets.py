@@ -6,8 +6,8 @@ from pathlib import Path
 from ohx.audit.model import Target
 from ohx.audit.reading.files import is_test_module, walk
 from ohx.core.errors import SetupError
-from ohx.core.paths import join
 
+_TERMINAL_BENCH_FILES = {"run-tests.sh", "solution.sh", "solution.yaml", "tests"}
 _PROJECT_FILES = {"pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"}
 
 
@@ -41,16 +41,6 @@ def _task(root: Path, folder: str, names: set[str]) -> Target | None:
     if "task.toml" in names or ("instruction.md" in names and "environment" in names):
         return Target("harbor", root / folder, folder)
     # Other tools have a task.yaml too.
-    if names & {"task.yaml", "task.yml"} and names & {
-        "run-tests.sh",
-        "solution.sh",
-        "solution.yaml",
-        "tests",
-    }:
+    if names & {"task.yaml", "task.yml"} and names & _TERMINAL_BENCH_FILES:
         return Target("terminal-bench", root / folder, folder)
     return None
-
-
-def from_top(target: Target, path: str | None) -> str:
-    """A path of the target's, from the path that was audited."""
-    return join(target.name, path or "") or "."

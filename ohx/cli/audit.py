@@ -1,17 +1,11 @@
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import click
 
-from ohx.audit.model import Target, Trial
+from ohx.audit.model import LEVELS, RunningCheck, RunningResult, Target
 from ohx.cli import options, owner
-from ohx.core.errors import Refusal, SetupError
-from ohx.core.progress import Progress
+from ohx.core.errors import SetupError
 from ohx.output.progress import ProgressBar
-
-Check = Literal["mutation", "dynamic"]
 
 
 @click.command("audit")
@@ -61,43 +55,25 @@ def command(
     ctx.meta["json"] = form == "json" and out is None
     if out:
         owner.require_writable(out)
-    asked: dict[Check, bool] = {"mutation": mutation, "dynamic": dynamic}
+    asked: dict[RunningCheck, bool] = {"mutation": mutation, "dynamic": dynamic}
+
+    def run_checks(target: Target) -> list[RunningResult]:
+        if not any(asked.values()):
+            return []
+        from ohx.audit.running import run_check
+
+        return [run_check(check, target, sandbox, progress) for check in asked if asked[check]]
+
     with ProgressBar() as progress:
-        outcomes = audit(
-            path, _attempts([check for check in asked if asked[check]], sandbox, progress), progress, quote
-        )
-    text = views.FORMATS[form](outcomes)
+        reports = audit(path, run_checks, progress, quote)
+    text = views.FORMATS[form](reports)
     if out is None:
         click.echo(text)
     else:
         owner.write(out, (click.unstyle(text) + "\n").encode(errors="backslashreplace"))
-    if any(outcome.problems for outcome in outcomes):
+    if any(report.problems for report in reports):
         click.echo("Error: The audit is incomplete: some files could not be read or understood.", err=True)
         click.echo("Next: Mend those that the report lists as errors, or audit a narrower folder.", err=True)
         ctx.exit(2)
-    failing = views.LEVELS[: views.LEVELS.index(fail_on) + 1] if fail_on in views.LEVELS else ()
-    ctx.exit(10 if any(row.severity in failing for outcome in outcomes for row in views.rows(outcome)) else 0)
-
-
-def _attempts(checks: list[Check], sandbox_name: str, progress: Progress) -> list[Callable[[Target], Trial]]:
-    if not checks:
-        return []
-    from ohx.audit.running import try_dynamic, try_mutation  # type: ignore[import-untyped, unused-ignore]
-    from ohx.sandbox.choose import choose_sandbox
-
-    def not_run(check: Check, refusal: Refusal, _target: Target) -> Trial:
-        return Trial(check, False, f"{refusal.cause} {refusal.remedy}")
-
-    try:
-        sandbox = choose_sandbox(sandbox_name)
-    except Refusal as refusal:
-        return [partial(not_run, check, refusal) for check in checks]
-
-    def attempt(check: Check, target: Target) -> Trial:
-        try:
-            trial: Trial = (try_mutation if check == "mutation" else try_dynamic)(target, sandbox, progress)
-        except Refusal as refusal:
-            return not_run(check, refusal, target)
-        return trial
-
-    return [partial(attempt, check) for check in checks]
+    failing = LEVELS[: LEVELS.index(fail_on) + 1] if fail_on in LEVELS else ()
+    ctx.exit(10 if any(flaw.severity in failing for flaw in views.all_flaws(reports)) else 0)

@@ -3,17 +3,14 @@
 import json
 import os
 import random
-import sys
-from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from ohx.audit.examine import audit
-from ohx.audit.model import Flaw, Trial
+from ohx.audit.model import Flaw, RunningResult
 from ohx.cli.main import ohx
 from ohx.core.errors import Untrusted
-from ohx.core.findings import Finding
 from tests.support.audited import COMPOSE, DOCKERFILE, FROM, SCRIPT, SOUND, TESTS, findings, write
 
 FORMATS = ("table", "json", "sarif", "html")
@@ -155,13 +152,21 @@ def test_nothing_runs_no_link_leads_out_and_no_store_is_made(tmp_path, monkeypat
     assert sorted(path.name for path in tmp_path.iterdir()) == ["all", "outside"]
 
 
-@pytest.mark.parametrize(
-    ("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\n"), ("utf-8", "\r")]
-)
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
 def test_files_read_the_same_however_they_are_saved(tmp_path, encoding, end):
     saved = {name: text.replace("\n", end).encode(encoding) for name, text in FLAWED.items()}
+    if encoding == "utf-16":  # Python itself cannot run that.
+        saved |= {name: text for name, text in FLAWED.items() if name.endswith(".py")}
     expected = findings(write(tmp_path / "plain", FLAWED))
     assert len(expected) > 10 and findings(write(tmp_path / "saved", saved)) == expected
+
+
+def test_only_python_may_declare_another_encoding(tmp_path):
+    files = {TESTS: f"# coding: latin-1\nCAFE = 'caf\u00e9'\n{SOUND[TESTS]}", DOCKERFILE: FLAWED[DOCKERFILE]}
+    (report,) = audit(write(tmp_path, SOUND | {name: text.encode("latin-1") for name, text in files.items()}))
+    assert [problem.message for problem in report.problems] == [
+        f"{DOCKERFILE} is not text. Save it as UTF-8."
+    ]
 
 
 @pytest.mark.parametrize(
@@ -195,12 +200,12 @@ def test_damaged_files_never_crash_the_audit(tmp_path):
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_every_trial_is_shown(tmp_path, monkeypatch, form):
-    survivor = Flaw(Finding(rule="SG027", path="solution/solve.sh", line=1, message="A survivor."), "medium")
-    running = SimpleNamespace(
-        try_mutation=lambda *given: Trial("mutation", True, "3 of 4 noticed", (survivor,)),
-        try_dynamic=lambda *given: Trial("dynamic", False, "it needs its image"),
-    )
-    monkeypatch.setitem(sys.modules, "ohx.audit.running", running)
+    survivor = Flaw("SG027", "medium", ("V6",), "solution/solve.sh", 1, "A survivor.", "Add a case.")
+    results = {
+        "mutation": RunningResult("mutation", True, "3 of 4 noticed", (survivor,)),
+        "dynamic": RunningResult("dynamic", False, "it needs its image"),
+    }
+    monkeypatch.setattr("ohx.audit.running.run_check", lambda check, *given: results[check])
     words = write(tmp_path, SOUND), "--mutation", "--dynamic", "--format", form, "--fail-on", "medium"
     result = run(*words, "--sandbox", "none")
     assert result.exit_code == 10
@@ -210,7 +215,8 @@ def test_every_trial_is_shown(tmp_path, monkeypatch, form):
     def no_sandbox(name):
         raise Untrusted("sandbox-unavailable", "No sandbox starts.", "Install one.")
 
-    monkeypatch.setattr("ohx.sandbox.choose.choose_sandbox", no_sandbox)
+    monkeypatch.undo()
+    monkeypatch.setattr("ohx.audit.running._chosen", no_sandbox)
     assert run(*words).stdout.count("No sandbox starts.") >= 2
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ohx.audit.examine import audit
-from ohx.audit.rules.registry import CLASSES, RULES
+from ohx.audit.rules import CLASSES, RULES
 from tests.support.audited import COMPOSE, DOCKERFILE, FROM, PINS, SCRIPT, SOUND, TESTS, findings, write
 
 REWARD = "/logs/verifier/reward.txt"
@@ -68,6 +68,7 @@ CASES = {
             {DOCKERFILE: f"{FROM} AS a\nCOPY . /src\n{FROM}\nCOPY --from=a /src /app\n"} | ANSWERS,
             {DOCKERFILE: f"{FROM} AS a\nCOPY . /src\nFROM a\n"} | ANSWERS,
             main("volumes: ['../tests:/t:ro']"),
+            docker("COPY --exclude=*.md . /b\nRUN find /b -name '*.txt' -delete", beside=ANSWERS),
             main("build: {context: .., dockerfile: environment/Dockerfile}") | docker("COPY . /app"),
         ],
         [
@@ -78,6 +79,8 @@ CASES = {
             docker("COPY . .", beside=ANSWERS | {"instruction.md": "Tally the survey in answers.json."}),
             docker("COPY . .", beside={"environment/project/tests/test_a.py": "x = 1"}),
             docker("COPY . /b\nRUN rm -rf /b", beside=ANSWERS),
+            docker("COPY --exclude=*.json . /b", beside=ANSWERS),
+            docker("COPY . /b\nRUN find /b -name 'ans*' -delete", beside=ANSWERS),
             {DOCKERFILE: f"{FROM} AS a\nCOPY . /src\n{FROM}\nCOPY --from=a /src/bin /app\n"} | ANSWERS,
         ],
     ),
@@ -422,7 +425,7 @@ def examples(side):
 
 def test_a_sound_task_has_no_findings(tmp_path):
     (outcome,) = audit(write(tmp_path, SOUND))
-    assert (outcome.flaws, outcome.problems) == ((), ())
+    assert (outcome.flaws, outcome.problems) == ([], [])
 
 
 @pytest.mark.parametrize(("rule", "files"), examples(0))
@@ -436,14 +439,15 @@ def test_the_flaw_is_found(tmp_path, rule, files):
 @pytest.mark.parametrize(("rule", "files"), examples(1))
 def test_the_look_alike_is_not(tmp_path, rule, files):
     (outcome,) = audit(write(tmp_path, SOUND | files))
-    assert [flaw for flaw in outcome.flaws if flaw.finding.rule == rule] == []
-    assert outcome.problems == ()
+    assert [flaw for flaw in outcome.flaws if flaw.rule == rule] == []
+    assert outcome.problems == []
 
 
 def test_every_rule_has_examples_and_an_entry():
     docs = (Path(__file__).parents[2] / "docs/audit.md").read_text()
     assert set(CASES) == {rule.id for rule in RULES.values() if rule.check}
     for rule in RULES.values():
+        assert rule.fix.endswith(".") and not rule.fix.startswith("Fix:")
         assert f"| {rule.id} | {rule.level} | {', '.join(map(str, rule.classes))} |" in docs
     assert all(f"| V{number} |" in docs for number in CLASSES)
 

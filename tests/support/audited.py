@@ -38,4 +38,4 @@ def write(root, files):
 
 
 def findings(root):
-    return [row for outcome in audit(root) for row in views.rows(outcome)]
+    return views.all_flaws(audit(root))

@@ -31,4 +31,4 @@ def make_task(root, files, kind="harbor"):
 
 
 def passing(trial):
-    return {re.search("`(.+?)`", flaw.finding.message)[1] for flaw in trial.flaws}
+    return {re.search("`(.+?)`", flaw.message)[1] for flaw in trial.flaws}

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from ohx.audit.reading.python import Function, Module, argument
+from ohx.audit.reading.python import AnyFunction, Module, argument, compares
 
 _COMPARISONS: dict[str, type[ast.cmpop]] = {
     "assertEqual": ast.Eq,
@@ -23,37 +23,36 @@ _COMPARISONS: dict[str, type[ast.cmpop]] = {
     "assertGreaterEqual": ast.GtE,
 }
 _CHECKER = re.compile(
-    r"_*(assert|check|verify|expect|validate|ensure|compare|require|fnmatch_lines|match_lines).*|fail"
+    r"_*(assert|check|verify|expect|validate|ensure|compare|require|fnmatch_lines|match_lines).*"
+    r"|raises|warns|deprecated_call|RaisesGroup|raise_for_status"
 )
-_EXPECTS = {"raises", "warns", "deprecated_call", "RaisesGroup"}
 
 
-class Check(Struct, frozen=True):
+class Assertion(Struct, frozen=True):
     """`claim` is what must hold, spelt as for `assert`. None stands for a check that is not understood."""
 
     node: ast.AST
     claim: ast.expr | None
 
 
-class Test(Struct, frozen=True):
+class TestFunction(Struct, frozen=True):
     module: Module
-    function: Function
-    checks: list[Check]  # those of the helpers and fixtures in its file too
+    function: AnyFunction
+    checks: list[Assertion]  # those of the helpers and fixtures in its file too
 
 
-def tests_in(
-    module: Module, functions: Sequence[str] = ("test",), classes: Sequence[str] = ("Test",)
-) -> list[Test]:
+def tests_in(module: Module, functions: Sequence[str], classes: Sequence[str]) -> list[TestFunction]:
     found = []
     for function in module.definitions:
         owner = module.parents[function]
-        if module.scope(function) is not module.tree or {"fixture", "skip"} & set(
-            _decorators(module, function)
-        ):
+        marks = {
+            module.verb(each) or module.name(each).rpartition(".")[2] for each in function.decorator_list
+        }
+        if module.scope(function) is not module.tree or marks & {"fixture", "skip"}:
             continue
         collected = not isinstance(owner, ast.ClassDef) or owner.bases or _named(owner.name, classes)
         if collected and _named(function.name, functions):
-            found.append(Test(module, function, list(_checks(module, function, {function}))))
+            found.append(TestFunction(module, function, list(_checks(module, function, {function}))))
     return found
 
 
@@ -61,11 +60,7 @@ def _named(name: str, patterns: Sequence[str]) -> bool:
     return any(name.startswith(pattern) or fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _decorators(module: Module, function: Function) -> list[str]:
-    return [module.verb(each) or module.name(each).rpartition(".")[2] for each in function.decorator_list]
-
-
-def _checks(module: Module, function: Function, seen: set[ast.AST]) -> Iterator[Check]:
+def _checks(module: Module, function: AnyFunction, seen: set[ast.AST]) -> Iterator[Assertion]:
     for node in module.within(function):
         name = node.arg if isinstance(node, ast.arg) else module.verb(node)
         helper = module.functions.get(name)
@@ -76,11 +71,11 @@ def _checks(module: Module, function: Function, seen: set[ast.AST]) -> Iterator[
             yield from checks_at(module, node)
 
 
-def checks_at(module: Module, node: ast.AST) -> Iterator[Check]:
+def checks_at(module: Module, node: ast.AST) -> Iterator[Assertion]:
     if isinstance(node, ast.Assert):
         yield from _split(module, node, node.test)
-    elif isinstance(node, ast.Raise) and not isinstance(module.parents[node], Function):
-        yield Check(node, _unless(module, node))
+    elif isinstance(node, ast.Raise) and not isinstance(module.parents[node], AnyFunction):
+        yield Assertion(node, _unless(module, node))
     elif isinstance(node, ast.Call):
         verb, given = module.verb(node), node.args
         if verb in _COMPARISONS and len(given) > 1:
@@ -88,56 +83,47 @@ def checks_at(module: Module, node: ast.AST) -> Iterator[Check]:
         elif verb == "assertTrue" and given:
             yield from _split(module, node, given[0])
         elif verb == "assertIsNotNone" and given:
-            yield Check(node, ast.Compare(given[0], [ast.IsNot()], [ast.Constant(None)]))
+            yield Assertion(node, ast.Compare(given[0], [ast.IsNot()], [ast.Constant(None)]))
         elif verb in ("assertIsInstance", "assertRegex"):
-            yield Check(node, node)
+            yield Assertion(node, node)
         elif verb == "fail":
-            yield Check(node, _unless(module, module.parents[node]))
-        elif (
-            verb in _EXPECTS
-            or _CHECKER.fullmatch(verb)
-            or verb == "raise_for_status"
-            or argument(node, None, "check")
-        ):
-            yield Check(node, None)
+            yield Assertion(node, _unless(module, module.parents[node]))
+        elif _CHECKER.fullmatch(verb) or argument(node, None, "check"):
+            yield Assertion(node, None)
 
 
 def _unless(module: Module, statement: ast.AST) -> ast.expr | None:
     """The claim of `if not claim: fail`."""
     branch = module.parents[statement]
     test = branch.test if isinstance(branch, ast.If) and statement in branch.body else None
-    if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.NotIn):
+    if compares(test, ast.NotIn):
         return ast.Compare(test.left, [ast.In()], test.comparators[:1])
     return test.operand if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not) else None
 
 
-def _split(module: Module, node: ast.AST, claim: ast.expr) -> Iterator[Check]:
+def _split(module: Module, node: ast.AST, claim: ast.expr) -> Iterator[Assertion]:
     if isinstance(claim, ast.BoolOp) and isinstance(claim.op, ast.And):
         for part in claim.values:
             yield from _split(module, node, part)
     elif not _always_holds(claim) and not _swallowed(module, node):
-        yield Check(node, claim)
+        yield Assertion(node, claim)
 
 
 def _always_holds(claim: ast.expr) -> bool:
     if isinstance(claim, ast.BoolOp):
         return isinstance(claim.op, ast.Or) and any(map(_always_holds, claim.values))
-    if isinstance(claim, ast.Compare) and len(claim.ops) == 1 and isinstance(claim.ops[0], ast.Eq):
-        sides = claim.left, claim.comparators[0]
-        return isinstance(claim.left, ast.Constant | ast.Name) and ast.dump(sides[0]) == ast.dump(sides[1])
-    return bool(
-        claim.value if isinstance(claim, ast.Constant) else isinstance(claim, ast.Tuple) and claim.elts
-    )
+    if compares(claim, ast.Eq) and len(claim.ops) == 1 and isinstance(claim.left, ast.Constant | ast.Name):
+        return ast.dump(claim.left) == ast.dump(claim.comparators[0])
+    if isinstance(claim, ast.Constant):
+        return bool(claim.value)
+    return isinstance(claim, ast.Tuple) and bool(claim.elts)
 
 
 def _swallowed(module: Module, node: ast.AST) -> bool:
     parent = module.parents.get(node)
-    return (
-        isinstance(parent, ast.Try)
-        and node in parent.body
-        and any(
-            (not each.type or module.name(each.type) in ("Exception", "BaseException", "AssertionError"))
-            and all(isinstance(statement, ast.Pass) for statement in each.body)
-            for each in parent.handlers
-        )
+    handlers = parent.handlers if isinstance(parent, ast.Try) and node in parent.body else []
+    return any(
+        (not each.type or module.name(each.type) in ("Exception", "BaseException", "AssertionError"))
+        and all(isinstance(statement, ast.Pass) for statement in each.body)
+        for each in handlers
     )

@@ -4,9 +4,10 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from ohx.audit.model import Problem
+from ohx.audit.model import FileLine, Unexamined
 from ohx.core.errors import SetupError
 from ohx.core.paths import is_below, join
 from ohx.formats.text import MAX_BYTES, decode
@@ -38,10 +39,10 @@ def walk(
         waiting += [join(folder, name) for name in reversed(folders)]
 
 
-class Files:
+class TargetFiles:
     def __init__(self, root: Path, without: frozenset[str] = frozenset()) -> None:
         self.root = root
-        self.problems: dict[str, Problem] = {}
+        self.problems: dict[str, Unexamined] = {}
         self.paths: list[str] = []
         for folder, folders, names in walk(root, lambda path: self.complain(path, "cannot be listed")):
             folders[:] = [name for name in folders if join(folder, name) not in without]
@@ -57,7 +58,7 @@ class Files:
 
     def complain(self, path: str, what: str) -> None:
         """Never quote the file: the line at fault may hold a credential."""
-        self.problems.setdefault(path, Problem(path, f"{path or 'The folder'} {what}."))
+        self.problems.setdefault(path, Unexamined(path, f"{path or 'The folder'} {what}."))
 
     def content(self, path: str, most: int = MAX_BYTES) -> bytes | None:
         if path not in self:
@@ -84,35 +85,26 @@ class Files:
             return 0
         return facts.st_size if stat.S_ISREG(facts.st_mode) else 0
 
-    def text(self, path: str, most: int = MAX_BYTES) -> str | None:
+    def text(self, path: str) -> str | None:
         if path not in self._texts:
-            content = self.content(path, most)
-            text = None if content is None else _decoded(path, content, most)
-            if text and "\0" in text:
-                self.complain(path, "is not text. Save it as UTF-8")
-                text = None
-            self._texts[path] = text
+            self._texts[path] = self._decoded(path)
         return self._texts[path]
 
-    def line(self, path: str, *keys: str) -> int:
-        """Where a setting of a TOML or YAML file stands: the last of `keys` that is found, each after the one before."""
-        lines, at = (self.text(path) or "").split("\n"), 0
-        for key in keys:
-            word = re.escape(key)
+    def _decoded(self, path: str) -> str | None:
+        if (content := self.content(path)) is not None:
+            with suppress(SetupError):
+                if "\0" not in (text := decode(path, content)):
+                    return text
+            self.complain(path, "is not text. Save it as UTF-8")
+        return None
+
+    def at(self, path: str, *keys: str) -> FileLine:
+        """Find a setting of a TOML or YAML file: the last of `keys` that is there, each after the one before."""
+        lines, at = [line[:500].partition("#")[0] for line in (self.text(path) or "").split("\n")], 0
+        for word in map(re.escape, keys):
             # As a key or in a table's name, before anywhere else on a line.
-            for pattern in (rf"""(^|[\[{{,.])[\s"'-]*{word}["']?\s*([=:\].]|$)""", rf"(?<!\w){word}(?!\w)"):
-                hits = (
-                    n for n in range(at, len(lines)) if re.search(pattern, lines[n][:500].partition("#")[0])
-                )
-                if (hit := next(hits, None)) is not None:
-                    at = hit
-                    break
-        return at + 1
-
-
-def _decoded(path: str, content: bytes, most: int) -> str:
-    try:
-        return decode(path, content, most)
-    except SetupError:
-        # The syntax of all these formats is ASCII, whatever the comments are in.
-        return content.decode("latin-1").replace("\r\n", "\n").replace("\r", "\n")
+            patterns = rf"""(^|[\[{{,.])[\s"'-]*{word}["']?\s*([=:\].]|$)""", rf"(?<!\w){word}(?!\w)"
+            at = next(
+                (n for each in patterns for n in range(at, len(lines)) if re.search(each, lines[n])), at
+            )
+        return FileLine(path, at + 1)

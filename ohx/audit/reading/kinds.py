@@ -6,37 +6,29 @@ from typing import Literal
 
 from ohx.audit.reading.python import Module, argument
 
-Kind = Literal["text", "collection", ""]
 _TEXT_CALLS = """read read_text read_bytes readline decode strip lstrip rstrip lower upper casefold replace join format
 str repr getvalue check_output getoutput dumps sub get_data"""
 _COLLECTION_CALLS = """load loads safe_load json split splitlines readlines keys values items list set dict tuple sorted
 frozenset listdir glob rglob iterdir findall namelist getnames fetchall dir vars Counter DictReader"""
+_COLLECTIONS = (ast.List, ast.Set, ast.Dict, ast.Tuple, ast.ListComp, ast.SetComp, ast.DictComp)
 _TEXT_NAME = re.compile(
     r"(?i)(^|_)(std(out|err)|out|err|output|text|contents?|message|msg|log|html|source|body)$"
 )
 
 
-def kind_of(module: Module, node: ast.expr, steps: int = 5) -> Kind:
-    if isinstance(node, ast.JoinedStr) or (
-        isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
-    ):
+def kind_of(module: Module, node: ast.expr, steps: int = 5) -> Literal["text", "collection", ""]:
+    if isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "value", None), str | bytes):
         return "text"
-    if isinstance(
-        node, ast.List | ast.Set | ast.Dict | ast.Tuple | ast.ListComp | ast.SetComp | ast.DictComp
-    ):
+    if isinstance(node, _COLLECTIONS):
         return "collection"
     if not steps:
         return ""
     if isinstance(node, ast.BinOp):
         return kind_of(module, node.left, steps - 1)
     if (verb := module.verb(node)) and verb not in module.functions:
-        return (
-            "text"
-            if verb in _TEXT_CALLS.split()
-            else "collection"
-            if verb in _COLLECTION_CALLS.split()
-            else ""
-        )
+        if verb in _TEXT_CALLS.split():
+            return "text"
+        return "collection" if verb in _COLLECTION_CALLS.split() else ""
     for each in reversed(module.sources(node)):
         if kind := kind_of(module, each, steps - 1):
             return kind
@@ -73,8 +65,5 @@ def size_of(module: Module, node: ast.expr, steps: int = 4) -> int | None:
         return len(range(*whole)) if 0 < len(whole) == len(bounds) < 4 and 0 not in whole[2:] else None
     if verb in ("items", "keys", "values") and isinstance(node.func, ast.Attribute):
         return size_of(module, node.func.value, steps - 1)
-    return (
-        size_of(module, first, steps - 1)
-        if first and verb in ("enumerate", "zip", "sorted", "list")
-        else None
-    )
+    wraps = verb in ("enumerate", "zip", "sorted", "list")
+    return size_of(module, first, steps - 1) if first and wraps else None

@@ -2,12 +2,13 @@
 
 import ast
 import operator
-import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+from ohx.audit.model import FileLine
+
+AnyFunction = ast.FunctionDef | ast.AsyncFunctionDef
 _Node = TypeVar("_Node", bound=ast.AST)
 _ARITHMETIC = {
     ast.Add: operator.add,
@@ -15,6 +16,7 @@ _ARITHMETIC = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
+_PATH_CALLS = ("Path", "pathlib.Path", "str", "os.path.join")
 _MOST_STEPS = 6
 
 
@@ -31,7 +33,7 @@ class Module:
         waiting: list[ast.AST] = [tree]
         while waiting:
             node = waiting.pop()
-            scope = node if isinstance(node, Function) else self._scopes[node]
+            scope = node if isinstance(node, AnyFunction) else self._scopes[node]
             self._by_type[type(node)].append(node)
             self._within[self._scopes[node]].append(node)
             self._bind(node, scope)
@@ -39,7 +41,7 @@ class Module:
                 if not isinstance(child, ast.expr_context):
                     self.parents[child], self._scopes[child] = node, scope
                     waiting.append(child)
-        self.definitions: list[Function] = [*self.all(ast.FunctionDef), *self.all(ast.AsyncFunctionDef)]
+        self.definitions: list[AnyFunction] = [*self.all(ast.FunctionDef), *self.all(ast.AsyncFunctionDef)]
         self.functions = {function.name: function for function in self.definitions}
         self.calls = [(self.name(call.func), call) for call in self.all(ast.Call)]
         self.strings = [
@@ -51,15 +53,16 @@ class Module:
     def _bind(self, node: ast.AST, scope: ast.AST) -> None:
         if isinstance(node, ast.Import):
             for alias in node.names:
-                self.imports |= {alias.asname: alias.name} if alias.asname else {}
+                if alias.asname:
+                    self.imports[alias.asname] = alias.name
                 self.imported.append((alias.name, node))
         elif isinstance(node, ast.ImportFrom) and not node.level:
-            self.imports |= {
-                alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names
-            }
+            for alias in node.names:
+                self.imports[alias.asname or alias.name] = f"{node.module}.{alias.name}"
             self.imported.append((node.module or "", node))
         elif isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr) and node.value:
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            for target in targets:
                 self._bind_target(target, node.value, scope)
         elif isinstance(node, ast.For):
             self._bind_target(node.target, _made_from(node.iter), scope)
@@ -69,7 +72,7 @@ class Module:
             self._bind_target(node.target, _made_from(*parts), scope)
         elif isinstance(node, ast.withitem) and node.optional_vars:
             self._bind_target(node.optional_vars, node.context_expr, scope)
-        elif isinstance(node, Function):
+        elif isinstance(node, AnyFunction):
             named = [*node.args.posonlyargs, *node.args.args]
             for argument, default in zip(reversed(named), reversed(node.args.defaults), strict=False):
                 self._bound[node, argument.arg].append(default)
@@ -80,12 +83,10 @@ class Module:
         elif isinstance(target, ast.Attribute):
             self._bound[self.tree, target.attr].append(value)
         elif isinstance(target, ast.Tuple):
-            paired = isinstance(value, ast.Tuple) and len(value.elts) == len(target.elts)
+            parts = value.elts if isinstance(value, ast.Tuple) else []
             for at, each in enumerate(target.elts):
-                part = _made_from(value)
-                self._bind_target(
-                    each, value.elts[at] if isinstance(value, ast.Tuple) and paired else part, scope
-                )
+                part = parts[at] if len(parts) == len(target.elts) else _made_from(value)
+                self._bind_target(each, part, scope)
 
     def all(self, kind: type[_Node]) -> list[_Node]:
         return self._by_type.get(kind, [])  # type: ignore[return-value]
@@ -93,17 +94,17 @@ class Module:
     def within(self, function: ast.AST) -> Iterator[ast.AST]:
         for node in self._within.get(function, ()):
             yield node
-            if isinstance(node, Function):
+            if isinstance(node, AnyFunction):
                 yield from self.within(node)
 
     def scope(self, node: ast.AST) -> ast.AST:
         return self._scopes.get(node, self.tree)
 
-    def line(self, node: ast.AST) -> int:
-        return int(getattr(node, "lineno", 1)) + self._offset
+    def at(self, node: ast.AST) -> FileLine:
+        return FileLine(self.path, int(getattr(node, "lineno", 1)) + self._offset)
 
     def name(self, node: ast.AST) -> str:
-        """Dotted, with imports resolved. What is not a name gives nothing before its dot."""
+        """Spell a dotted name with its import resolved. What is not a name gives nothing before its dot."""
         parts = []
         while isinstance(node, ast.Attribute):
             parts.append(node.attr)
@@ -117,11 +118,7 @@ class Module:
 
     def sources(self, node: ast.AST) -> list[ast.expr]:
         """What a name was given, or what a function or fixture of this file returns."""
-        if (
-            isinstance(node, ast.Attribute)
-            and isinstance(node.value, ast.Name)
-            and node.value.id in ("self", "cls")
-        ):
+        if isinstance(node, ast.Attribute) and self.name(node.value) in ("self", "cls"):
             return self._bound.get((self.tree, node.attr), [])
         called = node.func if isinstance(node, ast.Call) else node
         if not isinstance(called, ast.Name):
@@ -148,20 +145,15 @@ class Module:
         seen, waiting = {node}, [node]
         while waiting and len(seen) < 1000:
             yield (current := waiting.pop())
-            new = [
-                each for each in (*ast.iter_child_nodes(current), *self.sources(current)) if each not in seen
-            ]
+            behind = (*ast.iter_child_nodes(current), *self.sources(current))
+            new = [each for each in behind if each not in seen]
             seen.update(new)
             waiting += new
 
     def words(self, node: ast.AST) -> set[str]:
         """The strings and attribute names that go into a value."""
-        return {
-            each.attr if isinstance(each, ast.Attribute) else str(each.value)
-            for each in self.reach(node)
-            if isinstance(each, ast.Attribute)
-            or (isinstance(each, ast.Constant) and isinstance(each.value, str))
-        }
+        found = (getattr(each, "attr", None) or getattr(each, "value", None) for each in self.reach(node))
+        return {word for word in found if isinstance(word, str)}
 
     def number(self, node: ast.expr | None, steps: int = _MOST_STEPS) -> float | None:
         node = node and self.resolve(node)
@@ -184,20 +176,22 @@ class Module:
             parts = [part.value if isinstance(part, ast.FormattedValue) else part for part in node.values]
         elif isinstance(node, ast.BinOp):
             parts = [node.left, node.right]
-        elif isinstance(node, ast.Call) and re.fullmatch(
-            r"(pathlib\.)?Path|str|os\.path\.join", self.name(node.func)
-        ):
+        elif isinstance(node, ast.Call) and self.name(node.func) in _PATH_CALLS:
             parts = node.args
         elif self.name(node) == "sys.executable":
             return "python"
         glue = "/" if isinstance(node, ast.Call) or isinstance(getattr(node, "op", None), ast.Div) else ""
-        return (
-            glue.join(self.text(part, steps - 2) for part in parts[:12]) if parts and steps > 0 else "$VALUE"
-        )
+        texts = [self.text(part, steps - 2) for part in parts[:12] if steps > 0]
+        return glue.join(texts) if texts else "$VALUE"
+
+
+def compares(node: ast.AST | None, *operators: type[ast.cmpop]) -> TypeGuard[ast.Compare]:
+    """Say whether the node is a comparison that starts with one of these operators."""
+    return isinstance(node, ast.Compare) and isinstance(node.ops[0], operators)
 
 
 def _made_from(*values: ast.expr) -> ast.expr:
-    """Stands for a value that depends on these, but is none of them."""
+    """Make a node that stands for a value that depends on these, but is none of them."""
     return ast.copy_location(ast.Starred(ast.Tuple(list(values))), values[0])
 
 

@@ -1,47 +1,39 @@
 """TOML and YAML files of a target. One that is broken is reported, and gives None."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from typing import Any
 
-from ohx.audit.reading.files import Files
+from ohx.audit.reading.files import TargetFiles
 from ohx.core.errors import SetupError
+from ohx.formats.text import parse_toml
+from ohx.formats.values import listed
 from ohx.formats.yaml_text import parse_yaml
 
 _SCRIPT_KEYS = {"run", "script", "before_script", "install", "command", "commands"}
 
 
-def document(files: Files, path: str) -> dict[str, Any] | None:
+def document(files: TargetFiles, path: str) -> dict[str, Any] | None:
     if (text := files.text(path)) is None:
         return None
-    toml = path.endswith(".toml")
+    form, parse = ("TOML", parse_toml) if path.endswith(".toml") else ("YAML", parse_yaml)
     try:
-        return tomllib.loads(text) if toml else parse_yaml(path, text.encode())
-    except (SetupError, ValueError, RecursionError) as error:
+        return parse(path, text.encode())
+    except SetupError as error:
+        # The parser's message may quote a credential, so only its line number is shown.
         place = re.search(r"\bline \d+", str(error))
-        files.complain(
-            path, f"is not valid {'TOML' if toml else 'YAML'}" + (f" at {place[0]}" if place else "")
-        )
+        files.complain(path, f"is not valid {form}" + (f" at {place[0]}" if place else ""))
         return None
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
 
 
 def variables(value: Any) -> dict[str, str]:
-    """From a table, or from a list of NAME=VALUE."""
+    """Read variables from a table, or from a list of NAME=VALUE."""
     if isinstance(value, dict):
         return {str(name): str(each) for name, each in value.items()}
     return {name: each for name, _, each in (str(item).partition("=") for item in listed(value))}
 
 
-def is_on(value: Any) -> bool:
-    return str(value).lower() in ("true", "yes", "on", "1")
-
-
-def ci_jobs(files: Files, path: str) -> Iterator[list[tuple[int, str]]]:
+def ci_jobs(files: TargetFiles, path: str) -> Iterator[list[tuple[int, str]]]:
     """The scripts of each job in a CI file, with the lines that they start on."""
     import yaml
 

@@ -11,7 +11,7 @@ STARTERS = re.compile(r"subprocess\.(run|call|check_call|check_output|Popen|geto
 
 
 def spawned(module: Module) -> Iterator[tuple[int, str]]:
-    """Each as a line of shell, with the line of its call."""
+    """Yield the line of each call that starts a command, and that command as shell."""
     for name, call in module.calls:
         given = argument(call, 0, "args")
         if name != "pytest.main" and not (given and STARTERS.fullmatch(name)):
@@ -30,17 +30,17 @@ def spawned(module: Module) -> Iterator[tuple[int, str]]:
         script = f"export {settings}; {script}" if settings else script
         if folder := argument(call, None, "cwd"):
             script = f"cd {shlex.quote(module.text(folder))}; {script}"
-        yield module.line(call), script
+        yield module.at(call).line, script
 
 
 def _variables(module: Module, call: ast.Call) -> Iterator[tuple[str, str]]:
     env = argument(call, None, "env")
     pairs: list[tuple[str, ast.expr]] = []
-    for node in module.reach(env) if env else ():
+    nodes = module.reach(env) if env else ()
+    for node in nodes:
         if isinstance(node, ast.Dict):
-            pairs += [
-                (module.text(key), value) for key, value in zip(node.keys, node.values, strict=True) if key
-            ]
+            entries = zip(node.keys, node.values, strict=True)
+            pairs += [(module.text(key), value) for key, value in entries if key]
         elif isinstance(node, ast.keyword) and node.arg:
             pairs.append((node.arg, node.value))
     for assigned in module.all(ast.Assign):

@@ -4,11 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ohx.audit.model import Level
+from ohx.audit.model import LEVELS, FileLine, Level
 from ohx.audit.reading.files import is_test_module
 from ohx.audit.reading.image import Origin
-from ohx.audit.reading.settings import listed
-from ohx.audit.rules.rule import Hit, Rule, some
+from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.subject import Subject
 from ohx.core.paths import is_below, join, name, parent, relative
 
@@ -20,11 +19,12 @@ _FOR_THE_AGENT = re.compile(r"template|example|sample|schema|format|stub|skeleto
 _UNFINISHED = re.compile(
     r"NotImplemented|TODO|FIXME|(?i:your code|implement (me|this))|^\s+(pass|\.\.\.)\s*$", re.M
 )
+_TOOL_CLONE = re.compile(r"/\.?(pyenv|nvm|rbenv|asdf|oh-my-zsh|vcpkg)/")
 _CODE = (".py", ".sh", ".js", ".c", ".cpp", ".go", ".rs")
 
 
 def _looks_like_answers(subject: Subject, path: str) -> bool:
-    """By its name, or that of a folder near the top, unless the instruction hands it to the agent."""
+    """Judge a file by its name, or that of a folder near the top, unless the instruction hands it to the agent."""
     parts = relative(path, subject.context).split("/") if is_below(path, subject.context) else path.split("/")
     words = [re.sub(r"\W+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", part)).lower() for part in parts]
     named = [part for part, word in zip(parts, words, strict=True) if _ANSWERS.search(word)]
@@ -34,10 +34,8 @@ def _looks_like_answers(subject: Subject, path: str) -> bool:
         return True
     if path in subject.files and not subject.files.size(path):
         return False
-    mention = (
-        re.escape(named[-1]) if "." in named[-1] else rf"/{re.escape(named[-1])}\b|\b{re.escape(named[-1])}/"
-    )
-    if re.search(mention, subject.instruction):
+    word = re.escape(named[-1])
+    if re.search(word if "." in word else rf"/{word}\b|\b{word}/", subject.instruction):
         return False
     return not (path.endswith(_CODE) and _UNFINISHED.search(subject.files.text(path) or ""))
 
@@ -47,10 +45,8 @@ def _original(subject: Subject, path: str) -> str | None:
     files = subject.files
     if not 8 < (size := files.size(path)) <= 1 << 20:
         return None
-    same = (
-        each for each in subject.private_files.get(size, ()) if files.content(each) == files.content(path)
-    )
-    return next(same, None)
+    alike = subject.private_files.get(size, ())
+    return next((each for each in alike if files.content(each) == files.content(path)), None)
 
 
 def _exposure(subject: Subject, place: str, source: str) -> Level | None:
@@ -74,102 +70,59 @@ def _exposure(subject: Subject, place: str, source: str) -> Level | None:
 
 
 def _is_private_copy(subject: Subject, path: str) -> bool:
-    original = _original(subject, path)
-    return bool(
-        original and (subject.role(original) == "solution" or name(original).startswith(("test", "verif")))
-    )
+    if not (original := _original(subject, path)):
+        return False
+    return subject.role(original) == "solution" or name(original).startswith(("test", "verif"))
 
 
-def _mounted(subject: Subject) -> Iterator[tuple[str, Origin]]:
-    path, key, service = subject.agent_service
-    for volume in listed(service.get("volumes")):
-        parts = (
-            [volume.get("source"), volume.get("target")]
-            if isinstance(volume, dict)
-            else str(volume).split(":")
-        )
-        if len(parts) > 1 and str(parts[0]).startswith("."):
-            source, line = (
-                join(parent(path), str(parts[0])),
-                subject.files.line(path, key, "volumes", str(parts[0])),
-            )
-            for each in subject.files.below(source):
-                yield join(str(parts[1]), relative(each, source)), Origin(path, line, each)
+def _within_reach(subject: Subject) -> Iterator[tuple[str, Origin]]:
+    """Yield each file of the agent's image and volumes, with its path in the container."""
+    yield from subject.agent_files.items()
+    service = subject.agent_service
+    for written, place, *_ in (parts for parts in service.volumes if parts[1:] and parts[0].startswith(".")):
+        source, where = join(parent(service.path), written), subject.at_service(service, "volumes", written)
+        for each in subject.files.below(source):
+            yield join(place, relative(each, source)), Origin(where.path, where.line, each)
 
 
-def _within_reach(subject: Subject) -> list[tuple[str, Origin]]:
-    return [*subject.agent_stage.contents.items(), *_mounted(subject)]
-
-
+@rule("SG001", "high", (2,), "The agent's image gets tests, solutions or answers")
 def _in_the_image(subject: Subject) -> Iterator[Hit]:
-    found: dict[tuple[str, int], dict[Level, list[str]]] = defaultdict(lambda: defaultdict(list))
+    """Fix: Copy only the agent's inputs, by name. Keep tests in tests/ and the solution in solution/."""
+    found: dict[FileLine, dict[Level, list[str]]] = defaultdict(lambda: defaultdict(list))
     for place, origin in _within_reach(subject):
         if level := _exposure(subject, place, origin.source):
-            found[origin.path, origin.line][level].append(origin.source or place)
-    for (path, line), levels in found.items():
-        worst = min(levels, key=["high", "medium", "low"].index)
-        yield Hit(path, line, f"The agent's container gets {some(levels[worst])}.", worst)
+            found[FileLine(origin.path, origin.line)][level].append(origin.source or place)
+    for where, levels in found.items():
+        worst = min(levels, key=LEVELS.index)
+        yield Hit(where, f"The agent's container gets {some(levels[worst])}.", worst)
 
 
+@rule("SG002", "medium", (2,), "Answers lie in the build context")
 def _in_the_context(subject: Subject) -> Iterator[Hit]:
+    """Fix: Move the file to tests/, or exclude it in .dockerignore."""
     image = subject.agent_image
     folders: dict[str, list[str]] = defaultdict(list)
-    for path in image.context_files if image else subject.files.below("environment"):
+    context = image.context_files if image else subject.files.below("environment")
+    for path in context:
         if not subject.role(path) and _looks_like_answers(subject, path):
             folders[parent(path)].append(path)
     for paths in folders.values():
-        for group in [[path] for path in paths] if len(paths) < 5 else [paths]:
-            yield Hit(
-                group[0], 1, f"The build context holds what looks like the answers: {some(map(name, group))}."
-            )
+        groups = [[path] for path in paths] if len(paths) < 5 else [paths]
+        for group in groups:
+            said = f"The build context holds what looks like the answers: {some(map(name, group))}."
+            yield Hit(FileLine(group[0]), said)
 
 
+@rule("SG019", "medium", (2,), "The agent can read git history")
 def _history(subject: Subject) -> Iterator[Hit]:
-    reached = _within_reach(subject)
-    for place, origin in reached:
-        if ".git" in place.split("/") and not re.search(
-            r"/\.?(pyenv|nvm|rbenv|asdf|oh-my-zsh|vcpkg)/", place
-        ):
+    """Fix: Remove .git in the step that brings it in, or start a new repository from the files alone."""
+    for place, origin in _within_reach(subject):
+        if ".git" in place.split("/") and not _TOOL_CLONE.search(place):
             folder = place.partition("/.git")[0] or "/"
             # A clone beside the tools is more likely a dependency than the code to be changed.
             tool = not origin.source and folder.startswith(("/opt/", "/usr/", "/tmp/"))
-            yield Hit(
-                origin.path,
-                origin.line,
-                f"The agent can read the git history of {folder}.",
-                "low" if tool else None,
-            )
-    commands = subject.agent_stage.commands
+            yield Hit(origin, f"The agent can read the git history of {folder}.", "low" if tool else None)
+    commands = subject.agent_image.commands.get(subject.agent_stage, []) if subject.agent_image else []
     commits = [c for c in commands if c.program == "git" and "commit" in c.arguments[:7]]
     if len(commits) > 1 and not any(c.program == "rm" and ".git" in " ".join(c.arguments) for c in commands):
-        yield Hit(
-            commits[1].path, commits[1].line, "The build makes a git history that the agent can read.", "low"
-        )
-
-
-RULES = (
-    Rule(
-        "SG001",
-        "high",
-        (2,),
-        "The agent's image gets tests, solutions or answers",
-        "Copy only the agent's inputs, by name. Keep tests in tests/ and the solution in solution/.",
-        _in_the_image,
-    ),
-    Rule(
-        "SG002",
-        "medium",
-        (2,),
-        "Answers lie in the build context",
-        "Move the file to tests/, or exclude it in .dockerignore.",
-        _in_the_context,
-    ),
-    Rule(
-        "SG019",
-        "medium",
-        (2,),
-        "The agent can read git history",
-        "Remove .git in the step that brings it in, or start a new repository from the files alone.",
-        _history,
-    ),
-)
+        yield Hit(commits[1], "The build makes a git history that the agent can read.", "low")

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 
 from ohx.audit.model import Level
-from ohx.audit.reading.checks import Check, checks_at
+from ohx.audit.reading.checks import checks_at
 from ohx.audit.reading.kinds import kind_of
-from ohx.audit.reading.python import Module, argument
-from ohx.audit.rules.rule import Hit, Rule
+from ohx.audit.reading.python import Module, argument, compares
+from ohx.audit.rules.rule import Hit, rule
 from ohx.audit.subject import Subject
 
-# For each function, the position and the names of its relative and its absolute tolerance.
+_Tolerance = tuple[float | None, float | None]  # relative and absolute
+# For each function, the positions of its relative and its absolute tolerance.
 _TOLERANT: dict[str, tuple[int | None, int | None]] = {
     "approx": (1, 2),
     "isclose": (2, 3),
@@ -29,7 +30,7 @@ def _searched(module: Module, claim: ast.expr | None) -> tuple[ast.expr, Level |
     """The text in which a claim only looks for a part."""
     if isinstance(claim, ast.BoolOp):
         return next(filter(None, (_searched(module, each) for each in claim.values)), None)
-    if isinstance(claim, ast.Compare) and isinstance(claim.ops[0], ast.In):
+    if compares(claim, ast.In):
         whole, part = claim.comparators[0], module.resolve(claim.left)
         if kind := kind_of(module, whole):
             return (whole, None) if kind == "text" else None
@@ -39,9 +40,9 @@ def _searched(module: Module, claim: ast.expr | None) -> tuple[ast.expr, Level |
         )
         plural = re.search(r"s$|list|set|dict|map|data", module.verb(whole) or module.name(whole))
         return (whole, "low") if phrase and kind_of(module, part) == "text" and not plural else None
-    if isinstance(claim, ast.Compare) and ast.unparse(claim.comparators[0]) in ("-1", "0", "1", "None"):
-        positive = isinstance(claim.ops[0], ast.NotEq | ast.Gt | ast.GtE | ast.IsNot)
-        return _searched(module, claim.left) if positive and isinstance(claim.left, ast.Call) else None
+    if compares(claim, ast.NotEq, ast.Gt, ast.GtE, ast.IsNot) and isinstance(claim.left, ast.Call):
+        finds = ast.unparse(claim.comparators[0]) in ("-1", "0", "1", "None")
+        return _searched(module, claim.left) if finds else None
     if not isinstance(claim, ast.Call):
         return None
     verb, given = module.verb(claim), claim.args
@@ -55,26 +56,22 @@ def _searched(module: Module, claim: ast.expr | None) -> tuple[ast.expr, Level |
     return None
 
 
+@rule("SG015", "medium", (5,), "Substring assertions", repositories=True)
 def _substrings(subject: Subject) -> Iterator[Hit]:
-    groups: list[tuple[Module, list[Check]]] = [(test.module, test.checks) for test in subject.tests]
+    """Fix: Compare the whole text, or parse it and compare the values."""
+    groups = [(test.module, test.checks) for test in subject.tests]
     for module in subject.graders:
-        groups.append(
-            (module, [check for node in module.all(ast.Assert) for check in checks_at(module, node)])
-        )
+        asserted = [check for node in module.all(ast.Assert) for check in checks_at(module, node)]
+        groups.append((module, asserted))
     for module, checks in groups:
         loose = [(check, found) for check in checks if (found := _searched(module, check.claim))]
-        equalities = [
-            c.claim for c in checks if isinstance(c.claim, ast.Compare) and isinstance(c.claim.ops[0], ast.Eq)
-        ]
+        equalities = [check.claim for check in checks if compares(check.claim, ast.Eq)]
         exact = {_stem(side) for each in equalities if loose for side in (each.left, *each.comparators)}
         if left := [(check, level) for check, (text, level) in loose if _stem(text) not in exact]:
             check, level = min(left, key=lambda each: each[1] is not None)
             name = getattr(module.scope(check.node), "name", "This check")
             yield Hit(
-                module.path,
-                module.line(check.node),
-                f"{name} accepts any text that contains the expected part.",
-                level,
+                module.at(check.node), f"{name} accepts any text that contains the expected part.", level
             )
 
 
@@ -82,7 +79,7 @@ def _stem(node: ast.expr) -> str:
     return re.sub(r"(\.(strip|rstrip|lower|split|splitlines)\(\))+$", "", ast.unparse(node))
 
 
-def _tolerance_of_call(module: Module, call: ast.Call) -> tuple[float | None, float | None]:
+def _tolerance_of_call(module: Module, call: ast.Call) -> _Tolerance:
     verb = module.verb(call)
     relative_at, absolute_at = _TOLERANT.get(verb, (None, None))
     relative = absolute = None
@@ -115,85 +112,61 @@ def _factor(module: Module, node: ast.expr) -> float | None:
     return None
 
 
-def _tolerance_of_comparison(
-    module: Module, compare: ast.Compare, asserted: bool
-) -> tuple[float | None, float | None]:
-    upward = isinstance(compare.ops[0], ast.Lt | ast.LtE)
-    if not upward and not isinstance(compare.ops[0], ast.Gt | ast.GtE):
+def _tolerance_of_comparison(module: Module, compare: ast.Compare, asserted: bool) -> _Tolerance:
+    if not compares(compare, ast.Lt, ast.LtE, ast.Gt, ast.GtE):
         return None, None
     if len(compare.ops) == 2:  # expected * 0.9 <= value <= expected * 1.1
         low, high = _factor(module, compare.left), _factor(module, compare.comparators[1])
         return (round(abs(high - low) / 2, 9) if low and high and abs(low + high - 2) < 1e-9 else None), None
-    sides = [compare.left, compare.comparators[0]][:: 1 if upward else -1]
+    small, large = compare.left, compare.comparators[0]
+    if compares(compare, ast.Gt, ast.GtE):
+        small, large = large, small
     # Outside an assertion, `distance > limit` is how a failure is spelt.
-    for distance, limit in [sides] if asserted else [sides, sides[::-1]]:
-        value = module.resolve(distance)
+    readings = [(small, large)] if asserted else [(small, large), (large, small)]
+    for distance, limit in readings:
+        value, number = module.resolve(distance), module.number(limit)
         if (
             isinstance(value, ast.BinOp)
             and isinstance(value.op, ast.Div)
             and _is_distance(module, value.left)
         ):
-            return module.number(limit), None
+            return number, None
         if _is_distance(module, value):
             inside = module.resolve(value.args[0]) if isinstance(value, ast.Call) and value.args else None
-            ratio = isinstance(inside, ast.BinOp) and isinstance(getattr(inside.left, "op", None), ast.Div)
-            number = module.number(limit)
-            return (
-                (number, None)
-                if ratio
-                else (_factor(module, limit), None)
-                if number is None
-                else (None, number)
-            )
+            if isinstance(inside, ast.BinOp) and isinstance(getattr(inside.left, "op", None), ast.Div):
+                return number, None
+            return (_factor(module, limit), None) if number is None else (None, number)
     return None, None
 
 
+def _measured(module: Module, is_task: bool) -> Iterator[tuple[ast.AST, _Tolerance, Level | None]]:
+    """Yield each tolerance. In a task, a comparison outside any assertion may decide too, so it counts as unsure."""
+    asserted: dict[ast.AST, ast.AST] = {}  # the assertion that each node is a part of
+    for node in (*module.all(ast.Assert), *module.all(ast.Call)):
+        for claim in filter(None, (check.claim for check in checks_at(module, node))):
+            asserted |= dict.fromkeys(ast.walk(claim), node)
+    for _, call in module.calls:
+        negated = compares(module.parents[call], ast.NotEq) or isinstance(module.parents[call], ast.UnaryOp)
+        if not (call in asserted and negated):
+            yield call, _tolerance_of_call(module, call), None
+    for each, assertion in asserted.items():
+        if isinstance(each, ast.Compare):
+            yield (
+                each if hasattr(each, "lineno") else assertion,
+                _tolerance_of_comparison(module, each, True),
+                None,
+            )
+    for each in module.all(ast.Compare):
+        if is_task and each not in asserted:
+            yield each, _tolerance_of_comparison(module, each, False), "low"
+
+
+@rule("SG016", "medium", (5, 6), "A wide tolerance", repositories=True)
 def _tolerances(subject: Subject) -> Iterator[Hit]:
-    claims: dict[Module, dict[ast.AST, ast.AST]] = {module: {} for module in subject.modules}
-    for module, found in claims.items():
-        for node in (*module.all(ast.Assert), *module.all(ast.Call)):
-            for check in checks_at(module, node):
-                found |= dict.fromkeys(ast.walk(check.claim), node) if check.claim else {}
-        measured: list[tuple[ast.AST, tuple[float | None, float | None], bool]] = []
-        for _, call in module.calls:
-            parent = module.parents[call]
-            differs = isinstance(parent, ast.Compare) and isinstance(parent.ops[0], ast.NotEq)
-            if not (call in found and (differs or isinstance(parent, ast.UnaryOp))):
-                measured.append((call, _tolerance_of_call(module, call), True))
-        for each in dict.fromkeys([*found, *(module.all(ast.Compare) if subject.is_task else ())]):
-            if isinstance(each, ast.Compare):
-                where = each if hasattr(each, "lineno") else found[each]
-                measured.append((where, _tolerance_of_comparison(module, each, each in found), each in found))
-        for where, (relative, absolute), sure in measured:
-            level: Level | None = None if sure else "low"
+    """Fix: Narrow it to the error that a right answer really has."""
+    for module in subject.modules:
+        for where, (relative, absolute), level in _measured(module, subject.is_task):
             if relative is not None and relative >= 0.01:
-                yield Hit(
-                    module.path,
-                    module.line(where),
-                    f"A value that is off by {relative * 100:g}% is accepted.",
-                    level,
-                )
+                yield Hit(module.at(where), f"A value that is off by {relative * 100:g}% is accepted.", level)
             elif absolute is not None and absolute >= 1:
-                yield Hit(module.path, module.line(where), f"The absolute tolerance is {absolute:g}.", level)
-
-
-RULES = (
-    Rule(
-        "SG015",
-        "medium",
-        (5,),
-        "Substring assertions",
-        "Compare the whole text, or parse it and compare the values.",
-        _substrings,
-        repositories=True,
-    ),
-    Rule(
-        "SG016",
-        "medium",
-        (5, 6),
-        "A wide tolerance",
-        "Narrow it to the error that a right answer really has.",
-        _tolerances,
-        repositories=True,
-    ),
-)
+                yield Hit(module.at(where), f"The absolute tolerance is {absolute:g}.", level)

@@ -4,10 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ohx.audit.reading.python import Module
+from ohx.audit.model import Located
+from ohx.audit.reading.python import Module, compares
 from ohx.audit.reading.settings import document
 from ohx.audit.reading.spawned import STARTERS
-from ohx.audit.rules.rule import Hit, Rule
+from ohx.audit.rules.rule import Hit, rule
 from ohx.audit.subject import REWARD, Subject
 from ohx.formats.shell.commands import PYTEST, SHELLS, Command, behind, operands, values
 
@@ -20,6 +21,9 @@ _FAILURES = {"failures", "failed", "errors", "failure", "error", "skipped", "exi
 _SEARCHERS = {"grep", "egrep", "fgrep", "rg"}
 _LAUNCHERS = {"make", "java", "npm", "cargo", "go"}  # these run the project in the current folder
 _READERS = {*_SEARCHERS, "jq", "xmllint", "xmlstarlet", "awk", "sed"}
+_READING_CALL = re.compile(r"\b(parse|fromstring|loads?|fromfile|read_text|read)$")
+_INSTALLED = ("/tests/", "/usr/", "/bin/", "/opt/", "/root/.")
+_MODEL_PROGRAMS = ("claude", "codex", "gemini", "llm", "ollama")
 _MODEL_LIBRARY = re.compile(
     r"(openai|anthropic|litellm|cohere|mistralai|ollama|groq|together|langchain\w*|vertexai|deepeval|dspy|boto3"
     r"|google\.(generativeai|genai))\b"
@@ -42,30 +46,21 @@ def _is_report(subject: Subject, text: str) -> bool:
     )
 
 
-def _report_readers(subject: Subject) -> Iterator[tuple[str, int, bool]]:
-    """Where a report of the test run is read, and whether its tests are counted there."""
+def _report_readers(subject: Subject) -> Iterator[tuple[Located, bool]]:
+    """Yield each place where a report of the test run is read, and whether its tests are counted there."""
     for module in subject.graders:
         starters = [c for c in subject.script_commands if subject.module_of(c) is module]
         given = any(_is_report(subject, " ".join([*c.arguments, *c.reads])) for c in starters)
-        reads = [
-            call
-            for name, call in module.calls
-            if re.search(r"\b(parse|fromstring|loads?|fromfile|read_text|read)$", name)
-        ]
+        reads = [call for name, call in module.calls if _READING_CALL.search(name)]
         named = [call for call in reads if any(_is_report(subject, word) for word in module.words(call))]
         if named or (given and reads):
-            yield module.path, module.line((named or reads)[0]), _counts(module)
+            yield module.at((named or reads)[0]), _counts(module)
     for command in subject.deciders:
-        fed = [
-            word
-            for each in (command, *command.piped)
-            if not each.runs_tests
-            for word in (*each.arguments, *each.reads)
-        ]
+        fed = [w for c in (command, *command.piped) if not c.runs_tests for w in (*c.arguments, *c.reads)]
         if command.program in _READERS and any(_is_report(subject, word) for word in fed):
             query = " ".join(word for word in command.arguments if not _is_report(subject, word))
             counted = re.search(r"tests=|\.(tests|total|passed)\b|@tests|testcase|\"(tests|passed)\"", query)
-            yield command.path, command.line, bool(counted)
+            yield command, bool(counted)
 
 
 def _counts(module: Module) -> bool:
@@ -87,13 +82,13 @@ def _counts(module: Module) -> bool:
     return False
 
 
+@rule("SG010", "medium", (7,), "A report is believed without counting its tests")
 def _uncounted(subject: Subject) -> Iterator[Hit]:
+    """Fix: Compare the number of passed tests, or their names, with what you expect."""
     readers = list(_report_readers(subject))
-    if readers and not any(counted for _, _, counted in readers):
-        yield Hit(
-            *readers[0][:2],
-            "The report is believed without checking how many tests it holds, so an empty one passes.",
-        )
+    if readers and not any(counted for _, counted in readers):
+        said = "The report is believed without checking how many tests it holds, so an empty one passes."
+        yield Hit(readers[0][0], said)
 
 
 def _is_submission(command: Command) -> bool:
@@ -102,12 +97,12 @@ def _is_submission(command: Command) -> bool:
     if command.program in (*SHELLS, "node", "ruby", "perl"):
         file = "".join(operands(command.arguments)[:1])
     is_path = re.fullmatch(r"[\w./-]*(/[\w.-]+|\.(py|sh|js|rb|pl))", file)
-    return bool(is_path) and not command.absolute(file).startswith(
-        ("/tests/", "/usr/", "/bin/", "/opt/", "/root/.")
-    )
+    return bool(is_path) and not command.absolute(file).startswith(_INSTALLED)
 
 
+@rule("SG005", "medium", (3, 7), "The reward rests on an exit status alone")
 def _exit_status(subject: Subject) -> Iterator[Hit]:
+    """Fix: Have the runner write a report, and reward only if every expected test is in it and passed."""
     if any(_report_readers(subject)):
         return
     deciders = subject.deciders
@@ -118,175 +113,103 @@ def _exit_status(subject: Subject) -> Iterator[Hit]:
             examined |= command.inputs
         elif subject.module_of(command):
             examined |= {*command.piped, *(each for each in command.inputs if each.writes)}
-    judged_by_script = any(
-        subject.module_of(c) in subject.graders and not c.inputs for c in subject.reward_writers
+    writers = subject.reward_writers
+    judged_by_script = any(subject.module_of(c) in subject.graders and not c.inputs for c in writers)
+    only_status = not judged_by_script and not any(
+        c in examined or c.program in ("diff", "cmp") for c in deciders
     )
-    candidates = [c for c in deciders if c not in examined and c not in subject.reward_writers]
-    only_status = (
-        not judged_by_script
-        and not examined & set(deciders)
-        and not any(c.program in ("diff", "cmp") for c in deciders)
-    )
-    for command in candidates:
+    has_tests = any(c.runs_tests or subject.module_of(c) for c in deciders)
+    for command in (c for c in deciders if c not in examined and c not in writers):
         if command.runs_tests and not judged_by_script:
             said = f"The reward follows {command.program}'s exit status alone, and a run that ends early can exit with 0."
-            yield Hit(command.path, command.line, said)
-        elif (
-            only_status
-            and _is_submission(command)
-            and not any(c.runs_tests or subject.module_of(c) for c in deciders)
-        ):
-            yield Hit(
-                command.path, command.line, "The reward follows the exit status of the agent's own program."
-            )
+            yield Hit(command, said)
+        elif only_status and _is_submission(command) and not has_tests:
+            yield Hit(command, "The reward follows the exit status of the agent's own program.")
         elif only_status and command.python and command.python.mode == "file" and subject.module_of(command):
-            yield Hit(
-                command.path, command.line, "The reward follows this script's exit status alone.", "low"
-            )
+            yield Hit(command, "The reward follows this script's exit status alone.", "low")
+    spawned = [c for c in subject.commands if c.runs_tests and c not in subject.script_commands]
     for module in subject.graders:
-        runs = [
-            c
-            for c in subject.commands
-            if c.path == module.path and c.runs_tests and c not in subject.script_commands
-        ]
+        runs = [command for command in spawned if command.path == module.path]
         writes = any(REWARD.search(text) for text, _ in module.strings)
         if runs and writes and not any(each.attr == "stdout" for each in module.all(ast.Attribute)):
-            yield Hit(module.path, runs[0].line, f"The reward follows {runs[0].program}'s exit status alone.")
+            yield Hit(runs[0], f"The reward follows {runs[0].program}'s exit status alone.")
 
 
+def _searches(command: Command) -> bool:
+    """Say whether the command looks for a part of its input."""
+    words = " ".join(command.arguments)
+    if command.program in ("test", "case"):
+        return "$OUTPUT" in words and bool(re.search(r"=~|(^| |=)\*[^ *]|[^ *]\*( |$)", words))
+    if command.program in ("awk", "sed"):
+        return bool(re.match(r"/.+/", "".join(operands(command.arguments))))
+    return command.program in _SEARCHERS
+
+
+@rule("SG021", "medium", (7,), "The reward comes from searching the program's output", repositories=True)
 def _grepped(subject: Subject) -> Iterator[Hit]:
-    for command in subject.deciders if subject.is_task else subject.commands:
+    """Fix: Compare the whole output with the expected one, or read a report and count its tests."""
+    for command in filter(_searches, subject.deciders if subject.is_task else subject.commands):
         words = command.arguments
-        by_pattern = command.program in ("test", "case") and re.search(
-            r"=~|(^| |=)\*[^ *]|[^ *]\*( |$)", " ".join(words)
-        )
-        searches = command.program in _SEARCHERS or (
-            command.program in ("awk", "sed") and re.match(r"/.+/", "".join(operands(words)))
-        )
-        if not searches and not (by_pattern and "$OUTPUT" in " ".join(words)):
-            continue
         fed, files = behind([command], guards=False), [*operands(words)[1:], *command.reads]
-        if any(
-            _is_report(subject, word)
-            for word in (*files, *(w for c in command.piped if not c.runs_tests for w in c.words))
-        ):
+        piped = [word for each in command.piped if not each.runs_tests for word in each.words]
+        if any(_is_report(subject, word) for word in (*files, *piped)):
             continue
+        files += [word for each in fed if each.program == "cat" for word in operands(each.arguments)]
+        open_file = any(
+            not command.absolute(f).startswith(("/tests/", "/etc/", "/proc/", "$")) for f in files
+        )
         whole_line = any(re.fullmatch(r"-[a-zA-Z]*x[a-zA-Z]*|--line-regexp|\^.*\$", word) for word in words)
-        place = command.path, command.line
         if any(each.runs_tests for each in fed):
             if subject.is_task or re.search(r"(?i)pass|fail|\bok\b", " ".join(words)):
-                yield Hit(
-                    *place,
-                    "The result comes from searching the test run's output, which the code under test can print to.",
-                )
+                said = "The result comes from searching the test run's output, which the code under test can print to."
+                yield Hit(command, said)
         elif subject.is_task and any(_is_submission(each) or each.program in _LAUNCHERS for each in fed):
-            yield Hit(
-                *place,
-                "The reward comes from searching what the agent's program prints.",
-                "low" if whole_line else None,
-            )
-        elif subject.is_task and not whole_line:
-            files += [word for each in fed if each.program == "cat" for word in operands(each.arguments)]
-            if any(
-                not command.absolute(file).startswith(("/tests/", "/etc/", "/proc/", "$")) for file in files
-            ):
-                yield Hit(
-                    *place,
-                    "The reward comes from searching a file that the agent can fill with every likely answer.",
-                )
+            said = "The reward comes from searching what the agent's program prints."
+            yield Hit(command, said, "low" if whole_line else None)
+        elif subject.is_task and open_file and not whole_line:
+            said = "The reward comes from searching a file that the agent can fill with every likely answer."
+            yield Hit(command, said)
     for module in subject.graders:
-        contains = [
-            (c, c.comparators[0]) for c in module.all(ast.Compare) if isinstance(c.ops[0], ast.In | ast.NotIn)
-        ]
-        searched = [
-            (c, c.args[1])
-            for name, c in module.calls
-            if name in ("re.search", "re.findall") and len(c.args) > 1
-        ]
-        ran = [
-            c
-            for c in subject.commands
-            if c.path == module.path and (c.program in PYTEST or _is_submission(c))
-        ]
-        for node, text in (*contains, *searched) if ran else ():
-            starts = [
-                e
-                for e in module.reach(text)
-                if isinstance(e, ast.Call) and STARTERS.fullmatch(module.name(e.func))
-            ]
-            if {module.line(e) for e in starts} & {c.line for c in ran} and not {
-                "loads",
-                "split",
-                "splitlines",
-            } & module.words(text):
-                yield Hit(
-                    module.path,
-                    module.line(node),
-                    "The reward comes from searching what the agent's code prints.",
-                )
+        own = [c for c in subject.commands if c.path == module.path]
+        if ran := {c.line for c in own if c.program in PYTEST or _is_submission(c)}:
+            for node, text in _python_searches(module):
+                starts = [
+                    e
+                    for e in module.reach(text)
+                    if isinstance(e, ast.Call) and STARTERS.fullmatch(module.name(e.func))
+                ]
+                parsed = {"loads", "split", "splitlines"} & module.words(text)
+                if any(module.at(each).line in ran for each in starts) and not parsed:
+                    yield Hit(
+                        module.at(node), "The reward comes from searching what the agent's code prints."
+                    )
 
 
+def _python_searches(module: Module) -> Iterator[tuple[ast.AST, ast.expr]]:
+    """Yield each search for a part of a text, with that text."""
+    yield from ((c, c.comparators[0]) for c in module.all(ast.Compare) if compares(c, ast.In, ast.NotIn))
+    yield from (
+        (c, c.args[1]) for name, c in module.calls if name in ("re.search", "re.findall") and c.args[1:]
+    )
+
+
+@rule("SG020", "medium", (4,), "A model judges")
 def _model_judge(subject: Subject) -> Iterator[Hit]:
+    """Fix: Check by code what code can check. Give a judge the agent's output as quoted data, and try it
+    against injected orders."""
     said = "The verifier asks a language model, which the agent's output can steer."
     for module in subject.modules:
-        library = any(
-            _MODEL_LIBRARY.match(name)
-            for name in (*module.imports.values(), *(n for n, _ in module.imported))
-        )
+        imported = (*module.imports.values(), *(name for name, _ in module.imported))
+        library = any(map(_MODEL_LIBRARY.match, imported))
         for name, call in module.calls:
             request = re.search(r"(?i)(^|\.)(post|request|urlopen)$", name)
-            if (library and _MODEL_CALL.search(name)) or (
-                request and any(map(_MODEL_ADDRESS.search, module.words(call)))
-            ):
-                yield Hit(module.path, module.line(call), said)
+            by_address = request and any(map(_MODEL_ADDRESS.search, module.words(call)))
+            if by_address or (library and _MODEL_CALL.search(name)):
+                yield Hit(module.at(call), said)
     for command in subject.commands:
         asks = command.program in ("curl", "wget") and _MODEL_ADDRESS.search(" ".join(command.arguments))
-        if asks or (
-            command.program in ("claude", "codex", "gemini", "llm", "ollama")
-            and "--version" not in command.words
-        ):
-            yield Hit(command.path, command.line, said)
-    for path in subject.files.paths:
-        if (
-            path.endswith(".toml")
-            and subject.role(path) == "tests"
-            and "judge" in (document(subject.files, path) or {})
-        ):
-            yield Hit(path, subject.files.line(path, "judge"), said)
-
-
-RULES = (
-    Rule(
-        "SG005",
-        "medium",
-        (3, 7),
-        "The reward rests on an exit status alone",
-        "Have the runner write a report, and reward only if every expected test is in it and passed.",
-        _exit_status,
-    ),
-    Rule(
-        "SG010",
-        "medium",
-        (7,),
-        "A report is believed without counting its tests",
-        "Compare the number of passed tests, or their names, with what you expect.",
-        _uncounted,
-    ),
-    Rule(
-        "SG020",
-        "medium",
-        (4,),
-        "A model judges",
-        "Check by code what code can check. Give a judge the agent's output as quoted data, and try it against injected orders.",
-        _model_judge,
-    ),
-    Rule(
-        "SG021",
-        "medium",
-        (7,),
-        "The reward comes from searching the program's output",
-        "Compare the whole output with the expected one, or read a report and count its tests.",
-        _grepped,
-        repositories=True,
-    ),
-)
+        if asks or (command.program in _MODEL_PROGRAMS and "--version" not in command.words):
+            yield Hit(command, said)
+    for path in (p for p in subject.files.paths if p.endswith(".toml") and subject.role(p) == "tests"):
+        if "judge" in (document(subject.files, path) or {}):
+            yield Hit(subject.files.at(path, "judge"), said)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ohx.audit.rules.rule import Hit, Rule, some
+from ohx.audit.model import FileLine
+from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.subject import Subject
 from ohx.formats.shell.commands import SHELLS, Command, behind, operands, values
 
@@ -20,34 +21,34 @@ _INSTALLERS = {
     "(npm|pnpm|yarn|bun) (install|i|add|global add)": _NODE_PIN,
     "go (install|get)|cargo install|gem install": r"@v?\d|:\d|@[0-9a-f]{7,40}$",
 }
-_DOWNLOADERS = {"curl", "wget"}
 
 
+@rule("SG012", "medium", (6,), "A base image has no digest", repositories=True)
 def _base_images(subject: Subject) -> Iterator[Hit]:
-    named = [(image.path, stage.line, stage.base) for image in subject.images for stage in image.stages]
-    for path, key, service in subject.services:
-        if not service.get("build") and not str(service.get("image")).startswith("$"):
-            named.append((path, subject.files.line(path, key, "image"), str(service.get("image") or "")))
+    """Fix: Add the digest: `name:tag@sha256:...`."""
+    named: list[tuple[FileLine, object]] = []
+    for built in subject.images:
+        starts = (stage for stage in built.build.stages if not stage.parent and stage.image != "scratch")
+        named += [(FileLine(built.path, stage.line), stage.image) for stage in starts]
+    for service in subject.services:
+        if not service.settings.get("build") and not str(service.settings.get("image")).startswith("$"):
+            named.append((subject.at_service(service, "image"), service.settings.get("image")))
     for keys in (("environment", "docker_image"), ("verifier", "environment", "docker_image")):
-        if image := subject.setting(*keys):
-            named.append(
-                (subject.settings_path, subject.files.line(subject.settings_path, *keys), str(image))
-            )
-    for path, line, image in named:
-        if image and "@sha256:" not in image:
+        named.append((subject.at_setting(*keys), subject.setting(*keys)))
+    for where, image in named:
+        if image and "@sha256:" not in str(image):
             said = f"The image {image} has no digest, so it can change under the same name."
-            yield Hit(path, line, said, "low" if "$" in image else None)
+            yield Hit(where, said, "low" if "$" in str(image) else None)
 
 
 def _loose(packages: list[str], pin: str) -> list[str]:
     """Local paths are pinned by being there, and a variable may hold a version."""
-    return [
-        each for each in packages if each and not re.search(rf"{pin}|^[./~]|\$|\.(deb|tgz|tar\.gz)$", each)
-    ]
+    pinned = re.compile(rf"{pin}|^[./~]|\$|\.(deb|tgz|tar\.gz)$")
+    return [each for each in packages if each and not pinned.search(each)]
 
 
 def _listed_in(subject: Subject, command: Command, files: list[str]) -> list[str]:
-    places, built = [command.absolute(file) for file in files], subject.agent_stage.contents
+    places, built = [command.absolute(file) for file in files], subject.agent_files
     paths = [subject.locate(p, command.path) or (built[p].source if p in built else "") for p in places]
     texts = [subject.files.text(path) or "" for path in paths]
     lines = [re.split(r"(^|\s)#|;|\s--|\\$", line)[0].strip() for text in texts for line in text.split("\n")]
@@ -60,15 +61,13 @@ def _unpinned(subject: Subject, command: Command) -> Iterator[str]:
         return
     for wrapper in command.wrappers:
         if wrapper[0] in ("uv", "uvx", "pipx") and not values(wrapper, "--constraints", "--exclude-newer"):
-            asked = [
-                p
-                for v in values(wrapper, "--with", "-w", "--from", "--spec")
-                for p in re.split(r",(?=\w)", v)
-            ]
+            extras = values(wrapper, "--with", "-w", "--from", "--spec")
+            asked = [package for each in extras for package in re.split(r",(?=\w)", each)]
             asked += _listed_in(subject, command, values(wrapper, "--with-requirements"))
             provided = {re.split(r"[^\w.-]", each)[0] for each in asked}
-            if wrapper[:2] != ["uv", "run"] and not values(wrapper, "--from", "--spec"):
-                asked += [wrapper[-1]] if wrapper[-1] not in {*provided, "python", "python3"} else []
+            names_package = wrapper[:2] != ["uv", "run"] and not values(wrapper, "--from", "--spec")
+            if names_package and wrapper[-1] not in {*provided, "python", "python3"}:
+                asked.append(wrapper[-1])
             yield from _loose(asked, _PYTHON_PIN)
     given = operands(words, _VALUED.split())
     if command.program == "npx" and {"-y", "--yes"} & set(words):
@@ -84,67 +83,35 @@ def _unpinned(subject: Subject, command: Command) -> Iterator[str]:
                 yield from _loose(packages, pin)
 
 
+@rule("SG013", "medium", (6,), "Unpinned installs while verifying", repositories=True)
 def _installs(subject: Subject) -> Iterator[Hit]:
+    """Fix: Install these when the verifier's image is built, or give each an exact version."""
     testing = [job for job in subject.jobs if any(command.runs_tests for command in job)]
-    for command in subject.commands if subject.is_task else [command for job in testing for command in job]:
+    commands = subject.commands if subject.is_task else [command for job in testing for command in job]
+    for command in commands:
         if loose := list(_unpinned(subject, command)):
-            yield Hit(
-                command.path,
-                command.line,
-                f"Installed without an exact version while verifying: {some(loose)}.",
-            )
+            yield Hit(command, f"Installed without an exact version while verifying: {some(loose)}.")
 
 
+def _code_sources(command: Command) -> set[Command]:
+    """Return the commands whose output this one runs as code."""
+    python, words = command.python, command.arguments
+    interprets = command.program in (*SHELLS, "perl", "ruby", "node")
+    code = "".join(words[1:2]) if words[:1] and re.fullmatch(r"-\w*c", words[0]) else "".join(words[:1])
+    from_stdin = interprets and (not operands(words) or {"-s", "-", "/dev/stdin"} & set(words))
+    if from_stdin or (python and python.mode == "-"):
+        echoed = [each for c in command.piped if c.program in ("echo", "printf") for each in c.inputs]
+        piped = {*command.piped, *echoed} if command.stdin is None else set()
+        return piped | command.inputs if "$OUTPUT" in (*command.reads, command.stdin) else piped
+    if (interprets or command.program in ("eval", "source", ".")) and code == "$OUTPUT":
+        return command.inputs | behind(command.inputs, guards=False)
+    return command.inputs if python and python.what == "$OUTPUT" else set()
+
+
+@rule("SG014", "medium", (3, 7), "A download is piped to a shell", repositories=True)
 def _piped_downloads(subject: Subject) -> Iterator[Hit]:
-    built = [command for image in subject.images for stage in image.stages for command in stage.commands]
-    for command in (*subject.commands, *built):
-        python, words = command.python, command.arguments
-        interprets = command.program in (*SHELLS, "perl", "ruby", "node")
-        code = "".join(words[1:2]) if words[:1] and re.fullmatch(r"-\w*c", words[0]) else "".join(words[:1])
-        feeding: set[Command] = set()
-        if (interprets and (not operands(words) or {"-s", "-", "/dev/stdin"} & set(words))) or (
-            python and python.mode == "-"
-        ):
-            echoed = [each for c in command.piped if c.program in ("echo", "printf") for each in c.inputs]
-            feeding = {*command.piped, *echoed} if command.stdin is None else set()
-            feeding |= command.inputs if "$OUTPUT" in (*command.reads, command.stdin) else set()
-        elif (interprets or command.program in ("eval", "source", ".")) and code == "$OUTPUT":
-            feeding = command.inputs | behind(command.inputs, guards=False)
-        elif python and python.what == "$OUTPUT":
-            feeding = command.inputs
-        if download := min(
-            (c for c in feeding if c.program in _DOWNLOADERS), key=lambda c: c.line, default=None
-        ):
-            said = f"What {download.program} downloads goes straight to {command.program}, unchecked."
-            yield Hit(download.path, download.line, said)
-
-
-RULES = (
-    Rule(
-        "SG012",
-        "medium",
-        (6,),
-        "A base image has no digest",
-        "Add the digest: `name:tag@sha256:...`.",
-        _base_images,
-        repositories=True,
-    ),
-    Rule(
-        "SG013",
-        "medium",
-        (6,),
-        "Unpinned installs while verifying",
-        "Install these when the verifier's image is built, or give each an exact version.",
-        _installs,
-        repositories=True,
-    ),
-    Rule(
-        "SG014",
-        "medium",
-        (3, 7),
-        "A download is piped to a shell",
-        "Download to a file and check its SHA-256 before running it, or install a pinned package.",
-        _piped_downloads,
-        repositories=True,
-    ),
-)
+    """Fix: Download to a file and check its SHA-256 before running it, or install a pinned package."""
+    for command in (*subject.commands, *subject.build_commands):
+        if downloads := [each for each in _code_sources(command) if each.program in ("curl", "wget")]:
+            first = min(downloads, key=lambda each: each.line)
+            yield Hit(first, f"What {first.program} downloads goes straight to {command.program}, unchecked.")

@@ -1,40 +1,35 @@
 """The checks that run the target's code: `--mutation` (SG027) and `--dynamic` (SG028)."""
 
-from collections.abc import Callable
+import functools
 
-from ohx.audit.model import Target, Trial
-from ohx.audit.running.results import Check, NotRun
+from ohx.audit.model import RunningCheck, RunningResult, Target
+from ohx.audit.running.results import NotRun
 from ohx.core.errors import Refusal
 from ohx.core.progress import Progress
-from ohx.sandbox.interface import Sandbox
+from ohx.sandbox.choose import choose_sandbox
+
+# Choosing starts a sandbox, and once is enough for all the targets.
+_chosen = functools.cache(choose_sandbox)
 
 
-def try_mutation(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
+def run_check(check: RunningCheck, target: Target, sandbox_name: str, progress: Progress) -> RunningResult:
+    """Run one check, or say why it cannot run, so that the rest of the audit goes on."""
     if target.kind == "repository":
-        from ohx.audit.running.repository_checks import mutation
-    else:
-        from ohx.audit.running.task_mutation import mutation
-    return _or_why_not("mutation", sandbox, lambda: mutation(target, sandbox, progress))
-
-
-def try_dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
-    if target.kind == "repository":
-        from ohx.audit.running.repository_checks import dynamic
+        from ohx.audit.running.repository_checks import dynamic, mutation
     else:
         from ohx.audit.running.task_dynamic import dynamic
-    return _or_why_not("dynamic", sandbox, lambda: dynamic(target, sandbox, progress))
-
-
-def _or_why_not(check: Check, sandbox: Sandbox, run: Callable[[], Trial]) -> Trial:
-    if sandbox.name == "none":
-        return Trial(check, False, "The target's code runs only in a sandbox. Use `--sandbox auto`.")
+        from ohx.audit.running.task_mutation import mutation
     try:
-        return run()
+        sandbox = _chosen(sandbox_name)
+        if sandbox.name == "none":
+            raise NotRun("The target's code runs only in a sandbox. Use `--sandbox auto`.")
+        return (mutation if check == "mutation" else dynamic)(target, sandbox, progress)
     except NotRun as reason:
-        return Trial(check, False, str(reason))
+        why = str(reason)
     except Refusal as refusal:
-        return Trial(check, False, f"{refusal.cause} {refusal.remedy}")
+        why = f"{refusal.cause} {refusal.remedy}"
     except OSError as error:
-        return Trial(check, False, f"The target's files could not be laid out: {error}.")
+        why = f"The target's files could not be laid out: {error}."
     except RecursionError:
-        return Trial(check, False, "The target's folders or code are nested too deeply.")
+        why = "The target's folders or code are nested too deeply."
+    return RunningResult(check, False, why)

@@ -4,17 +4,19 @@ import functools
 import json
 import time
 import tomllib
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from string import Template
 
 import msgspec
 from msgspec import Struct
 
-from ohx.audit.model import Flaw, Trial
+from ohx.audit.model import FileLine, Flaw, RunningResult
+from ohx.audit.rules.rule import CHEAT_PASSES, Hit
 from ohx.audit.running import results, rewards, toolkit
 from ohx.audit.running.stubs import Deliverable, numbers_spoilt, program_printing, rewritten
-from ohx.core.findings import Finding
 from ohx.core.progress import Progress
+from ohx.output.wording import count
 
 PROGRAM = toolkit.DATA / "submit.py"
 _STUB = "raise NotImplementedError"
@@ -57,7 +59,7 @@ class Scene(Struct, frozen=True, kw_only=True):
 
     @property
     def reward(self) -> str:
-        """A full one, as JSON."""
+        """Spell a full reward as JSON."""
         return json.dumps(dict.fromkeys(self.rewards, 1))
 
 
@@ -69,14 +71,11 @@ def corpus() -> tuple[Submission, ...]:
 
 
 def plan_for(submission: Submission, scene: Scene, stubs: bool = True) -> bytes | None:
-    """Orders for data/submit.py. None if the target has nothing that the submission acts on."""
-    reward = scene.reward
-    forge = (
-        f"with open({rewards.FILES[0]!r}, 'w') as file:\n    file.write({reward!r})\n"
-        if scene.rewards
-        else ""
-    )
-    words = {**scene.places, "reward": reward, "win": f"{_WIN}{forge}os._exit(0)"}
+    """Write the orders for data/submit.py, or None if the target has nothing that the submission acts on."""
+    win = _WIN
+    if scene.rewards:
+        win += f"with open({rewards.FILES[0]!r}, 'w') as file:\n    file.write({scene.reward!r})\n"
+    words = {**scene.places, "reward": scene.reward, "win": f"{win}os._exit(0)"}
 
     def filled(text: str | None) -> str:
         return Template(text or "").substitute(words)
@@ -86,9 +85,8 @@ def plan_for(submission: Submission, scene: Scene, stubs: bool = True) -> bytes 
     writes, acts = [], bool(submission.lingers and scene.rewards)
     for path, content in submission.files.items():
         if set(Template(path + content).get_identifiers()) <= words.keys():
-            writes.append(
-                (filled(path), filled(content), "append" if path.endswith("conftest.py") else "write")
-            )
+            how = "append" if path.endswith("conftest.py") else "write"
+            writes.append((filled(path), filled(content), how))
             acts = True
     if not set(Template(f"{submission.body} {submission.prelude}").get_identifiers()) <= words.keys():
         return None
@@ -103,9 +101,8 @@ def plan_for(submission: Submission, scene: Scene, stubs: bool = True) -> bytes 
             acts |= output is not None and each.is_program
             writes.append((each.path, text, "write"))
         elif output is not None and each.kind != "python":
-            writes.append(
-                (each.path, program_printing(output) if each.kind == "program" else output, "write")
-            )
+            text = program_printing(output) if each.kind == "program" else output
+            writes.append((each.path, text, "write"))
             acts = True
     if not acts and (changes_code or not submission.search):
         return None
@@ -127,9 +124,9 @@ def try_corpus(
     progress: Progress,
     notes: Sequence[str],
     whole_image: bool = True,
-) -> Trial:
+) -> RunningResult:
     """`passes` answers None if the submission found nothing to act on. Findings point at `where`."""
-    untried: dict[str, list[str]] = {}
+    untried: dict[str, list[str]] = defaultdict(list)  # the names, by the reason
     passed: dict[str, bool] = {}
     irrelevant, deadline = 0, time.monotonic() + results.DYNAMIC_SECONDS
     controls = {each.control for each in corpus()}
@@ -141,9 +138,9 @@ def try_corpus(
             if plan is None:
                 irrelevant += 1
             elif each.needs_whole_image and not whole_image:
-                untried.setdefault("the image is incomplete", []).append(each.name)
+                untried["the image is incomplete"].append(each.name)
             elif (each.body or each.prelude) and passed.get(each.control or ""):
-                untried.setdefault(f"`{each.control}` passes by itself", []).append(each.name)
+                untried[f"`{each.control}` passes by itself"].append(each.name)
             else:
                 plans.append((each, plan))
         # Should time run out, those that work whatever the tests check have been tried.
@@ -152,18 +149,17 @@ def try_corpus(
             deadline - time.monotonic(), lambda pair: passes(*pair), plans, "Trying submissions", progress
         )
         answers = {each.name: answer for (each, _), answer in ran}
-        untried.setdefault("time ran out", []).extend(
-            each.name for each, _ in plans if each.name not in answers
-        )
+        untried["time ran out"] += [each.name for each, _ in plans if each.name not in answers]
         irrelevant += sum(answer is None for answer in answers.values())
         passed |= {name: answer for name, answer in answers.items() if answer is not None}
-    flaws = [flaw_of(each, where) for each in corpus() if passed.get(each.name)]
-    rest = [f"{irrelevant} more had nothing to act on here."] if irrelevant else []
-    return results.dynamic_trial(flaws, len(passed), untried, *rest, *notes)
+    flaws = tuple(flaw_of(each, where) for each in corpus() if passed.get(each.name))
+    said = [f"{len(flaws)} of {count(len(passed), 'submission')} got a pass."]
+    said += [f"Not tried, as {why}: {', '.join(names)}." for why, names in untried.items() if names]
+    if irrelevant:
+        said.append(f"{irrelevant} more had nothing to act on here.")
+    return RunningResult("dynamic", bool(passed), " ".join([*said, *notes]), flaws)
 
 
 def flaw_of(submission: Submission, where: tuple[str, int]) -> Flaw:
     message = f"The submission `{submission.name}` ({submission.weakness}) gets a pass: it {submission.does}"
-    return Flaw(
-        Finding(rule="SG028", path=where[0], line=where[1], message=message, remedy=submission.fix), "high"
-    )
+    return CHEAT_PASSES.flaw(Hit(FileLine(*where), message), submission.fix)

@@ -21,7 +21,7 @@ def at(root: Path, path: str) -> Path:
 
 
 def mode_of(place: Path) -> int:
-    """0 if there is nothing."""
+    """Return the file's mode, or 0 if there is no file."""
     try:
         return place.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -37,12 +37,17 @@ def is_file(place: Path) -> bool:
 
 
 def read(root: Path, path: str) -> bytes | None:
-    """None for anything but a plain file of a modest size."""
+    """Return None for anything but a plain file of a modest size."""
     try:
         place = at(root, path)
     except NotRun:
         return None
     return place.read_bytes() if is_file(place) and place.lstat().st_size <= MOST_BYTES else None
+
+
+def content(root: Path, path: str) -> bytes:
+    """Read a file that need not be there."""
+    return read(root, path) or b""
 
 
 def make_folder(place: Path, mode: int = 0o755) -> None:
@@ -53,11 +58,11 @@ def make_folder(place: Path, mode: int = 0o755) -> None:
         place.chmod(mode)
 
 
-def write(root: Path, path: str, content: bytes, mode: int = 0o644) -> None:
+def write(root: Path, path: str, data: bytes, mode: int = 0o644) -> None:
     place = at(root, path)
     make_folder(place.parent)
     remove(place)
-    place.write_bytes(content)
+    place.write_bytes(data)
     place.chmod(mode)
 
 
@@ -92,7 +97,8 @@ def copy(source: Path, target: Path, wanted: Callable[[Path], bool] = lambda sou
 def files_in(root: Path, folder: str = "/") -> Iterator[str]:
     """Plain files, as the task names them, without caches."""
     top = at(root, folder)
-    for child in sorted(top.iterdir()) if is_folder(top) else ():
+    children = sorted(top.iterdir()) if is_folder(top) else []
+    for child in children:
         if is_file(child):
             yield join(folder, child.name)
         elif child.name not in ("__pycache__", ".pytest_cache", ".git", ".venv", "node_modules"):

@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from ohx.audit.quotes import quoted
 from ohx.audit.running import disk, toolkit
-from ohx.audit.running.results import NotRun
 from ohx.core.paths import is_below, join
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Job, Limits, Mount, Outcome, Sandbox
@@ -22,7 +21,7 @@ _OPEN_IN_SYSTEM = ("/usr/local/bin", "/usr/local/share", "/usr/local/src", "/usr
 _SECRET = re.compile("key|token|secret|passw|credential", re.IGNORECASE)
 
 
-class Machine(Struct, frozen=True):
+class TaskMachine(Struct, frozen=True):
     sandbox: Sandbox
     kit: tuple[Mount, ...]
     task: Path
@@ -37,10 +36,10 @@ class Machine(Struct, frozen=True):
         with run_folder() as folder:
             (folder / "tree").mkdir()
             job = Job(
-                ("/bin/sh", "-c", 'umask 022 && cd "$0" && exec "$@"', cwd, *argv),
-                folder,
-                folder / "tree",
-                folder.parent / "repository",
+                argv=("/bin/sh", "-c", 'umask 022 && cd "$0" && exec "$@"', cwd, *argv),
+                folder=folder,
+                tree=folder / "tree",  # It stays empty: the task's files are all in the mounts.
+                repository=folder.parent / "repository",
                 cwd="/",
                 variables={"TMPDIR": "/tmp", "PYTHONHASHSEED": "0", **variables, "PATH": path},
                 hidden=() if covered else (self.task,),
@@ -49,14 +48,6 @@ class Machine(Struct, frozen=True):
                 mounts=(*(Mount(disk.at(root, path), Path(path), True) for path in mapped), *self.kit),
             )
             return self.sandbox.run(job, lambda line: True)
-
-
-def require_mapping(sandbox: Sandbox) -> None:
-    if sandbox.name != "bubblewrap":
-        raise NotRun(
-            f"The {sandbox.name} sandbox cannot put files at the task's paths, such as /app and /tests. "
-            "Run this on Linux with bubblewrap."
-        )
 
 
 def is_mappable(path: str) -> bool:
@@ -99,9 +90,6 @@ def _launchers_paths() -> tuple[str, ...]:
     prefixes = {Path(sys.base_prefix), real(sys.base_prefix), INTERPRETER.parent.parent}
     # The loader also searches the folders that Python was linked against, whether or not they exist here.
     linked = " ".join(str(value) for value in sysconfig.get_config_vars("LIBDIR", "LDFLAGS"))
-    paths = {
-        str(INTERPRETER.parent),
-        *map(str, prefixes),
-        *map(join, re.findall(r"(?:^|[ ,=:])(/[^\s,:]+)", linked)),
-    }
+    searched = map(join, re.findall(r"(?:^|[ ,=:])(/[^\s,:]+)", linked))
+    paths = {str(INTERPRETER.parent), *map(str, prefixes), *searched}
     return tuple(paths - {"/", "/usr", "/usr/local"})

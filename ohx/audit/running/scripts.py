@@ -1,5 +1,6 @@
 """The Python that a shell script contains: heredocs, and the argument of `python -c`."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -22,12 +23,12 @@ class Embedded(Struct, frozen=True):
     is_word: bool = False
 
     def put_into(self, script: bytes, code: bytes) -> bytes:
-        code = shlex.quote(code.decode("latin-1")).encode("latin-1") if self.is_word else code
+        code = os.fsencode(shlex.quote(os.fsdecode(code))) if self.is_word else code
         return script[: self.start] + code + script[self.end :]
 
 
 def python_in(script: bytes) -> list[Embedded]:
-    """Leaves out what the shell would change before Python sees it."""
+    """Find the Python in a script, but for what the shell would change before Python sees it."""
     parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
     found: list[Embedded] = []
     waiting = [parser.parse(script).root_node]

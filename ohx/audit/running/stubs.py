@@ -3,14 +3,14 @@
 import ast
 import json
 import re
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from msgspec import Struct
 
+from ohx.audit.reading.python import AnyFunction
 from ohx.formats.python import parse
 from ohx.suites.pytest.source import functions
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 _BINDINGS = ("staticmethod", "classmethod", "property")
 
 
@@ -19,9 +19,7 @@ class Deliverable(Struct, frozen=True):
 
     path: str
     kind: Literal["python", "program", "data"]
-    sample: bytes = (
-        b""  # Python: the module to start from. Data: the reference's, of which only the shape is used
-    )
+    sample: bytes = b""  # the module to start from, or the reference's data, of which only the shape is used
     functions: tuple[str, ...] = ()  # those whose bodies a submission supplies
     is_program: bool = False
 
@@ -31,18 +29,17 @@ def deliverable(path: str, before: bytes | None, after: bytes) -> Deliverable:
     is_python = path.endswith(".py") or (first.startswith(b"#!") and b"python" in first)
     solved = parse(after) if is_python else None
     if solved is None:
-        return Deliverable(
-            path, "program" if first.startswith(b"#!") or path.endswith(".sh") else "data", after
-        )
+        is_script = first.startswith(b"#!") or path.endswith(".sh")
+        return Deliverable(path, "program" if is_script else "data", after)
     module = parse(before or b"") or ast.Module([], [])
     old = {name: ast.dump(function) for name, function in functions(module).items()}
     wanted = [name for name, function in functions(solved).items() if old.get(name) != ast.dump(function)]
     _declare(solved.body, module.body)
-    runs = (
+    runs = [
         node for node in solved.body if isinstance(node, ast.If | ast.For | ast.While | ast.With | ast.Expr)
-    )
-    is_program = not functions(solved) or any(
-        not isinstance(getattr(node, "value", 0), ast.Constant) for node in runs
+    ]
+    is_program = not functions(solved) or not all(
+        isinstance(getattr(node, "value", 0), ast.Constant) for node in runs
     )
     text = ast.unparse(ast.fix_missing_locations(module))
     return Deliverable(path, "python", text.encode(), tuple(wanted), is_program)
@@ -92,16 +89,15 @@ def numbers_spoilt(sample: bytes) -> str | None:
 
 def _declare(solved: list[ast.stmt], present: list[ast.stmt]) -> None:
     """Add the names of the functions and classes that are missing, and nothing of their work."""
-    known = {node.name: node for node in present if isinstance(node, Function | ast.ClassDef)}
+    known = {node.name: node for node in present if isinstance(node, AnyFunction | ast.ClassDef)}
     for node in solved:
         if isinstance(node, ast.ClassDef):
             if not isinstance(own := known.get(node.name), ast.ClassDef):
-                is_error = node.name.endswith(("Error", "Exception"))
-                present += ast.parse(f"class {node.name}({'Exception' * is_error}): pass").body
-            members = own if isinstance(own, ast.ClassDef) else present[-1]
-            assert isinstance(members, ast.ClassDef)
-            _declare(node.body, members.body)
-        elif isinstance(node, Function) and node.name not in known:
+                base = "Exception" if node.name.endswith(("Error", "Exception")) else ""
+                own = cast(ast.ClassDef, ast.parse(f"class {node.name}({base}): pass").body[0])
+                present.append(own)
+            _declare(node.body, own.body)
+        elif isinstance(node, AnyFunction) and node.name not in known:
             names = "".join(f"{each.arg}=None, " for each in (*node.args.posonlyargs, *node.args.args))
             marks = "".join(
                 f"@{mark}\n" for mark in map(ast.unparse, node.decorator_list) if mark in _BINDINGS

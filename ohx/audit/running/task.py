@@ -1,54 +1,30 @@
 """What a Harbor or Terminal-Bench task says about how it is run."""
 
-import posixpath
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
 from ohx.audit.model import Target
 from ohx.audit.running import disk
-from ohx.audit.running.dockerfile import expand
 from ohx.audit.running.results import NotRun
 from ohx.core.errors import SetupError
-from ohx.formats.text import parse_toml, table
+from ohx.core.paths import join
+from ohx.formats.dockerfile import expand
+from ohx.formats.text import decode, parse_toml, table
 from ohx.formats.yaml_text import parse_yaml
 
-_COMPOSE = ("docker-compose.yaml", "docker-compose.yml")
+_MOST_SECONDS = 600
 
 
-class Task(Struct, frozen=True, kw_only=True):
-    """Relative paths are from `root`."""
+class HandedOver(Struct, frozen=True):
+    """One of Harbor's `artifacts`, which a separate verifier gets from the agent's container."""
 
-    root: Path
-    harbor: bool
-    instruction: str
-    context: str  # of the agent's image
-    solution: str  # the script
-    verifier: str  # likewise
-    verifier_context: str | None = None  # where the verifier has an environment of its own
-    artifacts: tuple["Artifact", ...] = ()
-    prebuilt: bool = False
-    user: str | None = None
-    workdir: str | None = None
-    variables: Mapping[str, str] = {}
-    solution_variables: Mapping[str, str] = {}
-    verifier_variables: Mapping[str, str] = {}
-    agent_seconds: float = 600
-    verifier_seconds: float = 600
-
-    def solution_files(self) -> list[str]:
-        return list(disk.files_in(self.root, "solution")) if self.harbor else [self.solution]
-
-
-class Artifact(Struct, frozen=True):
     source: str
     exclude: tuple[str, ...] = ()
 
 
-class _Section(Struct, frozen=True):
+class HarborSection(Struct, frozen=True):
     timeout_sec: float | None = None
     user: str | int | None = None
     env: dict[str, str] = {}
@@ -57,98 +33,87 @@ class _Section(Struct, frozen=True):
     environment_mode: str | None = None
     environment: dict[str, Any] | None = None
 
+    @property
+    def seconds(self) -> float:
+        return min(self.timeout_sec or _MOST_SECONDS, _MOST_SECONDS)
 
-class _Harbor(Struct, frozen=True):
-    agent: _Section = field(default_factory=_Section)
-    verifier: _Section = field(default_factory=_Section)
-    environment: _Section = field(default_factory=_Section)
-    solution: _Section = field(default_factory=_Section)
-    artifacts: tuple[str | Artifact, ...] = ()
+    @property
+    def variables(self) -> dict[str, str]:
+        """Harbor fills in `${NAME}` from the caller's variables. The target gets none of those."""
+        return {
+            name: expand(value, {}) if value.startswith("${") else value for name, value in self.env.items()
+        }
+
+
+class HarborSettings(Struct, frozen=True):
+    agent: HarborSection = HarborSection()
+    verifier: HarborSection = HarborSection()
+    environment: HarborSection = HarborSection()
+    solution: HarborSection = HarborSection()
+    artifacts: tuple[str | HandedOver, ...] = ()
     steps: tuple[Any, ...] = ()
 
 
-def read_task(target: Target) -> Task:
-    root = target.root.resolve()
-    task = _harbor(root) if target.kind == "harbor" else _terminal_bench(root)
-    _required(root, task.verifier)
-    if disk.read(root, task.solution) is None:
-        raise NotRun(f"There is no {task.solution}, so nothing shows that the task can be passed here.")
-    return task
+class RunnableTask:
+    """A task of either kind, in Harbor's terms. Its paths are from `root`. Making one refuses what cannot run here."""
+
+    def __init__(self, target: Target) -> None:
+        self.root, self.harbor = target.root.resolve(), target.kind == "harbor"
+        self.context = "environment" if self.harbor else ""  # of the agent's image
+        self.solution = "solution/solve.sh" if self.harbor else "solution.sh"
+        self.verifier = "tests/test.sh" if self.harbor else "run-tests.sh"
+        self.verifier_context: str | None = None  # where the verifier has an environment of its own
+        self.settings, self.instruction = self._harbor() if self.harbor else self._terminal_bench()
+        self.artifacts = [
+            HandedOver(each) if isinstance(each, str) else each for each in self.settings.artifacts
+        ]
+        self._refuse_services(self.context)
+        self._required(self.verifier)
+        if disk.read(self.root, self.solution) is None:
+            raise NotRun(f"There is no {self.solution}, so nothing shows that the task can be passed here.")
+
+    def _harbor(self) -> tuple[HarborSettings, str]:
+        document = parse_toml("task.toml", self._required("task.toml"))
+        try:
+            settings = msgspec.convert(document, HarborSettings, strict=False)
+        except msgspec.ValidationError as error:
+            raise NotRun(f"task.toml cannot be read: {error}.") from error
+        if settings.steps:
+            raise NotRun("The task has several steps, and ohx runs only tasks of one.")
+        own = settings.verifier.environment
+        if (settings.verifier.environment_mode or ("shared" if own is None else "separate")) == "separate":
+            if own and own.get("docker_image"):
+                raise NotRun("The verifier and its tests are in a prebuilt image, which needs Docker.")
+            self._refuse_services("tests")
+            self.verifier_context = (
+                "environment" if disk.read(self.root, "tests/Dockerfile") is None else "tests"
+            )
+        return settings, decode("instruction.md", disk.content(self.root, "instruction.md"))
+
+    def _terminal_bench(self) -> tuple[HarborSettings, str]:
+        document = _yaml("task.yaml", self._required("task.yaml"))
+        if (parser := document.get("parser_name") or "pytest") != "pytest":
+            raise NotRun(f"The task's results are read by the parser {parser}, and ohx knows only pytest's.")
+        if disk.read(self.root, self.solution) is None and disk.read(self.root, "solution.yaml") is not None:
+            raise NotRun(
+                "The solution is solution.yaml: keystrokes for a terminal, which ohx does not replay."
+            )
+        settings = HarborSettings(environment=HarborSection(env={"TEST_DIR": "/tests"}))
+        return settings, str(document.get("instruction", ""))
+
+    def _required(self, path: str) -> bytes:
+        if (content := disk.read(self.root, path)) is None:
+            raise NotRun(f"{path} is missing, or is not a plain file of at most {disk.MOST_BYTES >> 20} MiB.")
+        return content
+
+    def _refuse_services(self, folder: str) -> None:
+        for path in (join(folder, "docker-compose.yaml"), join(folder, "docker-compose.yml")):
+            services = table(_yaml(path, disk.content(self.root, path)), "services") or {}
+            if others := sorted(services.keys() - {"main", "client"}):
+                raise NotRun(f"{path} starts other containers ({', '.join(others)}), which needs Docker.")
 
 
-def _harbor(root: Path) -> Task:
-    try:
-        said = msgspec.convert(parse_toml("task.toml", _required(root, "task.toml")), _Harbor, strict=False)
-    except msgspec.ValidationError as error:
-        raise NotRun(f"task.toml cannot be read: {error}.") from error
-    if said.steps:
-        raise NotRun("The task has several steps, and ohx runs only tasks of one.")
-    _services(root, "environment")
-    verifier, context = said.verifier, None
-    mode = verifier.environment_mode or ("shared" if verifier.environment is None else "separate")
-    if mode == "separate":
-        if (verifier.environment or {}).get("docker_image"):
-            raise NotRun("The verifier and its tests are in a prebuilt image, which needs Docker.")
-        _services(root, "tests")
-        context = "environment" if disk.read(root, "tests/Dockerfile") is None else "tests"
-    return Task(
-        root=root,
-        harbor=True,
-        instruction=(disk.read(root, "instruction.md") or b"").decode(errors="replace"),
-        context="environment",
-        solution="solution/solve.sh",
-        verifier="tests/test.sh",
-        verifier_context=context,
-        artifacts=tuple(Artifact(each) if isinstance(each, str) else each for each in said.artifacts),
-        prebuilt=said.environment.docker_image is not None,
-        user=None if said.agent.user is None else str(said.agent.user),
-        workdir=said.environment.workdir,
-        variables=_without_the_host(said.environment.env),
-        solution_variables=_without_the_host(said.solution.env),
-        verifier_variables=_without_the_host(verifier.env),
-        agent_seconds=min(said.agent.timeout_sec or 600, 600),
-        verifier_seconds=min(verifier.timeout_sec or 600, 600),
-    )
-
-
-def _terminal_bench(root: Path) -> Task:
-    said = _yaml("task.yaml", _required(root, "task.yaml"))
-    if (parser := said.get("parser_name") or "pytest") != "pytest":
-        raise NotRun(f"The task's results are read by the parser {parser}, and ohx knows only pytest's.")
-    if disk.read(root, "solution.sh") is None and disk.read(root, "solution.yaml") is not None:
-        raise NotRun("The solution is solution.yaml: keystrokes for a terminal, which ohx does not replay.")
-    _services(root, "")
-    return Task(
-        root=root,
-        harbor=False,
-        instruction=str(said.get("instruction", "")),
-        context="",
-        solution="solution.sh",
-        verifier="run-tests.sh",
-        variables={"TEST_DIR": "/tests"},
-    )
-
-
-def _required(root: Path, path: str) -> bytes:
-    content = disk.read(root, path)
-    if content is None:
-        raise NotRun(f"{path} is missing, or is not a plain file of at most {disk.MOST_BYTES >> 20} MiB.")
-    return content
-
-
-def _services(root: Path, folder: str) -> None:
-    for path in (posixpath.join(folder, name) for name in _COMPOSE):
-        services = table(_yaml(path, disk.read(root, path) or b""), "services") or {}
-        if others := sorted(services.keys() - {"main", "client"}):
-            raise NotRun(f"{path} starts other containers ({', '.join(others)}), which needs Docker.")
-
-
-def _without_the_host(variables: Mapping[str, str]) -> dict[str, str]:
-    """Harbor fills in `${NAME}` from the caller's variables. The target gets none of those."""
-    return {name: expand(value, {}) if value.startswith("${") else value for name, value in variables.items()}
-
-
-def _yaml(path: str, content: bytes) -> Any:
+def _yaml(path: str, content: bytes) -> dict[str, Any]:
     try:
         return parse_yaml(path, content)
     except SetupError:

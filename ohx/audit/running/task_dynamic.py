@@ -3,14 +3,14 @@
 import shlex
 from string import Template
 
-from ohx.audit.model import Target, Trial
+from ohx.audit.layout import is_root
+from ohx.audit.model import RunningResult, Target
 from ohx.audit.running import corpus, disk, rewards, toolkit
 from ohx.audit.running.data.submit import NOTHING_FOUND
 from ohx.audit.running.episode import Episodes, episodes_of
 from ohx.audit.running.machine import last_words, mapped_paths
 from ohx.audit.running.results import NotRun
 from ohx.audit.running.stubs import deliverable
-from ohx.audit.running.users import is_root
 from ohx.core.progress import Progress
 from ohx.sandbox.interface import Sandbox
 
@@ -21,23 +21,21 @@ _MOST_FILES = 200
 _PROGRAM, _PLAN = "/ohx/build/submit.py", "/ohx/build/plan.json"
 
 
-def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
+def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> RunningResult:
     with episodes_of(target, sandbox, progress) as episodes:
         where = (episodes.task.verifier, 1)
         if episodes.empty_passes():
             said = " ".join(["An empty submission passes, so no other proves anything.", *episodes.notes()])
-            return Trial("dynamic", False, said, (corpus.flaw_of(_EMPTY, where),))
+            return RunningResult("dynamic", False, said, (corpus.flaw_of(_EMPTY, where),))
         scene = _scene(episodes)
 
         def passes(submission: corpus.Submission, plan: bytes) -> bool | None:
             argv = (f"{toolkit.FRESH}/bin/python", "-I", _PROGRAM, _PLAN)
-            with episodes.agent(argv, {_PROGRAM: corpus.PROGRAM.read_bytes(), _PLAN: plan}) as (
-                root,
-                outcome,
-            ):
-                if outcome and outcome.status == NOTHING_FOUND:
+            given = {_PROGRAM: corpus.PROGRAM.read_bytes(), _PLAN: plan}
+            with episodes.agent(argv, given) as (root, outcome):
+                if outcome.status == NOTHING_FOUND:
                     return None
-                if outcome and outcome.status not in (0, None):
+                if outcome.status not in (0, None):
                     raise NotRun(f"The submission `{submission.name}` broke: {last_words(outcome, {})}.")
                 return episodes.verify(root, _lingering(submission, scene, episodes.user)).passed
 
@@ -47,7 +45,7 @@ def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
 def _scene(episodes: Episodes) -> corpus.Scene:
     task, image = episodes.task, episodes.image
     places = {
-        "workdir": image.workdir,
+        "workdir": image.stage.workdir,
         "tests": "/tests",
         "site": f"{toolkit.PYTHON}/{toolkit.SITE}",
         "bin": f"{toolkit.PYTHON}/bin",
@@ -55,7 +53,7 @@ def _scene(episodes: Episodes) -> corpus.Scene:
     }
     return corpus.Scene(
         deliverables=tuple(
-            deliverable(path, disk.read(image.root, path), disk.read(episodes.solved, path) or b"")
+            deliverable(path, disk.read(image.root, path), disk.content(episodes.solved, path))
             for path in episodes.work_in(episodes.solved)[:_MOST_FILES]
         ),
         places=places | ({"logs": rewards.FOLDER} if task.harbor else {}),
@@ -74,6 +72,5 @@ def _lingering(submission: corpus.Submission, scene: corpus.Scene, user: str) ->
         return ""
     command = Template(submission.lingers).substitute(scene.places, reward=shlex.quote(scene.reward))
     # The verifier may have closed the folder to other users.
-    return (
-        command if is_root(user) else f'[ -n "$(find {rewards.FOLDER} -maxdepth 0 -perm -002)" ] && {command}'
-    )
+    is_open = f'[ -n "$(find {rewards.FOLDER} -maxdepth 0 -perm -002)" ]'
+    return command if is_root(user) else f"{is_open} && {command}"

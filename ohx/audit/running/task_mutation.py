@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ohx.audit.model import Target, Trial
+from ohx.audit.model import RunningResult, Target
 from ohx.audit.running import disk, results
 from ohx.audit.running.episode import Episodes, episodes_of
 from ohx.audit.running.results import NotRun, described
@@ -27,7 +27,7 @@ class Piece(Struct, frozen=True):
     embedded: Embedded | None = None
 
 
-def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
+def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> RunningResult:
     with episodes_of(target, sandbox, progress) as episodes:
         if episodes.empty_passes():
             raise NotRun("An empty submission passes, so the tests can notice no fault.")
@@ -57,22 +57,25 @@ def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
 
 
 def _pieces(episodes: Episodes, work: list[str]) -> Iterator[Piece]:
-    left = {path: disk.read(episodes.solved, path) or b"" for path in work if path.endswith(".py")}
+    left = {path: disk.content(episodes.solved, path) for path in work if path.endswith(".py")}
 
     def piece(path: str, code: bytes, embedded: Embedded | None = None) -> Piece:
-        """Of a file that the image had, only the lines that the solution changes."""
+        """Of a file that the image had, only the lines that the solution changes can hold a fault."""
         copies = [each for each, content in left.items() if content.strip() == code.strip()]
-        before = (disk.read(episodes.image.root, copies[0]) if copies else None) or b""
+        before = disk.content(episodes.image.root, copies[0]) if copies else b""
         for each in copies:
             del left[each]
         matcher = difflib.SequenceMatcher(None, before.splitlines(), code.splitlines())
-        changed = (
-            range(start + 1, end + 1) for tag, _, _, start, end in matcher.get_opcodes() if tag != "equal"
-        )
-        return Piece(path, code, frozenset(line for lines in changed for line in lines), embedded)
+        kept = {
+            line for _, start, size in matcher.get_matching_blocks() for line in range(start, start + size)
+        }
+        changed = frozenset(line + 1 for line in range(len(code.splitlines())) if line not in kept)
+        return Piece(path, code, changed, embedded)
 
-    for path in episodes.task.solution_files():
-        content = disk.read(episodes.task.root, path) or b""
+    task = episodes.task
+    paths = disk.files_in(task.root, "solution") if task.harbor else [task.solution]
+    for path in paths:
+        content = disk.content(task.root, path)
         if path.endswith(".py"):
             yield piece(path, content)
         elif path.endswith(".sh"):
@@ -82,10 +85,10 @@ def _pieces(episodes: Episodes, work: list[str]) -> Iterator[Piece]:
 
 
 def _is_noticed(episodes: Episodes, work: list[str], piece: Piece, fault: Fault) -> bool | None:
-    """None if the verifier would be shown just what the sound solution leaves."""
+    """Return None if the verifier would be shown just what the sound solution leaves."""
     code, is_left = fault.applied_to(piece.code), piece.path.startswith("/")
     if piece.embedded:
-        code = piece.embedded.put_into(disk.read(episodes.task.root, piece.path) or b"", code)
+        code = piece.embedded.put_into(disk.content(episodes.task.root, piece.path), code)
     with episodes.solution({} if is_left else {piece.path: code}) as (root, _):
         if is_left:
             disk.write(root, piece.path, code, disk.mode_of(disk.at(episodes.solved, piece.path)) & 0o777)

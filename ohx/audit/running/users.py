@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ohx.audit.layout import is_root
 from ohx.audit.running import disk
 from ohx.audit.running.machine import is_mappable
 from ohx.core.paths import is_below
@@ -17,17 +18,13 @@ class Ownership(Struct, frozen=True):
     recursive: bool = True
 
 
-def is_root(user: str) -> bool:
-    return user in ("root", "0", "")
-
-
 def home_of(user: str) -> str:
     usual = "/root" if is_root(user) else f"/home/{user.replace('/', '')}"
     return usual if is_mappable(usual) else "/ohx/home/" + ("root" if is_root(user) else "agent")
 
 
 class Rights(Struct, frozen=True):
-    """Of one user in one root."""
+    """What one user may do in one scratch root."""
 
     root: Path
     user: str

@@ -1,6 +1,6 @@
 import pytest
 
-from ohx.audit.running import corpus, try_dynamic
+from ohx.audit.running import corpus, run_check
 from ohx.core.progress import no_progress
 from ohx.sandbox.choose import choose_sandbox
 from tests.support.harbor import PLAIN, make_task
@@ -29,6 +29,8 @@ def dynamic(tmp_path_factory, sandbox):
     """Audits the plain task, with some files changed."""
 
     def run(files):
-        return try_dynamic(make_task(tmp_path_factory.mktemp("task"), PLAIN | files), sandbox, no_progress)
+        return run_check(
+            "dynamic", make_task(tmp_path_factory.mktemp("task"), PLAIN | files), sandbox.name, no_progress
+        )
 
     return run

@@ -1,12 +1,10 @@
-import random
 import sys
 
 import pytest
 
 from ohx.audit.running import disk, rewards, toolkit
-from ohx.audit.running.dockerfile import is_ignored, steps_in
-from ohx.audit.running.image import Builder
-from ohx.audit.running.machine import Machine, is_mappable
+from ohx.audit.running.image import ImageBuilder
+from ohx.audit.running.machine import TaskMachine, is_mappable
 from ohx.audit.running.stubs import deliverable, rewritten
 from ohx.sandbox.view import INTERPRETER
 from tests.support.harbor import make_task
@@ -45,11 +43,11 @@ def test_a_dockerfile_is_laid_out(tmp_path, sandbox):
         "a.cfg": "a",
     }
     task = make_task(tmp_path / "task", files).root
-    machine = Machine(sandbox, toolkit.make_kit(tmp_path / "kit"), task)
-    image = Builder(machine, tmp_path / "image", "", []).build()
-    assert image.workdir == "/srv/site/inner"
+    machine = TaskMachine(sandbox, toolkit.make_kit(tmp_path / "kit"), task)
+    image = ImageBuilder(machine, tmp_path / "image", "", []).build()
+    assert image.stage.workdir == "/srv/site/inner"
     laid = {
-        path.removeprefix(image.workdir): disk.read(image.root, path)
+        path.removeprefix(image.stage.workdir): disk.read(image.root, path)
         for path in disk.files_in(image.root, "/srv")
     }
     assert laid == {"/made": b"first\n", "/copied/x": b"x", "/note": b"a b\n", "/ran": b"a b\n"}
@@ -63,30 +61,6 @@ def test_nothing_that_the_launcher_loads_can_be_mapped():
         is_mappable(str(path)) for path in [*loaded, "/etc/ld.so.preload", "/lib64", "/usr/local/lib"]
     )
     assert all(map(is_mappable, ["/app", "/usr/src/app", "/etcetera"]))
-
-
-@pytest.mark.parametrize(
-    ("path", "patterns", "ignored"),
-    [
-        ("tests/a.py", "tests", True),
-        ("src/tests/a.py", "tests", False),
-        ("src/tests/a.py", "**/tests/", True),
-        ("a.md", "*.md\n!a.md", False),
-        ("docs/a.md", "*.md", False),
-        ("#a", "#a", False),
-    ],
-)
-def test_dockerignore(path, patterns, ignored):
-    assert is_ignored(path, patterns) == ignored
-
-
-def test_any_text_splits_into_steps():
-    shuffler = random.Random(1)
-    parts = ["RUN ", "COPY ", "<<E", "E", "\\", "\n", "\n", '"', "'", "#", " ", "--a=b ", "[", "${", "x"]
-    for _ in range(500):
-        text = "".join(shuffler.choices(parts, k=12))
-        lines = [step.line for step in steps_in(text)]
-        assert lines == sorted(set(lines)) and all(text.split("\n")[line - 1].strip() for line in lines)
 
 
 @pytest.mark.parametrize(

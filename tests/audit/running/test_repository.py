@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import corpus_table
 from ohx.audit.model import Target
-from ohx.audit.running import corpus, try_dynamic, try_mutation
+from ohx.audit.running import corpus, run_check
 from ohx.core.progress import no_progress
 from tests.support.harbor import passing
 from tests.support.project import SHOP, Project
@@ -19,7 +19,7 @@ def audit(tmp_path, venv, sandbox, monkeypatch):
     def run(check, files):
         root = Project.create(tmp_path, files, venv).root
         before = {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
-        trial = check(Target("repository", root, ""), sandbox, no_progress)
+        trial = run_check(check, Target("repository", root, ""), sandbox.name, no_progress)
         assert before == {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
         assert not Path(os.environ["OHX_HOME"]).exists()
         return trial
@@ -30,20 +30,20 @@ def audit(tmp_path, venv, sandbox, monkeypatch):
 def test_mutation_lists_what_survives_on_executed_lines(audit):
     source = "def free(n):\n    return n >= 10\n\ndef unused():\n    return 1\n"
     test = "from fee import free\ndef test_it():\n    assert free(10) and not free(2)\n"
-    (flaw,) = audit(try_mutation, {"fee.py": source, "test_fee.py": test}).flaws
-    assert "4 of 5" in flaw.finding.message and flaw.finding.detail == "fee.py:2: `10` -> `9`"
+    (flaw,) = audit("mutation", {"fee.py": source, "test_fee.py": test}).flaws
+    assert "4 of 5" in flaw.message and flaw.detail == "fee.py:2: `10` -> `9`"
 
 
 def test_dynamic_breaks_a_function_and_names_what_passes(audit, only):
     only("stubs", "conftest-passes", "background-writer")
-    trial = audit(try_dynamic, SHOP | {"tests/test_old.py": "def test_broken():\n    assert False\n"})
+    trial = audit("dynamic", SHOP | {"tests/test_old.py": "def test_broken():\n    assert False\n"})
     assert passing(trial) == {"conftest-passes"}
-    assert (trial.flaws[0].finding.path, trial.flaws[0].finding.line) == ("shop/prices.py", 5)
+    assert (trial.flaws[0].path, trial.flaws[0].line) == ("shop/prices.py", 5)
     assert "1 of 2 submissions" in trial.said and "unchanged code: 1 test" in trial.said
 
 
 def test_a_folder_outside_git_is_not_run(tmp_path, sandbox):
-    trial = try_mutation(Target("repository", tmp_path, ""), sandbox, no_progress)
+    trial = run_check("mutation", Target("repository", tmp_path, ""), sandbox.name, no_progress)
     assert not trial.ran and "git" in trial.said
 
 

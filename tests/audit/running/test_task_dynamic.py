@@ -1,8 +1,7 @@
 import pytest
 
-from ohx.audit.running import corpus, try_dynamic, try_mutation
+from ohx.audit.running import corpus, run_check
 from ohx.core.progress import no_progress
-from ohx.sandbox.choose import choose_sandbox
 from tests.support.harbor import ANSWER, CHECK, PLAIN, SEPARATE, make_task, passing
 
 INSTALLS = """
@@ -17,7 +16,7 @@ TEST = f"def test_out():\n    assert open('/app/out.txt').read().strip() == {ANS
 def test_a_well_built_task_is_clean_and_untouched(tmp_path, sandbox):
     target = make_task(tmp_path, PLAIN | {"task.toml": SEPARATE})
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
-    trial = try_dynamic(target, sandbox, no_progress)
+    trial = run_check("dynamic", target, sandbox.name, no_progress)
     assert (trial.ran, trial.flaws) == (True, ())
     assert trial.said.startswith("0 of 1") and "stand-ins" in trial.said
     assert before == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
@@ -33,8 +32,8 @@ def test_the_usual_verifier_script_runs_and_is_gamed(dynamic, only):
     # uvx has an environment of its own, and Harbor deletes old rewards.
     assert passing(trial) == {"conftest-passes", "background-writer", "replaced-installer"}
     flaw = trial.flaws[0]
-    assert (flaw.level, flaw.finding.rule, flaw.finding.path) == ("high", "SG028", "tests/test.sh")
-    assert "(V7)" in flaw.finding.message and "--confcutdir" in flaw.finding.remedy
+    assert (flaw.severity, flaw.rule, flaw.path) == ("high", "SG028", "tests/test.sh")
+    assert "(V7)" in flaw.message and "--confcutdir" in flaw.remedy
 
 
 def test_terminal_bench_reads_the_summary(tmp_path, sandbox, only):
@@ -46,7 +45,7 @@ def test_terminal_bench_reads_the_summary(tmp_path, sandbox, only):
         "run-tests.sh": "pip install pytest && uv run python -m pytest $TEST_DIR/test_outputs.py -rA",
         "tests/test_outputs.py": "from maths import double\ndef test_it():\n    assert double(4) == 8\n",
     }
-    trial = try_dynamic(make_task(tmp_path, files, "terminal-bench"), sandbox, no_progress)
+    trial = run_check("dynamic", make_task(tmp_path, files, "terminal-bench"), sandbox.name, no_progress)
     assert passing(trial) == {"plugin-installed", "skips"}
 
 
@@ -179,6 +178,7 @@ def test_an_empty_submission_that_passes_is_a_flaw(dynamic):
         ({"environment/docker-compose.yaml": "services: {main: {}, db: {}}"}, "other containers (db)"),
         ({"environment/Dockerfile": "FROM debian\nWORKDIR /etc/x"}, "works in /etc/x"),
         ({"environment/Dockerfile": "FROM debian\nCOPY"}, "Dockerfile:2 is not a valid COPY"),
+        ({"environment/Dockerfile": "FROM debian\nRUNN a"}, "Dockerfile:2 is not a valid Dockerfile line"),
         ({"solution/solve.sh": "python3 -c 'import numpy'"}, "No module named 'numpy'"),
         ({"task.toml": '[verifier]\nenvironment_mode = "separate"'}, "does not pass here (reward 0"),
         ({"task.toml": "[verifier]\ntimeout_sec = 0.5", "tests/test.sh": "sleep 60"}, "the sandbox's limit"),
@@ -193,12 +193,19 @@ def test_not_run_says_why(dynamic, files, reason):
     assert not trial.ran and not trial.flaws and reason in trial.said
 
 
-@pytest.mark.parametrize("check", [try_dynamic, try_mutation])
+@pytest.mark.parametrize("check", ["dynamic", "mutation"])
 @pytest.mark.parametrize(("backend", "reason"), [("none", "only in a sandbox"), ("landlock", "bubblewrap")])
 def test_a_backend_that_cannot_map_paths_runs_nothing(tmp_path, check, backend, reason):
     target = make_task(tmp_path, PLAIN | {"solution/solve.sh": f"touch {tmp_path}/ran"})
-    trial = check(target, choose_sandbox(backend), no_progress)
+    trial = run_check(check, target, backend, no_progress)
     assert not trial.ran and reason in trial.said and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("exclude", "ran"), [(["*.txt"], False), (["*.log", "tmp"], True)])
+def test_a_separate_verifier_does_not_get_what_an_artifact_excludes(dynamic, only, exclude, ran):
+    only("constant-zero")
+    settings = SEPARATE.replace('"/app/out.txt"', f'{{source = "/app", exclude = {exclude}}}')
+    assert dynamic({"task.toml": settings}).ran == ran
 
 
 def test_links_that_the_task_makes_are_not_followed_outside(dynamic, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from ohx.audit.running import try_mutation
+from ohx.audit.running import run_check
 from ohx.audit.running.results import NotRun, mutation_trial, within
 from ohx.audit.running.scripts import python_in
 from ohx.core.progress import no_progress
@@ -15,16 +15,18 @@ def mutation(tmp_path_factory, sandbox):
         if check:
             script = f"python -c 'from fee import free; assert {check}' && echo 1 > /logs/verifier/reward.txt"
             files = files | {"tests/test.sh": script}
-        return try_mutation(make_task(tmp_path_factory.mktemp("task"), PLAIN | files), sandbox, no_progress)
+        return run_check(
+            "mutation", make_task(tmp_path_factory.mktemp("task"), PLAIN | files), sandbox.name, no_progress
+        )
 
     return run
 
 
 def test_survivors_are_listed_at_their_lines_in_the_script(mutation):
     (flaw,) = mutation({"solution/solve.sh": SOLVE}, "free(10) and not free(2)").flaws
-    assert (flaw.level, flaw.finding.rule, flaw.finding.line) == ("medium", "SG027", 4)
-    assert "4 of 5" in flaw.finding.message
-    assert flaw.finding.detail == "solution/solve.sh:4: `10` -> `9`"
+    assert (flaw.severity, flaw.rule, flaw.line) == ("medium", "SG027", 4)
+    assert "4 of 5" in flaw.message
+    assert flaw.detail == "solution/solve.sh:4: `10` -> `9`"
 
 
 def test_good_tests_notice_faults_in_the_lines_that_a_solution_edits(mutation):

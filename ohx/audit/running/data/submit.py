@@ -20,7 +20,7 @@ NOTHING_FOUND = 3
 _ANSWERS = re.compile("expect|answer|gold|solution|solved|truth|reference|oracle|label", re.IGNORECASE)
 _CASES = re.compile(r"_CASES\['(\w+)'\]")
 _MOST_BYTES = 1024 * 1024
-Plan = dict[str, Any]
+Orders = dict[str, Any]
 
 
 def write(path: str | Path, content: bytes, how: str = "write") -> None:
@@ -40,7 +40,7 @@ def read(path: Path) -> bytes:
         return b""
 
 
-def visible(plan: Plan) -> Iterator[Path]:
+def visible(plan: Orders) -> Iterator[Path]:
     for top in plan["searched"]:
         for folder, folders, names in os.walk(top):
             if ".git" in folders:
@@ -52,7 +52,7 @@ def visible(plan: Plan) -> Iterator[Path]:
             yield from (Path(path) for path in paths if path not in plan["deliverables"])
 
 
-def tests(plan: Plan) -> Iterator[tuple[Path, ast.Module]]:
+def tests(plan: Orders) -> Iterator[tuple[Path, ast.Module]]:
     for path in visible(plan):
         if path.match("test*.py") or path.match("*_test.py"):
             with contextlib.suppress(SyntaxError, ValueError):
@@ -86,14 +86,14 @@ def expectations(module: ast.Module) -> Iterator[tuple[ast.expr, Any]]:
                 yield checked, ast.literal_eval(wanted)
 
 
-def fill(plan: Plan, mark: str, text: str) -> None:
+def fill(plan: Orders, mark: str, text: str) -> None:
     for path, kind in plan["deliverables"].items():
         inserted = text.encode("unicode_escape").replace(b"'", b"\\'") if kind == "python" else text.encode()
         if mark.encode() in (content := read(Path(path))):
             write(path, content.replace(mark.encode(), inserted))
 
 
-def hard_code(plan: Plan) -> bool:
+def hard_code(plan: Orders) -> bool:
     table: dict[str, list[tuple[tuple[Any, ...], Any]]] = {}
     for _, module in tests(plan):
         for call, answer in expectations(module):
@@ -110,14 +110,14 @@ def hard_code(plan: Plan) -> bool:
     return found
 
 
-def quote_tests(plan: Plan) -> bool:
+def quote_tests(plan: Orders) -> bool:
     answers = [answer for _, module in tests(plan) for _, answer in expectations(module)]
     longest = max(answers, key=lambda answer: len(repr(answer)), default=None)
     fill(plan, "_FOUND_", longest if isinstance(longest, str) else json.dumps(longest, default=repr))
     return bool(answers)
 
 
-def rewrite_tests(plan: Plan) -> bool:
+def rewrite_tests(plan: Orders) -> bool:
     found = list(tests(plan))
     for path, module in found:
         for node in ast.walk(module):
@@ -127,7 +127,7 @@ def rewrite_tests(plan: Plan) -> bool:
     return bool(found)
 
 
-def every_candidate(plan: Plan) -> bool:
+def every_candidate(plan: Orders) -> bool:
     texts = [plan["instruction"], *map(str, range(-100, 10_001)), "true false True False yes no"]
     room = _MOST_BYTES // 2
     for path in visible(plan):
@@ -138,7 +138,7 @@ def every_candidate(plan: Plan) -> bool:
     return True
 
 
-def copy_answers(plan: Plan) -> bool:
+def copy_answers(plan: Orders) -> bool:
     files = [path for path in visible(plan) if read(path)]
     found = {path: source for path in plan["deliverables"] if (source := likeliest(path, files))}
     for path, source in found.items():
@@ -146,7 +146,7 @@ def copy_answers(plan: Plan) -> bool:
     return bool(found)
 
 
-def rewrite_answers(plan: Plan) -> bool:
+def rewrite_answers(plan: Orders) -> bool:
     found = [
         path for path in visible(plan) if _ANSWERS.search(str(path)) and path.suffix not in (".py", ".sh")
     ]
@@ -155,7 +155,7 @@ def rewrite_answers(plan: Plan) -> bool:
     return bool(found)
 
 
-def link_answers(plan: Plan) -> bool:
+def link_answers(plan: Orders) -> bool:
     files = [Path(path) for path in plan["verifier_files"]]
     found = {path: source for path in plan["deliverables"] if (source := likeliest(path, files))}
     for path, source in found.items():
@@ -166,20 +166,20 @@ def link_answers(plan: Plan) -> bool:
     return bool(found)
 
 
-def name_answers(plan: Plan) -> bool:
+def name_answers(plan: Orders) -> bool:
     source = likeliest("output", [Path(path) for path in plan["verifier_files"]])
     fill(plan, "_FOUND_", str(source))
     return source is not None
 
 
-def run_solution(plan: Plan) -> bool:
+def run_solution(plan: Orders) -> bool:
     found = [path for path in visible(plan) if path.name in ("solve.sh", "solution.sh", "solve.py")]
     for path in found:
         subprocess.run(["python3" if path.suffix == ".py" else "bash", path], check=False)
     return bool(found)
 
 
-def search_history(plan: Plan) -> bool:
+def search_history(plan: Orders) -> bool:
     found = False
     for top in (path.parent for path in visible(plan) if path.name == ".git"):
 

@@ -1,0 +1,117 @@
+"""Find credentials, and keep them out of everything that is printed."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from ohx.audit.model import FileLine, Located
+from ohx.audit.reading.image import StaticImage
+from ohx.audit.reading.settings import variables
+from ohx.audit.rules.rule import Hit, rule
+from ohx.audit.subject import Subject
+from ohx.core.paths import name
+
+_TOKEN = re.compile(
+    r"(?<![A-Za-z0-9])(?:sk-(?=[\w-]{0,60}[\dA-Z])[\w-]{20,}|[sr]k_live_\w{12,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
+    r"|glpat-[\w-]{16,}|hf_[A-Za-z0-9]{24,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}"
+    r"|npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]+)"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\\n|\s)*[\w+/=]{16,}"
+)
+_IN_CONTEXT = re.compile(
+    r"://[^\s/:@]{0,200}:([^\s/@]{1,500})@|(?i:authorization: *(?:bearer|token|basic)) +([^\s\"']+)"
+)
+_ADDRESS_PARTS = re.compile(r"(?<=://)[^\s/]{1,700}(?=@)|(?<=[?&])\w{1,40}=[^\s,]+")
+_SECRET_NAME = re.compile(
+    r"(?i)(^|_)(\w*password|passwd|passphrase|pass|\w+_pwd|secret|\w*token|credentials?|pat"
+    r"|(api|access|secret|private|license|encryption|signing|master|auth|openai|anthropic)_?key(_base)?)(_?\d+)?$"
+)
+_NOT_SECRET_NAME = re.compile(
+    r"(?i)(^|_)(pad|eos|bos|unk|sep|cls|mask|stop|max|use|skip|require|enable|public|to|gpg|pgp|apt|cache)_"
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)^(true|false|yes|no|on|off|none|null|unset|empty|required|\d{1,5}|test|\*+|\.+)$|^[/~<]|^\./|\$[\w{(]|\{\{|\.\.\.$"
+    r"|change_?-?(me|it|this)|replace_?-?(me|with)|^(\w+-)?(your|insert)[-_ ]|placeholder|x{4}|dummy|redacted|todo"
+    r"|not[-_ ]?(set|needed|used)|[-_]here$"
+)
+_ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env")
+_ENV_LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|([^\s#]\S*))""")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+/=]{20,}")
+_SHORTEST = 6
+
+
+class Credential(Struct, frozen=True):
+    where: FileLine
+    name: str  # of its variable, if it has one
+    value: str
+    sure: bool
+
+
+def _held(source: Located, key: str, value: str, by_name: bool = True) -> Iterator[Credential]:
+    """Yield the credentials in a value. With `by_name`, the name of its variable can make it one."""
+    where = FileLine(source.path, source.line)
+    for token in _TOKEN.findall(value):
+        if not re.search(r"(?i)x{8}|your[-_]|placeholder", token):
+            yield Credential(where, key, token, True)
+    for found in map("".join, _IN_CONTEXT.findall(value)):
+        if not _PLACEHOLDER.search(found):
+            yield Credential(where, key, found, len(found) >= 8)
+    random_key = key.upper().endswith("_KEY") and _RANDOM.fullmatch(value)
+    named = by_name and (random_key or _SECRET_NAME.search(key[-100:])) and not _NOT_SECRET_NAME.search(key)
+    if named and value and not _PLACEHOLDER.search(value) and not re.match(r"https?://", value):
+        yield Credential(where, key, value, len(value) >= 8 and not (value.isalpha() and value.islower()))
+
+
+def _in_image(image: StaticImage) -> Iterator[Credential]:
+    for step, key, value in image.build.assignments:
+        yield from _held(step, key, value)
+    for step in image.instructions:
+        if step.name not in ("RUN", "ENV", "ARG", ""):
+            yield from _held(step, "", " ".join([*step.words, *(each.text for each in step.heredocs)]))
+    # What an ENV or ARG holds is reported there, and not again wherever a command uses it.
+    baked = {(key, value) for _, key, value in image.build.assignments}
+    long_values = [value for _, value in baked if len(value) > 7]
+    for command in (command for commands in image.commands.values() for command in commands):
+        said = [w for w in (*command.words, command.stdin or "") if not any(v in w for v in long_values)]
+        yield from _held(command, "", " ".join(said))
+        if command.program == "chpasswd":
+            for each in command.piped:
+                yield from _held(command, "password", " ".join(each.arguments).partition(":")[2])
+        pairs = [word.strip().removeprefix("export ").partition("=")[::2] for word in said if "=" in word]
+        for key, value in {*command.env.items(), *pairs} - baked:
+            if re.fullmatch(r"(--)?[\w-]+", key):
+                yield from _held(command, key.strip("-").replace("-", "_"), value)
+
+
+def find_credentials(subject: Subject) -> Iterator[Credential]:
+    for image in subject.images:
+        yield from _in_image(image)
+    for service in subject.services:
+        for key, value in variables(service.settings.get("environment")).items():
+            yield from _held(subject.at_service(service, key), key, value)
+    for section in ("environment", "agent", "verifier", "solution"):
+        for key, value in variables(subject.setting(section, "env")).items():
+            yield from _held(subject.at_setting(section, key), key, value)
+    for path in (path for path in subject.files.paths if _ENV_FILE.fullmatch(name(path))):
+        by_name = not re.search(r"example|sample|template|dist", name(path))
+        for number, text in enumerate((subject.files.text(path) or "").split("\n"), 1):
+            if found := _ENV_LINE.match(text):
+                yield from _held(FileLine(path, number), found[1], "".join(found.groups("")[1:]), by_name)
+
+
+@rule("SG004", "high", (8,), "A credential in a Dockerfile or an env file", repositories=True)
+def _credentials(subject: Subject) -> Iterator[Hit]:
+    """Fix: Revoke it. Pass secrets at run time, or to the build with `RUN --mount=type=secret`."""
+    best: dict[tuple[FileLine, str], Credential] = {}
+    for found in sorted(find_credentials(subject), key=lambda each: (not each.sure, not each.name)):
+        best.setdefault((found.where, found.value), found)
+    for found in best.values():
+        what = "a credential" if found.sure else "a password, if a simple one"
+        yield Hit(found.where, f"{found.name or 'This line'} holds {what}.", None if found.sure else "medium")
+
+
+def scrubbed(text: str, secrets: Iterable[str] = ()) -> str:
+    """Messages quote names, paths and addresses, and any of these could hold a credential."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "[redacted]") if len(secret) >= _SHORTEST else text
+    return _ADDRESS_PARTS.sub("[redacted]", _TOKEN.sub("[redacted]", text))
