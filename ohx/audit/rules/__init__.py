@@ -1,6 +1,17 @@
 """The audit's rules, a small family to a file."""
 
-from ohx.audit.rules import answers, credentials, matching, privilege, process, reward, rule, startup, substance, supply
+from ohx.audit.rules import (
+    answers,
+    credentials,
+    matching,
+    privilege,
+    process,
+    reward,
+    rule,
+    startup,
+    substance,
+    supply,
+)
 
 _FAMILIES = (answers, credentials, matching, privilege, process, reward, rule, startup, substance, supply)
 _ALL = [each for family in _FAMILIES for each in vars(family).values() if isinstance(each, rule.AuditRule)]
