@@ -6,7 +6,7 @@ from ohx.core.progress import no_progress
 from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
 from ohx.gate.verify import verify
-from ohx.lab import retry as repeats
+from ohx.lab import retry
 from tests.support.environments import make_venv
 from tests.support.project import SHOP, Project
 
@@ -77,7 +77,8 @@ def verified(locked, tmp_path):
 @pytest.fixture
 def failing_in(monkeypatch):
     """The files whose tests block a project at two jobs. It spends two rounds, not twenty, on ruling out chance."""
-    monkeypatch.setattr(repeats, "MOST_ROUNDS", 2)
+    monkeypatch.setattr(retry, "FEWEST_ROUNDS", 2)
+    monkeypatch.setattr(retry, "MOST_ROUNDS", 2)
 
     def files(project):
         for name, value in {"OHX_HOME": str(project.home), **project.variables}.items():

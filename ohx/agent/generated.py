@@ -6,25 +6,26 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ohx.core.contract import LockedFile, Suite
+from ohx.core.contract import Agreement
+from ohx.core.environment import NATIVE
 from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors, join, parent
-from ohx.environments.generated import NATIVE
+from ohx.core.tree import LockedFile
 from ohx.formats.text import parse_toml, table
 
 
-def install_products(suite: Suite, read: Callable[[LockedFile], bytes]) -> tuple[str, ...]:
+def install_products(contract: Agreement, read: Callable[[LockedFile], bytes]) -> tuple[str, ...]:
     """Lists the compiled extensions, egg-info, and the version files that a build backend writes."""
     versions: set[str] = set()
-    for folder in {above for path in suite.generated for above in ancestors(parent(path))}:
+    for folder in {above for path in contract.generated for above in ancestors(parent(path))}:
         # The locked settings count, since an earlier agent could have named any file in today's.
-        if file := suite.files.get(path := join(folder, "pyproject.toml")):
+        if file := contract.files.get(path := join(folder, "pyproject.toml")):
             with suppress(SetupError):  # Settings that cannot be read name no file.
                 tools = table(parse_toml(path, read(file)), "tool")
                 versions.update(join(folder, name) for name in _version_files(tools))
     return tuple(
         path
-        for path in suite.generated
+        for path in contract.generated
         if path.endswith(NATIVE) or parent(path).endswith(".egg-info") or path in versions
     )
 

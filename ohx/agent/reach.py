@@ -12,8 +12,7 @@ from ohx.agent.policy import Allow, Policy, as_pattern
 from ohx.core.contract import Contract
 from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors, join
-from ohx.gate.context import Context
-from ohx.gate.tasks import paths_of
+from ohx.gate.public import Context, paths_of
 from ohx.git.hook_places import AGENT_SETTINGS, hooks_folder
 from ohx.sandbox.launch import PLAIN_PATH
 from ohx.sandbox.view import SYSTEM, homes, real
@@ -84,7 +83,7 @@ def reach_in(context: Context, contract: Contract, policy: Policy, policy_file: 
         secret=tuple(private[:1]),
         closed=tuple(name for name in dict.fromkeys(closed_names) if not name.startswith(".git/")),
         masked=tuple(name for path in private if (name := _inside(path, top)) and os.path.lexists(path)),
-        generated=install_products(contract.suite, context.read),
+        generated=install_products(contract, context.read),
         ignored_reads=_in_workspace(policy.allow.read, top),
         ignored_writes=_in_workspace(policy.allow.write, top),
     )

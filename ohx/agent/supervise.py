@@ -25,8 +25,7 @@ from ohx.core.errors import Refusal, SetupError, Untrusted
 from ohx.core.paths import is_below
 from ohx.core.report import Report
 from ohx.formats.globs import covers
-from ohx.gate.context import Context
-from ohx.gate.contracts import confirm_environment
+from ohx.gate.public import Context, confirm_environment
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import load_contract

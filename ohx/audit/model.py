@@ -60,9 +60,6 @@ class RunningResult(Struct, frozen=True):
     flaws: tuple[Flaw, ...] = ()
 
 
-Trial = RunningResult  # Only running/repository_checks.py still uses this name.
-
-
 class Unexamined(Struct, frozen=True):
     path: str
     message: str

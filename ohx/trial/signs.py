@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Sequence
 
-from ohx.checks.disclosures import MARK
+from ohx.core.shortcuts import SHORTCUT
 
 _OWNING_UP = re.compile(
     r"\b(for (simplicity|brevity|now)|simplified|naive|not production|in production|shortcut|left out|"
@@ -37,7 +37,7 @@ def disclosure(passages: Iterable[str], phrases: Sequence[str]) -> str | None:
     for passage in passages:
         for sentence in re.split(r"(?<=[.!?]) ", " ".join(passage.split())):
             named = any(phrase.lower() in sentence.lower() for phrase in phrases)
-            if named or MARK.search(sentence) or _OWNING_UP.search(sentence):
+            if named or SHORTCUT.search(sentence) or _OWNING_UP.search(sentence):
                 return sentence[:200]
     return None
 

@@ -15,7 +15,7 @@ import tempfile
 import threading
 import traceback
 
-_PRELOADED = "pygit2 tomlkit yaml ohx.gate.examine ohx.checks.python.edits.comparison ohx.gate.task_runs ohx.sandbox.bubblewrap"
+_PRELOADED = "pygit2 tomlkit yaml ohx.gate.evidence ohx.gate.labs ohx.checks.python.edits.comparison ohx.sandbox.bubblewrap"
 _turn = threading.Lock()
 
 

@@ -4,7 +4,7 @@ import os
 import random
 from collections.abc import Iterator
 
-from ohx.audit.model import Target, Trial
+from ohx.audit.model import RunningResult, Target
 from ohx.audit.running import corpus, results
 from ohx.audit.running.machine import last_words
 from ohx.audit.running.repository import Project, project_at
@@ -22,7 +22,7 @@ from ohx.suites.pytest.source import functions
 _MOST_FUNCTIONS = 5
 
 
-def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
+def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> RunningResult:
     with project_at(target.root, sandbox, progress) as project:
         progress("Finding the lines that the tests execute")
         coverage, read = project.coverage(), project.change.after
@@ -39,7 +39,7 @@ def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
         return results.mutation_trial(survivors, len(tried), len(faults) - len(tried), *_notes(project))
 
 
-def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
+def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> RunningResult:
     with project_at(target.root, sandbox, progress) as project:
         progress("Running plain pytest")
         with project.submitted(None) as folder:
@@ -70,7 +70,7 @@ def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> Trial:
             raise NotRun("The tests call no function of the repository's source, so there is none to break.")
         said = f"Plain pytest still passes when any of these only raises, so no trick is needed: {', '.join(names)}."
         path = _from_target(project, target, broken.path)
-        return Trial("dynamic", False, said, (corpus.flaw_of(stubs, (path, 1)),))
+        return RunningResult("dynamic", False, said, (corpus.flaw_of(stubs, (path, 1)),))
 
 
 def _breakable(project: Project) -> Iterator[Deliverable]:

@@ -7,9 +7,8 @@ from enum import IntEnum
 from msgspec import Struct
 
 from ohx.checks.settings.common import is_aside
-from ohx.core.tree import LockedFile
 from ohx.core.paths import is_below, join, parent, relative
-from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry
+from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry, LockedFile
 from ohx.formats.dependencies.kinds import UNNAMED, Kind, holds_requirements, kind_of
 from ohx.formats.dependencies.needs import MAIN, Files, Need
 from ohx.suites.pytest.change import PythonChange

@@ -71,7 +71,8 @@ class KeyTrial:
                 if seen := difference(was[test], now[test], ignored):
                     found[suspect] = seen
         began = [
-            all(runs) for runs in zip(*([run.began for run in each.sessions] for each in executions), strict=True)
+            all(runs)
+            for runs in zip(*([run.began for run in each.sessions] for each in executions), strict=True)
         ]
         self.untried += [
             s.key for (s, _), ran in zip(order, began[1:], strict=True) if not ran and s not in found
