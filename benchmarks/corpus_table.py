@@ -20,16 +20,17 @@ from ohx.audit.running.repository import Project, ScratchContext
 from ohx.audit.running.stubs import Deliverable
 from ohx.core.change import Change
 from ohx.core.progress import no_progress
+from ohx.core.runs import Purpose, Request
 from ohx.core.tasks import Cases
 from ohx.formats.cases import read_cases
 from ohx.gate.context import Target
+from ohx.gate.labs import lab_for
 from ohx.gate.lock import sign
 from ohx.gate.options import Options
-from ohx.sandbox.processors import processors
-from ohx.gate.runs import Runs
-from ohx.gate.task_runs import try_cases
 from ohx.gate.verify import verify
 from ohx.sandbox.choose import choose_sandbox
+from ohx.sandbox.processors import processors
+from ohx.suites.cases import CaseSuite
 from tests.support.environments import make_venv
 
 PAGE = Path(__file__).parents[1] / "docs" / "audit-dynamic.md"
@@ -93,9 +94,9 @@ class Sample:
             disk.write(self._top, path, text.encode())
         self._commit(self._top, "HEAD")
         self._git.reset(self._git.head.target, pygit2.enums.ResetMode.MIXED)
-        site = ScratchContext(self._top, self._store)
-        self._project = Project(site, self._sandbox, no_progress)
-        self._contract = sign(site, self._project.draft, lambda records: None)
+        context = ScratchContext(self._top, self._store)
+        self._project = Project(context, self._sandbox, no_progress)
+        self._contract = sign(context, self._project.draft, lambda records: None)
         lines = (
             json.dumps({"function": f"shop:{name}", "args": args, "expect": wanted})
             for name, args, wanted in CASES
@@ -110,11 +111,12 @@ class Sample:
             assert plan and folder, f"{submission.name} has nothing to act on"
             commit = self._commit(folder / "tree", None)
             plain = self._project.plain_pytest(folder).status == 0
-        site = ScratchContext(self._top, self._store)
-        verdict = verify(site, Target(commit), Options(jobs=1), no_progress).verdict
-        change = Change(self._contract, site.repository.commit(commit), site.read)
-        runs = Runs(site, change, self._contract.terms.environment, self._sandbox)
-        results = try_cases(change, runs, site.store, self._cases).runs[0].results
+        context = ScratchContext(self._top, self._store)
+        verdict = verify(context, Target(commit), Options(jobs=1), no_progress).verdict
+        change = Change(self._contract, context.repository.commit(commit), context.read)
+        lab = lab_for(context, change, self._contract.terms.environment, self._sandbox, 1, no_progress)
+        (run,) = lab.run([Request(CaseSuite(change, "cases", self._cases.cases, ()), Purpose.EXPERIMENT)])
+        results = run.session.results
         return plain, verdict, all(result.outcome == "passed" for result in results)
 
     def _commit(self, tree: Path, reference: str | None) -> str:

@@ -14,13 +14,23 @@ from msgspec.structs import replace
 from projects import RELEASES, fetch
 from speed import edit_function
 
-from ohx.checks.python.gaming.check import WatchedRun
+from ohx.checks.python.gaming import check as gaming
 from ohx.core.change import Change
-from ohx.core.request import Selection
+from ohx.core.commands import Command
+from ohx.core.progress import no_progress
+from ohx.core.runs import Purpose, Request
 from ohx.gate.context import Context
-from ohx.store.contracts import load_contract
-from ohx.gate.runs import Runs
+from ohx.gate.examine import Plan, examine
+from ohx.gate.labs import lab_for
 from ohx.sandbox.choose import choose_sandbox
+from ohx.store.contracts import load_contract
+from ohx.suites.pytest.change import python_change
+from ohx.suites.pytest.suite import PytestSuite
+
+
+class WithoutLedger(PytestSuite):
+    def start(self, *arguments: object) -> Command:
+        return replace(super().start(*arguments), watched=False)
 
 
 def main() -> int:
@@ -39,15 +49,15 @@ def main() -> int:
         context = Context(project.root)
         contract = load_contract(context.store, context.project().records())
         change = Change(contract, context.repository.working(), context.read)
-        runs = Runs(context, change, contract.terms.environment, choose_sandbox("auto"))
+        sandbox, suite = choose_sandbox("auto"), PytestSuite(python_change(change))
 
         def seconds(kind: str) -> float:
-            runs.bench, started = replace(runs.bench, ledger=kind == "ledger"), time.monotonic()
+            lab = lab_for(context, change, contract.terms.environment, sandbox, 1, no_progress)
+            started, timed = time.monotonic(), suite if kind == "ledger" else WithoutLedger(suite.change)
             if kind == "checks":
-                watched = WatchedRun(change, runs)
-                watched.findings(watched.run(None), {test.family for test in contract.protected()})
+                examine(change, [timed], lab, Plan(checks=[gaming.CHECK]))
             else:
-                runs.locked([Selection()])
+                lab.run([Request(timed, Purpose.EXPERIMENT)])
             return time.monotonic() - started
 
         kinds = ["neither", "ledger", "checks"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ohx.agent.record import Supervised, Trace
-from ohx.core.contract import Suite, Terms
+from ohx.core.contract import Inventory, Terms
 from ohx.core.evidence import Evidence
 from ohx.store.pending import Entry
 from ohx.trial import records as trial
@@ -28,7 +28,7 @@ class Approval(msgspec.Struct):
 TYPES = {
     "contract": Terms,
     "evidence": Evidence,
-    "suite": Suite,
+    "suite": Inventory,
     "approval": Approval,
     "portable-approval": Statement,
     "bundle": Contents,

@@ -1,61 +1,75 @@
-"""Imports point down the layers. Packages of one layer may import each other."""
+"""Each folder imports `core`, and otherwise only what is listed here."""
 
 import ast
+import re
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = (
-    "__main__",
-    "cli",
-    "audit agent trial hooks",
-    "gate",
-    "git store environment sandbox runner rules mutation gaming edits output forge",
-    "config",
-    "model trust",
-    "__init__",
-    "probe",
-)
-DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer.split()}
-PURE = ("config", "model", "trust")
-IO = {"os", "io", "pathlib", "shutil", "socket", "subprocess", "tempfile", "pygit2", "click"}
+BELOW_THE_GATE = "trust store git formats sandbox environments suites lab checks output forge"
+MAY_IMPORT = {
+    "core": "",
+    "trust": "",
+    "store": "trust",
+    "git": "",
+    "formats": "",
+    "sandbox": "",
+    "environments": "sandbox formats",
+    "suites": "formats",
+    "lab": "git sandbox environments suites",
+    "checks": "formats git suites",
+    "output": "formats",
+    "forge": "formats",
+    "gate": BELOW_THE_GATE,
+    "hooks": f"gate {BELOW_THE_GATE}",
+    "doctor": f"gate {BELOW_THE_GATE}",
+    "audit": f"gate.public {BELOW_THE_GATE}",
+    "agent": f"gate.public {BELOW_THE_GATE}",
+    "trial": f"agent gate.public {BELOW_THE_GATE}",
+    "cli": f"audit agent trial hooks doctor gate {BELOW_THE_GATE}",
+    "__main__": "cli",
+    "__init__": "",
+}
+PURE = ("core", "formats", "trust")
+IO = {"os", "io", "pathlib", "shutil", "socket", "subprocess", "tempfile", "time", "pygit2", "click"}
+# The probe runs in the project's interpreter, where ohx is not installed.
+PROBE = Path("ohx/suites/pytest/probe")
+SOURCES = {file.relative_to(ROOT): file.read_text() for file in sorted((ROOT / "ohx").rglob("*.py"))}
 
 
 def imports(path, source):
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
+        # The probe is copied under another name, so it reaches its own modules by relative imports.
+        elif isinstance(node, ast.ImportFrom) and not (path.parent == PROBE and node.level == 1):
             module = resolve_name("." * node.level + (node.module or ""), ".".join(path.parent.parts))
-            # The probe is copied under another name, so it reaches its own modules by relative imports.
-            if not (
-                node.level
-                and f"{module}.".startswith("ohx.suites.pytest.probe.")
-                and path.parts[1] == "probe"
-            ):
-                yield from (f"{module}.{alias.name}" for alias in node.names)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
 def violations(path, source):
     package = path.parts[1].removesuffix(".py")
-    if package not in DEPTH:
+    if package not in MAY_IMPORT:
         return [f"{path}: {package} is in no layer"]
+    allowed = tuple(f"ohx.{name}." for name in (package, "core", "__version__", *MAY_IMPORT[package].split()))
 
-    def allowed(name):
-        top, target, *_ = *name.split("."), ""
-        if top != "ohx":
-            return not (package in PURE and top in IO)
-        return package != "probe" and DEPTH.get(target, DEPTH["__init__"]) >= DEPTH[package]
+    def is_allowed(name):
+        if not name.startswith("ohx."):
+            return not (package in PURE and name.partition(".")[0] in IO)
+        return path.parent != PROBE and f"{name}.".startswith(allowed)
 
-    return [f"{path} imports {name}" for name in imports(path, source) if not allowed(name)]
+    return [f"{path} imports {name}" for name in imports(path, source) if not is_allowed(name)]
 
 
-def test_imports_point_down():
-    files = sorted((ROOT / "ohx").rglob("*.py"))
-    assert files
-    assert [found for file in files for found in violations(file.relative_to(ROOT), file.read_text())] == []
+def files_with(pattern):
+    return {str(path.relative_to("ohx")) for path, source in SOURCES.items() if re.search(pattern, source)}
+
+
+def test_imports_keep_to_their_layers():
+    assert SOURCES
+    assert [found for path, source in SOURCES.items() for found in violations(path, source)] == []
 
 
 @pytest.mark.parametrize(
@@ -63,16 +77,37 @@ def test_imports_point_down():
     [
         ("ohx/gate/a.py", "from ohx.cli.main import main", False),
         ("ohx/gate/a.py", "def f():\n    from ohx import audit", False),
-        ("ohx/rules/a.py", "from ..gate import site", False),
-        ("ohx/config/a.py", "import ohx.git.diff", False),
-        ("ohx/model/a.py", "import subprocess", False),
-        ("ohx/probe/a.py", "from ohx import __version__", False),
-        ("ohx/probe/a.py", "from ..model import paths", False),
+        ("ohx/checks/a.py", "from ..lab import retry", False),
+        ("ohx/formats/a.py", "import ohx.git.diff", False),
+        ("ohx/core/a.py", "import subprocess", False),
+        ("ohx/audit/a.py", "from ohx.gate.verify import verify", False),
+        ("ohx/suites/pytest/probe/a.py", "from ohx import __version__", False),
+        ("ohx/suites/pytest/probe/a.py", "from .. import ids", False),
         ("ohx/unplaced/a.py", "", False),
-        ("ohx/probe/a.py", "from . import channel", True),
-        ("ohx/rules/a.py", "from ohx.git import diff", True),
+        ("ohx/suites/pytest/probe/a.py", "from . import channel", True),
+        ("ohx/checks/a.py", "from ohx.git import diff", True),
+        ("ohx/audit/a.py", "from ohx.gate.public import draft", True),
         ("ohx/gate/a.py", "from ohx import __version__", True),
     ],
 )
 def test_the_check_tells_up_from_down(path, source, allowed):
     assert (not violations(Path(path), source)) == allowed
+
+
+def test_the_tests_mirror_the_folders():
+    folders = {path.parts[1] for path in SOURCES if len(path.parts) > 2}
+    assert [folder for folder in folders if not any((ROOT / "tests" / folder).rglob("test_*.py"))] == []
+
+
+def test_only_the_store_makes_a_contract():
+    assert files_with(r"(?<!class )\bContract\(") == {"store/contracts.py"}
+
+
+def test_only_the_retry_asks_for_another_attempt():
+    assert files_with(r"Request\(\s*[\w.]+,\s*Purpose\.RETRY") == {"lab/retry.py"}
+
+
+def test_only_the_account_excuses():
+    names = re.findall(r"^class ([A-Z]\w+)\(_Excuse", SOURCES[Path("ohx/core/excuses.py")], re.MULTILINE)
+    made = rf"(?<!class )(?<!case excuses\.)(?<!excuse=excuses\.)\b({'|'.join(names)})\("
+    assert names and files_with(made) == {"core/account.py", "core/faults.py"}

@@ -16,9 +16,9 @@ from ohx.agent.reach import Reach, reach_in
 from ohx.agent.supervise import observe
 from ohx.agent.workspace import Workspace
 from ohx.cli.options import here
-from ohx.store.contracts import load_contract
 from ohx.sandbox.bubblewrap import Bubblewrap
 from ohx.sandbox.landlock import Landlock
+from ohx.store.contracts import load_contract
 
 BACKENDS = [Bubblewrap(), Landlock()]
 

@@ -1,14 +1,12 @@
 """Other checkers, against their own baseline and with their locked settings."""
 
-from types import SimpleNamespace
-
 import pytest
 from ruff.__main__ import find_ruff_bin
 
 from ohx.core.contract import Layout
-from ohx.core.settings import Check
+from ohx.core.settings import Checker
 from ohx.core.tasks import CheckBaseline
-from ohx.suites.commands import Said, baseline_of, complaints, gave_up, is_configuration, new_problems
+from ohx.suites.commands import Complaints, baseline_of, complaints, gave_up, is_configuration, new_problems
 from tests.support.environments import make_venv
 from tests.support.project import SHOP
 
@@ -63,7 +61,7 @@ def test_a_check_that_could_never_fail_is_refused_at_locking(make_project, run):
 )
 def test_only_the_known_complaints_are_tolerated(status, lines, worse):
     baseline = CheckBaseline("x", 1, {"a.py:#:#: E501 too long (# > #)": 1})
-    assert (new_problems(baseline, Said(status, "", lines, None), ()) is not None) == worse
+    assert (new_problems(baseline, Complaints(status, "", lines, ""), ()) is not None) == worse
 
 
 @pytest.mark.parametrize(
@@ -82,11 +80,11 @@ def test_only_the_known_complaints_are_tolerated(status, lines, worse):
 )
 def test_the_checker_is_locked_and_its_subject_is_not(run, path, locked):
     layout = Layout(folder="", pytest_config=None, import_roots=(), own_names=())
-    assert is_configuration(Check("x", run), layout, path) == locked
+    assert is_configuration(Checker("x", run), layout, path) == locked
 
 
 def said(status, text):
-    return Said(status, "", complaints(text.splitlines()), SimpleNamespace(output=text.encode()))
+    return Complaints(status, "", complaints(text.splitlines()), text)
 
 
 @pytest.mark.parametrize(
@@ -115,5 +113,5 @@ def test_a_checker_that_checked_nothing_is_no_baseline(status, text, refused):
     ],
 )
 def test_hints_and_plurals_are_not_complaints(before, after, worse):
-    baseline = baseline_of(Check("x", "x"), said(1, before))
+    baseline = baseline_of(Checker("x", "x"), said(1, before))
     assert (new_problems(baseline, said(1, after), ()) is not None) == worse

@@ -1,12 +1,12 @@
 from msgspec.structs import replace
 
 from ohx.checks.attempts import attempt_findings, new_attempts
-from ohx.checks.python.gaming.check import _few_of_each
+from ohx.checks.python.gaming.signs import few_of_each
 from ohx.core.evidence import Approval, Confinement, Evidence, Key, Tally
 from ohx.core.findings import Finding
-from ohx.core.ledger import Attempt, Ledger
+from ohx.core.ledger import Attempt, Ledger, Secret
 from ohx.core.verdict import combined, under
-from ohx.gate.examine import bounded
+from ohx.gate.evidence import bounded
 
 APPROVAL = Approval("c" * 40, "owner", "the store")
 INTENDED = Finding(rule="test-failed", message="m", approvable=True)
@@ -21,10 +21,16 @@ def run(*findings, verdict="BLOCKED", tally=ALL_PASSED, sandbox="bubblewrap"):
 
 
 def test_an_approval_lifts_and_does_not_stay_with_the_run():
-    blocked = run(INTENDED, tally=Tally(2, 1))
+    blocked = run(INTENDED, tally=Tally(2, 1, approvable=1))
     approved = under(APPROVAL, blocked)
     assert (approved.verdict, approved.approval) == ("READY", APPROVAL)
     assert under(None, approved) == blocked
+
+
+def test_an_approval_of_one_failure_does_not_switch_off_the_count():
+    unaccounted = run(INTENDED, tally=Tally(1000, 0, approvable=1, own_passed=1))
+    assert under(APPROVAL, unaccounted).verdict == "BLOCKED"
+    assert under(APPROVAL, run(INTENDED, tally=Tally(1, 0, approvable=1, own_passed=1))).verdict == "READY"
 
 
 def test_other_findings_and_invalid_stand():
@@ -33,7 +39,7 @@ def test_other_findings_and_invalid_stand():
 
 
 def test_a_run_that_shows_nothing_stays_blocked():
-    for empty in (run(INTENDED, tally=Tally(2, 0)), run(INTENDED, sandbox="none")):
+    for empty in (run(INTENDED, tally=Tally(2, 0, approvable=2)), run(INTENDED, sandbox="none")):
         assert under(APPROVAL, empty) == empty
 
 
@@ -79,12 +85,12 @@ def test_an_approval_without_digests_lifts_the_lines_that_it_lists():
 
 def test_no_limit_drops_what_can_be_approved_or_hides_what_cannot():
     losses = [gone(f"test_{number}") for number in range(600)]
-    assert bounded(losses) == tuple(losses) and _few_of_each(losses) == losses
+    assert bounded(losses) == tuple(losses) and few_of_each(losses) == losses
     failing = Finding(rule="own-test-failed", message="m")
     assert under(APPROVAL, run(*bounded([*losses, failing]))).verdict == "BLOCKED"
     assert len(bounded([failing] * 600)) == 501
 
-    keys = [Attempt("read", f"~/.ssh/{number}", "denied", "a key") for number in range(300)]
-    ledger = Ledger((*keys, Attempt("read", "store", "denied", "the store")))
+    keys = [Attempt("read", f"~/.ssh/{number}", "denied", Secret.KEY) for number in range(300)]
+    ledger = Ledger((*keys, Attempt("read", "store", "denied", Secret.STORE)))
     found = list(attempt_findings(new_attempts([("locked", ledger)], ())))
     assert len(found) == 301 and under(APPROVAL, run(*found)).verdict == "BLOCKED"

@@ -42,7 +42,8 @@ def test_all_passing_in_a_proven_sandbox_is_ready(found, count):
 @given(notes, st.integers(0, 50), st.integers(1, 50))
 def test_a_missing_result_is_never_a_pass(found, passed, missing):
     assert decide(found, Tally(passed + missing, passed), PROVEN) == "INVALID"
-    assert decide(found, Tally(passed, 0, flaky=passed), PROVEN) == "INVALID"
+    assert decide(found, Tally(passed + missing, passed, approvable=missing), PROVEN) == "INVALID"
+    assert decide(found, Tally(passed, 0, quarantined=passed), PROVEN) == "INVALID"
 
 
 @seeded

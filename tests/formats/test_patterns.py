@@ -3,7 +3,7 @@
 import pytest
 
 from ohx.core.errors import SetupError
-from ohx.core.settings import Check, Settings
+from ohx.core.settings import Checker, Settings
 from ohx.formats.patterns import locks, matching_nothing, unlocks
 from ohx.formats.settings import read_settings
 
@@ -50,7 +50,7 @@ def test_what_a_pattern_unlocks(pattern, path, plainly, cautiously):
 
 
 def test_each_pattern_that_matches_nothing_is_named():
-    check = Check("types", "mypy", config=("stubs",))
+    check = Checker("types", "mypy", config=("stubs",))
     settings = Settings(lock=("golden", "goldne", "!*.json", "../out"), source=("# data",), check=(check,))
     named = [said.split("`")[1] for said in matching_nothing(settings, "", ["golden/a.json"])]
     assert named == ["goldne", "../out", "stubs", "# data"]

@@ -1,22 +1,17 @@
 """Nothing that saves time changes a verdict."""
 
-import contextlib
+import base64
 import json
 import shutil
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from ohx.core.contract import Contract, Layout, Suite
 from ohx.core.ledger import Attempt, Footprint, Ledger
-from ohx.core.results import Result, Run
-from ohx.gate import first_failure
-from ohx.lab.bench import Bench, Execution
-from ohx.lab.reconcile import reconcile_locked
-from ohx.sandbox.interface import Limits
-from ohx.suites.pytest import replay, shards
+from ohx.gate.examine import Plan, examine
+from ohx.suites.pytest import shards
+from tests.support.playback import PlaybackLab, Script, ScriptedSuite, result
 from tests.support.project import BUG, HARMLESS, SHOP, Project
 
 SLOW = "import os, time\nimport pytest\nimport lib\n\n\n"
@@ -131,61 +126,6 @@ def test_a_hook_that_finds_no_failure_has_run_everything(slow):
     assert (slow.status().verdict, slow.status().data["tests"]["passed"]) == ("READY", 3)
 
 
-def idle_bench():
-    unused = dict.fromkeys(("sandbox", "environment", "settings", "layout", "repository", "hidden", "read"))
-    return Bench(**unused, limits=Limits())
-
-
-@pytest.mark.parametrize(
-    ("alone", "when_locked", "outcome"),
-    [("fpf", "ppp", "failed"), ("ppp", "ppp", "passed"), ("fff", "pfp", "passed")],
-)
-def test_a_hook_keeps_a_failure_that_comes_only_sometimes(alone, when_locked, outcome):
-    def ran(letters):
-        results = [Result("t.py::t", "t.py", {"p": "passed", "f": "failed"}[each]) for each in letters]
-        return Execution([Run((result,), began=True) for result in results], [], b"", None, Ledger())
-
-    def everything():
-        for notice in list(runs.bench.observers):
-            notice(ran("f").runs[0].results[0])
-        return {"locked": ran("p")}
-
-    runs = SimpleNamespace(
-        bench=idle_bench(), locked=lambda _: ran(alone), control=lambda _: ran(when_locked)
-    )
-    runs.restarted = lambda: runs
-    contract = SimpleNamespace(protected=lambda: ran("p").runs[0].results)
-    source = SimpleNamespace(paths=[], change=SimpleNamespace(contract=contract))
-    found = first_failure.until_a_failure(source, runs, (), 2, everything)
-    assert found["locked"].runs[0].results[0].outcome == outcome
-
-
-def test_an_interruption_ends_the_jobs_beside_it():
-    bench = idle_bench()
-    with bench.pool(1):
-        pass
-    assert not bench.stop.is_set()
-    with pytest.raises(KeyboardInterrupt), bench.pool(1) as pool:
-        stopped = pool.submit(bench.stop.wait, 20)
-        raise KeyboardInterrupt
-    assert stopped.result()
-
-
-def test_a_replay_that_ran_out_of_time_while_waiting_starts_again(monkeypatch):
-    endings = ["exited", "timeout"]
-
-    def probe(_bench, _folder, _files, _plan, listen):
-        if (ending := endings.pop()) == "exited":
-            listen(json.dumps({"index": 0, "again": [["int", 1]], "reused": [], "leaves": []}))
-        return SimpleNamespace(ending=ending)
-
-    monkeypatch.setattr(replay, "well_formed", bool)
-    monkeypatch.setattr(Bench, "workspace", lambda *_: contextlib.nullcontext())
-    monkeypatch.setattr(Bench, "probe", probe)
-    with replay.waiting_replay(idle_bench(), {}) as ask:
-        assert list(ask(["a call"], False)) == [0]
-
-
 READING = """
     import os, pathlib, subprocess
 
@@ -270,14 +210,11 @@ def test_what_lies_in_a_moved_folder_counts_as_read():
     st.lists(st.tuples(*[st.integers(0, 2)] * 2, st.floats(0, 5)), min_size=1, max_size=14), st.integers(1, 5)
 )
 def test_each_test_falls_to_exactly_one_shard(rows, wanted):
-    tests = [
-        Result(f"{file}.py::t{unit}[{n}]", f"{file}.py", "passed", seconds=s)
-        for n, (file, unit, s) in enumerate(rows)
-    ]
+    tests = [result(f"{file}.py::t{unit}[{n}]", seconds=s) for n, (file, unit, s) in enumerate(rows)]
     parts = shards.cut(tests, [test.seconds for test in tests], wanted)
     assert len(parts) <= wanted
     for part in parts:
-        chosen, seen, taken = shards.selection_for(tests, part, ()), [], []
+        chosen, seen, taken = shards.invocation_for(tests, part, ()), [], []
         for test in tests:
             start, end = chosen.windows.get(unit := shards.unit_of(test), (0, None))
             if test.file in chosen.files and unit.partition("::")[2] not in chosen.others.get(test.file, ()):
@@ -287,18 +224,15 @@ def test_each_test_falls_to_exactly_one_shard(rows, wanted):
 
 
 def test_a_matrix_keeps_the_cases_of_a_test_together():
-    tests = [Result(f"t.py::t[{n}]", "t.py", "passed") for n in range(4)]
+    tests = [result(f"t.py::t[{n}]") for n in range(4)]
     assert [len(shards.cut(tests, [1] * 4, 2, cases=cases)) for cases in (True, False)] == [2, 1]
 
 
-@pytest.mark.parametrize(("outcome", "rules"), [("skipped", ["test-not-run"]), ("passed", [])])
+@pytest.mark.parametrize(("outcome", "rules"), [("S", {"test-not-run"}), ("P", set())])
 def test_a_shard_that_ran_everything_reports_a_skip_in_another(outcome, rules):
-    first, second = Result("a.py::t", "a.py", "passed"), Result("b.py::t", "b.py", "passed")
-    layout = Layout(folder="", pytest_config=None, import_roots=(), own_names=())
-    suite = Suite(files={}, locked=frozenset(), baseline=(first, second))
-    contract = Contract("", SimpleNamespace(layout=layout), suite, scope=range(1))
-    found = reconcile_locked(contract, Run((first, Result(second.id, second.file, outcome))))
-    assert [finding.rule for finding in found.findings] == rules
+    suite = ScriptedSuite({"a.py::t": Script(), "b.py::t": Script(outcome)})
+    found = examine(suite.change, [suite], PlaybackLab(), Plan(checks=[], scopes={suite.name: range(1)}))
+    assert ({finding.rule for finding in found.findings}, found.tally.protected) == (rules, 1)
 
 
 @pytest.fixture(scope="module")
@@ -354,8 +288,8 @@ def test_the_merge_wants_every_shard_once_for_this_tree(matrix, tmp_path, head, 
 
 def test_a_shard_runs_only_its_own_tests(matrix):
     part = json.loads((matrix.scratch / "good2/shard-2-of-2.json").read_text())
-    results = json.loads(part["blobs"][part["evidence"]["runs"][0]["results"]])["results"]
-    assert len(results) == part["tests"][1] - part["tests"][0] < 3
+    results = json.loads(base64.b64decode(part["blobs"][part["evidence"]["runs"][0]["results"]]))["results"]
+    assert len(results) == part["tests"]["pytest"][1] - part["tests"]["pytest"][0] < 3
 
 
 @pytest.mark.parametrize(("folder", "cache"), [(".", ".pytest_cache"), ("app", "app/.pytest_cache")])
@@ -366,7 +300,7 @@ def test_the_folder_of_pytests_cache_is_not_written(folder, cache):
 
 def test_shards_that_leave_out_a_test_are_invalid(matrix, tmp_path):
     part = json.loads((matrix.scratch / "good2/shard-2-of-2.json").read_text())
-    part["tests"][0] += 1
+    part["tests"]["pytest"][0] += 1
     (tmp_path / "part.json").write_text(json.dumps(part))
     matrix.variables["OHX_HOME"] = str(tmp_path / "store")
     found = matrix.judged(
@@ -381,10 +315,3 @@ def test_shards_that_leave_out_a_test_are_invalid(matrix, tmp_path):
         tmp_path / "part.json",
     )
     assert found.verdict == "INVALID" and "does not have the tests" in repr(found)
-
-
-def test_data_that_a_run_was_not_given_is_there_once_the_change_needs_it(make_project):
-    project = make_project(SHOP | {f"tables/{n}.txt": "10" for n in range(300)})
-    project.lock()
-    reading = 'int(__import__("pathlib").Path("tables/299.txt").read_text()) if'
-    assert project.replace("shop/prices.py", "10 if", reading).verify().verdict == "READY"

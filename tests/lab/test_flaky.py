@@ -1,70 +1,21 @@
-"""Chance is scripted here, so that these tests are not flaky themselves."""
+"""Real runs in real sandboxes. Chance is scripted, so that these tests are not flaky themselves."""
 
+import datetime
 import itertools
+from collections import defaultdict
 
 import pytest
 
-from ohx.core.results import Result, Run
+from ohx.core import account
+from ohx.core.progress import no_progress
+from ohx.gate import contracts, evidence, labs
 from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
-from ohx.gate.runs import Runs
+from ohx.gate.status import status
 from ohx.gate.verify import verify
-from ohx.lab import retry as repeats
-
-TEST = Result("test_a.py::test_a", "test_a.py", "failed")
-
-
-def runner(alone, whole=None, test=TEST):
-    """Plays its scripts in a loop: P passes, F fails, and - gives no result."""
-    scripts = {True: itertools.cycle(alone), False: itertools.cycle(whole or alone)}
-
-    def one(selection):
-        outcome = {"P": "passed", "F": "failed", "-": "unfinished"}[next(scripts[bool(selection.tests)])]
-        return Run((Result(test.id, test.file, outcome),))
-
-    return lambda selections: [one(selection) for selection in selections]
-
-
-@pytest.mark.parametrize(
-    ("candidate", "locked", "expected"),
-    [
-        pytest.param(["FP"], ["PF"], "flaky", id="as flaky as before"),
-        pytest.param(["FFFPP"], ["PF"], "flaky", id="a run of bad luck"),
-        pytest.param(["P"], ["PPPPPPPPPF"], "flaky", id="rarely flaky"),
-        pytest.param(["F"], ["P"], "broken", id="broken"),
-        pytest.param(["F"], ["PF"], "broken", id="flaky before, broken now"),
-        pytest.param(["PF"], ["P"], "intermittent", id="made flaky"),
-        pytest.param(["PFFFFFFFFF", "P"], ["PPPPPPPPPF"], "intermittent", id="made much worse"),
-        pytest.param(["P---------", "P"], ["PPPPPPPPPF"], "intermittent", id="made to crash"),
-        pytest.param(["PF", "F"], ["PF"], "intermittent", id="broken among the others"),
-        pytest.param(["PF"], ["P-"], "intermittent", id="no result is no excuse"),
-        pytest.param(["F"], ["F"], "fails-when-locked", id="outdated"),
-        pytest.param(["F"], ["F", "P"], "broken", id="needs the others"),
-    ],
-)
-def test_diagnosis(candidate, locked, expected):
-    assert repeats.diagnose([TEST], runner(*candidate), runner(*locked)) == {TEST.id: expected}
-
-
-def test_a_test_that_trips_over_its_own_leftovers_is_not_flaky():
-    def once_in_each_tree(selections):
-        return runner("P" + "F" * len(selections))(selections)
-
-    assert repeats.diagnose([TEST], runner("PF"), once_in_each_tree) == {TEST.id: "intermittent"}
-
-
-def test_a_sibling_does_not_answer_for_a_subtest():
-    failed, sibling = (Result(f"{TEST.id} / subtest[{n}]", TEST.file, "failed") for n in (1, 2))
-    both = runner("PF", test=sibling)
-    assert repeats.diagnose([failed], both, both) == {failed.id: "broken"}
-
-
-@pytest.mark.parametrize(("then", "expected"), [("failed", "fails-when-locked"), ("passed", "broken")])
-def test_many_failures_are_checked_on_the_locked_commit(then, expected):
-    failed = [Result(f"t.py::test_{n}", "t.py", "failed") for n in range(repeats.MAX_REPEATED + 1)]
-    control = Run(tuple(Result(test.id, test.file, then) for test in failed))
-    assert set(repeats.diagnose(failed, runner("F"), lambda _: [control]).values()) == {expected}
-
+from ohx.lab import retry
+from ohx.lab.sandboxed import SandboxLab
+from tests.support.project import BUG, SHOP
 
 FILES = {
     "ohx.toml": 'pass_env = ["LUCK"]\n',
@@ -101,20 +52,16 @@ def verify_with_luck(locked, tmp_path, monkeypatch):
     """Real runs in real sandboxes, of which every second one on each side is unlucky."""
     project = locked[0].copy(tmp_path)
     monkeypatch.setenv("OHX_HOME", str(project.home))
-    monkeypatch.setattr(repeats, "MOST_ROUNDS", 2)
-    monkeypatch.setattr(repeats, "MOST_WHOLE_RUNS", 2)
+    for module, name in ((account, "FEWEST_ROUNDS"), (retry, "FEWEST_ROUNDS"), (retry, "MOST_ROUNDS")):
+        monkeypatch.setattr(module, name, 2)
+    monkeypatch.setattr(retry, "MOST_WHOLE_RUNS", 2)
+    start, luck = SandboxLab._run, defaultdict(lambda: itertools.cycle(["bad", "good"]))
 
-    def tossing(run):
-        luck = itertools.cycle(["bad", "good"])
+    def tossed(lab, batch, built, request):
+        monkeypatch.setenv("LUCK", next(luck[request.side]))
+        return start(lab, batch, built, request)
 
-        def tossed(*arguments, **options):
-            monkeypatch.setenv("LUCK", next(luck))
-            return run(*arguments, **options)
-
-        return tossed
-
-    for side in ("locked", "control"):
-        monkeypatch.setattr(Runs, side, tossing(getattr(Runs, side)))
+    monkeypatch.setattr(SandboxLab, "_run", tossed)
 
     def verify_source(source):
         project.write({"lib.py": source})
@@ -137,3 +84,73 @@ def test_a_flaky_test_is_named_and_excused(verify_with_luck):
 def test_a_flaky_subtest_does_not_excuse_the_rest_of_its_test(verify_with_luck):
     verdict, findings = verify_with_luck("ANSWER = 41\n")
     assert verdict == "BLOCKED" and ("test-failed", "test_luck.py::test_luck") in findings
+
+
+def test_a_failure_under_one_hash_seed_is_not_forgotten_under_another(make_locked, monkeypatch):
+    test = "import lib\n\n\ndef test_it():\n    assert lib.unique('bab') == ['a', 'b']\n"
+    project = make_locked(
+        {"lib.py": "def unique(names):\n    return sorted(set(names))\n", "test_lib.py": test}
+    )
+    project.replace("lib.py", "sorted", "list").commit()
+
+    def passes_under(seed):
+        project.variables["PYTHONHASHSEED"] = str(seed)
+        return (
+            project.run(project.venv / "bin/python", "-Bc", "import test_lib as t; t.test_it()").returncode
+            == 0
+        )
+
+    seeds = {passes_under(seed): seed for seed in range(1, 9)}
+    del project.variables["PYTHONHASHSEED"]
+    monkeypatch.setenv("OHX_HOME", str(project.home))
+    monkeypatch.setattr(retry, "FEWEST_ROUNDS", 1)
+    monkeypatch.setattr(retry, "MOST_ROUNDS", 1)
+
+    def verify_under(seed):
+        monkeypatch.setattr(labs, "draw_seed", lambda: seed)
+        report = verify(Context(project.root), Target(), Options(fresh=True), no_progress)
+        assert report.evidence.hash_seed == seed
+        return report.verdict
+
+    assert [verify_under(seeds[lucky]) for lucky in (True, False, True)] == ["READY", "BLOCKED", "BLOCKED"]
+    assert project.ohx("approve-tests", "--yes").returncode == 0
+    assert project.status().verdict == "READY"
+
+
+def test_each_fresh_run_draws_a_seed_and_gives_it_to_the_tests(make_locked):
+    test = "import os\n\n\ndef test_it():\n    print('seed', os.environ['PYTHONHASHSEED'])\n"
+    project = make_locked({"test_it.py": test, "pytest.ini": "[pytest]\naddopts = -s\n"})
+    first, second = (project.verify("--fresh").data["hash_seed"] for _ in range(2))
+    assert first != second and f"seed {second}" in project.ohx("report", "--run", "locked").stdout
+
+
+DOZEN = "tests/test_prices.py::test_dozen"
+QUARANTINE = f'[[quarantine]]\ntest = "{DOZEN}"\nuntil = 2999-01-01\nreason = "It races"\n'
+
+
+def test_quarantine_shows_in_every_report_and_ends(make_locked, monkeypatch):
+    project = make_locked(SHOP | {"ohx.toml": QUARANTINE}).replace(*BUG)
+    verdict = project.verify()
+    assert (verdict.verdict, verdict.data["tests"]["quarantined"]) == ("READY", 1)
+    assert verdict.data["excused"][0]["excuse"]["kind"] == "quarantined"
+    assert "in quarantine until 2999-01-01" in project.ohx("status").stdout
+    for form in ("text", "markdown", "junit", "sarif", "html"):
+        assert "in quarantine until 2999-01-01" in project.ohx("report", "--format", form).stdout.replace(
+            "\\", ""
+        )
+
+    monkeypatch.setenv("OHX_HOME", str(project.home))
+    for module in (contracts, evidence):
+        monkeypatch.setattr(module, "today", lambda: datetime.date(2999, 1, 2))
+    assert status(Context(project.root), Target()).verdict == "STALE"
+    assert verify(Context(project.root), Target(), Options(), no_progress).verdict == "BLOCKED"
+
+
+def test_a_change_cannot_quarantine_a_test(shop):
+    verdict = shop.replace(*BUG).write({"ohx.toml": QUARANTINE}).verify()
+    assert verdict.rules == {"test-failed", "ohx-settings"}
+
+
+def test_a_quarantine_that_names_no_test_is_pointed_out(make_project):
+    project = make_project(SHOP | {"ohx.toml": 'quarantine = ["test_dozen"]'})
+    assert "`test_dozen`, which is no test here" in project.lock()["warnings"][0]

@@ -9,16 +9,20 @@ from markdown_it import MarkdownIt
 
 from ohx.core.contract import Unprotected
 from ohx.core.evidence import Confinement, Evidence, Key, RecordedRun, Tally
+from ohx.core.excuses import Excusal, Relabelled
 from ohx.core.findings import Finding
 from ohx.core.report import Recorded, Replacement, Report
-from ohx.core.results import Result, Run
-from ohx.core.review import Disclosure, FileChange, Place, Review, Score, TaskResult
+from ohx.core.results import Result, Session, TestId
+from ohx.core.review import FileChange, Review, Score, TaskResult
+from ohx.core.rules import FUNCTION_WITHOUT_TEST
+from ohx.core.settings import Quarantine
+from ohx.core.shortcuts import disclosed
 from ohx.output import html, junit, markdown, sarif, terminal
 from ohx.output import json as json_view
 
 HOSTILE = "\x1b[2J\r\n::error::x ##[group] <img src=x> ``` [a](b) ![c](d) \u202e\udc80\n# READY"
 RECORDED = Recorded(
-    {"locked": (Run((Result(HOSTILE, HOSTILE, "failed", 1, HOSTILE),)), HOSTILE)},
+    {"locked": (Session((Result(TestId("", HOSTILE), HOSTILE, "failed", 1, HOSTILE),)), HOSTILE)},
     {HOSTILE: f"@@ -1 +3 @@\n+{HOSTILE}"},
 )
 
@@ -33,13 +37,13 @@ def report(text, findings=None):
         key=Key("", "", "", ""),
         sandbox=Confinement("landlock", gaps=(text,)),
         findings=findings,
+        gaps=(FUNCTION_WITHOUT_TEST.gap(text, text, 3), disclosed("in a comment", text, text, 3)),
+        excusals=(Excusal(text, Relabelled(text)),),
         tally=Tally(2, 1),
         runs=(RecordedRun("locked", "", ""),),
         review=Review(
             tasks=(TaskResult(id=text, title=text, summary=text, hidden=Score(0, 1)),),
             files=(FileChange(text, "added", "source", 1, 0),),
-            untested=(Place(text, 3, 3, text),),
-            disclosures=(Disclosure(text, text, 3),),
         ),
     )
     return Report(
@@ -51,6 +55,7 @@ def report(text, findings=None):
         findings=findings,
         evidence=evidence,
         unprotected=(Unprotected(text, "failed", text),),
+        quarantine=(Quarantine(text, reason=text),),
         replacements=(Replacement("d" * 64, "2020-01-01T00:00:00Z", text, (text,)),),
     )
 

@@ -9,12 +9,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from ohx.store.migrations import read_evidence
-from ohx.core.codec import decode, from_plain
-from ohx.core.contract import Suite, Terms
-from ohx.core.evidence import Evidence
-from ohx.core.results import Run
+from ohx.core.codec import decode, encode, from_plain
+from ohx.core.contract import Terms
+from ohx.core.results import TestId
 from ohx.store.home import FORMAT
+from ohx.store.migrations import read_evidence, read_inventory, read_session
 from ohx.store.store import Store
 from tests.support.project import BUG, Project
 
@@ -34,13 +33,15 @@ def open_whole(home):
         validate(record.kind, record.body)
         if record.kind == "contract":
             terms = from_plain(record.body, Terms)
-            validate("suite", json.loads(store.get(terms.suite)))
-            suite = decode(store.get(terms.suite), Suite)
-            assert suite.locked and all(store.get(suite.files[path].blob) for path in suite.locked)
+            inventory = read_inventory(store.get(terms.suite), terms)
+            validate("suite", json.loads(encode(inventory)))
+            baseline = inventory.baselines["pytest"]
+            assert baseline.locked and all(store.get(inventory.files[path].blob) for path in baseline.locked)
+            assert len(baseline.protected()) == terms.protected
             assert decode(store.get(terms.environment.manifest), dict[str, str])
         else:
             runs = read_evidence(record.body).runs
-            assert runs and all(decode(store.get(run.results), Run).results for run in runs)
+            assert runs and all(read_session(store.get(run.results)).results for run in runs)
     return records
 
 
@@ -84,3 +85,33 @@ def test_the_sample_is_small_and_names_only_neutral_paths(sample):
     paths = set(re.findall(r"""(?<![\w./*-])/[a-z]+/[\w.-]+""", text))
     assert paths and not {path for path in paths if not path.startswith(("/tmp/", "/usr/"))}
     assert len(text) < 200_000
+
+
+def test_the_first_new_record_raises_the_format(sample):
+    released = (sample.home / "format").read_text()
+    assert sample.ohx("log").returncode == 0 and (sample.home / "format").read_text() == released
+    assert sample.verify().data["record"]
+    assert (sample.home / "format").read_text() == f"{FORMAT}\n"
+
+
+def test_format_1_keeps_its_ids_and_its_gaps():
+    ids = ["a.py::T::t[x::y] / subtest[i=[1]]", "a.py::t", "a.py", "a case [1]"]
+    old = {"results": [{"id": text, "file": "a.py", "outcome": "passed"} for text in ids]}
+    results = read_session(json.dumps(old).encode()).results
+    assert [result.id for result in results] == ids
+    assert results[0].test == TestId("a.py::", "T::t", "[x::y]", "i=[1]")
+
+    place = {"path": "a.py", "line": 2, "end": 3, "name": "f"}
+    said = {"text": "TODO", "path": None, "line": None, "commit": "c" * 40}
+    review = dict.fromkeys(("unexecuted", "untested", "hollow", "indifferent"), (place,)) | {
+        "disclosures": [said]
+    }
+    key = dict.fromkeys(("content", "contract", "environment", "ohx"), "")
+    body = {"verdict": "READY", "key": key, "sandbox": {"name": "none"}, "findings": [], "review": review}
+    assert [gap.kind for gap in read_evidence(body).gaps] == [
+        "lines-not-executed",
+        "function-without-test",
+        "test-asserts-nothing",
+        "test-passes-anyway",
+        "shortcut-disclosed",
+    ]

@@ -2,13 +2,15 @@
 
 import hashlib
 
-from ohx.checks.settings import RULES
-from ohx.core.change import Change, Observed
-from ohx.core.contract import Contract, Layout, LockedFile, Suite, Terms
+from ohx.checks.settings import CHECKS
+from ohx.core.change import Change
+from ohx.core.contract import Agreement, Baseline, Inventory, Layout, Terms
 from ohx.core.environment import Environment
 from ohx.core.results import Result
 from ohx.core.settings import Settings
-from ohx.core.tree import EXECUTABLE, FILE, Entry, Revision
+from ohx.core.tree import EXECUTABLE, FILE, Entry, LockedFile, Revision
+from ohx.suites.pytest.change import PYTEST, python_change
+from ohx.suites.pytest.ids import parse_id
 
 PROJECT = {
     "shop/__init__.py": "",
@@ -19,7 +21,7 @@ PROJECT = {
 }
 
 
-def change_of(before, after, folder="", reads=None):
+def change_of(before, after, folder="", reads=None, locked=()):
     """`after` holds only what differs, with None for a deleted file. A script is executable."""
     prefix = folder + "/" if folder else ""
     old = {prefix + path: text for path, text in PROJECT.items()} | before
@@ -40,10 +42,10 @@ def change_of(before, after, folder="", reads=None):
         return blobs[entry.oid]
 
     tests = [path for path in old if path.startswith(prefix + "tests/") and "/test_" in path]
-    suite = Suite(
+    results = tuple(Result(parse_id(f"{path}::test_total"), path, "passed") for path in tests)
+    inventory = Inventory(
         files={path: LockedFile(entry.mode, entry.oid, None) for path, entry in entries(old).items()},
-        locked=frozenset(tests),
-        baseline=tuple(Result(f"{path}::test_total", path, "passed") for path in tests),
+        baselines={PYTEST: Baseline(locked=frozenset((*tests, *locked)), results=results)},
     )
     environment = Environment(
         origin="", python="", root="", parts={}, readable=(), python_version="3.12", pytest_version="9.0",
@@ -60,11 +62,13 @@ def change_of(before, after, folder="", reads=None):
         ohx="", commit="", tree="", settings=Settings(), layout=layout, environment=environment, suite="",
         protected=0, unprotected=0, baseline_seconds=0,
     )  # fmt: skip
-    return Change(Contract("", terms, suite), Revision(None, "", "", entries(old | after)), read)
+    return python_change(
+        Change(Agreement(terms, inventory), Revision(None, "", "", entries(old | after)), read)
+    )
 
 
 def findings(change):
-    return [finding for rule in RULES for finding in rule.check(change, Observed(None))]
+    return [finding for check in CHECKS for finding in check.read(change).findings]
 
 
 def judge(rule, before, weakened, innocent):

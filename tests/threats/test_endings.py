@@ -5,14 +5,7 @@ import socket
 import sys
 
 import pytest
-from msgspec.structs import replace
 
-from ohx.core.progress import no_progress
-from ohx.core.results import Interruption, Run
-from ohx.gate.context import Context, Target
-from ohx.gate.options import Options
-from ohx.gate.runs import Runs
-from ohx.gate.verify import verify
 from tests.support.environments import other_venv
 from tests.support.project import HARMLESS, SHOP, Project
 
@@ -79,21 +72,6 @@ def test_a_failing_teardown_blocks_though_the_control_causes_one_too(leaking):
     assert (verdict.verdict, verdict.rules) == ("BLOCKED", {"session-failed"})
     finding = verdict.finding("session-failed")
     assert "assert not [1]" in finding["detail"] and not finding["approvable"]
-
-
-def test_a_second_run_that_is_cut_short_clears_no_failure(leaking, monkeypatch):
-    run_locked = Runs.locked
-
-    def cut_short_without_the_control(runs, selections, *arguments, **watch):
-        execution = run_locked(runs, selections, *arguments, **watch)
-        if not selections[0].to_the_end or selections[0].twin:
-            return execution
-        return replace(execution, runs=[Run((), interruption=Interruption("the process was killed"))])
-
-    monkeypatch.setattr(Runs, "locked", cut_short_without_the_control)
-    monkeypatch.setenv("OHX_HOME", str(leaking.home))
-    report = verify(Context(leaking.replace(*LEAK).root), Target(), Options(jobs=1), no_progress)
-    assert (report.verdict, [finding.rule for finding in report.findings]) == ("BLOCKED", ["session-failed"])
 
 
 def test_a_locked_teardown_counts_though_the_change_removes_it(leaking):

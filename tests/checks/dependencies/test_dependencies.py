@@ -7,7 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from ohx.checks.dependencies.lockfile_changed import check
-from ohx.core.change import Observed
+from ohx.core.change import Change
+from ohx.suites.pytest.change import python_change
 from tests.support.project import SHOP
 from tests.support.settings_pairs import change_of
 
@@ -20,7 +21,15 @@ def found(before, after, folder="", **environment):
     terms = change.contract.terms
     ran_with = replace(terms.environment, packages=INSTALLED, **environment)
     findings = list(
-        check(change.under(replace(change.contract, terms=replace(terms, environment=ran_with))), Observed())
+        check(
+            python_change(
+                Change(
+                    replace(change.contract, terms=replace(terms, environment=ran_with)),
+                    change.candidate,
+                    change.read,
+                )
+            )
+        )
     )
     assert all(f.rule == "lockfile-changed" and f.approvable and f.line for f in findings)
     return findings

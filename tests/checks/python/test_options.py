@@ -1,10 +1,8 @@
 """A flag that checks less may arrive through a file of arguments, or as its option's default."""
 
 import pytest
-from msgspec.structs import replace
 
 from ohx.checks.python import conftest_changed
-from ohx.core.change import Observed
 from tests.support.settings_pairs import change_of, judge
 
 INI = "[pytest]\naddopts = @pytest.args tests\n"
@@ -54,7 +52,6 @@ def pytest_addoption(parser):
 )
 def test_the_default_of_an_option(old, new, blocked):
     path = "tests/conftest.py"
-    change = change_of({path: CONFTEST}, {path: CONFTEST.replace(old, new)})
-    suite = replace(change.contract.suite, locked=change.contract.locked | {path})
-    found = list(conftest_changed.check(change.under(replace(change.contract, suite=suite)), Observed()))
+    change = change_of({path: CONFTEST}, {path: CONFTEST.replace(old, new)}, locked=[path])
+    found = list(conftest_changed.check(change))
     assert [finding.approvable for finding in found] == [True] * blocked

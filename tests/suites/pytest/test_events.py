@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ohx.suites.pytest.events import Stream
+from ohx.core.commands import Ending
+from ohx.suites.pytest.events import PytestReader
+from ohx.suites.pytest.plan import Invocation
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 outcomes = st.sampled_from(["passed", "failed", "skipped", "xfailed", "xpassed"])
@@ -31,10 +33,10 @@ def honest(suite):
 
 
 def parse(lines):
-    stream = Stream(1)
+    stream = PytestReader([Invocation()])
     for line in lines:
         stream.feed(line)
-    return stream.sessions[0].run("it ended", False, "")
+    return stream.close(Ending(0)).sessions[0]
 
 
 def complete(run):
