@@ -11,7 +11,7 @@ from ohx.checks.check import StaticCheck
 from ohx.core.change import Change
 from ohx.core.findings import Gap
 from ohx.core.shortcuts import SHORTCUT, SHORTCUT_DISCLOSED, disclosed
-from ohx.git.diff import changed_lines
+from ohx.formats.diff import changed_lines
 
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//|/\*|<!--|--\s).*")
 _MOST = 50

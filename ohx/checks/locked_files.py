@@ -5,7 +5,7 @@ from ohx.core.account import tests_that_ran
 from ohx.core.change import Change
 from ohx.core.findings import Rule
 from ohx.core.runs import Lab
-from ohx.git.diff import changed_lines
+from ohx.formats.diff import changed_lines
 from ohx.suites.suite import Ability
 
 TEST_EDITED = Rule("test-edited", approvable=True)

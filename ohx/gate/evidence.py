@@ -20,13 +20,13 @@ from ohx.core.results import joined
 from ohx.core.review import FileChange, Review, TaskResult
 from ohx.core.runs import Purpose, Run, Side, Tests
 from ohx.core.verdict import decide, weigh_gaps, why_unproven
+from ohx.formats.diff import hunks
 from ohx.formats.patterns import covers_in_project
 from ohx.gate.carry import Carrier
 from ohx.gate.examine import Examination, Plan, examine
 from ohx.gate.identity import today
 from ohx.gate.options import Options
 from ohx.gate.task_runs import Tasks, TaskVerdicts
-from ohx.git.diff import hunks
 from ohx.lab.first_runs import Manner
 from ohx.lab.sandboxed import SandboxLab
 from ohx.store.store import Store

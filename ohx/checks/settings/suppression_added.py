@@ -12,8 +12,8 @@ from ohx.checks.settings.suppressions import HINT, Statement, Suppression, scan
 from ohx.checks.settings.tools import settings_of
 from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, join
+from ohx.formats.diff import changed_lines
 from ohx.formats.values import words
-from ohx.git.diff import changed_lines
 from ohx.suites.pytest.change import PythonChange
 
 _NEAR = 12

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Collection
 
-from ohx.git.diff import changed_lines
+from ohx.formats.diff import changed_lines
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.source import SourceChange, functions, span
 from ohx.suites.pytest.state import keeps_state

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Set
 from typing import Any
 
 from ohx.core.paths import is_below, join
-from ohx.git.diff import changed_lines
+from ohx.formats.diff import changed_lines
 from ohx.suites.pytest.change import PythonChange
 
 # Recording their arguments would call them again, or meet an object that is not yet whole.

@@ -7,9 +7,9 @@ from ohx.checks.check import StaticCheck
 from ohx.checks.locked_files import KEEP_THE_CHECKS, TEST_EDITED
 from ohx.core.findings import Finding
 from ohx.core.paths import name, parent
+from ohx.formats.diff import changed_lines
 from ohx.formats.python import parse
 from ohx.formats.text import line_of
-from ohx.git.diff import changed_lines
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.doctests import examples, sessions
 from ohx.suites.pytest.ids import parse_id

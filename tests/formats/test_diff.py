@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ohx.git.diff import changed_lines
+from ohx.formats.diff import changed_lines
 
 
 @pytest.mark.parametrize(
