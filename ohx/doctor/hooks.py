@@ -1,19 +1,17 @@
 """The doctor's check of hooks. They are read, never run: they may be the candidate's code."""
 
-import json
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from ohx.doctor.machine import Machine, Result
+from ohx.formats.agent_hooks import hook_commands, parse_agent_settings
+from ohx.formats.shell.steps import simple_commands
+from ohx.formats.text import MAX_BYTES, Unreadable, decode
 from ohx.git.hook_places import AGENT_SETTINGS, hooks_folder
 from ohx.store import disk
-
-_MAX_BYTES = 1 << 20
-_COMMAND = re.compile(r'"command"\s*:\s*("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*")')
 
 
 def check_hooks(machine: Machine) -> Iterator[Result]:
@@ -21,15 +19,25 @@ def check_hooks(machine: Machine) -> Iterator[Result]:
     folder = hooks_folder(git, "pre-push")
     folders = filter(Path.is_dir, dict.fromkeys((folder, hooks_folder(git, "pre-receive"))))
     # The pre-commit framework renames a hook that it finds to NAME.legacy, and runs it.
-    files = [path for found in folders for path in disk.entries(found) if path.suffix in ("", ".legacy")]
-    scripts = {path: text for path in files if _programs_for_ohx(text := _read(path))}
-    for path, text in scripts.items():
-        if os.access(path, os.X_OK):
-            yield _check_call(machine, path.name, path, text)
+    scripts = [path for found in folders for path in disk.entries(found) if path.suffix in ("", ".legacy")]
+    agents = {git.top / file: f"{name}'s stop hook" for name, file in AGENT_SETTINGS.items()}
+    names = set()
+    for path in (*scripts, *agents):
+        try:
+            calls = _calls_of_ohx(path, is_script=path not in agents)
+        except Unreadable as error:
+            yield Result("warn", error.cause, "Try the hook once by hand.", "hook-unknown")
         else:
-            remedy = f"Run `chmod +x {shlex.quote(str(path))}`."
-            yield Result("fail", f"Git ignores {path}: it is not executable.", remedy, "hook-not-executable")
-    names = {path.stem for path in scripts}
+            if not calls:
+                continue
+            if path in agents or os.access(path, os.X_OK):
+                yield _check_call(machine, agents.get(path, path.name), path, calls)
+            else:
+                remedy = f"Run `chmod +x {shlex.quote(str(path))}`."
+                yield Result(
+                    "fail", f"Git ignores {path}: it is not executable.", remedy, "hook-not-executable"
+                )
+        names.add(path.stem)
     if "pre-merge-commit" in names and "pre-commit" not in names:
         yield Result(
             "warn",
@@ -37,19 +45,13 @@ def check_hooks(machine: Machine) -> Iterator[Result]:
             "Run `ohx hook install --git pre-merge-commit`.",
             "hook-merge-open",
         )
-    stops = {
-        name: text
-        for name, file in AGENT_SETTINGS.items()
-        if _programs_for_ohx(text := "\n".join(map(json.loads, _COMMAND.findall(_read(git.top / file)))))
-    }
-    for name, text in stops.items():
-        yield _check_call(machine, f"{name}'s stop hook", git.top / AGENT_SETTINGS[name], text)
-    if not scripts and not stops:
+    if not names:
         yield Result("skip", f"no hook in {folder} calls ohx")
 
 
-def _check_call(machine: Machine, name: str, path: Path, text: str) -> Result:
-    programs, top = _programs_for_ohx(text), machine.repository.top
+def _check_call(machine: Machine, name: str, path: Path, calls: list[list[str]]) -> Result:
+    programs = [os.path.expanduser(os.path.expandvars(_starter(words))) for words in calls]
+    top = machine.repository.top
     found = next(filter(None, (shutil.which(top / p if "/" in p else p) for p in programs)), None)
     if found is None and any("$" in program for program in programs):
         message = f"{path} finds ohx through a variable, which was not followed."
@@ -57,7 +59,7 @@ def _check_call(machine: Machine, name: str, path: Path, text: str) -> Result:
     if found is None:
         remedy = "Run `ohx hook install` again for it; or, in a hook of your own, write ohx's full path."
         return Result("fail", f"{path} calls {programs[0]}, which is not found.", remedy, "hook-lost-ohx")
-    for word in (word for words in _lines_about_ohx(text) for word in words):
+    for word in (word for words in calls for word in words):
         option, _, store = word.partition("=")
         if option == "--store" and store != str(machine.store.home):
             message = f"{name} uses the store at {store}, not this one at {machine.store.home}."
@@ -65,35 +67,27 @@ def _check_call(machine: Machine, name: str, path: Path, text: str) -> Result:
     return Result("ok", f"{name} finds {found}")
 
 
-def _read(path: Path) -> str:
+def _calls_of_ohx(path: Path, *, is_script: bool) -> list[list[str]]:
+    """The words of each command in a script or in an agent's settings that starts ohx."""
     if not path.is_file():
-        return ""
+        return []
     with path.open("rb") as file:
-        return os.fsdecode(file.read(_MAX_BYTES)).replace("\0", "")
+        content = file.read(MAX_BYTES + 1)
+    if b"ohx" not in content:
+        return []
+    if is_script:
+        scripts = [decode(str(path), content)]
+    else:
+        scripts = [script for _, script in hook_commands(parse_agent_settings(str(path), content))]
+    return [words for script in scripts for words in simple_commands(script, str(path)) if _starter(words)]
 
 
-def _lines_about_ohx(script: str) -> Iterator[list[str]]:
-    for line in (line for line in script.splitlines() if "ohx" in line):
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        try:
-            yield list(lexer)
-        except ValueError:
-            continue
-
-
-def _programs_for_ohx(script: str) -> list[str]:
-    """The programs through which a shell script starts ohx."""
-    programs = []
-    for words in _lines_about_ohx(script):
-        for place, named in enumerate(words):
-            if os.path.basename(named) != "ohx" or named.startswith("-"):
-                continue
-            starters = [word for word in words[:place] if os.path.basename(word) in ("uv", "uvx", "pipx")]
+def _starter(words: list[str]) -> str:
+    """The program through which this command starts ohx, or "" if it does not."""
+    for place, word in enumerate(words):
+        if os.path.basename(word) == "ohx" and not word.startswith("-"):
+            starters = [each for each in words[:place] if os.path.basename(each) in ("uv", "uvx", "pipx")]
             if words[place - 1] == "-m":
-                starters += [word for word in reversed(words[:place]) if not word.startswith("-")]
-            word = next(iter(starters), named)
-            programs.append(
-                word.partition("=")[2] if word.partition("=")[0].isidentifier() and "=" in word else word
-            )
-    return [os.path.expanduser(os.path.expandvars(program)) for program in programs]
+                starters += [each for each in reversed(words[:place]) if not each.startswith("-")]
+            return next(iter(starters), word)
+    return ""

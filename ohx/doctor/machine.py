@@ -130,10 +130,10 @@ def keys(machine: Machine) -> Iterator[Result]:
     present = keyring.public_keys(machine.store.layout)
     exposed = exposed_keys(machine.store)
     yield from map(_refused, exposed)
-    for role in () if exposed else ROLES:
-        yield Result(
-            "ok", f"the {role}'s key " + ("is private" if role in present else "is made on first use")
-        )
+    if not exposed:
+        for role in ROLES:
+            state = "is private" if role in present else "is made on first use"
+            yield Result("ok", f"the {role}'s key {state}")
 
 
 def repository(machine: Machine) -> Iterator[Result]:
@@ -235,7 +235,5 @@ def examine(machine: Machine) -> Iterator[tuple[str, Result]]:
         except Refusal as refusal:
             yield name, _refused(refusal)
         except OSError as error:
-            yield (
-                name,
-                Result("fail", str(error), "Check that path's permissions, and the free space.", "machine"),
-            )
+            remedy = "Check that path's permissions, and the free space."
+            yield name, Result("fail", str(error), remedy, "machine")

@@ -2,42 +2,44 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
-from ohx.checks.settings.code_owners import _lines, _owners
-from ohx.core.errors import SetupError
+from ohx.core.paths import name
 from ohx.doctor.machine import Machine, Result
-from ohx.formats.values import lines, mapping
+from ohx.formats.code_owners import read_code_owners
+from ohx.formats.shell.steps import simple_commands
+from ohx.formats.text import Unreadable
+from ohx.formats.values import listed, mapping, walk
 from ohx.formats.yaml_text import parse_yaml
 from ohx.trust.signers import PATH as SIGNERS
 
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml")
-_ACTION = re.compile(r"(?m)^[\s-]*uses:\s*['\"]?[^\s'\"]+/ohx@([^\s'\"]+)")
-_COMMAND = re.compile(r"(?m)^[^#\n]*\bohx[\"']? gate\b")
 # A new workflow can hold a job with the required check's name.
 _ANY_NEW = ".github/workflows/any-new-file.yml"
 _GITLAB = ".gitlab-ci.yml"
 
 
-def _is_apart(text: str) -> bool:
+def _pins(document: object) -> list[str]:
+    """The revision of each use of ohx's action."""
+    uses = (str(mapping(step).get("uses")).partition("@") for step in walk(document))
+    return [pin for action, _, pin in uses if action.endswith("/ohx") and pin]
+
+
+def _runs_gate(part: object) -> bool:
+    scripts = (text for text in walk(part) if isinstance(text, str) and "ohx" in text)
+    commands = (words for script in scripts for words in simple_commands(script))
+    return any(name(word) == "ohx" and verb == "gate" for words in commands for word, verb in pairwise(words))
+
+
+def _is_apart(pipeline: dict[str, object]) -> bool:
     """Whether no branch pipeline can answer for a merge request, and the gate's jobs take no artifacts."""
-    try:
-        document = parse_yaml(_GITLAB, text.encode())
-    except SetupError:
-        return False
-    jobs = [
-        job for job in map(mapping, document.values()) if any(map(_COMMAND.search, lines(job.get("script"))))
-    ]
-    rules = (
-        rule
-        for job in map(mapping, document.values())
-        if isinstance(job.get("rules"), list)
-        for rule in job["rules"]
-    )
-    holds_branches = any("CI_OPEN_MERGE_REQUESTS" in str(rule) and "manual" in str(rule) for rule in rules)
+    jobs = list(map(mapping, pipeline.values()))
+    rules = [str(rule) for job in jobs for rule in listed(job.get("rules"))]
+    gates = [job for job in jobs if _runs_gate(job.get("script"))]
     return (
-        "workflow" in document
-        and holds_branches
-        and all(job.get("dependencies", job.get("needs")) == [] for job in jobs)
+        "workflow" in pipeline
+        and any("CI_OPEN_MERGE_REQUESTS" in rule and "manual" in rule for rule in rules)
+        and all(job.get("dependencies", job.get("needs")) == [] for job in gates)
     )
 
 
@@ -48,27 +50,33 @@ def check_workflows(machine: Machine) -> Iterator[Result]:
     def read(path: str) -> bytes | None:
         return git.read(files[path]) if path in files else None
 
-    texts = {p: (read(p) or b"").decode(errors="replace") for p in files if _WORKFLOW.fullmatch(p)}
-    gates = [path for path, text in texts.items() if _ACTION.search(text) or _COMMAND.search(text)]
+    gates = {}
+    for path in filter(_WORKFLOW.fullmatch, files):
+        try:
+            document = parse_yaml(path, read(path) or b"")
+            if _pins(document) or _runs_gate(document):
+                gates[path] = document
+        except Unreadable as error:
+            yield Result("warn", error.cause, error.remedy, error.code)
     if not gates:
         yield Result("skip", "no CI workflow here runs `ohx gate`")
         return
-    for path in gates:
-        for pin in _ACTION.findall(texts[path]):
+    for path, document in gates.items():
+        for pin in _pins(document):
             if not re.fullmatch(r"[0-9a-f]{40}", pin) or not pin.strip("0"):
                 message = f"{path} takes ohx from {pin!r}, which is not a commit."
                 yield Result("warn", message, "Pin the action by its full commit id.", "action-unpinned")
-    if _GITLAB in gates and not _is_apart(texts[_GITLAB]):
+    if _GITLAB in gates and not _is_apart(gates[_GITLAB]):
         yield Result(
             "warn",
             f"In {_GITLAB}, the gate may take other jobs' artifacts, or a branch pipeline may answer for it.",
             "Take `workflow:` and both jobs from `ohx gate --template gitlab`.",
             "workflow-outdated",
         )
-    owners_file, rules = _lines(read)
+    owners = read_code_owners(read)
     needed = [*gates, *([_ANY_NEW] if any(path.startswith(".github/") for path in gates) else [])]
-    needed += filter(None, [owners_file, SIGNERS if SIGNERS in files else None])
-    if unowned := [path for path in needed if not _owners(rules, path)[1]]:
+    needed += filter(None, [owners.path, SIGNERS if SIGNERS in files else None])
+    if unowned := [path for path in needed if not owners.of(path)[1]]:
         named = ", ".join("any new workflow" if path == _ANY_NEW else path for path in unowned)
         yield Result(
             "warn",

@@ -1,14 +1,10 @@
 """Find the settings of coverage.py and of the static checkers, in each tool's order of precedence."""
 
-import json
-import re
-from functools import lru_cache
 from typing import Any
 
-from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors, join, name, parent
 from ohx.formats.settings import Reader
-from ohx.formats.text import decode, may_mention, parse_ini, parse_toml, table
+from ohx.formats.text import may_mention, parse_ini, parse_json, parse_toml, table
 from ohx.formats.values import items, listed, mapping
 
 FILES = {
@@ -18,19 +14,9 @@ FILES = {
     "mypy": ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg"),
     "pyright": ("pyrightconfig.json", "pyproject.toml"),
 }
+# These sub-tables only group keys.
+_GROUPS = {"coverage": ("run", "report"), "ruff": ("lint", "mccabe", "pycodestyle", "pylint")}
 _SHARED = ("setup.cfg", "tox.ini", "pyproject.toml")
-_STRING = r'("(?:\\.|[^"\\])*")'
-# Every tool asks for the same `pyproject.toml`. Callers must not change the result.
-shared_toml = lru_cache(maxsize=8)(parse_toml)
-
-
-def parse_json(path: str, content: bytes) -> dict[str, Any]:
-    """With the comments and trailing commas that pyright and editors allow."""
-    text = re.sub(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", r"\1", decode(path, content), flags=re.DOTALL)
-    try:
-        return mapping(json.loads(re.sub(_STRING + r"|,(?=\s*[\]}])", r"\1", text)))
-    except (ValueError, RecursionError) as error:
-        raise SetupError("settings-broken", f"{path} cannot be read: {error}.", f"Mend {path}.") from error
 
 
 def _section(tool: str, path: str, content: bytes) -> dict[str, Any] | None:
@@ -38,9 +24,9 @@ def _section(tool: str, path: str, content: bytes) -> dict[str, Any] | None:
     if shared and not may_mention(content, tool):
         return None
     if path.endswith(".json"):
-        return parse_json(path, content)
+        return mapping(parse_json(path, content))
     if path.endswith(".toml"):
-        document = shared_toml(path, content)
+        document = parse_toml(path, content)
         nested = table(document, "tool", tool)
         return nested if shared or nested is not None else document
     ini = parse_ini(path, content)
@@ -56,13 +42,11 @@ def _section(tool: str, path: str, content: bytes) -> dict[str, Any] | None:
 
 
 def _flat(tool: str, section: dict[str, Any]) -> dict[str, Any]:
-    """Sub-tables that only group keys are dissolved, and `-` in a key is `_`."""
-    groups = {"coverage": ("run", "report"), "ruff": ("lint", "mccabe", "pycodestyle", "pylint")}.get(
-        tool, ()
-    )
+    """Dissolve the groups, and spell `-` in a key as `_`, so that each setting has one name."""
+    groups = [group for group in _GROUPS.get(tool, ()) if group in section]
     found = {key.replace("-", "_"): value for key, value in section.items() if key not in groups}
     for group in groups:
-        for key, value in _flat(tool, table(section, group) or {}).items() if group in section else ():
+        for key, value in _flat(tool, mapping(section[group])).items():
             adds = key in found and key in ("omit", "exclude")
             found[key] = items(found[key]) + items(value) if adds else value
     return found

@@ -5,7 +5,7 @@ from typing import Any
 
 from ohx.core.paths import ancestors, join, name
 from ohx.formats.settings import Reader
-from ohx.formats.text import may_mention, parse_pytest_ini, parse_toml, table
+from ohx.formats.text import decode, may_mention, parse_pytest_ini, parse_toml, table
 
 # In pytest's order. The first four hold nothing but pytest's settings.
 DEDICATED = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
@@ -46,8 +46,8 @@ def with_argument_files(arguments: Sequence[str], read: Reader, folder: str) -> 
     found, rest, left = [], list(arguments)[::-1], _MOST_ARGUMENT_FILES
     while rest:
         word = rest.pop()
-        if word.startswith("@") and left and (content := read(join(folder, word[1:]))) is not None:
-            rest += content.decode(errors="replace").splitlines()[::-1]
+        if word.startswith("@") and left and (content := read(path := join(folder, word[1:]))) is not None:
+            rest += decode(path, content).splitlines()[::-1]
             left -= 1
         else:
             found.append(word)

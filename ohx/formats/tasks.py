@@ -1,164 +1,181 @@
-"""What the tasks of make, just and nox run."""
+"""What the tasks of make, just and nox run. Their files are read, and never run."""
 
 import ast
 import re
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.checks.settings.old_shell import Command, commands
-from ohx.core.errors import SetupError
 from ohx.formats.python import parse
-from ohx.formats.text import decode
+from ohx.formats.shell.steps import Step, read_steps
+from ohx.formats.text import Unreadable, decode
+
+UNKNOWN = "$_"  # It stands for a value that is known only at run time.
+_VARIABLE = re.compile(r"(?<!\$)\$[({](\w+)[)}]|\{\{ *(\w+) *\}\}")
+_MOST_TEXT = 20_000
+_MOST_NODES = 50_000
 
 
 class Tasks(Struct, frozen=True):
-    """A task that needs another holds a command that calls the runner again."""
+    """A task that needs another has a step that calls the runner again."""
 
-    named: dict[str, list[Command]]
+    names: list[str]
     default: list[str]
+    steps: Callable[[str], list[Step]]
 
 
-def _expanded(text: str, variables: dict[str, str]) -> str:
-    for _ in range(4):
-        text = re.sub(
-            r"(?<!\$)\$[({](\w+)[)}]|\{\{ *(\w+) *\}\}",
-            lambda m: variables.get(m[1] or m[2], "$_")[:2000],
-            text[:4000],
-        )
-    return text.replace("$$", "$")
-
-
-def recipes(path: str, content: bytes, runner: str) -> Tasks:
-    """A Makefile or a justfile."""
-    text = decode(path, content).replace("\\\n", " ")
+def recipes(path: str, content: bytes) -> Tasks:
+    """Read a Makefile or a justfile, which differ little in what they say about commands."""
+    runner = "just" if path.lower().endswith("justfile") else "make"
+    indent = ("\t", " ") if runner == "just" else "\t"
     variables, exported = {"MAKE": "make"}, []
-    bodies: dict[str, list[str]] = {}
     needs: dict[str, list[str]] = {}
-    current: list[str] = []
-    for line in text.split("\n"):
-        if line.startswith("\t" if runner == "make" else ("\t", " ")):
-            for target in current:
+    bodies: dict[str, list[str]] = {}
+    targets: list[str] = []
+
+    def expanded(text: str) -> str:
+        for _ in range(4):
+            text = _VARIABLE.sub(
+                lambda found: variables.get(found[1] or found[2], UNKNOWN)[:_MOST_TEXT], text
+            )
+            if len(text) >= _MOST_TEXT:
+                raise Unreadable(path, "a line is too long once its variables are expanded")
+        return text.replace("$$", "$")
+
+    for line in decode(path, content).replace("\\\n", " ").split("\n"):
+        if line.startswith(indent):
+            for target in targets:
                 bodies[target].append(line.strip())
         elif found := re.match(r"(export +)?([\w.]+) *([:?+]*)= *([^#]*)", line):
-            value = found[4].strip() if runner == "make" else found[4].strip().strip("\"'")
-            if found[3] != "?" or found[2] not in variables:
-                variables[found[2]] = f"{variables.get(found[2], '')} {value}" if found[3] == "+" else value
-            exported += [found[2]] if found[1] else []
+            export, key, operator, value = found.groups()
+            value = value.strip().strip("\"'") if runner == "just" else value.strip()
+            if operator != "?" or key not in variables:
+                variables[key] = f"{variables.get(key, '')} {value}" if operator == "+" else value
+            if export:
+                exported.append(key)
         elif found := re.match(r"@?([^\s:#][^:#]*)::?(?!=)([^#;]*)(?:;(.*))?", line):
-            current = found[1].split()[: 50 if runner == "make" else 1]
-            for target in current:
+            targets = found[1].split()[: 1 if runner == "just" else 50]
+            for target in targets:
+                needs.setdefault(target, []).append(found[2])
                 # make keeps the last recipe of a target that is defined twice.
-                twice = bodies.get(target) and not found[2].strip() and "::" not in line
-                bodies[target] = [found[3]] if found[3] else [] if twice else bodies.get(target, [])
-                needs.setdefault(target, []).extend(_expanded(found[2], variables).split())
-    env = {key: _expanded(variables[key], variables) for key in exported}
-    lenient = re.search(r"(^| )(-?i|--ignore-errors)\b", variables.get("MAKEFLAGS", ""))
-    shell = f"{variables.get('.SHELLFLAGS', '')} {variables.get('SHELL', '')}"
-    named = {}
-    for target, body in bodies.items():
-        steps = [Command((runner, need), {}) for need in needs[target] if need in bodies]
-        ignored = lenient or (".IGNORE" in needs and target in (needs[".IGNORE"] or [target]))
-        whole = ".ONESHELL" in bodies or (body and body[0].startswith("#!"))
-        for line in ["\n".join(line.lstrip("@") for line in body)] if whole else body:
-            script = line.lstrip("@-+ ")
-            skipped = ignored or "-" in line[: len(line) - len(script)]
-            errexit = bool(re.search(r"-[a-z]*e", shell))
-            for step in commands(_expanded(script, variables), errexit=errexit, pipefail="pipefail" in shell):
-                harmless = f"{runner} ignores its errors" if skipped else step.harmless
-                steps.append(replace(step, env=env | step.env, harmless=harmless))
-        if not target.startswith("."):
-            named[target] = steps
-    return Tasks(named, variables.get(".DEFAULT_GOAL", "").split() or list(named)[:1])
+                if target not in bodies or found[3] or not (found[2].strip() or "::" in line):
+                    bodies[target] = [found[3]] if found[3] else []
 
-
-class _Nox:
-    def __init__(self, module: ast.Module) -> None:
-        self.functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
-        self.values = {
-            ast.unparse(node.targets[0]): node.value
-            for node in ast.walk(module)
-            if isinstance(node, ast.Assign)
-        }
-        self.left = 50_000
-
-    def words(self, node: ast.AST, depth: int = 0) -> list[str]:
-        self.left -= 1
-        if isinstance(node, ast.Constant):
-            return [str(node.value)]
-        parts: list[ast.expr] = []
-        if isinstance(node, ast.List | ast.Tuple):
-            parts = node.elts
-        elif isinstance(node, ast.Starred):
-            parts = [node.value]
-        elif isinstance(node, ast.BoolOp):
-            parts = node.values[-1:]
-        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-            parts = [node.left, node.right]
-        elif isinstance(node, ast.Name) and node.id in self.values:
-            parts = [self.values[node.id]]
-        elif isinstance(node, ast.JoinedStr):
-            return ["".join(str(p.value) if isinstance(p, ast.Constant) else "$_" for p in node.values)]
-        if not parts or depth > 6 or self.left < 0:
-            return ["$_"]
-        return [word for part in parts for word in self.words(part, depth + 1)]
-
-    def block(self, body: list[ast.stmt], within: Command, depth: int) -> list[Command]:
-        found: list[Command] = []
-        for node in body if self.left > 0 else []:
-            self.left -= 1
-            call = getattr(node, "value", None)
-            if isinstance(call, ast.Call):
-                found += self.call(call, within, depth)
-            if isinstance(node, ast.Return) or (
-                isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".skip")
-            ):
-                break
-            inner = within
-            if isinstance(node, ast.If):
-                inner = replace(within, conditions=(*within.conditions, ast.unparse(node.test)))
-            elif (isinstance(node, ast.With) and "suppress(" in ast.unparse(node.items[0])) or (
-                isinstance(node, ast.Try)
-                and any(not re.search(r"\braise\b|\.error\(", ast.unparse(h)) for h in node.handlers)
-            ):
-                inner = replace(within, harmless="its exception is caught")
-            if not isinstance(node, ast.FunctionDef):
-                found += self.block(getattr(node, "body", []), inner, depth)
-                found += self.block(
-                    getattr(node, "orelse", []) + getattr(node, "finalbody", []), within, depth
-                )
+    def steps(target: str) -> list[Step]:
+        body = bodies.get(target, [])
+        if ".ONESHELL" in bodies or "".join(body[:1]).startswith("#!"):
+            body = ["\n".join(line.lstrip("@") for line in body)]
+        lenient = re.search(r"(^| )(-?i|--ignore-errors)\b", variables.get("MAKEFLAGS", "")) or (
+            ".IGNORE" in needs and target in (" ".join(needs[".IGNORE"]).split() or [target])
+        )
+        options = f"{variables.get('SHELL', '')} {variables.get('.SHELLFLAGS', '')}"
+        env = {key: expanded(variables[key]) for key in exported}
+        needed = [need for text in needs.get(target, []) for need in expanded(text).split()]
+        found = [Step((runner, need), path) for need in needed if need in bodies]
+        for line in body:
+            outer = Step(
+                ignored=f"{runner} ignores its errors" if lenient or re.match(r"[@+ ]*-", line) else ""
+            )
+            found += [
+                step.within(outer) for step in read_steps(expanded(line.lstrip("@-+ ")), path, options, env)
+            ]
         return found
 
-    def call(self, call: ast.Call, within: Command, depth: int) -> list[Command]:
-        called = ast.unparse(call.func)
-        if called in self.functions and depth < 3:
-            return self.block(self.functions[called].body, within, depth + 1)
-        argv = tuple(word for argument in call.args for word in self.words(argument))
-        if called.endswith(".notify"):
-            return [replace(within, words=("nox", "-s", *argv[:1]))]
-        if not called.endswith((".run", ".run_always")):
-            return []
-        given = {keyword.arg: keyword.value for keyword in call.keywords}
-        if "success_codes" in given and set(self.words(given["success_codes"])) - {"0", "5"}:
-            within = replace(within, harmless="`success_codes` accepts its failure")
-        if isinstance(env := given.get("env"), ast.Dict):
-            pairs = zip(env.keys, env.values, strict=True)
-            within = replace(
-                within, env={"".join(self.words(k)): " ".join(self.words(v)) for k, v in pairs if k}
-            )
-        return [replace(within, words=argv)]
+    names = [target for target in bodies if not target.startswith(".")]
+    return Tasks(names, variables.get(".DEFAULT_GOAL", "").split() or names[:1], steps)
+
+
+class _Noxfile:
+    def __init__(self, path: str, module: ast.Module) -> None:
+        self.path, self._left = path, _MOST_NODES
+        self.functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+        assignments = (node for node in ast.walk(module) if isinstance(node, ast.Assign))
+        self.values = {ast.unparse(node.targets[0]): node.value for node in assignments}
+
+    def _spend(self) -> None:
+        self._left -= 1
+        if self._left < 0:
+            raise Unreadable(self.path, "its sessions are too long")
+
+    def words(self, *nodes: ast.AST, depth: int = 0) -> Iterator[str]:
+        for node in nodes:
+            self._spend()
+            match node:
+                case ast.Constant(value):
+                    yield str(value)
+                case ast.JoinedStr(parts):
+                    yield "".join(str(p.value) if isinstance(p, ast.Constant) else UNKNOWN for p in parts)
+                case ast.List(parts) | ast.Tuple(parts):
+                    yield from self.words(*parts, depth=depth)
+                case ast.Starred(inner) | ast.BoolOp(values=[*_, inner]):
+                    yield from self.words(inner, depth=depth)
+                case ast.BinOp(left, ast.Add(), right):
+                    yield from self.words(left, right, depth=depth)
+                case ast.Name(name) if name in self.values and depth < 3:
+                    yield from self.words(self.values[name], depth=depth + 1)
+                case _:
+                    yield UNKNOWN
+
+    def steps(self, body: list[ast.stmt], outer: Step, depth: int = 0) -> Iterator[Step]:
+        for node in body:
+            self._spend()
+            call = getattr(node, "value", None)
+            called = ast.unparse(call.func) if isinstance(call, ast.Call) else ""
+            if called in self.functions and depth < 3:
+                yield from self.steps(self.functions[called].body, outer, depth + 1)
+            elif isinstance(call, ast.Call) and called.endswith(".notify"):
+                yield replace(outer, words=("nox", "-s", *self.words(*call.args[:1])))
+            elif isinstance(call, ast.Call) and called.endswith((".run", ".run_always")):
+                yield self._run(call).within(outer)
+            if isinstance(node, ast.Return) or called.endswith(".skip"):
+                return
+            if not isinstance(node, ast.FunctionDef):
+                yield from self.steps(getattr(node, "body", []), _imposed(node).within(outer), depth)
+                yield from self.steps(
+                    getattr(node, "orelse", []) + getattr(node, "finalbody", []), outer, depth
+                )
+
+    def _run(self, call: ast.Call) -> Step:
+        step = Step(tuple(self.words(*call.args)))
+        for keyword in call.keywords:
+            if keyword.arg == "success_codes" and set(self.words(keyword.value)) - {"0", "5"}:
+                step = replace(step, ignored="`success_codes` accepts its failure")
+            elif keyword.arg == "env" and isinstance(keyword.value, ast.Dict):
+                pairs = zip(keyword.value.keys, keyword.value.values, strict=True)
+                step = replace(
+                    step, env={"".join(self.words(k)): " ".join(self.words(v)) for k, v in pairs if k}
+                )
+        return step
+
+
+def _imposed(node: ast.stmt) -> Step:
+    """What a compound statement means for the commands in its body."""
+    match node:
+        case ast.If(test):
+            return Step(conditions=(ast.unparse(test),))
+        case ast.With([first, *_]) if "suppress(" in ast.unparse(first):
+            return Step(ignored="its exception is suppressed")
+        case ast.Try() if not all(re.search(r"\braise\b|\.error\(", ast.unparse(h)) for h in node.handlers):
+            return Step(ignored="its exception is caught")
+    return Step()
 
 
 def sessions(path: str, content: bytes) -> Tasks:
-    """A noxfile, which is read and never run."""
     if (module := parse(content)) is None:
-        raise SetupError("settings-broken", f"{path} cannot be read as Python.", f"Mend {path}.")
-    nox, named, default = _Nox(module), {}, []
-    for title, function in nox.functions.items():
+        raise Unreadable(path, "ohx cannot parse it as Python")
+    nox, named, default = _Noxfile(path, module), {}, []
+    for function in nox.functions.values():
         for decorator in function.decorator_list:
             if "session" in ast.unparse(decorator).partition("(")[0]:
                 given = {k.arg: "".join(nox.words(k.value)) for k in getattr(decorator, "keywords", [])}
-                named[given.get("name", title)] = nox.block(function.body, Command((), {}), 0)
-                default += [] if given.get("default") == "False" else [given.get("name", title)]
-    chosen = nox.values.get("nox.options.sessions")
-    return Tasks(named, nox.words(chosen) if chosen else default)
+                title = given.get("name", function.name)
+                named[title] = list(nox.steps(function.body, Step(path=path)))
+                if given.get("default") != "False":
+                    default.append(title)
+    if chosen := nox.values.get("nox.options.sessions"):
+        default = list(nox.words(chosen))
+    # `tests-3.12` is the session `tests` on one of its Pythons.
+    return Tasks(
+        list(named), default, lambda title: named.get(title, named.get(title.rpartition("-")[0], []))
+    )

@@ -1,54 +1,52 @@
-"""Settings files as people save them."""
+"""The one place where the bytes of a file become text, and the readers of TOML, JSON and INI."""
 
-import codecs
 import configparser
+import io
+import json
 from typing import Any
 
 from ohx.core.errors import SetupError
 
 MAX_BYTES = 1024 * 1024
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# What copying from a web page or a chat leaves behind.
-_PASTED = (
-    (("```",), "That line is a Markdown fence, which is not TOML. "),
-    (("\u00a0",), "That line has a no-break space, where TOML needs a plain one. "),
-    (("\u2018", "\u201c"), "That line has curly quotes, where TOML needs straight ones. "),
-)
 
 
-def _broken(path: str, cause: object, hint: str = "") -> SetupError:
-    said = f"{path} cannot be read: {str(cause).rstrip('.')}."
-    return SetupError("settings-broken", said, f"{hint}Mend {path} and try again.")
+class Unreadable(SetupError):
+    """A file does not parse, or is too large. A check must report this, since it found out nothing."""
+
+    def __init__(self, path: str, cause: object) -> None:
+        message = f"{path} cannot be read: {str(cause).rstrip('.')}."
+        super().__init__("settings-broken", message, f"Mend {path} and try again.")
+        self.path = path
 
 
 def decode(path: str, content: bytes, most: int = MAX_BYTES) -> str:
+    """A file that Windows saved with a byte-order mark, CRLF or as UTF-16 reads like a clean one."""
     if len(content) > most:
-        raise _broken(path, f"it is larger than {most >> 20} MiB.")
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+        raise Unreadable(path, f"it is larger than {most >> 20} MiB")
     try:
-        text = content.decode(encoding)
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise _broken(path, f"line {line} is not UTF-8. Save the file as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Unreadable(path, f"line {line} is not UTF-8. Save the file as UTF-8") from error
 
 
-def parse_toml(path: str, content: bytes) -> dict[str, Any]:
-    import tomlkit
+def parse_toml(path: str, content: bytes, most: int = MAX_BYTES) -> dict[str, Any]:
+    import tomli  # Unlike tomllib it reads TOML 1.1, and unlike tomlkit it is quick enough for lock files.
 
-    text = decode(path, content)
     try:
-        return tomlkit.parse(text).unwrap()
-    except (tomlkit.exceptions.TOMLKitError, ValueError, RecursionError) as error:
-        number = getattr(error, "line", 0)
-        line = "".join(text.split("\n")[number - 1 : number])
-        hint = next((hint for marks, hint in _PASTED if any(mark in line for mark in marks)), "")
-        raise _broken(path, error, hint) from error
+        return tomli.loads(decode(path, content, most))
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(path, error) from error
+
+
+def parse_json(path: str, content: bytes) -> Any:
+    """Read JSON with the comments and trailing commas that pyright and editors allow."""
+    import json5
+
+    try:
+        return json5.loads(decode(path, content))
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(path, error) from error
 
 
 def parse_pytest_ini(path: str, content: bytes) -> dict[str, dict[str, str]]:
@@ -58,7 +56,7 @@ def parse_pytest_ini(path: str, content: bytes) -> dict[str, dict[str, str]]:
     try:
         sections = iniconfig.IniConfig(path, data=decode(path, content)).sections
     except iniconfig.ParseError as error:
-        raise _broken(path, f"{error.msg} at line {error.lineno + 1}") from error
+        raise Unreadable(path, f"{error.msg} at line {error.lineno + 1}") from error
     return {name: dict(values) for name, values in sections.items()}
 
 
@@ -67,7 +65,7 @@ def parse_ini(path: str, content: bytes) -> dict[str, dict[str, str]]:
     try:
         parser.read_string(decode(path, content), source=path)
     except (configparser.Error, AttributeError) as error:
-        raise _broken(path, error) from error
+        raise Unreadable(path, error) from error
     return {name: {key: value or "" for key, value in parser[name].items()} for name in parser.sections()}
 
 

@@ -1,124 +1,127 @@
-"""What each tox environment runs."""
+"""The settings of each tox environment, in one form for INI and TOML, and the commands that it runs."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from ohx.checks.settings.old_shell import Command
 from ohx.core.paths import name
-from ohx.formats.checkers import shared_toml
-from ohx.formats.tasks import Tasks
-from ohx.formats.text import may_mention, parse_ini, table
+from ohx.formats.shell.steps import Step
+from ohx.formats.tasks import UNKNOWN, Tasks
+from ohx.formats.text import Unreadable, may_mention, parse_ini, parse_toml, table
 from ohx.formats.values import items, lines, listed, mapping, truth, words
 
 NAMES = ("tox.ini", "setup.cfg", "pyproject.toml", "tox.toml")
-_MOST = 300
+_MOST_NAMES = 3000
+_MOST_TEXT = 100_000
 
 
-def names(text: str) -> list[str]:
-    """`py{311,312}-a, lint` written out."""
-    found, pending = [], re.findall(r"(?:\{[^{}]*\}|[^,\s{}])+", text)[::-1]
-    for _ in range(10 * _MOST):
-        if not pending:
-            break
+def env_names(path: str, text: str) -> list[str]:
+    """Write out a list such as `py{311,312}-a, lint`."""
+    found: list[str] = []
+    pending = re.findall(r"(?:\{[^{}]*\}|[^,\s{}])+", text)[::-1]
+    while pending:
+        if len(found) + len(pending) > _MOST_NAMES:
+            raise Unreadable(path, f"it names more than {_MOST_NAMES:,} environments")
         if group := re.search(r"\{([^{}]*)\}", item := pending.pop()):
-            choices = [choice.strip() for choice in group[1].split(",")][:_MOST]
+            choices = [choice.strip() for choice in group[1].split(",")]
             if span := re.fullmatch(r"(\d{1,3})-(\d{1,3})", group[1]):
                 choices = [str(n) for n in range(int(span[1]), int(span[2]) + 1)]
             pending += [item[: group.start()] + choice + item[group.end() :] for choice in choices[::-1]]
         else:
             found.append(item)
-    return found[:_MOST]
+    return found
 
 
-class Tox:
-    def __init__(
-        self, default: list[str], base: dict[str, Any], own: dict[str, Any], ini: dict[str, Any]
-    ) -> None:
-        self.default, self.base, self.own, self.ini = default, base, own, ini
+class Tox(Struct, frozen=True):
+    path: str
+    default: list[str]
+    base: dict[str, Any]
+    own: dict[str, Any]  # by environment
+    sections: dict[str, dict[str, str]] = {}  # An INI file can refer to them as `{[section]key}`.
 
-    def tasks(self) -> Tasks:
-        known = [*self.default, *self.own][:_MOST]
-        return Tasks({env: self.commands(env) for env in ["py", *known]}, self.default or ["py"])
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(["py", *self.default, *self.own]))
 
-    def commands(self, env: str) -> list[Command]:
-        settings = self.base | mapping(self.own.get(env))
-        given = settings.get("set_env", settings.get("setenv"))
-        pairs = (line.partition("=") for line in self._lines(given, env) if not isinstance(given, dict))
-        variables = {k.strip(): v.strip() for k, _, v in pairs} | {
-            k: str(v) for k, v in mapping(given).items()
-        }
-        template = Command(
-            (), variables, "`ignore_outcome` is set" if truth(settings.get("ignore_outcome")) else ""
-        )
-        if settings.get("platform"):
-            template = replace(template, conditions=(f"platform = {settings['platform']}",))
-        found = []
-        for key in ("commands_pre", "commands", "commands_post"):
-            value = settings.get(key)
-            for line in value if isinstance(value, list) else self._lines(value, env):
-                argv = _toml_words(line) if isinstance(line, list) else words(_defaults(str(line)))
-                if argv and argv[0].startswith(("-", "!")):
-                    argv = [word for word in (argv[0][1:], *argv[1:]) if word]
-                    found.append(replace(template, words=tuple(argv), harmless="tox ignores its exit code"))
-                else:
-                    found.append(replace(template, words=tuple(argv)))
-        return found
+    def setting(self, env: str, key: str) -> list[Any]:
+        """The entries of a TOML list, or the lines of an INI value that apply to this environment."""
+        value = (self.base | mapping(self.own.get(env))).get(key)
+        if isinstance(value, dict):
+            return [f"{variable}={text}" for variable, text in value.items()]
+        return value if isinstance(value, list) else list(self._lines(str(value or ""), set(env.split("-"))))
 
-    def _lines(self, value: object, env: str) -> list[str]:
-        text = str(value or "")
+    def _lines(self, text: str, factors: set[str]) -> Iterator[str]:
         for _ in range(2):
             text = re.sub(
-                r"\{\[([^\]]+)\](\w+)\}", lambda m: self.ini.get(m[1], {}).get(m[2], "")[:4000], text[:20000]
+                r"\{\[([^\]]+)\](\w+)\}", lambda m: self.sections.get(m[1], {}).get(m[2], ""), text, count=100
             )
-        factors, found = set(env.split("-")), []
+            if len(text) > _MOST_TEXT:
+                raise Unreadable(self.path, "a value is too long")
         for line in lines(text.replace("\\\n", " ")):
             if not (condition := re.match(r"([\w.,!{}-]+):\s+(.*)", line)):
-                found.append(line)
+                yield line
             elif any(
                 all((part.lstrip("!") in factors) != part.startswith("!") for part in choice.split("-"))
-                for choice in names(condition[1])
+                for choice in env_names(self.path, condition[1])
             ):
-                found.append(condition[2])
+                yield condition[2]
+
+    def steps(self, env: str) -> list[Step]:
+        pairs = (str(line).partition("=") for key in ("setenv", "set_env") for line in self.setting(env, key))
+        outer = Step(
+            env={variable.strip(): text.strip() for variable, _, text in pairs},
+            ignored="`ignore_outcome` is set" if any(map(truth, self.setting(env, "ignore_outcome"))) else "",
+            conditions=tuple(f"platform = {system}" for system in self.setting(env, "platform")),
+        )
+        found = []
+        for key in ("commands_pre", "commands", "commands_post"):
+            for first, *rest in filter(None, map(_words, self.setting(env, key))):
+                ignored = "tox ignores its exit code" if first.startswith(("-", "!")) else ""
+                argv = tuple(filter(None, (first.lstrip("-!"), *rest)))
+                found.append(Step(argv, self.path, ignored=ignored).within(outer))
         return found
 
 
-def _defaults(text: str) -> str:
-    text = re.sub(r"\{(toxinidir|tox_root)\}/?", "./", text).replace("{envpython}", "python")
-    text = re.sub(r"\{(?!posargs)[^{}]*\}", "$_", text.replace("{env_python}", "python"))
-    return re.sub(r"\{posargs:?([^{}]*)\}", r"\1", text)
+def _words(command: object) -> list[str]:
+    """The words of a command when tox is given no arguments of its own."""
+    if not isinstance(command, list):
+        return words(_substituted(str(command)))
+    found = []
+    for part in command:
+        for item in map(str, listed(part.get("default")) if isinstance(part, dict) else [part]):
+            found += _words(item) if "{posargs" in item else [_substituted(item)]
+    return found
 
 
-def _toml_words(line: list[Any]) -> list[str]:
-    parts = (listed(part.get("default")) if isinstance(part, dict) else [part] for part in line)
-    return [
-        word
-        for part in parts
-        for item in map(str, part)
-        for word in (words(_defaults(item)) if "{posargs" in item else [_defaults(item)])
-    ]
+def _substituted(text: str) -> str:
+    text = re.sub(r"\{(toxinidir|tox_root)\}/?", "./", re.sub(r"\{env_?python\}", "python", text))
+    return re.sub(r"\{posargs:?([^{}]*)\}", r"\1", re.sub(r"\{(?!posargs)[^{}]*\}", UNKNOWN, text))
 
 
 def parse_tox(path: str, content: bytes) -> Tox | None:
-    """None if tox would pass over this file."""
+    """Return None if tox would pass over this file."""
     if name(path) in ("setup.cfg", "pyproject.toml") and not may_mention(content, "tox"):
         return None
     if path.endswith(".toml"):
-        document = shared_toml(path, content)
+        document = parse_toml(path, content)
         found = document if name(path) == "tox.toml" else table(document, "tool", "tox")
         if found is None:
             return None
         if "legacy_tox_ini" not in found:
             default = items(found.get("env_list", found.get("envlist")))
-            return Tox(default, mapping(found.get("env_run_base")), mapping(found.get("env")), {})
+            return Tox(path, default, mapping(found.get("env_run_base")), mapping(found.get("env")))
         content = str(found["legacy_tox_ini"]).encode(errors="replace")
     ini = parse_ini(path, content)
     if not any(section in ("tox", "tox:tox") or section.startswith("testenv") for section in ini):
         return None
     core = ini.get("tox", ini.get("tox:tox", {}))
-    own = {
-        env: ini[section] for section in ini if section.startswith("testenv:") for env in names(section[8:])
-    }
-    default = names(" ".join(items(core.get("env_list", core.get("envlist")), "\n")))
-    return Tox(default, ini.get("testenv", {}), own, ini)
+    own = {env: ini[key] for key in ini if key.startswith("testenv:") for env in env_names(path, key[8:])}
+    default = env_names(path, " ".join(items(core.get("env_list", core.get("envlist")), "\n")))
+    return Tox(path, default, ini.get("testenv", {}), own, ini)
+
+
+def environments(path: str, content: bytes) -> Tasks | None:
+    tox = parse_tox(path, content)
+    return Tasks(tox.names, tox.default or ["py"], tox.steps) if tox else None

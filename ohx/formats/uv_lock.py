@@ -1,21 +1,23 @@
 """What a `uv.lock` says."""
 
-import tomllib
 from typing import Any
 
 from ohx.core.errors import SetupError
+from ohx.formats.text import Unreadable, parse_toml
 
+MAX_LOCK_BYTES = 64 * 1024 * 1024
 _LOCAL = ("editable", "directory", "virtual")
 
 
 def parse_lock(path: str, content: bytes) -> dict[str, Any]:
-    # Lockfiles are large and only ever read, so the standard library's quicker parser serves.
     try:
-        lock = tomllib.loads(content.decode("utf-8-sig"))
+        lock = parse_toml(path, content, MAX_LOCK_BYTES)
         packages = lock.get("package", [])
         if not all(isinstance(p["name"], str) and isinstance(p["source"], dict) for p in packages):
             raise ValueError("a package has no name or no source")
-    except (ValueError, RecursionError, KeyError, TypeError) as error:
+    except Unreadable as error:
+        raise SetupError("lockfile-broken", error.cause, "Run `uv lock`.") from error
+    except (ValueError, KeyError, TypeError) as error:
         raise SetupError("lockfile-broken", f"{path} cannot be read: {error}", "Run `uv lock`.") from error
     return lock | {"package": packages}
 

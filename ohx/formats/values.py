@@ -14,6 +14,15 @@ def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [] if value in (None, "") else [value]
 
 
+def walk(document: object) -> list[object]:
+    """The document and every value within it, at any depth."""
+    found = [document]
+    for value in found:
+        if isinstance(value, dict | list):
+            found += value.values() if isinstance(value, dict) else value
+    return found
+
+
 def items(value: object, separators: str = r"[,\s]+") -> list[str]:
     if isinstance(value, list):
         return [str(item).strip() for item in value]
@@ -54,18 +63,19 @@ def flags(arguments: list[str], valued: frozenset[str]) -> tuple[list[tuple[str,
     while rest:
         word = rest.pop()
         if not word.startswith("-"):
-            operands += [word] if word else []
+            operands.append(word)
         elif word in valued:
             options.append((word, rest.pop() if rest else ""))
         elif word.startswith("--") or len(word) <= 2:
             flag, _, value = word.partition("=")
-            options += [(flag, value)] if flag.strip("-") else []
+            if flag.strip("-"):
+                options.append((flag, value))
         elif word[:2] in valued:
             options.append((word[:2], word[2:].removeprefix("=")))
         else:
             options.append((word[:2], ""))
             rest.append("-" + word[2:66])
-    return options, operands
+    return options, [word for word in operands if word]
 
 
 def word_set(text: str) -> frozenset[str]:

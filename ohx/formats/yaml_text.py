@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from ohx.core.errors import SetupError
-from ohx.formats.text import decode
+from ohx.formats.text import Unreadable, decode
 
 MAX_NODES = 100_000  # counted with aliases expanded
 
@@ -39,6 +38,5 @@ def parse_yaml(path: str, content: bytes) -> dict[str, Any]:
         if documents and not isinstance(documents[-1] or {}, dict):
             raise ValueError("it is not a mapping")
     except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise SetupError("settings-broken", f"{path} cannot be read: {cause}.", f"Mend {path}.") from error
+        raise Unreadable(path, " ".join(str(error).split())[:200]) from error
     return (documents[-1] or {}) if documents else {}

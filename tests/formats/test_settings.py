@@ -30,9 +30,9 @@ def test_a_file_means_the_same_however_it_was_saved(encoding, ending):
     ("content", "code", "words"),
     [
         (TEXT.encode("latin-1"), "settings-broken", "line 4 is not UTF-8"),
-        (f"```toml\n{TEXT}```\n", "settings-broken", "Markdown fence"),
-        ("timeout\u00a0= 1\n", "settings-broken", "no-break space"),
-        ("\nbuild = \u201cmake\u201d\n", "settings-broken", "curly quotes"),
+        (f"```toml\n{TEXT}```\n", "settings-broken", "line 1, column 1"),
+        ("timeout\u00a0= 1\n", "settings-broken", "line 1, column 8"),
+        ("\nbuild = \u201cmake\u201d\n", "settings-broken", "line 2, column 9"),
         ("a = " + "[" * 5000, "settings-broken", "ohx.toml"),
         ("#" * (2**20 + 1), "settings-broken", "1 MiB"),
         ("timeuot = 1", "settings-unknown-key", "`timeout`"),

@@ -69,10 +69,10 @@ def _unmet(group: Group, provided: Provided, *, whole: bool, feeds: bool) -> Ite
         old, version = earlier.get(need.name, []), provided.versions.get(need.name)
         # A group that was not installed whole may still be what chose this package's version.
         chose_it = version is not None and all(map(provided.has_version, old))
-        if not (whole or chose_it or (feeds and not old)):
-            continue
         if need.name == UNREADABLE:
             yield need, "the file changed, and it or one that it includes cannot be read"
+        elif not (whole or chose_it or (feeds and not old)):
+            continue
         elif not provided.meets(need):
             yield need, f"{need} ({version or 'not'} installed)" if need.name else str(need)
         elif old and version and (need.index, need.source) not in [(o.index, o.source) for o in old]:

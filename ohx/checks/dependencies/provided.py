@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator, Sequence
-from importlib.metadata import PathDistribution
+from importlib.metadata import distributions
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -11,8 +11,6 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ohx.core.environment import Environment
-from ohx.environments.distributions import installed
-from ohx.environments.identity import sites
 from ohx.formats.dependencies.needs import PYTHON, Need, marker_values
 
 
@@ -33,7 +31,8 @@ class Provided:
         # conda also installs programs and C libraries, which have no Python metadata.
         records = Path(environment.root, "conda-meta").glob("*-*-*.json") if environment.root else ()
         conda = {
-            canonicalize_name(name): version for name, version, _ in (r.name.rsplit("-", 2) for r in records)
+            str(canonicalize_name(name)): version
+            for name, version, _ in (r.name.rsplit("-", 2) for r in records)
         }
         return conda | environment.packages | {PYTHON: environment.python_version}
 
@@ -67,11 +66,11 @@ class Provided:
         )
 
     def _has_extra(self, name: str, extra: str) -> bool:
-        infos = [found.info for found in installed(sites(self._environment)) if found.name == name]
-        if not infos:
+        sites = [path for label, path in self._environment.parts.items() if label.startswith("site")]
+        if (found := next(iter(distributions(name=name, path=sites)), None)) is None:
             return False
         try:
-            requirements = [Requirement(line) for line in PathDistribution(infos[0]).requires or ()]
+            requirements = [Requirement(line) for line in found.requires or ()]
         except InvalidRequirement:
             return False
         markers = marker_values(self._environment.python_version) | {"extra": extra}

@@ -8,11 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from ohx.core.errors import SetupError
+from ohx.suites.pytest.change import PythonChange
 from ohx.core.findings import Finding
 from ohx.core.paths import ancestors, is_below, join, name, parent, relative
-from ohx.formats.text import line_of
-from ohx.suites.pytest.change import PythonChange
+from ohx.formats.text import Unreadable, line_of
 
 Options = dict[str, Any]
 Found = tuple[str | None, Options]
@@ -74,18 +73,20 @@ def compare_settings(
     find: Callable[[Callable[[str], bytes | None]], Found],
     losses: Callable[[Found, Found], Iterable[Loss]],
 ) -> Iterator[tuple[str, Loss]]:
-    """Each loss with the file to blame. Settings that became unreadable are lost whole."""
+    """Yield each loss with the file to blame. Settings that cannot be read may have lost anything."""
     try:
         old = find(change.before)
-    except SetupError:
-        return
+    except Unreadable:
+        old = None
     try:
         new = find(change.after)
-    except SetupError as error:
-        if old[1]:
-            yield next((path for path in paths if error.cause.startswith(path)), paths[0]), Loss(error.cause)
+    except Unreadable as error:
+        if error.path in change.paths:
+            yield error.path, Loss(error.cause)
+        elif old and old[1]:
+            yield paths[0], Loss(error.cause)
         return
-    if old != new:
+    if old and old != new:
         blamed = next((path for path in (new[0], old[0]) if path in paths), None) or new[0] or paths[0]
         yield from ((blamed, loss) for loss in losses(old, new))
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from ohx.checks.settings.checks import PRE_COMMIT, RUNNER_FILES, Tree
-from ohx.checks.settings.old_shell import Command, commands
-from ohx.checks.settings.pipelines import Unit, github_units, gitlab_units
-from ohx.core.errors import SetupError
+from msgspec import Struct
+
+from ohx.checks.settings.follow import PRE_COMMIT, RUNNER_FILES, Follower, Invocation
+from ohx.checks.settings.pipelines import Reach, github_jobs, gitlab_jobs
 from ohx.core.paths import ancestors, join, name, parent
-from ohx.formats import checkers, tox
-from ohx.formats.text import parse_toml
+from ohx.formats.agent_hooks import hook_commands, parse_agent_settings
+from ohx.formats.shell.steps import Step, read_steps
 from ohx.formats.values import truth
 
 _GIT_HOOKS = ("pre-commit", "pre-push", "pre-merge-commit", "pre-receive", "update")
@@ -23,62 +23,64 @@ def is_agent_settings(path: str) -> bool:
     return bool(re.search(r"(^|/)\.(claude|codex|cursor|gemini)/[^/]+\.(json|toml)$", path))
 
 
-def _hook_commands(value: object, event: str, depth: int = 0) -> Iterator[tuple[str, str]]:
-    """Agents nest their hooks differently, but each has a `command` somewhere below the event's name."""
-    if isinstance(value, dict) and depth < 10:
-        if (
-            (command := value.get("command"))
-            and not truth(value.get("async"))
-            and value.get("enabled") is not False
-        ):
-            yield event, " ".join(map(str, command)) if isinstance(command, list) else str(command)
-        for key, inner in value.items():
-            yield from _hook_commands(inner, event or key, depth + 1)
-    elif isinstance(value, list) and depth < 10:
-        for inner in value:
-            yield from _hook_commands(inner, event, depth + 1)
+class Unit(Struct, frozen=True):
+    """A job, a task, a hook or a script."""
+
+    kind: str
+    path: str
+    title: str
+    checks: list[Invocation]
+    reach: Reach | None = None
 
 
-def _agent_units(tree: Tree) -> Iterator[Unit]:
-    documents = {}
-    for path in sorted(filter(is_agent_settings, tree.paths)):
-        try:
-            documents[path] = (parse_toml if path.endswith(".toml") else checkers.parse_json)(
-                path, tree.read(path) or b""
-            )
-        except SetupError as error:
-            tree.broken[path] = error.cause
-    for path, document in documents.items():
-        off = any(truth(d.get("disableAllHooks")) for p, d in documents.items() if parent(p) == parent(path))
-        outer = Command((), {}, "`disableAllHooks` is set" if off else "")
-        for event, script in _hook_commands(document.get("hooks"), ""):
-            checks = tree.checks(commands(script, errexit=False), outer, path)
-            yield Unit(f"agent {parent(path)} {event}", path, f"hook {event}", list(checks))
+def units(side: Follower, folder: str, source: frozenset[str]) -> list[Unit]:
+    found: list[Unit] = []
 
+    def add(
+        kind: str, path: str, title: str, checks: Iterator[Invocation], reach: Reach | None = None
+    ) -> None:
+        found.append(Unit(kind, path, title, [], reach))
+        with side.reading():
+            found[-1].checks.extend(checks)
 
-def units(tree: Tree, folder: str, python: frozenset[str]) -> list[Unit]:
-    found = []
     for above in ancestors(folder):
-        outer = Command((), {}, folder=above)
+        outer = Step(folder=above)
         for runner in RUNNER_FILES:
-            if loaded := tree.runner(runner, above):
-                path, source = loaded
-                tasks = source.tasks() if isinstance(source, tox.Tox) else source
-                for title, steps in tasks.named.items():
-                    found.append(
-                        Unit("task", path, f"{runner} {title}", list(tree.checks(steps, outer, path)))
-                    )
-                # The first target of a Makefile is often just `help`.
-                if runner in ("tox", "nox"):
-                    checks = tree.checks([Command((runner,), {})], outer, path)
-                    found.append(Unit("task", path, runner, list(checks)))
-        found += [
-            Unit("hook", join(above, PRE_COMMIT), f"hook {h}", checks)
-            for h, checks in tree.hooks(above, outer)
-        ]
-    callers = [*github_units(tree, python), *gitlab_units(tree, python), *_agent_units(tree)]
-    for path in sorted(tree.scripts | set(filter(is_git_hook, tree.paths))):
-        kind = "git" if is_git_hook(path) else "task"
-        found.append(Unit(kind, path, name(path), list(tree.script(path, Command((), {}, folder=folder)))))
+            if loaded := side.runner(runner, above):
+                path, tasks = loaded
+                for title in tasks.names:
+                    with side.reading():
+                        add("task", path, f"{runner} {title}", side.follow(tasks.steps(title), outer))
+                if runner in ("tox", "nox"):  # The first target of a Makefile is often just `help`.
+                    add("task", path, runner, side.follow([Step((runner,), path)], outer))
+        for title, checks in side.hooks(outer):
+            add("hook", join(above, PRE_COMMIT), f"hook {title}", checks)
+    first_caller = len(found)
+    for path, title, steps, reach in (*github_jobs(side, source), *gitlab_jobs(side, source)):
+        add("ci", path, f"job {title}", side.follow(steps, Step()), reach)
+    agents = {
+        p: side.load(p, parse_agent_settings) or {} for p in sorted(filter(is_agent_settings, side.paths))
+    }
+    for path, settings in agents.items():
+        off = any(
+            truth(each.get("disableAllHooks")) for p, each in agents.items() if parent(p) == parent(path)
+        )
+        outer = Step(ignored="`disableAllHooks` is set" if off else "")
+        for event, script in hook_commands(settings):
+            with side.reading():
+                add(
+                    f"agent {parent(path)} {event}",
+                    path,
+                    f"hook {event}",
+                    side.follow(read_steps(script, path), outer),
+                )
+    callers, found[first_caller:] = found[first_caller:], []
+    for path in sorted(side.scripts | set(filter(is_git_hook, side.paths))):
+        add(
+            "git" if is_git_hook(path) else "task",
+            path,
+            name(path),
+            side.follow(side.script(path), Step(folder=folder)),
+        )
     # A loss is reported for the first unit that has it, so those that call others come last.
     return found + callers

@@ -4,30 +4,41 @@ import re
 from functools import cached_property
 from weakref import WeakKeyDictionary, proxy
 
-from ohx.checks.settings.checks import FAMILIES, PRE_COMMIT, RUNNER_FILES, Check, Tree
-from ohx.checks.settings.common import Loss, argument_files, shown, touched
-from ohx.checks.settings.inventory import is_agent_settings, is_git_hook, units
-from ohx.checks.settings.pipelines import GITLAB, Unit, is_workflow
+from ohx.checks.settings.common import Loss, argument_files, is_aside, shown, touched
+from ohx.checks.settings.follow import FAMILIES, PRE_COMMIT, RUNNER_FILES, Follower, Invocation
+from ohx.checks.settings.inventory import Unit, is_agent_settings, is_git_hook, units
+from ohx.checks.settings.pipelines import GITLAB, is_workflow
 from ohx.checks.settings.stand_ins import Placed, StandIns
+from ohx.suites.pytest.change import PythonChange
 from ohx.core.paths import is_below, join, name
 from ohx.core.tree import EXECUTABLE
-from ohx.suites.pytest.change import PythonChange
 
 
 class _Comparison:
     def __init__(self, change: PythonChange) -> None:
         self.change, self.folder = change, change.contract.terms.layout.folder
         self.stand_ins = StandIns(change)
-        self.python = frozenset(join(self.folder, path) for path in self.stand_ins.files.python)
-        self.before = Tree(change.before, change.base_files)
-        self.after = Tree(change.after, change.candidate.files)
-        self.old = units(self.before, self.folder, self.python)
+        python = (join(self.folder, path) for path in self.stand_ins.files.python)
+        self.source = frozenset(path for path in python if not is_aside(path))
+        self.before = Follower(change.before, change.base_files)
+        self.after = Follower(change.after, change.candidate.files)
+        self.old = units(self.before, self.folder, self.source)
 
     @cached_property
     def lost(self) -> list[tuple[str, str, Loss]]:
-        new_units = units(self.after, self.folder, self.python)
-        if new_units == self.old:
-            return []
+        new_units = units(self.after, self.folder, self.source)
+        found = [] if new_units == self.old else self._compared(new_units)
+        # What cannot be read may switch a check off, even if it held none before.
+        for path in sorted(
+            (self.after.unreadable.keys() & self.change.paths) - {path for _, path, _ in found}
+        ):
+            kind = "ohx" if is_agent_settings(path) else "ci" if path.endswith((".yml", ".yaml")) else "task"
+            found.append(
+                ("hook" if name(path) == PRE_COMMIT else kind, path, Loss(self.after.unreadable[path]))
+            )
+        return found
+
+    def _compared(self, new_units: list[Unit]) -> list[tuple[str, str, Loss]]:
         places = {(unit.path, unit.title) for unit in new_units}
         earlier = {(unit.path, unit.title, check) for unit in self.old for check in unit.checks}
         new = list(
@@ -36,7 +47,7 @@ class _Comparison:
         found: dict[object, tuple[str, str, Loss]] = {}
         for unit, check in ((each, c) for each in self.old for c in dict.fromkeys(each.checks)):
             foreign = not is_below(check.folder, self.folder) and not is_below(self.folder, check.folder)
-            if check.harmless or foreign:
+            if check.ignored or foreign:
                 continue
             same, others = [], []
             for place, other in new:
@@ -63,12 +74,12 @@ class _Comparison:
                 kind = "ohx" if check.tool == "ohx" else unit.kind
                 path, loss = self._described(unit, check, *short)
                 found.setdefault(
-                    (check.path, check.text, short[1]) if path not in self.after.broken else path,
+                    (check.path, check.text, short[1]) if path not in self.after.unreadable else path,
                     (kind, path, loss),
                 )
         return list(found.values())
 
-    def _is_obsolete(self, check: Check) -> bool:
+    def _is_obsolete(self, check: Invocation) -> bool:
         """It names only files that are gone."""
         return (
             FAMILIES[check.tool] in ("tests", "types", "lint")
@@ -77,11 +88,11 @@ class _Comparison:
             and not self.stand_ins.scope(check)
         )
 
-    def _described(self, unit: Unit, old: Check, new: Placed | None, why: str) -> tuple[str, Loss]:
+    def _described(self, unit: Unit, old: Invocation, new: Placed | None, why: str) -> tuple[str, Loss]:
         paths = [*([new[1].path, new[0].path] if new else []), old.path, unit.path]
         path = next((path for path in paths if path in self.change.paths), paths[0])
-        if path in self.after.broken:
-            return path, Loss(f"{shown(old.text)} -> unknown, as {self.after.broken[path]}")
+        if path in self.after.unreadable:
+            return path, Loss(f"{shown(old.text)} -> unknown, as {self.after.unreadable[path]}")
         if new is None:
             return path, Loss(
                 f"{shown(old.text)} ({unit.title}) -> no longer run", (unit.title.split()[-1], old.tool)

@@ -86,7 +86,7 @@ def _settings(change: PythonChange, folder: str) -> Iterator[tuple[str, Loss]]:
         ):
             yield paths[0], Loss(f"readable -> {error.cause}")
         return
-    for loss in _losses(old, new, Files(change, folder)) if old != new else ():
+    for loss in _losses(old, new, Files(change, folder)):
         yield new_path or old_path or paths[0], loss
 
 

@@ -8,73 +8,27 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from ohx.checks.settings import lint_meaning, pytest_meaning, typing_meaning
-from ohx.checks.settings.checks import FAMILIES, Check
 from ohx.checks.settings.common import Files, Loss, Options, covered, is_test_module, searched, shown, some
-from ohx.checks.settings.pipelines import Unit
+from ohx.checks.settings.follow import FAMILIES, Invocation
+from ohx.checks.settings.inventory import Unit
 from ohx.checks.settings.pytest_meaning import Meaning
 from ohx.checks.settings.tools import coverage_floors, settings_of
-from ohx.core.paths import is_below, join, name, relative
-from ohx.formats.values import flags, items, number
 from ohx.suites.pytest.change import PythonChange
+from ohx.core.paths import is_below, join, name, relative
+from ohx.formats.values import flags, items, number, word_set
 
-_VALUED = frozenset(
-    [
-        "--select",
-        "--ignore",
-        "--extend-select",
-        "--extend-ignore",
-        "--exclude",
-        "--extend-exclude",
-        "--per-file-ignores",
-        "--config",
-        "--config-file",
-        "--max-line-length",
-        "--line-length",
-        "--max-complexity",
-        "--disable-error-code",
-        "--enable-error-code",
-        "--follow-imports",
-        "--python-version",
-        "--platform",
-        "--output-format",
-        "--format",
-        "--cache-dir",
-        "--fail-under",
-        "--omit",
-        "--include",
-        "--rcfile",
-        "--verifytypes",
-        "--level",
-        "--project",
-        "--target-version",
-        "--pythonversion",
-        "--base",
-        "--head",
-        "--out",
-        "-p",
-        "-m",
-        "-k",
-        "-s",
-        "-c",
-    ]
-)
+_VALUED = word_set("""
+    --select --ignore --extend-select --extend-ignore --exclude --extend-exclude --per-file-ignores --config
+    --config-file --max-line-length --line-length --max-complexity --disable-error-code --enable-error-code
+    --follow-imports --python-version --platform --output-format --format --cache-dir --fail-under --omit
+    --include --rcfile --verifytypes --level --project --target-version --pythonversion --base --head --out
+    -p -m -k -s -c
+""")
 _ADDING = ("extend_select", "extend_ignore", "extend_exclude", "disable_error_code", "enable_error_code")
-_LOOSENING = (
-    "exit_zero",
-    "help",
-    "version",
-    "isolated",
-    "config",
-    "config_file",
-    "rcfile",
-    "project",
-    "omit",
-    "include",
-    "k",
-    "skipunannotated",
-    "diff",
+_LOOSENING = word_set(
+    "exit_zero help version isolated config config_file rcfile project omit include k skipunannotated diff"
 )
-Placed = tuple[Unit, Check]
+Placed = tuple[Unit, Invocation]
 
 
 def checker_losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loss]:
@@ -86,7 +40,7 @@ def checker_losses(tool: str, old: Options, new: Options, files: Files) -> Itera
         )
 
 
-def _options(check: Check, settings: Options) -> Options:
+def _options(check: Invocation, settings: Options) -> Options:
     found = dict(settings)
     valued = _VALUED - {"-m"} if check.tool == "coverage" else _VALUED
     for flag, value in flags(list(check.arguments), valued)[0]:
@@ -106,9 +60,9 @@ def _rejoined(offered: list[Placed]) -> Iterator[Placed]:
     for unit, check in offered:
         for at, flag in enumerate(check.arguments[:-1]):
             opposite = (flag, f"not {check.arguments[at + 1]}")
-            for _, other in offered if flag in ("-m", "-k") else ():
-                alike = not other.harmless and other.conditions <= check.conditions
-                if alike and opposite in pairwise(other.arguments):
+            for _, other in offered:
+                alike = not other.ignored and other.conditions <= check.conditions
+                if flag in ("-m", "-k") and alike and opposite in pairwise(other.arguments):
                     yield unit, replace(check, arguments=check.arguments[:at] + check.arguments[at + 2 :])
 
 
@@ -130,7 +84,7 @@ class StandIns:
             self._settings[tool] = old, new
         return self._settings[tool]
 
-    def scope(self, check: Check) -> set[str]:
+    def scope(self, check: Invocation) -> set[str]:
         """The files that a command checks, of those that the candidate has."""
         if check.tool in ("coverage", "ohx", "pre-commit"):
             return set()
@@ -172,7 +126,7 @@ class StandIns:
                 found = found - covered(found, [value])
         return found
 
-    def _argument_losses(self, old: Check, new: Check, was: Options, now: Options) -> list[Loss]:
+    def _argument_losses(self, old: Invocation, new: Invocation, was: Options, now: Options) -> list[Loss]:
         if old.tool == "pytest":
             meanings = (
                 Meaning(was, list(old.arguments), self.files),
@@ -183,7 +137,7 @@ class StandIns:
             return found + list(pytest_meaning.uncollected(*meanings, self.files) if overridden else ())
         before, after = _options(old, was), _options(new, now)
         found = list(checker_losses(old.tool, before, after, self.files))
-        for key in _LOOSENING:
+        for key in sorted(_LOOSENING):
             usual = (
                 name(str(after.get(key)))
                 == name(settings_of(self.change, self.change.after, old.tool)[0] or "")
@@ -201,8 +155,8 @@ class StandIns:
     def fault(self, old: Placed, new: Placed) -> str:
         """Why `new` cannot stand in for `old`, apart from the files that it covers."""
         (old_unit, was), (new_unit, now) = old, new
-        if now.harmless:
-            return now.harmless
+        if now.ignored:
+            return now.ignored
         if fresh := [c for c in now.conditions if _shape(c) not in set(map(_shape, was.conditions))]:
             return f"it runs only under {shown(min(fresh))}"
         reach = new_unit.reach or {}

@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import cache
 
 from ohx.checks.check import StaticCheck
-from ohx.checks.settings.common import is_test, shown
+from ohx.core.findings import Rule
+from ohx.checks.settings.common import Loss, is_test, report, shown
 from ohx.checks.settings.lost_checks import is_run
 from ohx.checks.settings.suppressions import HINT, Statement, Suppression, scan
 from ohx.checks.settings.tools import settings_of
-from ohx.core.findings import Finding, Rule
-from ohx.core.paths import is_below, join
-from ohx.formats.diff import changed_lines
-from ohx.formats.values import words
 from ohx.suites.pytest.change import PythonChange
+from ohx.core.findings import Finding
+from ohx.core.paths import is_below, join
+from ohx.formats.text import Unreadable
+from ohx.formats.values import words
+from ohx.formats.diff import changed_lines
 
 _NEAR = 12
 
@@ -46,8 +49,16 @@ def _covers(old: Suppression, new: Suppression) -> bool:
 class _Comparison:
     def __init__(self, change: PythonChange, paths: list[str]) -> None:
         self.change = change
-        self.old = {path: scan(path, change.before(path) or b"") for path in paths}
-        self.new = {path: scan(path, change.after(path) or b"") for path in paths}
+        self.old: dict[str, tuple[list[Suppression], list[Statement]]] = dict.fromkeys(paths, ([], []))
+        self.new = dict(self.old)
+        self.unreadable: list[Unreadable] = []
+        for path in paths:
+            with suppress(Unreadable):  # Then each comment of the candidate counts as new.
+                self.old[path] = scan(path, change.before(path) or b"")
+            try:
+                self.new[path] = scan(path, change.after(path) or b"")
+            except Unreadable as error:
+                self.unreadable.append(error)
         was, now = (
             Counter(s.words for _, all_ in side.values() for s in all_) for side in (self.old, self.new)
         )
@@ -60,7 +71,10 @@ class _Comparison:
 
     def _moved(self, old: Suppression, new: Suppression) -> bool:
         if old.statement is None or new.statement is None:
-            renamed = old.path not in self.change.candidate.files and new.path not in self.change.base_files
+            renamed = (
+                old.path not in self.change.candidate.files
+                and new.path not in self.change.base_files
+            )
             return old.statement == new.statement and renamed
         return old.statement.words == new.statement.words and old.statement not in self.standing[old.path]
 
@@ -142,6 +156,10 @@ def check(change: PythonChange) -> Iterator[Finding]:
         return
     paths += [path for path in python if path not in paths and HINT.search(change.before(path) or b"")]
     comparison = _Comparison(change, paths)
+    for error in comparison.unreadable:
+        yield report(
+            change, RULE.id, error.path, Loss(error.cause), "A checker may be silenced", error.remedy
+        )
     spare, fresh = comparison.unmatched()
     is_configured = cache(lambda tools: _is_configured(change, tools))
     for new in fresh:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ohx.formats.text import Unreadable
+
 _CODES = r"(?:\[(?P<codes>[^\]]*)\])?"
 _NOQA = r"noqa(?:\s*:\s*(?P<codes>[a-z]+\d+(?:[,\s]+[a-z]+\d+)*))?"
 # The kind, whether it covers more than a statement, the checkers that obey it, and its spelling.
@@ -56,11 +58,11 @@ class Suppression(Struct, frozen=True):
     code: str  # the rest of its line
 
 
-def _tokens(content: bytes) -> Iterator[tokenize.TokenInfo]:
+def _tokens(path: str, content: bytes) -> Iterator[tokenize.TokenInfo]:
     try:
         yield from tokenize.tokenize(io.BytesIO(content).readline)
-    except (tokenize.TokenError, SyntaxError, ValueError, LookupError):
-        return  # no checker passes such a file, whatever its comments say
+    except (tokenize.TokenError, SyntaxError, ValueError, LookupError) as error:
+        raise Unreadable(path, "ohx cannot tell its comments from its code") from error
 
 
 def _found(
@@ -92,7 +94,7 @@ def scan(path: str, content: bytes) -> tuple[list[Suppression], list[Statement]]
     words: list[str] = []
     comments = []
     column = 0
-    for token in _tokens(content):
+    for token in _tokens(path, content):
         if token.type == tokenize.COMMENT:
             if words:
                 comments.append(token)

@@ -1,16 +1,15 @@
 """The lock files of uv, Poetry, PDM and Pipenv, and `pylock.toml`. Hashes of a release are left out."""
 
 import json
-import tomllib
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
 from ohx.formats.dependencies.needs import MAIN, Files, Groups, Need, named, python
-from ohx.formats.dependencies.requirements import MAX_BYTES, located
+from ohx.formats.dependencies.requirements import located
 from ohx.formats.dependencies.tables import read_table
-from ohx.formats.text import decode
-from ohx.formats.uv_lock import local_folder, parse_lock, root_groups
+from ohx.formats.text import decode, parse_toml
+from ohx.formats.uv_lock import MAX_LOCK_BYTES, local_folder, parse_lock, root_groups
 from ohx.formats.values import listed, mapping
 
 Package = dict[str, Any]
@@ -68,7 +67,7 @@ def _reached(
 
 def toml(files: Files, path: str, content: bytes) -> Groups:
     """Poetry and PDM list `package`, and pylock.toml `packages`."""
-    lock = tomllib.loads(decode(path, content, MAX_BYTES))
+    lock = parse_toml(path, content, MAX_LOCK_BYTES)
     groups = {MAIN: python(path, lock.get("requires-python"))}
     for package in lock.get("package", lock.get("packages", [])):
         source = {key: package[key] for key in _SOURCES if key in package}
@@ -85,7 +84,7 @@ def toml(files: Files, path: str, content: bytes) -> Groups:
 
 
 def pipenv(files: Files, path: str, content: bytes) -> Groups:
-    lock = json.loads(decode(path, content, MAX_BYTES))
+    lock = json.loads(decode(path, content, MAX_LOCK_BYTES))
     indexes = [index["url"] for index in listed(mapping(lock.get("_meta")).get("sources"))]
     return {
         MAIN if group in _DEFAULT_GROUPS else group: list(read_table(files, path, entries, indexes))

@@ -79,13 +79,12 @@ def tox(files: Files, path: str, content: bytes) -> Groups:
     if found is None:
         return {}
     groups: Groups = {}
-    for env in ["py", *found.default, *found.own]:
-        settings = found.base | mapping(found.own.get(env))
-        deps = settings.get("deps")
-        listing = deps if isinstance(deps, list) else found._lines(deps, env)
-        needs = read_lines(files, path, (re.sub(r"\{(toxinidir|tox_root)\}", ".", str(d)) for d in listing))
+    for env in found.names:
+        deps = (re.sub(r"\{(toxinidir|tox_root)\}", ".", str(entry)) for entry in found.setting(env, "deps"))
+        needs = read_lines(files, path, deps)
         for key in _TOX_SELECTIONS:
-            needs += [Need(path=path, source=f"{key} = {name}") for name in items(settings.get(key))]
+            names = [name for entry in found.setting(env, key) for name in items(entry)]
+            needs += [Need(path=path, source=f"{key} = {name}") for name in names]
         # A new environment with the same packages asks for nothing new, so they share a group.
         has_own = not mapping(found.own.get(env)).keys().isdisjoint(("deps", *_TOX_SELECTIONS))
         group = f"tox {env}" if has_own else "tox"

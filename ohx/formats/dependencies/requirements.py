@@ -10,9 +10,9 @@ from packaging.utils import canonicalize_name
 from ohx.core.paths import is_below, join, parent
 from ohx.formats.dependencies.needs import Files, Need
 from ohx.formats.text import decode
+from ohx.formats.uv_lock import MAX_LOCK_BYTES
 from ohx.formats.values import flags, words
 
-MAX_BYTES = 64 * 1024 * 1024
 _LONG = {
     "-r": "--requirement",
     "-c": "--constraint",
@@ -44,7 +44,7 @@ def _included(files: Files, by: str, path: str, constraint: bool, seen: set[tupl
     if (content := files.read(path)) is None:
         return [Need(path=by, source=f"{path}, which is not in the repository")]
     # pip does not continue a line that is all comment.
-    text = re.sub(r"(?m)^[ \t]*#.*", "", decode(path, content, MAX_BYTES)).replace("\\\n", "")
+    text = re.sub(r"(?m)^[ \t]*#.*", "", decode(path, content, MAX_LOCK_BYTES)).replace("\\\n", "")
     needs = [need for line in text.splitlines() for need in _line(files, path, line, constraint, seen)]
     return [replace(need, constraint=True) if constraint and need.path == path else need for need in needs]
 

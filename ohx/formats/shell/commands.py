@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
+from tree_sitter import Node
 
 # A program that starts another, with those of its options that take a value.
 _UV = "--with -w --from --python -p --with-requirements --with-editable --project --directory --group --extra --index"
@@ -44,6 +45,8 @@ class Command(Struct, eq=False, kw_only=True):
     words: list[str]  # expanded; what is unknown stays as `$NAME`
     env: dict[str, str]
     folder: str
+    nodes: tuple[Node, ...] = ()  # its own, then each call of a function that led to it
+    options: frozenset[str] = frozenset()  # what `set` has turned on, such as "e" and "pipefail"
     writes: list[str] = []
     reads: list[str] = []
     stdin: str | None = None

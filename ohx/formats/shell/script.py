@@ -15,6 +15,7 @@ from ohx.formats.shell.words import Value, Words, source
 MAX_COMMANDS = 5000
 _MAX_DEPTH = 8
 _REMEMBERED = 12  # how many earlier ways out of the script count as a command's guards
+_LETTERS = {"errexit": "e", "allexport": "a"}  # `set -o errexit` is `set -e`
 _NO_VERDICT = {"cd", "pushd", "set", "trap", "source", ".", "exit", "return", "echo", "printf", "mkdir", "ls"}
 
 
@@ -28,10 +29,14 @@ def _parser() -> Parser:
 
 
 class Shell:
-    def __init__(self, env: Mapping[str, str], folder: str, load: Loader = lambda path: None) -> None:
+    def __init__(
+        self, env: Mapping[str, str], folder: str, load: Loader = lambda path: None, *, nested: bool = True
+    ) -> None:
+        """Without `nested`, the text that is given to `eval`, `trap` or another shell is not followed."""
         self.commands: list[Command] = []
         self.unclear: dict[str, int] = {}  # the first line of each file that the parser could not follow
-        self._folder, self._load = folder, load
+        self._folder, self._load, self._nested = folder, load, nested
+        self._calls: tuple[Node, ...] = ()
         self._variables = {name: Value((value,)) for name, value in env.items()}
         self._variables["PWD"] = Value((folder,))
         self._exported = set(env)
@@ -183,6 +188,8 @@ class Shell:
         # Under a condition, the value depends on that condition, and may still be the earlier one.
         kept = earlier.sources | self._guards if self._guards else frozenset()
         self._variables[name] = Value(value.words, value.sources | kept)
+        if "a" in self._options:
+            self._exported.add(name)
         return name
 
     def _assignment(self, node: Node) -> tuple[str, Value]:
@@ -214,6 +221,8 @@ class Shell:
             words=[word for value in words for word in value.words],
             env=env | own,
             folder=self._folder,
+            nodes=(node, *self._calls),
+            options=frozenset(self._options),
             looped=self._loops > 0,
             inputs={each for value in words for each in value.sources},
             guards={*self._guards, *self._exits[-_REMEMBERED:]},
@@ -249,18 +258,24 @@ class Shell:
         program, arguments = command.program, command.arguments
         here, given = Place(command.path, command.line), operands(arguments, ("-o",))
         if program in self._functions and not command.wrappers:
+            self._calls = command.nodes
             with self._arguments(arguments, command):
                 self._enter(*self._functions[program])
+            self._calls = command.nodes[1:]
             return True
         if program in ("cd", "pushd"):
             self._folder = command.absolute(given[0]) if given else "$HOME"
             self._variables["PWD"] = Value((self._folder,))
         elif program == "set":
-            for word in arguments:
-                letters = set(word[1:]) if re.fullmatch(r"[-+][a-z]+", word) else set()
-                self._options = self._options | letters if word[:1] == "-" else self._options - letters
+            for sign, letters, name in re.findall(
+                r"(?<!\S)([-+])([a-zA-Z]+)(?:(?<=o) (\w+))?", " ".join(arguments)
+            ):
+                options = {*letters, _LETTERS.get(name, name)}
+                self._options = self._options | options if sign == "-" else self._options - options
         elif program in ("exit", "return"):
             self._exits += self._guards
+        elif not self._nested:
+            return False
         elif program == "trap" and given:
             self._traps += [(given[0], here)] if self._depth == 1 else []
         elif program == "eval":

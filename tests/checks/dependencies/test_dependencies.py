@@ -183,6 +183,7 @@ COMPUTED = "V = '1'\nR = ['six']\nif NEW:\n    R.append('idna')\nsetup(version=V
         ("requirements/prod.txt", PIN + "gunicorn==1\n", "idna==3.10\ngunicorn==1\n", PIN + "gunicorn==2\n"),
         ("docs/requirements.txt", PIN + "sphinx==7\n", "idna==3.10\nsphinx==7\n", PIN + "sphinx==8\nfuro\n"),
         ("uv.lock", uv_lock(), uv_lock(host="other.example"), uv_lock(docs="8.0", digest="bb", own="2")),
+        ("docs/requirements.txt", "sphinx\n", b"sphinx # \xe9\n", "furo\n"),
         ("uv.lock", uv_lock(), "[[package]]", uv_lock() + "\n"),
         ("poetry.lock", LOCK, LOCK + 'source = { type = "git", url = "a" }\n', LOCK + '[metadata]\ncontent-hash = "b"\n'),
         ("setup.py", COMPUTED, COMPUTED.replace("idna", "flask"), COMPUTED.replace("'1'", '"2"')),
