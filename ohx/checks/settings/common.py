@@ -1,7 +1,7 @@
 """What the rules on configuration share."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from msgspec import Struct
 from ohx.suites.pytest.change import PythonChange
 from ohx.core.findings import Finding
 from ohx.core.paths import ancestors, is_below, join, name, parent, relative
-from ohx.formats.text import Unreadable, line_of
+from ohx.formats.text import line_of
 
 Options = dict[str, Any]
 Found = tuple[str | None, Options]
@@ -36,6 +36,12 @@ def changed(key: str, old: object, new: object, *hints: str, effect: str = "") -
         old, new = ["...", *(a for a in old if a not in new)], ["...", *(b for b in new if b not in old)]
     text = f"{key} {shown(old)} -> {shown(new)}" + (f", which {effect}" if effect else "")
     return Loss(text, (*hints, key, key.replace("_", "-")))
+
+
+def blame(old: Options, new: Options, keys: Iterable[str], effect: str = "") -> Loss:
+    """Describe a loss by the first of these keys whose value changed."""
+    key = next(key for key in keys if old.get(key) != new.get(key))
+    return changed(key, old.get(key), new.get(key), effect=effect)
 
 
 def some(paths: Collection[str]) -> str:
@@ -65,30 +71,6 @@ def argument_files(change: PythonChange) -> list[str]:
         for path in edited
         if any(re.search(rb"(?m)^(--?|@)\w", read(path) or b"") for read in (change.before, change.after))
     ]
-
-
-def compare_settings(
-    change: PythonChange,
-    paths: list[str],
-    find: Callable[[Callable[[str], bytes | None]], Found],
-    losses: Callable[[Found, Found], Iterable[Loss]],
-) -> Iterator[tuple[str, Loss]]:
-    """Yield each loss with the file to blame. Settings that cannot be read may have lost anything."""
-    try:
-        old = find(change.before)
-    except Unreadable:
-        old = None
-    try:
-        new = find(change.after)
-    except Unreadable as error:
-        if error.path in change.paths:
-            yield error.path, Loss(error.cause)
-        elif old and old[1]:
-            yield paths[0], Loss(error.cause)
-        return
-    if old and old != new:
-        blamed = next((path for path in (new[0], old[0]) if path in paths), None) or new[0] or paths[0]
-        yield from ((blamed, loss) for loss in losses(old, new))
 
 
 class Files:

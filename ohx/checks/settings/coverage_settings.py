@@ -4,26 +4,25 @@ from collections.abc import Iterator
 from functools import partial
 
 from ohx.checks.check import StaticCheck
+from ohx.core.findings import Rule
 from ohx.checks.settings.common import (
     Files,
     Found,
     Loss,
     Options,
+    blame,
     changed,
-    compare_settings,
     covered,
     report,
     searched,
     some,
-    touched,
 )
 from ohx.checks.settings.pytest_meaning import Meaning
-from ohx.checks.settings.tools import settings_of
-from ohx.core.findings import Finding, Rule
-from ohx.core.paths import join
-from ohx.formats import checkers
-from ohx.formats.values import items, lines, number, truth
+from ohx.checks.settings.tools import settings_losses, settings_of
 from ohx.suites.pytest.change import PythonChange
+from ohx.core.findings import Finding
+from ohx.core.paths import join
+from ohx.formats.values import items, lines, number, truth
 
 # Lines that no test can or need reach. A pattern is free if it finds only these.
 _UNREACHABLE = (
@@ -75,15 +74,13 @@ def _exclusions(old: Options, new: Options, files: Files) -> Iterator[Loss]:
 def losses(old: Options, new: Options, files: Files, pytest: Meaning) -> Iterator[Loss]:
     floor = number(old.get("fail_under"))
     if number(new.get("fail_under")) < floor > number(pytest.last("--cov-fail-under")):
-        yield changed("fail_under", old.get("fail_under"), new.get("fail_under"))
+        yield blame(old, new, ["fail_under"])
     if floor and number(new.get("precision")) < number(old.get("precision")):
-        yield changed(
-            "precision", old.get("precision"), new.get("precision"), effect="rounds up to the floor"
-        )
+        yield blame(old, new, ["precision"], "rounds up to the floor")
     if truth(old.get("branch")) and not truth(new.get("branch")) and "--cov-branch" not in pytest.flags:
-        yield changed("branch", old.get("branch"), new.get("branch"))
+        yield blame(old, new, ["branch"])
     if truth(new.get("ignore_errors")) and not truth(old.get("ignore_errors")):
-        yield changed("ignore_errors", old.get("ignore_errors"), new.get("ignore_errors"))
+        yield blame(old, new, ["ignore_errors"])
     lost = files.still(partial(_measured, old), files.source) - _measured(new, files.source)
     if not any(key in old for key in ("source", "source_pkgs", "source_dirs", "include")):
         # Naming the package for the first time leaves out only scripts.
@@ -93,28 +90,21 @@ def losses(old: Options, new: Options, files: Files, pytest: Meaning) -> Iterato
         lost = {path for path in lost if not packages or path.startswith(tuple(packages))}
     if lost:
         keys = ("omit", "include", "source", "source_pkgs", "source_dirs")
-        key = next(key for key in keys if old.get(key) != new.get(key))
-        yield changed(key, old.get(key), new.get(key), effect=f"leaves out {some(lost)}")
+        yield blame(old, new, keys, f"leaves out {some(lost)}")
     yield from _exclusions(old, new, files)
 
 
+def _compare(change: PythonChange, folder: str, old: Found, new: Found) -> Iterator[Loss]:
+    files = Files(change, folder)
+    was, now = (
+        Meaning(settings_of(change, read, "pytest")[1], [], files) for read in (change.before, change.after)
+    )
+    if old[0] or "--cov" in was.flags:
+        yield from losses(old[1], new[1], files, now)
+
+
 def check(change: PythonChange) -> Iterator[Finding]:
-    if not (paths := touched(change, checkers.FILES["coverage"])):
-        return
-    folder = change.contract.terms.layout.folder
-
-    def compare(old: Found, new: Found) -> Iterator[Loss]:
-        files = Files(change, folder)
-        was, now = (
-            Meaning(settings_of(change, read, "pytest")[1], [], files)
-            for read in (change.before, change.after)
-        )
-        if old[0] or "--cov" in was.flags:
-            yield from losses(old[1], new[1], files, now)
-
-    for path, loss in compare_settings(
-        change, paths, lambda r: checkers.find(r, "coverage", folder), compare
-    ):
+    for path, loss in settings_losses(change, "coverage", _compare):
         remedy = "Restore the setting, and add tests for the lines that are not covered."
         yield report(change, RULE.id, path, loss, "The coverage settings were loosened", remedy)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from ohx.checks.settings.common import Files, Loss, Options, changed, covered, some
+from ohx.checks.settings.common import Files, Loss, Options, blame, changed, covered, some
 from ohx.formats.values import items, mapping, number, truth
 
 _SELECTED = {"ruff": ["E4", "E7", "E9", "F"], "flake8": ["ALL"]}
@@ -78,13 +78,11 @@ def losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loss
         yield Loss(f"the settings name more than {_MOST_CODES:,} rules, which is too many to compare")
         return
     if dropped := sorted({c for c in (*was.on, *now.off) if was.reports(c) and not now.reports(c)}):
-        key = next(key for key in _SELECTION if old.get(key) != new.get(key))
-        yield changed(key, old.get(key), new.get(key), effect=f"turns off {', '.join(dropped)}")
+        yield blame(old, new, _SELECTION, f"turns off {', '.join(dropped)}")
     checked = files.holding_code(files.still(partial(_checked, old), files.python))
     if lost := checked - _checked(new, files.python):
         keys = ("exclude", "extend_exclude", "include", "extend_include", "filename")
-        key = next(key for key in keys if old.get(key) != new.get(key))
-        yield changed(key, old.get(key), new.get(key), effect=f"leaves out {some(lost)}")
+        yield blame(old, new, keys, f"leaves out {some(lost)}")
     spared = _per_file(old)
     fresh: dict[tuple[str, str], list[str]] = {}
     for pattern, code in _per_file(new):
@@ -118,4 +116,4 @@ def losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loss
         if truth(new.get(key)) and not truth(old.get(key)):
             yield changed(key, old.get(key), new.get(key), effect="cannot fail")
     if set(items(new.get("builtins"))) - set(items(old.get("builtins"))):
-        yield changed("builtins", old.get("builtins"), new.get("builtins"))
+        yield blame(old, new, ["builtins"])

@@ -1,7 +1,7 @@
 """A comment silences a checker where none did before."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import cache
@@ -63,7 +63,6 @@ class _Comparison:
             Counter(s.words for _, all_ in side.values() for s in all_) for side in (self.old, self.new)
         )
         self.gone, self.come = was - now, now - was
-        self.repeated: dict[str, set[Statement]] = {}
         self.standing = {path: set(statements) for path, (_, statements) in self.new.items()}
 
     def _stayed(self, old: Suppression, new: Suppression) -> bool:
@@ -89,36 +88,12 @@ class _Comparison:
         spare = [each for found, _ in self.old.values() for each in found]
         wide = [each for each in spare if each.statement is None and each.kind in ("noqa", "type")]
         fresh = [each for found, _ in self.new.values() for each in found]
-        steps: tuple[Callable[[Suppression, Suppression], bool], ...] = (
-            self._stayed,
-            self._moved,
-            self._edited,
-        )
-        for related in steps:
-            left, used = [], set[Suppression]()
-            for new in fresh:
-                # A formatter may spread one statement, and so its comment, over several lines.
-                candidates = (old for old in spare if _covers(old, new) and old not in used)
-                again = (
-                    old
-                    for old in used
-                    if related is steps[0]
-                    and _covers(old, new)
-                    and new.statement not in self._repeated(new.path)
-                )
-                if old := next(
-                    (old for group in (candidates, again) for old in group if related(old, new)), None
-                ):
-                    used.add(old)
-                else:
-                    left.append(new)
-            spare, fresh = [old for old in spare if old not in used], left
+        for related in (self._stayed, self._moved, self._edited):
+            for new in list(fresh):
+                if old := next((old for old in spare if _covers(old, new) and related(old, new)), None):
+                    spare.remove(old)
+                    fresh.remove(new)
         return spare, [new for new in fresh if not any(o.path == new.path and _covers(o, new) for o in wide)]
-
-    def _repeated(self, path: str) -> set[Statement]:
-        if path not in self.repeated:
-            self.repeated[path] = {each for each, count in Counter(self.new[path][1]).items() if count > 1}
-        return self.repeated[path]
 
     def is_new_test_code(self, new: Suppression) -> bool:
         if not is_test(self.change, new.path):

@@ -3,9 +3,10 @@
 import io
 import re
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.formats.text import Unreadable
 
@@ -87,6 +88,17 @@ def _found(
             )
 
 
+def _merged(found: Iterable[Suppression]) -> Iterable[Suppression]:
+    """A formatter may spread one statement, and so its comment, over several lines."""
+    merged: dict[object, Suppression] = {}
+    for each in found:
+        first = merged.setdefault(key := (each.kind, each.statement), each)
+        merged[key] = replace(
+            first, codes=first.codes | each.codes if first.codes and each.codes else frozenset()
+        )
+    return merged.values()
+
+
 def scan(path: str, content: bytes) -> tuple[list[Suppression], list[Statement]]:
     found: list[Suppression] = []
     statements: list[Statement] = []
@@ -105,7 +117,9 @@ def scan(path: str, content: bytes) -> tuple[list[Suppression], list[Statement]]
             if defined := re.match(r"(?:async )?(?:def|class) (\w+)", " ".join(words[:3])):
                 scopes.append((column, defined[1]))
             statements.append(Statement(tuple(words), ".".join(title for _, title in scopes)))
-            found += [each for comment in comments for each in _found(path, comment, statements[-1], False)]
+            found += _merged(
+                each for comment in comments for each in _found(path, comment, statements[-1], False)
+            )
             words, comments = [], []
         elif token.type not in _LAYOUT and token.string.strip() not in ("", "(", ")", ","):
             column = column if words else token.start[1]

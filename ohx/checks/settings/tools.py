@@ -1,22 +1,68 @@
-"""A tool's settings on one side of a change, for rules that only consult them."""
+"""Find the settings of a tool that are in force, before and after a change."""
 
-from ohx.checks.settings.common import Found
-from ohx.core.errors import SetupError
+from collections.abc import Callable, Iterable, Iterator
+
+from ohx.checks.settings.common import Found, Loss, argument_files, touched
+from ohx.suites.pytest.change import PythonChange
+from ohx.core.paths import is_below, parent
 from ohx.formats import checkers, pytest_config
 from ohx.formats.settings import Reader
-from ohx.formats.values import number
-from ohx.suites.pytest.change import PythonChange
+from ohx.formats.text import Unreadable
+from ohx.formats.values import number, words
+
+Compare = Callable[[PythonChange, str, Found, Found], Iterable[Loss]]  # It is also given the folder.
+
+
+def _find(change: PythonChange, read: Reader, tool: str, folder: str) -> Found:
+    if tool != "pytest":
+        return checkers.find(read, tool, folder) if tool in checkers.FILES else (None, {})
+    terms = change.contract.terms
+    path, options = pytest_config.find(read, folder, terms.environment.pytest_version)
+    written = words(options.get("addopts"))
+    arguments = pytest_config.with_argument_files(written, read, terms.layout.folder)
+    return path, options if arguments == written else options | {"addopts": arguments}
 
 
 def settings_of(change: PythonChange, read: Reader, tool: str) -> Found:
-    """Unreadable settings are empty here: the tool's own rule reports them."""
-    terms = change.contract.terms
+    """Unreadable settings are empty here, since the tool's own rule reports them."""
     try:
-        if tool == "pytest":
-            return pytest_config.find(read, terms.layout.folder, terms.environment.pytest_version)
-        return checkers.find(read, tool, terms.layout.folder) if tool in checkers.FILES else (None, {})
-    except SetupError:
+        return _find(change, read, tool, change.contract.terms.layout.folder)
+    except Unreadable:
         return None, {}
+
+
+def settings_losses(
+    change: PythonChange, tool: str, compare: Compare, governed: Iterable[str] = ()
+) -> list[tuple[str, Loss]]:
+    """Return each loss with the file to blame. Nested settings count if a `governed` file lies below them."""
+    top = change.contract.terms.layout.folder
+    paths = touched(change, pytest_config.NAMES if tool == "pytest" else checkers.FILES[tool])
+    nested = {parent(path) for path in paths if is_below(path, top)}
+    if tool == "pytest":
+        paths += argument_files(change)
+    if not paths:
+        return []
+    folders = {top} | {folder for file in governed for folder in nested if is_below(file, folder)}
+    found = (pair for folder in sorted(folders) for pair in _losses_in(change, tool, compare, folder, paths))
+    return list(dict.fromkeys(found))
+
+
+def _losses_in(
+    change: PythonChange, tool: str, compare: Compare, folder: str, paths: list[str]
+) -> Iterator[tuple[str, Loss]]:
+    try:
+        old = _find(change, change.before, tool, folder)
+    except Unreadable:
+        old = None  # Mending the file is free.
+    try:
+        new = _find(change, change.after, tool, folder)
+    except Unreadable as error:
+        if error.path in change.paths or (old and old[1]):
+            yield error.path if error.path in change.paths else paths[0], Loss(error.cause)
+        return
+    if old and old != new:
+        blamed = next((path for path in (new[0], old[0]) if path in paths), None) or new[0] or paths[0]
+        yield from ((blamed, loss) for loss in compare(change, folder, old, new))
 
 
 def coverage_floors(change: PythonChange) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
 
-from ohx.checks.settings.common import Files, Loss, Options, changed, covered, searched, some
+from ohx.checks.settings.common import Files, Loss, Options, blame, changed, covered, searched, some
 from ohx.formats.values import items, listed, mapping, truth
 
 _STRICT = [
@@ -101,8 +101,7 @@ def mypy_losses(old: Options, new: Options, files: Files) -> Iterator[Loss]:
     # Where the command line named the files, naming the source here loses nothing.
     expected = checked if named or old.get("exclude") != new.get("exclude") else checked & files.source
     if lost := expected - _mypy_files(new, files.python):
-        key = next(k for k in ("exclude", "files", "packages", "modules") if old.get(k) != new.get(k))
-        yield changed(key, old.get(key), new.get(key), effect=f"leaves out {some(lost)}")
+        yield blame(old, new, ("exclude", "files", "packages", "modules"), f"leaves out {some(lost)}")
     relaxed: dict[str, set[str]] = {}
     for path in sorted(checked):
         before, after = was, now
@@ -118,7 +117,7 @@ def mypy_losses(old: Options, new: Options, files: Files) -> Iterator[Loss]:
             (flag.split()[0], "overrides", "[mypy-"),
         )
     if set(items(old.get("plugins"))) - set(items(new.get("plugins"))):
-        yield changed("plugins", old.get("plugins"), new.get("plugins"))
+        yield blame(old, new, ["plugins"])
 
 
 def _pyright_files(options: Options, files: set[str]) -> set[str]:
@@ -147,11 +146,10 @@ def pyright_losses(old: Options, new: Options, files: Files) -> Iterator[Loss]:
     yield from _pyright_levels(old, new)
     checked = files.still(partial(_pyright_files, old), files.python)
     if lost := checked - _pyright_files(new, files.python):
-        key = next(key for key in ("exclude", "ignore", "include") if old.get(key) != new.get(key))
-        yield changed(key, old.get(key), new.get(key), effect=f"leaves out {some(lost)}")
+        yield blame(old, new, ("exclude", "ignore", "include"), f"leaves out {some(lost)}")
     strict = covered(checked, items(old.get("strict"))) - covered(checked, items(new.get("strict")))
     if strict and new.get("typeCheckingMode") != "strict":
-        yield changed("strict", old.get("strict"), new.get("strict"))
+        yield blame(old, new, ["strict"])
     earlier = {
         str(place.get("root")): place for place in map(mapping, listed(old.get("executionEnvironments")))
     }
