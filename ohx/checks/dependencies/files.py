@@ -46,7 +46,7 @@ def groups_of(change: PythonChange, installed: Collection[str], *, changed_only:
     terms, changed = change.contract.terms, set(change.paths)
     sides = ((change.base_files, change.before), (change.candidate.files, change.after))
     own = terms.environment.own_packages
-    for path in sorted(changed | change.candidate.files.keys()) if changed else ():
+    for path in sorted(changed | change.candidate.files.keys()):
         found = kind_of(path)
         if found is None and (path in changed or not changed_only) and re.fullmatch(UNNAMED.names, path):
             found = UNNAMED, parent(path)

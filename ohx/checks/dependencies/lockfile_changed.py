@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator
 from posixpath import splitext
 
 from ohx.checks.check import StaticCheck
+from ohx.core.findings import Rule
 from ohx.checks.dependencies.files import Group, Place, groups_of, is_imported
 from ohx.checks.dependencies.provided import Provided
-from ohx.core.findings import Finding, Rule
-from ohx.formats.dependencies.needs import PYTHON, UNREADABLE, Need
 from ohx.suites.pytest.change import PythonChange
+from ohx.core.findings import Finding
+from ohx.formats.dependencies.needs import PYTHON, UNREADABLE, Need
+from ohx.formats.text import Unreadable, decode
+from ohx.formats.uv_lock import MAX_LOCK_BYTES
 
 _Everything = Callable[[], list[Group]]  # those of unchanged files too; they are seldom needed
 
@@ -35,7 +38,7 @@ def check(change: PythonChange) -> Iterator[Finding]:
         yield Finding(
             rule=RULE.id,
             path=path,
-            line=_line(change.after(path) or b"", needs[said[0]]),
+            line=_line(path, change.after(path) or b"", needs[said[0]]),
             message=f"The tests ran with the old dependencies: {'; '.join(said)}",
             remedy="Undo the change to the dependencies.",
             approvable=True,
@@ -47,14 +50,14 @@ def _was_installed(group: Group, provided: Provided) -> bool:
     return group.is_for_tests or all(need.name in provided.versions for need in needs)
 
 
-def _supplies_the_code(
-    change: PythonChange, group: Group, everything: _Everything, provided: Provided
-) -> bool:
+def _supplies_the_code(change: PythonChange, group: Group, everything: _Everything, provided: Provided) -> bool:
     """Whether a requirements file that was not installed whole is where an imported package comes from."""
     if group.place < Place.NEAR or not group.path.endswith((".txt", ".in")):
         return False
     names = {n.name for n in group.before if n.path == group.path and provided.has_version(n)}
-    for other in everything() if names else ():
+    if not names:
+        return False
+    for other in everything():
         names -= {need.name for need in other.before if other.is_for_tests and other.place >= Place.TESTS}
     return is_imported(change, names)
 
@@ -132,9 +135,12 @@ def _meanings(needs: list[Need]) -> set[tuple[object, ...]]:
     return {need.meaning for need in needs}
 
 
-def _line(content: bytes, need: Need) -> int:
+def _line(path: str, content: bytes, need: Need) -> int:
     name = "[-_.]+".join(map(re.escape, need.name.split("-")))
-    text = content.decode(errors="replace").replace("\0", "")
+    try:
+        text = decode(path, content, MAX_LOCK_BYTES)
+    except Unreadable:
+        return 1
     found = re.search(rf'(?im)^name = "{name}"', text) or re.search(rf"(?im)^[^#\n]*?\b{name}\b", text)
     return text.count("\n", 0, found.start()) + 1 if found else 1
 

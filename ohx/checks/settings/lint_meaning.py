@@ -5,15 +5,22 @@ from collections.abc import Iterator
 from functools import partial
 
 from ohx.checks.settings.common import Files, Loss, Options, blame, changed, covered, some
-from ohx.formats.values import items, mapping, number, truth
+from ohx.formats.values import items, number, truth
 
 _SELECTED = {"ruff": ["E4", "E7", "E9", "F"], "flake8": ["ALL"]}
 _IGNORED = {"ruff": [], "flake8": ["E121", "E123", "E126", "E226", "E24", "E704", "W503", "W504"]}
 _RENAMED = {"TCH": "TC", "U": "UP"}
+# Each limit with its default, and the rule that enforces it.
 _LIMITS = {
-    "line_length": 88, "max_line_length": 79, "max_doc_length": 0, "max_complexity": 10, "max_args": 5,
-    "max_branches": 12, "max_returns": 6, "max_statements": 50,
-}  # fmt: skip
+    "line_length": (88, "E501"),
+    "max_line_length": (79, "E501"),
+    "max_doc_length": (0, "W505"),
+    "max_complexity": (10, "C901"),
+    "max_args": (5, "PLR09"),
+    "max_branches": (12, "PLR09"),
+    "max_returns": (6, "PLR09"),
+    "max_statements": (50, "PLR09"),
+}
 _MOST_CODES = 4000
 _SELECTION = ("ignore", "extend_ignore", "select", "extend_select")
 
@@ -49,9 +56,11 @@ def _per_file(options: Options) -> list[tuple[str, str]]:
     found = []
     for key in ("per_file_ignores", "extend_per_file_ignores"):
         value = options.get(key)
-        found += [(pattern, code) for pattern, codes in mapping(value).items() for code in _codes(codes)]
+        if isinstance(value, dict):
+            found += [(pattern, code) for pattern, codes in value.items() for code in _codes(codes)]
+            continue
         pattern = ""
-        for word in [] if isinstance(value, dict) else items(" ".join(items(value)).replace(":", ": ")):
+        for word in items(" ".join(items(value)).replace(":", ": ")):
             if word.endswith(":"):
                 pattern = word[:-1]
             else:
@@ -98,12 +107,7 @@ def losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loss
         yield changed(
             "per-file-ignores", None, f"{pattern}: {', '.join(codes)}", pattern, effect=f"spares {paths}"
         )
-    for key, default in _LIMITS.items():
-        code = (
-            "E501"
-            if "line" in key
-            else {"max_complexity": "C901", "max_doc_length": "W505"}.get(key, "PLR09")
-        )
+    for key, (default, code) in _LIMITS.items():
         if key == "max_line_length" and tool == "ruff":
             default = int(min(number(old.get("line_length"), 88), 10**6))
         elif key == "max_complexity" and tool == "flake8":

@@ -34,10 +34,10 @@ Placed = tuple[Unit, Invocation]
 def checker_losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loss]:
     if tool in ("ruff", "flake8"):
         yield from lint_meaning.losses(tool, old, new, files)
-    elif tool in ("mypy", "pyright"):
-        yield from (typing_meaning.mypy_losses if tool == "mypy" else typing_meaning.pyright_losses)(
-            old, new, files
-        )
+    elif tool == "mypy":
+        yield from typing_meaning.mypy_losses(old, new, files)
+    elif tool == "pyright":
+        yield from typing_meaning.pyright_losses(old, new, files)
 
 
 def _options(check: Invocation, settings: Options) -> Options:
@@ -94,24 +94,13 @@ class StandIns:
             operands = Meaning({}, list(check.arguments), self.files).operands
         elif tests:
             operands = []
-        operands += [
-            f"{root}{v.replace('.', '/')}"
-            for f, v in pairs
-            if f == "-p" and check.tool == "mypy"
-            for root in ("", "src/")
-        ]
-        roots = [
-            relative(join(check.folder, o), self.folder) if join(check.folder, o) != self.folder else "."
-            for o in operands
-            if "$" not in o
-        ]
-        usual = (
-            self.files.collected
-            if tests
-            else self.files.source
-            if FAMILIES[check.tool] == "types"
-            else self.files.python
-        )
+        if check.tool == "mypy":
+            packages = [value.replace(".", "/") for flag, value in pairs if flag == "-p"]
+            operands += packages + [f"src/{package}" for package in packages]
+        roots = [relative(join(check.folder, o), self.folder) or "." for o in operands if "$" not in o]
+        usual = self.files.python
+        if FAMILIES[check.tool] in ("tests", "types"):
+            usual = self.files.collected if tests else self.files.source
         if not roots and check.folder != self.folder and is_below(check.folder, self.folder):
             roots = [relative(check.folder, self.folder)]
         named = covered({p for p in self.files.python if not tests or is_test_module(p)} | usual, roots)
@@ -137,14 +126,10 @@ class StandIns:
             return found + list(pytest_meaning.uncollected(*meanings, self.files) if overridden else ())
         before, after = _options(old, was), _options(new, now)
         found = list(checker_losses(old.tool, before, after, self.files))
-        for key in sorted(_LOOSENING):
-            usual = (
-                name(str(after.get(key)))
-                == name(settings_of(self.change, self.change.after, old.tool)[0] or "")
-                if key in after
-                else True
-            )
-            if not usual and after[key] != before.get(key):
+        in_force = name(settings_of(self.change, self.change.after, old.tool)[0] or "")
+        for key in sorted(_LOOSENING & after.keys()):
+            # Naming the file that the tool would read anyway changes nothing.
+            if after[key] != before.get(key) and name(str(after[key])) != in_force:
                 found.append(Loss(f"--{key.replace('_', '-')} was added or changed"))
         if number(after.get("fail_under")) < number(before.get("fail_under")):
             found.append(Loss("the floor is lower"))
@@ -161,12 +146,10 @@ class StandIns:
             return f"it runs only under {shown(min(fresh))}"
         reach = new_unit.reach or {}
         for event, files in (old_unit.reach or {}).items():
-            stand_in = (
-                "pull_request"
-                if event != "pull_request" and "pull_request" not in (old_unit.reach or {})
-                else event
-            )
-            if (started := reach.get(event, reach.get(stand_in))) is None:
+            started = reach.get(event)
+            if started is None and "pull_request" not in (old_unit.reach or {}):
+                started = reach.get("pull_request")  # Checking before the merge is as good as after it.
+            if started is None:
                 return f"it no longer runs on {event}"
             if files - started:
                 return f"a change to {some(files - started)} no longer starts it"

@@ -102,7 +102,7 @@ def located(files: Files, path: str, address: str) -> str:
     """An archive in the repository can change while its name stays the same."""
     address = re.sub(r"#(\w+[=:])?[0-9a-f]{32,}$", "", address)
     local = address.removeprefix("file:")
-    for place in (join(parent(path), local), join(local)) if local.endswith(_ARCHIVES) else ():
-        if files.read(place) is not None:
+    for place in (join(parent(path), local), join(local)):
+        if place.endswith(_ARCHIVES) and files.read(place) is not None:
             return f"{place} ({files.digest(place)})"
     return address
