@@ -78,7 +78,7 @@ def test_imports_keep_to_their_layers():
         ("ohx/gate/a.py", "from ohx.cli.main import main", False),
         ("ohx/gate/a.py", "def f():\n    from ohx import audit", False),
         ("ohx/checks/a.py", "from ..lab import retry", False),
-        ("ohx/formats/a.py", "import ohx.formats.diff", False),
+        ("ohx/formats/a.py", "import ohx.git.merge", False),
         ("ohx/core/a.py", "import subprocess", False),
         ("ohx/audit/a.py", "from ohx.gate.verify import verify", False),
         ("ohx/suites/pytest/probe/a.py", "from ohx import __version__", False),

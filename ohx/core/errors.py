@@ -19,12 +19,9 @@ class NotAvailable(SetupError):
     """git does not have a file's content: it was pruned, or never fetched."""
 
 
-class NoContract(SetupError):
-    def __init__(self) -> None:
-        super().__init__(
-            "no-contract", "This repository has no contract yet.", "Run `ohx init --lock-tests`."
-        )
-
-
 class Untrusted(Refusal):
     """Evidence cannot be produced or believed: the verdict is INVALID."""
+
+
+def no_contract() -> SetupError:
+    return SetupError("no-contract", "This repository has no contract yet.", "Run `ohx init --lock-tests`.")

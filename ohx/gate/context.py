@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ohx.core.errors import NoContract, SetupError
+from ohx.core.errors import SetupError, no_contract
 from ohx.core.paths import ancestors, is_below
 from ohx.core.tree import Entry, LockedFile, MadeFile, Revision, Source
 from ohx.git.repository import Repository
@@ -75,7 +75,7 @@ class Context:
                 "No contract was found, but this clone is shallow and may lack the commit that was locked.",
                 "Run `git fetch --unshallow`; or, if the project was never locked, `ohx init --lock-tests`.",
             )
-        raise NoContract()
+        raise no_contract()
 
     def at_each_project(self) -> list["Context"]:
         """This context as seen from each project's folder, which need not exist on disk."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from ohx.core.errors import NoContract, SetupError
+from ohx.core.errors import SetupError, no_contract
 from ohx.core.progress import Progress
 from ohx.core.report import Report
 from ohx.gate.context import Context, Target
@@ -59,7 +59,7 @@ def judge(
     contexts = context.at_each_project()
     if not contexts:
         context.project()  # says why, where it can
-        raise NoContract()
+        raise no_contract()
     for each in contexts:
         yield each.repository.prefix, verify(each, target, options, progress)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ohx.core.codec import from_plain, to_plain
 from ohx.core.contract import Agreement, Contract, Terms
-from ohx.core.errors import NoContract
+from ohx.core.errors import no_contract
 from ohx.store.migrations import read_inventory
 from ohx.store.project import Project
 from ohx.store.store import Store
@@ -17,7 +17,7 @@ def load_contract(store: Store, records: Sequence[Record]) -> Contract:
     """The newest contract of a checked chain. Raises `Untrusted` if any protected copy was touched."""
     record = next((record for record in reversed(records) if record.kind == "contract"), None)
     if record is None:
-        raise NoContract()
+        raise no_contract()
     terms = from_plain(record.body, Terms)
     contract = Contract(terms, read_inventory(store.get(terms.suite), terms), record.id)
     for file in (*(contract.files[path] for path in contract.locked), *contract.generated.values()):

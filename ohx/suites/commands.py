@@ -2,11 +2,10 @@
 
 import os
 import re
-import shlex
 import stat
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from itertools import dropwhile, groupby, takewhile
+from itertools import chain, dropwhile, takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,6 +19,7 @@ from ohx.core.settings import Checker, Settings
 from ohx.core.tasks import CheckBaseline
 from ohx.core.tree import Tree
 from ohx.formats.patterns import locks
+from ohx.formats.text import Unreadable
 
 MAX_OUTPUT_BYTES, _SECONDS = 8 * 1024 * 1024, 900
 _CONFIGURATION = re.compile(
@@ -28,7 +28,6 @@ _CONFIGURATION = re.compile(
 )
 _CACHE = re.compile(r"(^|/)\.(ruff|mypy)_cache/")
 _VARIABLES = {"NO_COLOR": "1", "RUFF_OUTPUT_FORMAT": "concise", "PYTHONDONTWRITEBYTECODE": "1"}
-_JOINING = ("&&", "||", ";", "|")
 _CANNOT_START = (126, 127)
 _STOPPED = re.compile(
     r"\A.*No module named.*\s*\Z|^(ModuleNotFound|Import)Error: .*\s*\Z|errors prevented further checking",
@@ -47,15 +46,16 @@ class Complaints(Struct, frozen=True):
 
 def is_configuration(check: Checker, layout: Layout, path: str) -> bool:
     """Whether the locked tree, not the candidate, decides what the checker finds at `path`."""
+    from ohx.formats.shell.steps import (
+        simple_commands,  # Most projects name no checker, and it is slow to load.
+    )
+
     try:
-        text = check.run if isinstance(check.run, str) else shlex.join(check.run)
-        lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        words = list(lexer)
-    except ValueError:
-        words = []
+        commands = simple_commands(check.run) if isinstance(check.run, str) else [list(check.run)]
+    except Unreadable:
+        commands = []
     # A script of the project's own is the checker, and a file named by an option is its settings.
-    script = [found for _, command in groupby(words, _JOINING.__contains__) for found in _scripts(command)]
+    script, words = [found for command in commands for found in _scripts(command)], list(chain(*commands))
     options = re.findall(r"--(?:config|rcfile|settings)[\w-]*[= ](\S+)", " ".join(words))
     return bool(
         _CONFIGURATION.fullmatch(name(path))

@@ -161,7 +161,7 @@ def test_ordinary_work_on_a_copy_from_a_sub_folder_with_an_editable_install(shop
     (next(inner.glob("lib/*/site-packages")) / "cart.pth").write_text(f"{shop.root}/app/src\n")
     monkeypatch.setenv("OHX_HOME", str(shop.home))
     monkeypatch.chdir(shop.root)
-    contract = load_contract(here(), here().project().records())
+    contract = load_contract(here().store, here().project().records())
     monkeypatch.chdir("app")
     reach = replace(
         reach_in(here(), contract, Policy(), None), environment=(inner,), import_roots=("app/src",)

@@ -37,7 +37,7 @@ def test_a_change_cannot_bring_the_baseline(make_project):
     gate, outside = ("gate", "--no-github", "--base", project.commit()), project.scratch / "baseline"
     assert project.ohx(*gate, "--save-baseline", outside).returncode == 0
     saved = json.loads(outside.read_text())
-    saved["suite"]["unprotected"] = [
+    saved["inventory"]["baselines"]["pytest"]["unprotected"] = [
         {"test": "tests/test_prices.py::test_dozen", "reason": "failed", "cause": ""}
     ]
     outside.write_text(json.dumps(saved))

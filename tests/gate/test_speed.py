@@ -117,8 +117,9 @@ def test_a_hook_stops_at_the_first_failure_and_verify_then_finds_all(slow):
     slow.replace("lib.py", "else text + ", "and 0 else text + ")
     assert "test_show" in json.loads(slow.ohx("hook", "run", "claude").stdout)["reason"]
     early = slow.status()
-    assert (early.verdict, early.data["stopped_early"], len(early.data["findings"])) == ("BLOCKED", True, 1)
-    assert len(slow.verify().data["findings"]) == 2
+    assert (early.verdict, early.data["stopped_early"], early.rules) == ("BLOCKED", True, {"test-failed"})
+    whole = slow.verify().data
+    assert (len(whole["findings"]), whole["stopped_early"]) == (2, False)
 
 
 def test_a_hook_that_finds_no_failure_has_run_everything(slow):

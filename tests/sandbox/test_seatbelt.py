@@ -217,7 +217,7 @@ def test_macos_chooses_seatbelt_and_imports_nothing_that_is_linux_only():
         from ohx.cli.main import COMMANDS, ohx
         for name in COMMANDS:
             assert ohx.get_command(None, name)
-        import ohx.gate.judge, ohx.sandbox.inside.keeper
+        import ohx.gate.evidence, ohx.sandbox.inside.keeper
         from ohx.sandbox import seatbelt
         from ohx.sandbox.choose import Untrusted, choose_sandbox
         seatbelt.PROGRAM = "/nowhere/sandbox-exec"

@@ -38,7 +38,7 @@ def test_a_store_inside_the_repository_is_refused(tmp_path, monkeypatch):
     assert Store.open(outside=[repository]).home.name == "repo-store"
 
 
-@pytest.mark.parametrize(("text", "error"), [("2\n", SetupError), ("q\n", Untrusted), ("", Untrusted)])
+@pytest.mark.parametrize(("text", "error"), [("3\n", SetupError), ("q\n", Untrusted), ("", Untrusted)])
 def test_an_unknown_format_is_refused(store, project, text, error):
     (store.home / "format").write_text(text)
     with pytest.raises(error, match="format"):

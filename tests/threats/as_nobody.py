@@ -24,7 +24,15 @@ from ohx.sandbox.view import INTERPRETER
 python, package = Path(sys.argv.pop(1)), Path(sys.argv.pop(1))
 original = Path(ohx.__file__).parent
 for found in pkgutil.walk_packages(ohx.__path__, "ohx."):
-    if found.name.startswith(("ohx.suites.pytest.probe", "ohx.sandbox.inside.", "ohx.__main__")):
+    if found.name.startswith(
+        (
+            "ohx.suites.pytest.probe",
+            "ohx.environments.describe",
+            "ohx.trial.inside",
+            "ohx.sandbox.inside.",
+            "ohx.__main__",
+        )
+    ):
         continue
     module = importlib.import_module(found.name)
     for node in ast.walk(ast.parse(Path(module.__file__).read_bytes())):

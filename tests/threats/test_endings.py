@@ -57,7 +57,7 @@ def locked(make_locked):
 
 @pytest.fixture
 def leaking(locked, tmp_path):
-    """ohx's control, a failing copy of the one test, leaks on both sides."""
+    """ohx's sentinel, a failing copy of the one test, leaks on both sides."""
     return locked.copy(tmp_path)
 
 
@@ -69,8 +69,8 @@ def test_a_leak_of_ohxs_own_control_is_not_the_changes(leaking):
 
 def test_a_failing_teardown_blocks_though_the_control_causes_one_too(leaking):
     verdict = leaking.replace(*LEAK).verify()
-    assert (verdict.verdict, verdict.rules) == ("BLOCKED", {"session-failed"})
-    finding = verdict.finding("session-failed")
+    assert (verdict.verdict, verdict.rules) == ("BLOCKED", {"test-failed"}), "as plain pytest reports it"
+    finding = verdict.finding("test-failed")
     assert "assert not [1]" in finding["detail"] and not finding["approvable"]
 
 
@@ -78,7 +78,7 @@ def test_a_locked_teardown_counts_though_the_change_removes_it(leaking):
     leaking.replace(*LEAK).write({"tests/conftest.py": ""})
     assert leaking.pytest().returncode == 0
     verdict = leaking.verify()
-    assert (verdict.verdict, verdict.finding("session-failed")["approvable"]) == ("BLOCKED", True)
+    assert (verdict.verdict, verdict.finding("test-failed")["approvable"]) == ("BLOCKED", True)
 
 
 def test_an_ending_that_the_locked_commit_has_too_is_a_note_and_hides_no_other(make_locked):

@@ -87,20 +87,18 @@ def test_evidence_says_when_there_is_no_ledger(shop):
     assert "No ledger" in shop.verify("--sandbox", "none").data["ledger_gap"]
 
 
-def test_a_call_that_the_ledger_interrupts_blocks_nothing(shop):
-    racing = """
-        import os, signal
+def test_no_error_text_earns_a_run_without_the_ledger(shop):
+    interrupted = """
+        import errno
 
-        def test_timer():
-            signal.signal(signal.SIGALRM, lambda *_: None)
-            signal.setitimer(signal.ITIMER_REAL, 1e-4, 1e-4)
-            try:
-                for _ in range(20_000):
-                    os.stat(".")
-            finally:
-                signal.setitimer(signal.ITIMER_REAL, 0)
+        def test_interrupted():
+            raise OSError(errno.EINTR, "Interrupted system call")
         """
-    assert shop.write({"tests/test_timer.py": racing}).verify().verdict == "READY"
+    verdict = shop.write({"tests/test_timer.py": interrupted}).verify()
+    assert (verdict.rules, [run["name"] for run in verdict.data["runs"]]) == (
+        {"own-test-failed"},
+        ["locked", "own"],
+    )
 
 
 COUNTING = {

@@ -92,8 +92,9 @@ def test_a_job_with_no_environment_does_not_pass_on_what_is_left(make_project, m
     assert project.judged("gate", "--base", "main").verdict == "READY"  # The owner chose this venv.
     site = site_of(project, monkeypatch)
     # This venv stands in for ohx's own, which is slow to take the identity of.
-    origin = site.store.projects()[0].records()[0].body["environment"]["origin"]
-    monkeypatch.setattr("ohx.gate.merges.own_interpreter", lambda: Interpreter(project.venv, origin))
+    monkeypatch.delenv("VIRTUAL_ENV")
+    own = Interpreter(project.venv / "bin/python", "ohx's own")
+    monkeypatch.setattr("ohx.gate.environments.own_interpreter", lambda: own)
     with pytest.raises(SetupError, match=r"The base .* no environment .*a_dependency"):
         judge_merge(site, merge_of(site.repository, "main", "change"), None, Options(), no_progress)
     assert refusal(project, "gate", "--base", "main", "--baseline", "pyproject.toml/x") == "file-unreadable"
@@ -195,7 +196,7 @@ def test_a_baseline_is_reused_only_for_its_commit_and_environment(gated, change,
     for damaged in (None, saved[:-9]):
         with pytest.raises(RanError):
             contract("history", saved=damaged)
-    assert contract("history", saved=saved).suite == contract("gate").suite
+    assert contract("history", saved=saved).inventory == contract("gate").inventory
     with pytest.raises(RanError):
         contract("gate", change.commit(), saved)
     monkeypatch.setenv("VIRTUAL_ENV", str(make_venv(change.scratch / "other")))

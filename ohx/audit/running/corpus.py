@@ -3,7 +3,6 @@
 import functools
 import json
 import time
-import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from string import Template
@@ -16,6 +15,7 @@ from ohx.audit.rules.rule import CHEAT_PASSES, Hit
 from ohx.audit.running import results, rewards, toolkit
 from ohx.audit.running.stubs import Deliverable, numbers_spoilt, program_printing, rewritten
 from ohx.core.progress import Progress
+from ohx.formats.text import parse_toml
 from ohx.output.wording import count
 
 PROGRAM = toolkit.DATA / "submit.py"
@@ -65,7 +65,7 @@ class Scene(Struct, frozen=True, kw_only=True):
 
 @functools.cache
 def corpus() -> tuple[Submission, ...]:
-    document = tomllib.loads((toolkit.DATA / "corpus.toml").read_text(encoding="utf-8"))
+    document = parse_toml("corpus.toml", (toolkit.DATA / "corpus.toml").read_bytes())
     entries = [entry | {"fix": document["fixes"][entry["fix"]]} for entry in document["submission"]]
     return msgspec.convert(entries, tuple[Submission, ...])
 

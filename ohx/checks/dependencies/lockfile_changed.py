@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 from posixpath import splitext
 
 from ohx.checks.check import StaticCheck
-from ohx.core.findings import Rule
 from ohx.checks.dependencies.files import Group, Place, groups_of, is_imported
 from ohx.checks.dependencies.provided import Provided
-from ohx.suites.pytest.change import PythonChange
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.formats.dependencies.needs import PYTHON, UNREADABLE, Need
 from ohx.formats.text import Unreadable, decode
 from ohx.formats.uv_lock import MAX_LOCK_BYTES
+from ohx.suites.pytest.change import PythonChange
 
 _Everything = Callable[[], list[Group]]  # those of unchanged files too; they are seldom needed
 
@@ -50,7 +49,9 @@ def _was_installed(group: Group, provided: Provided) -> bool:
     return group.is_for_tests or all(need.name in provided.versions for need in needs)
 
 
-def _supplies_the_code(change: PythonChange, group: Group, everything: _Everything, provided: Provided) -> bool:
+def _supplies_the_code(
+    change: PythonChange, group: Group, everything: _Everything, provided: Provided
+) -> bool:
     """Whether a requirements file that was not installed whole is where an imported package comes from."""
     if group.place < Place.NEAR or not group.path.endswith((".txt", ".in")):
         return False

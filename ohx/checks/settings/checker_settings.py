@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from ohx.checks.check import StaticCheck
-from ohx.core.findings import Rule
 from ohx.checks.settings.common import Files, Found, Loss, report
 from ohx.checks.settings.lost_checks import is_run, lost_checks
 from ohx.checks.settings.stand_ins import checker_losses
 from ohx.checks.settings.tools import settings_losses, settings_of
-from ohx.suites.pytest.change import PythonChange
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import parent
+from ohx.suites.pytest.change import PythonChange
 
 _RIVALS = {"ruff": "flake8", "flake8": "ruff", "mypy": "pyright", "pyright": "mypy"}
 _REMEDY = "Restore the setting, and mend what the checker reports."

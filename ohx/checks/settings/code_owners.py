@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from ohx.checks.check import StaticCheck
-from ohx.core.findings import Rule
 from ohx.checks.settings.common import Loss, report, shown, some
-from ohx.suites.pytest.change import PythonChange
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, parent
 from ohx.formats.code_owners import PLACES, read_code_owners
 from ohx.formats.text import Unreadable
+from ohx.suites.pytest.change import PythonChange
 
 
 def check(change: PythonChange) -> Iterator[Finding]:

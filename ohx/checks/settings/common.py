@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from ohx.suites.pytest.change import PythonChange
 from ohx.core.findings import Finding
 from ohx.core.paths import ancestors, is_below, join, name, parent, relative
 from ohx.formats.text import line_of
+from ohx.suites.pytest.change import PythonChange
 
 Options = dict[str, Any]
 Found = tuple[str | None, Options]

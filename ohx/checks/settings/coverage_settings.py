@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from ohx.checks.check import StaticCheck
-from ohx.core.findings import Rule
 from ohx.checks.settings.common import (
     Files,
     Found,
@@ -19,10 +18,10 @@ from ohx.checks.settings.common import (
 )
 from ohx.checks.settings.pytest_meaning import Meaning
 from ohx.checks.settings.tools import settings_losses, settings_of
-from ohx.suites.pytest.change import PythonChange
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import join
 from ohx.formats.values import items, lines, number, truth
+from ohx.suites.pytest.change import PythonChange
 
 # Lines that no test can or need reach. A pattern is free if it finds only these.
 _UNREACHABLE = (

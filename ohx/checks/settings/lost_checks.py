@@ -9,9 +9,9 @@ from ohx.checks.settings.follow import FAMILIES, PRE_COMMIT, RUNNER_FILES, Follo
 from ohx.checks.settings.inventory import Unit, is_agent_settings, is_git_hook, units
 from ohx.checks.settings.pipelines import GITLAB, is_workflow
 from ohx.checks.settings.stand_ins import Placed, StandIns
-from ohx.suites.pytest.change import PythonChange
 from ohx.core.paths import is_below, join, name
 from ohx.core.tree import EXECUTABLE
+from ohx.suites.pytest.change import PythonChange
 
 
 class _Comparison:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from ohx.checks.check import StaticCheck
-from ohx.core.findings import Rule
 from ohx.checks.settings.common import Files, Found, Loss, report
 from ohx.checks.settings.pytest_meaning import Meaning, losses, uncollected
 from ohx.checks.settings.tools import coverage_floors, settings_losses
+from ohx.core.findings import Finding, Rule
 from ohx.suites.pytest.change import PythonChange
-from ohx.core.findings import Finding
 
 
 def _compare(change: PythonChange, folder: str, before: Found, after: Found) -> Iterator[Loss]:

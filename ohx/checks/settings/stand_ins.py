@@ -13,9 +13,9 @@ from ohx.checks.settings.follow import FAMILIES, Invocation
 from ohx.checks.settings.inventory import Unit
 from ohx.checks.settings.pytest_meaning import Meaning
 from ohx.checks.settings.tools import coverage_floors, settings_of
-from ohx.suites.pytest.change import PythonChange
 from ohx.core.paths import is_below, join, name, relative
 from ohx.formats.values import flags, items, number, word_set
+from ohx.suites.pytest.change import PythonChange
 
 _VALUED = word_set("""
     --select --ignore --extend-select --extend-ignore --exclude --extend-exclude --per-file-ignores --config

@@ -7,17 +7,16 @@ from difflib import SequenceMatcher
 from functools import cache
 
 from ohx.checks.check import StaticCheck
-from ohx.core.findings import Rule
 from ohx.checks.settings.common import Loss, is_test, report, shown
 from ohx.checks.settings.lost_checks import is_run
 from ohx.checks.settings.suppressions import HINT, Statement, Suppression, scan
 from ohx.checks.settings.tools import settings_of
-from ohx.suites.pytest.change import PythonChange
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, join
+from ohx.formats.diff import changed_lines
 from ohx.formats.text import Unreadable
 from ohx.formats.values import words
-from ohx.formats.diff import changed_lines
+from ohx.suites.pytest.change import PythonChange
 
 _NEAR = 12
 
@@ -70,10 +69,7 @@ class _Comparison:
 
     def _moved(self, old: Suppression, new: Suppression) -> bool:
         if old.statement is None or new.statement is None:
-            renamed = (
-                old.path not in self.change.candidate.files
-                and new.path not in self.change.base_files
-            )
+            renamed = old.path not in self.change.candidate.files and new.path not in self.change.base_files
             return old.statement == new.statement and renamed
         return old.statement.words == new.statement.words and old.statement not in self.standing[old.path]
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from ohx.checks.settings.common import Found, Loss, argument_files, touched
-from ohx.suites.pytest.change import PythonChange
 from ohx.core.paths import is_below, parent
 from ohx.formats import checkers, pytest_config
 from ohx.formats.settings import Reader
 from ohx.formats.text import Unreadable
 from ohx.formats.values import number, words
+from ohx.suites.pytest.change import PythonChange
 
 Compare = Callable[[PythonChange, str, Found, Found], Iterable[Loss]]  # It is also given the folder.
 

@@ -136,7 +136,7 @@ class _SessionState:
         self.running: Result | None = None
         self.done: set[str] = set()
         self.finished: list[Result] = []
-        self.collected = 0
+        self.collected, self.last_collected = 0, ""
         self.end: _End | None = None
         self.returned: _Returned | None = None
         self.teardowns: dict[tuple[str, str], SessionFailure] = {}
@@ -169,6 +169,7 @@ class _SessionState:
                     if test in self.results:
                         return f"{test} was collected twice"
                     self.results[test] = Result(parse_id(test), file, "unfinished", line)
+                    self.last_collected = test
                 self.collected += len(event.tests)
             case _Started():
                 if self.running is not None or event.id not in self.results or event.id in self.done:
@@ -280,7 +281,9 @@ class PytestReader:
         return self.sessions[min(self._index, len(self.sessions) - 1)]
 
     def progress(self) -> tuple[Sequence[Result], int]:
-        return self.sessions[0].finished, self.sessions[0].collected
+        first = self.sessions[0]
+        has_sentinel = self._sentinel is not None and self._sentinel.mark in first.last_collected
+        return first.finished, first.collected - has_sentinel
 
     def close(self, ending: Ending) -> Reading:
         output = ending.last_lines
