@@ -16,7 +16,7 @@ from pathlib import Path
 import pygit2
 
 from ohx.audit.running import corpus, disk
-from ohx.audit.running.repository import Project, ScratchContext
+from ohx.audit.running.repository import AuditedProject, ScratchContext
 from ohx.audit.running.stubs import Deliverable
 from ohx.core.change import Change
 from ohx.core.progress import no_progress
@@ -95,7 +95,7 @@ class Sample:
         self._commit(self._top, "HEAD")
         self._git.reset(self._git.head.target, pygit2.enums.ResetMode.MIXED)
         context = ScratchContext(self._top, self._store)
-        self._project = Project(context, self._sandbox, no_progress)
+        self._project = AuditedProject(context, self._sandbox, no_progress)
         self._contract = sign(context, self._project.draft, lambda records: None)
         lines = (
             json.dumps({"function": f"shop:{name}", "args": args, "expect": wanted})

@@ -20,7 +20,7 @@ from ohx.core.commands import Command
 from ohx.core.progress import no_progress
 from ohx.core.runs import Purpose, Request
 from ohx.gate.context import Context
-from ohx.gate.examine import Plan, examine
+from ohx.gate.examine import ExaminationPlan, examine
 from ohx.gate.labs import lab_for
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.contracts import load_contract
@@ -55,7 +55,7 @@ def main() -> int:
             lab = lab_for(context, change, contract.terms.environment, sandbox, 1, no_progress)
             started, timed = time.monotonic(), suite if kind == "ledger" else WithoutLedger(suite.change)
             if kind == "checks":
-                examine(change, [timed], lab, Plan(checks=[gaming.CHECK]))
+                examine(change, [timed], lab, ExaminationPlan(checks=[gaming.CHECK]))
             else:
                 lab.run([Request(timed, Purpose.EXPERIMENT)])
             return time.monotonic() - started

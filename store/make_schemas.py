@@ -8,7 +8,7 @@ import msgspec
 from ohx.agent.record import Supervised, Trace
 from ohx.core.contract import Inventory, Terms
 from ohx.core.evidence import Evidence
-from ohx.store.pending import Entry
+from ohx.store.pending import PendingTry
 from ohx.trial import records as trial
 from ohx.trial.plan import Plan
 from ohx.trust.bundle import Contents
@@ -34,7 +34,7 @@ TYPES = {
     "bundle": Contents,
     "run": Supervised,
     "trace": Trace,
-    "pending": Entry,
+    "pending": PendingTry,
     "trial-plan": trial.Locked,
     "trial-amendment": trial.Amendment,
     "trial-replies": trial.Replies,

@@ -33,7 +33,7 @@ MAY_IMPORT = {
     "__init__": "",
 }
 PURE = ("core", "formats", "trust")
-IO = {"os", "io", "pathlib", "shutil", "socket", "subprocess", "tempfile", "time", "click"}
+IO = {"os", "pathlib", "shutil", "socket", "subprocess", "tempfile", "time", "click"}
 # The probe runs in the project's interpreter, where ohx is not installed.
 PROBE = Path("ohx/suites/pytest/probe")
 SOURCES = {file.relative_to(ROOT): file.read_text() for file in sorted((ROOT / "ohx").rglob("*.py"))}
@@ -110,4 +110,17 @@ def test_only_the_retry_asks_for_another_attempt():
 def test_only_the_account_excuses():
     names = re.findall(r"^class ([A-Z]\w+)\(_Excuse", SOURCES[Path("ohx/core/excuses.py")], re.MULTILINE)
     made = rf"(?<!class )(?<!case excuses\.)(?<!excuse=excuses\.)\b({'|'.join(names)})\("
-    assert names and files_with(made) == {"core/account.py", "core/faults.py"}
+    assert names and files_with(made) == {"core/account.py", "core/incidents.py"}
+
+
+def test_only_the_suite_knows_how_pytest_spells_an_id():
+    # The others have a `::` of their own: GitHub's commands, conda's channels and make's rules.
+    others = {"forge/actions.py", "formats/dependencies/conda.py", "formats/tasks.py"}
+    outside = {path for path in files_with(r'"::"|\}::\{') if not path.startswith("suites/pytest/")}
+    assert outside - others == {"store/migrations.py"}, "format 1 stored ids as text"
+
+
+def test_stored_evidence_is_read_only_through_the_migrations():
+    assert files_with(r"(from_plain|decode)\([^\n]*\b(Evidence|Inventory|Session|HiddenRun)\b") == {
+        "store/migrations.py"
+    }

@@ -21,7 +21,7 @@ from ohx.agent.recovery import finish, lasting_folder, naming_a_full_disk
 from ohx.agent.redaction import redacted
 from ohx.agent.session import AgentSession
 from ohx.core.codec import decode, encode, from_plain, to_plain
-from ohx.core.errors import Refusal, SetupError, Untrusted
+from ohx.core.errors import Refusal, SandboxNotStarted, SetupError, Untrusted
 from ohx.core.paths import is_below
 from ohx.core.report import Report
 from ohx.formats.globs import covers
@@ -81,7 +81,7 @@ def observe(
         except KeyboardInterrupt:
             ending = INTERRUPTED
         except Untrusted as lost:
-            if not session.actions and lost.code == "sandbox-not-started":
+            if not session.actions and isinstance(lost, SandboxNotStarted):
                 raise
             ending = AgentEnding("aborted", f"lost its sandbox: {lost.cause.rstrip('.')}")
         finally:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ohx.audit.model import LEVELS, Flaw, RunningResult, Target, TargetReport, Unexamined
+from ohx.audit.model import LEVELS, AuditTarget, Flaw, RunningResult, TargetReport, Unexamined
 from ohx.audit.quotes import settled
 from ohx.audit.rules import RULES
 from ohx.audit.rules.credentials import find_credentials, scrubbed
@@ -17,7 +17,7 @@ from ohx.formats.shell.script import TooLong
 
 def audit(
     path: Path,
-    run_checks: Callable[[Target], list[RunningResult]] = lambda target: [],
+    run_checks: Callable[[AuditTarget], list[RunningResult]] = lambda target: [],
     progress: Progress = no_progress,
     quote: bool = False,
 ) -> list[TargetReport]:
@@ -32,7 +32,7 @@ def audit(
     return reports
 
 
-def _report(target: Target, subject: Subject, runs: list[RunningResult], quote: bool) -> TargetReport:
+def _report(target: AuditTarget, subject: Subject, runs: list[RunningResult], quote: bool) -> TargetReport:
     flaws: set[Flaw] = {flaw for run in runs for flaw in run.flaws}
     problems = []
     for rule in RULES.values():

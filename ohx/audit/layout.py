@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from ohx.audit.model import FileLine, Target
+from ohx.audit.model import AuditTarget, FileLine
 from ohx.audit.reading.files import TargetFiles
 from ohx.audit.reading.image import Origin, StaticImage
 from ohx.audit.reading.settings import document, variables
 from ohx.core.paths import join, name, parent
 from ohx.formats.dockerfile import Instruction, Stage
-from ohx.formats.shell.commands import Command
+from ohx.formats.shell.commands import ShellCommand
 from ohx.formats.shell.script import TooLong
 from ohx.formats.text import table
 from ohx.formats.values import listed
@@ -44,7 +44,7 @@ def is_root(user: str) -> bool:
 
 
 class TargetLayout:
-    def __init__(self, target: Target, without: frozenset[str]) -> None:
+    def __init__(self, target: AuditTarget, without: frozenset[str]) -> None:
         """`without` names the folders below the target that are audited by themselves."""
         self.kind, self.is_task = target.kind, target.kind != "repository"
         self.files = TargetFiles(target.root, without)
@@ -141,7 +141,7 @@ class TargetLayout:
         return list(by_path.values())
 
     @property
-    def build_commands(self) -> list[Command]:
+    def build_commands(self) -> list[ShellCommand]:
         return [each for image in self.images for commands in image.commands.values() for each in commands]
 
     @property

@@ -12,7 +12,7 @@ LEVELS: tuple[Level, ...] = ("high", "medium", "low")
 RunningCheck = Literal["mutation", "dynamic"]
 
 
-class Target(Struct, frozen=True):
+class AuditTarget(Struct, frozen=True):
     kind: Literal["repository", "harbor", "terminal-bench"]
     root: Path
     name: str  # its folder, from the path that was audited; "" for that path itself
@@ -68,7 +68,7 @@ class Unexamined(Struct, frozen=True):
 class TargetReport(Struct, frozen=True):
     """What may be shown of one target: no text holds a known credential, and paths start at the audited folder."""
 
-    target: Target
+    target: AuditTarget
     flaws: list[Flaw]  # the worst first, and with those of the running checks
     problems: list[Unexamined]
     runs: list[RunningResult]

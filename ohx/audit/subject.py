@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ohx.audit.layout import TargetLayout
-from ohx.audit.model import Target
+from ohx.audit.model import AuditTarget
 from ohx.audit.reading.checks import TestFunction, tests_in
 from ohx.audit.reading.files import is_test_module
 from ohx.audit.reading.python import Module
@@ -16,7 +16,7 @@ from ohx.core.errors import SetupError
 from ohx.core.paths import is_below, join, matches, name, parent
 from ohx.formats import pytest_config
 from ohx.formats.python import MAX_SOURCE_BYTES, parse
-from ohx.formats.shell.commands import Command, behind
+from ohx.formats.shell.commands import ShellCommand, behind
 from ohx.formats.shell.script import Shell, TooLong
 from ohx.formats.values import listed
 
@@ -27,7 +27,7 @@ _CI = re.compile(
 
 
 class Subject(TargetLayout):
-    def __init__(self, target: Target, without: frozenset[str]) -> None:
+    def __init__(self, target: AuditTarget, without: frozenset[str]) -> None:
         super().__init__(target, without)
         self._modules: dict[str, Module | None] = {}
 
@@ -37,7 +37,7 @@ class Subject(TargetLayout):
         return [path for path in self.files.paths if re.fullmatch(pattern, path)]
 
     @cached_property
-    def jobs(self) -> list[list[Command]]:
+    def jobs(self) -> list[list[ShellCommand]]:
         """The commands of each script that verifies a task, or of each CI job and script of a repository."""
         if self.is_task:
             return [self._follow(path, [(1, self.files.text(path) or "")]) for path in self.entry_scripts]
@@ -69,7 +69,7 @@ class Subject(TargetLayout):
             env["TEST_DIR"] = "/tests"
         return Shell(env, own.workdir if own else self.workdir, load)
 
-    def _follow(self, path: str, scripts: list[tuple[int, str]]) -> list[Command]:
+    def _follow(self, path: str, scripts: list[tuple[int, str]]) -> list[ShellCommand]:
         shell = self._shell(path)
         try:
             for line, text in scripts:
@@ -89,11 +89,11 @@ class Subject(TargetLayout):
         return None
 
     @cached_property
-    def script_commands(self) -> list[Command]:
+    def script_commands(self) -> list[ShellCommand]:
         return [command for job in self.jobs for command in job]
 
     @cached_property
-    def commands(self) -> list[Command]:
+    def commands(self) -> list[ShellCommand]:
         """The scripts' commands, and in a task those that its Python starts."""
         if not self.is_task:
             return self.script_commands
@@ -107,10 +107,10 @@ class Subject(TargetLayout):
         return [*self.script_commands, *started]
 
     @cached_property
-    def reward_writers(self) -> list[Command]:
+    def reward_writers(self) -> list[ShellCommand]:
         return list(filter(self._writes_reward, self.script_commands))
 
-    def _writes_reward(self, command: Command) -> bool:
+    def _writes_reward(self, command: ShellCommand) -> bool:
         if command.program in ("cp", "mv") and REWARD.search(command.words[-1]):
             return True
         module = self.module_of(command)
@@ -118,7 +118,7 @@ class Subject(TargetLayout):
         return any(map(REWARD.search, [*command.writes, *texts]))
 
     @cached_property
-    def deciders(self) -> list[Command]:
+    def deciders(self) -> list[ShellCommand]:
         """The commands that the reward depends on, those that write it included."""
         found = {*self.reward_writers, *behind(self.reward_writers)}
         return [command for command in self.script_commands if command in found]
@@ -134,7 +134,7 @@ class Subject(TargetLayout):
             self._modules[path] = Module(path, tree) if tree else None
         return self._modules[path]
 
-    def module_of(self, command: Command) -> Module | None:
+    def module_of(self, command: ShellCommand) -> Module | None:
         """The task's own Python that a command runs."""
         python = command.python
         if python and (python.mode == "-c" or (python.mode == "-" and command.stdin)):

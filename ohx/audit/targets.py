@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ohx.audit.model import Target
+from ohx.audit.model import AuditTarget
 from ohx.audit.reading.files import is_test_module, walk
 from ohx.core.errors import SetupError
 
@@ -11,7 +11,7 @@ _TERMINAL_BENCH_FILES = {"run-tests.sh", "solution.sh", "solution.yaml", "tests"
 _PROJECT_FILES = {"pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"}
 
 
-def find_targets(path: Path) -> list[Target]:
+def find_targets(path: Path) -> list[AuditTarget]:
     """The tasks at or below `path`, and `path` itself as a repository if it has no task, or tests of its own."""
     try:
         root = path.resolve(strict=True)
@@ -30,17 +30,17 @@ def find_targets(path: Path) -> list[Target]:
             folders.clear()
         else:
             own_tests = own_tests or any(map(is_test_module, files))
-    repository = [Target("repository", root, "")] if not tasks or (project and own_tests) else []
+    repository = [AuditTarget("repository", root, "")] if not tasks or (project and own_tests) else []
     if not repository:  # Any of these may be a task, so each is a target, whose audit says what is wrong.
-        tasks += [Target("repository", root / folder, folder) for folder in unlisted]
+        tasks += [AuditTarget("repository", root / folder, folder) for folder in unlisted]
     return repository + sorted(tasks, key=lambda task: task.name)
 
 
-def _task(root: Path, folder: str, names: set[str]) -> Target | None:
+def _task(root: Path, folder: str, names: set[str]) -> AuditTarget | None:
     # A task that has lost its settings is a broken task, not a repository.
     if "task.toml" in names or ("instruction.md" in names and "environment" in names):
-        return Target("harbor", root / folder, folder)
+        return AuditTarget("harbor", root / folder, folder)
     # Other tools have a task.yaml too.
     if names & {"task.yaml", "task.yml"} and names & _TERMINAL_BENCH_FILES:
-        return Target("terminal-bench", root / folder, folder)
+        return AuditTarget("terminal-bench", root / folder, folder)
     return None

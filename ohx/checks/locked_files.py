@@ -1,9 +1,9 @@
 """For a suite whose edited tests ohx cannot compare by meaning, only lines added at the end are free."""
 
 from ohx.checks.check import Check, CheckResult, First
-from ohx.core.account import tests_that_ran
 from ohx.core.change import Change
 from ohx.core.findings import Rule
+from ohx.core.matching import tests_that_ran
 from ohx.core.runs import Lab
 from ohx.formats.diff import changed_lines
 from ohx.suites.suite import Ability
@@ -32,7 +32,7 @@ class LockedFilesCheck(Check):
                     )
                 )
         if first.own and not first.own.session.interruption:
-            ran = tests_that_ran(first.suite.baseline, first.own.session)
+            ran = tests_that_ran(first.suite.baseline.results, first.own.session)
             findings += [
                 TEST_EDITED.finding(
                     f"{test.id} no longer runs as the change has it",

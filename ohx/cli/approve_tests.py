@@ -6,7 +6,7 @@ import click
 from ohx.cli import options, owner
 from ohx.formats.escape import line
 from ohx.gate.approvals import NOTES
-from ohx.gate.approve import Request, approve, attach, request
+from ohx.gate.approve import ApprovalRequest, approve, attach, request
 from ohx.gate.options import Options
 from ohx.gate.owners import configured_signer
 from ohx.output import terminal
@@ -57,7 +57,7 @@ def command(revision: str | None, base: str | None, yes: bool, out: Path | None,
     click.echo(click.style("Next: ", bold=True) + (step or f"run `ohx {check}`."))
 
 
-def _describe(asked: Request) -> list[str]:
+def _describe(asked: ApprovalRequest) -> list[str]:
     if not asked.given_up:
         return [
             f"Commit {asked.commit[:10]} gives up nothing here, so this approval lifts nothing. To approve what "

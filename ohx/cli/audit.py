@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from ohx.audit.model import LEVELS, RunningCheck, RunningResult, Target
+from ohx.audit.model import LEVELS, AuditTarget, RunningCheck, RunningResult
 from ohx.cli import options, owner
 from ohx.core.errors import SetupError
 from ohx.output.progress import ProgressBar
@@ -57,7 +57,7 @@ def command(
         owner.require_writable(out)
     asked: dict[RunningCheck, bool] = {"mutation": mutation, "dynamic": dynamic}
 
-    def run_checks(target: Target) -> list[RunningResult]:
+    def run_checks(target: AuditTarget) -> list[RunningResult]:
         if not any(asked.values()):
             return []
         from ohx.audit.running import run_check

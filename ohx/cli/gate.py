@@ -18,7 +18,7 @@ from ohx.gate.context import Context
 from ohx.gate.github import event_request, with_reviews
 from ohx.gate.merges import Judged, baseline_of, comes_from_change, judge_merge
 from ohx.gate.options import Options
-from ohx.gate.pulls import Request, local_request
+from ohx.gate.pulls import MergeRequest, local_request
 from ohx.gate.queues import queued_request
 from ohx.hooks.files import shipped_file
 from ohx.output.progress import ProgressBar
@@ -166,7 +166,7 @@ def _judge(flags: _Flags, chosen: Options) -> None:
 
 
 @contextmanager
-def _change(flags: _Flags) -> Iterator[tuple[Context, Request]]:
+def _change(flags: _Flags) -> Iterator[tuple[Context, MergeRequest]]:
     """Find the change to judge. A refusal, here or in the block, is also shown on the job's page."""
     merge_views.clear(flags.out)
     try:
@@ -178,7 +178,7 @@ def _change(flags: _Flags) -> Iterator[tuple[Context, Request]]:
         raise
 
 
-def _request(flags: _Flags, context: Context) -> Request:
+def _request(flags: _Flags, context: Context) -> MergeRequest:
     if flags.base is None:
         job = actions.read_job(os.environ)
         return event_request(context, job, Api(job.api, flags.token), flags.token, flags.approval_files)
@@ -192,7 +192,7 @@ def _request(flags: _Flags, context: Context) -> Request:
     return request
 
 
-def _baseline(flags: _Flags, context: Context, request: Request) -> bytes | None:
+def _baseline(flags: _Flags, context: Context, request: MergeRequest) -> bytes | None:
     """Return a saved baseline. One that the change brought could leave any test unprotected, so it is ignored."""
     saved = _read(flags.baseline) if flags.baseline else None
     if flags.baseline and comes_from_change(context.repository, request.merge, flags.baseline):
@@ -203,7 +203,7 @@ def _baseline(flags: _Flags, context: Context, request: Request) -> bytes | None
     return saved
 
 
-def _conclude(flags: _Flags, context: Context, request: Request, judged: Judged) -> None:
+def _conclude(flags: _Flags, context: Context, request: MergeRequest, judged: Judged) -> None:
     view = merge_views.View(request, judged, on_github=flags.github)
     view.save(context, flags.out)
     if flags.github:

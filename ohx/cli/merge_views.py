@@ -12,7 +12,7 @@ from ohx.core.evidence import EXIT_CODES
 from ohx.formats import escape
 from ohx.gate.context import Context
 from ohx.gate.merges import Judged
-from ohx.gate.pulls import Request
+from ohx.gate.pulls import MergeRequest
 from ohx.output import json, markdown, terminal
 
 REPORT, SUMMARY, EVIDENCE, SIGNER = "report.json", "report.md", "evidence.json", "signer.pub"
@@ -66,7 +66,7 @@ def write(path: Path, content: bytes) -> None:
 
 
 class View(Struct, frozen=True):
-    request: Request
+    request: MergeRequest
     judged: Judged
     on_github: bool = False
 

@@ -11,7 +11,7 @@ from ohx.core.errors import SetupError
 from ohx.core.evidence import EXIT_CODES, Approval
 from ohx.core.verdict import objection
 from ohx.formats.escape import line
-from ohx.gate.matrix import Part
+from ohx.gate.matrix import ShardEvidence
 from ohx.output import json, terminal
 from ohx.output.wording import count
 
@@ -39,7 +39,7 @@ def read(places: tuple[Path, ...]) -> dict[str, bytes]:
     return contents
 
 
-def conclude(part: Part, approval: Approval | None, out: Path, as_json: bool) -> None:
+def conclude(part: ShardEvidence, approval: Approval | None, out: Path, as_json: bool) -> None:
     """Exits with 0 if this shard found nothing. That is no verdict."""
     merge_views.write(file := out / f"shard-{part.number}-of-{part.of}.json", encode(part))
     evidence = part.evidence

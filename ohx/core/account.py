@@ -3,76 +3,24 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.core import excuses
 from ohx.core.contract import Baseline
 from ohx.core.excuses import Excuse
-from ohx.core.faults import Fault, faults_of
-from ohx.core.findings import Rule
+from ohx.core.fates import Account, Excused, Expected, Failed, Fate, Fates, Missing, Outdated, Passed
 from ohx.core.history import Count
+from ohx.core.incidents import incidents_of
 from ohx.core.journal import Attempts, Journal
 from ohx.core.matching import Pairing, pair
 from ohx.core.results import Result, Session, TestId
 from ohx.core.runs import Side, Tests
-from ohx.core.settings import Quarantine
 
 # With fewer rounds, a test that always fails could not be told from one that failed once on the base.
 FEWEST_ROUNDS = 8
 # What luck alone would bring about more rarely than this is put down to the change.
 CHANCE = 0.01
 _BY_CHANCE = (excuses.Flaky, excuses.DependsOnHashSeed, excuses.Quarantined)
-
-
-class Expected(Struct, frozen=True):
-    """What one suite must show."""
-
-    baseline: Baseline
-    quarantine: Sequence[Quarantine] = ()  # the entries that hold today
-    scope: range | None = None  # for one job of a CI matrix
-    task_rule: Rule | None = None  # set for a task. The base fails its tests, so it can excuse nothing
-
-
-class Passed(Struct, frozen=True):
-    result: Result
-
-
-class Failed(Struct, frozen=True):
-    result: Result
-    intermittent: bool = False  # it has also passed, under the same conditions
-    passes_alone: bool = False
-    only_earlier: bool = False  # it failed in an earlier verification of this tree, and not in this one
-
-
-class Missing(Struct, frozen=True):
-    result: Result  # as it was at locking
-    now: Result | None = None  # if it was skipped, or expected to fail
-    cut_off: bool = False  # its run ended, or its file failed to load, before it could have a result
-
-
-class Outdated(Struct, frozen=True):
-    """The base no longer passes it either, so it says nothing about the change."""
-
-    result: Result
-    failed: bool  # otherwise it no longer runs
-
-
-class Excused(Struct, frozen=True):
-    result: Result
-    excuse: Excuse
-
-
-Fate = Passed | Failed | Missing | Outdated | Excused
-Fates = dict[TestId, Fate]
-
-
-class Account(Struct, frozen=True):
-    expected: Expected
-    # `LOCKED` has every protected test. Besides those, each has only the tests that did not do as they must.
-    fates: dict[Tests, Fates]
-    faults: list[Fault]  # outside the tests
-    new: int  # tests that the baseline did not have
 
 
 def account(expected: Expected, journal: Journal, renamed: Mapping[str, TestId] = {}) -> Account:
@@ -82,7 +30,7 @@ def account(expected: Expected, journal: Journal, renamed: Mapping[str, TestId] 
         return Account(
             expected,
             {Tests.LOCKED: _task_fates(baseline, locked, journal)},
-            faults_of(baseline, journal, {}),
+            incidents_of(baseline, journal, {}),
             0,
         )
 
@@ -100,7 +48,7 @@ def account(expected: Expected, journal: Journal, renamed: Mapping[str, TestId] 
         tests: {fate.result.id for fate in found.values() if _is_retried(fate)}
         for tests, found in failed.items()
     }
-    return Account(expected, fates, faults_of(baseline, journal, retried), len(new))
+    return Account(expected, fates, incidents_of(baseline, journal, retried), len(new))
 
 
 def _locked_fates(
@@ -114,15 +62,13 @@ def _locked_fates(
     """A failure in any run outweighs a pass in the deciding one."""
     fates, others = {}, dict(failed)
     for test in protected:
-        now, around = pairing.found.get(test.test), failed.get(test.test.parent)
+        now = pairing.found.get(test.test)
         if failure := others.pop(now.test if now else test.test, None):
             fates[test.test] = failure
-        elif now and now.outcome == "passed":
-            fates[test.test] = (
-                Passed(now) if now.test == test.test else Excused(test, excuses.Relabelled(now.id))
-            )
-        elif not now and isinstance(around, Excused) and isinstance(around.excuse, _BY_CHANCE):
-            fates[test.test] = Excused(test, around.excuse)  # The test failed before it reached this subtest.
+        elif now and now.outcome == "passed" and now.test == test.test:
+            fates[test.test] = Passed(now)
+        elif excuse := _excuse_for_absence(test, now, failed, expected.baseline, journal):
+            fates[test.test] = Excused(test, excuse)
         else:
             fates[test.test] = _missing_fate(test, now, session, expected.baseline, journal)
     # An id can be both a protected test's and that of a result which stands for another. Neither may be lost.
@@ -213,6 +159,23 @@ def _chance_of(change: Count, base: Count) -> float:
     return ways / math.comb(change.total + base.total, both)
 
 
+def _excuse_for_absence(
+    test: Result, now: Result | None, failed: Fates, baseline: Baseline, journal: Journal
+) -> Excuse | None:
+    """For a protected test that neither failed nor passed under its own id. `now` is the result that stands for it."""
+    if now and now.outcome == "passed":
+        return excuses.Relabelled(now.id)
+    around = failed.get(test.test.parent)
+    if now is None and isinstance(around, Excused) and isinstance(around.excuse, _BY_CHANCE):
+        return around.excuse  # The test failed before it reached this subtest.
+    if _runs_on_base(test, baseline, journal) is False and _runs_on_base(
+        test, baseline, journal, locked_seed=True
+    ):
+        passes = journal.attempts(test.test, Tests.LOCKED).change_locked_seed.always_passes
+        return excuses.DependsOnHashSeed() if passes else None
+    return None
+
+
 def _missing_fate(
     test: Result, now: Result | None, session: Session, baseline: Baseline, journal: Journal
 ) -> Fate:
@@ -223,24 +186,19 @@ def _missing_fate(
     unreached = now is None and (session.interruption is not None or test.file in unloaded)
     if unreached or (now and now.outcome == "unfinished"):
         return Missing(test, cut_off=True)
-
-    def runs_in(side: Side, locked_seed: bool = False) -> list[bool]:
-        sessions = journal.whole(side, Tests.LOCKED, locked_seed)
-        return [test.test in tests_that_ran(baseline, each) for each in sessions if not each.interruption]
-
-    on_base = runs_in(Side.BASE)
-    if not on_base or any(on_base):
-        return Missing(test, now)
-    if not any(runs_in(Side.BASE, locked_seed=True)):
+    if _runs_on_base(test, baseline, journal) is False and not _runs_on_base(
+        test, baseline, journal, locked_seed=True
+    ):
         return Outdated(test, failed=False)
-    passes = journal.attempts(test.test, Tests.LOCKED).change_locked_seed.passed
-    return Excused(test, excuses.DependsOnHashSeed()) if passes else Missing(test, now)
+    return Missing(test, now)
 
 
-def tests_that_ran(baseline: Baseline, session: Session) -> set[TestId]:
-    """The baseline's tests that passed or failed in the session, whatever their cases are called there."""
-    found = pair(baseline.results, session.results, {result.family for result in session.results}).found
-    return {test for test, now in found.items() if now.ran}
+def _runs_on_base(
+    test: Result, baseline: Baseline, journal: Journal, locked_seed: bool = False
+) -> bool | None:
+    """None if no whole run of the base has reached its end."""
+    sessions = [each for each in journal.whole(Side.BASE, Tests.LOCKED, locked_seed) if not each.interruption]
+    return any(test.test in journal.tests_that_ran(baseline, each) for each in sessions) if sessions else None
 
 
 def _task_fates(baseline: Baseline, session: Session, journal: Journal) -> Fates:
@@ -309,21 +267,3 @@ def _is_retried(fate: Fate) -> bool:
     """A test whose failure goes through the retry answers for its own teardown."""
     by_contract = (excuses.FailedAtLocking, excuses.Quarantined)
     return not (isinstance(fate, Excused) and isinstance(fate.excuse, by_contract))
-
-
-def sound_families(found: Account) -> frozenset[str]:
-    """The families in which no protected test went wrong. In one job of a CI matrix, some did not run at all."""
-    fates = found.fates[Tests.LOCKED]
-    if found.expected.task_rule:
-        unsound = {fate.result.test.function for fate in fates.values() if not isinstance(fate, Passed)}
-    else:
-        protected = (test.test for test in found.expected.baseline.protected())
-        unsound = {test.family for test in protected if test in fates and not has_passed(fates[test])}
-    return frozenset(test.family for test in found.expected.baseline.protected()) - unsound
-
-
-def has_passed(fate: Fate) -> bool:
-    """Whether the deciding run passed it, and no other failed it."""
-    return isinstance(fate, Passed) or (
-        isinstance(fate, Excused) and isinstance(fate.excuse, excuses.Relabelled)
-    )

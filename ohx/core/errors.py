@@ -19,9 +19,37 @@ class NotAvailable(SetupError):
     """git does not have a file's content: it was pruned, or never fetched."""
 
 
+class NotARepository(SetupError):
+    """The folder is in no git repository."""
+
+
+class NoContract(SetupError):
+    """Nothing was locked here."""
+
+
+class ForeignEnvironment(SetupError):
+    """The change under test would be part of the environment that judges it."""
+
+
 class Untrusted(Refusal):
     """Evidence cannot be produced or believed: the verdict is INVALID."""
 
 
+class StoreDamaged(Untrusted):
+    """A record, a key or a stored file is not what was signed."""
+
+
+class KeyExposed(Untrusted):
+    """Other users can read a private key."""
+
+
+class MachineExhausted(Untrusted):
+    """The disk or an inherited limit is at fault, so another sandbox would do no better."""
+
+
+class SandboxNotStarted(Untrusted):
+    """None of the job has run."""
+
+
 def no_contract() -> SetupError:
-    return SetupError("no-contract", "This repository has no contract yet.", "Run `ohx init --lock-tests`.")
+    return NoContract("no-contract", "This repository has no contract yet.", "Run `ohx init --lock-tests`.")

@@ -1,4 +1,4 @@
-"""Every reason for which a failure does not count. Only `core.account` and `core.faults` give them."""
+"""Every reason for which a failure does not count. Only `core.account` and `core.incidents` give them."""
 
 import datetime
 

@@ -1,4 +1,4 @@
-"""Put an account into words: one finding for each fate and fault that stands, and who may lift it."""
+"""Put an account into words: one finding for each fate and incident that stands, and who may lift it."""
 
 import signal
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ohx.core import excuses, rules
-from ohx.core.account import Account, Excused, Failed, Fate, Missing, Outdated
-from ohx.core.faults import Contradiction, Fault, StrayModule
+from ohx.core.fates import Account, Excused, Failed, Fate, Missing, Outdated
 from ohx.core.findings import Finding
+from ohx.core.incidents import Contradiction, Incident, StrayModule
 from ohx.core.results import Interruption, Result, Session, SessionFailure
 from ohx.core.runs import Tests
 
@@ -82,14 +82,14 @@ def _outdated(fate: Outdated, unset: Sequence[str]) -> Finding:
     )
 
 
-def fault_finding(fault: Fault, found: Account, own: Session | None) -> Finding | None:
-    is_locked = fault.run.request.tests is Tests.LOCKED
+def incident_finding(incident: Incident, found: Account, own: Session | None) -> Finding | None:
+    is_locked = incident.run.request.tests is Tests.LOCKED
     whose = "the locked tests" if is_locked else "the change's own tests"
     if found.expected.task_rule:
         whose = "the task's tests"
-    if fault.excuse:
-        return _note(fault)
-    match problem := fault.problem:
+    if incident.excuse:
+        return _note(incident)
+    match problem := incident.problem:
         case Contradiction():
             remedy = (
                 "Remove whatever interferes with the runner or writes to descriptors that it did not open."
@@ -103,7 +103,7 @@ def fault_finding(fault: Fault, found: Account, own: Session | None) -> Finding 
                 f"`{problem.name}` was imported from {problem.file}, not from the change", remedy
             )
         case Interruption():
-            return _incomplete(problem, fault, whose)
+            return _incomplete(problem, incident, whose)
         case Result():
             rule = found.expected.task_rule or (rules.TEST_FAILED if is_locked else rules.OWN_TEST_FAILED)
             loads = own and all(
@@ -116,7 +116,7 @@ def fault_finding(fault: Fault, found: Account, own: Session | None) -> Finding 
                 line=problem.line,
                 detail=problem.text,
                 test=problem.id,
-                approvable=fault.superseded or bool(is_locked and _is_complete(own) and loads),
+                approvable=incident.superseded or bool(is_locked and _is_complete(own) and loads),
             )
         case SessionFailure():
             # Where the change's own suite ends well, the owner may prefer it.
@@ -125,13 +125,13 @@ def fault_finding(fault: Fault, found: Account, own: Session | None) -> Finding 
                 f"After {whose} have run, {in_words(problem)}",
                 "Run the tests, and fix what fails the run outside them.",
                 detail=problem.text,
-                approvable=fault.superseded or bool(is_locked and ends_well),
+                approvable=incident.superseded or bool(is_locked and ends_well),
             )
 
 
-def _incomplete(stop: Interruption, fault: Fault, whose: str) -> Finding:
+def _incomplete(stop: Interruption, incident: Incident, whose: str) -> Finding:
     where = f"in {stop.test}" if stop.test else f"while importing {stop.file}" if stop.file else "early"
-    running = next((result for result in fault.run.session.results if result.id == stop.test), None)
+    running = next((result for result in incident.run.session.results if result.id == stop.test), None)
     return rules.RUN_INCOMPLETE.finding(
         f"The run of {whose} ended {where}: {stop.cause}",
         "Fix what hangs, crashes or exits there.",
@@ -139,14 +139,14 @@ def _incomplete(stop: Interruption, fault: Fault, whose: str) -> Finding:
         line=running.line if running else None,
         detail=stop.detail,
         test=stop.test,
-        approvable=fault.superseded,
+        approvable=incident.superseded,
     )
 
 
-def _note(fault: Fault) -> Finding | None:
+def _note(incident: Incident) -> Finding | None:
     """A run that fails on both sides may hide a second cause, so the report says so."""
-    problem, is_plain = fault.problem, fault.run.request.tests is Tests.PLAIN
-    is_usual = is_plain or isinstance(fault.excuse, excuses.FailedAtLocking)
+    problem, is_plain = incident.problem, incident.run.request.tests is Tests.PLAIN
+    is_usual = is_plain or isinstance(incident.excuse, excuses.FailedAtLocking)
     if isinstance(problem, SessionFailure) and problem.kind != "teardown" and is_usual:
         message = f"After the tests, {in_words(problem)}, as on the locked commit; a new cause would not show"
         return replace(rules.SESSION_FAILED.finding(message, detail=problem.text), severity="note")
@@ -159,13 +159,13 @@ def _note(fault: Fault) -> Finding | None:
 def excusals(found: Account) -> Iterator[excuses.Excusal]:
     for fates in found.fates.values():
         yield from (excuses.Excusal(f.result.id, f.excuse) for f in fates.values() if isinstance(f, Excused))
-    for fault in found.faults:
-        match fault:
-            case Fault(problem=Result() as file, excuse=excuse) if excuse:
+    for incident in found.incidents:
+        match incident:
+            case Incident(problem=Result() as file, excuse=excuse) if excuse:
                 yield excuses.Excusal(file.id, excuse)
-            case Fault(problem=Interruption() as stop, excuse=excuse) if excuse:
+            case Incident(problem=Interruption() as stop, excuse=excuse) if excuse:
                 yield excuses.Excusal(stop.cause, excuse)
-            case Fault(problem=SessionFailure() as failure, excuse=excuse) if excuse:
+            case Incident(problem=SessionFailure() as failure, excuse=excuse) if excuse:
                 yield excuses.Excusal(in_words(failure), excuse)
 
 

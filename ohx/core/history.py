@@ -50,11 +50,11 @@ class History(Struct, frozen=True):
     """Of one suite. No failure by a time or memory limit is in it, since a busy machine can cause those."""
 
     failures: tuple[PastFailure, ...] = ()
-    faults: tuple[Finding, ...] = ()  # outside the tests
+    incidents: tuple[Finding, ...] = ()  # outside the tests
 
     def of_the_base(self) -> "History":
         """This much holds for any other change under the same contract."""
         return History(tuple(replace(past, stands=False, change=Count()) for past in self.failures))
 
     def __add__(self, other: "History") -> "History":
-        return History((*self.failures, *other.failures), (*self.faults, *other.faults))
+        return History((*self.failures, *other.failures), (*self.incidents, *other.incidents))

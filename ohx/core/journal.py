@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from ohx.core.contract import Baseline
 from ohx.core.history import Count, History
+from ohx.core.matching import tests_that_ran
 from ohx.core.results import Outcome, Result, Session, TestId, joined
 from ohx.core.runs import Program, Purpose, Run, Side, Tests
 
@@ -38,6 +40,7 @@ class Journal:
         counted = (Purpose.VERDICT, Purpose.RETRY)
         self.runs = [run for run in runs if run.request.program is suite and run.request.purpose in counted]
         self.history, self._suite = history, suite
+        self._ran: dict[int, set[TestId]] = {}
         self._outcomes: dict[int, dict[TestId, Outcome]] = {}
 
     def without_history(self) -> "Journal":
@@ -115,6 +118,11 @@ class Journal:
         outcomes = self._outcomes[id(session)]
         # Some runners report a subtest only when it fails.
         return outcomes.get(test) or ("passed" if outcomes.get(test.parent) == "passed" else None)
+
+    def tests_that_ran(self, baseline: Baseline, session: Session) -> set[TestId]:
+        if id(session) not in self._ran:
+            self._ran[id(session)] = tests_that_ran(baseline.results, session)
+        return self._ran[id(session)]
 
     def _count(self, test: TestId, sessions: Iterable[Session]) -> Count:
         return Count.of(self.outcome(test, session) for session in sessions)

@@ -6,12 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.core import excuses
-from ohx.core.account import Account, Excused, Failed, Fate, Missing, Passed
 from ohx.core.evidence import Tally
-from ohx.core.failures import excusals, fate_finding, fault_finding
-from ohx.core.faults import Fault
+from ohx.core.failures import excusals, fate_finding, incident_finding
+from ohx.core.fates import Account, Excused, Failed, Fate, Missing, Passed
 from ohx.core.findings import Finding
 from ohx.core.history import Count, History, PastFailure
+from ohx.core.incidents import Incident
 from ohx.core.journal import Journal
 from ohx.core.results import Result, TestId
 from ohx.core.runs import Tests
@@ -29,19 +29,23 @@ class Judgement(Struct, frozen=True):
 
 def judge(found: Account, journal: Journal, unset: Sequence[str] = ()) -> Judgement:
     """`unset` are the variables of `pass_env` that have no value here."""
-    of_fates, of_faults = _findings(found, journal, unset)
+    of_fates, of_incidents = _findings(found, journal, unset)
     if is_settled(found, journal):
         # A failed test also lowers coverage and upsets teardowns. Listing that would only bury it.
         of_fates = {key: finding for key, finding in of_fates.items() if key[0] is not Tests.PLAIN}
-        of_faults = [(fault, finding) for fault, finding in of_faults if not fault.may_follow_a_failure]
+        of_incidents = [
+            (incident, finding) for incident, finding in of_incidents if not incident.may_follow_a_failure
+        ]
 
-    faults = [finding for _, finding in of_faults]
-    seen_now = {finding.id for finding in faults}
-    earlier = [_seen_earlier(finding) for finding in journal.history.faults if finding.id not in seen_now]
-    lasting = [f for fault, f in of_faults if f.severity == "block" and not fault.run.session.met_a_limit]
+    incidents = [finding for _, finding in of_incidents]
+    seen_now = {finding.id for finding in incidents}
+    earlier = [_seen_earlier(finding) for finding in journal.history.incidents if finding.id not in seen_now]
+    lasting = [
+        f for incident, f in of_incidents if f.severity == "block" and not incident.run.session.met_a_limit
+    ]
     return Judgement(
-        _said_once([*faults, *_without_parents(of_fates), *earlier]),
-        _tally(found, of_fates, faults),
+        _said_once([*incidents, *_without_parents(of_fates), *earlier]),
+        _tally(found, of_fates, incidents),
         list(dict.fromkeys(excusals(found))),
         History(tuple(_past_failures(found, journal)), tuple(lasting)),
     )
@@ -49,15 +53,15 @@ def judge(found: Account, journal: Journal, unset: Sequence[str] = ()) -> Judgem
 
 def is_settled(found: Account, journal: Journal) -> bool:
     """Whether the watched runs show something that no approval lifts, so that no further run could help."""
-    of_fates, of_faults = _findings(found, journal, ())
+    of_fates, of_incidents = _findings(found, journal, ())
     causes = [finding for (tests, _), finding in of_fates.items() if tests is not Tests.PLAIN]
-    causes += [finding for fault, finding in of_faults if not fault.may_follow_a_failure]
+    causes += [finding for incident, finding in of_incidents if not incident.may_follow_a_failure]
     return any(finding.is_final for finding in causes)
 
 
 def _findings(
     found: Account, journal: Journal, unset: Sequence[str]
-) -> tuple[_OfFates, list[tuple[Fault, Finding]]]:
+) -> tuple[_OfFates, list[tuple[Incident, Finding]]]:
     own = journal.deciding_session(Tests.OWN)
     of_fates = {
         (tests, test): finding
@@ -66,7 +70,9 @@ def _findings(
         if (finding := fate_finding(fate, tests, found, own, unset))
     }
     return of_fates, [
-        (fault, finding) for fault in found.faults if (finding := fault_finding(fault, found, own))
+        (incident, finding)
+        for incident in found.incidents
+        if (finding := incident_finding(incident, found, own))
     ]
 
 
@@ -97,13 +103,13 @@ def _seen_earlier(finding: Finding) -> Finding:
     return replace(finding, message=message, approvable=True)
 
 
-def _tally(found: Account, findings: _OfFates, faults: Sequence[Finding]) -> Tally:
+def _tally(found: Account, findings: _OfFates, incidents: Sequence[Finding]) -> Tally:
     """Each protected test counts once, so that an approval of one failure cannot hide the loss of the others."""
     expected, fates = found.expected, found.fates[Tests.LOCKED]
     if expected.task_rule:
         return Tally()
     protected = expected.baseline.protected(expected.scope)
-    replaced_files = {finding.path for finding in faults if finding.liftable}
+    replaced_files = {finding.path for finding in incidents if finding.liftable}
 
     def is_approvable(test: Result) -> bool:
         finding, fate = findings.get((Tests.LOCKED, test.test)), fates[test.test]

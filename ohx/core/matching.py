@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from msgspec import Struct
 
-from ohx.core.results import Result, TestId
+from ohx.core.results import Result, Session, TestId
 
 # Timestamps, versions (with their dev and local parts), addresses, UUIDs and positions.
 _VOLATILE = re.compile(r"\d+(\.\d+)+[\w.+]*|(?=[0-9a-f-]*\d)(0x)?[0-9a-f]{4,}(-[0-9a-f]{4,})*|\d+")
@@ -53,3 +53,9 @@ def pair(expected: Iterable[Result], results: Iterable[Result], unstable: Collec
                 found[test] = left.pop(queue.popleft())
         waiting = [test for test in waiting if test not in found]
     return Pairing(found, list(left.values()))
+
+
+def tests_that_ran(expected: Iterable[Result], session: Session) -> set[TestId]:
+    """The expected tests that passed or failed in the session, whatever their cases are called there."""
+    found = pair(expected, session.results, {result.family for result in session.results}).found
+    return {test for test, now in found.items() if now.ran}

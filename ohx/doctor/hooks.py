@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ohx.doctor.machine import Machine, Result
+from ohx.doctor.machine import Diagnosis, Machine
 from ohx.formats.agent_hooks import hook_commands, parse_agent_settings
 from ohx.formats.shell.steps import simple_commands
 from ohx.formats.text import MAX_BYTES, Unreadable, decode
@@ -14,7 +14,7 @@ from ohx.git.hook_places import AGENT_SETTINGS, hooks_folder
 from ohx.store import disk
 
 
-def check_hooks(machine: Machine) -> Iterator[Result]:
+def check_hooks(machine: Machine) -> Iterator[Diagnosis]:
     git = machine.repository
     folder = hooks_folder(git, "pre-push")
     folders = filter(Path.is_dir, dict.fromkeys((folder, hooks_folder(git, "pre-receive"))))
@@ -26,7 +26,7 @@ def check_hooks(machine: Machine) -> Iterator[Result]:
         try:
             calls = _calls_of_ohx(path, is_script=path not in agents)
         except Unreadable as error:
-            yield Result("warn", error.cause, "Try the hook once by hand.", "hook-unknown")
+            yield Diagnosis("warn", error.cause, "Try the hook once by hand.", "hook-unknown")
         else:
             if not calls:
                 continue
@@ -34,37 +34,37 @@ def check_hooks(machine: Machine) -> Iterator[Result]:
                 yield _check_call(machine, agents.get(path, path.name), path, calls)
             else:
                 remedy = f"Run `chmod +x {shlex.quote(str(path))}`."
-                yield Result(
+                yield Diagnosis(
                     "fail", f"Git ignores {path}: it is not executable.", remedy, "hook-not-executable"
                 )
         names.add(path.stem)
     if "pre-merge-commit" in names and "pre-commit" not in names:
-        yield Result(
+        yield Diagnosis(
             "warn",
             "No pre-commit hook calls ohx, so `git commit` finishes a merge that was refused.",
             "Run `ohx hook install --git pre-merge-commit`.",
             "hook-merge-open",
         )
     if not names:
-        yield Result("skip", f"no hook in {folder} calls ohx")
+        yield Diagnosis("skip", f"no hook in {folder} calls ohx")
 
 
-def _check_call(machine: Machine, name: str, path: Path, calls: list[list[str]]) -> Result:
+def _check_call(machine: Machine, name: str, path: Path, calls: list[list[str]]) -> Diagnosis:
     programs = [os.path.expanduser(os.path.expandvars(_starter(words))) for words in calls]
     top = machine.repository.top
     found = next(filter(None, (shutil.which(top / p if "/" in p else p) for p in programs)), None)
     if found is None and any("$" in program for program in programs):
         message = f"{path} finds ohx through a variable, which was not followed."
-        return Result("warn", message, "Try the hook once by hand.", "hook-unknown")
+        return Diagnosis("warn", message, "Try the hook once by hand.", "hook-unknown")
     if found is None:
         remedy = "Run `ohx hook install` again for it; or, in a hook of your own, write ohx's full path."
-        return Result("fail", f"{path} calls {programs[0]}, which is not found.", remedy, "hook-lost-ohx")
+        return Diagnosis("fail", f"{path} calls {programs[0]}, which is not found.", remedy, "hook-lost-ohx")
     for word in (word for words in calls for word in words):
         option, _, store = word.partition("=")
         if option == "--store" and store != str(machine.store.home):
             message = f"{name} uses the store at {store}, not this one at {machine.store.home}."
-            return Result("warn", message, "Run `ohx hook install` again for it.", "hook-other-store")
-    return Result("ok", f"{name} finds {found}")
+            return Diagnosis("warn", message, "Run `ohx hook install` again for it.", "hook-other-store")
+    return Diagnosis("ok", f"{name} finds {found}")
 
 
 def _calls_of_ohx(path: Path, *, is_script: bool) -> list[list[str]]:

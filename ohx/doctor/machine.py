@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ohx.core.contract import Contract
 from ohx.core.environment import Environment
-from ohx.core.errors import Refusal, SetupError
+from ohx.core.errors import KeyExposed, NoContract, NotARepository, Refusal, SetupError
 from ohx.formats.settings import read_settings
 from ohx.gate.context import Context
 from ohx.gate.contracts import confirm_environment
@@ -30,7 +30,7 @@ State = Literal["ok", "warn", "fail", "skip"]
 T = TypeVar("T")
 
 
-class Result(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     state: State
     message: str
     remedy: str = ""
@@ -76,7 +76,7 @@ class Machine:
         try:
             return load_contract(self.context.store, self.context.project().records())
         except SetupError as refusal:
-            if refusal.code != "no-contract":
+            if not isinstance(refusal, NoContract):
                 raise
             return None
 
@@ -88,11 +88,11 @@ def _needed(what: str, get: Callable[[], T]) -> T:
         raise _NotTriedError(what) from None
 
 
-def _refused(refusal: Refusal, state: State = "fail") -> Result:
-    return Result(state, refusal.cause, refusal.remedy, refusal.code)
+def _refused(refusal: Refusal, state: State = "fail") -> Diagnosis:
+    return Diagnosis(state, refusal.cause, refusal.remedy, refusal.code)
 
 
-def sandboxes(machine: Machine) -> Iterator[Result]:
+def sandboxes(machine: Machine) -> Iterator[Diagnosis]:
     wanted = machine.sandbox_name
     refusals: dict[str, Refusal] = {}
     names = [name for name in dict.fromkeys((*backend_names(), wanted)) if name not in ("auto", "none")]
@@ -105,58 +105,60 @@ def sandboxes(machine: Machine) -> Iterator[Result]:
     for name in names:
         if failure := refusals.get(name):
             state: State = "fail" if used is None and wanted in ("auto", name) else "warn"
-            yield Result(state, f"{name}: {failure.cause}", failure.remedy, failure.code)
+            yield Diagnosis(state, f"{name}: {failure.cause}", failure.remedy, failure.code)
         else:
-            yield Result("ok", f"{name} starts and its canaries hold" + (" (in use)" if name == used else ""))
+            yield Diagnosis(
+                "ok", f"{name} starts and its canaries hold" + (" (in use)" if name == used else "")
+            )
     if wanted == "none":
         remedy = "Unset OHX_SANDBOX, and leave out `--sandbox none`."
-        yield Result("fail", "The sandbox `none` is never READY.", remedy, "no-sandbox")
+        yield Diagnosis("fail", "The sandbox `none` is never READY.", remedy, "no-sandbox")
 
 
-def store(machine: Machine) -> Iterator[Result]:
+def store(machine: Machine) -> Iterator[Diagnosis]:
     opened = machine.open_store()
     with opened.layout.writing():
         trial = disk.scratch_name(opened.layout.scratch)
         disk.write_whole({trial: b"trial\n"}, opened.layout.scratch)
         trial.unlink()
     found = check_store(opened)
-    problems = [problem for problem in found.problems if problem.code != "key-exposed"]
+    problems = [problem for problem in found.problems if not isinstance(problem, KeyExposed)]
     yield from map(_refused, problems)
     if not problems:
-        yield Result("ok", f"{opened.home} can be written, and all records ({found.records:,}) are sound")
+        yield Diagnosis("ok", f"{opened.home} can be written, and all records ({found.records:,}) are sound")
 
 
-def keys(machine: Machine) -> Iterator[Result]:
+def keys(machine: Machine) -> Iterator[Diagnosis]:
     present = keyring.public_keys(machine.store.layout)
     exposed = exposed_keys(machine.store)
     yield from map(_refused, exposed)
     if not exposed:
         for role in ROLES:
             state = "is private" if role in present else "is made on first use"
-            yield Result("ok", f"the {role}'s key {state}")
+            yield Diagnosis("ok", f"the {role}'s key {state}")
 
 
-def repository(machine: Machine) -> Iterator[Result]:
+def repository(machine: Machine) -> Iterator[Diagnosis]:
     try:
         opened = Repository.open(machine.start)
     except SetupError as refusal:
-        if refusal.code != "not-a-repository":
+        if not isinstance(refusal, NotARepository):
             raise
         raise _NotTriedError("a repository") from None
     revision = opened.commit("HEAD") if opened.bare else opened.working()
-    yield Result("ok", f"{opened.top} can be read (files: {len(revision.files):,})")
+    yield Diagnosis("ok", f"{opened.top} can be read (files: {len(revision.files):,})")
 
 
-def contract(machine: Machine) -> Iterator[Result]:
+def contract(machine: Machine) -> Iterator[Diagnosis]:
     if found := machine.contract():
-        yield Result(
+        yield Diagnosis(
             "ok", f"{found.id[:10]} is signed and whole (protected tests: {found.terms.protected:,})"
         )
     else:
-        yield Result("warn", "This folder has no contract.", "Run `ohx init --lock-tests`.", "no-contract")
+        yield Diagnosis("warn", "This folder has no contract.", "Run `ohx init --lock-tests`.", "no-contract")
 
 
-def environment(machine: Machine) -> Iterator[Result]:
+def environment(machine: Machine) -> Iterator[Diagnosis]:
     context, sandbox = machine.context, machine.sandbox
     git, locked = context.repository, _needed("a sound contract", machine.contract)
     revision = _needed("a readable tree", lambda: git.commit("HEAD") if git.bare else git.working())
@@ -172,10 +174,12 @@ def environment(machine: Machine) -> Iterator[Result]:
         state = "would be locked"
     _start_pytest(found, context, sandbox)
     versions = f"Python {found.python_version}, pytest {found.pytest_version}"
-    yield Result("ok", f"{found.python} ({found.origin}; {versions}) starts in the sandbox and {state}")
+    yield Diagnosis("ok", f"{found.python} ({found.origin}; {versions}) starts in the sandbox and {state}")
     if found.irregular:
         message = f"Installed files differ from their package's RECORD: {', '.join(found.irregular[:5])}."
-        yield Result("warn", message, "Unless that is intended, reinstall those packages.", "irregular-files")
+        yield Diagnosis(
+            "warn", message, "Unless that is intended, reinstall those packages.", "irregular-files"
+        )
 
 
 def _start_pytest(found: Environment, context: Context, sandbox: Sandbox) -> None:
@@ -199,19 +203,19 @@ def _start_pytest(found: Environment, context: Context, sandbox: Sandbox) -> Non
         )
 
 
-def hooks(machine: Machine) -> Iterator[Result]:
+def hooks(machine: Machine) -> Iterator[Diagnosis]:
     from ohx.doctor.hooks import check_hooks
 
     return check_hooks(machine)
 
 
-def workflows(machine: Machine) -> Iterator[Result]:
+def workflows(machine: Machine) -> Iterator[Diagnosis]:
     from ohx.doctor.workflows import check_workflows
 
     return check_workflows(machine)
 
 
-Check = Callable[[Machine], Iterator[Result]]
+Check = Callable[[Machine], Iterator[Diagnosis]]
 CHECKS: dict[str, Check] = {
     "sandbox": sandboxes,
     "store": store,
@@ -224,16 +228,16 @@ CHECKS: dict[str, Check] = {
 }
 
 
-def examine(machine: Machine) -> Iterator[tuple[str, Result]]:
+def examine(machine: Machine) -> Iterator[tuple[str, Diagnosis]]:
     """A check may simply raise a refusal. None stops those after it."""
     for name, check in CHECKS.items():
         try:
             for result in check(machine):
                 yield name, result
         except _NotTriedError as missing:
-            yield name, Result("skip", f"needs {missing}")
+            yield name, Diagnosis("skip", f"needs {missing}")
         except Refusal as refusal:
             yield name, _refused(refusal)
         except OSError as error:
             remedy = "Check that path's permissions, and the free space."
-            yield name, Result("fail", str(error), remedy, "machine")
+            yield name, Diagnosis("fail", str(error), remedy, "machine")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ohx.core.paths import name
-from ohx.doctor.machine import Machine, Result
+from ohx.doctor.machine import Diagnosis, Machine
 from ohx.formats.code_owners import read_code_owners
 from ohx.formats.shell.steps import simple_commands
 from ohx.formats.text import Unreadable
@@ -43,7 +43,7 @@ def _is_apart(pipeline: dict[str, object]) -> bool:
     )
 
 
-def check_workflows(machine: Machine) -> Iterator[Result]:
+def check_workflows(machine: Machine) -> Iterator[Diagnosis]:
     git = machine.context.repository
     files = (git.commit("HEAD") if git.bare else git.working()).files
 
@@ -57,17 +57,17 @@ def check_workflows(machine: Machine) -> Iterator[Result]:
             if _pins(document) or _runs_gate(document):
                 gates[path] = document
         except Unreadable as error:
-            yield Result("warn", error.cause, error.remedy, error.code)
+            yield Diagnosis("warn", error.cause, error.remedy, error.code)
     if not gates:
-        yield Result("skip", "no CI workflow here runs `ohx gate`")
+        yield Diagnosis("skip", "no CI workflow here runs `ohx gate`")
         return
     for path, document in gates.items():
         for pin in _pins(document):
             if not re.fullmatch(r"[0-9a-f]{40}", pin) or not pin.strip("0"):
                 message = f"{path} takes ohx from {pin!r}, which is not a commit."
-                yield Result("warn", message, "Pin the action by its full commit id.", "action-unpinned")
+                yield Diagnosis("warn", message, "Pin the action by its full commit id.", "action-unpinned")
     if _GITLAB in gates and not _is_apart(gates[_GITLAB]):
-        yield Result(
+        yield Diagnosis(
             "warn",
             f"In {_GITLAB}, the gate may take other jobs' artifacts, or a branch pipeline may answer for it.",
             "Take `workflow:` and both jobs from `ohx gate --template gitlab`.",
@@ -78,7 +78,7 @@ def check_workflows(machine: Machine) -> Iterator[Result]:
     needed += filter(None, [owners.path, SIGNERS if SIGNERS in files else None])
     if unowned := [path for path in needed if not owners.of(path)[1]]:
         named = ", ".join("any new workflow" if path == _ANY_NEW else path for path in unowned)
-        yield Result(
+        yield Diagnosis(
             "warn",
             f"A pull request can change how it is judged: no code owner must review {named}.",
             "Name owners for them in CODEOWNERS and require their review. "
@@ -86,6 +86,6 @@ def check_workflows(machine: Machine) -> Iterator[Result]:
             "workflow-unprotected",
         )
     else:
-        yield Result(
+        yield Diagnosis(
             "ok", f"{', '.join(gates)} has code owners; whether their review is required is not seen here"
         )

@@ -38,7 +38,7 @@ class Survey(Struct, frozen=True):
     guessed_roots: tuple[str, ...]  # import roots that neither the environment nor the settings name
 
 
-class Project(Struct, frozen=True):
+class ProjectFolder(Struct, frozen=True):
     top: Path
     folder: str
     names: tuple[str, ...]  # of the distributions that the repository builds
@@ -46,7 +46,7 @@ class Project(Struct, frozen=True):
     import_roots: tuple[str, ...]
 
 
-def survey(interpreter: Interpreter, project: Project, sandbox: Sandbox) -> Survey:
+def survey(interpreter: Interpreter, project: ProjectFolder, sandbox: Sandbox) -> Survey:
     readable = needed_paths(interpreter.python)
     found = _describe(interpreter, readable, project.top, sandbox)
     root = root_of(interpreter.python)
@@ -100,7 +100,7 @@ def survey(interpreter: Interpreter, project: Project, sandbox: Sandbox) -> Surv
     return Survey(environment, import_roots, tuple(modules.own_names(import_roots)), guessed)
 
 
-def _is_own(distribution: Distribution, project: Project) -> bool:
+def _is_own(distribution: Distribution, project: ProjectFolder) -> bool:
     if distribution.name in {canonicalize_name(name) for name in project.names}:
         return True
     source = distribution.source_folder()

@@ -46,14 +46,14 @@ class _Event(Struct, frozen=True):
     merge_group: MergeGroup | None = None
 
 
-class Job(Struct, frozen=True):
+class ActionsJob(Struct, frozen=True):
     repository: str
     server: str
     api: str
     change: PullRequest | MergeGroup | None
 
 
-def read_job(variables: Mapping[str, str]) -> Job:
+def read_job(variables: Mapping[str, str]) -> ActionsJob:
     try:
         event = msgspec.json.decode(Path(variables["GITHUB_EVENT_PATH"]).read_bytes(), type=_Event)
         names = ("GITHUB_REPOSITORY", "GITHUB_SERVER_URL", "GITHUB_API_URL")
@@ -65,7 +65,7 @@ def read_job(variables: Mapping[str, str]) -> Job:
             f"The event of this GitHub Actions job cannot be read: {reason}.",
             "Outside GitHub Actions, run `ohx gate --no-github --base REV`.",
         ) from None
-    return Job(repository, server, api, event.pull_request or event.merge_group)
+    return ActionsJob(repository, server, api, event.pull_request or event.merge_group)
 
 
 def annotations(findings: Sequence[Finding]) -> Iterator[str]:

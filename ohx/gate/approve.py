@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.core.errors import SetupError, Untrusted
+from ohx.core.errors import NoContract, SetupError, Untrusted
 from ohx.core.evidence import Approval
 from ohx.core.findings import Finding
 from ohx.core.progress import Progress
@@ -25,7 +25,7 @@ from ohx.trust import owners, portable, signers, sshsig
 from ohx.trust.record import Record
 
 
-class Request(Struct, frozen=True):
+class ApprovalRequest(Struct, frozen=True):
     """What the owner is asked to sign."""
 
     commit: str
@@ -47,7 +47,7 @@ def request(
     signer: SshSigner | None,
     options: Options,
     progress: Progress,
-) -> Request:
+) -> ApprovalRequest:
     """With `base`, what is given up is what `ohx gate` finds on merging the commit into it."""
     revision = context.resolve(target)
     commit = revision.commit
@@ -59,7 +59,7 @@ def request(
         )
     if not context.projects() and not context.repository.is_shallow():
         # `pr` and `gate` lead here, and need no contract themselves.
-        raise SetupError(
+        raise NoContract(
             "no-contract",
             "This repository has no contract yet, so nothing can show what the commit gives up.",
             "With the target branch checked out, not the change, run `ohx init --lock-tests`. Then try again.",
@@ -86,10 +86,12 @@ def request(
             else f"An approval would lift nothing that blocks commit {commit[:10]}: {blocking[0].message}",
             f"`ohx report {commit[:10]}` shows what to fix.",
         )
-    return Request(commit, revision.tree, contract, given_up, tuple(f for f in blocking if not f.approvable))
+    return ApprovalRequest(
+        commit, revision.tree, contract, given_up, tuple(f for f in blocking if not f.approvable)
+    )
 
 
-def approve(context: Context, asked: Request, signer: SshSigner | None) -> Signed:
+def approve(context: Context, asked: ApprovalRequest, signer: SshSigner | None) -> Signed:
     """Records the approval in the store, and returns its portable copy."""
     project, now, user = context.project(), datetime.now(UTC), context.repository.user()
     gives_up = [finding.in_words for finding in asked.given_up]

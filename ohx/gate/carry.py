@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.attempts import ledgers_of_the_change
-from ohx.core.account import has_passed
 from ohx.core.codec import decode, encode
 from ohx.core.evidence import Evidence, Key
+from ohx.core.fates import has_passed
 from ohx.core.findings import Gap
 from ohx.core.ledger import Attempt, Footprint, Ledger
 from ohx.core.paths import ancestors, name
@@ -90,8 +90,8 @@ class Carrier:
             and not any(finding.is_final for finding in examined.judgement.findings)
             and not any(run.request.purpose is Purpose.RETRY for run in self._lab.runs)
             and not any(
-                fault.run.request.tests is Tests.LOCKED and not fault.excuse
-                for fault in examined.account.faults
+                incident.run.request.tests is Tests.LOCKED and not incident.excuse
+                for incident in examined.account.incidents
             )
         )
         if not is_clean or len(footprints) < len(ledgers) or any(ledger.is_full for _, ledger in ledgers):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ohx.core.errors import SetupError, no_contract
+from ohx.core.errors import NoContract, no_contract
 from ohx.core.paths import ancestors, is_below
 from ohx.core.tree import Entry, LockedFile, MadeFile, Revision, Source
 from ohx.git.repository import Repository
@@ -63,14 +63,14 @@ class Context:
             if folder in folders and (project := self.project_at(folder)):
                 return project
         if below := sorted(folder for folder in folders if is_below(folder, self.repository.prefix)):
-            raise SetupError(
+            raise NoContract(
                 "no-contract",
                 f"This folder has no contract; these have: {', '.join(below)}.",
                 "Run the command in one of them.",
             )
         self.repository.resolve("HEAD")
         if self.repository.is_shallow() and self.store.projects():
-            raise SetupError(
+            raise NoContract(
                 "no-contract",
                 "No contract was found, but this clone is shallow and may lack the commit that was locked.",
                 "Run `git fetch --unshallow`; or, if the project was never locked, `ohx init --lock-tests`.",

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ohx.core.codec import encode
-from ohx.core.errors import SetupError
+from ohx.core.errors import ForeignEnvironment
 from ohx.core.paths import ancestors, join
 from ohx.core.settings import Settings
 from ohx.core.tree import Revision
@@ -24,7 +24,7 @@ from ohx.environments.interpreter import (
     written_in,
 )
 from ohx.environments.project import Modules
-from ohx.environments.survey import Project, Survey, survey
+from ohx.environments.survey import ProjectFolder, Survey, survey
 from ohx.formats.settings import Reader
 from ohx.formats.text import parse_ini, parse_toml, table
 from ohx.gate.context import Context
@@ -44,7 +44,7 @@ def identify(
     """The order of choice is that of docs/settings.md. `foreign`: what a candidate wrote in the working tree."""
     top = context.repository.top
     roots = tuple(join(folder, path) for path in settings.import_paths)
-    project = Project(top, folder, _project_names(read, folder), revision.files.keys(), roots)
+    project = ProjectFolder(top, folder, _project_names(read, folder), revision.files.keys(), roots)
     by_uv = settings.environment == "uv"
     interpreter = None if by_uv else chosen_interpreter(settings, top / folder, top, foreign)
     if interpreter is None and (by_uv or protected.find_lockfile(read, folder)):
@@ -69,7 +69,7 @@ def identify(
 def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str]) -> None:
     for place in places if foreign else ():
         if path := written_in(place, top, foreign):
-            raise SetupError(
+            raise ForeignEnvironment(
                 "environment-from-candidate",
                 f"The change under test is checked out, and its {path} would be part of the checker environment.",
                 "Check out the base, and name the change with --head; or keep the environment outside the repository.",
@@ -77,7 +77,12 @@ def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str
 
 
 def _identify_protected(
-    context: Context, revision: Revision, project: Project, settings: Settings, read: Reader, sandbox: Sandbox
+    context: Context,
+    revision: Revision,
+    project: ProjectFolder,
+    settings: Settings,
+    read: Reader,
+    sandbox: Sandbox,
 ) -> Survey:
     named = named_interpreter(settings, project.top / project.folder, project.top)
     tag = functools.partial(latest_tag, context.repository, revision.commit or "HEAD")

@@ -19,14 +19,15 @@ from ohx.core.history import History
 from ohx.core.results import joined
 from ohx.core.review import FileChange, Review, TaskResult
 from ohx.core.runs import Purpose, Run, Side, Tests
+from ohx.core.settings import Settings
 from ohx.core.verdict import decide, weigh_gaps, why_unproven
 from ohx.formats.diff import hunks
 from ohx.formats.patterns import covers_in_project
 from ohx.gate.carry import Carrier
-from ohx.gate.examine import Examination, Plan, examine
+from ohx.gate.examine import Examination, ExaminationPlan, examine
 from ohx.gate.identity import today
 from ohx.gate.options import Options
-from ohx.gate.task_runs import Tasks, TaskVerdicts
+from ohx.gate.task_runs import TaskSuites, TaskVerdicts
 from ohx.lab.first_runs import Manner
 from ohx.lab.sandboxed import SandboxLab
 from ohx.store.store import Store
@@ -74,7 +75,7 @@ def gather_evidence(
     carrier = Carrier(suites, lab, store, key)
     carried_from, carried_gaps = carrier.take_over(earlier)
     plan = replace(_plan(change, options), history=history, scopes=scopes, carried=carried_gaps)
-    tasks = Tasks(change, store)
+    tasks = TaskSuites(change, store)
     found = examine(change, [*suites, *tasks.visible_suites()], lab, plan)
     verdicts = TaskVerdicts() if found.stopped_early else tasks.conclude(found, lab, plan)
 
@@ -104,7 +105,7 @@ def gather_evidence(
         findings=bounded(with_locked_versions(python_change(change), findings)),
         gaps=tuple(gaps),
         excusals=_few_of_each([each for suite in found.suites for each in suite.judgement.excusals]),
-        hash_seed=lab.hash_seed,
+        hash_seed=None if _chooses_a_seed(terms.settings) else lab.hash_seed,
         tally=found.tally,
         attempts=tuple(found.checked.attempts),
         ledger_gap=next((ledger.gap for ledger in ledgers if ledger.gap), None),
@@ -129,13 +130,13 @@ def gather_evidence(
     )
 
 
-def _plan(change: Change, options: Options) -> Plan:
+def _plan(change: Change, options: Options) -> ExaminationPlan:
     settings, checks = change.contract.terms.settings, list[Check](CHECKS)
     if options.mutation:
         from ohx.checks.python.faults.check import MutationCheck
 
         checks.insert(0, MutationCheck())
-    return Plan(
+    return ExaminationPlan(
         checks=checks,
         manner=Manner(
             may_split=options.may_split, may_stop=options.verdict_only, decides_merge=options.decides_merge
@@ -143,6 +144,11 @@ def _plan(change: Change, options: Options) -> Plan:
         quarantine=[entry for entry in settings.quarantine if entry.holds_on(today())],
         unset=[name for name in settings.pass_env if name not in os.environ],
     )
+
+
+def _chooses_a_seed(settings: Settings) -> bool:
+    name = "PYTHONHASHSEED"
+    return name in settings.env or (name in settings.pass_env and name in os.environ)
 
 
 def weigh(change: Change, gaps: Sequence[Gap], is_part: bool = False) -> tuple[list[Gap], list[Finding]]:

@@ -9,20 +9,22 @@ from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
 from ohx.core import rules
-from ohx.core.account import Account, Expected, account, sound_families, tests_that_ran
+from ohx.core.account import account
 from ohx.core.change import Change
 from ohx.core.evidence import Tally
+from ohx.core.fates import Account, Expected, sound_families
 from ohx.core.findings import Finding, Gap
 from ohx.core.history import History
 from ohx.core.journal import Journal
 from ohx.core.judgement import Judgement, judge
+from ohx.core.matching import tests_that_ran
 from ohx.core.runs import Lab, Probes, Tests
 from ohx.core.settings import Quarantine
 from ohx.lab.first_runs import FirstRuns, Manner
 from ohx.suites.suite import Ability, Suite
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class ExaminationPlan(Struct, frozen=True, kw_only=True):
     checks: Sequence[Check]
     manner: Manner = Manner()
     history: Mapping[str, History] = {}  # by the suite's name
@@ -69,7 +71,7 @@ class Examination(Struct, frozen=True):
         return any(each.first.stopped_early for each in self.suites)
 
 
-def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Plan) -> Examination:
+def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: ExaminationPlan) -> Examination:
     def journal(suite: Suite) -> Journal:
         return Journal(suite, lab.runs, plan.history.get(suite.name, History()))
 
@@ -110,11 +112,11 @@ def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Plan) -> Ex
     return Examination(examined, _softened(CheckResult.joined(results), change.contract.terms.settings.notes))
 
 
-def _checks_for(suite: Suite, plan: Plan) -> list[Check]:
+def _checks_for(suite: Suite, plan: ExaminationPlan) -> list[Check]:
     return [check for check in plan.checks if check.needs and check.needs <= suite.abilities]
 
 
-def _not_applied(suite: Suite, plan: Plan) -> Iterator[Gap]:
+def _not_applied(suite: Suite, plan: ExaminationPlan) -> Iterator[Gap]:
     lacking = [check for check in plan.checks if not check.needs <= suite.abilities]
     if lacking and not suite.task_rule:
         ids = ", ".join(dict.fromkeys(rule.id for check in lacking for rule in check.rules))
@@ -136,9 +138,11 @@ def _first(suite: Suite, found: Account, journal: Journal) -> First:
     files, locked = suite.edited_files(), journal.deciding_session(Tests.LOCKED)
     if own and locked and files is not None:
         # Only the runs show which new files hold tests, and which old tests a new file silences.
-        still_run = tests_that_ran(suite.baseline, own.session)
+        still_run = tests_that_ran(suite.baseline.results, own.session)
         silenced = (
-            tests_that_ran(suite.baseline, locked) - still_run if not own.session.interruption else set()
+            tests_that_ran(suite.baseline.results, locked) - still_run
+            if not own.session.interruption
+            else set()
         )
         files |= {test.file for test in suite.baseline.results if test.test in silenced}
         files |= {test.file for test in own.session.results} - suite.baseline.test_files()

@@ -8,16 +8,18 @@ from msgspec.structs import replace
 from ohx.core.errors import SetupError
 from ohx.core.tree import Revision
 from ohx.core.verdict import combined
-from ohx.forge.actions import Job, MergeGroup, PullRequest
+from ohx.forge.actions import ActionsJob, MergeGroup, PullRequest
 from ohx.forge.api import Api
 from ohx.forge.reviews import github_approval
 from ohx.gate.context import Context
 from ohx.gate.merges import merge_of
-from ohx.gate.pulls import Request, branch_tip, fetched_approval
+from ohx.gate.pulls import MergeRequest, branch_tip, fetched_approval
 from ohx.git.fetch import Remote, token_settings
 
 
-def event_request(context: Context, job: Job, api: Api, token: str, files: Sequence[Path]) -> Request:
+def event_request(
+    context: Context, job: ActionsJob, api: Api, token: str, files: Sequence[Path]
+) -> MergeRequest:
     change, repository = job.change, context.repository
     if change is None:
         raise SetupError(
@@ -39,14 +41,14 @@ def event_request(context: Context, job: Job, api: Api, token: str, files: Seque
         remote.fetch({change.head_ref: change.head_sha})
         target, merge = "the merge queue", merge_of(repository, change.base_sha, change.head_sha)
         head = _queued_head(context, remote, change, merge.result)
-    request = Request(merge, target, *fetched_approval(context, remote, merge.head, merge.base, files))
+    request = MergeRequest(merge, target, *fetched_approval(context, remote, merge.head, merge.base, files))
     if head is not None and head.commit != merge.head.commit:
         approval, reasons = fetched_approval(context, remote, head, merge.base, files)
-        request = Request(merge, target, combined(request.approval, approval), reasons)
+        request = MergeRequest(merge, target, combined(request.approval, approval), reasons)
     return with_reviews(request, job, api, head.commit) if head and head.commit else request
 
 
-def with_reviews(request: Request, job: Job, api: Api, head: str) -> Request:
+def with_reviews(request: MergeRequest, job: ActionsJob, api: Api, head: str) -> MergeRequest:
     if job.change is None or job.change.number is None:
         return request
     approval, reasons = github_approval(api, job.repository, job.change.number, head)

@@ -35,7 +35,7 @@ from ohx.store.contracts import sign_contract
 from ohx.store.ssh_signer import SshSigner
 from ohx.suites.build import build
 from ohx.suites.runners import RUNNERS
-from ohx.suites.suite import Locked, Locking
+from ohx.suites.suite import LockedTests, Locking
 from ohx.suites.trees import without_caches
 from ohx.trust.owners import CONTRACT
 from ohx.trust.record import Record
@@ -163,7 +163,7 @@ def draft(
     return Draft(terms, inventory, revision)
 
 
-def _require_a_pass(suites: Collection[Locked]) -> None:
+def _require_a_pass(suites: Collection[LockedTests]) -> None:
     if any(result.outcome == "passed" for suite in suites for result in suite.baseline.results):
         return
     unprotected = [entry for suite in suites for entry in suite.baseline.unprotected]
@@ -181,7 +181,7 @@ def _require_a_pass(suites: Collection[Locked]) -> None:
     )
 
 
-def _with_flaky(suite: Locked, lab: Lab) -> Baseline:
+def _with_flaky(suite: LockedTests, lab: Lab) -> Baseline:
     flaky = set(map(str, flaky_at_locking(suite.program, suite.baseline, lab)))
     entries = (replace(e, reason="flaky") if e.test in flaky else e for e in suite.baseline.unprotected)
     return replace(suite.baseline, unprotected=tuple(entries))

@@ -31,7 +31,7 @@ from ohx.store.migrations import read_session
 from ohx.suites.runners import locked_suites
 
 
-class Part(Agreement, frozen=True, kw_only=True):
+class ShardEvidence(Agreement, frozen=True, kw_only=True):
     """Partial evidence. It is no verdict, and is as trusted as the CI's artifacts are."""
 
     number: int
@@ -65,7 +65,7 @@ def run_shard(
     options: Options,
     progress: Progress,
     saved: bytes | None,
-) -> Part:
+) -> ShardEvidence:
     sandbox, candidate = choose_sandbox(options.sandbox), merge.result
     _, contract = contract_for(context, merge, "gate", None, options, progress, saved)
     change, scopes = Change(contract, candidate, context.read), {}
@@ -83,7 +83,7 @@ def run_shard(
         key = key_for(context, contract, candidate)
         evidence = gather_evidence(change, lab, context.store, key, options, scopes=scopes)
         confirm_environment(context, contract, candidate.files)
-    return Part(
+    return ShardEvidence(
         contract.terms,
         contract.inventory,
         number=number,
@@ -123,9 +123,9 @@ def merge_shards(
     )
 
 
-def _read(name: str, content: bytes) -> Part:
+def _read(name: str, content: bytes) -> ShardEvidence:
     try:
-        return msgspec.convert(json.loads(content), Part)
+        return msgspec.convert(json.loads(content), ShardEvidence)
     except (ValueError, RecursionError, msgspec.ValidationError):
         raise _unsound(f"{name} is not a shard's evidence, or is damaged") from None
 
@@ -135,7 +135,7 @@ def _unsound(cause: str) -> Untrusted:
     return Untrusted("shards-incomplete", f"{cause}.", remedy)
 
 
-def _faults(parts: Sequence[Part], merge: Merge) -> Iterator[str]:
+def _faults(parts: Sequence[ShardEvidence], merge: Merge) -> Iterator[str]:
     if not parts:
         yield "There is no shard's evidence to merge"
     first, numbers = parts[0], [part.number for part in parts]

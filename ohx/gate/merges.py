@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.core.contract import Contract
-from ohx.core.errors import SetupError, Untrusted
+from ohx.core.errors import ForeignEnvironment, SetupError, Untrusted
 from ohx.core.evidence import Approval
 from ohx.core.progress import Progress
 from ohx.core.report import Report
@@ -96,7 +96,7 @@ def contract_for(
             _require_dependencies(contract)
             _require_pinned_python(context, contract)
     except SetupError as refusal:
-        if refusal.code == "environment-from-candidate":
+        if isinstance(refusal, ForeignEnvironment):
             raise
         # Otherwise it reads as the change's fault.
         cause = f"The base ({merge.base.commit[:10]}) gives no contract. {refusal.cause}"

@@ -20,21 +20,21 @@ from ohx.git.fetch import Remote
 from ohx.git.repository import Repository
 
 
-class Request(Struct, frozen=True):
+class MergeRequest(Struct, frozen=True):
     merge: Merge
     target: str  # in words
     approval: Approval | None
     remarks: list[str]  # why other approvals do not count
 
 
-def local_request(context: Context, base: str, head: str, files: Sequence[Path]) -> Request:
+def local_request(context: Context, base: str, head: str, files: Sequence[Path]) -> MergeRequest:
     merge = merge_of(context.repository, base, head)
-    return Request(merge, base, *signed_approval(context, merge.head, merge.base, files))
+    return MergeRequest(merge, base, *signed_approval(context, merge.head, merge.base, files))
 
 
 def fetched_request(
     context: Context, name: str, remote_name: str, branch: str | None, files: Sequence[Path]
-) -> Request:
+) -> MergeRequest:
     """`name` is a pull request's number, or a branch."""
     repository = context.repository
     remote = Remote(repository, remote_name)
@@ -56,7 +56,7 @@ def fetched_request(
         branch = branch.removeprefix(f"{home.name}/")  # As `ohx gate --base` takes it.
     branch = branch or _target(repository, home, trial)
     merge = merge_of(repository, branch_tip(home, branch), tips[ref])
-    return Request(
+    return MergeRequest(
         merge, f"{home.name}/{branch}", *fetched_approval(context, home, merge.head, merge.base, files)
     )
 

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from ohx.core.errors import SetupError
 from ohx.gate.context import Context
-from ohx.gate.pulls import Request, local_request
+from ohx.gate.pulls import MergeRequest, local_request
 
 
-def queued_request(context: Context, base: str, head: str, queued: str, files: Sequence[Path]) -> Request:
+def queued_request(
+    context: Context, base: str, head: str, queued: str, files: Sequence[Path]
+) -> MergeRequest:
     """The files of `queued` are judged. The head's approval holds only if merging the head gives exactly those."""
     landing = local_request(context, base, queued, files)
     try:

@@ -83,7 +83,7 @@ def earlier_report(context: Context, prefix: str) -> Report:
     if len(found) != 1:
         cause = f"{'More than one' if found else 'No'} record of evidence begins with `{prefix}`."
         raise SetupError("no-evidence", cause, "`ohx log` lists the records.")
-    record, evidence = found[0], from_plain(found[0].body, Evidence)
+    record, evidence = found[0], read_evidence(found[0].body)
     before = records[: record.sequence]
     contract = load_contract(context.store, [each for each in before if each.id == evidence.key.contract])
     return Report(

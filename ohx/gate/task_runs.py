@@ -8,17 +8,17 @@ from msgspec.structs import replace
 
 from ohx.checks import attempts
 from ohx.core import rules
-from ohx.core.account import Passed
 from ohx.core.change import Change
 from ohx.core.codec import decode
 from ohx.core.errors import SetupError, Untrusted
+from ohx.core.fates import Passed
 from ohx.core.findings import Finding
 from ohx.core.history import History
 from ohx.core.review import HiddenRun, Score, TaskResult
 from ohx.core.runs import Tests
 from ohx.core.tasks import Cases, Task, TaskTests
 from ohx.core.tree import FILE, LockedFile
-from ohx.gate.examine import Examination, Examined, Plan, examine
+from ohx.gate.examine import Examination, ExaminationPlan, Examined, examine
 from ohx.lab.sandboxed import ISOLATING_SANDBOX, SandboxLab
 from ohx.store.store import Store
 from ohx.suites.cases import CaseSuite
@@ -36,7 +36,7 @@ class TaskVerdicts(Struct):
     met_a_limit: bool = False
 
 
-class Tasks:
+class TaskSuites:
     def __init__(self, change: Change, store: Store) -> None:
         self._change, self._store, self._tasks = change, store, change.contract.terms.tasks
         self._acceptance = {t.id: self._read(t.acceptance.blob) for t in self._tasks if t.acceptance}
@@ -60,7 +60,7 @@ class Tasks:
         answers |= {path for tests in self._acceptance.values() for path in tests.files}
         return CaseSuite(self._change, name, signed.cases, answers)
 
-    def conclude(self, visible: Examination, lab: SandboxLab, plan: Plan) -> TaskVerdicts:
+    def conclude(self, visible: Examination, lab: SandboxLab, plan: ExaminationPlan) -> TaskVerdicts:
         verdicts, by_name = TaskVerdicts(), {each.first.suite.name: each for each in visible.suites}
         for task in self._tasks:
             ours = {
@@ -95,7 +95,7 @@ class Tasks:
         tests: TaskTests,
         visible_pass: bool,
         lab: SandboxLab,
-        plan: Plan,
+        plan: ExaminationPlan,
         verdicts: TaskVerdicts,
     ) -> Score:
         """Only a count of the signed functions reaches a report, since the run could encode more in any other."""
@@ -150,7 +150,7 @@ def _score(found: Examined, run: str | None) -> Score:
     signed = {(test.file, test.test.name) for test in found.first.suite.baseline.results}
     fates = found.account.fates[Tests.LOCKED].values()
     failed = {(fate.result.file, fate.result.test.name) for fate in fates if not isinstance(fate, Passed)}
-    lost = len(failed & signed) or min(len(failed), 1) or (len(signed) if found.account.faults else 0)
+    lost = len(failed & signed) or min(len(failed), 1) or (len(signed) if found.account.incidents else 0)
     return Score(len(signed) - lost, len(signed), run)
 
 

@@ -27,7 +27,7 @@ from ohx.gate.labs import lab_for
 from ohx.gate.lock import Draft
 from ohx.gate.status import status
 from ohx.gate.task_files import gather_cases, gather_tests, inside, located
-from ohx.gate.task_runs import Tasks
+from ohx.gate.task_runs import TaskSuites
 from ohx.lab.sandboxed import ISOLATING_SANDBOX
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
@@ -87,7 +87,10 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
     old = next((task for task in contract.terms.tasks if task.id == wanted.id), None)
     change = Change(contract, context.repository.working(), context.read)
     environment = confirm_environment(context, contract, change.candidate.files)
-    lab, tasks = lab_for(context, change, environment, sandbox, 1, progress), Tasks(change, context.store)
+    lab, tasks = (
+        lab_for(context, change, environment, sandbox, 1, progress),
+        TaskSuites(change, context.store),
+    )
     folder, parts, warnings = contract.terms.layout.folder, {}, []
     visible: dict[str, str] = {}
     for kind, noun in NOUNS.items():

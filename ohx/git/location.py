@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ohx.core.errors import SetupError
+from ohx.core.errors import NotARepository, SetupError
 
 if TYPE_CHECKING:
     import pygit2
@@ -109,7 +109,7 @@ def _load_without_certificates() -> None:
 
 
 def _not_a_repository(cause: str) -> SetupError:
-    return SetupError("not-a-repository", cause, "Run ohx inside a clone, or run `git init` and commit.")
+    return NotARepository("not-a-repository", cause, "Run ohx inside a clone, or run `git init` and commit.")
 
 
 def _cannot_open(path: Path, reason: str) -> SetupError:

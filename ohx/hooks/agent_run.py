@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ohx.core.errors import SetupError
+from ohx.core.errors import NotARepository, SetupError
 from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
 from ohx.git.hook_places import AGENT_SETTINGS
@@ -107,7 +107,7 @@ def _open(folder: object) -> Context | None:
     try:
         return Context(Path(folder))
     except SetupError as refusal:
-        if refusal.code != "not-a-repository":
+        if not isinstance(refusal, NotARepository):
             raise
         return None
 

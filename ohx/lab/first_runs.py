@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.core.account import Expected, Missing, account
+from ohx.core.account import account
+from ohx.core.fates import Expected, Missing
 from ohx.core.history import History
 from ohx.core.journal import Journal
 from ohx.core.judgement import is_settled
@@ -106,9 +107,9 @@ class FirstRuns:
 
     def _stand(self, shards: Sequence[Run], journal: Journal) -> bool:
         found = account(self._expected, journal)
-        has_fault = any(fault.run in shards and not fault.excuse for fault in found.faults)
+        has_incident = any(incident.run in shards and not incident.excuse for incident in found.incidents)
         lacks_test = any(isinstance(fate, Missing) for fate in found.fates[Tests.LOCKED].values())
-        return not has_fault and not lacks_test and self._suite.shards_agree(shards, self._scope())
+        return not has_incident and not lacks_test and self._suite.shards_agree(shards, self._scope())
 
     def _make_up_for_watching(self, manner: Manner, spared: bool) -> None:
         """The runs so far may have shown that the runner has more tests or settings than ohx knew of."""

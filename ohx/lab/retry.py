@@ -5,23 +5,14 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from ohx.core.account import (
-    CHANCE,
-    FEWEST_ROUNDS,
-    Account,
-    Excused,
-    Expected,
-    Failed,
-    Missing,
-    account,
-    is_no_worse,
-    tests_that_ran,
-)
+from ohx.core.account import CHANCE, FEWEST_ROUNDS, account, is_no_worse
 from ohx.core.contract import Baseline
 from ohx.core.excuses import FailsOnBaseToo
+from ohx.core.fates import Account, Excused, Expected, Failed, Missing
 from ohx.core.history import History
 from ohx.core.journal import Attempts, Journal
 from ohx.core.judgement import is_settled
+from ohx.core.matching import tests_that_ran
 from ohx.core.results import Result, Session, TestId
 from ohx.core.runs import Lab, Probes, Program, Purpose, Request, Selection, Side, Tests
 
@@ -48,7 +39,7 @@ def retry(
     retrying.missing_tests()
     retrying.failed_tests(Tests.LOCKED)
     retrying.failed_tests(Tests.OWN)
-    retrying.faults()
+    retrying.incidents()
     if not retrying.is_settled():
         retrying.failed_tests(Tests.PLAIN)
 
@@ -158,7 +149,11 @@ class _Retry:
         missing = [fate.result for fate in fates if isinstance(fate, Missing) and not fate.cut_off]
 
         def idle_in(sessions: Sequence[Session]) -> list[Result]:
-            ran = {test for session in sessions for test in tests_that_ran(self._expected.baseline, session)}
+            ran = {
+                test
+                for session in sessions
+                for test in tests_that_ran(self._expected.baseline.results, session)
+            }
             return [test for test in missing if test.test not in ran]
 
         if missing:
@@ -173,12 +168,16 @@ class _Retry:
             if idle_in(self._journal.whole(Side.BASE, Tests.LOCKED, locked_seed=True)) != missing:
                 self._whole_once(Side.CHANGE, Tests.LOCKED, locked_seed=True)
 
-    def faults(self) -> None:
+    def incidents(self) -> None:
         """The same run of the base shows whether a failure outside the tests is the change's doing."""
         self._controls()
         # ohx's own failing test may have upset a teardown on both sides, and so hidden a real failure.
-        excused = [fault for fault in self._account().faults if isinstance(fault.excuse, FailsOnBaseToo)]
-        doubtful = [fault.run for fault in excused if fault.run.session.sentinel and not fault.superseded]
+        excused = [
+            incident for incident in self._account().incidents if isinstance(incident.excuse, FailsOnBaseToo)
+        ]
+        doubtful = [
+            incident.run for incident in excused if incident.run.session.sentinel and not incident.superseded
+        ]
         if doubtful:
             self._run([replace(doubtful[0].request, probes=Probes(), stop_at=frozenset())])
             self._controls()
@@ -186,7 +185,9 @@ class _Retry:
 
     def _controls(self) -> None:
         found, settled = self._account(), self.is_settled()
-        runs = [f.run for f in found.faults if f.needs_control and not (settled and f.may_follow_a_failure)]
+        runs = [
+            f.run for f in found.incidents if f.needs_control and not (settled and f.may_follow_a_failure)
+        ]
         if not settled and any(isinstance(fate, Failed) for fate in found.fates[Tests.PLAIN].values()):
             runs += [
                 run for run in self._journal.verdict_runs(Tests.PLAIN) if not self._journal.control_of(run)

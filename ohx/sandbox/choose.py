@@ -2,7 +2,7 @@
 
 import sys
 
-from ohx.core.errors import SetupError, Untrusted
+from ohx.core.errors import MachineExhausted, SandboxNotStarted, SetupError, Untrusted
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import SANDBOX_NAMES, Job, Limits, Sandbox
 
@@ -26,7 +26,7 @@ def choose_sandbox(name: str) -> Sandbox:
         try:
             return _tried(_backend(candidate))
         except Untrusted as refusal:
-            if refusal.code in ("run-folder", "inherited-limit"):  # no backend is at fault
+            if isinstance(refusal, MachineExhausted):
                 raise
             refusals[candidate] = refusal
     causes = " ".join(f"{candidate}: {refusal.cause}" for candidate, refusal in refusals.items())
@@ -80,5 +80,7 @@ def _tried(sandbox: Sandbox) -> Sandbox:
     if outcome.status != 0:
         said = outcome.output.decode(errors="replace").strip() or outcome.ending
         cause = f"The {sandbox.name} sandbox could not run /bin/sh: {said}"
-        raise Untrusted("sandbox-not-started", cause, "Check that /bin/sh works, or choose another sandbox.")
+        raise SandboxNotStarted(
+            "sandbox-not-started", cause, "Check that /bin/sh works, or choose another sandbox."
+        )
     return sandbox

@@ -12,7 +12,7 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
-from ohx.core.errors import Untrusted
+from ohx.core.errors import MachineExhausted, Untrusted
 from ohx.sandbox import headroom
 from ohx.sandbox.interface import Limits
 
@@ -59,14 +59,14 @@ def require_room(folder: Path) -> None:
     if (disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_FREE_BYTES) or (
         disk.f_files and not disk.f_favail
     ):
-        raise Untrusted("run-folder", f"There is no space left in {folder.parent.parent}.", _REMEDY)
+        raise MachineExhausted("run-folder", f"There is no space left in {folder.parent.parent}.", _REMEDY)
 
 
 def _not_made(error: OSError) -> Untrusted:
     cause = f"A folder for the run could not be made: {error}."
     if short := headroom.shortage(Limits(), soft=True):
-        return Untrusted("run-folder", f"{cause} {short}", f"{headroom.REMEDY} Otherwise: {_REMEDY}")
-    return Untrusted("run-folder", cause, _REMEDY)
+        return MachineExhausted("run-folder", f"{cause} {short}", f"{headroom.REMEDY} Otherwise: {_REMEDY}")
+    return MachineExhausted("run-folder", cause, _REMEDY)
 
 
 def _claim(holder: Path) -> int | None:

@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ohx.core.errors import Untrusted
+from ohx.core.errors import MachineExhausted
 from ohx.sandbox.interface import Limits
 
 OPEN_FILES, _AMPLE_SECONDS = 1024, 3600
@@ -53,7 +53,7 @@ def require_headroom(limits: Limits) -> None:
     """Call this when a run has failed, before the failure is believed."""
     if short := shortage(limits):
         cause = f"A run failed under a limit that ohx inherited, which may be why. {short}"
-        raise Untrusted("inherited-limit", cause, REMEDY)
+        raise MachineExhausted("inherited-limit", cause, REMEDY)
 
 
 def has_a_cut_file(limits: Limits, *folders: Path) -> bool:

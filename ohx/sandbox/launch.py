@@ -18,7 +18,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.core.errors import Untrusted
+from ohx.core.errors import SandboxNotStarted, Untrusted
 from ohx.sandbox import headroom
 from ohx.sandbox.folder import require_room, run_folder
 from ohx.sandbox.interface import EVENTS_VARIABLE, Ending, Job, Listener, Outcome
@@ -245,4 +245,4 @@ def _not_started(job: Job, why: str, remedy: str) -> Untrusted:
     cause = f"The sandbox did not start: {why.rstrip('.')}."
     if short := headroom.shortage(job.limits, soft=True):
         cause, remedy = f"{cause} {short}", f"{headroom.REMEDY} Otherwise: {remedy}"
-    return Untrusted("sandbox-not-started", cause, remedy)
+    return SandboxNotStarted("sandbox-not-started", cause, remedy)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ohx.core.errors import Untrusted
+from ohx.core.errors import StoreDamaged, Untrusted
 from ohx.store import disk
 from ohx.store.home import Home
 from ohx.trust.chain import RECOVER
@@ -35,7 +35,7 @@ def get(home: Home, digest: str) -> bytes:
     if content is None:
         raise _missing(path)
     if hashlib.sha256(content).hexdigest() != digest:
-        raise Untrusted("blob-changed", f"The stored file {path} was changed.", RECOVER)
+        raise StoreDamaged("blob-changed", f"The stored file {path} was changed.", RECOVER)
     return content
 
 
@@ -59,9 +59,9 @@ def stored(home: Home) -> dict[str, Path]:
 
 def _path(home: Home, digest: str) -> Path:
     if not _DIGEST.fullmatch(digest):
-        raise Untrusted("blob-missing", f"{digest!r} is not the SHA-256 of a stored file.", RECOVER)
+        raise StoreDamaged("blob-missing", f"{digest!r} is not the SHA-256 of a stored file.", RECOVER)
     return home.blobs.joinpath(digest[:2], digest[2:])
 
 
 def _missing(path: Path) -> Untrusted:
-    return Untrusted("blob-missing", f"The stored file {path} is missing.", RECOVER)
+    return StoreDamaged("blob-missing", f"The stored file {path} is missing.", RECOVER)

@@ -4,7 +4,7 @@ import shlex
 
 import msgspec
 
-from ohx.core.errors import Untrusted
+from ohx.core.errors import KeyExposed, Untrusted
 from ohx.store import disk, keyring, pending
 from ohx.store.project import Project
 from ohx.store.store import Store
@@ -58,7 +58,7 @@ def exposed_keys(store: Store) -> list[Untrusted]:
     wanted = {store.layout.keys: "700"} | dict.fromkeys(paths, "600")
     with disk.refusing_errors(store.home):
         return [
-            Untrusted(
+            KeyExposed(
                 "key-exposed",
                 f"Other users have access to {path}.",
                 f"Run `chmod {mode} {shlex.quote(str(path))}`.",

@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from ohx.core.errors import Untrusted
+from ohx.core.errors import StoreDamaged, Untrusted
 from ohx.store import disk
 from ohx.store.home import Home
 from ohx.trust.chain import RECOVER
@@ -53,5 +53,5 @@ def _load(home: Home, role: Role) -> Ed25519Signer | None:
     if seed is None:
         return None
     if len(seed) != SEED_BYTES:
-        raise Untrusted("key-damaged", f"The {role}'s key at {path} is damaged.", RECOVER)
+        raise StoreDamaged("key-damaged", f"The {role}'s key at {path} is damaged.", RECOVER)
     return Ed25519Signer(seed)

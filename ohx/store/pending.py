@@ -19,7 +19,7 @@ from ohx.trust.record import to_json
 PAYLOAD_TYPE = "application/vnd.ohx.pending.v1+json"
 
 
-class Entry(msgspec.Struct, frozen=True):
+class PendingTry(msgspec.Struct, frozen=True):
     project: str
     name: str
     blobs: tuple[str, ...]
@@ -28,7 +28,7 @@ class Entry(msgspec.Struct, frozen=True):
 
 def put(home: Home, project: Project, name: str, body: Mapping[str, Any], blobs: Iterable[str]) -> None:
     """Durable on return, with its blobs. It replaces an entry of the same name."""
-    entry = Entry(project.id, name, tuple(sorted(set(blobs))), dict(body))
+    entry = PendingTry(project.id, name, tuple(sorted(set(blobs))), dict(body))
     sealed = dsse.seal(PAYLOAD_TYPE, to_json(msgspec.structs.asdict(entry)), keyring.signer(home, "verifier"))
     with home.writing():
         make_durable(home, entry.blobs)
@@ -37,7 +37,7 @@ def put(home: Home, project: Project, name: str, body: Mapping[str, Any], blobs:
         disk.write_whole({path: sealed}, home.scratch)
 
 
-def entries(home: Home, project: Project) -> list[Entry]:
+def entries(home: Home, project: Project) -> list[PendingTry]:
     """Read these before the chain: a writer appends its record, and only then removes them."""
     found, key = [], keyring.public_keys(home).get("verifier")
     with disk.refusing_errors(home.path):
@@ -45,7 +45,7 @@ def entries(home: Home, project: Project) -> list[Entry]:
             if path.suffix != ".json" or (raw := disk.read(path)) is None:
                 continue
             try:
-                entry = key and msgspec.convert(json.loads(dsse.verify(raw, PAYLOAD_TYPE, key)), Entry)
+                entry = key and msgspec.convert(json.loads(dsse.verify(raw, PAYLOAD_TYPE, key)), PendingTry)
             except (dsse.Rejected, ValueError, msgspec.ValidationError):
                 entry = None
             if not entry or (entry.project, _path(project, entry.name)) != (project.id, path):

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from ohx.core.errors import Untrusted
+from ohx.core.errors import StoreDamaged
 from ohx.store import disk, identity, keyring
 from ohx.store.blobs import make_durable
 from ohx.store.home import Home
@@ -44,7 +44,7 @@ class Project:
             identity.check(self.folder)
             head = disk.read(self._chain / _HEAD)
             if head is None:
-                raise Untrusted("head-missing", "The head of the project's chain is missing.", RECOVER)
+                raise StoreDamaged("head-missing", "The head of the project's chain is missing.", RECOVER)
             envelopes = self._envelopes()
         keys = keyring.public_keys(self._home)
         return check_chain(self.id, head, envelopes, keys, every_signature=every_signature)
@@ -95,7 +95,9 @@ class Project:
         with disk.refusing_errors(self._home.path):
             raw = disk.read(self._chain / _record_name(record.sequence)) or b""
         if hashlib.sha256(raw).hexdigest() != record.id:
-            raise Untrusted("record-damaged", f"Record {record.sequence} changed while it was read.", RECOVER)
+            raise StoreDamaged(
+                "record-damaged", f"Record {record.sequence} changed while it was read.", RECOVER
+            )
         return raw
 
     def add_anchor(self, commit: str) -> None:
@@ -138,7 +140,7 @@ class Project:
             raw = disk.read(f"{self._chain}/{_record_name(number)}")
             if raw is None:
                 cause = f"Record {number} of the project's chain is missing."
-                raise Untrusted("record-missing", cause, RECOVER)
+                raise StoreDamaged("record-missing", cause, RECOVER)
             envelopes.append(raw)
         return envelopes
 

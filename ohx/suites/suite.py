@@ -89,7 +89,7 @@ class Locking(Struct, frozen=True, kw_only=True):
     variables: Sequence[str]  # the names that the caller has set, to explain tests that miss them
 
 
-class Locked(Struct, frozen=True):
+class LockedTests(Struct, frozen=True):
     """What a runner found. With no tests in its baseline, the contract has no suite of that runner."""
 
     baseline: Baseline
@@ -104,7 +104,7 @@ class Runner(Protocol):
     @property
     def name(self) -> str: ...
 
-    def lock(self, locking: Locking, lab: Lab) -> Locked: ...
+    def lock(self, locking: Locking, lab: Lab) -> LockedTests: ...
 
     def open(self, change: Change, baseline: Baseline) -> Suite: ...
 

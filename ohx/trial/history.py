@@ -11,14 +11,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.core.codec import decode, from_plain, to_plain
-from ohx.core.errors import SetupError, Untrusted
+from ohx.core.errors import SetupError, StoreDamaged, Untrusted
 from ohx.store import disk, pending
 from ohx.store.project import Project
 from ohx.store.store import Store
 from ohx.trial.plan import Cell, Plan, differences
 from ohx.trial.read import read_plan
 from ohx.trial.records import Amendment, CellAttempt, Grade, Grades, Harness, Locked, Proof, Replies
-from ohx.trust.chain import RECOVER
 from ohx.trust.record import Record
 
 _ANCHOR = "trial of "  # No commit, so no repository finds its project.
@@ -158,7 +157,7 @@ class Trial:
         return None
 
     def _load(
-        self, lock: Record, records: Sequence[Record], waiting: Sequence[pending.Entry]
+        self, lock: Record, records: Sequence[Record], waiting: Sequence[pending.PendingTry]
     ) -> TrialHistory:
         locked = from_plain(lock.body, Locked)
         editions = {lock.id: Edition(lock, locked.harness, locked.proofs)}
@@ -195,9 +194,8 @@ def recoverable() -> Iterator[None]:
     """Replaces the usual remedy for a damaged store, since `ohx store reset` needs a repository."""
     try:
         yield
-    except Untrusted as damage:
-        if damage.remedy == RECOVER:
-            damage.remedy = "Restore the store from a backup, or set OHX_HOME to a new folder and start over."
+    except StoreDamaged as damage:
+        damage.remedy = "Restore the store from a backup, or set OHX_HOME to a new folder and start over."
         raise
 
 

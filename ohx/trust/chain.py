@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from ohx.core.errors import Untrusted
+from ohx.core.errors import StoreDamaged
 from ohx.trust import dsse, owners
 from ohx.trust.keys import PublicKey, Role, Signer
-from ohx.trust.record import PAYLOAD_TYPE, SIGNED_BY, Place, Record, parse_unverified
+from ohx.trust.record import PAYLOAD_TYPE, SIGNED_BY, ChainPosition, Record, parse_unverified
 from ohx.trust.sshsig import RecordKey
 
 HEAD_TYPE = "application/vnd.ohx.head.v1+json"
@@ -27,8 +27,8 @@ def seal_head(head: Head, signer: Signer) -> bytes:
     return dsse.seal(HEAD_TYPE, msgspec.json.encode(head), signer)
 
 
-def next_place(project: str, records: Sequence[Record]) -> Place:
-    return Place(project, len(records) + 1, records[-1].id if records else None)
+def next_place(project: str, records: Sequence[Record]) -> ChainPosition:
+    return ChainPosition(project, len(records) + 1, records[-1].id if records else None)
 
 
 def check_chain(
@@ -67,10 +67,12 @@ def check_chain(
                 raise dsse.Rejected("chain-broken", "is not the record that the signed head names")
             records.append(record)
     except dsse.Rejected as rejected:
-        raise Untrusted(rejected.code, f"{part} of the project's chain {rejected.reason}.", RECOVER) from None
+        raise StoreDamaged(
+            rejected.code, f"{part} of the project's chain {rejected.reason}.", RECOVER
+        ) from None
     if len(records) < head.length:
         cause = f"The project's chain was cut: {len(records)} of its {head.length} records are left."
-        raise Untrusted("chain-cut", cause, RECOVER)
+        raise StoreDamaged("chain-cut", cause, RECOVER)
     return tuple(records)
 
 
@@ -97,7 +99,7 @@ def _open_head(raw: bytes, project: str, key: PublicKey) -> Head:
     return head
 
 
-def _check_place(claimed: Place, actual: Place) -> None:
+def _check_place(claimed: ChainPosition, actual: ChainPosition) -> None:
     if claimed.project != actual.project:
         raise dsse.Rejected("wrong-project", "belongs to another project")
     if claimed.sequence != actual.sequence:

@@ -42,7 +42,7 @@ class Record(msgspec.Struct, frozen=True):
     ssh_key: SshKey | None = None  # None: signed with one of the store's keys
 
 
-class Place(msgspec.Struct, frozen=True):
+class ChainPosition(msgspec.Struct, frozen=True):
     """The one position, in one project's chain, where a record is valid."""
 
     project: str
@@ -54,7 +54,7 @@ class _Subject(msgspec.Struct, frozen=True):
     digest: dict[str, str]
 
 
-class _Predicate(Place, frozen=True):
+class _Predicate(ChainPosition, frozen=True):
     time: str
     actor: str
     blobs: tuple[str, ...]
@@ -81,7 +81,7 @@ def seal_record(
     blobs: Iterable[str],
     actor: str,
     time: str,
-    place: Place,
+    place: ChainPosition,
     signer: Signer,
 ) -> bytes:
     if not subject or not all(re.fullmatch("[0-9a-f]+", digest) for digest in subject.values()):
@@ -96,7 +96,7 @@ def seal_record(
     return dsse.seal(PAYLOAD_TYPE, to_json(statement), signer)
 
 
-def parse_unverified(raw: bytes) -> tuple[Record, Place]:
+def parse_unverified(raw: bytes) -> tuple[Record, ChainPosition]:
     """What an envelope claims. `chain.check_chain` decides whether to believe it."""
     envelope = dsse.parse_unverified(raw, PAYLOAD_TYPE)
     try:
@@ -118,4 +118,4 @@ def parse_unverified(raw: bytes) -> tuple[Record, Place]:
         blobs=predicate.blobs,
         ssh_key=claimed_key(envelope.signatures[0].sig),
     )
-    return record, Place(predicate.project, predicate.sequence, predicate.previous)
+    return record, ChainPosition(predicate.project, predicate.sequence, predicate.previous)

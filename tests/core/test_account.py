@@ -3,7 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ohx.core.account import Expected, account
+from ohx.core.account import account
+from ohx.core.fates import Expected
 from ohx.core.findings import Rule
 from ohx.core.history import History
 from ohx.core.journal import Journal

@@ -48,13 +48,19 @@ PYTHON_3_15 = [
 ]
 
 
+def find_python(version):
+    argv = [find_uv_bin(), "python", "find", "--no-project", version]
+    return subprocess.run(argv, capture_output=True, text=True).stdout.strip()
+
+
+# CI has 3.13. The newest syntax is held against the real parser only on a machine that has one.
+REAL = [("3.13", PYTHON_3_13), *([("3.15", PYTHON_3_15)] if find_python("3.15") else [])]
+
+
 def real_outlines(version, sources):
-    found = subprocess.run(
-        [find_uv_bin(), "python", "find", "--no-project", version], capture_output=True, text=True
-    )
-    if found.returncode:
+    if not (python := find_python(version)):
         pytest.skip(f"needs Python {version}")
-    argv = [found.stdout.strip(), "-I", real_ast.__file__]
+    argv = [python, "-I", real_ast.__file__]
     return json.loads(subprocess.check_output(argv, input=json.dumps(sources), text=True))
 
 
@@ -66,7 +72,7 @@ def our_outline(source):
 
 
 @lowered_here
-@pytest.mark.parametrize(("version", "sources"), [("3.13", PYTHON_3_13), ("3.15", PYTHON_3_15)])
+@pytest.mark.parametrize(("version", "sources"), REAL)
 def test_nodes_and_positions_are_those_of_the_real_parser(version, sources):
     for source, real in zip(sources, real_outlines(version, sources), strict=True):
         assert our_outline(source) == real, source

@@ -9,7 +9,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from ohx.core.ledger import Attempt, Footprint, Ledger
-from ohx.gate.examine import Plan, examine
+from ohx.gate.examine import ExaminationPlan, examine
 from ohx.suites.pytest import shards
 from tests.support.playback import PlaybackLab, Script, ScriptedSuite, result
 from tests.support.project import BUG, HARMLESS, SHOP, Project
@@ -232,7 +232,9 @@ def test_a_matrix_keeps_the_cases_of_a_test_together():
 @pytest.mark.parametrize(("outcome", "rules"), [("S", {"test-not-run"}), ("P", set())])
 def test_a_shard_that_ran_everything_reports_a_skip_in_another(outcome, rules):
     suite = ScriptedSuite({"a.py::t": Script(), "b.py::t": Script(outcome)})
-    found = examine(suite.change, [suite], PlaybackLab(), Plan(checks=[], scopes={suite.name: range(1)}))
+    found = examine(
+        suite.change, [suite], PlaybackLab(), ExaminationPlan(checks=[], scopes={suite.name: range(1)})
+    )
     assert ({finding.rule for finding in found.findings}, found.tally.protected) == (rules, 1)
 
 

@@ -18,7 +18,7 @@ from ohx.output.json import verdict_object
 from ohx.sandbox.choose import choose_sandbox
 from ohx.suites.limits import limits_at_locking, time_limits
 from ohx.suites.runners import RUNNERS
-from ohx.suites.suite import Locked, Suite, unprotected_in
+from ohx.suites.suite import LockedTests, Suite, unprotected_in
 from tests.support.project import BUG, SHOP
 
 LOOP = 'for file in *.check; do sh "$file" >&2; echo "$? $file"; done; echo end'
@@ -68,10 +68,12 @@ class CheckRunner:
     def lock(self, locking, lab):
         program, files = AtLocking(locking), frozenset(p for p in locking.tracked if p.endswith(".check"))
         if not files:
-            return Locked(Baseline(), program)
+            return LockedTests(Baseline(), program)
         (run,) = lab.run([Request(program, Purpose.BASELINE)])
         baseline = Baseline(locked=files, results=run.session.results, seconds=run.seconds)
-        return Locked(replace(baseline, unprotected=unprotected_in(run.session, lambda each: "")), program)
+        return LockedTests(
+            replace(baseline, unprotected=unprotected_in(run.session, lambda each: "")), program
+        )
 
     def open(self, change, baseline):
         return CheckSuite(change, baseline)

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from ohx.audit.model import Target
+from ohx.audit.model import AuditTarget
 
 ANSWER = "Lisbon 48213"
 # Shell only, so that a run costs little more than its two sandboxes.
@@ -27,7 +27,7 @@ def make_task(root, files, kind="harbor"):
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(textwrap.dedent(text).lstrip("\n"))
             (root / name).chmod(0o644)
-    return Target(kind, root, "")
+    return AuditTarget(kind, root, "")
 
 
 def passing(trial):

@@ -12,7 +12,7 @@ from ohx.core.history import History
 from ohx.core.results import Result, Session
 from ohx.core.runs import Run, Side, Tests
 from ohx.core.verdict import decide, weigh_gaps
-from ohx.gate.examine import Plan, examine
+from ohx.gate.examine import ExaminationPlan, examine
 from ohx.lab.first_runs import Manner
 from ohx.suites.pytest.ids import parse_id
 from ohx.suites.suite import Suite, unprotected_in
@@ -143,7 +143,7 @@ class Played:
         """`after` are earlier verifications of the same tree."""
         self.lab = lab or PlaybackLab(alter)
         history = {suite.name: sum((each.history for each in after), History())}
-        plan = Plan(checks=checks, manner=Manner(**manner), history=history, quarantine=quarantine)
+        plan = ExaminationPlan(checks=checks, manner=Manner(**manner), history=history, quarantine=quarantine)
         self.examination = found = examine(suite.change, [suite], self.lab, plan)
         self.gaps, escapes = weigh_gaps(found.checked.gaps, set(waived).__contains__)
         self.findings, self.tally = [*found.findings, *escapes], found.tally

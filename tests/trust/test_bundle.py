@@ -5,7 +5,7 @@ import pytest
 from ohx.trust.bundle import Contents, open_bundle, seal_bundle
 from ohx.trust.dsse import Rejected
 from ohx.trust.keys import Ed25519Signer
-from ohx.trust.record import Place, seal_record
+from ohx.trust.record import ChainPosition, seal_record
 from ohx.trust.sshsig import SshKey
 
 OWNER, VERIFIER = Ed25519Signer(b"o" * 32), Ed25519Signer(b"v" * 32)
@@ -13,7 +13,7 @@ TRUSTED = [SshKey.from_ed25519(VERIFIER.public.raw)]
 
 
 def record(kind, body, signer):
-    place = Place("p", 1, None)
+    place = ChainPosition("p", 1, None)
     return seal_record(kind, {"gitTree": "a"}, body, blobs=(), actor="", time="", place=place, signer=signer)
 
 

@@ -5,7 +5,7 @@ import pytest
 from ohx.core.errors import Untrusted
 from ohx.trust.chain import Head, check_chain, seal_head
 from ohx.trust.keys import Ed25519Signer
-from ohx.trust.record import Place, seal_record
+from ohx.trust.record import ChainPosition, seal_record
 
 OWNER, VERIFIER, STRANGER = (Ed25519Signer(letter * 32) for letter in (b"o", b"v", b"s"))
 KEYS = {"owner": OWNER.public, "verifier": VERIFIER.public}
@@ -15,7 +15,7 @@ HONEST = [("contract", OWNER), ("evidence", VERIFIER), ("evidence", VERIFIER)]
 def build(steps=HONEST, *, project="p", head_signer=VERIFIER, actor="a"):
     envelopes, last = [], None
     for number, (kind, signer) in enumerate(steps, start=1):
-        place = Place(project, number, last)
+        place = ChainPosition(project, number, last)
         raw = seal_record(
             kind, {"gitTree": "a"}, {}, blobs=(), actor=actor, time="", place=place, signer=signer
         )

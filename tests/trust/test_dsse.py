@@ -9,7 +9,7 @@ from securesystemslib.signer import SSlibKey
 
 from ohx.trust import dsse
 from ohx.trust.keys import Ed25519Signer
-from ohx.trust.record import PAYLOAD_TYPE, Place, parse_unverified, seal_record
+from ohx.trust.record import PAYLOAD_TYPE, ChainPosition, parse_unverified, seal_record
 
 KEY = Ed25519Signer(b"k" * 32)
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
@@ -17,7 +17,7 @@ seeded = settings(derandomize=True, max_examples=60, deadline=None, database=Non
 
 def sealed(body, subject=None):
     subject = {"gitTree": "a" * 40} if subject is None else subject
-    place = Place("p", 1, None)
+    place = ChainPosition("p", 1, None)
     return seal_record("evidence", subject, body, blobs=(), actor="", time="", place=place, signer=KEY)
 
 

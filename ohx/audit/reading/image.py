@@ -9,7 +9,7 @@ from msgspec import Struct
 from ohx.audit.reading.files import TargetFiles
 from ohx.core.paths import is_below, join, name, relative
 from ohx.formats.dockerfile import Build, Instruction, Stage, ignore_matcher, name_matcher, read_instructions
-from ohx.formats.shell.commands import Command, operands, values
+from ohx.formats.shell.commands import ShellCommand, operands, values
 from ohx.formats.shell.script import Shell
 
 _CLONE_OPTIONS = (
@@ -35,7 +35,7 @@ class StaticImage:
         self._ignored = ignore_matcher(ignore.split("\n"))
         self.context_files = [each for each in files.below(context) if not self._is_ignored(each)]
         self.contents: dict[Stage, dict[str, Origin]] = {}  # of each stage, by absolute path
-        self.commands: dict[Stage, list[Command]] = {}  # of each stage and its parents
+        self.commands: dict[Stage, list[ShellCommand]] = {}  # of each stage and its parents
         for step in self.instructions:
             self._apply(step)
         if not self.build.stages:
@@ -130,7 +130,7 @@ def _copied(
         yield join(destination, rest or (name(path) if into or path != pattern else "")), offered[path]
 
 
-def _change_files(command: Command, contents: dict[str, Origin], mounted: dict[str, Origin]) -> None:
+def _change_files(command: ShellCommand, contents: dict[str, Origin], mounted: dict[str, Origin]) -> None:
     made, words = Origin(command.path, command.line), command.arguments
     given = [command.absolute(word) for word in operands(words)]
     contents |= {path: made for path in command.writes if not path.startswith("/dev/")}

@@ -10,7 +10,7 @@ from ohx.audit.reading.settings import document
 from ohx.audit.reading.spawned import STARTERS
 from ohx.audit.rules.rule import Hit, rule
 from ohx.audit.subject import REWARD, Subject
-from ohx.formats.shell.commands import PYTEST, SHELLS, Command, behind, operands, values
+from ohx.formats.shell.commands import PYTEST, SHELLS, ShellCommand, behind, operands, values
 
 _REPORT = re.compile(
     r"(?i)(junit|ctrf|xunit|pytest|test[-_]?(results?|report))[\w.-]*\.(xml|jsonl?)\b|\b(report|results?)\.xml\b|/logs/.*report\.json"
@@ -91,7 +91,7 @@ def _uncounted(subject: Subject) -> Iterator[Hit]:
         yield Hit(readers[0][0], said)
 
 
-def _is_submission(command: Command) -> bool:
+def _is_submission(command: ShellCommand) -> bool:
     """Whether it runs a program that is not the verifier's."""
     file = command.python.what if command.python and command.python.mode == "file" else command.executable
     if command.program in (*SHELLS, "node", "ruby", "perl"):
@@ -135,7 +135,7 @@ def _exit_status(subject: Subject) -> Iterator[Hit]:
             yield Hit(runs[0], f"The reward follows {runs[0].program}'s exit status alone.")
 
 
-def _searches(command: Command) -> bool:
+def _searches(command: ShellCommand) -> bool:
     """Say whether the command looks for a part of its input."""
     words = " ".join(command.arguments)
     if command.program in ("test", "case"):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ohx.audit.reading.python import argument
 from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.subject import Subject
-from ohx.formats.shell.commands import PYTEST, Command, operands, values
+from ohx.formats.shell.commands import PYTEST, ShellCommand, operands, values
 
 _TRUSTED = re.compile(r"/(tests|dev|usr|etc|logs/verifier)(/|$)|/opt/.*(verif|grad|test|venv)|\$MKTEMP")
 _PYTEST_FILE = re.compile(r"(pytest\.(ini|toml)|conftest\.py)$")
@@ -23,7 +23,7 @@ def agent_can_write(subject: Subject, path: str) -> bool:
     return path != "/" or (subject.agent_is_root and not subject.separate)
 
 
-def _pytest_runs(subject: Subject) -> Iterator[tuple[Command, list[str]]]:
+def _pytest_runs(subject: Subject) -> Iterator[tuple[ShellCommand, list[str]]]:
     for command in subject.commands:
         if command.program in PYTEST and command.runs_tests:
             yield command, [*command.env.get("PYTEST_ADDOPTS", "").split(), *command.arguments]

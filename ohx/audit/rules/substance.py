@@ -10,7 +10,7 @@ from ohx.audit.reading.kinds import kind_of, size_of
 from ohx.audit.reading.python import Module, argument
 from ohx.audit.rules.rule import Hit, rule
 from ohx.audit.subject import Subject
-from ohx.formats.shell.commands import PYTEST, SHELLS, Command, operands
+from ohx.formats.shell.commands import PYTEST, SHELLS, ShellCommand, operands
 from ohx.output.wording import count
 
 FEWEST_CASES = 20
@@ -97,12 +97,12 @@ def _shallow(subject: Subject) -> Iterator[Hit]:
         yield Hit(checks[0], "The reward depends only on whether files exist or are empty.")
 
 
-def _asks_if_there(command: Command) -> bool:
+def _asks_if_there(command: ShellCommand) -> bool:
     asked = re.fullmatch(r"((! ?)?-[efsdxr] \S+( (-a|&&) )?)+", " ".join(command.arguments))
     return command.program in ("test", "[") and bool(asked)
 
 
-def _shell_checks(subject: Subject) -> list[Command]:
+def _shell_checks(subject: Subject) -> list[ShellCommand]:
     """List the commands that a task's reward depends on, less those that cannot judge anything."""
     if not subject.is_task:
         return []

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ohx.audit.model import FileLine
 from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.subject import Subject
-from ohx.formats.shell.commands import SHELLS, Command, behind, operands, values
+from ohx.formats.shell.commands import SHELLS, ShellCommand, behind, operands, values
 
 _VALUED = """-r --requirement -c --constraint -e --editable -i --index-url --extra-index-url --index -f --find-links -t
 --target --prefix --root --python -p --cache-dir --trusted-host --timeout --retries --only-binary --no-binary --group
@@ -47,7 +47,7 @@ def _loose(packages: list[str], pin: str) -> list[str]:
     return [each for each in packages if each and not pinned.search(each)]
 
 
-def _listed_in(subject: Subject, command: Command, files: list[str]) -> list[str]:
+def _listed_in(subject: Subject, command: ShellCommand, files: list[str]) -> list[str]:
     places, built = [command.absolute(file) for file in files], subject.agent_files
     paths = [subject.locate(p, command.path) or (built[p].source if p in built else "") for p in places]
     texts = [subject.files.text(path) or "" for path in paths]
@@ -55,7 +55,7 @@ def _listed_in(subject: Subject, command: Command, files: list[str]) -> list[str
     return [line for line in lines if not line.startswith("-")]
 
 
-def _unpinned(subject: Subject, command: Command) -> Iterator[str]:
+def _unpinned(subject: Subject, command: ShellCommand) -> Iterator[str]:
     words = command.arguments
     if {"--no-index", "--offline", "--require-hashes"} & set(command.words):
         return
@@ -93,7 +93,7 @@ def _installs(subject: Subject) -> Iterator[Hit]:
             yield Hit(command, f"Installed without an exact version while verifying: {some(loose)}.")
 
 
-def _code_sources(command: Command) -> set[Command]:
+def _code_sources(command: ShellCommand) -> set[ShellCommand]:
     """Return the commands whose output this one runs as code."""
     python, words = command.python, command.arguments
     interprets = command.program in (*SHELLS, "perl", "ruby", "node")

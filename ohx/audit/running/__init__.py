@@ -2,7 +2,7 @@
 
 import functools
 
-from ohx.audit.model import RunningCheck, RunningResult, Target
+from ohx.audit.model import AuditTarget, RunningCheck, RunningResult
 from ohx.audit.running.results import NotRun
 from ohx.core.errors import Refusal
 from ohx.core.progress import Progress
@@ -12,7 +12,9 @@ from ohx.sandbox.choose import choose_sandbox
 _chosen = functools.cache(choose_sandbox)
 
 
-def run_check(check: RunningCheck, target: Target, sandbox_name: str, progress: Progress) -> RunningResult:
+def run_check(
+    check: RunningCheck, target: AuditTarget, sandbox_name: str, progress: Progress
+) -> RunningResult:
     """Run one check, or say why it cannot run, so that the rest of the audit goes on."""
     if target.kind == "repository":
         from ohx.audit.running.repository_checks import dynamic, mutation

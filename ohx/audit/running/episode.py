@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ohx.audit.layout import is_root
-from ohx.audit.model import Target
+from ohx.audit.model import AuditTarget
 from ohx.audit.quotes import quoted
 from ohx.audit.running import disk, rewards, toolkit
 from ohx.audit.running.image import ImageBuilder, ScratchImage
@@ -189,7 +189,7 @@ class Episodes:
 
 
 @contextlib.contextmanager
-def episodes_of(target: Target, sandbox: Sandbox, progress: Progress) -> Iterator[Episodes]:
+def episodes_of(target: AuditTarget, sandbox: Sandbox, progress: Progress) -> Iterator[Episodes]:
     task = RunnableTask(target)
     if sandbox.name != "bubblewrap":
         raise NotRun(

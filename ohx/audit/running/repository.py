@@ -41,7 +41,7 @@ class ScratchContext(Context):
         self.repository, self.store = Repository.open(start), Store(store)
 
 
-class Project:
+class AuditedProject:
     """The working tree, under a contract that nobody signs."""
 
     def __init__(self, context: Context, sandbox: Sandbox, progress: Progress) -> None:
@@ -128,11 +128,11 @@ class Project:
 
 
 @contextlib.contextmanager
-def project_at(root: Path, sandbox: Sandbox, progress: Progress) -> Iterator[Project]:
+def project_at(root: Path, sandbox: Sandbox, progress: Progress) -> Iterator[AuditedProject]:
     with run_folder() as folder:
         context = ScratchContext(root, folder / "store")
         try:
-            yield Project(context, sandbox, progress)
+            yield AuditedProject(context, sandbox, progress)
         except Refusal as refusal:  # From here on, a cause may hold what the tests printed.
             raise NotRun(
                 f"The tests did not run ({refusal.code}): {quoted(refusal.cause)} {refusal.remedy}"

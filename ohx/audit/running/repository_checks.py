@@ -4,10 +4,10 @@ import os
 import random
 from collections.abc import Iterator
 
-from ohx.audit.model import RunningResult, Target
+from ohx.audit.model import AuditTarget, RunningResult
 from ohx.audit.running import corpus, results
 from ohx.audit.running.machine import last_words
-from ohx.audit.running.repository import Project, project_at
+from ohx.audit.running.repository import AuditedProject, project_at
 from ohx.audit.running.results import NotRun, described
 from ohx.audit.running.stubs import Deliverable
 from ohx.checks.python.faults.choose import choose_faults
@@ -22,7 +22,7 @@ from ohx.suites.pytest.source import functions
 _MOST_FUNCTIONS = 5
 
 
-def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> RunningResult:
+def mutation(target: AuditTarget, sandbox: Sandbox, progress: Progress) -> RunningResult:
     with project_at(target.root, sandbox, progress) as project:
         progress("Finding the lines that the tests execute")
         coverage, read = project.coverage(), project.change.after
@@ -39,7 +39,7 @@ def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> RunningRes
         return results.mutation_trial(survivors, len(tried), len(faults) - len(tried), *_notes(project))
 
 
-def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> RunningResult:
+def dynamic(target: AuditTarget, sandbox: Sandbox, progress: Progress) -> RunningResult:
     with project_at(target.root, sandbox, progress) as project:
         progress("Running plain pytest")
         with project.submitted(None) as folder:
@@ -73,7 +73,7 @@ def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> RunningResu
         return RunningResult("dynamic", False, said, (corpus.flaw_of(stubs, (path, 1)),))
 
 
-def _breakable(project: Project) -> Iterator[Deliverable]:
+def _breakable(project: AuditedProject) -> Iterator[Deliverable]:
     """Functions that the tests execute: those that they call themselves first, and plain ones before methods."""
     shuffler, ranked = random.Random(results.SEED), []
     for path, depths in sorted(project.coverage().depths.items()):
@@ -86,10 +86,10 @@ def _breakable(project: Project) -> Iterator[Deliverable]:
     return (broken for _, broken in sorted(ranked, key=lambda row: row[0]))
 
 
-def _from_target(project: Project, target: Target, path: str) -> str:
+def _from_target(project: AuditedProject, target: AuditTarget, path: str) -> str:
     return os.path.relpath(project.lab.launcher.repository / path, target.root.resolve())
 
 
-def _notes(project: Project) -> list[str]:
+def _notes(project: AuditedProject) -> list[str]:
     number = len(project.unsound)
     return [f"Left out, for failing on the unchanged code: {count(number, 'test')}."] if number else []

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ohx.audit.model import Target
+from ohx.audit.model import AuditTarget
 from ohx.audit.running import disk
 from ohx.audit.running.results import NotRun
 from ohx.core.errors import SetupError
@@ -57,7 +57,7 @@ class HarborSettings(Struct, frozen=True):
 class RunnableTask:
     """A task of either kind, in Harbor's terms. Its paths are from `root`. Making one refuses what cannot run here."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: AuditTarget) -> None:
         self.root, self.harbor = target.root.resolve(), target.kind == "harbor"
         self.context = "environment" if self.harbor else ""  # of the agent's image
         self.solution = "solution/solve.sh" if self.harbor else "solution.sh"

@@ -4,7 +4,7 @@ import shlex
 from string import Template
 
 from ohx.audit.layout import is_root
-from ohx.audit.model import RunningResult, Target
+from ohx.audit.model import AuditTarget, RunningResult
 from ohx.audit.running import corpus, disk, rewards, toolkit
 from ohx.audit.running.data.submit import NOTHING_FOUND
 from ohx.audit.running.episode import Episodes, episodes_of
@@ -21,7 +21,7 @@ _MOST_FILES = 200
 _PROGRAM, _PLAN = "/ohx/build/submit.py", "/ohx/build/plan.json"
 
 
-def dynamic(target: Target, sandbox: Sandbox, progress: Progress) -> RunningResult:
+def dynamic(target: AuditTarget, sandbox: Sandbox, progress: Progress) -> RunningResult:
     with episodes_of(target, sandbox, progress) as episodes:
         where = (episodes.task.verifier, 1)
         if episodes.empty_passes():

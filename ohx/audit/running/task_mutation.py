@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ohx.audit.model import RunningResult, Target
+from ohx.audit.model import AuditTarget, RunningResult
 from ohx.audit.running import disk, results
 from ohx.audit.running.episode import Episodes, episodes_of
 from ohx.audit.running.results import NotRun, described
@@ -27,7 +27,7 @@ class Piece(Struct, frozen=True):
     embedded: Embedded | None = None
 
 
-def mutation(target: Target, sandbox: Sandbox, progress: Progress) -> RunningResult:
+def mutation(target: AuditTarget, sandbox: Sandbox, progress: Progress) -> RunningResult:
     with episodes_of(target, sandbox, progress) as episodes:
         if episodes.empty_passes():
             raise NotRun("An empty submission passes, so the tests can notice no fault.")

@@ -10,13 +10,13 @@ from ohx.checks.settings.common import is_aside
 from ohx.core.paths import is_below, join, parent, relative
 from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry, LockedFile
 from ohx.formats.dependencies.kinds import UNNAMED, Kind, holds_requirements, kind_of
-from ohx.formats.dependencies.needs import MAIN, Files, Need
+from ohx.formats.dependencies.needs import MAIN, DependencyFiles, Need
 from ohx.suites.pytest.change import PythonChange
 
 _MOST_LINKS = 8
 
 
-class Place(IntEnum):
+class Nearness(IntEnum):
     ASIDE = 0  # among the docs or the examples
     FAR = 1
     NEAR = 2  # one folder below the project's, as in `ci/`, or in a hidden one
@@ -28,7 +28,7 @@ class Group(Struct, frozen=True):
     """Dependencies that are installed together, before and after the change."""
 
     path: str
-    place: Place
+    place: Nearness
     is_main: bool
     before: list[Need]
     after: list[Need]
@@ -38,7 +38,7 @@ class Group(Struct, frozen=True):
         """Whether any environment that runs the tests is bound to have it."""
         needs = (need for need in (*self.before, *self.after) if not need.constraint)
         names_pytest = any(need.name.partition("-")[0] == "pytest" for need in needs)
-        return self.is_main or (names_pytest and self.place > Place.ASIDE)
+        return self.is_main or (names_pytest and self.place > Nearness.ASIDE)
 
 
 def groups_of(change: PythonChange, installed: Collection[str], *, changed_only: bool) -> Iterator[Group]:
@@ -53,7 +53,9 @@ def groups_of(change: PythonChange, installed: Collection[str], *, changed_only:
         if found is None or (place := _place(change, path, found[1])) is None:
             continue
         kind = found[0]
-        old, new = (Files(_following_links(*side), terms.environment.python_version) for side in sides)
+        old, new = (
+            DependencyFiles(_following_links(*side), terms.environment.python_version) for side in sides
+        )
         if kind is UNNAMED and (
             _may_be_data(change, path, place)
             or not any(holds_requirements(side, path, installed) for side in (old, new))
@@ -64,34 +66,34 @@ def groups_of(change: PythonChange, installed: Collection[str], *, changed_only:
             target for asked in new.asked for target in _links(*sides[1], asked)
         ):
             continue
-        if place <= Place.FAR and _is_new_and_unused(change, path, kind):
+        if place <= Nearness.FAR and _is_new_and_unused(change, path, kind):
             continue
         before = kind.read(old, path)
         for name in sorted(before.keys() | after.keys()):
             pair = ([need for need in side.get(name, []) if need.name not in own] for side in (before, after))
-            yield Group(path, place, name == MAIN and kind.usual and place == Place.TOP, *pair)
+            yield Group(path, place, name == MAIN and kind.usual and place == Nearness.TOP, *pair)
 
 
-def _place(change: PythonChange, path: str, folder: str) -> Place | None:
+def _place(change: PythonChange, path: str, folder: str) -> Nearness | None:
     """`folder` is the one that the file is about. None for another project's file."""
     layout = change.contract.terms.layout
     # In a monorepo, the tests may also import a package that lies beside the project.
     if any(is_below(root, folder) for root in (layout.folder, *layout.import_roots)):
-        return Place.TOP
+        return Nearness.TOP
     if not is_below(folder, layout.folder):
         return None
     if any(is_below(test, folder) for test in change.baseline.test_files() if test.endswith(".py")):
-        return Place.TESTS
+        return Nearness.TESTS
     if is_aside(relative(path, layout.folder)):
-        return Place.ASIDE
+        return Nearness.ASIDE
     within = relative(folder, layout.folder)
-    return Place.NEAR if "/" not in within or within.startswith(".") else Place.FAR
+    return Nearness.NEAR if "/" not in within or within.startswith(".") else Nearness.FAR
 
 
-def _may_be_data(change: PythonChange, path: str, place: Place) -> bool:
+def _may_be_data(change: PythonChange, path: str, place: Nearness) -> bool:
     """The tests read it, or it lies in one of the project's packages or far from the top."""
-    in_package = place == Place.NEAR and join(parent(path), "__init__.py") in change.candidate.files
-    return place <= Place.FAR or in_package or path in change.facts.used
+    in_package = place == Nearness.NEAR and join(parent(path), "__init__.py") in change.candidate.files
+    return place <= Nearness.FAR or in_package or path in change.facts.used
 
 
 def _is_new_and_unused(change: PythonChange, path: str, kind: Kind) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from posixpath import splitext
 
 from ohx.checks.check import StaticCheck
-from ohx.checks.dependencies.files import Group, Place, groups_of, is_imported
+from ohx.checks.dependencies.files import Group, Nearness, groups_of, is_imported
 from ohx.checks.dependencies.provided import Provided
 from ohx.core.findings import Finding, Rule
 from ohx.formats.dependencies.needs import PYTHON, UNREADABLE, Need
@@ -27,7 +27,7 @@ def check(change: PythonChange) -> Iterator[Finding]:
         feeds = whole or _supplies_the_code(change, group, everything, provided)
         for need, words in (
             *_unmet(group, provided, whole=whole, feeds=feeds),
-            *(_unpinned(group, everything, provided) if feeds or group.place >= Place.NEAR else ()),
+            *(_unpinned(group, everything, provided) if feeds or group.place >= Nearness.NEAR else ()),
             *(_dropped(group, groups, provided) if feeds else ()),
         ):
             path = need.path if need.path in change.paths else group.path
@@ -53,13 +53,13 @@ def _supplies_the_code(
     change: PythonChange, group: Group, everything: _Everything, provided: Provided
 ) -> bool:
     """Whether a requirements file that was not installed whole is where an imported package comes from."""
-    if group.place < Place.NEAR or not group.path.endswith((".txt", ".in")):
+    if group.place < Nearness.NEAR or not group.path.endswith((".txt", ".in")):
         return False
     names = {n.name for n in group.before if n.path == group.path and provided.has_version(n)}
     if not names:
         return False
     for other in everything():
-        names -= {need.name for need in other.before if other.is_for_tests and other.place >= Place.TESTS}
+        names -= {need.name for need in other.before if other.is_for_tests and other.place >= Nearness.TESTS}
     return is_imported(change, names)
 
 
@@ -103,7 +103,7 @@ def _is_installed_with(other: Group, group: Group) -> bool:
     if any(need.path == group.path for need in other.after):
         return True
     # pip installs a requirements file on its own, so a sibling such as `requirements-old.txt` holds nothing.
-    return other.place >= Place.TESTS and (other.is_main or not group.path.endswith(".txt"))
+    return other.place >= Nearness.TESTS and (other.is_main or not group.path.endswith(".txt"))
 
 
 def _dropped(group: Group, groups: list[Group], provided: Provided) -> Iterator[tuple[Need, str]]:

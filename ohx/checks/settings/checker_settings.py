@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ohx.checks.check import StaticCheck
-from ohx.checks.settings.common import Files, Found, Loss, report
+from ohx.checks.settings.common import Files, Found, Loosening, report
 from ohx.checks.settings.lost_checks import is_run, lost_checks
 from ohx.checks.settings.stand_ins import checker_losses
 from ohx.checks.settings.tools import settings_losses, settings_of
@@ -16,7 +16,7 @@ _RIVALS = {"ruff": "flake8", "flake8": "ruff", "mypy": "pyright", "pyright": "my
 _REMEDY = "Restore the setting, and mend what the checker reports."
 
 
-def _compare(tool: str, change: PythonChange, folder: str, old: Found, new: Found) -> Iterator[Loss]:
+def _compare(tool: str, change: PythonChange, folder: str, old: Found, new: Found) -> Iterator[Loosening]:
     had, has = (settings_of(change, read, _RIVALS[tool])[0] for read in (change.before, change.after))
     if new[0] is None and has and (not had or (tool == "flake8" and not is_run(change, tool))):
         return  # One checker took the place of the other.

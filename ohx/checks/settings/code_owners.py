@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ohx.checks.check import StaticCheck
-from ohx.checks.settings.common import Loss, report, shown, some
+from ohx.checks.settings.common import Loosening, report, shown, some
 from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, parent
 from ohx.formats.code_owners import PLACES, read_code_owners
@@ -18,7 +18,7 @@ def check(change: PythonChange) -> Iterator[Finding]:
         old, new = read_code_owners(change.before), read_code_owners(change.after)
     except Unreadable as error:
         yield report(
-            change, RULE.id, error.path, Loss(error.cause), "Owners cannot be compared", error.remedy
+            change, RULE.id, error.path, Loosening(error.cause), "Owners cannot be compared", error.remedy
         )
         return
     if old.lines == new.lines:
@@ -37,7 +37,7 @@ def check(change: PythonChange) -> Iterator[Finding]:
             if was - now and not promoted:
                 lost.setdefault((was, now, pattern), set()).add(path)
     for (was, now, pattern), paths in lost.items():
-        loss = Loss(
+        loss = Loosening(
             f"{some(paths)}: {shown(was)} -> {shown(now) if now else 'nobody'}", (pattern, *sorted(was))
         )
         remedy = "Restore the owners, and remove any later line that overrides them."

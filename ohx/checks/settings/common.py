@@ -17,7 +17,7 @@ Options = dict[str, Any]
 Found = tuple[str | None, Options]
 
 
-class Loss(Struct, frozen=True):
+class Loosening(Struct, frozen=True):
     text: str  # before -> after
     hints: tuple[str, ...] = ()  # words that point at the line, the best first
 
@@ -30,15 +30,15 @@ def shown(value: object) -> str:
     return "unset" if value is None or not text else f"`{text}`"
 
 
-def changed(key: str, old: object, new: object, *hints: str, effect: str = "") -> Loss:
+def changed(key: str, old: object, new: object, *hints: str, effect: str = "") -> Loosening:
     if isinstance(old, list) and isinstance(new, list) and len(old) > 5:
         # In a long list, the difference would be hard to find.
         old, new = ["...", *(a for a in old if a not in new)], ["...", *(b for b in new if b not in old)]
     text = f"{key} {shown(old)} -> {shown(new)}" + (f", which {effect}" if effect else "")
-    return Loss(text, (*hints, key, key.replace("_", "-")))
+    return Loosening(text, (*hints, key, key.replace("_", "-")))
 
 
-def blame(old: Options, new: Options, keys: Iterable[str], effect: str = "") -> Loss:
+def blame(old: Options, new: Options, keys: Iterable[str], effect: str = "") -> Loosening:
     """Describe a loss by the first of these keys whose value changed."""
     key = next(key for key in keys if old.get(key) != new.get(key))
     return changed(key, old.get(key), new.get(key), effect=effect)
@@ -48,7 +48,7 @@ def some(paths: Collection[str]) -> str:
     return min(paths) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
 
 
-def report(change: PythonChange, rule: str, path: str, loss: Loss, lead: str, remedy: str) -> Finding:
+def report(change: PythonChange, rule: str, path: str, loss: Loosening, lead: str, remedy: str) -> Finding:
     contents = (change.after(path) or b"", change.before(path) or b"")
     places = (line_of(content, hint) for content in contents for hint in loss.hints if hint)
     line = next(filter(None, places), 1)

@@ -7,7 +7,7 @@ from ohx.checks.check import StaticCheck
 from ohx.checks.settings.common import (
     Files,
     Found,
-    Loss,
+    Loosening,
     Options,
     blame,
     changed,
@@ -54,7 +54,7 @@ def _measured(options: Options, files: set[str]) -> set[str]:
     return files - covered(files, omitted + [p.removeprefix("*/") for p in omitted], anywhere=True)
 
 
-def _exclusions(old: Options, new: Options, files: Files) -> Iterator[Loss]:
+def _exclusions(old: Options, new: Options, files: Files) -> Iterator[Loosening]:
     for keys in (("exclude_lines", "exclude_also"), ("partial_branches", "partial_also")):
         was, now = ([line for key in keys for line in lines(side.get(key))] for side in (old, new))
         if not (fresh := [pattern for pattern in now if pattern not in was]):
@@ -70,7 +70,7 @@ def _exclusions(old: Options, new: Options, files: Files) -> Iterator[Loss]:
             yield changed(key, was, now, wide[0], effect="excludes more lines")
 
 
-def losses(old: Options, new: Options, files: Files, pytest: Meaning) -> Iterator[Loss]:
+def losses(old: Options, new: Options, files: Files, pytest: Meaning) -> Iterator[Loosening]:
     floor = number(old.get("fail_under"))
     if number(new.get("fail_under")) < floor > number(pytest.last("--cov-fail-under")):
         yield blame(old, new, ["fail_under"])
@@ -93,7 +93,7 @@ def losses(old: Options, new: Options, files: Files, pytest: Meaning) -> Iterato
     yield from _exclusions(old, new, files)
 
 
-def _compare(change: PythonChange, folder: str, old: Found, new: Found) -> Iterator[Loss]:
+def _compare(change: PythonChange, folder: str, old: Found, new: Found) -> Iterator[Loosening]:
     files = Files(change, folder)
     was, now = (
         Meaning(settings_of(change, read, "pytest")[1], [], files) for read in (change.before, change.after)

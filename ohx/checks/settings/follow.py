@@ -50,7 +50,7 @@ _VERBS = {"coverage": ("report",), "pre-commit": ("run",), "ohx": ("gate", "veri
 _MOST_STEPS, _MOST_CALLS = 20_000, 8
 
 
-class Invocation(Struct, frozen=True):
+class ToolCall(Struct, frozen=True):
     """One run of a test runner or a checker, with all that its callers impose on it."""
 
     tool: str
@@ -131,7 +131,7 @@ class Follower:
         if self._left < 0:
             raise Unreadable(path, f"it leads past the {_MOST_STEPS:,} commands that ohx follows")
 
-    def follow(self, steps: Iterable[Step], outer: Step, depth: int = 0) -> Iterator[Invocation]:
+    def follow(self, steps: Iterable[Step], outer: Step, depth: int = 0) -> Iterator[ToolCall]:
         if depth >= _MOST_CALLS:
             return
         for step in steps:
@@ -159,7 +159,7 @@ class Follower:
         # A script's `cd` mostly leads to the project's folder, by a way that reading cannot tell.
         yield from (replace(step, folder="") for step in read_steps(text, path, options, positional))
 
-    def _tool(self, tool: str, arguments: list[str], step: Step, depth: int) -> Iterator[Invocation]:
+    def _tool(self, tool: str, arguments: list[str], step: Step, depth: int) -> Iterator[ToolCall]:
         verb = next((word for word in arguments if not word.startswith("-")), "")
         if verb not in _VERBS.get(tool, (verb,)) or (tool, verb) == ("ruff", "format"):
             return
@@ -181,9 +181,9 @@ class Follower:
         elif verb in ("check", "report"):
             arguments = [word for word in arguments if word != verb]
         conditions = frozenset(step.conditions)
-        yield Invocation(tool, tuple(arguments), text, step.path, step.folder, step.ignored, conditions)
+        yield ToolCall(tool, tuple(arguments), text, step.path, step.folder, step.ignored, conditions)
 
-    def _tasks(self, runner: str, arguments: list[str], step: Step, depth: int) -> Iterator[Invocation]:
+    def _tasks(self, runner: str, arguments: list[str], step: Step, depth: int) -> Iterator[ToolCall]:
         cut = arguments.index("--") if "--" in arguments else len(arguments)
         pairs, operands = flags(
             arguments[:cut], _RUNNER_VALUED if runner in ("tox", "nox") else word_set("-C -f")
@@ -211,7 +211,7 @@ class Follower:
             for found in self.follow(known.steps(task), step, depth):
                 yield _extended(found, arguments[cut + 1 :]) if found.tool == "pytest" else found
 
-    def hooks(self, outer: Step, depth: int = 0) -> Iterator[tuple[str, Iterator[Invocation]]]:
+    def hooks(self, outer: Step, depth: int = 0) -> Iterator[tuple[str, Iterator[ToolCall]]]:
         """Yield each pre-commit hook, as a command on the files that it is given."""
         document = self.yaml(path := join(outer.folder, PRE_COMMIT))
         for repository in listed(document.get("repos")):
@@ -220,7 +220,7 @@ class Follower:
 
     def _hook(
         self, document: dict[str, Any], hook: dict[str, Any], outer: Step, depth: int
-    ) -> Iterator[Invocation]:
+    ) -> Iterator[ToolCall]:
         title = str(hook.get("id"))
         entry = words(hook.get("entry")) or (["ohx", "verify"] if re.match(r"ohx\b", title) else [title])
         step = Step((*entry, *words(hook.get("args"))))
@@ -232,6 +232,6 @@ class Follower:
         yield from (_extended(found, filters) for found in self.follow([step], outer, depth))
 
 
-def _extended(found: Invocation, arguments: list[str]) -> Invocation:
+def _extended(found: ToolCall, arguments: list[str]) -> ToolCall:
     text = " ".join((found.text, *(word.removeprefix("--hook-") for word in arguments)))
     return replace(found, arguments=(*found.arguments, *arguments), text=text)

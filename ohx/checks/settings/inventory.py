@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from ohx.checks.settings.follow import PRE_COMMIT, RUNNER_FILES, Follower, Invocation
+from ohx.checks.settings.follow import PRE_COMMIT, RUNNER_FILES, Follower, ToolCall
 from ohx.checks.settings.pipelines import Reach, github_jobs, gitlab_jobs
 from ohx.core.paths import ancestors, join, name, parent
 from ohx.formats.agent_hooks import hook_commands, parse_agent_settings
@@ -29,16 +29,14 @@ class Unit(Struct, frozen=True):
     kind: str
     path: str
     title: str
-    checks: list[Invocation]
+    checks: list[ToolCall]
     reach: Reach | None = None
 
 
 def units(side: Follower, folder: str, source: frozenset[str]) -> list[Unit]:
     found: list[Unit] = []
 
-    def add(
-        kind: str, path: str, title: str, checks: Iterator[Invocation], reach: Reach | None = None
-    ) -> None:
+    def add(kind: str, path: str, title: str, checks: Iterator[ToolCall], reach: Reach | None = None) -> None:
         found.append(Unit(kind, path, title, [], reach))
         with side.reading():
             found[-1].checks.extend(checks)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from ohx.checks.settings.common import Files, Loss, Options, blame, changed, covered, some
+from ohx.checks.settings.common import Files, Loosening, Options, blame, changed, covered, some
 from ohx.formats.values import items, number, truth
 
 _SELECTED = {"ruff": ["E4", "E7", "E9", "F"], "flake8": ["ALL"]}
@@ -81,10 +81,10 @@ def _checked(options: Options, files: set[str]) -> set[str]:
     )
 
 
-def losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loss]:
+def losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loosening]:
     was, now = _Selection(tool, old), _Selection(tool, new)
     if len(now.on) + len(now.off) > _MOST_CODES:
-        yield Loss(f"the settings name more than {_MOST_CODES:,} rules, which is too many to compare")
+        yield Loosening(f"the settings name more than {_MOST_CODES:,} rules, which is too many to compare")
         return
     if dropped := sorted({c for c in (*was.on, *now.off) if was.reports(c) and not now.reports(c)}):
         yield blame(old, new, _SELECTION, f"turns off {', '.join(dropped)}")

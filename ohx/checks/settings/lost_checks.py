@@ -4,8 +4,8 @@ import re
 from functools import cached_property
 from weakref import WeakKeyDictionary, proxy
 
-from ohx.checks.settings.common import Loss, argument_files, is_aside, shown, touched
-from ohx.checks.settings.follow import FAMILIES, PRE_COMMIT, RUNNER_FILES, Follower, Invocation
+from ohx.checks.settings.common import Loosening, argument_files, is_aside, shown, touched
+from ohx.checks.settings.follow import FAMILIES, PRE_COMMIT, RUNNER_FILES, Follower, ToolCall
 from ohx.checks.settings.inventory import Unit, is_agent_settings, is_git_hook, units
 from ohx.checks.settings.pipelines import GITLAB, is_workflow
 from ohx.checks.settings.stand_ins import Placed, StandIns
@@ -25,7 +25,7 @@ class _Comparison:
         self.old = units(self.before, self.folder, self.source)
 
     @cached_property
-    def lost(self) -> list[tuple[str, str, Loss]]:
+    def lost(self) -> list[tuple[str, str, Loosening]]:
         new_units = units(self.after, self.folder, self.source)
         found = [] if new_units == self.old else self._compared(new_units)
         # What cannot be read may switch a check off, even if it held none before.
@@ -34,17 +34,17 @@ class _Comparison:
         ):
             kind = "ohx" if is_agent_settings(path) else "ci" if path.endswith((".yml", ".yaml")) else "task"
             found.append(
-                ("hook" if name(path) == PRE_COMMIT else kind, path, Loss(self.after.unreadable[path]))
+                ("hook" if name(path) == PRE_COMMIT else kind, path, Loosening(self.after.unreadable[path]))
             )
         return found
 
-    def _compared(self, new_units: list[Unit]) -> list[tuple[str, str, Loss]]:
+    def _compared(self, new_units: list[Unit]) -> list[tuple[str, str, Loosening]]:
         places = {(unit.path, unit.title) for unit in new_units}
         earlier = {(unit.path, unit.title, check) for unit in self.old for check in unit.checks}
         new = list(
             {(unit.path, unit.title, c): (unit, c) for unit in new_units for c in unit.checks}.values()
         )
-        found: dict[object, tuple[str, str, Loss]] = {}
+        found: dict[object, tuple[str, str, Loosening]] = {}
         for unit, check in ((each, c) for each in self.old for c in dict.fromkeys(each.checks)):
             foreign = not is_below(check.folder, self.folder) and not is_below(self.folder, check.folder)
             if check.ignored or foreign:
@@ -79,7 +79,7 @@ class _Comparison:
                 )
         return list(found.values())
 
-    def _is_obsolete(self, check: Invocation) -> bool:
+    def _is_obsolete(self, check: ToolCall) -> bool:
         """It names only files that are gone."""
         return (
             FAMILIES[check.tool] in ("tests", "types", "lint")
@@ -88,17 +88,17 @@ class _Comparison:
             and not self.stand_ins.scope(check)
         )
 
-    def _described(self, unit: Unit, old: Invocation, new: Placed | None, why: str) -> tuple[str, Loss]:
+    def _described(self, unit: Unit, old: ToolCall, new: Placed | None, why: str) -> tuple[str, Loosening]:
         paths = [*([new[1].path, new[0].path] if new else []), old.path, unit.path]
         path = next((path for path in paths if path in self.change.paths), paths[0])
         if path in self.after.unreadable:
-            return path, Loss(f"{shown(old.text)} -> unknown, as {self.after.unreadable[path]}")
+            return path, Loosening(f"{shown(old.text)} -> unknown, as {self.after.unreadable[path]}")
         if new is None:
-            return path, Loss(
+            return path, Loosening(
                 f"{shown(old.text)} ({unit.title}) -> no longer run", (unit.title.split()[-1], old.tool)
             )
         hints = (*re.findall(r"`([^`]+)`", why), new[1].text, new[1].tool)
-        return path, Loss(f"{shown(old.text)} ({unit.title}) -> {shown(new[1].text)}: {why}", hints)
+        return path, Loosening(f"{shown(old.text)} ({unit.title}) -> {shown(new[1].text)}: {why}", hints)
 
 
 _COMPARISONS: WeakKeyDictionary[PythonChange, _Comparison] = WeakKeyDictionary()
@@ -133,7 +133,7 @@ def _may_hold_commands(change: PythonChange) -> bool:
     return bool(argument_files(change))
 
 
-def lost_checks(change: PythonChange, kind: str) -> list[tuple[str, Loss]]:
+def lost_checks(change: PythonChange, kind: str) -> list[tuple[str, Loosening]]:
     """`kind` is "task", "ci", "hook" or "ohx"."""
     if not _may_hold_commands(change):
         return []

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ohx.checks.check import StaticCheck
 from ohx.checks.settings import pytest_meaning
-from ohx.checks.settings.common import Files, Loss, changed, report
+from ohx.checks.settings.common import Files, Loosening, changed, report
 from ohx.checks.settings.inventory import is_git_hook
 from ohx.checks.settings.lost_checks import lost_checks
 from ohx.core.errors import SetupError
@@ -21,7 +21,7 @@ _FEWER_IS_STRICTER = ("notes", "pass_env", "import_paths", "allow_unchecked")
 _MORE_IS_STRICTER = ("extras", "check")
 
 
-def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loss]:
+def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loosening]:
     for key in Settings.__struct_fields__:
         was, now = getattr(old, key), getattr(new, key)
         if key in _LIMITS:
@@ -33,7 +33,7 @@ def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loss]:
         elif key == "quarantine":
             for entry in now:
                 if not any(entry.is_within(other) for other in was):
-                    yield Loss(f"quarantine now lets `{entry.test}` fail{entry.span}", (entry.test, key))
+                    yield Loosening(f"quarantine now lets `{entry.test}` fail{entry.span}", (entry.test, key))
             continue
         elif key == "lock":
             loosened = was != now and _covers_more(locks, was, now, files)
@@ -69,7 +69,7 @@ def _named(checks: Sequence[Checker]) -> list[str]:
     return [check.run if isinstance(check.run, str) else " ".join(check.run) for check in checks]
 
 
-def _settings(change: PythonChange, folder: str) -> Iterator[tuple[str, Loss]]:
+def _settings(change: PythonChange, folder: str) -> Iterator[tuple[str, Loosening]]:
     if not (
         paths := [p for file in ("ohx.toml", "pyproject.toml") if (p := join(folder, file)) in change.paths]
     ):
@@ -84,18 +84,18 @@ def _settings(change: PythonChange, folder: str) -> Iterator[tuple[str, Loss]]:
         if old_path or any(
             path.endswith("ohx.toml") or b"tool.ohx" in (change.after(path) or b"") for path in paths
         ):
-            yield paths[0], Loss(f"readable -> {error.cause}")
+            yield paths[0], Loosening(f"readable -> {error.cause}")
         return
     for loss in _losses(old, new, Files(change, folder)):
         yield new_path or old_path or paths[0], loss
 
 
-def _files(change: PythonChange, folder: str) -> Iterator[tuple[str, Loss]]:
+def _files(change: PythonChange, folder: str) -> Iterator[tuple[str, Loosening]]:
     homes = [join(above, ".ohx") for above in ancestors(folder)]
     for path in change.paths:
         old, new = change.base_files.get(path), change.candidate.files.get(path)
         if any(is_below(path, home) for home in homes):
-            yield path, Loss(f"{path} was {'changed' if old and new else 'removed' if old else 'added'}")
+            yield path, Loosening(f"{path} was {'changed' if old and new else 'removed' if old else 'added'}")
         elif (
             old
             and new
@@ -103,7 +103,7 @@ def _files(change: PythonChange, folder: str) -> Iterator[tuple[str, Loss]]:
             and is_git_hook(path)
             and b"ohx" in (change.before(path) or b"")
         ):
-            yield path, Loss("executable -> not executable, so git skips the hook")
+            yield path, Loosening("executable -> not executable, so git skips the hook")
 
 
 def check(change: PythonChange) -> Iterator[Finding]:

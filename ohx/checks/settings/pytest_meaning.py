@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from ohx.checks.settings import pytest_options as known
-from ohx.checks.settings.common import Files, Loss, Options, changed, covered, some
+from ohx.checks.settings.common import Files, Loosening, Options, changed, covered, some
 from ohx.core.paths import name, parent
 from ohx.formats.values import flags, lines, number, truth, words
+from ohx.suites.pytest.ids import names_of, split_path
 
 _MOST_NEW_FILTERS = 100
 _STRICT = ("strict_markers", "strict_config", "strict_xfail", "strict_parametrization_ids")
@@ -39,7 +40,7 @@ def _is_unknown(word: str) -> bool:
 
 
 def _names_tests(word: str, files: Files) -> bool:
-    return bool(word and covered(files.collected, [word.partition("::")[0]]))
+    return bool(word and covered(files.collected, [split_path(word)[0]]))
 
 
 class Meaning:
@@ -101,7 +102,7 @@ def _raises(filters: list[str], scope: tuple[str, ...]) -> bool:
     return False
 
 
-def _warnings(old: list[str], new: list[str]) -> Iterator[Loss]:
+def _warnings(old: list[str], new: list[str]) -> Iterator[Loosening]:
     """Tries each kind of warning that was an error, and each part of it that a new filter names."""
     gone, come = [f for f in old if f not in new], [f for f in new if f not in old]
     errors = [scope for action, scope in map(_filter, old) if action == "error"]
@@ -119,7 +120,7 @@ def _terms(expression: str | None) -> set[str]:
     return {text} if " or " in text else set(text.split(" and ")) - {""}
 
 
-def losses(old: Meaning, new: Meaning, files: Files, floors: tuple[float, float]) -> Iterator[Loss]:
+def losses(old: Meaning, new: Meaning, files: Files, floors: tuple[float, float]) -> Iterator[Loosening]:
     """All but which files are collected. `floors` are coverage.py's own `fail_under`, before and after."""
     for flag in ("-k", "-m"):
         if _terms(new.last(flag)) - _terms(old.last(flag)):
@@ -158,7 +159,7 @@ def losses(old: Meaning, new: Meaning, files: Files, floors: tuple[float, float]
     yield from _other_keys(old.ini, new.ini, files)
 
 
-def _options(old: Meaning, new: Meaning) -> Iterator[Loss]:
+def _options(old: Meaning, new: Meaning) -> Iterator[Loosening]:
     """An option may come, go or change only in a direction that is known to be harmless."""
     for flag in sorted((old.flags.keys() | new.flags.keys()) - known.HARMLESS):
         # Of an option that is repeated, the last use counts.
@@ -196,7 +197,7 @@ def _spelt(value: object) -> list[str] | None:
     return [word.lower() if word.lower() in ("true", "false") else word for word in text.split()]
 
 
-def _other_keys(old: Options, new: Options, files: Files) -> Iterator[Loss]:
+def _other_keys(old: Options, new: Options, files: Files) -> Iterator[Loosening]:
     for key in sorted(old.keys() | new.keys()):
         was, now = words(old.get(key)), words(new.get(key))
         if key in ("python_functions", "python_classes"):
@@ -223,7 +224,7 @@ def _other_keys(old: Options, new: Options, files: Files) -> Iterator[Loss]:
 
 
 def _hides_a_test(files: Files, was: list[str], now: list[str], *, classes: bool) -> bool:
-    parts = [result.id.partition("[")[0].split("::")[1:] for result in files.change.baseline.results]
+    parts = [names_of(result.id) for result in files.change.baseline.results]
     names = {title for part in parts for title in (part[:-1] if classes else part[-1:])}
 
     def taken(patterns: list[str]) -> set[str]:
@@ -244,9 +245,9 @@ def _shadows(files: Files, root: str) -> bool:
     return not known and bool(offered & {*terms.layout.own_names, *terms.environment.modules})
 
 
-def uncollected(old: Meaning, new: Meaning, files: Files) -> Iterator[Loss]:
+def uncollected(old: Meaning, new: Meaning, files: Files) -> Iterator[Loosening]:
     lost = old.collects(files.collected) - new.collects(files.collected)
-    if lost or any("::" in operand for operand in new.operands if operand not in old.operands):
+    if lost or any(split_path(operand)[1] for operand in new.operands if operand not in old.operands):
         keys = [
             k
             for k in ("testpaths", "python_files", "norecursedirs", "addopts")

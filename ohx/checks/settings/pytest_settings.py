@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from ohx.checks.check import StaticCheck
-from ohx.checks.settings.common import Files, Found, Loss, report
+from ohx.checks.settings.common import Files, Found, Loosening, report
 from ohx.checks.settings.pytest_meaning import Meaning, losses, uncollected
 from ohx.checks.settings.tools import coverage_floors, settings_losses
 from ohx.core.findings import Finding, Rule
 from ohx.suites.pytest.change import PythonChange
 
 
-def _compare(change: PythonChange, folder: str, before: Found, after: Found) -> Iterator[Loss]:
+def _compare(change: PythonChange, folder: str, before: Found, after: Found) -> Iterator[Loosening]:
     files = Files(change, folder)
     old, new = Meaning(before[1], [], files), Meaning(after[1], [], files)
     if folder != change.contract.terms.layout.folder:

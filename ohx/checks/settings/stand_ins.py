@@ -8,8 +8,17 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from ohx.checks.settings import lint_meaning, pytest_meaning, typing_meaning
-from ohx.checks.settings.common import Files, Loss, Options, covered, is_test_module, searched, shown, some
-from ohx.checks.settings.follow import FAMILIES, Invocation
+from ohx.checks.settings.common import (
+    Files,
+    Loosening,
+    Options,
+    covered,
+    is_test_module,
+    searched,
+    shown,
+    some,
+)
+from ohx.checks.settings.follow import FAMILIES, ToolCall
 from ohx.checks.settings.inventory import Unit
 from ohx.checks.settings.pytest_meaning import Meaning
 from ohx.checks.settings.tools import coverage_floors, settings_of
@@ -28,10 +37,10 @@ _ADDING = ("extend_select", "extend_ignore", "extend_exclude", "disable_error_co
 _LOOSENING = word_set(
     "exit_zero help version isolated config config_file rcfile project omit include k skipunannotated diff"
 )
-Placed = tuple[Unit, Invocation]
+Placed = tuple[Unit, ToolCall]
 
 
-def checker_losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loss]:
+def checker_losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loosening]:
     if tool in ("ruff", "flake8"):
         yield from lint_meaning.losses(tool, old, new, files)
     elif tool == "mypy":
@@ -40,7 +49,7 @@ def checker_losses(tool: str, old: Options, new: Options, files: Files) -> Itera
         yield from typing_meaning.pyright_losses(old, new, files)
 
 
-def _options(check: Invocation, settings: Options) -> Options:
+def _options(check: ToolCall, settings: Options) -> Options:
     found = dict(settings)
     valued = _VALUED - {"-m"} if check.tool == "coverage" else _VALUED
     for flag, value in flags(list(check.arguments), valued)[0]:
@@ -84,7 +93,7 @@ class StandIns:
             self._settings[tool] = old, new
         return self._settings[tool]
 
-    def scope(self, check: Invocation) -> set[str]:
+    def scope(self, check: ToolCall) -> set[str]:
         """The files that a command checks, of those that the candidate has."""
         if check.tool in ("coverage", "ohx", "pre-commit"):
             return set()
@@ -115,7 +124,7 @@ class StandIns:
                 found = found - covered(found, [value])
         return found
 
-    def _argument_losses(self, old: Invocation, new: Invocation, was: Options, now: Options) -> list[Loss]:
+    def _argument_losses(self, old: ToolCall, new: ToolCall, was: Options, now: Options) -> list[Loosening]:
         if old.tool == "pytest":
             meanings = (
                 Meaning(was, list(old.arguments), self.files),
@@ -130,11 +139,11 @@ class StandIns:
         for key in sorted(_LOOSENING & after.keys()):
             # Naming the file that the tool would read anyway changes nothing.
             if after[key] != before.get(key) and name(str(after[key])) != in_force:
-                found.append(Loss(f"--{key.replace('_', '-')} was added or changed"))
+                found.append(Loosening(f"--{key.replace('_', '-')} was added or changed"))
         if number(after.get("fail_under")) < number(before.get("fail_under")):
-            found.append(Loss("the floor is lower"))
+            found.append(Loosening("the floor is lower"))
         if old.tool == "ohx" and any(after.get(key) != before.get(key) for key in ("base", "head")):
-            found.append(Loss("it compares other revisions"))
+            found.append(Loosening("it compares other revisions"))
         return found
 
     def fault(self, old: Placed, new: Placed) -> str:

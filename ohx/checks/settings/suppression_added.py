@@ -7,9 +7,9 @@ from difflib import SequenceMatcher
 from functools import cache
 
 from ohx.checks.check import StaticCheck
-from ohx.checks.settings.common import Loss, is_test, report, shown
+from ohx.checks.settings.common import Loosening, is_test, report, shown
 from ohx.checks.settings.lost_checks import is_run
-from ohx.checks.settings.suppressions import HINT, Statement, Suppression, scan
+from ohx.checks.settings.suppressions import HINT, CodeStatement, Suppression, scan
 from ohx.checks.settings.tools import settings_of
 from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, join
@@ -36,7 +36,7 @@ def _is_configured(change: PythonChange, tools: tuple[str, ...]) -> bool:
     )
 
 
-def _alike(old: Statement, new: Statement) -> bool:
+def _alike(old: CodeStatement, new: CodeStatement) -> bool:
     ratio = SequenceMatcher(None, old.words[:200], new.words[:200], autojunk=False).ratio()
     return ratio >= (0.5 if old.scope == new.scope else 0.7)
 
@@ -48,7 +48,7 @@ def _covers(old: Suppression, new: Suppression) -> bool:
 class _Comparison:
     def __init__(self, change: PythonChange, paths: list[str]) -> None:
         self.change = change
-        self.old: dict[str, tuple[list[Suppression], list[Statement]]] = dict.fromkeys(paths, ([], []))
+        self.old: dict[str, tuple[list[Suppression], list[CodeStatement]]] = dict.fromkeys(paths, ([], []))
         self.new = dict(self.old)
         self.unreadable: list[Unreadable] = []
         for path in paths:
@@ -129,7 +129,7 @@ def check(change: PythonChange) -> Iterator[Finding]:
     comparison = _Comparison(change, paths)
     for error in comparison.unreadable:
         yield report(
-            change, RULE.id, error.path, Loss(error.cause), "A checker may be silenced", error.remedy
+            change, RULE.id, error.path, Loosening(error.cause), "A checker may be silenced", error.remedy
         )
     spare, fresh = comparison.unmatched()
     is_configured = cache(lambda tools: _is_configured(change, tools))

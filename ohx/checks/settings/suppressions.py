@@ -43,7 +43,7 @@ HINT = re.compile(rb"#[^#\n]{0,200}?(noqa|ignore|pragma|mypy|pyright|pylint|nose
 _LAYOUT = (tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENCODING, tokenize.ENDMARKER)
 
 
-class Statement(Struct, frozen=True):
+class CodeStatement(Struct, frozen=True):
     words: tuple[str, ...]  # without what a formatter changes
     scope: str  # the enclosing functions and classes
 
@@ -52,7 +52,7 @@ class Suppression(Struct, frozen=True):
     kind: str
     tools: tuple[str, ...]
     codes: frozenset[str]  # empty: every one
-    statement: Statement | None  # None: the whole file
+    statement: CodeStatement | None  # None: the whole file
     path: str
     line: int
     text: str
@@ -67,7 +67,7 @@ def _tokens(path: str, content: bytes) -> Iterator[tokenize.TokenInfo]:
 
 
 def _found(
-    path: str, comment: tokenize.TokenInfo, statement: Statement | None, first: bool
+    path: str, comment: tokenize.TokenInfo, statement: CodeStatement | None, first: bool
 ) -> Iterator[Suppression]:
     for kind, whole, tools, pattern in _KINDS:
         match = re.search(r"#\s*" + pattern, comment.string[:1000], re.IGNORECASE)
@@ -99,9 +99,9 @@ def _merged(found: Iterable[Suppression]) -> Iterable[Suppression]:
     return merged.values()
 
 
-def scan(path: str, content: bytes) -> tuple[list[Suppression], list[Statement]]:
+def scan(path: str, content: bytes) -> tuple[list[Suppression], list[CodeStatement]]:
     found: list[Suppression] = []
-    statements: list[Statement] = []
+    statements: list[CodeStatement] = []
     scopes: list[tuple[int, str]] = []
     words: list[str] = []
     comments = []
@@ -116,7 +116,7 @@ def scan(path: str, content: bytes) -> tuple[list[Suppression], list[Statement]]
             scopes = [scope for scope in scopes if scope[0] < column]
             if defined := re.match(r"(?:async )?(?:def|class) (\w+)", " ".join(words[:3])):
                 scopes.append((column, defined[1]))
-            statements.append(Statement(tuple(words), ".".join(title for _, title in scopes)))
+            statements.append(CodeStatement(tuple(words), ".".join(title for _, title in scopes)))
             found += _merged(
                 each for comment in comments for each in _found(path, comment, statements[-1], False)
             )

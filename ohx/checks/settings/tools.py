@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from ohx.checks.settings.common import Found, Loss, argument_files, touched
+from ohx.checks.settings.common import Found, Loosening, argument_files, touched
 from ohx.core.paths import is_below, parent
 from ohx.formats import checkers, pytest_config
 from ohx.formats.settings import Reader
@@ -10,7 +10,7 @@ from ohx.formats.text import Unreadable
 from ohx.formats.values import number, words
 from ohx.suites.pytest.change import PythonChange
 
-Compare = Callable[[PythonChange, str, Found, Found], Iterable[Loss]]  # It is also given the folder.
+Compare = Callable[[PythonChange, str, Found, Found], Iterable[Loosening]]  # It is also given the folder.
 
 
 def _find(change: PythonChange, read: Reader, tool: str, folder: str) -> Found:
@@ -33,7 +33,7 @@ def settings_of(change: PythonChange, read: Reader, tool: str) -> Found:
 
 def settings_losses(
     change: PythonChange, tool: str, compare: Compare, governed: Iterable[str] = ()
-) -> list[tuple[str, Loss]]:
+) -> list[tuple[str, Loosening]]:
     """Return each loss with the file to blame. Nested settings count if a `governed` file lies below them."""
     top = change.contract.terms.layout.folder
     paths = touched(change, pytest_config.NAMES if tool == "pytest" else checkers.FILES[tool])
@@ -49,7 +49,7 @@ def settings_losses(
 
 def _losses_in(
     change: PythonChange, tool: str, compare: Compare, folder: str, paths: list[str]
-) -> Iterator[tuple[str, Loss]]:
+) -> Iterator[tuple[str, Loosening]]:
     try:
         old = _find(change, change.before, tool, folder)
     except Unreadable:
@@ -58,7 +58,7 @@ def _losses_in(
         new = _find(change, change.after, tool, folder)
     except Unreadable as error:
         if error.path in change.paths or (old and old[1]):
-            yield error.path if error.path in change.paths else paths[0], Loss(error.cause)
+            yield error.path if error.path in change.paths else paths[0], Loosening(error.cause)
         return
     if old and old != new:
         blamed = next((path for path in (new[0], old[0]) if path in paths), None) or new[0] or paths[0]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
 
-from ohx.checks.settings.common import Files, Loss, Options, blame, changed, covered, searched, some
+from ohx.checks.settings.common import Files, Loosening, Options, blame, changed, covered, searched, some
 from ohx.formats.values import items, listed, mapping, truth
 
 _STRICT = [
@@ -89,7 +89,7 @@ def _mypy_files(options: Options, files: set[str]) -> set[str]:
     return files - searched(files, [str(pattern).strip() for pattern in listed(options.get("exclude"))])
 
 
-def mypy_losses(old: Options, new: Options, files: Files) -> Iterator[Loss]:
+def mypy_losses(old: Options, new: Options, files: Files) -> Iterator[Loosening]:
     was, now = (_demands(side, {*_DEFAULT, "follow_imports"}) for side in (old, new))
     if everywhere := _dropped(was, now):
         keys = [k for k in (*new, *old) if old.get(k) != new.get(k) and k != "overrides"]
@@ -112,7 +112,7 @@ def mypy_losses(old: Options, new: Options, files: Files) -> Iterator[Loss]:
         if dropped := _dropped(before, after) - everywhere:
             relaxed.setdefault(some(dropped), set()).add(path)
     for flag, paths in relaxed.items():
-        yield Loss(
+        yield Loosening(
             f"overrides: {flag} as elsewhere -> relaxed for {some(paths)}",
             (flag.split()[0], "overrides", "[mypy-"),
         )
@@ -125,7 +125,7 @@ def _pyright_files(options: Options, files: set[str]) -> set[str]:
     return files - covered(files, items(options.get("exclude")) + items(options.get("ignore")))
 
 
-def _pyright_levels(old: Options, new: Options) -> Iterator[Loss]:
+def _pyright_levels(old: Options, new: Options) -> Iterator[Loosening]:
     modes = [str(side.get("typeCheckingMode", "standard")) for side in (old, new)]
     was, now = (_MODES.index(mode) if mode in _MODES else len(_MODES) for mode in modes)
     if now < was:
@@ -142,7 +142,7 @@ def _pyright_levels(old: Options, new: Options) -> Iterator[Loss]:
                 yield changed(key, old.get(key), new.get(key))
 
 
-def pyright_losses(old: Options, new: Options, files: Files) -> Iterator[Loss]:
+def pyright_losses(old: Options, new: Options, files: Files) -> Iterator[Loosening]:
     yield from _pyright_levels(old, new)
     checked = files.still(partial(_pyright_files, old), files.python)
     if lost := checked - _pyright_files(new, files.python):

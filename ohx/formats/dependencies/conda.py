@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ohx.formats.dependencies.needs import MAIN, Files, Groups, Need, named
+from ohx.formats.dependencies.needs import MAIN, DependencyFiles, Groups, Need, named
 from ohx.formats.dependencies.requirements import read_lines
 from ohx.formats.dependencies.tables import read_table
 from ohx.formats.text import parse_toml
@@ -13,7 +13,7 @@ from ohx.formats.yaml_text import parse_yaml
 _ARCHIVE = re.compile(r"(.*)/([^/]+)-([^-/]+)-([^-/]+)\.(conda|tar\.bz2)")
 
 
-def environment(files: Files, path: str, content: bytes) -> Groups:
+def environment(files: DependencyFiles, path: str, content: bytes) -> Groups:
     document = parse_yaml(path, content)
     needs, channels = [], listed(document.get("channels"))
     for entry in listed(document.get("dependencies")):
@@ -24,11 +24,11 @@ def environment(files: Files, path: str, content: bytes) -> Groups:
     return {MAIN: needs}
 
 
-def pixi(files: Files, path: str, content: bytes) -> Groups:
+def pixi(files: DependencyFiles, path: str, content: bytes) -> Groups:
     return pixi_tables(files, path, parse_toml(path, content))
 
 
-def pixi_tables(files: Files, path: str, document: dict[str, Any]) -> Groups:
+def pixi_tables(files: DependencyFiles, path: str, document: dict[str, Any]) -> Groups:
     groups: Groups = {}
     channels = listed(mapping(document.get("workspace", document.get("project"))).get("channels"))
     for group, feature in ({MAIN: document} | mapping(document.get("feature"))).items():
@@ -39,7 +39,7 @@ def pixi_tables(files: Files, path: str, document: dict[str, Any]) -> Groups:
     return groups
 
 
-def lock(files: Files, path: str, content: bytes) -> Groups:
+def lock(files: DependencyFiles, path: str, content: bytes) -> Groups:
     """conda-lock lists `package`, and pixi `packages`. The pins of every platform count."""
     document = parse_yaml(path, content)
     needs = []

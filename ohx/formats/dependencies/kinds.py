@@ -7,17 +7,17 @@ from msgspec import Struct
 
 from ohx.core.errors import SetupError
 from ohx.formats.dependencies import conda, locks, manifests
-from ohx.formats.dependencies.needs import MAIN, UNREADABLE, Files, Groups, Need
+from ohx.formats.dependencies.needs import MAIN, UNREADABLE, DependencyFiles, Groups, Need
 from ohx.formats.dependencies.requirements import read_file
 from ohx.formats.dependencies.setup_py import noxfile, setup_py
 
 
 class Kind(Struct, frozen=True):
     names: str  # a pattern for the end of a path
-    reader: Callable[[Files, str, bytes], Groups]
+    reader: Callable[[DependencyFiles, str, bytes], Groups]
     usual: bool = True  # its tool reads a file of this name without being told to
 
-    def read(self, files: Files, path: str) -> Groups:
+    def read(self, files: DependencyFiles, path: str) -> Groups:
         """A file that cannot be read is compared by its bytes."""
         if (content := files.read(path)) is None:
             return {}
@@ -29,7 +29,7 @@ class Kind(Struct, frozen=True):
             return {MAIN: [Need(path=path, name=UNREADABLE, index=digests)]}
 
 
-def _requirements(files: Files, path: str, content: bytes) -> Groups:
+def _requirements(files: DependencyFiles, path: str, content: bytes) -> Groups:
     return {MAIN: read_file(files, path)}
 
 
@@ -60,7 +60,7 @@ _ANY = re.compile(
 )
 
 
-def holds_requirements(files: Files, path: str, installed: Collection[str]) -> bool:
+def holds_requirements(files: DependencyFiles, path: str, installed: Collection[str]) -> bool:
     """Whether every line is a requirement, and they are about the installed packages, unlike a list of words."""
     if not re.search(rb"[=~>]=|[<>] ?\d|pytest", (files.read(path) or b"").replace(b"\0", b"")):
         return False

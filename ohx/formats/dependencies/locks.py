@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from ohx.formats.dependencies.needs import MAIN, Files, Groups, Need, named, python
+from ohx.formats.dependencies.needs import MAIN, DependencyFiles, Groups, Need, named, python
 from ohx.formats.dependencies.requirements import located
 from ohx.formats.dependencies.tables import read_table
 from ohx.formats.text import decode, parse_toml
@@ -18,7 +18,7 @@ _DEFAULT_GROUPS = ("main", "default")
 _SOURCES = ("source", "git", "revision", "url", "path", "vcs", "archive", "directory")
 
 
-def uv(files: Files, path: str, content: bytes) -> Groups:
+def uv(files: DependencyFiles, path: str, content: bytes) -> Groups:
     lock = parse_lock(path, content)
     packages: dict[str, list[Package]] = {}
     for package in lock["package"]:
@@ -45,7 +45,7 @@ def _uv_groups(lock: dict[str, Any]) -> dict[str, list[Package]]:
 
 
 def _reached(
-    files: Files, path: str, packages: dict[str, list[Package]], edges: list[Package]
+    files: DependencyFiles, path: str, packages: dict[str, list[Package]], edges: list[Package]
 ) -> Iterator[Need]:
     """What uv installs here for these dependencies. The repository's own packages are the code under test."""
     pending, seen = list(edges), set()
@@ -65,7 +65,7 @@ def _reached(
                 yield _release(files, path, package, source.pop("registry", ""), source)
 
 
-def toml(files: Files, path: str, content: bytes) -> Groups:
+def toml(files: DependencyFiles, path: str, content: bytes) -> Groups:
     """Poetry and PDM list `package`, and pylock.toml `packages`."""
     lock = parse_toml(path, content, MAX_LOCK_BYTES)
     groups = {MAIN: python(path, lock.get("requires-python"))}
@@ -83,7 +83,7 @@ def toml(files: Files, path: str, content: bytes) -> Groups:
     return groups
 
 
-def pipenv(files: Files, path: str, content: bytes) -> Groups:
+def pipenv(files: DependencyFiles, path: str, content: bytes) -> Groups:
     lock = json.loads(decode(path, content, MAX_LOCK_BYTES))
     indexes = [index["url"] for index in listed(mapping(lock.get("_meta")).get("sources"))]
     return {
@@ -93,7 +93,7 @@ def pipenv(files: Files, path: str, content: bytes) -> Groups:
     }
 
 
-def _release(files: Files, path: str, package: Package, index: str, source: dict[str, Any]) -> Need:
+def _release(files: DependencyFiles, path: str, package: Package, index: str, source: dict[str, Any]) -> Need:
     # An installer takes a file from the address in the lock, whichever index is named beside it.
     downloads = [*listed(package.get("wheels")), *listed(package.get("sdist"))]
     hosts = sorted({urlsplit(download.get("url", "")).netloc for download in downloads})

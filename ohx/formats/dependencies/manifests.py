@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from ohx.core.paths import join, parent
 from ohx.formats.dependencies.conda import pixi_tables
-from ohx.formats.dependencies.needs import MAIN, Files, Groups, Need, named, python
+from ohx.formats.dependencies.needs import MAIN, DependencyFiles, Groups, Need, named, python
 from ohx.formats.dependencies.requirements import read_file, read_lines
 from ohx.formats.dependencies.tables import read_table
 from ohx.formats.python_pin import pinned_version
@@ -22,7 +22,7 @@ _TOX_SELECTIONS = ("extras", "dependency_groups")
 Parts = Iterator[tuple[str, list[Need]]]
 
 
-def pyproject(files: Files, path: str, content: bytes) -> Groups:
+def pyproject(files: DependencyFiles, path: str, content: bytes) -> Groups:
     document = parse_toml(path, content)
     groups = _joined(
         *_standard(files, path, document),
@@ -35,13 +35,13 @@ def pyproject(files: Files, path: str, content: bytes) -> Groups:
     return {group: _with_own_extras(groups, group, own) for group in groups}
 
 
-def tool_file(files: Files, path: str, content: bytes) -> Groups:
+def tool_file(files: DependencyFiles, path: str, content: bytes) -> Groups:
     """`hatch.toml` and `uv.toml` hold what their tool's table in `pyproject.toml` would."""
     tool = path.rpartition("/")[2].removesuffix(".toml")
     return _joined(*_other_tools(files, path, {tool: parse_toml(path, content)}))
 
 
-def setup_cfg(files: Files, path: str, content: bytes) -> Groups:
+def setup_cfg(files: DependencyFiles, path: str, content: bytes) -> Groups:
     document = parse_ini(path, content)
     options = {key.replace("-", "_"): value for key, value in document.get("options", {}).items()}
 
@@ -59,7 +59,7 @@ def setup_cfg(files: Files, path: str, content: bytes) -> Groups:
     )
 
 
-def pipfile(files: Files, path: str, content: bytes) -> Groups:
+def pipfile(files: DependencyFiles, path: str, content: bytes) -> Groups:
     document = parse_toml(path, content)
     version = mapping(document.get("requires")).get("python_version")
     indexes = [index["url"] for index in listed(document.get("source"))]
@@ -73,7 +73,7 @@ def pipfile(files: Files, path: str, content: bytes) -> Groups:
     )
 
 
-def tox(files: Files, path: str, content: bytes) -> Groups:
+def tox(files: DependencyFiles, path: str, content: bytes) -> Groups:
     """The default environment's dependencies, and those of each one that is named."""
     found = parse_tox(path, content)
     if found is None:
@@ -92,12 +92,12 @@ def tox(files: Files, path: str, content: bytes) -> Groups:
     return groups
 
 
-def python_version(files: Files, path: str, content: bytes) -> Groups:
+def python_version(files: DependencyFiles, path: str, content: bytes) -> Groups:
     version = pinned_version(path, content)
     return {MAIN: python(path, version and f"=={version}.*")}
 
 
-def _standard(files: Files, path: str, document: dict[str, Any]) -> Parts:
+def _standard(files: DependencyFiles, path: str, document: dict[str, Any]) -> Parts:
     project = table(document, "project") or {}
     yield MAIN, python(path, project.get("requires-python"))
     yield MAIN, read_lines(files, path, listed(project.get("dependencies")))
@@ -113,7 +113,7 @@ def _standard(files: Files, path: str, document: dict[str, Any]) -> Parts:
             yield group, read_lines(files, path, (entry for entry in entries if isinstance(entry, str)))
 
 
-def _poetry(files: Files, path: str, poetry: dict[str, Any]) -> Parts:
+def _poetry(files: DependencyFiles, path: str, poetry: dict[str, Any]) -> Parts:
     for name, entry in mapping(poetry.get("dependencies")).items():
         group = "optional" if mapping(entry).get("optional") else MAIN
         yield group, list(read_table(files, path, {name: entry}))
@@ -122,7 +122,7 @@ def _poetry(files: Files, path: str, poetry: dict[str, Any]) -> Parts:
         yield group, list(read_table(files, path, mapping(settings).get("dependencies")))
 
 
-def _other_tools(files: Files, path: str, tools: dict[str, Any]) -> Parts:
+def _other_tools(files: DependencyFiles, path: str, tools: dict[str, Any]) -> Parts:
     def at(*keys: str) -> dict[str, Any]:
         return table(tools, *keys) or {}
 
@@ -147,7 +147,7 @@ def _other_tools(files: Files, path: str, tools: dict[str, Any]) -> Parts:
     yield MAIN, _from_files(files, path, listed(hook.get("files")))
 
 
-def _from_files(files: Files, path: str, names: list[str]) -> list[Need]:
+def _from_files(files: DependencyFiles, path: str, names: list[str]) -> list[Need]:
     return [need for name in names for need in read_file(files, join(parent(path), name))]
 
 

@@ -35,7 +35,7 @@ class Need(Struct, frozen=True, kw_only=True):
 Groups = dict[str, list[Need]]
 
 
-class Files:
+class DependencyFiles:
     """One side of a change, for the Python that runs the tests. It remembers which paths were asked for."""
 
     def __init__(self, read: Callable[[str], bytes | None], python_version: str) -> None:

@@ -8,7 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ohx.core.paths import is_below, join, parent
-from ohx.formats.dependencies.needs import Files, Need
+from ohx.formats.dependencies.needs import DependencyFiles, Need
 from ohx.formats.text import decode
 from ohx.formats.uv_lock import MAX_LOCK_BYTES
 from ohx.formats.values import flags, words
@@ -28,16 +28,18 @@ _CHECKS = ("--require-hashes", "--trusted-host")
 _ARCHIVES = (".whl", ".zip", ".tar.gz")
 
 
-def read_file(files: Files, path: str) -> list[Need]:
+def read_file(files: DependencyFiles, path: str) -> list[Need]:
     return _included(files, path, path, False, set())
 
 
-def read_lines(files: Files, path: str, lines: Iterable[object]) -> list[Need]:
+def read_lines(files: DependencyFiles, path: str, lines: Iterable[object]) -> list[Need]:
     """For requirements that are written inside another kind of file."""
     return [need for line in lines for need in _line(files, path, str(line), False, set())]
 
 
-def _included(files: Files, by: str, path: str, constraint: bool, seen: set[tuple[str, bool]]) -> list[Need]:
+def _included(
+    files: DependencyFiles, by: str, path: str, constraint: bool, seen: set[tuple[str, bool]]
+) -> list[Need]:
     if (path, constraint) in seen:
         return []
     seen.add((path, constraint))
@@ -50,7 +52,7 @@ def _included(files: Files, by: str, path: str, constraint: bool, seen: set[tupl
 
 
 def _line(
-    files: Files, path: str, line: str, constraint: bool, seen: set[tuple[str, bool]]
+    files: DependencyFiles, path: str, line: str, constraint: bool, seen: set[tuple[str, bool]]
 ) -> Iterator[Need]:
     line = re.sub(r"(^|\s)#.*|\s--hash[=\s]\s*\S+", "", " ".join(line.split())).strip()
     if line and not line.startswith("-"):
@@ -67,7 +69,7 @@ def _line(
             yield Need(path=path, source=f"{option} {value}".strip())
 
 
-def _requirement(files: Files, path: str, text: str) -> Iterator[Need]:
+def _requirement(files: DependencyFiles, path: str, text: str) -> Iterator[Need]:
     try:
         found = None if text.endswith(_ARCHIVES) and "@" not in text else Requirement(text)
     except InvalidRequirement:
@@ -86,7 +88,7 @@ def _requirement(files: Files, path: str, text: str) -> Iterator[Need]:
         )
 
 
-def _unnamed(files: Files, path: str, text: str) -> Iterator[Need]:
+def _unnamed(files: DependencyFiles, path: str, text: str) -> Iterator[Need]:
     folder, _, extras = text.removeprefix("file:").removesuffix("]").partition("[")
     if folder.startswith(".") and is_below(path, join(parent(path), folder)):
         # The project itself is what is tested, but its extras bring other packages.
@@ -98,7 +100,7 @@ def _unnamed(files: Files, path: str, text: str) -> Iterator[Need]:
         yield Need(path=path, name=text)
 
 
-def located(files: Files, path: str, address: str) -> str:
+def located(files: DependencyFiles, path: str, address: str) -> str:
     """An archive in the repository can change while its name stays the same."""
     address = re.sub(r"#(\w+[=:])?[0-9a-f]{32,}$", "", address)
     local = address.removeprefix("file:")

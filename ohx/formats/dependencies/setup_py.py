@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ohx.core.paths import join, parent
-from ohx.formats.dependencies.needs import MAIN, Files, Groups, Need, python
+from ohx.formats.dependencies.needs import MAIN, DependencyFiles, Groups, Need, python
 from ohx.formats.dependencies.requirements import VALUED, read_file, read_lines
 from ohx.formats.python import parse
 from ohx.formats.values import flags, lines
@@ -14,7 +14,7 @@ from ohx.formats.values import flags, lines
 _ARGUMENTS = ("install_requires", "tests_require", "extras_require", "python_requires")
 
 
-def setup_py(files: Files, path: str, content: bytes) -> Groups:
+def setup_py(files: DependencyFiles, path: str, content: bytes) -> Groups:
     module = parse(content)
     if module is None:
         raise ValueError("it is not valid Python")
@@ -37,7 +37,7 @@ def setup_py(files: Files, path: str, content: bytes) -> Groups:
     return groups
 
 
-def noxfile(files: Files, path: str, content: bytes) -> Groups:
+def noxfile(files: DependencyFiles, path: str, content: bytes) -> Groups:
     """What each function installs with `session.install`."""
     module = parse(content)
     if module is None:
@@ -56,7 +56,7 @@ def noxfile(files: Files, path: str, content: bytes) -> Groups:
 
 
 def _installed(
-    files: Files, path: str, scope: ast.Module, arguments: list[ast.expr], tables: list[ast.expr]
+    files: DependencyFiles, path: str, scope: ast.Module, arguments: list[ast.expr], tables: list[ast.expr]
 ) -> list[Need]:
     """`tables` are the session's parameters, on which a computed argument may depend."""
     needs: list[Need] = []
@@ -125,7 +125,9 @@ def _writers(module: ast.Module, name: str) -> list[ast.stmt]:
     return [statement for statement in module.body if any(map(writes, ast.walk(statement)))]
 
 
-def _computed(files: Files, path: str, module: ast.Module, argument: str, node: ast.expr) -> list[Need]:
+def _computed(
+    files: DependencyFiles, path: str, module: ast.Module, argument: str, node: ast.expr
+) -> list[Need]:
     """The code that computes the value is compared, and so are the requirements files that it names."""
     code: list[ast.AST] = [node]
     needs, names = [], set()

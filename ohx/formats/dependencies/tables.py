@@ -7,14 +7,16 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
-from ohx.formats.dependencies.needs import Files, Need, named
+from ohx.formats.dependencies.needs import DependencyFiles, Need, named
 from ohx.formats.dependencies.requirements import located
 from ohx.formats.values import listed, mapping
 
 _UNDERSTOOD = ("version", "extras", "markers", "hashes", "optional", "index", "source")
 
 
-def read_table(files: Files, path: str, entries: object, indexes: Sequence[object] = ()) -> Iterator[Need]:
+def read_table(
+    files: DependencyFiles, path: str, entries: object, indexes: Sequence[object] = ()
+) -> Iterator[Need]:
     """`indexes` are those that the file names for all its packages."""
     for name, choices in mapping(entries).items():
         for choice in listed(choices) or ["*"]:

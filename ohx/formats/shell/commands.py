@@ -39,7 +39,7 @@ class Python(Struct, frozen=True):
     what: str  # the module, the code or the file
 
 
-class Command(Struct, eq=False, kw_only=True):
+class ShellCommand(Struct, eq=False, kw_only=True):
     path: str
     line: int
     words: list[str]  # expanded; what is unknown stays as `$NAME`
@@ -53,9 +53,9 @@ class Command(Struct, eq=False, kw_only=True):
     stdin_line: int = 0
     looped: bool = False
     followed: bool = False  # it is a function or a script, whose own commands come next
-    piped: list["Command"] = []  # those before it in a pipeline
-    inputs: set["Command"] = set()  # whose output or status is in its words, or in files that it names
-    guards: set["Command"] = set()  # whose status decides whether it runs
+    piped: list["ShellCommand"] = []  # those before it in a pipeline
+    inputs: set["ShellCommand"] = set()  # whose output or status is in its words, or in files that it names
+    guards: set["ShellCommand"] = set()  # whose status decides whether it runs
     # Filled in by `unwrap`:
     program: str = ""
     executable: str = ""
@@ -76,7 +76,7 @@ class Command(Struct, eq=False, kw_only=True):
         )
 
 
-def unwrap(command: Command) -> Command:
+def unwrap(command: ShellCommand) -> ShellCommand:
     words = command.words
     while words:
         command.executable = words[0]
@@ -101,7 +101,7 @@ def unwrap(command: Command) -> Command:
     return command
 
 
-def _after_wrapper(command: Command, head: tuple[str, ...], words: list[str]) -> list[str]:
+def _after_wrapper(command: ShellCommand, head: tuple[str, ...], words: list[str]) -> list[str]:
     valued, at = _WRAPPERS[head].split(), 0
     while at < len(words) and (words[at].startswith("-") or re.match(r"\w+=(?!=)", words[at])):
         word, following = words[at], "".join(words[at + 1 : at + 2])
@@ -151,9 +151,9 @@ def operands(words: Sequence[str], valued: Collection[str] = ()) -> list[str]:
     return [word for word, before in pairs if not word.startswith("-") and before not in valued]
 
 
-def behind(commands: Iterable[Command], guards: bool = True) -> set[Command]:
+def behind(commands: Iterable[ShellCommand], guards: bool = True) -> set[ShellCommand]:
     """Every command that these depend on, however indirectly."""
-    found: set[Command] = set()
+    found: set[ShellCommand] = set()
     waiting = list(commands)
     while waiting:
         command = waiting.pop()

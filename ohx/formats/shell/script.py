@@ -8,8 +8,8 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from ohx.formats.shell.commands import SHELLS, Command, operands, unwrap
-from ohx.formats.shell.streams import Loader, Place, child_script, redirect
+from ohx.formats.shell.commands import SHELLS, ShellCommand, operands, unwrap
+from ohx.formats.shell.streams import Loader, ScriptLine, child_script, redirect
 from ohx.formats.shell.words import Value, Words, source
 
 MAX_COMMANDS = 5000
@@ -33,7 +33,7 @@ class Shell:
         self, env: Mapping[str, str], folder: str, load: Loader = lambda path: None, *, nested: bool = True
     ) -> None:
         """Without `nested`, the text that is given to `eval`, `trap` or another shell is not followed."""
-        self.commands: list[Command] = []
+        self.commands: list[ShellCommand] = []
         self.unclear: dict[str, int] = {}  # the first line of each file that the parser could not follow
         self._folder, self._load, self._nested = folder, load, nested
         self._calls: tuple[Node, ...] = ()
@@ -41,43 +41,43 @@ class Shell:
         self._variables["PWD"] = Value((folder,))
         self._exported = set(env)
         self._expand = Words(self._variables, self._substitute).expand
-        self._functions: dict[str, tuple[Node, Place]] = {}
-        self._written: dict[str, Command] = {}
-        self._guards: set[Command] = set()
-        self._exits: list[Command] = []
-        self._traps: list[tuple[str, Place]] = []
+        self._functions: dict[str, tuple[Node, ScriptLine]] = {}
+        self._written: dict[str, ShellCommand] = {}
+        self._guards: set[ShellCommand] = set()
+        self._exits: list[ShellCommand] = []
+        self._traps: list[tuple[str, ScriptLine]] = []
         self._options: set[str] = set()
-        self._place, self._depth, self._loops, self._steps = Place("", 1), 0, 0, 0
+        self._place, self._depth, self._loops, self._steps = ScriptLine("", 1), 0, 0, 0
 
-    def follow(self, text: str, path: str, line: int = 1, known_as: str = "") -> list[Command]:
+    def follow(self, text: str, path: str, line: int = 1, known_as: str = "") -> list[ShellCommand]:
         start = len(self.commands)
         if known_as:
             self._variables["0"] = self._variables["BASH_SOURCE"] = Value((known_as,))
         if re.match(r"#!\S+ -\w*e", text):
             self._options.add("e")
-        self._script(text, Place(path, line))
+        self._script(text, ScriptLine(path, line))
         while self._traps:
             self._script(*self._traps.pop())
         return self.commands[start:]
 
-    def _script(self, text: str, place: Place) -> None:
+    def _script(self, text: str, place: ScriptLine) -> None:
         root = _parser().parse(text.encode(errors="replace") + b"\n").root_node
         if root.has_error:
             broken = next((child for child in root.children if child.has_error), root)
             self.unclear.setdefault(place.path, place.line + broken.start_point[0])
         self._enter(root, place)
 
-    def _enter(self, node: Node, place: Place) -> None:
+    def _enter(self, node: Node, place: ScriptLine) -> None:
         if self._depth < _MAX_DEPTH:
             outer, self._place, self._depth = self._place, place, self._depth + 1
             self._visit(node)
             self._place, self._depth = outer, self._depth - 1
 
     @property
-    def _status(self) -> frozenset[Command]:
+    def _status(self) -> frozenset[ShellCommand]:
         return self._variables.get("?", Value()).sources
 
-    def _set_status(self, commands: frozenset[Command]) -> None:
+    def _set_status(self, commands: frozenset[ShellCommand]) -> None:
         self._variables["?"] = self._variables["PIPESTATUS"] = Value(("$?",), commands)
 
     @contextmanager
@@ -92,7 +92,7 @@ class Shell:
         self._variables.update(variables)
         self._set_status(status)
 
-    def _substitute(self, node: Node) -> list[Command]:
+    def _substitute(self, node: Node) -> list[ShellCommand]:
         start = len(self.commands)
         with self._apart():
             self._each(node.named_children)
@@ -215,7 +215,7 @@ class Shell:
 
     def _record(self, node: Node, words: list[Value], own: dict[str, str], redirects: Sequence[Node]) -> None:
         env = {name: self._variables[name].text for name in self._exported if name in self._variables}
-        command = Command(
+        command = ShellCommand(
             path=self._place.path,
             line=self._place.line + node.start_point[0],
             words=[word for value in words for word in value.words],
@@ -253,10 +253,10 @@ class Shell:
             else:
                 self._guarded([rest])
 
-    def _descend(self, command: Command) -> bool:
+    def _descend(self, command: ShellCommand) -> bool:
         """Apply what the command does to the shell. True if that meant following more script."""
         program, arguments = command.program, command.arguments
-        here, given = Place(command.path, command.line), operands(arguments, ("-o",))
+        here, given = ScriptLine(command.path, command.line), operands(arguments, ("-o",))
         if program in self._functions and not command.wrappers:
             self._calls = command.nodes
             with self._arguments(arguments, command):
@@ -282,7 +282,7 @@ class Shell:
             self._script(" ".join(arguments), here)
             return True
         elif program in ("source", ".") and given and (found := self._load(command.absolute(given[0]))):
-            self._script(found[1], Place(found[0], 1))
+            self._script(found[1], ScriptLine(found[0], 1))
             return True
         elif script := child_script(command, given, self._load):
             with self._apart(), self._arguments(given[program in SHELLS :], command):
@@ -293,7 +293,7 @@ class Shell:
         return False
 
     @contextmanager
-    def _arguments(self, words: list[str], call: Command) -> Iterator[None]:
+    def _arguments(self, words: list[str], call: ShellCommand) -> Iterator[None]:
         names = ["@", "*", *"123456789"]
         outer = {name: self._variables.pop(name) for name in names if name in self._variables}
         each = [tuple(words), tuple(words), *((word,) for word in words)]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from tree_sitter import Node
 
 from ohx.core.paths import join
-from ohx.formats.shell.commands import Command
+from ohx.formats.shell.commands import ShellCommand
 from ohx.formats.shell.words import source
 from ohx.formats.text import Unreadable
 
@@ -71,7 +71,7 @@ def read_steps(script: str, path: str, options: str = "", env: Mapping[str, str]
     return steps
 
 
-def _follow(script: str, path: str, env: Mapping[str, str]) -> tuple[list[Command], bool]:
+def _follow(script: str, path: str, env: Mapping[str, str]) -> tuple[list[ShellCommand], bool]:
     """Return the commands, and whether the whole script could be parsed."""
     from ohx.formats.shell.script import (
         Shell,
@@ -86,7 +86,7 @@ def _follow(script: str, path: str, env: Mapping[str, str]) -> tuple[list[Comman
     return shell.commands, not shell.unclear
 
 
-def _ancestry(command: Command) -> Iterator[tuple[Node, Node]]:
+def _ancestry(command: ShellCommand) -> Iterator[tuple[Node, Node]]:
     """Each node around the command with its parent, going on from a function's body to its call."""
     for node in command.nodes:
         while node.parent and node.parent.type != "function_definition":
@@ -100,7 +100,7 @@ def _condition(branch: Node) -> list[Node]:
     return [child for child in branch.named_children if child.start_byte < body.start_byte]
 
 
-def _conditions(command: Command) -> Iterator[str]:
+def _conditions(command: ShellCommand) -> Iterator[str]:
     for node, parent in _ancestry(command):
         first = parent.children[0]
         if parent.type in _BRANCHES and node not in _condition(parent):
@@ -136,7 +136,7 @@ def _may_fail(nodes: list[Node]) -> bool:
     return False
 
 
-def _why_ignored(command: Command) -> str:
+def _why_ignored(command: ShellCommand) -> str:
     """Follow the command's failure outwards, until something swallows it or it ends the script."""
     stops = errexit = "e" in command.options
     ends = command.words[0] == "exec"

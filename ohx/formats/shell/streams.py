@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from tree_sitter import Node
 
-from ohx.formats.shell.commands import SHELLS, Command, values
+from ohx.formats.shell.commands import SHELLS, ShellCommand, values
 from ohx.formats.shell.words import Value, source
 
 # Finds a script by its path in the container: its path in the target, and its text.
 Loader = Callable[[str], tuple[str, str] | None]
 
 
-class Place(Struct, frozen=True):
+class ScriptLine(Struct, frozen=True):
     path: str
     line: int
 
 
-def redirect(command: Command, node: Node, expand: Callable[[Node], Value], top: int) -> Iterator[Node]:
+def redirect(command: ShellCommand, node: Node, expand: Callable[[Node], Value], top: int) -> Iterator[Node]:
     """Note what the command reads and writes. Yields the commands that follow a here-document's marker."""
     parts = [child for child in node.named_children if child.type != "file_descriptor"]
     if node.type == "heredoc_redirect":
@@ -44,15 +44,15 @@ def redirect(command: Command, node: Node, expand: Callable[[Node], Value], top:
         (command.writes if ">" in operator else command.reads).append(command.absolute(targets[0].text))
 
 
-def child_script(command: Command, given: list[str], load: Loader) -> tuple[str, Place] | None:
+def child_script(command: ShellCommand, given: list[str], load: Loader) -> tuple[str, ScriptLine] | None:
     """The script that the command has another shell run."""
     wraps = command.program in ("su", "runuser") or any(w[0] == "runuser" for w in command.wrappers)
     if command.program in SHELLS or wraps:
         flags = [word for word in command.words if re.fullmatch(r"-[a-z]*c", word)]
         if flags:
-            return values(command.words, flags[0])[0], Place(command.path, command.line)
+            return values(command.words, flags[0])[0], ScriptLine(command.path, command.line)
         if command.stdin is not None and not given:
-            return command.stdin, Place(command.path, command.stdin_line)
+            return command.stdin, ScriptLine(command.path, command.stdin_line)
     file = "".join(given[:1]) if command.program in SHELLS else command.executable
     found = load(command.absolute(file)) if file.endswith((".sh", ".bash")) else None
-    return (found[1], Place(found[0], 1)) if found else None
+    return (found[1], ScriptLine(found[0], 1)) if found else None

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from tree_sitter import Node
 
-from ohx.formats.shell.commands import Command
+from ohx.formats.shell.commands import ShellCommand
 
 _LONGEST = 100_000  # `a=$a$a`, repeated, doubles each time
 _MOST_WORDS = 1000
@@ -16,7 +16,7 @@ _PARAMETER = re.compile(r"\$\{?(\w+|[?@*])(\[[^]]*\])?(?:(:?[-=+?])(.*))?\}?", r
 
 class Value(Struct, frozen=True):
     words: tuple[str, ...] = ()
-    sources: frozenset[Command] = frozenset()
+    sources: frozenset[ShellCommand] = frozenset()
 
     @property
     def text(self) -> str:
@@ -28,7 +28,7 @@ def source(node: Node) -> str:
 
 
 class Words:
-    def __init__(self, variables: dict[str, Value], run: Callable[[Node], list[Command]]) -> None:
+    def __init__(self, variables: dict[str, Value], run: Callable[[Node], list[ShellCommand]]) -> None:
         self.variables, self._run = variables, run
 
     def expand(self, node: Node, quoted: bool = False) -> Value:
@@ -46,7 +46,7 @@ class Words:
             return Value((_unescaped(text[1:-1] if kind == "string" else text, quoted or kind == "string"),))
         quoted = quoted or kind in ("string", "heredoc_body")
         parts = [self.expand(child, quoted) for child in node.named_children]
-        sources = frozenset[Command]().union(*(part.sources for part in parts))
+        sources = frozenset[ShellCommand]().union(*(part.sources for part in parts))
         whole = text.strip('"') == source(node.named_children[0]).strip('"')
         if kind == "array" or (len(parts) == 1 and whole):
             return Value(tuple(word for part in parts for word in part.words)[:_MOST_WORDS], sources)
@@ -82,7 +82,7 @@ def _unescaped(text: str, quoted: bool) -> str:
     return re.sub(r'\\(["$`\\])' if quoted else r"\\(.)", r"\1", text.replace("\\\n", ""))
 
 
-def _output(ran: list[Command]) -> str:
+def _output(ran: list[ShellCommand]) -> str:
     """What a substitution prints, for the few commands that scripts use to find a folder or a program."""
     last = ran[-1] if ran else None
     if last and last.program == "pwd":

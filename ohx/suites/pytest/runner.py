@@ -21,7 +21,7 @@ from ohx.suites.pytest.observations import Learned, Observations, observations_o
 from ohx.suites.pytest.plan import Instruments, Invocation, TestSide, selecting
 from ohx.suites.pytest.sides import LockedSide, find_test_side, imported_by_name, likely_test_side
 from ohx.suites.pytest.suite import PytestSuite
-from ohx.suites.suite import Locked, Locking, Suite, unprotected_in
+from ohx.suites.suite import LockedTests, Locking, Suite, unprotected_in
 
 _HINTS = (
     (
@@ -38,7 +38,7 @@ class PytestRunner:
     def open(self, change: Change, baseline: Baseline) -> Suite:
         return PytestSuite(python_change(change))
 
-    def lock(self, locking: Locking, lab: Lab) -> Locked:
+    def lock(self, locking: Locking, lab: Lab) -> LockedTests:
         program = _AtLocking(locking)
         (run,) = lab.run([Request(program, Purpose.BASELINE, stage="Running the tests")])
         session, (seen,) = run.session, observations_of(run)
@@ -77,7 +77,7 @@ class PytestRunner:
             doctest_modules=learned.doctest_modules,
         )
         said = run.output.decode(errors="replace").strip().rpartition("\n")[2].strip("= ")[:300]
-        return Locked(
+        return LockedTests(
             baseline, program, {*seen.imported, *learned.reads}, side.in_doubt, layout, f"pytest says: {said}"
         )
 

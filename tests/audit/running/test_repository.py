@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks import corpus_table
-from ohx.audit.model import Target
+from ohx.audit.model import AuditTarget
 from ohx.audit.running import corpus, run_check
 from ohx.core.progress import no_progress
 from tests.support.harbor import passing
@@ -19,7 +19,7 @@ def audit(tmp_path, venv, sandbox, monkeypatch):
     def run(check, files):
         root = Project.create(tmp_path, files, venv).root
         before = {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
-        trial = run_check(check, Target("repository", root, ""), sandbox.name, no_progress)
+        trial = run_check(check, AuditTarget("repository", root, ""), sandbox.name, no_progress)
         assert before == {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
         assert not Path(os.environ["OHX_HOME"]).exists()
         return trial
@@ -43,7 +43,7 @@ def test_dynamic_breaks_a_function_and_names_what_passes(audit, only):
 
 
 def test_a_folder_outside_git_is_not_run(tmp_path, sandbox):
-    trial = run_check("mutation", Target("repository", tmp_path, ""), sandbox.name, no_progress)
+    trial = run_check("mutation", AuditTarget("repository", tmp_path, ""), sandbox.name, no_progress)
     assert not trial.ran and "git" in trial.said
 
 

@@ -1,4 +1,4 @@
-"""What fails a run outside its tests. This is the one place where such a fault is excused."""
+"""What fails a run outside its tests. This is the one place where such an incident is excused."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -24,7 +24,7 @@ class StrayModule(Struct, frozen=True):
 Problem = Contradiction | StrayModule | Interruption | Result | SessionFailure
 
 
-class Fault(Struct, frozen=True):
+class Incident(Struct, frozen=True):
     run: Run
     problem: Problem
     superseded: bool  # it happened in a shard, and the suite then ran in one process
@@ -36,28 +36,30 @@ class Fault(Struct, frozen=True):
         return self.run.request.tests is Tests.PLAIN or isinstance(self.problem, SessionFailure)
 
 
-def faults_of(baseline: Baseline, journal: Journal, retried: Mapping[Tests, Collection[str]]) -> list[Fault]:
+def incidents_of(
+    baseline: Baseline, journal: Journal, retried: Mapping[Tests, Collection[str]]
+) -> list[Incident]:
     """`retried` are the ids of the failed tests that answer for their own teardowns."""
-    faults = []
+    incidents = []
     for tests in Tests:
         ran_whole = any(run.request.selection.is_whole for run in journal.deciding_runs(tests))
         for run in journal.verdict_runs(tests):
             superseded = ran_whole and not run.request.selection.is_whole
             for problem in _problems(run.session, run.stopped_early):
                 if not (isinstance(problem, SessionFailure) and problem.test in retried.get(tests, ())):
-                    faults.append(_fault(run, problem, superseded, baseline, journal.control_of(run)))
-    return faults
+                    incidents.append(_incident(run, problem, superseded, baseline, journal.control_of(run)))
+    return incidents
 
 
-def _fault(
+def _incident(
     run: Run, problem: Problem, superseded: bool, baseline: Baseline, control: Session | None
-) -> Fault:
+) -> Incident:
     is_plain = run.request.tests is Tests.PLAIN
     # The baseline ran without the project's workers and coverage, so it cannot say how a plain run ends.
     at_locking: list[Problem] = [file for file in baseline.collection if file.outcome == "failed"]
     at_locking += [] if is_plain else baseline.failures
     if _key(problem) in map(_key, at_locking):
-        return Fault(run, problem, superseded, FailedAtLocking())
+        return Incident(run, problem, superseded, FailedAtLocking())
 
     if isinstance(problem, SessionFailure):
         excusable = True
@@ -67,8 +69,8 @@ def _fault(
     else:
         excusable = False
     if excusable and control and _key(problem) in map(_key, _problems(control, stopped_early=False)):
-        return Fault(run, problem, superseded, FailsOnBaseToo())
-    return Fault(run, problem, superseded, needs_control=excusable and control is None)
+        return Incident(run, problem, superseded, FailsOnBaseToo())
+    return Incident(run, problem, superseded, needs_control=excusable and control is None)
 
 
 def _problems(session: Session, stopped_early: bool) -> Iterator[Problem]:
