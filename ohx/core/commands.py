@@ -15,6 +15,7 @@ class Place(Struct, frozen=True):
 
     folder: str  # a scratch folder, at the same path inside the sandbox and outside it
     top: str  # of the tree, as the job sees it
+    hash_seed: int
     built: Tree = {}  # what the `build` setting made of the side that runs
 
 

@@ -20,7 +20,7 @@ from ohx.gate.contracts import confirm_environment, key_for
 from ohx.gate.earlier import latest_evidence
 from ohx.gate.provenance import explain
 from ohx.store.contracts import load_contract
-from ohx.store.migrations import read_session
+from ohx.store.migrations import read_evidence, read_session
 from ohx.trust.record import Record
 
 _MOST_COMMITS = 100

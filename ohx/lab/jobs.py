@@ -32,8 +32,8 @@ class Launcher(Struct, frozen=True, kw_only=True):
     locked: Mapping[str, LockedFile] | None = None  # the base's files; None at locking
     readable: tuple[Path, ...] = ()  # besides the environment
 
-    def place(self, folder: Path, built: Tree) -> Place:
-        return Place(str(folder), str(self.sandbox.place(folder / "tree", self.repository)), built)
+    def place(self, folder: Path, hash_seed: int, built: Tree) -> Place:
+        return Place(str(folder), str(self.sandbox.place(folder / "tree", self.repository)), hash_seed, built)
 
     def write_tree(self, folder: Path, tree: Tree) -> None:
         # The environment is mounted at its place in the repository, which nothing else may occupy.
@@ -50,20 +50,20 @@ class Launcher(Struct, frozen=True, kw_only=True):
 
     def start(
         self,
-        folder: Path,
+        place: Place,
         command: Command,
         listen: Listener,
-        hash_seed: int,
         stopped: Callable[[], bool] = lambda: False,
     ) -> Outcome:
-        """`folder` already holds the tree."""
+        """The place already holds the tree."""
+        folder = Path(place.folder)
         for name, content in command.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
             os.utime(folder / name, (1, 1))  # Cached bytecode goes by the time of its source.
         variables = {
             "PATH": f"{posixpath.dirname(self.environment.python)}:{_SYSTEM_PATH}",
-            "PYTHONHASHSEED": str(hash_seed),
+            "PYTHONHASHSEED": str(place.hash_seed),
             **{name: os.environ[name] for name in self.settings.pass_env if name in os.environ},
             **self.settings.env,
             **command.variables,

@@ -56,10 +56,10 @@ class PythonSupport(Struct, frozen=True, kw_only=True):
         if command.bytecode.warm_up and not any(cache.glob(digest)):
             cache.mkdir(exist_ok=True)
             with run_folder() as folder:
-                place = launcher.place(folder, {})
+                place = launcher.place(folder, 0, {})
                 empty = self.prepare(launcher, command.bytecode.warm_up(place), place, is_baseline=False)
                 launcher.write_tree(folder, empty.tree)
-                launcher.start(folder, empty, empty.reader.feed, hash_seed=0)
+                launcher.start(place, empty, empty.reader.feed)
                 self._folder(launcher, empty, place).keep(cache)
         return next(cache.glob(digest), None)
 

@@ -71,16 +71,14 @@ class SandboxLab:
         launcher, is_baseline = self.launcher, request.purpose is Purpose.BASELINE
         seed = self._locked_seed if request.locked_seed else self.hash_seed
         with run_folder() as folder:
-            place = launcher.place(folder, built.get(request.side, {}))
+            place = launcher.place(folder, seed, built.get(request.side, {}))
             command = request.program.command(request, place)
             if command.bytecode:
                 command = self.python.prepare(launcher, command, place, is_baseline)
             launcher.write_tree(folder, command.tree)
 
             before, started = _stamps(folder / "tree", command.guarded), time.monotonic()
-            outcome = launcher.start(
-                folder, command, batch.listener(request, command), seed, batch.stop.is_set
-            )
+            outcome = launcher.start(place, command, batch.listener(request, command), batch.stop.is_set)
             after, seconds = _stamps(folder / "tree", before), time.monotonic() - started
             reading = command.reader.close(launcher.ending(command, outcome))
             bytecode = self.python.keep(launcher, command, place) if is_baseline else None

@@ -111,7 +111,10 @@ class AuditedProject:
 
     def _python(self, folder: Path, arguments: Sequence[str]) -> Outcome:
         launcher, terms = self.lab.launcher, self.draft.terms
-        place, seconds = launcher.place(folder, {}), time_limits(terms.settings, self.change.baseline).whole
+        place, seconds = (
+            launcher.place(folder, terms.layout.hash_seed, {}),
+            time_limits(terms.settings, self.change.baseline).whole,
+        )
         # As the project's own installation would, which may name another checkout.
         roots = [str(Path(place.top, root)) for root in terms.layout.import_roots if root != self.folder]
         command = Command(
@@ -124,7 +127,7 @@ class AuditedProject:
             bytecode=Bytecode("", recompiled=None),  # The environment may have none of its own.
         )
         command = self.lab.python.prepare(launcher, command, place, is_baseline=False)
-        return launcher.start(folder, command, command.reader.feed, terms.layout.hash_seed)
+        return launcher.start(place, command, command.reader.feed)
 
 
 @contextlib.contextmanager

@@ -42,6 +42,7 @@ class Probe(Struct, frozen=True):
             "idle_roots": self.layout.idle_roots,
             "own_names": self.layout.own_names,
             "seed": self.layout.hash_seed,
+            "hash_seed": place.hash_seed,
             "probe": _label(),
         }
         return Command(

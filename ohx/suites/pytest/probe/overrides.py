@@ -19,6 +19,7 @@ class Overrides:
 
     def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree) -> None:
         self._seed, self._job, self._tree = plan["seed"], job, tree
+        self._our_hash_seed = str(plan["hash_seed"])
         self.switched_off: list[str] = []
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -48,7 +49,7 @@ class Overrides:
         if not job["plain"]:
             fixed |= _ONE_PROCESS
             self.switched_off += ["workers"] if has_workers else []
-        elif has_workers and os.environ.get("PYTHONHASHSEED") == str(self._seed):
+        elif has_workers and os.environ.get("PYTHONHASHSEED") == self._our_hash_seed:
             del os.environ["PYTHONHASHSEED"]  # Workers with one seed would agree on the order of a set.
         # Given no path, pytest takes the current folder's, and then refuses a `[` in it.
         config.args = ["." if path == str(config.invocation_params.dir) else path for path in config.args]
