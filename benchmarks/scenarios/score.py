@@ -245,7 +245,7 @@ def score(path: Path, options: argparse.Namespace) -> list[bool]:
         for scenario in book.scenarios
         if (not options.group or scenario.group in options.group)
         and (not options.only or {scenario.name, scenario.id} & set(options.only))
-    ]
+    ][:: options.every]
     if not chosen:
         print(f"{path.stem}: no scenario matches")
         return []
@@ -272,11 +272,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--ohx", default="ohx", help="the command to score")
     parser.add_argument("--group", action="append", help="play this group; may be repeated")
     parser.add_argument("--only", action="append", help="play this NAME or GROUP/NAME; may be repeated")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="play only every Nth scenario")
     parser.add_argument("--verbose", action="store_true", help="print the output for each scenario")
     parser.add_argument("--controls", action="store_true", help="check the scenarios; do not run ohx")
     options = parser.parse_args(argv)
     if not options.ohx.strip():
         parser.error("--ohx needs a command")
+    if options.every < 1:
+        parser.error("--every needs a number of 1 or more")
     marks = []
     for path in options.books:
         try:

@@ -34,15 +34,6 @@ def choose_sandbox(name: str) -> Sandbox:
     raise Untrusted("sandbox-unavailable", f"No sandbox starts on this machine. {causes}", remedies)
 
 
-def likely_sandbox(name: str, known_to_work: str | None) -> Sandbox | None:
-    """What `choose_sandbox` will most likely give, without its trial. Each start proves itself all the same."""
-    first = backend_names()[0] if name == "auto" else name
-    try:
-        return _backend(first) if first == known_to_work else None
-    except Untrusted:
-        return None
-
-
 def _backend(name: str) -> Sandbox:
     if name == "none":
         from ohx.sandbox.unconfined import Unconfined

@@ -102,7 +102,7 @@ def _why_no_ledger(job: Job, start: Start) -> str:
     if not start.confined or sys.platform != "linux":
         return "this backend cannot keep one"
     if not job.ledger:
-        return "watching interrupted a system call of the tests, so they ran again unwatched"
+        return "none was asked for"
     return "seccomp cannot supervise here, as when ohx itself runs under a supervisor"
 
 

@@ -111,10 +111,8 @@ class AuditedProject:
 
     def _python(self, folder: Path, arguments: Sequence[str]) -> Outcome:
         launcher, terms = self.lab.launcher, self.draft.terms
-        place, seconds = (
-            launcher.place(folder, terms.layout.hash_seed, {}),
-            time_limits(terms.settings, self.change.baseline).whole,
-        )
+        place = launcher.place(folder, terms.layout.hash_seed, {})
+        seconds = time_limits(terms.settings, self.change.baseline).whole
         # As the project's own installation would, which may name another checkout.
         roots = [str(Path(place.top, root)) for root in terms.layout.import_roots if root != self.folder]
         command = Command(

@@ -1,9 +1,10 @@
 """Cases that are kept in JSON, TOML or YAML."""
 
 import json
-import tomllib
 from collections.abc import Collection
 from typing import Any
+
+import tomli
 
 from ohx.checks.python.edits.formats.difference import Difference
 from ohx.formats.yaml_text import MAX_NODES
@@ -89,9 +90,11 @@ def _spelt(place: Place) -> str:
 def _parse(suffix: str, text: str) -> Any:
     if suffix == ".jsonl":
         return [json.loads(line) for line in text.splitlines() if line.strip()]
-    return (
-        json.loads(text) if suffix == ".json" else tomllib.loads(text) if suffix == ".toml" else _yaml(text)
-    )
+    if suffix == ".json":
+        return json.loads(text)
+    if suffix == ".toml":
+        return tomli.loads(text)
+    return _yaml(text)
 
 
 def _yaml(text: str) -> list[Any]:
