@@ -79,7 +79,7 @@ def _interrupted() -> NoReturn:
 def _refuse(refusal: Refusal, *, as_json: bool) -> NoReturn:
     untrusted = isinstance(refusal, Untrusted)
     label = click.style("INVALID" if untrusted else "Error", fg="red", bold=True)
-    _say(f"{label}: " + "\n  ".join(lines(refusal.cause)))
+    _say(f"{label}: " + "\n  ".join(lines(refusal.cause)) + f" [{refusal.code}]")
     _say(click.style("Next: ", bold=True) + line(refusal.remedy))
     if as_json:
         from ohx.output.json import dumps
