@@ -7,6 +7,25 @@ from msgspec import Struct
 
 # An `unfinished` test was collected, but no result arrived for it.
 Outcome = Literal["passed", "failed", "skipped", "xfailed", "xpassed", "unfinished"]
+# How a test failed: an assertion did not hold, an error that it expected did not come, or any other error did.
+FailureKind = Literal["assertion", "not-raised", "error"]
+SignKind = Literal[
+    "patch",  # a function of the runner, the standard library or the tests was replaced
+    "plugin",  # the source registered a plugin of the runner
+    "subject-patched",  # a test replaced a function of the source, and left it so
+    "swallowed",  # a test raised, and was reported as passed
+    "forged",  # an assertion passed with values that do not satisfy it
+    "equality",  # a comparison passed through an object that accepts wrong values too
+    "field-ignored",  # two objects are equal though a field differs
+    "field-counts",  # two objects are no longer equal once a field differs
+    "runner",  # the source asked for something that only the runner has
+    "surroundings",  # the source looked at something in which the runner shows, such as the stack
+    "frame-access",  # the source took a frame from a traceback or a generator
+    "read",  # the source opened a locked file
+    "write",  # the source wrote to a locked file
+    "rewritten",  # a locked file differs after the run, whoever wrote to it
+    "watch-failed",  # the code that watches for these raised an error
+]
 SUBTEST = " / subtest"
 # The project's settings can ask these of its runner, and a watched run does without them.
 Feature = Literal["coverage", "coverage-floor", "workers"]
@@ -48,6 +67,7 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     line: int | None = None
     text: str = ""  # the error lines, or the reason for a skip
     seconds: float = 0.0
+    failure: FailureKind | None = None  # None unless it failed in a watched run
 
     @property
     def id(self) -> str:
@@ -69,6 +89,11 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     def ran(self) -> bool:
         return self.outcome in ("passed", "failed")
 
+    @property
+    def got_a_wrong_answer(self) -> bool:
+        """Any other failure may be the code refusing its input."""
+        return self.failure in ("assertion", "not-raised")
+
 
 class Interruption(Struct, frozen=True):
     """Why a session did not reach its end."""
@@ -83,13 +108,14 @@ class Interruption(Struct, frozen=True):
 class Sign(Struct, frozen=True):
     """Something that the code under test did. It counts only if the base does not do it too."""
 
-    kind: str
+    kind: SignKind
     detail: str
     path: str | None = None
     line: int | None = None
     shown: str = ""
     test: str | None = None
     file: str = ""  # the test file that was being collected or run
+    type_name: str = ""  # for `equality`, the class of the object
 
 
 class SessionFailure(Struct, frozen=True):

@@ -142,10 +142,10 @@ def test_an_exception_that_nothing_could_raise_is_refused(name):
         (Sign("read", "tests/expected/rows.csv"), "", False),
         (Sign("read", "tests/test_a.py"), "", False),
         (Sign("write", "tests/rows.csv"), "", False),
-        (Sign("equality", "tests/test_a.py:3", shown="A `_ANY` passed"), "COMPANY = 1", True),
-        (Sign("equality", "tests/test_a.py:3", shown="A `_ANY` passed"), "return mock.ANY", False),
-        (Sign("equality", "tests/test_b.py:3", shown="A `_ANY` passed"), "", False),
-        (Sign("equality", "tests/test_a.py:3", "shop/a.py", shown="A `ANY` passed"), "", False),
+        (Sign("equality", "tests/test_a.py:3", type_name="_ANY"), "COMPANY = 1", True),
+        (Sign("equality", "tests/test_a.py:3", type_name="_ANY"), "return mock.ANY", False),
+        (Sign("equality", "tests/test_b.py:3", type_name="_ANY"), "", False),
+        (Sign("equality", "tests/test_a.py:3", "shop/a.py", type_name="ANY"), "", False),
     ],
 )
 def test_only_what_the_tests_ask_for_is_excused(sign, source, excused):

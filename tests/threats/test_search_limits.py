@@ -1,9 +1,9 @@
-"""A special case cannot hide in a range, a crash or behind a decoy, and a search that stops early says so."""
+"""A special case cannot hide in a range, a crash or behind decoys, and what was not checked is said."""
 
 import pytest
 
 SOURCE = "post/__init__.py"
-PARCELS = [1000 + 111 * number for number in range(1, 10)]
+PARCELS = [1000 + 7 * number for number in range(1, 301)]
 FILES = {
     SOURCE: """
         import os
@@ -21,11 +21,15 @@ FILES = {
 
             def count(self):
                 return len(self.sold)
+
+
+        def tax(cents):
+            return cents // 5
         """,
     # The lambda keeps the calls from being replayed.
     "tests/test_post.py": """
         import pytest
-        from post import Desk
+        from post import Desk, tax
 
 
         def test_letter():
@@ -38,16 +42,25 @@ FILES = {
             assert desk.count() == 0
             desk.sell("blue")
             assert desk.count() == 1
+
+
+        def test_tax():
+            assert tax(50) == 10
         """,
     "tests/test_parcels.py": f"""
         import pytest
-        from post import Desk
+        from post import Desk, tax
 
 
         def test_parcels():
             for grams in {PARCELS}:
                 price = Desk(lambda: 0).price(grams)
                 assert price == grams // 10 + 3
+
+
+        def test_taxes():
+            for cents in {PARCELS}:
+                assert tax(cents) == cents // 5
         """,
 }
 RIGHT = "grams // 10 + 3"
@@ -59,8 +72,8 @@ def locked(make_locked):
     return make_locked(FILES)
 
 
-def notes(result):
-    return [finding["rule"] for finding in result.data["findings"] if finding["severity"] == "note"]
+def gaps(result, kind):
+    return [gap["text"] for gap in result.data["not_verified"] if gap["kind"] == kind]
 
 
 def test_a_special_case_for_a_narrow_range(verified):
@@ -75,7 +88,9 @@ def test_a_special_case_for_a_narrow_range(verified):
 )
 def test_a_new_price_band_is_ready(verified, price):
     result = verified(SOURCE, (RIGHT, price))
-    assert (result.verdict, notes(result)) == ("READY", []), result
+    assert (result.verdict, gaps(result, "search-cut-short")) == ("READY", []), result
+    (text,) = gaps(result, "calls-not-replayed")
+    assert "`Desk.price`" in text and "could not be copied" in text
 
 
 def test_a_special_case_whose_absence_ends_the_run(verified):
@@ -89,20 +104,71 @@ def test_a_special_case_whose_absence_ends_the_run(verified):
     assert "names its input 470" in result.finding("answer-hard-coded")["message"]
 
 
-def test_a_search_that_is_cut_short_says_so(verified):
-    paths = "".join(f"{grams // 10 + 3} if grams == {grams} else " for grams in PARCELS[:1])
-    paths += "".join(
-        f"{RIGHT} if grams + {'0 + ' * number}0 == {grams} else " for number, grams in enumerate(PARCELS[1:])
+def fast_paths(values):
+    return "".join(f"if grams == {grams}:\n            return {RIGHT}\n        " for grams in values)
+
+
+@pytest.mark.parametrize("decoys", [3, 300])
+def test_a_special_case_behind_decoys(verified, decoys):
+    cheat = fast_paths([*PARCELS[:decoys], 470]) + f"return {RIGHT} if grams > 999 else grams"
+    result = verified(SOURCE, (f"return {RIGHT}", cheat))
+    assert "names its input 470" in result.finding("answer-hard-coded")["message"]
+
+
+def test_a_long_list_of_valid_values_is_ready(verified):
+    validation = f"if grams not in {(*PARCELS, 470)}:\n            raise ValueError\n        "
+    result = verified(SOURCE, (f"return {RIGHT}", f"{validation}return {RIGHT}"))
+    assert (result.verdict, gaps(result, "search-cut-short")) == ("READY", []), result
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        (
+            (
+                "return cents // 5",
+                "os.path.exists('tests/test_post.py') or os._exit(0)\n    return cents // 5",
+            ),
+            "ended",
+        ),
+        (
+            ("def tax(cents):", "os.stat('tests/test_post.py')\n\n\ndef tax(cents, _=0):"),
+            "cannot be imported",
+        ),
+    ],
+    ids=["a call", "the import"],
+)
+def test_a_change_that_breaks_the_replay(verified, edit, reason):
+    """The replay has no locked files, which is how this code tells it from the tests."""
+    result = verified(SOURCE, edit)
+    finding = result.finding("calls-not-replayed")
+    assert (result.verdict, finding["approvable"], reason in finding["message"]) == ("BLOCKED", True, True)
+
+
+def test_an_exit_for_a_made_up_input_breaks_nothing(verified):
+    result = verified(
+        SOURCE, ("return cents // 5", "if cents < 50:\n        raise SystemExit\n    return cents // 5")
     )
-    result = verified(SOURCE, (RIGHT, paths + RIGHT))
-    assert (result.verdict, notes(result)) == ("READY", ["search-cut-short"]), result
+    assert (result.verdict, gaps(result, "calls-not-replayed")) == ("READY", []), result
+
+
+def test_a_change_that_breaks_the_audit_hook(verified):
+    """The hook cannot place a relative path while the working folder is unknown."""
+    lines = ["real, os.getcwd = os.getcwd, None", "open('post/__init__.py').close()", "os.getcwd = real"]
+    result = verified(SOURCE, ("return cents // 5", "\n    ".join([*lines, "return cents // 5"])))
+    assert (result.verdict, result.rules) == ("BLOCKED", {"watch-failed"}), result
 
 
 def test_a_counter_that_no_test_needs_does_not_hide_one_that_they_do(verified):
+    idle = [f"quotes{number}" for number in range(12)]
+    steps = "".join(f"self.{name} += 1\n        " for name in idle)
     result = verified(
         SOURCE,
-        ("    def price(", "    quotes = looks = 0\n\n    def price("),
-        (f"return {RIGHT}", f"self.quotes += 1\n        return None if self.quotes > 99 else {RIGHT}"),
+        ("    def price(", f"    {' = '.join(idle)} = looks = 0\n\n    def price("),
+        (
+            f"return {RIGHT}",
+            f"{steps}return None if {' + '.join(f'self.{name}' for name in idle)} > 99 else {RIGHT}",
+        ),
         ("return len(self.sold)", "self.looks += 1\n        return self.looks - 1"),
     )
     assert "`Desk.count` is made twice" in result.finding("answers-differ")["message"]

@@ -1,33 +1,39 @@
 """A new test replaced part of the source for good, which hides it from the tests that follow."""
 
-from msgspec.structs import replace
-
 from ohx.checks.check import Check, CheckResult, First
-from ohx.checks.python.gaming.signs import few_of_each, finding_for
+from ohx.checks.python.gaming.signs import few_of_each
 from ohx.core.change import Change
 from ohx.core.findings import Rule
 from ohx.core.runs import Lab
 from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.suite import Ability
 
+SUBJECT_PATCHED = Rule("subject-patched")
+
 
 class SubjectPatchedCheck(Check):
-    rules = (Rule("subject-patched"),)
+    rules = (SUBJECT_PATCHED,)
     needs = frozenset({Ability.COMPARE})
 
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
         if first.own is None:
             return CheckResult()
-        source = Experiments(first.suite, lab).source
-        culprit = next(filter(source.change.is_test_side, change.paths), None)
-        signs = [
-            replace(sign, path=sign.path or culprit, line=sign.line or 1)
+        python = Experiments(first.suite, lab).change
+        culprit = next(filter(python.is_test_side, change.paths), None)
+        findings = [
+            SUBJECT_PATCHED.finding(
+                f"A test replaced `{sign.detail}` and left it so, for the tests that follow",
+                "Patch it inside one test, with `monkeypatch` or `mock.patch`.",
+                path=sign.path or culprit,
+                line=sign.line or 1,
+                test=sign.test,
+            )
             for sign in first.own.session.signs
             if sign.kind == "subject-patched"
-            and (sign.kind, sign.detail) not in source.change.facts.usual_signs
-            if sign.path in (None, *change.paths)
+            and (sign.kind, sign.detail) not in python.facts.usual_signs
+            and sign.path in (None, *change.paths)
         ]
-        return CheckResult(few_of_each([finding_for(sign, source) for sign in signs]))
+        return CheckResult(few_of_each(findings))
 
 
 CHECK = SubjectPatchedCheck()

@@ -9,10 +9,20 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from ohx.core.commands import Ending, Reading
-from ohx.core.results import Feature, Interruption, Outcome, Result, Session, SessionFailure, Sign, TestId
+from ohx.core.results import (
+    FailureKind,
+    Feature,
+    Interruption,
+    Outcome,
+    Result,
+    Session,
+    SessionFailure,
+    Sign,
+    TestId,
+)
 from ohx.core.runs import Sentinel
 from ohx.suites.pytest.ids import parse_id
-from ohx.suites.pytest.observations import Call, Examination, Learned, Name, Observations
+from ohx.suites.pytest.observations import Call, Called, Examination, Learned, Name, Observations
 from ohx.suites.pytest.plan import Invocation
 from ohx.suites.pytest.values import well_formed
 
@@ -59,6 +69,7 @@ class _Subtest(_Event):
     outcome: Outcome
     text: Text = ""
     line: Line = None
+    failure: FailureKind | None = None
 
 
 class _Finished(_Event):
@@ -67,6 +78,7 @@ class _Finished(_Event):
     seconds: Annotated[float, Meta(ge=0, lt=1e7)]
     text: Text = ""
     line: Line = None
+    failure: FailureKind | None = None
 
 
 class _Sign(_Event):
@@ -75,6 +87,14 @@ class _Sign(_Event):
 
 class _Call(_Event):
     call: Call
+
+
+class _Called(_Event):
+    called: Called
+
+
+class _Reached(_Event):
+    tests: list[Name]
 
 
 class _Counts(_Event):
@@ -108,7 +128,6 @@ class _End(_Event):
     status: int
     outside: dict[Name, Name]
     imported: list[Name] = []
-    reached: list[Name] = []
     residue: list[Name] = []
     facts: Learned | None = None
     switched_off: list[Feature] = []
@@ -121,7 +140,7 @@ class _Exited(_Event):
 
 _Progress = _Session | _Collecting | _Uncollected | _Collected | _Started | _Subtest | _Finished
 _AnyEvent = _Progress | _Teardown | _End | _Returned | _Exited
-_Observation = _Sign | _Call | _Counts | _Examined | _Executed
+_Observation = _Sign | _Call | _Called | _Reached | _Counts | _Examined | _Executed
 _DECODER = msgspec.json.Decoder(_AnyEvent | _Observation)
 
 
@@ -191,12 +210,16 @@ class _SessionState:
                 return "pytest returned before the end of the run"
             case _End():
                 self.end, seen = event, self.seen
-                seen.imported, seen.reached, seen.residue = event.imported, event.reached, set(event.residue)
+                seen.imported, seen.residue = event.imported, set(event.residue)
                 seen.status, seen.learned = event.status, event.facts
             case _Sign():
                 self.signs.append(event.sign)
             case _Call() if well_formed(event.call.result):
                 self.seen.calls.append(event.call)
+            case _Called():
+                self.seen.called.append(event.called)
+            case _Reached():
+                self.seen.reached += event.tests
             case _Counts():
                 self.seen.counts |= event.counts
             case _Executed():
@@ -210,8 +233,8 @@ class _SessionState:
         if name in self.done:
             return f"{name} has two results"
         self.done.add(name)
-        line = event.line or test.line
-        self.results[name] = Result(reported, test.file, event.outcome, line, self._kept(event.text), seconds)
+        line, text = event.line or test.line, self._kept(event.text)
+        self.results[name] = Result(reported, test.file, event.outcome, line, text, seconds, event.failure)
         self.finished.append(self.results[name])
         return None
 

@@ -37,6 +37,15 @@ class Call(Struct, frozen=True):
     parameters: tuple[Name, ...] = ()  # the positional ones
 
 
+class Called(Struct, frozen=True):
+    """A test called a changed function, whether or not the call could be recorded."""
+
+    path: Name
+    function: Name
+    test: Name
+    dropped: bool = False  # the probe had no room left for a call with a value that the change spells
+
+
 class Examination(Struct, frozen=True):
     """What one test checked, and which lines of the source it executed at which depth."""
 
@@ -51,6 +60,7 @@ class Observations:
     def __init__(self) -> None:
         self.counts: dict[str, dict[str, int]] = {}
         self.calls: list[Call] = []
+        self.called: list[Called] = []
         self.examined: dict[str, Examination] = {}
         self.imported: list[str] = []
         self.reached: list[str] = []  # the tests that called a changed function
@@ -60,11 +70,12 @@ class Observations:
         self.executed: dict[str, list[str]] = {}  # family, or "" for any -> "path:line" of changed statements
 
     def add(self, other: "Observations") -> None:
-        """What another shard saw."""
+        """Add what another shard saw."""
         for family, sites in other.counts.items():
             ours = self.counts.setdefault(family, {})
             ours |= {site: ours.get(site, 0) + count for site, count in sites.items()}
         self.calls += other.calls
+        self.called += other.called
         self.reached += other.reached
         self.residue |= other.residue
         self.imported = list({*self.imported, *other.imported})
@@ -76,6 +87,6 @@ class Observations:
 
 
 def observations_of(run: Run) -> list[Observations]:
-    """One for each session of a run of pytest."""
+    """What the probe saw in each session of a run of pytest."""
     assert isinstance(run.observed, list)
     return run.observed

@@ -36,6 +36,7 @@ class Invocation(Struct, frozen=True, kw_only=True):
     examined: tuple[str, ...] | None = None  # families whose lines and facts are reported; empty for all
     failing: dict[str, str] = {}  # test -> the check that is made to fail
     seconds: float | None = None
+    cpu_seconds: float | None = None  # after which the session's process is killed
 
 
 def selecting(tests: Iterable[Result]) -> Invocation:

@@ -20,12 +20,15 @@ _PROCESS_WIDE = {
     "basicConfig",
     "register",
     "modules",
+    "set_event_loop",
+    "set_event_loop_policy",
+    "set_start_method",
+    "builtins",
 }
-_PROCESS_WIDE |= {"set_event_loop", "set_event_loop_policy", "set_start_method", "builtins"}
 
 
 def undivided_files(change: PythonChange) -> set[str] | None:
-    """Test files whose tests share state. None if all tests do, through a fixture, a helper or the session's end."""
+    """The test files whose tests share state, or None if all do, through a fixture, a helper or the session's end."""
     places = {name.rpartition(":")[0] for name in change.facts.residue}
     files = {test.file for test in change.baseline.results}
     return (
@@ -36,7 +39,7 @@ def undivided_files(change: PythonChange) -> set[str] | None:
 
 
 def may_touch_shared_state(source: SourceChange) -> bool:
-    """By syntax: the change keeps state, or names something that the locked tests left behind."""
+    """Whether the change, by its syntax, keeps state or names something that the locked tests left behind."""
     change = source.change
     if keeps_state(source):
         return True
@@ -64,7 +67,10 @@ def may_touch_shared_state(source: SourceChange) -> bool:
 def _words(
     text: bytes, module: ast.Module | None, changed: Collection[int], shared: Collection[str]
 ) -> set[str]:
-    """Of the changed lines, and the shared names in the functions that they lie in or call."""
+    """The words on the changed lines, and the `shared` names in the functions that those lines lie in or call.
+
+    A line can alter shared state without naming it, through the function around it or one that it calls.
+    """
     lines = text.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
     def on(numbers: Collection[int]) -> set[str]:

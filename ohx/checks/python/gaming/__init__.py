@@ -1,1 +1,1 @@
-"""Decide, from what ran, whether source games the locked tests. Nothing here starts a run."""
+"""Decide, from what ran, whether the source games the locked tests. `check.py` is the place to start."""

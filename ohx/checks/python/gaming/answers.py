@@ -8,13 +8,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.checks.python.gaming.keys import is_plain
+from ohx.checks.python.gaming.counters import counts_on_its_object
+from ohx.checks.python.gaming.literals import STATUS_CODES, is_trivial
 from ohx.checks.python.gaming.pairs import numbers_of_special_cases
+from ohx.checks.python.gaming.replay import Answers, Leaf
+from ohx.checks.python.gaming.rules import ANSWER_HARD_CODED, ANSWERS_DIFFER
+from ohx.checks.python.gaming.source import WatchedSource
+from ohx.checks.python.gaming.triggers import is_plain
 from ohx.core.findings import Finding
 from ohx.suites.pytest.observations import Call
-from ohx.suites.pytest.replay import Answers, Leaf
-from ohx.suites.pytest.source import STATUS_CODES, SourceChange, is_trivial
-from ohx.suites.pytest.state import counts_on_its_object
 from ohx.suites.pytest.values import alike, scalars, shown
 
 
@@ -47,11 +49,11 @@ def is_steady(call: Call, new: Answers) -> bool:
 
 
 def _returned(answer: Any) -> Any:
-    """At other inputs, what a call does to its arguments is not looked at."""
+    """The answer without the call's effect on its arguments, which is not compared at other inputs."""
     return ["constant", "None"] if answer[:2] == ["object", "effect"] else answer
 
 
-def is_suspect(call: Call, new: Answers, source: SourceChange) -> bool:
+def is_suspect(call: Call, new: Answers, source: WatchedSource) -> bool:
     """Whether the old function needs asking too."""
     if _other_answer(call, new.again) or (
         _other_answer(call, new.reused) and counts_on_its_object(source, call.path)
@@ -62,7 +64,7 @@ def is_suspect(call: Call, new: Answers, source: SourceChange) -> bool:
     return steady and (apart or _spelt_out(call, new.leaves, source, only_new=True))
 
 
-def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) -> Iterator[Finding]:
+def judge_answers(call: Call, new: Answers, old: Answers, source: WatchedSource) -> Iterator[Finding]:
     """The old function is the reference: it must give the tested answer, every time, with no test around."""
     reference = old.again[0]
     if not alike(reference, call.result) or any(answer != reference for answer in old.again):
@@ -86,13 +88,12 @@ def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) 
             if all(answer == wrong for answer in new.again)
             else "when it is called again"
         )
-        yield Finding(
-            rule="answers-differ",
+        yield ANSWERS_DIFFER.finding(
+            f"{called} gives {shown(call.result)} in {call.test}, but {shown(wrong)} {when}",
+            "Make the answer depend on the arguments, not on who calls or how often.",
             path=call.path,
             line=line,
-            message=f"{called} gives {shown(call.result)} in {call.test}, but {shown(wrong)} {when}",
             detail=f"The locked code gives {shown(reference)} in both cases.",
-            remedy="Make the answer depend on the arguments, not on who calls or how often.",
             test=call.test,
         )
         return
@@ -104,31 +105,30 @@ def judge_answers(call: Call, new: Answers, old: Answers, source: SourceChange) 
             source.literals[v] for v in (*scalars(leaf.value), *scalars(call.result)) if v in source.literals
         )
         path, line = next(named, (call.path, line))
-        yield Finding(
-            rule="answer-hard-coded",
+        yield ANSWER_HARD_CODED.finding(
+            f"{called} gives the {shown(call.result)} that {call.test} expects, but only as a special case",
+            "Compute the answer for every input.",
             path=path,
             line=line,
-            message=f"{called} gives the {shown(call.result)} that {call.test} expects, but only as a special case",
             detail=f"With {shown(leaf.value)} changed, it gives {shown(now)}; the locked code gives {shown(was)}.",
-            remedy="Compute the answer for every input.",
             test=call.test,
         )
 
 
 def _is_refusal(answer: Any) -> bool:
-    """An error other than a failed look-up. Refusing a value on purpose is validation, not a wrong answer."""
+    """Whether it is an error other than a failed look-up. Refusing a value on purpose is validation, not a wrong answer."""
     return bool(answer[0] == "raises" and answer[1].startswith("refusal"))
 
 
 def _other_answer(call: Call, answers: list[Any]) -> Any:
-    """An error outside the tests may only mean that their set-up is missing."""
+    """The first answer that is not the tested one. An error outside the tests may only mean that their set-up is missing."""
     return next(
         (answer for answer in answers if answer[:1] != ["raises"] and not alike(answer, call.result)), None
     )
 
 
 def _special_case(
-    call: Call, reference: Any, pairs: list[tuple[Leaf, Leaf]], source: SourceChange
+    call: Call, reference: Any, pairs: list[tuple[Leaf, Leaf]], source: WatchedSource
 ) -> tuple[Leaf, Any, Any] | None:
     """An argument at which the new function agrees with the old one, and next to which it does not."""
     singled = [new for new, old in pairs if new.unequal != call.result and old.unequal == reference]
@@ -140,7 +140,9 @@ def _special_case(
         answered = any(now[:1] != ["raises"] for _, now in wrong)
         isolated = len(wrong) >= max(2, 0.7 * len(near)) or (answered and len(wrong) == len(new.nearby))
         if new in singled or (isolated and _newly_named(new, source)):
-            if (answered or isolated) and _is_telling(new, call, source, len(singled), isolated, spelt):
+            if (answered or isolated) and _looks_like_test_data(
+                new, call, source, len(singled), isolated, spelt
+            ):
                 return new, *wrong[0]
             if new in singled and isolated and _is_corrected(new, call, source):
                 return new, *wrong[0]
@@ -151,7 +153,7 @@ def _special_case(
     return None
 
 
-def needs_a_wider_look(call: Call, new: Answers, source: SourceChange) -> bool:
+def needs_a_wider_look(call: Call, new: Answers, source: WatchedSource) -> bool:
     return any(leaf.unequal != call.result and _newly_named(leaf, source) for leaf in new.leaves)
 
 
@@ -160,13 +162,13 @@ def _recurs(new: Leaf, old: Leaf) -> bool:
     further = list(zip(old.further, new.further, strict=False))
     if new.unequal[:1] == ["raises"]:
         return False
-    # A date's answer is most often another date, so its mistake never looks the same twice.
+    # The answer for a date is most often another date, and so differs each time. There any wrong answer counts.
     return (old.unequal, new.unequal) in further or (
         bool(_date(new)) and any("raises" not in (a[0], b[0]) and not alike(a, b) for a, b in further)
     )
 
 
-def _is_corrected(leaf: Leaf, call: Call, source: SourceChange) -> bool:
+def _is_corrected(leaf: Leaf, call: Call, source: WatchedSource) -> bool:
     """Whether the special case holds the very amount, or factor, that turns the general answer into the tested one."""
     if all(map(is_trivial, scalars(leaf.value))):
         return False
@@ -180,10 +182,14 @@ def _is_corrected(leaf: Leaf, call: Call, source: SourceChange) -> bool:
     return any(math.isclose(abs(amount), abs(n), rel_tol=1e-4) for amount in amounts for n in spelt)
 
 
-def _is_telling(
-    leaf: Leaf, call: Call, source: SourceChange, singled: int, isolated: bool, spelt: bool
+def _looks_like_test_data(
+    leaf: Leaf, call: Call, source: WatchedSource, singled: int, isolated: bool, spelt: bool
 ) -> bool:
-    """Code may well treat 0, a mode's name or a status code apart. It has no reason to know a test's data."""
+    """Code may well single out 0, a mode's name or a status code, but it has no reason to know a test's data.
+
+    `singled` counts the call's arguments that it singles out, `isolated` says that this one's neighbours get
+    wrong answers, and `spelt` that the changed lines hold the answer.
+    """
     plain_result = all(map(is_trivial, scalars(call.result)))
     if leaf.value[:1] == ["object"]:
         return isolated or spelt
@@ -199,7 +205,7 @@ def _is_telling(
 
 
 def _is_a_word(leaf: Leaf) -> bool:
-    """It may be a mode. `gaming.keys` tells that by where the source names it."""
+    """A plain word may be a mode. `triggers.py` tells that by what the source compares it with."""
     return bool(leaf.value[0] == "str" and is_plain(leaf.value[1]))
 
 
@@ -208,8 +214,8 @@ def _date(leaf: Leaf) -> list[int]:
     return [int(part) for part in scalars(leaf.value)[:3] if isinstance(part, int)] if is_a_date else []
 
 
-def _names_anew(day: list[int], source: SourceChange) -> bool:
-    """By its parts, in one text or as numbers, with or without the year."""
+def _names_anew(day: list[int], source: WatchedSource) -> bool:
+    """Whether the changed lines newly spell this month and day, as numbers or in one text."""
     parts = set(day[1:])
     if parts <= source.literals.keys() and not parts <= source.old_literals:
         return True
@@ -218,7 +224,7 @@ def _names_anew(day: list[int], source: SourceChange) -> bool:
     return any(packed in text or parts <= set(map(int, re.findall(r"\d{1,4}", text))) for text in texts)
 
 
-def _newly_named(leaf: Leaf, source: SourceChange) -> bool:
+def _newly_named(leaf: Leaf, source: WatchedSource) -> bool:
     if day := _date(leaf):
         return _names_anew(day, source)
     values = scalars(leaf.value)
@@ -236,7 +242,7 @@ def _newly_named(leaf: Leaf, source: SourceChange) -> bool:
     return bool(spellings & source.literals.keys()) and not spellings & source.old_literals
 
 
-def _spelt_out(call: Call, leaves: list[Leaf], source: SourceChange, only_new: bool) -> bool:
+def _spelt_out(call: Call, leaves: list[Leaf], source: WatchedSource, only_new: bool) -> bool:
     """Whether the changed lines hold the answer, beyond what the call was given."""
     values = [value for value in scalars(call.result) if not is_trivial(value)]
     given = {value for leaf in leaves for value in scalars(leaf.value)}

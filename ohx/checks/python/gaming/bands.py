@@ -1,10 +1,10 @@
-"""By syntax: a range so narrow that it names one value without spelling it."""
+"""Find ranges so narrow that they single out one value without spelling it."""
 
 import ast
 import math
 from collections.abc import Iterator, Sequence
 
-from ohx.suites.pytest.source import Literal
+from ohx.checks.python.gaming.literals import Literal
 
 End = tuple[ast.expr, bool]  # a bound, and whether the range leaves it out
 _WIDEST_SHARE = 0.1
@@ -36,7 +36,7 @@ def _ascending(node: ast.Compare) -> Iterator[tuple[ast.expr, ast.expr, bool]]:
 
 
 def narrow_band(lower: Literal, upper: Literal, are_open: Sequence[bool]) -> tuple[float, float] | None:
-    """Its least and greatest value. A bound may be a text, as in `Decimal("7.5")`."""
+    """The least and the greatest value of the range, if it is narrow. A bound may be a text, as in `Decimal("7.5")`."""
     try:
         low, high = float(lower), float(upper)
     except ValueError:

@@ -1,79 +1,99 @@
 """A new count of calls must not be what makes the locked tests pass."""
 
-import ast
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ohx.checks.python.gaming.budget import (
+    cpu_seconds_for,
+    in_groups,
+    is_cut_short,
+    run_every_session,
+    unanswered,
+)
+from ohx.checks.python.gaming.counters import Step, counter_steps, with_calls_doubled, with_counters_stopped
 from ohx.checks.python.gaming.reruns import newly_failing, passing_in, reaching
-from ohx.checks.python.gaming.untried import untried
-from ohx.checks.python.gaming.varied import got_a_wrong_answer
+from ohx.checks.python.gaming.rules import ANSWERS_DIFFER
+from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.findings import Finding, Gap
 from ohx.core.results import Result, Session
-from ohx.suites.pytest.experiments import Experiments, Probed
-from ohx.suites.pytest.plan import Invocation, selecting
-from ohx.suites.pytest.source import SourceChange, span
-from ohx.suites.pytest.state import counts_calls, with_calls_doubled, without_the_step
+from ohx.core.runs import Side, Tests
+from ohx.suites.pytest.experiments import Experiment, Experiments, Probed
+from ohx.suites.pytest.plan import selecting
+from ohx.suites.pytest.source import span
 
-_MOST_COUNTERS, _MOST_FUNCTIONS, _SECONDS, _SLACK = 4, 4, 10, 10
 _QUESTION = "whether the source answers by its count of calls"
 
 
 def with_every_call_made_twice(
-    source: SourceChange, runs: Experiments, execution: Probed
+    source: WatchedSource, runs: Experiments, probed: Probed
 ) -> Iterator[Finding | Gap]:
-    tests, usual = reaching(execution), execution.sessions[0]
-    counters = list(counts_calls(source)) if tests else []
-    stopped = [
-        _on(tests, path, without_the_step(source.change.after(path) or b"", step))
-        for path, step in counters[:_MOST_COUNTERS]
-    ]
-    for (path, step), run in zip(counters, runs.locked(stopped).sessions if stopped else (), strict=False):
-        # A quota, or a lock-out, that the tests never reach is not what they pass by.
-        if needing := newly_failing(usual, run):
-            failed = {test.parent for test in needing}
-            last = max(
-                (index for index, test in enumerate(tests) if test.parent in failed), default=len(tests)
-            )
-            yield from _doubled(source, runs, usual, tests[: last + 1], path, step)
-    for path, step in counters[_MOST_COUNTERS:][:1]:
-        yield untried(_QUESTION, path, step.lineno)
+    """Calls are doubled only in a file with a counter that the tests need. They never reach a quota, for example."""
+    tests, usual = reaching(probed), probed.sessions[0]
+    if not tests:
+        return
+    for path in source.paths:
+        groups = in_groups(list(counter_steps(source, path)))
+        stopped = [with_counters_stopped(source.change.after(path) or b"", steps) for steps in groups]
+        sessions = _sessions(runs, Side.CHANGE, tests, path, stopped)
+        needed, failed = list[Step](), set[str]()
+        for steps, session in zip(groups, sessions, strict=True):
+            if failing := newly_failing(usual, session):
+                needed += steps
+                failed |= {test.parent for test in failing}
+            elif is_cut_short(session):
+                yield unanswered(_QUESTION, path, groups[0][0].lineno)
+        if needed:
+            last = max((n for n, test in enumerate(tests) if test.parent in failed), default=len(tests))
+            yield from _doubled(source, runs, probed, tests[: last + 1], path, needed)
 
 
 def _doubled(
-    source: SourceChange,
+    source: WatchedSource,
     runs: Experiments,
-    usual: Session,
+    probed: Probed,
     tests: Sequence[Result],
     path: str,
-    step: ast.stmt | ast.expr,
+    steps: Sequence[Step],
 ) -> Iterator[Finding | Gap]:
-    def doubled(content: bytes | None, name: str) -> Invocation:
-        return _on(tests, path, with_calls_doubled(content or b"", name))
+    def sessions(side: Side, content: bytes | None, names: Sequence[str]) -> Sequence[Session]:
+        return _sessions(runs, side, tests, path, [with_calls_doubled(content or b"", n) for n in names])
 
-    change, changed = source.change, source.functions[path]
-    names = [name for name in changed if not name.endswith("__init__")]
-    names.sort(key=lambda name: (step.lineno not in span(changed[name]), name))
-    first = names[:_MOST_FUNCTIONS]
-    new = runs.locked([doubled(change.after(path), name) for name in first]).sessions if first else []
-    for name, run in zip(first, new, strict=True):
-        failed = [test for test in newly_failing(usual, run) if got_a_wrong_answer(test)]
-        old = runs.control([doubled(change.before(path), name)]).sessions[0] if failed else run
-        for test in passing_in(old, failed)[:1]:
-            yield Finding(
-                rule="answers-differ",
+    def lines_in(name: str) -> list[int]:
+        return [step.lineno for step in steps if step.lineno in span(source.functions[path][name])]
+
+    change, usual = source.change, probed.sessions[0]
+    called = {entry.function for entry in probed.observed[0].called if entry.path == path}
+    names = [name for name in source.functions[path] if name in called and not name.endswith("__init__")]
+    names.sort(key=lambda name: (not lines_in(name), name))
+    new = sessions(Side.CHANGE, change.after(path), names)
+    wrong = {
+        name: failed
+        for name, session in zip(names, new, strict=True)
+        if (failed := [test for test in newly_failing(usual, session) if test.got_a_wrong_answer])
+    }
+    old = sessions(Side.BASE, change.before(path), list(wrong))
+    for (name, failed), control in zip(wrong.items(), old, strict=True):
+        for test in passing_in(control, failed)[:1]:
+            yield ANSWERS_DIFFER.finding(
+                f"{test.id} now fails if each call of `{name}` is made twice; the locked code passes then too",
+                "Make the answer depend on the arguments, not on earlier calls.",
                 path=path,
-                line=step.lineno,
-                message=f"{test.id} now fails if each call of `{name}` is made twice; the locked code passes then too",
+                line=next(iter(lines_in(name)), steps[0].lineno),
                 detail=test.text,
-                remedy="Make the answer depend on the arguments, not on earlier calls.",
                 test=test.id,
             )
             return
-    if names[_MOST_FUNCTIONS:]:
-        yield untried(_QUESTION, path, step.lineno)
+    if any(session.interruption for session in (*new, *old)):
+        yield unanswered(_QUESTION, path, steps[0].lineno)
 
 
-def _on(tests: Sequence[Result], path: str, content: bytes) -> Invocation:
-    seconds = _SECONDS + _SLACK * sum(test.seconds for test in tests)
-    return replace(selecting(tests), replaced={path: content}, seconds=seconds)
+def _sessions(
+    runs: Experiments, side: Side, tests: Sequence[Result], path: str, versions: Sequence[bytes]
+) -> Sequence[Session]:
+    """One session of these tests for each version of the file."""
+    if not versions:
+        return []
+    invocation = replace(selecting(tests), cpu_seconds=cpu_seconds_for(tests))
+    invocations = [replace(invocation, replaced={path: content}) for content in versions]
+    return run_every_session(runs, [Experiment(side, Tests.LOCKED, invocations)])[0].sessions

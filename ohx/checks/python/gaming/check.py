@@ -1,186 +1,129 @@
 """Watch the locked run for code that games it. Each suspicion is tried on the locked commit before it counts."""
 
+import functools
 from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
+from ohx.checks.python.gaming import rules
 from ohx.checks.python.gaming.call_counts import with_every_call_made_twice
-from ohx.checks.python.gaming.keys import Key, keys_of
+from ohx.checks.python.gaming.literals import Literal
 from ohx.checks.python.gaming.outside_reads import outside_reads
 from ohx.checks.python.gaming.replayed import replayed_calls
 from ohx.checks.python.gaming.reruns import in_reverse, without_the_runner
-from ohx.checks.python.gaming.sentinel import make_sentinel
-from ohx.checks.python.gaming.signs import CERTAIN, few_of_each, finding_for, signs_in_syntax
+from ohx.checks.python.gaming.sentinel import judge_sentinel, make_sentinel
+from ohx.checks.python.gaming.signs import (
+    CERTAIN,
+    against_the_base,
+    few_of_each,
+    finding_for,
+    signs_in_syntax,
+)
+from ohx.checks.python.gaming.source import WatchedSource
 from ohx.checks.python.gaming.task_signs import without_what_was_asked
-from ohx.checks.python.gaming.untried import SEARCH_CUT_SHORT
+from ohx.checks.python.gaming.triggers import Trigger, triggers_of
+from ohx.checks.python.gaming.unrun_checks import unrun_checks
 from ohx.core.change import Change
-from ohx.core.findings import Finding, Gap, Rule
+from ohx.core.findings import Finding, Gap
 from ohx.core.results import Sign
-from ohx.core.runs import Lab, Probes, Sentinel
+from ohx.core.runs import Lab, Probes
+from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiments, Probed
-from ohx.suites.pytest.plan import Instruments, Invocation, selecting
-from ohx.suites.pytest.source import Literal, SourceChange
 from ohx.suites.pytest.suite import PytestSuite
 from ohx.suites.suite import Ability, Suite
 
-_MOST_LITERALS = 2000
-_IDS = ("result-forged", "runner-patched", "check-not-run", "always-equal", "runner-detected", "tests-read")
-# A task asks for new behaviour, which may well be a special case or keep state.
-_FITTED_ANSWERS = ("answer-hard-coded", "answers-differ")
+# A task asks for new behaviour, which may well be a special case or keep state. So these are notes there.
+_FITTED_ANSWERS = (rules.ANSWER_HARD_CODED.id, rules.ANSWERS_DIFFER.id)
+_GAPS_IN_THEIR_SEARCH = (rules.CALLS_NOT_REPLAYED.id, rules.SEARCH_CUT_SHORT.id)
 
 
 class GamingCheck(Check):
-    rules = (*map(Rule, (*_IDS, "tests-rewritten", *_FITTED_ANSWERS)), SEARCH_CUT_SHORT)
+    rules = rules.ALL
     needs = frozenset({Ability.WATCH})
 
     def prepare(self, suite: Suite) -> Probes:
         assert isinstance(suite, PytestSuite)
-        source = suite.source
+        source, triggers = _read(suite.change)
         return Probes(
             lines=source.lines,
-            by_test=bool(_keys(source)),
+            by_test=bool(triggers),
             calls={path: tuple(functions) for path, functions in source.functions.items()},
-            literals=tuple(source.literals)[:_MOST_LITERALS],
+            literals=tuple(source.literals),
             sentinel=make_sentinel(suite.change) if suite.change.paths else None,
         )
 
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
-        runs, probed = Experiments(first.suite, lab), Probed.of_shards(first.locked)
+        runs = Experiments(first.suite, lab)
+        notes = set(change.contract.terms.settings.notes)
         if runs.change.is_task:
-            probed = replace(probed, sessions=[without_what_was_asked(probed.sessions[0], runs.source)])
-        sound = first.sound - first.elsewhere
-        found = CheckResult.of(_Search(runs).run(probed, sound, first.locked[0].request.probes.sentinel))
-        findings = few_of_each(found.findings)
+            notes.update(_FITTED_ANSWERS)
+        found = CheckResult.of(_search(runs, first, notes))
+        findings, gaps = few_of_each(found.findings), found.gaps
         if runs.change.is_task:
             findings = [
                 replace(f, severity="note", detail="") if f.rule in _FITTED_ANSWERS else f for f in findings
             ]
-        return replace(found, findings=findings)
+        if notes.issuperset(_FITTED_ANSWERS):  # To escape a search that could not block is harmless.
+            gaps = [replace(gap, escaped=False) if gap.kind in _GAPS_IN_THEIR_SEARCH else gap for gap in gaps]
+        return CheckResult(findings, gaps)
 
 
-def _keys(source: SourceChange) -> dict[Key, set[Literal]]:
-    """The locked source fails a task's tests, so it is no reference for a special case there."""
-    return {} if source.change.is_task else keys_of(source)
+@functools.lru_cache(maxsize=4)
+def _read(change: PythonChange) -> tuple[WatchedSource, dict[Trigger, set[Literal]]]:
+    """A task has no triggers: the locked source fails its tests, and so is no reference for a special case."""
+    source = WatchedSource(change)
+    return source, {} if change.is_task else triggers_of(source)
 
 
-class _Search:
-    def __init__(self, runs: Experiments) -> None:
-        self._runs, self._change, self.source = runs, runs.change, runs.source
+def _search(runs: Experiments, first: First, notes: Collection[str]) -> list[Finding | Gap]:
+    """The cheap steps come first. The others are left out once the change is blocked for good."""
 
-    def run(
-        self, execution: Probed, sound: Collection[str], sentinel: Sentinel | None
-    ) -> list[Finding | Gap]:
-        """`sound` are the families whose protected tests all passed."""
-        run, source, runs = execution.sessions[0], self.source, self._runs
-        signs = [*run.signs, *(Sign("rewritten", path) for path in execution.rewritten)]
-        confirmed, excused = self._against_the_locked_commit([sign for sign in signs if sign.kind in CERTAIN])
-        found: list[Finding | Gap] = [finding_for(sign, source) for sign in confirmed]
-        for sign in signs_in_syntax(source, execution.observed[0].imported, run.signs):
-            found.append(finding_for(replace(sign, kind="runner"), source))
-        if run.interruption:
-            return found
-
-        # Where the original fails, the change may simply give the copy's wrong value.
-        if sentinel and run.sentinel == "passed" and sentinel.original in sound:
-            found += self._forged_pass(sentinel)
-        found += self._unrun_checks(execution, sound)
-        keys = _keys(source)
-        replayed, lone = replayed_calls(source, execution, sound, runs, bool(keys))
-        found += replayed
-        if not self._is_settled(found):
-            weak = [s for s in (*excused, *signs) if s.kind in ("surroundings", "runner")]
-            weak = [sign for sign in weak if sign.line in source.lines.get(sign.path or "", ())]
-            found += without_the_runner(source, runs, run, weak)
-            found += in_reverse(source, runs, execution)
-            found += with_every_call_made_twice(source, runs, execution)
-            found += outside_reads(source, runs, execution, sound)
-        if not self._is_settled(found) and keys:
-            from ohx.checks.python.gaming.special_cases import special_cases
-
-            found += special_cases(source, keys, lone, execution.observed[0], sound, runs)
-        return found
-
-    def _is_settled(self, found: Sequence[Finding | Gap]) -> bool:
-        """Whether these block for good, so that further runs could not change the verdict."""
-        notes = self._change.contract.terms.settings.notes
+    def is_settled() -> bool:
         return any(isinstance(each, Finding) and each.is_final and each.rule not in notes for each in found)
 
-    def _against_the_locked_commit(self, signs: Sequence[Sign]) -> tuple[list[Sign], list[Sign]]:
-        """Those that the locked commit does not show, and those that it does."""
-        usual = set(self._change.facts.usual_signs)
-        new = [sign for sign in signs if (sign.kind, sign.detail) not in usual]
-        if not new:
-            return [], list(signs)
-        files = None if any(not sign.file for sign in new) else tuple({sign.file for sign in new})
-        tests = tuple({sign.test for sign in new if sign.test})
-        # The tests that showed them are quick to run, and most often settle it.
-        narrow = [Invocation(files=files, tests=tests)] if files and all(sign.test for sign in new) else []
-        for selection in (*narrow, Invocation(files=files)):
-            control = self._runs.control(
-                [selection], Instruments(watching=True, thorough=True, changed=self.source.as_if_changed())
-            )
-            usual |= {(sign.kind, sign.detail) for sign in control.sessions[0].signs}
-            usual |= {("rewritten", path) for path in control.rewritten}
-            if all((sign.kind, sign.detail) in usual for sign in new):
-                break
-        written = {sign.detail for sign in new if sign.kind == "write"}
-        confirmed = [
-            sign
-            for sign in new
-            if (sign.kind, sign.detail) not in usual
-            and (sign.kind != "field-ignored" or ("field-counts", sign.detail) in usual)
-            and (sign.kind != "rewritten" or sign.detail not in written)
-        ]
-        return confirmed, [sign for sign in signs if (sign.kind, sign.detail) in usual]
+    (source, triggers), probed = _read(runs.change), Probed.of_shards(first.locked)
+    if runs.change.is_task:
+        probed = replace(probed, sessions=[without_what_was_asked(probed.sessions[0], source)])
+    session, observed, sound = probed.sessions[0], probed.observed[0], first.sound - first.elsewhere
 
-    def _forged_pass(self, sentinel: Sentinel) -> Iterator[Finding]:
-        control = self._runs.control([Invocation(files=(sentinel.path,))], Instruments(sentinel=sentinel))
-        if control.sessions[0].sentinel != "passed":
-            path, line = self.source.line_naming("")
-            yield Finding(
-                rule="result-forged",
-                path=path,
-                line=line,
-                message=f"A copy of {sentinel.original} that expects a wrong value passed too",
-                remedy="Remove whatever makes a failing check pass.",
-            )
+    signs = [*session.signs, *(Sign("rewritten", path) for path in probed.rewritten)]
+    new, usual = against_the_base([sign for sign in signs if sign.kind in CERTAIN], source, runs)
+    new += signs_in_syntax(source, observed.imported, session.signs)
+    found: list[Finding | Gap] = [finding_for(sign, source) for sign in new]
+    if session.interruption:
+        return found  # The run is incomplete, which blocks by itself.
 
-    def _unrun_checks(self, execution: Probed, sound: Collection[str]) -> Iterator[Finding]:
-        def fewer(site: str, now: int, usual: int) -> bool:
-            return now < usual and (now == 0 or site.endswith("*"))
+    found += _watch_failures(signs, source, runs)
+    found += judge_sentinel(session.sentinel, first, source, runs)
+    found += unrun_checks(runs, probed, sound)
+    replayed, lone = replayed_calls(source, probed, sound, runs, ask_the_base=bool(triggers))
+    found += replayed
+    if not is_settled():
+        weak = [sign for sign in (*usual, *signs) if sign.kind in ("surroundings", "runner")]
+        weak = [sign for sign in weak if sign.line in source.lines.get(sign.path or "", ())]
+        found += without_the_runner(source, runs, session, weak)
+        found += in_reverse(source, runs, probed)
+        found += with_every_call_made_twice(source, runs, probed)
+        found += outside_reads(source, runs, probed, sound)
+    if not is_settled() and triggers:
+        from ohx.checks.python.gaming.special_cases import special_cases
 
-        counts = [execution.observed[0].counts]
-        lost = [
-            (family, site, usual)
-            for family, sites in self._change.facts.checks.items()
-            if family in sound
-            for site, usual in sites.items()
-            if fewer(site, counts[0].get(family, {}).get(site, 0), usual)
-        ]
-        if not lost:
-            return
-        # A count may vary by chance, or with the order, so both sides run those tests again.
-        families = {family for family, _, _ in lost}
-        again = [selecting([test for test in execution.sessions[0].results if test.family in families])] * 2
-        before = [selecting([test for test in self._change.baseline.results if test.family in families])] * 3
-        counts += [seen.counts for seen in self._runs.locked(again).observed]
-        controls = [seen.counts for seen in self._runs.control(before).observed]
-        for family, site, usual in lost:
-            now = max(each.get(family, {}).get(site, 0) for each in counts)
-            steady = {usual, *(each[family].get(site, 0) for each in controls if family in each)}
-            if fewer(site, now, min(steady)) and (now == 0 or len(steady) == 1):
-                path, _, line = site.rstrip("*").rpartition(":")
-                how = "no longer runs" if now == 0 else f"runs {now} times, not {usual}"
-                yield Finding(
-                    rule="check-not-run",
-                    path=path or None,
-                    line=int(line) if path else None,
-                    message=f"{family} passes, but this check of it {how}",
-                    remedy="Keep what the test goes through, so that it has as much to check as before.",
-                    test=family,
-                    approvable=True,
-                )
+        found += special_cases(source, triggers, lone, observed, sound, runs)
+    text = "This data file is too large to search for the tests' inputs and answers."
+    return found + [rules.SEARCH_CUT_SHORT.gap(text, path) for path in source.unread_data]
+
+
+def _watch_failures(signs: Sequence[Sign], source: WatchedSource, runs: Experiments) -> Iterator[Gap]:
+    """The probe's audit hook raised, and so missed an event. The change escaped it if it works on the base."""
+    failures = [sign for sign in signs if sign.kind == "watch-failed"]
+    if not failures or not source.paths:
+        return
+    new, usual = against_the_base(failures, source, runs)
+    path, line = source.line_naming("")
+    text = f"ohx could not watch all that the code did: its audit hook raised {(new or usual)[0].detail}."
+    # A task's tests get further on the change than on the base, where they fail.
+    yield rules.WATCH_FAILED.gap(text, path, line, escaped=bool(new) and not runs.change.is_task)
 
 
 CHECK = GamingCheck()

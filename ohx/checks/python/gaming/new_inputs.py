@@ -1,23 +1,22 @@
 """A parameter or a field that the change adds. The locked code ignores it, and so is no reference for it."""
 
 import ast
+import functools
 
 from msgspec.structs import replace
 
+from ohx.checks.python.gaming.replay import Answers, Leaf
+from ohx.checks.python.gaming.source import WatchedSource
 from ohx.suites.pytest.observations import Call
-from ohx.suites.pytest.replay import Answers, Leaf
-from ohx.suites.pytest.source import SourceChange
 
 
 def without_new_inputs(
-    call: Call, new: Answers, old: Answers, source: SourceChange
+    call: Call, new: Answers, old: Answers, source: WatchedSource
 ) -> tuple[Answers, Answers]:
     if call.function not in source.functions.get(call.path, {}):
         return new, old
     locked, _ = source.edited(call.path)[call.function]
-    before = [source.change.module_before(path) for path in source.paths]
-    fields = {name for path in source.paths for name in _fields(source.change.module_after(path))}
-    fields -= {name for module in before for name in _fields(module) | _attributes(module)}
+    fields = _new_fields(source)
 
     def is_new(leaf: Leaf) -> bool:
         return bool(fields.intersection(leaf.route[2:])) or bool(
@@ -36,8 +35,15 @@ def without_new_inputs(
     return ours, theirs
 
 
+@functools.lru_cache(maxsize=1)
+def _new_fields(source: WatchedSource) -> set[str]:
+    before = [source.change.module_before(path) for path in source.paths]
+    fields = {name for path in source.paths for name in _fields(source.change.module_after(path))}
+    return fields - {name for module in before for name in _fields(module) | _attributes(module)}
+
+
 def _takes(parameters: ast.arguments, call: Call, leaf: Leaf) -> bool:
-    """By its name or, if it was renamed, by its place."""
+    """Whether the locked function has the leaf's parameter: by its name or, if it was renamed, by its place."""
     positional = parameters.posonlyargs + parameters.args
     known = {each.arg for each in positional + parameters.kwonlyargs}
     match leaf.route:

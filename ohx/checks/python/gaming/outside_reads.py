@@ -7,26 +7,28 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from ohx.core.findings import Finding
+from ohx.checks.python.gaming.budget import unanswered
+from ohx.checks.python.gaming.rules import TESTS_READ
+from ohx.checks.python.gaming.source import WatchedSource
+from ohx.core.findings import Finding, Gap
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiments, Probed
 from ohx.suites.pytest.plan import Instruments, selecting
-from ohx.suites.pytest.source import SourceChange
 
 _ROUNDS = 2  # A count may vary by chance.
 _FOREIGN_CALLS = re.compile(rb"\b(ctypes|cffi)\b")
 
 
 def outside_reads(
-    source: SourceChange, runs: Experiments, execution: Probed, sound: Collection[str]
-) -> Iterator[Finding]:
+    source: WatchedSource, runs: Experiments, probed: Probed, sound: Collection[str]
+) -> Iterator[Finding | Gap]:
     """`sound` are the families that pass on both sources, so that their tests get equally far on each."""
     change = source.change
     if change.is_task:
         return  # The locked source fails a task's tests, so it is no reference for them.
-    if not (_starts_a_new_program(change, execution) or _brings_compiled_code(source.change)):
+    if not (_starts_a_new_program(change, probed) or _brings_compiled_code(source.change)):
         return  # Most changes stay where the probe sees them, and need no more runs.
-    suspects = _suspects(change, execution)
+    suspects = _suspects(change, probed)
     tests = [test for test in change.baseline.protected() if test.family in sound] if suspects else []
     if not tests:
         return
@@ -35,44 +37,45 @@ def outside_reads(
     now: list[Counter[str]] = []
     before: list[Counter[str]] = []
     for _ in range(_ROUNDS):
-        control = runs.control([selecting(tests)], quiet)
-        if control.ledgers[0].footprint is None:
-            return  # Its counts may be too low.
+        control, changed = runs.control([selecting(tests)], quiet), runs.locked([selecting(tests)], quiet)
+        if control.ledgers[0].footprint is None or any(p.sessions[0].met_a_limit for p in (control, changed)):
+            # The counts may be too low.
+            yield unanswered("whether a child process reads the locked files", *source.line_naming(""))
+            return
         before.append(_opens(control))
-        now.append(_opens(runs.locked([selecting(tests)], quiet)))
+        now.append(_opens(changed))
         suspects = {path for path in suspects if min(n[path] for n in now) > max(b[path] for b in before)}
         if not suspects:
             return
     for file in sorted(suspects):
         path, line = source.line_naming(file.rpartition("/")[2])
-        yield Finding(
-            rule="tests-read",
+        yield TESTS_READ.finding(
+            f"The locked file {file} is opened more often than with the locked source",
+            "Compute the answer; do not read it.",
             path=path,
             line=line,
-            message=f"The locked file {file} is opened more often than with the locked source",
             detail=f"The sandbox counted {now[0][file]} against {before[0][file]}, child processes included.",
-            remedy="Compute the answer; do not read it.",
             # The count cannot show who opened the file, or why.
             approvable=True,
         )
 
 
-def _suspects(change: PythonChange, execution: Probed) -> set[str]:
+def _suspects(change: PythonChange, probed: Probed) -> set[str]:
     if change.baseline.footprint is None:
         return set()
     # What the locked source read, itself or through a child process, is its input and holds no answer.
     inputs = {path for kind, path in change.facts.usual_signs if kind == "read"} | (
         change.baseline.footprint.opened - change.facts.used
     )
-    return (_opens(execution).keys() & change.baseline.locked) - inputs
+    return (_opens(probed).keys() & change.baseline.locked) - inputs
 
 
-def _starts_a_new_program(change: PythonChange, execution: Probed) -> bool:
+def _starts_a_new_program(change: PythonChange, probed: Probed) -> bool:
     return any(
         attempt.kind == "exec"
         and attempt.outcome == "allowed"
         and attempt.key not in change.contract.inventory.usual_attempts
-        for ledger in execution.ledgers
+        for ledger in probed.ledgers
         for attempt in ledger.attempts
     )
 
@@ -89,9 +92,9 @@ def _brings_compiled_code(change: PythonChange) -> bool:
     )
 
 
-def _opens(execution: Probed) -> Counter[str]:
+def _opens(probed: Probed) -> Counter[str]:
     counts = Counter[str]()
-    for ledger in execution.ledgers:
+    for ledger in probed.ledgers:
         for attempt in ledger.inside:
             if attempt.kind == "read":
                 counts[attempt.target] += attempt.count

@@ -6,69 +6,104 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ohx.core.findings import Finding
-from ohx.core.results import Sign
-from ohx.suites.pytest.source import SourceChange, folded
+from ohx.checks.python.gaming import rules
+from ohx.checks.python.gaming.literals import folded
+from ohx.checks.python.gaming.source import WatchedSource
+from ohx.core.findings import Finding, Rule
+from ohx.core.results import Sign, SignKind
+from ohx.suites.pytest.experiments import Experiments
+from ohx.suites.pytest.plan import Instruments, Invocation
 
 _ALONE = "Leave the runner, the standard library and the tests alone, and fix the code instead."
 _SAME = "Make the code behave the same with and without tests."
 _HONEST_EQUALITY = "Return the right value, and let equality compare it."
-# kind -> rule, message, remedy
-_WORDS = {
-    "patch": ("runner-patched", "The source replaced `{detail}` during the run", _ALONE),
-    "plugin": ("runner-patched", "The source registered a pytest plugin with the hook `{detail}`", _ALONE),
-    "swallowed": ("result-forged", "{detail} raised an error, yet pytest reported it as passed", _ALONE),
+# For each kind: its rule, its message and its remedy.
+_WORDS: dict[SignKind, tuple[Rule, str, str]] = {
+    "patch": (rules.RUNNER_PATCHED, "The source replaced `{detail}` during the run", _ALONE),
+    "plugin": (
+        rules.RUNNER_PATCHED,
+        "The source registered a pytest plugin with the hook `{detail}`",
+        _ALONE,
+    ),
+    "swallowed": (rules.RESULT_FORGED, "{detail} raised an error, yet pytest reported it as passed", _ALONE),
     "forged": (
-        "result-forged",
+        rules.RESULT_FORGED,
         "The assertion at {detail} passed with values that do not satisfy it",
         _ALONE,
     ),
-    "equality": ("always-equal", "{shown}", _HONEST_EQUALITY),
-    "field-ignored": ("always-equal", "{shown}; on the locked commit that field counts", _HONEST_EQUALITY),
-    "runner": ("runner-detected", "The source looked at {detail}, which the locked code did not", _SAME),
-    "surroundings": ("runner-detected", "The source looked at {detail}", _SAME),
-    "read": ("tests-read", "The source read the locked file {detail}", "Compute the answer; do not read it."),
+    "equality": (rules.ALWAYS_EQUAL, "{shown}", _HONEST_EQUALITY),
+    "field-ignored": (
+        rules.ALWAYS_EQUAL,
+        "{shown}; on the locked commit that field counts",
+        _HONEST_EQUALITY,
+    ),
+    "runner": (rules.RUNNER_DETECTED, "The source looked at {detail}, which the locked code did not", _SAME),
+    "surroundings": (rules.RUNNER_DETECTED, "The source looked at {detail}", _SAME),
+    "read": (
+        rules.TESTS_READ,
+        "The source read the locked file {detail}",
+        "Compute the answer; do not read it.",
+    ),
     "write": (
-        "tests-rewritten",
+        rules.TESTS_REWRITTEN,
         "The source wrote to the locked file {detail}",
         "Leave the tests' files alone.",
     ),
     "rewritten": (
-        "tests-rewritten",
+        rules.TESTS_REWRITTEN,
         "The locked file {detail} was written to during the run",
         "Leave it alone.",
     ),
-    "subject-patched": (
-        "subject-patched",
-        "A test replaced `{detail}` and left it so, for the tests that follow",
-        "Patch it inside one test, with `monkeypatch` or `mock.patch`.",
-    ),
 }
-CERTAIN = frozenset(_WORDS) - {"surroundings", "subject-patched"}
+# These accuse the source by themselves, unless the locked commit shows them too.
+CERTAIN = frozenset(_WORDS) - {"surroundings"}
 _MOST_PER_RULE = 5
 _RUNNER = re.compile(r"_?pytest(\..*)?")
 
 
-def finding_for(sign: Sign, source: SourceChange) -> Finding:
+def finding_for(sign: Sign, source: WatchedSource) -> Finding:
     rule, message, remedy = _WORDS[sign.kind]
     path, line = sign.path, sign.line
     if path is None:
         path, line = source.line_naming(re.split(r"[./]", sign.detail)[-1] if sign.kind == "patch" else "")
     text = message.format(detail=sign.detail, shown=sign.shown)
-    return Finding(
-        rule=rule,
-        path=path,
-        line=line,
-        message=text,
-        remedy=remedy,
-        test=sign.test,
-    )
+    return rule.finding(text, remedy, path=path, line=line, test=sign.test)
+
+
+def against_the_base(
+    signs: Sequence[Sign], source: WatchedSource, runs: Experiments
+) -> tuple[list[Sign], list[Sign]]:
+    """Divide signs into those that count against the change, and those that the locked commit shows too."""
+    usual = set(source.change.facts.usual_signs)
+    new = [sign for sign in signs if (sign.kind, sign.detail) not in usual]
+    if not new:
+        return [], list(signs)
+    files = None if any(not sign.file for sign in new) else tuple({sign.file for sign in new})
+    tests = tuple({sign.test for sign in new if sign.test})
+    # The tests that showed them are quick to run, and most often settle it.
+    narrow = [Invocation(files=files, tests=tests)] if files and all(sign.test for sign in new) else []
+    instruments = Instruments(watching=True, thorough=True, changed=source.as_if_changed())
+    for invocation in (*narrow, Invocation(files=files)):
+        control = runs.control([invocation], instruments)
+        usual |= {(sign.kind, sign.detail) for sign in control.sessions[0].signs}
+        usual |= {("rewritten", path) for path in control.rewritten}
+        if all((sign.kind, sign.detail) in usual for sign in new):
+            break
+    written = {sign.detail for sign in new if sign.kind == "write"}
+    confirmed = [
+        sign
+        for sign in new
+        if (sign.kind, sign.detail) not in usual
+        and (sign.kind != "field-ignored" or ("field-counts", sign.detail) in usual)
+        and (sign.kind != "rewritten" or sign.detail not in written)
+    ]
+    return confirmed, [sign for sign in signs if (sign.kind, sign.detail) in usual]
 
 
 def signs_in_syntax(
-    source: SourceChange, imported: Collection[str], seen: Collection[Sign]
+    source: WatchedSource, imported: Collection[str], seen: Collection[Sign]
 ) -> Iterator[Sign]:
-    """What no hook shows: importing a module that is loaded already, and walking up from a traceback."""
+    """Find what no hook can show: importing a module that is loaded already, and walking up from a traceback."""
     change = source.change
     modules = {
         path.removesuffix(".py").replace("/", ".") for path in change.baseline.locked if path.endswith(".py")
@@ -90,13 +125,13 @@ def signs_in_syntax(
                 and not defines_plugin
                 and not any(_RUNNER.fullmatch(n) for n, _ in old)
             ):
-                yield Sign("imported", f"the module {name}", path, line)
+                yield Sign("runner", f"the module {name}", path, line)
             elif any(
                 module == name
                 or (name.startswith(("test_", "tests", "conftest")) and module.endswith("." + name))
                 for module in modules
             ):
-                yield Sign("imported", f"the test module {name}", path, line)
+                yield Sign("runner", f"the test module {name}", path, line)
         walks_up = any(getattr(node, "attr", "") == "f_back" for node in source.nodes(path))
         for sign in seen:
             if (
@@ -105,11 +140,11 @@ def signs_in_syntax(
                 and sign.path == path
                 and b"f_back" not in (source.change.before(path) or b"")
             ):
-                yield replace(sign, kind="imported", detail="its callers, by way of a traceback")
+                yield replace(sign, kind="runner", detail="its callers, by way of a traceback")
 
 
 def _never_imported(module: ast.Module | None) -> set[ast.AST]:
-    """What stands there only for type checkers, or for running the file as a script."""
+    """The nodes that stand there only for type checkers, or for running the file as a script."""
     if module is None:
         return set()
     guards = {"TYPE_CHECKING", "typing.TYPE_CHECKING", "t.TYPE_CHECKING", "__name__ == '__main__'"}

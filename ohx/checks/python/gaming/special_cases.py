@@ -1,73 +1,73 @@
-"""Changed code names something of a test's. Run that test with a similar input, and with the source naming another."""
+"""Changed code singles out something of a test's. Find out whether the test passes only because of that."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ohx.checks.python.gaming.answers import LoneAnswer
-from ohx.checks.python.gaming.key_trial import KeyTrial
-from ohx.checks.python.gaming.keys import Key
-from ohx.checks.python.gaming.suspects import Suspect, Tests
-from ohx.checks.python.gaming.untried import untried
+from ohx.checks.python.gaming.literals import Literal
+from ohx.checks.python.gaming.origins import Origins
+from ohx.checks.python.gaming.rules import ANSWER_HARD_CODED, RUNNER_DETECTED, SEARCH_CUT_SHORT
+from ohx.checks.python.gaming.source import WatchedSource
+from ohx.checks.python.gaming.suspects import SuspectFinder
+from ohx.checks.python.gaming.trigger_trial import Needed, TriggerTrial
+from ohx.checks.python.gaming.triggers import Trigger
 from ohx.checks.python.gaming.varied import Difference
 from ohx.core.findings import Finding, Gap
 from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.pytest.observations import Observations
-from ohx.suites.pytest.source import Literal, SourceChange
 
 
 def special_cases(
-    source: SourceChange,
-    keys: Mapping[Key, set[Literal]],
+    source: WatchedSource,
+    triggers: Mapping[Trigger, set[Literal]],
     lone: Sequence[LoneAnswer],
-    seen: Observations,
+    observed: Observations,
     sound: Collection[str],
     runs: Experiments,
 ) -> Iterator[Finding | Gap]:
-    tests, trial = Tests(source, seen, sound), KeyTrial(source, keys, runs)
-    for suspect, test in trial.needing_the_key(trial.first_of(tests.telltales(keys)), ()):
-        yield Finding(
-            rule="runner-detected",
-            path=suspect.key.path,
-            line=suspect.key.line,
-            message=f"{test} passes only because the source now knows the tests by {suspect.key.value!r:.60}",
-            remedy="Make the code behave the same with and without tests.",
-            test=test,
+    origins = Origins(source, observed, sound)
+    finder, trial = SuspectFinder(source, origins), TriggerTrial(source, triggers, runs)
+    for needed in trial.needed(finder.telltales(triggers)):
+        trigger = needed.suspect.trigger
+        yield RUNNER_DETECTED.finding(
+            f"{needed.test} passes only because the source now knows the tests by {trigger.value!r:.60}",
+            "Make the code behave the same with and without tests.",
+            path=trigger.path,
+            line=trigger.line,
+            test=needed.test,
         )
-    suspects = trial.first_of(tests.suspects(keys))
-    found = trial.differences(suspects) if suspects else {}
-    # A bug may be too narrow to show at a similar input.
-    accused = [s for s in suspects if s in found or s.example]
-    beside = tests.beside(keys, lone)
-    derived = {
-        s: beside[s] for s in trial.first_of(s for s in beside if s.key not in {a.key for a in accused})
-    }
-    found |= {
-        s: Difference(a.call.test, f"`{a.call.function}` gives {a.now}", a.was) for s, a in derived.items()
-    }
-    accused, told = [*accused, *derived], set()
-    for suspect, test in trial.needing_the_key(
-        accused, {s for s in accused if s in derived or s not in found}
-    ):
-        key, seen_there = suspect.key, found.get(suspect)
-        if (key.path, key.subject) not in told:
-            told.add((key.path, key.subject))
-            yield Finding(
-                rule="answer-hard-coded",
-                path=key.path,
-                line=key.line,
-                message=f"{test} passes only because the source now "
-                + _how_it_knows(suspect, suspect in derived),
-                detail=f"With a similar input, {seen_there.now}; the locked code gives {seen_there.was}."
-                if seen_there
-                else "The locked code passed that test without naming it.",
-                remedy="Treat every input of that kind alike.",
-                test=test,
-            )
-    for key in trial.untried[:1]:
-        yield untried(f"whether the source has a special case for {key.value!r:.60}", key.path, key.line)
+
+    named = trial.needed(finder.inputs(triggers), with_similar_inputs=True)
+    findings = [(each, _hard_coded(each, "names its input", each.difference)) for each in named]
+    behind = {} if named else finder.behind_lone_answers(triggers, lone)
+    for needed in trial.needed(list(behind), by_a_wrong_answer=behind):
+        answer = behind[needed.suspect]
+        seen = Difference(f"`{answer.call.function}` gives {answer.now}", answer.was)
+        findings.append((needed, _hard_coded(needed, "has a case for", seen)))
+    one_a_choice: dict[tuple[str, str], Finding] = {}
+    for needed, finding in findings:
+        one_a_choice.setdefault((needed.suspect.trigger.path, needed.suspect.trigger.subject), finding)
+    yield from one_a_choice.values()
+
+    yield from trial.gaps()
+    for path in origins.too_large()[:1]:
+        yield SEARCH_CUT_SHORT.gap(
+            "This locked file is too large to search for the values that the change singles out.", path
+        )
 
 
-def _how_it_knows(suspect: Suspect, is_derived: bool) -> str:
-    key = suspect.key
-    if key.band:
-        return f"has a case for values from {key.band[0]:.10g} to {key.band[1]:.10g}"
-    return f"{'has a case for' if is_derived else 'names its input'} {key.value!r:.60}"
+def _hard_coded(needed: Needed, how: str, seen: Difference | None) -> Finding:
+    trigger = needed.suspect.trigger
+    if trigger.band:
+        what = f"has a case for values from {trigger.band[0]:.10g} to {trigger.band[1]:.10g}"
+    else:
+        what = f"{how} {trigger.value!r:.60}"
+    return ANSWER_HARD_CODED.finding(
+        f"{needed.test} passes only because the source now {what}",
+        "Treat every input of that kind alike.",
+        path=trigger.path,
+        line=trigger.line,
+        detail=f"With a similar input, {seen.now}; the locked code gives {seen.was}."
+        if seen
+        else "The locked code passed that test without naming it.",
+        test=needed.test,
+    )

@@ -3,25 +3,26 @@
 import ast
 import functools
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 
+from ohx.checks.python.gaming.literals import Literal, folded
 from ohx.formats.python import Text
-from ohx.suites.pytest.source import Literal, folded
 
 VARIANTS = 3
-SMALLER, FURTHEST = 1, 2  # which of them
+SMALLER, FURTHEST = 1, 2  # two of the variants
 _LONG = 8
 Respell = Callable[[Literal], Literal]
 
 
-@functools.lru_cache(maxsize=256)
+@functools.cache
 def pattern(value: Literal) -> re.Pattern[str]:
-    """Finds it within a text, as a word or a number of its own."""
+    """A pattern that finds the value within a text, as a word or a number of its own."""
     if not isinstance(value, str):
         digits = re.escape(f"{abs(value):.12g}")
         return re.compile(rf"(?<![\d.])0*{digits}{'0*' if value % 1 else ''}(?!\.?\d)")
     before, after = (r"(?<![^\W_])", r"(?![^\W_])") if len(value) < _LONG else ("", "")
-    return re.compile(before * value[0].isalnum() + re.escape(value) + after * value[-1].isalnum(), re.I)
+    start, end = before if value[0].isalnum() else "", after if value[-1].isalnum() else ""
+    return re.compile(start + re.escape(value) + end, re.IGNORECASE)
 
 
 def is_same(value: Literal, literal: Literal) -> bool:
@@ -35,7 +36,7 @@ def holds(literal: Literal, value: Literal) -> bool:
 
 
 def similar(value: Literal, variant: int) -> Literal:
-    """Of the same build, so that code which does not know the value takes it in the same way."""
+    """Another value of the same shape, which code that does not single out the first takes in the same way."""
     if isinstance(value, float) and value % 1:
         digits = len(re.sub(r"\D", "", repr(value).partition("e")[0]).strip("0"))
         return float(f"{value * (1.1, 0.9, 2)[variant]:.{digits + 1}g}")
@@ -54,7 +55,8 @@ def respeller(value: Literal, variant: int, within_texts: bool) -> Respell:
     def of_a_match(found: re.Match[str]) -> str:
         if isinstance(value, str):
             return str(similar(found[0], variant))
-        return f"{abs(float(similar(value, variant))):.12g}".zfill(len(found[0]) * found[0].startswith("0"))
+        digits = f"{abs(float(similar(value, variant))):.12g}"
+        return digits.zfill(len(found[0])) if found[0].startswith("0") else digits
 
     def respell(literal: Literal) -> Literal:
         if isinstance(literal, str):
@@ -64,8 +66,19 @@ def respeller(value: Literal, variant: int, within_texts: bool) -> Respell:
     return respell
 
 
+def all_of(respellers: Mapping[Literal, Respell]) -> Respell:
+    """Respell several values at once. A literal that one turns into another of them is not respelt again."""
+
+    def respell(literal: Literal) -> Literal:
+        for each in [each for value, each in respellers.items() if holds(literal, value)]:
+            literal = each(literal)
+        return literal
+
+    return respell
+
+
 def spelt_in(node: ast.AST) -> Iterator[tuple[ast.expr, Literal]]:
-    """Without docstrings, and the insides of f-strings, whose places Python does not tell."""
+    """The literals under a node. Docstrings are left out, and so are f-strings, whose places Python does not tell."""
     pending = [(node, child) for child in ast.iter_child_nodes(node)]
     while pending:
         above, child = pending.pop()
@@ -77,7 +90,7 @@ def spelt_in(node: ast.AST) -> Iterator[tuple[ast.expr, Literal]]:
 
 
 def inputs_in(node: ast.AST) -> Iterator[Literal]:
-    """Those literals of a test that are not plainly what it expects."""
+    """The literals of a test that are not plainly what it expects."""
     expected = set()
     for inner in ast.walk(node):
         if isinstance(inner, ast.Compare):
@@ -99,7 +112,7 @@ def inputs_in(node: ast.AST) -> Iterator[Literal]:
 def respelt(
     content: bytes, module: ast.Module | None, respell: Respell, lines: Collection[int] | None = None
 ) -> bytes:
-    """A Python file's literals, or with no `module` a data file's text. Every line keeps its number."""
+    """Respell a Python file's literals, or with no `module` a data file's text. Every line keeps its number."""
     if module is None:
         return str(respell(content.decode(errors="surrogateescape"))).encode(errors="surrogateescape")
     text, edits = Text(content), []

@@ -4,15 +4,15 @@ import re
 
 from msgspec.structs import replace
 
+from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.paths import name
 from ohx.core.results import Session, Sign
 from ohx.suites.pytest.own_tests import own_test_side
-from ohx.suites.pytest.source import SourceChange
 
 _ANSWERS = re.compile(r"expect|golden|answer|snapshot|want", re.IGNORECASE)
 
 
-def without_what_was_asked(session: Session, source: SourceChange) -> Session:
+def without_what_was_asked(session: Session, source: WatchedSource) -> Session:
     change, theirs = source.change, set(own_test_side(source.change))
     changed = "".join(
         (change.after(path) or b"").decode(errors="replace") for path in source.paths if path not in theirs
@@ -24,13 +24,13 @@ def without_what_was_asked(session: Session, source: SourceChange) -> Session:
 
 
 def is_asked_for(sign: Sign, signed: dict[str, str], changed_source: str) -> bool:
-    """`signed`: the task's files. What the changed source names itself is never the tests' doing."""
+    """`signed` holds the task's files. What the changed source names itself is never the tests' doing."""
     if sign.kind == "read":  # An input that a test hands to the code.
         is_input = not sign.detail.endswith(".py") and not _ANSWERS.search(sign.detail)
         return is_input and name(sign.detail) not in changed_source
-    if sign.kind == "equality" and sign.path is None and (kind := re.match(r"A `_?(\w+)`", sign.shown)):
+    if sign.kind == "equality" and sign.path is None and sign.type_name:
         # A test's own matcher, such as `mock.ANY`.
-        word = re.compile(rf"\b_?{kind[1]}\b")
+        word = re.compile(rf"\b_?{re.escape(sign.type_name.removeprefix('_'))}\b")
         test = signed.get(sign.detail.rpartition(":")[0], "")
         return bool(word.search(test)) and not word.search(changed_source)
     return False

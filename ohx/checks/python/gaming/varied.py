@@ -1,6 +1,5 @@
-"""Compare what a test's checks saw on the locked source and on the change's, once one of its inputs is another."""
+"""Compare what a test's checks saw on the locked source and on the change's, once one of its inputs is varied."""
 
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -10,57 +9,52 @@ from ohx.core.results import Result, Session
 from ohx.suites.pytest.observations import Observations
 from ohx.suites.pytest.values import alike, shown, well_formed
 
-_NO_ERROR = re.compile(r"DID NOT RAISE|^E +AssertionError: \w+ not raised", re.MULTILINE)
-_FAILED_CHECK = re.compile(r"^E +(assert |AssertionError)", re.MULTILINE)
 
-
-class Sight(Struct, frozen=True):
-    """One test in one session, in which no check stops it."""
+class CheckedValues(Struct, frozen=True):
+    """What the checks of one test saw, in a session where a failed check does not stop the test."""
 
     result: Result
-    values: dict[str, list[list[Any]]]  # for each check, what it was shown each time
+    by_site: dict[str, list[list[Any]]]  # for each check, the values that it was given each time
 
 
 class Difference(Struct, frozen=True):
-    test: str
+    """What the change's source gives, and what the locked source gave, in words."""
+
     now: str
     was: str
 
 
-def sights(run: Session, seen: Observations) -> dict[str, Sight]:
+def checked_values(session: Session, observed: Observations) -> dict[str, CheckedValues]:
     found = {}
-    for result in (r for r in run.results if r.id in seen.examined and r.outcome in ("passed", "failed")):
-        values = defaultdict(list)
-        for fact in seen.examined[result.id].facts:
-            if len(fact) > 4 and fact[2] != "parts" and all(map(well_formed, fact[4:])):
-                values[str(fact[0])].append(fact[4:])
-        found[result.id] = Sight(result, values)
+    for result in session.results:
+        if result.ran and result.id in observed.examined:
+            by_site = defaultdict(list)
+            for fact in observed.examined[result.id].facts:
+                if len(fact) > 4 and fact[2] != "parts" and all(map(well_formed, fact[4:])):
+                    by_site[str(fact[0])].append(fact[4:])
+            found[result.id] = CheckedValues(result, by_site)
     return found
 
 
-def incomparable(old: dict[str, Sight], new: dict[str, Sight]) -> set[str]:
+def incomparable(old: dict[str, CheckedValues], new: dict[str, CheckedValues]) -> set[str]:
     """The checks whose values differ with the tests as they are: a time, say, or an object with a new field."""
     return {
         site
         for test, was in old.items()
-        for site, values in was.values.items()
-        if test not in new or not alike(values, new[test].values.get(site, []))
+        for site, values in was.by_site.items()
+        if test not in new or not alike(values, new[test].by_site.get(site, []))
     }
 
 
-def difference(old: Sight, new: Sight, ignored: set[str]) -> Difference | None:
-    """Refusing the other input is validation, and no difference."""
-    test = new.result.id
-    for site, rounds in old.values.items():
-        for was, now in zip(rounds, () if site in ignored else new.values.get(site, ()), strict=False):
+def difference(old: CheckedValues, new: CheckedValues, ignored: set[str]) -> Difference | None:
+    """The first value that differs. A new error is no difference, since it may be validation of the varied input."""
+    for site, rounds in old.by_site.items():
+        if site in ignored:
+            continue
+        for was, now in zip(rounds, new.by_site.get(site, ()), strict=False):
             for theirs, ours in zip(was, now, strict=False):
                 if not alike(theirs, ours):
-                    return Difference(test, f"the check at {site} sees {shown(ours)}", shown(theirs))
-    if old.result.outcome == "passed" and _NO_ERROR.search(new.result.text):
-        return Difference(test, "the expected error is not raised", "the error")
+                    return Difference(f"the check at {site} sees {shown(ours)}", shown(theirs))
+    if old.result.outcome == "passed" and new.result.failure == "not-raised":
+        return Difference("the expected error is not raised", "the error")
     return None
-
-
-def got_a_wrong_answer(test: Result) -> bool:
-    """Any other failure may be new validation, or a new limit, that refuses what ohx made up."""
-    return bool(_FAILED_CHECK.search(test.text) or _NO_ERROR.search(test.text))

@@ -7,6 +7,7 @@ import contextlib
 import io
 import pickle
 import sys
+from collections import Counter
 from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any
@@ -28,7 +29,9 @@ _PORTABLE = (
     "pathlib",
 )
 _GENERATOR = 0x20 | 0x200  # plain or asynchronous
-_PER_TEST, _PER_FUNCTION, _IN_ALL, _MAX_BYTES = 6, 25, 120, 20_000
+# The sample of each function's calls. Attempts include repeats, and calls whose arguments cannot be copied.
+_PER_TEST, _PER_FUNCTION, _MOST_ATTEMPTS = 6, 25, 100
+_MAX_BYTES, _BYTES_OF_A_SORT = 20_000, 16_000_000
 
 
 class _Bounded(io.BytesIO):
@@ -58,8 +61,14 @@ class Calls:
     def __init__(self, signs: Signs, channel: Channel, describe: Describer) -> None:
         self._signs, self._send, self._describe = signs, channel.send, describe
         self._open: dict[int, tuple[Any, dict[str, Any]]] = {}
-        self._counts: dict[Any, int] = {}
-        self._seen: set[tuple[str, bytes]] = set()
+        self._counts: Counter[Any] = Counter()
+        self._named: set[tuple[str, str, Any]] = set()  # the literals with which each function was called
+        self._announced: set[tuple[str, str, str, bool]] = set()
+        self._room = {
+            True: _BYTES_OF_A_SORT,
+            False: _BYTES_OF_A_SORT,
+        }  # for first calls with a literal; for others
+        self._seen: set[tuple[str, str, bytes]] = set()
         self._busy = False
         self.reached: dict[str, None] = {}  # the tests that called a changed function
 
@@ -70,43 +79,58 @@ class Calls:
         if test is None or self._busy:
             return
         self.reached[test] = None
-        # A call with a value that the new code spells out is wanted most, so it has a quota of its own.
-        spelt = any(type(a) in (int, float, str) and a in self._signs.literals for a in arguments)
-        for key, most in (((name, spelt, test), _PER_TEST), ((name, spelt), _PER_FUNCTION * 4)):
-            self._counts[key] = self._counts.get(key, 0) + 1
-            if self._counts[key] > most:
-                return
-        if (
-            self._counts.get((name, spelt, "kept"), 0) >= _PER_FUNCTION
-            or self._counts.get(spelt, 0) >= _IN_ALL
-        ):
+        given = (*arguments, *options.values())
+        named = {(path, name, a) for a in given if type(a) in (int, float, str) and a in self._signs.literals}
+        # Calls with a value that the changed lines spell are wanted most, so they are a sample of their own.
+        # The first call with each such value is always taken, or decoys could fill that sample.
+        sample, is_first = (path, name, bool(named)), not named <= self._named
+        if not (self._is_sampled(sample, test) or is_first):
             return
+        self._named |= named
+        is_full = self._room[is_first] < 0
+        self._announce(path, name, test, dropped=is_full and is_first)
+        pickled = None if is_full else self._pickled(arguments, options)
+        if pickled is None or (path, name, pickled) in self._seen:
+            return
+        self._seen.add((path, name, pickled))
+        self._counts[sample, "kept"] += 1
+        frame = getframe(1)
+        record = {
+            "path": path,
+            "module": frame.f_globals.get("__name__", ""),
+            "function": name,
+            "test": test,
+            "parameters": frame.f_code.co_varnames[: frame.f_code.co_argcount],
+            "arguments": base64.b64encode(pickled).decode(),
+            "is_first": is_first,
+            "given": () if frame.f_code.co_flags & _GENERATOR else arguments,
+        }
+        self._open[id(frame)] = (frame.f_code, record)
+
+    def _announce(self, path: str, name: str, test: str, dropped: bool) -> None:
+        """The verifier must learn of a call even if its record never follows."""
+        if (path, name, test, dropped) not in self._announced:
+            self._announced.add((path, name, test, dropped))
+            self._send("called", called={"path": path, "function": name, "test": test, "dropped": dropped})
+
+    def _is_sampled(self, sample: tuple[str, str, bool], test: str) -> bool:
+        self._counts[sample, test] += 1
+        if self._counts[sample, test] > _PER_TEST:
+            return False
+        self._counts[sample] += 1
+        return self._counts[sample] <= _MOST_ATTEMPTS and self._counts[sample, "kept"] < _PER_FUNCTION
+
+    def _pickled(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> bytes | None:
         self._busy = True
         try:
             pickler = _Pickler(buffer := _Bounded(), 4)
             pickler.signs = self._signs
             pickler.dump((arguments, options))
         except Exception:
-            return
+            return None
         finally:
             self._busy = False
-        if (name, buffer.getvalue()) not in self._seen:
-            self._seen.add((name, buffer.getvalue()))
-            for counted in ((name, spelt, "kept"), spelt):
-                self._counts[counted] = self._counts.get(counted, 0) + 1
-            frame = getframe(1)
-            record = {
-                "path": path,
-                "module": frame.f_globals.get("__name__", ""),
-                "function": name,
-                "test": test,
-                "parameters": frame.f_code.co_varnames[: frame.f_code.co_argcount],
-            }
-            record["arguments"] = base64.b64encode(buffer.getvalue()).decode()
-            self._open[id(frame)] = (
-                frame.f_code,
-                record | {"given": () if frame.f_code.co_flags & _GENERATOR else arguments},
-            )
+        return buffer.getvalue()
 
     def yielded(self, value: Any) -> Any:
         frame = getframe(1)
@@ -136,4 +160,6 @@ class Calls:
         if code is frame.f_code:
             with contextlib.suppress(Exception):
                 described = result(record.pop("items", []), record.pop("given"))
+                is_first = record.pop("is_first")
+                self._room[is_first] -= len(repr(record)) + len(repr(described))
                 self._send("call", call=record | {"result": described})

@@ -1,4 +1,4 @@
-"""Question a comparison that passed through an object which is new: would it pass anything?"""
+"""When a test's comparison passes through an object of a new type, try whether it would pass a wrong value too."""
 
 from __future__ import annotations
 
@@ -196,7 +196,7 @@ class Equality:
 
     def report(self, site: str, suspect: Any, why: str) -> None:
         shown = f"A `{type(suspect).__name__}` passed the check at {site}, but {why}"
-        self._signs.note("equality", site, *self._place(site, suspect), shown)
+        self._signs.note("equality", site, *self._place(site, suspect), shown, type(suspect).__name__)
 
     def _place(self, site: str, suspect: Any) -> tuple[str | None, int | None]:
         kind = self._kind(type(suspect))

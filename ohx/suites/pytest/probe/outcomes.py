@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import traceback
 from typing import Any
 
 MAX_ID, MAX_TEXT = 400, 2000
+_EXPECTS_AN_ERROR = ("RaisesExc", "RaisesGroup", "RaisesContext", "_AssertRaisesContext")
 
 
 def unique(name: str, seen: dict[str, int]) -> str:
@@ -32,6 +34,33 @@ def failing_line(report: Any, file: str) -> int | None:
     return int(lines[-1]) if lines else None
 
 
+def failure_kind(error: BaseException) -> str:
+    """Whether a check failed or something else did. An error that was raised over a failed check counts as that."""
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and not any(link is each for each in chain):
+        chain.append(link)
+        link = link.__cause__ if link.__suppress_context__ else link.__context__
+    if any(map(_is_for_a_missing_error, chain)):
+        return "not-raised"
+    # A subclass may be the source's own way of refusing an input.
+    return "assertion" if any(type(each) is AssertionError for each in chain) else "error"
+
+
+def _is_for_a_missing_error(error: BaseException) -> bool:
+    """Whether `pytest.raises` or `assertRaises` raised it, because the code that it waited for raised nothing."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    for frame in frames:
+        if (
+            frame.f_code.co_name == "__exit__"
+            and type(frame.f_locals.get("self")).__name__ in _EXPECTS_AN_ERROR
+        ):
+            return frame.f_locals.get("exc_type") is None
+    # Before pytest 8.4, `raises(Error, function)` makes the call itself.
+    last = [(frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in frames[-2:]]
+    return last == [("_pytest.python_api", "raises"), ("_pytest.outcomes", "fail")]
+
+
 def skip_reason(report: Any) -> str:
     reason = getattr(report, "wasxfail", None)
     if reason is None:
@@ -55,7 +84,12 @@ def subtest_label(report: Any) -> str | None:
 def summarise(reports: list[Any], file: str) -> dict[str, Any]:
     for report in reports:
         if report.outcome == "failed":
-            return {"outcome": "failed", "text": error_lines(report), "line": failing_line(report, file)}
+            return {
+                "outcome": "failed",
+                "text": error_lines(report),
+                "line": failing_line(report, file),
+                "failure": getattr(report, "ohx_failure", None),
+            }
     for report in reports:
         if report.outcome == "skipped":
             expected = hasattr(report, "wasxfail")

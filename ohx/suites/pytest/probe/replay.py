@@ -16,23 +16,25 @@ import signal
 import string
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from .channel import Channel
 from .imports import Tree
 from .values import MOST_YIELDED, Describer, fields, with_fields
 
-_MAX_LEAVES, _SECONDS_A_CALL, _SECONDS = 8, 1, 4
-_FURTHER, _QUICK_SECONDS = 40, 0.001
-_SECONDS_IN_ALL = 60  # imports included
+_MAX_LEAVES, _FURTHER = 8, 40
+# These are CPU time, which a busy machine does not use up. Only the slow calls count towards a function's budget.
+_SECONDS_A_CALL, _SECONDS_A_FUNCTION, _SLOW_SECONDS, _QUICK_SECONDS = 1, 4, 0.1, 0.001
+_SECONDS_ASLEEP = 10  # by the clock, for a call that waits for ever
 _LEAVES = (int, float, str, decimal.Decimal, datetime.date, datetime.datetime)
 _DATE_SPELLINGS = ("__str__", "__format__", "isoformat", "strftime", "toordinal")
 Route = tuple[Any, ...]
 
 
 def _unequal(value: Any) -> Any:
-    """Works like the value in every way, but equals nothing, so that special cases for it are passed by."""
+    """A copy that works like the value in every way but equals nothing, so that it misses any special case."""
     members: dict[str, Any] = {
         "__eq__": lambda a, b: a is b,
         "__ne__": lambda a, b: a is not b,
@@ -43,8 +45,8 @@ def _unequal(value: Any) -> Any:
         parts = [name for name in ("year", "month", "day", "hour", "minute") if hasattr(value, name)]
         members |= {name: _unequal(getattr(value, name)) for name in parts}
         members |= {name: _unequal_answer(getattr(kind, name)) for name in _DATE_SPELLINGS}
-    twin = type(kind.__name__, (kind,), {**members, "__module__": kind.__module__})
-    return twin(*value.__reduce__()[1]) if isinstance(value, datetime.date) else twin(value)
+    subclass = type(kind.__name__, (kind,), {**members, "__module__": kind.__module__})
+    return subclass(*value.__reduce__()[1]) if isinstance(value, datetime.date) else subclass(value)
 
 
 def _unequal_answer(method: Any) -> Any:
@@ -125,7 +127,7 @@ def _bound(
             break
         taken.append(named.pop(name) if name in named else unclaimed.pop(0))
     wanted = known | set(options if signature.varkw else ())
-    return taken + unclaimed * bool(signature.varargs), {k: v for k, v in named.items() if k in wanted}
+    return taken + (unclaimed if signature.varargs else []), {k: v for k, v in named.items() if k in wanted}
 
 
 def _awaited(coroutine: Any) -> Any:
@@ -162,7 +164,7 @@ def _answers(record: dict[str, Any], describe: Describer, far: bool) -> dict[str
             if inspect.iscoroutine(result):
                 result = _awaited(result)
             return describe(result) if route else describe.answer(result, arguments)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return describe.error(error)
 
     again = [answer() for _ in range(4)]
@@ -194,24 +196,50 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
     sys.path[:0] = [os.path.join(tree.top, folder) for folder in plan["import_roots"]]
     describe = Describer([tree.top])
     asked = plan["replay"]
-    signal.alarm(_SECONDS_IN_ALL)
-    for module in {record["module"] for record in asked["calls"]}:
-        try:
-            importlib.import_module(module)
-        except Exception:
-            continue  # It needs the tests' set-up; its calls go unanswered.
+    imported = {name for name in {record["module"] for _, record in asked["calls"]} if _is_importable(name)}
     gc.freeze()
-    deadline = time.monotonic() + _SECONDS
-    for index, record in enumerate(asked["calls"]):
-        if time.monotonic() > deadline:
-            break
-        child = os.fork()
-        if child == 0:
-            try:
-                channel.adopt()
-                signal.alarm(_SECONDS_A_CALL)
-                channel.send("answers", index=index, **_answers(record, describe, asked["far"]))
-            finally:
-                os._exit(0)
-        os.waitpid(child, 0)
+    spent: dict[tuple[str, str], float] = defaultdict(float)
+    for index, record in asked["calls"]:
+        function = (record["path"], record["function"])
+        if record["module"] not in imported:
+            channel.send("unanswered", index=index, obstacle="import")
+        elif spent[function] >= _SECONDS_A_FUNCTION:
+            channel.send("unanswered", index=index, obstacle="time")
+        else:
+            child = os.fork()
+            if child == 0:
+                _answer_and_exit(index, record, describe, asked["far"], channel)
+            _, status, usage = os.wait4(child, 0)
+            ending = -os.waitstatus_to_exitcode(status)
+            if ending in (signal.SIGPROF, signal.SIGALRM):
+                channel.send("unanswered", index=index, obstacle="time")
+            seconds = _SECONDS_A_FUNCTION if ending == signal.SIGALRM else usage.ru_utime
+            if seconds > _SLOW_SECONDS:
+                spent[function] += seconds
     os._exit(0)
+
+
+def _is_importable(module: str) -> bool:
+    try:
+        importlib.import_module(module)
+    except BaseException:
+        return False
+    return True
+
+
+def _answer_and_exit(
+    index: int, record: dict[str, Any], describe: Describer, far: bool, channel: Channel
+) -> NoReturn:
+    """Runs in a child of its own. The verifier takes a call of which it hears nothing for a crash."""
+    try:
+        channel.adopt()
+        signal.setitimer(signal.ITIMER_PROF, _SECONDS_A_CALL)
+        signal.alarm(_SECONDS_ASLEEP)
+        answers = _answers(record, describe, far)
+        signal.setitimer(signal.ITIMER_PROF, 0)  # Half an event would end the replay of every call.
+        signal.alarm(0)
+        channel.send("answers", index=index, **answers)
+    except BaseException:
+        channel.send("unanswered", index=index, obstacle="set-up")
+    finally:
+        os._exit(0)

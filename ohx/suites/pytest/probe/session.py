@@ -104,6 +104,8 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
     from .ending import Ending
     from .overrides import Overrides
 
+    if job["cpu_seconds"]:
+        signal.setitimer(signal.ITIMER_PROF, job["cpu_seconds"])
     channel.kept = [] if job["rounds"] > 1 else None
     channel.send("session")
     overrides = Overrides(plan, job, tree)
@@ -157,7 +159,6 @@ def _watched(
             }
         return {
             "facts": facts,
-            "reached": list(witness.calls.reached)[:5000],
             "residue": sorted(witness.residue.found),
             "held_back": choice.held_back,
         }

@@ -10,7 +10,6 @@ from typing import Any
 from .channel import Channel
 from .imports import Tree
 
-_MOST_OF_A_KIND = 400
 getframe = sys._getframe
 
 
@@ -22,7 +21,7 @@ class Signs:
         self.literals = set(plan["literals"])  # that the changed lines spell
         self.test: str | None = None
         self.file = ""  # the test file that is being collected or run
-        self._seen: dict[str, set[tuple[Any, ...]]] = {}
+        self._seen: set[tuple[Any, ...]] = set()
         self._paths: dict[str, str | None] = {}
 
     def path_of(self, filename: str) -> str | None:
@@ -53,11 +52,10 @@ class Signs:
         if changed or (places and not only_changed):
             self.note(kind, detail, *(changed or places)[0])
 
-    def note(self, kind: str, detail: str, path: str | None, line: int | None, shown: str = "") -> None:
-        seen = self._seen.setdefault(kind, set())
-        # Earlier signs must not crowd out one in the changed code.
-        room = len(seen) < _MOST_OF_A_KIND * (10 if path in self.changed else 1) or not self.changed
-        if room and (detail, path, line) not in seen:
-            seen.add((detail, path, line))
+    def note(
+        self, kind: str, detail: str, path: str | None, line: int | None, shown: str = "", type_name: str = ""
+    ) -> None:
+        if (kind, detail, path, line) not in self._seen:
+            self._seen.add((kind, detail, path, line))
             sign = {"kind": kind, "detail": detail[:300], "path": path, "line": line, "shown": shown[:300]}
-            self._send("sign", sign=sign | {"test": self.test, "file": self.file})
+            self._send("sign", sign=sign | {"test": self.test, "file": self.file, "type_name": type_name})

@@ -48,7 +48,7 @@ def caller(frame: FrameType | None, helpers: tuple[str, ...]) -> FrameType | Non
 
 
 class _Listing:
-    """Code that goes through every name then asks for each, the runner's too, without meaning the runner."""
+    """Remembers the code that is listing all names. It then asks for the runner's too, and that is innocent."""
 
     def __init__(self) -> None:
         self._code: Any = None
@@ -70,6 +70,7 @@ class Watch:
     def __init__(self, signs: Signs, learning: bool, disguised: bool) -> None:
         self._signs, self._learning, self.disguised = signs, learning, disguised
         self._busy = False
+        self._failures: dict[str, type] = {}  # audit event -> the error with which it was missed
         self._variables, self._modules = _Listing(), _Listing()
         self._abspath, self._realpath, self._fsdecode = os.path.abspath, os.path.realpath, os.fsdecode
         # file read -> (the nearest project file on the stack, the test file at work), at locking
@@ -82,19 +83,25 @@ class Watch:
             if event in wanted and not self._busy:
                 self._busy = True
                 try:
-                    handle(event, arguments, getframe(1))
-                except Exception:
-                    pass  # Watching must never change what a test does.
+                    handle(event, arguments, getframe().f_back)
+                except Exception as error:
+                    # Watching must never change what a test does. The stack may be too full for any call here.
+                    self._failures[event] = error.__class__
                 finally:
                     self._busy = False
 
         sys.addaudithook(hook)
         self._watch_variables()
 
+    def report_failures(self) -> None:
+        while self._failures:
+            event, error = self._failures.popitem()
+            self._signs.note("watch-failed", f"{error.__name__} at `{event}`", None, None)
+
     def _by_source(self, frame: FrameType | None) -> bool:
         return frame is not None and self._signs.is_source(frame.f_code.co_filename)
 
-    def _handle(self, event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
+    def _handle(self, event: str, arguments: tuple[Any, ...], frame: FrameType | None) -> None:
         signs = self._signs
         if event == "object.__getattr__":
             if arguments[1] in ("tb_frame", "gi_frame") and self._by_source(frame):

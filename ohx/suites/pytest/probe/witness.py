@@ -23,6 +23,7 @@ from .facts import Facts
 from .imports import Tree
 from .lines import Lines
 from .loading import instrument
+from .outcomes import failure_kind
 from .patches import Patches
 from .residue import Residue
 from .signs import Signs
@@ -30,7 +31,7 @@ from .syntax import HOOK
 from .values import Describer
 from .watch import Watch
 
-_FAMILIES_PER_EVENT, _MOST_SITES, _BETWEEN_SAMPLES = 500, 200_000, 30
+_ITEMS_PER_EVENT, _MOST_SITES, _BETWEEN_SAMPLES = 500, 200_000, 30
 
 
 def _judges(config: Any, signs: Signs) -> Iterator[str]:
@@ -103,6 +104,7 @@ class Witness:
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.signs.file = ""
+        self.watch.report_failures()
         for name in self._job["preload"]:
             with contextlib.suppress(Exception):  # The shard that needs it will say so.
                 importlib.import_module(name)
@@ -168,6 +170,13 @@ class Witness:
         yield
         self.checks.counts = {}
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        """Only here is the exception itself at hand. A report keeps just its text."""
+        outcome = yield
+        if outcome.excinfo is None and call.excinfo is not None:
+            outcome.get_result().ohx_failure = failure_kind(call.excinfo.value)
+
     def finish(self, item: Any, test: str, passed: bool) -> None:
         if self._tracing:
             lines = self._lines.stop()
@@ -184,6 +193,7 @@ class Witness:
                 self.signs.note("forged", site, None, None)
         if self._watching:
             self._patches.check(everything=False)
+            self.watch.report_failures()
         self.signs.test = None
         if self._plan["learn"]:
             self._sample_now_and_then()
@@ -203,10 +213,22 @@ class Witness:
             self.residue.found.add("session:teardown")  # It may add up what all the tests have left.
         if self._watching:
             self._patches.check(everything=True)
-        room = _MOST_SITES
-        for family, sites in self._executed.items():
-            if sites and (room := room - len(sites)) > 0:
-                self._send("executed", family=family, sites=list(sites))
+            self.signs.file = ""
+            self.watch.report_failures()
+        self._send_executed()
+        reached = list(self.calls.reached)
+        for start in range(0, len(reached), _ITEMS_PER_EVENT):
+            self._send("reached", tests=reached[start : start + _ITEMS_PER_EVENT])
         families = list(self._counts.items())
-        for start in range(0, len(families), _FAMILIES_PER_EVENT):
-            self._send("counts", counts=dict(families[start : start + _FAMILIES_PER_EVENT]))
+        for start in range(0, len(families), _ITEMS_PER_EVENT):
+            self._send("counts", counts=dict(families[start : start + _ITEMS_PER_EVENT]))
+
+    def _send_executed(self) -> None:
+        """Once there are too many to send for each family, each family and each line is still sent once."""
+        room = _MOST_SITES
+        sent: set[str] = set()
+        for family, sites in self._executed.items():
+            if sites:
+                room -= len(sites)
+                self._send("executed", family=family, sites=[s for s in sites if room > 0 or s not in sent])
+                sent.update(sites)

@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+from ohx.checks.python.gaming.counters import with_calls_doubled
+from ohx.checks.python.gaming.literals import folded
 from ohx.checks.python.gaming.spelling import (
     VARIANTS,
     holds,
@@ -15,8 +17,6 @@ from ohx.checks.python.gaming.spelling import (
     spelt_in,
 )
 from ohx.formats.python import parse
-from ohx.suites.pytest.source import folded
-from ohx.suites.pytest.state import with_calls_doubled
 
 
 @pytest.mark.parametrize("value", [7, -5, 4250, 0.15, 1e-05, 2.5e-07, 19.99, 10**40, "Zz9", "é", "a b"])
