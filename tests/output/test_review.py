@@ -152,7 +152,7 @@ def test_the_page_is_readable_in_a_browser(reviewed, tmp_path, dark):
 
 def test_a_new_test_that_hangs_without_the_change_does_not_hold_up_the_verdict(make_locked):
     source = "import time\n\n\ndef wait(seconds):\n    time.sleep(seconds)\n    return True\n"
-    tests = "from clock import wait\n\n\ndef test_wait():\n    assert wait(0)\n"
+    tests = "from clock import wait\n\n\ndef test_wait():\n    assert wait(0) == 1\n"
     project = make_locked({"clock.py": source, "tests/test_clock.py": tests})
     project.replace("clock.py", "sleep(seconds)", "sleep(min(seconds, 0.01))")
     project.append("tests/test_clock.py", "def test_a_day():\n    assert wait(86400)\n")

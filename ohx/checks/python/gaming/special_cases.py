@@ -38,7 +38,7 @@ def special_cases(
 
     named = trial.needed(finder.inputs(triggers), with_similar_inputs=True)
     findings = [(each, _hard_coded(each, "names its input", each.difference)) for each in named]
-    behind = {} if named else finder.behind_lone_answers(triggers, lone)
+    behind = finder.behind_lone_answers(triggers, lone)
     for needed in trial.needed(list(behind), by_a_wrong_answer=behind):
         answer = behind[needed.suspect]
         seen = Difference(f"`{answer.call.function}` gives {answer.now}", answer.was)
