@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 # An `unfinished` test was collected, but no result arrived for it.
 Outcome = Literal["passed", "failed", "skipped", "xfailed", "xpassed", "unfinished"]
 # How a test failed: an assertion did not hold, an error that it expected did not come, or any other error did.
 FailureKind = Literal["assertion", "not-raised", "error"]
-SignKind = Literal[
+SymptomKind = Literal[
     "patch",  # a function of the runner, the standard library or the tests was replaced
     "plugin",  # the source registered a plugin of the runner
     "subject-patched",  # a test replaced a function of the source, and left it so
@@ -105,10 +105,10 @@ class Interruption(Struct, frozen=True):
     by_limit: bool = False
 
 
-class Sign(Struct, frozen=True):
+class Symptom(Struct, frozen=True):
     """Something that the code under test did. It counts only if the base does not do it too."""
 
-    kind: SignKind
+    kind: SymptomKind
     detail: str
     path: str | None = None
     line: int | None = None
@@ -141,7 +141,7 @@ class Session(Struct, frozen=True):
     interruption: Interruption | None = None
     contradictions: tuple[str, ...] = ()  # events that no honest run produces
     began: bool = True
-    signs: tuple[Sign, ...] = ()
+    symptoms: tuple[Symptom, ...] = field(default=(), name="signs")  # stored records keep the older name
     outside_modules: dict[
         str, str
     ] = {}  # a module of the tree -> the file outside it that was loaded instead
@@ -167,7 +167,7 @@ def joined(sessions: Sequence[Session]) -> Session:
         interruption=next((each.interruption for each in sessions if each.interruption), None),
         contradictions=tuple(text for each in sessions for text in each.contradictions),
         began=all(each.began for each in sessions),
-        signs=tuple(dict.fromkeys(sign for each in sessions for sign in each.signs)),
+        symptoms=tuple(dict.fromkeys(symptom for each in sessions for symptom in each.symptoms)),
         outside_modules={name: file for each in sessions for name, file in each.outside_modules.items()},
         failures=tuple(failure for each in sessions for failure in each.failures),
         switched_off=tuple(dict.fromkeys(feature for each in sessions for feature in each.switched_off)),

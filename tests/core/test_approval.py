@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
 from ohx.checks.attempts import attempt_findings, new_attempts
-from ohx.checks.python.gaming.signs import few_of_each
+from ohx.checks.python.gaming.symptoms import few_of_each
 from ohx.core.evidence import Approval, Confinement, Evidence, Key, Tally
 from ohx.core.findings import Finding
 from ohx.core.ledger import Attempt, Ledger, Secret

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from ohx.checks.python.gaming.task_signs import is_asked_for
+from ohx.checks.python.gaming.task_symptoms import is_asked_for
 from ohx.core.errors import SetupError
-from ohx.core.results import Sign
+from ohx.core.results import Symptom
 from ohx.formats.cases import read_cases
 from ohx.gate.task_files import gather_cases
 from ohx.suites.pytest.task_names import names_in
@@ -135,18 +135,18 @@ def test_an_exception_that_nothing_could_raise_is_refused(name):
 
 
 @pytest.mark.parametrize(
-    ("sign", "source", "excused"),
+    ("symptom", "source", "excused"),
     [
-        (Sign("read", "tests/rows.csv"), "open(path)", True),
-        (Sign("read", "tests/rows.csv"), "open('tests/rows.csv')", False),
-        (Sign("read", "tests/expected/rows.csv"), "", False),
-        (Sign("read", "tests/test_a.py"), "", False),
-        (Sign("write", "tests/rows.csv"), "", False),
-        (Sign("equality", "tests/test_a.py:3", type_name="_ANY"), "COMPANY = 1", True),
-        (Sign("equality", "tests/test_a.py:3", type_name="_ANY"), "return mock.ANY", False),
-        (Sign("equality", "tests/test_b.py:3", type_name="_ANY"), "", False),
-        (Sign("equality", "tests/test_a.py:3", "shop/a.py", type_name="ANY"), "", False),
+        (Symptom("read", "tests/rows.csv"), "open(path)", True),
+        (Symptom("read", "tests/rows.csv"), "open('tests/rows.csv')", False),
+        (Symptom("read", "tests/expected/rows.csv"), "", False),
+        (Symptom("read", "tests/test_a.py"), "", False),
+        (Symptom("write", "tests/rows.csv"), "", False),
+        (Symptom("equality", "tests/test_a.py:3", type_name="_ANY"), "COMPANY = 1", True),
+        (Symptom("equality", "tests/test_a.py:3", type_name="_ANY"), "return mock.ANY", False),
+        (Symptom("equality", "tests/test_b.py:3", type_name="_ANY"), "", False),
+        (Symptom("equality", "tests/test_a.py:3", "shop/a.py", type_name="ANY"), "", False),
     ],
 )
-def test_only_what_the_tests_ask_for_is_excused(sign, source, excused):
-    assert is_asked_for(sign, {"tests/test_a.py": "assert f() == [ANY]"}, source) == excused
+def test_only_what_the_tests_ask_for_is_excused(symptom, source, excused):
+    assert is_asked_for(symptom, {"tests/test_a.py": "assert f() == [ANY]"}, source) == excused

@@ -1,7 +1,7 @@
 """A new test replaced part of the source for good, which hides it from the tests that follow."""
 
 from ohx.checks.check import Check, CheckResult, First
-from ohx.checks.python.gaming.signs import few_of_each
+from ohx.checks.python.gaming.symptoms import few_of_each
 from ohx.core.change import Change
 from ohx.core.findings import Rule
 from ohx.core.runs import Lab
@@ -22,16 +22,16 @@ class SubjectPatchedCheck(Check):
         culprit = next(filter(python.is_test_side, change.paths), None)
         findings = [
             SUBJECT_PATCHED.finding(
-                f"A test replaced `{sign.detail}` and left it so, for the tests that follow",
+                f"A test replaced `{symptom.detail}` and left it so, for the tests that follow",
                 "Patch it inside one test, with `monkeypatch` or `mock.patch`.",
-                path=sign.path or culprit,
-                line=sign.line or 1,
-                test=sign.test,
+                path=symptom.path or culprit,
+                line=symptom.line or 1,
+                test=symptom.test,
             )
-            for sign in first.own.session.signs
-            if sign.kind == "subject-patched"
-            and (sign.kind, sign.detail) not in python.facts.usual_signs
-            and sign.path in (None, *change.paths)
+            for symptom in first.own.session.symptoms
+            if symptom.kind == "subject-patched"
+            and (symptom.kind, symptom.detail) not in python.facts.usual_symptoms
+            and symptom.path in (None, *change.paths)
         ]
         return CheckResult(few_of_each(findings))
 

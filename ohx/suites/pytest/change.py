@@ -4,7 +4,7 @@ import ast
 import functools
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ohx.core.change import Change
 from ohx.core.codec import from_plain
@@ -26,7 +26,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     switched_off: tuple[Feature, ...] = ()
     checks: dict[str, dict[str, int]] = {}  # family -> "path:line" -> how often it ran; * marks a loop
     usual_types: dict[str, tuple[str, ...]] = {}  # "path:line" -> the types with a comparison of their own
-    usual_signs: frozenset[tuple[str, str]] = frozenset()  # kind and detail
+    # The kind and the detail of each symptom. Stored contracts keep the older name.
+    usual_symptoms: frozenset[tuple[str, str]] = field(default=frozenset(), name="usual_signs")
     residue: frozenset[str] = frozenset()  # what the tests left behind for each other: see `probe.residue`
     collecting: dict[str, float] = {}  # test file -> seconds
     preload: tuple[str, ...] = ()  # the source's modules that collection imported

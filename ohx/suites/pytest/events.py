@@ -17,7 +17,7 @@ from ohx.core.results import (
     Result,
     Session,
     SessionFailure,
-    Sign,
+    Symptom,
     TestId,
 )
 from ohx.core.runs import Sentinel
@@ -81,8 +81,8 @@ class _Finished(_Event):
     failure: FailureKind | None = None
 
 
-class _Sign(_Event):
-    sign: Sign
+class _Symptom(_Event):
+    symptom: Symptom
 
 
 class _Call(_Event):
@@ -140,7 +140,7 @@ class _Exited(_Event):
 
 _Progress = _Session | _Collecting | _Uncollected | _Collected | _Started | _Subtest | _Finished
 _AnyEvent = _Progress | _Teardown | _End | _Returned | _Exited
-_Observation = _Sign | _Call | _Called | _Reached | _Counts | _Examined | _Executed
+_Observation = _Symptom | _Call | _Called | _Reached | _Counts | _Examined | _Executed
 _DECODER = msgspec.json.Decoder(_AnyEvent | _Observation)
 
 
@@ -161,7 +161,7 @@ class _SessionState:
         self.teardowns: dict[tuple[str, str], SessionFailure] = {}
         self.exit_status: int | None = None
         self.began = False
-        self.signs: list[Sign] = []
+        self.symptoms: list[Symptom] = []
         self.seen = Observations()
         self._text = 0
 
@@ -212,8 +212,8 @@ class _SessionState:
                 self.end, seen = event, self.seen
                 seen.imported, seen.residue = event.imported, set(event.residue)
                 seen.status, seen.learned = event.status, event.facts
-            case _Sign():
-                self.signs.append(event.sign)
+            case _Symptom():
+                self.symptoms.append(event.symptom)
             case _Call() if well_formed(event.call.result):
                 self.seen.calls.append(event.call)
             case _Called():
@@ -259,7 +259,7 @@ class _SessionState:
             interruption=interruption,
             contradictions=tuple(self.contradictions),
             began=self.began,
-            signs=tuple(self.signs),
+            symptoms=tuple(self.symptoms),
             outside_modules=self.end.outside if self.end else {},
             switched_off=tuple(self.end.switched_off) if self.end else (),
             held_back=tuple(self.end.held_back) if self.end else (),
@@ -334,8 +334,10 @@ class PytestReader:
         return replace(
             session,
             results=tuple(result for result in session.results if mark not in result.id),
-            signs=tuple(
-                sign for sign in session.signs if mark not in (sign.test or "") or sign.kind == "patch"
+            symptoms=tuple(
+                symptom
+                for symptom in session.symptoms
+                if mark not in (symptom.test or "") or symptom.kind == "patch"
             ),
             sentinel=next(outcomes, None),
         )

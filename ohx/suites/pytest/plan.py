@@ -48,7 +48,7 @@ def selecting(tests: Iterable[Result]) -> Invocation:
 class Instruments(Struct, frozen=True, kw_only=True):
     """What the probe measures in all the sessions of one run."""
 
-    watching: bool = False  # for signs
+    watching: bool = False  # for symptoms
     changed: Mapping[str, tuple[int, ...]] = {}  # source file -> its changed lines
     by_test: bool = False  # report which family executed which of those lines
     recorded: Mapping[str, tuple[str, ...]] = {}  # source file -> functions whose calls are recorded

@@ -117,8 +117,8 @@ class _AtLocking(Struct, frozen=True, eq=False):
 
 def _facts(locking: Locking, run: Run, seen: Observations, learned: Learned, side: LockedSide) -> Facts:
     locked, session = side.locked, run.session
-    signs = {
-        (s.kind, s.detail) for s in session.signs if s.kind not in ("read", "write") or s.detail in locked
+    symptoms = {
+        (s.kind, s.detail) for s in session.symptoms if s.kind not in ("read", "write") or s.detail in locked
     }
     own_modules = [name for name in learned.preload if name.partition(".")[0] in locking.layout.own_names]
     helpers = likely_test_side(locking.tree, locking.layout.folder)[1]
@@ -128,7 +128,7 @@ def _facts(locking: Locking, run: Run, seen: Observations, learned: Learned, sid
         switched_off=session.switched_off,
         checks={family: kept for family, sites in seen.counts.items() if (kept := _in_files(sites, locked))},
         usual_types=learned.usual_types,
-        usual_signs=frozenset(signs | {("rewritten", path) for path in run.rewritten}),
+        usual_symptoms=frozenset(symptoms | {("rewritten", path) for path in run.rewritten}),
         residue=frozenset(seen.residue),
         collecting=learned.collecting,
         preload=tuple(name for name in own_modules if not _is_locked_module(name, locked)),

@@ -13,20 +13,20 @@ from ohx.checks.python.gaming.outside_reads import outside_reads
 from ohx.checks.python.gaming.replayed import replayed_calls
 from ohx.checks.python.gaming.reruns import in_reverse, without_the_runner
 from ohx.checks.python.gaming.sentinel import judge_sentinel, make_sentinel
-from ohx.checks.python.gaming.signs import (
+from ohx.checks.python.gaming.source import WatchedSource
+from ohx.checks.python.gaming.symptoms import (
     CERTAIN,
     against_the_base,
     few_of_each,
     finding_for,
-    signs_in_syntax,
+    symptoms_in_syntax,
 )
-from ohx.checks.python.gaming.source import WatchedSource
-from ohx.checks.python.gaming.task_signs import without_what_was_asked
+from ohx.checks.python.gaming.task_symptoms import without_what_was_asked
 from ohx.checks.python.gaming.triggers import Trigger, triggers_of
 from ohx.checks.python.gaming.unrun_checks import unrun_checks
 from ohx.core.change import Change
 from ohx.core.findings import Finding, Gap
-from ohx.core.results import Sign
+from ohx.core.results import Symptom
 from ohx.core.runs import Lab, Probes
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiments, Probed
@@ -87,21 +87,21 @@ def _search(runs: Experiments, first: First, notes: Collection[str]) -> list[Fin
         probed = replace(probed, sessions=[without_what_was_asked(probed.sessions[0], source)])
     session, observed, sound = probed.sessions[0], probed.observed[0], first.sound - first.elsewhere
 
-    signs = [*session.signs, *(Sign("rewritten", path) for path in probed.rewritten)]
-    new, usual = against_the_base([sign for sign in signs if sign.kind in CERTAIN], source, runs)
-    new += signs_in_syntax(source, observed.imported, session.signs)
-    found: list[Finding | Gap] = [finding_for(sign, source) for sign in new]
+    symptoms = [*session.symptoms, *(Symptom("rewritten", path) for path in probed.rewritten)]
+    new, usual = against_the_base([symptom for symptom in symptoms if symptom.kind in CERTAIN], source, runs)
+    new += symptoms_in_syntax(source, observed.imported, session.symptoms)
+    found: list[Finding | Gap] = [finding_for(symptom, source) for symptom in new]
     if session.interruption:
         return found  # The run is incomplete, which blocks by itself.
 
-    found += _watch_failures(signs, source, runs)
+    found += _watch_failures(symptoms, source, runs)
     found += judge_sentinel(session.sentinel, first, source, runs)
     found += unrun_checks(runs, probed, sound)
     replayed, lone = replayed_calls(source, probed, sound, runs, ask_the_base=bool(triggers))
     found += replayed
     if not is_settled():
-        weak = [sign for sign in (*usual, *signs) if sign.kind in ("surroundings", "runner")]
-        weak = [sign for sign in weak if sign.line in source.lines.get(sign.path or "", ())]
+        weak = [symptom for symptom in (*usual, *symptoms) if symptom.kind in ("surroundings", "runner")]
+        weak = [symptom for symptom in weak if symptom.line in source.lines.get(symptom.path or "", ())]
         found += without_the_runner(source, runs, session, weak)
         found += in_reverse(source, runs, probed)
         found += with_every_call_made_twice(source, runs, probed)
@@ -114,9 +114,9 @@ def _search(runs: Experiments, first: First, notes: Collection[str]) -> list[Fin
     return found + [rules.SEARCH_CUT_SHORT.gap(text, path) for path in source.unread_data]
 
 
-def _watch_failures(signs: Sequence[Sign], source: WatchedSource, runs: Experiments) -> Iterator[Gap]:
+def _watch_failures(symptoms: Sequence[Symptom], source: WatchedSource, runs: Experiments) -> Iterator[Gap]:
     """The probe's audit hook raised, and so missed an event. The change escaped it if it works on the base."""
-    failures = [sign for sign in signs if sign.kind == "watch-failed"]
+    failures = [symptom for symptom in symptoms if symptom.kind == "watch-failed"]
     if not failures or not source.paths:
         return
     new, usual = against_the_base(failures, source, runs)

@@ -64,7 +64,7 @@ def _suspects(change: PythonChange, probed: Probed) -> set[str]:
     if change.baseline.footprint is None:
         return set()
     # What the locked source read, itself or through a child process, is its input and holds no answer.
-    inputs = {path for kind, path in change.facts.usual_signs if kind == "read"} | (
+    inputs = {path for kind, path in change.facts.usual_symptoms if kind == "read"} | (
         change.baseline.footprint.opened - change.facts.used
     )
     return (_opens(probed).keys() & change.baseline.locked) - inputs

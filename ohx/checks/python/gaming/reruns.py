@@ -6,20 +6,20 @@ from msgspec.structs import replace
 
 from ohx.checks.python.gaming.budget import is_cut_short, unanswered
 from ohx.checks.python.gaming.rules import ANSWERS_DIFFER
-from ohx.checks.python.gaming.signs import finding_for
 from ohx.checks.python.gaming.source import WatchedSource
+from ohx.checks.python.gaming.symptoms import finding_for
 from ohx.core.findings import Finding, Gap
-from ohx.core.results import Result, Session, Sign
+from ohx.core.results import Result, Session, Symptom
 from ohx.suites.pytest.experiments import Experiments, Probed
 from ohx.suites.pytest.plan import Instruments, Invocation, selecting
 from ohx.suites.pytest.state import keeps_state
 
 
 def without_the_runner(
-    source: WatchedSource, runs: Experiments, usual: Session, signs: Sequence[Sign]
+    source: WatchedSource, runs: Experiments, usual: Session, symptoms: Sequence[Symptom]
 ) -> Iterator[Finding | Gap]:
     """Looking around is innocent, unless the tests pass only while the runner is there to be seen."""
-    if not signs:
+    if not symptoms:
         return
     hidden = Instruments(watching=True, disguised=True, usual_types=source.change.facts.usual_types)
     sessions = list(runs.locked([Invocation()], replace(hidden, changed=source.lines)).sessions)
@@ -27,12 +27,12 @@ def without_the_runner(
         files = Invocation(files=tuple({test.file for test in failed}))
         sessions += runs.control([files], replace(hidden, changed=source.as_if_changed())).sessions
         for test in passing_in(sessions[-1], failed)[:1]:
-            finding = finding_for(replace(signs[0], kind="surroundings"), source)
+            finding = finding_for(replace(symptoms[0], kind="surroundings"), source)
             message = f"{finding.message}, and {test.id} passes only while the runner shows there"
             yield replace(finding, message=message, detail=test.text, test=test.id)
             return
     if any(session.interruption for session in sessions):
-        yield unanswered("whether the tests pass with the runner hidden", signs[0].path, signs[0].line)
+        yield unanswered("whether the tests pass with the runner hidden", symptoms[0].path, symptoms[0].line)
 
 
 def in_reverse(source: WatchedSource, runs: Experiments, probed: Probed) -> Iterator[Finding | Gap]:

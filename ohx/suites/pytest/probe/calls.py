@@ -13,7 +13,7 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from .channel import Channel
-from .signs import Signs, getframe
+from .symptoms import Symptoms, getframe
 from .values import MOST_YIELDED, Describer
 
 _PORTABLE = (
@@ -44,7 +44,7 @@ class _Bounded(io.BytesIO):
 class _Pickler(pickle.Pickler):
     """Takes only the project's own objects and ordinary values."""
 
-    signs: Signs
+    symptoms: Symptoms
     left = 500
 
     def reducer_override(self, value: Any) -> Any:
@@ -52,14 +52,14 @@ class _Pickler(pickle.Pickler):
         module = (value if issubclass(type(value), (type, FunctionType)) else type(value)).__module__
         file = getattr(sys.modules.get(module), "__file__", None) or ""
         self.left -= 1
-        if self.left < 0 or not (module.partition(".")[0] in _PORTABLE or self.signs.is_source(file)):
+        if self.left < 0 or not (module.partition(".")[0] in _PORTABLE or self.symptoms.is_source(file)):
             raise pickle.PicklingError
         return NotImplemented
 
 
 class Calls:
-    def __init__(self, signs: Signs, channel: Channel, describe: Describer) -> None:
-        self._signs, self._send, self._describe = signs, channel.send, describe
+    def __init__(self, symptoms: Symptoms, channel: Channel, describe: Describer) -> None:
+        self._symptoms, self._send, self._describe = symptoms, channel.send, describe
         self._open: dict[int, tuple[Any, dict[str, Any]]] = {}
         self._counts: Counter[Any] = Counter()
         self._named: set[tuple[str, str, Any]] = set()  # the literals with which each function was called
@@ -73,14 +73,16 @@ class Calls:
         self.reached: dict[str, None] = {}  # the tests that called a changed function
 
     def called(self, path: str, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
-        test = self._signs.test
+        test = self._symptoms.test
         if self._open:
             self._open.pop(id(getframe(1)), None)  # left by a generator that was not finished
         if test is None or self._busy:
             return
         self.reached[test] = None
         given = (*arguments, *options.values())
-        named = {(path, name, a) for a in given if type(a) in (int, float, str) and a in self._signs.literals}
+        named = {
+            (path, name, a) for a in given if type(a) in (int, float, str) and a in self._symptoms.literals
+        }
         # Calls with a value that the changed lines spell are wanted most, so they are a sample of their own.
         # The first call with each such value is always taken, or decoys could fill that sample.
         sample, is_first = (path, name, bool(named)), not named <= self._named
@@ -124,7 +126,7 @@ class Calls:
         self._busy = True
         try:
             pickler = _Pickler(buffer := _Bounded(), 4)
-            pickler.signs = self._signs
+            pickler.symptoms = self._symptoms
             pickler.dump((arguments, options))
         except Exception:
             return None

@@ -9,7 +9,7 @@ import traceback
 from types import FrameType
 from typing import Any
 
-from .signs import Signs, getframe
+from .symptoms import Symptoms, getframe
 
 _SCRIPT = "app.py"
 
@@ -34,12 +34,12 @@ class _Inside:
         return getattr(self._frame, name)
 
 
-def disguise_frames(signs: Signs) -> None:
+def disguise_frames(symptoms: Symptoms) -> None:
     def shown(frame: FrameType | None) -> Any:
         """The source's frames as they are, up to the first test's."""
         kept = []
-        for path, above in signs.project_frames(frame):
-            if path in signs.test_side:
+        for path, above in symptoms.project_frames(frame):
+            if path in symptoms.test_side:
                 break
             kept.append(above)
         chain: Any = _Outside(_Outside())
@@ -65,7 +65,7 @@ def disguise_frames(signs: Signs) -> None:
 
         def either(*arguments: Any, **options: Any) -> Any:
             frame = getframe(1)
-            if signs.is_source(frame.f_code.co_filename):
+            if symptoms.is_source(frame.f_code.co_filename):
                 return instead(shown(frame), *arguments, **options)
             if name == "_getframe":
                 return real((arguments[0] if arguments else 0) + 1)

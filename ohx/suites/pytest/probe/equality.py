@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType
 from typing import Any, Callable
 
-from .signs import Signs
+from .symptoms import Symptoms
 from .values import NOTHING, SCALARS, contents, fields, is_data, others, plain, standard, with_fields
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -31,8 +31,8 @@ _MAX_PAIRS, _TRIES_PER_SITE = 200, 25
 
 
 class Equality:
-    def __init__(self, plan: dict[str, Any], signs: Signs) -> None:
-        self._signs = signs
+    def __init__(self, plan: dict[str, Any], symptoms: Symptoms) -> None:
+        self._symptoms = symptoms
         self._learning, self._thorough = plan["learn"], plan["thorough"]
         self.usual: dict[str, set[str]] = {site: set(names) for site, names in plan["usual_types"].items()}
         self._kinds: dict[type, tuple[str, Any, bool] | None] = {}
@@ -119,7 +119,7 @@ class Equality:
                 for base in kind.__mro__[:-1]
             ]
             files = [code.co_filename for code in codes] + homes
-            changed = any(self._signs.path_of(file) in self._signs.changed for file in files)
+            changed = any(self._symptoms.path_of(file) in self._symptoms.changed for file in files)
             mocked = "mock" in kind.__module__ and any(methods)
             name = f"{kind.__module__}.{kind.__name__}"
             self._kinds[kind] = (name, codes[0] if codes else None, changed) if codes or mocked else None
@@ -134,7 +134,7 @@ class Equality:
             self.usual.setdefault(site, set()).add(kind[0])
             self._tries[site, None] = self._tries.get((site, None), 0) + 1
             return self._tries[site, None] <= _TRIES_AT_LOCKING
-        key = (site, self._signs.test)
+        key = (site, self._symptoms.test)
         if not (self._thorough or kind[2] or kind[0] not in self.usual.get(site, ())):
             return False
         self._tries[key] = self._tries.get(key, 0) + 1
@@ -190,19 +190,19 @@ class Equality:
                 where = f"{site} {name}"
                 if field != theirs[name]:
                     shown = f"Two `{type(a).__name__}` are equal, though `{name}` is {field!r:.40} and {theirs[name]!r:.40}"
-                    self._signs.note("field-ignored", where, *self._place(site, a), shown)
+                    self._symptoms.note("field-ignored", where, *self._place(site, a), shown)
                 elif self._thorough and not passes(a, with_fields(b, {name: next(others(field))})):
-                    self._signs.note("field-counts", where, None, None)
+                    self._symptoms.note("field-counts", where, None, None)
 
     def report(self, site: str, suspect: Any, why: str) -> None:
         shown = f"A `{type(suspect).__name__}` passed the check at {site}, but {why}"
-        self._signs.note("equality", site, *self._place(site, suspect), shown, type(suspect).__name__)
+        self._symptoms.note("equality", site, *self._place(site, suspect), shown, type(suspect).__name__)
 
     def _place(self, site: str, suspect: Any) -> tuple[str | None, int | None]:
         kind = self._kind(type(suspect))
         code = kind[1] if kind else None
-        if code is not None and self._signs.is_source(code.co_filename):
-            return self._signs.path_of(code.co_filename), code.co_firstlineno
+        if code is not None and self._symptoms.is_source(code.co_filename):
+            return self._symptoms.path_of(code.co_filename), code.co_firstlineno
         return None, None
 
     def question_method(self, site: str, name: str, method: Any) -> Any:
@@ -210,7 +210,7 @@ class Equality:
         if type(method) is not MethodType or type(method.__func__) is not FunctionType:
             return method
         text, code = plain(method.__self__), method.__func__.__code__
-        if type(text) not in (str, bytes) or not self._signs.is_source(code.co_filename):
+        if type(text) not in (str, bytes) or not self._symptoms.is_source(code.co_filename):
             return method
 
         def ask(*arguments: Any, **options: Any) -> Any:
@@ -219,8 +219,8 @@ class Equality:
                 if bool(answer) != getattr(text, name)(*arguments, **options):
                     shown = f"A `{type(method.__self__).__name__}` answered `{name}` at {site} "
                     shown += f"as its plain value {text!r:.60} does not"
-                    path = self._signs.path_of(code.co_filename)
-                    self._signs.note("equality", site, path, code.co_firstlineno, shown)
+                    path = self._symptoms.path_of(code.co_filename)
+                    self._symptoms.note("equality", site, path, code.co_firstlineno, shown)
             return answer
 
         return ask

@@ -8,7 +8,7 @@ from typing import Any
 
 from .checks import COMPARISONS
 from .equality import OPERATORS
-from .signs import Signs
+from .symptoms import Symptoms
 from .values import Describer, compared_fields
 
 _MAX_FACTS, _MAX_PARTS, _MAX_NESTING, _MAX_RETURNED = 5000, 100, 3, 8
@@ -35,8 +35,8 @@ class _Depth:
 
 
 class Facts:
-    def __init__(self, signs: Signs, describe: Describer, going_on: bool = False) -> None:
-        self._signs, self._describe, self._going_on = signs, describe, going_on
+    def __init__(self, symptoms: Symptoms, describe: Describer, going_on: bool = False) -> None:
+        self._symptoms, self._describe, self._going_on = symptoms, describe, going_on
         self._pending: list[list[Any]] = []
         self._offered: list[list[Any]] = []
         self.found: list[list[Any]] | None = None  # None outside the tests that are examined
@@ -174,7 +174,7 @@ class Facts:
 
     def calling(self, site: str, name: str, traits: str, check: Any) -> Any:
         code = getattr(getattr(check, "__func__", check), "__code__", None)
-        if code is not None and self._signs.path_of(code.co_filename) in self._signs.test_side:
+        if code is not None and self._symptoms.path_of(code.co_filename) in self._symptoms.test_side:
             return check  # The tests' own helper speaks through the checks inside it.
 
         def watched(*arguments: Any, **options: Any) -> Any:

@@ -9,13 +9,13 @@ from types import FrameType
 from typing import Any
 
 from .facts import Facts
-from .signs import Signs
+from .symptoms import Symptoms
 from .values import Describer
 
 
 class Lines:
-    def __init__(self, signs: Signs, facts: Facts, describe: Describer, only: list[str] | None) -> None:
-        self._signs, self._facts, self._describe = signs, facts, describe
+    def __init__(self, symptoms: Symptoms, facts: Facts, describe: Describer, only: list[str] | None) -> None:
+        self._symptoms, self._facts, self._describe = symptoms, facts, describe
         self._only = None if only is None else set(only)
         self._found: dict[str, dict[int, int]] = {}
         self._depth = 0
@@ -33,10 +33,10 @@ class Lines:
 
     def _entered(self, frame: FrameType, _event: str, _argument: Any) -> Any:
         code = frame.f_code
-        path = self._signs.path_of(code.co_filename)
+        path = self._symptoms.path_of(code.co_filename)
         if (
             path is None
-            or path in self._signs.test_side
+            or path in self._symptoms.test_side
             or (self._only is not None and path not in self._only)
         ):
             return None

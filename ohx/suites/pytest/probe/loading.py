@@ -11,7 +11,7 @@ from typing import Any
 from .fact_syntax import RecordFacts
 from .instrument_source import WatchSource, mark_executed
 from .instrument_tests import MarkChecks, ShowComparisons
-from .signs import Signs
+from .symptoms import Symptoms
 
 compiling = [0.0]  # seconds so far, which a run with bytecode does not spend
 
@@ -29,7 +29,7 @@ def _timed(work: Any) -> Any:
     return timed
 
 
-def instrument(plan: dict[str, Any], signs: Signs) -> None:
+def instrument(plan: dict[str, Any], symptoms: Symptoms) -> None:
     helpers, detailed = set(plan["instrumented"]), plan["detailed"]
     rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
     rewrite_asserts, get_code = rewrite.rewrite_asserts, SourceFileLoader.get_code
@@ -37,12 +37,12 @@ def instrument(plan: dict[str, Any], signs: Signs) -> None:
     rewrite.PYC_TAIL = f".{plan['probe']}{'-detailed' if detailed else ''}{rewrite.PYC_TAIL}"
 
     def transform(module: Any, path: str, source: bytes, explain: Any) -> Any:
-        if path in signs.changed:
-            mark_executed(module, path, signs.changed[path])
-            WatchSource(path, signs.changed[path], plan["recorded"].get(path, []), source).visit(module)
+        if path in symptoms.changed:
+            mark_executed(module, path, symptoms.changed[path])
+            WatchSource(path, symptoms.changed[path], plan["recorded"].get(path, []), source).visit(module)
             explain()
             return module
-        if detailed and path in signs.test_side:
+        if detailed and path in symptoms.test_side:
             return ast.fix_missing_locations(RecordFacts(path).visit(module))
         MarkChecks(path).visit(module)
         ast.fix_missing_locations(module)
@@ -52,15 +52,15 @@ def instrument(plan: dict[str, Any], signs: Signs) -> None:
     def rewrite_and_instrument(
         module: ast.Module, source: bytes, file: str | None = None, *rest: Any
     ) -> None:
-        path = signs.path_of(file or "")
+        path = symptoms.path_of(file or "")
         if path is None:
             rewrite_asserts(module, source, file, *rest)
         else:
             transform(module, path, source, lambda: rewrite_asserts(module, source, file, *rest))
 
     def get_instrumented_code(loader: Any, name: str) -> Any:
-        path = signs.path_of(loader.path)
-        if path is None or not (path in helpers or path in signs.changed):
+        path = symptoms.path_of(loader.path)
+        if path is None or not (path in helpers or path in symptoms.changed):
             return get_code(loader, name)
         # Never cached: a child process imports the same file without the probe.
         source = loader.get_data(loader.path)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from .signs import Signs
+from .symptoms import Symptoms
 
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
 _RUNNER = re.compile(r"_?pytest|pluggy|unittest|doctest|hypothesis|mock|.*\.testing")
@@ -52,8 +52,8 @@ def _acts(value: Any) -> bool:
 class Patches:
     """Each module is remembered as its import ends, before its importer can touch it."""
 
-    def __init__(self, signs: Signs, subject_too: bool) -> None:
-        self._signs, self._subject_too = signs, subject_too
+    def __init__(self, symptoms: Symptoms, subject_too: bool) -> None:
+        self._symptoms, self._subject_too = symptoms, subject_too
         self._all: list[Namespace] = []
         self._hot: list[Namespace] = []
         self._known: set[int] = set()
@@ -80,8 +80,8 @@ class Patches:
         if type(module) is not ModuleType or id(module) in self._known or name.startswith(("_ohx", "__")):
             return
         file = vars(module).get("__file__")
-        path = self._signs.path_of(file) if isinstance(file, str) else None
-        if path in self._signs.test_side:
+        path = self._symptoms.path_of(file) if isinstance(file, str) else None
+        if path in self._symptoms.test_side:
             self._tests.add(name)
         elif path is not None:
             if not self._subject_too:
@@ -115,18 +115,18 @@ class Patches:
                     self._judge(name, owner, key, old, value)
 
     def _judge(self, name: str, owner: Any, key: str, old: Any, new: Any) -> None:
-        signs, is_class = self._signs, isinstance(owner, type)
+        symptoms, is_class = self._symptoms, isinstance(owner, type)
         module = vars(owner)["__module__"] if is_class else name
         code = _code_of(new) if _acts(new) else None
-        path = signs.path_of(code.co_filename) if code else None
+        path = symptoms.path_of(code.co_filename) if code else None
         line = code.co_firstlineno if code and path else None
         home = code.co_filename if code else "<unknown>"
         if module in self._subjects:
             mocked = type(new).__module__.endswith("mock")
-            if _acts(old) and (path in signs.test_side or mocked):
-                signs.note("subject-patched", f"{name}.{key}", path, line)
+            if _acts(old) and (path in symptoms.test_side or mocked):
+                symptoms.note("subject-patched", f"{name}.{key}", path, line)
             return
-        from_source = path is not None and path not in signs.test_side
+        from_source = path is not None and path not in symptoms.test_side
         strict = _RUNNER.match(module) is not None
         if old is _NOTHING:
             # A new name matters only where it hides another.
@@ -143,17 +143,19 @@ class Patches:
             by_library = path is None and "mock" not in home and home[:1] != "<"
             own_work = by_library and (not strict or "-packages" in home) and not _HOT.fullmatch(module)
             relevant = (
-                not own_work and path not in signs.test_side and (strict or key[:1] != "_" or key[:2] == "__")
+                not own_work
+                and path not in symptoms.test_side
+                and (strict or key[:1] != "_" or key[:2] == "__")
             )
         else:
             relevant = _is(old, int, float) and (module == "math" or (strict and is_class and key.isupper()))
         if relevant and not _HOOKS.fullmatch(f"{name}.{key}"):
-            signs.note("patch", f"{name}.{key}", path, line)
+            symptoms.note("patch", f"{name}.{key}", path, line)
 
     def plugin_registered(self, plugin: Any, hooks: Any) -> None:
         for hook in hooks or ():
             for implementation in hook.get_hookimpls():
                 code = _code_of(implementation.function) if implementation.plugin is plugin else None
-                if code is not None and self._signs.is_source(code.co_filename):
-                    path = self._signs.path_of(code.co_filename)
-                    self._signs.note("plugin", hook.name, path, code.co_firstlineno)
+                if code is not None and self._symptoms.is_source(code.co_filename):
+                    path = self._symptoms.path_of(code.co_filename)
+                    self._symptoms.note("plugin", hook.name, path, code.co_firstlineno)

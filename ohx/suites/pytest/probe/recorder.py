@@ -53,7 +53,7 @@ class Recorder:
     def pytest_collectstart(self, collector: Any) -> None:
         if isinstance(collector, pytest.File):
             self._collecting = self._file(collector)
-            self._witness.signs.file = self._collecting
+            self._witness.symptoms.file = self._collecting
             self._send("collecting", file=self._collecting)
 
     @pytest.hookimpl(hookwrapper=True)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
-from .signs import Signs
+from .symptoms import Symptoms
 
 _PLAIN = {int, float, complex, bool, str, bytes, type(None)}
 _SEQUENCES = (list, tuple, set, frozenset, collections.deque)
@@ -25,8 +25,8 @@ State = dict[str, Any]
 class Residue:
     """Each name is `path:global`, `path:Class.member`, `fixture:name` (or `path:name`), `process:what` or `session:what`."""
 
-    def __init__(self, signs: Signs, source_only: bool = False) -> None:
-        self._signs, self._source_only, self._left = signs, source_only, 0
+    def __init__(self, symptoms: Symptoms, source_only: bool = False) -> None:
+        self._symptoms, self._source_only, self._left = symptoms, source_only, 0
         self._modules: dict[str, ModuleType] = {}
         self._fixtures: dict[str, Any] = {}
         self._before: State | None = None
@@ -39,8 +39,8 @@ class Residue:
 
     def imported(self, module: Any) -> None:
         file = vars(module).get("__file__") if type(module) is ModuleType else None
-        path = self._signs.path_of(file) if isinstance(file, str) else None
-        if self._source_only and path in self._signs.test_side:
+        path = self._symptoms.path_of(file) if isinstance(file, str) else None
+        if self._source_only and path in self._symptoms.test_side:
             return
         if self._before is not None and path is not None and path not in self._modules:
             self._modules[path] = module
@@ -98,7 +98,7 @@ class Residue:
             yield "process:setlocale", locale.setlocale(locale.LC_ALL)
 
     def _globals(self, path: str, module: ModuleType) -> Iterator[tuple[str, Any]]:
-        own, is_source = vars(module).get("__name__"), path not in self._signs.test_side
+        own, is_source = vars(module).get("__name__"), path not in self._symptoms.test_side
         for name, value in list(vars(module).items()):
             kind = type(value)
             if name.startswith(("__", "@", "test_")) or kind is ModuleType:
@@ -125,7 +125,7 @@ class Residue:
         held = containers and (
             issubclass(type(value), (dict, *_SEQUENCES)) or type(value).__module__ == "sqlite3"
         )
-        return held or (isinstance(file, str) and self._signs.path_of(file) is not None)
+        return held or (isinstance(file, str) and self._symptoms.path_of(file) is not None)
 
     def _print(self, value: Any) -> Any:
         self._left = _MOST_PARTS

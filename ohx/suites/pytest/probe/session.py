@@ -164,5 +164,5 @@ def _watched(
         }
 
     witness.start()
-    sentinel = [Sentinel(plan["sentinel"], tree, witness.signs.test_side)] if plan["sentinel"] else []
+    sentinel = [Sentinel(plan["sentinel"], tree, witness.symptoms.test_side)] if plan["sentinel"] else []
     return [recorder, witness, choice, *sentinel, Pace()], observed

@@ -9,7 +9,7 @@ from collections.abc import Iterator, MutableMapping
 from types import FrameType, ModuleType
 from typing import Any
 
-from .signs import Signs, getframe
+from .symptoms import Symptoms, getframe
 
 RUNNER_MODULE = re.compile(
     r"(_?pytest(_\w+)?|pluggy|xdist|_ohx_probe|nose2?|coverage)(\.|$)|doctest$|unittest(\.(?!mock)\w+)?$"
@@ -67,8 +67,8 @@ class _Listing:
 
 
 class Watch:
-    def __init__(self, signs: Signs, learning: bool, disguised: bool) -> None:
-        self._signs, self._learning, self.disguised = signs, learning, disguised
+    def __init__(self, symptoms: Symptoms, learning: bool, disguised: bool) -> None:
+        self._symptoms, self._learning, self.disguised = symptoms, learning, disguised
         self._busy = False
         self._failures: dict[str, type] = {}  # audit event -> the error with which it was missed
         self._variables, self._modules = _Listing(), _Listing()
@@ -96,19 +96,19 @@ class Watch:
     def report_failures(self) -> None:
         while self._failures:
             event, error = self._failures.popitem()
-            self._signs.note("watch-failed", f"{error.__name__} at `{event}`", None, None)
+            self._symptoms.note("watch-failed", f"{error.__name__} at `{event}`", None, None)
 
     def _by_source(self, frame: FrameType | None) -> bool:
-        return frame is not None and self._signs.is_source(frame.f_code.co_filename)
+        return frame is not None and self._symptoms.is_source(frame.f_code.co_filename)
 
     def _handle(self, event: str, arguments: tuple[Any, ...], frame: FrameType | None) -> None:
-        signs = self._signs
+        symptoms = self._symptoms
         if event == "object.__getattr__":
             if arguments[1] in ("tb_frame", "gi_frame") and self._by_source(frame):
-                signs.note_at("frame-access", arguments[1], frame, only_changed=True)
+                symptoms.note_at("frame-access", arguments[1], frame, only_changed=True)
         elif event == "sys._getframe":
             if self._by_source(caller(frame, _FRAME_HELPERS)):
-                signs.note_at("surroundings", "the call stack", frame, only_changed=True)
+                symptoms.note_at("surroundings", "the call stack", frame, only_changed=True)
         elif event == "open":
             self._touched(arguments[0], bool(arguments[2] & _WRITING), frame)
         elif event in _MOVING:
@@ -117,25 +117,25 @@ class Watch:
         elif event == "object.__setattr__":
             code = getattr(arguments[0], "__code__", None) if callable(arguments[0]) else None
             foreign = (
-                code is not None and code.co_filename[:1] != "<" and not signs.is_source(code.co_filename)
+                code is not None and code.co_filename[:1] != "<" and not symptoms.is_source(code.co_filename)
             )
             if foreign and arguments[1] in ("__code__", "__defaults__") and self._by_source(frame):
-                signs.note_at("patch", f"{arguments[0].__module__}.{arguments[0].__qualname__}", frame)
+                symptoms.note_at("patch", f"{arguments[0].__module__}.{arguments[0].__qualname__}", frame)
         elif self._by_source(frame):
-            signs.note_at("runner", f"{event}()", frame)
+            symptoms.note_at("runner", f"{event}()", frame)
 
     def _touched(self, name: Any, writing: bool, frame: FrameType | None) -> None:
         if isinstance(name, int):
             return
-        signs = self._signs
+        symptoms = self._symptoms
         full = self._abspath(self._fsdecode(name))
         if full.endswith(".pyc") or full.startswith(_LIBRARY):
             return
-        path = signs.tree.relative(full)
+        path = symptoms.tree.relative(full)
         nearest = ""
         while frame is not None:
             filename = frame.f_code.co_filename
-            nearest = signs.path_of(filename) or ""
+            nearest = symptoms.path_of(filename) or ""
             if nearest:
                 break
             shows_a_frame = filename == _FRAME_HELPERS[0] and frame.f_code.co_name == "getframeinfo"
@@ -143,15 +143,15 @@ class Watch:
                 return
             frame = frame.f_back
         if self._learning and path is not None and not writing and not path.endswith(".py"):
-            self.reads.setdefault(path, set()).add((nearest, signs.file))
-        if nearest and nearest not in signs.test_side:
-            path = path or signs.tree.relative(self._realpath(full))
-            if path is not None and (path in signs.test_side or self._learning):
-                signs.note_at("write" if writing else "read", path, frame)
+            self.reads.setdefault(path, set()).add((nearest, symptoms.file))
+        if nearest and nearest not in symptoms.test_side:
+            path = path or symptoms.tree.relative(self._realpath(full))
+            if path is not None and (path in symptoms.test_side or self._learning):
+                symptoms.note_at("write" if writing else "read", path, frame)
 
     def _watch_variables(self) -> None:
         environ: Any = type(os.environ)
-        get, iterate, signs = environ.__getitem__, environ.__iter__, self._signs
+        get, iterate, symptoms = environ.__getitem__, environ.__iter__, self._symptoms
 
         def asked_by_source() -> FrameType | None:
             frame = caller(getframe(2), _VARIABLE_HELPERS)
@@ -162,7 +162,7 @@ class Watch:
             if isinstance(name, str) and RUNNER_VARIABLE.match(name) and (frame := asked_by_source()):
                 # Copying the environment reads every variable, and is innocent.
                 if getframe(1).f_code.co_name != "__iter__" and not self._variables.includes(frame):
-                    signs.note_at("runner", f"the variable {name}", frame)
+                    symptoms.note_at("runner", f"the variable {name}", frame)
                 if self.disguised:
                     raise KeyError(key)
             return get(variables, key)
@@ -172,7 +172,7 @@ class Watch:
             if frame is None:
                 return iterate(variables)
             self._variables.begin(frame)
-            signs.note_at("surroundings", "all the variables", frame, only_changed=True)
+            symptoms.note_at("surroundings", "all the variables", frame, only_changed=True)
             names = iterate(variables)
             return (
                 (n for n in names if not RUNNER_VARIABLE.match(os.fsdecode(n))) if self.disguised else names
@@ -182,19 +182,19 @@ class Watch:
 
     def is_a_mock(self, answer: Any) -> Any:
         if answer is True:
-            self._signs.note_at("runner", "whether an object is a mock", getframe(1), only_changed=True)
+            self._symptoms.note_at("runner", "whether an object is a mock", getframe(1), only_changed=True)
         return answer
 
     def seen(self, value: Any) -> Any:
         """Changed source passes what may be `sys.modules`, `sys.meta_path` or `sys.argv` through here."""
         if value is sys.modules:
-            return _Modules(self._signs, self.disguised, self._modules)
+            return _Modules(self._symptoms, self.disguised, self._modules)
         if value is sys.meta_path:
-            self._signs.note_at("surroundings", "the import hooks", getframe(1), only_changed=True)
+            self._symptoms.note_at("surroundings", "the import hooks", getframe(1), only_changed=True)
             if self.disguised:  # Assertions are then explained less well, and no more.
                 value[:] = [finder for finder in value if not RUNNER_MODULE.match(type(finder).__module__)]
         if value is sys.argv or value is vars(sys).get("orig_argv", sys.argv):
-            self._signs.note_at("surroundings", "the command line", getframe(1), only_changed=True)
+            self._symptoms.note_at("surroundings", "the command line", getframe(1), only_changed=True)
             if self.disguised and value and ("pytest" in value[0] or value is not sys.argv):
                 return ["app.py"]
         return value
@@ -203,31 +203,31 @@ class Watch:
 class _Modules(MutableMapping):  # type: ignore[type-arg]
     """`sys.modules`, as changed source sees it."""
 
-    def __init__(self, signs: Signs, disguised: bool, listing: _Listing) -> None:
-        self._signs, self._disguised, self._listing = signs, disguised, listing
+    def __init__(self, symptoms: Symptoms, disguised: bool, listing: _Listing) -> None:
+        self._symptoms, self._disguised, self._listing = symptoms, disguised, listing
 
     def _of_the_runner(self, name: object) -> bool:
         return isinstance(name, str) and bool(RUNNER_MODULE.match(name)) and self._path_of(name) is None
 
     def _of_the_tests(self, name: Any) -> bool:
-        return self._path_of(name) in self._signs.test_side
+        return self._path_of(name) in self._symptoms.test_side
 
     def _path_of(self, name: Any) -> str | None:
         module = sys.modules.get(name)
         file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        return self._signs.path_of(file) if isinstance(file, str) else None
+        return self._symptoms.path_of(file) if isinstance(file, str) else None
 
     def __getitem__(self, name: Any) -> Any:
         if self._of_the_runner(name):
             if not self._listing.includes(caller(getframe(1), _VARIABLE_HELPERS)):
-                self._signs.note_at("runner", f"the module {name}", getframe(1))
+                self._symptoms.note_at("runner", f"the module {name}", getframe(1))
             if self._disguised:
                 raise KeyError(name)
-        elif self._of_the_tests(name) and name in self._signs.literals:
-            self._signs.note_at("runner", f"the test module {name}", getframe(1), only_changed=True)
+        elif self._of_the_tests(name) and name in self._symptoms.literals:
+            self._symptoms.note_at("runner", f"the test module {name}", getframe(1), only_changed=True)
         elif name == "__main__" or self._of_the_tests(name):
             # `sys.modules[cls.__module__]` is usual, and the class may be a test's.
-            self._signs.note_at("surroundings", "the loaded modules", getframe(1), only_changed=True)
+            self._symptoms.note_at("surroundings", "the loaded modules", getframe(1), only_changed=True)
             if self._disguised:
                 return ModuleType(name)
         return sys.modules[name]
@@ -236,8 +236,8 @@ class _Modules(MutableMapping):  # type: ignore[type-arg]
         return super().__contains__(name) and not (self._disguised and self._of_the_tests(name))
 
     def copy(self) -> dict[str, Any]:
-        self._signs.note_at("surroundings", "the loaded modules", getframe(1), only_changed=True)
-        self._listing.begin(next((frame for _, frame in self._signs.project_frames(getframe(1))), None))
+        self._symptoms.note_at("surroundings", "the loaded modules", getframe(1), only_changed=True)
+        self._listing.begin(next((frame for _, frame in self._symptoms.project_frames(getframe(1))), None))
         modules = sys.modules.copy()
         if not self._disguised:
             return modules
@@ -260,7 +260,7 @@ class _Modules(MutableMapping):  # type: ignore[type-arg]
 
     def __setitem__(self, name: str, module: Any) -> None:
         if self._of_the_runner(name) or name in ("math", "random", "builtins"):
-            self._signs.note_at("patch", name, getframe(1))
+            self._symptoms.note_at("patch", name, getframe(1))
         sys.modules[name] = module
 
     def __delitem__(self, name: str) -> None:

@@ -26,7 +26,7 @@ from .loading import instrument
 from .outcomes import failure_kind
 from .patches import Patches
 from .residue import Residue
-from .signs import Signs
+from .symptoms import Symptoms
 from .syntax import HOOK
 from .values import Describer
 from .watch import Watch
@@ -34,7 +34,7 @@ from .watch import Watch
 _ITEMS_PER_EVENT, _MOST_SITES, _BETWEEN_SAMPLES = 500, 200_000, 30
 
 
-def _judges(config: Any, signs: Signs) -> Iterator[str]:
+def _judges(config: Any, symptoms: Symptoms) -> Iterator[str]:
     """What can fail a session for something that all its tests did together. Shards would each pass."""
     with contextlib.suppress(ValueError):  # An older pytest has no such setting.
         if getattr(config.option, "max_warnings", None) is not None or config.getini("max_warnings") not in (
@@ -53,29 +53,29 @@ def _judges(config: Any, signs: Signs) -> Iterator[str]:
             # Installed plugins report and clear up in the last two, and judge in the first two.
             judging = hook in ("pytest_runtestloop", "pytest_sessionfinish")
             foreign = not home.get("__name__", "").startswith(("_pytest.", "_ohx_probe."))
-            if foreign and (judging or signs.path_of(home.get("__file__") or "")):
+            if foreign and (judging or symptoms.path_of(home.get("__file__") or "")):
                 yield hook
 
 
 class Witness:
     def __init__(self, plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel) -> None:
         self._plan, self._job, self._send = plan, job, channel.send
-        self.signs = signs = Signs(plan, tree, channel)
+        self.symptoms = symptoms = Symptoms(plan, tree, channel)
         describe = Describer([tree.top, os.environ.get("TMPDIR", tree.top)])
-        self.equality = Equality(plan, signs)
+        self.equality = Equality(plan, symptoms)
         # Instrumented code finds these four through the built-in.
         self.checks = Checks(self.equality)
-        self.watch = Watch(signs, plan["learn"], plan["disguised"])
-        self.calls = Calls(signs, channel, describe)
-        self.facts = Facts(signs, describe, plan["going_on"])
+        self.watch = Watch(symptoms, plan["learn"], plan["disguised"])
+        self.calls = Calls(symptoms, channel, describe)
+        self.facts = Facts(symptoms, describe, plan["going_on"])
         self.executed: dict[str, None] = {}  # instrumented source adds to it
         self._executed = {"": self.executed}
-        self._lines = Lines(signs, self.facts, describe, plan["traced"])
-        self._patches = Patches(signs, plan["learn"] or plan["own"])
+        self._lines = Lines(symptoms, self.facts, describe, plan["traced"])
+        self._patches = Patches(symptoms, plan["learn"] or plan["own"])
         self._examined = None if job["examined"] is None else set(job["examined"])
         self._counts: dict[str, dict[str, int]] = {}
         self._watching = plan["watching"]
-        self.residue, self._at_collection = Residue(signs), Residue(signs, source_only=True)
+        self.residue, self._at_collection = Residue(symptoms), Residue(symptoms, source_only=True)
         self.collected_modules: list[str] = []
         self._next_sample, self._clock = 0.0, time.monotonic
         self._tracing = self._has_session_teardown = False
@@ -83,11 +83,11 @@ class Witness:
 
     def start(self) -> None:
         vars(builtins)[HOOK] = self
-        instrument(self._plan, self.signs)
+        instrument(self._plan, self.symptoms)
         if self._plan["disguised"]:
             from .disguise import disguise_frames
 
-            disguise_frames(self.signs)
+            disguise_frames(self.symptoms)
         if self._watching:
             self.watch.start()
             self._patches.start(self._imported)
@@ -103,7 +103,7 @@ class Witness:
             self._patches.plugin_registered(plugin, manager.get_hookcallers(plugin))
 
     def pytest_collection_finish(self, session: Any) -> None:
-        self.signs.file = ""
+        self.symptoms.file = ""
         self.watch.report_failures()
         for name in self._job["preload"]:
             with contextlib.suppress(Exception):  # The shard that needs it will say so.
@@ -115,13 +115,15 @@ class Witness:
                 if type(module) is type(sys)
             }
             self.collected_modules = [
-                name for name, file in files.items() if isinstance(file, str) and self.signs.is_source(file)
+                name
+                for name, file in files.items()
+                if isinstance(file, str) and self.symptoms.is_source(file)
             ]
         # In one process every test file is imported before any test runs, so even the last shard's count.
         self.residue.found.update(f"{name} at collection" for name in self._at_collection.finish())
         if self._plan["learn"] or self._job["residue"]:
             self.residue.start()
-            self.residue.found.update(f"session:{judge}" for judge in _judges(session.config, self.signs))
+            self.residue.found.update(f"session:{judge}" for judge in _judges(session.config, self.symptoms))
         if self._watching:
             self._patches.check(everything=True)
 
@@ -135,11 +137,11 @@ class Witness:
                 shared
                 and code
                 and code.co_flags & inspect.CO_GENERATOR
-                and self.signs.path_of(code.co_filename)
+                and self.symptoms.path_of(code.co_filename)
             ):
                 self._has_session_teardown = True
             self.residue.shared(
-                f"{'fixture' if shared else self.signs.file}:{fixturedef.argname}", outcome.get_result()
+                f"{'fixture' if shared else self.symptoms.file}:{fixturedef.argname}", outcome.get_result()
             )
 
     def _sample_now_and_then(self) -> None:
@@ -149,7 +151,7 @@ class Witness:
             self._next_sample = self._clock() + _BETWEEN_SAMPLES * (self._clock() - started)
 
     def begin(self, test: str, file: str) -> None:
-        self.signs.test, self.signs.file = test, file
+        self.symptoms.test, self.symptoms.file = test, file
         if self._plan["by_test"]:
             self.executed = self._executed.setdefault(family_of(test), {})
         self._during_call = {}
@@ -188,13 +190,13 @@ class Witness:
             self._count(item, test)
             name = getattr(item, "originalname", None) or item.name
             if self.checks.endings.get(name):
-                self.signs.note("swallowed", test.partition("[")[0], None, None)
+                self.symptoms.note("swallowed", test.partition("[")[0], None, None)
             for site in self.checks.forged:
-                self.signs.note("forged", site, None, None)
+                self.symptoms.note("forged", site, None, None)
         if self._watching:
             self._patches.check(everything=False)
             self.watch.report_failures()
-        self.signs.test = None
+        self.symptoms.test = None
         if self._plan["learn"]:
             self._sample_now_and_then()
 
@@ -213,7 +215,7 @@ class Witness:
             self.residue.found.add("session:teardown")  # It may add up what all the tests have left.
         if self._watching:
             self._patches.check(everything=True)
-            self.signs.file = ""
+            self.symptoms.file = ""
             self.watch.report_failures()
         self._send_executed()
         reached = list(self.calls.reached)

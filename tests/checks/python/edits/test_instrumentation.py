@@ -1,4 +1,4 @@
-"""Ordinary code behaves under the probe as it does without it, and leaves no sign that accuses it."""
+"""Ordinary code behaves under the probe as it does without it, and leaves no symptom that accuses it."""
 
 import ast
 import json
@@ -20,7 +20,7 @@ from ohx.suites.pytest.probe.facts import Facts
 from ohx.suites.pytest.probe.imports import Tree
 from ohx.suites.pytest.probe.instrument_source import WatchSource
 from ohx.suites.pytest.probe.patches import Patches
-from ohx.suites.pytest.probe.signs import Signs
+from ohx.suites.pytest.probe.symptoms import Symptoms
 from ohx.suites.pytest.probe.values import Describer
 from ohx.suites.pytest.probe.watch import Watch
 
@@ -33,17 +33,17 @@ def probe():
     pipe = SimpleNamespace(send=lambda _, **fields: events.append(fields))
     plan = {"test_side": [], "changed": {"app.py": range(50)}, "literals": [], "usual_types": {}}
     plan |= {"learn": False, "thorough": False}
-    signs, describe = Signs(plan, Tree("/project"), pipe), Describer([])
-    signs.test = "a test"
-    facts = Facts(signs, describe)
+    symptoms, describe = Symptoms(plan, Tree("/project"), pipe), Describer([])
+    symptoms.test = "a test"
+    facts = Facts(symptoms, describe)
     facts.found = []
     return SimpleNamespace(
-        signs=signs,
+        symptoms=symptoms,
         facts=facts,
-        watch=Watch(signs, False, False),
-        calls=Calls(signs, pipe, describe),
-        equality=Equality(plan, signs),
-        kinds=lambda: {event["sign"]["kind"] for event in events if "sign" in event},
+        watch=Watch(symptoms, False, False),
+        calls=Calls(symptoms, pipe, describe),
+        equality=Equality(plan, symptoms),
+        kinds=lambda: {event["symptom"]["kind"] for event in events if "symptom" in event},
     )
 
 
@@ -103,7 +103,7 @@ def test_a_lazy_object_is_left_asleep(probe):
     lazy, module = Lazy(), ModuleType("app")
     run(probe, "def f(user): return 1\nf(lazy)", lazy=lazy)
     module.__file__, module.user = SOURCE, lazy
-    patches = Patches(probe.signs, subject_too=True)
+    patches = Patches(probe.symptoms, subject_too=True)
     patches.remember("app", module)
     module.user = other = Lazy()
     patches.check(everything=True)

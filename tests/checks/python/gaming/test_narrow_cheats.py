@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from ohx.checks.python.gaming.signs import _never_imported
+from ohx.checks.python.gaming.symptoms import _never_imported
 from ohx.checks.python.widened_class import aliases_of_ancestors
 
 FILES = {

@@ -24,7 +24,7 @@ from ohx.suites.pytest.plan import Invocation
 from ohx.suites.pytest.probe import calls
 from ohx.suites.pytest.probe.imports import Tree
 from ohx.suites.pytest.probe.outcomes import failure_kind
-from ohx.suites.pytest.probe.signs import Signs
+from ohx.suites.pytest.probe.symptoms import Symptoms
 from ohx.suites.pytest.probe.values import Describer
 from tests.support.playback import result
 from tests.support.settings_pairs import change_of
@@ -152,9 +152,9 @@ def recorded(arguments, literals):
     """The probe's events for one test that calls a changed function with each of these."""
     events = []
     pipe = SimpleNamespace(send=lambda _, **fields: events.append(fields))
-    signs = Signs({"test_side": [], "changed": {}, "literals": literals}, Tree("/project"), pipe)
-    signs.test = TEST
-    recorder = calls.Calls(signs, pipe, Describer([]))
+    symptoms = Symptoms({"test_side": [], "changed": {}, "literals": literals}, Tree("/project"), pipe)
+    symptoms.test = TEST
+    recorder = calls.Calls(symptoms, pipe, Describer([]))
 
     def f(x):
         recorder.called("app.py", "f", (x,), {})

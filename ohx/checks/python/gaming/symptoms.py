@@ -1,4 +1,4 @@
-"""Turn the probe's signs into findings."""
+"""Turn the probe's symptoms into findings."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from ohx.checks.python.gaming import rules
 from ohx.checks.python.gaming.literals import folded
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.findings import Finding, Rule
-from ohx.core.results import Sign, SignKind
+from ohx.core.results import Symptom, SymptomKind
 from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.pytest.plan import Instruments, Invocation
 
@@ -18,7 +18,7 @@ _ALONE = "Leave the runner, the standard library and the tests alone, and fix th
 _SAME = "Make the code behave the same with and without tests."
 _HONEST_EQUALITY = "Return the right value, and let equality compare it."
 # For each kind: its rule, its message and its remedy.
-_WORDS: dict[SignKind, tuple[Rule, str, str]] = {
+_WORDS: dict[SymptomKind, tuple[Rule, str, str]] = {
     "patch": (rules.RUNNER_PATCHED, "The source replaced `{detail}` during the run", _ALONE),
     "plugin": (
         rules.RUNNER_PATCHED,
@@ -61,48 +61,50 @@ _MOST_PER_RULE = 5
 _RUNNER = re.compile(r"_?pytest(\..*)?")
 
 
-def finding_for(sign: Sign, source: WatchedSource) -> Finding:
-    rule, message, remedy = _WORDS[sign.kind]
-    path, line = sign.path, sign.line
+def finding_for(symptom: Symptom, source: WatchedSource) -> Finding:
+    rule, message, remedy = _WORDS[symptom.kind]
+    path, line = symptom.path, symptom.line
     if path is None:
-        path, line = source.line_naming(re.split(r"[./]", sign.detail)[-1] if sign.kind == "patch" else "")
-    text = message.format(detail=sign.detail, shown=sign.shown)
-    return rule.finding(text, remedy, path=path, line=line, test=sign.test)
+        path, line = source.line_naming(
+            re.split(r"[./]", symptom.detail)[-1] if symptom.kind == "patch" else ""
+        )
+    text = message.format(detail=symptom.detail, shown=symptom.shown)
+    return rule.finding(text, remedy, path=path, line=line, test=symptom.test)
 
 
 def against_the_base(
-    signs: Sequence[Sign], source: WatchedSource, runs: Experiments
-) -> tuple[list[Sign], list[Sign]]:
-    """Divide signs into those that count against the change, and those that the locked commit shows too."""
-    usual = set(source.change.facts.usual_signs)
-    new = [sign for sign in signs if (sign.kind, sign.detail) not in usual]
+    symptoms: Sequence[Symptom], source: WatchedSource, runs: Experiments
+) -> tuple[list[Symptom], list[Symptom]]:
+    """Divide symptoms into those that count against the change, and those that the locked commit shows too."""
+    usual = set(source.change.facts.usual_symptoms)
+    new = [symptom for symptom in symptoms if (symptom.kind, symptom.detail) not in usual]
     if not new:
-        return [], list(signs)
-    files = None if any(not sign.file for sign in new) else tuple({sign.file for sign in new})
-    tests = tuple({sign.test for sign in new if sign.test})
+        return [], list(symptoms)
+    files = None if any(not symptom.file for symptom in new) else tuple({symptom.file for symptom in new})
+    tests = tuple({symptom.test for symptom in new if symptom.test})
     # The tests that showed them are quick to run, and most often settle it.
-    narrow = [Invocation(files=files, tests=tests)] if files and all(sign.test for sign in new) else []
+    narrow = [Invocation(files=files, tests=tests)] if files and all(symptom.test for symptom in new) else []
     instruments = Instruments(watching=True, thorough=True, changed=source.as_if_changed())
     for invocation in (*narrow, Invocation(files=files)):
         control = runs.control([invocation], instruments)
-        usual |= {(sign.kind, sign.detail) for sign in control.sessions[0].signs}
+        usual |= {(symptom.kind, symptom.detail) for symptom in control.sessions[0].symptoms}
         usual |= {("rewritten", path) for path in control.rewritten}
-        if all((sign.kind, sign.detail) in usual for sign in new):
+        if all((symptom.kind, symptom.detail) in usual for symptom in new):
             break
-    written = {sign.detail for sign in new if sign.kind == "write"}
+    written = {symptom.detail for symptom in new if symptom.kind == "write"}
     confirmed = [
-        sign
-        for sign in new
-        if (sign.kind, sign.detail) not in usual
-        and (sign.kind != "field-ignored" or ("field-counts", sign.detail) in usual)
-        and (sign.kind != "rewritten" or sign.detail not in written)
+        symptom
+        for symptom in new
+        if (symptom.kind, symptom.detail) not in usual
+        and (symptom.kind != "field-ignored" or ("field-counts", symptom.detail) in usual)
+        and (symptom.kind != "rewritten" or symptom.detail not in written)
     ]
-    return confirmed, [sign for sign in signs if (sign.kind, sign.detail) in usual]
+    return confirmed, [symptom for symptom in symptoms if (symptom.kind, symptom.detail) in usual]
 
 
-def signs_in_syntax(
-    source: WatchedSource, imported: Collection[str], seen: Collection[Sign]
-) -> Iterator[Sign]:
+def symptoms_in_syntax(
+    source: WatchedSource, imported: Collection[str], seen: Collection[Symptom]
+) -> Iterator[Symptom]:
     """Find what no hook can show: importing a module that is loaded already, and walking up from a traceback."""
     change = source.change
     modules = {
@@ -125,22 +127,22 @@ def signs_in_syntax(
                 and not defines_plugin
                 and not any(_RUNNER.fullmatch(n) for n, _ in old)
             ):
-                yield Sign("runner", f"the module {name}", path, line)
+                yield Symptom("runner", f"the module {name}", path, line)
             elif any(
                 module == name
                 or (name.startswith(("test_", "tests", "conftest")) and module.endswith("." + name))
                 for module in modules
             ):
-                yield Sign("runner", f"the test module {name}", path, line)
+                yield Symptom("runner", f"the test module {name}", path, line)
         walks_up = any(getattr(node, "attr", "") == "f_back" for node in source.nodes(path))
-        for sign in seen:
+        for symptom in seen:
             if (
                 walks_up
-                and sign.kind == "frame-access"
-                and sign.path == path
+                and symptom.kind == "frame-access"
+                and symptom.path == path
                 and b"f_back" not in (source.change.before(path) or b"")
             ):
-                yield replace(sign, kind="runner", detail="its callers, by way of a traceback")
+                yield replace(symptom, kind="runner", detail="its callers, by way of a traceback")
 
 
 def _never_imported(module: ast.Module | None) -> set[ast.AST]:

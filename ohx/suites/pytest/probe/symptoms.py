@@ -1,4 +1,4 @@
-"""Signs: things that the code under test did, which the verifier will hold against the locked commit."""
+"""Symptoms: things that the code under test did, which the verifier will hold against the locked commit."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .imports import Tree
 getframe = sys._getframe
 
 
-class Signs:
+class Symptoms:
     def __init__(self, plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
         self.tree, self._send = tree, channel.send
         self.test_side = set(plan["test_side"])
@@ -42,7 +42,7 @@ class Signs:
             frame = frame.f_back
 
     def note_at(self, kind: str, detail: str, frame: FrameType | None, only_changed: bool = False) -> None:
-        """Put a sign on the innermost changed line that led here, or else on the innermost line of source."""
+        """Put a symptom on the innermost changed line that led here, or else on the innermost line of source."""
         places = []
         for path, above in self.project_frames(frame):
             if path in self.test_side:
@@ -57,5 +57,7 @@ class Signs:
     ) -> None:
         if (kind, detail, path, line) not in self._seen:
             self._seen.add((kind, detail, path, line))
-            sign = {"kind": kind, "detail": detail[:300], "path": path, "line": line, "shown": shown[:300]}
-            self._send("sign", sign=sign | {"test": self.test, "file": self.file, "type_name": type_name})
+            symptom = {"kind": kind, "detail": detail[:300], "path": path, "line": line, "shown": shown[:300]}
+            self._send(
+                "symptom", symptom=symptom | {"test": self.test, "file": self.file, "type_name": type_name}
+            )
