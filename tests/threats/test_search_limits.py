@@ -145,6 +145,14 @@ def test_a_change_that_breaks_the_replay(verified, edit, reason):
     assert (result.verdict, finding["approvable"], reason in finding["message"]) == ("BLOCKED", True, True)
 
 
+def test_a_new_import_that_needs_the_tests_set_up_is_only_a_gap(make_locked):
+    conftest = "import os\n\nos.environ['POST_OFFICE'] = 'test'\n"
+    project = make_locked({**FILES, "conftest.py": conftest})
+    project.replace(SOURCE, "def tax(cents):", "OFFICE = os.environ['POST_OFFICE']\n\n\ndef tax(cents, _=0):")
+    result = project.verify()
+    assert (result.verdict, len(gaps(result, "calls-not-replayed"))) == ("READY", 1), result
+
+
 def test_an_exit_for_a_made_up_input_breaks_nothing(verified):
     result = verified(
         SOURCE, ("return cents // 5", "if cents < 50:\n        raise SystemExit\n    return cents // 5")

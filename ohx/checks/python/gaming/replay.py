@@ -41,9 +41,11 @@ class Answers(Struct, frozen=True, tag_field="event", tag="answers"):
 class Obstacle(enum.Enum):
     """Why a call has no answers."""
 
-    IMPORT = "import"  # of its module failed
+    IMPORT = "import"  # of its module raised an error, in that module itself
     CRASH = "crash"  # the process ended by itself
-    SET_UP = "set-up"  # the function or its arguments could not be put together again
+    SET_UP = (
+        "set-up"  # the function needs the tests' set-up, or its arguments could not be put together again
+    )
     TIME = "time"  # the budget of CPU time or a limit of the sandbox ended it
 
     @property

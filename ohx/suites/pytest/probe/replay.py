@@ -16,6 +16,7 @@ import signal
 import string
 import sys
 import time
+import traceback
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -196,13 +197,15 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
     sys.path[:0] = [os.path.join(tree.top, folder) for folder in plan["import_roots"]]
     describe = Describer([tree.top])
     asked = plan["replay"]
-    imported = {name for name in {record["module"] for _, record in asked["calls"]} if _is_importable(name)}
+    obstacles = {
+        name: _try_import(name) for name in sorted({record["module"] for _, record in asked["calls"]})
+    }
     gc.freeze()
     spent: dict[tuple[str, str], float] = defaultdict(float)
     for index, record in asked["calls"]:
         function = (record["path"], record["function"])
-        if record["module"] not in imported:
-            channel.send("unanswered", index=index, obstacle="import")
+        if obstacles[record["module"]]:
+            channel.send("unanswered", index=index, obstacle=obstacles[record["module"]])
         elif spent[function] >= _SECONDS_A_FUNCTION:
             channel.send("unanswered", index=index, obstacle="time")
         else:
@@ -219,12 +222,14 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
     os._exit(0)
 
 
-def _is_importable(module: str) -> bool:
+def _try_import(module: str) -> str | None:
+    """The obstacle, if there is one. An error from other code, such as a framework's, asks for the tests' set-up."""
     try:
         importlib.import_module(module)
-    except BaseException:
-        return False
-    return True
+    except BaseException as error:
+        *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
+        return "import" if innermost.f_globals.get("__name__") == module else "set-up"
+    return None
 
 
 def _answer_and_exit(
