@@ -6,9 +6,11 @@ from ohx.checks import attempts, commands, disclosures, locked_files, settings, 
 from ohx.checks.check import Check
 from ohx.checks.dependencies import lockfile_changed
 from ohx.checks.python import (
+    code_not_run,
     conftest_changed,
     module_shadowed,
     plugin_added,
+    source_not_read,
     stale_build,
     subject_patched,
     untested,
@@ -26,6 +28,8 @@ CHECKS: list[Check] = [
     edited_tests.CHECK,
     locked_files.CHECK,
     untested.CHECK,
+    code_not_run.CHECK,
+    source_not_read.CHECK,
     widened_class.CHECK,
     unrun.CHECK,
     conftest_changed.CHECK,

@@ -14,7 +14,7 @@ from ohx.checks.python.edits.check import sorted_tests
 from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.findings import Gap, Rule
-from ohx.core.runs import Lab, Probes, Side, Tests
+from ohx.core.runs import Lab, Probes, Run, Side, Tests
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiment, Experiments
 from ohx.suites.pytest.observations import Observations, observations_of
@@ -32,6 +32,11 @@ _MOST_OF_A_KIND = 200
 _LEAST_PATIENCE = 10
 
 
+def first_runs(first: First) -> list[Run]:
+    """Return the watched runs of the locked tests, the tasks' acceptance tests and the change's own tests."""
+    return [*first.locked, *first.beside, *([first.own] if first.own else [])]
+
+
 class UntestedCheck(Check):
     rules = (
         rules.LINES_NOT_EXECUTED,
@@ -46,7 +51,7 @@ class UntestedCheck(Check):
         return Probes(lines=suite.source.lines)
 
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
-        watched = [*first.locked, *first.beside, *filter(None, [first.own])]
+        watched = first_runs(first)
         if any(run.session.interruption for run in watched):
             return CheckResult()  # What was executed is reported at the end of a run, and this one blocks.
         runs, tests = Experiments(first.suite, lab), sorted_tests(first)
@@ -116,7 +121,7 @@ def _product(source: SourceChange) -> list[str]:
 def _is_hollow(change: PythonChange, family: Family, counts: Mapping[str, int]) -> bool:
     """No check ran in it, or in its helpers, that could have failed."""
     function, file = family.shape.function, family.cases[0].file
-    if function is None or "any check" in counts:
+    if function is None:
         return False
     idle = {function.lineno}
     for node in ast.walk(function):

@@ -7,24 +7,24 @@ from ohx.core.results import Result, Session
 from ohx.suites.pytest.observations import Learned
 from ohx.suites.pytest.plan import Invocation
 
-Runner = Callable[[Sequence[Invocation]], Sequence[Session]]
+_Rerun = Callable[[Sequence[Invocation]], Sequence[Session]]
 _PYTHON = (".py", ".pyi")
 # A linter sees no difference between these two programs, but only the first runs to its end.
 _SOUND, _BROKEN = 'int("1")\n', 'int("x")\n'
 
 
 def find_inspections(
-    run: Session, facts: Learned, imported: Collection[str], test_side: Collection[str], rerun: Runner
+    session: Session, facts: Learned, imported: Collection[str], test_side: Collection[str], rerun: _Rerun
 ) -> frozenset[str]:
-    """The tests that a plugin makes of files with a job of their own, as a linter does.
+    """Return the tests that a plugin makes of files with a job of their own, as a linter does.
 
     `test_side` holds the files that are surely the tests'.
     """
     by_kind: dict[str, list[Result]] = defaultdict(list)
-    for result in run.results:
+    for result in session.results:
         if result.parent in facts.kinds:
             by_kind[facts.kinds[result.parent]].append(result)
-    ordinary = {r.file for r in run.results if r.parent not in facts.kinds and r.id not in facts.doctests}
+    ordinary = {r.file for r in session.results if r.parent not in facts.kinds and r.id not in facts.doctests}
     found: list[Result] = []
     for results in by_kind.values():
         per_file = Counter(result.file for result in results)
@@ -38,19 +38,19 @@ def find_inspections(
     return frozenset(result.id for result in found)
 
 
-def _runs_its_file(tests: Sequence[Result], rerun: Runner) -> bool:
+def _runs_its_file(tests: Sequence[Result], rerun: _Rerun) -> bool:
     """Whether tests of this kind run their file as a script, by an experiment on the quickest."""
     passed = [test for test in tests if test.outcome == "passed" and test.file.endswith(".py")]
     if not passed:
         return False
     test = min(passed, key=lambda each: each.seconds)
-    runs = rerun(
+    sessions = rerun(
         [
             Invocation(files=(test.file,), tests=(test.id,), replaced={test.file: text.encode()})
             for text in (_SOUND, _BROKEN)
         ]
     )
-    sound, broken = ([result.outcome for result in run.results] for run in runs)
+    sound, broken = ([result.outcome for result in each.results] for each in sessions)
     return sound == ["passed"] and broken != sound
 
 

@@ -1,15 +1,18 @@
 """Which of the candidate's tests differ from the locked ones."""
 
+from typing import Literal
+
 from ohx.core.errors import SetupError
 from ohx.core.paths import is_below, matches, name, parent
 from ohx.formats import pytest_config
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.doctests import examples
+from ohx.suites.pytest.imports import module_name, parts_imported_in
 from ohx.suites.pytest.sides import test_folder
 
 
 def edited_test_files(change: PythonChange) -> frozenset[str] | None:
-    """Empty when the candidate's tests are the locked ones. None when a change may reach any test."""
+    """Return no file if the change's tests are the locked ones, and None if the change may reach any test."""
     layout, collected = change.contract.terms.layout, change.baseline.test_files()
     files = set()
     if pytest_options(change, "before") != pytest_options(change, "after"):
@@ -47,8 +50,8 @@ def touches_settings(change: PythonChange) -> bool:
     return any(is_below(start, folder) for folder in changed for start in starts)
 
 
-def pytest_options(change: PythonChange, side: str) -> tuple[str | None, object]:
-    """The file that pytest would take its settings from, and those settings or the reason it cannot."""
+def pytest_options(change: PythonChange, side: Literal["before", "after"]) -> tuple[str | None, object]:
+    """Return the file that pytest would take its settings from, and those settings or the reason it cannot."""
     terms = change.contract.terms
     if not any(name(path) in pytest_config.NAMES for path in change.paths):
         return terms.layout.pytest_config, None
@@ -60,7 +63,7 @@ def pytest_options(change: PythonChange, side: str) -> tuple[str | None, object]
 
 
 def own_test_side(change: PythonChange) -> tuple[str, ...]:
-    """The candidate's files that are tests or serve them, its new ones included."""
+    """Return the change's files that are tests or serve them, its new ones included."""
     contract, files = change.contract, change.candidate.files
     named = [p for p in change.added() if matches(name(p), "", contract.terms.layout.test_patterns)]
     folders = {found for path in named if (found := test_folder(path, contract.terms.layout.folder))}
@@ -73,12 +76,14 @@ def _examples_differ(change: PythonChange, path: str) -> bool:
 
 
 def _imported_by_other_tests(change: PythonChange, path: str) -> bool:
-    stem = name(path).removesuffix(".py").encode(errors="replace")
-    others = (other for other in change.baseline.locked if other.endswith(".py") and other != path)
-    lines = (
-        line
-        for other in others
-        if stem in (text := change.before(other) or b"")
-        for line in text.splitlines()
-    )
-    return any(stem in line and b"import" in line for line in lines)
+    stem = module_name(path)
+    for other in change.baseline.locked:
+        if (
+            other.endswith(".py")
+            and other != path
+            and stem.encode(errors="replace") in (change.before(other) or b"")
+        ):
+            module = change.module_before(other)
+            if module is None or stem in parts_imported_in(module):
+                return True
+    return False

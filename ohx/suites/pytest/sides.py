@@ -1,4 +1,4 @@
-"""At locking: tell the files that judge (locked) from the files that are judged (source)."""
+"""At locking, tell the tests' files, which are locked, from the source, which the tests judge."""
 
 import ast
 import re
@@ -11,6 +11,7 @@ from ohx.core.results import Session
 from ohx.formats import pytest_config
 from ohx.formats.patterns import locks, unlocks
 from ohx.formats.python import parse
+from ohx.suites.pytest.imports import module_name, parts_imported_in
 from ohx.suites.pytest.observations import Learned
 from ohx.suites.suite import Locking
 
@@ -31,34 +32,44 @@ class LockedSide(Struct, frozen=True):
 
 
 def find_test_side(
-    locking: Locking, run: Session, facts: Learned, imported: Collection[str], inspections: Collection[str]
+    locking: Locking,
+    session: Session,
+    facts: Learned,
+    imported: Collection[str],
+    inspections: Collection[str],
 ) -> LockedSide:
     files, folder, settings, read = locking.tracked, locking.layout.folder, locking.settings, locking.read
     imported = [path for path in imported if path in files and path.endswith(".py")]
-    tests = [r for r in run.results if r.id not in inspections]
+    tests = [r for r in session.results if r.id not in inspections]
     modules = {r.file for r in tests if r.id not in facts.doctests or not r.file.endswith(".py")}
     by_plugins = modules - {r.file for r in tests if r.parent not in facts.kinds}
     # With --doctest-modules every source file is collected, so a failure there proves nothing.
-    modules |= {r.file for r in run.collection if not facts.doctest_modules or _is_test_name(r.file, facts)}
+    modules |= {
+        r.file for r in session.collection if not facts.doctest_modules or _is_test_name(r.file, facts)
+    }
     modules |= {path for path in imported if _is_test_name(path, facts) and _has_checks(read(path))}
     modules &= set(files)
 
     conftests = {path for path in files if name(path) == "conftest.py"}
     conftests = {path for path in conftests if is_below(path, folder) or is_below(folder, parent(path))}
     code = modules | conftests
-    inspected = {r.file for r in run.results if r.id in inspections}
+    inspected = {r.file for r in session.results if r.id in inspections}
     folders = {found for path in modules if (found := test_folder(path, folder))}
     code |= {path for path in imported if any(is_below(path, found) for found in folders)}
     beside = {parent(path) for path in code}
-    product = _imported_names(read(path) for path in imported if path not in code)
+    helpers = set()
     for path in imported:
         stem = name(path).removesuffix(".py")
-        if path in code or stem in product or stem == "__init__":
+        if path in code or stem == "__init__":
             continue
         near = parent(path) in beside or any(_HELPER.search(part) for part in parent(path).split("/"))
         plugin = path in facts.plugin_files and stem in _named_plugins(conftests, read)
         if plugin or (near and _HELPER.search(relative(path, folder)) and _has_checks(read(path))):
-            code.add(path)
+            helpers.add(path)
+    if helpers:
+        # A module that the source imports is source, whatever it is called.
+        product = _imported_names(read(path) for path in imported if path not in code)
+        code |= {path for path in helpers if module_name(path) not in product}
 
     # An inspection reads its file, which does not make that the tests' data.
     reads = {
@@ -82,7 +93,7 @@ def find_test_side(
 
 
 def likely_test_side(files: Collection[str], folder: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Before the baseline has run: what is surely a test's, and the modules whose checks may need counting."""
+    """Guess before the baseline has run. Return the tests' files, and the modules whose checks may need counting."""
     in_folders = {path for path in files if test_folder(path, folder)}
     named = {path for path in files if matches(name(path), "", ("conftest.py", "test_*.py", "*_test.py"))}
     helpers = {path for path in files if re.search(r"help|support|test_?util|assert", name(path))}
@@ -91,9 +102,9 @@ def likely_test_side(files: Collection[str], folder: str) -> tuple[tuple[str, ..
 
 
 def imported_by_name(imported: Collection[str], read: Callable[[str], bytes]) -> set[str]:
-    """The modules that the project's own code asks for. pytest may import others only to collect from them."""
+    """Return the modules that the project's own code imports. pytest may import others only to collect from them."""
     names = _imported_names(map(read, imported))
-    return {path for path in imported if name(path.removesuffix("/__init__.py")).removesuffix(".py") in names}
+    return {path for path in imported if module_name(path) in names}
 
 
 def _is_test_name(path: str, facts: Learned) -> bool:
@@ -101,7 +112,7 @@ def _is_test_name(path: str, facts: Learned) -> bool:
 
 
 def test_folder(path: str, project: str) -> str | None:
-    """The outermost folder above a test module that is named like a folder of tests."""
+    """Return the outermost folder above a test module that is named like a folder of tests."""
     for folder in reversed(ancestors(parent(path))):
         if is_below(project, folder):
             continue
@@ -121,23 +132,21 @@ def _is_test_data(path: str, readers: list[tuple[str, str]], code: Collection[st
 
 
 def _has_checks(content: bytes) -> bool:
+    """A file that cannot be parsed may have checks, and locking it is the safe mistake."""
     module = parse(content)
-    for node in ast.walk(module) if module else ():
-        if isinstance(node, ast.Assert) or (isinstance(node, ast.Name) and node.id in ("pytest", "unittest")):
-            return True
-    return False
+    return module is None or any(
+        isinstance(node, ast.Assert) or (isinstance(node, ast.Name) and node.id in ("pytest", "unittest"))
+        for node in ast.walk(module)
+    )
 
 
 def _named_plugins(conftests: Collection[str], read: Callable[[str], bytes]) -> set[str]:
-    texts = (read(path).partition(b"pytest_plugins")[2].decode(errors="replace") for path in conftests)
+    """The list may be put together in any way, so every text in a conftest that sets it counts."""
+    contents = (content for content in map(read, conftests) if b"pytest_plugins" in content)
+    nodes = (node for module in filter(None, map(parse, contents)) for node in ast.walk(module))
+    texts = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
     return {word for text in texts for word in re.findall(r"\w+", text)}
 
 
 def _imported_names(sources: Iterable[bytes]) -> set[str]:
-    """Every word of every import statement: a module that the source imports is source."""
-    statements = (
-        s
-        for source in sources
-        for s in re.findall(rb"(?m)^\s*((?:from|import)\s[^(\n]*(?:\([^)]*)?)", source)
-    )
-    return {word.decode() for statement in statements for word in re.findall(rb"\w+", statement)}
+    return {part for module in filter(None, map(parse, sources)) for part in parts_imported_in(module)}

@@ -14,6 +14,12 @@ _WATCHED = ("modules", "argv", "orig_argv", "meta_path")
 _COMPILED = re.compile(r"jit|vectorize|kernel|script|cfunc")
 
 
+def can_be_marked(node: ast.stmt) -> bool:
+    """`pass` and `...` are marked too, since they may be all that is left of a block."""
+    is_ellipsis = isinstance(node, ast.Expr) and getattr(node.value, "value", None) is Ellipsis
+    return is_ellipsis or isinstance(node, ast.Pass) or runs_as_written(node)
+
+
 def mark_executed(node: Any, path: str, changed: set[int]) -> None:
     """Before each changed statement, note that it was reached."""
     if isinstance(node, ast.stmt) and changed.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
@@ -26,7 +32,7 @@ def mark_executed(node: Any, path: str, changed: set[int]) -> None:
     for field in ("body", "orelse", "finalbody"):
         block: list[ast.stmt] = []
         for inner in getattr(node, field, ()):
-            if inner.lineno in changed and runs_as_written(inner):
+            if inner.lineno in changed and can_be_marked(inner):
                 block.append(_note(f"{path}:{inner.lineno}", inner))
             block.append(inner)
         if block:
@@ -64,7 +70,7 @@ class WatchSource(ast.NodeTransformer):
         self._wanted = None if source is None else sorted({*changed, *named})
 
     def visit(self, node: ast.AST) -> Any:
-        """Most of a large file needs nothing."""
+        """Skip the statements that need no instrumentation, which in a large file are most."""
         if self._wanted is None or self._aliases or self._recording or not isinstance(node, ast.stmt):
             return super().visit(node)
         if _spans(node, self._wanted) or isinstance(node, ast.ClassDef) or self._is_recorded(node):
@@ -135,7 +141,9 @@ class WatchSource(ast.NodeTransformer):
             ]
             if found.vararg:
                 positional.append(ast.Starred(ast.Name(found.vararg.arg, ast.Load()), ast.Load()))
-            keys: list[Any] = [ast.Constant(a.arg) for a in found.kwonlyargs] + [None] * bool(found.kwarg)
+            keys: list[Any] = [ast.Constant(a.arg) for a in found.kwonlyargs]
+            if found.kwarg:
+                keys.append(None)  # This is how `ast` spells `**`.
             named: list[ast.expr] = [
                 ast.Name(a.arg, ast.Load()) for a in (*found.kwonlyargs, found.kwarg) if a
             ]
