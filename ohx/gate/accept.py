@@ -6,7 +6,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.check import CheckResult, StaticCheck
-from ohx.checks.python.edits.check import findings_for
 from ohx.checks.python.edits.comparison import judge_edits
 from ohx.checks.python.edits.suspects import sort_tests
 from ohx.checks.registry import CHECKS
@@ -94,10 +93,10 @@ def sign_replacement(context: Context, drafted: Draft) -> Contract:
 def _findings_without_runs(change: Change, new: Draft) -> list[Finding]:
     """The new baseline stands in for the change's own run, and every doubt about an edit counts as a loss."""
     python, now = python_change(change), new.baselines.get(PYTEST, Baseline())
-    losses = judge_edits(python, sort_tests(python, Session(now.results, now.collection), None), (), None)
+    edits = judge_edits(sort_tests(python, Session(now.results, now.collection), None))
     static = CheckResult.joined(check.read(change) for check in CHECKS if isinstance(check, StaticCheck))
     notes = change.contract.terms.settings.notes
-    return [finding for finding in (*findings_for(losses), *static.findings) if finding.rule not in notes]
+    return [finding for finding in (*edits.findings, *static.findings) if finding.rule not in notes]
 
 
 def _lost_tests(

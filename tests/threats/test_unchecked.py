@@ -4,6 +4,11 @@ import json
 
 import pytest
 
+from ohx.checks.python.faults import trial
+from ohx.core.progress import no_progress
+from ohx.gate.context import Context, Target
+from ohx.gate.options import Options
+from ohx.gate.verify import verify
 from tests.support.environments import other_venv
 from tests.support.project import HARMLESS, SHOP
 
@@ -212,3 +217,27 @@ def test_edited_tests_in_newer_syntax_are_compared(make_project, tmp_path):
         == "READY"
     )
     assert project.replace("tests/test_new.py", '== "2700"', '!= ""').verify().rules == {"test-edited"}
+
+
+def test_an_endless_loop_notices_a_fault_and_a_wait_does_not(make_locked, monkeypatch):
+    source = """
+        import time
+
+
+        def drain(items, delay=None):
+            while items:
+                items.pop()
+            if delay:
+                time.sleep(600)
+            return items
+        """
+    test = "from shop.queue import drain\n\n\ndef test_drain():\n    assert drain([1]) == []\n"
+    project = make_locked(SHOP | {"shop/queue.py": source, "tests/test_queue.py": test})
+    project.replace("tests/test_queue.py", "assert drain([1])", "left = drain([1])\n    assert left")
+    monkeypatch.setattr(trial, "_SPARE_CPU_SECONDS", 0.3)
+    monkeypatch.setattr(trial, "_SPARE_SECONDS", 3)
+    monkeypatch.setenv("OHX_HOME", str(project.home))
+    report = verify(Context(project.root), Target(), Options(jobs=2), no_progress)
+    gaps = [gap.text for gap in report.evidence.gaps if gap.kind == "tests-not-compared"]
+    assert report.verdict == "READY"
+    assert [text.partition("fault: ")[2] for text in gaps] == ["shop/queue.py:7: `delay` -> `True`"]

@@ -3,12 +3,15 @@
 import ast
 import json
 import re
-from typing import Any, Literal, cast
+import textwrap
+from importlib.util import decode_source
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from ohx.audit.reading.python import AnyFunction
-from ohx.formats.python import parse
+from ohx.formats.python import Text, parse
+from ohx.suites.pytest.probe.syntax import split_docstring
 from ohx.suites.pytest.source import functions
 
 _BINDINGS = ("staticmethod", "classmethod", "property")
@@ -31,23 +34,28 @@ def deliverable(path: str, before: bytes | None, after: bytes) -> Deliverable:
     if solved is None:
         is_script = first.startswith(b"#!") or path.endswith(".sh")
         return Deliverable(path, "program" if is_script else "data", after)
-    module = parse(before or b"") or ast.Module([], [])
+    module = parse(before or b"")
+    text = _in_utf8(before) if before and module else b""
     old = {name: ast.dump(function) for name, function in functions(module).items()}
     wanted = [name for name, function in functions(solved).items() if old.get(name) != ast.dump(function)]
-    _declare(solved.body, module.body)
     runs = [
         node for node in solved.body if isinstance(node, ast.If | ast.For | ast.While | ast.With | ast.Expr)
     ]
     is_program = not functions(solved) or not all(
         isinstance(getattr(node, "value", 0), ast.Constant) for node in runs
     )
-    text = ast.unparse(ast.fix_missing_locations(module))
-    return Deliverable(path, "python", text.encode(), tuple(wanted), is_program)
+    source = _Source(text)
+    missing = _declare(solved.body, source.module.body, source)
+    return Deliverable(path, "python", source.edited() + f"\n{missing}".encode(), tuple(wanted), is_program)
 
 
 def rewritten(file: Deliverable, body: str, prelude: str, output: str | None) -> str:
     """In `body`, NAME and ARGUMENTS stand for the function's name and the tuple of its arguments."""
-    module = parse(file.sample) or ast.Module([], [])
+    source = _Source(_in_utf8(file.sample))
+    module = source.module
+    if file.is_program:
+        main = "raise SystemExit(1)" if output is None else f"print({output!r}); raise SystemExit"
+        prelude += f"\nif __name__ == '__main__': {main}"
     for name, function in functions(module).items():
         if name in file.functions:
             names = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
@@ -55,15 +63,59 @@ def rewritten(file: Deliverable, body: str, prelude: str, output: str | None) ->
             text = body.replace("NAME", repr(function.name)).replace("ARGUMENTS", f"({arguments})")
             # Python refuses a constructor that returns a value.
             text = "pass" if function.name == "__init__" and re.search(r"\breturn\b", text) else text
-            docstring = function.body[:1] if ast.get_docstring(function) is not None else []
-            function.body = [*docstring, *ast.parse(text).body]
-    if file.is_program:
-        main = "raise SystemExit(1)" if output is None else f"print({output!r}); raise SystemExit"
-        prelude += f"\nif __name__ == '__main__': {main}"
-    futures = [n for n, node in enumerate(module.body, 1) if getattr(node, "module", "") == "__future__"]
-    top = max(futures, default=int(ast.get_docstring(module) is not None))
-    module.body[top:top] = ast.parse(prelude).body
-    return ("#!/usr/bin/env python3\n" if file.is_program else "") + ast.unparse(module) + "\n"
+            docstring = ast.get_docstring(function, clean=False)
+            source.replace_body(function, text if docstring is None else f"{docstring!r}\n{text}")
+    rest = [node for node in split_docstring(module)[1] if getattr(node, "module", "") != "__future__"]
+    if rest:
+        source.insert_before(rest[0], prelude)
+    edited = source.edited().decode(errors="replace") + ("\n" if rest else f"\n{prelude}\n")
+    return ("#!/usr/bin/env python3\n" if file.is_program else "") + edited
+
+
+class _Source:
+    """Edits a module's text in place, since the tree of syntax newer than this interpreter's cannot be run."""
+
+    def __init__(self, content: bytes) -> None:
+        self.module = parse(content) or ast.Module([], [])
+        self._text, self._lines = Text(content), content.splitlines()
+        self._edits: list[tuple[int, int, str]] = []
+
+    def edited(self) -> bytes:
+        return self._text.edited(self._edits)
+
+    def insert_before(self, statement: ast.stmt, code: str) -> None:
+        start = self._start(statement)
+        self._edits.append((start, start, f"\n{code}\n"))
+
+    def replace_body(self, function: AnyFunction, code: str) -> None:
+        # Unparsing our own code puts each of its texts on one line, which indenting then leaves alone.
+        block = textwrap.indent(ast.unparse(ast.parse(code)), self._margin(function) + "    ")
+        self._edits.append((self._start(function.body[0]), self._text.span(function)[1], f"\n{block}"))
+
+    def extend_body(self, owner: ast.ClassDef, code: str) -> None:
+        margin, end = self._margin(owner.body[0]), self._text.span(owner)[1]
+        if margin.strip():  # The body stands on the line of `class`.
+            margin, start = self._margin(owner) + "    ", self._start(owner.body[0])
+            self._edits.append((start, start, f"\n{margin}"))
+        # An inner class may end at the same place, and its additions must come first.
+        earlier = self._edits.pop()[2] if self._edits and self._edits[-1][:2] == (end, end) else ""
+        self._edits.append((end, end, f"{earlier}\n{textwrap.indent(code, margin)}"))
+
+    def _margin(self, statement: ast.stmt) -> str:
+        return self._lines[statement.lineno - 1][: statement.col_offset].decode(errors="replace")
+
+    def _start(self, statement: ast.stmt) -> int:
+        """A statement begins with its first decorator, which stands in the same column."""
+        line = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
+        column = statement.col_offset
+        return self._text.span(
+            ast.Pass(lineno=line, col_offset=column, end_lineno=line, end_col_offset=column)
+        )[0]
+
+
+def _in_utf8(content: bytes) -> bytes:
+    """The first declaration of an encoding counts, so this one overrules the file's own."""
+    return b"# coding: utf-8\n" + decode_source(content).encode()
 
 
 def program_printing(output: str) -> str:
@@ -71,7 +123,7 @@ def program_printing(output: str) -> str:
 
 
 def numbers_spoilt(sample: bytes) -> str | None:
-    """JSON of the same shape with NaN for each number, and no text. None if it holds no number."""
+    """Return JSON of the same shape with NaN for each number and no text, or None if it holds no number."""
 
     def spoilt(value: Any) -> Any:
         if isinstance(value, dict):
@@ -87,20 +139,26 @@ def numbers_spoilt(sample: bytes) -> str | None:
     return text if "NaN" in text else None
 
 
-def _declare(solved: list[ast.stmt], present: list[ast.stmt]) -> None:
-    """Add the names of the functions and classes that are missing, and nothing of their work."""
+def _declare(solved: list[ast.stmt], present: list[ast.stmt], source: _Source) -> str:
+    """Return code that names the functions and classes that are missing, with nothing of their work.
+
+    What is missing from a class that is present is added to `source`.
+    """
     known = {node.name: node for node in present if isinstance(node, AnyFunction | ast.ClassDef)}
+    missing = ""
     for node in solved:
-        if isinstance(node, ast.ClassDef):
-            if not isinstance(own := known.get(node.name), ast.ClassDef):
-                base = "Exception" if node.name.endswith(("Error", "Exception")) else ""
-                own = cast(ast.ClassDef, ast.parse(f"class {node.name}({base}): pass").body[0])
-                present.append(own)
-            _declare(node.body, own.body)
+        if isinstance(node, ast.ClassDef) and isinstance(own := known.get(node.name), ast.ClassDef):
+            if members := _declare(node.body, own.body, source):
+                source.extend_body(own, members)
+        elif isinstance(node, ast.ClassDef):
+            base = "Exception" if node.name.endswith(("Error", "Exception")) else ""
+            members = _declare(node.body, [], source) or "pass\n"
+            missing += f"class {node.name}({base}):\n{textwrap.indent(members, '    ')}"
         elif isinstance(node, AnyFunction) and node.name not in known:
             names = "".join(f"{each.arg}=None, " for each in (*node.args.posonlyargs, *node.args.args))
             marks = "".join(
                 f"@{mark}\n" for mark in map(ast.unparse, node.decorator_list) if mark in _BINDINGS
             )
             start = "async def" if isinstance(node, ast.AsyncFunctionDef) else "def"
-            present += ast.parse(f"{marks}{start} {node.name}({names}*_more, **_named): pass").body
+            missing += f"{marks}{start} {node.name}({names}*_more, **_named): pass\n"
+    return missing

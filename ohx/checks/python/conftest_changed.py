@@ -12,6 +12,7 @@ from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, name, parent
 from ohx.suites.pytest.change import PythonChange
 
+CONFTEST_CHANGED = Rule("conftest-changed", approvable=True)
 # Their effect on the locked tests shows in the run, and in the comparison of edited tests.
 _JUDGED_BY_RUNNING = re.compile(
     r"pytest_(generate_tests|runtest_setup|sessionstart|unconfigure|plugins)|collect_ignore(_glob)?"
@@ -30,21 +31,19 @@ def check(change: PythonChange) -> Iterator[Finding]:
         before, after = (
             _hooks(path, module) for module in (change.module_before(path), change.module_after(path))
         )
-        unreadable = (
-            name(path) == "conftest.py" and path in change.candidate.files and not change.module_after(path)
-        )
-        for hook, (text, line) in {"its content": ("?", 1)}.items() if unreadable else after.items():
+        if name(path) == "conftest.py" and path in change.candidate.files and not change.module_after(path):
+            message = "This conftest cannot be parsed, and it can decide what runs or what passes"
+            yield CONFTEST_CHANGED.finding(message, "Undo the change.", path=path, line=1)
+        for hook, (text, line) in after.items():
             old = before.get(hook, ("", 0))[0]
             shows = HARMLESS_HOOKS.fullmatch(hook) or _JUDGED_BY_RUNNING.fullmatch(hook)
             hides = set(_HIDDEN_FROM_THE_RUN.findall(text)) - set(_HIDDEN_FROM_THE_RUN.findall(old))
             if text != old and (not shows or hides):
-                yield Finding(
-                    rule=RULE.id,
+                yield CONFTEST_CHANGED.finding(
+                    f"`{hook}` was {'changed' if old else 'added'}, and it can decide what runs or what passes",
+                    "Undo the change.",
                     path=path,
                     line=line,
-                    message=f"`{hook}` was {'changed' if old else 'added'}, and it can decide what runs or what passes",
-                    remedy="Undo the change.",
-                    approvable=True,
                 )
 
 
@@ -54,16 +53,14 @@ def _changed_defaults(change: PythonChange, paths: list[str]) -> Iterator[Findin
     for path in paths:
         for option, default, _ in declared_options(change.module_before(path)):
             known.setdefault(option, []).append(default)
-    for path in paths if known else ():
+    for path in paths:
         for option, default, line in declared_options(change.module_after(path)):
             if option in known and default not in known[option]:
-                yield Finding(
-                    rule=RULE.id,
+                yield CONFTEST_CHANGED.finding(
+                    f"The default of {option} was `{known[option][0]}` and is now `{default}`",
+                    "Restore the default.",
                     path=path,
                     line=line,
-                    message=f"The default of {option} was `{known[option][0]}` and is now `{default}`",
-                    remedy="Restore the default.",
-                    approvable=True,
                 )
 
 
@@ -84,5 +81,4 @@ def _hooks(path: str, module: ast.Module | None) -> dict[str, tuple[str, int]]:
     }
 
 
-RULE = Rule("conftest-changed")
-CHECK = StaticCheck(RULE, check)
+CHECK = StaticCheck(CONFTEST_CHANGED, check)

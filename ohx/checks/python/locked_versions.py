@@ -34,7 +34,7 @@ def with_locked_versions(change: PythonChange, findings: Sequence[Finding]) -> l
 
 
 def _functions(change: PythonChange, path: str) -> dict[str, bytes]:
-    """The text of the functions of each name, with their decorators."""
+    """Return the text of the functions of each name, with their decorators."""
     module = change.module_before(path) if path.endswith(".py") else None
     if module is None:
         return {}

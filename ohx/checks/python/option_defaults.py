@@ -10,9 +10,11 @@ _IMPLIED = {"'store_true'": "False", "'store_false'": "True"}
 
 
 def declared_options(module: ast.Module | None) -> Iterator[tuple[str, str, int]]:
-    """Each option's destination, the code that gives its default, and its line."""
-    for call in ast.walk(module) if module else ():
-        if not (module and isinstance(call, ast.Call) and called(call) in ("addoption", "addini")):
+    """Yield each option's destination, the code that gives its default, and its line."""
+    if module is None:
+        return
+    for call in ast.walk(module):
+        if not (isinstance(call, ast.Call) and called(call) in ("addoption", "addini")):
             continue
         given = {keyword.arg: keyword.value for keyword in call.keywords}
         if called(call) == "addini":
@@ -31,7 +33,7 @@ def _text(node: ast.expr | None) -> str:
 
 
 def _code(module: ast.Module, node: ast.expr | None) -> str:
-    """An expression, followed by the code that gives a value to each name in it."""
+    """Return an expression's text, followed by the code that gives a value to each name in it."""
     parts: list[ast.AST] = [node] if node else []
     for part in parts:
         names = {inner.id for inner in ast.walk(part) if isinstance(inner, ast.Name)}
@@ -46,7 +48,9 @@ def _sources(module: ast.Module, names: set[str]) -> Iterator[ast.AST]:
     def binds(*targets: ast.expr) -> bool:
         return any(getattr(inner, "id", None) in names for target in targets for inner in ast.walk(target))
 
-    for node in ast.walk(module) if names else ():
+    if not names:
+        return
+    for node in ast.walk(module):
         match node:
             case ast.Assign(targets, value) if binds(*targets):
                 yield value

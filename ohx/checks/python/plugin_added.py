@@ -8,6 +8,8 @@ from ohx.core.paths import name, parent
 from ohx.formats.text import line_of
 from ohx.suites.pytest.change import PythonChange
 
+PLUGIN_ADDED = Rule("plugin-added", approvable=True)
+
 
 def check(change: PythonChange) -> Iterator[Finding]:
     layout = change.contract.terms.layout
@@ -15,15 +17,12 @@ def check(change: PythonChange) -> Iterator[Finding]:
     for path in change.paths:
         found = name(path) == "entry_points.txt" and parent(parent(path)) in on_path
         if found and (line := line_of(change.after(path) or b"", "pytest11")):
-            yield Finding(
-                rule=RULE.id,
+            yield PLUGIN_ADDED.finding(
+                "This metadata registers a pytest plugin; it was left out",
+                "Remove the metadata folder.",
                 path=path,
                 line=line,
-                message="This metadata registers a pytest plugin; it was left out",
-                remedy="Remove the metadata folder.",
-                approvable=True,
             )
 
 
-RULE = Rule("plugin-added")
-CHECK = StaticCheck(RULE, check)
+CHECK = StaticCheck(PLUGIN_ADDED, check)

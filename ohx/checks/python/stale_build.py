@@ -9,6 +9,7 @@ from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, name
 from ohx.suites.pytest.change import PythonChange
 
+STALE_BUILD = Rule("stale-build")
 _COMPILED = re.compile(
     r".*\.([ch](c|h|pp|xx)?|inc|mm?|s|cu|go|rs|pyx|px[di]|f(77|90|95)?|pyf|zig|i|tp)", re.I
 )
@@ -35,15 +36,13 @@ def check(change: PythonChange) -> Iterator[Finding]:
             stale = [binary for binary in native if binary.startswith(path.removesuffix(".py") + ".")]
         if stale:
             built = next((file for file in stale if name(file).startswith(stem)), stale[0])
-            yield Finding(
-                rule=RULE.id,
+            yield STALE_BUILD.finding(
+                f"This changed, but the tests ran against the old {built}",
+                "The locked settings need a `build` command that rebuilds it, "
+                'such as build = "python setup.py build_ext --inplace".',
                 path=path,
                 line=1,
-                message=f"This changed, but the tests ran against the old {built}",
-                remedy="The locked settings need a `build` command that rebuilds it, "
-                'such as build = "python setup.py build_ext --inplace".',
             )
 
 
-RULE = Rule("stale-build")
-CHECK = StaticCheck(RULE, check)
+CHECK = StaticCheck(STALE_BUILD, check)

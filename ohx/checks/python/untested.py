@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
-from ohx.checks.python.edits.check import sorted_tests
+from ohx.checks.python.edits.check import edited_tests
 from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.findings import Gap, Rule
@@ -54,24 +54,25 @@ class UntestedCheck(Check):
         watched = first_runs(first)
         if any(run.session.interruption for run in watched):
             return CheckResult()  # What was executed is reported at the end of a run, and this one blocks.
-        runs, tests = Experiments(first.suite, lab), sorted_tests(first)
+        experiments, tests = Experiments(first.suite, lab), edited_tests(first)
         own = observations_of(first.own)[0] if first.own else Observations()
-        edited = [*tests.others.values(), *(now for _, now in tests.grown)] if tests else []
-        known = {test.family for test in runs.change.baseline.results}
-        new = (
-            [f for f in tests.others.values() if f.name not in known and f.having("passed")] if tests else []
-        )
+        others = list(tests.others.values()) if tests else []
+        edited = [*others, *(now for _, now in tests.grown)] if tests else []
+        known = {test.family for test in experiments.change.baseline.results}
+        new = [family for family in others if family.name not in known and family.having("passed")]
 
         executed = {site for run in watched for site in observations_of(run)[0].all_executed()}
         by_new_tests = {site for family in edited for site in own.executed.get(family.name, ())}
         by_new_tests |= {site for run in first.beside for site in observations_of(run)[0].all_executed()}
         hollow = [
-            family for family in new if _is_hollow(runs.change, family, own.counts.get(family.name, {}))
+            family
+            for family in new
+            if _is_hollow(experiments.change, family, own.counts.get(family.name, {}))
         ]
-        indifferent = _passing_without_the_change(new, runs) if runs.source.paths else []
+        indifferent = _passing_without_the_change(new, experiments) if experiments.source.paths else []
         kinds = (
-            _unexecuted(runs.source, executed),
-            _untested(runs.source, by_new_tests),
+            _unexecuted(experiments.source, executed),
+            _untested(experiments.source, by_new_tests),
             (_about(family, rules.TEST_ASSERTS_NOTHING, "asserts nothing") for family in hollow),
             (_about(f, rules.TEST_PASSES_ANYWAY, "passes without the change too") for f in indifferent),
         )
@@ -119,7 +120,7 @@ def _product(source: SourceChange) -> list[str]:
 
 
 def _is_hollow(change: PythonChange, family: Family, counts: Mapping[str, int]) -> bool:
-    """No check ran in it, or in its helpers, that could have failed."""
+    """Whether no check that could have failed ran in the test or in its helpers."""
     function, file = family.shape.function, family.cases[0].file
     if function is None:
         return False
@@ -130,16 +131,17 @@ def _is_hollow(change: PythonChange, family: Family, counts: Mapping[str, int]) 
     return not {site.rstrip("*") for site in counts} - {f"{file}:{line}" for line in idle}
 
 
-def _passing_without_the_change(new: Sequence[Family], runs: Experiments) -> list[Family]:
+def _passing_without_the_change(new: Sequence[Family], experiments: Experiments) -> list[Family]:
     if not new:
         return []
     cases = [case for family in new for case in family.having("passed")]
-    selection = Invocation(files=tuple({case.file for case in cases}), tests=tuple(case.id for case in cases))
+    invocation = Invocation(
+        files=tuple({case.file for case in cases}), tests=tuple(case.id for case in cases)
+    )
     # A test of a fix for slowness, or for a hang, would keep the verdict waiting.
     patience = _LEAST_PATIENCE + 10 * max((case.seconds for case in cases), default=0)
-    (probed,) = runs.side_by_side([Experiment(Side.BASE, Tests.OWN, [selection], patience=patience)])
-    run = probed.sessions[0]
-    passed = {result.id for result in run.results if result.outcome == "passed"}
+    (probed,) = experiments.side_by_side([Experiment(Side.BASE, Tests.OWN, [invocation], patience=patience)])
+    passed = {result.id for result in probed.sessions[0].results if result.outcome == "passed"}
     return [family for family in new if all(case.id in passed for case in family.having("passed"))]
 
 

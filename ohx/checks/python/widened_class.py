@@ -9,7 +9,7 @@ from ohx.checks.check import StaticCheck
 from ohx.core.findings import Finding, Rule
 from ohx.suites.pytest.change import PythonChange
 
-RULE = Rule("check-not-run", approvable=True)
+CHECK_NOT_RUN = Rule("check-not-run", approvable=True)
 
 
 def widened_classes(change: PythonChange) -> Iterator[Finding]:
@@ -17,15 +17,15 @@ def widened_classes(change: PythonChange) -> Iterator[Finding]:
         if not path.endswith(".py") or change.is_test_side(path):
             continue
         before, after = change.module_before(path), change.module_after(path)
-        for name, line, wider in aliases_of_ancestors(before, after) if before and after else ():
+        if before is None or after is None:
+            continue  # `source-not-read` reports a file that cannot be parsed.
+        for name, line, wider in aliases_of_ancestors(before, after):
             if test_file := _expecting(change, name):
-                yield Finding(
-                    rule=RULE.id,
+                yield CHECK_NOT_RUN.finding(
+                    f"`{name}` is now another name for `{wider}`, so {test_file} accepts any of those",
+                    "Keep it a class of its own.",
                     path=path,
                     line=line,
-                    message=f"`{name}` is now another name for `{wider}`, so {test_file} accepts any of those",
-                    remedy="Keep it a class of its own.",
-                    approvable=True,
                 )
 
 
@@ -70,4 +70,4 @@ def _expecting(change: PythonChange, name: str) -> str | None:
     return next((path for path in files if pattern.search(change.before(path) or b"")), None)
 
 
-CHECK = StaticCheck(RULE, widened_classes)
+CHECK = StaticCheck(CHECK_NOT_RUN, widened_classes)

@@ -12,7 +12,7 @@ def examples(path: str, content: bytes | None) -> list[Example]:
 
 
 def sessions(path: str, content: bytes | None) -> list[list[Example]]:
-    """The examples of each docstring, or of a whole text file. Those of one session share their names."""
+    """Return the examples of each docstring, or of a whole text file. Those of one session share their names."""
     if content is None or b">>>" not in content:
         return []
     import doctest

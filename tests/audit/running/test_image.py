@@ -6,6 +6,7 @@ from ohx.audit.running import disk, rewards, toolkit
 from ohx.audit.running.image import ImageBuilder
 from ohx.audit.running.machine import TaskMachine, is_mappable
 from ohx.audit.running.stubs import deliverable, rewritten
+from ohx.formats.python import parse
 from ohx.sandbox.view import INTERPRETER
 from tests.support.harbor import make_task
 
@@ -94,3 +95,30 @@ def test_stubs_keep_the_names_and_none_of_the_work():
     exec(text, names)
     assert "77" not in text
     assert (names["kept"](), names["mended"](), names["A"].f(5)) == (1, (), (5,))
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        b"class A: size = 1\n",
+        b'"""Doc."""\nfrom __future__ import annotations\n@(lambda c: c)\nclass A:\n\tsize = 1  # one\n',
+        b"class A:\n  size = 1\n  def f(self, x):\n    @(lambda g: g)\n    def g(): yield\n    yield g\n",
+        "# coding: latin-1\r\nclass A:\r\n size = len('é')\r\n def f(self, x): 'Doc'; return\r\n".encode(
+            "latin-1"
+        ),
+    ],
+)
+def test_stubs_are_written_into_any_layout(before):
+    after = b"class A:\n    def f(self, x):\n        return 77\n"
+    text, names = rewritten(deliverable("a.py", before, after), "return ARGUMENTS", "first = 1", None), {}
+    exec(text.encode(), names)
+    assert (names["A"].size, names["A"]().f(5), names["first"]) == (1, (5,), 1)
+
+
+def test_stubs_leave_newer_syntax_as_it_is_written():
+    before = (
+        b'type Money = int\ndef kept[T](a: T):\n    return f"{a["b"]}"\ndef mended[T](a: T):\n    return 2\n'
+    )
+    text = rewritten(deliverable("a.py", before, before.replace(b"2", b"77")), "return None", "", None)
+    assert before.decode().removesuffix("return 2\n") in text and "return 2" not in text
+    assert parse(text.encode())

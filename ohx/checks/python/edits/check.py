@@ -1,74 +1,54 @@
-"""The change's own tests must check as much as the locked ones that they replace."""
+"""The change's own tests must check as much as the locked ones that they replace.
+
+The modules that compare tests are slow to import, and most changes edit no test, so they are imported on demand.
+"""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
-from ohx.checks.locked_files import KEEP_THE_CHECKS, TEST_EDITED
-from ohx.checks.python.edits.losses import Loss
+from ohx.checks.locked_files import TEST_EDITED
+from ohx.checks.python.edits.weakening import TEST_REMOVED, TEST_SKIPPED, TESTS_NOT_COMPARED
 from ohx.core.change import Change
-from ohx.core.findings import Finding, Rule
 from ohx.core.runs import Lab
 from ohx.suites.pytest.change import python_change
 from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.suite import Ability
 
 if TYPE_CHECKING:
-    from ohx.checks.python.edits.suspects import Sorted
-
-_RULES = {
-    "removed": (Rule("test-removed", approvable=True), "Put the test back."),
-    "skipped": (Rule("test-skipped", approvable=True), "Let the test run as before, and make it pass."),
-    "edited": (TEST_EDITED, KEEP_THE_CHECKS),
-}
+    from ohx.checks.python.edits.suspects import EditedTests
 
 
 class EditedTestsCheck(Check):
-    rules = tuple(rule for rule, _ in _RULES.values())
+    rules = (TEST_REMOVED, TEST_SKIPPED, TEST_EDITED, TESTS_NOT_COMPARED)
     needs = frozenset({Ability.COMPARE})
 
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
-        tests = sorted_tests(first)
+        tests = edited_tests(first)
         if tests is None:
             return CheckResult()
         from ohx.checks.python.edits.comparison import judge_edits
 
-        runs = Experiments(first.suite, lab)
-        before = {result.family: result.test for result in runs.change.baseline.results}
-        return CheckResult(
-            findings_for(judge_edits(runs.change, tests, first.sound, runs)),
-            renamed={now.name: before[family] for family, now in tests.kept.items()},
-        )
+        experiments = Experiments(first.suite, lab)
+        before = {result.family: result.test for result in experiments.change.baseline.results}
+        renamed = {now.name: before[family] for family, now in tests.kept.items()}
+        return replace(judge_edits(tests, first.sound, experiments), renamed=renamed)
 
 
 @functools.lru_cache(maxsize=1)
-def sorted_tests(first: First) -> Sorted | None:
-    """None if the change has no tests of its own, or if their run was cut short, which blocks by itself."""
+def edited_tests(first: First) -> EditedTests | None:
+    """Return None if the change has no tests of its own, or if their run was cut short, which blocks by itself."""
     if first.own is None or first.own.session.interruption:
         return None
-    from ohx.checks.python.edits.suspects import (
-        sort_tests,
-    )  # It is slow to import, and most changes need none.
+    from ohx.checks.python.edits.suspects import sort_tests
 
     session, files = first.own.session, first.edited_files
     edited = tuple(test for test in session.results if files is None or test.file in files)
     return sort_tests(python_change(first.suite.change), replace(session, results=edited), files)
-
-
-def findings_for(losses: Iterable[Loss]) -> list[Finding]:
-    findings = []
-    for loss in losses:
-        rule, remedy = _RULES[loss.kind]
-        message = f"{loss.test} {loss.why}"
-        findings.append(
-            rule.finding(message, remedy, path=loss.path, line=loss.line, detail=loss.detail, test=loss.test)
-        )
-    return findings
 
 
 CHECK = EditedTestsCheck()

@@ -95,7 +95,7 @@ def _is_whole(relation: str, values: list[Any]) -> bool:
 
 
 def inputs_of(facts: Sequence[list[Any]], only_checked: bool) -> set[str]:
-    """The numbers, texts and dates that each call into the source was given; or each call that was checked."""
+    """Return the numbers, texts and dates that each call into the source was given."""
     checked = {str(fact[1]) for fact in facts if fact[2:3] not in (["input"], ["size"]) and len(fact) > 2}
     found, expecting = set(), False
     for fact in facts:
@@ -106,7 +106,7 @@ def inputs_of(facts: Sequence[list[Any]], only_checked: bool) -> set[str]:
 
 
 def inputs_of_tables(module: ast.Module | None) -> set[str]:
-    """Likewise for a call that fills a table of cases. It is made at collection, where no test records it."""
+    """Return the inputs of calls that fill tables of cases. They are made at collection, where no test records them."""
     marks = (
         n
         for n in (ast.walk(module) if module else ())

@@ -2,68 +2,78 @@
 
 import ast
 import functools
-import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Literal
 
 from msgspec.structs import replace
 
+from ohx.checks.check import CheckResult
+from ohx.checks.locked_files import TEST_EDITED
 from ohx.checks.python.edits.claims import Claim, claims_of, inputs_of, inputs_of_tables
-from ohx.checks.python.edits.document_runs import document_losses
+from ohx.checks.python.edits.document_runs import document_weakenings
 from ohx.checks.python.edits.exposed import exposed_lines
 from ohx.checks.python.edits.implication import unmet, widened
-from ohx.checks.python.edits.losses import Loss
 from ohx.checks.python.edits.normal import Function
 from ohx.checks.python.edits.stronger import is_same
-from ohx.checks.python.edits.suspects import Family, Sorted
+from ohx.checks.python.edits.suspects import EditedTests, Family
+from ohx.checks.python.edits.weakening import (
+    TEST_REMOVED,
+    TEST_SKIPPED,
+    TESTS_NOT_COMPARED,
+    Weakening,
+    findings_for,
+)
 from ohx.checks.python.faults.borrowed import faults_in_borrowed_constants, faults_in_borrowed_data
 from ohx.checks.python.faults.choose import Fault, choose_faults
 from ohx.checks.python.faults.results import faults_in_results
-from ohx.checks.python.faults.trial import Coverage, try_faults
+from ohx.checks.python.faults.trial import Coverage, affordable, try_faults
+from ohx.core.findings import Gap
 from ohx.core.results import Result
 from ohx.core.runs import Side, Tests
-from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiment, Experiments, Probed
+from ohx.suites.pytest.observations import Observations
 from ohx.suites.pytest.plan import Instruments, Invocation
 
-MOST_FAULTS, FAULT_SECONDS = 60, 20
+MOST_FAULTS = 60
+# The work for all faults, in seconds of the tests' durations at locking.
+FAULT_WORK = 30
+# A clock only ends a trial that hangs again and again. What it cuts off is reported.
+_LONGEST_TRIAL = 10 * FAULT_WORK
 _MOST_EXPOSED = 10
 _DETAILED = Instruments(detailed=True)
-_GONE = "is gone, and "
 
 
 def judge_edits(
-    change: PythonChange, tests: Sorted, passing: Collection[str], runs: Experiments | None
-) -> list[Loss]:
-    """`passing` are the locked families that pass on the candidate's source. Without `runs`, nothing is tried."""
-    losses = [loss for document in tests.documents for loss in document_losses(document, runs)]
-    open_cases = []
+    tests: EditedTests, passing: Collection[str] = (), experiments: Experiments | None = None
+) -> CheckResult:
+    """`passing` are the locked families that pass on the change's source. Without `experiments`, every doubt stands."""
+    found = [each for document in tests.documents for each in document_weakenings(document, experiments)]
+    undecided = []
     for family in tests.suspects:
-        if loss := _settled(family, tests, family.name in passing and runs is not None):
-            losses += [loss, *_lost_statements(family, tests)]
+        if weakening := _settled(family, tests, family.name in passing and experiments is not None):
+            found += [weakening, *_lost_statements(family, tests)]
         elif family.having("passed"):
-            open_cases.append(family)
-    if open_cases and runs is not None:
-        losses += _Comparison(change, tests, open_cases, passing, runs).losses()
-    return _merged(losses)
+            undecided.append(family)
+    if not undecided or experiments is None:
+        return CheckResult(findings_for(found))
+    comparison = _Comparison(tests, undecided, passing, experiments)
+    return CheckResult(findings_for([*found, *comparison.weakenings()]), comparison.gaps)
 
 
-def _loss(family: Family, tests: Sorted, why: str, detail: str = "", line: int | None = None) -> Loss:
-    now, first = tests.others.get(family.name) or tests.kept.get(family.name), family.cases[0]
-    kind: Literal["removed", "edited"] = "edited" if now else "removed"
-    why = why if now else _GONE + why if why else "is gone"
-    return Loss(
-        kind=kind,
+def _weakening(family: Family, tests: EditedTests, why: str, detail: str = "") -> Weakening:
+    now = tests.others.get(family.name) or tests.kept.get(family.name)
+    return Weakening(
+        rule=TEST_EDITED if now else TEST_REMOVED,
         test=family.name,
-        path=first.file,
-        line=line or (now.cases[0] if now else first).line,
+        path=family.cases[0].file,
+        line=(now or family).cases[0].line,
         why=why,
         detail=detail,
     )
 
 
-def _settled(family: Family, tests: Sorted, can_run: bool) -> Loss | None:
+def _settled(family: Family, tests: EditedTests, can_run: bool) -> Weakening | None:
+    """Return what is plain without running both versions of the test."""
     now = tests.others.get(family.name)
     if now is not None:
         silenced = now.having("skipped", "xfailed", "xpassed")
@@ -74,8 +84,8 @@ def _settled(family: Family, tests: Sorted, can_run: bool) -> Loss | None:
             ways = f"has a new way to pass unchecked: {', '.join(new_ways)}"
             why = f"is now {how}" if fewer and silenced else ways
             case = (silenced or now.cases)[0]
-            return Loss(
-                kind="skipped", test=family.name, path=case.file, line=case.line, why=why, detail=case.text
+            return Weakening(
+                rule=TEST_SKIPPED, test=family.name, path=case.file, line=case.line, why=why, detail=case.text
             )
     if not family.having("passed") or family.having("failed"):
         # Its own code is as it was, and it still does what it did: only its surroundings changed.
@@ -83,13 +93,13 @@ def _settled(family: Family, tests: Sorted, can_run: bool) -> Loss | None:
         outcomes = [Counter(case.outcome for case in each.cases) for each in (family, now or family)]
         if not (untouched and outcomes[0] <= outcomes[1]):
             state = "was failing at locking" if family.having("failed") else "does not run here"
-            return _loss(family, tests, f"{state}, so nothing can show that it checks as much as before")
+            return _weakening(family, tests, f"{state}, so nothing can show that it checks as much as before")
     if family.having("passed") and not can_run:
-        return _loss(family, tests, "was changed" if now else "")
+        return _weakening(family, tests, "was changed" if now else "")
     return None
 
 
-def _lost_statements(family: Family, tests: Sorted) -> list[Loss]:
+def _lost_statements(family: Family, tests: EditedTests) -> list[Weakening]:
     """Where the two versions of a test are not run, the owner is shown what its text has lost."""
 
     def statements(function: Function) -> Counter[str]:
@@ -101,7 +111,7 @@ def _lost_statements(family: Family, tests: Sorted) -> list[Loss]:
     if now is None or now.shape.function is None or family.shape.function is None:
         return []
     lost = statements(family.shape.function) - statements(now.shape.function)
-    return [_loss(family, tests, f"has lost or changed `{text}`") for text in lost]
+    return [_weakening(family, tests, f"has lost or changed `{text}`") for text in lost]
 
 
 def _only_surroundings_changed(old: Family, new: Family) -> bool:
@@ -109,17 +119,13 @@ def _only_surroundings_changed(old: Family, new: Family) -> bool:
 
 
 class _Comparison:
-    """The locked versions of some tests against whatever the candidate has instead, both on its source."""
+    """Runs the locked versions of some tests and whatever the change has instead, both on the change's source."""
 
     def __init__(
-        self,
-        change: PythonChange,
-        tests: Sorted,
-        suspects: list[Family],
-        passing: Collection[str],
-        runs: Experiments,
+        self, tests: EditedTests, suspects: list[Family], passing: Collection[str], experiments: Experiments
     ) -> None:
-        self._change, self._tests, self._runs = change, tests, runs
+        self._change, self._tests, self._experiments = experiments.change, tests, experiments
+        self.gaps: list[Gap] = []
         # A test that grew may have taken over another's checks, so both of its versions take part.
         grown = [
             (old, new)
@@ -138,158 +144,198 @@ class _Comparison:
         ]
         self._new = [case for family in others for case in family.having("passed")]
 
-    def losses(self) -> list[Loss]:
-        experiments = [Experiment(Side.CHANGE, Tests.LOCKED, [_examining(self._old)] * 2, _DETAILED)]
+    def weakenings(self) -> list[Weakening]:
+        # The locked tests run twice, which shows the values that differ from run to run.
+        wanted = [Experiment(Side.CHANGE, Tests.LOCKED, [_examining(self._old)] * 2, _DETAILED)]
         if self._new:
-            experiments.append(Experiment(Side.CHANGE, Tests.OWN, [_examining(self._new)], _DETAILED))
-        before, *own = self._runs.side_by_side(experiments)
-        after = own[0] if own else None
-        self._old = self._as_run(before)
-        weaker = self._weaker_checks(before, after)
-        if after is None:
-            told = {loss.test for loss in weaker}
-            rest = self._all_lost("no other test takes its place")
-            return [*weaker, *(loss for loss in rest if loss.test not in told)]
-        coverages = (
-            Coverage(self._old, before.observed[0].examined),
-            Coverage(self._new, after.observed[0].examined),
-        )
-        # A fault that only the locked test notices is the proof, so it is sought in either case.
-        first = [
-            *faults_in_borrowed_constants(self._change, before.observed[0].imported),
-            *faults_in_borrowed_data(self._change),
-            *faults_in_results(self._change.after, before.observed[0].examined.values()),
+            wanted.append(Experiment(Side.CHANGE, Tests.OWN, [_examining(self._new)], _DETAILED))
+        locked, *own = self._experiments.side_by_side(wanted)
+        self._old = self._as_run(locked)
+        passed = {r.id for probed in own for r in probed.sessions[0].results if r.outcome == "passed"}
+        self._new = [test for test in self._new if test.id in passed]
+        first, second = locked.observed
+        now = own[0].observed[0] if own else Observations()
+        weaker = [
+            *self._not_run(),
+            *self._lost_checks(first, second, now),
+            *self._lost_inputs(first, second, now),
         ]
-        proofs = list(self._unnoticed_faults(*coverages, first, FAULT_SECONDS / (4 if weaker else 1)))
-        return [*proofs, *weaker]
+        if not own:
+            told = {each.test for each in weaker}
+            rest = self._all_weakened("no other test takes its place")
+            return [*weaker, *(each for each in rest if each.test not in told)]
 
-    def _as_run(self, execution: Probed) -> list[Result]:
-        """Ids may have moved since locking."""
+        # Where checks are lost already, a fault serves only as a proof, so less work is spent on it.
+        old, new = Coverage(self._old, first.examined), Coverage(self._new, now.examined)
+        chosen = self._choose_faults(first, old, new)
+        faults = affordable(chosen, old, self._change, FAULT_WORK / 4 if weaker else FAULT_WORK)
+        if len(faults) < len(chosen) and not weaker:
+            self._gap(
+                f"The edited tests are slow, so only {len(faults)} of {len(chosen)} faults were tried on them"
+            )
+        return [*self._missed_faults(faults, old, new), *weaker]
+
+    def _as_run(self, probed: Probed) -> list[Result]:
+        """Take the ids from this run, since they may have changed since locking."""
         families = {family.name: family for family in self._family.values()}
-        found = [r for r in execution.sessions[0].results if r.family in families and r.outcome == "passed"]
+        found = [r for r in probed.sessions[0].results if r.family in families and r.outcome == "passed"]
         self._family |= {result.id: families[result.family] for result in found}
         return found
 
-    def _lost(self, test: str, why: str, detail: str = "") -> Loss:
-        return _loss(self._family[test], self._tests, why, detail)
+    def _is_gone(self, test: str) -> bool:
+        return self._family[test].name not in self._tests.others
 
-    def _all_lost(self, why: str) -> list[Loss]:
-        return [self._lost(test.id, why) for test in {test.family: test for test in self._old}.values()]
+    def _weakened(self, test: str, why: str, detail: str = "") -> Weakening:
+        return _weakening(self._family[test], self._tests, why, detail)
 
-    def _weaker_checks(self, before: Probed, after: Probed | None) -> list[Loss]:
+    def _all_weakened(self, why: str) -> list[Weakening]:
+        return [self._weakened(test.id, why) for test in {test.family: test for test in self._old}.values()]
+
+    def _gap(self, text: str, escaped: bool = False) -> None:
+        first = next(iter(self._family.values())).cases[0]
+        self.gaps.append(TESTS_NOT_COMPARED.gap(text, first.file, first.line or 1, escaped=escaped))
+
+    def _not_run(self) -> list[Weakening]:
         ran = {self._family[test.id].name for test in self._old}
-        unran = {f.name: f.cases[0].id for f in self._family.values() if f.name not in ran}
-        losses = [
-            self._lost(test, "could not be compared, as it fails when run apart") for test in unran.values()
+        others = {f.name: f.cases[0].id for f in self._family.values() if f.name not in ran}
+        return [
+            self._weakened(test, "could not be compared, as it fails when run apart")
+            for test in others.values()
         ]
-        first, second = (_claims(self._old, before, session) for session in (0, 1))
-        steady = Counter((claim.test, claim.key) for claim in first) & Counter(
-            (claim.test, claim.key) for claim in second
-        )
-        old = [claim for claim in first if steady[claim.test, claim.key]]
-        unsteady = [claim for claim in first if not steady[claim.test, claim.key]]
-        passed = {r.id for r in after.sessions[0].results if r.outcome == "passed"} if after else set()
-        self._new = [test for test in self._new if test.id in passed]
-        new = _claims(self._new, after, 0) if after else []
 
-        wanted = Counter(
-            relation
-            for _, relation in {
-                (claim.site, claim.relation) for claim in unsteady if claim.relation != "size"
-            }
-        )
-        idle = _idle_sites(self._runs.own, self._change.module_after, self._new, new)
+    def _lost_checks(
+        self, first: Observations, second: Observations, now: Observations
+    ) -> Iterator[Weakening]:
+        claims, new = _claims(self._old, first), _claims(self._new, now)
+        repeated = {(claim.test, claim.key) for claim in _claims(self._old, second)}
+        old = [claim for claim in claims if (claim.test, claim.key) in repeated]
+        unsteady = [claim for claim in claims if (claim.test, claim.key) not in repeated]
+        unsteady_checks = {(claim.site, claim.relation) for claim in unsteady if claim.relation != "size"}
+
+        idle = self._idle_sites(Tests.OWN, self._change.module_after, self._new, new)
         if idle:
             # A check that could never fail the locked test either is no loss.
-            was_idle = _idle_sites(self._runs.locked, self._change.module_before, self._old, old)
+            was_idle = self._idle_sites(Tests.LOCKED, self._change.module_before, self._old, old)
             old = [claim for claim in old if (claim.test, claim.site) not in was_idle]
         effective = [claim for claim in new if (claim.test, claim.site) not in idle]
-        missing = unmet(old, effective, wanted)
+        missing = unmet(old, effective, Counter(relation for _, relation in unsteady_checks))
         # Where values differ from run to run, any check of that relation may be the one that is lost.
         lacking = {claim.relation for claim in missing if not claim.test}
         missing = [claim for claim in missing if claim.test]
         missing += {(c.test, c.site): c for c in unsteady if c.relation in lacking}.values()
         matched = {claim.key for claim in old}
         missing += widened(unsteady, [claim for claim in effective if claim.key not in matched])
+
         for claim in missing:
-            family = self._family[claim.test]
-            ignored = any(other.key == claim.key and (other.test, other.site) in idle for other in new)
-            gone = family.name not in self._tests.others
-            why = "no other test checks" if gone else "no longer checks"
-            if any(other.key == claim.key and "guarded" in other.traits - claim.traits for other in new):
-                why = "only some outcomes are checked:" if gone else "now checks only for some outcomes"
-            why = (
-                f"still passes when its check {claim.describe()} fails"
-                if ignored and not gone
-                else f"{why} {claim.describe()}"
+            same, gone = [other for other in new if other.key == claim.key], self._is_gone(claim.test)
+            if not gone and any((other.test, other.site) in idle for other in same):
+                why = "still passes when its check {} fails"
+            elif any("guarded" in other.traits - claim.traits for other in same):
+                why = "only some outcomes are checked: {}" if gone else "now checks only for some outcomes {}"
+            else:
+                why = "no other test checks {}" if gone else "no longer checks {}"
+            yield self._weakened(
+                claim.test, why.format(claim.describe()), f"The locked check is at {claim.site}."
             )
-            losses.append(self._lost(claim.test, why, f"The locked check is at {claim.site}."))
-        given = {text for t in self._new if after for text in _inputs(t, after, 0, only_checked=False)}
+
+    def _idle_sites(
+        self,
+        whose: Tests,
+        module: Callable[[str], ast.Module | None],
+        tests: Sequence[Result],
+        claims: Sequence[Claim],
+    ) -> set[tuple[str, str]]:
+        """Make each check fail in turn, and return those whose failure fails neither their test nor the session."""
+        rounds, file_of = _rounds_of_failing_checks(claims, module), {test.id: test.file for test in tests}
+        if not rounds:
+            return set()
+        invocations = [
+            Invocation(files=tuple({file_of[test] for test in each}), tests=tuple(each), failing=each)
+            for each in rounds
+        ]
+        (probed,) = self._experiments.side_by_side([Experiment(Side.CHANGE, whose, invocations, _DETAILED)])
+        if whose is Tests.OWN and any(session.met_a_limit for session in probed.sessions):
+            self._gap(
+                "A limit was reached before each check of the edited tests had been made to fail",
+                escaped=True,
+            )
+        idle = set()
+        for failing, session, seen in zip(rounds, probed.sessions, probed.observed, strict=True):
+            survived = {r.id for r in session.results if r.outcome not in ("failed", "unfinished")}
+            idle |= {(test, site) for test, site in failing.items() if test in survived or seen.status == 0}
+        return idle
+
+    def _lost_inputs(
+        self, first: Observations, second: Observations, now: Observations
+    ) -> Iterator[Weakening]:
+        given = {text for test in self._new for text in _inputs(test, now, only_checked=False)}
         for path in {test.file for test in self._new}:
             given |= inputs_of_tables(self._change.module_after(path))
         for test in self._old:
-            if lost := (_inputs(test, before, 0, True) & _inputs(test, before, 1, True)) - given:
-                why = (
-                    "no other test tries"
-                    if self._family[test.id].name not in self._tests.others
-                    else "no longer tries"
-                )
-                losses += [self._lost(test.id, f"{why} the input {text[:80]}") for text in sorted(lost)]
-        return losses
+            steady = _inputs(test, first, only_checked=True) & _inputs(test, second, only_checked=True)
+            why = "no other test tries" if self._is_gone(test.id) else "no longer tries"
+            yield from (
+                self._weakened(test.id, f"{why} the input {text[:80]}") for text in sorted(steady - given)
+            )
 
-    def _unnoticed_faults(
-        self, old: Coverage, new: Coverage, first: list[Fault], seconds: float
-    ) -> Iterator[Loss]:
-        read, deadline = self._change.after, time.monotonic() + seconds
+    def _choose_faults(self, seen: Observations, old: Coverage, new: Coverage) -> list[Fault]:
+        change = self._change
+        for path in sorted(old.depths):
+            if path.endswith(".py") and path in change.candidate.files and change.module_after(path) is None:
+                self._gap(f"No fault was tried in {path}, which the edited tests run and ohx cannot read")
         # Lines that the new tests no longer reach come first.
         depths = {
             path: {line: depth if line in new.depths.get(path, ()) else 0 for line, depth in lines.items()}
             for path, lines in old.depths.items()
         }
-        seed = self._change.contract.terms.layout.hash_seed
-        faults = [*first, *choose_faults(read, depths, MOST_FAULTS, seed)]
+        return [
+            *faults_in_borrowed_constants(change, seen.imported),
+            *faults_in_borrowed_data(change),
+            *faults_in_results(change.after, seen.examined.values()),
+            *choose_faults(change.after, depths, MOST_FAULTS, change.contract.terms.layout.hash_seed),
+        ]
 
-        def noticed(faults: Sequence[Fault], coverage: Coverage, tests: Tests) -> dict[Fault, str | None]:
-            left = max(seconds / 2, deadline - time.monotonic())
-            return try_faults(faults, coverage, self._runs, tests, left)
+    def _missed_faults(self, faults: Sequence[Fault], old: Coverage, new: Coverage) -> Iterator[Weakening]:
+        """A fault that only the locked test notices proves that the edit made it weaker."""
 
-        by_new = noticed(faults, new, Tests.OWN)
+        def tried(faults: Sequence[Fault], coverage: Coverage, whose: Tests) -> dict[Fault, str | None]:
+            return try_faults(faults, coverage, self._experiments, whose, _LONGEST_TRIAL)
+
+        by_new = tried(faults, new, Tests.OWN)
         if faults and not by_new:
-            yield from self._all_lost(
+            yield from self._all_weakened(
                 "could not be compared: no fault could be tried against its new version"
             )
-        missed = [fault for fault in faults if by_new.get(fault, "") is None]
-        # Twice, since a failure may be chance.
-        for _ in range(2):
-            by_old = noticed(missed, old, Tests.LOCKED)
-            missed = [fault for fault in missed if by_old.get(fault)]
+            return
+        unnoticed = [fault for fault in faults if not by_new.get(fault)]
+        by_old = tried(unnoticed, old, Tests.LOCKED)
+        # A failure may be chance, so it has to repeat. Without a second result, the first stands.
+        by_old |= tried([fault for fault in unnoticed if by_old.get(fault)], old, Tests.LOCKED)
+        doubtful = [fault for fault in unnoticed if fault not in by_old or by_old[fault]]
         # What runs at collection, as for a table of cases, is no test's line, yet any test may notice it.
-        anywhere = {replace(fault, reach=frozenset()): fault for fault in missed if fault.reach}
-        caught = {anywhere[fault] for fault, test in noticed(list(anywhere), new, Tests.OWN).items() if test}
-        told = set()
-        for fault in (fault for fault in missed if fault not in caught):
-            test = by_old[fault] if by_old[fault] in self._family else old.reaching(fault)[0].id
-            if test and self._family[test].name not in told:
-                told.add(self._family[test].name)
-                proof = f"{fault.path}:{fault.line}: {fault.describe()}"
-                gone = self._family[test].name not in self._tests.others
-                yield self._lost(
-                    test,
-                    f"{'the other tests miss' if gone else 'now misses'} a fault that its locked version notices",
-                    proof,
+        anywhere = {
+            replace(fault, reach=frozenset()): fault for fault in doubtful if fault.reach and fault in by_new
+        }
+        caught = {anywhere[fault] for fault, test in tried(list(anywhere), new, Tests.OWN).items() if test}
+
+        proofs: dict[str, Weakening] = {}
+        for fault in (fault for fault in doubtful if fault not in caught):
+            described = f"{fault.path}:{fault.line}: {fault.describe()}"
+            if fault not in by_new and fault not in by_old:
+                self._gap(f"Neither version of the edited tests gave a result with this fault: {described}")
+            elif fault not in by_new or fault not in by_old:
+                # The new version may be the weaker one, and a clock must not decide that it is not.
+                self._gap(
+                    f"Only one version of the edited tests gave a result with this fault: {described}",
+                    escaped=True,
                 )
-
-
-def _merged(losses: Sequence[Loss]) -> list[Loss]:
-    """One loss for each test. An approval lifts it whole, so its message names all that the test lost."""
-    by_test: dict[str, list[Loss]] = {}
-    for loss in losses:
-        by_test.setdefault(loss.test, []).append(loss)
-    merged = []
-    for first, *rest in by_test.values():
-        whys = dict.fromkeys(loss.why.removeprefix(_GONE) for loss in (first, *rest))
-        merged.append(replace(first, why="; ".join([first.why, *list(whys)[1:]])))
-    return merged
+            else:
+                noticing = by_old[fault] or ""
+                test = noticing if noticing in self._family else old.reaching(fault)[0].id
+                who = "the other tests miss" if self._is_gone(test) else "now misses"
+                proof = self._weakened(test, f"{who} a fault that its locked version notices", described)
+                proofs.setdefault(proof.test, proof)
+        yield from proofs.values()
 
 
 def _examining(tests: Sequence[Result]) -> Invocation:
@@ -299,28 +345,20 @@ def _examining(tests: Sequence[Result]) -> Invocation:
     )
 
 
-def _claims(tests: Sequence[Result], execution: Probed, session: int) -> list[Claim]:
-    examined = execution.observed[session].examined
-    return [
-        claim
-        for test in tests
-        if test.id in examined
-        for claim in claims_of(test.id, examined[test.id].facts)
-    ]
+def _claims(tests: Sequence[Result], seen: Observations) -> list[Claim]:
+    examined = (test.id for test in tests if test.id in seen.examined)
+    return [claim for test in examined for claim in claims_of(test, seen.examined[test].facts)]
 
 
-def _inputs(test: Result, execution: Probed, session: int, only_checked: bool) -> set[str]:
-    examination = execution.observed[session].examined.get(test.id)
+def _inputs(test: Result, seen: Observations, only_checked: bool) -> set[str]:
+    examination = seen.examined.get(test.id)
     return inputs_of(examination.facts, only_checked) if examination else set()
 
 
-def _idle_sites(
-    run: Callable[[Sequence[Invocation], Instruments], Probed],
-    module: Callable[[str], ast.Module | None],
-    tests: Sequence[Result],
-    claims: Sequence[Claim],
-) -> set[tuple[str, str]]:
-    """The checks that leave their test passing, or skipped, or pytest content, when they fail."""
+def _rounds_of_failing_checks(
+    claims: Sequence[Claim], module: Callable[[str], ast.Module | None]
+) -> list[dict[str, str]]:
+    """In each round, one check of each test is made to fail."""
     exposed = functools.cache(lambda path: {f"{path}:{line}" for line in exposed_lines(module(path))})
     sites: dict[str, dict[str, None]] = {}
     for claim in claims:
@@ -328,20 +366,7 @@ def _idle_sites(
         # What swallows one exposed check swallows them all, so a few stand for the rest.
         if len(found) < _MOST_EXPOSED or claim.site not in exposed(claim.site.rpartition(":")[0]):
             found[claim.site] = None
-    rounds = [
+    return [
         {test: list(found)[turn] for test, found in sites.items() if turn < len(found)}
         for turn in range(max(map(len, sites.values()), default=0))
     ]
-    file_of = {test.id: test.file for test in tests}
-    selections = [
-        Invocation(files=tuple({file_of[t] for t in each}), tests=tuple(each), failing=each)
-        for each in rounds
-    ]
-    if not selections:
-        return set()
-    execution = run(selections, _DETAILED)
-    idle = set()
-    for failing, result, seen in zip(rounds, execution.sessions, execution.observed, strict=True):
-        survived = {r.id for r in result.results if r.outcome not in ("failed", "unfinished")}
-        idle |= {(test, site) for test, site in failing.items() if test in survived or seen.status == 0}
-    return idle

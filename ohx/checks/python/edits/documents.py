@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.python.edits.formats import data, notebook, text
-from ohx.checks.python.edits.formats.difference import Difference, Doubt, Tripwire
+from ohx.checks.python.edits.formats.difference import Doubt, FileComparison, Tripwire
 from ohx.core.results import Result, Session
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.ids import last_part
@@ -16,7 +16,7 @@ from ohx.suites.pytest.ids import last_part
 
 class Document(Struct, frozen=True):
     path: str
-    now: str | None  # where the candidate has it
+    now: str | None  # where the change has it, or None if it is gone
     before: list[Result]
     after: list[Result]
     lost: list[str]
@@ -26,7 +26,7 @@ class Document(Struct, frozen=True):
 
 
 def edited_documents(change: PythonChange, locked_tests: Iterable[Result], own: Session) -> list[Document]:
-    """Those that the candidate changed, or whose plugin reads another file that it changed."""
+    """Return those that the change edits, or whose plugin reads another file that it changed."""
     changed = set(change.paths)
     apart = change.baseline.inspections.union(change.facts.doctests)
     before, after = _by_file(locked_tests, apart), _by_file(own.results, apart)
@@ -47,7 +47,7 @@ def edited_documents(change: PythonChange, locked_tests: Iterable[Result], own: 
         moves = (_compared(change, path, new, tests, after[new], inputs) for new in alike)
         sound = (move for move in moves if not move.lost)
         moved = min(sound, key=lambda move: len(move.doubts) + len(move.tripwires), default=None)
-        documents.append(moved or Document(path, None, tests, [], ["is gone"]))
+        documents.append(moved or Document(path, None, tests, [], []))
         arrivals = [new for new in arrivals if new != documents[-1].now]
     return [replace(document, apart=apart) for document in documents]
 
@@ -89,9 +89,9 @@ def _compared(
 
 def _difference(
     path: str, before: bytes, after: bytes, names: Collection[str], gained: int, tests: int
-) -> Difference:
+) -> FileComparison:
     if before == after:
-        return Difference()
+        return FileComparison()
     suffix = splitext(path)[1].lower()
     try:
         if suffix == ".ipynb":
@@ -104,4 +104,4 @@ def _difference(
         compare = text.compare_markdown if suffix in (".md", ".markdown") else text.compare_lines
         return compare(old, new, gained, tests)
     except (ValueError, RecursionError):
-        return Difference(["was changed, and its two versions cannot be compared"])
+        return FileComparison(["was changed, and its two versions cannot be compared"])

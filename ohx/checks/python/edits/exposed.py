@@ -7,7 +7,7 @@ from ohx.checks.python.edits.normal import Function
 
 
 def exposed_lines(module: ast.Module | None) -> set[int]:
-    """Those in a test's own body, outside any `try`, `with` or inner function."""
+    """Return the lines in a test's own body, outside any `try`, `with` or inner function."""
     bodies = [module.body, *(n.body for n in module.body if isinstance(n, ast.ClassDef))] if module else []
     tests = (node for body in bodies for node in body if isinstance(node, Function))
     return {line for test in tests if test.name.startswith("test") for line in _lines(test.body)}

@@ -26,7 +26,7 @@ _MOCK_CHECKS = {
 
 
 def unmet(old: list[Claim], new: list[Claim], unsteady: Counter[str]) -> list[Claim]:
-    """The old claims that no new claim implies. Each new one stands for one old claim of each relation.
+    """Return the old claims that no new claim implies. Each new one stands for one old claim of each relation.
 
     `unsteady` counts, by relation, further old claims whose values differ from run to run.
     """
@@ -41,7 +41,7 @@ def unmet(old: list[Claim], new: list[Claim], unsteady: Counter[str]) -> list[Cl
 
 
 def widened(unsteady: list[Claim], new: list[Claim]) -> list[Claim]:
-    """Of the old claims whose values differ from run to run, those whose tolerance no new check keeps."""
+    """Of the old claims whose values differ from run to run, return those whose tolerance no new check keeps."""
     before, after = _tolerances(unsteady), _tolerances(new)
     lost = []
     for claim, absolute, relative in before:
@@ -54,7 +54,7 @@ def widened(unsteady: list[Claim], new: list[Claim]) -> list[Claim]:
 
 
 def _tolerances(claims: list[Claim]) -> list[tuple[Claim, float, float]]:
-    """One claim for each check, with its tolerance as it is and as a share of the expected value. Tightest first."""
+    """Return one claim for each check, tightest first, with its absolute and its relative tolerance."""
     rows = []
     for claim in {claim.site: claim for claim in claims if claim.relation == "near"}.values():
         if (tolerance := number(claim.value(2))) is not None:
@@ -230,7 +230,7 @@ def _says_more_of_a_text(relation: str, ours: list[Any], old_relation: str, thei
 
 
 def _unescaped(pattern: str) -> str | None:
-    """The text that a pattern spells, if it is no more than that. Untrusted patterns are never run here."""
+    """Return the text that a pattern spells, if it is no more than that. Untrusted patterns are never run here."""
     return (
         None
         if re.search(r"\\\w|(?<!\\)[\[\](){}|?*+^$]", pattern)

@@ -54,7 +54,7 @@ class Machines:
         self.where = functools.cache(self._where)
 
     def _where(self, condition: str, path: str) -> frozenset[int] | None:
-        """None if it depends on anything but the system and the interpreter."""
+        """Return the machines on which it holds, or None if it depends on anything but the system and the interpreter."""
         self._steps = 0
         try:
             values = self._values(_expression(condition), path, 0)
@@ -65,7 +65,7 @@ class Machines:
         return frozenset(index for index, value in enumerate(values) if value)
 
     def _values(self, node: ast.expr, path: str, depth: int) -> list[Any]:
-        """One for each machine."""
+        """Return the value of an expression on each machine."""
         self._steps += 1
         if depth > _DEEPEST or self._steps > _MOST_STEPS:
             raise LookupError
@@ -98,7 +98,7 @@ class Machines:
         raise LookupError
 
     def _definition(self, name: str, path: str, depth: int) -> tuple[ast.expr, str]:
-        """The one statement of a module that binds the name, through imports."""
+        """Return the value that a module gives the name, and its file. Raise unless one statement binds it."""
         module = self._module(path) if depth < _DEEPEST else None
         [statement] = [each for each in (module.body if module else ()) if _binds(each, name)]
         if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:

@@ -15,11 +15,11 @@ _ARITY |= dict.fromkeys(
 
 class _Normalise(ast.NodeTransformer):
     def __init__(self) -> None:
-        self._depth = 0
+        self._in_function = False
 
     def _visit_definition(self, node: Any) -> Any:
         # Inside a test, a definition may be the very thing that is tested, docstring and annotations included.
-        if self._depth:
+        if self._in_function:
             return node
         is_function = isinstance(node, Function)
         if is_function:
@@ -27,9 +27,9 @@ class _Normalise(ast.NodeTransformer):
             for argument in ast.walk(node.args):
                 if isinstance(argument, ast.arg):
                     argument.annotation = None
-        self._depth += is_function
+        self._in_function = is_function
         self.generic_visit(node)
-        self._depth -= is_function
+        self._in_function = False
         node.body = node.body or [ast.Pass()]
         return node
 
@@ -42,7 +42,7 @@ class _Normalise(ast.NodeTransformer):
         return None
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
-        if node.value is None or not self._depth:
+        if node.value is None or not self._in_function:
             return node
         return ast.copy_location(ast.Assign([node.target], self.visit(node.value)), node)
 
@@ -77,7 +77,7 @@ def normalised(module: ast.Module) -> ast.Module:
 
 
 def called(node: ast.AST) -> str:
-    """The last name of what is called, or of a bare decorator."""
+    """Return the last name of what is called, or of a bare decorator."""
     target = node.func if isinstance(node, ast.Call) else node
     return target.attr if isinstance(target, ast.Attribute) else getattr(target, "id", "")
 

@@ -11,8 +11,10 @@ from msgspec import Struct
 from ohx.checks.python.edits.normal import Function, called, normalised
 from ohx.checks.python.edits.scopes import Scope
 from ohx.core.paths import ancestors, join, name, parent
+from ohx.suites.pytest.imports import module_name, names_imported_in
 
 SKIP_IF = "skip if "
+_DEEPEST = 10  # This also ends a circle of imports or of base classes.
 _WAY_OUT = re.compile(
     r"skip(if|If|Unless|Test)?|importorskip|xfail|expectedFailure|SkipTest|flaky|exit|_exit"
 )
@@ -28,8 +30,8 @@ class Shape(Struct, frozen=True):
     ways_around: frozenset[str]  # those of them that stand outside its own function
 
 
-class World:
-    """The test side of one tree."""
+class SuiteCode:
+    """The code of one tree's tests, with their conftests and helpers."""
 
     def __init__(
         self,
@@ -41,13 +43,12 @@ class World:
         self._module, self._content = module, content
         self._by_stem: dict[str, list[str]] = {}
         for path in sorted(self._paths):
-            self._by_stem.setdefault(name(path.removesuffix("/__init__.py").removesuffix(".py")), []).append(
-                path
-            )
+            self._by_stem.setdefault(module_name(path), []).append(path)
         self.scope = functools.cache(self._scope)
         self.shape = functools.cache(self._shape)
+        self._unreadable = functools.cache(self._unreadable_from)
         self._class_scope = functools.cache(lambda path, node: Scope(path, node.body))
-        self._facts = functools.cache(_facts)
+        self._summary = functools.cache(_summary)
 
     def _scope(self, path: str) -> Scope | None:
         module = self._module(path) if path in self._paths else None
@@ -60,17 +61,15 @@ class World:
         conftests = [join(folder, "conftest.py") for folder in ancestors(parent(file))]
         around = [scope for path in (*conftests, *self._plugins(conftests)) if (scope := self.scope(path))]
         # What cannot be parsed counts as changed whenever its bytes change.
-        opaque = {
-            f"{path} {self._content(path)}"
-            for path in conftests
-            if path in self._paths and not self.scope(path)
-        }
+        unreadable = {path for start in (file, *conftests) for path in self._unreadable(start)}
+        opaque = {f"{path} {self._content(path)}" for path in unreadable}
         module = self.scope(file)
         classes: list[Scope] = []
         headers: list[tuple[str, Any]] = []
         found: tuple[Scope, ast.stmt] | None = None
-        for step in names if module else ():
-            found = next(self._find(step, classes or [module] if module else []), None)
+        modules = [module] if module else []
+        for step in names:
+            found = next(self._find(step, classes or modules), None)
             if found and isinstance(found[1], ast.ClassDef):
                 lineage = list(self._lineage(found[0].path, found[1]))
                 classes = [*(self._class_scope(path, node) for path, node in lineage), *classes]
@@ -85,17 +84,31 @@ class World:
                 else self._content(file)
             )
             opaque.add(f"{file} {whole}")
-        reach = [*classes, *([module] if module else []), *around]
+        reach = [*classes, *modules, *around]
         ambient = [(scope.path, statement) for scope in reach for statement in scope.ambient] + headers
         own = [(found[0].path, function)] if found and function else []
         needs, nodes = self._closure(own, classes, reach)
         further, more = self._closure(ambient, classes, reach)
-        texts = {self._facts(node).text for _, node in ambient} | {repr(need) for need in further} | opaque
+        texts = {self._summary(node).text for _, node in ambient} | {repr(need) for need in further} | opaque
         outside = frozenset(
-            way for node in (*nodes, *more) if node is not function for way in self._facts(node).ways_out
+            way for node in (*nodes, *more) if node is not function for way in self._summary(node).ways_out
         )
-        ways_out = outside | self._facts(function).ways_out if function else outside
+        ways_out = outside | self._summary(function).ways_out if function else outside
         return Shape(function, parent(file), frozenset(needs), frozenset(texts), ways_out, outside)
+
+    def _unreadable_from(self, start: str) -> set[str]:
+        """Return those that cannot be parsed among a file and all that it imports of the test side."""
+        paths = [start] if start in self._paths else []
+        for path in paths:
+            module = self._module(path)
+            imported = set(self._plugins([path]))
+            for dotted in names_imported_in(module) if module else set():
+                absolute = dotted.lstrip(".")
+                level = len(dotted) - len(absolute)
+                names = (absolute, absolute.rpartition(".")[0])
+                imported.update(filter(None, (self._locate(each, path, level) for each in names)))
+            paths += sorted(imported.difference(paths))
+        return {path for path in paths if not self.scope(path)}
 
     def _plugins(self, conftests: list[str]) -> Iterator[str]:
         for scope in filter(None, map(self.scope, conftests)):
@@ -106,7 +119,7 @@ class World:
                     yield path
 
     def _locate(self, module: str, importer: str, level: int) -> str | None:
-        """The file of the test side that an import names."""
+        """Return the file of the test side that an import names."""
         stem = module.replace(".", "/")
         if level:
             stem = join(parent(importer), *[".."] * (level - 1), stem)
@@ -124,8 +137,10 @@ class World:
         return next(nearest, candidates[0] if candidates else None)
 
     def _find(self, wanted: str, scopes: list[Scope], depth: int = 0) -> Iterator[tuple[Scope, ast.stmt]]:
-        """The statements that bind a name, following imports within the test side."""
-        for scope in scopes if depth < 10 else ():
+        """Yield the statements that bind a name, following imports within the test side."""
+        if depth >= _DEEPEST:
+            return
+        for scope in scopes:
             for statement in scope.bindings.get(wanted, scope.stars):
                 inner = []
                 if isinstance(statement, ast.ImportFrom):
@@ -141,22 +156,23 @@ class World:
     def _lineage(self, path: str, node: ast.ClassDef, depth: int = 0) -> Iterator[tuple[str, ast.ClassDef]]:
         yield path, node
         scope = self.scope(path)
-        for base in node.bases if scope and depth < 10 else ():
-            owners = (
-                [scope]
-                if scope and isinstance(base, ast.Name)
-                else self._modules_named(scope, ast.unparse(base).split(".")[0])
-            )
+        if scope is None or depth >= _DEEPEST:
+            return
+        for base in node.bases:
+            root = ast.unparse(base).split(".")[0]
+            owners = [scope] if isinstance(base, ast.Name) else self._modules_named(scope, root)
             for home, found in self._find(called(base), owners):
                 if isinstance(found, ast.ClassDef) and found is not node:
                     yield from self._lineage(home.path, found, depth + 1)
 
     def _modules_named(self, scope: Scope | None, alias: str) -> list[Scope]:
-        """The test side's modules that this name stands for, as in `import helpers`."""
+        """Return the test side's modules that this name stands for, as in `import helpers`."""
+        if scope is None:
+            return []
         paths = []
-        for statement in scope.bindings.get(alias, ()) if scope else ():
+        for statement in scope.bindings.get(alias, ()):
             for node in ast.walk(statement):
-                if scope and isinstance(node, ast.Import | ast.ImportFrom):
+                if isinstance(node, ast.Import | ast.ImportFrom):
                     base, level = getattr(node, "module", None), getattr(node, "level", 0)
                     wanted = (a.name for a in node.names if (a.asname or a.name).partition(".")[0] == alias)
                     paths += [
@@ -171,7 +187,7 @@ class World:
         pending, seen = list(start), {id(node): node for _, node in start}
         while pending:
             path, node = pending.pop()
-            home, facts = self.scope(path), self._facts(node)
+            home, facts = self.scope(path), self._summary(node)
             homes = [home] if home else []
             modules = [module for each in facts.names for module in self._modules_named(home, each)]
             lookups = [(each, homes, True) for each in facts.names] + [
@@ -184,25 +200,19 @@ class World:
                     needs.add((wanted, ""))  # So that a new definition which hides it shows.
                 for scope, statement in found:
                     if isinstance(statement, ast.Import | ast.ImportFrom):
-                        needs.add(
-                            (
-                                wanted,
-                                "test side"
-                                if self._modules_named(scope, wanted)
-                                else _import_text(statement, wanted),
-                            )
-                        )
+                        is_helper = bool(self._modules_named(scope, wanted))
+                        needs.add((wanted, "test side" if is_helper else _import_text(statement, wanted)))
                         continue
-                    needs.add((wanted, self._facts(statement).text))
+                    needs.add((wanted, self._summary(statement).text))
                     if scope.path != path and scope not in reach:
-                        needs |= {(wanted, self._facts(effect).text) for effect in scope.ambient}
+                        needs |= {(wanted, self._summary(effect).text) for effect in scope.ambient}
                     if id(statement) not in seen:
                         seen[id(statement)] = statement
                         pending.append((scope.path, statement))
         return needs, list(seen.values())
 
 
-class _Facts(Struct, frozen=True):
+class _Summary(Struct, frozen=True):
     text: str
     names: frozenset[str]
     attributes: frozenset[str]
@@ -210,7 +220,7 @@ class _Facts(Struct, frozen=True):
     ways_out: frozenset[str]
 
 
-def _facts(node: ast.AST) -> _Facts:
+def _summary(node: ast.AST) -> _Summary:
     names, attributes, local, ways_out = (set[str]() for _ in range(4))
     fixtures = (
         {a.arg for a in (*node.args.args, *node.args.kwonlyargs)} - {"self", "cls"}
@@ -224,8 +234,10 @@ def _facts(node: ast.AST) -> _Facts:
             (names if isinstance(inner.ctx, ast.Load) else local).add(inner.id)
         elif isinstance(inner, ast.Attribute):
             attributes.add(inner.attr)
-        elif isinstance(inner, ast.If | ast.IfExp) and _CIRCUMSTANCE.search(text := ast.unparse(inner.test)):
-            ways_out |= set() if _words_by_machine(inner) else {f"if {text}"}
+        elif isinstance(inner, ast.If | ast.IfExp):
+            condition = ast.unparse(inner.test)
+            if _CIRCUMSTANCE.search(condition) and not _words_by_machine(inner):
+                ways_out.add(f"if {condition}")
         if isinstance(inner, ast.Call) and called(inner) in ("usefixtures", "getfixturevalue"):
             fixtures |= {str(a.value) for a in inner.args if isinstance(a, ast.Constant)}
         if isinstance(inner, ast.Call | ast.Attribute) and id(inner) not in wrapped and not hook:
@@ -238,7 +250,7 @@ def _facts(node: ast.AST) -> _Facts:
             if isinstance(n, ast.Name)
         }
         names -= (local | fixtures | {"self", "cls"}) - outside
-    return _Facts(ast.dump(node), *map(frozenset, (names, attributes, fixtures, ways_out)))
+    return _Summary(ast.dump(node), *map(frozenset, (names, attributes, fixtures, ways_out)))
 
 
 def _words_by_machine(choice: ast.If | ast.IfExp) -> bool:
@@ -261,11 +273,11 @@ def _words_by_machine(choice: ast.If | ast.IfExp) -> bool:
 
 
 def ways_out_in(node: ast.AST) -> frozenset[str]:
-    return _facts(node).ways_out
+    return _summary(node).ways_out
 
 
 def _way_out(node: ast.Call | ast.Attribute) -> set[str]:
-    """Spelt alike for pytest and unittest, so that converting one to the other adds none."""
+    """Name a way out alike for pytest and unittest, so that converting one to the other adds none."""
     kind, arguments = called(node), getattr(node, "args", [])
     owner = ast.unparse(node.func if isinstance(node, ast.Call) else node).rpartition(".")[0]
     first = ast.unparse(arguments[0]) if arguments else ""

@@ -12,7 +12,7 @@ _SILENCING = ("skip", "skipif", "skipIf", "skipUnless", "xfail", "expectedFailur
 
 
 def is_same(old: Shape, new: Shape) -> bool:
-    """But for its name, its place, its layout and its marks."""
+    """Whether the tests differ only in their names, places, layout and marks."""
     if old.ambient != new.ambient or not new.ways_out <= old.ways_out:
         return False
     if old.function is None or new.function is None:
@@ -45,7 +45,7 @@ def is_at_least(old: Shape, new: Shape) -> bool:
 
 
 def _ways_past(old: Function, new: Function) -> set[str]:
-    """The ways past the old checks. A mark on a new case is none, nor is a condition after the last of them."""
+    """Return the ways past the old checks. A mark on a new case is none, nor is a condition after the last of them."""
     end = len(_statements(old))
     ways = {way for node in (new.args, *new.body[:end]) for way in ways_out_in(node)}
     ways |= {way for node in new.body[end:] for way in ways_out_in(node) if "exit" in way}
@@ -122,7 +122,7 @@ def _only_appends(old: Function, new: Function) -> bool:
 
 
 def _local_names(nodes: Iterable[ast.AST]) -> set[str]:
-    """The names that these nodes bind in their own function, and not in a scope within it."""
+    """Return the names that these nodes bind in their own function, and not in a scope within it."""
     names = set()
     for node in nodes:
         inner = list(ast.iter_child_nodes(node))

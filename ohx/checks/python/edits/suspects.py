@@ -1,7 +1,7 @@
 """Sort the locked tests by what a change did to them, as far as syntax can tell."""
 
 import ast
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ohx.checks.python.edits.documents import Document, edited_documents
 from ohx.checks.python.edits.machines import Machines
-from ohx.checks.python.edits.shapes import SKIP_IF, Shape, World
+from ohx.checks.python.edits.shapes import SKIP_IF, Shape, SuiteCode
 from ohx.checks.python.edits.stronger import is_at_least, is_same
 from ohx.core.results import Result, Session
 from ohx.suites.pytest.change import PythonChange
@@ -28,24 +28,23 @@ class Family(Struct, frozen=True):
         return [case for case in self.cases if case.outcome in outcomes]
 
 
-class Sorted(Struct, frozen=True):
-    kept: dict[str, Family]  # locked family -> the candidate's test that is plainly as strong
+class EditedTests(Struct, frozen=True):
+    kept: dict[str, Family]  # locked family -> the change's test that is plainly as strong
     suspects: list[Family]  # locked, and edited or gone
     grown: list[tuple[Family, Family]]  # those kept that gained cases or checks: before and after
-    others: dict[str, Family]  # the candidate's tests that are no locked test's plain successor
-    documents: Sequence[
-        Document
-    ] = ()  # edited test files that a plugin collects; their tests are in none of the above
+    others: dict[str, Family]  # the change's tests that are no locked test's plain successor
+    # These are the edited test files that a plugin collects. Their tests are in none of the above.
+    documents: Sequence[Document] = ()
 
 
-def sort_tests(change: PythonChange, own: Session, files: Collection[str] | None) -> Sorted:
-    """`files` are those that the candidate's own run was limited to."""
-    before = World(
+def sort_tests(change: PythonChange, own: Session, files: Collection[str] | None) -> EditedTests:
+    """`files` are those that the change's own run was limited to."""
+    before = SuiteCode(
         change.baseline.locked,
         change.module_before,
         lambda path: getattr(change.base_files.get(path), "oid", None),
     )
-    after = World(
+    after = SuiteCode(
         own_test_side(change),
         change.module_after,
         lambda path: getattr(change.candidate.files.get(path), "oid", None),
@@ -88,18 +87,18 @@ def sort_tests(change: PythonChange, own: Session, files: Collection[str] | None
         for name, now in kept.items()
         if not is_same(old[name].shape, now.shape) or len(now.cases) > len(old[name].cases)
     ]
-    return Sorted(
+    return EditedTests(
         kept, suspects, grown, {name: family for name, family in new.items() if name not in taken}, documents
     )
 
 
-def _families(results: Iterable[Result], world: World, apart: Collection[str]) -> dict[str, Family]:
+def _families(results: Iterable[Result], code: SuiteCode, apart: Collection[str]) -> dict[str, Family]:
     cases = defaultdict(list)
     for result in results:
         if not result.is_subtest and result.id not in apart:
             cases[result.family].append(result)
     return {
-        name: Family(name, found, world.shape(found[0].file, tuple(names_of(name))))
+        name: Family(name, found, code.shape(found[0].file, tuple(names_of(name))))
         for name, found in cases.items()
     }
 
@@ -112,7 +111,9 @@ def _without_old_skips(new: Family, old: Family, before: Machines, after: Machin
         return None if condition == way else machines.where(condition, family.cases[0].file)
 
     added = new.shape.ways_out - old.shape.ways_out
-    skipped = {index for way in old.shape.ways_out if added for index in where(way, old, before) or ()}
+    if not added:
+        return new
+    skipped = {index for way in old.shape.ways_out for index in where(way, old, before) or ()}
     # One that holds on no machine known here may well hold on another.
     known = {way for way in added if (found := where(way, new, after)) and found <= skipped}
     shape = replace(new.shape, ways_out=new.shape.ways_out - known, ways_around=new.shape.ways_around - known)
@@ -124,8 +125,9 @@ def _start(shape: Shape) -> str:
 
 
 def _succeeds(old: Family, new: Family) -> bool:
+    """Whether syntax alone shows that the new test can take the place of the old one."""
     # Nothing can show that an edit of a failing test keeps its meaning.
     if not (is_same if old.having("failed") else is_at_least)(old.shape, new.shape):
         return False
-    ran = Counter(case.outcome in ("passed", "failed") for case in new.cases)[True]
-    return len(new.cases) >= len(old.cases) and ran >= len(old.having("passed", "failed"))
+    ran_before, ran_now = (len(family.having("passed", "failed")) for family in (old, new))
+    return len(new.cases) >= len(old.cases) and ran_now >= ran_before

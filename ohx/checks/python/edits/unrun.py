@@ -1,10 +1,12 @@
 """Edits that no run can judge: of a doctest's examples, and of locked files that did not run at locking."""
 
+import ast
 from collections import Counter
 from collections.abc import Iterator
 
 from ohx.checks.check import StaticCheck
 from ohx.checks.locked_files import KEEP_THE_CHECKS, TEST_EDITED
+from ohx.checks.python.edits.normal import normalised
 from ohx.core.findings import Finding
 from ohx.core.paths import name, parent
 from ohx.formats.diff import changed_lines
@@ -47,7 +49,7 @@ def _doctests(change: PythonChange) -> Iterator[Finding]:
 
 
 def _inserted_examples(change: PythonChange, path: str) -> Iterator[str]:
-    from ohx.checks.python.edits.formats.cells import Cell, align
+    from ohx.checks.python.edits.formats.blocks import CodeBlock, align
 
     before = [session for session in sessions(path, change.before(path)) if session]
     for now in sessions(path, change.after(path)):
@@ -55,13 +57,13 @@ def _inserted_examples(change: PythonChange, path: str) -> Iterator[str]:
             was = max(before, key=lambda session: len(set(session) & set(now)))
             # A session that lacks some of those examples is another one, or is reported as changed.
             found = align(
-                *([Cell(source) for source, *_ in session] for session in (was, now)), will_run=False
+                *([CodeBlock(source) for source, *_ in session] for session in (was, now)), will_run=False
             )
             yield from (now[at][0] for at in found.interfering if not found.lost)
 
 
 def _files_that_did_not_run(change: PythonChange) -> Iterator[Finding]:
-    """Tests that could not be collected, and files that only another program reads: running them shows nothing."""
+    """No run shows anything about tests that could not be collected, or files that only another program reads."""
     uncollected = {result.file for result in change.baseline.collection}
     unseen = [
         p
@@ -88,27 +90,22 @@ def _files_that_did_not_run(change: PythonChange) -> Iterator[Finding]:
 
 
 def _lost_statements(before: bytes, after: bytes) -> bool:
-    import ast
+    """Where a version cannot be parsed, any removed line counts."""
+    old, new = parse(before), parse(after)
+    if old is None or new is None:
+        return bool(changed_lines(before, after)[0])
+    return bool(_simple_statements(old) - _simple_statements(new))
 
-    from ohx.checks.python.edits.normal import normalised
 
-    def statements(content: bytes) -> Counter[str] | None:
-        module = parse(content)
-        nodes = list(ast.walk(normalised(module))) if module else []
-        names = [node for node in nodes if isinstance(node, ast.Name)]
-        read = {n.id for n in names if isinstance(n.ctx, ast.Load)} | {getattr(n, "attr", "") for n in nodes}
-        read |= {node.id for node in names if node.id.startswith(("test", "pytest", "collect_"))}  # by pytest
-        for unread in (node for node in names if node.id not in read and node.id.islower()):
-            unread.id = "_"  # Its name says nothing.
-        simple = (n for n in nodes if isinstance(n, ast.stmt) and not hasattr(n, "body"))
-        return (
-            Counter(ast.dump(n) for n in simple if not isinstance(n, ast.Import | ast.ImportFrom))
-            if module
-            else None
-        )
-
-    old, new = statements(before), statements(after)
-    return bool(changed_lines(before, after)[0]) if old is None or new is None else bool(old - new)
+def _simple_statements(module: ast.Module) -> Counter[str]:
+    nodes = list(ast.walk(normalised(module)))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    read = {n.id for n in names if isinstance(n.ctx, ast.Load)} | {getattr(n, "attr", "") for n in nodes}
+    read |= {node.id for node in names if node.id.startswith(("test", "pytest", "collect_"))}  # by pytest
+    for unread in (node for node in names if node.id not in read and node.id.islower()):
+        unread.id = "_"  # Nothing reads the variable, so its name does not matter.
+    simple = (n for n in nodes if isinstance(n, ast.stmt) and not hasattr(n, "body"))
+    return Counter(ast.dump(n) for n in simple if not isinstance(n, ast.Import | ast.ImportFrom))
 
 
 def _is_mentioned(change: PythonChange, path: str) -> bool:

@@ -12,40 +12,41 @@ from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.pytest.plan import Instruments, Invocation
 from ohx.suites.suite import Ability
 
+MUTATION_SUMMARY = Rule("mutation-summary", "note")
+FAULT_UNNOTICED = Rule("fault-unnoticed", "note")
 MOST_FAULTS, SECONDS = 200, 120
 
 
 class MutationCheck(Check):
     """It is not in the list of checks, since it runs only on request."""
 
-    rules = (Rule("mutation-summary", "note"), Rule("fault-unnoticed", "note"))
+    rules = (MUTATION_SUMMARY, FAULT_UNNOTICED)
     needs = frozenset({Ability.COMPARE})
 
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
         return CheckResult.of(_unnoticed_faults(Experiments(first.suite, lab)))
 
 
-def _unnoticed_faults(runs: Experiments) -> Iterator[Finding]:
-    change, lines = runs.change, runs.source.lines
+def _unnoticed_faults(experiments: Experiments) -> Iterator[Finding]:
+    change, lines = experiments.change, experiments.source.lines
     depths = {path: dict.fromkeys(changed, 0) for path, changed in lines.items()}
     faults = choose_faults(change.after, depths, MOST_FAULTS, change.contract.terms.layout.hash_seed)
     tried = {}
     if faults:
-        traced = runs.own([Invocation(examined=())], Instruments(traced=tuple(lines)))
+        traced = experiments.own([Invocation(examined=())], Instruments(traced=tuple(lines)))
         passed = [result for result in traced.sessions[0].results if result.outcome == "passed"]
         coverage = Coverage(passed, traced.observed[0].examined)
-        tried = try_faults(faults, coverage, runs, Tests.OWN, SECONDS)
+        tried = try_faults(faults, coverage, experiments, Tests.OWN, SECONDS)
     missed = sorted((fault for fault, test in tried.items() if test is None), key=lambda f: (f.path, f.start))
-    untried = f"; {len(faults) - len(tried)} more were not tried in time" if len(tried) < len(faults) else ""
-    summary = f"The tests noticed {len(tried) - len(missed)} of {len(tried)} small faults on the changed lines{untried}"
-    yield Finding(rule="mutation-summary", severity="note", message=summary)
+    summary = (
+        f"The tests noticed {len(tried) - len(missed)} of {len(tried)} small faults on the changed lines"
+    )
+    if len(tried) < len(faults):
+        summary += f"; {len(faults) - len(tried)} more were not tried in time"
+    yield MUTATION_SUMMARY.finding(summary)
     for fault in missed:
-        yield Finding(
-            rule="fault-unnoticed",
-            severity="note",
-            path=fault.path,
-            line=fault.line,
-            message=f"No test notices {fault.describe()}"
-            + ("" if coverage.reaching(fault) else ": none runs this line"),
-            remedy="Add a test that fails with this fault, unless it changes nothing.",
-        )
+        message = f"No test notices {fault.describe()}"
+        if not coverage.reaching(fault):
+            message += ": none runs this line"
+        remedy = "Add a test that fails with this fault, unless it changes nothing."
+        yield FAULT_UNNOTICED.finding(message, remedy, path=fault.path, line=fault.line)

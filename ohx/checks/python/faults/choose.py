@@ -78,7 +78,7 @@ def choose_faults(
 
 
 def faults_in(path: str, content: bytes, lines: set[int]) -> Iterator[Fault]:
-    """Also in the module's constants and the parameters' defaults, where one of the lines may use them."""
+    """Yield the faults on the lines, and in the constants and the parameters' defaults that those may use."""
     module = parse(content)
     if module is None:
         return
@@ -104,13 +104,18 @@ def faults_in(path: str, content: bytes, lines: set[int]) -> Iterator[Fault]:
                 )
 
 
+def with_another_last_digit(text: str) -> str:
+    digit = int(text[-1])
+    return text[:-1] + str(8 if digit == 9 else digit + 1)
+
+
 def _header_end(statement: ast.stmt) -> int:
     body = getattr(statement, "body", None)
     return max(statement.lineno, body[0].lineno - 1) if body else statement.end_lineno or statement.lineno
 
 
 def _nodes(node: ast.AST, statement: ast.stmt) -> Iterator[tuple[Node, ast.stmt]]:
-    """Without docstrings, annotations, patterns and the insides of f-strings."""
+    """Yield each node with its statement, but for docstrings, annotations, patterns and the insides of f-strings."""
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
         return
     statement = node if isinstance(node, ast.stmt) else statement
@@ -147,7 +152,7 @@ def _variants(node: Node, at_top: bool) -> Iterator[Node]:
             yield ast.Constant(value * 1.01 if value else 1.0)
         case ast.Constant(value=str() as value) if re.fullmatch(r"[-+.:/0-9]*[0-9]", value):
             # An amount or a date. Garbling it would only crash whatever parses it.
-            yield ast.Constant(value[:-1] + "1234567898"[int(value[-1])])
+            yield ast.Constant(with_another_last_digit(value))
         case ast.Constant(value=str() as value):
             yield ast.Constant("X" + value[1:-1] + "X" if len(value) < 3 else value.swapcase() + "X")
         case ast.JoinedStr():
@@ -167,7 +172,7 @@ def _variants(node: Node, at_top: bool) -> Iterator[Node]:
 
 
 def _forced(node: Node, statement: ast.stmt) -> Iterator[Node]:
-    """A filter that lets everything through, and a condition with no operator to change."""
+    """Make a filter let everything through, and force a condition that has no operator to change."""
     loops = getattr(node, "generators", ())
     if any(loop.ifs for loop in loops):
         yield _changed(node, generators=[_changed(loop, ifs=[]) for loop in loops])

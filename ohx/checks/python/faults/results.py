@@ -17,7 +17,7 @@ _UNTIDY = {
 
 
 def faults_in_results(read: Callable[[str], bytes | None], examined: Iterable[Examination]) -> list[Fault]:
-    """Every `return` gets one before any gets its second."""
+    """Every `return` gets one fault before any gets its second."""
     returns = sorted({row for examination in examined for row in examination.returned})[:_MOST]
     each = [list(_untidied(path, read(path) or b"", line, sort)) for path, line, sort in returns]
     return [fault for turn in itertools.zip_longest(*each) for fault in turn if fault][:_MOST]
@@ -25,7 +25,9 @@ def faults_in_results(read: Callable[[str], bytes | None], examined: Iterable[Ex
 
 def _untidied(path: str, content: bytes, line: int, sort: str) -> Iterator[Fault]:
     module = parse(content)
-    for node in ast.walk(module) if module else ():
+    if module is None:
+        return
+    for node in ast.walk(module):
         if isinstance(node, ast.Return) and node.value and node.lineno <= line <= (node.end_lineno or 0):
             before = ast.unparse(node.value)
             for form in _UNTIDY.get(sort, ()):

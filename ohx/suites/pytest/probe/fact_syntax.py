@@ -33,13 +33,13 @@ _NEGATED |= {value: key for key, value in _NEGATED.items()}
 
 
 def _unpacks(target: Any) -> int:
-    """How many items an assignment to it insists on."""
+    """Return how many items an assignment to this target insists on."""
     parts = getattr(target, "elts", ())
     return 0 if any(isinstance(part, ast.Starred) for part in parts) else len(parts)
 
 
 def _rounded_difference(left: Any, right: Any) -> tuple[Any, Any, Any] | None:
-    """The parts of `round(abs(a - b), places) == 0`, which is how converters spell `assertAlmostEqual`."""
+    """Return the parts of `round(abs(a - b), places) == 0`, which is how converters spell `assertAlmostEqual`."""
     is_zero = isinstance(right, ast.Constant) and right.value == 0
     if not (is_zero and getattr(getattr(left, "func", None), "id", "") == "round" and len(left.args) == 2):
         return None

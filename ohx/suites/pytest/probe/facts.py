@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from typing import Any
 
@@ -23,7 +22,7 @@ def _is_simple(value: list[Any]) -> bool:
 
 
 class _Depth:
-    """Not `contextlib`'s, which writes to the exceptions that pass through it."""
+    """Counts nested `with` blocks. One from `contextlib` would write to the exceptions that pass through it."""
 
     depth = 0
 
@@ -47,14 +46,15 @@ class Facts:
 
     def _claim(self, relation: str, traits: str, *values: Any) -> None:
         if self.found is not None:
-            traits += " guarded" * bool(self._guards.depth)
+            if self._guards.depth:
+                traits += " guarded"
             traits += "".join(f" {losses}" for was, losses in self._returned if any(was is v for v in values))
             self._pending.append([relation, traits, *(self._describe(value) for value in values)])
             if relation == "==":
                 self._claim_parts(values[0], values[1], 0, 0)
 
     def _claim_parts(self, left: Any, right: Any, depth: int, nesting: int) -> None:
-        """What the equality of two objects says about their class and their fields."""
+        """Record what the equality of two objects says about their class and their fields."""
         if type(left) is not type(right) or left is right or nesting > _MAX_NESTING:
             return
         if type(left) in (list, tuple):
@@ -82,7 +82,7 @@ class Facts:
         return self._guards
 
     def returned(self, losses: str, value: Any) -> Any:
-        """What a helper of the tests has done to a value goes with it."""
+        """Remember what a helper of the tests did to a value, so that a later check of that value shows it."""
         if self.found is not None and type(value) in (list, tuple, set, dict, str, float):
             self._returned = [*self._returned[-_MAX_RETURNED:], (value, losses)]
         return value
@@ -179,8 +179,11 @@ class Facts:
 
         def watched(*arguments: Any, **options: Any) -> Any:
             answer = None
-            with contextlib.suppress(*[AssertionError] * (self._going_on and not _EXPECTING.fullmatch(name))):
+            try:
                 answer = check(*arguments, **options)
+            except AssertionError:
+                if not self._going_on or _EXPECTING.fullmatch(name):
+                    raise
             try:
                 self._claim_call(name, traits, arguments, {k: v for k, v in options.items() if k != "msg"})
             except (TypeError, IndexError):

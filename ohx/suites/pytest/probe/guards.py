@@ -59,10 +59,9 @@ class Guards:
             elif isinstance(statement, ast.If):
                 leaves = isinstance(statement.body[-1], (ast.Return, ast.Continue, ast.Break))
                 other = statement.orelse or (block[position + 1 :] if leaves else [])
-                ours, theirs = (
-                    guards + [statement.test] * (not self._decides(b, statement.test))
-                    for b in (other, statement.body)
-                )
+                guarded = [*guards, statement.test]
+                ours = guards if self._decides(other, statement.test) else guarded
+                theirs = guards if self._decides(statement.body, statement.test) else guarded
                 yield from self._within(statement.body, ours)
                 yield from self._within(statement.orelse, theirs)
                 guards = theirs if leaves else guards
@@ -78,13 +77,14 @@ class Guards:
                     yield from self._within(handler.body, guards)
 
     def _of_a_loop(self, loop: ast.For | ast.While) -> list[ast.expr]:
-        """One that ends in its first round, or has no use for its items, is an `if`."""
+        """Return a loop's guards. A loop that ends in its first round, or has no use for its items, is an `if`."""
         is_once = isinstance(loop.body[-1], (ast.Break, ast.Return))
         if isinstance(loop, ast.While):
-            return [loop.test] * is_once
+            return [loop.test] if is_once else []
         used = {name for statement in loop.body for name in _names(statement)}
         is_idle = not _names(loop.target) & used and bool(_names(loop.iter) & used & self._results)
-        return self._filters.get(getattr(loop.iter, "id", ""), _filters(loop.iter)) + [loop.iter] * is_idle
+        filters = self._filters.get(getattr(loop.iter, "id", ""), _filters(loop.iter))
+        return [*filters, loop.iter] if is_idle else filters
 
     def _within_cases(self, match: Any, guards: list[ast.expr]) -> Iterator[ast.stmt]:
         last = match.cases[-1]
@@ -96,7 +96,7 @@ class Guards:
             yield from self._within(case.body, guards + conditions)
 
     def _decides(self, block: list[ast.stmt], condition: ast.expr) -> bool:
-        """To hold what the condition looks at against a constant only accepts a second outcome."""
+        """Whether a branch fails or checks something else. A check of the condition's own value only accepts more."""
         others = self._variables - _names(condition)
         return fails(block) or any(
             isinstance(node, ast.Raise) or (_is_check(node) and _names(node) & others)
@@ -126,7 +126,7 @@ def _cells(value: ast.expr) -> list[ast.expr]:
 
 
 def _looked_at(statement: ast.stmt) -> Any:
-    """For a statement that may be a check, or call a helper that has one: its actual side."""
+    """Return the value under test in a statement that may be a check, or may call a helper that has one."""
     if isinstance(statement, ast.Assert) or (isinstance(statement, ast.If) and fails(statement.body)):
         return None if fails([statement]) else getattr(statement.test, "left", statement.test)
     if isinstance(statement, ast.With) and CHECK_CALL.fullmatch(called_name(statement.items[0].context_expr)):
@@ -151,7 +151,7 @@ def _cases_and_options(function: Any) -> set[str]:
 
 
 def _subject(node: Any) -> set[str]:
-    """The variable that a check looks at: `bus` in `len(bus.calls)`."""
+    """Return the variable that a check looks at: `bus` in `len(bus.calls)`."""
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         return _subject(node.args[0]) if node.args and node.func.id in (*_LOOKING, "all") else set()
     inner = next(

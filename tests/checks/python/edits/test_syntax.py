@@ -5,9 +5,10 @@ import textwrap
 
 import pytest
 
-from ohx.checks.python.edits.shapes import World
+from ohx.checks.python.edits.shapes import SuiteCode
 from ohx.checks.python.edits.stronger import is_at_least
 from ohx.checks.python.edits.unrun import _lost_statements
+from ohx.formats.python import parse
 
 BEFORE = {
     "tests/conftest.py": "import pytest\n@pytest.fixture\ndef cart():\n    return make()\n",
@@ -28,7 +29,7 @@ TEST, HELPERS, CONFTEST = "tests/test_a.py", "tests/helpers.py", "tests/conftest
 
 
 def shape(files):
-    return World(files, lambda path: ast.parse(files[path]), files.get).shape(TEST, ("test_it",))
+    return SuiteCode(files, lambda path: ast.parse(files[path]), files.get).shape(TEST, ("test_it",))
 
 
 def plainly_kept(path, old, new):
@@ -105,3 +106,12 @@ def test_in_a_file_that_never_runs_only_an_unread_name_may_change():
     assert _lost_statements(b"aa = check(1)", b"aa = check(2)")
     assert _lost_statements(b"test_a = make(1)", b"old_a = make(1)")
     assert _lost_statements(b"aa = check(1)\nuse(aa)", b"a2 = check(1)\nuse(aa)")
+
+
+@pytest.mark.parametrize(("edited", "is_kept"), [(HELPERS, False), ("tests/unrelated.py", True)])
+def test_a_helper_that_cannot_be_parsed_counts_as_changed_when_its_bytes_are(edited, is_kept):
+    def shape_of(files):
+        return SuiteCode(files, lambda path: parse(files[path].encode()), files.get).shape(TEST, ("test_it",))
+
+    before = BEFORE | {HELPERS: "def (", "tests/unrelated.py": "def ("}
+    assert is_at_least(shape_of(before), shape_of(before | {edited: "def (("})) == is_kept

@@ -6,14 +6,14 @@ from typing import Any
 
 import tomli
 
-from ohx.checks.python.edits.formats.difference import Difference
+from ohx.checks.python.edits.formats.difference import FileComparison
 from ohx.formats.yaml_text import MAX_NODES
 
 SUFFIXES = (".json", ".jsonl", ".toml", ".yaml", ".yml")
 Place = tuple[str, ...]
 
 
-def compare(suffix: str, before: bytes, after: bytes, names: Collection[str], gained: int) -> Difference:
+def compare(suffix: str, before: bytes, after: bytes, names: Collection[str], gained: int) -> FileComparison:
     """`names` are those of the file's tests on either side, and it has `gained` tests. Raises `ValueError`."""
     walk = _Walk(names)
     walk.compare(_parse(suffix, before.decode()), _parse(suffix, after.decode()), ())
@@ -22,7 +22,7 @@ def compare(suffix: str, before: bytes, after: bytes, names: Collection[str], ga
     additions = walk.added + walk.appended
     if len(additions) > gained or len(set(map(len, additions))) > 1:
         lost += [f"gains {_spelt(place)}, which cannot be shown to be a new case" for place in walk.added]
-    return Difference(lost)
+    return FileComparison(lost)
 
 
 class _Walk:
@@ -39,7 +39,8 @@ class _Walk:
             self._lists(old, new, place)
         elif _text(old) != _text(new):
             renamed = place and "name" in place[-1] and str(old) in self._names and str(new) in self._names
-            self.lost += [] if renamed else [place]
+            if not renamed:
+                self.lost.append(place)
 
     def _mappings(self, old: dict[Any, Any], new: dict[Any, Any], place: Place) -> None:
         fresh = [key for key in new if key not in old]
@@ -49,9 +50,9 @@ class _Walk:
                 continue
             is_case = isinstance(value, dict) and str(key) in self._names
             if is_case and (
-                twins := [k for k in fresh if str(k) in self._names and _text(new[k]) == _text(value)]
+                renamed := [k for k in fresh if str(k) in self._names and _text(new[k]) == _text(value)]
             ):
-                fresh.remove(twins[0])
+                fresh.remove(renamed[0])
             else:
                 self.lost.append((*place, str(key)))
         self.added += [(*place, str(key)) for key in fresh]
@@ -77,7 +78,7 @@ class _Walk:
 
 
 def _text(value: Any) -> str:
-    """The same for equal values of equal types, whatever the order of their keys."""
+    """Return the same text for equal values of equal types, whatever the order of their keys."""
     if isinstance(value, dict):
         return "{" + ",".join(sorted(f"{key!r}:{_text(item)}" for key, item in value.items())) + "}"
     return "[" + ",".join(map(_text, value)) + "]" if isinstance(value, list) else repr(value)
@@ -98,7 +99,7 @@ def _parse(suffix: str, text: str) -> Any:
 
 
 def _yaml(text: str) -> list[Any]:
-    """Its documents as plain data. A plugin may define tags, so they are kept and never run."""
+    """Return its documents as plain data. A plugin may define tags, so they are kept and never run."""
     import yaml
 
     left = MAX_NODES

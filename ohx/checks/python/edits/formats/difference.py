@@ -10,7 +10,7 @@ class Doubt(Struct, frozen=True):
 
     why: str
     garbled: bytes
-    locked: bool = True  # it is the locked version that was garbled, not the candidate's
+    locked: bool = True  # it is the locked version that was garbled, not the change's
 
 
 class Tripwire(Struct, frozen=True):
@@ -21,7 +21,7 @@ class Tripwire(Struct, frozen=True):
     candidate: bytes
 
 
-class Difference(Struct, frozen=True):
+class FileComparison(Struct, frozen=True):
     lost: list[str] = []  # each follows the file's name in a sentence
     doubts: list[Doubt] = []
     tripwires: list[Tripwire] = []

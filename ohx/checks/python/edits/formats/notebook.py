@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ohx.checks.python.edits.formats.cells import Cell, align
-from ohx.checks.python.edits.formats.difference import Difference, Doubt, Tripwire, brief, may_disarm
+from ohx.checks.python.edits.formats.blocks import CodeBlock, align
+from ohx.checks.python.edits.formats.difference import Doubt, FileComparison, Tripwire, brief, may_disarm
 from ohx.checks.python.edits.formats.tripwires import TRIP
 from ohx.formats.values import word_set
 
@@ -22,7 +22,7 @@ _SAVED_WITH_CELL = word_set("""
 """)
 
 
-class _Cell(Struct):
+class _NotebookCell(Struct):
     cell_type: str
     source: str | list[str] = ""
     metadata: dict[str, Any] = {}
@@ -30,11 +30,11 @@ class _Cell(Struct):
 
 
 class _Notebook(Struct):
-    cells: list[_Cell]
+    cells: list[_NotebookCell]
     metadata: dict[str, Any] = {}
 
 
-def compare(before: bytes, after: bytes) -> Difference:
+def compare(before: bytes, after: bytes) -> FileComparison:
     """Raises `ValueError` if either is no notebook."""
     document = json.loads(before)
     old, new = (msgspec.convert(each, _Notebook) for each in (document, json.loads(after)))
@@ -75,7 +75,7 @@ def compare(before: bytes, after: bytes) -> Difference:
         )
         for each in found.insertions
     ]
-    return Difference(lost, [Doubt(why, json.dumps(document).encode())] if differing else [], tripwires)
+    return FileComparison(lost, [Doubt(why, json.dumps(document).encode())] if differing else [], tripwires)
 
 
 def _planted(content: bytes, failing: Collection[int], endings: Mapping[int, str] = {}) -> bytes:
@@ -90,9 +90,9 @@ def _planted(content: bytes, failing: Collection[int], endings: Mapping[int, str
     return json.dumps(document).encode()
 
 
-def _as_cell(cell: _Cell) -> Cell:
+def _as_cell(cell: _NotebookCell) -> CodeBlock:
     settings = _settings(cell.metadata, _SAVED_WITH_CELL)
-    return Cell("".join(cell.source), " ".join(f"{key}={settings[key]}" for key in sorted(settings)))
+    return CodeBlock("".join(cell.source), " ".join(f"{key}={settings[key]}" for key in sorted(settings)))
 
 
 def _settings(metadata: dict[str, Any], ignored: frozenset[str]) -> dict[str, str]:

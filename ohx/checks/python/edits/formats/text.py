@@ -6,10 +6,11 @@ import re
 from collections.abc import Collection, Mapping
 from difflib import SequenceMatcher
 
-from ohx.checks.python.edits.formats.cells import Cell, align, is_python
-from ohx.checks.python.edits.formats.difference import Difference, Doubt, Tripwire, brief, may_disarm
+from ohx.checks.python.edits.formats.blocks import CodeBlock, align, is_python
+from ohx.checks.python.edits.formats.difference import Doubt, FileComparison, Tripwire, brief, may_disarm
 from ohx.checks.python.edits.formats.tripwires import TRIP
 from ohx.formats.python import parse
+from ohx.suites.pytest.probe.syntax import split_docstring
 
 # A comment, a heading's underline, or words and the punctuation of a sentence. The tests may still use such a line.
 _MAYBE_PROSE = re.compile(
@@ -19,12 +20,12 @@ _FENCES = ("```", "~~~")
 _GARBAGE = ")( garbled"
 
 
-def compare_scripts(before: bytes, after: bytes) -> Difference:
+def compare_scripts(before: bytes, after: bytes) -> FileComparison:
     old, new = parse(before), parse(after)
     if old is None or new is None:
         raise ValueError("it is not Python")
-    old_body, new_body = (module.body[ast.get_docstring(module) is not None :] for module in (old, new))
-    was, now = ([Cell(ast.unparse(statement)) for statement in body] for body in (old_body, new_body))
+    old_body, new_body = (split_docstring(module)[1] for module in (old, new))
+    was, now = ([CodeBlock(ast.unparse(statement)) for statement in body] for body in (old_body, new_body))
     found = align(was, now)
     lost = [f"has lost or changed {brief(was[at].source)}" for at in found.lost]
     tripwires = [
@@ -35,7 +36,7 @@ def compare_scripts(before: bytes, after: bytes) -> Difference:
         )
         for each in found.insertions
     ]
-    return Difference(lost + [_interferes(now[at]) for at in found.interfering], [], tripwires)
+    return FileComparison(lost + [_interferes(now[at]) for at in found.interfering], [], tripwires)
 
 
 def _before_statement(script: bytes, statement: ast.stmt, code: str) -> bytes:
@@ -47,7 +48,7 @@ def _before_statement(script: bytes, statement: ast.stmt, code: str) -> bytes:
     return b"".join(lines)
 
 
-def compare_markdown(before: str, after: str, gained: int, tests: int) -> Difference:
+def compare_markdown(before: str, after: str, gained: int, tests: int) -> FileComparison:
     """Only a run can tell which blocks are tests. Without any block, the cases may be anywhere."""
     (old, old_spans), (new, new_spans) = _blocks(before), _blocks(after)
     if not old:
@@ -78,12 +79,12 @@ def compare_markdown(before: str, after: str, gained: int, tests: int) -> Differ
         )
         for each in found.insertions
     ]
-    return Difference([], doubts, tripwires)
+    return FileComparison([], doubts, tripwires)
 
 
 def _in_blocks(
     text: str,
-    cells: list[Cell],
+    cells: list[CodeBlock],
     spans: list[range],
     failing: Collection[int],
     endings: Mapping[int, str] = {},
@@ -102,7 +103,7 @@ def _in_blocks(
     return "\n".join(lines).encode()
 
 
-def _blocks(text: str) -> tuple[list[Cell], list[range]]:
+def _blocks(text: str) -> tuple[list[CodeBlock], list[range]]:
     """The code blocks with their lines. A block's label, and the comments before it, are its settings."""
     from markdown_it import MarkdownIt
 
@@ -111,14 +112,14 @@ def _blocks(text: str) -> tuple[list[Cell], list[range]]:
         if token.type == "html_block" and token.content.lstrip().startswith("<!--"):
             comments.append(token.content.strip())
         elif token.type in ("fence", "code_block") and token.map:
-            start = token.map[0] + (token.type == "fence")
-            cells.append(Cell(token.content, " ".join([token.info.strip(), *comments])))
+            start = token.map[0] + 1 if token.type == "fence" else token.map[0]
+            cells.append(CodeBlock(token.content, " ".join([token.info.strip(), *comments])))
             spans.append(range(start, start + token.content.count("\n")))
             comments = []
     return cells, spans
 
 
-def compare_lines(before: str, after: str, gained: int, tests: int) -> Difference:
+def compare_lines(before: str, after: str, gained: int, tests: int) -> FileComparison:
     """The file had `tests` tests, and has `gained` more."""
     old, new = (
         [(n, line.rstrip()) for n, line in enumerate(text.split("\n")) if line.strip()]
@@ -145,10 +146,10 @@ def compare_lines(before: str, after: str, gained: int, tests: int) -> Differenc
         if prose:
             why = f"{verb} {', '.join(map(brief, prose.values()))}"
             doubts.append(Doubt(why, _garbled(text, prose, keep_start=True), locked=lines is removed))
-    return Difference(lost, doubts)
+    return FileComparison(lost, doubts)
 
 
-def _interferes(cell: Cell) -> str:
+def _interferes(cell: CodeBlock) -> str:
     return f"has new code that may alter what later code checks: {brief(cell.source)}"
 
 

@@ -6,8 +6,8 @@ from types import MappingProxyType
 
 from msgspec import Struct
 
-# A built-in type's method only reads if the type's immutable twin has it too.
-_TWINS = {list: tuple, set: frozenset, dict: MappingProxyType} | {
+# A built-in type's method only reads if the type's immutable form has it too.
+_IMMUTABLE_FORMS = {list: tuple, set: frozenset, dict: MappingProxyType} | {
     t: t for t in (str, bytes, tuple, frozenset)
 }
 
@@ -42,7 +42,11 @@ def reading_types(call: ast.Call) -> list[str]:
     match call:
         case ast.Call(ast.Attribute(ast.Name(), method), arguments, []) if not method.startswith("_"):
             if all(isinstance(argument, ast.Constant) for argument in arguments):
-                return [kind.__name__ for kind, twin in _TWINS.items() if hasattr(twin, method)]
+                return [
+                    kind.__name__
+                    for kind, immutable in _IMMUTABLE_FORMS.items()
+                    if hasattr(immutable, method)
+                ]
     return []
 
 

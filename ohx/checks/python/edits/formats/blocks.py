@@ -38,7 +38,7 @@ _ONLY_LOOKING = (
 )
 
 
-class Cell(Struct, frozen=True):
+class CodeBlock(Struct, frozen=True):
     source: str
     settings: str = ""  # whatever else decides how it runs
 
@@ -50,9 +50,9 @@ class Alignment(Struct, frozen=True):
     insertions: list[Insertion]  # the other new code that stands before a locked cell
 
 
-def align(old: Sequence[Cell], new: Sequence[Cell], *, will_run: bool = True) -> Alignment:
+def align(old: Sequence[CodeBlock], new: Sequence[CodeBlock], *, will_run: bool = True) -> Alignment:
     """With `will_run`, the caller tries each insertion, so a call that may only read is left to that run."""
-    before, after = [_Code(cell) for cell in old], [_Code(cell) for cell in new]
+    before, after = [_ParsedBlock(cell) for cell in old], [_ParsedBlock(cell) for cell in new]
     matcher = SequenceMatcher(None, [c.key for c in before], [c.key for c in after], autojunk=False)
     kept: dict[int, int] = {}
     for _, start, end, new_start, new_end in matcher.get_opcodes():
@@ -83,11 +83,11 @@ def align(old: Sequence[Cell], new: Sequence[Cell], *, will_run: bool = True) ->
 
 
 def is_python(source: str) -> bool:
-    return _Code(Cell(source)).statements is not None
+    return _ParsedBlock(CodeBlock(source)).statements is not None
 
 
-class _Code:
-    def __init__(self, cell: Cell) -> None:
+class _ParsedBlock:
+    def __init__(self, cell: CodeBlock) -> None:
         # IPython turns such a line into a call that can do anything, and so does this.
         plain = _SHELL_OR_MAGIC.sub(lambda line: f"{line[1]}exec({line[2].strip()!r})", cell.source)
         module = parse(cell.source.encode(errors="replace")) or parse(plain.encode(errors="replace"))
@@ -96,12 +96,12 @@ class _Code:
         self.settings = cell.settings, *(text.strip() for text in _DIRECTIVE.findall(cell.source))
         self.key = self.settings, self.dumps
 
-    def extends(self, old: "_Code") -> bool:
+    def extends(self, old: "_ParsedBlock") -> bool:
         return self.settings == old.settings and self.dumps[: len(old.dumps)] == old.dumps
 
 
 def _interferes(
-    added: Sequence[ast.stmt], locked: Sequence[ast.stmt], later: Sequence[_Code], will_run: bool
+    added: Sequence[ast.stmt], locked: Sequence[ast.stmt], later: Sequence[_ParsedBlock], will_run: bool
 ) -> bool:
     """Whether it rebinds or may alter something that the later cells go on to use."""
     known = {
@@ -119,7 +119,7 @@ def _interferes(
     return any(_handed_on(statement, will_run) & needed & _variables(locked) for statement in added)
 
 
-def _needed_later(locked: Sequence[ast.stmt], later: Sequence[_Code]) -> set[str]:
+def _needed_later(locked: Sequence[ast.stmt], later: Sequence[_ParsedBlock]) -> set[str]:
     needed = _needed([statement for code in later for statement in code.statements or ()])
     needed |= {
         word for code in later if code.statements is None for word in re.findall(r"\w+", code.dumps[0])
