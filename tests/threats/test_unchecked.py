@@ -40,6 +40,12 @@ NOTES = {
             if db:
                 return db.execute("select title")
             return text[:10]
+
+
+        def tidy(words):
+            if not words:
+                return
+            words.sort()
         """,
     "tests/test_a_database.py": """
         from shop import notes
@@ -56,6 +62,7 @@ NOTES = {
 
         def test_greet():
             assert notes.greet("Ann").endswith(" Ann")
+            assert notes.tidy(["a"]) is None
 
 
         @pytest.mark.parametrize("db", [None, "postgres"])
@@ -130,11 +137,13 @@ def test_what_passing_tests_run_is_ready_beside_a_failing_test(project):
     project.replace("shop/notes.py", "    name = name.title()\n", "").replace(
         "shop/notes.py", "[:10]", "[:20]"
     )
+    project.replace("shop/notes.py", "    words.sort()\n", "")
     project.append("shop/notes.py", "def not_called_yet(db):\n    return db.execute('vacuum')")
     assert project.verify().verdict == "READY"
 
 
-def test_a_new_test_that_runs_the_code_is_enough(project):
+@pytest.mark.parametrize("is_a_tasks", [False, True])
+def test_a_new_test_that_runs_the_code_is_enough(project, is_a_tasks):
     test = """
         from unittest.mock import Mock
 
@@ -143,9 +152,16 @@ def test_a_new_test_that_runs_the_code_is_enough(project):
 
         def test_query():
             notes_of(db := Mock(), "a")
-            assert db.execute.call_args.args[1] == ["a"]
+            assert ">=" in db.execute.call_args.args[0]
         """
-    assert project.replace(*QUERY).write({"tests/test_query.py": test}).verify().verdict == "READY"
+    project.write({"tests/test_query.py": test})
+    if is_a_tasks:
+        done = project.ohx(
+            "contract", "new", "--title", "Query", "--acceptance", "tests/test_query.py", "--accept"
+        )
+        assert done.returncode == 0, done.stderr
+        project.write({"tests/test_query.py": None})
+    assert project.replace(*QUERY).verify().verdict == "READY"
 
 
 def test_a_run_that_is_taken_over_hides_no_unrun_code(project):

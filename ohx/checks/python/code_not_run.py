@@ -7,7 +7,7 @@ import ast
 import datetime
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,7 +28,7 @@ from ohx.checks.python.uses import Line, Uses
 from ohx.core.change import Change
 from ohx.core.findings import Gap, Rule
 from ohx.core.results import Result, Session
-from ohx.core.runs import Lab, Probes, Purpose, Request, Run, Selection
+from ohx.core.runs import Lab, Probes, Purpose, Request, Run, Selection, Side
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.pytest.observations import Observations, observations_of
@@ -40,6 +40,7 @@ from ohx.suites.suite import Ability, Suite
 
 CODE_NOT_RUN = Rule("code-not-run", approvable=True)
 _EXCEPTION = re.compile(r"([A-Za-z_][\w.]*):")
+_REMOVED = "the place where code was removed"
 _EMPTY = ast.Module([], [])
 
 
@@ -115,6 +116,7 @@ class _Untried(Struct, frozen=True):
     lines: range
     what: str  # ends the sentence "No passing test runs ..."
     tried_by: frozenset[Line] = frozenset()  # a passing test that runs any of these lines tries it
+    removed_line: int | None = None  # so does one that runs this line of the base
 
 
 class _Search:
@@ -146,6 +148,7 @@ class _Search:
         untried = self._left([each for path in paths for each in self._changes(path, reached)])
         if self._watch_again(untried):
             untried = self._left(untried)
+        untried = self._not_run_on_the_base(untried)
         reach_of = functools.cache(lambda test: self._locked_reach.of([test]))
         for path in dict.fromkeys(each.path for each in untried):
             importers = (test for test in failing if reach_of(test).imports(path))
@@ -218,6 +221,10 @@ class _Search:
             return
         for edit in found:
             place = edit.new or edit.place
+            if edit.old and edit.old.function and not (place and (edit.new or can_be_marked(place.node))):
+                line = edit.old.parents[-1].lineno
+                yield _Untried(path, range(line, line + 1), _REMOVED, removed_line=edit.old.node.lineno)
+                continue
             lines = place.lines if place else range(1, 2)
             if (
                 edit.new
@@ -227,7 +234,7 @@ class _Search:
                 continue
             tried_by = self._lines_that_try(path, edit, reached)
             if tried_by is not None:
-                what = "this changed code" if edit.new else "the place where code was removed"
+                what = "this changed code" if edit.new else _REMOVED
                 yield _Untried(path, lines, what, frozenset(tried_by))
 
     def _lines_that_try(self, path: str, edit: Edit, reached: Reached) -> set[Line] | None:
@@ -238,9 +245,7 @@ class _Search:
             place = edit.new or edit.place
             assert place
             if not can_be_marked(place.node):
-                if edit.new:
-                    return None  # It only declares a name.
-                place = Statement(place.parents[-1], place.parents[:-1])
+                return None  # It only declares a name.
             lines = self._uses.lines_that_try(path, place)
             if lines.isdisjoint(self._executed.at_import) or not lines.isdisjoint(self._executed.by_passing):
                 return lines
@@ -293,22 +298,31 @@ class _Search:
             is_open = line not in watched.get(path, ()) or (path, line) in self._run_by_others
             if is_open and path not in self._test_side and self._may_have_been_imported(path):
                 lines[path] = (*lines.get(path, ()), line)
-        requests = []
-        for run in first_runs(self._first) if lines else []:
-            if passed := tuple(result for result in run.session.results if result.outcome == "passed"):
-                probes, selection = Probes(lines=lines, by_test=True), Selection(tests=passed)
-                requests.append(
-                    Request(
-                        run.request.program,
-                        Purpose.EXPERIMENT,
-                        tests=run.request.tests,
-                        selection=selection,
-                        probes=probes,
-                    )
-                )
-        for run in self._experiments.lab.run(requests) if requests else []:
+        runs = self._run_passing_tests(Side.CHANGE, lines)
+        for run in runs:
             self._executed.add_run(run)
-        return bool(requests)
+        return bool(runs)
+
+    def _not_run_on_the_base(self, untried: Sequence[_Untried]) -> list[_Untried]:
+        """A removed branch leaves no line behind, so the base must show that the passing tests went through it."""
+        lines: dict[str, tuple[int, ...]] = {}
+        for each in untried:
+            if each.removed_line and self._may_have_been_imported(each.path):
+                lines[each.path] = (*lines.get(each.path, ()), each.removed_line)
+        runs = self._run_passing_tests(Side.BASE, lines)
+        executed = {site for run in runs for site in observations_of(run)[0].all_executed()}
+        return [each for each in untried if f"{each.path}:{each.removed_line}" not in executed]
+
+    def _run_passing_tests(self, side: Side, lines: Mapping[str, tuple[int, ...]]) -> Sequence[Run]:
+        requests, probes = [], Probes(lines=lines, by_test=True)
+        for run in first_runs(self._first):
+            passed = tuple(result for result in run.session.results if result.outcome == "passed")
+            if lines and passed:
+                program, tests = run.request.program, run.request.tests
+                requests.append(
+                    Request(program, Purpose.EXPERIMENT, side, tests, Selection(tests=passed), probes)
+                )
+        return self._experiments.lab.run(requests) if requests else []
 
     def _may_have_been_imported(self, path: str) -> bool:
         """A run that was taken over from the baseline does not say what it imported."""

@@ -39,7 +39,7 @@ class Edit(Struct, frozen=True):
 
     old: Statement | None
     new: Statement | None
-    place: Statement | None = None  # for a removed one: the statement nearest to where it stood
+    place: Statement | None = None  # for a removed one: a statement that runs where it would have
 
 
 def edits(old: ast.Module, new: ast.Module) -> Iterator[Edit]:
@@ -160,10 +160,16 @@ def _compare(
         elif now:
             yield from (Edit(None, each) for each in statements([now], parents))
         elif was and not _does_nothing(was):
-            nearest = after[min(position, len(after) - 1)] if after else None
-            yield Edit(
-                Statement(was, parents), None, Statement(nearest, parents) if nearest else _around(parents)
-            )
+            yield Edit(Statement(was, parents), None, _in_place_of(position, after, parents))
+
+
+def _in_place_of(position: int, block: Sequence[ast.stmt], parents: tuple[ast.stmt, ...]) -> Statement | None:
+    """The end of a block is reached from its last statement, unless that can leave in another way."""
+    if position < len(block):
+        return Statement(block[position], parents)
+    if block and not blocks(block[-1]):
+        return Statement(block[-1], parents)
+    return None
 
 
 def _compare_statements(old: Statement, new: Statement) -> Iterator[Edit]:
@@ -215,10 +221,6 @@ def _by_name(block: Sequence[ast.stmt]) -> dict[tuple[str, int], ast.stmt]:
 
 def _key(node: ast.stmt) -> str:
     return ast.dump(header(node))
-
-
-def _around(parents: tuple[ast.stmt, ...]) -> Statement | None:
-    return Statement(parents[-1], parents[:-1]) if parents else None
 
 
 def _does_nothing(node: ast.stmt) -> bool:

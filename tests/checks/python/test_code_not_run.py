@@ -10,7 +10,7 @@ from ohx.checks.check import First
 from ohx.checks.python.code_not_run import CHECK
 from ohx.core.contract import Baseline, Unprotected
 from ohx.core.results import Session
-from ohx.core.runs import Probes, Purpose, Request, Run
+from ohx.core.runs import Probes, Purpose, Request, Run, Side
 from ohx.core.settings import Quarantine, Settings
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.observations import Observations
@@ -36,13 +36,13 @@ class MarkedLines:
         return self.runs[-len(requests) :]
 
     def _run(self, request):
-        seen = Observations()
+        seen, read = Observations(), self._change.before if request.side is Side.BASE else self._change.after
         seen.imported = [path for path in self._change.candidate.files if path.endswith(".py")]
         for test, mark in ((GREEN, b"# run"), (RED, b"# red"), ("", b"# import")):
             seen.executed[test] = [
                 f"{path}:{number}"
                 for path, watched in request.probes.lines.items()
-                for number, line in enumerate(self._change.after(path).splitlines(), 1)
+                for number, line in enumerate(read(path).splitlines(), 1)
                 if number in watched and line.endswith(mark)
             ]
         return Run(request, [self._session], PROVEN, [seen])
@@ -208,6 +208,18 @@ def test_these_edits_leave_nothing_untried(old, new):
 def test_new_code_counts_once_something_can_call_it(new, is_live):
     source = "import functools\nfrom web import app\ndef query():\n    return called()\n"
     assert bool(unrun(source, source, source + new)) == is_live
+
+
+@pytest.mark.parametrize(
+    ("kept", "removed"),
+    [
+        ("    if db:  # run\n        return 1\n", "    db.commit()"),
+        ("    if db:  # run\n        db.a()\n", "    else:\n        db.b()"),
+    ],
+)
+def test_a_removed_branch_counts_though_the_condition_before_it_runs(kept, removed):
+    assert unrun(f"def query(db):\n{kept}{removed}\n", removed, "")
+    assert not unrun(f"def query(db):\n{kept}{removed}  # run\n", removed, "")
 
 
 def test_a_removed_definition_counts_if_something_could_still_call_it():
