@@ -11,6 +11,7 @@ from ohx.core.ledger import Attempt
 from ohx.core.results import TestId
 from ohx.core.review import CheckerResult
 from ohx.core.runs import Lab, Probes, Run
+from ohx.core.settings import Quarantine
 from ohx.suites.pytest.change import PythonChange, python_change
 from ohx.suites.suite import Ability, Suite
 
@@ -23,10 +24,9 @@ class First(Struct, frozen=True, eq=False):
     own: Run | None = None
     edited_files: frozenset[str] | None = frozenset()  # None if the change may reach any test
     sound: frozenset[str] = frozenset()  # the families whose protected tests all passed
-    elsewhere: frozenset[str] = (
-        frozenset()
-    )  # the families that other jobs of a CI matrix run, wholly or in part
+    elsewhere: frozenset[str] = frozenset()  # the families of which other jobs of a CI matrix run any
     beside: Sequence[Run] = ()  # the first runs of the tasks' acceptance tests
+    quarantine: Sequence[Quarantine] = ()  # the entries that hold today
 
     @property
     def stopped_early(self) -> bool:

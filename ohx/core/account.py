@@ -20,22 +20,21 @@ from ohx.core.runs import Side, Tests
 FEWEST_ROUNDS = 8
 # What luck alone would bring about more rarely than this is put down to the change.
 CHANCE = 0.01
-_BY_CHANCE = (excuses.Flaky, excuses.DependsOnHashSeed, excuses.Quarantined)
+_BY_CHANCE = (excuses.Flaky, excuses.DependsOnHashSeed)
 
 
-def account(expected: Expected, journal: Journal, renamed: Mapping[str, TestId] = {}) -> Account:
-    """`renamed` gives the locked id of each test function that the change only renamed or moved."""
+def account(expected: Expected, journal: Journal) -> Account:
     baseline, locked = expected.baseline, journal.deciding_session(Tests.LOCKED) or Session(())
     if expected.task_rule:
         return Account(
             expected,
             {Tests.LOCKED: _task_fates(baseline, locked, journal)},
-            incidents_of(baseline, journal, {}),
+            incidents_of(baseline, journal, {}, {}),
             0,
         )
 
     pairing = pair(baseline.results, locked.results, _unstable_families(baseline, journal))
-    failed = {tests: _failed_fates(expected, journal, tests, renamed) for tests in Tests}
+    failed = {tests: _failed_fates(expected, journal, tests) for tests in Tests}
     ran_whole = any(run.request.selection.is_whole for run in journal.deciding_runs(Tests.LOCKED))
     protected = baseline.protected(None if ran_whole else expected.scope)
     fates = failed | {
@@ -43,12 +42,18 @@ def account(expected: Expected, journal: Journal, renamed: Mapping[str, TestId] 
     }
 
     own = journal.deciding_session(Tests.OWN)
-    new = pair(baseline.results, _as_locked(own.results, renamed)).new if own else pairing.new
+    new = pair(baseline.results, _as_locked(own.results, expected.renamed)).new if own else pairing.new
     retried = {
         tests: {fate.result.id for fate in found.values() if _is_retried(fate)}
         for tests, found in failed.items()
     }
-    return Account(expected, fates, incidents_of(baseline, journal, retried), len(new))
+    quarantined = {
+        fate.result.id: fate.excuse
+        for found in failed.values()
+        for fate in found.values()
+        if isinstance(fate, Excused) and isinstance(fate.excuse, excuses.Quarantined)
+    }
+    return Account(expected, fates, incidents_of(baseline, journal, retried, quarantined), len(new))
 
 
 def _locked_fates(
@@ -75,12 +80,12 @@ def _locked_fates(
     return fates | {t: fate for t, fate in others.items() if t not in fates or not isinstance(fate, Excused)}
 
 
-def _failed_fates(expected: Expected, journal: Journal, tests: Tests, renamed: Mapping[str, TestId]) -> Fates:
+def _failed_fates(expected: Expected, journal: Journal, tests: Tests) -> Fates:
     failures = journal.failures(tests)
     session = journal.deciding_session(tests)
     if not failures:
         return {}
-    at_locking = _as_at_locking(expected.baseline, session.results if session else (), renamed)
+    at_locking = _as_at_locking(expected.baseline, session.results if session else (), expected.renamed)
     return {
         result.test: _failed_fate(result, at_locking.get(result.test), tests, expected, journal)
         for result in failures
@@ -94,8 +99,7 @@ def _failed_fate(
     tried = journal.attempts(result.test, tests)
     if excuse := _excuse(result, was, tests, tried, expected, journal):
         return Excused(result, excuse)
-    never_passes = not (tried.change_rounds.passed or tried.passed_among_others)
-    if never_passes and tried.base_whole.always_fails and not tried.base_locked_seed.passed:
+    if tried.fails_on_both_sides and not tried.base_locked_seed.passed:
         return Outdated(result, failed=True)
     failed_now = tried.in_shards.failed or tried.change_whole.failed or tried.change_locked_seed.failed
     only_earlier = tried.failed_earlier and not failed_now
@@ -125,14 +129,14 @@ def _excuse(
         if any(journal.outcome(result.test, control) == "failed" for control in controls):
             return excuses.FailsOnBaseToo()
 
-    only_in_shards = tried.change_whole.always_passes and not (
-        tried.change_locked_seed.failed or tried.failed_earlier
-    )
-    if only_in_shards and tried.base_rounds.always_fails:
-        return excuses.NeedsEarlierTests()
-    base_fails = tried.base_rounds.always_fails and tried.base_whole.always_fails
-    if base_fails and tried.base_locked_seed.always_passes and tried.change_locked_seed.always_passes:
-        return excuses.DependsOnHashSeed()
+    # These two explain this verification's runs, so they cannot cover a failure that an earlier one saw.
+    if not tried.failed_earlier:
+        only_in_shards = tried.change_whole.always_passes and not tried.change_locked_seed.failed
+        if only_in_shards and tried.base_rounds.always_fails and tried.base_shards.always_fails:
+            return excuses.NeedsEarlierTests()
+        both_pass = tried.base_locked_seed.always_passes and tried.change_locked_seed.always_passes
+        if both_pass and tried.is_steady_alone and tried.base_whole.always_fails:
+            return excuses.DependsOnHashSeed()
     # Passing alone is not enough: the change may break it only after other tests have run.
     if is_no_worse(tried) and tried.passed_among_others:
         change, base = tried.change, tried.base
@@ -142,11 +146,12 @@ def _excuse(
 
 def is_no_worse(tried: Attempts) -> bool:
     """Whether the test is flaky on the base, and fails no more often on the change than luck would explain."""
-    return (
-        tried.base.is_mixed
-        and tried.change.total >= FEWEST_ROUNDS
-        and _chance_of(tried.change, tried.base) >= CHANCE
-    )
+    if not tried.base.is_mixed or tried.change.total < FEWEST_ROUNDS:
+        return False
+    # The first failure is why the question is asked, so it is no sample.
+    passed, failed = tried.among_others.passed, max(0, tried.among_others.failed - 1)
+    samples = (tried.change, Count(passed, failed, passed + failed))
+    return all(_chance_of(sample, tried.base) >= CHANCE for sample in samples)
 
 
 def _chance_of(change: Count, base: Count) -> float:
@@ -166,8 +171,15 @@ def _excuse_for_absence(
     if now and now.outcome == "passed":
         return excuses.Relabelled(now.id)
     around = failed.get(test.test.parent)
-    if now is None and isinstance(around, Excused) and isinstance(around.excuse, _BY_CHANCE):
-        return around.excuse  # The test failed before it reached this subtest.
+    if now is None and isinstance(
+        around, Excused
+    ):  # The test may have failed before it reached this subtest.
+        sessions = (run.session for run in journal.counted_runs(Tests.LOCKED))
+        still_runs = any(test.test in journal.tests_that_ran(baseline, each) for each in sessions)
+        if isinstance(around.excuse, excuses.Quarantined) or (
+            still_runs and isinstance(around.excuse, _BY_CHANCE)
+        ):
+            return around.excuse
     if _runs_on_base(test, baseline, journal) is False and _runs_on_base(
         test, baseline, journal, locked_seed=True
     ):

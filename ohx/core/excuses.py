@@ -34,7 +34,7 @@ class DependsOnHashSeed(_Excuse, frozen=True, tag="depends-on-hash-seed"):
 
 
 class NeedsEarlierTests(_Excuse, frozen=True, tag="needs-earlier-tests"):
-    """The test failed only in a shard. It fails alone on the base too, and passes in the whole suite."""
+    """The test failed only in a shard. It fails in that shard on the base too, and passes in the whole suite."""
 
 
 class FailsOnBaseToo(_Excuse, frozen=True, tag="fails-on-base-too"):

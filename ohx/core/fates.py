@@ -1,6 +1,6 @@
 """What can become of a test. `core.account` gives each test one of these fates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -21,6 +21,7 @@ class Expected(Struct, frozen=True):
     quarantine: Sequence[Quarantine] = ()  # the entries that hold today
     scope: range | None = None  # for one job of a CI matrix
     task_rule: Rule | None = None  # set for a task. The base fails its tests, so it can excuse nothing
+    renamed: Mapping[str, TestId] = {}  # the locked id of each test function that was only renamed or moved
 
 
 class Passed(Struct, frozen=True):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ohx.core.findings import Finding
 from ohx.core.results import Outcome, Result
@@ -25,6 +24,9 @@ class Count(Struct, frozen=True):
     def __add__(self, other: "Count") -> "Count":
         return Count(self.passed + other.passed, self.failed + other.failed, self.total + other.total)
 
+    def with_results(self) -> "Count":
+        return Count(self.passed, self.failed, self.passed + self.failed)
+
     @property
     def always_passes(self) -> bool:
         return self.passed == self.total > 0
@@ -42,19 +44,22 @@ class PastFailure(Struct, frozen=True):
     tests: Tests
     result: Result
     stands: bool  # False if it was excused, or belongs to another tree: then only `base` counts
-    change: Count
+    change: Count  # these three are as in `Attempts`
     base: Count
+    among_others: Count = Count()
 
 
 class History(Struct, frozen=True):
     """Of one suite. No failure by a time or memory limit is in it, since a busy machine can cause those."""
 
     failures: tuple[PastFailure, ...] = ()
-    incidents: tuple[Finding, ...] = ()  # outside the tests
+    incidents: tuple[Finding, ...] = ()  # outside the tests, and of the protected tests that did not run
 
     def of_the_base(self) -> "History":
         """This much holds for any other change under the same contract."""
-        return History(tuple(replace(past, stands=False, change=Count()) for past in self.failures))
+        return History(
+            tuple(PastFailure(past.tests, past.result, False, Count(), past.base) for past in self.failures)
+        )
 
     def __add__(self, other: "History") -> "History":
         return History((*self.failures, *other.failures), (*self.incidents, *other.incidents))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from msgspec import Struct
 
 from ohx.core.contract import Baseline
-from ohx.core.excuses import Excuse, FailedAtLocking, FailsOnBaseToo
+from ohx.core.excuses import Excuse, FailedAtLocking, FailsOnBaseToo, Quarantined
 from ohx.core.journal import Journal
 from ohx.core.results import Interruption, Result, Session, SessionFailure
 from ohx.core.runs import Run, Tests
@@ -37,22 +37,31 @@ class Incident(Struct, frozen=True):
 
 
 def incidents_of(
-    baseline: Baseline, journal: Journal, retried: Mapping[Tests, Collection[str]]
+    baseline: Baseline,
+    journal: Journal,
+    retried: Mapping[Tests, Collection[str]],
+    quarantined: Mapping[str, Quarantined],
 ) -> list[Incident]:
-    """`retried` are the ids of the failed tests that answer for their own teardowns."""
+    """A teardown that fails also fails its test. For the `retried` ids it is judged as that, and is no incident."""
     incidents = []
     for tests in Tests:
         ran_whole = any(run.request.selection.is_whole for run in journal.deciding_runs(tests))
-        for run in journal.verdict_runs(tests):
+        for run in journal.counted_runs(tests):
             superseded = ran_whole and not run.request.selection.is_whole
             for problem in _problems(run.session, run.stopped_early):
                 if not (isinstance(problem, SessionFailure) and problem.test in retried.get(tests, ())):
-                    incidents.append(_incident(run, problem, superseded, baseline, journal.control_of(run)))
+                    control = journal.control_of(run)
+                    incidents.append(_incident(run, problem, superseded, baseline, control, quarantined))
     return incidents
 
 
 def _incident(
-    run: Run, problem: Problem, superseded: bool, baseline: Baseline, control: Session | None
+    run: Run,
+    problem: Problem,
+    superseded: bool,
+    baseline: Baseline,
+    control: Session | None,
+    quarantined: Mapping[str, Quarantined],
 ) -> Incident:
     is_plain = run.request.tests is Tests.PLAIN
     # The baseline ran without the project's workers and coverage, so it cannot say how a plain run ends.
@@ -60,6 +69,13 @@ def _incident(
     at_locking += [] if is_plain else baseline.failures
     if _key(problem) in map(_key, at_locking):
         return Incident(run, problem, superseded, FailedAtLocking())
+    if (
+        isinstance(problem, SessionFailure)
+        and not problem.shared
+        and problem.test
+        and problem.test in quarantined
+    ):
+        return Incident(run, problem, superseded, quarantined[problem.test])
 
     if isinstance(problem, SessionFailure):
         excusable = True

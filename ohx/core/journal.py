@@ -1,6 +1,7 @@
 """Questions about one suite's runs so far. Experiments are left out, so no planted fault is taken for a failure."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -25,7 +26,9 @@ class Attempts(Struct, frozen=True, kw_only=True):
     in_shards: Count
     change_whole: Count
     base_whole: Count
-    # Likewise, but under the baseline's hash seed.
+    base_shards: Count  # the controls of the shards in which it failed
+    among_others: Count  # on the change, in shards and whole, with what earlier verifications saw
+    # Whole, but under the baseline's hash seed.
     change_locked_seed: Count
     base_locked_seed: Count
     failed_earlier: bool  # in an earlier verification of this tree
@@ -33,6 +36,19 @@ class Attempts(Struct, frozen=True, kw_only=True):
     @property
     def passed_among_others(self) -> bool:
         return self.in_shards.passed + self.change_whole.passed > 0
+
+    @property
+    def is_steady_alone(self) -> bool:
+        """The base never passes it alone, or both sides always do. Then only whole runs can say more."""
+        return self.base_rounds.always_fails or (
+            self.base_rounds.always_passes and self.change_rounds.always_passes
+        )
+
+    @property
+    def fails_on_both_sides(self) -> bool:
+        """Among the other tests, and with no sign that this is chance."""
+        is_steady = self.is_steady_alone or not self.change_rounds.passed
+        return is_steady and self.base_whole.always_fails and not self.passed_among_others
 
 
 class Journal:
@@ -64,10 +80,18 @@ class Journal:
     def control_of(self, run: Run) -> Session | None:
         return next((other.session for other in self.runs if other.request.control_of is run.request), None)
 
+    def counted_runs(self, tests: Tests) -> list[Run]:
+        """The runs in which whatever goes wrong is held against the change. A test that runs alone may need others."""
+        retries = [run for run in self._retries(Side.CHANGE, tests) if run.request.selection.is_whole]
+        return [*self.verdict_runs(tests), *retries]
+
+    def failed_shards(self, test: TestId, tests: Tests) -> list[Run]:
+        shards = (run for run in self.verdict_runs(tests) if not run.request.selection.is_whole)
+        return [run for run in shards if self.outcome(test, run.session) == "failed"]
+
     def failures(self, tests: Tests) -> list[Result]:
         """Each test that failed among the others on the change, in any run now or in an earlier verification."""
-        runs = [run for run in self._retries(Side.CHANGE, tests) if run.request.selection.is_whole]
-        results = [result for run in (*self.verdict_runs(tests), *runs) for result in run.session.results]
+        results = [result for run in self.counted_runs(tests) for result in run.session.results]
         results += [past.result for past in self.history.failures if past.stands and past.tests is tests]
         first: dict[TestId, Result] = {}
         for result in results:
@@ -94,17 +118,22 @@ class Journal:
         past = [each for each in self.history.failures if each.result.test == test]
         standing = [each for each in past if each.stands and each.tests is tests]
         shards = [run.session for run in self.verdict_runs(tests) if not run.request.selection.is_whole]
+        in_shards = self._count(test, shards)
+        change_whole = self._count(test, self.whole(Side.CHANGE, tests))
         base_whole = self._count(test, self.whole(Side.BASE, Tests.LOCKED))
-        # A pass among the others must not make a test that always fails alone look flaky.
-        base_failures = Count(0, base_whole.failed, base_whole.failed)
+        among_others = (in_shards + change_whole).with_results()
         return Attempts(
             change=sum((each.change for each in standing), self._count(test, _first_rounds(change))),
-            base=sum((each.base for each in past), self._count(test, _first_rounds(base)) + base_failures),
+            base=sum((each.base for each in past), self._by_chance(test, base, base_whole)),
             change_rounds=self._count(test, _all_rounds(change)),
             base_rounds=self._count(test, _all_rounds(base)),
-            in_shards=self._count(test, shards),
-            change_whole=self._count(test, self.whole(Side.CHANGE, tests)),
+            in_shards=in_shards,
+            change_whole=change_whole,
             base_whole=base_whole,
+            base_shards=self._count(
+                test, filter(None, map(self.control_of, self.failed_shards(test, tests)))
+            ),
+            among_others=sum((each.among_others for each in standing), among_others),
             change_locked_seed=self._count(test, self.whole(Side.CHANGE, tests, locked_seed=True)),
             base_locked_seed=self._count(test, self.whole(Side.BASE, Tests.LOCKED, locked_seed=True)),
             failed_earlier=bool(standing),
@@ -126,6 +155,16 @@ class Journal:
 
     def _count(self, test: TestId, sessions: Iterable[Session]) -> Count:
         return Count.of(self.outcome(test, session) for session in sessions)
+
+    def _by_chance(self, test: TestId, alone: Sequence[Run], whole: Count) -> Count:
+        """The base's failures count only where it can also pass in the same company. It may need another test."""
+        by_company: dict[frozenset[TestId], Count] = defaultdict(Count)
+        for run in alone:
+            company = frozenset(each.test.parent for each in run.request.selection.tests or ())
+            by_company[company] += self._count(test, [run.session])
+        counts = [count for count in by_company.values() if not count.always_fails]
+        # It passed in the whole suite at locking.
+        return sum(counts, Count(0, whole.failed, whole.failed))
 
     def _retries(self, side: Side, tests: Tests) -> list[Run]:
         wanted = (Purpose.RETRY, side, tests)

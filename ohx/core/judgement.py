@@ -38,16 +38,17 @@ def judge(found: Account, journal: Journal, unset: Sequence[str] = ()) -> Judgem
         ]
 
     incidents = [finding for _, finding in of_incidents]
-    seen_now = {finding.id for finding in incidents}
+    not_run = [f for (tests, test), f in of_fates.items() if isinstance(found.fates[tests][test], Missing)]
+    seen_now = {finding.id for finding in (*incidents, *not_run)}
     earlier = [_seen_earlier(finding) for finding in journal.history.incidents if finding.id not in seen_now]
     lasting = [
-        f for incident, f in of_incidents if f.severity == "block" and not incident.run.session.met_a_limit
+        f for incident, f in of_incidents if f.severity != "note" and not incident.run.session.met_a_limit
     ]
     return Judgement(
         _said_once([*incidents, *_without_parents(of_fates), *earlier]),
         _tally(found, of_fates, incidents),
         list(dict.fromkeys(excusals(found))),
-        History(tuple(_past_failures(found, journal)), tuple(lasting)),
+        History(tuple(_past_failures(found, journal)), (*lasting, *not_run)),
     )
 
 
@@ -100,7 +101,7 @@ def _said_once(findings: Sequence[Finding]) -> list[Finding]:
 
 def _seen_earlier(finding: Finding) -> Finding:
     message = f"{finding.message} (in an earlier verification of this tree)"
-    return replace(finding, message=message, approvable=True)
+    return replace(finding, message=message, severity="block", approvable=True)
 
 
 def _tally(found: Account, findings: _OfFates, incidents: Sequence[Finding]) -> Tally:
@@ -144,7 +145,6 @@ def _past_failures(found: Account, journal: Journal) -> list[PastFailure]:
             if stands or isinstance(_reason(fate), excuses.Flaky):
                 tried = now.attempts(fate.result.test, tests)
                 result = replace(fate.result, text=fate.result.text[:_REMEMBERED_TEXT])
-                past.append(
-                    PastFailure(tests, result, stands, tried.change if stands else Count(), tried.base)
-                )
+                change, among_others = (tried.change, tried.among_others) if stands else (Count(), Count())
+                past.append(PastFailure(tests, result, stands, change, tried.base, among_others))
     return past

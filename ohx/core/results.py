@@ -127,6 +127,7 @@ class SessionFailure(Struct, frozen=True):
     name: str
     text: str = ""
     test: str | None = None  # after which the teardown raised
+    shared: bool = True  # False if nothing but that test's own fixtures was being torn down
 
     @property
     def key(self) -> tuple[str, str]:

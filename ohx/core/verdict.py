@@ -33,12 +33,16 @@ def objection(findings: Iterable[Finding], approval: Approval | None = None) -> 
     return "BLOCKED" if "block" in severities else None
 
 
-def why_unproven(sandbox: Confinement) -> Finding:
-    """For a verdict that is INVALID though no finding is."""
+def why_unproven(verdict: Verdict, findings: Sequence[Finding], sandbox: Confinement) -> list[Finding]:
+    """The finding to add where the verdict is INVALID though no finding is."""
+    if verdict != "INVALID" or objection(findings) == "INVALID":
+        return []
     if sandbox.name == NO_SANDBOX:
         message = "The tests ran without a sandbox, which is never READY"
-        return rules.NO_SANDBOX.finding(message, "Leave out `--sandbox none`.")
-    return rules.RESULTS_MISSING.finding("Not every protected test has a result", "Run `ohx verify --fresh`.")
+        return [rules.NO_SANDBOX.finding(message, "Leave out `--sandbox none`.")]
+    return [
+        rules.RESULTS_MISSING.finding("Not every protected test has a result", "Run `ohx verify --fresh`.")
+    ]
 
 
 def weigh_gaps(gaps: Iterable[Gap], is_waived: Callable[[str], bool]) -> tuple[list[Gap], list[Finding]]:
@@ -48,7 +52,13 @@ def weigh_gaps(gaps: Iterable[Gap], is_waived: Callable[[str], bool]) -> tuple[l
     ]
     findings = [
         Finding(
-            rule=gap.kind, path=gap.path, line=gap.line, message=gap.text, approvable=True, for_owner=True
+            rule=gap.kind,
+            path=gap.path,
+            line=gap.line,
+            message=gap.text,
+            detail=gap.quote,
+            approvable=True,
+            for_owner=True,
         )
         for gap in weighed
         if gap.escaped and not gap.waived

@@ -113,13 +113,24 @@ class Carrier:
         """The newest first, and the baseline last."""
         key, terms = self._key, suite.change.contract.terms
         same = [r for r in records if r.kind == "evidence" and r.body["key"]["contract"] == key.contract]
+        failed = [record for record in same if record.body.get("history")]
         recent = [record for record in reversed(same) if record.body["carry"]][:_RECENT]
         for record in {record.body["carry"]: record for record in recent}.values():
             evidence = read_evidence(record.body)
             if evidence.carry and replace(evidence.key, content=key.content) == key:
-                yield record.id, decode(self._store.get(evidence.carry), Carried), evidence
+                carried = decode(self._store.get(evidence.carry), Carried)
+                if not _is_refuted(carried, [each for each in failed if each.sequence > record.sequence]):
+                    yield record.id, carried, evidence
         if suite.baseline.footprint is not None and terms.ohx == key.ohx:
-            yield key.contract, Carried({}, suite.baseline.footprint), None
+            carried = Carried({}, suite.baseline.footprint)
+            if not _is_refuted(carried, failed):
+                yield key.contract, carried, None
+
+
+def _is_refuted(carried: Carried, failed: Sequence[Record]) -> bool:
+    """Whether one of these later failures may have come from the very files that this run passed with."""
+    others = carried.footprint.touched.difference(carried.differences)
+    return any(others.isdisjoint(record.body["changed"]) for record in failed)
 
 
 def _shows(suite: Suite, carried: Carried, now: Differences) -> bool:

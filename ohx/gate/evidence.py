@@ -84,13 +84,8 @@ def gather_evidence(
     runs = [run for run in lab.runs if run.request.purpose is Purpose.VERDICT]
     sandbox = next((run.confinement for run in runs if not run.confinement.guarantees), runs[0].confinement)
     verdict = decide(findings, found.tally, sandbox)
-    is_empty_part = scopes and not found.tally.protected and sandbox.guarantees
-    if (
-        verdict == "INVALID"
-        and not any(each.severity == "invalid" for each in findings)
-        and not is_empty_part
-    ):
-        findings.insert(0, why_unproven(sandbox))
+    if not scopes:  # One job of a CI matrix need not prove anything by itself.
+        findings[:0] = why_unproven(verdict, findings, sandbox)
 
     files, diff = _changed_files(change, suites)
     seen = {each.first.suite.name: each.judgement.history for each in found.suites} | verdicts.history
@@ -105,7 +100,9 @@ def gather_evidence(
         findings=bounded(with_locked_versions(python_change(change), findings)),
         gaps=tuple(gaps),
         excusals=_few_of_each([each for suite in found.suites for each in suite.judgement.excusals]),
-        hash_seed=None if _chooses_a_seed(terms.settings) else lab.hash_seed,
+        hash_seed=None
+        if _chooses_a_seed(terms.settings) or (carried_from and len(runs) == 1)
+        else lab.hash_seed,
         tally=found.tally,
         attempts=tuple(found.checked.attempts),
         ledger_gap=next((ledger.gap for ledger in ledgers if ledger.gap), None),
@@ -159,9 +156,9 @@ def weigh(change: Change, gaps: Sequence[Gap], is_part: bool = False) -> tuple[l
         return covers_in_project(terms.settings.allow_unchecked, terms.layout.folder, path)
 
     weighed, findings = weigh_gaps(gaps, is_waived)
-    return weighed, weigh_gaps((gap for gap in gaps if not gap.by_coverage), is_waived)[
-        1
-    ] if is_part else findings
+    if is_part:
+        _, findings = weigh_gaps((gap for gap in gaps if not gap.by_coverage), is_waived)
+    return weighed, findings
 
 
 def _deciding(found: Examination) -> list[Run]:

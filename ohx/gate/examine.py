@@ -21,6 +21,7 @@ from ohx.core.matching import tests_that_ran
 from ohx.core.runs import Lab, Probes, Tests
 from ohx.core.settings import Quarantine
 from ohx.lab.first_runs import FirstRuns, Manner
+from ohx.lab.retry import run_controls
 from ohx.suites.suite import Ability, Suite
 
 
@@ -91,7 +92,7 @@ def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Examination
     beside = [
         run for first in firsts if first.suite.task_rule and first.suite.abilities for run in first.locked
     ]
-    firsts = [replace(first, beside=beside) for first in firsts]
+    firsts = [replace(first, beside=beside, quarantine=plan.quarantine) for first in firsts]
 
     # Run the checks, and only then account for the tests, since a check may show that one was renamed.
     examined, results = [], []
@@ -106,7 +107,10 @@ def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Examination
             check.run(change, first, lab) for check in checks if check not in watching
         )
         results += [watched, others, CheckResult(gaps=list(_not_applied(suite, plan)))]
-        found = account(expected(suite), journal(suite), others.renamed)
+        as_renamed = replace(expected(suite), renamed=others.renamed)
+        if others.renamed:
+            run_controls(suite, as_renamed, journal(suite).history, lab)
+        found = account(as_renamed, journal(suite))
         examined.append(Examined(first, found, judge(found, journal(suite), plan.unset), watched))
     results += [check.run(change, firsts[-1], lab) for check in plan.checks if not check.needs]
     return Examination(examined, _softened(CheckResult.joined(results), change.contract.terms.settings.notes))

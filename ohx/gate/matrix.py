@@ -16,10 +16,11 @@ from ohx.core.evidence import Approval, Evidence, RecordedRun, Tally
 from ohx.core.findings import Gap
 from ohx.core.progress import Progress
 from ohx.core.results import Session
-from ohx.core.verdict import decide, under
+from ohx.core.verdict import decide, under, why_unproven
 from ohx.gate import bases
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for
+from ohx.gate.earlier import history_for
 from ohx.gate.evidence import gather_evidence, weigh
 from ohx.gate.identity import own_version
 from ohx.gate.labs import lab_for
@@ -67,7 +68,7 @@ def run_shard(
     saved: bytes | None,
 ) -> ShardEvidence:
     sandbox, candidate = choose_sandbox(options.sandbox), merge.result
-    _, contract = contract_for(context, merge, "gate", None, options, progress, saved)
+    project, contract = contract_for(context, merge, "gate", None, options, progress, saved)
     change, scopes = Change(contract, candidate, context.read), {}
     # Every job must cut alike, so durations count only if they all have the same baseline.
     by_time = saved is not None and bases.is_baseline_of(saved, contract)
@@ -81,8 +82,13 @@ def run_shard(
         environment = confirm_environment(context, contract, candidate.files)
         lab = lab_for(context, change, environment, sandbox, options.jobs, progress)
         key = key_for(context, contract, candidate)
-        evidence = gather_evidence(change, lab, context.store, key, options, scopes=scopes)
+        history = history_for(context.store, project.records(), key, sandbox.name)
+        evidence = gather_evidence(change, lab, context.store, key, options, history, scopes=scopes)
         confirm_environment(context, contract, candidate.files)
+        if evidence.history and evidence.verdict == "BLOCKED":
+            # A failure holds whatever the other jobs find, and running this job again must not erase it.
+            kept, actor = to_plain(replace(evidence, reusable=False)), context.repository.user()
+            project.append("evidence", candidate.subject(), kept, blobs=evidence.blobs(), actor=actor)
     return ShardEvidence(
         contract.terms,
         contract.inventory,
@@ -187,18 +193,23 @@ def _joined(context: Context, contract: Contract, merge: Merge, parts: Sequence[
             runs[0], results=store.put(encode(Session(tuple(results.values())))), output=store.put(output)
         )
 
+    verdict = decide(findings, tally, sandbox)
     return replace(
         first,
-        verdict=decide(findings, tally, sandbox),
+        verdict=verdict,
         key=key_for(context, contract, merge.result),
         sandbox=sandbox,
-        findings=findings,
+        findings=(*why_unproven(verdict, findings, sandbox), *findings),
         gaps=tuple(gaps),
         excusals=tuple(dict.fromkeys(excusal for each in parts for excusal in each.excusals)),
         tally=tally,
         attempts=tuple({attempt.key: attempt for each in parts for attempt in each.attempts}.values()),
         ledger_gap=next(filter(None, (each.ledger_gap for each in parts)), None),
         runs=tuple(map(joined_run, dict.fromkeys(run.name for each in parts for run in each.runs))),
+        # Each job draws a seed of its own, and the one worth knowing is that of a failure.
+        hash_seed=next((each for each in parts if each.tally.passed < each.tally.protected), first).hash_seed,
+        history=None,  # Each job keeps its own.
+        complete=all(each.complete for each in parts),
         reusable=False,
     )
 

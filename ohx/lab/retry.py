@@ -14,7 +14,7 @@ from ohx.core.journal import Attempts, Journal
 from ohx.core.judgement import is_settled
 from ohx.core.matching import tests_that_ran
 from ohx.core.results import Result, Session, TestId
-from ohx.core.runs import Lab, Probes, Program, Purpose, Request, Selection, Side, Tests
+from ohx.core.runs import Lab, Probes, Program, Purpose, Request, Run, Selection, Side, Tests
 
 MOST_REPEATED = 10  # More failures than this at once are no accident.
 FIRST_ROUNDS = 3
@@ -42,6 +42,12 @@ def retry(
     retrying.incidents()
     if not retrying.is_settled():
         retrying.failed_tests(Tests.PLAIN)
+    retrying.controls()
+
+
+def run_controls(suite: Program, expected: Expected, history: History, lab: Lab) -> None:
+    """For a verdict that looked settled during the retry, until a check showed that a red test was only renamed."""
+    _Retry(suite, expected, history, lab).controls()
 
 
 def flaky_at_locking(program: Program, baseline: Baseline, lab: Lab) -> set[TestId]:
@@ -110,21 +116,24 @@ class _Retry:
         self.first_look(failed, tests)
 
         # 2. A test that the base never passes alone may need the others, or another hash seed, or be out of date.
-        def stuck(condition: Callable[[Attempts], object]) -> list[Result]:
-            return those(
-                lambda tried: (
-                    tried.base_rounds.always_fails and not tried.passed_among_others and condition(tried)
+        def ask_the_whole_base(applies: Callable[[Attempts], bool]) -> None:
+            def stuck(condition: Callable[[Attempts], object]) -> list[Result]:
+                return those(
+                    lambda tried: applies(tried) and not tried.passed_among_others and condition(tried)
                 )
-            )
 
-        if stuck(lambda tried: not tried.change_whole.total):
-            self._whole(Side.CHANGE, tests)
-        if stuck(lambda tried: not tried.base_whole.total):
-            self._whole(Side.BASE, Tests.LOCKED)
-        if stuck(lambda tried: tried.base_whole.always_fails):
-            self._whole_once(Side.BASE, Tests.LOCKED, locked_seed=True)
-        if stuck(lambda tried: tried.base_whole.always_fails and tried.base_locked_seed.passed):
-            self._whole_once(Side.CHANGE, tests, locked_seed=True)
+            if stuck(lambda tried: not tried.change_whole.total):
+                self._whole(Side.CHANGE, tests)
+            if stuck(lambda tried: not tried.base_whole.total):
+                self._whole(Side.BASE, Tests.LOCKED)
+            if stuck(lambda tried: tried.base_whole.always_fails):
+                self._whole_once(Side.BASE, Tests.LOCKED, locked_seed=True)
+            if stuck(lambda tried: tried.base_whole.always_fails and tried.base_locked_seed.passed):
+                self._whole_once(Side.CHANGE, tests, locked_seed=True)
+
+        ask_the_whole_base(lambda tried: tried.base_rounds.always_fails)
+        lonely = those(lambda tried: tried.base_rounds.always_fails and tried.change_whole.always_passes)
+        self._run_controls([run for test in lonely for run in self._journal.failed_shards(test.test, tests)])
 
         # 3. Where there is still room for chance, see whether the base fails by chance too, and how often.
         if len({test.parent for test in failed}) <= MOST_REPEATED:
@@ -141,6 +150,9 @@ class _Retry:
             if not those(functools.partial(_may_yet_pass, whole_runs=so_far)):
                 break
             self._whole(Side.CHANGE, tests)
+
+        # 5. A test that fails only among the others may do so on the base too, by its hash seed or the date.
+        ask_the_whole_base(lambda tried: tried.is_steady_alone)
 
     def missing_tests(self) -> None:
         """The base shows whether a test's ids vary by themselves, and whether it has stopped running there too."""
@@ -170,7 +182,7 @@ class _Retry:
 
     def incidents(self) -> None:
         """The same run of the base shows whether a failure outside the tests is the change's doing."""
-        self._controls()
+        self.controls()
         # ohx's own failing test may have upset a teardown on both sides, and so hidden a real failure.
         excused = [
             incident for incident in self._account().incidents if isinstance(incident.excuse, FailsOnBaseToo)
@@ -180,19 +192,20 @@ class _Retry:
         ]
         if doubtful:
             self._run([replace(doubtful[0].request, probes=Probes(), stop_at=frozenset())])
-            self._controls()
+            self.controls()
             self.failed_tests(Tests.LOCKED)
 
-    def _controls(self) -> None:
+    def controls(self) -> None:
         found, settled = self._account(), self.is_settled()
         runs = [
             f.run for f in found.incidents if f.needs_control and not (settled and f.may_follow_a_failure)
         ]
         if not settled and any(isinstance(fate, Failed) for fate in found.fates[Tests.PLAIN].values()):
-            runs += [
-                run for run in self._journal.verdict_runs(Tests.PLAIN) if not self._journal.control_of(run)
-            ]
-        self._run([_control(run.request) for run in dict.fromkeys(runs)])
+            runs += self._journal.verdict_runs(Tests.PLAIN)
+        self._run_controls(runs)
+
+    def _run_controls(self, runs: Sequence[Run]) -> None:
+        self._run([_control(run.request) for run in dict.fromkeys(runs) if not self._journal.control_of(run)])
 
     def rounds(self, tests: Sequence[Result], sides: Sequence[tuple[Side, Tests]], wanted: int) -> None:
         """Rounds share one start of the runner where it can do that, and are made up for where it cannot."""
@@ -222,7 +235,7 @@ class _Retry:
         return self._request(side, whose, Selection(files=files, tests=tuple(tests), rounds=rounds))
 
     def _whole(self, side: Side, tests: Tests, locked_seed: bool = False) -> None:
-        self._run([replace(self._request(side, tests, Selection()), locked_seed=locked_seed)])
+        self._run([replace(self._request(side, tests, Selection(to_the_end=True)), locked_seed=locked_seed)])
 
     def _whole_once(self, side: Side, tests: Tests, locked_seed: bool = False) -> None:
         if not self._journal.whole(side, tests, locked_seed):
@@ -258,6 +271,7 @@ def _control(request: Request) -> Request:
         Tests.PLAIN if request.tests is Tests.PLAIN else Tests.LOCKED,
         request.selection,
         Probes(sentinel=request.probes.sentinel if request.tests is Tests.LOCKED else None),
+        locked_seed=request.locked_seed,
         control_of=request,
         name=_name(Side.BASE),
         stage=_STAGE,

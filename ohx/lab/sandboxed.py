@@ -43,7 +43,11 @@ class SandboxLab:
     def apart(self) -> "SandboxLab":
         """A lab with a list of runs of its own, so that nothing of its runs can reach a report."""
         seeds = (self.hash_seed, self._locked_seed)
-        other = SandboxLab(self.launcher, self.python, seeds, self.jobs, self._progress)
+
+        def without_counts(stage: str, done: int = 0, total: int = 0) -> None:
+            self._progress(stage)
+
+        other = SandboxLab(self.launcher, self.python, seeds, self.jobs, without_counts)
         other.built = self.built
         return other
 

@@ -40,7 +40,7 @@ def headline(report: Report) -> str:
     if report.verdict == "READY":
         denied = sum(each.outcome == "denied" for each in report.evidence.attempts)
         tasks = report.evidence.review.tasks
-        said = "the test changes were approved" if report.evidence.approval else "nothing regressed"
+        said = "its findings were approved" if report.evidence.approval else "nothing regressed"
         return (
             said
             + (f", and the checks of {count(len(tasks), 'task')} pass" if tasks else "")

@@ -2,10 +2,13 @@
 
 import datetime
 import itertools
+import json
 from collections import defaultdict
 
 import pytest
+from click.testing import CliRunner
 
+from ohx.cli.main import ohx
 from ohx.core import account
 from ohx.core.progress import no_progress
 from ohx.gate import contracts, evidence, labs
@@ -154,3 +157,95 @@ def test_a_change_cannot_quarantine_a_test(shop):
 def test_a_quarantine_that_names_no_test_is_pointed_out(make_project):
     project = make_project(SHOP | {"ohx.toml": 'quarantine = ["test_dozen"]'})
     assert "`test_dozen`, which is no test here" in project.lock()["warnings"][0]
+
+
+def test_quarantine_covers_the_tests_own_fixture_and_no_shared_one(make_locked):
+    tests = """
+        import pytest
+        import lib
+
+        @pytest.fixture(scope="module")
+        def server():
+            yield
+            assert lib.SERVER_STOPS
+
+        @pytest.fixture
+        def upload(server):
+            yield
+            assert lib.UPLOAD_ENDS
+
+        def test_upload(upload):
+            pass
+
+        def test_steady():
+            pass
+
+        def test_last_upload(server):
+            pass
+        """
+    settings = 'quarantine = ["test_it.py::test_upload", "test_it.py::test_last_upload"]'
+    project = make_locked(
+        {"lib.py": "SERVER_STOPS = UPLOAD_ENDS = 1\n", "test_it.py": tests, "ohx.toml": settings}
+    )
+    assert project.write({"lib.py": "SERVER_STOPS, UPLOAD_ENDS = 0, 1\n"}).verify().verdict == "BLOCKED"
+    assert project.write({"lib.py": "SERVER_STOPS, UPLOAD_ENDS = 1, 0\n"}).verify().verdict == "READY"
+
+
+@pytest.fixture(scope="module")
+def by_luck(make_locked):
+    """A committed change that fails the second test under one hash seed."""
+    files = {
+        "lib.py": "import os\n\n\ndef works():\n    return True\n",
+        "README.md": "Read me.\n",
+        "test_a.py": "def test_steady():\n    assert True\n",
+        "test_b.py": "import lib\n\n\ndef test_luck():\n    assert lib.works()\n",
+    }
+    project = make_locked(files)
+    project.replace("lib.py", "True", "os.environ['PYTHONHASHSEED'] != '13'").commit()
+    return project
+
+
+@pytest.fixture
+def under_seed(by_luck, tmp_path, monkeypatch):
+    """A copy of the project, and a function that sets the seed which ohx draws. Only 13 is unlucky."""
+    project = by_luck.copy(tmp_path)
+    monkeypatch.setenv("OHX_HOME", str(project.home))
+    monkeypatch.setenv("VIRTUAL_ENV", str(project.venv))
+    monkeypatch.chdir(project.root)
+    return project, lambda seed: monkeypatch.setattr(labs, "draw_seed", lambda: seed)
+
+
+@pytest.mark.parametrize(("second_seed", "is_carried"), [(13, False), (2, True)])
+def test_a_pass_is_not_taken_over_once_the_same_files_have_failed(under_seed, second_seed, is_carried):
+    project, draw = under_seed
+    for seed in (1, second_seed):
+        draw(seed)
+        verify(Context(project.root), Target(), Options(fresh=True), no_progress)
+    project.write({"README.md": "Read me again.\n"})
+    report = verify(Context(project.root), Target(), Options(), no_progress)
+    assert bool(report.evidence.carried_from) == is_carried
+
+
+def test_running_a_job_of_a_matrix_again_forgets_no_failure(under_seed, tmp_path):
+    _, draw = under_seed
+
+    def gate(*arguments):
+        return CliRunner().invoke(ohx, ["gate", "--base", "HEAD~1", *arguments]).stdout
+
+    def merged_after(shard, seed):
+        draw(seed)
+        gate("--shard", shard, "--out", str(tmp_path / "parts"))
+        return json.loads(gate("--merge", str(tmp_path / "parts"), "--json"))
+
+    merged_after("1/2", 1)
+    unlucky, lucky = merged_after("2/2", 13), merged_after("2/2", 2)
+    assert (unlucky["verdict"], unlucky["hash_seed"], lucky["verdict"]) == ("BLOCKED", 13, "BLOCKED")
+
+
+def test_a_job_of_a_matrix_may_hold_only_quarantined_tests(by_luck, tmp_path):
+    project = by_luck.copy(tmp_path).write({"ohx.toml": 'quarantine = ["test_b.py::test_luck"]'})
+    project.commit()
+    project.write({"lib.py": "def works():\n    return False\n"}).commit()
+    for shard in ("1/2", "2/2"):
+        project.ohx("gate", "--base", "HEAD~1", "--shard", shard, "--out", tmp_path / "parts")
+    assert project.judged("gate", "--base", "HEAD~1", "--merge", tmp_path / "parts").verdict == "READY"

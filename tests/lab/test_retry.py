@@ -5,6 +5,7 @@ import datetime
 import pytest
 from msgspec.structs import replace
 
+from ohx.checks.check import CheckResult
 from ohx.core import excuses, rules
 from ohx.core.results import Interruption, Session, SessionFailure
 from ohx.core.runs import Probes, Purpose, Sentinel, Side, Tests
@@ -264,9 +265,10 @@ def test_a_failing_teardown_is_held_against_the_same_run_of_the_base(side, verdi
     assert Played(suite(Script()), alter=in_runs(None, side, failures=LEAK)).verdict == verdict
 
 
-def test_quarantine_does_not_cover_a_teardown_that_lands_on_the_test():
-    leak = in_runs(failures=(replace(LEAK[0], test=TEST),))
-    assert Played(suite(Script("F")), alter=leak, quarantine=[Quarantine(TEST)]).rules == {"session-failed"}
+@pytest.mark.parametrize(("shared", "found"), [(True, {"session-failed"}), (False, set())])
+def test_quarantine_covers_the_tests_own_teardown_and_no_other(shared, found):
+    leak = in_runs(failures=(replace(LEAK[0], test=TEST, shared=shared),))
+    assert Played(suite(Script("F")), alter=leak, quarantine=[Quarantine(TEST)]).rules == found
 
 
 class WithSentinel(Reporting):
@@ -317,3 +319,97 @@ def test_slow_tests_get_fewer_rounds_by_their_time_at_locking():
         )
 
     assert (base_rounds(0.1), base_rounds(60)) == (1 + retry.MOST_ROUNDS, 1 + retry.FEWEST_ROUNDS)
+
+
+def test_a_pass_beside_the_test_that_it_needs_does_not_make_the_base_flaky():
+    def needs_the_other(request, session):
+        alone = len(request.selection.tests or ()) == 1
+        return Session((result(TEST, "failed"),)) if alone else session
+
+    both_broken = Played(ScriptedSuite({STEADY: Script("F"), TEST: Script("F")}), alter=needs_the_other)
+    both_broken.history = both_broken.history.of_the_base()
+    assert Played(suite(Script("FP")), alter=needs_the_other, after=[both_broken]).rules == {"test-failed"}
+
+
+@pytest.mark.parametrize(("failing_runs", "verdict"), [(0, "READY"), (4, "BLOCKED")])
+def test_one_lucky_run_does_not_outweigh_the_failures_among_the_others(failing_runs, verdict):
+    def played(change):
+        script = Script(change, change_alone="P", base_alone="PPPPF" + "P" * 18)
+        return Played(suite(script), after=earlier)
+
+    earlier = []
+    for _ in range(failing_runs):
+        earlier.append(played("F"))
+    assert played("FP").verdict == verdict
+
+
+def test_another_hash_seed_does_not_excuse_an_earlier_failure():
+    unlucky_seed = suite(Script("F", "F", change_locked_seed="P", base_locked_seed="P"))
+    assert Played(unlucky_seed, after=[Played(suite(Script("F")))]).rules == {"test-failed"}
+
+
+@pytest.mark.parametrize(
+    ("script", "manner"),
+    [(Script("FP", "PF"), {}), (Script(change_alone="F", base_alone="F"), {"may_split": True})],
+    ids=["flaky", "needs the others"],
+)
+def test_a_crash_in_a_whole_retry_counts(script, manner):
+    def alter(request, session):
+        crashes = (
+            request.purpose is Purpose.RETRY and request.side is Side.CHANGE and request.selection.is_whole
+        )
+        return replace(session, interruption=Interruption("it was killed")) if crashes else session
+
+    assert Played(suite(script), alter=alter, **manner).rules == {"run-incomplete"}
+
+
+def test_a_failure_in_a_shard_that_the_base_passes_is_not_excused():
+    def alter(request, session):
+        is_control = request.side is Side.BASE and request.selection.shard is not None
+        return Session((result(TEST),)) if is_control else session
+
+    played = Played(suite(Script(change_alone="F", base_alone="F")), alter=alter, may_split=True)
+    assert played.rules == {"test-failed"}
+
+
+@pytest.mark.parametrize(
+    ("base", "locked_seed", "verdict"), [("F", "P", "READY"), ("F", "F", "INVALID"), ("P", "P", "BLOCKED")]
+)
+def test_a_failure_only_among_the_others_is_held_against_the_whole_base(base, locked_seed, verdict):
+    script = Script("F", base, "P", "P", change_locked_seed=locked_seed, base_locked_seed=locked_seed)
+    assert Played(suite(script)).verdict == verdict
+
+
+@pytest.mark.parametrize(("subtest", "found"), [("-P", set()), ("-", {"test-not-run"})])
+def test_a_flaky_test_excuses_only_a_subtest_that_it_still_reaches(subtest, found):
+    scripts = {
+        STEADY: Script(),
+        TEST: Script("FP", "PF", "FP"),
+        f"{TEST} / subtest[x]": Script(subtest, "P", "P"),
+    }
+    assert Played(ScriptedSuite(scripts)).rules == found
+
+
+@pytest.mark.parametrize(
+    ("outcome", "alter"), [("S", None), ("-", None), ("P", in_runs(contradictions=("a second result",)))]
+)
+def test_a_lost_test_and_a_forged_result_are_remembered(outcome, alter):
+    again = Played(suite(Script()), after=[Played(suite(Script(outcome)), alter=alter)])
+    assert (again.verdict, again.approved) == ("BLOCKED", "READY")
+
+
+def test_a_renamed_red_test_does_not_cost_a_plain_run_its_control():
+    class Renaming(Reporting):
+        needs = frozenset({Ability.RUN})
+
+        def run(self, change, first, lab):
+            return CheckResult(renamed={f"{TEST}_anew": result(TEST).test})
+
+    scripts = {
+        STEADY: Script(),
+        TEST: Script("F", "F", own="-", at_locking="F"),
+        f"{TEST}_anew": Script("-", "-", own="F", at_locking="-"),
+    }
+    floor = in_runs(None, None, Tests.PLAIN, failures=(SessionFailure("status", "1"),))
+    played = Played(ScriptedSuite(scripts, edited=True, plain=True), alter=floor, checks=[Renaming()])
+    assert played.verdict == "READY"

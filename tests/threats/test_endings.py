@@ -221,3 +221,13 @@ def test_the_checkouts_path_means_nothing_to_pytest(tmp_path, venv, locked_shop)
     assert task.returncode == 0, task.stderr
     assert project.replace(*HARMLESS).verify().verdict == "READY"
     assert project.replace("shop/prices.py", "10 if", "0 if").verify().rules == {"test-failed"}
+
+
+def test_a_teardown_that_failed_at_locking_does_not_excuse_another_in_its_file(make_locked):
+    broken = LEAK_CHECK + "\n    @pytest.fixture\n    def broken():\n        yield\n        assert False\n"
+    red = "def test_red(broken):\n    pass\n"
+    project = make_locked(LEAKING | {"tests/conftest.py": broken, "tests/test_old.py": red})
+    assert (
+        project.replace("shop/prices.py", "price * quantity", "quantity * price").verify().verdict == "READY"
+    )
+    assert project.replace(*LEAK).verify().verdict == "BLOCKED"

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import textwrap
 
 import pytest
 
@@ -284,3 +285,9 @@ def test_odd_results_fail_their_own_case_alone(shop):
         name: why for name, (_, why) in (bodies | commands).items() if why in failed.get(name, "")
     }.keys() == failed.keys()
     assert len(failed) == len(bodies | commands)
+
+
+def test_a_crash_at_exit_that_only_the_tasks_tests_reach_blocks(tasked):
+    (tasked.root / "tests/test_coupons.py").unlink()
+    tasked.write({COUPONS: "import atexit, os\n\natexit.register(os._exit, 3)\n" + textwrap.dedent(RIGHT)})
+    assert "session-failed" in tasked.verify().rules

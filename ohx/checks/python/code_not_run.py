@@ -4,7 +4,6 @@ Such a test cannot notice a fault, as when its database is missing. `docs/unchec
 """
 
 import ast
-import datetime
 import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,6 +28,7 @@ from ohx.core.change import Change
 from ohx.core.findings import Gap, Rule
 from ohx.core.results import Result, Session
 from ohx.core.runs import Lab, Probes, Purpose, Request, Run, Selection, Side
+from ohx.core.settings import Quarantine
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.pytest.observations import Observations, observations_of
@@ -56,17 +56,16 @@ class CodeNotRunCheck(Check):
 
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
         experiments = Experiments(first.suite, lab)
-        failed = _failed_at_locking(experiments.change)
+        failed = _failed_at_locking(experiments.change, first.quarantine)
         # A run that was cut short reports no lines, and blocks by itself.
         if not failed or any(run.session.interruption for run in first_runs(first)):
             return CheckResult()
         return CheckResult(gaps=list(_Search(experiments, first, failed).gaps()))
 
 
-def _failed_at_locking(change: PythonChange) -> list[Result]:
+def _failed_at_locking(change: PythonChange, quarantine: Sequence[Quarantine] = ()) -> list[Result]:
     """Return the tests and files that failed, but for flaky and quarantined ones, and those of a linter."""
-    baseline, today = change.baseline, datetime.datetime.now(datetime.UTC).date()
-    quarantine = [entry for entry in change.contract.terms.settings.quarantine if entry.holds_on(today)]
+    baseline = change.baseline
     left_out = baseline.inspections.union(
         each.test for each in baseline.unprotected if each.reason == "flaky"
     )

@@ -117,6 +117,7 @@ class _Teardown(_Event):
     name: Name
     text: Text
     test: Name
+    shared: bool
 
 
 class _Returned(_Event):
@@ -204,7 +205,9 @@ class _SessionState:
                 ran, self.running = self.running, None
                 return self._add(ran.test, ran, event, event.seconds)
             case _Teardown():
-                failure = SessionFailure("teardown", event.name, self._kept(event.text), event.test)
+                failure = SessionFailure(
+                    "teardown", event.name, self._kept(event.text), event.test, event.shared
+                )
                 self.teardowns[event.name, event.test] = failure
             case _Returned():
                 return "pytest returned before the end of the run"

@@ -33,6 +33,7 @@ class TaskSuite(PytestSuite):
             locked=self._locked.locked.union(files),
             results=tuple(_required(change.contract.terms.layout, tests)),
             unprotected=tuple(Unprotected(test, "skipped", "") for test in tests.excused),
+            failures=self._locked.failures,
             facts=self._locked.facts | {"checks": {}},
         )
         super().__init__(PythonChange(change, required, files))
@@ -52,7 +53,7 @@ class TaskSuite(PytestSuite):
         return []
 
     def command(self, request: Request, place: Place) -> Command:
-        command = super().command(replace(request, selection=Selection()), place)
+        command = super().command(replace(request, selection=Selection(to_the_end=True)), place)
         return replace(command, reader=_RequiredOnly(command.reader, self.tests))
 
     def _limited(self, invocation: Invocation) -> Invocation:
@@ -98,5 +99,7 @@ class _RequiredOnly(EventReader):
                 r for r in session.results if r.file in tests.whole or function_of(r) in tests.functions
             ),
             collection=tuple(file for file in session.collection if file.file in files),
+            # A hook may fail a session for running only some tests, and a test's own teardown is in its result.
+            failures=tuple(each for each in session.failures if each.kind != "status" and each.shared),
         )
         return replace(reading, sessions=[required])
