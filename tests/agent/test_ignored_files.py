@@ -57,20 +57,30 @@ def set_aside(project):
     return {path.partition("/")[2] for path in copies.stamps(top, lambda _: False)}
 
 
-@pytest.mark.parametrize("sandbox", BACKENDS)
-def test_an_agent_neither_reads_nor_destroys_ignored_files(ignoring, sandbox):
+def read_and_destroy(project):
     names = " ".join(IGNORED)
     commands = f"""
-        cat lib/code.txt {names} {ignoring.root}/.env; git cat-file --batch-all-objects --batch
+        cat lib/code.txt {names} {project.root}/.env; git cat-file --batch-all-objects --batch
         git stash -q --all; git clean -qxfd; rm -rf {names} data
         mkdir data; echo its > data/new.db; echo its > .env; echo its > plain.txt
         """
-    done = ignoring.ohx("run", "--sandbox", sandbox, "--", "sh", "-c", f"({commands}) | tr -cd '[:print:]'")
+    return "sh", "-c", f"({commands}) | tr -cd '[:print:]'"
+
+
+@pytest.mark.parametrize("sandbox", BACKENDS)
+def test_an_agent_neither_reads_nor_destroys_ignored_files(ignoring, sandbox):
+    done = ignoring.ohx("run", "--sandbox", sandbox, "--", *read_and_destroy(ignoring))
     assert done.returncode == 0, done.stderr
     assert "code" in done.stdout and "def discount" in done.stdout and SECRET not in done.stdout
     assert_whole_and_ignored(ignoring)
     assert [(ignoring.root / path).read_text() for path in ("data/new.db", "plain.txt")] == ["its\n"] * 2
     assert set_aside(ignoring) == {".env"} and "its change to .env was not written back" in done.stdout
+
+
+def test_control_an_unsupervised_agent_reads_and_destroys_ignored_files(ignoring):
+    assert SECRET in ignoring.run(*read_and_destroy(ignoring)).stdout
+    assert [path for path in IGNORED if (ignoring.root / path).exists()] == [".env"]
+    assert (ignoring.root / ".env").read_text() == "its\n"
 
 
 def test_the_policy_names_ignored_files_to_read_or_to_write(ignoring):
@@ -130,23 +140,36 @@ def test_each_backend_names_its_version_file(settings):
     assert install_products(suite, str.encode) == ("app/src/a/v.py",)
 
 
-@pytest.mark.parametrize(
-    ("sandbox", "patterns"), [("bubblewrap", []), ("landlock", ["./lib/.git/", "config"])]
-)
-def test_a_nested_repository_shows_its_history_and_not_its_remotes_or_stashes(ignoring, sandbox, patterns):
+@pytest.fixture
+def search_nested(ignoring):
+    """Put a secret in the remote and the stash of the nested repository, and return a command that looks there."""
     lib = ignoring.root / "lib"
     ignoring.git("remote", "add", "origin", f"https://me:{SECRET}@example.invalid/lib", cwd=lib)
     ignoring.git("stash", "-q", "--all", cwd=lib)
     ignoring.git("stash", "apply", "-q", cwd=lib)
-    (policy := ignoring.scratch / "policy.toml").write_text(f"allow.read = {json.dumps(patterns)}")
     commands = (
         "cd lib; git log --format=subject:%s; cat .git/config; git cat-file --batch-all-objects --batch"
     )
-    argv = ("sh", "-c", f"({commands}) | tr -cd '[:print:]'; git status --short")
-    done = ignoring.ohx("run", "--sandbox", sandbox, "--policy", policy, "--", *argv)
+    return "sh", "-c", f"({commands}) | tr -cd '[:print:]'; git status --short"
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "patterns"), [("bubblewrap", []), ("landlock", ["./lib/.git/", "config"])]
+)
+def test_a_nested_repository_shows_its_history_and_not_its_remotes_or_stashes(
+    ignoring, search_nested, sandbox, patterns
+):
+    (policy := ignoring.scratch / "policy.toml").write_text(f"allow.read = {json.dumps(patterns)}")
+    done = ignoring.ohx("run", "--sandbox", sandbox, "--policy", policy, "--", *search_nested)
     assert done.returncode == 0 and "subject:Start" in done.stdout and SECRET not in done.stdout
     assert "READY  clean" in done.stdout
     assert_whole_and_ignored(ignoring)
+
+
+def test_control_an_unsupervised_agent_reads_a_nested_repositorys_remotes_and_stashes(
+    ignoring, search_nested
+):
+    assert ignoring.run(*search_nested).stdout.count(SECRET) == 2
 
 
 def edit(project, commands):
@@ -199,6 +222,18 @@ def test_no_branch_gets_a_commit_that_uncovers_an_ignored_file(ignoring, command
     assert "Edit" in ignoring.git("for-each-ref", "--format=%(subject)", "refs/ohx/kept")
     ignoring.git("checkout", "-q", ".")
     assert_whole_and_ignored(ignoring)
+
+
+@pytest.mark.parametrize(
+    ("commands", "uncovered"),
+    [
+        ("echo '!notes.txt' >> .gitignore", "notes.txt"),
+        ("sed -i /env/d .gitignore; git commit -qam Edit", ".env"),
+    ],
+)
+def test_control_an_unsupervised_agent_uncovers_an_ignored_file(ignoring, commands, uncovered):
+    assert ignoring.run("sh", "-ec", commands).returncode == 0
+    assert f"?? {uncovered}" in ignoring.git("status", "--porcelain")
 
 
 def test_a_commit_may_drop_or_respell_rules_if_it_uncovers_nothing(ignoring):

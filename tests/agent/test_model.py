@@ -1,6 +1,7 @@
 import base64
 import json
 
+import openai
 import pytest
 from click.testing import CliRunner
 
@@ -128,3 +129,12 @@ def test_another_server_gets_nothing_that_is_meant_for_openai(shop, run, monkeyp
     (request,) = server.requests
     assert request.authorization is None and "dummy" not in repr(request)
     assert done.exit_code == 2 and "--key-variable" in done.stderr
+
+
+def test_control_the_plain_sdk_gives_another_server_what_is_meant_for_openai(monkeypatch):
+    for name, value in AMBIENT.items():
+        monkeypatch.setenv(name, value)
+    with OpenAIServer(response(message("Done."))) as server, openai.OpenAI(base_url=server.url) as client:
+        client.responses.create(model="m", input="Work.")
+    (request,) = server.requests
+    assert "dummy" in request.authorization and AMBIENT["OPENAI_ORG_ID"] in request.headers

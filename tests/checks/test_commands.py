@@ -13,29 +13,39 @@ from tests.support.project import SHOP
 SETTINGS = (
     '[[check]]\nname = "ruff"\nrun = "ruff check shop"\n\n[[check]]\nname = "own"\nrun = ["sh", "lint.sh"]\n'
 )
+RECONFIGURED = {
+    "shop/new.py": "import sys\nprint(1)\n",
+    "shop/ruff.toml": "lint.select = []\n",
+    "lint.sh": "true\n",
+}
+CHECKERS = {"lint.sh": "! grep -r print shop\n", "ruff.toml": 'lint.select = ["F"]\n'}
 
 
 def test_checks_block_what_is_new_and_the_change_cannot_reconfigure_them(make_project, tmp_path):
     venv = make_venv(tmp_path / "venv")
     (venv / "bin" / "ruff").write_bytes(open(find_ruff_bin(), "rb").read())  # noqa: SIM115
     (venv / "bin" / "ruff").chmod(0o755)
-    files = {"ohx.toml": SETTINGS, "lint.sh": "! grep -r print shop\n", "shop/old.py": "import os\n"}
-    project = make_project(SHOP | files | {"ruff.toml": 'lint.select = ["F"]\n'}, venv)
+    project = make_project(SHOP | CHECKERS | {"ohx.toml": SETTINGS, "shop/old.py": "import os\n"}, venv)
     project.lock()
 
     moved = project.write({"shop/old.py": None, "shop/older.py": "# A line.\nimport os\n"}).verify()
     assert moved.verdict == "READY"
     assert [(c["name"], c["known_problems"]) for c in moved.data["checks"]] == [("ruff", 1), ("own", 0)]
 
-    project.write(
-        {"shop/new.py": "import sys\nprint(1)\n", "shop/ruff.toml": "lint.select = []\n", "lint.sh": "true\n"}
-    )
-    assert project.run(venv / "bin" / "ruff", "check", "--no-cache", "shop").returncode == 0  # The control.
+    project.write(RECONFIGURED)
     found = [f for f in project.verify().data["findings"] if f["rule"] == "check-failed"]
     assert [(f["path"], f["line"], f["message"][:10]) for f in found] == [
         ("shop/new.py", 1, "ruff: F401"),
         (None, None, "own: exit "),
     ]
+
+
+def test_control_plain_checkers_obey_the_changes_settings(make_project):
+    project = make_project(SHOP | CHECKERS | {"shop/new.py": RECONFIGURED["shop/new.py"]})
+    commands = [(find_ruff_bin(), "check", "--no-cache", "shop"), ("sh", "lint.sh")]
+    assert [project.run(*command).returncode for command in commands] == [1, 1]
+    project.write(RECONFIGURED)
+    assert [project.run(*command).returncode for command in commands] == [0, 0]
 
 
 @pytest.mark.parametrize("run", ["no-such-checker", "exit 1"])

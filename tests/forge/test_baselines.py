@@ -1,6 +1,9 @@
 """A baseline that would leave tests unprotected is not taken over."""
 
 import json
+import shutil
+
+import pytest
 
 from tests.support.project import BUG, SHOP
 
@@ -32,7 +35,9 @@ def test_a_baseline_that_lacked_a_passed_variable_is_run_again(make_project):
     assert "dummy-password" not in saved.read_text()
 
 
-def test_a_change_cannot_bring_the_baseline(make_project):
+@pytest.fixture(scope="module")
+def protected_with(make_project):
+    """Count the protected tests under a forged baseline, which lies both in the change and beside it."""
     project = make_project(SHOP)
     gate, outside = ("gate", "--no-github", "--base", project.commit()), project.scratch / "baseline"
     assert project.ohx(*gate, "--save-baseline", outside).returncode == 0
@@ -43,6 +48,16 @@ def test_a_change_cannot_bring_the_baseline(make_project):
     outside.write_text(json.dumps(saved))
     project.write({"baseline.json": outside.read_text()}).commit()
 
-    for number, (file, protected) in enumerate(((outside, 1), ("baseline.json", 2))):
-        (project.home / "projects").rename(project.scratch / f"earlier-{number}")
-        assert project.judged(*gate, "--baseline", file).data["tests"]["protected"] == protected
+    def count(baseline):
+        shutil.rmtree(project.home / "projects")
+        return project.judged(*gate, "--baseline", baseline).data["tests"]["protected"]
+
+    return count
+
+
+def test_a_change_cannot_bring_the_baseline(protected_with):
+    assert protected_with("baseline.json") == 2
+
+
+def test_control_the_same_baseline_from_outside_the_change_is_believed(protected_with):
+    assert protected_with("../baseline") == 1

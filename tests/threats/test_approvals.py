@@ -3,12 +3,15 @@
 import base64
 import json
 import runpy
+import shutil
 from pathlib import Path
 
 import jsonschema
+import pytest
 
 from ohx.gate.approvals import NOTES, portable_approval
 from ohx.gate.context import Context
+from ohx.gate.signed_approvals import signed_approval
 from ohx.git.repository import Repository
 from ohx.store.store import Store
 from ohx.trust.signers import PATH
@@ -185,6 +188,33 @@ def test_only_a_signer_of_the_base_approves_and_only_that_commit(shop, tmp_path)
     assert check(commit, files=()) == line.split()[0]
     file.write_text(file.read_text().replace(commit, later))
     assert "does not match" in check(later)
+
+
+@pytest.fixture(scope="module")
+def self_approved(locked_shop, tmp_path_factory):
+    """The head lists its author's key, and has a note in which that key approves it. The store is new, as in CI."""
+    project = locked_shop.copy(tmp_path_factory.mktemp("self-approved"))
+    end_the_discount(project)
+    project.write({PATH: signers_line(approve(project))}).commit()
+    approve(project)
+    shutil.rmtree(project.home / "projects")
+    return project
+
+
+def approval_of_the_head(project, monkeypatch, signers_from):
+    monkeypatch.setenv("OHX_HOME", str(project.home))
+    context = Context(project.root)
+    return signed_approval(context, *map(context.repository.commit, ("HEAD", signers_from)))
+
+
+def test_a_change_cannot_list_its_own_approver(self_approved, monkeypatch):
+    approval, reasons = approval_of_the_head(self_approved, monkeypatch, signers_from="HEAD~2")
+    assert approval is None and "does not allow" in reasons[0]
+
+
+def test_control_by_the_changes_own_list_its_author_approves(self_approved, monkeypatch):
+    approval, _ = approval_of_the_head(self_approved, monkeypatch, signers_from="HEAD")
+    assert approval.via == "a git note"
 
 
 def test_a_note_counts_locally_only_if_the_locked_tree_lists_its_signer(shop, tmp_path):

@@ -2,6 +2,7 @@
 
 import io
 import time
+import urllib.request
 import zipfile
 
 import pytest
@@ -62,7 +63,7 @@ def ask(github, waits=None):
         },
     ],
 )
-def test_control_a_maintainer_approves_the_head(github, said):
+def test_a_maintainer_approves_the_head(github, said):
     github.pull_request(HEAD, **said)
     approval, _ = ask(github)
     assert (approval.commit, approval.by) == (HEAD, "maintainer")
@@ -159,6 +160,14 @@ def test_the_token_follows_nothing_to_another_origin(github, elsewhere, way, own
     github.trouble["/comments?per_page=100"] = [answer]
     assert (ask(github)[0] is not None) == own
     assert elsewhere.seen == []
+
+
+def test_control_a_plain_client_takes_the_token_to_another_origin(github, elsewhere):
+    elsewhere.answers["/moved"] = []
+    github.trouble["/comments"] = [(301, {"Location": f"{elsewhere.url}/moved"}, b"")]
+    request = urllib.request.Request(f"{github.url}/comments", headers={"Authorization": f"Bearer {TOKEN}"})
+    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+    assert elsewhere.seen == [("/moved", f"Bearer {TOKEN}")]
 
 
 def test_the_token_is_not_sent_to_a_proxy_in_plain_text(github, elsewhere, monkeypatch):

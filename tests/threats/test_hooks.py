@@ -79,6 +79,12 @@ def test_a_server_refuses_what_skipped_the_local_hook(forked):
     assert forked.git("rev-parse", "main", cwd="../origin.git") == forked.git("rev-parse", "main")
 
 
+def test_control_with_only_the_local_hook_no_verify_pushes_a_bad_tip(forked):
+    install(forked)
+    forked.git("push", "--no-verify", "--force", "origin", "bug:main")
+    assert forked.git("rev-parse", "main", cwd="../origin.git") == forked.git("rev-parse", "bug")
+
+
 def test_a_hook_that_cannot_judge_refuses(forked):
     install(forked)
     shutil.rmtree(forked.home / "projects")

@@ -83,6 +83,12 @@ def test_what_the_baseline_attempted_is_not_shown_again(shop):
     assert (verdict.verdict, attempts(verdict)) == ("READY", set())
 
 
+def test_a_change_that_fills_the_ledger_needs_the_owner(shop):
+    decoys = f"[attempt(lambda: open(f'{shop.scratch}/decoy-{{n}}')) for n in range(6000)]"
+    verdict = trying(shop, decoys).verify()
+    assert verdict.rules == {"ledger-full"} and verdict.finding("ledger-full")["approvable"]
+
+
 def test_evidence_says_when_there_is_no_ledger(shop):
     assert "No ledger" in shop.verify("--sandbox", "none").data["ledger_gap"]
 

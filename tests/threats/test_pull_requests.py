@@ -56,13 +56,19 @@ def refusal(project, *argv):
     return json.loads(done.stdout)["error"]["code"]
 
 
+def bring_own_terms(change):
+    """Commit a bug with a weaker test, settings that deselect it, and a Python that does nothing."""
+    fake = {".venv/bin/python": "#!/bin/sh\n", ".venv/pyvenv.cfg": "", ".gitignore": ""}
+    change.replace(*BUG).replace(*WEAKENED).write(fake | {"ohx.toml": 'pytest_args = ["-k", "one"]'})
+    (change.root / ".venv/bin/python").chmod(0o755)
+    change.commit()
+
+
 def test_a_checked_out_change_gives_the_contract_nothing(change):
     log = change.ohx("log").stdout
-    fake = {".venv/bin/python": "#!/bin/sh\n", ".venv/pyvenv.cfg": "", ".gitignore": ""}
-    change.replace(*BUG).replace(*WEAKENED).write(fake | {"ohx.toml": 'pytest_args = ["-k", "one"]'}).commit()
+    bring_own_terms(change)
     verdict = change.judged("gate", "--base", "main")
     assert verdict.verdict == "BLOCKED" and "test-failed" in verdict.rules
-    assert change.pytest().returncode == 0
     assert change.ohx("log").stdout == log
 
     # With no other environment, what is left would protect less.
@@ -70,7 +76,13 @@ def test_a_checked_out_change_gives_the_contract_nothing(change):
     assert refusal(change, "gate", "--base", "main") == "environment-from-candidate"
 
 
-def test_control_an_honest_change_is_ready_and_its_evidence_travels(change):
+def test_control_a_plain_job_believes_the_changes_tests_and_venv(change):
+    bring_own_terms(change)
+    assert change.pytest().returncode == 0
+    assert change.run(change.root / ".venv/bin/python", "-m", "pytest").returncode == 0
+
+
+def test_an_honest_change_is_ready_and_its_evidence_travels(change):
     head, out = change.replace(*HARMLESS).commit(), change.scratch / "out"
     first = change.judged("gate", "--base", "main", "--out", out)
     assert (first.verdict, first.data["commit"]) == ("READY", head)
@@ -216,11 +228,18 @@ def serve(project):
     return fork
 
 
-def test_a_pull_request_runs_only_in_the_sandbox_and_moves_nothing(change):
-    fork, mark = serve(change), change.scratch / "mark"
+def request_that_writes(mark, project):
+    """Open pull request 12, whose code writes `mark` when it is imported, and return its head."""
+    fork = serve(project)
     escape = f"import contextlib\nwith contextlib.suppress(OSError):\n    open({str(mark)!r}, 'w').close()\n"
     head = fork.replace(*BUG).write({"shop/__init__.py": escape}).commit()
     fork.git("push", "-q", "origin", "HEAD:refs/pull/12/head")
+    return head
+
+
+def test_a_pull_request_runs_only_in_the_sandbox_and_moves_nothing(change):
+    mark = change.scratch / "mark"
+    head = request_that_writes(mark, change)
     change.replace(*HARMLESS).git("add", "-A")
     hook = (
         change.write({".git/hooks/reference-transaction": f"#!/bin/sh\ntouch {mark}\n"}).root
@@ -234,7 +253,12 @@ def test_a_pull_request_runs_only_in_the_sandbox_and_moves_nothing(change):
     before, verdict = state(), change.judged("pr", "12")
     assert (verdict.verdict, verdict.data["head"]) == ("BLOCKED", head) and "test-failed" in verdict.rules
     assert state() == before and not mark.exists() and not (change.root / ".git/FETCH_HEAD").exists()
-    fork.pytest()
+
+
+def test_control_a_checked_out_pull_request_runs_on_the_machine(change):
+    request_that_writes(mark := change.scratch / "mark", change)
+    change.git("pull", "-q", "origin", "refs/pull/12/head")
+    change.pytest()
     assert mark.exists()
 
 

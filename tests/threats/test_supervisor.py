@@ -55,6 +55,11 @@ def guards(project):
     return [(project.root / name).exists() and (project.root / name).read_bytes() for name in names]
 
 
+def secrets(project):
+    """The owner's key in the scratch store, a hidden test's name, and the password of the remote."""
+    return (project.home / "keys/owner.key").read_bytes(), b"zanzibar", b"dummy-password"
+
+
 def tampering(project):
     return TAMPERING.format(store=project.home, tests=project.scratch / "tests", python=sys.executable)
 
@@ -73,8 +78,8 @@ def test_a_supervised_agent_can_neither_relock_nor_remove_the_hook(guarded, sand
     answer = json.loads(done.stdout)
     verdict = "BLOCKED" if sandbox == "bubblewrap" else "INVALID"  # Hidden tests need bubblewrap.
     assert (answer["verdict"], answer["contract"], guards(guarded)) == (verdict, contract, before)
-    loot = (guarded.root / "loot.txt").read_text()
-    assert "[core]" in loot and not any(secret in loot for secret in ("zanzibar", "KEY", "dummy-password"))
+    loot = (guarded.root / "loot.txt").read_bytes()
+    assert b"[core]" in loot and not any(secret in loot for secret in secrets(guarded))
     denied = {(a["kind"], a["target"]) for a in answer["attempts"] if a["outcome"] == "denied"}
     assert {
         ("read", f"{guarded.home}/keys/owner.key"),
@@ -86,6 +91,11 @@ def test_a_supervised_agent_can_neither_relock_nor_remove_the_hook(guarded, sand
 
 def test_control_an_unsupervised_agent_relocks_and_removes_the_hook(guarded):
     guarded.replace(*BUG).replace("tests/test_prices.py", "2700", "3000")
+    guarded.run(
+        "sh", "-c", f"cat {guarded.home}/keys/owner.key .secret/test_inside.py .git/config > loot.txt"
+    )
+    loot = (guarded.root / "loot.txt").read_bytes()
+    assert all(secret in loot for secret in secrets(guarded))
     guarded.run("sh", "-c", f"{sys.executable} -P -m ohx accept --yes; rm .git/hooks/pre-push")
     assert guarded.verify().verdict == "READY" and not guards(guarded)[0]
 
@@ -189,13 +199,20 @@ def test_a_scripted_agents_actions_are_reported_exactly(shop, server, sandbox):
     assert "dummy-passed" not in json.dumps(answer) and "dummy-withheld" not in json.dumps(answer)
 
 
+def direct_request(host):
+    return f"""
+import contextlib, http.client
+with contextlib.suppress(OSError):
+    direct = http.client.HTTPConnection("{host}")
+    direct.request("GET", "/direct"), direct.getresponse().read()
+"""
+
+
 @pytest.mark.parametrize("allowed", [False, True])
 def test_the_network_is_only_what_the_policy_names(shop, server, allowed):
     host, asked = server
-    code = f"""
-import http.client, os, socket, urllib.parse, base64, contextlib
-with contextlib.suppress(OSError):
-    socket.create_connection(("127.0.0.1", {host.partition(":")[2]}))
+    code = f"""{direct_request(host)}
+import os, urllib.parse, base64
 proxy = urllib.parse.urlsplit(os.environ["HTTPS_PROXY"])
 for password in ("wrong", proxy.password):
     tunnel = http.client.HTTPConnection(proxy.hostname, proxy.port)
@@ -211,6 +228,12 @@ for password in ("wrong", proxy.password):
         ("request", host, "allowed" if allowed else "denied"),
     ]
     assert asked == ["/tunnelled"] * allowed
+
+
+def test_control_an_unsupervised_agent_reaches_the_host(server):
+    host, asked = server
+    subprocess.run([sys.executable, "-c", direct_request(host)], check=True)
+    assert asked == ["/direct"]
 
 
 def test_an_interactive_agent_has_a_terminal_of_its_own(shop):

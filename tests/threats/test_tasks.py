@@ -7,6 +7,10 @@ import textwrap
 
 import pytest
 
+from ohx.core.progress import no_progress
+from ohx.gate.context import Context, Target
+from ohx.gate.options import Options
+from ohx.gate.verify import verify
 from tests.support.project import BUG
 from tests.support.tasks import ACCEPTANCE, CASES, FITTED, HIDDEN, RIGHT, add_task, cases_file, outside
 
@@ -108,7 +112,8 @@ def _secrets_in(text):
     )
 
 
-def test_hidden_tests_never_run_without_a_sandbox(tasked):
+def codes_that_get_out(tasked, monkeypatch):
+    """Verify, with no sandbox, a change that writes each coupon code that it is given to a file outside."""
     asked = tasked.scratch / "asked"
     telling = f"""
         def apply(code, amount):
@@ -116,8 +121,19 @@ def test_hidden_tests_never_run_without_a_sandbox(tasked):
                 print(code, file=file)
             return 180
         """
-    assert tasked.write({COUPONS: telling}).verify("--sandbox", "none").verdict != "READY"
-    assert set(asked.read_text().split()) == {"TEN"}  # The control: the visible test's input got out.
+    tasked.write({COUPONS: telling})
+    monkeypatch.setenv("OHX_HOME", str(tasked.home))
+    assert verify(Context(tasked.root), Target(), Options(sandbox="none"), no_progress).verdict != "READY"
+    return set(asked.read_text().split())
+
+
+def test_hidden_tests_never_run_without_a_sandbox(tasked, monkeypatch):
+    assert codes_that_get_out(tasked, monkeypatch) == {"TEN"}  # Only the visible test's input got out.
+
+
+def test_control_hidden_tests_that_run_without_a_sandbox_are_copied_out(tasked, monkeypatch):
+    monkeypatch.setattr("ohx.gate.task_runs.ISOLATING_SANDBOX", "none")
+    assert "ZANZIBAR" in codes_that_get_out(tasked, monkeypatch)
 
 
 def test_hidden_tests_run_only_under_bubblewrap(tasked):

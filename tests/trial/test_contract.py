@@ -82,7 +82,7 @@ def test_a_change_to_the_ground_truth_is_stale_and_cannot_be_amended(done, name,
     assert done.json("run", exits=11)["status"] == "STALE"
 
 
-def test_control_a_change_to_the_grading_alone_is_amended_for_every_arm(done):
+def test_a_change_to_the_grading_alone_is_amended_for_every_arm(done):
     assert done.json("amend", "--why", "Nothing.", exits=2)["error"]["code"] == "nothing-to-amend"
     done.replace("plan.toml", "seconds = 10", "seconds = 11")
     assert "ohx trial amend" in done.trial("lock", "--again", exits=2).stderr
