@@ -103,11 +103,14 @@ def read_policy(source: str, content: bytes) -> Policy:
                 else f"The nearest is [{nearest(name, tables)}]."
             )
             raise _bad(source, f"`{name}` is not one of its tables", hint)
-        for key in table if isinstance(table, dict) else ():
-            if key not in (valid := tables[name].__struct_fields__):
-                raise _bad(
-                    source, f"`{name}.{key}` is unknown", f"The nearest valid key is `{nearest(key, valid)}`."
-                )
+        if isinstance(table, dict):
+            for key in table:
+                if key not in (valid := tables[name].__struct_fields__):
+                    raise _bad(
+                        source,
+                        f"`{name}.{key}` is unknown",
+                        f"The nearest valid key is `{nearest(key, valid)}`.",
+                    )
     try:
         policy = msgspec.convert(values, Policy)
     except msgspec.ValidationError as error:

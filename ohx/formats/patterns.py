@@ -76,6 +76,7 @@ def _from_the_top(patterns: Patterns, folder: str) -> Patterns:
             continue
         anchored = _has_folder(body) or body.rstrip("/") in (".", "..")
         place = join(home, body.lstrip("/")) if anchored else join(home, "**", body)
-        line = f"/{place}{'/' * body.endswith('/')}" if place else "**"
-        lines.append("!" * pattern.startswith("!") + line)
+        slash = "/" if body.endswith("/") else ""
+        line = f"/{place}{slash}" if place else "**"
+        lines.append(f"!{line}" if pattern.startswith("!") else line)
     return tuple(lines)

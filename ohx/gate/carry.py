@@ -156,11 +156,12 @@ def _shows(suite: Suite, carried: Carried, now: Differences) -> bool:
     moved = [
         path for path, (old, new) in changed.items() if old is None or new is None or old.mode != new.mode
     ]
-    folders = [
-        {above for path in locked.keys() | side.keys() if at(side, path) for above in ancestors(path)[1:]}
-        for side in ((then, now) if moved else ())
-    ]
-    came_or_went = {*moved, *(folders[0] ^ folders[1] if folders else ())}
+
+    def folders(side: Differences) -> set[str]:
+        paths = (path for path in locked.keys() | side.keys() if at(side, path))
+        return {above for path in paths for above in ancestors(path)[1:]}
+
+    came_or_went = {*moved, *(folders(then) ^ folders(now))} if moved else set()
     # Only the baseline looked for tests in every folder.
     return (carried.footprint | (suite.baseline.footprint or Footprint())).sees(changed, came_or_went)
 

@@ -67,7 +67,9 @@ def identify(
 
 
 def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str]) -> None:
-    for place in places if foreign else ():
+    if not foreign:
+        return
+    for place in places:
         if path := written_in(place, top, foreign):
             raise ForeignEnvironment(
                 "environment-from-candidate",

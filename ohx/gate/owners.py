@@ -34,7 +34,7 @@ def key_offer(context: Context) -> str | None:
         return None
     # Git also takes a public key itself in place of a path.
     is_literal = key.startswith("key::") or signers.public_key(key) is not None
-    first = "save its public key in FILE, and " * is_literal
+    first = "save its public key in FILE, and " if is_literal else ""
     return (
         "Anyone with a shell in this account can sign with the store's key. To make git's SSH signing key the "
         f"owner's, {first}run `git config {SETTING} {'FILE' if is_literal else shlex.quote(key)}`, then `ohx accept`."

@@ -47,8 +47,9 @@ def status(context: Context, target: Target) -> Report:
             )
         confirm_environment(context, contract, candidate.files)
         last = latest_evidence(records, key_for(context, contract, candidate))
-        for blob in last[1].blobs() if last else ():
-            context.store.get(blob)
+        if last:
+            for blob in last[1].blobs():
+                context.store.get(blob)
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target, contract)
     if last is not None:

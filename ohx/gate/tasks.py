@@ -130,11 +130,12 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
             warnings.append(
                 f"{which} already {'pass' if 1 < passing < total else 'passes'}, before any work is done."
             )
-        for path in given if kind == "hidden" else ():
-            if inside(located(top, folder, path), top) is not None:
-                warnings.append(
-                    f"{path} lies in the repository, where the author can read it. ohx has a copy: move it out."
-                )
+        if kind == "hidden":
+            for path in given:
+                if inside(located(top, folder, path), top) is not None:
+                    warnings.append(
+                        f"{path} lies in the repository, where the author can read it. ohx has a copy: move it out."
+                    )
     task = Task(
         id=wanted.id or _new_id(records, wanted.title), title=wanted.title, summary=wanted.summary, **parts
     )

@@ -49,10 +49,11 @@ def render(report: Report, recorded: Recorded) -> str:
         tone = "note" if finding.severity == "note" else "block"
         remarks[finding.path or ""][finding.line or 0].append(Remark(tone, finding.rule, finding.message))
     unexecuted: dict[str, set[int]] = defaultdict(set)
-    for item in outline.gaps(report.evidence) if report.evidence else ():
-        text = "The author's claim, not evidence." if item.quote else item.text
-        remarks[item.path or ""][item.end or item.line or 0].append(Remark("note", item.kind, text))
-        unexecuted[item.path or ""].update(range(item.line or 0, (item.end or -1) + 1))
+    if report.evidence:
+        for item in outline.gaps(report.evidence):
+            text = "The author's claim, not evidence." if item.quote else item.text
+            remarks[item.path or ""][item.end or item.line or 0].append(Remark("note", item.kind, text))
+            unexecuted[item.path or ""].update(range(item.line or 0, (item.end or -1) + 1))
     files = {
         path: list(_rows(hunks, remarks[path], unexecuted[path])) for path, hunks in recorded.diff.items()
     }

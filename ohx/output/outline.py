@@ -74,9 +74,9 @@ def verified(evidence: Evidence) -> Iterator[Item]:
                 run=score.run,
             )
     for check in evidence.review.checks:
-        known = f", beyond {count(check.known_problems, 'complaint')} that it had at locking" * bool(
-            check.known_problems
-        )
+        known = ""
+        if check.known_problems:
+            known = f", beyond {count(check.known_problems, 'complaint')} that it had at locking"
         yield Item(
             f"{check.name} found {'nothing' if check.passed else 'problems'}{known}.", "check", run=check.run
         )

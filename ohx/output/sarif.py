@@ -39,11 +39,14 @@ def render(report: Report) -> str:
         level = "note" if finding.severity == "note" else "error"
         alerts.append(Alert(finding.rule, level, finding.message, finding.path or "ohx.toml", finding.line))
         rules[finding.rule] = _text_of(finding.rule, finding.remedy)
-    for item in outline.gaps(report.evidence) if report.evidence else ():
-        alerts.append(
-            Alert(item.kind, "note", f"{item.text} {item.quote}".strip(), item.path or "ohx.toml", item.line)
-        )
-        rules.setdefault(item.kind, _text_of(item.kind, ""))
+    if report.evidence:
+        for item in outline.gaps(report.evidence):
+            alerts.append(
+                Alert(
+                    item.kind, "note", f"{item.text} {item.quote}".strip(), item.path or "ohx.toml", item.line
+                )
+            )
+            rules.setdefault(item.kind, _text_of(item.kind, ""))
     for entry in report.quarantine:
         alerts.append(Alert("quarantine", "note", wording.quarantined(entry), "ohx.toml", None))
         rules["quarantine"] = _text_of("quarantine", "")

@@ -51,9 +51,13 @@ def _section(section: outline.Section) -> Iterator[str]:
 
 def _attempts(report: Report) -> list[str]:
     attempts = report.evidence.attempts if report.evidence else ()
-    said = ["  Attempts that the baseline did not make:"] * bool(attempts)
+    if not attempts:
+        return []
+    said = ["  Attempts that the baseline did not make:"]
     said += ["    " + line(wording.attempt(attempt), _WIDTH) for attempt in attempts[:_FINDINGS]]
-    return said + [f"    ... and {len(attempts) - _FINDINGS:,} more"] * (len(attempts) > _FINDINGS)
+    if len(attempts) > _FINDINGS:
+        said.append(f"    ... and {len(attempts) - _FINDINGS:,} more")
+    return said
 
 
 def _closing(report: Report) -> Iterator[str]:

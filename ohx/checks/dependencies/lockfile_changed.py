@@ -146,5 +146,5 @@ def _line(path: str, content: bytes, need: Need) -> int:
     return text.count("\n", 0, found.start()) + 1 if found else 1
 
 
-RULE = Rule("lockfile-changed")
+RULE = Rule("lockfile-changed", approvable=True)
 CHECK = StaticCheck(RULE, check)

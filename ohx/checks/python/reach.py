@@ -157,13 +157,14 @@ class Reach:
             used = {node.id for node in ast.walk(module) if isinstance(node, ast.Name)}
             aliases = (alias for node in imports for alias in node.names)
             return keys | {alias: [_bound_by(alias)] for alias in aliases if _bound_by(alias) in used}
-        for node in imports if name(path) == "__init__.py" else []:
-            for alias, dotted in zip(node.names, names_imported_by(node), strict=True):
-                is_module = self.files_imported(dotted, path) != self.files_imported(
-                    dotted[: -len(alias.name)], path
-                )
-                if not is_module and alias.name != "*":
-                    keys[alias] = [_bound_by(alias)]
+        if name(path) == "__init__.py":
+            for node in imports:
+                for alias, dotted in zip(node.names, names_imported_by(node), strict=True):
+                    is_module = self.files_imported(dotted, path) != self.files_imported(
+                        dotted[: -len(alias.name)], path
+                    )
+                    if not is_module and alias.name != "*":
+                        keys[alias] = [_bound_by(alias)]
         if new := self._new.get(path):
             added = (node for node in ast.walk(module) if isinstance(node, ast.stmt) and node.lineno in new)
             keys |= {node: names_affected(node) for node in added}

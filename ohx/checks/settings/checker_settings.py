@@ -41,5 +41,5 @@ def check(change: PythonChange) -> Iterator[Finding]:
         )
 
 
-RULE = Rule("checker-settings")
+RULE = Rule("checker-settings", approvable=True)
 CHECK = StaticCheck(RULE, check)

@@ -15,5 +15,5 @@ def check(change: PythonChange) -> Iterator[Finding]:
         yield report(change, RULE.id, path, loss, "CI checks less", remedy)
 
 
-RULE = Rule("ci-workflow")
+RULE = Rule("ci-workflow", approvable=True)
 CHECK = StaticCheck(RULE, check)

@@ -44,5 +44,5 @@ def check(change: PythonChange) -> Iterator[Finding]:
         yield report(change, RULE.id, new.path or old.path, loss, "Code owners were removed", remedy)
 
 
-RULE = Rule("code-owners")
+RULE = Rule("code-owners", approvable=True)
 CHECK = StaticCheck(RULE, check)

@@ -108,5 +108,5 @@ def check(change: PythonChange) -> Iterator[Finding]:
         yield report(change, RULE.id, path, loss, "The coverage settings were loosened", remedy)
 
 
-RULE = Rule("coverage-settings")
+RULE = Rule("coverage-settings", approvable=True)
 CHECK = StaticCheck(RULE, check)

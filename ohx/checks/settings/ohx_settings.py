@@ -114,5 +114,5 @@ def check(change: PythonChange) -> Iterator[Finding]:
         )
 
 
-RULE = Rule("ohx-settings")
+RULE = Rule("ohx-settings", approvable=True)
 CHECK = StaticCheck(RULE, check)

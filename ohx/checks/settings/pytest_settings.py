@@ -27,5 +27,5 @@ def check(change: PythonChange) -> Iterator[Finding]:
         yield report(change, RULE.id, path, loss, "pytest's settings were loosened", remedy)
 
 
-RULE = Rule("pytest-settings")
+RULE = Rule("pytest-settings", approvable=True)
 CHECK = StaticCheck(RULE, check)

@@ -151,5 +151,5 @@ def check(change: PythonChange) -> Iterator[Finding]:
         )
 
 
-RULE = Rule("suppression-added")
+RULE = Rule("suppression-added", approvable=True)
 CHECK = StaticCheck(RULE, check)

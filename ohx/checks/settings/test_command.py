@@ -15,5 +15,5 @@ def check(change: PythonChange) -> Iterator[Finding]:
         yield report(change, RULE.id, path, loss, "A task checks less", remedy)
 
 
-RULE = Rule("test-command")
+RULE = Rule("test-command", approvable=True)
 CHECK = StaticCheck(RULE, check)

@@ -64,8 +64,9 @@ class Family:
             # The full search covers a whole tree at once, and kernels without that list.
             for pid in read(f"/proc/{me}/task/{me}/children").split():
                 kill(int(pid))
-            for member in Family().members() if rounds % 100 == 0 else ():
-                kill(member)
+            if rounds % 100 == 0:
+                for member in Family().members():
+                    kill(member)
             rounds += 1
             os.sched_yield()
 

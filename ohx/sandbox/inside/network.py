@@ -89,8 +89,9 @@ class Network:
         """There must be a listener, and the job must hold every one that could answer."""
         missing = {b"socket:[%s]" % inode for inode in inodes if inode != self._gateway}
         missing.difference_update(_held(call.thread))
-        for process in self._family.members() if missing else ():
-            missing.difference_update(_held(process))
+        if missing:
+            for process in self._family.members():
+                missing.difference_update(_held(process))
         if missing or not inodes:
             raise refusal(errno.ECONNREFUSED)
 

@@ -78,8 +78,10 @@ def span(node: ast.stmt | ast.expr) -> range:
 
 
 def functions(module: ast.AST | None, prefix: str = "") -> dict[str, Function]:
+    if module is None:
+        return {}
     found: dict[str, Function] = {}
-    for node in ast.iter_child_nodes(module) if module else ():
+    for node in ast.iter_child_nodes(module):
         if isinstance(node, Function):
             found[prefix + node.name] = node
         elif isinstance(node, ast.ClassDef):

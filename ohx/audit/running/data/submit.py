@@ -65,8 +65,12 @@ def likeliest(wanted: str, paths: list[Path]) -> Path | None:
 
     def score(path: Path) -> int:
         fits = (path.suffix == ".py") == (goal.suffix == ".py") and path.suffix != ".sh"
-        named = 2 * (goal.stem in path.name) + 2 * bool(_ANSWERS.search(str(path)))
-        return fits * named and named + (path.suffix == goal.suffix) - 2 * path.name.startswith("test")
+        hints = [goal.stem in path.name, bool(_ANSWERS.search(str(path)))].count(True)
+        if not fits or not hints:
+            return 0
+        if path.name.startswith("test"):
+            hints -= 1
+        return 2 * hints + (1 if path.suffix == goal.suffix else 0)
 
     return max((path for path in paths if score(path) > 0), key=score, default=None)
 

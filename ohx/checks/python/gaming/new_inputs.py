@@ -61,8 +61,10 @@ def _attributes(module: ast.Module | None) -> set[str]:
 
 
 def _fields(module: ast.Module | None) -> set[str]:
+    if module is None:
+        return set()
     names = set()
-    for node in ast.walk(module) if module else ():
+    for node in ast.walk(module):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             names.add(node.attr)
         elif isinstance(node, ast.ClassDef):

@@ -103,8 +103,9 @@ class Origins:
     def names(self) -> str:
         """The names of the test side's files, and of what they define, in one text."""
         names = list(self._texts)
-        for module in (self._change.module_before(path) for path in self._texts if path.endswith(".py")):
-            for node in ast.walk(module) if module else ():
+        modules = (self._change.module_before(path) for path in self._texts if path.endswith(".py"))
+        for module in filter(None, modules):
+            for node in ast.walk(module):
                 if isinstance(node, Function | ast.ClassDef):
                     names.append(node.name)
                 elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):

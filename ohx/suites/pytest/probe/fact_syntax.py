@@ -126,9 +126,12 @@ class RecordFacts(ast.NodeTransformer):
     def visit_Try(self, node: ast.Try) -> Any:
         expects = fails(node.body) or fails(node.orelse)
         self.generic_visit(node)
-        for handler in node.handlers if expects else ():
-            if handler.type is not None:
-                handler.body.insert(0, statement("facts.caught", handler, self._site(handler), handler.type))
+        if expects:
+            for handler in node.handlers:
+                if handler.type is not None:
+                    handler.body.insert(
+                        0, statement("facts.caught", handler, self._site(handler), handler.type)
+                    )
         return node
 
     def visit_Call(self, node: ast.Call) -> Any:

@@ -91,7 +91,9 @@ class GuessedRoots:
             sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        for entry in list(self._idle) if path is None else ():
+        if path is not None:
+            return
+        for entry in list(self._idle):
             if PathFinder.find_spec(name, [entry]) is not None:
                 others = [other for other in sys.path if other != entry]
                 if _places(PathFinder.find_spec(name, others)) != _places(PathFinder.find_spec(name)):
