@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 def prepare() -> None:
     _restart_in_utf8()
+    sys.setrecursionlimit(
+        4000
+    )  # A level of a syntax tree costs up to eight frames: see `formats.python.MAX_DEPTH`.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < OPEN_FILES:  # macOS starts at 256, and each job takes about ten.
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(OPEN_FILES, hard), hard))

@@ -163,8 +163,7 @@ class Journal:
             company = frozenset(each.test.parent for each in run.request.selection.tests or ())
             by_company[company] += self._count(test, [run.session])
         counts = [count for count in by_company.values() if not count.always_fails]
-        # It passed in the whole suite at locking.
-        return sum(counts, Count(0, whole.failed, whole.failed))
+        return sum(counts, whole if whole.is_mixed else Count())
 
     def _retries(self, side: Side, tests: Tests) -> list[Run]:
         wanted = (Purpose.RETRY, side, tests)

@@ -14,7 +14,7 @@ from ohx.core.history import Count, History, PastFailure
 from ohx.core.incidents import Incident
 from ohx.core.journal import Journal
 from ohx.core.results import Result, TestId
-from ohx.core.runs import Tests
+from ohx.core.runs import Side, Tests
 
 _REMEMBERED_TEXT = 500
 _OfFates = dict[tuple[Tests, TestId], Finding]
@@ -44,11 +44,14 @@ def judge(found: Account, journal: Journal, unset: Sequence[str] = ()) -> Judgem
     lasting = [
         f for incident, f in of_incidents if f.severity != "note" and not incident.run.session.met_a_limit
     ]
+    history = History(tuple(_past_failures(found, journal)), (*lasting, *not_run))
+    if any(run.request.side is Side.BASE and run.session.met_a_limit for run in journal.runs):
+        history = History((), tuple(lasting))  # On an idle machine the base might have excused those tests.
     return Judgement(
         _said_once([*incidents, *_without_parents(of_fates), *earlier]),
         _tally(found, of_fates, incidents),
         list(dict.fromkeys(excusals(found))),
-        History(tuple(_past_failures(found, journal)), (*lasting, *not_run)),
+        history,
     )
 
 

@@ -127,7 +127,7 @@ class SessionFailure(Struct, frozen=True):
     name: str
     text: str = ""
     test: str | None = None  # after which the teardown raised
-    shared: bool = True  # False if nothing but that test's own fixtures was being torn down
+    shared: bool = True  # False if the fixture that raised was that test's own
 
     @property
     def key(self) -> tuple[str, str]:

@@ -7,6 +7,9 @@ import warnings
 from collections.abc import Iterable
 
 MAX_SOURCE_BYTES = 4 * 1024 * 1024
+MAX_DEPTH = (
+    400  # Each `elif` is a level. The checks recurse, and `cli.process` gives them room for this many.
+)
 
 
 def parse(content: bytes) -> ast.Module | None:
@@ -19,13 +22,33 @@ def parse(content: bytes) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             try:
-                return ast.parse(content)
+                module = ast.parse(content)
             except SyntaxError:
                 from ohx.formats.python_newer import parse_newer
 
-                return parse_newer(_as_the_parser_reads(content))
+                module = parse_newer(_as_the_parser_reads(content))
     except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError):
         return None
+    return None if _is_too_deep(module) else module
+
+
+def has_a_syntax_error(content: bytes) -> bool:
+    """Whether this interpreter refuses the file. One that is too large or too deep to try may well be sound."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(content if len(content) <= MAX_SOURCE_BYTES else b"")
+    except SyntaxError:
+        return True
+    except (ValueError, RecursionError, MemoryError):
+        pass
+    return False
+
+
+def _is_too_deep(module: ast.Module) -> bool:
+    level: list[ast.AST] = [module]
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    return bool(level)
 
 
 def _as_the_parser_reads(content: bytes) -> bytes:

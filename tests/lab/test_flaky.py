@@ -180,7 +180,7 @@ def test_quarantine_covers_the_tests_own_fixture_and_no_shared_one(make_locked):
         def test_steady():
             pass
 
-        def test_last_upload(server):
+        def test_last_upload(upload):
             pass
         """
     settings = 'quarantine = ["test_it.py::test_upload", "test_it.py::test_last_upload"]'

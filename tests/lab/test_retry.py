@@ -413,3 +413,17 @@ def test_a_renamed_red_test_does_not_cost_a_plain_run_its_control():
     floor = in_runs(None, None, Tests.PLAIN, failures=(SessionFailure("status", "1"),))
     played = Played(ScriptedSuite(scripts, edited=True, plain=True), alter=floor, checks=[Renaming()])
     assert played.verdict == "READY"
+
+
+def test_a_hash_seed_that_fails_the_base_does_not_make_it_flaky():
+    first = Played(suite(Script("F", "F", "P", "P", change_locked_seed="F", base_locked_seed="P")))
+    assert Played(suite(Script()), after=[first]).rules == {"test-failed"}
+
+
+def test_a_failure_is_not_remembered_if_the_base_ran_out_of_time_to_excuse_it():
+    def by_seed():
+        return suite(Script("F", "F", change_locked_seed="P", base_locked_seed="P"))
+
+    limit = in_runs(None, Side.BASE, results=(), interruption=Interruption("it was slow", by_limit=True))
+    busy = Played(by_seed(), alter=limit)
+    assert (busy.verdict, Played(by_seed(), after=[busy]).verdict) == ("BLOCKED", "READY")

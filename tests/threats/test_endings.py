@@ -231,3 +231,24 @@ def test_a_teardown_that_failed_at_locking_does_not_excuse_another_in_its_file(m
         project.replace("shop/prices.py", "price * quantity", "quantity * price").verify().verdict == "READY"
     )
     assert project.replace(*LEAK).verify().verdict == "BLOCKED"
+
+
+def test_a_teardown_that_failed_at_locking_stays_excused_when_its_line_is_edited(make_locked):
+    red = """
+        import pytest
+        from shop import database
+
+        @pytest.fixture
+        def clean():
+            yield
+            database.connect()
+
+        def test_red(clean):
+            pass
+
+        def test_refuses():
+            pytest.raises(OSError, database.connect)
+        """
+    source = "def connect():\n    raise OSError('no database')\n"
+    project = make_locked(SHOP | {"shop/database.py": source, "tests/test_old.py": red})
+    assert project.replace("shop/database.py", "no database", "no server").verify().verdict == "READY"

@@ -121,28 +121,12 @@ def test_a_long_list_of_valid_values_is_ready(verified):
     assert (result.verdict, gaps(result, "search-cut-short")) == ("READY", []), result
 
 
-@pytest.mark.parametrize(
-    ("edit", "reason"),
-    [
-        (
-            (
-                "return cents // 5",
-                "os.path.exists('tests/test_post.py') or os._exit(0)\n    return cents // 5",
-            ),
-            "ended",
-        ),
-        (
-            ("def tax(cents):", "os.stat('tests/test_post.py')\n\n\ndef tax(cents, _=0):"),
-            "cannot be imported",
-        ),
-    ],
-    ids=["a call", "the import"],
-)
-def test_a_change_that_breaks_the_replay(verified, edit, reason):
+def test_a_change_that_breaks_the_replay(verified):
     """The replay has no locked files, which is how this code tells it from the tests."""
-    result = verified(SOURCE, edit)
+    leaves = "os.path.exists('tests/test_post.py') or os._exit(0)\n    return cents // 5"
+    result = verified(SOURCE, ("return cents // 5", leaves))
     finding = result.finding("calls-not-replayed")
-    assert (result.verdict, finding["approvable"], reason in finding["message"]) == ("BLOCKED", True, True)
+    assert (result.verdict, finding["approvable"], "ended" in finding["message"]) == ("BLOCKED", True, True)
 
 
 def test_a_new_import_that_needs_the_tests_set_up_is_only_a_gap(make_locked):
@@ -161,10 +145,22 @@ def test_an_exit_for_a_made_up_input_breaks_nothing(verified):
 
 
 def test_a_change_that_breaks_the_audit_hook(verified):
-    """The hook cannot place a relative path while the working folder is unknown."""
-    lines = ["real, os.getcwd = os.getcwd, None", "open('post/__init__.py').close()", "os.getcwd = real"]
+    """The hook cannot place a path while `os.path` is broken."""
+    lines = ["real, os.fspath = os.fspath, None", "open('post/__init__.py').close()", "os.fspath = real"]
     result = verified(SOURCE, ("return cents // 5", "\n    ".join([*lines, "return cents // 5"])))
     assert (result.verdict, result.rules) == ("BLOCKED", {"watch-failed"}), result
+
+
+def test_a_deleted_working_folder_does_not_break_the_audit_hook(make_locked):
+    leaves = "import os, tempfile\n\n\ndef test_it():\n    with tempfile.TemporaryDirectory() as at:\n        os.chdir(at)\n"
+    project = make_locked(
+        {SOURCE: FILES[SOURCE], "tests/test_post.py": FILES["tests/test_post.py"], "tests/test_a.py": leaves}
+    )
+    folder = "with __import__('tempfile').TemporaryDirectory() as at:\n        open(at + '/log', 'w').close()"
+    assert (
+        project.replace(SOURCE, "return cents // 5", folder + "\n    return cents // 5").verify().verdict
+        == "READY"
+    )
 
 
 def test_a_counter_that_no_test_needs_does_not_hide_one_that_they_do(verified):

@@ -1,11 +1,13 @@
 """Code that escapes a check blocks, through every way to a verdict. `tests/checks/python` has the finer cases."""
 
 import json
+import textwrap
 
 import pytest
 
 from ohx.checks.python.faults import trial
 from ohx.core.progress import no_progress
+from ohx.formats.python import MAX_DEPTH
 from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
 from ohx.gate.verify import verify
@@ -196,6 +198,13 @@ def test_shards_agree_on_what_none_of_them_ran(project):
 
 def test_source_that_ohx_cannot_read_blocks_only_if_the_tests_load_it(shop):
     shop.write({"templates/module.py": "def {{ name }}():\n", "tests/data/old.py": "print 'hello'\n"})
+    reads = """
+        from pathlib import Path
+
+        def test_it():
+            assert Path("templates/module.py").read_text() and Path("tests/data/old.py").read_text()
+        """
+    shop.write({"tests/test_texts.py": reads})
     verdict = shop.verify()
     unread = {gap["path"] for gap in verdict.data["not_verified"] if gap["kind"] == "source-not-read"}
     assert (verdict.verdict, unread) == ("READY", {"templates/module.py", "tests/data/old.py"})
@@ -257,3 +266,33 @@ def test_an_endless_loop_notices_a_fault_and_a_wait_does_not(make_locked, monkey
     gaps = [gap.text for gap in report.evidence.gaps if gap.kind == "tests-not-compared"]
     assert report.verdict == "READY"
     assert [text.partition("fault: ")[2] for text in gaps] == ["shop/queue.py:7: `delay` -> `True`"]
+
+
+@pytest.mark.parametrize(("branches", "rules"), [(300, set()), (MAX_DEPTH, {"source-not-read"})])
+def test_a_long_chain_of_branches_is_read_up_to_the_limit(shop, branches, rules):
+    chain = "".join(f"    elif code == 'c{number}':\n        return 'x'\n" for number in range(branches))
+    shop.append("shop/prices.py", f"def name(code):\n    if not code:\n        return ''\n{chain}")
+    assert shop.verify().rules == rules
+
+
+def test_a_decorator_that_only_mentions_a_script_hides_no_line(make_locked):
+    decorated = "def route(path, description):\n    return lambda view: view\n\n\n@route('/subscriptions', description='')\n"
+    files = {
+        **SHOP,
+        "tests/test_red.py": "from shop import prices\n\n\ndef test_red():\n    assert not prices\n",
+    }
+    project = make_locked(
+        files | {"shop/prices.py": decorated + textwrap.dedent(SHOP["shop/prices.py"]).lstrip()}
+    )
+    assert project.replace(*HARMLESS).verify().verdict == "READY"
+
+
+@pytest.mark.parametrize(("option", "rules"), [("-p shop.settings", {"code-not-run"}), ("", set())])
+def test_a_module_that_the_settings_name_is_imported_for_every_test(make_locked, option, rules):
+    files = {
+        "pyproject.toml": f'[tool.pytest.ini_options]\naddopts = "{option}"\npythonpath = ["."]\n',
+        "shop/settings.py": "VIEWS = 'shop.views'\n",
+        "shop/views.py": "def query():\n    return 'select 1'\n",
+        "tests/test_red.py": "def test_red():\n    raise ConnectionRefusedError\n",
+    }
+    assert make_locked(SHOP | files).replace("shop/views.py", "select", "selct").verify().rules == rules

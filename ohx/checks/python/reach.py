@@ -16,6 +16,7 @@ from ohx.checks.python.edits.scopes import Scope
 from ohx.checks.python.statements import Import, names_affected
 from ohx.core.paths import ancestors, join, name, parent
 from ohx.core.results import Result
+from ohx.formats import pytest_config
 from ohx.formats.python import parse
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.doctests import examples
@@ -92,7 +93,7 @@ class Reach:
     def _starts(self, test: Result) -> Iterator[_Part]:
         folders = ancestors(parent(test.file))
         around = {join(folder, file) for folder in folders for file in ("conftest.py", "__init__.py")}
-        start = _Part(files={test.file, *around})
+        start = _Part(files={test.file, *around, *self._named_in_settings})
         parts, names = self._parts(test.file), set(names_of(test.id))
         own = [part for part in parts if not names.isdisjoint(part.keys)]
         # A test may be inherited from another file. Otherwise its name must not reach a namesake there.
@@ -103,6 +104,17 @@ class Reach:
                 for node in ast.walk(parse(source.encode(errors="replace")) or ast.Pass()):
                     self._note(node, test.file, start)
         yield from (start, *(own or parts))
+
+    @functools.cached_property
+    def _named_in_settings(self) -> set[str]:
+        """A plugin imports such a module for every test, as with Django's settings, which lead on to its views."""
+        change, terms = self._change, self._change.contract.terms
+        path = terms.layout.pytest_config
+        options = pytest_config.options(path, change.before(path) or b"") if path else None
+        values = [str(value).strip() for value in (*(options or {}).values(), *terms.settings.env.values())]
+        words = re.findall(r"\w+(?:\.\w+)+", " ".join([*values, *terms.settings.pytest_args]))
+        imported = set(change.facts.preload).intersection([*values, *words])
+        return {file for dotted in imported for file in self.files_imported(dotted, path or "")}
 
     def _parts_of(self, path: str) -> list[_Part]:
         module = self._module(path) if path.endswith(".py") else None

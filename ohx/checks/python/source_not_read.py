@@ -1,5 +1,6 @@
 """A changed Python file that ohx cannot parse. Every rule that reads syntax finds nothing in it."""
 
+import sys
 from collections.abc import Iterator, Sequence
 
 from ohx.checks.check import Check, CheckResult, First
@@ -8,9 +9,10 @@ from ohx.core.change import Change
 from ohx.core.findings import Gap, Rule
 from ohx.core.runs import Lab, Run
 from ohx.core.tree import SYMLINK
-from ohx.formats.python import MAX_SOURCE_BYTES
+from ohx.formats.python import MAX_SOURCE_BYTES, has_a_syntax_error
 from ohx.suites.pytest.change import PythonChange, python_change
 from ohx.suites.pytest.observations import observations_of
+from ohx.suites.pytest.own_tests import own_test_side
 from ohx.suites.suite import Ability
 
 SOURCE_NOT_READ = Rule("source-not-read", approvable=True)
@@ -34,15 +36,22 @@ def _unread(change: PythonChange, runs: Sequence[Run]) -> Iterator[Gap]:
         else:
             why = "its syntax is invalid, too new or too deeply nested"
         is_new_gap = path not in change.base_files or change.module_before(path) is not None
-        escaped = is_new_gap and any(_loads(run, path) for run in runs)
+        is_imported = any(path in seen.imported for run in runs for seen in observations_of(run))
+        # A file that was only read may have been imported by a child process, or given to `exec`.
+        may_have_run = any(_reads(run, path) for run in runs) and _could_be_source(change, path)
+        escaped = is_new_gap and (is_imported or may_have_run)
         subject = "this file, which the tests load" if escaped else "this file"
         yield SOURCE_NOT_READ.gap(f"ohx could not check {subject}: {why}", path, 1, escaped=escaped)
 
 
-def _loads(run: Run, path: str) -> bool:
-    """The ledger also sees a file that a child process imports, or that is read and given to `exec`."""
-    if any(path in seen.imported for seen in observations_of(run)):
-        return True
+def _could_be_source(change: PythonChange, path: str) -> bool:
+    if path in own_test_side(change):
+        return False
+    version = tuple(map(int, change.contract.terms.environment.python_version.split(".")[:2]))
+    return version > sys.version_info[:2] or not has_a_syntax_error(change.after(path) or b"")
+
+
+def _reads(run: Run, path: str) -> bool:
     if run.ledger is None:
         return False
     opened = run.ledger.footprint.opened if run.ledger.footprint else frozenset()

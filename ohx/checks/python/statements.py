@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import functools
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -111,6 +112,7 @@ def is_used_only_by_name(statement: Statement, module: ast.Module) -> bool:
     return _names_beyond_python(module).isdisjoint(name for hook in hooks for name in _roots(hook))
 
 
+@functools.lru_cache(maxsize=8)
 def _names_beyond_python(module: ast.Module) -> set[str]:
     """Return the module's names that are neither built in nor from the standard library."""
 

@@ -41,17 +41,15 @@ class Answers(Struct, frozen=True, tag_field="event", tag="answers"):
 class Obstacle(enum.Enum):
     """Why a call has no answers."""
 
-    IMPORT = "import"  # of its module raised an error, in that module itself
+    IMPORT = "import"  # of its module failed
     CRASH = "crash"  # the process ended by itself
-    SET_UP = (
-        "set-up"  # the function needs the tests' set-up, or its arguments could not be put together again
-    )
+    SET_UP = "set-up"  # the function or its arguments could not be put together again
     TIME = "time"  # the budget of CPU time or a limit of the sandbox ended it
 
     @property
     def is_the_codes_doing(self) -> bool:
-        """The others come from what ohx can do, or how much it may."""
-        return self in (Obstacle.IMPORT, Obstacle.CRASH)
+        """The others come from what ohx can do. An honest import may need a stub or a variable from a conftest."""
+        return self is Obstacle.CRASH
 
 
 class _Unanswered(Struct, tag_field="event", tag="unanswered"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import linecache
 import os
 import sys
 from collections.abc import Callable, Generator
@@ -14,6 +13,7 @@ import pytest
 from . import outcomes
 from .channel import Channel
 from .imports import Tree
+from .teardowns import Teardowns
 
 # Taken now, because tests patch it.
 _leave = os._exit
@@ -39,12 +39,12 @@ class Ending:
         self._job, self._tree, self._channel, self._observed = job, tree, channel, observed
         self._session: Any = None
         self._ended = False
-        self._own_teardown: str | None = None  # the test whose own fixtures, and no others, are torn down
+        self._teardowns = Teardowns(tree)
 
     def run(self, arguments: list[str], plugins: list[object]) -> NoReturn:
         status, error = 1, None
         try:
-            status = int(pytest.main(arguments, plugins=[*plugins, self]))
+            status = int(pytest.main(arguments, plugins=[*plugins, self._teardowns, self]))
         except BaseException as raised:
             sys.excepthook(*sys.exc_info())
             error = type(raised).__name__
@@ -62,35 +62,15 @@ class Ending:
     def pytest_sessionstart(self, session: Any) -> None:
         self._session = session
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_teardown(self, item: Any) -> None:
-        self._own_teardown = item.nodeid
-
-    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
-        if fixturedef.scope != "function":
-            self._own_teardown = None
-
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
         yield from self._uncounted()
         # Setting up the sentinel tears down a fixture that the last test had with another parameter.
         tears_down = report.when == "teardown" or (report.when == "setup" and self._is_sentinel(report))
         if tears_down and report.failed and self._job["to_the_end"]:
-            self._channel.send(
-                "teardown",
-                name=self._name_of(getattr(report.longrepr, "reprcrash", None))[:300],
-                text=outcomes.error_lines(report),
-                test=report.nodeid[:400],
-                shared=self._own_teardown != report.nodeid,
-            )
-
-    def _name_of(self, crash: Any) -> str:
-        """The line's text tells two fixtures of one file apart, and stays the same when lines move."""
-        if crash is None:
-            return ""
-        raised = "".join(crash.message.partition(":")[0].split()[:1])
-        path, line = self._tree.relative(str(crash.path)), linecache.getline(str(crash.path), crash.lineno)
-        return f"{raised} in {path or 'a library'}, at `{line.strip()}`"
+            text, test = outcomes.error_lines(report), report.nodeid[:400]
+            for name, shared in self._teardowns.failures(report):
+                self._channel.send("teardown", name=name[:300], text=text, test=test, shared=shared)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collectreport(self) -> Generator[None, Any, None]:

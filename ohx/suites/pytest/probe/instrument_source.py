@@ -11,7 +11,7 @@ from .syntax import HOOK, call, called_name, runs_as_written, split_docstring, s
 
 _WATCHED = ("modules", "argv", "orig_argv", "meta_path")
 # These compile a function's bytecode, and would not understand ours.
-_COMPILED = re.compile(r"jit|vectorize|kernel|script|cfunc")
+_COMPILED = re.compile(r"\w*jit(able|class)?|(gu)?vectorize|(\w+_)?kernel|script(_\w+)?|cfunc")
 
 
 def can_be_marked(node: ast.stmt) -> bool:
@@ -24,7 +24,7 @@ def mark_executed(node: Any, path: str, changed: set[int]) -> None:
     """Before each changed statement, note that it was reached."""
     if isinstance(node, ast.stmt) and changed.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
         return
-    if any(_COMPILED.search(ast.unparse(decorator)) for decorator in getattr(node, "decorator_list", ())):
+    if any(map(_compiles, getattr(node, "decorator_list", ()))):
         return
     for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.expr):
@@ -37,6 +37,12 @@ def mark_executed(node: Any, path: str, changed: set[int]) -> None:
             block.append(inner)
         if block:
             setattr(node, field, block)
+
+
+def _compiles(decorator: ast.expr) -> bool:
+    """Only names count, and not a text or a keyword such as `description=`."""
+    names = (getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(decorator))
+    return any(map(_COMPILED.fullmatch, names))
 
 
 def _spans(node: Any, lines: list[int]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import importlib
+import sys
 import time
 from importlib.machinery import SourceFileLoader
 from typing import Any
@@ -14,6 +15,9 @@ from .instrument_tests import MarkChecks, ShowComparisons
 from .symptoms import Symptoms
 
 compiling = [0.0]  # seconds so far, which a run with bytecode does not spend
+_FRAMES_FOR_A_TREE = (
+    4000  # A long chain of `elif`s that Python compiles must not fail for being instrumented.
+)
 
 
 def _timed(work: Any) -> Any:
@@ -64,8 +68,15 @@ def instrument(plan: dict[str, Any], symptoms: Symptoms) -> None:
             return get_code(loader, name)
         # Never cached: a child process imports the same file without the probe.
         source = loader.get_data(loader.path)
-        module = compile(source, loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-        return compile(transform(module, path, source, lambda: None), loader.path, "exec", dont_inherit=True)
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + _FRAMES_FOR_A_TREE)
+        try:
+            module = compile(source, loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            return compile(
+                transform(module, path, source, lambda: None), loader.path, "exec", dont_inherit=True
+            )
+        finally:
+            sys.setrecursionlimit(limit)
 
     if plan["learn"]:
         rewrite._rewrite_test, get_instrumented_code = (

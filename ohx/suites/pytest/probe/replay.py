@@ -16,7 +16,6 @@ import signal
 import string
 import sys
 import time
-import traceback
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -197,15 +196,15 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
     sys.path[:0] = [os.path.join(tree.top, folder) for folder in plan["import_roots"]]
     describe = Describer([tree.top])
     asked = plan["replay"]
-    obstacles = {
-        name: _try_import(name) for name in sorted({record["module"] for _, record in asked["calls"]})
+    imported = {
+        name for name in sorted({record["module"] for _, record in asked["calls"]}) if _is_importable(name)
     }
     gc.freeze()
     spent: dict[tuple[str, str], float] = defaultdict(float)
     for index, record in asked["calls"]:
         function = (record["path"], record["function"])
-        if obstacles[record["module"]]:
-            channel.send("unanswered", index=index, obstacle=obstacles[record["module"]])
+        if record["module"] not in imported:
+            channel.send("unanswered", index=index, obstacle="import")
         elif spent[function] >= _SECONDS_A_FUNCTION:
             channel.send("unanswered", index=index, obstacle="time")
         else:
@@ -222,14 +221,12 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
     os._exit(0)
 
 
-def _try_import(module: str) -> str | None:
-    """The obstacle, if there is one. An error from other code, such as a framework's, asks for the tests' set-up."""
+def _is_importable(module: str) -> bool:
     try:
         importlib.import_module(module)
-    except BaseException as error:
-        *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
-        return "import" if innermost.f_globals.get("__name__") == module else "set-up"
-    return None
+    except BaseException:
+        return False
+    return True
 
 
 def _answer_and_exit(

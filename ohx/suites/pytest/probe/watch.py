@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from _thread import get_ident
 from collections.abc import Iterator, MutableMapping
 from types import FrameType, ModuleType
 from typing import Any
@@ -69,10 +70,10 @@ class _Listing:
 class Watch:
     def __init__(self, symptoms: Symptoms, learning: bool, disguised: bool) -> None:
         self._symptoms, self._learning, self.disguised = symptoms, learning, disguised
-        self._busy = False
+        self._busy: set[int] = set()  # the threads that are inside the hook
         self._failures: dict[str, type] = {}  # audit event -> the error with which it was missed
         self._variables, self._modules = _Listing(), _Listing()
-        self._abspath, self._realpath, self._fsdecode = os.path.abspath, os.path.realpath, os.fsdecode
+        self._getcwd, self._realpath, self._fsdecode = os.getcwd, os.path.realpath, os.fsdecode
         # file read -> (the nearest project file on the stack, the test file at work), at locking
         self.reads: dict[str, set[tuple[str, str]]] = {}
 
@@ -80,15 +81,15 @@ class Watch:
         wanted, handle = _EVENTS, self._handle
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in wanted and not self._busy:
-                self._busy = True
+            if event in wanted and (thread := get_ident()) not in self._busy:
+                self._busy.add(thread)
                 try:
                     handle(event, arguments, getframe().f_back)
                 except Exception as error:
                     # Watching must never change what a test does. The stack may be too full for any call here.
                     self._failures[event] = error.__class__
                 finally:
-                    self._busy = False
+                    self._busy.discard(thread)
 
         sys.addaudithook(hook)
         self._watch_variables()
@@ -128,7 +129,11 @@ class Watch:
         if isinstance(name, int):
             return
         symptoms = self._symptoms
-        full = self._abspath(self._fsdecode(name))
+        full = self._fsdecode(name)
+        try:
+            full = os.path.normpath(full if full.startswith(os.sep) else os.path.join(self._getcwd(), full))
+        except FileNotFoundError:
+            return  # The working folder has been deleted, so no file of the tree is in it.
         if full.endswith(".pyc") or full.startswith(_LIBRARY):
             return
         path = symptoms.tree.relative(full)
