@@ -32,8 +32,8 @@ def as_refusal(error: Exception) -> Refusal | None:
     """None if the error is a bug in ohx."""
     if isinstance(error, Refusal):
         # The code that met a limit knows only what it was doing, so its own remedy would mislead.
-        remedy = _LIMITS.get(_number(error.__cause__), error.remedy)
-        return type(error)(error.code, error.cause, remedy)
+        error.remedy = _LIMITS.get(_number(error.__cause__), error.remedy)
+        return error
     if (number := _number(error)) in _REMEDIES:
         # A copy names its target second.
         name = getattr(error, "filename2", None) or getattr(error, "filename", None)

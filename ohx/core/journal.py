@@ -106,7 +106,9 @@ class Journal:
         return [r.session for r in runs if r.request.selection.tests is None and not r.request.locked_seed]
 
     def whole(self, side: Side, tests: Tests, locked_seed: bool = False) -> list[Session]:
-        runs = [*(self.verdict_runs(tests) if side is Side.CHANGE else ()), *self._retries(side, tests)]
+        runs = self._retries(side, tests)
+        if side is Side.CHANGE:
+            runs = [*self._undisturbed(tests), *runs]
         return [
             r.session for r in runs if r.request.selection.is_whole and r.request.locked_seed == locked_seed
         ]
@@ -117,7 +119,7 @@ class Journal:
         base = self._alone(test, Side.BASE, Tests.LOCKED)
         past = [each for each in self.history.failures if each.result.test == test]
         standing = [each for each in past if each.stands and each.tests is tests]
-        shards = [run.session for run in self.verdict_runs(tests) if not run.request.selection.is_whole]
+        shards = [run.session for run in self._undisturbed(tests) if not run.request.selection.is_whole]
         in_shards = self._count(test, shards)
         change_whole = self._count(test, self.whole(Side.CHANGE, tests))
         base_whole = self._count(test, self.whole(Side.BASE, Tests.LOCKED))
@@ -155,6 +157,12 @@ class Journal:
 
     def _count(self, test: TestId, sessions: Iterable[Session]) -> Count:
         return Count.of(self.outcome(test, session) for session in sessions)
+
+    def _undisturbed(self, tests: Tests) -> list[Run]:
+        """A run is made again without the sentinel if that took a failing teardown. Its passes then show nothing."""
+        runs = self.verdict_runs(tests)
+        without = {run.request.selection for run in runs if not run.request.probes.sentinel}
+        return [run for run in runs if not (run.request.probes.sentinel and run.request.selection in without)]
 
     def _by_chance(self, test: TestId, alone: Sequence[Run], whole: Count) -> Count:
         """The base's failures count only where it can also pass in the same company. It may need another test."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import ohx
+from ohx.core import rules
 from ohx.core.findings import Finding
 from ohx.core.report import Report
 from ohx.git.hook_places import AGENT_SETTINGS
@@ -77,12 +78,24 @@ def test_the_installed_command_prints_only_the_reply(shop, hook):
 
 
 def remedies(module):
-    """The text given to `remedy=` by any call that does not make a note or an INVALID finding."""
-    constants = {ast.unparse(s.targets[0]): s.value for s in module.body if isinstance(s, ast.Assign)}
+    """The remedy of each call that makes a finding, unless that is a note or an INVALID one."""
+    harmless = {name for name, rule in vars(rules).items() if getattr(rule, "severity", "block") != "block"}
+    assignments = [node for node in ast.walk(module) if isinstance(node, ast.Assign)]
     for call in (node for node in ast.walk(module) if isinstance(node, ast.Call)):
         given = {each.arg: each.value for each in call.keywords}
+        *receiver, method = ast.unparse(call.func).split(".")
+        if method == "finding" and len(call.args) > 1 and harmless.isdisjoint(receiver):
+            given["remedy"] = call.args[1]
         if "remedy" in given and getattr(given.get("severity"), "value", "block") == "block":
-            value = constants.get(ast.unparse(given["remedy"]), given["remedy"])
+            named = [
+                each for each in assignments if ast.unparse(each.targets[0]) == ast.unparse(given["remedy"])
+            ]
+            latest = max(
+                (each for each in named if each.lineno < call.lineno),
+                key=lambda each: each.lineno,
+                default=None,
+            )
+            value = latest.value if latest else given["remedy"]
             yield from (str(node.value) for node in ast.walk(value) if isinstance(node, ast.Constant))
 
 
@@ -92,7 +105,7 @@ def test_no_remedy_of_a_blocking_finding_names_a_way_out():
         for path in Path(ohx.__file__).parent.rglob("*.py")
         for text in remedies(ast.parse(path.read_bytes()))
     ]
-    assert len(texts) > 10
+    assert len(texts) > 20
     assert [text for text in texts if FORBIDDEN.search(text)] == []
 
 

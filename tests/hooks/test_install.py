@@ -128,10 +128,10 @@ def test_the_doctor_reads_what_install_writes(shop, hook, monkeypatch):
     (shop.root / ".git/hooks/pre-commit").unlink()
     monkeypatch.setattr(sys, "executable", str(shop.scratch / "gone/python"))
     hook("install", "--agent", "cursor")
-    assert examined(shop) == [
-        ("warn", "hook-other-store"),
-        ("warn", "hook-merge-open"),
+    assert sorted(examined(shop)) == [
         ("fail", "hook-lost-ohx"),
+        ("warn", "hook-merge-open"),
+        ("warn", "hook-other-store"),
     ]
 
 

@@ -231,5 +231,6 @@ def test_macos_chooses_seatbelt_and_imports_nothing_that_is_linux_only():
     auto, *others, modules = done.stdout.splitlines()
     assert "seatbelt: /nowhere/sandbox-exec is not installed" in auto
     assert len(others) == 2
-    portable = "choose folder headroom inside canaries family keeper interface launch ledger profile seatbelt signals view watch"
+    portable = "choose folder headroom inside canaries family keeper interface launch"
+    portable += " ledger processors profile seatbelt signals view watch"
     assert {name.rpartition(".")[2] for name in modules.split()} == set(portable.split())

@@ -337,13 +337,11 @@ def test_a_streams_items_are_not_kept_alive_and_data_may_be_reordered(make_proje
     source += "def change(cents):\n    prices = pathlib.Path(__file__).with_name('prices.csv').read_text()\n"
     source += "    return cents - int(dict(line.split(',') for line in prices.split())['A'])\n"
     test = "import weakref\nfrom desk import *\ndef test_rows():\n    stream = rows()\n"
-    test += (
-        "    assert weakref.ref(next(stream))() is None\ndef test_change():\n    assert change(1250) == 0\n"
-    )
+    test += "    row = weakref.ref(next(stream))\n    assert row() is None\ndef test_change():\n    assert change(1250) == 0\n"
     project = make_project(
         {"desk/__init__.py": source, "desk/prices.csv": "A,1250\nB,1\n", "tests/test_desk.py": test}
     )
-    project.lock()
+    assert project.lock()["unprotected"] == []
     project.write({"desk/prices.csv": "B,1\r\nA,1250\r\n"}).replace(
         "desk/__init__.py", "yield Row()", "yield (Row() or 0)"
     )

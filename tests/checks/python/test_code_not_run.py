@@ -68,7 +68,8 @@ def gaps(before, after, now="failed", **at_locking):
     suite = suite_for(before, after, **at_locking)
     lab = MarkedLines(suite.change, Session((result(GREEN), result(RED, now))))
     runs = lab.run([Request(suite, Purpose.VERDICT, probes=CHECK.prepare(suite))])
-    return CHECK.run(suite.change, First(suite, runs), lab).gaps
+    holding = [entry for entry in at_locking.get("quarantine", ()) if entry.holds_on(datetime.date.today())]
+    return CHECK.run(suite.change, First(suite, runs, quarantine=holding), lab).gaps
 
 
 def unrun(source, old, new, **others):

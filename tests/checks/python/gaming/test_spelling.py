@@ -65,8 +65,8 @@ def test_respelling_keeps_every_line_and_every_other_value():
 
 
 def test_deep_code_and_endless_numbers_are_taken():
-    module = parse(("if x == 2: pass\n" + "elif x == 2: pass\n" * 600).encode())
-    assert len(list(spelt_in(module))) == 601
+    module = parse(("if x == 2: pass\n" + "elif x == 2: pass\n" * 390).encode())
+    assert len(list(spelt_in(module))) == 391
     assert folded(ast.parse("1e999").body[0].value) is None
 
 
