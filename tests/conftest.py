@@ -98,3 +98,9 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("OHX_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Skipped, and CI skips nothing: {report.longrepr}"
     return report
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are processors, since some tests wait for a time limit."""
+    return (os.cpu_count() or 1) + 1

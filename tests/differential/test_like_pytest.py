@@ -1,18 +1,17 @@
 """ohx is never READY where plain pytest newly fails, and is READY on the harmless twin of each such change.
 
-Each seed tries every feature once, in other company and under other settings. By default there is one seed, and
-a project's twins are made as one change. $OHX_SEEDS asks for that many seeds, with each twin by itself.
+Each seed tries every feature once, in other company and under other settings. By default a share of one seed
+runs, and a project's twins are made as one change. $OHX_SEEDS asks for that many seeds, with each twin by itself.
 """
 
-import os
 import subprocess
 
 import pytest
 
 from tests.differential.projects import draw
 from tests.support.environments import make_venv
+from tests.support.samples import SEEDS, SHARES, share
 
-SEEDS = int(os.environ.get("OHX_SEEDS", "0"))
 PLUGINS = ("pytest-cov", "coverage", "pytest-xdist", "execnet")
 _HANGS_AFTER = 15
 
@@ -52,7 +51,8 @@ def judged(project, drawn, features, version):
 
 
 @pytest.mark.parametrize(
-    "drawn", [pytest.param(d, id=f"{seed}-{d}") for seed in range(SEEDS or 1) for d in draw(seed)]
+    "drawn",
+    [pytest.param(d, id=f"{seed}-{d}") for seed in range(SEEDS or 1) for d in draw(seed)][share() :: SHARES],
 )
 def test_ohx_agrees_with_plain_pytest(drawn, make_project, with_plugins):
     project = make_project(present(drawn.files()), with_plugins)

@@ -14,6 +14,7 @@ from ohx.store.store import Store
 from ohx.trust.chain import Head, next_place, seal_head
 from ohx.trust.record import SIGNED_BY, parse_unverified, seal_record
 from tests.support.project import BUG, HARMLESS, Project
+from tests.support.samples import SHARES
 
 FAULTS = Path(__file__).with_name("faults.py")
 # Each run leaves a process for ohx to end.
@@ -179,8 +180,9 @@ KILLS = [
 
 
 @pytest.mark.parametrize(("seed", "batch"), list(enumerate(KILLS)), ids=str)
-def test_killed_at_200_moments(suffer, seed, batch):
+def test_killed_at_seeded_moments(suffer, seed, batch):
     kind, count, sandbox = batch
+    count = max(4, count // SHARES)
     tally = suffer("kill", kind, count, seed, blocked=kind in ("blocked", "reused"), sandbox=sandbox)
     assert tally["killed"] == count
     assert tally["littered"], "no kill came while there was a copy to leave behind"

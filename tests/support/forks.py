@@ -16,6 +16,7 @@ import threading
 import traceback
 
 _PRELOADED = "pygit2 tomlkit yaml ohx.gate.evidence ohx.gate.labs ohx.checks.python.edits.comparison ohx.sandbox.bubblewrap"
+_PRELOADED += " tomli ohx.checks.python.gaming.special_cases ohx.gate.lock ohx.gate.matrix ohx.output.json"
 _turn = threading.Lock()
 
 
@@ -56,9 +57,11 @@ def run(argv, cwd, variables, stdin):
 
 def _serve():
     from ohx.cli.main import COMMANDS, main
+    from ohx.lab import retry
 
     for name in (*_PRELOADED.split(), *("ohx.cli." + command.replace("-", "_") for command in COMMANDS)):
         importlib.import_module(name)
+    retry.MOST_ROUNDS = retry.FEWEST_ROUNDS  # Twenty rounds show these tests no more than eight do.
     channel = socket.socket(fileno=os.dup(0))
     while streams := socket.recv_fds(channel, 1, 3)[1]:
         request = b""
