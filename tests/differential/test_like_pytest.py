@@ -23,6 +23,8 @@ def with_plugins(tmp_path_factory):
 
 def plain_pytest(project):
     argv = [project.venv / "bin" / "python", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    # In the usual place, pytest would spend its time on deleting the folders of this suite's earlier runs.
+    argv.append(f"--basetemp={project.scratch / 'plain'}")
     variables = project.environment() | {"OUTSIDE_THE_SANDBOX": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     variables.pop("PYTHONUNBUFFERED", None)
     try:
