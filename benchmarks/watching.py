@@ -18,7 +18,7 @@ from ohx.checks.python.gaming import check as gaming
 from ohx.core.change import Change
 from ohx.core.commands import Command
 from ohx.core.progress import no_progress
-from ohx.core.runs import Purpose, Request
+from ohx.core.runs import Purpose, Request, Selection
 from ohx.gate.context import Context
 from ohx.gate.examine import ExaminationPlan, examine
 from ohx.gate.labs import lab_for
@@ -57,7 +57,7 @@ def main() -> int:
             if kind == "checks":
                 examine(change, [timed], lab, ExaminationPlan(checks=[gaming.CHECK]))
             else:
-                lab.run([Request(timed, Purpose.EXPERIMENT)])
+                lab.run([Request(timed, Purpose.EXPERIMENT, selection=Selection(to_the_end=True))])
             return time.monotonic() - started
 
         kinds = ["neither", "ledger", "checks"]
