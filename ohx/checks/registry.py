@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ohx.checks import attempts, commands, disclosures, locked_files, settings, warnings
+from ohx.checks import attempts, commands, disclosures, locked_files, services, settings, warnings
 from ohx.checks.check import Check
 from ohx.checks.dependencies import lockfile_changed
 from ohx.checks.python import (
@@ -34,6 +34,7 @@ CHECKS: list[Check] = [
     unrun.CHECK,
     conftest_changed.CHECK,
     *settings.CHECKS,
+    *services.CHECKS,
     warnings.CHECK,
     module_shadowed.CHECK,
     plugin_added.CHECK,

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping
 
 from ohx.core.contract import Agreement
+from ohx.core.dependencies import DependencyChange
 from ohx.core.errors import SetupError
 from ohx.core.tree import LockedFile, Revision, Source
 
@@ -17,6 +18,7 @@ class Change:
         self.contract, self.candidate = contract, candidate
         self.base_files: Mapping[str, LockedFile] = contract.files
         self.paths = contract.changes(candidate.files)
+        self.dependencies = DependencyChange()  # Setting up the lab finds them.
         self.read = functools.lru_cache(maxsize=256)(read)
 
     def before(self, path: str) -> bytes | None:

@@ -6,7 +6,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from ohx.core.dependencies import Provision
 from ohx.core.results import Result, Session
+from ohx.core.services import Service
 from ohx.core.tree import Tree
 
 
@@ -17,6 +19,7 @@ class Place(Struct, frozen=True):
     top: str  # of the tree, as the job sees it
     hash_seed: int
     built: Tree = {}  # what the `build` setting made of the side that runs
+    provision: Provision | None = None  # None for the environment as it was locked
 
 
 class Ending(Struct, frozen=True):
@@ -86,7 +89,9 @@ class Bytecode(Struct, frozen=True):
 
 class Command(Struct, frozen=True, kw_only=True):
     tree: Tree
-    argv: tuple[str, ...]  # starts in the project's folder
+    argv: tuple[str, ...]
+    folder: str | None = None  # in which it starts, if not in the project's
+    services: Mapping[str, Service] = {}  # started beside it, with fresh data
     reader: EventReader
     limits: TimeLimits
     files: Mapping[str, bytes] = {}  # written into `Place.folder`, beside the tree

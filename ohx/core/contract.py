@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ohx.core.environment import Environment
 from ohx.core.evidence import Confinement
+from ohx.core.frameworks import Framework
 from ohx.core.ledger import Footprint
 from ohx.core.results import Result, SessionFailure
 from ohx.core.settings import Settings
@@ -25,6 +26,7 @@ class Layout(Struct, frozen=True, kw_only=True):
 
     folder: str  # the project's
     pytest_config: str | None
+    framework: Framework = Framework()
     import_roots: tuple[str, ...]  # put on the import path for each run
     idle_roots: tuple[str, ...] = ()  # those left off it: ohx guessed them, and no test needed that
     own_names: tuple[str, ...]  # top-level modules that must come from the tree

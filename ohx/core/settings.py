@@ -5,7 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from ohx.core.frameworks import FrameworkName
 from ohx.core.results import TestId
+from ohx.core.services import Service
+from ohx.core.suites import SuiteSettings
 
 Positive = Annotated[int, Meta(gt=0)]
 
@@ -44,9 +47,15 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     python: str | None = None
     groups: tuple[str, ...] | None = None
     extras: tuple[str, ...] = ()
+    requirements: tuple[str, ...] | None = None
+    runner: FrameworkName | None = None
+    runner_args: tuple[str, ...] = ()
     pytest_args: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    services: dict[str, Service] = {}
+    suites: dict[str, SuiteSettings] = {}
+    lend: tuple[str, ...] = ()
     build: str | None = None
     import_paths: tuple[str, ...] = ()
     lock: tuple[str, ...] = ()

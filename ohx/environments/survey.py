@@ -139,11 +139,5 @@ def _require_pytest(interpreter: Interpreter, found: Description) -> None:
     install = f"`uv pip install --python {os.fspath(interpreter.python)} --upgrade pytest`"
     if tuple(map(int, found.version.split(".")[:2])) < (3, 9):
         raise SetupError("python-old", f"{where} is Python {found.version}.", "Use Python 3.9 or later.")
-    if found.pytest_version is None:
-        raise SetupError(
-            "pytest-missing",
-            f"pytest is not installed in {where}.",
-            f"Install it with {install}, or set `python` in ohx.toml to the interpreter that has it.",
-        )
-    if int(found.pytest_version.partition(".")[0]) < 7:
+    if found.pytest_version and int(found.pytest_version.partition(".")[0]) < 7:
         raise SetupError("pytest-old", f"{where} has pytest {found.pytest_version}.", f"Run {install}.")

@@ -10,6 +10,8 @@ from ohx.core.errors import SetupError
 from ohx.core.paths import join
 from ohx.core.settings import Settings
 from ohx.formats.patterns import is_valid, locking_keys, unlocking_keys
+from ohx.formats.service_settings import check_services
+from ohx.formats.suite_settings import check_suites
 from ohx.formats.text import may_mention, parse_toml, table
 
 Reader = Callable[[str], bytes | None]
@@ -91,6 +93,8 @@ def _checked(path: str, values: dict[str, Any]) -> Settings:
             )
     if any(not name or "=" in name for name in settings.env):
         raise SetupError("settings-bad-value", f"{path}: `env` has an impossible variable.", "Correct it.")
+    check_services(path, settings)
+    check_suites(path, settings)
     return settings
 
 

@@ -19,9 +19,9 @@ from ohx.environments import generated
 from ohx.environments.survey import Survey
 from ohx.formats.settings import read_settings
 from ohx.gate.context import _PROJECT_FILES, _TEST_FOLDERS, Context
-from ohx.gate.environments import identify
+from ohx.gate.environments import identify, ignored_files
 from ohx.gate.identity import own_version, variables_digest
-from ohx.gate.lock import Draft, draft, ignored_files
+from ohx.gate.lock import Draft, draft
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import load_contract, sign_contract
 from ohx.store.project import Project

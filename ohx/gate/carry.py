@@ -48,8 +48,13 @@ class Carried(Struct, frozen=True):
 class Carrier:
     def __init__(self, suites: Sequence[Suite], lab: SandboxLab, store: Store, key: Key) -> None:
         self._lab, self._store, self._key = lab, store, key
-        # What a build reads, and the caller's variables, are in no footprint.
-        has_other_inputs = lab.launcher.settings.build is not None or lab.launcher.settings.pass_env
+        settings = lab.launcher.settings
+        # What a build reads, the caller's variables, lent folders and the choice of packages are in no footprint.
+        has_other_inputs = (
+            settings.build is not None
+            or bool(settings.pass_env or settings.lend)
+            or any(suite.change.dependencies.differs for suite in suites)
+        )
         self._suite = next((s for s in suites if isinstance(s, PytestSuite) and not has_other_inputs), None)
 
     def take_over(self, records: Sequence[Record]) -> tuple[str | None, dict[str, Sequence[Gap]]]:

@@ -8,11 +8,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ohx.core.codec import encode
+from ohx.core.environment import NATIVE
 from ohx.core.errors import ForeignEnvironment
 from ohx.core.paths import ancestors, join
 from ohx.core.settings import Settings
-from ohx.core.tree import Revision
-from ohx.environments import protected
+from ohx.core.tree import EXECUTABLE, FILE, MadeFile, Revision
+from ohx.environments import generated, protected
 from ohx.environments.distributions import irregular_files, linked_folders
 from ohx.environments.identity import manifest, sites
 from ohx.environments.interpreter import (
@@ -64,6 +65,23 @@ def identify(
     return _with_identity(
         context, replace(found, environment=replace(found.environment, is_fallback=is_fallback))
     )
+
+
+def ignored_files(
+    context: Context, revision: Revision, settings: Settings, survey: Survey, foreign: Collection[str]
+) -> dict[str, MadeFile]:
+    # In a candidate's checkout, its .gitignore chose these files, and its code may have built them.
+    if context.repository.bare or foreign:
+        return {}
+    top = context.repository.top
+    found = generated.find_generated(
+        top, survey.import_roots, survey.own_names, context.repository.ignored_files
+    )
+    return {
+        path: MadeFile(EXECUTABLE if os.access(top / path, os.X_OK) else FILE, content)
+        for path, content in found.items()
+        if path not in revision.files and not (settings.build is not None and path.endswith(NATIVE))
+    }
 
 
 def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str]) -> None:

@@ -23,6 +23,7 @@ from ohx.core.settings import Settings
 from ohx.core.verdict import decide, weigh_gaps, why_unproven
 from ohx.formats.diff import hunks
 from ohx.formats.patterns import covers_in_project
+from ohx.gate.absences import absences_in_verification
 from ohx.gate.carry import Carrier
 from ohx.gate.examine import Examination, ExaminationPlan, examine
 from ohx.gate.identity import today
@@ -80,7 +81,8 @@ def gather_evidence(
     verdicts = TaskVerdicts() if found.stopped_early else tasks.conclude(found, lab, plan)
 
     gaps, escapes = weigh(change, found.checked.gaps, is_part=bool(scopes))
-    findings = sorted([*found.findings, *verdicts.findings, *escapes], key=lambda each: _ORDER[each.severity])
+    findings = [*found.findings, *verdicts.findings, *escapes, *absences_in_verification(change, lab)]
+    findings.sort(key=lambda each: _ORDER[each.severity])
     runs = [run for run in lab.runs if run.request.purpose is Purpose.VERDICT]
     sandbox = next((run.confinement for run in runs if not run.confinement.guarantees), runs[0].confinement)
     verdict = decide(findings, found.tally, sandbox)
@@ -89,6 +91,8 @@ def gather_evidence(
 
     files, diff = _changed_files(change, suites)
     seen = {each.first.suite.name: each.judgement.history for each in found.suites} | verdicts.history
+    if not change.dependencies.is_complete:
+        seen = {}  # These failures may be for want of a package that the next verification has.
     carry = carrier.to_carry(found) if not carried_from and not scopes and verdict != "INVALID" else None
     # A busy machine can trip a limit, so such a result is not kept for next time.
     limited = verdicts.met_a_limit or any(run.session.met_a_limit for run in lab.runs if run.request.name)
@@ -123,7 +127,9 @@ def gather_evidence(
         stopped_early=found.stopped_early,
         complete=len(findings) <= MAX_FINDINGS
         and not any(run.session.interruption for run in _deciding(found)),
-        reusable=verdict != "INVALID" and not (limited or options.mutation or found.stopped_early),
+        reusable=verdict != "INVALID"
+        and change.dependencies.is_complete
+        and not (limited or options.mutation or found.stopped_early),
     )
 
 

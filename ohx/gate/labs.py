@@ -12,6 +12,7 @@ from ohx.core.progress import Progress
 from ohx.core.runs import Side
 from ohx.core.settings import Settings
 from ohx.environments.bytecode import find_bytecode
+from ohx.environments.lent_pytest import with_pytest
 from ohx.gate.context import Context
 from ohx.lab.jobs import Launcher
 from ohx.lab.python import PythonSupport
@@ -38,7 +39,7 @@ def lab_for(
     compiled = find_bytecode(store.cache("bytecode"), store.cache("stat"), terms.bytecode)
     launcher = _launcher(context, terms.layout, terms.settings, environment, sandbox)
     launcher = replace(launcher, locked=change.contract.files, readable=(compiled,) if compiled else ())
-    python = replace(_python(context, terms.layout), compiled=compiled)
+    python = replace(_python(context), compiled=compiled)
     lab = SandboxLab(launcher, python, (draw_seed(), terms.layout.hash_seed), jobs, progress)
 
     @functools.cache
@@ -59,7 +60,7 @@ def lab_at_locking(
     progress: Progress,
 ) -> SandboxLab:
     launcher = _launcher(context, layout, settings, environment, sandbox)
-    return SandboxLab(launcher, _python(context, layout), (layout.hash_seed, layout.hash_seed), 1, progress)
+    return SandboxLab(launcher, _python(context), (layout.hash_seed, layout.hash_seed), 1, progress)
 
 
 def _launcher(
@@ -67,7 +68,7 @@ def _launcher(
 ) -> Launcher:
     return Launcher(
         sandbox=sandbox,
-        environment=environment,
+        environment=with_pytest(environment, context.store.cache("pytest")),
         settings=settings,
         folder=layout.folder,
         repository=context.repository.top,
@@ -76,8 +77,6 @@ def _launcher(
     )
 
 
-def _python(context: Context, layout: Layout) -> PythonSupport:
+def _python(context: Context) -> PythonSupport:
     store = context.store
-    return PythonSupport(
-        import_roots=layout.import_roots, baselines=store.cache("bytecode"), warm=store.cache("warm")
-    )
+    return PythonSupport(baselines=store.cache("bytecode"), warm=store.cache("warm"))

@@ -9,31 +9,31 @@ from ohx.checks.commands import take_baselines
 from ohx.checks.registry import require_known
 from ohx.core.codec import encode
 from ohx.core.contract import Agreement, Baseline, Contract, Inventory, Layout, Terms
-from ohx.core.environment import NATIVE
 from ohx.core.errors import SetupError
 from ohx.core.paths import name
 from ohx.core.progress import Progress
 from ohx.core.runs import Lab, Purpose
-from ohx.core.settings import Settings
-from ohx.core.tree import EXECUTABLE, FILE, LockedFile, MadeFile, Revision
+from ohx.core.tree import LockedFile, Revision
 from ohx.environments import generated
 from ohx.environments.project import Modules
-from ohx.environments.survey import Survey
 from ohx.formats import pytest_config
 from ohx.formats.settings import Reader, read_settings
+from ohx.gate.absences import absences_at_locking
 from ohx.gate.approvals import signers_text
 from ohx.gate.context import Context
-from ohx.gate.environments import identify
+from ohx.gate.environments import identify, ignored_files
 from ohx.gate.identity import own_version
 from ohx.gate.labs import draw_seed, lab_at_locking
 from ohx.gate.lock_patterns import pattern_warnings, quarantine_warnings
 from ohx.gate.owners import require_anchor, require_authority
+from ohx.gate.service_locking import missing_services, with_service_files
 from ohx.git.remote import pinned_url
 from ohx.lab.retry import flaky_at_locking
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import sign_contract
 from ohx.store.ssh_signer import SshSigner
 from ohx.suites.build import build
+from ohx.suites.pytest.frameworks import detect_framework
 from ohx.suites.runners import RUNNERS
 from ohx.suites.suite import LockedTests, Locking
 from ohx.suites.trees import without_caches
@@ -97,6 +97,7 @@ def draft(
     layout = Layout(
         folder=folder,
         pytest_config=config,
+        framework=detect_framework(read, revision.files.keys(), folder, settings, found.environment),
         import_roots=found.import_roots,
         own_names=tuple(Modules([*revision.files, *ignored]).own_names(found.import_roots)),
         hash_seed=draw_seed(),
@@ -121,8 +122,12 @@ def draft(
         guessed_roots=found.guessed_roots,
         variables=list(os.environ),
     )
-    suites = {runner.name: runner.lock(locking, lab) for runner in RUNNERS}
-    _require_a_pass(suites.values())
+    suites = {runner.name: with_service_files(runner.lock(locking, lab), locking, lab) for runner in RUNNERS}
+    causes = [
+        *missing_services(suites.values(), locking, lab),
+        *absences_at_locking(context, suites.values(), locking, lab),
+    ]
+    _require_a_pass(suites.values(), causes)
     baselines = {runner: _with_flaky(s, lab) for runner, s in suites.items() if s.baseline.test_files()}
     checkers = take_baselines(lab, settings, folder, locking.tree)
 
@@ -156,6 +161,7 @@ def draft(
         follow_url=follow_url,
         checks=checkers,
         warnings=(
+            *causes,
             *pattern_warnings(settings, folder, tracked, in_doubt, layout.cautious_patterns),
             *quarantine_warnings(settings, baselines.values()),
         ),
@@ -163,7 +169,7 @@ def draft(
     return Draft(terms, inventory, revision)
 
 
-def _require_a_pass(suites: Collection[LockedTests]) -> None:
+def _require_a_pass(suites: Collection[LockedTests], causes: Collection[str]) -> None:
     if any(result.outcome == "passed" for suite in suites for result in suite.baseline.results):
         return
     unprotected = [entry for suite in suites for entry in suite.baseline.unprotected]
@@ -177,7 +183,8 @@ def _require_a_pass(suites: Collection[LockedTests]) -> None:
     raise SetupError(
         "no-passing-tests",
         f"No test passes, so there is nothing to protect:{examples}",
-        "Install the tests' dependencies in the project's .venv, or set `python` in ohx.toml.",
+        "\n".join(causes)
+        or "Install the tests' dependencies in the project's .venv, or set `python` in ohx.toml.",
     )
 
 
@@ -224,23 +231,6 @@ def _follow_url(context: Context, follow: str | None) -> str | None:
             'Write it as follow = "origin/main".',
         )
     return pinned_url(url, context.repository.top)
-
-
-def ignored_files(
-    context: Context, revision: Revision, settings: Settings, survey: Survey, foreign: Collection[str]
-) -> dict[str, MadeFile]:
-    # In a candidate's checkout, its .gitignore chose these files, and its code may have built them.
-    if context.repository.bare or foreign:
-        return {}
-    top = context.repository.top
-    found = generated.find_generated(
-        top, survey.import_roots, survey.own_names, context.repository.ignored_files
-    )
-    return {
-        path: MadeFile(EXECUTABLE if os.access(top / path, os.X_OK) else FILE, content)
-        for path, content in found.items()
-        if path not in revision.files and not (settings.build is not None and path.endswith(NATIVE))
-    }
 
 
 def _stored_files(

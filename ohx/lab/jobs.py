@@ -74,7 +74,7 @@ class Launcher(Struct, frozen=True, kw_only=True):
             folder=folder,
             tree=folder / "tree",
             repository=self.repository,
-            cwd=self.folder,
+            cwd=self.folder if command.folder is None else command.folder,
             variables=variables,
             readable=readable,
             hidden=self.hidden,

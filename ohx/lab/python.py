@@ -1,4 +1,4 @@
-"""What a Python job needs besides its tree: cached bytecode, and the project's own package metadata."""
+"""What a Python job needs besides its tree: cached bytecode."""
 
 from pathlib import Path
 
@@ -6,16 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.core.commands import Command, Place
-from ohx.core.paths import join
-from ohx.core.tree import FILE, MadeFile, Tree
 from ohx.environments import bytecode
-from ohx.environments.metadata import reinstalled
 from ohx.lab.jobs import Launcher
 from ohx.sandbox.folder import run_folder
 
 
 class PythonSupport(Struct, frozen=True, kw_only=True):
-    import_roots: tuple[str, ...]
     baselines: Path  # the cache of what baselines compiled
     warm: Path  # the cache of each environment's runner, compiled with none of a project's code
     compiled: Path | None = None  # the contract's entry in `baselines`
@@ -38,7 +34,6 @@ class PythonSupport(Struct, frozen=True, kw_only=True):
             folder.seed(warm)
         return replace(
             command,
-            tree=command.tree | self._own_metadata(launcher, command.tree),
             variables={**command.variables, "PYTHONPYCACHEPREFIX": str(folder.prefix)},
         )
 
@@ -62,13 +57,3 @@ class PythonSupport(Struct, frozen=True, kw_only=True):
                 launcher.start(place, empty, empty.reader.feed)
                 self._folder(launcher, empty, place).keep(cache)
         return next(cache.glob(digest), None)
-
-    def _own_metadata(self, launcher: Launcher, tree: Tree) -> Tree:
-        """After a version bump, the project's metadata says what reinstalling it would say."""
-        path = join(launcher.folder, "pyproject.toml")
-        if launcher.locked is None or not self.import_roots:
-            return {}
-        if path not in tree or launcher.is_as_locked(tree, path):
-            return {}
-        files = reinstalled(launcher.environment, path, launcher.read(tree[path]))
-        return {join(self.import_roots[0], name): MadeFile(FILE, content) for name, content in files.items()}

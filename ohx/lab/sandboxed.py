@@ -9,12 +9,16 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ohx.core.commands import Command
+from ohx.core.dependencies import Provision
 from ohx.core.evidence import Confinement
 from ohx.core.progress import Progress
 from ohx.core.runs import Purpose, Request, Run, Side
 from ohx.core.tree import Tree
 from ohx.lab.jobs import Launcher
+from ohx.lab.lending import lend
 from ohx.lab.python import PythonSupport
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.headroom import require_headroom
@@ -76,10 +80,12 @@ class SandboxLab:
         seed = self._locked_seed if request.locked_seed else self.hash_seed
         with run_folder() as folder:
             place = launcher.place(folder, seed, built.get(request.side, {}))
+            place = replace(place, provision=Provision(launcher.environment))
             command = request.program.command(request, place)
             if command.bytecode:
                 command = self.python.prepare(launcher, command, place, is_baseline)
             launcher.write_tree(folder, command.tree)
+            launcher, command = lend(launcher, command, folder)
 
             before, started = _stamps(folder / "tree", command.guarded), time.monotonic()
             outcome = launcher.start(place, command, batch.listener(request, command), batch.stop.is_set)

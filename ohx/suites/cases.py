@@ -57,7 +57,7 @@ class CaseSuite(Suite):
             "import_roots": list(dict.fromkeys((*terms.layout.import_roots, *terms.layout.search_path))),
         }
         limits = TimeLimits(terms.settings.timeout or 600 + len(cases), 2 * seconds + 10)
-        return Probe(terms.layout, terms.environment).command(
+        return Probe(terms.layout, terms.environment, terms.settings).command(
             place, tree, plan, _Grader(cases, order), limits
         )
 

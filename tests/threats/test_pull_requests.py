@@ -12,8 +12,7 @@ from ohx.environments.interpreter import Interpreter, written_in
 from ohx.gate.approvals import NOTES
 from ohx.gate.bases import base_contract, base_project
 from ohx.gate.context import Context
-from ohx.gate.environments import identify
-from ohx.gate.lock import ignored_files
+from ohx.gate.environments import identify, ignored_files
 from ohx.gate.merges import _foreign_files, judge_merge, merge_of
 from ohx.gate.options import Options
 from ohx.gate.pulls import fetched_request

@@ -41,6 +41,7 @@ class PythonChange(Change):
 
     def __init__(self, change: Change, baseline: Baseline, task_files: Mapping[str, LockedFile] = {}) -> None:
         self.contract, self.candidate, self.read = change.contract, change.candidate, change.read
+        self.dependencies = change.dependencies
         self.base_files = {**change.base_files, **task_files}
         self.paths = [path for path in change.paths if path not in task_files]
         self.baseline, self.task_files, self.is_task = baseline, task_files, bool(task_files)

@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from ohx.core.codec import encode, to_plain
 from ohx.core.commands import Bytecode, Command, EventReader, Place, TimeLimits
 from ohx.core.contract import Layout
+from ohx.core.dependencies import Provision
 from ohx.core.environment import Environment
 from ohx.core.paths import join, name, parent
+from ohx.core.settings import Settings
 from ohx.core.tree import FILE, MadeFile, Source, Tree, overlaid
 from ohx.formats.pytest_config import DEDICATED
 from ohx.suites.pytest.events import PytestReader
@@ -25,6 +27,7 @@ _PROBE = Path(__file__).parent / "probe"
 class Probe(Struct, frozen=True):
     layout: Layout
     environment: Environment
+    settings: Settings
 
     def command(
         self,
@@ -36,11 +39,13 @@ class Probe(Struct, frozen=True):
         recompiled: frozenset[str] | None = frozenset(),
     ) -> Command:
         """The keys of `plan` say whether the probe runs pytest, black-box cases or recorded calls."""
+        given = place.provision or Provision(self.environment)
         common = {
             "tree": place.top,
-            "import_roots": self.layout.import_roots,
+            "import_roots": [root for root in self.layout.import_roots if root not in given.shipped_roots],
             "idle_roots": self.layout.idle_roots,
-            "own_names": self.layout.own_names,
+            "own_names": [name for name in self.layout.own_names if name not in given.shipped],
+            "changed_packages": given.watched,
             "seed": self.layout.hash_seed,
             "hash_seed": place.hash_seed,
             "probe": _label(),
@@ -48,11 +53,14 @@ class Probe(Struct, frozen=True):
         return Command(
             tree=tree,
             argv=(
-                self.environment.python,
+                given.environment.python,
                 "-s",
                 f"{place.folder}/probe/start.py",
                 f"{place.folder}/plan.json",
             ),
+            folder=self.layout.folder,
+            services=self.settings.services,
+            variables={**self.layout.framework.variables, **self.settings.env},
             reader=reader,
             limits=limits,
             files={**_sources(), "plan.json": encode({**common, **plan})},

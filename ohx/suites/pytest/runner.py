@@ -88,7 +88,10 @@ class _AtLocking(Struct, frozen=True, eq=False):
 
     def command(self, request: Request, place: Place) -> Command:
         locking, config = self.locking, self.locking.layout.pytest_config
-        probe, limits = Probe(locking.layout, locking.environment), limits_at_locking(locking.settings)
+        probe, limits = (
+            Probe(locking.layout, locking.environment, locking.settings),
+            limits_at_locking(locking.settings),
+        )
         repeated = replace(selecting(request.selection.tests or ()), rounds=request.selection.rounds)
         pytest = Pytest(
             probe=probe,

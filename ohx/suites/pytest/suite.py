@@ -35,8 +35,8 @@ class PytestSuite(Suite):
 
     def __init__(self, change: PythonChange) -> None:
         self.change, self.baseline, self.source = change, change.baseline, SourceChange(change)
-        self.probe = Probe(change.contract.terms.layout, change.contract.terms.environment)
-        self._settings = change.contract.terms.settings
+        terms = change.contract.terms
+        self.probe, self._settings = Probe(terms.layout, terms.environment, terms.settings), terms.settings
 
     def is_test_side(self, path: str) -> bool:
         return self.change.is_test_side(path)

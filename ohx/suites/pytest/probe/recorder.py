@@ -16,6 +16,7 @@ from . import kinds, loading, outcomes
 from .channel import Channel
 from .choice import Choice
 from .imports import Tree
+from .services import has_services
 from .witness import Witness
 
 ITEMS_PER_EVENT = 500
@@ -120,7 +121,7 @@ class Recorder:
         prelude, self._channel.kept = self._channel.kept, None
         # A copy would lack the threads, and repeat what chance has decided. The verifier then starts each round anew.
         copyable = not _thread._count() and "numpy.random" not in sys.modules and self._chance == _chance()
-        for _ in range(self._job["rounds"] - 1 if copyable else 0):
+        for _ in range(self._job["rounds"] - 1 if copyable and not has_services() else 0):
             if (child := os.fork()) == 0:
                 return self._channel.adopt()
             self._send("exited", status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 from .channel import Channel
 from .imports import GuessedRoots, Tree, add_project, import_runner, import_runner_as_python_would, origins
+from .services import renew_services
 
 Observed = Callable[[], dict[str, Any]]
 
@@ -63,6 +64,8 @@ def main(plan_file: str, pack: Any) -> None:
             path: _swap(tree, path, base64.b64decode(text), 2 + number)
             for path, text in job["replaced"].items()
         }
+        if number or originals:
+            renew_services()
         child = os.fork()
         if child == 0:
             channel.adopt()

@@ -1,0 +1,5 @@
+"""The checks on what services run."""
+
+from ohx.checks.check import Check
+
+CHECKS: list[Check] = []

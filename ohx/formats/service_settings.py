@@ -1,0 +1,7 @@
+"""Check the `[services.NAME]` tables."""
+
+from ohx.core.settings import Settings
+
+
+def check_services(path: str, settings: Settings) -> None:
+    return
