@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ohx.checks import attempts, commands, disclosures, locked_files, services, settings, warnings
 from ohx.checks.check import Check
-from ohx.checks.dependencies import lockfile_changed
+from ohx.checks.dependencies import concerns, lockfile_changed
 from ohx.checks.python import (
     code_not_run,
     conftest_changed,
@@ -39,6 +39,7 @@ CHECKS: list[Check] = [
     module_shadowed.CHECK,
     plugin_added.CHECK,
     stale_build.CHECK,
+    concerns.CHECK,
     lockfile_changed.CHECK,
     disclosures.CHECK,
     commands.CHECK,

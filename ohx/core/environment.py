@@ -3,6 +3,19 @@
 from msgspec import Struct
 
 NATIVE = (".so", ".pyd", ".dylib", ".dll")
+# group -> name -> what it points to
+EntryPoints = dict[str, dict[str, str]]
+
+
+class OwnPackage(Struct, frozen=True, omit_defaults=True):
+    """A package that is built from the repository, as it was installed."""
+
+    name: str
+    folder: str
+    version: str
+    entry_points: EntryPoints = {}
+    as_wheel: bool = False  # the project tests an installed copy, which may lack files of the tree
+    omits: tuple[str, ...] = ()  # files of its packages that the installed copy lacked
 
 
 class Environment(Struct, frozen=True, kw_only=True):
@@ -19,6 +32,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     plugins: dict[str, str]  # entry point name -> module
     packages: dict[str, str]  # name -> version, without the project itself
     own_packages: tuple[str, ...] = ()
+    own: tuple[OwnPackage, ...] = ()  # the same packages in full; the first format did not keep this
     modules: tuple[str, ...]  # top-level names that it provides, the standard library's too
     manifest: str  # blob: {"label/path": SHA-256}. Its digest is the environment's identity
     irregular: tuple[str, ...] = ()  # files that differed from their package's RECORD at locking

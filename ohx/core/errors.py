@@ -31,6 +31,21 @@ class ForeignEnvironment(SetupError):
     """The change under test would be part of the environment that judges it."""
 
 
+class Unbuildable(SetupError):
+    """Packages could not be resolved, fetched or built."""
+
+    def __init__(self, cause: str) -> None:
+        remedy = (
+            "It needs the network. Choose other `groups` or `requirements` in ohx.toml, "
+            "or set `python` there to a venv of your own."
+        )
+        super().__init__("environment-unbuildable", cause, remedy)
+
+
+class BuildFailed(Unbuildable):
+    """A package's own build backend failed, so the network is not the cause."""
+
+
 class Untrusted(Refusal):
     """Evidence cannot be produced or believed: the verdict is INVALID."""
 

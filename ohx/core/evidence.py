@@ -113,6 +113,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     stopped_early: bool = False  # at the first failure
     complete: bool = False  # every run reached its end, and every finding is listed
     reusable: bool = False
+    awaits_packages: bool = False  # an approval would let ohx fetch them, and the tests must then run again
     reused_from: str | None = None
 
     def blobs(self) -> list[str]:

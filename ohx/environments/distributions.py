@@ -9,10 +9,16 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 from packaging.utils import canonicalize_name
+
+from ohx.core.environment import EntryPoints, Environment
+
+if TYPE_CHECKING:
+    from importlib.metadata import PathDistribution
 
 _VENV_FILES = ("_virtualenv.py", "_virtualenv.pth", "README.txt")
 
@@ -35,6 +41,30 @@ class Distribution(Struct, frozen=True):
             digest = re.fullmatch(r"sha256=([\w-]{43})", row[1], re.ASCII) if len(row) > 1 else None
             yield row[0], base64.urlsafe_b64decode(digest[1] + "=").hex() if digest else None
 
+    def metadata(self) -> str:
+        return _opened(self.info).read_text("METADATA") or ""
+
+    def entry_points(self) -> EntryPoints:
+        return entry_points(self.info)
+
+    def requires(self) -> list[str]:
+        return _opened(self.info).requires or []
+
+    def requires_for(self, extra: str, python_version: str) -> Iterator[str]:
+        from packaging.requirements import Requirement
+
+        from ohx.formats.dependencies.needs import marker_values
+
+        for line in self.requires():
+            with suppress(ValueError):
+                marker = Requirement(line).marker
+                if marker is None or marker.evaluate(marker_values(python_version) | {"extra": extra}):
+                    yield line
+
+    def has_address(self) -> bool:
+        """Whether it came from an address of its own, and not from an index."""
+        return (self.info / "direct_url.json").exists()
+
     def top_level_names(self) -> set[str]:
         tops = {path.partition("/")[0] for path, _ in self.recorded_files() if path.endswith(".py")}
         return {name for top in tops if (name := top.removesuffix(".py")).isidentifier()}
@@ -46,6 +76,24 @@ class Distribution(Struct, frozen=True):
             return Path(unquote(urlsplit(origin["url"]).path)) if "dir_info" in origin else None
         except (OSError, ValueError, KeyError, TypeError):
             return None
+
+
+def _opened(info: Path) -> "PathDistribution":
+    from importlib.metadata import PathDistribution  # It is slow to import, and most hooks need none of it.
+
+    return PathDistribution(info)
+
+
+def entry_points(info: Path) -> EntryPoints:
+    groups: EntryPoints = {}
+    with suppress(ValueError, TypeError):
+        for point in _opened(info).entry_points:
+            groups.setdefault(point.group, {})[point.name] = point.value
+    return groups
+
+
+def sites(environment: Environment) -> list[str]:
+    return [path for label, path in environment.parts.items() if label.startswith("site")]
 
 
 def installed(sites: Iterable[str]) -> list[Distribution]:

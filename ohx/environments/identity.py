@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ohx.core.environment import Environment
 from ohx.core.errors import Untrusted
 from ohx.environments.digests import digest_files, file_digest, walk
-from ohx.environments.distributions import installed
+from ohx.environments.distributions import installed, sites
 
 # Runs never read `__pycache__`: they have a bytecode folder of their own.
 _LEFT_OUT = re.compile(
@@ -22,6 +22,10 @@ _LEFT_OUT = re.compile(
 _NAMED = 8
 
 
+def is_left_out(name: str) -> bool:
+    return _LEFT_OUT.fullmatch(name) is not None
+
+
 def manifest(environment: Environment, cache: Path) -> dict[str, str]:
     """label/path -> digest. The project's own version is left out: a version bump reinstalls it."""
     own = [d for d in installed(sites(environment)) if d.name in environment.own_packages]
@@ -29,7 +33,7 @@ def manifest(environment: Environment, cache: Path) -> dict[str, str]:
     own_info = {d.info.name for d in own}
     files = {}
     for label, part in environment.parts.items():
-        for name, path in walk(label, part, lambda name: _LEFT_OUT.fullmatch(name) is not None):
+        for name, path in walk(label, part, is_left_out):
             folder, _, file = name.partition("/")[2].partition("/")
             if folder in own_info and file != "entry_points.txt":
                 continue
@@ -54,12 +58,17 @@ def manifest(environment: Environment, cache: Path) -> dict[str, str]:
     return digest_files(files, cache / cache_name, digester)
 
 
-def sites(environment: Environment) -> list[str]:
-    return [path for label, path in environment.parts.items() if label.startswith("site")]
+def confirm(
+    locked: Environment,
+    expected: Mapping[str, str],
+    top: Path,
+    cache: Path,
+    drifted: Callable[[Environment, Mapping[str, str]], Environment | None],
+) -> Environment:
+    """The environment to run in, if it has the locked content: where it was, or moved with the repository.
 
-
-def confirm(locked: Environment, expected: Mapping[str, str], top: Path, cache: Path) -> Environment:
-    """The environment to run in, if it has the locked content: where it was, or moved with the repository."""
+    `drifted` is given any other content, and may know how runs can still get the locked one.
+    """
     choices = [locked]
     if locked.root_in_repository and (here := str(top / locked.root_in_repository)) != locked.root:
         choices.append(moved(locked, here))
@@ -70,8 +79,11 @@ def confirm(locked: Environment, expected: Mapping[str, str], top: Path, cache: 
     )
     for choice in (choice for choice in choices if os.path.exists(choice.python)):
         found = manifest(choice, cache)
-        if found == expected:
+        versions = {(each.name, each.version) for each in installed(sites(choice))} if choice.own else set()
+        if found == expected and all((each.name, each.version) in versions for each in choice.own):
             return choice
+        if usable := drifted(choice, found):
+            return usable
         refusal = Untrusted(
             "environment-changed",
             f"The checker environment {choice.root} changed after locking: "

@@ -1,16 +1,15 @@
 """At locking: describe an interpreter, and how the project is imported with it."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from packaging.utils import canonicalize_name
 
-from ohx.core.environment import Environment
+from ohx.core.environment import Environment, OwnPackage
 from ohx.core.errors import SetupError
-from ohx.core.paths import join
+from ohx.core.paths import is_below, join, relative
 from ohx.environments.distributions import Distribution, installed, linked_folders
 from ohx.environments.interpreter import Interpreter, needed_paths, root_of
 from ohx.environments.project import Modules, packages_in
@@ -36,14 +35,16 @@ class Survey(Struct, frozen=True):
     import_roots: tuple[str, ...]
     own_names: tuple[str, ...]
     guessed_roots: tuple[str, ...]  # import roots that neither the environment nor the settings name
+    generated: Mapping[str, bytes] = {}  # what the project's backend wrote, where ohx ran that
 
 
 class ProjectFolder(Struct, frozen=True):
     top: Path
     folder: str
-    names: tuple[str, ...]  # of the distributions that the repository builds
+    packages: Mapping[str, str]  # the distributions that the repository builds, and their folders
     files: Collection[str]
     import_roots: tuple[str, ...]
+    tests_a_wheel: bool = False  # its own runner installs a copy, however the environment has it
 
 
 def survey(interpreter: Interpreter, project: ProjectFolder, sandbox: Sandbox) -> Survey:
@@ -94,6 +95,7 @@ def survey(interpreter: Interpreter, project: ProjectFolder, sandbox: Sandbox) -
         plugins=found.plugins,
         packages={d.name: d.version for d in distributions if d not in own},
         own_packages=tuple(d.name for d in own),
+        own=tuple(_own_package(d, project, modules) for d in own),
         modules=tuple(sorted({*found.standard, *found.installed})),
         manifest="",
     )
@@ -101,10 +103,31 @@ def survey(interpreter: Interpreter, project: ProjectFolder, sandbox: Sandbox) -
 
 
 def _is_own(distribution: Distribution, project: ProjectFolder) -> bool:
-    if distribution.name in {canonicalize_name(name) for name in project.names}:
+    if distribution.name in project.packages:
         return True
     source = distribution.source_folder()
     return source is not None and source.resolve().is_relative_to(project.top)
+
+
+def _own_package(distribution: Distribution, project: ProjectFolder, modules: Modules) -> OwnPackage:
+    source, folder = distribution.source_folder(), project.packages.get(distribution.name)
+    if folder is None:
+        assert source
+        folder = join(str(source.resolve().relative_to(project.top)))
+    shipped = {path for path, _ in distribution.recorded_files()}
+    roots = {top: modules.root_of(top, folder) for top in distribution.top_level_names()}
+    packages = {join(root, top): root for top, root in roots.items() if root is not None}
+    omits = (
+        path
+        for path in project.files
+        for package, root in packages.items()
+        if is_below(path, package) and relative(path, root) not in shipped
+    )
+    as_wheel = bool(packages) or (project.tests_a_wheel and folder == project.folder)
+    points = distribution.entry_points()
+    return OwnPackage(
+        distribution.name, folder, distribution.version, points, as_wheel, tuple(sorted(omits)[:200])
+    )
 
 
 def _describe(interpreter: Interpreter, readable: list[Path], top: Path, sandbox: Sandbox) -> Description:

@@ -2,21 +2,21 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ohx.core.paths import join
 from ohx.formats.settings import Reader
-from ohx.formats.text import parse_toml, table
+from ohx.formats.text import table
 from ohx.formats.values import listed
 
 _VERSION = r"\d[\w.+!]*"
 _USUAL_FILES = ("__init__.py", "__about__.py", "__version__.py", "_version.py", "version.py")
 
 
-def dynamic_version(read: Reader, folder: str, name: str, pyproject: bytes, tag: Callable[[], str]) -> str:
-    """From the files that the settings name, the usual files, or the latest tag, in that order."""
-    tools = table(parse_toml(join(folder, "pyproject.toml"), pyproject), "tool") or {}
+def dynamic_version(read: Reader, folder: str, name: str, manifest: dict[str, Any]) -> str | None:
+    """From the files that the settings name, or else from the usual files."""
+    tools = table(manifest, "tool") or {}
     for path, variable in _places(tools, name.replace("-", "_")):
         text = (read(join(folder, path)) or b"").decode("utf-8-sig", "replace")
         found = re.fullmatch(rf"\s*v?({_VERSION})\s*", text) or re.search(
@@ -24,7 +24,11 @@ def dynamic_version(read: Reader, folder: str, name: str, pyproject: bytes, tag:
         )
         if found:
             return found[1]
-    found = re.search(r"(?<![\d.])\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?$", tag())
+    return None
+
+
+def version_in_tag(tag: str) -> str:
+    found = re.search(r"(?<![\d.])\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?$", tag)
     return found[0] if found else "0.0.0"
 
 

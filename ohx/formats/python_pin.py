@@ -27,6 +27,14 @@ def pinned_request(path: str, content: bytes) -> str | None:
     return next((line for line in lines if _REQUEST.fullmatch(line)), None)
 
 
+def admits(path: str, content: bytes, python_version: str) -> bool:
+    """pyenv's file may list several versions. Only the first two numbers count."""
+    lines = decode(path, content).splitlines()
+    pinned = filter(None, (pinned_version(path, line.encode()) for line in lines))
+    releases = [version.split(".")[:2] for version in pinned]
+    return not releases or python_version.split(".")[:2] in releases
+
+
 def pinned_version(path: str, content: bytes) -> str | None:
     """As in `3.13` or `3.13.1`. None if the file gives a range or no version."""
     found = re.match(r"[A-Za-z@-]*(\d+\.\d+(\.\d+)?)", pinned_request(path, content) or "")

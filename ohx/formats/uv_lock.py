@@ -27,31 +27,6 @@ def local_folder(package: dict[str, Any]) -> str | None:
     return next((str(package["source"][kind]) for kind in _LOCAL if kind in package["source"]), None)
 
 
-def local_wheels(package: dict[str, Any]) -> list[str]:
-    """Relative to the lockfile: a wheel that is named by its path, or those in a `find-links` folder."""
-    source = package["source"]
-    if "path" in source:
-        return [source["path"]]
-    return [
-        f"{source.get('registry')}/{wheel['path']}" for wheel in package.get("wheels", ()) if "path" in wheel
-    ]
-
-
-def resolution(lock: dict[str, Any]) -> dict[str, list[Any]]:
-    """By package name, all that decides what is installed. The project's own version does not."""
-    found: dict[str, list[Any]] = {"(python)": [lock.get("requires-python")]}
-    for package in lock["package"]:
-        idle = ("version", "metadata") if local_folder(package) is not None else ()
-        found.setdefault(package["name"], []).append(_without(package, (*idle, "upload-time", "upload_time")))
-    return found
-
-
-def _without(value: Any, keys: tuple[str, ...]) -> Any:
-    if isinstance(value, dict):
-        return {key: _without(item, keys[-2:]) for key, item in value.items() if key not in keys}
-    return [_without(item, keys) for item in value] if isinstance(value, list) else value
-
-
 def root_groups(lock: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     """The dependency groups of a workspace whose root has no `[project]` table."""
     return dict(lock.get("manifest", {}).get("dependency-groups", {}))

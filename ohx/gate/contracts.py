@@ -2,46 +2,57 @@
 
 import functools
 import os
-from collections.abc import Collection
+from collections.abc import Mapping
 
 from ohx.core.codec import decode
 from ohx.core.contract import Contract
 from ohx.core.environment import Environment
+from ohx.core.errors import Untrusted
 from ohx.core.evidence import Key
-from ohx.core.tree import Revision
+from ohx.core.tree import Entry, Revision
 from ohx.environments.generated import confirm_generated
 from ohx.environments.identity import confirm, moved
 from ohx.gate.context import Context
 from ohx.gate.identity import own_version, today, variables_digest
 
 
-def confirm_environment(context: Context, contract: Contract, tracked: Collection[str]) -> Environment:
-    """Raises `Untrusted` unless the environment has the content that was locked."""
+def confirm_environment(context: Context, contract: Contract, tracked: Mapping[str, Entry]) -> Environment:
+    """Raises `Untrusted` unless runs can get the content that was locked. `tracked` are the change's files."""
     locked, top = contract.terms.environment, context.repository.top
     expected = decode(context.store.get(locked.manifest), dict[str, str])
     if locked.built_by_uv and not os.path.exists(locked.python):
         locked = _rebuilt(context, contract)
-    environment = confirm(locked, expected, top, context.store.cache("stat"))
+
+    def drifted(environment: Environment, found: Mapping[str, str]) -> Environment | None:
+        from ohx.environments.drift import drift
+        from ohx.formats.dependencies.kinds import kind_of
+
+        follows_a_change = any(map(kind_of, contract.changes(tracked)))
+        return drift(environment, expected, found, contract.terms.layout.own_names, follows_a_change)
+
+    environment = confirm(locked, expected, top, context.store.cache("stat"), drifted)
     copies = {path: functools.partial(context.read, file) for path, file in contract.generated.items()}
     confirm_generated(top, copies, tracked)
     return environment
 
 
-def _rebuilt(context: Context, contract: Contract) -> Environment:
-    """The protected environment is only a cache: the locked lockfile gives it again."""
-    from ohx.environments.interpreter import named_interpreter
-    from ohx.environments.protected import provide
-    from ohx.git.tags import latest_tag
+def require_unchanged(
+    context: Context, contract: Contract, tracked: Mapping[str, Entry], then: Environment
+) -> None:
+    """After the runs."""
+    if confirm_environment(context, contract, tracked) != then:
+        cause = f"The checker environment {then.root} changed while the tests ran."
+        raise Untrusted("environment-changed", cause, "Verify again, and install nothing meanwhile.")
 
-    terms, files, top = contract.terms, contract.files, context.repository.top
-    built = provide(
-        context.store.cache("environments"),
-        lambda path: context.read(files[path]) if path in files else None,
-        terms.layout.folder,
-        terms.settings,
-        named_interpreter(terms.settings, top / terms.layout.folder, top),
-        lambda: latest_tag(context.repository, terms.commit),
-    )
+
+def _rebuilt(context: Context, contract: Contract) -> Environment:
+    """The protected environment is only a cache: the locked files give it again."""
+    from ohx.gate.environments import build_protected, project_files
+    from ohx.sandbox.choose import choose_sandbox
+
+    terms = contract.terms
+    files = project_files(context, contract.files, terms.suite, terms.layout.folder)
+    built = build_protected(context, files, terms.commit, terms.settings, choose_sandbox("auto"))
     return moved(terms.environment, str(built.root))
 
 

@@ -7,12 +7,16 @@ from msgspec.structs import replace
 
 from ohx.core.change import Change
 from ohx.core.contract import Layout
+from ohx.core.dependencies import Provision
 from ohx.core.environment import Environment
+from ohx.core.evidence import Approval
 from ohx.core.progress import Progress
-from ohx.core.runs import Side
+from ohx.core.runs import Side, Tests
 from ohx.core.settings import Settings
+from ohx.environments import own
 from ohx.environments.bytecode import find_bytecode
 from ohx.environments.lent_pytest import with_pytest
+from ohx.formats.dependencies.kinds import may_name_dependencies
 from ohx.gate.context import Context
 from ohx.lab.jobs import Launcher
 from ohx.lab.python import PythonSupport
@@ -33,14 +37,30 @@ def lab_for(
     sandbox: Sandbox,
     jobs: int,
     progress: Progress,
+    approval: Approval | None = None,
 ) -> SandboxLab:
-    """Each lab draws a hash seed, so that a change cannot rely on one order of a set."""
+    """Each lab draws a hash seed, so that a change cannot rely on one order of a set.
+
+    This installs the change's dependencies, and tells the change about them. An `approval` may allow a new source.
+    """
     terms, store = change.contract.terms, context.store
     compiled = find_bytecode(store.cache("bytecode"), store.cache("stat"), terms.bytecode)
     launcher = _launcher(context, terms.layout, terms.settings, environment, sandbox)
     launcher = replace(launcher, locked=change.contract.files, readable=(compiled,) if compiled else ())
     python = replace(_python(context), compiled=compiled)
     lab = SandboxLab(launcher, python, (draw_seed(), terms.layout.hash_seed), jobs, progress)
+
+    if _may_need_others(change, environment):
+        from ohx.gate.provisions import Provisions
+
+        provisions = Provisions(context, change, environment, sandbox, approval, progress)
+        change.dependencies = provisions.dependencies()
+
+        def provision(side: Side, tests: Tests) -> Provision:
+            given = provisions.for_run(side, tests)
+            return replace(given, environment=with_pytest(given.environment, store.cache("pytest")))
+
+        lab.provision = provision
 
     @functools.cache
     def built(side: Side) -> Built:
@@ -49,6 +69,16 @@ def lab_for(
 
     lab.built = built
     return lab
+
+
+def _may_need_others(change: Change, environment: Environment) -> bool:
+    """Most changes run in the locked environment as it is, and should not pay for finding that out."""
+    if type(environment) is not Environment or any(map(may_name_dependencies, change.paths)):
+        return True
+    return any(
+        own.as_declared(each, change.before, change.after) != each or own.needs_the_backend(each, change)
+        for each in environment.own
+    )
 
 
 def lab_at_locking(

@@ -12,7 +12,6 @@ from ohx.core.progress import Progress
 from ohx.core.report import Report
 from ohx.core.tree import Revision
 from ohx.environments.interpreter import written_in
-from ohx.formats.python_pin import find_pin, pinned_version
 from ohx.gate.bases import Purpose, base_contract, base_project, project_folder, save
 from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
@@ -94,7 +93,6 @@ def contract_for(
         )
         if purpose == "gate":
             _require_dependencies(contract)
-            _require_pinned_python(context, contract)
     except SetupError as refusal:
         if isinstance(refusal, ForeignEnvironment):
             raise
@@ -127,24 +125,6 @@ def _require_dependencies(contract: Contract) -> None:
             "The project has no environment here, and ohx's own lacks what its tests need, "
             f"as in {lacking[0].test}: {lacking[0].cause}",
             "From the base's files, make a .venv with pytest and the tests' dependencies; or commit a uv.lock.",
-        )
-
-
-def _require_pinned_python(context: Context, contract: Contract) -> None:
-    """Under another Python than the project's, the tests that need that one would silently protect nothing."""
-    environment, files = contract.terms.environment, contract.files
-    if not environment.is_fallback or not contract.unprotected:
-        return
-    pin = find_pin(
-        lambda path: context.read(files[path]) if path in files else None, contract.terms.layout.folder
-    )
-    version = pin and pinned_version(*pin)
-    if pin and version and version.split(".")[:2] != environment.python_version.split(".")[:2]:
-        raise SetupError(
-            "environment-missing",
-            f"The project has no environment here, and {pin[0]} asks for Python {version}. "
-            f"Under ohx's own {environment.python_version}, {contract.unprotected[0].test} does not pass.",
-            f"Make a .venv with Python {version} and pytest; or commit a uv.lock.",
         )
 
 

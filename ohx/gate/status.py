@@ -52,8 +52,8 @@ def status(context: Context, target: Target) -> Report:
                 context.store.get(blob)
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target, contract)
-    if last is not None:
-        evidence = under(approval_for(context, records, candidate), last[1])
+    evidence = under(approval_for(context, records, candidate), last[1]) if last else None
+    if last and evidence and not (evidence.awaits_packages and evidence.approval):
         if last[0].subject != candidate.subject():
             evidence = with_messages(context, contract, evidence, target.revision)
         return with_warnings(
@@ -196,7 +196,10 @@ def _why_stale(records: Sequence[Record], key: Key) -> Finding:
         then = from_plain(same_tree[-1].body["key"], Key)
         moved = [words for field, words in _WHAT_MOVED.items() if getattr(then, field) != getattr(key, field)]
         shown = f"`ohx report --record {same_tree[-1].id[:10]}` shows that evidence"
-        message = f"This tree was verified, but {' and '.join(moved)} changed since; {shown}"
+        since = (
+            f"{' and '.join(moved)} changed since" if moved else "without the packages that are now approved"
+        )
+        message = f"This tree was verified, but {since}; {shown}"
     elif evidence:
         message = "The files differ from every tree that was verified"
     else:

@@ -16,7 +16,7 @@ from ohx.core.verdict import under
 from ohx.gate.anchor import standing_of
 from ohx.gate.approvals import approval_for
 from ohx.gate.context import Context, Target
-from ohx.gate.contracts import confirm_environment, key_for
+from ohx.gate.contracts import confirm_environment, key_for, require_unchanged
 from ohx.gate.earlier import history_for, latest_evidence, reusable
 from ohx.gate.options import Options
 from ohx.gate.status import invalid_finding, refusal_report, report_of, with_messages, with_warnings
@@ -84,14 +84,15 @@ def verify_against(
 
             # 4. Run the suites, retry, run the checks, account for each test, and decide.
             started, change = time.monotonic(), Change(contract, candidate, context.read)
-            lab = lab_for(context, change, environment, sandbox, options.jobs, progress)
+            lab = lab_for(context, change, environment, sandbox, options.jobs, progress, approval)
             history = history_for(context.store, records, key, sandbox.name)
             earlier = () if options.fresh or options.decides_merge else records
             evidence = gather_evidence(change, lab, context.store, key, options, history, earlier)
 
             # 5. The environment must not have changed under the runs.
-            confirm_environment(context, contract, candidate.files)
-            evidence = replace(evidence, seconds=round(time.monotonic() - started, 2))
+            require_unchanged(context, contract, candidate.files, environment)
+            seconds, awaits = round(time.monotonic() - started, 2), change.dependencies.awaits_consent
+            evidence = replace(evidence, seconds=seconds, awaits_packages=awaits)
     except Untrusted as refusal:
         findings = (invalid_finding(refusal),)
         evidence = Evidence(

@@ -39,11 +39,13 @@ class FirstRuns:
         spared = bool(self._journal().verdict_runs(Tests.LOCKED))
         edited = self._suite.edited_files()
         beside = [self._request(Tests.OWN)] if edited is None or edited else []
-        if self._suite.needs_plain_run((), bool(beside), manner.decides_merge, spared):
+        dependencies = self._suite.change.dependencies
+        is_reinstalled = dependencies.needs_plain_run and not self._suite.task_rule
+        if is_reinstalled or self._suite.needs_plain_run((), bool(beside), manner.decides_merge, spared):
             beside.append(self._request(Tests.PLAIN))
-        locked = (
-            [] if spared else self._locked(max(1, self._lab.jobs - len(beside)) if manner.may_split else 1)
-        )
+        # Nothing is known of the state that another release keeps between tests.
+        may_split = manner.may_split and not dependencies.differs
+        locked = [] if spared else self._locked(max(1, self._lab.jobs - len(beside)) if may_split else 1)
 
         # Where the change has tests of its own, a locked failure may be one that the owner approves.
         if (

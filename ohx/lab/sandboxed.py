@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from ohx.core.commands import Command
 from ohx.core.dependencies import Provision
 from ohx.core.evidence import Confinement
+from ohx.core.ledger import Ledger
 from ohx.core.progress import Progress
-from ohx.core.runs import Purpose, Request, Run, Side
+from ohx.core.runs import Purpose, Request, Run, Side, Tests
 from ohx.core.tree import Tree
 from ohx.lab.jobs import Launcher
 from ohx.lab.lending import lend
@@ -42,6 +43,9 @@ class SandboxLab:
         self.hash_seed, self._locked_seed = seeds
         self.runs: list[Run] = []
         self.built: Callable[[Side], Built] = lambda side: Built()
+        self.provision: Callable[[Side, Tests], Provision] = lambda side, tests: Provision(
+            launcher.environment
+        )
         self._progress = progress
 
     def apart(self) -> "SandboxLab":
@@ -52,7 +56,7 @@ class SandboxLab:
             self._progress(stage)
 
         other = SandboxLab(self.launcher, self.python, seeds, self.jobs, without_counts)
-        other.built = self.built
+        other.built, other.provision = self.built, self.provision
         return other
 
     def run(self, requests: Sequence[Request]) -> Sequence[Run]:
@@ -76,11 +80,13 @@ class SandboxLab:
         return runs
 
     def _run(self, batch: "_Batch", built: dict[Side, Tree], request: Request) -> Run:
-        launcher, is_baseline = self.launcher, request.purpose is Purpose.BASELINE
+        given, is_baseline = self.provision(request.side, request.tests), request.purpose is Purpose.BASELINE
+        hidden = (*self.launcher.hidden, *map(Path, given.hidden))
+        launcher = replace(self.launcher, environment=given.environment, hidden=hidden)
         seed = self._locked_seed if request.locked_seed else self.hash_seed
         with run_folder() as folder:
             place = launcher.place(folder, seed, built.get(request.side, {}))
-            place = replace(place, provision=Provision(launcher.environment))
+            place = replace(place, provision=given)
             command = request.program.command(request, place)
             if command.bytecode:
                 command = self.python.prepare(launcher, command, place, is_baseline)
@@ -99,7 +105,7 @@ class SandboxLab:
             confinement=Confinement(launcher.sandbox.name, outcome.guarantees, outcome.gaps),
             observed=reading.observed,
             output=outcome.output if reading.output is None else reading.output,
-            ledger=outcome.ledger if command.watched else None,
+            ledger=self._as_if_locked(outcome.ledger, given) if command.watched else None,
             rewritten=tuple(path for path in before if before[path] != after.get(path)),
             stopped_early=batch.stop.is_set() and outcome.ending == "stopped",
             seconds=seconds,
@@ -108,6 +114,15 @@ class SandboxLab:
         if request.purpose is not Purpose.EXPERIMENT and not run.stopped_early and _went_wrong(run):
             require_headroom(launcher.limits(command))
         return run
+
+    def _as_if_locked(self, ledger: Ledger, given: Provision) -> Ledger:
+        """Starting Python or a script is the same attempt in the change's environment as in the locked one."""
+        here, locked = (os.path.dirname(each.environment.python) for each in (given, self.launcher))
+        usual = {given.environment.python: self.launcher.environment.python}
+        moved = (
+            replace(a, target=usual.get(a.target, a.target.replace(here, locked, 1))) for a in ledger.attempts
+        )
+        return ledger if here == locked else replace(ledger, attempts=tuple(moved))
 
 
 class _Batch:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ohx.core.codec import encode
 from ohx.core.errors import SetupError
-from ohx.environments.protected import run_uv
+from ohx.environments.uv import run_uv
 from ohx.sandbox.interface import Sandbox
 from ohx.sandbox.view import INTERPRETER
 from ohx.store import disk

@@ -2,11 +2,12 @@
 
 import shutil
 import sys
+import tomllib
 import zipfile
 
 import pytest
 
-from ohx.environments.versions import dynamic_version
+from ohx.environments.versions import dynamic_version, version_in_tag
 from tests.environments.test_protected import relock, wheels  # noqa: F401
 from tests.support.project import HARMLESS, SHOP
 
@@ -118,4 +119,6 @@ def test_nor_does_the_python_of_ohx_itself(make_project, pin, status):
     ],
 )
 def test_a_dynamic_version_is_read_where_its_backend_would(settings, files, tag, version):
-    assert dynamic_version(files.get, "", "my-shop", settings.encode(), lambda: tag) == version
+    assert (
+        dynamic_version(files.get, "", "my-shop", tomllib.loads(settings)) or version_in_tag(tag)
+    ) == version

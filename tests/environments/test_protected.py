@@ -105,8 +105,3 @@ def test_it_is_checked_by_content_and_built_again_when_gone(project):
     assert "pluggy/__init__.py" in project.verify().finding("environment-changed")["message"]
     shutil.rmtree(root)
     assert project.verify().verdict == "READY"
-
-
-def test_without_a_lockfile_the_error_says_so(make_project):
-    done = make_project(FILES).ohx("init", "--lock-tests")
-    assert (done.returncode, "uv lock" in done.stderr) == (2, True)

@@ -11,6 +11,8 @@ from ohx.core.paths import is_below, join, parent, relative
 from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry, LockedFile
 from ohx.formats.dependencies.kinds import UNNAMED, Kind, holds_requirements, kind_of
 from ohx.formats.dependencies.needs import MAIN, DependencyFiles, Need
+from ohx.formats.text import Unreadable, decode
+from ohx.formats.uv_lock import MAX_LOCK_BYTES
 from ohx.suites.pytest.change import PythonChange
 
 _MOST_LINKS = 8
@@ -28,6 +30,7 @@ class Group(Struct, frozen=True):
     """Dependencies that are installed together, before and after the change."""
 
     path: str
+    name: str
     place: Nearness
     is_main: bool
     before: list[Need]
@@ -71,7 +74,7 @@ def groups_of(change: PythonChange, installed: Collection[str], *, changed_only:
         before = kind.read(old, path)
         for name in sorted(before.keys() | after.keys()):
             pair = ([need for need in side.get(name, []) if need.name not in own] for side in (before, after))
-            yield Group(path, place, name == MAIN and kind.usual and place == Nearness.TOP, *pair)
+            yield Group(path, name, place, name == MAIN and kind.usual and place == Nearness.TOP, *pair)
 
 
 def _place(change: PythonChange, path: str, folder: str) -> Nearness | None:
@@ -115,6 +118,16 @@ def is_imported(change: PythonChange, packages: Collection[str]) -> bool:
     return bool(packages) and any(
         statement.search(change.before(path) or b"") for path in code if not is_aside(relative(path, folder))
     )
+
+
+def line_naming(path: str, content: bytes, package: str) -> int | None:
+    name = "[-_.]+".join(map(re.escape, package.split("-")))
+    try:
+        text = decode(path, content, MAX_LOCK_BYTES)
+    except Unreadable:
+        return None
+    found = re.search(rf'(?im)^name = "{name}"', text) or re.search(rf"(?im)^[^#\n]*?\b{name}\b", text)
+    return text.count("\n", 0, found.start()) + 1 if found else None
 
 
 def _links(

@@ -1,28 +1,31 @@
-"""The change asks for other packages than the tests ran with. Its dependencies are never installed."""
+"""The change asks for other packages than its tests ran with, since ohx could not install them."""
 
 import functools
-import re
 from collections.abc import Callable, Iterator
 from posixpath import splitext
 
 from ohx.checks.check import StaticCheck
-from ohx.checks.dependencies.files import Group, Nearness, groups_of, is_imported
+from ohx.checks.dependencies.concerns import place_of
+from ohx.checks.dependencies.files import Group, Nearness, groups_of, is_imported, line_naming
 from ohx.checks.dependencies.provided import Provided
+from ohx.core.dependencies import DependencyChange
 from ohx.core.findings import Finding, Rule
 from ohx.formats.dependencies.needs import PYTHON, UNREADABLE, Need
-from ohx.formats.text import Unreadable, decode
-from ohx.formats.uv_lock import MAX_LOCK_BYTES
 from ohx.suites.pytest.change import PythonChange
 
+_REMEDY = "Correct the dependencies and lock them again, or undo the change to them."
 _Everything = Callable[[], list[Group]]  # those of unchanged files too; they are seldom needed
 
 
 def check(change: PythonChange) -> Iterator[Finding]:
-    provided = Provided(change.contract.terms.environment)
+    done = change.dependencies
+    provided = Provided(done.environment or change.contract.terms.environment)
     groups = list(groups_of(change, provided.versions, changed_only=True))
     everything = functools.cache(lambda: list(groups_of(change, provided.versions, changed_only=False)))
     by_file: dict[str, dict[str, Need]] = {}
     for group in groups:
+        if _was_followed(group, done, change):
+            continue
         whole = _was_installed(group, provided)
         feeds = whole or _supplies_the_code(change, group, everything, provided)
         for need, words in (
@@ -37,11 +40,29 @@ def check(change: PythonChange) -> Iterator[Finding]:
         yield Finding(
             rule=RULE.id,
             path=path,
-            line=_line(path, change.after(path) or b"", needs[said[0]]),
+            line=line_naming(path, change.after(path) or b"", needs[said[0]].name) or 1,
             message=f"The tests ran with the old dependencies: {'; '.join(said)}",
-            remedy="Undo the change to the dependencies.",
+            remedy=_REMEDY,
+            detail=done.not_installed,
             approvable=True,
         )
+    if done.not_installed and not by_file:
+        path, line = place_of("", change)
+        message = "The tests ran with the old dependencies"
+        yield RULE.finding(message, _REMEDY, path=path, line=line, detail=done.not_installed)
+
+
+def _was_followed(group: Group, done: DependencyChange, change: PythonChange) -> bool:
+    """Whether the change's environment was made from this list. A manifest counts only as far as its lock has it."""
+    if (group.path, group.name) in done.lists or group.path == done.lockfile:
+        return True
+    if not done.lockfile or done.lockfile not in change.paths or group.path not in done.installed_from:
+        return False
+    provided = Provided(done.environment or change.contract.terms.environment)
+    known = {need.meaning for need in group.before}
+    # A new address in the lock has a finding of its own.
+    vetted = {*done.local, *(each.package for each in done.concerns if each.kind == "source")}
+    return all(provided.meets(n) or n.name in vetted for n in group.after if n.meaning not in known)
 
 
 def _was_installed(group: Group, provided: Provided) -> bool:
@@ -134,16 +155,6 @@ def _subject(need: Need) -> str:
 
 def _meanings(needs: list[Need]) -> set[tuple[object, ...]]:
     return {need.meaning for need in needs}
-
-
-def _line(path: str, content: bytes, need: Need) -> int:
-    name = "[-_.]+".join(map(re.escape, need.name.split("-")))
-    try:
-        text = decode(path, content, MAX_LOCK_BYTES)
-    except Unreadable:
-        return 1
-    found = re.search(rf'(?im)^name = "{name}"', text) or re.search(rf"(?im)^[^#\n]*?\b{name}\b", text)
-    return text.count("\n", 0, found.start()) + 1 if found else 1
 
 
 RULE = Rule("lockfile-changed", approvable=True)

@@ -1,8 +1,7 @@
 """Whether the tests' environment already has what a requirement asks for."""
 
 import functools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -11,14 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ohx.core.environment import Environment
-from ohx.formats.dependencies.needs import PYTHON, Need, marker_values
-
-
-def _around(bound: str) -> Iterator[Version]:
-    """A bound, and the next release at each of its places. Two ranges can differ only at one of these."""
-    release = [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", bound)[0])]
-    for place, number in enumerate([*release, 0]):
-        yield from (Version(".".join(map(str, [*release[:place], n]))) for n in (number, number + 1))
+from ohx.formats.dependencies.needs import PYTHON, Need, admits_later_release, marker_values
 
 
 class Provided:
@@ -52,18 +44,8 @@ class Provided:
         )
 
     def admits_later_release(self, need: Need, earlier: Sequence[Need]) -> bool:
-        """Whether a new installation may now choose a release above the installed one, which it could not before."""
-        if need.name == PYTHON or not earlier or not all(map(self.has_version, (need, *earlier))):
-            return False
-        installed = Version(self.versions[need.name])
-        bounds = (bound.version for each in (need, *earlier) for bound in each.versions)
-        return any(
-            version > installed
-            and version in need.versions
-            and not all(version in old.versions for old in earlier)
-            for bound in (*bounds, installed.base_version)
-            for version in _around(bound)
-        )
+        version = self.versions.get(need.name)
+        return need.name != PYTHON and version is not None and admits_later_release(version, need, earlier)
 
     def _has_extra(self, name: str, extra: str) -> bool:
         sites = [path for label, path in self._environment.parts.items() if label.startswith("site")]

@@ -72,6 +72,11 @@ def holds_requirements(files: DependencyFiles, path: str, installed: Collection[
     return limited or ("pytest" in names and all(name in installed for name in names))
 
 
+def may_name_dependencies(path: str) -> bool:
+    """A requirements file can include one of any name, or name an archive in the repository."""
+    return kind_of(path) is not None or path.endswith((".txt", ".in", ".pip", ".whl", ".tar.gz"))
+
+
 def kind_of(path: str) -> tuple[Kind, str] | None:
     """The kind, and the folder that the file is about: for `a/requirements/dev.txt` that is `a`."""
     found = _ANY.search(path)

@@ -15,7 +15,7 @@ from ohx.formats.dependencies.requirements import read_file, read_lines
 from ohx.formats.dependencies.tables import read_table
 from ohx.formats.python_pin import pinned_version
 from ohx.formats.text import parse_ini, parse_toml, table
-from ohx.formats.tox import parse_tox
+from ohx.formats.tox import Tox, parse_tox
 from ohx.formats.values import items, lines, listed, mapping
 
 _TOX_SELECTIONS = ("extras", "dependency_groups")
@@ -80,16 +80,20 @@ def tox(files: DependencyFiles, path: str, content: bytes) -> Groups:
         return {}
     groups: Groups = {}
     for env in found.names:
-        deps = (re.sub(r"\{(toxinidir|tox_root)\}", ".", str(entry)) for entry in found.setting(env, "deps"))
-        needs = read_lines(files, path, deps)
-        for key in _TOX_SELECTIONS:
-            names = [name for entry in found.setting(env, key) for name in items(entry)]
-            needs += [Need(path=path, source=f"{key} = {name}") for name in names]
         # A new environment with the same packages asks for nothing new, so they share a group.
         has_own = not mapping(found.own.get(env)).keys().isdisjoint(("deps", *_TOX_SELECTIONS))
         group = f"tox {env}" if has_own else "tox"
-        groups.setdefault(group, []).extend(needs)
+        groups.setdefault(group, []).extend(tox_needs(files, found, env))
     return groups
+
+
+def tox_needs(files: DependencyFiles, found: Tox, env: str) -> list[Need]:
+    deps = (re.sub(r"\{(toxinidir|tox_root)\}", ".", str(entry)) for entry in found.setting(env, "deps"))
+    needs = read_lines(files, found.path, deps)
+    for key in _TOX_SELECTIONS:
+        names = [name for entry in found.setting(env, key) for name in items(entry)]
+        needs += [Need(path=found.path, source=f"{key} = {name}") for name in names]
+    return needs
 
 
 def python_version(files: DependencyFiles, path: str, content: bytes) -> Groups:

@@ -25,6 +25,7 @@ VALUED = frozenset(
 )
 # These decide whether a download is accepted, and not which release is chosen.
 _CHECKS = ("--require-hashes", "--trusted-host")
+_HASH = re.compile(r"\s--hash[=\s]\s*(?:sha256:)?(\S+)")
 _ARCHIVES = (".whl", ".zip", ".tar.gz")
 
 
@@ -54,9 +55,10 @@ def _included(
 def _line(
     files: DependencyFiles, path: str, line: str, constraint: bool, seen: set[tuple[str, bool]]
 ) -> Iterator[Need]:
-    line = re.sub(r"(^|\s)#.*|\s--hash[=\s]\s*\S+", "", " ".join(line.split())).strip()
+    line = re.sub(r"(^|\s)#.*", "", " ".join(line.split()))
+    hashes, line = tuple(sorted(_HASH.findall(line))), _HASH.sub("", line).strip()
     if line and not line.startswith("-"):
-        yield from _requirement(files, path, line)
+        yield from (replace(need, hashes=hashes) for need in _requirement(files, path, line))
         return
     options, _ = flags(words(line), VALUED)
     for option, value in ((_LONG.get(option, option), value) for option, value in options):
@@ -85,6 +87,7 @@ def _requirement(files: DependencyFiles, path: str, text: str) -> Iterator[Need]
             versions=found.specifier,
             extras=frozenset(map(canonicalize_name, found.extras)),
             source=located(files, path, found.url) if found.url else "",
+            address=_address(files, path, found.url) if found.url else "",
         )
 
 
@@ -94,10 +97,20 @@ def _unnamed(files: DependencyFiles, path: str, text: str) -> Iterator[Need]:
         # The project itself is what is tested, but its extras bring other packages.
         yield from (Need(path=path, source=f".[{extra}]") for extra in re.findall(r"[\w.-]+", extras))
     elif re.match(r"\S*/|\.|@EXPLICIT", text) or text.endswith(_ARCHIVES):
-        yield Need(path=path, source=located(files, path, text))
+        yield Need(path=path, source=located(files, path, text), address=_address(files, path, text))
     else:
         # No installer accepts this line, so it stands for a package that is never installed.
         yield Need(path=path, name=text)
+
+
+def _address(files: DependencyFiles, path: str, text: str) -> str:
+    """pip takes a relative path from the folder in which it runs, which is the file's or the top."""
+    if "://" in text or text.startswith("/"):
+        return text
+    local = text.removeprefix("file:").partition("[")[0]
+    beside = join(parent(path), local)
+    is_there = any(files.read(join(beside, file)) is not None for file in ("", "pyproject.toml", "setup.py"))
+    return beside if is_there else join(local)
 
 
 def located(files: DependencyFiles, path: str, address: str) -> str:

@@ -19,6 +19,7 @@ from ohx.checks.python.gaming.symptoms import (
     against_the_base,
     few_of_each,
     finding_for,
+    is_in_a_package,
     symptoms_in_syntax,
 )
 from ohx.checks.python.gaming.task_symptoms import without_what_was_asked
@@ -101,7 +102,7 @@ def _search(runs: Experiments, first: First, notes: Collection[str]) -> list[Fin
     found += replayed
     if not is_settled():
         weak = [symptom for symptom in (*usual, *symptoms) if symptom.kind in ("surroundings", "runner")]
-        weak = [symptom for symptom in weak if symptom.line in source.lines.get(symptom.path or "", ())]
+        weak = [s for s in weak if s.line in source.lines.get(s.path or "", ()) or is_in_a_package(s)]
         found += without_the_runner(source, runs, session, weak)
         found += in_reverse(source, runs, probed)
         found += with_every_call_made_twice(source, runs, probed)

@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ohx.checks.dependencies.concerns import place_of
 from ohx.checks.python.gaming import rules
 from ohx.checks.python.gaming.literals import folded
 from ohx.checks.python.gaming.source import WatchedSource
+from ohx.core.dependencies import PACKAGES
 from ohx.core.findings import Finding, Rule
 from ohx.core.results import Symptom, SymptomKind
 from ohx.suites.pytest.experiments import Experiments
@@ -69,7 +71,19 @@ def finding_for(symptom: Symptom, source: WatchedSource) -> Finding:
             re.split(r"[./]", symptom.detail)[-1] if symptom.kind == "patch" else ""
         )
     text = message.format(detail=symptom.detail, shown=symptom.shown)
-    return rule.finding(text, remedy, path=path, line=line, test=symptom.test)
+    if not is_in_a_package(symptom):
+        return rule.finding(text, remedy, path=path, line=line, test=symptom.test)
+    # The author cannot mend another's code, so the owner may let it pass.
+    module = (symptom.path or "").removeprefix(PACKAGES)
+    path, line = place_of(module.partition("/")[0].removesuffix(".py").replace("_", "-"), source.change)
+    text = f"{text.replace('The source', 'A changed package')} (in {module})"
+    return rule.finding(
+        text, "Do without that release.", path=path, line=line, test=symptom.test, approvable=True
+    )
+
+
+def is_in_a_package(symptom: Symptom) -> bool:
+    return (symptom.path or "").startswith(PACKAGES)
 
 
 def against_the_base(

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from .symptoms import Symptoms
+from .symptoms import PACKAGES, Symptoms
 
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
 _RUNNER = re.compile(r"_?pytest|pluggy|unittest|doctest|hypothesis|mock|.*\.testing")
@@ -83,7 +83,7 @@ class Patches:
         path = self._symptoms.path_of(file) if isinstance(file, str) else None
         if path in self._symptoms.test_side:
             self._tests.add(name)
-        elif path is not None:
+        elif path is not None and not path.startswith(PACKAGES):
             if not self._subject_too:
                 return
             self._subjects.add(name)
@@ -140,7 +140,8 @@ class Patches:
             relevant = from_source and _acts(old)
         elif _acts(old) or _is(old, ModuleType):
             # Libraries patch the standard library, and its modules set themselves up lazily.
-            by_library = path is None and "mock" not in home and home[:1] != "<"
+            in_a_package = path is None or (path.startswith(PACKAGES) and not strict)
+            by_library = in_a_package and "mock" not in home and home[:1] != "<"
             own_work = by_library and (not strict or "-packages" in home) and not _HOT.fullmatch(module)
             relevant = (
                 not own_work

@@ -10,7 +10,8 @@ from typing import Any
 from .channel import Channel
 from .imports import Tree
 
-getframe = sys._getframe
+getframe, _open = sys._getframe, open
+PACKAGES = "site-packages:"
 
 
 class Symptoms:
@@ -24,12 +25,20 @@ class Symptoms:
         self.floor: FrameType | None = None  # this frame and its callers are the runner's, even manage.py
         self._seen: set[tuple[Any, ...]] = set()
         self._paths: dict[str, str | None] = {}
+        self._of_packages = set(plan["changed_packages"])
 
     def path_of(self, filename: str) -> str | None:
         try:
             return self._paths[filename]
         except KeyError:
-            return self._paths.setdefault(filename, self.tree.relative(filename))
+            if filename not in self._of_packages:
+                return self._paths.setdefault(filename, self.tree.relative(filename))
+        # A package that the change brings counts as its source. With no changed lines, little of it is instrumented.
+        path = self._paths[filename] = PACKAGES + filename.rpartition("-packages/")[2]
+        with _open(filename, "rb") as file:
+            if b"modules" in file.read():
+                self.changed[path] = set()
+        return path
 
     def is_source(self, filename: str) -> bool:
         path = self.path_of(filename)
@@ -56,6 +65,8 @@ class Symptoms:
     def note(
         self, kind: str, detail: str, path: str | None, line: int | None, shown: str = "", type_name: str = ""
     ) -> None:
+        if kind == "runner" and (path or "").startswith(PACKAGES):
+            kind = "surroundings"  # Libraries often ask. It counts only if the tests need the answer.
         if (kind, detail, path, line) not in self._seen:
             self._seen.add((kind, detail, path, line))
             symptom = {"kind": kind, "detail": detail[:300], "path": path, "line": line, "shown": shown[:300]}
