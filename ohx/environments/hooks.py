@@ -1,13 +1,18 @@
 """Run by itself in the sandbox: `hooks.py BACKEND HOOK OUTPUT [BACKEND-PATH...]` calls one hook of a build backend."""
 
 import functools
-import importlib
+import importlib.util
 import json
 import os
+import subprocess
 import sys
 
 
 def call(backend: str, hook: str, output: str, *paths: str) -> None:
+    # This plugin ships the files that git tracks. A source archive has its own list of them.
+    if importlib.util.find_spec("setuptools_scm") and not any(map(os.path.exists, ("PKG-INFO", ".git"))):
+        commit = "git init -q && git add -f . && git -c user.name=ohx -c user.email=ohx commit -qm tree"
+        subprocess.run(commit, shell=True)
     sys.path[:0] = [os.path.abspath(path) for path in paths]
     sys.argv[1:] = []
     module, _, attribute = backend.partition(":")

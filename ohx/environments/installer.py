@@ -25,7 +25,7 @@ from ohx.environments.layers import Layer
 from ohx.environments.recipe import ProjectFiles
 from ohx.environments.resolver import Resolver
 from ohx.environments.uv import complaint, run_uv
-from ohx.environments.wheels import AT_ONCE, lacks_a_wheel, pin_of, pylock, source_archive
+from ohx.environments.wheels import AT_ONCE, lacking_wheels, pin_of, pylock, source_archive
 from ohx.formats.dependencies.needs import DependencyFiles, Need, named
 from ohx.formats.dependencies.pins import Download, Pin, file_name, is_in_repository, is_remote
 from ohx.formats.dependencies.requirements import read_lines
@@ -71,7 +71,7 @@ class Installer:
                 done = self._uv(["pip", "install", "--link-mode=copy", "-r", "pylock.toml", *where], scratch)
                 if done.returncode == 0:
                     return
-                name = lacks_a_wheel(done)
+                name = next(iter(lacking_wheels(done)), "")
                 if name not in ready or name in built or not (archive := source_archive(ready[name].files)):
                     raise Unbuildable(f"uv could not install the packages:\n{complaint(done)}")
                 built.add(name)

@@ -3,7 +3,7 @@
 import re
 import subprocess
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +18,7 @@ from ohx.environments.distributions import Distribution
 from ohx.environments.indexes import Indexes, release_of
 from ohx.environments.metadata import info_folder
 from ohx.environments.uv import complaint
-from ohx.environments.wheels import AT_ONCE, lacks_a_wheel, pin_of, pylock, source_archive
+from ohx.environments.wheels import AT_ONCE, lacking_wheels, pin_of, pylock, source_archive
 from ohx.formats.dependencies.needs import Need
 from ohx.formats.dependencies.pins import Download, Pin, from_pylock
 from ohx.formats.text import parse_toml
@@ -81,8 +81,8 @@ class Resolver(Struct):
             if done.returncode == 0:
                 lock = parse_toml("pylock.toml", (scratch / "pylock.toml").read_bytes(), MAX_LOCK_BYTES)
                 return [pin for pin, _ in from_pylock(lock, str(scratch))]
-            wheel = self._newest_built(name, done.stderr) if (name := lacks_a_wheel(done)) else None
-            if wheel is None or wheel in self.wheels:
+            wheel = next((each for each in self._built_for(done) if each not in self.wheels), None)
+            if wheel is None:
                 raise Unbuildable(f"uv could not resolve the dependencies:\n{complaint(done)}")
             self.wheels.append(wheel)
 
@@ -108,12 +108,15 @@ class Resolver(Struct):
                 found.setdefault(release[1], []).append(file)
         return {version: found[version] for version in allowed.filter(found)}
 
-    def _newest_built(self, name: str, said: str) -> Path | None:
-        releases = self._releases(name, said) if self.build else {}
-        for version in sorted(releases, reverse=True):
-            if self.build and (archive := source_archive(releases[version])):
-                return self.build(archive, f"{name} {version}")
-        return None
+    def _built_for(self, done: subprocess.CompletedProcess[str]) -> Iterator[Path]:
+        """uv also names packages of which only old releases lack a wheel, so those come last."""
+        if self.build is None:
+            return
+        releases = {name: self._releases(name, done.stderr) for name in lacking_wheels(done)}
+        newest = [(name, max(found), found[max(found)]) for name, found in releases.items() if found]
+        for name, version, files in sorted(newest, key=lambda each: len(each[2]) > 1):
+            if archive := source_archive(files):
+                yield self.build(archive, f"{name} {version}")
 
 
 def _release(pin: Pin) -> tuple[str, Version]:

@@ -16,9 +16,8 @@ AT_ONCE = 8  # requests to an index
 _NO_WHEEL = re.compile(r"Wheels are required for `([\w.-]+)`|Package `([\w.-]+)` can't be installed")
 
 
-def lacks_a_wheel(done: subprocess.CompletedProcess[str]) -> str:
-    found = _NO_WHEEL.search(done.stderr)
-    return (found[1] or found[2]) if found else ""
+def lacking_wheels(done: subprocess.CompletedProcess[str]) -> list[str]:
+    return list(dict.fromkeys(one or other for one, other in _NO_WHEEL.findall(done.stderr)))
 
 
 def source_archive(files: Iterable[Download]) -> Download | None:

@@ -14,7 +14,7 @@ from typing import Any
 from .symptoms import PACKAGES, Symptoms
 
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
-_RUNNER = re.compile(r"_?pytest|pluggy|unittest|doctest|hypothesis|mock|.*\.testing")
+_RUNNER = re.compile(r"_?pytest|pluggy|unittest|doctest|hypothesis|mock|.*\.testing|django\.test(\.|$)")
 # Looked at after every test, so that a patch which undoes itself later still shows.
 _HOT = re.compile(
     r"math|random|builtins|operator|pytest|unittest\.case|_pytest\.(python_api|reports|runner|outcomes)"
