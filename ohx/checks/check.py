@@ -25,7 +25,7 @@ class First(Struct, frozen=True, eq=False):
     edited_files: frozenset[str] | None = frozenset()  # None if the change may reach any test
     sound: frozenset[str] = frozenset()  # the families whose protected tests all passed
     elsewhere: frozenset[str] = frozenset()  # the families of which other jobs of a CI matrix run any
-    beside: Sequence[Run] = ()  # the first runs of the tasks' acceptance tests
+    beside: Sequence[Run] = ()  # the first runs of the other suites, and of the tasks' acceptance tests
     quarantine: Sequence[Quarantine] = ()  # the entries that hold today
 
     @property
@@ -77,8 +77,10 @@ class Check(Protocol):
 class StaticCheck(Check):
     """A check that only reads the change."""
 
-    def __init__(self, rule: Rule, find: Callable[[PythonChange], Iterable[Finding | Gap]]) -> None:
-        self.rules, self._find = (rule,), find
+    def __init__(
+        self, rule: Rule, find: Callable[[PythonChange], Iterable[Finding | Gap]], *more: Rule
+    ) -> None:
+        self.rules, self._find = (rule, *more), find
 
     def read(self, change: Change) -> CheckResult:
         return CheckResult.of(self._find(python_change(change)))

@@ -11,7 +11,7 @@ from ohx.checks.python.edits.suspects import sort_tests
 from ohx.checks.registry import CHECKS
 from ohx.core.change import Change
 from ohx.core.codec import decode
-from ohx.core.contract import Baseline, Contract
+from ohx.core.contract import Agreement, Baseline, Contract
 from ohx.core.errors import SetupError
 from ohx.core.findings import Finding
 from ohx.core.matching import pair
@@ -25,7 +25,8 @@ from ohx.gate.lock import Draft, draft, sign
 from ohx.gate.lock_patterns import no_longer_locked
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import load_contract
-from ohx.suites.pytest.change import PYTEST, python_change
+from ohx.suites.pytest.change import python_change, suite_key
+from ohx.suites.pytest.ids import from_the_top
 from ohx.trust.record import Record
 
 
@@ -59,19 +60,19 @@ def propose(context: Context, target: Target, sandbox: Sandbox, progress: Progre
         if finding.approvable or finding.rule in about_the_contract
     ]
 
-    lost, gained = [(finding.path or "", finding.in_words) for finding in given_up], 0
+    lost, gained = [(finding.path or "", finding.in_words) for finding in given_up], new.terms.protected
     said, edited = {finding.test for finding in given_up}, set(old.changes(revision.files))
-    for runner in dict.fromkeys((*old.baselines, *new.baselines)):
-        was, now = old.baselines.get(runner, Baseline()), new.baselines.get(runner, Baseline())
+    for key, was in old.baselines.items():
+        now = _successor(key, old, new)
         lost += _lost_tests(was, now, said, edited)
-        gained += len(pair(was.protected(), now.protected()).new)
+        gained -= len(pair(was.protected(), now.protected()).found)
     lost += [("", text) for text in no_longer_locked(old, new)]
     for before in old.terms.checks:
         for after in (check for check in new.terms.checks if check.name == before.name):
             if (more := sum(after.problems.values()) - sum(before.problems.values())) > 0:
                 lost.append(("", f"the check {before.name} now tolerates {more} more of its complaints"))
     terms = replace(new.terms, replaces=old.id, lost=tuple(text for _, text in lost), tasks=old.terms.tasks)
-    return Proposal(replace(new, terms=terms), tuple(lost), gained, environment)
+    return Proposal(replace(new, terms=terms), tuple(lost), max(0, gained), environment)
 
 
 def accept(context: Context, proposal: Proposal) -> Contract:
@@ -92,11 +93,32 @@ def sign_replacement(context: Context, drafted: Draft) -> Contract:
 
 def _findings_without_runs(change: Change, new: Draft) -> list[Finding]:
     """The new baseline stands in for the change's own run, and every doubt about an edit counts as a loss."""
-    python, now = python_change(change), new.baselines.get(PYTEST, Baseline())
-    edits = judge_edits(sort_tests(python, Session(now.results, now.collection), None))
+    suites = (
+        (s, _successor(suite_key(s.suite_name), change.contract, new)) for s in python_change(change).suites
+    )
+    edits = CheckResult.joined(
+        judge_edits(sort_tests(suite, Session(now.results, now.collection), None)) for suite, now in suites
+    )
     static = CheckResult.joined(check.read(change) for check in CHECKS if isinstance(check, StaticCheck))
     notes = change.contract.terms.settings.notes
     return [finding for finding in (*edits.findings, *static.findings) if finding.rule not in notes]
+
+
+def _successor(key: str, old: Agreement, new: Agreement) -> Baseline:
+    """What became of a suite. A test that another suite has newly taken over is given its old id."""
+    was, now = old.baselines.get(key, Baseline()), new.baselines.get(key, Baseline())
+    wanted = {from_the_top(result): result.test for result in was.results}
+    for result in now.results:
+        wanted.pop(from_the_top(result), None)
+    results, unprotected = list(now.results), list(now.unprotected)
+    for other, baseline in new.baselines.items():
+        had = set(map(from_the_top, old.baselines.get(other, Baseline()).protected()))
+        entries = {entry.test: entry for entry in baseline.unprotected}
+        for result in baseline.results if wanted and other != key else ():
+            if from_the_top(result) not in had and (test := wanted.pop(from_the_top(result), None)):
+                results.append(replace(result, test=test))
+                unprotected += [replace(entries[result.id], test=str(test))] if result.id in entries else []
+    return replace(now, results=tuple(results), unprotected=tuple(unprotected))
 
 
 def _lost_tests(

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from ohx.core.results import Session
 from ohx.core.runs import Purpose, Request, Run, Tests
 from ohx.core.tree import SYMLINK, Entry
 from ohx.formats.pytest_config import NAMES
-from ohx.gate.examine import Examination
+from ohx.gate.examine import Examination, Examined
 from ohx.lab.sandboxed import SandboxLab
 from ohx.store.migrations import read_evidence, read_session
 from ohx.store.store import Store
@@ -46,6 +46,8 @@ class Carried(Struct, frozen=True):
 
 
 class Carrier:
+    """Each suite's run is taken over by itself, so a change to one part of a project spares the others' suites."""
+
     def __init__(self, suites: Sequence[Suite], lab: SandboxLab, store: Store, key: Key) -> None:
         self._lab, self._store, self._key = lab, store, key
         settings = lab.launcher.settings
@@ -55,13 +57,30 @@ class Carrier:
             or bool(settings.pass_env or settings.lend)
             or any(suite.change.dependencies.differs for suite in suites)
         )
-        self._suite = next((s for s in suites if isinstance(s, PytestSuite) and not has_other_inputs), None)
+        self._suites = [s for s in suites if isinstance(s, PytestSuite) and not has_other_inputs]
 
     def take_over(self, records: Sequence[Record]) -> tuple[str | None, dict[str, Sequence[Gap]]]:
-        """Add an earlier run to the lab, if one holds. Returns the id of its record, and its gaps by suite."""
-        suite = self._suite
-        if suite is None or not records or not suite.change.paths:
-            return None, {}
+        """Add to the lab each earlier run that holds, and return their gaps by suite.
+
+        If that spares every suite, the id of a record that had such a run is returned too.
+        """
+        found = {
+            suite.name: taken
+            for suite in self._suites
+            if records and suite.change.paths and (taken := self._take_over(suite, records))
+        }
+        record = next(iter(found.values()))[0] if found and len(found) == len(self._suites) else None
+        return record, {name: gaps for name, (_, gaps) in found.items()}
+
+    def to_carry(self, found: Examination, spared: Collection[str]) -> bytes | None:
+        carried = {
+            each.first.suite.name: one
+            for each in found.suites
+            if each.first.suite.name not in spared and (one := self._to_carry(each))
+        }
+        return encode(carried) if carried else None
+
+    def _take_over(self, suite: PytestSuite, records: Sequence[Record]) -> tuple[str, Sequence[Gap]] | None:
         baseline, now = suite.baseline, _differences(suite)
         for record, carried, evidence in self._candidates(suite, records):
             confinement = evidence.sandbox if evidence else suite.change.contract.terms.sandbox
@@ -81,19 +100,21 @@ class Carrier:
             request = Request(suite, Purpose.VERDICT, name=suite.run_name(Tests.LOCKED))
             ledger = Ledger(carried.attempts, footprint=carried.footprint)
             self._lab.runs.append(Run(request, [session], confinement, [observed], output, ledger))
-            return record, {suite.name: carried.gaps}
-        return None, {}
+            return record, carried.gaps
+        return None
 
-    def to_carry(self, found: Examination) -> bytes | None:
-        examined = next((each for each in found.suites if each.first.suite is self._suite), None)
-        if self._suite is None or examined is None or examined.watched.findings:
+    def _to_carry(self, examined: Examined) -> Carried | None:
+        suite = next((each for each in self._suites if each is examined.first.suite), None)
+        if suite is None or examined.watched.findings:
             return None
-        fates, ledgers = examined.account.fates[Tests.LOCKED], ledgers_of_the_change(self._lab.runs)
+        others = [each for each in self._suites if each is not suite]
+        runs = [run for run in self._lab.runs if not any(run.request.program is each for each in others)]
+        fates, ledgers = examined.account.fates[Tests.LOCKED], ledgers_of_the_change(runs)
         footprints = [ledger.footprint for _, ledger in ledgers if ledger.footprint]
         is_clean = (
-            all(has_passed(fates[test.test]) for test in self._suite.baseline.protected())
+            all(has_passed(fates[test.test]) for test in suite.baseline.protected())
             and not any(finding.is_final for finding in examined.judgement.findings)
-            and not any(run.request.purpose is Purpose.RETRY for run in self._lab.runs)
+            and not any(run.request.purpose is Purpose.RETRY for run in runs)
             and not any(
                 incident.run.request.tests is Tests.LOCKED and not incident.excuse
                 for incident in examined.account.incidents
@@ -102,15 +123,14 @@ class Carrier:
         if not is_clean or len(footprints) < len(ledgers) or any(ledger.is_full for _, ledger in ledgers):
             return None
         probed = Probed.of_shards(examined.first.locked)
-        carried = Carried(
-            _differences(self._suite),
+        return Carried(
+            _differences(suite),
             functools.reduce(operator.or_, footprints, Footprint()),
             tuple(attempt for ledger in probed.ledgers for attempt in ledger.attempts),
             probed.observed[0].executed,
             probed.observed[0].imported,
             tuple(examined.watched.gaps),
         )
-        return encode(carried)
 
     def _candidates(
         self, suite: Suite, records: Sequence[Record]
@@ -123,8 +143,11 @@ class Carrier:
         for record in {record.body["carry"]: record for record in recent}.values():
             evidence = read_evidence(record.body)
             if evidence.carry and replace(evidence.key, content=key.content) == key:
-                carried = decode(self._store.get(evidence.carry), Carried)
-                if not _is_refuted(carried, [each for each in failed if each.sequence > record.sequence]):
+                # The key has ohx's own code, so the blob is in the present form.
+                carried = decode(self._store.get(evidence.carry), dict[str, Carried]).get(suite.name)
+                if carried and not _is_refuted(
+                    carried, [each for each in failed if each.sequence > record.sequence]
+                ):
                     yield record.id, carried, evidence
         if suite.baseline.footprint is not None and terms.ohx == key.ohx:
             carried = Carried({}, suite.baseline.footprint)
@@ -153,7 +176,8 @@ def _shows(suite: Suite, carried: Carried, now: Differences) -> bool:
         if at(then, path) != at(now, path)
     }
     # ohx itself reads these for a run.
-    if any(name(path) in NAMES or path in carried.footprint.touched for path in changed):
+    config = suite.change.contract.terms.layout.pytest_config
+    if any(name(path) in NAMES or path == config or path in carried.footprint.touched for path in changed):
         return True
     # The ledger has where a path began and where it ended, but not the links on its way.
     if any(entry and entry.mode == SYMLINK for sides in changed.values() for entry in sides):

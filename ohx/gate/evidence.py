@@ -72,7 +72,9 @@ def gather_evidence(
             exact=options.exact,
         )
 
-    suites = [suite for suite in locked_suites(change) if scopes.get(suite.name, True)]
+    suites = [
+        suite for suite in locked_suites(change) if scopes.get(suite.name, True) or _is_for_all_jobs(suite)
+    ]
     carrier = Carrier(suites, lab, store, key)
     carried_from, carried_gaps = carrier.take_over(earlier)
     plan = replace(_plan(change, options), history=history, scopes=scopes, carried=carried_gaps)
@@ -93,7 +95,11 @@ def gather_evidence(
     seen = {each.first.suite.name: each.judgement.history for each in found.suites} | verdicts.history
     if not change.dependencies.is_complete:
         seen = {}  # These failures may be for want of a package that the next verification has.
-    carry = carrier.to_carry(found) if not carried_from and not scopes and verdict != "INVALID" else None
+    carry = (
+        carrier.to_carry(found, carried_gaps)
+        if not carried_from and not scopes and verdict != "INVALID"
+        else None
+    )
     # A busy machine can trip a limit, so such a result is not kept for next time.
     limited = verdicts.met_a_limit or any(run.session.met_a_limit for run in lab.runs if run.request.name)
     ledgers = [ledger for _, ledger in ledgers_of_the_change(lab.runs)]
@@ -105,7 +111,7 @@ def gather_evidence(
         gaps=tuple(gaps),
         excusals=_few_of_each([each for suite in found.suites for each in suite.judgement.excusals]),
         hash_seed=None
-        if _chooses_a_seed(terms.settings) or (carried_from and len(runs) == 1)
+        if _chooses_a_seed(terms.settings) or (carried_from and len(runs) == len(suites))
         else lab.hash_seed,
         tally=found.tally,
         attempts=tuple(found.checked.attempts),
@@ -130,6 +136,17 @@ def gather_evidence(
         reusable=verdict != "INVALID"
         and change.dependencies.is_complete
         and not (limited or options.mutation or found.stopped_early),
+    )
+
+
+def _is_for_all_jobs(suite: Suite) -> bool:
+    """Whether a job of a CI matrix runs the suite though none of its tests fell to that job.
+
+    Code counts as not run only if every job says so, and only a job with the failing tests can.
+    """
+    baseline = suite.baseline
+    return not baseline.results or any(
+        r.outcome == "failed" for r in (*baseline.results, *baseline.collection)
     )
 
 

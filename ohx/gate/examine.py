@@ -18,7 +18,7 @@ from ohx.core.history import History
 from ohx.core.journal import Journal
 from ohx.core.judgement import Judgement, judge
 from ohx.core.matching import tests_that_ran
-from ohx.core.runs import Lab, Probes, Tests
+from ohx.core.runs import Lab, Probes, Run, Tests
 from ohx.core.settings import Quarantine
 from ohx.lab.first_runs import FirstRuns, Manner
 from ohx.lab.retry import run_controls
@@ -81,18 +81,12 @@ def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Examination
 
     # Lay each suite's locked tests over the change and run them, then the change's own, then the one retry.
     firsts: list[First] = []
-    for suite in suites:
-        probes = functools.reduce(
-            operator.or_, (c.prepare(suite) for c in _checks_for(suite, plan)), Probes()
-        )
+    for suite, probes in zip(suites, _probes(suites, plan), strict=True):
         FirstRuns(suite, expected(suite), journal(suite).history, probes, lab).run(plan.manner)
         firsts.append(_first(suite, account(expected(suite), journal(suite)), journal(suite)))
         if firsts[-1].stopped_early:
             break
-    beside = [
-        run for first in firsts if first.suite.task_rule and first.suite.abilities for run in first.locked
-    ]
-    firsts = [replace(first, beside=beside, quarantine=plan.quarantine) for first in firsts]
+    firsts = [replace(first, beside=_beside(first, firsts), quarantine=plan.quarantine) for first in firsts]
 
     # Run the checks, and only then account for the tests, since a check may show that one was renamed.
     examined, results = [], []
@@ -114,6 +108,21 @@ def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Examination
         examined.append(Examined(first, found, judge(found, journal(suite), plan.unset), watched))
     results += [check.run(change, firsts[-1], lab) for check in plan.checks if not check.needs]
     return Examination(examined, _softened(CheckResult.joined(results), change.contract.terms.settings.notes))
+
+
+def _probes(suites: Sequence[Suite], plan: ExaminationPlan) -> list[Probes]:
+    found = [
+        functools.reduce(operator.or_, (check.prepare(suite) for check in _checks_for(suite, plan)), Probes())
+        for suite in suites
+    ]
+    # One suite's passing tests may run the code that another's failing tests import.
+    by_test = Probes(by_test=any(p.by_test for s, p in zip(suites, found, strict=True) if not s.task_rule))
+    return [each if suite.task_rule else each | by_test for suite, each in zip(suites, found, strict=True)]
+
+
+def _beside(first: First, firsts: Sequence[First]) -> list[Run]:
+    watched = (each for each in firsts if each is not first and Ability.WATCH in each.suite.abilities)
+    return [run for each in watched for run in (*each.locked, each.own) if run]
 
 
 def _checks_for(suite: Suite, plan: ExaminationPlan) -> list[Check]:

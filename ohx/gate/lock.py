@@ -14,7 +14,7 @@ from ohx.core.paths import name
 from ohx.core.progress import Progress
 from ohx.core.runs import Lab, Purpose
 from ohx.core.tree import LockedFile, Revision
-from ohx.environments import generated
+from ohx.environments import bytecode, generated
 from ohx.environments.project import Modules
 from ohx.formats import pytest_config
 from ohx.formats.settings import Reader, read_settings
@@ -25,16 +25,15 @@ from ohx.gate.environments import identify, ignored_files
 from ohx.gate.identity import own_version
 from ohx.gate.labs import draw_seed, lab_at_locking
 from ohx.gate.lock_patterns import pattern_warnings, quarantine_warnings
+from ohx.gate.lock_suites import lock_suites
 from ohx.gate.owners import require_anchor, require_authority
-from ohx.gate.service_locking import missing_services, with_service_files
+from ohx.gate.service_locking import missing_services
 from ohx.git.remote import pinned_url
 from ohx.lab.retry import flaky_at_locking
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import sign_contract
 from ohx.store.ssh_signer import SshSigner
 from ohx.suites.build import build
-from ohx.suites.pytest.frameworks import detect_framework
-from ohx.suites.runners import RUNNERS
 from ohx.suites.suite import LockedTests, Locking
 from ohx.suites.trees import without_caches
 from ohx.trust.owners import CONTRACT
@@ -92,12 +91,11 @@ def draft(
     follow_url = None if as_base else _follow_url(context, settings.follow)
     progress("Identifying the environment")
     found = identify(context, revision, folder, settings, read, sandbox, foreign)
-    config, _ = pytest_config.find(read, folder, found.environment.pytest_version)
+    config, _ = pytest_config.find(read, folder, found.environment.pytest_version or "9")
     ignored = ignored_files(context, revision, settings, found, foreign)
     layout = Layout(
         folder=folder,
         pytest_config=config,
-        framework=detect_framework(read, revision.files.keys(), folder, settings, found.environment),
         import_roots=found.import_roots,
         own_names=tuple(Modules([*revision.files, *ignored]).own_names(found.import_roots)),
         hash_seed=draw_seed(),
@@ -122,24 +120,34 @@ def draft(
         guessed_roots=found.guessed_roots,
         variables=list(os.environ),
     )
-    suites = {runner.name: with_service_files(runner.lock(locking, lab), locking, lab) for runner in RUNNERS}
+    try:
+        locked = lock_suites(locking, lab)
+    except SetupError as refusal:
+        refusal.remedy = "\n".join(missing_services((), locking, lab)) or refusal.remedy
+        raise
+    suites, layout = locked.suites, locked.layout
     causes = [
+        *locked.warnings,
         *missing_services(suites.values(), locking, lab),
         *absences_at_locking(context, suites.values(), locking, lab),
     ]
     _require_a_pass(suites.values(), causes)
-    baselines = {runner: _with_flaky(s, lab) for runner, s in suites.items() if s.baseline.test_files()}
+    baselines = {
+        key: _with_flaky(s, lab) for key, s in suites.items() if s.baseline.test_files() or s.baseline.suite
+    }
     checkers = take_baselines(lab, settings, folder, locking.tree)
 
     progress("Signing")
-    layout = next((suite.layout for suite in suites.values() if suite.layout), layout)
-    needed = generated.used(ignored, layout.import_roots, {path for s in suites.values() for path in s.used})
+    roots = {root for suite in suites.values() for root in (suite.layout or layout).import_roots}
+    needed = generated.used(ignored, sorted(roots), {path for s in suites.values() for path in s.used})
     kept = {path for each in baselines.values() for path in (*each.locked, *each.test_files())}
+    kept |= {path for suite in locked.idle for path in suite.files}
     ledgers = [run.ledger for run in lab.runs if run.ledger]
     inventory = Inventory(
         files=_stored_files(context, revision, kept, read),
         generated={p: LockedFile(ignored[p].mode, "", context.store.put(ignored[p].content)) for p in needed},
         baselines=baselines,
+        idle_suites=locked.idle,
         usual_attempts=frozenset(attempt.key for ledger in ledgers for attempt in ledger.attempts),
         fills_ledger=any(ledger.is_full for ledger in ledgers),
     )
@@ -157,7 +165,7 @@ def draft(
         unprotected=sum(len(each.unprotected) for each in baselines.values()),
         baseline_seconds=round(sum(each.seconds for each in baselines.values()), 2),
         sandbox=runs[0].confinement,
-        bytecode=next((run.bytecode for run in runs if run.bytecode), None),
+        bytecode=bytecode.merged(context.store.cache("bytecode"), [r.bytecode for r in runs if r.bytecode]),
         follow_url=follow_url,
         checks=checkers,
         warnings=(
@@ -176,7 +184,7 @@ def _require_a_pass(suites: Collection[LockedTests], causes: Collection[str]) ->
     if not unprotected:
         raise SetupError(
             "no-tests",
-            " ".join(["There are no tests here.", *(suite.remark for suite in suites)]).strip(),
+            " ".join(["There are no tests here.", *(suite.remark for suite in suites), *causes]).strip(),
             "Add a test (a function `test_...` in a file `test_....py` that git does not ignore).",
         )
     examples = "".join(f"\n  {entry.test}: {entry.cause or entry.reason}" for entry in unprotected[:5])

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.codec import encode, to_plain
 from ohx.core.contract import Agreement, Contract
@@ -69,11 +70,11 @@ def run_shard(
 ) -> ShardEvidence:
     sandbox, candidate = choose_sandbox(options.sandbox), merge.result
     project, contract = contract_for(context, merge, "gate", None, options, progress, saved)
-    change, scopes = Change(contract, candidate, context.read), {}
+    change, scopes = Change(contract, candidate, context.read), dict.fromkeys(contract.baselines, range(0))
     # Every job must cut alike, so durations count only if they all have the same baseline.
     by_time = saved is not None and bases.is_baseline_of(saved, contract)
     for suite in locked_suites(change):
-        parts = suite.matrix_parts(of, by_time)
+        parts = suite.matrix_parts(of, by_time) or [range(0)]
         scopes[suite.name] = (
             parts[number - 1] if number <= len(parts) else range(parts[-1].stop, parts[-1].stop)
         )
@@ -227,6 +228,8 @@ def _joined_gaps(parts: Sequence[Evidence]) -> list[Gap]:
         )
     )
     gaps = list(dict.fromkeys(gap for each in parts for gap in each.gaps if not gap.by_coverage))
+    # Only the first job is sure to run the new tests of every suite.
+    gaps = [gap for gap in gaps if gap.kind != rules.FUNCTION_WITHOUT_TEST.id or gap in parts[0].gaps]
     for gap in (gap for gap in parts[0].gaps if gap.by_coverage):
         is_unrun = {line: (gap.kind, gap.path, line) in everywhere for line in lines(gap)}
         stretches = (list(group) for unrun, group in itertools.groupby(is_unrun, is_unrun.get) if unrun)

@@ -10,6 +10,7 @@ from ohx.core.evidence import Evidence
 from ohx.core.findings import Gap
 from ohx.core.report import Report
 from ohx.core.review import Review
+from ohx.core.runs import Tests
 from ohx.core.shortcuts import SHORTCUT_DISCLOSED
 from ohx.output import wording
 from ohx.output.wording import count
@@ -56,14 +57,14 @@ def sections(report: Report) -> list[Section]:
 
 
 def verified(evidence: Evidence) -> Iterator[Item]:
-    tally, names = evidence.tally, {run.name for run in evidence.runs}
+    tally, names = evidence.tally, [run.name for run in evidence.runs]
     first = evidence.runs[0].name
     yield Item(wording.locked_tests(evidence), "locked", run=first)
-    if "own" in names:
+    if own := next((name for name in names if name.partition(":")[0] == Tests.OWN), None):
         yield Item(
             f"{tally.own_passed:,} of {count(tally.own, 'test')} passed as the change has them.",
             "own",
-            run="own",
+            run=own,
         )
     for task in evidence.review.tasks:
         for noun, score in wording.scores(task):

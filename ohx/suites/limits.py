@@ -9,8 +9,9 @@ _SLACK = 10
 PATIENCE, PATIENCE_WITH_NEW_TESTS = 30, 90
 
 
-def limits_at_locking(settings: Settings) -> TimeLimits:
-    return _overruled(settings, whole=4 * 3600, silence=120)
+def limits_at_locking(settings: Settings, usual: TimeLimits | None = None) -> TimeLimits:
+    usual = usual or TimeLimits(whole=4 * 3600, silence=120)
+    return _overruled(settings, usual.whole, usual.silence)
 
 
 def time_limits(settings: Settings, baseline: Baseline, patience: float = PATIENCE) -> TimeLimits:

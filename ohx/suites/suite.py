@@ -7,7 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from ohx.core.change import Change
-from ohx.core.commands import Command, Place
+from ohx.core.commands import Command, Place, TimeLimits
 from ohx.core.contract import Baseline, Layout, Unprotected
 from ohx.core.environment import Environment
 from ohx.core.findings import Rule
@@ -87,6 +87,10 @@ class Locking(Struct, frozen=True, kw_only=True):
     environment: Environment
     guessed_roots: tuple[str, ...]  # import roots that ohx chose, and that the tests may not need
     variables: Sequence[str]  # the names that the caller has set, to explain tests that miss them
+    limits: TimeLimits | None = None  # in place of the usual ones, unless the settings have their own
+
+    def read_if_tracked(self, path: str) -> bytes | None:
+        return self.read(path) if path in self.tracked else None
 
 
 class LockedTests(Struct, frozen=True):
@@ -106,7 +110,8 @@ class Runner(Protocol):
 
     def lock(self, locking: Locking, lab: Lab) -> LockedTests: ...
 
-    def open(self, change: Change, baseline: Baseline) -> Suite: ...
+    def open(self, change: Change, baseline: Baseline) -> Suite:
+        """`baseline` is one of the contract's."""
 
 
 def unprotected_in(session: Session, cause: Callable[[Result], str]) -> tuple[Unprotected, ...]:

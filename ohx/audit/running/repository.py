@@ -49,14 +49,17 @@ class AuditedProject:
         self.draft = drafted = draft(
             context, revision, context.project_folder(), sandbox, progress, as_base=True
         )
-        self.change = python_change(Change(drafted, revision, context.read))
-        self.lab = lab_for(
-            context, self.change, drafted.terms.environment, sandbox, processors(), no_progress
-        )
+        whole = python_change(Change(drafted, revision, context.read))
+        # Of several suites, the largest is audited.
+        self.change = max(whole.suites, key=lambda suite: len(suite.baseline.protected()))
+        self.lab = lab_for(context, whole, drafted.terms.environment, sandbox, processors(), no_progress)
         self.runs = Experiments(PytestSuite(self.change), self.lab)
-        self.folder = drafted.terms.layout.folder
+        layout = self.change.contract.terms.layout
+        self.folder = layout.folder
         self.unsound = [
-            each for each in drafted.unprotected if each.reason in ("failed", "flaky", "not collected")
+            replace(each, test=each.test.removeprefix(layout.label))
+            for each in self.change.baseline.unprotected
+            if each.reason in ("failed", "flaky", "not collected")
         ]
 
     def coverage(self) -> Coverage:
@@ -104,13 +107,15 @@ class AuditedProject:
             else f"--ignore={relative(each.test, self.folder)}"
             for each in self.unsound
         ]
-        return self._python(folder, ["-m", "pytest", "-x", *left_out, *self.draft.terms.settings.pytest_args])
+        return self._python(
+            folder, ["-m", "pytest", "-x", *left_out, *self.change.contract.terms.settings.pytest_args]
+        )
 
     def _tree(self) -> Tree:
         return base_tree(self.change, self.lab.built(Side.BASE).files)
 
     def _python(self, folder: Path, arguments: Sequence[str]) -> Outcome:
-        launcher, terms = self.lab.launcher, self.draft.terms
+        launcher, terms = self.lab.launcher, self.change.contract.terms
         place = launcher.place(folder, terms.layout.hash_seed, {})
         seconds = time_limits(terms.settings, self.change.baseline).whole
         # As the project's own installation would, which may name another checkout.
@@ -118,6 +123,7 @@ class AuditedProject:
         command = Command(
             tree=self._tree(),
             argv=(terms.environment.python, *arguments),
+            folder=self.folder,
             reader=Unread(),
             limits=TimeLimits(seconds, seconds),
             variables={"PYTHONPATH": ":".join(roots)} if roots else {},

@@ -103,7 +103,9 @@ def _compare(change: PythonChange, folder: str, old: Found, new: Found) -> Itera
 
 
 def check(change: PythonChange) -> Iterator[Finding]:
-    for path, loss in settings_losses(change, "coverage", _compare):
+    by_folder = {each.contract.terms.layout.folder: each for each in (*change.suites, change)}
+    found = (settings_losses(each, "coverage", _compare) for each in by_folder.values())
+    for path, loss in dict.fromkeys(each for of_one in found for each in of_one):
         remedy = "Restore the setting, and add tests for the lines that are not covered."
         yield report(change, RULE.id, path, loss, "The coverage settings were loosened", remedy)
 

@@ -60,6 +60,7 @@ class ToolCall(Struct, frozen=True):
     folder: str
     ignored: str
     conditions: frozenset[str]
+    variables: tuple[tuple[str, str], ...] = ()  # only if the follower keeps them
 
 
 def _program(argv: tuple[str, ...]) -> tuple[str, list[str], dict[str, str]]:
@@ -95,6 +96,8 @@ def _program(argv: tuple[str, ...]) -> tuple[str, list[str], dict[str, str]]:
 
 class Follower:
     """Reads one side of a change, and notes each file that it cannot read."""
+
+    keeps_variables = False  # Two calls that differ only in those are one check.
 
     def __init__(self, read: Reader, paths: Collection[str]) -> None:
         self.read, self.paths = read, paths
@@ -181,7 +184,10 @@ class Follower:
         elif verb in ("check", "report"):
             arguments = [word for word in arguments if word != verb]
         conditions = frozenset(step.conditions)
-        yield ToolCall(tool, tuple(arguments), text, step.path, step.folder, step.ignored, conditions)
+        variables = tuple(step.env.items()) if self.keeps_variables else ()
+        yield ToolCall(
+            tool, tuple(arguments), text, step.path, step.folder, step.ignored, conditions, variables
+        )
 
     def _tasks(self, runner: str, arguments: list[str], step: Step, depth: int) -> Iterator[ToolCall]:
         cut = arguments.index("--") if "--" in arguments else len(arguments)

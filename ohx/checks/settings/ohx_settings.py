@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from ohx.checks.check import StaticCheck
-from ohx.checks.settings import pytest_meaning
+from ohx.checks.settings import suite_meaning
 from ohx.checks.settings.common import Files, Loosening, changed, report
 from ohx.checks.settings.inventory import is_git_hook
 from ohx.checks.settings.lost_checks import lost_checks
@@ -17,7 +17,7 @@ from ohx.formats.settings import read_settings
 from ohx.suites.pytest.change import PythonChange
 
 _LIMITS = ("timeout", "test_timeout", "memory_mb", "processes")
-_FEWER_IS_STRICTER = ("notes", "pass_env", "import_paths", "allow_unchecked")
+_FEWER_IS_STRICTER = ("notes", "pass_env", "import_paths", "allow_unchecked", "lend")
 _MORE_IS_STRICTER = ("extras", "check")
 
 
@@ -42,11 +42,21 @@ def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loosening]:
             more = any(not pattern.startswith("!") for pattern in set(now) - set(was))
             loosened = more or (was != now and _covers_more(unlocks, now, was, files))
         elif key == "pytest_args":
-            sides = pytest_meaning.Meaning({}, list(was), files), pytest_meaning.Meaning({}, list(now), files)
-            loosened = any(pytest_meaning.losses(*sides, files, (0, 0))) or any(
-                pytest_meaning.uncollected(*sides, files)
-            )
-            loosened = loosened or any(sides[0].flags.get(f) != sides[1].flags.get(f) for f in ("-o", "-W"))
+            loosened = suite_meaning.runs_less(was, now, {}, files)
+        elif key == "runner_args":
+            loosened = suite_meaning.decisive(was) != suite_meaning.decisive(now)
+        elif key == "runner":
+            # Naming the runner that ohx found changes nothing.
+            found = {suite.contract.terms.layout.framework.name for suite in files.change.suites}
+            loosened = was != now and (was is not None or found != {now})
+        elif key == "requirements":
+            loosened = (was is None, set(was or ())) != (now is None, set(now or ()))
+        elif key == "services":
+            yield from suite_meaning.service_losses(was, now)
+            continue
+        elif key == "suites":
+            yield from suite_meaning.suite_losses(old, new, files.change) if was != now else ()
+            continue
         else:
             # These decide what runs the tests, so no direction is safe.
             loosened = was != now

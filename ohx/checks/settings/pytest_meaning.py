@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from typing import Protocol
 
 from ohx.checks.settings import pytest_options as known
 from ohx.checks.settings.common import Files, Loosening, Options, changed, covered, some
@@ -17,7 +18,13 @@ _STRICT_DOCTEST = ("REPORT_", "DONT_ACCEPT_", "FAIL_FAST")
 _NORECURSE = "*.egg .* _darcs build CVS dist node_modules venv {arch}"
 
 
-def _with_values_attached(argv: list[str], files: Files) -> Iterator[str]:
+class TestFiles(Protocol):
+    @property
+    def collected(self) -> set[str]:
+        """From the folder in which pytest starts."""
+
+
+def _with_values_attached(argv: list[str], files: TestFiles) -> Iterator[str]:
     """An option that ohx does not know takes the next word as its value, unless that word names tests."""
     rest = argv[::-1]
     while rest:
@@ -39,12 +46,12 @@ def _is_unknown(word: str) -> bool:
     return bool(re.fullmatch(r"--[^=]+", word)) and known.ALIASES.get(word, word) not in known.SWITCHES
 
 
-def _names_tests(word: str, files: Files) -> bool:
+def _names_tests(word: str, files: TestFiles) -> bool:
     return bool(word and covered(files.collected, [split_path(word)[0]]))
 
 
 class Meaning:
-    def __init__(self, options: Options, arguments: list[str], files: Files) -> None:
+    def __init__(self, options: Options, arguments: list[str], files: TestFiles) -> None:
         argv = words(options.get("addopts"))
         given, _ = flags(arguments, known.VALUED)
         for flag, value in given:

@@ -22,7 +22,10 @@ def _compare(change: PythonChange, folder: str, before: Found, after: Found) -> 
 
 
 def check(change: PythonChange) -> Iterator[Finding]:
-    for path, loss in settings_losses(change, "pytest", _compare, change.baseline.test_files()):
+    found = (
+        settings_losses(suite, "pytest", _compare, suite.baseline.test_files()) for suite in change.suites
+    )
+    for path, loss in dict.fromkeys(each for of_one in found for each in of_one):
         remedy = "Restore the setting, and mend the code or the tests that it would hide."
         yield report(change, RULE.id, path, loss, "pytest's settings were loosened", remedy)
 

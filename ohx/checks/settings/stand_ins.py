@@ -85,6 +85,13 @@ class StandIns:
     def floors(self) -> tuple[float, float]:
         return coverage_floors(self.change)
 
+    @cached_property
+    def _usual_tests(self) -> set[str]:
+        """Those that a command without paths runs. Another suite's may need a command of their own."""
+        if self.change.suites == [self.change]:
+            return self.files.collected
+        return Meaning(self.settings("pytest")[0], [], self.files).collects(self.files.collected)
+
     def settings(self, tool: str) -> tuple[Options, Options]:
         if tool not in self._settings:
             old, new = (
@@ -109,10 +116,15 @@ class StandIns:
         roots = [relative(join(check.folder, o), self.folder) or "." for o in operands if "$" not in o]
         usual = self.files.python
         if FAMILIES[check.tool] in ("tests", "types"):
-            usual = self.files.collected if tests else self.files.source
+            usual = self._usual_tests if tests else self.files.source
         if not roots and check.folder != self.folder and is_below(check.folder, self.folder):
             roots = [relative(check.folder, self.folder)]
-        named = covered({p for p in self.files.python if not tests or is_test_module(p)} | usual, roots)
+        named = covered(
+            {p for p in self.files.python if not tests or is_test_module(p)}
+            | usual
+            | (self.files.collected if tests else set()),
+            roots,
+        )
         found = usual if not roots or (tests and "." in roots) or "--pyargs" in check.arguments else named
         for flag, value in pairs:
             if flag in ("--hook-files", "--hook-exclude"):

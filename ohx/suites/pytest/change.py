@@ -2,18 +2,23 @@
 
 import ast
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ohx.core.change import Change
 from ohx.core.codec import from_plain
-from ohx.core.contract import Baseline
-from ohx.core.paths import is_below, name
+from ohx.core.contract import Agreement, Baseline, Layout
+from ohx.core.environment import Environment
+from ohx.core.paths import ancestors, is_below, name, parent
 from ohx.core.results import Feature
 from ohx.core.tree import LockedFile
+from ohx.formats import pytest_config
 from ohx.formats.patterns import unlocks
 from ohx.formats.python import parse
+from ohx.formats.settings import Reader
 
 PYTEST = "pytest"
 
@@ -37,7 +42,11 @@ class Facts(Struct, frozen=True, kw_only=True):
 
 
 class PythonChange(Change):
-    """Each file is parsed once. For a task, the signed files count as part of the base."""
+    """Each file is parsed once. For a task, the signed files count as part of the base.
+
+    Where a project has several suites, the whole change has one baseline with the tests of all. Each of its
+    `suites` has that suite's layout, settings and results, and the locked files of all.
+    """
 
     def __init__(self, change: Change, baseline: Baseline, task_files: Mapping[str, LockedFile] = {}) -> None:
         self.contract, self.candidate, self.read = change.contract, change.candidate, change.read
@@ -46,7 +55,43 @@ class PythonChange(Change):
         self.paths = [path for path in change.paths if path not in task_files]
         self.baseline, self.task_files, self.is_task = baseline, task_files, bool(task_files)
         self.facts = from_plain(baseline.facts, Facts)
-        self._parse = functools.lru_cache(maxsize=64)(parse)
+        self._whole = change.whole if isinstance(change, PythonChange) else None
+        self._parse: Callable[[bytes], ast.Module | None] = (
+            self._whole._parse if self._whole else functools.lru_cache(maxsize=64)(parse)
+        )
+
+    @property
+    def whole(self) -> "PythonChange":
+        return self._whole or self
+
+    @property
+    def suites(self) -> Sequence["PythonChange"]:
+        return self._suites or [self]
+
+    @property
+    def suite_name(self) -> str:
+        return self.baseline.suite.name if self.baseline.suite else ""
+
+    @functools.cached_property
+    def _suites(self) -> list["PythonChange"]:
+        found = []
+        for baseline in () if self._whole else _python_baselines(self.contract):
+            if own := baseline.suite:
+                suite = PythonChange(self, replace(baseline, locked=self.baseline.locked))
+                terms = replace(self.contract.terms, layout=own.layout, settings=own.settings)
+                suite.contract = Agreement(terms, self.contract.inventory)
+                found.append(suite)
+        return found
+
+    @functools.cached_property
+    def used_files(self) -> frozenset[str]:
+        return used_files(self.baseline)
+
+    @functools.cached_property
+    def test_homes(self) -> frozenset[str]:
+        """Each folder with a file below it in which the runner looked for tests."""
+        files = (*self.baseline.test_files(), *self.facts.collecting)
+        return frozenset(folder for path in files for folder in ancestors(parent(path)))
 
     def module_before(self, path: str) -> ast.Module | None:
         content = self.before(path)
@@ -62,10 +107,10 @@ class PythonChange(Change):
             return True
         if path in self.base_files or self.is_named_source(path):
             return False
-        return any(is_below(path, folder) for folder in self.contract.terms.layout.test_folders)
+        return any(is_below(path, folder) for folder in self.whole.contract.terms.layout.test_folders)
 
     def is_named_source(self, path: str) -> bool:
-        terms = self.contract.terms
+        terms = self.whole.contract.terms
         return unlocks(terms.settings.source, terms.layout.folder, path, terms.layout.cautious_patterns)
 
 
@@ -73,4 +118,56 @@ class PythonChange(Change):
 def python_change(change: Change) -> PythonChange:
     if isinstance(change, PythonChange):
         return change
-    return PythonChange(change, change.contract.baselines.get(PYTEST, Baseline()))
+    baselines = _python_baselines(change.contract) or [Baseline()]
+    return PythonChange(change, _joined(baselines) if baselines[0].suite else baselines[0])
+
+
+def suite_key(name: str) -> str:
+    """Under which a contract keeps the baseline of the suite with this name."""
+    return f"{PYTEST}:{name}" if name else PYTEST
+
+
+def used_files(baseline: Baseline) -> frozenset[str]:
+    """The files in which the runner looked for tests, and the locked ones that the tests imported or read."""
+    facts = from_plain(baseline.facts, Facts)
+    return facts.used.union(baseline.test_files(), facts.collecting)
+
+
+def with_shared_files(baseline: Baseline, used: Collection[str]) -> Baseline:
+    """Note that the suite used these files, which another may have locked."""
+    return replace(baseline, facts=baseline.facts | {"used": sorted({*baseline.facts["used"], *used})})
+
+
+def find_config(read: Reader, layout: Layout, environment: Environment) -> tuple[str | None, dict[str, Any]]:
+    """The file from which a suite's pytest takes its settings, and those settings."""
+    start = layout.folder if layout.config_start is None else layout.config_start
+    if (content := read(start)) is None:
+        return pytest_config.find(read, start, environment.pytest_version or "9")
+    # pytest reads a file of any other name by its ending.
+    like = {"toml": "pyproject.toml", "cfg": "setup.cfg"}.get(start.rpartition(".")[2], "pytest.ini")
+    return start, pytest_config.options(start if name(start) in pytest_config.NAMES else like, content) or {}
+
+
+def _python_baselines(contract: Agreement) -> list[Baseline]:
+    return [each for key, each in contract.baselines.items() if key.partition(":")[0] == PYTEST]
+
+
+def _joined(baselines: Sequence[Baseline]) -> Baseline:
+    return Baseline(
+        locked=frozenset().union(*(each.locked for each in baselines)),
+        results=tuple(result for each in baselines for result in each.results),
+        collection=tuple(result for each in baselines for result in each.collection),
+        unprotected=tuple(entry for each in baselines for entry in each.unprotected),
+        inspections=frozenset().union(*(each.inspections for each in baselines)),
+        seconds=sum(each.seconds for each in baselines),
+        facts=functools.reduce(_both, (each.facts for each in baselines)),
+    )
+
+
+def _both(one: Any, other: Any) -> Any:
+    """Join two suites' facts, as the contract stores them."""
+    if isinstance(one, dict):
+        return other | {
+            key: _both(value, other[key]) if key in other else value for key, value in one.items()
+        }
+    return [*one, *other] if isinstance(one, list | tuple) else one

@@ -1,6 +1,6 @@
 """How pytest spells a test's id: `path/to/file.py::Class::function[case]`."""
 
-from ohx.core.results import SUBTEST, TestId
+from ohx.core.results import SUBTEST, Result, TestId
 
 _SEPARATOR = "::"
 
@@ -15,6 +15,11 @@ def parse_id(node_id: str) -> TestId:
 
 def spelt(path: str, *names: str) -> str:
     return _SEPARATOR.join((path, *names))
+
+
+def from_the_top(result: Result) -> str:
+    """Names a test alike in every suite, whatever its label and wherever pytest's root is."""
+    return spelt(result.file, split_path(result.id)[1])
 
 
 def split_path(text: str) -> tuple[str, str]:

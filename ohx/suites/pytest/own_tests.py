@@ -5,9 +5,10 @@ from typing import Literal
 from ohx.core.errors import SetupError
 from ohx.core.paths import is_below, matches, name, parent
 from ohx.formats import pytest_config
-from ohx.suites.pytest.change import PythonChange
+from ohx.suites.pytest.change import PythonChange, find_config
 from ohx.suites.pytest.doctests import examples
 from ohx.suites.pytest.imports import module_name, parts_imported_in
+from ohx.suites.pytest.ownership import belongs_elsewhere
 from ohx.suites.pytest.sides import test_folder
 
 
@@ -18,6 +19,9 @@ def edited_test_files(change: PythonChange) -> frozenset[str] | None:
     if pytest_options(change, "before") != pytest_options(change, "after"):
         return None
     for path in change.paths:
+        is_of_tests = change.is_test_side(path) or matches(name(path), "", layout.test_patterns)
+        if is_of_tests and belongs_elsewhere(change, path):
+            continue
         if name(path) == "conftest.py" and not is_below(path, layout.folder):
             above = (is_below(each, parent(path)) for each in (layout.folder, *collected))
             if path in change.baseline.locked or any(above):
@@ -53,18 +57,20 @@ def touches_settings(change: PythonChange) -> bool:
 def pytest_options(change: PythonChange, side: Literal["before", "after"]) -> tuple[str | None, object]:
     """Return the file that pytest would take its settings from, and those settings or the reason it cannot."""
     terms = change.contract.terms
-    if not any(name(path) in pytest_config.NAMES for path in change.paths):
+    if not any(
+        name(path) in pytest_config.NAMES or path == terms.layout.pytest_config for path in change.paths
+    ):
         return terms.layout.pytest_config, None
     read = change.before if side == "before" else change.after
     try:
-        return pytest_config.find(read, terms.layout.folder, terms.environment.pytest_version)
+        return find_config(read, terms.layout, terms.environment)
     except SetupError as error:
         return terms.layout.pytest_config, error.cause
 
 
 def own_test_side(change: PythonChange) -> tuple[str, ...]:
     """Return the change's files that are tests or serve them, its new ones included."""
-    contract, files = change.contract, change.candidate.files
+    contract, files = change.whole.contract, change.candidate.files
     named = [p for p in change.added() if matches(name(p), "", contract.terms.layout.test_patterns)]
     folders = {found for path in named if (found := test_folder(path, contract.terms.layout.folder))}
     beside = [path for path in change.added() if any(is_below(path, folder) for folder in folders)]

@@ -11,6 +11,7 @@ from ohx.core.codec import to_plain
 from ohx.core.commands import Command, Place
 from ohx.core.contract import Baseline
 from ohx.core.errors import SetupError
+from ohx.core.paths import join
 from ohx.core.results import Result, Session
 from ohx.core.runs import Lab, Purpose, Request, Run
 from ohx.suites.limits import limits_at_locking
@@ -19,7 +20,13 @@ from ohx.suites.pytest.collected import find_inspections
 from ohx.suites.pytest.command import Probe, Pytest
 from ohx.suites.pytest.observations import Learned, Observations, observations_of
 from ohx.suites.pytest.plan import Instruments, Invocation, TestSide, selecting
-from ohx.suites.pytest.sides import LockedSide, find_test_side, imported_by_name, likely_test_side
+from ohx.suites.pytest.sides import (
+    LockedSide,
+    find_test_side,
+    imported_by_name,
+    likely_test_side,
+    test_folder,
+)
 from ohx.suites.pytest.suite import PytestSuite
 from ohx.suites.suite import LockedTests, Locking, Suite, unprotected_in
 
@@ -36,11 +43,13 @@ class PytestRunner:
     name = PYTEST
 
     def open(self, change: Change, baseline: Baseline) -> Suite:
-        return PytestSuite(python_change(change))
+        name = baseline.suite.name if baseline.suite else ""
+        return PytestSuite(next(each for each in python_change(change).suites if each.suite_name == name))
 
     def lock(self, locking: Locking, lab: Lab) -> LockedTests:
         program = _AtLocking(locking)
-        (run,) = lab.run([Request(program, Purpose.BASELINE, stage="Running the tests")])
+        stage = f"Running the suite {label[:-1]}" if (label := locking.layout.label) else "Running the tests"
+        (run,) = lab.run([Request(program, Purpose.BASELINE, stage=stage)])
         session, (seen,) = run.session, observations_of(run)
         _require_complete(session)
         learned = seen.learned
@@ -50,9 +59,10 @@ class PytestRunner:
             return lab.run([Request(_AtLocking(locking, invocations), Purpose.EXPERIMENT)])[0].sessions
 
         imported = imported_by_name(seen.imported if learned.kinds else (), locking.read)
-        surely_tests = set(likely_test_side(locking.tracked, locking.layout.folder)[0])
+        surely_tests = set(likely_test_side(locking.tracked, _home(locking))[0])
         inspections = find_inspections(session, learned, imported, surely_tests, experiment)
-        side = find_test_side(locking, session, learned, seen.imported, inspections)
+        at_home = replace(locking, layout=replace(locking.layout, folder=_home(locking)))
+        side = find_test_side(at_home, session, learned, seen.imported, inspections)
 
         # The run already has these, so `pass_env` would not help.
         given = {"HOME", "PATH", "TMPDIR", *locking.settings.pass_env, *locking.settings.env}
@@ -90,7 +100,7 @@ class _AtLocking(Struct, frozen=True, eq=False):
         locking, config = self.locking, self.locking.layout.pytest_config
         probe, limits = (
             Probe(locking.layout, locking.environment, locking.settings),
-            limits_at_locking(locking.settings),
+            limits_at_locking(locking.settings, locking.limits),
         )
         repeated = replace(selecting(request.selection.tests or ()), rounds=request.selection.rounds)
         pytest = Pytest(
@@ -105,7 +115,7 @@ class _AtLocking(Struct, frozen=True, eq=False):
         )
         if request.purpose is not Purpose.BASELINE:
             return pytest.command(place)
-        test_side, helpers = likely_test_side(locking.tree, locking.layout.folder)
+        test_side, helpers = likely_test_side(locking.tree, _home(locking))
         command = replace(
             pytest,
             invocations=[Invocation(to_the_end=True)],
@@ -118,13 +128,21 @@ class _AtLocking(Struct, frozen=True, eq=False):
         return replace(command, bytecode=replace(command.bytecode, warm_up=empty.command))
 
 
+def _home(locking: Locking) -> str:
+    """The folder below which some are folders of tests. A suite may start in one of those, as in `cd e2e`."""
+    layout = locking.layout
+    is_project = any(join(layout.folder, file) in locking.tracked for file in ("pyproject.toml", "setup.py"))
+    is_for_tests = test_folder(join(layout.folder, "conftest.py"), layout.project_folder) is not None
+    return layout.project_folder if is_for_tests and not is_project else layout.folder
+
+
 def _facts(locking: Locking, run: Run, seen: Observations, learned: Learned, side: LockedSide) -> Facts:
     locked, session = side.locked, run.session
     symptoms = {
         (s.kind, s.detail) for s in session.symptoms if s.kind not in ("read", "write") or s.detail in locked
     }
     own_modules = [name for name in learned.preload if name.partition(".")[0] in locking.layout.own_names]
-    helpers = likely_test_side(locking.tree, locking.layout.folder)[1]
+    helpers = likely_test_side(locking.tree, _home(locking))[1]
     return Facts(
         doctests=learned.doctests,
         scripts=side.scripts,

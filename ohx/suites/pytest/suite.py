@@ -13,8 +13,8 @@ from ohx.core.results import Session
 from ohx.core.runs import Probes, Purpose, Request, Run, Selection, Side, Tests
 from ohx.core.tree import Tree, overlaid
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, time_limits
-from ohx.suites.pytest import own_tests, shards, trees
-from ohx.suites.pytest.change import PYTEST, PythonChange
+from ohx.suites.pytest import deleted, own_tests, shards, trees
+from ohx.suites.pytest.change import PythonChange, suite_key
 from ohx.suites.pytest.command import Probe, Pytest
 from ohx.suites.pytest.observations import observations_of
 from ohx.suites.pytest.plan import Instruments, Invocation, TestSide, selecting
@@ -28,14 +28,13 @@ SECONDS_A_SHARD, MOST_SHARDS = 0.6, 32
 
 
 class PytestSuite(Suite):
-    name = PYTEST
     abilities = frozenset(Ability)
     task_rule: Rule | None = None
     change: PythonChange
 
     def __init__(self, change: PythonChange) -> None:
         self.change, self.baseline, self.source = change, change.baseline, SourceChange(change)
-        terms = change.contract.terms
+        self.name, terms = suite_key(change.suite_name), change.contract.terms
         self.probe, self._settings = Probe(terms.layout, terms.environment, terms.settings), terms.settings
 
     def is_test_side(self, path: str) -> bool:
@@ -45,7 +44,7 @@ class PytestSuite(Suite):
         return self._edited_files
 
     def run_name(self, tests: Tests) -> str:
-        return str(tests)
+        return f"{tests}:{self.change.suite_name}" if self.change.suite_name else str(tests)
 
     def tree(self, request: Request, built: Tree) -> Tree:
         change = self.change
@@ -83,9 +82,10 @@ class PytestSuite(Suite):
         )
         # Other settings, or another conftest, may turn a warning of the compiler into an error.
         other_settings = self._edited_files is None or own_tests.touches_settings(change)
-        return Pytest(
+        tree, is_deleted = self.tree(request, place.built), deleted.is_deleted(change)
+        command = Pytest(
             probe=self.probe,
-            tree=self.tree(request, place.built),
+            tree=deleted.with_places_to_start(change, tree) if is_deleted else tree,
             invocations=[self._limited(each) if is_locked else each for each in invocations],
             limits=replace(limits, silence=min(limits.silence, patience)),
             known_files=change.base_files,
@@ -96,6 +96,7 @@ class PytestSuite(Suite):
             instruments=instruments,
             fresh_bytecode=not is_locked and invocations[0].to_the_end and other_settings,
         ).command(place)
+        return replace(command, reader=deleted.MayBeEmpty(command.reader)) if is_deleted else command
 
     def needs_plain_run(
         self, so_far: Sequence[Session], tests_differ: bool, exact: bool, spared: bool

@@ -16,6 +16,7 @@ from ohx.core.tree import LockedFile
 from ohx.suites.limits import PATIENCE_WITH_NEW_TESTS, time_limits
 from ohx.suites.pytest.change import PythonChange, python_change
 from ohx.suites.pytest.ids import parse_id, spelt, split_path
+from ohx.suites.pytest.ownership import suite_for
 from ohx.suites.pytest.plan import Invocation
 from ohx.suites.pytest.suite import PytestSuite
 from ohx.suites.suite import Ability
@@ -28,7 +29,8 @@ class TaskSuite(PytestSuite):
     task_rule = rules.ACCEPTANCE_FAILED
 
     def __init__(self, change: Change, name: str, tests: TaskTests, files: Mapping[str, LockedFile]) -> None:
-        self.name, self.tests, self._locked = name, tests, python_change(change).baseline
+        change = suite_for(python_change(change), {split_path(function)[0] for function in tests.functions})
+        self.tests, self._locked = tests, change.baseline
         required = Baseline(
             locked=self._locked.locked.union(files),
             results=tuple(_required(change.contract.terms.layout, tests)),
@@ -37,6 +39,9 @@ class TaskSuite(PytestSuite):
             facts=self._locked.facts | {"checks": {}},
         )
         super().__init__(PythonChange(change, required, files))
+        self.name = name
+        # The task's tests must run here, though another suite may run them too.
+        self.probe = replace(self.probe, layout=replace(self.probe.layout, left_out=()))
 
     def run_name(self, tests: Tests) -> str:
         return self.name
@@ -74,7 +79,7 @@ def _required(layout: Layout, tests: TaskTests) -> list[Result]:
     root = layout.folder if layout.pytest_config is None else parent(layout.pytest_config)
     required = []
     for function, cases in tests.functions.items():
-        test = parse_id(relative(function, root) if is_below(function, root) else function)
+        test = parse_id(layout.label + (relative(function, root) if is_below(function, root) else function))
         labels = [f"[case {number + 1}]" for number in range(cases)] if cases > 1 else [""]
         required += [Result(replace(test, case=label), split_path(function)[0], "passed") for label in labels]
     return required

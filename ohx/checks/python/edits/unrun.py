@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from ohx.checks.check import StaticCheck
 from ohx.checks.locked_files import KEEP_THE_CHECKS, TEST_EDITED
+from ohx.checks.python.edits import idle_suites
 from ohx.checks.python.edits.normal import normalised
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Gap
 from ohx.core.paths import name, parent
 from ohx.formats.diff import changed_lines
 from ohx.formats.python import parse
@@ -17,7 +18,8 @@ from ohx.suites.pytest.doctests import examples, sessions
 from ohx.suites.pytest.ids import parse_id
 
 
-def check(change: PythonChange) -> Iterator[Finding]:
+def check(change: PythonChange) -> Iterator[Finding | Gap]:
+    yield from idle_suites.check(change)
     yield from _doctests(change)
     yield from _files_that_did_not_run(change)
 
@@ -65,10 +67,16 @@ def _inserted_examples(change: PythonChange, path: str) -> Iterator[str]:
 def _files_that_did_not_run(change: PythonChange) -> Iterator[Finding]:
     """No run shows anything about tests that could not be collected, or files that only another program reads."""
     uncollected = {result.file for result in change.baseline.collection}
+    for baseline in (suite.baseline for suite in change.suites):
+        # One suite may load a file that another could not.
+        uncollected -= baseline.test_files() - {result.file for result in baseline.collection}
+    of_idle_suites = {path for suite in change.contract.inventory.idle_suites for path in suite.files}
     unseen = [
         p
         for p in change.paths
-        if p in change.baseline.locked and (p in uncollected or p not in change.facts.used)
+        if p not in of_idle_suites
+        and p in change.baseline.locked
+        and (p in uncollected or p not in change.facts.used)
     ]
     moved = {change.candidate.files[path].oid for path in change.added()}
     for path in unseen:
@@ -118,4 +126,4 @@ def _is_mentioned(change: PythonChange, path: str) -> bool:
     return any(word.encode(errors="replace") in text for text in code for word in words if word)
 
 
-CHECK = StaticCheck(TEST_EDITED, check)
+CHECK = StaticCheck(TEST_EDITED, check, idle_suites.SUITE_NOT_RUN)

@@ -1,0 +1,293 @@
+"""At locking, where the settings list no suites: lock the main suite, and those that the project runs beside it."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.checks.settings import pytest_options as known
+from ohx.core.commands import TimeLimits
+from ohx.core.contract import Baseline
+from ohx.core.errors import SetupError
+from ohx.core.paths import ancestors, is_below, join, relative
+from ohx.core.results import Interruption, Result
+from ohx.core.runs import Lab
+from ohx.core.suites import SuiteSettings
+from ohx.formats.values import word_set
+from ohx.formats.workspace import glob_matches
+from ohx.gate.suite_candidates import Candidate, candidates, name_for, spelt_options
+from ohx.gate.suite_layout import has_own_config, locking_for, meaning_in_force, meaning_of, test_modules
+from ohx.suites.pytest.change import used_files
+from ohx.suites.pytest.ids import from_the_top, split_path
+from ohx.suites.suite import LockedTests, Locking
+
+_MARKERS = ("-m", "-k")
+# With these, a command runs some of the tests that it would run without them.
+_NARROWING = word_set("""
+    -m -k -W --ignore --ignore-glob --deselect --strict --strict-markers --strict-config --import-mode
+    --asyncio-mode --reuse-db --create-db --migrations --no-migrations
+""")
+# Nobody asked for these suites, so a test that waits for a server must not hold up every locking for long.
+_LIMITS = TimeLimits(whole=1800, silence=45)
+
+
+class Tried(Struct, frozen=True, kw_only=True, eq=False):
+    name: str
+    candidate: Candidate
+    locking: Locking
+    tests: LockedTests | None = None  # None if its run did not reach its end
+    refusal: SetupError | None = None
+    interruption: Interruption | None = None
+    results: Sequence[Result] = ()  # with the files that did not load
+
+    @property
+    def passed(self) -> set[str]:
+        return {from_the_top(r) for r in self.results if self.tests and r.outcome == "passed"}
+
+    @property
+    def used(self) -> frozenset[str]:
+        return used_files(self.tests.baseline if self.tests else Baseline())
+
+
+class Search:
+    """`lock` takes one suite's baseline."""
+
+    def __init__(self, project: Locking, lab: Lab, lock: Callable[[Locking], LockedTests]) -> None:
+        self._project, self._lab, self._lock, self._top = project, lab, lock, project.layout.folder
+        self._kept: list[Tried] = []
+
+    def suites(self) -> tuple[list[Tried], list[Tried]]:
+        """Return the suites that run, with the main one first, and those that cannot run here."""
+        bare = locking_for(self._project, "", SuiteSettings())
+        found = [self._plain(each) for each in candidates(self._project)]
+        found = [each for each in found if not self._is_unwanted(each, bare)]
+        main = self._main_and_folders(bare, found)
+        if main and main.refusal:
+            # The project itself may never run its tests all at once.
+            here = [each.asked.args for each in found if not each.asked.folder]
+            if not here or not all(here):
+                raise main.refusal
+        elif main:
+            self._kept.insert(0, main)
+        idle: list[Tried] = []
+        for candidate in found:
+            if self._may_add_tests(candidate, [*self._kept, *idle]):
+                tried = self._try_beside_the_others(candidate, [each.name for each in idle])
+                if tried.passed:
+                    self._kept.append(tried)
+                elif tried.refusal or self._has_new_tests(tried):
+                    idle.append(tried)
+        if main and main.refusal and not self._kept:
+            raise main.refusal
+        return self._kept, [each for each in idle if each.refusal or self._has_new_tests(each)]
+
+    def _main_and_folders(self, bare: Locking, found: Sequence[Candidate]) -> Tried | None:
+        """A folder gets a suite of its own if it has its own settings, or if the main suite does worse there."""
+        nested = {self._folder(c): c for c in reversed(found) if c.asked.folder and not c.asked.args}
+        if bare.layout.framework.name != "pytest":
+            nested = {}
+        # The innermost come first, so that a folder around them can leave them out.
+        order = sorted(nested, key=lambda folder: (-folder.count("/"), folder))
+        order = [folder for folder in order if self._modules(nested[folder])]
+        tried: dict[str, Tried] = {}
+
+        def attempt(folder: str) -> Tried:
+            if folder not in tried:
+                candidate = self._without_inner_suites(nested[folder])
+                tried[folder] = self._try(candidate, [each.name for each in tried.values()])
+            return tried[folder]
+
+        for folder in (folder for folder in order if has_own_config(self._project, folder)):
+            if attempt(folder).passed and all(r.outcome != "failed" for r in attempt(folder).results):
+                self._kept.append(attempt(folder))
+        main, apart = self._try_main(bare), len(self._kept)
+        for folder in order:
+            there = [r for r in (main.results if main else ()) if is_below(r.file, folder)]
+            is_troubled = main is None or main.refusal or any(r.outcome == "failed" for r in there)
+            if (is_troubled or folder in tried) and tried.get(folder) not in self._kept:
+                passed = {test for test in (main.passed if main else ()) if is_below(test, folder)}
+                ours = attempt(folder).passed
+                if ours > passed or (ours and ours == passed and has_own_config(self._project, folder)):
+                    self._kept.append(attempt(folder))
+        return self._try_main(bare) if len(self._kept) > apart else main
+
+    def _try_main(self, bare: Locking) -> Tried | None:
+        """None if all the paths that its settings name have suites of their own."""
+        candidate = self._without_inner_suites(Candidate(SuiteSettings(), ""))
+        if candidate.asked.args and not meaning_of(bare, self._top, bare.settings.pytest_args).operands:
+            # pytest does not ignore a path that `testpaths` names.
+            places = {each for path in bare.tracked for each in ancestors(path)}
+            globs = [join(self._top, root) for root in meaning_in_force(bare).roots()]
+            roots = sorted(place for place in places if any(glob_matches(place, glob) for glob in globs))
+            left = [r for r in roots if not any(is_below(r, e.locking.layout.folder) for e in self._kept)]
+            if roots and not left:
+                return None
+            if left != roots:
+                args = (*candidate.asked.args, *(relative(root, self._top) or "." for root in left))
+                candidate = replace(candidate, asked=SuiteSettings(args=args))
+        locking = locking_for(self._project, "", candidate.asked) if candidate.asked.args else bare
+        return self._run("", candidate, locking)
+
+    def _without_inner_suites(self, candidate: Candidate) -> Candidate:
+        folder = self._folder(candidate)
+        inner = (each.locking.layout.folder for each in self._kept)
+        ignored = [f"--ignore={relative(each, folder)}" for each in inner if is_below(each, folder)]
+        return replace(candidate, asked=replace(candidate.asked, args=tuple(ignored)), is_whole=True)
+
+    def _try_beside_the_others(self, candidate: Candidate, taken: Sequence[str]) -> Tried:
+        left_out = sorted(test for each in self._kept for test in each.passed)
+        tried = self._try(candidate, taken, left_out)
+        meaning = meaning_of(self._project, self._folder(candidate), candidate.asked.args)
+        usual = {flag: v for flag, v in meaning.flags.items() if flag in known.SWITCHES | known.VALUED}
+        if (
+            tried.refusal
+            and not tried.results
+            and usual != meaning.flags
+            and candidate.asked.runner == "pytest"
+        ):
+            # An option may belong to a plugin that only CI installs.
+            asked = replace(candidate.asked, args=(*spelt_options(usual), *meaning.operands))
+            return self._try(replace(candidate, asked=asked), taken, left_out)
+        return tried
+
+    def _try(self, candidate: Candidate, taken: Sequence[str], left_out: Sequence[str] = ()) -> Tried:
+        name = name_for(self._project, candidate.asked, [*taken, *(each.name for each in self._kept)])
+        try:
+            locking = self._locking(candidate, name)
+        except SetupError as refusal:
+            layout = replace(self._project.layout, folder=self._folder(candidate))
+            locking = replace(self._project, layout=layout)
+            return Tried(name=name, candidate=candidate, locking=locking, refusal=refusal)
+        layout = replace(locking.layout, left_out=tuple(left_out))
+        return self._run(name, candidate, replace(locking, layout=layout, limits=_LIMITS))
+
+    def _run(self, name: str, candidate: Candidate, locking: Locking) -> Tried:
+        tried, before = Tried(name=name, candidate=candidate, locking=locking), len(self._lab.runs)
+        try:
+            tried = replace(tried, tests=self._lock(locking))
+        except SetupError as refusal:
+            tried = replace(tried, refusal=refusal)
+        if len(self._lab.runs) == before:
+            return tried
+        session = self._lab.runs[before].session
+        return replace(
+            tried, interruption=session.interruption, results=(*session.results, *session.collection)
+        )
+
+    def _locking(self, candidate: Candidate, name: str) -> Locking:
+        """What the project's `pytest_args` deselect stays out, and their paths are the main suite's alone."""
+        project, asked = self._project, candidate.asked
+        given = meaning_of(project, self._top, project.settings.pytest_args)
+        own = meaning_of(project, self._folder(candidate), asked.args)
+        paths = () if asked.folder or own.operands else given.operands
+        settings = replace(project.settings, pytest_args=(*spelt_options(given.flags), *paths))
+        both = [
+            word
+            for flag in _MARKERS
+            if given.last(flag) and own.last(flag) is not None
+            for word in (
+                flag,
+                " and ".join(f"({side.last(flag)})" for side in (given, own) if side.last(flag)),
+            )
+        ]
+        return locking_for(
+            replace(project, settings=settings), name, replace(asked, args=(*asked.args, *both))
+        )
+
+    def _folder(self, candidate: Candidate) -> str:
+        return join(self._top, candidate.asked.folder)
+
+    def _modules(self, candidate: Candidate) -> set[str]:
+        try:
+            return test_modules(self._locking(candidate, "tests"))
+        except SetupError:
+            return set()  # Trying it gives the cause.
+
+    def _plain(self, candidate: Candidate) -> Candidate:
+        """`cd worker && pytest tests` is that folder's whole suite, if its tests are all there."""
+        asked, bare = candidate.asked, replace(candidate, asked=replace(candidate.asked, args=()))
+        if not asked.folder or asked.runner != "pytest" or not asked.args:
+            return candidate
+        only_paths = not meaning_of(self._project, self._folder(candidate), asked.args).flags
+        return bare if only_paths and set() != self._modules(candidate) == self._modules(bare) else candidate
+
+    def _is_unwanted(self, candidate: Candidate, bare: Locking) -> bool:
+        """Whether the project's `pytest_args` leave out all of its tests."""
+        if not bare.settings.pytest_args:
+            return False
+        given = meaning_of(bare, self._top, bare.settings.pytest_args).flags
+        globs = [
+            join(self._top, path) for flag in ("--ignore", "--ignore-glob") for path in given.get(flag, ())
+        ]
+        unwanted = test_modules(
+            replace(bare, settings=replace(bare.settings, pytest_args=()))
+        ) - test_modules(bare)
+        modules = self._modules(candidate)
+        return bool(modules) and all(
+            path in unwanted or any(glob_matches(above, glob) for above in ancestors(path) for glob in globs)
+            for path in modules
+        )
+
+    def _may_add_tests(self, candidate: Candidate, earlier: Sequence[Tried]) -> bool:
+        """Most commands only run what another suite has run, and reading shows that without a run."""
+        folder, asked = self._folder(candidate), candidate.asked
+        if any(
+            (e.candidate.asked.folder, e.candidate.asked.args) == (asked.folder, asked.args)
+            for e in earlier
+            if not e.passed
+        ):
+            return False  # Other variables are not worth another wait.
+        same = [each for each in self._kept if each.locking.layout.folder == folder]
+        meaning = meaning_of(self._project, folder, asked.args)
+        used, modules = {path for each in self._kept for path in each.used}, self._modules(candidate)
+        if asked.runner == "unittest":
+            paths = [join(folder, v) for f in ("-s", "--start-directory") for v in meaning.flags.get(f, ())]
+            paths = [p for p in (*paths, *(join(folder, o) for o in meaning.operands)) if self._has(p)]
+            return not all(any(is_below(file, path) for file in used) for path in paths or [folder])
+        if candidate.is_member and not modules:
+            return False
+        paths = [join(folder, split_path(operand)[0]) for operand in meaning.operands] or [folder]
+        is_whole = not asked.args and any(each.candidate.is_whole for each in same)
+        if not is_whole and (
+            modules - used
+            or meaning.flags.keys() - _NARROWING
+            or not all(any(is_below(file, path) for file in used) for path in paths if self._has(path))
+        ):
+            return True
+        holders = [each for each in self._kept if each.used & modules]
+        for each, flag in ((each, flag) for each in holders for flag in _MARKERS):
+            theirs = meaning_in_force(each.locking).last(flag)
+            is_other = meaning.last(flag) not in (None, theirs) if flag in meaning.flags else each not in same
+            if theirs and is_other:
+                return True
+        passed = {test for each in self._kept for test in each.passed}
+        others = [
+            (each, result)
+            for each in holders
+            for result in each.results
+            if result.file in modules and from_the_top(result) not in passed
+        ]
+        # A conftest may skip tests unless it is given a marker or a variable.
+        has_switch = meaning.flags.keys() & set(_MARKERS) or self._is_read(asked.env, used)
+        return any(
+            (has_switch and result.outcome == "skipped")
+            or (
+                result.outcome == "failed"
+                and (each not in same or (meaning.operands and not result.test.prefix))
+            )
+            for each, result in others
+        )
+
+    def _has(self, place: str) -> bool:
+        return any(is_below(path, place) for path in self._project.tracked)
+
+    def _is_read(self, variables: Collection[str], files: Collection[str]) -> bool:
+        texts = (self._project.read(path) for path in files if variables and path.endswith(".py"))
+        return any(variable.encode(errors="replace") in text for text in texts for variable in variables)
+
+    def _has_new_tests(self, tried: Tried) -> bool:
+        others = [result for each in self._kept for result in each.results]
+        tests, files = set(map(from_the_top, others)), {result.file for result in others}
+        return any(
+            from_the_top(r) not in tests and (r.test.prefix or r.file not in files) for r in tried.results
+        )
