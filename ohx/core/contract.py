@@ -11,6 +11,7 @@ from ohx.core.frameworks import Framework
 from ohx.core.ledger import Footprint
 from ohx.core.results import Result, SessionFailure
 from ohx.core.settings import Settings
+from ohx.core.suites import IdleSuite, SuiteSettings
 from ohx.core.tasks import CheckBaseline, Task
 from ohx.core.tree import Entry, LockedFile
 
@@ -24,7 +25,7 @@ class Unprotected(Struct, frozen=True):
 class Layout(Struct, frozen=True, kw_only=True):
     """Where things are. Paths are from the top of the repository."""
 
-    folder: str  # the project's
+    folder: str  # the project's, or that in which one of several suites starts
     pytest_config: str | None
     framework: Framework = Framework()
     import_roots: tuple[str, ...]  # put on the import path for each run
@@ -36,6 +37,27 @@ class Layout(Struct, frozen=True, kw_only=True):
     doctest_modules: bool = False
     hash_seed: int = 0  # of the baseline, and of plugins that shuffle tests
     cautious_patterns: bool = True  # see `formats.patterns`; off where the owner saw what the patterns lock
+
+    # For one of several suites.
+    project: str | None = None  # the project's folder
+    label: str = ""  # begins the id of each of its tests
+    config_start: str | None = None  # where its arguments make the runner look for settings, or their file
+    left_out: tuple[str, ...] = ()  # the tests that another suite runs, each named from the top
+
+    @property
+    def project_folder(self) -> str:
+        """The patterns of the settings are relative to it."""
+        return self.folder if self.project is None else self.project
+
+
+class SuiteTerms(Struct, frozen=True, kw_only=True):
+    """For one of several suites, what takes the place of the project's layout and settings."""
+
+    name: str  # empty for the suite that the runner finds by itself
+    origin: str = ""  # says where it was found, unless the settings list it
+    asked: SuiteSettings
+    layout: Layout
+    settings: Settings
 
 
 class Baseline(Struct, frozen=True, kw_only=True):
@@ -50,6 +72,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     footprint: Footprint | None = None
     facts: dict[str, Any] = {}  # what the suite learned for its own use; nothing else reads it
+    suite: SuiteTerms | None = None  # None if it is its runner's only one
 
     def protected(self, scope: range | None = None) -> list[Result]:
         """`scope` limits them to one shard, by position in `whole_tests`."""
@@ -75,7 +98,8 @@ class Inventory(Struct, frozen=True, kw_only=True):
 
     files: dict[str, LockedFile]  # the whole tree at locking
     generated: dict[str, LockedFile] = {}  # git-ignored, but used by the tests
-    baselines: dict[str, Baseline]  # by the runner's name
+    baselines: dict[str, Baseline]  # by the runner's name, with `:` and the suite's if it has one
+    idle_suites: tuple[IdleSuite, ...] = ()
     usual_attempts: frozenset[str] = frozenset()  # the `Attempt.key` of all that the baselines attempted
     fills_ledger: bool = False  # they attempted more than a ledger holds
 
