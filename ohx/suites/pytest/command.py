@@ -46,6 +46,8 @@ class Probe(Struct, frozen=True):
             "idle_roots": self.layout.idle_roots,
             "own_names": [name for name in self.layout.own_names if name not in given.shipped],
             "changed_packages": given.watched,
+            "label": self.layout.label,
+            "left_out": self.layout.left_out,
             "seed": self.layout.hash_seed,
             "hash_seed": place.hash_seed,
             "probe": _label(),

@@ -81,9 +81,10 @@ def find_test_side(
     whole = {path for path in files if any(is_below(path, found) for found in folders)}
 
     def locked(cautious: bool) -> frozenset[str]:
-        chosen = {path for path in files if locks(settings.lock, folder, path, cautious)}
+        project = locking.layout.project_folder
+        chosen = {path for path in files if locks(settings.lock, project, path, cautious)}
         guessed = {
-            path for path in code | data | whole if not unlocks(settings.source, folder, path, cautious)
+            path for path in code | data | whole if not unlocks(settings.source, project, path, cautious)
         }
         return frozenset(guessed | (modules - by_plugins) | conftests | chosen)
 

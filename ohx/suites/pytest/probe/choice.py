@@ -86,6 +86,8 @@ class Choice:
 
     def keep(self, items: list[Any], ids: dict[Any, str]) -> list[Any]:
         job, sentinel = self._job, self._plan["sentinel"]
+        if left_out := set(self._plan["left_out"]):
+            items = [i for i in items if f"{self._file(i)}::{ids[i].partition('::')[2]}" not in left_out]
         if job["named"]:
             items = [item for item in items if self._file(item) in job["files"]]
         if job["tests"] is not None:

@@ -35,7 +35,7 @@ class Ending:
         channel: Channel,
         observed: Callable[[], dict[str, Any]],
     ) -> None:
-        self._sentinel = plan["sentinel"]
+        self._sentinel, self._label = plan["sentinel"], plan["label"]
         self._job, self._tree, self._channel, self._observed = job, tree, channel, observed
         self._session: Any = None
         self._ended = False
@@ -68,7 +68,7 @@ class Ending:
         # Setting up the sentinel tears down a fixture that the last test had with another parameter.
         tears_down = report.when == "teardown" or (report.when == "setup" and self._is_sentinel(report))
         if tears_down and report.failed and self._job["to_the_end"]:
-            text, test = outcomes.error_lines(report), report.nodeid[:400]
+            text, test = outcomes.error_lines(report), self._label + report.nodeid[:400]
             for name, shared in self._teardowns.failures(report):
                 self._channel.send("teardown", name=name[:300], text=text, test=test, shared=shared)
 

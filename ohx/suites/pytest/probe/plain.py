@@ -17,8 +17,8 @@ from .imports import Tree
 class Reporter:
     """Workers run tests side by side, so each test is reported whole once it is over."""
 
-    def __init__(self, tree: Tree, channel: Channel) -> None:
-        self._tree, self._send = tree, channel.send
+    def __init__(self, tree: Tree, channel: Channel, label: str) -> None:
+        self._tree, self._send, self._label = tree, channel.send, label
         self._reports: dict[str, list[Any]] = {}
         self._ids: dict[str, int] = {}
 
@@ -33,9 +33,8 @@ class Reporter:
     def pytest_collectreport(self, report: Any) -> None:
         file = self._file(report.nodeid)
         if report.failed:
-            self._send(
-                "uncollected", id=report.nodeid or file, file=file, **outcomes.summarise([report], file)
-            )
+            name = self._label + (report.nodeid or file)
+            self._send("uncollected", id=name, file=file, **outcomes.summarise([report], file))
         else:
             self._send("collecting", file=file)
 
@@ -50,7 +49,7 @@ class Reporter:
     def _finish(self, nodeid: str) -> None:
         reports, file = self._reports.pop(nodeid), self._file(nodeid)
         counted = [report for report in reports if report.failed or outcomes.subtest_label(report) is None]
-        test = outcomes.unique(nodeid.replace(self._tree.top, "."), self._ids)
+        test = outcomes.unique(self._label + nodeid.replace(self._tree.top, "."), self._ids)
         self._send("collected", tests=[[test, file, None]])
         self._send("started", id=test)
         self._send("finished", id=test, seconds=0, **outcomes.summarise(counted, file))

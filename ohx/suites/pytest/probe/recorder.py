@@ -39,7 +39,7 @@ class Recorder:
     ) -> None:
         self._job, self._witness = job, witness
         self._plan, self._tree, self._send = plan, tree, channel.send
-        self._channel, self._choice = channel, choice
+        self._channel, self._choice, self._label = channel, choice, plan["label"]
         self._ids: dict[Any, str] = {}
         self._reports: list[Any] = []
         self._collecting, self._chance = "", _chance()
@@ -67,16 +67,15 @@ class Recorder:
         if report.outcome != "passed":
             report.when = "collect"
             file = self._file(collector)
-            self._send(
-                "uncollected", id=report.nodeid or file, file=file, **outcomes.summarise([report], file)
-            )
+            name = self._label + (report.nodeid or file)
+            self._send("uncollected", id=name, file=file, **outcomes.summarise([report], file))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         yield
         seen: dict[str, int] = {}
         for item in items:
-            self._ids[item] = outcomes.unique(item.nodeid.replace(self._tree.top, "."), seen)
+            self._ids[item] = outcomes.unique(self._label + item.nodeid.replace(self._tree.top, "."), seen)
         items[:] = self._choice.keep(items, self._ids)
 
     def pytest_collection_finish(self, session: Any) -> None:
@@ -86,7 +85,7 @@ class Recorder:
             session.config.option.runxfail = True
         rows = []
         for item in session.items:
-            test = self._ids.setdefault(item, item.nodeid)
+            test = self._ids.setdefault(item, self._label + item.nodeid)
             line = item.location[1]
             own_line = line is not None and item.location[0] == item.nodeid.partition("::")[0]
             rows.append([test, self._file(item), line + 1 if own_line else None])
@@ -131,7 +130,7 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
-        test = self._ids.get(item, item.nodeid)
+        test = self._ids.get(item, self._label + item.nodeid)
         self._reports = []
         self._send("started", id=test)
         self._witness.begin(test, self._file(item))

@@ -112,7 +112,7 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
     channel.kept = [] if job["rounds"] > 1 else None
     channel.send("session")
     overrides = Overrides(plan, job, tree)
-    plugins, observed = _plain(tree, channel) if job["plain"] else _watched(plan, job, tree, channel)
+    plugins, observed = _plain(plan, tree, channel) if job["plain"] else _watched(plan, job, tree, channel)
 
     def at_the_end() -> dict[str, Any]:
         imported, outside = origins(plan, tree)
@@ -128,11 +128,11 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
     Ending(plan, job, tree, channel, at_the_end).run([*plan["arguments"], *named], [overrides, *plugins])
 
 
-def _plain(tree: Tree, channel: Channel) -> tuple[list[object], Observed]:
+def _plain(plan: dict[str, Any], tree: Tree, channel: Channel) -> tuple[list[object], Observed]:
     from .plain import Reporter, hide_from_coverage
 
     hide_from_coverage()
-    return [Reporter(tree, channel)], dict
+    return [Reporter(tree, channel, plan["label"])], dict
 
 
 def _watched(
