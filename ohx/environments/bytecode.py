@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ohx.core.codec import encode
@@ -17,6 +17,23 @@ def find_bytecode(cache: Path, stat_cache: Path, digest: str | None) -> Path | N
     if digest is None or not (cache / digest).is_dir():
         return None
     return cache / digest if _digest(cache / digest, stat_cache / digest) == digest else None
+
+
+def merged(cache: Path, digests: Sequence[str]) -> str | None:
+    """One entry of the cache with what several baselines compiled."""
+    if len(digests) < 2:
+        return next(iter(digests), None)
+    try:
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            draft = Path(scratch) / "draft"
+            for digest in reversed(digests):
+                shutil.copytree(cache / digest, draft, dirs_exist_ok=True)
+            digest = _digest(draft, Path(scratch) / "stat")
+            if not (cache / digest).exists():
+                draft.rename(cache / digest)
+            return digest
+    except OSError:
+        return digests[0]
 
 
 class RunBytecode:

@@ -13,6 +13,7 @@ from ohx.core.results import Session
 from ohx.core.rules import FAILED_RESULTS
 from ohx.formats.escape import line, lines
 from ohx.output import outline, wording
+from ohx.output.suites import suite_lines
 
 COLOURS = {"READY": "green", "BLOCKED": "red", "STALE": "yellow", "INVALID": "magenta"}
 # A brief report fits one screen.
@@ -109,6 +110,7 @@ def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     said = [
         f"{style('LOCKED', fg='green', bold=True)}  {tests} protected, {files} signed (contract {contract.id[:10]})",
         f"  Python {environment.python_version} and pytest {environment.pytest_version}, from {line(environment.origin)}.",
+        *suite_lines(contract),
         *unprotected(contract.unprotected, most=8),
     ]
     if environment.irregular:
