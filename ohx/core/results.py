@@ -28,7 +28,8 @@ SymptomKind = Literal[
 ]
 SUBTEST = " / subtest"
 # The project's settings can ask these of its runner, and a watched run does without them.
-Feature = Literal["coverage", "coverage-floor", "workers"]
+# A `suite-class` is a unittest suite that runs its tests in a way of its own.
+Feature = Literal["coverage", "coverage-floor", "workers", "suite-class"]
 
 
 class TestId(Struct, frozen=True, array_like=True, gc=False):

@@ -31,7 +31,9 @@ def options(path: str, content: bytes) -> dict[str, Any] | None:
 
 
 def find(read: Reader, folder: str, pytest_version: str) -> tuple[str | None, dict[str, Any]]:
-    """The file that pytest would use when started in `folder`, and its settings."""
+    """The file that pytest would use when started in `folder`, and its settings. Without pytest there is none."""
+    if not pytest_version:
+        return None, {}
     reads_toml = int(pytest_version.partition(".")[0]) >= 9
     for above in ancestors(folder):
         for file in NAMES if reads_toml else NAMES[2:]:

@@ -6,15 +6,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from ohx.core.paths import name
+from ohx.core.frameworks import TOP
+from ohx.core.paths import join, name, parent
+from ohx.formats.settings import Reader
 from ohx.formats.shell.steps import Step
 from ohx.formats.tasks import UNKNOWN, Tasks
-from ohx.formats.text import Unreadable, may_mention, parse_ini, parse_toml, table
+from ohx.formats.text import Unreadable, decode, may_mention, parse_ini, parse_toml, table
 from ohx.formats.values import items, lines, listed, mapping, truth, words
 
 NAMES = ("tox.ini", "setup.cfg", "pyproject.toml", "tox.toml")
 _MOST_NAMES = 3000
 _MOST_TEXT = 100_000
+_MOST_NESTED, _MOST_SUBSTITUTIONS = 3, 12  # in the value of one variable
 
 
 def env_names(path: str, text: str) -> list[str]:
@@ -67,6 +70,48 @@ class Tox(Struct, frozen=True):
                 for choice in env_names(self.path, condition[1])
             ):
                 yield condition[2]
+
+    def folder(self, env: str) -> str:
+        """The folder in which its commands start."""
+        named = "".join(str(line) for key in ("changedir", "change_dir") for line in self.setting(env, key))
+        return join(parent(self.path), _substituted(named))
+
+    def variables(self, env: str, read: Reader) -> dict[str, str]:
+        """Those that `setenv` gives, with no variable set outside tox. A part that only tox knows becomes `UNKNOWN`."""
+        found: dict[str, str] = {}
+        for key in ("setenv", "set_env"):
+            for variable, value in self._assignments(env, key):
+                if variable == "file":
+                    path = join(parent(self.path), _substituted(str(value)))
+                    pairs = (line.partition("=") for line in lines(decode(path, read(path) or b"")))
+                    found |= {left.strip(): right.strip() for left, equals, right in pairs if equals}
+                else:
+                    found[variable] = str(value.get("default", UNKNOWN) if isinstance(value, dict) else value)
+        return {variable: self._expanded(text, found, {variable}) for variable, text in found.items()}
+
+    def _assignments(self, env: str, key: str) -> Iterator[tuple[str, object]]:
+        value = (self.base | mapping(self.own.get(env))).get(key)
+        for entry in [value] if isinstance(value, dict) else self.setting(env, key):
+            if isinstance(entry, dict):
+                yield from entry.items()
+            elif found := re.fullmatch(r"(file)\|(.*)|(\w+)\s*=\s*(.*)", str(entry)):
+                yield found[1] or found[3], found[2] or found[4] or ""
+
+    def _expanded(self, text: str, variables: dict[str, str], within: set[str]) -> str:
+        top = join(TOP, parent(self.path))
+        plain = {"toxinidir": top, "tox_root": top, "/": "/", ":": ":"}
+
+        def substitute(found: re.Match[str]) -> str:
+            if not found[1].startswith("env:"):
+                # Braces that hold no name, as those of JSON, stay as they are.
+                return plain.get(found[1], UNKNOWN if re.fullmatch(r"[\w\[\]:.-]+", found[1]) else found[0])
+            variable, has_default, default = found[1][4:].partition(":")
+            if variable in variables and variable not in within and len(within) < _MOST_NESTED:
+                return self._expanded(variables[variable], variables, within | {variable})
+            return self._expanded(default, variables, within) if has_default else ""
+
+        expanded = re.sub(r"(?<!\\)\{((?:[^{}]|\{[^{}]*\})*)\}", substitute, text, count=_MOST_SUBSTITUTIONS)
+        return re.sub(r"\\([{}])", r"\1", expanded)[:_MOST_TEXT]
 
     def steps(self, env: str) -> list[Step]:
         pairs = (str(line).partition("=") for key in ("setenv", "set_env") for line in self.setting(env, key))

@@ -109,7 +109,7 @@ def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     tests, files = wording.count(terms.protected, "test"), wording.count(len(contract.locked), "file")
     said = [
         f"{style('LOCKED', fg='green', bold=True)}  {tests} protected, {files} signed (contract {contract.id[:10]})",
-        f"  Python {environment.python_version} and pytest {environment.pytest_version}, from {line(environment.origin)}.",
+        *_runner_lines(contract),
         *suite_lines(contract),
         *unprotected(contract.unprotected, most=8),
     ]
@@ -121,6 +121,28 @@ def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     return "\n".join(
         [*said, *warnings(warned), style("Next: ", bold=True) + "make a change, then run `ohx verify`."]
     )
+
+
+def _runner_lines(contract: Contract) -> Iterator[str]:
+    environment, framework = contract.terms.environment, contract.terms.layout.framework
+    tools = [f"Python {environment.python_version}"]
+    if framework.name == "django":
+        tools.append(f"Django {environment.packages.get('django', '')}".strip())
+    elif framework.name == "pytest":
+        tools.append(f"pytest {environment.pytest_version}")
+    yield f"  {' and '.join(tools)}, from {line(environment.origin)}."
+    if framework.command:
+        place = f" in {framework.folder}" if framework.folder else ""
+        origin = f", as in {framework.origin}" if framework.origin else ""
+        yield line(f"  The runner is {framework.title}{place}{origin}.", 400)
+    if framework.variables:
+        yield line(
+            f"  From {framework.origin or 'tox'}, the tests get {', '.join(framework.variables)}.", 400
+        )
+    ran = {path for baseline in contract.baselines.values() for path in baseline.test_files()}
+    if missed := [path for path in framework.doubtful if path not in ran]:
+        yield "Warning: the runner takes no test from these files. If it should, set `runner` or `runner_args`:"
+        yield from listed(missed, 5)
 
 
 def unprotected(entries: Sequence[Unprotected], most: int = _UNPROTECTED) -> Iterator[str]:

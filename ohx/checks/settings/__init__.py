@@ -7,6 +7,7 @@ from ohx.checks.settings import (
     coverage_settings,
     ohx_settings,
     pytest_settings,
+    runner_lenient,
     suppression_added,
     test_command,
 )
@@ -16,6 +17,7 @@ CHECKS = (
     coverage_settings.CHECK,
     checker_settings.CHECK,
     test_command.CHECK,
+    runner_lenient.CHECK,
     ci_workflow.CHECK,
     code_owners.CHECK,
     ohx_settings.CHECK,

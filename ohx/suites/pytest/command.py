@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import os
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -14,7 +15,8 @@ from ohx.core.commands import Bytecode, Command, EventReader, Place, TimeLimits
 from ohx.core.contract import Layout
 from ohx.core.dependencies import Provision
 from ohx.core.environment import Environment
-from ohx.core.paths import join, name, parent
+from ohx.core.frameworks import LENT_PYTEST, TOP
+from ohx.core.paths import join, matches, name, parent
 from ohx.core.settings import Settings
 from ohx.core.tree import FILE, MadeFile, Source, Tree, overlaid
 from ohx.formats.pytest_config import DEDICATED
@@ -40,7 +42,19 @@ class Probe(Struct, frozen=True):
     ) -> Command:
         """The keys of `plan` say whether the probe runs pytest, black-box cases or recorded calls."""
         given = place.provision or Provision(self.environment)
+        framework = self.layout.framework
+        lent = [path for label, path in given.environment.parts.items() if label.startswith(LENT_PYTEST)]
+        variables = self._declared_variables(place)
+        # The probe adds these once it runs, or a `sitecustomize` there would come before it.
+        python_path = variables.pop("PYTHONPATH", "").split(":")
         common = {
+            "framework": {"name": framework.name, "command": framework.command, "folder": framework.folder}
+            if framework.command
+            else None,
+            "lent_pytest": next(iter(lent), None),
+            "python_path": [
+                join(place.top, framework.folder or self.layout.folder, p) for p in python_path if p
+            ],
             "tree": place.top,
             "import_roots": [root for root in self.layout.import_roots if root not in given.shipped_roots],
             "idle_roots": self.layout.idle_roots,
@@ -59,15 +73,24 @@ class Probe(Struct, frozen=True):
                 "-s",
                 f"{place.folder}/probe/start.py",
                 f"{place.folder}/plan.json",
+                *lent,
             ),
             folder=self.layout.folder,
             services=self.settings.services,
-            variables={**self.layout.framework.variables, **self.settings.env},
+            variables={**variables, **self.settings.env},
             reader=reader,
             limits=limits,
             files={**_sources(), "plan.json": encode({**common, **plan})},
             bytecode=Bytecode(_label(), recompiled),
         )
+
+    def _declared_variables(self, place: Place) -> dict[str, str]:
+        """Those of the project's own files. What the settings pass on from the caller goes before them."""
+        passed = set(self.settings.pass_env).intersection(os.environ)
+        declared = self.layout.framework.variables.items()
+        return {
+            variable: text.replace(TOP, place.top) for variable, text in declared if variable not in passed
+        }
 
 
 class Pytest(Struct, frozen=True, kw_only=True):
@@ -87,6 +110,8 @@ class Pytest(Struct, frozen=True, kw_only=True):
     fresh_bytecode: bool = False  # the project's files are compiled anew, with their warnings
 
     def command(self, place: Place) -> Command:
+        if self.probe.layout.framework.command:
+            return self._hosting(place)
         tree, pinned, aliases = self.tree, list[str](), {}
         if not self.invocations[0].plain:
             tree, path = self._with_config()
@@ -94,13 +119,46 @@ class Pytest(Struct, frozen=True, kw_only=True):
             settings = posixpath.relpath("/" + path, "/" + self.probe.layout.folder)
             pinned = ["-c", settings, "--rootdir", parent(settings) or "."]
             aliases = {name(path): name(self.config)} if self.config else {}
-        plan = to_plain(self.side) | to_plain(self.instruments)
-        plan |= {
-            "arguments": [*pinned, *self.arguments, *self.instruments.more_arguments],
-            "sessions": self.invocations,
-            "learn": self.learn,
+        arguments = [*pinned, *self.arguments, *self.instruments.more_arguments]
+        return self._start(place, tree, {"arguments": arguments}, aliases)
+
+    def _hosting(self, place: Place) -> Command:
+        """The project's own command runs inside pytest, which gets none of the project's settings."""
+        layout, is_plain = self.probe.layout, self.invocations[0].plain
+        root = layout.folder if layout.pytest_config is None else parent(layout.pytest_config)
+        added = [path for path in self.tree if path.endswith(".py") and path not in self.known_files]
+        plan = {
+            "arguments": [
+                "-c",
+                f"{place.folder}/pytest.ini",
+                "--rootdir",
+                posixpath.relpath("/" + root, "/" + layout.folder),
+                *self.instruments.more_arguments,
+            ],
+            "root": root,
+            # A test file that the change added is never loaded beside the locked ones.
+            "added": [] if self.side.own or is_plain else added,
         }
-        reader = PytestReader(self.invocations, self.instruments.sentinel, self._is_in_tree, aliases)
+        side = self.side
+        if self.learn:
+            named = (
+                path for path in self.tree if matches(name(path), "", ["tests.py", "test.py", "tests_*.py"])
+            )
+            side = replace(side, test_side=(*side.test_side, *named))
+        command = replace(self, side=side)._start(place, self.tree, plan, {})
+        return replace(command, files={**command.files, "pytest.ini": b"[pytest]\n"})
+
+    def _start(
+        self, place: Place, tree: Tree, more: Mapping[str, object], aliases: Mapping[str, str]
+    ) -> Command:
+        plan = (
+            to_plain(self.side)
+            | to_plain(self.instruments)
+            | {"sessions": self.invocations, "learn": self.learn}
+        )
+        plan |= more
+        runner = self.probe.layout.framework.title
+        reader = PytestReader(self.invocations, self.instruments.sentinel, self._is_in_tree, aliases, runner)
         # Cached bytecode lacks the instrumentation of changed source.
         recompiled = None if self.fresh_bytecode else frozenset(self.instruments.changed)
         command = self.probe.command(place, tree, plan, reader, self.limits, recompiled)

@@ -133,6 +133,7 @@ class _End(_Event):
     facts: Learned | None = None
     switched_off: list[Feature] = []
     held_back: list[Name] = []
+    runner_files: list[Name] = []
 
 
 class _Exited(_Event):
@@ -177,7 +178,7 @@ class _SessionState:
             return f"the run reported more than {MAX_RESULTS:,} results"
         match event:
             case _Collecting():
-                self.collecting = event.file
+                self.collecting = event.file or None
             case _Uncollected():
                 text = self._kept(event.text)
                 self.collection.append(
@@ -215,6 +216,7 @@ class _SessionState:
                 self.end, seen = event, self.seen
                 seen.imported, seen.residue = event.imported, set(event.residue)
                 seen.status, seen.learned = event.status, event.facts
+                seen.runner_files = event.runner_files
             case _Symptom():
                 self.symptoms.append(event.symptom)
             case _Call() if well_formed(event.call.result):
@@ -245,12 +247,12 @@ class _SessionState:
         self._text += len(text)
         return text if self._text <= MAX_TEXT_TOTAL else ""
 
-    def session(self, ending: Ending, output: str) -> Session:
+    def session(self, ending: Ending, output: str, runner: str) -> Session:
         """`ending` and `output` explain it, should the session not have finished."""
         cause, by_limit, interruption = ending.cause, ending.limit is not None, None
         unfinished = any(result.outcome == "unfinished" for result in self.results.values())
         if self.end is not None:
-            cause = "pytest refused to run" if self.end.status == _USAGE_ERROR else "pytest stopped early"
+            cause = f"{runner} {'refused to run' if self.end.status == _USAGE_ERROR else 'stopped early'}"
             by_limit = False
         if self.end is None or self.running is not None or unfinished or self.end.status in _STOPPED_EARLY:
             test = self.running
@@ -294,10 +296,11 @@ class PytestReader:
         sentinel: Sentinel | None = None,
         is_in_tree: Callable[[str], bool] = lambda module: True,
         aliases: Mapping[str, str] = {},
+        runner: str = "pytest",
     ) -> None:
         """`aliases` gives the user's name for each file that ohx renamed, for quoting pytest's output."""
         self._to_the_end, self._sentinel = invocations[0].to_the_end, sentinel
-        self._is_in_tree, self._aliases = is_in_tree, aliases
+        self._is_in_tree, self._aliases, self._runner = is_in_tree, aliases, runner
         self.sessions = [_SessionState() for each in invocations for _ in range(each.rounds)]
         self._index = self._observed = 0
         self._open = False
@@ -319,7 +322,7 @@ class PytestReader:
         for state in self.sessions:
             # Each of several sessions is a child of the job, and has an exit status of its own.
             session = state.session(
-                ending if state.exit_status is None else Ending(state.exit_status), output
+                ending if state.exit_status is None else Ending(state.exit_status), output, self._runner
             )
             if self._to_the_end and session.interruption is None:
                 session = replace(session, failures=state.failures(ending.status, output))

@@ -23,6 +23,9 @@ class Learned(Struct, frozen=True):
     preload: list[str] = []
     idle_roots: list[str] = []
     kinds: dict[str, str] = {}  # test id -> its class, for the tests that a plugin made
+    assets: list[str] = []  # the folders of Django's templates, static files and translations
+    discovered: dict[str, int] = {}  # each file that unittest's loader imported -> how many tests it gave
+    django_settings: str | None = None  # the file of those that the project's own command chose
 
 
 class Call(Struct, frozen=True):
@@ -66,6 +69,7 @@ class Observations:
         self.reached: list[str] = []  # the tests that called a changed function
         self.status: int | None = None  # pytest's
         self.residue: set[str] = set()
+        self.runner_files: list[str] = []  # the project's own that take part in running a unittest suite
         self.learned: Learned | None = None
         self.executed: dict[str, list[str]] = {}  # family, or "" for any -> "path:line" of changed statements
 

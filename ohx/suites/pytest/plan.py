@@ -1,6 +1,7 @@
 """What the probe is asked to do. It reads these as JSON."""
 
 from collections.abc import Iterable, Mapping
+from typing import Literal
 
 from msgspec import Struct
 
@@ -35,6 +36,8 @@ class Invocation(Struct, frozen=True, kw_only=True):
     fail_fast: bool = False
     examined: tuple[str, ...] | None = None  # families whose lines and facts are reported; empty for all
     failing: dict[str, str] = {}  # test -> the check that is made to fail
+    # A plain run of unittest's suite then has one test, which fails in this way, and reports the command's own status.
+    made_up: Literal["assertion", "error"] | None = None
     seconds: float | None = None
     cpu_seconds: float | None = None  # after which the session's process is killed
 

@@ -18,6 +18,7 @@ from ohx.suites.suite import Locking
 _TEST_FOLDER = re.compile(r"(.*[_-])?tests?|tests[_-].*|unittests?|test_?suite|specs?|t|e2e", re.IGNORECASE)
 _DATA_FOLDER = re.compile(r"test_?data|golden|expected|_*snapshots_*|cassettes", re.IGNORECASE)
 _HELPER = re.compile(r"help|support|fixture|util|common|check|assert|test|verif|expect", re.IGNORECASE)
+_TEST_SETTINGS = re.compile(r"(^|_)(unit_?)?test(s|ing)?[_.]|^testsettings")
 # Tests read these to check the project, not to learn what to expect.
 _ABOUT_THE_PROJECT = re.compile(
     r"(readme|change|history|news|licen[cs]e|version|manifest|requirements|py\.typed).*|.*\.(lock|pyi)", re.I
@@ -47,16 +48,22 @@ def find_test_side(
     modules |= {
         r.file for r in session.collection if not facts.doctest_modules or _is_test_name(r.file, facts)
     }
-    modules |= {path for path in imported if _is_test_name(path, facts) and _has_checks(read(path))}
+    if facts.discovered:
+        modules |= {path for path, count in facts.discovered.items() if _is_for_tests(path, count, read)}
+    else:
+        modules |= {path for path in imported if _is_test_name(path, facts) and _has_checks(read(path))}
     modules &= set(files)
 
     conftests = {path for path in files if name(path) == "conftest.py"}
     conftests = {path for path in conftests if is_below(path, folder) or is_below(folder, parent(path))}
     code = modules | conftests
+    # Settings that only the tests use do what a conftest does.
+    if facts.django_settings in files and _TEST_SETTINGS.search(name(facts.django_settings or "")):
+        code.add(facts.django_settings or "")
     inspected = {r.file for r in session.results if r.id in inspections}
     folders = {found for path in modules if (found := test_folder(path, folder))}
     code |= {path for path in imported if any(is_below(path, found) for found in folders)}
-    beside = {parent(path) for path in code}
+    beside = {parent(path) for path in code if path != facts.django_settings}
     helpers = set()
     for path in imported:
         stem = name(path).removesuffix(".py")
@@ -78,6 +85,8 @@ def find_test_side(
         if path in files
     }
     data = {path for path, readers in reads.items() if readers and _is_test_data(path, readers, code)}
+    assets = [found for found in facts.assets if not any(is_below(path, found) for path in modules)]
+    data = {path for path in data if not any(is_below(path, found) for found in assets)}
     whole = {path for path in files if any(is_below(path, found) for found in folders)}
 
     def locked(cautious: bool) -> frozenset[str]:
@@ -112,6 +121,19 @@ def _is_test_name(path: str, facts: Learned) -> bool:
     return matches(name(path), "", facts.patterns)
 
 
+def _is_for_tests(path: str, tests: int, read: Callable[[str], bytes]) -> bool:
+    """For a file that unittest's loader imported. Its pattern also fits source, such as `testing.py`."""
+    if name(path) == "__init__.py":
+        return False
+    if tests:
+        return True  # The command may leave them all out, by their tags.
+    # Django's `startapp` leaves a `tests.py` with only an import, which a later change fills.
+    module = parse(read(path)) if name(path) == "tests.py" else None
+    return module is not None and all(
+        isinstance(s, ast.Import | ast.ImportFrom | ast.Expr) for s in module.body
+    )
+
+
 def test_folder(path: str, project: str) -> str | None:
     """Return the outermost folder above a test module that is named like a folder of tests."""
     for folder in reversed(ancestors(parent(path))):
@@ -136,7 +158,9 @@ def _has_checks(content: bytes) -> bool:
     """A file that cannot be parsed may have checks, and locking it is the safe mistake."""
     module = parse(content)
     return module is None or any(
-        isinstance(node, ast.Assert) or (isinstance(node, ast.Name) and node.id in ("pytest", "unittest"))
+        isinstance(node, ast.Assert)
+        or (isinstance(node, ast.Name) and node.id in ("pytest", "unittest"))
+        or (isinstance(node, ast.Attribute) and re.match(r"assert[A-Z]", node.attr))
         for node in ast.walk(module)
     )
 

@@ -40,7 +40,9 @@ def import_runner(plan: dict[str, Any], tree: Tree) -> None:
     """Import pytest before anything in the snapshot could stand in for it."""
     roots = _roots(plan, tree)
     sys.path[:] = [entry for entry in sys.path if entry and tree.relative(entry) is None]
-    finder = _OwnFinder(plan["own_names"], roots)
+    # A lent pytest brings all that it imports, even if the project is one of those packages.
+    sys.path[:0] = filter(None, [plan["lent_pytest"]])
+    finder = _OwnFinder([] if plan["lent_pytest"] else plan["own_names"], roots)
     sys.meta_path.insert(0, finder)
     try:
         config = importlib.import_module("_pytest.config")
@@ -49,6 +51,17 @@ def import_runner(plan: dict[str, Any], tree: Tree) -> None:
             importlib.import_module("_pytest." + plugin)
     finally:
         sys.meta_path.remove(finder)
+
+
+def withdraw_lent_pytest(plan: dict[str, Any]) -> None:
+    """The project must not find pytest, or a package that came with it, where its own runner would find none."""
+    if lent := plan["lent_pytest"]:
+        sys.path.remove(lent)
+        for name, module in sys.modules.copy().items():
+            file = getattr(module, "__file__", None) or ""
+            # pytest imports some of its own modules late, and each rewritten test imports one.
+            if file.startswith(lent + os.sep) and name.partition(".")[0] != "_pytest":
+                del sys.modules[name]
 
 
 def import_runner_as_python_would(plan: dict[str, Any], tree: Tree) -> None:
@@ -69,9 +82,11 @@ def _roots(plan: dict[str, Any], tree: Tree) -> list[str]:
 def add_project(plan: dict[str, Any], tree: Tree) -> None:
     roots = _roots(plan, tree)
     sys.path[:0] = [root for root in roots if tree.relative(root) not in plan["idle_roots"]]
-    if roots:
-        os.environ["PYTHONPATH"] = os.pathsep.join(roots)
-    _keep_cached_file_names_true()
+    sys.path[:0] = plan["python_path"]
+    if entries := [*plan["python_path"], *roots]:
+        os.environ["PYTHONPATH"] = os.pathsep.join(entries)
+    if "_pytest" in sys.modules:
+        _keep_cached_file_names_true()
 
 
 class GuessedRoots:

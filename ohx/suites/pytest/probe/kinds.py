@@ -8,8 +8,8 @@ import pytest
 
 
 def kind_of(item: Any) -> str | None:
-    """The class of such a test. None for a test function in a Python module, and for pytest's own doctests."""
+    """The class of such a test. None for a test function in a Python module, for unittest's tests and for doctests."""
     is_function = isinstance(item, pytest.Function) and item.getparent(pytest.Module) is not None
-    if is_function or hasattr(item, "dtest"):
+    if is_function or type(item).__module__.startswith(__package__) or hasattr(item, "dtest"):
         return None
     return f"{type(item).__module__}.{type(item).__qualname__}"

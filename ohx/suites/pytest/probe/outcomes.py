@@ -30,8 +30,13 @@ def failing_line(report: Any, file: str) -> int | None:
     """The last line of `file` on the way to the error."""
     entries = getattr(getattr(report.longrepr, "reprtraceback", None), "reprentries", ())
     places = [getattr(entry, "reprfileloc", None) for entry in entries]
-    lines = [p.lineno for p in places if p is not None and ("/" + file).endswith("/" + str(p.path))]
+    lines = [p.lineno for p in places if p is not None and _names(str(p.path), file)]
     return int(lines[-1]) if lines else None
+
+
+def _names(shown: str, file: str) -> bool:
+    """pytest shows a path from the folder that it started in, or in full once the run has left that folder."""
+    return shown.endswith("/" + file) if shown.startswith("/") else ("/" + file).endswith("/" + shown)
 
 
 def failure_kind(error: BaseException) -> str:

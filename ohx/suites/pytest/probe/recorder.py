@@ -15,6 +15,7 @@ import pytest
 from . import kinds, loading, outcomes
 from .channel import Channel
 from .choice import Choice
+from .django_state import shares_a_database
 from .imports import Tree
 from .services import has_services
 from .witness import Witness
@@ -41,6 +42,7 @@ class Recorder:
         self._plan, self._tree, self._send = plan, tree, channel.send
         self._channel, self._choice, self._label = channel, choice, plan["label"]
         self._ids: dict[Any, str] = {}
+        self._copies: dict[str, int] = {}  # how often each id has come up
         self._reports: list[Any] = []
         self._collecting, self._chance = "", _chance()
         self.search_path: set[str] = set()
@@ -73,9 +75,10 @@ class Recorder:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         yield
-        seen: dict[str, int] = {}
         for item in items:
-            self._ids[item] = outcomes.unique(self._label + item.nodeid.replace(self._tree.top, "."), seen)
+            self._ids[item] = outcomes.unique(
+                self._label + item.nodeid.replace(self._tree.top, "."), self._copies
+            )
         items[:] = self._choice.keep(items, self._ids)
 
     def pytest_collection_finish(self, session: Any) -> None:
@@ -120,6 +123,8 @@ class Recorder:
         prelude, self._channel.kept = self._channel.kept, None
         # A copy would lack the threads, and repeat what chance has decided. The verifier then starts each round anew.
         copyable = not _thread._count() and "numpy.random" not in sys.modules and self._chance == _chance()
+        if self._plan["framework"] and (prelude is None or shares_a_database()):
+            return None  # The command has run a suite before this one, or has made its databases already.
         for _ in range(self._job["rounds"] - 1 if copyable and not has_services() else 0):
             if (child := os.fork()) == 0:
                 return self._channel.adopt()

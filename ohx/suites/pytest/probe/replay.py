@@ -21,6 +21,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from .channel import Channel
+from .django_state import set_up_as_the_command_does
 from .imports import Tree
 from .values import MOST_YIELDED, Describer, fields, with_fields
 
@@ -192,8 +193,13 @@ def _answers(record: dict[str, Any], describe: Describer, far: bool) -> dict[str
 
 
 def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
+    sys.path[:0] = [
+        *plan["python_path"],
+        *(os.path.join(tree.top, folder) for folder in plan["import_roots"]),
+    ]
+    if (framework := plan["framework"]) and framework["name"] == "django":
+        set_up_as_the_command_does(framework, tree)
     sys.argv[:] = ["app.py"]
-    sys.path[:0] = [os.path.join(tree.top, folder) for folder in plan["import_roots"]]
     describe = Describer([tree.top])
     asked = plan["replay"]
     imported = {

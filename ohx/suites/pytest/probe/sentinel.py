@@ -6,6 +6,7 @@ import ast
 import contextlib
 import gc
 import importlib
+import os
 from collections.abc import Collection, Generator
 from typing import Any
 
@@ -18,26 +19,27 @@ _TOLD_OF_FAILURES = ("pytest_runtest_makereport", "pytest_runtest_logreport", "p
 
 class Sentinel:
     def __init__(self, sentinel: dict[str, str], tree: Tree, test_side: Collection[str]) -> None:
-        self._path, self._source, self._mark = sentinel["path"], sentinel["source"], sentinel["mark"]
+        self._path, self._source, self.mark = sentinel["path"], sentinel["source"], sentinel["mark"]
+        self.original = sentinel["original"]
         self._tree, self._test_side = tree, test_side
 
     def pytest_collectstart(self, collector: Any) -> None:
         if isinstance(collector, pytest.Module) and self._tree.relative(str(collector.path)) == self._path:
             load: Any = collector._getobj
-            collector._getobj = lambda: self._added_to(load(), collector)  # type: ignore[method-assign]
+            collector._getobj = lambda: self.add_to(load(), collector.config)  # type: ignore[method-assign]
 
-    def _added_to(self, module: Any, collector: Any) -> Any:
+    def add_to(self, module: Any, config: Any) -> Any:
         """Add the sentinel to a module, as if it stood at the end of the file."""
-        parsed, file = ast.parse(self._source), str(collector.path)
+        parsed, file = ast.parse(self._source), os.path.join(self._tree.top, self._path)
         rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
-        rewrite.rewrite_asserts(parsed, self._source.encode(), file, collector.config)
+        rewrite.rewrite_asserts(parsed, self._source.encode(), file, config)
         exec(compile(parsed, file, "exec", dont_inherit=True), vars(module))
         return module
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         """Its failure and its warnings stay out of pytest's summary, on which the exit status can depend."""
-        if self._mark not in item.nodeid:
+        if self.mark not in item.nodeid:
             yield
             return
         item.config.option.tbstyle = "native"  # Nobody reads it, and pytest would parse the whole file.
@@ -60,6 +62,6 @@ class Sentinel:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: Any) -> None:
         """Its own fixtures may object that it failed. It runs last, so any other error is the session's."""
-        if self._mark in item.nodeid:
+        if self.mark in item.nodeid:
             with contextlib.suppress(BaseException):
                 item.session._setupstate.teardown_exact(item.parent)

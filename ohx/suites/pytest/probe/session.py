@@ -19,6 +19,7 @@ from .imports import GuessedRoots, Tree, add_project, import_runner, import_runn
 from .services import renew_services
 
 Observed = Callable[[], dict[str, Any]]
+_LONGEST_START_UP, _SLACK = 3600.0, 3
 
 
 def main(plan_file: str, pack: Any) -> None:
@@ -40,6 +41,11 @@ def main(plan_file: str, pack: Any) -> None:
     sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), "pytest")]
     if plan["sessions"][0]["plain"]:
         pack.close(None)
+        if plan["framework"]:
+            from .plain_unittest import run_plain
+
+            add_project(plan, tree)
+            run_plain(plan, plan["sessions"][0], tree, channel)
         import_runner_as_python_would(plan, tree)
         add_project(plan, tree)
         _run(plan, plan["sessions"][0], tree, channel)
@@ -47,8 +53,12 @@ def main(plan_file: str, pack: Any) -> None:
     import_runner(plan, tree)
     from . import ending, overrides, pace, recorder, sentinel  # noqa: F401  Imported once, before the forks.
 
+    if plan["framework"]:
+        from . import hosting
+
+        plan["arguments"] += hosting.ARGUMENTS
     if plan["learn"]:
-        for unused in ("replay", "cases", "plain"):
+        for unused in ("replay", "cases", "plain", "plain_unittest"):
             # Only to cache their bytecode.
             SourceFileLoader(unused, os.path.join(os.path.dirname(__file__), unused + ".py")).get_code(unused)
     pack.close(tree.top if plan["learn"] else None)
@@ -57,8 +67,10 @@ def main(plan_file: str, pack: Any) -> None:
     if len(plan["sessions"]) == 1 and not plan["sessions"][0]["replaced"]:
         _run(plan, plan["sessions"][0], tree, channel)
     deadline = time.monotonic() + (plan["budget"] or float("inf"))
+    # Each session of Django migrates its databases anew. The first shows how long that may take.
+    start_up = _LONGEST_START_UP if plan["framework"] else 0.0
     for number, job in enumerate(plan["sessions"]):
-        if time.monotonic() > deadline:
+        if (started := time.monotonic()) > deadline:
             break
         originals = {
             path: _swap(tree, path, base64.b64decode(text), 2 + number)
@@ -70,7 +82,9 @@ def main(plan_file: str, pack: Any) -> None:
         if child == 0:
             channel.adopt()
             _run(plan, job, tree, channel)
-        status = _wait(child, job["seconds"])
+        status = _wait(child, job["seconds"] and job["seconds"] + start_up)
+        if start_up and not number:
+            start_up = _SLACK * (time.monotonic() - started)
         for path, content in originals.items():
             _swap(tree, path, content, 1)
         channel.send("exited", status=status)
@@ -107,7 +121,9 @@ def _run(plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
     from .ending import Ending
     from .overrides import Overrides
 
-    if job["cpu_seconds"]:
+    if (
+        job["cpu_seconds"] and not plan["framework"]
+    ):  # Migrations must not count, so `Host` starts this clock.
         signal.setitimer(signal.ITIMER_PROF, job["cpu_seconds"])
     channel.kept = [] if job["rounds"] > 1 else None
     channel.send("session")
@@ -139,6 +155,7 @@ def _watched(
     plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
 ) -> tuple[list[object], Observed]:
     from .choice import Choice
+    from .django_state import asset_folders
     from .pace import Pace
     from .recorder import Recorder
     from .sentinel import Sentinel
@@ -147,6 +164,12 @@ def _watched(
     witness, choice = Witness(plan, job, tree, channel), Choice(plan, job, tree)
     recorder, guesses = Recorder(plan, job, tree, channel, witness, choice), GuessedRoots(plan, tree)
     search_path = set(sys.path)
+    sentinel = Sentinel(plan["sentinel"], tree, witness.symptoms.test_side) if plan["sentinel"] else None
+    host = None
+    if plan["framework"]:
+        from .hosting import Host
+
+        host = Host(plan, job, tree, channel, witness.symptoms, choice, sentinel)
 
     def observed() -> dict[str, Any]:
         facts = None
@@ -159,13 +182,15 @@ def _watched(
                 "usual_types": {site: sorted(names) for site, names in witness.equality.usual.items()},
                 "preload": witness.collected_modules,
                 "idle_roots": guesses.idle(),
+                "assets": asset_folders(tree),
+                **(host.learned() if host else {}),
             }
         return {
             "facts": facts,
             "residue": sorted(witness.residue.found),
             "held_back": choice.held_back,
+            **(host.observed() if host else {}),
         }
 
     witness.start()
-    sentinel = [Sentinel(plan["sentinel"], tree, witness.symptoms.test_side)] if plan["sentinel"] else []
-    return [recorder, witness, choice, *sentinel, Pace()], observed
+    return [recorder, witness, choice, *filter(None, [sentinel, host]), Pace()], observed

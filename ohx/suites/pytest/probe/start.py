@@ -1,4 +1,4 @@
-"""The script that the sandbox starts: `python -s start.py PLAN`."""
+"""The script that the sandbox starts: `python -s start.py PLAN [LENT_PYTEST]`."""
 
 from __future__ import annotations
 
@@ -20,10 +20,11 @@ class Pack:
     def __init__(self) -> None:
         self._file = f"{sys.pycache_prefix}{HERE}/pack.pyc"
         self._modules: dict[str, tuple[str, bytes]] = {}
+        self._origin = [sys.prefix, *sys.argv[2:]]
         try:
             with open(self._file, "rb") as file:
-                prefix, modules = marshal.loads(file.read())
-            self._modules = modules if prefix == sys.prefix else {}
+                origin, modules = marshal.loads(file.read())
+            self._modules = modules if origin == self._origin else {}
         except (OSError, EOFError, ValueError, TypeError):
             pass
 
@@ -68,7 +69,7 @@ class Pack:
                     origin = spec.origin.replace(HERE + "/", "", 1)
                     modules[name] = (origin, marshal.dumps(spec.loader.get_code(name)))
         with open(self._file, "wb") as file:
-            file.write(marshal.dumps((sys.prefix, modules)))
+            file.write(marshal.dumps((self._origin, modules)))
 
 
 def start() -> None:

@@ -66,6 +66,7 @@ class Witness:
         # Instrumented code finds these four through the built-in.
         self.checks = Checks(self.equality)
         self.watch = Watch(symptoms, plan["learn"], plan["disguised"])
+        self.watch.has_own_command = plan["framework"] is not None
         self.calls = Calls(symptoms, channel, describe)
         self.facts = Facts(symptoms, describe, plan["going_on"])
         self.executed: dict[str, None] = {}  # instrumented source adds to it
