@@ -21,6 +21,7 @@ class Symptoms:
         self.literals = set(plan["literals"])  # that the changed lines spell
         self.test: str | None = None
         self.file = ""  # the test file that is being collected or run
+        self.floor: FrameType | None = None  # this frame and its callers are the runner's, even manage.py
         self._seen: set[tuple[Any, ...]] = set()
         self._paths: dict[str, str | None] = {}
 
@@ -35,7 +36,7 @@ class Symptoms:
         return path is not None and path not in self.test_side
 
     def project_frames(self, frame: FrameType | None) -> Iterator[tuple[str, FrameType]]:
-        while frame is not None:
+        while frame is not None and frame is not self.floor:
             path = self.path_of(frame.f_code.co_filename)
             if path is not None:
                 yield path, frame

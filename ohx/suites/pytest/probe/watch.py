@@ -70,6 +70,7 @@ class _Listing:
 class Watch:
     def __init__(self, symptoms: Symptoms, learning: bool, disguised: bool) -> None:
         self._symptoms, self._learning, self.disguised = symptoms, learning, disguised
+        self.has_own_command = False  # `sys.argv` is that of manage.py or unittest, not pytest's
         self._busy: set[int] = set()  # the threads that are inside the hook
         self._failures: dict[str, type] = {}  # audit event -> the error with which it was missed
         self._variables, self._modules = _Listing(), _Listing()
@@ -138,7 +139,7 @@ class Watch:
             return
         path = symptoms.tree.relative(full)
         nearest = ""
-        while frame is not None:
+        while frame is not None and frame is not symptoms.floor:
             filename = frame.f_code.co_filename
             nearest = symptoms.path_of(filename) or ""
             if nearest:
@@ -202,6 +203,9 @@ class Watch:
             self._symptoms.note_at("surroundings", "the command line", getframe(1), only_changed=True)
             if self.disguised and value and ("pytest" in value[0] or value is not sys.argv):
                 return ["app.py"]
+            # The script itself must still be able to start the tests.
+            if self.disguised and self.has_own_command and getframe(1).f_globals["__name__"] != "__main__":
+                return ["app.py", "run"]
         return value
 
 
