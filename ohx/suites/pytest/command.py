@@ -77,6 +77,7 @@ class Probe(Struct, frozen=True):
             ),
             folder=self.layout.folder,
             services=self.settings.services,
+            import_roots=self.layout.import_roots,
             variables={**variables, **self.settings.env},
             reader=reader,
             limits=limits,
