@@ -48,10 +48,16 @@ class Footprint(Struct, frozen=True):
 
     def sees(self, changed: Collection[str], new_or_gone: Collection[str]) -> bool:
         """Whether these changes could show. `new_or_gone`: the files and folders among them that came or went."""
+        if changed and self._asked_git():
+            return True
         if any(path in self.touched or not self.moved.isdisjoint(ancestors(path)) for path in changed):
             return True
         asked = {above for path in self.touched for above in ancestors(path)} if new_or_gone else set()
         return any(path in asked or parent(path) in self.opened for path in new_or_gone)
+
+    def _asked_git(self) -> bool:
+        """The run's git folder has the name and the id of every file."""
+        return any(path.startswith(".git/") for path in self.opened)
 
 
 class Ledger(Struct, frozen=True):

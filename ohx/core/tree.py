@@ -9,6 +9,8 @@ from ohx.core.paths import parent
 FILE = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
+# In a run's tree, an entry of this mode is no file. It only keeps the folder around it, which a build left empty.
+FOLDER = 0o040000
 
 
 class Entry(Struct, frozen=True, array_like=True):

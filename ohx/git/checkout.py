@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ohx.core.errors import SetupError
-from ohx.core.tree import EXECUTABLE, FILE, SYMLINK
+from ohx.core.tree import EXECUTABLE, FILE, FOLDER, SYMLINK
 from ohx.git import limits
 
 MTIME = 1_600_000_000
@@ -38,7 +38,7 @@ def write_files(destination: Path, files: Iterable[tuple[str, int, bytes]]) -> l
                 links[path] = os.fsdecode(content)
             elif mode in (FILE, EXECUTABLE):
                 _write(f"{root}/{path}", mode & 0o777, content)
-            else:
+            elif mode != FOLDER:
                 raise limits.unsafe_tree(path, f"has the unknown mode {mode:o}")
 
     folded = {_fold(path): target for path, target in links.items()}
@@ -48,6 +48,7 @@ def write_files(destination: Path, files: Iterable[tuple[str, int, bytes]]) -> l
         if path not in left_out:
             with _refusing_disk_errors(path):
                 os.symlink(target, f"{root}/{path}")
+                os.utime(f"{root}/{path}", (MTIME, MTIME), follow_symlinks=False)
     return sorted(left_out)
 
 

@@ -9,8 +9,8 @@ from ohx.core.errors import NotAvailable, SetupError
 from ohx.git import limits
 from ohx.git.location import Location
 
-COMMIT, TREE, BLOB = 1, 2, 3  # git's type numbers
-_KIND_NAMES = {COMMIT: "commit", TREE: "tree", BLOB: "blob"}
+COMMIT, TREE, BLOB, TAG = 1, 2, 3, 4  # git's type numbers
+_KIND_NAMES = {COMMIT: "commit", TREE: "tree", BLOB: "blob", TAG: "tag"}
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}")
 _COMMIT_HEAD = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
 

@@ -5,12 +5,11 @@ import re
 import stat
 from collections.abc import Mapping
 
-from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry
+from ohx.core.tree import EXECUTABLE, FILE, FOLDER, SYMLINK, Entry
 from ohx.git import limits
 from ohx.git.location import Location
 from ohx.git.objects import TREE, damaged, object_id, read_object
 
-FOLDER = 0o040000
 GITLINK = 0o160000
 _ENTRY = re.compile(rb"([0-7]{1,7}) ([^\0]*)\0(.{20})", re.DOTALL)
 
@@ -49,6 +48,12 @@ def flatten(location: Location, tree: str) -> dict[str, Entry]:
 
 def tree_id(entries: Mapping[str, Entry]) -> str:
     """The id that `git write-tree` would give, without writing anything."""
+    return object_id(TREE, listings(entries)[-1])
+
+
+def listings(entries: Mapping[str, Entry]) -> list[bytes]:
+    """The tree object of each folder, the top's last."""
+    found = []
     folders: dict[str, dict[str, Entry]] = {"": {}}
     for path, entry in entries.items():
         folder, _, name = path.rpartition("/")
@@ -61,21 +66,22 @@ def tree_id(entries: Mapping[str, Entry]) -> str:
         folders[folder][name] = entry
     for folder in sorted(filter(None, folders), key=len, reverse=True):
         above, _, name = folder.rpartition("/")
-        folders[above][name] = Entry(FOLDER, _listing_id(folders[folder]))
-    return _listing_id(folders[""])
+        found.append(_encoded(folders[folder]))
+        folders[above][name] = Entry(FOLDER, object_id(TREE, found[-1]))
+    return [*found, _encoded(folders[""])]
 
 
 def file_mode(mode: int) -> int:
     return EXECUTABLE if mode & stat.S_IXUSR else FILE
 
 
-def _listing_id(listing: Mapping[str, Entry]) -> str:
+def _encoded(listing: Mapping[str, Entry]) -> bytes:
     rows = []
     for name, entry in listing.items():
         raw = os.fsencode(name)
         order = raw + b"/" if entry.mode == FOLDER else raw
         rows.append((order, b"%o %s\0%s" % (entry.mode, raw, bytes.fromhex(entry.oid))))
-    return object_id(TREE, b"".join(row for _, row in sorted(rows)))
+    return b"".join(row for _, row in sorted(rows))
 
 
 def _listing(location: Location, oid: str, prefix: str) -> dict[str, Entry]:

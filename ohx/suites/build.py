@@ -9,7 +9,7 @@ from ohx.core.commands import Command, Ending, EventReader, Place, Reading
 from ohx.core.results import Session
 from ohx.core.runs import Lab, Purpose, Request, Side
 from ohx.core.settings import Settings
-from ohx.core.tree import EXECUTABLE, FILE, MadeFile, Tree
+from ohx.core.tree import EXECUTABLE, FILE, FOLDER, MadeFile, Tree
 from ohx.suites.limits import limits_at_locking
 from ohx.suites.trees import without_caches
 
@@ -48,7 +48,7 @@ class _Build(Struct, frozen=True):
 
 
 class _Products(EventReader):
-    """Only new files are taken, so a build cannot alter the tests or the source that is judged."""
+    """Only new files and folders are taken, so a build cannot alter the tests or the source that is judged."""
 
     def __init__(self, top: str, given: Tree) -> None:
         self._top, self._given = top, given
@@ -64,13 +64,17 @@ class _Products(EventReader):
         total = 0
         for current, folders, names in os.walk(self._top):
             folders[:] = [name for name in folders if name.lower() != ".git"]
+            is_bare = not folders and current != self._top
             for name in names:
                 path = os.path.relpath(full := os.path.join(current, name), self._top)
-                info = os.lstat(full)
+                info, is_bare = os.lstat(full), is_bare and path not in self._given
                 if path in self._given or not stat.S_ISREG(info.st_mode) or name.endswith(_INTERMEDIATE):
                     continue
                 if (total := total + info.st_size) > MAX_BUILT_BYTES:
                     return Built(failure=f"it made more than {MAX_BUILT_BYTES >> 20} MiB of files")
                 with open(full, "rb") as file:
                     made[path] = MadeFile(EXECUTABLE if info.st_mode & stat.S_IXUSR else FILE, file.read())
+                is_bare = False
+            if is_bare:
+                made[f"{os.path.relpath(current, self._top)}/.ohx-folder"] = MadeFile(FOLDER, b"")
         return Built(without_caches(made))

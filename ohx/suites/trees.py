@@ -4,10 +4,14 @@ import re
 from collections.abc import Callable, Mapping
 
 from ohx.core.change import Change
-from ohx.core.tree import Source, Tree, overlaid
+from ohx.core.tree import FOLDER, Source, Tree, overlaid
 
 _CACHES = re.compile(r"(^|/)(__pycache__|\.pytest_cache)(/|$)|\.py[co]$", re.IGNORECASE)
 METADATA = re.compile(r"\.(dist-info|egg-info|egg|egg-link)(/|$)", re.IGNORECASE)
+
+
+def is_cache(path: str) -> bool:
+    return _CACHES.search(path) is not None
 
 
 def without_caches(files: Mapping[str, Source]) -> Tree:
@@ -29,5 +33,6 @@ def change_tree(change: Change, built: Tree) -> Tree:
 
 
 def under_locked_tests(tree: Tree, locked: Mapping[str, Source], is_test_side: Callable[[str], bool]) -> Tree:
-    """Nothing that the change added to the test side stays."""
-    return overlaid({path: source for path, source in tree.items() if not is_test_side(path)}, locked)
+    """Nothing that the change added to the test side stays, but for the empty folders that the build made."""
+    kept = {path: source for path, source in tree.items() if source.mode == FOLDER or not is_test_side(path)}
+    return overlaid(kept, locked)
