@@ -11,6 +11,8 @@ TEST_NOT_RUN = Rule("test-not-run", approvable=True)
 RUN_INCOMPLETE = Rule("run-incomplete")
 SESSION_FAILED = Rule("session-failed")
 BUILD_FAILED = Rule("build-failed")
+# An approval is for a commit, and would cover any later edit to a file that is in none.
+LENT_CHANGED = Rule("lent-changed")
 
 BASELINE_OUTDATED = Rule("baseline-outdated", "invalid")
 RESULTS_CONTRADICT = Rule("results-contradict", "invalid")
@@ -23,6 +25,9 @@ TEST_FLAKY = Rule("test-flaky", "note")
 TEST_QUARANTINED = Rule("test-quarantined", "note")
 ACCEPTANCE_EDITED = Rule("acceptance-edited", "note")
 CHECK_NOT_APPLIED = Rule("check-not-applied", "note")
+FILE_ABSENT = Rule("file-absent", "note")
+LENT_ABSENT = Rule("lent-absent", "note")
+LENT_UNCHECKED = Rule("lent-unchecked", "note")
 MORE_FINDINGS = Rule("more-findings")
 
 # Stores of format 1 have these gaps too, and the brief report counts them.
