@@ -138,7 +138,11 @@ def _ignored(
             continue
         here = os.path.relpath(path, folder or ".")
         is_needed_empty = not files or _is_empty(top / path) or (read == [missing] and below != read)
-        if not asked.modules.isdisjoint(files):
+        is_module = not asked.modules.isdisjoint(files)
+        if is_module and (top / path).is_dir():
+            # `git add -f` would take the package's bytecode too, and miss its later files.
+            remedy = f"To have git track it, add the line `!{name(path)}/` after that one."
+        elif is_module:
             remedy = f"Track it with `git add -f {shlex.quote(here)}`, or mend that line."
         elif is_needed_empty and (top / path).is_dir():
             build = " && ".join(filter(None, [f"mkdir -p {shlex.quote(here)}", launcher.settings.build]))

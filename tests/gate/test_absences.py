@@ -7,14 +7,17 @@ from types import SimpleNamespace
 import pytest
 
 from ohx.core.contract import Layout
+from ohx.core.ledger import Footprint, Ledger
 from ohx.core.results import Result, Session, TestId
 from ohx.core.runs import Purpose
 from ohx.core.settings import Settings
+from ohx.core.tree import FILE, FOLDER, MadeFile
 from ohx.gate.absences import absences_at_locking
 from ohx.gate.lent import lent_digests, lent_findings
 from ohx.git.repository import Repository
 from ohx.lab.loans import find_loans
 from ohx.store.store import Store
+from ohx.suites.trees import under_locked_tests
 from tests.support.project import Project
 
 APP = {
@@ -158,6 +161,16 @@ def test_without_a_ledger_the_text_of_a_failure_shows_the_cause(checkout):
     assert 'lend = ["~/.cache/words"]' in explained(checkout, f"cannot open {run}/home/.cache/words/list.")
 
 
+def test_an_ignored_package_is_mended_by_a_line_in_gitignore(checkout):
+    checkout.write({"app/locales/__init__.py": ""})
+    assert "add the line `!locales/`" in explained(checkout, "No module named 'app.locales'")
+
+
+def test_an_empty_folder_that_the_build_made_stays_among_the_locked_tests():
+    built = {"tests/out/.ohx-folder": MadeFile(FOLDER, b""), "tests/conftest.py": MadeFile(FILE, b"")}
+    assert list(under_locked_tests(built, {}, lambda path: True)) == ["tests/out/.ohx-folder"]
+
+
 def test_no_cause_is_made_up_and_no_key_is_offered(checkout):
     key = checkout.scratch / "home/.cache/key"
     key.touch(0o600)
@@ -172,14 +185,15 @@ def test_which_changes_to_lent_files_count(checkout):
     def loans():
         return find_loans([".env.test", "data", "~/.cache/words"], repository, "", store.home)
 
-    def rules(locked, brought=()):
+    def rules(locked, brought=(), touched=None):
         terms = SimpleNamespace(warnings=(), settings=Settings(), tasks=())
         change = SimpleNamespace(
             contract=SimpleNamespace(terms=terms, inventory=SimpleNamespace(lent=locked)),
             candidate=SimpleNamespace(files=dict.fromkeys(brought)),
             paths=brought,
         )
-        return [finding.rule for finding in lent_findings(change, loans(), [], store, checkout.root)]
+        runs = [SimpleNamespace(ledger=Ledger(footprint=Footprint(frozenset(touched))))] if touched else []
+        return [finding.rule for finding in lent_findings(change, loans(), runs, store, checkout.root)]
 
     locked = lent_digests(loans(), store)
     checkout.write({"../home/.cache/words/downloaded-since": ""})
@@ -190,5 +204,10 @@ def test_which_changes_to_lent_files_count(checkout):
         checkout.write({path: ""})
         assert rules(locked) == ["lent-changed"]
         checkout.write({path: None})
-    checkout.write({".env.test": None, "../home/.cache/words/list": "green"})
+    checkout.write({"data/queue": "the developer's own rows"})
+    assert (rules(locked, touched=["data/queue"]), rules(locked, touched=["data/other"])) == (
+        ["lent-changed"],
+        [],
+    )
+    checkout.write({"data/queue": "", ".env.test": None, "../home/.cache/words/list": "green"})
     assert rules(locked) == ["lent-absent", "lent-changed"]
