@@ -102,6 +102,7 @@ class Inventory(Struct, frozen=True, kw_only=True):
     idle_suites: tuple[IdleSuite, ...] = ()
     usual_attempts: frozenset[str] = frozenset()  # the `Attempt.key` of all that the baselines attempted
     fills_ledger: bool = False  # they attempted more than a ledger holds
+    lent: dict[str, dict[str, str]] = {}  # keyed digests of the files that `lend` named, by its entries
 
 
 class Terms(Struct, frozen=True, kw_only=True):

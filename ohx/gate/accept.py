@@ -21,6 +21,7 @@ from ohx.environments.identity import package_changes
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import key_for
 from ohx.gate.earlier import latest_evidence
+from ohx.gate.lent import lent_changes
 from ohx.gate.lock import Draft, draft, sign
 from ohx.gate.lock_patterns import no_longer_locked
 from ohx.sandbox.interface import Sandbox
@@ -146,5 +147,6 @@ def _environment_changes(context: Context, old: Contract, new: Draft) -> tuple[s
     if not changes and before.manifest != after.manifest:
         a, b = (decode(context.store.get(side.manifest), dict[str, str]) for side in (before, after))
         changes = [f"{name} changed" for name in sorted(a.keys() | b.keys()) if a.get(name) != b.get(name)]
+    changes += lent_changes(old.inventory.lent, new.inventory.lent)
     was, now = old.generated, new.generated
     return (*changes, *(f"{path} changed" for path in now if was.get(path) != now[path]))

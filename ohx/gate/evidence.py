@@ -83,7 +83,7 @@ def gather_evidence(
     verdicts = TaskVerdicts() if found.stopped_early else tasks.conclude(found, lab, plan)
 
     gaps, escapes = weigh(change, found.checked.gaps, is_part=bool(scopes))
-    findings = [*found.findings, *verdicts.findings, *escapes, *absences_in_verification(change, lab)]
+    findings = [*found.findings, *verdicts.findings, *escapes, *absences_in_verification(change, lab, store)]
     findings.sort(key=lambda each: _ORDER[each.severity])
     runs = [run for run in lab.runs if run.request.purpose is Purpose.VERDICT]
     sandbox = next((run.confinement for run in runs if not run.confinement.guarantees), runs[0].confinement)

@@ -18,17 +18,19 @@ from ohx.environments import bytecode, generated
 from ohx.environments.project import Modules
 from ohx.formats import pytest_config
 from ohx.formats.settings import Reader, read_settings
-from ohx.gate.absences import absences_at_locking
+from ohx.gate.absences import absences_at_locking, explaining_absences
 from ohx.gate.approvals import signers_text
 from ohx.gate.context import Context
 from ohx.gate.environments import identify, ignored_files
 from ohx.gate.identity import own_version
 from ohx.gate.labs import draw_seed, lab_at_locking
+from ohx.gate.lent import lent_digests
 from ohx.gate.lock_patterns import pattern_warnings, quarantine_warnings
 from ohx.gate.lock_suites import lock_suites
 from ohx.gate.owners import require_anchor, require_authority
 from ohx.gate.service_locking import missing_services
 from ohx.git.remote import pinned_url
+from ohx.lab.lending import loans_of
 from ohx.lab.retry import flaky_at_locking
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import sign_contract
@@ -120,16 +122,17 @@ def draft(
         guessed_roots=found.guessed_roots,
         variables=list(os.environ),
     )
-    try:
-        locked = lock_suites(locking, lab)
-    except SetupError as refusal:
-        refusal.remedy = "\n".join(missing_services((), locking, lab)) or refusal.remedy
-        raise
+    with explaining_absences(locking, lab):
+        try:
+            locked = lock_suites(locking, lab)
+        except SetupError as refusal:
+            refusal.remedy = "\n".join(missing_services((), locking, lab)) or refusal.remedy
+            raise
     suites, layout = locked.suites, locked.layout
     causes = [
         *locked.warnings,
         *missing_services(suites.values(), locking, lab),
-        *absences_at_locking(context, suites.values(), locking, lab),
+        *absences_at_locking(locking, lab),
     ]
     _require_a_pass(suites.values(), causes)
     baselines = {
@@ -150,6 +153,7 @@ def draft(
         idle_suites=locked.idle,
         usual_attempts=frozenset(attempt.key for ledger in ledgers for attempt in ledger.attempts),
         fills_ledger=any(ledger.is_full for ledger in ledgers),
+        lent=lent_digests(loans_of(lab.launcher), context.store),
     )
     runs = [run for run in lab.runs if run.request.purpose is Purpose.BASELINE]
     in_doubt = {path for suite in suites.values() for path in suite.in_doubt}
