@@ -7,6 +7,7 @@ from ohx.core.paths import is_below, matches, name, parent
 from ohx.formats import pytest_config
 from ohx.suites.pytest.change import PythonChange, find_config
 from ohx.suites.pytest.doctests import examples
+from ohx.suites.pytest.frameworks import own_framework
 from ohx.suites.pytest.imports import module_name, parts_imported_in
 from ohx.suites.pytest.ownership import belongs_elsewhere
 from ohx.suites.pytest.sides import test_folder
@@ -17,6 +18,8 @@ def edited_test_files(change: PythonChange) -> frozenset[str] | None:
     layout, collected = change.contract.terms.layout, change.baseline.test_files()
     files = set()
     if pytest_options(change, "before") != pytest_options(change, "after"):
+        return None
+    if own_framework(change) != layout.framework:
         return None
     for path in change.paths:
         is_of_tests = change.is_test_side(path) or matches(name(path), "", layout.test_patterns)

@@ -11,6 +11,7 @@ from ohx.core.codec import to_plain
 from ohx.core.commands import Command, Place
 from ohx.core.contract import Baseline
 from ohx.core.errors import SetupError
+from ohx.core.frameworks import Framework
 from ohx.core.paths import join
 from ohx.core.results import Result, Session
 from ohx.core.runs import Lab, Purpose, Request, Run
@@ -51,7 +52,7 @@ class PytestRunner:
         stage = f"Running the suite {label[:-1]}" if (label := locking.layout.label) else "Running the tests"
         (run,) = lab.run([Request(program, Purpose.BASELINE, stage=stage)])
         session, (seen,) = run.session, observations_of(run)
-        _require_complete(session)
+        _require_complete(session, locking.layout.framework)
         learned = seen.learned
         assert learned
 
@@ -88,7 +89,12 @@ class PytestRunner:
         )
         said = run.output.decode(errors="replace").strip().rpartition("\n")[2].strip("= ")[:300]
         return LockedTests(
-            baseline, program, {*seen.imported, *learned.reads}, side.in_doubt, layout, f"pytest says: {said}"
+            baseline,
+            program,
+            {*seen.imported, *learned.reads},
+            side.in_doubt,
+            layout,
+            f"{layout.framework.title} says: {said}",
         )
 
 
@@ -169,19 +175,22 @@ def _in_files(sites: dict[str, int], files: Collection[str]) -> dict[str, int]:
     return {site: n for site, n in sites.items() if ":" not in site or site.rpartition(":")[0] in files}
 
 
-def _require_complete(session: Session) -> None:
+def _require_complete(session: Session, framework: Framework) -> None:
+    key = "runner_args" if framework.command else "pytest_args"
     if session.contradictions:
         raise SetupError(
             "baseline-incomplete",
             f"The test run cannot be believed: {session.contradictions[0]}.",
-            "Disable the plugin or the test that does this, with `pytest_args` in ohx.toml.",
+            f"Disable the plugin or the test that does this, with `{key}` in ohx.toml.",
         )
     if stop := session.interruption:
         where = f" in {stop.test or stop.file}" if stop.test or stop.file else ""
         if stop.by_limit:
             remedy = "Raise that limit in ohx.toml, or fix the test."
         elif where:
-            remedy = "Fix that, or deselect the test with `pytest_args` in ohx.toml."
+            remedy = f"Fix that, or deselect the test with `{key}` in ohx.toml."
+        elif framework.command:
+            remedy = f"Fix what it reports. If {framework.title} is not how the tests are run, set `runner` or `runner_args` in ohx.toml."
         else:
             remedy = "Fix what pytest reports. It is given your settings, and `pytest_args` from ohx.toml."
         raise SetupError(

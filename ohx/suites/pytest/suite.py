@@ -16,6 +16,7 @@ from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, time_limits
 from ohx.suites.pytest import deleted, own_tests, shards, trees
 from ohx.suites.pytest.change import PythonChange, suite_key
 from ohx.suites.pytest.command import Probe, Pytest
+from ohx.suites.pytest.frameworks import own_framework
 from ohx.suites.pytest.observations import observations_of
 from ohx.suites.pytest.plan import Instruments, Invocation, TestSide, selecting
 from ohx.suites.pytest.sharing import may_touch_shared_state, undivided_files
@@ -83,8 +84,11 @@ class PytestSuite(Suite):
         # Other settings, or another conftest, may turn a warning of the compiler into an error.
         other_settings = self._edited_files is None or own_tests.touches_settings(change)
         tree, is_deleted = self.tree(request, place.built), deleted.is_deleted(change)
+        probe = self.probe
+        if not is_locked and (request.side is Side.CHANGE or request.tests is Tests.OWN):
+            probe = replace(probe, layout=replace(probe.layout, framework=own_framework(change)))
         command = Pytest(
-            probe=self.probe,
+            probe=probe,
             tree=deleted.with_places_to_start(change, tree) if is_deleted else tree,
             invocations=[self._limited(each) if is_locked else each for each in invocations],
             limits=replace(limits, silence=min(limits.silence, patience)),
