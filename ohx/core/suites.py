@@ -24,3 +24,7 @@ class IdleSuite(Struct, frozen=True, kw_only=True):
     files: frozenset[str]  # that are its alone
     tests: dict[str, tuple[str, ...]] = {}  # file that it shares with a running suite -> its tests there
     config: str | None = None  # the file with its runner's settings, if it has one of its own
+
+    @property
+    def in_words(self) -> str:
+        return f"The suite {self.name} ({self.origin}) is not run, so edits of its tests need approval: {self.cause}."

@@ -1,52 +1,23 @@
 """At locking, where the settings list no suites: lock the main suite, and those that the project runs beside it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.settings import pytest_options as known
 from ohx.core.commands import TimeLimits
-from ohx.core.contract import Baseline
 from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors, is_below, join, relative
-from ohx.core.results import Interruption, Result
 from ohx.core.runs import Lab
 from ohx.core.suites import SuiteSettings
-from ohx.formats.values import word_set
 from ohx.formats.workspace import glob_matches
 from ohx.gate.suite_candidates import Candidate, candidates, name_for, spelt_options
 from ohx.gate.suite_layout import has_own_config, locking_for, meaning_in_force, meaning_of, test_modules
-from ohx.suites.pytest.change import used_files
-from ohx.suites.pytest.ids import from_the_top, split_path
+from ohx.gate.suite_overlap import SELECTORS, Overlap, Tried, has_new_tests
 from ohx.suites.suite import LockedTests, Locking
 
-_MARKERS = ("-m", "-k")
-# With these, a command runs some of the tests that it would run without them.
-_NARROWING = word_set("""
-    -m -k -W --ignore --ignore-glob --deselect --strict --strict-markers --strict-config --import-mode
-    --asyncio-mode --reuse-db --create-db --migrations --no-migrations
-""")
 # Nobody asked for these suites, so a test that waits for a server must not hold up every locking for long.
 _LIMITS = TimeLimits(whole=1800, silence=45)
-
-
-class Tried(Struct, frozen=True, kw_only=True, eq=False):
-    name: str
-    candidate: Candidate
-    locking: Locking
-    tests: LockedTests | None = None  # None if its run did not reach its end
-    refusal: SetupError | None = None
-    interruption: Interruption | None = None
-    results: Sequence[Result] = ()  # with the files that did not load
-
-    @property
-    def passed(self) -> set[str]:
-        return {from_the_top(r) for r in self.results if self.tests and r.outcome == "passed"}
-
-    @property
-    def used(self) -> frozenset[str]:
-        return used_files(self.tests.baseline if self.tests else Baseline())
 
 
 class Search:
@@ -55,6 +26,7 @@ class Search:
     def __init__(self, project: Locking, lab: Lab, lock: Callable[[Locking], LockedTests]) -> None:
         self._project, self._lab, self._lock, self._top = project, lab, lock, project.layout.folder
         self._kept: list[Tried] = []
+        self._idle: list[Tried] = []
 
     def suites(self) -> tuple[list[Tried], list[Tried]]:
         """Return the suites that run, with the main one first, and those that cannot run here."""
@@ -69,17 +41,12 @@ class Search:
                 raise main.refusal
         elif main:
             self._kept.insert(0, main)
-        idle: list[Tried] = []
-        for candidate in found:
-            if self._may_add_tests(candidate, [*self._kept, *idle]):
-                tried = self._try_beside_the_others(candidate, [each.name for each in idle])
-                if tried.passed:
-                    self._kept.append(tried)
-                elif tried.refusal or self._has_new_tests(tried):
-                    idle.append(tried)
+        for candidate in filter(self._is_worth_a_run, found):
+            tried = self._try_beside_the_others(self._narrowed(candidate))
+            (self._kept if tried.passed else self._idle).append(tried)
         if main and main.refusal and not self._kept:
             raise main.refusal
-        return self._kept, [each for each in idle if each.refusal or self._has_new_tests(each)]
+        return self._kept, [each for each in self._idle if each.refusal or has_new_tests(each, self._kept)]
 
     def _main_and_folders(self, bare: Locking, found: Sequence[Candidate]) -> Tried | None:
         """A folder gets a suite of its own if it has its own settings, or if the main suite does worse there."""
@@ -109,7 +76,9 @@ class Search:
                 ours = attempt(folder).passed
                 if ours > passed or (ours and ours == passed and has_own_config(self._project, folder)):
                     self._kept.append(attempt(folder))
-        return self._try_main(bare) if len(self._kept) > apart else main
+                elif main and main.refusal and attempt(folder).refusal:
+                    self._idle.append(attempt(folder))  # It may be what stopped the main suite.
+        return self._try_main(bare) if len(self._kept) > apart or self._idle else main
 
     def _try_main(self, bare: Locking) -> Tried | None:
         """None if all the paths that its settings name have suites of their own."""
@@ -119,7 +88,7 @@ class Search:
             places = {each for path in bare.tracked for each in ancestors(path)}
             globs = [join(self._top, root) for root in meaning_in_force(bare).roots()]
             roots = sorted(place for place in places if any(glob_matches(place, glob) for glob in globs))
-            left = [r for r in roots if not any(is_below(r, e.locking.layout.folder) for e in self._kept)]
+            left = [r for r in roots if not any(is_below(r, e.folder) for e in (*self._kept, *self._idle))]
             if roots and not left:
                 return None
             if left != roots:
@@ -130,12 +99,12 @@ class Search:
 
     def _without_inner_suites(self, candidate: Candidate) -> Candidate:
         folder = self._folder(candidate)
-        inner = (each.locking.layout.folder for each in self._kept)
+        inner = (each.folder for each in (*self._kept, *self._idle))
         ignored = [f"--ignore={relative(each, folder)}" for each in inner if is_below(each, folder)]
         return replace(candidate, asked=replace(candidate.asked, args=tuple(ignored)), is_whole=True)
 
-    def _try_beside_the_others(self, candidate: Candidate, taken: Sequence[str]) -> Tried:
-        left_out = sorted(test for each in self._kept for test in each.passed)
+    def _try_beside_the_others(self, candidate: Candidate) -> Tried:
+        left_out, taken = self._overlap(candidate).left_out(), [each.name for each in self._idle]
         tried = self._try(candidate, taken, left_out)
         meaning = meaning_of(self._project, self._folder(candidate), candidate.asked.args)
         usual = {flag: v for flag, v in meaning.flags.items() if flag in known.SWITCHES | known.VALUED}
@@ -183,7 +152,7 @@ class Search:
         settings = replace(project.settings, pytest_args=(*spelt_options(given.flags), *paths))
         both = [
             word
-            for flag in _MARKERS
+            for flag in SELECTORS
             if given.last(flag) and own.last(flag) is not None
             for word in (
                 flag,
@@ -228,66 +197,39 @@ class Search:
             for path in modules
         )
 
-    def _may_add_tests(self, candidate: Candidate, earlier: Sequence[Tried]) -> bool:
-        """Most commands only run what another suite has run, and reading shows that without a run."""
-        folder, asked = self._folder(candidate), candidate.asked
-        if any(
-            (e.candidate.asked.folder, e.candidate.asked.args) == (asked.folder, asked.args)
-            for e in earlier
-            if not e.passed
-        ):
-            return False  # Other variables are not worth another wait.
-        same = [each for each in self._kept if each.locking.layout.folder == folder]
-        meaning = meaning_of(self._project, folder, asked.args)
-        used, modules = {path for each in self._kept for path in each.used}, self._modules(candidate)
-        if asked.runner == "unittest":
-            paths = [join(folder, v) for f in ("-s", "--start-directory") for v in meaning.flags.get(f, ())]
-            paths = [p for p in (*paths, *(join(folder, o) for o in meaning.operands)) if self._has(p)]
-            return not all(any(is_below(file, path) for file in used) for path in paths or [folder])
-        if candidate.is_member and not modules:
+    def _overlap(self, candidate: Candidate) -> Overlap:
+        return Overlap(self._project, candidate.asked, self._modules(candidate), self._kept)
+
+    def _is_worth_a_run(self, candidate: Candidate) -> bool:
+        asked = candidate.asked
+        for each in self._idle:
+            # Other variables are not worth another wait.
+            is_whole = each.candidate.is_whole and not asked.args
+            if each.candidate.asked.folder == asked.folder and (
+                is_whole or each.candidate.asked.args == asked.args
+            ):
+                return False
+        if candidate.is_member and not self._modules(candidate):
             return False
-        paths = [join(folder, split_path(operand)[0]) for operand in meaning.operands] or [folder]
-        is_whole = not asked.args and any(each.candidate.is_whole for each in same)
-        if not is_whole and (
-            modules - used
-            or meaning.flags.keys() - _NARROWING
-            or not all(any(is_below(file, path) for file in used) for path in paths if self._has(path))
-        ):
-            return True
-        holders = [each for each in self._kept if each.used & modules]
-        for each, flag in ((each, flag) for each in holders for flag in _MARKERS):
-            theirs = meaning_in_force(each.locking).last(flag)
-            is_other = meaning.last(flag) not in (None, theirs) if flag in meaning.flags else each not in same
-            if theirs and is_other:
-                return True
-        passed = {test for each in self._kept for test in each.passed}
-        others = [
-            (each, result)
-            for each in holders
-            for result in each.results
-            if result.file in modules and from_the_top(result) not in passed
-        ]
-        # A conftest may skip tests unless it is given a marker or a variable.
-        has_switch = meaning.flags.keys() & set(_MARKERS) or self._is_read(asked.env, used)
-        return any(
-            (has_switch and result.outcome == "skipped")
-            or (
-                result.outcome == "failed"
-                and (each not in same or (meaning.operands and not result.test.prefix))
+        return self._overlap(candidate).may_add_tests()
+
+    def _narrowed(self, candidate: Candidate) -> Candidate:
+        """Of `pytest tests e2e`, only `pytest e2e` is left if another suite runs `tests`."""
+        meaning = meaning_of(self._project, self._folder(candidate), candidate.asked.args)
+
+        def with_paths(*paths: str) -> Candidate:
+            return replace(
+                candidate, asked=replace(candidate.asked, args=(*spelt_options(meaning.flags), *paths))
             )
-            for each, result in others
-        )
 
-    def _has(self, place: str) -> bool:
-        return any(is_below(path, place) for path in self._project.tracked)
-
-    def _is_read(self, variables: Collection[str], files: Collection[str]) -> bool:
-        texts = (self._project.read(path) for path in files if variables and path.endswith(".py"))
-        return any(variable.encode(errors="replace") in text for text in texts for variable in variables)
-
-    def _has_new_tests(self, tried: Tried) -> bool:
-        others = [result for each in self._kept for result in each.results]
-        tests, files = set(map(from_the_top, others)), {result.file for result in others}
-        return any(
-            from_the_top(r) not in tests and (r.test.prefix or r.file not in files) for r in tried.results
-        )
+        if candidate.asked.runner != "pytest" or len(meaning.operands) < 2:
+            return candidate
+        wanted = [path for path in meaning.operands if self._overlap(with_paths(path)).may_add_tests()]
+        try:
+            # Its paths decide where pytest finds its settings.
+            configs = {
+                self._locking(c, "tests").layout.pytest_config for c in (candidate, with_paths(*wanted))
+            }
+        except SetupError:
+            return candidate
+        return with_paths(*wanted) if wanted and len(configs) == 1 else candidate

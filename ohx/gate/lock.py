@@ -134,7 +134,7 @@ def draft(
         *missing_services(suites.values(), locking, lab),
         *absences_at_locking(locking, lab),
     ]
-    _require_a_pass(suites.values(), causes)
+    _require_a_pass(suites.values(), [*causes, *(suite.in_words for suite in locked.idle)])
     baselines = {
         key: _with_flaky(s, lab) for key, s in suites.items() if s.baseline.test_files() or s.baseline.suite
     }

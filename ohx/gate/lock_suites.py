@@ -12,9 +12,10 @@ from ohx.core.paths import is_below, name, parent
 from ohx.core.runs import Lab
 from ohx.core.suites import IdleSuite, SuiteSettings
 from ohx.formats.patterns import locks, unlocks
-from ohx.gate.found_suites import Search, Tried
+from ohx.gate.found_suites import Search
 from ohx.gate.service_locking import with_service_files
 from ohx.gate.suite_layout import locking_for, test_modules
+from ohx.gate.suite_overlap import Tried
 from ohx.suites.pytest.change import PYTEST, suite_key, used_files, with_shared_files
 from ohx.suites.pytest.ids import from_the_top, split_path
 from ohx.suites.pytest.sides import test_folder
@@ -62,7 +63,7 @@ def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
     else:
         suites, layout = _together(found), _whole_layout(project.layout, [terms for terms, _ in found])
     idle_suites = tuple(_idle(tried, suites.values()) for tried in idle)
-    warnings = (*map(_not_run, idle_suites), *_left_behind(project, suites.values()))
+    warnings = tuple(_left_behind(project, suites.values()))
     suites |= {runner.name: lock_with(runner, project) for runner in RUNNERS if runner.name != PYTEST}
     return LockedSuites(suites, layout, idle_suites, warnings)
 
@@ -125,6 +126,9 @@ def _idle(tried: Tried, running: Collection[LockedTests]) -> IdleSuite:
         tried.tests.baseline.locked if tried.tests else ()
     )
     modules -= taken
+    # A running suite may have loaded a file and then deselected all its tests.
+    with_tests = {result.file for suite in running for result in suite.baseline.results}
+    modules |= (test_modules(locking) & {result.file for result in tried.results}) - with_tests
     homes = {parent(path) for path in modules if test_folder(path, layout.project_folder)}
     homes -= {parent(path) for path in taken if name(path) != "conftest.py"}
     beside = {
@@ -135,7 +139,7 @@ def _idle(tried: Tried, running: Collection[LockedTests]) -> IdleSuite:
     }
     tests = defaultdict[str, dict[str, None]](dict)
     for result in tried.results:
-        if result.file in taken and result.test.prefix and from_the_top(result) not in known:
+        if result.file in with_tests and result.test.prefix and from_the_top(result) not in known:
             tests[result.file][result.test.name] = None
     source = locking.settings.source
     files = {
@@ -164,13 +168,6 @@ def _cause(tried: Tried) -> str:
             + f" ({said})" * bool(said)
         )
     return tried.refusal.cause.partition("\n")[0].rstrip(".") if tried.refusal else ""
-
-
-def _not_run(suite: IdleSuite) -> str:
-    return (
-        f"The suite {suite.name} ({suite.origin}) is not run, and edits of its tests need approval: {suite.cause}. "
-        "Once it can run, `ohx accept` protects it."
-    )
 
 
 def _left_behind(project: Locking, suites: Collection[LockedTests]) -> Iterator[str]:

@@ -67,9 +67,10 @@ def meaning_in_force(locking: Locking) -> Meaning:
 
 
 def test_modules(locking: Locking) -> set[str]:
-    """The Python files that pytest would collect, as far as its settings tell."""
+    """The Python files that pytest would collect, as far as its settings tell. Doctests do not count."""
     folder, meaning = locking.layout.folder, meaning_in_force(locking)
     meaning.operands = [join(split_path(operand)[0]) or "." for operand in meaning.operands]
+    meaning.flags.pop("--doctest-modules", None)
     python = {path for path in _below(locking.tracked, folder) if path.endswith(".py")}
     return {join(folder, path) for path in meaning.collects(python)}
 

@@ -1,4 +1,4 @@
-"""Name the suites of a contract that has several."""
+"""Name the suites of a contract that has several, and those that cannot run."""
 
 import shlex
 from collections.abc import Iterator
@@ -19,3 +19,5 @@ def suite_lines(contract: Agreement) -> Iterator[str]:
             title = f"Suite {suite.name}" if suite.name else "Main suite"
             tests = count(len(baseline.protected()), "test")
             yield "  " + line(f"{title}: {', '.join(filter(None, [tests, *how]))}.", 300)
+    for idle in contract.inventory.idle_suites:
+        yield f"Warning: {line(idle.in_words, 600)} Once it can run, `ohx accept` protects it."

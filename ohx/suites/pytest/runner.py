@@ -190,7 +190,10 @@ def _require_complete(session: Session, framework: Framework) -> None:
         elif where:
             remedy = f"Fix that, or deselect the test with `{key}` in ohx.toml."
         elif framework.command:
-            remedy = f"Fix what it reports. If {framework.title} is not how the tests are run, set `runner` or `runner_args` in ohx.toml."
+            remedy = (
+                f"Fix what it reports. If {framework.title} is not how the tests are run, "
+                "set `runner` or `runner_args` in ohx.toml."
+            )
         else:
             remedy = "Fix what pytest reports. It is given your settings, and `pytest_args` from ohx.toml."
         raise SetupError(

@@ -83,13 +83,13 @@ class PytestSuite(Suite):
         )
         # Other settings, or another conftest, may turn a warning of the compiler into an error.
         other_settings = self._edited_files is None or own_tests.touches_settings(change)
-        tree, is_deleted = self.tree(request, place.built), deleted.is_deleted(change)
+        tree = self.tree(request, place.built)
         probe = self.probe
         if not is_locked and (request.side is Side.CHANGE or request.tests is Tests.OWN):
             probe = replace(probe, layout=replace(probe.layout, framework=own_framework(change)))
         command = Pytest(
             probe=probe,
-            tree=deleted.with_places_to_start(change, tree) if is_deleted else tree,
+            tree=deleted.with_places_to_start(change, tree) if deleted.is_deleted(change) else tree,
             invocations=[self._limited(each) if is_locked else each for each in invocations],
             limits=replace(limits, silence=min(limits.silence, patience)),
             known_files=change.base_files,
@@ -100,7 +100,8 @@ class PytestSuite(Suite):
             instruments=instruments,
             fresh_bytecode=not is_locked and invocations[0].to_the_end and other_settings,
         ).command(place)
-        return replace(command, reader=deleted.MayBeEmpty(command.reader)) if is_deleted else command
+        is_one_of_several = change.baseline.suite is not None
+        return replace(command, reader=deleted.MayBeEmpty(command.reader)) if is_one_of_several else command
 
     def needs_plain_run(
         self, so_far: Sequence[Session], tests_differ: bool, exact: bool, spared: bool

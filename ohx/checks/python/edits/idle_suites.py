@@ -17,7 +17,8 @@ SUITE_NOT_RUN = Rule("suite-not-run", "note", may_be_a_note=False)
 
 def check(change: PythonChange) -> Iterator[Finding | Gap]:
     for suite in change.contract.inventory.idle_suites:
-        yield SUITE_NOT_RUN.gap(f"The suite {suite.name} ({suite.origin}) did not run: {suite.cause}")
+        yield SUITE_NOT_RUN.finding(suite.in_words)
+        yield SUITE_NOT_RUN.gap(f"No test of the suite {suite.name} ran.")
         for path in change.paths:
             for what, test in _edits(change, suite, path):
                 message = f"{what}, and the suite {suite.name} cannot run here to show that it checks as much"
