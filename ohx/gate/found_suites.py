@@ -188,10 +188,12 @@ class Search:
         globs = [
             join(self._top, path) for flag in ("--ignore", "--ignore-glob") for path in given.get(flag, ())
         ]
-        unwanted = test_modules(
-            replace(bare, settings=replace(bare.settings, pytest_args=()))
-        ) - test_modules(bare)
-        modules = self._modules(candidate)
+        unlimited = replace(bare, settings=replace(bare.settings, pytest_args=()))
+        unwanted = test_modules(unlimited) - test_modules(bare)
+        try:
+            modules = test_modules(locking_for(unlimited, "tests", candidate.asked))
+        except SetupError:
+            return False
         return bool(modules) and all(
             path in unwanted or any(glob_matches(above, glob) for above in ancestors(path) for glob in globs)
             for path in modules

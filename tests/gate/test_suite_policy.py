@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from ohx.checks.python.edits import idle_suites
+from ohx.checks.settings import ohx_settings
 from ohx.core.codec import to_plain
 from ohx.core.contract import Agreement, Baseline
 from ohx.core.errors import SetupError
@@ -19,7 +20,7 @@ from ohx.gate.suite_layout import test_modules as modules_of
 from ohx.suites.pytest.change import Facts
 from ohx.suites.suite import LockedTests, Locking
 from tests.support.playback import result
-from tests.support.settings_pairs import change_of, findings
+from tests.support.settings_pairs import change_of
 
 TEST = "def test_a():\n    assert 1\n"
 INI = {"pytest.ini": "[pytest]\ntestpaths = tests\n", "tests/test_a.py": TEST, "e2e/test_b.py": TEST}
@@ -148,7 +149,10 @@ UNIT = '[suites.unit]\nargs = ["tests"]\n'
 )
 def test_ohx_settings_are_judged_by_meaning(before, weakened, innocent):
     def rules(after):
-        return {finding.rule for finding in findings(change_of({"ohx.toml": before}, {"ohx.toml": after}))}
+        return {
+            finding.rule
+            for finding in ohx_settings.check(change_of({"ohx.toml": before}, {"ohx.toml": after}))
+        }
 
     assert (rules(weakened), rules(innocent)) == ({"ohx-settings"}, set())
 
