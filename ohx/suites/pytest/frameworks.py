@@ -15,7 +15,7 @@ from ohx.formats.declared_commands import may_declare_commands, other_steps, tox
 from ohx.formats.settings import Reader
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.runner_commands import CommandReader, widest
-from ohx.suites.pytest.usual_commands import TestFiles
+from ohx.suites.pytest.usual_commands import TestFiles, is_named_for_pytest
 
 _DISCOVERY_OPTIONS = ("-s", "-p", "-t", "--start-directory", "--pattern", "--top-level-directory")
 
@@ -97,12 +97,13 @@ class _Project:
             has_command = self.declared("django") or self.tests.django_command()
             if has_command and not self._declares_pytest() and self.tests.are_mostly_unittest:
                 return "django"
-        # pytest passes over `tests.py`, and so would find nothing.
-        has_other_names = not self._pytest_options()[0] and not any(
-            name(path).startswith("test_") or path.endswith("_test.py") for path in self.tests.paths
-        )
-        is_unittest = has_other_names and self.tests.are_mostly_unittest and not self._declares_pytest()
-        return "unittest" if is_unittest else "pytest"
+        if self._pytest_options()[0] or any(name(path) == "conftest.py" for path in self.tests.paths):
+            return "pytest"
+        if not any(map(is_named_for_pytest, self.tests.paths)):
+            is_unittest = self.tests.are_mostly_unittest
+        else:
+            is_unittest = bool(self.declared("unittest")) and self.tests.need_unittest
+        return "unittest" if is_unittest and not self._declares_pytest() else "pytest"
 
     def _without_pytest(self) -> str:
         declared = next((runner for runner in ("django", "unittest") if self.declared(runner)), None)

@@ -25,6 +25,7 @@ class Learned(Struct, frozen=True):
     kinds: dict[str, str] = {}  # test id -> its class, for the tests that a plugin made
     assets: list[str] = []  # the folders of Django's templates, static files and translations
     discovered: dict[str, int] = {}  # each file that unittest's loader imported -> how many tests it gave
+    base_classes: list[str] = []  # the files of the classes from which those tests inherit
     django_settings: str | None = None  # the file of those that the project's own command chose
 
 

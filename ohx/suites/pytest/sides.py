@@ -71,7 +71,11 @@ def find_test_side(
             continue
         near = parent(path) in beside or any(_HELPER.search(part) for part in parent(path).split("/"))
         plugin = path in facts.plugin_files and stem in _named_plugins(conftests, read)
-        if plugin or (near and _HELPER.search(relative(path, folder)) and _has_checks(read(path))):
+        if (
+            plugin
+            or path in facts.base_classes
+            or (near and _HELPER.search(relative(path, folder)) and _has_checks(read(path)))
+        ):
             helpers.add(path)
     if helpers:
         # A module that the source imports is source, whatever it is called.

@@ -22,6 +22,10 @@ _FUNCTION = re.compile(rb"(?m)^(async +)?def +test")
 _IMPORTS_PYTEST = re.compile(rb"(?m)^(import|from) +pytest\b")
 
 
+def is_named_for_pytest(path: str) -> bool:
+    return name(path).startswith("test_") or path.endswith("_test.py")
+
+
 class TestFiles:
     __test__ = False
 
@@ -59,6 +63,16 @@ class TestFiles:
     @property
     def import_pytest(self) -> bool:
         return any(map(_IMPORTS_PYTEST.search, self._contents.values()))
+
+    @property
+    def need_unittest(self) -> bool:
+        """Whether unittest finds all that pytest would, and more: pytest knows no `tests.py` and no `load_tests`."""
+        has_more = any(
+            not is_named_for_pytest(p) or b"def load_tests" in self._contents[p] for p in self.for_unittest
+        )
+        in_one_search = len(set(map(self._import_root, self.for_unittest))) == 1
+        are_all_named = all(fnmatchcase(name(path), _USUAL_PATTERN) for path in self.for_unittest)
+        return has_more and in_one_search and are_all_named and not self.for_pytest
 
     def doubtful(self, framework: Framework) -> tuple[str, ...]:
         """Those that a search from the command's folder passes over. Its arguments may well name them."""

@@ -18,6 +18,7 @@ from . import django_state
 from .channel import Channel
 from .choice import Choice
 from .discovery import Discovery, Found
+from .handed_over import base_class_files, note_replaced_assertions
 from .imports import Tree, withdraw_lent_pytest
 from .project_command import (
     intercept_suites,
@@ -65,6 +66,7 @@ class Host:
         self._stop: BaseException | None = None
         self._switched_off: set[str] = set()
         self._runner_files: set[str] = set()
+        self._base_classes: set[str] = set()
         self._discovery.start()
         intercept_suites(self._run_suite, self._discovery.is_loading)
         os.environ[_NO_PLUGINS] = "1"
@@ -116,7 +118,7 @@ class Host:
         self._runner_files |= runner_files(getframe(), [suite, result], self._tree)
         self._switched_off |= {"workers"} if is_parallel(suite) else set()
         self._switched_off |= {"suite-class"} if any(map(runs_its_own_way, parts_of(suite))) else set()
-        items = make_items(session, self._chosen(suite), result, self._tree)
+        items = make_items(session, self._examined(self._chosen(suite)), result, self._tree)
         self._has_doctests |= any(hasattr(item, "dtest") for item in items)
         suite._tests = []  # It would keep each test alive to the end.
         self._symptoms.floor, self._discovery.paused = getframe(), True
@@ -153,6 +155,14 @@ class Host:
         found = [each for each in found if not each.is_stand_in]
         return found + self._sentinel_among(found)
 
+    def _examined(self, found: list[Found]) -> list[Found]:
+        tests = [each.test for each in found]
+        if self._plan["watching"]:
+            note_replaced_assertions(tests, self._symptoms)
+        if self._plan["learn"]:
+            self._base_classes |= base_class_files(tests, self._tree)
+        return found
+
     def _of_a_task(self, file: str) -> list[Found]:
         """A task's file counts wherever it lies, and whatever the command leaves out."""
         path = os.path.join(self._tree.top, file)
@@ -187,6 +197,8 @@ class Host:
             return []
         sentinel.add_to(module, self._session.config)
         copy = getattr(module, kind.__name__ + sentinel.mark)(original.test._testMethodName + sentinel.mark)
+        # Whatever the runner has done to the original must apply to the copy too.
+        vars(copy).update({**vars(original.test), "_testMethodName": copy._testMethodName, "_cleanups": []})
         return [self._discovery.named(copy, original.file)]
 
     def observed(self) -> dict[str, Any]:
@@ -199,5 +211,6 @@ class Host:
             "patterns": sorted(patterns) or [_USUAL_PATTERN],
             "doctest_modules": self._has_doctests,
             "discovered": self._discovery.loaded,
+            "base_classes": sorted(self._base_classes),
             "django_settings": django_state.settings_file(self._tree),
         }
