@@ -84,18 +84,31 @@ class Search:
         """None if all the paths that its settings name have suites of their own."""
         candidate = self._without_inner_suites(Candidate(SuiteSettings(), ""))
         if candidate.asked.args and not meaning_of(bare, self._top, bare.settings.pytest_args).operands:
-            # pytest does not ignore a path that `testpaths` names.
-            places = {each for path in bare.tracked for each in ancestors(path)}
-            globs = [join(self._top, root) for root in meaning_in_force(bare).roots()]
-            roots = sorted(place for place in places if any(glob_matches(place, glob) for glob in globs))
-            left = [r for r in roots if not any(is_below(r, e.folder) for e in (*self._kept, *self._idle))]
-            if roots and not left:
+            roots = self._roots_left(bare)
+            if roots == []:
                 return None
-            if left != roots:
-                args = (*candidate.asked.args, *(relative(root, self._top) or "." for root in left))
-                candidate = replace(candidate, asked=SuiteSettings(args=args))
+            args = (*candidate.asked.args, *(relative(root, self._top) or "." for root in roots or ()))
+            candidate = replace(candidate, asked=SuiteSettings(args=args))
         locking = locking_for(self._project, "", candidate.asked) if candidate.asked.args else bare
         return self._run("", candidate, locking)
+
+    def _roots_left(self, bare: Locking) -> list[str] | None:
+        """pytest does not ignore a path that `testpaths` names. None if that names none of another suite's."""
+
+        def is_taken(path: str) -> bool:
+            return any(is_below(path, each.folder) for each in (*self._kept, *self._idle))
+
+        places = sorted({each for path in bare.tracked for each in ancestors(path)})
+        globs = (join(self._top, root) for root in meaning_in_force(bare).roots())
+        found = {glob: [place for place in places if glob_matches(place, glob)] for glob in globs}
+        if not any(is_taken(root) for roots in found.values() for root in roots):
+            return None
+        left = []
+        for glob, roots in found.items():
+            # The folder before the wildcard stays, so that a new member's tests are collected.
+            fixed = next(above for above in ancestors(glob) if not set(above) & set("*?["))
+            left += [fixed] if any(map(is_taken, roots)) else roots
+        return [root for root in dict.fromkeys(left) if not is_taken(root)]
 
     def _without_inner_suites(self, candidate: Candidate) -> Candidate:
         folder = self._folder(candidate)

@@ -104,6 +104,8 @@ def test_members_share_the_main_suite_unless_they_need_their_own():
     assert search(MEMBERS) == ({"": ("",)}, [], 1)
     own_settings = MEMBERS | {"libs/one/pyproject.toml": "[tool.pytest.ini_options]\nxfail_strict = true\n"}
     assert search(own_settings) == ({"": ("", "--ignore=libs/one"), "one": ("libs/one",)}, [], 2)
+    by_glob = own_settings | {"pytest.ini": "[pytest]\ntestpaths = libs/*/tests\n"}
+    assert search(by_glob)[0][""] == ("", "--ignore=libs/one", "libs")
     assert search(MEMBERS | INI)[0] == {"": ("",), "one": ("libs/one",), "two": ("libs/two",)}
     assert search(MEMBERS, ["libs/two/tests/test_two.py"])[1] == ["two"]
 
