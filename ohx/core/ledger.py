@@ -48,10 +48,25 @@ class Footprint(Struct, frozen=True):
 
     def sees(self, changed: Collection[str], new_or_gone: Collection[str]) -> bool:
         """Whether these changes could show. `new_or_gone`: the files and folders among them that came or went."""
+        if changed and self._asked_git():
+            return True
         if any(path in self.touched or not self.moved.isdisjoint(ancestors(path)) for path in changed):
             return True
         asked = {above for path in self.touched for above in ancestors(path)} if new_or_gone else set()
         return any(path in asked or parent(path) in self.opened for path in new_or_gone)
+
+    def _asked_git(self) -> bool:
+        """The run's git folder has the name and the id of every file."""
+        return any(path.startswith(".git/") for path in self.opened)
+
+
+class ServiceFailure(Struct, frozen=True):
+    """A service's `run` or `init` command failed. Either may be running the project's code."""
+
+    what: str  # such as "the `init` of the service `db`"
+    cause: str  # such as "exited with status 1"
+    log: str
+    at_start: bool = True  # so the job itself did not run
 
 
 class Ledger(Struct, frozen=True):
@@ -60,3 +75,6 @@ class Ledger(Struct, frozen=True):
     footprint: Footprint | None = None  # None: not all of it is known
     gap: str | None = None  # why there is no ledger, or not a whole one
     is_full: bool = False  # the job made more attempts than a ledger holds
+    sought: frozenset[str] = frozenset()  # read or looked for outside the tree; `~` stands for the job's home
+    served: dict[str, frozenset[str]] | None = None  # what each service's command asked of the tree
+    failed_service: ServiceFailure | None = None

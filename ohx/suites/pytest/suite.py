@@ -13,9 +13,10 @@ from ohx.core.results import Session
 from ohx.core.runs import Probes, Purpose, Request, Run, Selection, Side, Tests
 from ohx.core.tree import Tree, overlaid
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, time_limits
-from ohx.suites.pytest import own_tests, shards, trees
-from ohx.suites.pytest.change import PYTEST, PythonChange
+from ohx.suites.pytest import deleted, own_tests, shards, trees
+from ohx.suites.pytest.change import PythonChange, suite_key
 from ohx.suites.pytest.command import Probe, Pytest
+from ohx.suites.pytest.frameworks import own_framework
 from ohx.suites.pytest.observations import observations_of
 from ohx.suites.pytest.plan import Instruments, Invocation, TestSide, selecting
 from ohx.suites.pytest.sharing import may_touch_shared_state, undivided_files
@@ -28,14 +29,13 @@ SECONDS_A_SHARD, MOST_SHARDS = 0.6, 32
 
 
 class PytestSuite(Suite):
-    name = PYTEST
     abilities = frozenset(Ability)
     task_rule: Rule | None = None
     change: PythonChange
 
     def __init__(self, change: PythonChange) -> None:
         self.change, self.baseline, self.source = change, change.baseline, SourceChange(change)
-        terms = change.contract.terms
+        self.name, terms = suite_key(change.suite_name), change.contract.terms
         self.probe, self._settings = Probe(terms.layout, terms.environment, terms.settings), terms.settings
 
     def is_test_side(self, path: str) -> bool:
@@ -45,7 +45,7 @@ class PytestSuite(Suite):
         return self._edited_files
 
     def run_name(self, tests: Tests) -> str:
-        return str(tests)
+        return f"{tests}:{self.change.suite_name}" if self.change.suite_name else str(tests)
 
     def tree(self, request: Request, built: Tree) -> Tree:
         change = self.change
@@ -83,9 +83,13 @@ class PytestSuite(Suite):
         )
         # Other settings, or another conftest, may turn a warning of the compiler into an error.
         other_settings = self._edited_files is None or own_tests.touches_settings(change)
-        return Pytest(
-            probe=self.probe,
-            tree=self.tree(request, place.built),
+        tree = self.tree(request, place.built)
+        probe = self.probe
+        if not is_locked and (request.side is Side.CHANGE or request.tests is Tests.OWN):
+            probe = replace(probe, layout=replace(probe.layout, framework=own_framework(change)))
+        command = Pytest(
+            probe=probe,
+            tree=deleted.with_places_to_start(change, tree) if deleted.is_deleted(change) else tree,
             invocations=[self._limited(each) if is_locked else each for each in invocations],
             limits=replace(limits, silence=min(limits.silence, patience)),
             known_files=change.base_files,
@@ -96,6 +100,8 @@ class PytestSuite(Suite):
             instruments=instruments,
             fresh_bytecode=not is_locked and invocations[0].to_the_end and other_settings,
         ).command(place)
+        is_one_of_several = change.baseline.suite is not None
+        return replace(command, reader=deleted.MayBeEmpty(command.reader)) if is_one_of_several else command
 
     def needs_plain_run(
         self, so_far: Sequence[Session], tests_differ: bool, exact: bool, spared: bool

@@ -15,6 +15,7 @@ import pytest
 from . import kinds, loading, outcomes
 from .channel import Channel
 from .choice import Choice
+from .django_state import shares_a_database
 from .imports import Tree
 from .services import has_services
 from .witness import Witness
@@ -39,8 +40,9 @@ class Recorder:
     ) -> None:
         self._job, self._witness = job, witness
         self._plan, self._tree, self._send = plan, tree, channel.send
-        self._channel, self._choice = channel, choice
+        self._channel, self._choice, self._label = channel, choice, plan["label"]
         self._ids: dict[Any, str] = {}
+        self._copies: dict[str, int] = {}  # how often each id has come up
         self._reports: list[Any] = []
         self._collecting, self._chance = "", _chance()
         self.search_path: set[str] = set()
@@ -67,16 +69,16 @@ class Recorder:
         if report.outcome != "passed":
             report.when = "collect"
             file = self._file(collector)
-            self._send(
-                "uncollected", id=report.nodeid or file, file=file, **outcomes.summarise([report], file)
-            )
+            name = self._label + (report.nodeid or file)
+            self._send("uncollected", id=name, file=file, **outcomes.summarise([report], file))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         yield
-        seen: dict[str, int] = {}
         for item in items:
-            self._ids[item] = outcomes.unique(item.nodeid.replace(self._tree.top, "."), seen)
+            self._ids[item] = outcomes.unique(
+                self._label + item.nodeid.replace(self._tree.top, "."), self._copies
+            )
         items[:] = self._choice.keep(items, self._ids)
 
     def pytest_collection_finish(self, session: Any) -> None:
@@ -86,7 +88,7 @@ class Recorder:
             session.config.option.runxfail = True
         rows = []
         for item in session.items:
-            test = self._ids.setdefault(item, item.nodeid)
+            test = self._ids.setdefault(item, self._label + item.nodeid)
             line = item.location[1]
             own_line = line is not None and item.location[0] == item.nodeid.partition("::")[0]
             rows.append([test, self._file(item), line + 1 if own_line else None])
@@ -121,6 +123,8 @@ class Recorder:
         prelude, self._channel.kept = self._channel.kept, None
         # A copy would lack the threads, and repeat what chance has decided. The verifier then starts each round anew.
         copyable = not _thread._count() and "numpy.random" not in sys.modules and self._chance == _chance()
+        if self._plan["framework"] and (prelude is None or shares_a_database()):
+            return None  # The command has run a suite before this one, or has made its databases already.
         for _ in range(self._job["rounds"] - 1 if copyable and not has_services() else 0):
             if (child := os.fork()) == 0:
                 return self._channel.adopt()
@@ -131,7 +135,7 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
-        test = self._ids.get(item, item.nodeid)
+        test = self._ids.get(item, self._label + item.nodeid)
         self._reports = []
         self._send("started", id=test)
         self._witness.begin(test, self._file(item))
