@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ohx.core.environment import Environment
 from ohx.core.errors import SetupError
 from ohx.core.frameworks import LENT_PYTEST
-from ohx.environments.protected import run_uv
+from ohx.environments.uv import run_uv
 
 
 def with_pytest(environment: Environment, cache: Path) -> Environment:

@@ -21,6 +21,7 @@ from ohx.formats.settings import read_settings
 from ohx.gate.context import _PROJECT_FILES, _TEST_FOLDERS, Context
 from ohx.gate.environments import identify, ignored_files
 from ohx.gate.identity import own_version, variables_digest
+from ohx.gate.lent import lent_digest
 from ohx.gate.lock import Draft, draft
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import load_contract, sign_contract
@@ -73,6 +74,7 @@ def base_contract(
             contract = load_contract(context.store, [record])
             # A test that failed or was skipped for want of a variable must not stay unprotected.
             variables = variables_digest(context.store, contract.terms.settings.pass_env)
+            variables += lent_digest(context, contract.terms)
             if record.body.get("variables", "") == variables and present.fits(contract):
                 return contract
     drafted = (present.adopt(saved) if saved else None) or draft(
@@ -84,6 +86,7 @@ def base_contract(
 def _sign(context: Context, project: Project, drafted: Draft) -> Contract:
     """With the store's key. `lock.sign` would want the owner's, but here the base commit is the owner's word."""
     variables = variables_digest(context.store, drafted.terms.settings.pass_env)
+    variables += lent_digest(context, drafted.terms)
     more = {"variables": variables} if variables else {}
     return sign_contract(project, drafted, drafted.revision.subject(), context.repository.user(), more=more)
 

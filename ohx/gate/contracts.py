@@ -14,6 +14,7 @@ from ohx.environments.generated import confirm_generated
 from ohx.environments.identity import confirm, moved
 from ohx.gate.context import Context
 from ohx.gate.identity import own_version, today, variables_digest
+from ohx.gate.lent import lent_digest
 
 
 def confirm_environment(context: Context, contract: Contract, tracked: Mapping[str, Entry]) -> Environment:
@@ -58,6 +59,6 @@ def _rebuilt(context: Context, contract: Contract) -> Environment:
 
 def key_for(context: Context, contract: Contract, candidate: Revision) -> Key:
     terms = contract.terms
-    variables = variables_digest(context.store, terms.settings.pass_env)
+    variables = variables_digest(context.store, terms.settings.pass_env) + lent_digest(context, terms)
     lapsed = sum(not entry.holds_on(today()) for entry in terms.settings.quarantine)
     return Key(candidate.content, contract.id, terms.environment.manifest, own_version(), variables, lapsed)
