@@ -60,3 +60,4 @@ class Ledger(Struct, frozen=True):
     footprint: Footprint | None = None  # None: not all of it is known
     gap: str | None = None  # why there is no ledger, or not a whole one
     is_full: bool = False  # the job made more attempts than a ledger holds
+    sought: frozenset[str] = frozenset()  # read or looked for outside the tree; `~` stands for the job's home
