@@ -31,6 +31,7 @@ class Launcher(Struct, frozen=True, kw_only=True):
     read: Callable[[Source], bytes]
     locked: Mapping[str, LockedFile] | None = None  # the base's files; None at locking
     readable: tuple[Path, ...] = ()  # besides the environment
+    home: Path | None = None  # inside the run's folder; by default the job gets an empty one
 
     def place(self, folder: Path, hash_seed: int, built: Tree) -> Place:
         return Place(str(folder), str(self.sandbox.place(folder / "tree", self.repository)), hash_seed, built)
@@ -83,6 +84,7 @@ class Launcher(Struct, frozen=True, kw_only=True):
             stopped=stopped,
             quiet=readable,
             secret=self.hidden[:1],
+            home=self.home,
             links=any(source.mode == SYMLINK for source in command.tree.values()),
         )
         return self.sandbox.run(job, listen)

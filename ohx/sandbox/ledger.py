@@ -87,6 +87,7 @@ class Keeping:
             "quiet": tuple(
                 {_prefix(path): None for path in quiet if not Path(self._tree).is_relative_to(path)}
             ),
+            "home": _prefix(self._home),
             "scratch": tuple(map(_prefix, self._scratch)),
             "sensitive": tuple(
                 map(
@@ -101,7 +102,7 @@ class Keeping:
         file.seek(0)
         if not (raw := file.read()):
             return Ledger(gap=f"No ledger of attempts was kept: {why_none}.")
-        entries, faults = marshal.loads(raw)
+        entries, faults, sought = marshal.loads(raw)
         rows: list[tuple[Any, ...]] = sorted(
             ((kind, os.fsdecode(target), *rest) for (kind, target), rest in entries.items()),
             key=lambda r: r[2],
@@ -130,6 +131,7 @@ class Keeping:
             footprint=None if faults & {"tree", "hidden"} else footprint,
             gap=next((_FAULTS.get(fault, _FULL) for fault in sorted(faults)), None),
             is_full=not faults <= _FAULTS.keys(),
+            sought=frozenset(self._label(os.fsdecode(path)) for path in sought),
         )
 
     def _attempts(self, rows: list[tuple[Any, ...]]) -> Iterator[Attempt]:

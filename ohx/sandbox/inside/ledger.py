@@ -49,6 +49,7 @@ _PATHS: dict[str, tuple[tuple[str, int | None, int], ...]] = {
 _ADDRESSED = ("connect", "sendto", "sendmsg", "sendmmsg")
 # Each has its own room, so that a flood of one cannot crowd out another.
 _ROOM = {"tree": 200_000, "sensitive": 1000, "exec": 2000, "connect": 2000, "outside": 5000}
+_MOST_SOUGHT = 2000  # They only explain failures, so more of them are no fault.
 
 
 def policy() -> list[Rule]:
@@ -74,6 +75,8 @@ class Ledger:
         self._file, self._links = orders["file"], orders["links"]
         self._tree, self._quiet, self._scratch = orders["tree"], orders["quiet"], orders["scratch"]
         self._sensitive, self._closed = orders["sensitive"], orders["closed"]
+        self._home = orders["home"]
+        self._sought: set[bytes] = set()
         self._begun = False
         self._events = 0
         self._room = dict(_ROOM)
@@ -97,7 +100,7 @@ class Ledger:
 
     def save(self) -> None:
         with open(self._file, "wb", closefd=False) as file:
-            file.write(marshal.dumps((dict(self._entries), set(self.faults)), 4))
+            file.write(marshal.dumps((dict(self._entries), set(self.faults), set(self._sought)), 4))
 
     def _paths(self, call: Call) -> int:
         for kind, folder, index in _PATHS[call.name]:
@@ -177,6 +180,10 @@ class Ledger:
             not inside.startswith(self._scratch) or (kind != "read" and self._is_closed(path, kind))
         ):
             self._note("outside", kind, path, os.path.lexists(path))
+        elif len(self._sought) < _MOST_SOUGHT and (
+            inside.startswith(self._home) or not inside.startswith(self._scratch)
+        ):
+            self._sought.add(path)
 
     def _socket(self, call: Call) -> int:
         if call.integer(1) & 0xF != socket.SOCK_DGRAM:
