@@ -54,6 +54,15 @@ class Footprint(Struct, frozen=True):
         return any(path in asked or parent(path) in self.opened for path in new_or_gone)
 
 
+class ServiceFailure(Struct, frozen=True):
+    """A service's `run` or `init` command failed. Either may be running the project's code."""
+
+    what: str  # such as "the `init` of the service `db`"
+    cause: str  # such as "exited with status 1"
+    log: str
+    at_start: bool = True  # so the job itself did not run
+
+
 class Ledger(Struct, frozen=True):
     attempts: tuple[Attempt, ...] = ()  # outside the tree, and every program and connection
     inside: tuple[Attempt, ...] = ()  # reads and writes in the tree
@@ -61,3 +70,5 @@ class Ledger(Struct, frozen=True):
     gap: str | None = None  # why there is no ledger, or not a whole one
     is_full: bool = False  # the job made more attempts than a ledger holds
     sought: frozenset[str] = frozenset()  # read or looked for outside the tree; `~` stands for the job's home
+    served: dict[str, frozenset[str]] | None = None  # what each service's command asked of the tree
+    failed_service: ServiceFailure | None = None
