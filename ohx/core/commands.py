@@ -92,6 +92,7 @@ class Command(Struct, frozen=True, kw_only=True):
     argv: tuple[str, ...]
     folder: str | None = None  # in which it starts, if not in the project's
     services: Mapping[str, Service] = {}  # started beside it, with fresh data
+    import_roots: tuple[str, ...] = ()  # the folders of the tree from which its services import
     reader: EventReader
     limits: TimeLimits
     files: Mapping[str, bytes] = {}  # written into `Place.folder`, beside the tree
