@@ -53,6 +53,7 @@ class PythonSupport(Struct, frozen=True, kw_only=True):
             with run_folder() as folder:
                 place = launcher.place(folder, 0, {})
                 empty = self.prepare(launcher, command.bytecode.warm_up(place), place, is_baseline=False)
+                empty = replace(empty, services={})  # They may need files of the project, and it has none.
                 launcher.write_tree(folder, empty.tree)
                 launcher.start(place, empty, empty.reader.feed)
                 self._folder(launcher, empty, place).keep(cache)
