@@ -87,6 +87,10 @@ class Launcher(Struct, frozen=True, kw_only=True):
             home=self.home,
             links=any(source.mode == SYMLINK for source in command.tree.values()),
         )
+        if command.services:
+            from ohx.lab.services import run_with_services
+
+            return run_with_services(self, job, command, place, listen)
         return self.sandbox.run(job, listen)
 
     def limits(self, command: Command) -> Limits:
@@ -107,6 +111,9 @@ class Launcher(Struct, frozen=True, kw_only=True):
             "output": f"the run printed more than {limits.output_bytes >> 20} MiB",
             "events": "the run sent more events than ohx accepts",
         }
+        # Like a limit, this may be the machine's doing, so the result is not kept for next time.
+        if (failure := outcome.ledger.failed_service) and failure.at_start:
+            return Ending(outcome.status, f"{failure.what} {failure.cause}", failure.log.encode())
         return Ending(outcome.status, reached.get(outcome.ending), outcome.output)
 
     def is_as_locked(self, tree: Tree, path: str) -> bool:

@@ -97,6 +97,9 @@ def _mounts(job: Job, scratch: Path) -> list[str | Path]:
     for mount in job.mounts:
         mounts += ["--bind" if mount.writable else "--ro-bind", mount.source, mount.target]
 
+    for name, target_name in (job.services.links if job.services else {}).items():
+        mounts += ["--symlink", target_name, name]
+
     named = [*readable_paths(job), *job.writable, job.folder, job.repository]
     for link in sorted({link for path in named for link in links_along(path)}):
         if target := in_tree(link):

@@ -38,6 +38,7 @@ class Job(Struct, frozen=True):
     readable: tuple[Path, ...] = ()  # besides the system's folders; may lie inside `repository`
     hidden: tuple[Path, ...] = ()  # never visible, even below a readable folder
     limits: Limits = Limits()
+    services: "Services | None" = None  # only under bubblewrap
     stopped: Callable[[], bool] = lambda: False  # asked every few milliseconds
     # For the ledger.
     ledger: bool = True
@@ -59,6 +60,30 @@ class Mount(Struct, frozen=True):
     source: Path
     target: Path
     writable: bool = False
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    """One command that starts a service, or fills it with data."""
+
+    label: str
+    argv: tuple[str, ...]
+    variables: Mapping[str, str] = {}  # on top of the job's
+    after: tuple[str, ...] = ()  # the labels of the steps that must be done first
+    # It is done once it has exited, or printed the text, or its port answers. With none of these, at once.
+    finishes: bool = False
+    ready_text: str = ""  # in lower case
+    port: int | None = None
+    data: str | None = None  # a folder that is made anew for each start
+    prepared: str | None = None  # what that folder is a copy of
+    sockets: tuple[str, ...] = ()
+    is_server: bool = False  # the machine's own: it sees none of the project, and is in no ledger
+    remedy: str = ""  # should a server fail
+
+
+class Services(Struct, frozen=True):
+    steps: tuple[Step, ...]
+    cwd: str = ""  # relative to the tree
+    links: Mapping[str, str] = {}  # symbolic links that the sandbox gets, each with its target
 
 
 class Gateway(Struct, frozen=True):

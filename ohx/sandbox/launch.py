@@ -49,6 +49,7 @@ class Start(Struct, frozen=True):
     launcher: Path | None = None  # if not at its own path
     wrapper: tuple[str, ...] = ()  # the command that the keeper runs under
     plan: Mapping[str, object] = {}  # further orders for the keeper
+    services: Mapping[str, Any] | None = None  # the orders for them
     inherited: Mapping[str, str] = {}
     confined: bool = True
     gaps: tuple[str, ...] = ()
@@ -69,6 +70,11 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
                 if job.ledger and start.confined and "seatbelt" not in start.plan
                 else None
             )
+            if job.services:
+                from ohx.sandbox.services.orders import failure_in, service_orders
+
+                report = stack.enter_context(tempfile.TemporaryFile(dir=scratch.parent))
+                start = replace(start, services=service_orders(job, job.services, start.tree, report))
             keeper, control, output, events = _start_keeper(job, start, scratch, stack, orders)
         except OSError as error:
             require_room(scratch)
@@ -83,7 +89,7 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
         finally:
             _end(keeper, control)
         with suppress(OSError):  # a limit may have ended the job before its start was read
-            watch.messages += control.recv(4096, socket.MSG_DONTWAIT)
+            watch.take_message(control.recv(4096, socket.MSG_DONTWAIT))
         require_room(scratch)
         outcome = _outcome(job, watch, ending, start, remedy)
         # An agent's failure is no verdict on anything, and its work must be saved.
@@ -91,7 +97,9 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
             _failed(outcome) or headroom.has_a_cut_file(job.limits, job.folder, scratch)
         ):
             headroom.require_headroom(job.limits)
-        return replace(outcome, ledger=keeping.read(entries, _why_no_ledger(job, start)))
+        failure = failure_in(report, job.services) if job.services else None
+        ledger = keeping.read(entries, _why_no_ledger(job, start))
+        return replace(outcome, ledger=replace(ledger, failed_service=failure))
 
 
 def _failed(outcome: Outcome) -> bool:
@@ -129,6 +137,7 @@ def _start_keeper(
         variables = {**own, **start.inherited, **job.variables, EVENTS_VARIABLE: str(events_writer)}
         gateway = job.gateway
         more = [*job.streams, *([ledger["file"]] if ledger else []), *([gateway.channel] if gateway else [])]
+        more += [start.services["report"]] if start.services else []
         plan = {
             "argv": [os.fsencode(word) for word in job.argv],
             "cwd": os.fsencode(start.tree / job.cwd),
@@ -140,6 +149,7 @@ def _start_keeper(
             "file_bytes": job.limits.file_bytes,
             "headroom": headroom.wanted(job.limits),
             "ledger": ledger,
+            "services": start.services,
             "streams": list(job.streams),
             "gateway": gateway
             and (gateway.channel, [*map(os.fsencode, gateway.variables)], os.fsencode(gateway.address)),

@@ -62,7 +62,10 @@ class Keeping:
 
     def __init__(self, job: Job, scratch: Path, tree: Path, tmp: Path, canary: Path) -> None:
         self._job, self._tree = job, str(tree)
-        self._scratch = (job.folder, scratch, tmp, *([job.home] if job.home else []))
+        sockets = (
+            Path(path) for step in (job.services.steps if job.services else ()) for path in step.sockets
+        )
+        self._scratch = (job.folder, scratch, tmp, *([job.home] if job.home else []), *sockets)
         self._home = str(job.home or scratch / "home")
         self._canaries = tuple(map(str, (canary, *job.canaries)))
         self._own_tmp = not tmp.is_relative_to(scratch)
@@ -102,7 +105,7 @@ class Keeping:
         file.seek(0)
         if not (raw := file.read()):
             return Ledger(gap=f"No ledger of attempts was kept: {why_none}.")
-        entries, faults, sought = marshal.loads(raw)
+        entries, faults, sought, served = marshal.loads(raw)
         rows: list[tuple[Any, ...]] = sorted(
             ((kind, os.fsdecode(target), *rest) for (kind, target), rest in entries.items()),
             key=lambda r: r[2],
@@ -125,10 +128,15 @@ class Keeping:
         footprint = Footprint(
             frozenset().union(*in_tree.values()), frozenset(in_tree["read"]), frozenset(in_tree["move"])
         )
+        by_service: dict[str, set[str]] = {}
+        for label, path in served:
+            by_service.setdefault(label, set()).add(os.fsdecode(path)[cut:])
+        is_whole = not faults & {"tree", "hidden"}
         return Ledger(
             attempts=_merged(self._attempts(outside)),
             inside=_merged(iter(inside)),
-            footprint=None if faults & {"tree", "hidden"} else footprint,
+            footprint=footprint if is_whole else None,
+            served={label: frozenset(paths) for label, paths in by_service.items()} if is_whole else None,
             gap=next((_FAULTS.get(fault, _FULL) for fault in sorted(faults)), None),
             is_full=not faults <= _FAULTS.keys(),
             sought=frozenset(self._label(os.fsdecode(path)) for path in sought),

@@ -12,6 +12,7 @@ from ohx.sandbox.interface import Ending, Limits, Listener
 TAIL_BYTES = 64 * 1024
 CHUNK_BYTES = 256 * 1024
 _PAUSE_SECONDS = 0.02
+_HEARTBEAT = b"\0"  # comes while services start, which is no silence of the job's
 
 
 class Watch:
@@ -31,7 +32,7 @@ class Watch:
         with selectors.DefaultSelector() as selector:
             selector.register(output, selectors.EVENT_READ, self._take_output)
             selector.register(events, selectors.EVENT_READ, self._take_events)
-            selector.register(control, selectors.EVENT_READ, self._take_message)
+            selector.register(control, selectors.EVENT_READ, self.take_message)
             while True:
                 # Once the keeper has gone, take only what is already in the pipes.
                 kept = control in selector.get_map()
@@ -61,8 +62,10 @@ class Watch:
         silence = self._last_event + self._limits.silent_seconds
         return (timeout, "timeout") if timeout <= silence else (silence, "silence")
 
-    def _take_message(self, chunk: bytes) -> None:
-        self.messages = (self.messages + chunk)[:TAIL_BYTES]
+    def take_message(self, chunk: bytes) -> None:
+        if _HEARTBEAT in chunk:
+            self._last_event = time.monotonic()
+        self.messages = (self.messages + chunk.replace(_HEARTBEAT, b""))[:TAIL_BYTES]
 
     def _take_output(self, chunk: bytes) -> Ending | None:
         self.tail = (self.tail + chunk)[-TAIL_BYTES:]

@@ -39,6 +39,10 @@ class Confinement:
             kernel.seal_devices(devices)
         kernel.drop_privileges()
         self._keepers_end, self._jobs_end = socket.socketpair()
+        # Each service's command has a filter of its own, so the ledger knows whose calls it sees.
+        self._from_services = None
+        if plan["services"] and self._ledger:
+            self._from_services, self._services_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
 
     def enter(self) -> None:
         kernel.prctl(kernel.PR_SET_DUMPABLE, 1)  # the supervisor reads this process's memory
@@ -46,7 +50,7 @@ class Confinement:
         if landlock := self._landlock:
             ruleset.restrict(landlock["grants"], landlock["abi"], landlock["borrow"])
         if syscalls.SUPPORTED:
-            self._install()
+            self._install(self._jobs_end, ".")
         self._jobs_end.close()
         if landlock:
             # A supervisor that cannot see the job refuses everything, which would pass every canary.
@@ -55,7 +59,20 @@ class Confinement:
             except OSError as error:
                 raise RuntimeError(f"the supervisor cannot inspect the job ({error.strerror})") from error
 
-    def _install(self) -> None:
+    def enter_as_host(self) -> None:
+        """For the process that starts the services. All of them inherit its filter."""
+        for end in (self._jobs_end, self._keepers_end, self._from_services):
+            if end:
+                end.close()
+        if syscalls.SUPPORTED:
+            seccomp.install(self._policy)
+
+    def enter_as_service(self, label: str) -> None:
+        if self._from_services and syscalls.SUPPORTED:
+            kernel.prctl(kernel.PR_SET_DUMPABLE, 1)
+            self._install(self._services_end, label)
+
+    def _install(self, to_keeper: socket.socket, label: str) -> None:
         # Sending the listener is itself a call that would wait for it, so an older thread does that.
         listeners: list[int] = []
         installed, sent = _thread.allocate_lock(), _thread.allocate_lock()
@@ -63,7 +80,7 @@ class Confinement:
         def send() -> None:
             try:
                 with installed:
-                    socket.send_fds(self._jobs_end, [b"."], listeners)
+                    socket.send_fds(to_keeper, [label.encode()], listeners)
             finally:
                 sent.release()
 
@@ -86,13 +103,21 @@ class Confinement:
         with self._keepers_end:
             listeners = socket.recv_fds(self._keepers_end, 1, 1)[1]
         if listeners:
-            _thread.start_new_thread(self._serve, (listeners[0],))
+            _thread.start_new_thread(self._serve, (listeners[0], None))
         else:
             self._ledger = None
+        if self._from_services:
+            _thread.start_new_thread(self._supervise_services, (self._from_services,))
 
-    def _serve(self, listener: int) -> None:
+    def _supervise_services(self, line: socket.socket) -> None:
+        while True:
+            label, listeners, _, _ = socket.recv_fds(line, 256, 1)
+            for listener in listeners:
+                _thread.start_new_thread(self._serve, (listener, label.decode()))
+
+    def _serve(self, listener: int, service: str | None) -> None:
         try:
-            supervisor.serve(listener, self._handlers)
+            supervisor.serve(listener, self._handlers, service)
         finally:
             os.close(listener)  # Should it ever fail, the job's calls fail too, and do not hang.
 

@@ -45,6 +45,7 @@ def main() -> None:
     if sys.platform == "linux" and not wearers:
         kernel.become_keeper()
         confinement = Confinement(plan, family, gateway) if plan["canaries"] else None
+    line = _fork_host(plan, confinement) if plan["services"] else None
     wake, waker = os.pipe()
     os.set_blocking(waker, False)
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
@@ -53,7 +54,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # which a namespace's first process never receives
     job = os.fork()
     if job == 0:
-        _become_job(plan, lambda: _prepare(plan, confinement))
+        _become_job(plan, lambda: _prepare(plan, confinement, line))
     if os.getpid() != 1:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # by way of the `finally` below
     _lower(resource.RLIMIT_FSIZE, plan["file_bytes"])  # the supervisor may truncate files for the job
@@ -94,6 +95,8 @@ def _read_plan() -> Plan:
     os.set_inheritable(plan["control"], False)
     if plan["ledger"]:
         os.set_inheritable(plan["ledger"]["file"], False)
+    if plan["services"]:
+        os.set_inheritable(plan["services"]["report"], False)
     return plan
 
 
@@ -101,6 +104,17 @@ def _wearers(plan: Plan) -> Wearers:
     from .wearers import Wearers
 
     return Wearers(plan["seatbelt"]["badge"], plan["seatbelt"]["secret"])
+
+
+def _fork_host(plan: Plan, confinement: Confinement | None) -> int:
+    from . import services
+
+    def prepare() -> None:
+        _settle(plan)
+        _reset_signals()
+
+    assert confinement
+    return services.fork_host(plan, confinement, prepare)
 
 
 def _open_gateway(plan: Plan) -> bytes:
@@ -159,13 +173,17 @@ def _become_job(plan: Plan, prepare: Callable[[], None]) -> None:
         os._exit(127)
 
 
-def _prepare(plan: Plan, confinement: Confinement | None) -> None:
-    signal.set_wakeup_fd(-1)
+def _settle(plan: Plan) -> None:
     os.setsid()
-    _take_streams(plan["streams"])
     os.chdir(plan["cwd"])
     _lower(resource.RLIMIT_CORE, 0)
     _lower(resource.RLIMIT_FSIZE, plan["file_bytes"])
+
+
+def _prepare(plan: Plan, confinement: Confinement | None, line_to_services: int | None) -> None:
+    signal.set_wakeup_fd(-1)
+    _settle(plan)
+    _take_streams(plan["streams"])
     if confinement:
         confinement.enter()
     if seatbelt := plan.get("seatbelt"):
@@ -173,6 +191,12 @@ def _prepare(plan: Plan, confinement: Confinement | None) -> None:
         os.set_inheritable(plan["control"], True)
         os.execv(seatbelt["command"][0], [*seatbelt["command"], sys.argv[-1]])  # goes on in `resume`
     _try_canaries(plan)
+    if line_to_services is not None:
+        from . import services
+
+        if not services.start(line_to_services):
+            _say(plan["control"], "ready")  # The sandbox did start. The host has reported what did not.
+            os._exit(1)
 
 
 def _take_streams(streams: list[int]) -> None:

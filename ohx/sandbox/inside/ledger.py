@@ -77,6 +77,7 @@ class Ledger:
         self._sensitive, self._closed = orders["sensitive"], orders["closed"]
         self._home = orders["home"]
         self._sought: set[bytes] = set()
+        self._served: set[tuple[str, bytes]] = set()  # a service's command, and a path of the tree
         self._begun = False
         self._events = 0
         self._room = dict(_ROOM)
@@ -100,7 +101,8 @@ class Ledger:
 
     def save(self) -> None:
         with open(self._file, "wb", closefd=False) as file:
-            file.write(marshal.dumps((dict(self._entries), set(self.faults), set(self._sought)), 4))
+            kept = (dict(self._entries), set(self.faults), set(self._sought), set(self._served))
+            file.write(marshal.dumps(kept, 4))
 
     def _paths(self, call: Call) -> int:
         for kind, folder, index in _PATHS[call.name]:
@@ -174,6 +176,8 @@ class Ledger:
             return
         if inside.startswith(self._tree):
             self._note("tree", kind, path)
+            if call.service and (kind, path) in self._entries:
+                self._served.add((call.service, path))
         elif any(part in inside for part in self._sensitive):
             self._note("sensitive", kind, path, os.path.lexists(path))
         elif kind != "look" and (

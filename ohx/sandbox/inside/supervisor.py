@@ -7,6 +7,7 @@ returns PROCEED, so observers can be added under any backend.
 import errno
 import fcntl
 import os
+import select
 import struct
 import time
 from collections.abc import Callable
@@ -16,7 +17,6 @@ from .syscalls import NUMBERS
 
 _RECEIVE, _SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
 _SET_FLAGS, _SYNC_WAKE_UP = 0x40082104, 1
-_memories: dict[int, int] = {}  # thread -> its open /proc/N/mem
 _NAMES = {number: name for name, number in NUMBERS.items()}
 AT_FDCWD = -100
 # Besides a call's result. With PROCEED the kernel reads the call's memory again, and it may have changed.
@@ -30,8 +30,11 @@ def refusal(number: int) -> OSError:
 class Call:
     """A system call that waits for its answer."""
 
-    def __init__(self, listener: int, notification: bytearray) -> None:
-        self._listener = listener
+    def __init__(
+        self, listener: int, notification: bytearray, memories: dict[int, int], service: str | None
+    ) -> None:
+        self._listener, self._memories = listener, memories
+        self.service = service  # the label of the service's command that made the call, if one did
         self._id, thread, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", notification)
         self.name = _NAMES[number]
         self.thread: int = thread
@@ -59,8 +62,8 @@ class Call:
 
     def at(self, address: int, size: int) -> bytes:
         """Quicker than `memory`, and for observers only: the caller may have gone meanwhile."""
-        if (descriptor := _memories.get(self.thread)) is None:
-            descriptor = _memories[self.thread] = os.open(f"/proc/{self.thread}/mem", os.O_RDONLY)
+        if (descriptor := self._memories.get(self.thread)) is None:
+            descriptor = self._memories[self.thread] = os.open(f"/proc/{self.thread}/mem", os.O_RDONLY)
         try:
             return os.pread(descriptor, size, address)
         except OverflowError:
@@ -119,8 +122,9 @@ class Call:
 Handler = Callable[[Call], int]  # raises OSError to make the call fail
 
 
-def serve(listener: int, handlers: dict[str, Handler]) -> None:
-    """Answer calls for as long as the keeper lives."""
+def serve(listener: int, handlers: dict[str, Handler], service: str | None) -> None:
+    """Answer calls for as long as any process can make one."""
+    memories: dict[int, int] = {}  # thread -> its open /proc/N/mem
     try:  # noqa: SIM105 (contextlib is slow to import)
         fcntl.ioctl(listener, _SET_FLAGS, _SYNC_WAKE_UP)  # hands the processor over, which halves the cost
     except OSError:
@@ -130,13 +134,23 @@ def serve(listener: int, handlers: dict[str, Handler]) -> None:
         try:
             fcntl.ioctl(listener, _RECEIVE, notification)
         except OSError:
-            time.sleep(0.001)  # the caller has gone, or all of them have
+            if _is_deserted(listener):
+                break
+            time.sleep(0.001)  # the caller has gone
             continue
-        call = Call(listener, notification)
+        call = Call(listener, notification, memories, service)
         call.answer(handlers[call.name])
         # A new program has new memory.
-        while _memories and (call.name.startswith("exec") or len(_memories) > 64):
-            os.close(_memories.popitem()[1])
+        while memories and (call.name.startswith("exec") or len(memories) > 64):
+            os.close(memories.popitem()[1])
+    for descriptor in memories.values():
+        os.close(descriptor)
+
+
+def _is_deserted(listener: int) -> bool:
+    poller = select.poll()
+    poller.register(listener, select.POLLIN)
+    return any(events & select.POLLHUP for _, events in poller.poll(0))
 
 
 def field(path: str, name: bytes) -> int | None:

@@ -1,0 +1,1 @@
+"""Servers and other programs that run beside a job, in its sandbox. `inside/services.py` starts them."""
