@@ -13,7 +13,7 @@ import click
 from ohx import __version__
 from ohx.cli import process, trouble
 from ohx.core.errors import Refusal, SetupError, Untrusted
-from ohx.formats.escape import line, lines
+from ohx.formats.escape import lines
 from ohx.sandbox import signals
 
 COMMANDS = (
@@ -80,7 +80,7 @@ def _refuse(refusal: Refusal, *, as_json: bool) -> NoReturn:
     untrusted = isinstance(refusal, Untrusted)
     label = click.style("INVALID" if untrusted else "Error", fg="red", bold=True)
     _say(f"{label}: " + "\n  ".join(lines(refusal.cause)) + f" [{refusal.code}]")
-    _say(click.style("Next: ", bold=True) + line(refusal.remedy))
+    _say(click.style("Next: ", bold=True) + "\n  ".join(lines(refusal.remedy)))
     if as_json:
         from ohx.output.json import dumps
 
