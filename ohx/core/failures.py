@@ -7,11 +7,13 @@ from msgspec.structs import replace
 
 from ohx.core import excuses, rules
 from ohx.core.fates import Account, Excused, Failed, Fate, Missing, Outdated
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.incidents import Contradiction, Incident, StrayModule
+from ohx.core.ledger import ServiceFailure
 from ohx.core.results import Interruption, Result, Session, SessionFailure
 from ohx.core.runs import Tests
 
+SERVICE_BROKEN = Rule("service-broken", may_be_a_note=False)
 _FIX = "Fix the code so that the test passes."
 
 
@@ -102,6 +104,10 @@ def incident_finding(incident: Incident, found: Account, own: Session | None) ->
             return rules.WRONG_TREE.finding(
                 f"`{problem.name}` was imported from {problem.file}, not from the change", remedy
             )
+        case Interruption() if failure := failed_start(incident):
+            # The change may mean to replace a locked fake or seed data, and its own version works.
+            replaced = is_locked and _is_complete(own)
+            return replace(service_finding(failure), approvable=incident.superseded or replaced)
         case Interruption():
             return _incomplete(problem, incident, whose)
         case Result():
@@ -127,6 +133,20 @@ def incident_finding(incident: Incident, found: Account, own: Session | None) ->
                 detail=problem.text,
                 approvable=incident.superseded or bool(is_locked and ends_well),
             )
+
+
+def service_finding(failure: ServiceFailure) -> Finding:
+    return SERVICE_BROKEN.finding(
+        f"With this change, {failure.what} {failure.cause}",
+        "Fix the code or the migration that it runs.",
+        detail=failure.log,
+    )
+
+
+def failed_start(incident: Incident) -> ServiceFailure | None:
+    """The service's command that kept the incident's run from beginning."""
+    failure = incident.run.ledger.failed_service if incident.run.ledger else None
+    return failure if failure and failure.at_start else None
 
 
 def _incomplete(stop: Interruption, incident: Incident, whose: str) -> Finding:

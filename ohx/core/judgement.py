@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ohx.core import excuses
 from ohx.core.evidence import Tally
-from ohx.core.failures import excusals, fate_finding, incident_finding
+from ohx.core.failures import excusals, failed_start, fate_finding, incident_finding
 from ohx.core.fates import Account, Excused, Failed, Fate, Missing, Passed
 from ohx.core.findings import Finding
 from ohx.core.history import Count, History, PastFailure
@@ -49,7 +49,7 @@ def judge(found: Account, journal: Journal, unset: Sequence[str] = ()) -> Judgem
         history = History((), tuple(lasting))  # On an idle machine the base might have excused those tests.
     return Judgement(
         _said_once([*incidents, *_without_parents(of_fates), *earlier]),
-        _tally(found, of_fates, incidents),
+        _tally(found, of_fates, of_incidents),
         list(dict.fromkeys(excusals(found))),
         history,
     )
@@ -107,13 +107,15 @@ def _seen_earlier(finding: Finding) -> Finding:
     return replace(finding, message=message, severity="block", approvable=True)
 
 
-def _tally(found: Account, findings: _OfFates, incidents: Sequence[Finding]) -> Tally:
+def _tally(found: Account, findings: _OfFates, incidents: Sequence[tuple[Incident, Finding]]) -> Tally:
     """Each protected test counts once, so that an approval of one failure cannot hide the loss of the others."""
     expected, fates = found.expected, found.fates[Tests.LOCKED]
     if expected.task_rule:
         return Tally()
     protected = expected.baseline.protected(expected.scope)
-    replaced_files = {finding.path for finding in incidents if finding.liftable}
+    replaced_files = {finding.path for _, finding in incidents if finding.liftable}
+    if any(finding.liftable and failed_start(incident) for incident, finding in incidents):
+        replaced_files |= {test.file for test in protected}  # None of them could begin.
 
     def is_approvable(test: Result) -> bool:
         finding, fate = findings.get((Tests.LOCKED, test.test)), fates[test.test]

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
+from ohx.checks.python.lines_in_services import reached_by_passing_tests
 from ohx.checks.python.reach import Reach, Reached
 from ohx.checks.python.statements import (
     Definition,
@@ -36,6 +37,7 @@ from ohx.suites.pytest.own_tests import own_test_side
 from ohx.suites.pytest.plan import Instruments, Invocation
 from ohx.suites.pytest.probe.instrument_source import can_be_marked
 from ohx.suites.pytest.suite import PytestSuite
+from ohx.suites.service_files import served_in
 from ohx.suites.suite import Ability, Suite
 
 CODE_NOT_RUN = Rule("code-not-run", approvable=True)
@@ -147,7 +149,7 @@ class _Search:
         untried = self._left([each for path in paths for each in self._changes(path, reached)])
         if self._watch_again(untried):
             untried = self._left(untried)
-        untried = self._not_run_on_the_base(untried)
+        untried = self._not_run_by_a_service(self._not_run_on_the_base(untried))
         reach_of = functools.cache(lambda test: self._locked_reach.of([test]))
         for path in dict.fromkeys(each.path for each in untried):
             importers = (test for test in failing if reach_of(test).imports(path))
@@ -311,6 +313,13 @@ class _Search:
         runs = self._run_passing_tests(Side.BASE, lines)
         executed = {site for run in runs for site in observations_of(run)[0].all_executed()}
         return [each for each in untried if f"{each.path}:{each.removed_line}" not in executed]
+
+    def _not_run_by_a_service(self, untried: Sequence[_Untried]) -> list[_Untried]:
+        """No line is watched in a service, so a passing test must fail once the line raises an error."""
+        served = served_in(first_runs(self._first))
+        lines = sorted({line for each in untried for line in each.tried_by if line[0] in served})
+        reached = reached_by_passing_tests(lines, self._first, self._experiments) if lines else set()
+        return [each for each in untried if each.tried_by.isdisjoint(reached)]
 
     def _run_passing_tests(self, side: Side, lines: Mapping[str, tuple[int, ...]]) -> Sequence[Run]:
         requests, probes = [], Probes(lines=lines, by_test=True)

@@ -23,6 +23,7 @@ from ohx.suites.pytest.plan import Invocation
 from ohx.suites.pytest.probe.syntax import runs_as_written
 from ohx.suites.pytest.source import SourceChange, around, span
 from ohx.suites.pytest.suite import PytestSuite
+from ohx.suites.service_files import served_in
 from ohx.suites.suite import Ability, Suite
 
 if TYPE_CHECKING:
@@ -63,20 +64,32 @@ class UntestedCheck(Check):
 
         executed = {site for run in watched for site in observations_of(run)[0].all_executed()}
         by_new_tests = {site for family in edited for site in own.executed.get(family.name, ())}
-        by_new_tests |= {site for run in first.beside for site in observations_of(run)[0].all_executed()}
+        by_new_tests |= {
+            site
+            for run in filter(_has_new_tests, first.beside)
+            for site in observations_of(run)[0].all_executed()
+        }
         hollow = [
             family
             for family in new
             if _is_hollow(experiments.change, family, own.counts.get(family.name, {}))
         ]
         indifferent = _passing_without_the_change(new, experiments) if experiments.source.paths else []
+        # Nothing says which lines a service executes, and a gap of its own tells that.
+        served = served_in(watched)
         kinds = (
-            _unexecuted(experiments.source, executed),
-            _untested(experiments.source, by_new_tests),
+            (gap for gap in _unexecuted(experiments.source, executed) if gap.path not in served),
+            (gap for gap in _untested(experiments.source, by_new_tests) if gap.path not in served),
             (_about(family, rules.TEST_ASSERTS_NOTHING, "asserts nothing") for family in hollow),
             (_about(f, rules.TEST_PASSES_ANYWAY, "passes without the change too") for f in indifferent),
         )
         return CheckResult(gaps=[gap for gaps in kinds for gap in islice(gaps, _MOST_OF_A_KIND)])
+
+
+def _has_new_tests(run: Run) -> bool:
+    """The locked run of another suite has none."""
+    program = run.request.program
+    return run.request.tests is Tests.OWN or (isinstance(program, PytestSuite) and bool(program.task_rule))
 
 
 def _statements(source: SourceChange, path: str, within: ast.AST | None) -> list[ast.stmt]:
