@@ -59,6 +59,19 @@ runs:
           sudo sysctl -q -e -w kernel.apparmor_restrict_unprivileged_userns=0
         fi
 
+    - name: Install the servers that the settings name
+      id: services
+      shell: bash
+      working-directory: ${{ inputs.folder }}
+      run: |
+        if [ "$RUNNER_OS" = Linux ] && [ "$RUNNER_ENVIRONMENT" = github-hosted ]; then
+          read -ra packages <<<"$("$RUNNER_TEMP/ohx-tool/bin/python" -I -m ohx.doctor.services)"
+          if [ "${#packages[@]}" -gt 0 ]; then
+            sudo apt-get update -qq
+            sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
+          fi
+        fi
+
     - name: Run ohx
       id: gate
       shell: bash

@@ -173,7 +173,8 @@ def environment(machine: Machine) -> Iterator[Diagnosis]:
         found = identify(context, revision, folder, read_settings(read, folder)[1], read, sandbox).environment
         state = "would be locked"
     _start_pytest(found, context, sandbox)
-    versions = f"Python {found.python_version}, pytest {found.pytest_version}"
+    runner = f"pytest {found.pytest_version}" if found.pytest_version else "without pytest"
+    versions = f"Python {found.python_version}, {runner}"
     yield Diagnosis("ok", f"{found.python} ({found.origin}; {versions}) starts in the sandbox and {state}")
     if found.irregular:
         message = f"Installed files differ from their package's RECORD: {', '.join(found.irregular[:5])}."
@@ -186,7 +187,7 @@ def _start_pytest(found: Environment, context: Context, sandbox: Sandbox) -> Non
     with run_folder() as folder:
         (folder / "tree").mkdir()
         job = Job(
-            (found.python, "-I", "-B", "-c", "import pytest"),
+            (found.python, "-I", "-B", "-c", "import pytest" if found.pytest_version else "import unittest"),
             folder,
             folder / "tree",
             context.repository.top,
@@ -201,6 +202,12 @@ def _start_pytest(found: Environment, context: Context, sandbox: Sandbox) -> Non
         raise SetupError(
             "pytest-broken", f"pytest does not start in the sandbox: {said}", f"Run `{install}`."
         )
+
+
+def services(machine: Machine) -> Iterator[Diagnosis]:
+    from ohx.doctor.services import check_services
+
+    return check_services(machine)
 
 
 def hooks(machine: Machine) -> Iterator[Diagnosis]:
@@ -223,6 +230,7 @@ CHECKS: dict[str, Check] = {
     "repository": repository,
     "contract": contract,
     "environment": environment,
+    "services": services,
     "hooks": hooks,
     "workflows": workflows,
 }
