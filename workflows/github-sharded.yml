@@ -32,7 +32,7 @@ jobs:
           ref: ${{ github.event.pull_request.base.ref || github.event.merge_group.base_sha }}
           fetch-depth: 0
           persist-credentials: false
-      # Without a uv.lock, add a step here that makes .venv with pytest and the tests' dependencies.
+      # ohx builds the environment from the project's own files. To use another, make .venv here.
       - uses: OWNER/ohx@0000000000000000000000000000000000000000 # your copy of ohx, and its commit
         with:
           shard: ${{ matrix.shard }}/${{ strategy.job-total }}

@@ -69,15 +69,6 @@ class ServiceFailure(Struct, frozen=True):
     at_start: bool = True  # so the job itself did not run
 
 
-class ServiceFailure(Struct, frozen=True):
-    """A service's `run` or `init` command failed. Either may be running the project's code."""
-
-    what: str  # such as "the `init` of the service `db`"
-    cause: str  # such as "exited with status 1"
-    log: str
-    at_start: bool = True  # so the job itself did not run
-
-
 class Ledger(Struct, frozen=True):
     attempts: tuple[Attempt, ...] = ()  # outside the tree, and every program and connection
     inside: tuple[Attempt, ...] = ()  # reads and writes in the tree

@@ -60,5 +60,9 @@ def _rebuilt(context: Context, contract: Contract) -> Environment:
 def key_for(context: Context, contract: Contract, candidate: Revision) -> Key:
     terms = contract.terms
     variables = variables_digest(context.store, terms.settings.pass_env) + lent_digest(context, terms)
+    if terms.settings.services:
+        from ohx.sandbox.services.programs import servers_digest
+
+        variables += servers_digest(terms.settings.services, context.repository.top)
     lapsed = sum(not entry.holds_on(today()) for entry in terms.settings.quarantine)
     return Key(candidate.content, contract.id, terms.environment.manifest, own_version(), variables, lapsed)

@@ -124,7 +124,7 @@ def _require_dependencies(contract: Contract) -> None:
             "environment-missing",
             "The project has no environment here, and ohx's own lacks what its tests need, "
             f"as in {lacking[0].test}: {lacking[0].cause}",
-            "From the base's files, make a .venv with pytest and the tests' dependencies; or commit a uv.lock.",
+            "List the tests' dependencies in a requirements file or a lock file, or make a .venv from the base's files.",
         )
 
 

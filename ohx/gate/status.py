@@ -28,7 +28,7 @@ _WHAT_MOVED = {
     "contract": "the contract",
     "environment": "the environment",
     "ohx": "ohx itself",
-    "variables": "a variable of `pass_env`, or a lent file",
+    "variables": "a variable of `pass_env`, a lent file or a server",
     "lapsed": "the quarantine",
 }
 
