@@ -292,6 +292,21 @@ def test_new_tests_fail_as_they_do_under_unittest_whatever_pytest_is_told(librar
     assert failed == {"test_subtest", "test_unexpected_success", "test_lent_package", "test_class"}
 
 
+def test_a_new_test_gets_the_variable_that_the_change_adds_to_tox(library):
+    library.replace("tox.ini", "    CURRENCY", "    REGION = eu\n    CURRENCY")
+    test = """
+        import os
+        import unittest
+
+
+        class Region(unittest.TestCase):
+            def test_region(self):
+                self.assertEqual(os.environ["REGION"], "eu")
+        """
+    verdict = library.write({"tests/test_region.py": test}).verify()
+    assert verdict.verdict == "READY", verdict
+
+
 def test_a_load_tests_that_drops_tests_is_blocked(library):
     library.replace("tests/test_prices.py", "return tests", "return doctest.DocTestSuite(prices)")
     assert ("test-removed", "test_total") in blocking(library.verify())

@@ -90,7 +90,14 @@ class _ReplayProgram(EventReader):
     def command(self, request: Request, place: Place) -> Command:
         suite = self._suite
         tree = suite.tree(request, place.built)
-        source = {path: file for path, file in tree.items() if path not in suite.baseline.locked}
+        # Django cannot be set up without the tests' settings, and the apps that those name.
+        is_django = suite.probe.layout.framework.name == "django"
+        left_out = (
+            suite.baseline.locked.intersection(suite.baseline.test_files())
+            if is_django
+            else suite.baseline.locked
+        )
+        source = {path: file for path, file in tree.items() if path not in left_out}
         limits = time_limits(suite.change.contract.terms.settings, suite.baseline)
         plan = {"replay": {"calls": list(self._calls.items()), "far": self._far}}
         # What the code attempts with arguments that ohx made up is not the change's doing.

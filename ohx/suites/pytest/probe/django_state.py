@@ -51,18 +51,21 @@ class _IsSetUp(BaseException):
     pass
 
 
-def set_up_as_the_command_does(framework: dict[str, Any], tree: Tree) -> None:
-    """No module with a model can be imported before this. The command is stopped before it finds a test."""
+def set_up_django(plan: dict[str, Any], tree: Tree) -> None:
+    """No module with a model can be imported before this. The project's command is stopped before it finds a test."""
+    if not plan["framework"] or plan["framework"]["name"] != "django":
+        return
     from .project_command import run_command
 
     django: Any = importlib.import_module("django")
-    setup = django.setup
+    setup, arguments, folder = django.setup, sys.argv[:], os.getcwd()
 
-    def set_up_and_stop(*arguments: Any, **options: Any) -> None:
-        setup(*arguments, **options)
+    def set_up_and_stop(*given: Any, **options: Any) -> None:
+        setup(*given, **options)
         raise _IsSetUp
 
     django.setup = set_up_and_stop
     with contextlib.suppress(_IsSetUp):
-        run_command(framework, tree)
-    django.setup = setup
+        run_command(plan["framework"], tree)
+    django.setup, sys.argv[:] = setup, arguments
+    os.chdir(folder)

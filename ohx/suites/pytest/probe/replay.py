@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from .channel import Channel
-from .django_state import set_up_as_the_command_does
+from .django_state import set_up_django
 from .imports import Tree
 from .values import MOST_YIELDED, Describer, fields, with_fields
 
@@ -197,9 +197,8 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
         *plan["python_path"],
         *(os.path.join(tree.top, folder) for folder in plan["import_roots"]),
     ]
-    if (framework := plan["framework"]) and framework["name"] == "django":
-        set_up_as_the_command_does(framework, tree)
     sys.argv[:] = ["app.py"]
+    set_up_django(plan, tree)
     describe = Describer([tree.top])
     asked = plan["replay"]
     imported = {

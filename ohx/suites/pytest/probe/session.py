@@ -15,6 +15,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any, NoReturn
 
 from .channel import Channel
+from .django_state import asset_folders, set_up_django
 from .imports import GuessedRoots, Tree, add_project, import_runner, import_runner_as_python_would, origins
 from .services import renew_services
 
@@ -37,6 +38,9 @@ def main(plan_file: str, pack: Any) -> None:
         from .cases import answer_cases
 
         pack.close(None)
+        if plan["framework"] and any(case["function"] for case in plan["cases"]):
+            add_project(plan, tree)
+            set_up_django(plan, tree)
         answer_cases(plan, tree, channel)
     sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), "pytest")]
     if plan["sessions"][0]["plain"]:
@@ -155,7 +159,6 @@ def _watched(
     plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
 ) -> tuple[list[object], Observed]:
     from .choice import Choice
-    from .django_state import asset_folders
     from .pace import Pace
     from .recorder import Recorder
     from .sentinel import Sentinel
