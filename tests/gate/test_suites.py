@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import HARMLESS, SHOP
+from tests.support.project import SHOP
 
 JOURNEY, JOBS, LIVE = "e2e/test_journey.py", "worker/tests/test_prices.py", "live/test_site.py"
 WORKFLOW = """
@@ -13,19 +13,23 @@ WORKFLOW = """
         steps:
           - run: pytest -q
           - run: pytest tests/test_prices.py --cov=shop
-          - run: pytest tests e2e --junitxml=out.xml
+          - run: pytest -c ci.ini tests e2e --junitxml=out.xml
           - run: cd worker && pytest
           - run: pytest live
     """
 APP = SHOP | {
     "pytest.ini": "[pytest]\ntestpaths = tests\n",
     ".github/workflows/ci.yml": WORKFLOW,
+    "ci.ini": "[pytest]\nxfail_strict = true\n",
+    "shop/post.py": "def fee(weight):\n    return weight * 2\n",
+    # This fails on both sides, and only the second suite runs the code that it imports.
+    "tests/test_post.py": "from shop import post\n\n\ndef test_rates():\n    assert post.fee(open('rates').read())\n",
     JOURNEY: """
-        from shop import prices
+        from shop import post
 
 
         def test_journey():
-            assert prices.total(100, 20) == 1800
+            assert post.fee(20) == 40
         """,
     "worker/pytest.ini": "[pytest]\nfilterwarnings = error\n",
     "worker/jobs.py": "def retries(kind):\n    return 3 if kind == 'mail' else 0\n",
@@ -73,7 +77,7 @@ def test_locking_counts_each_test_once_and_names_each_suite(locked):
 
 
 def test_a_refactor_in_one_suite_is_free_and_runs_no_other_suites_own_tests(app):
-    app.replace(*HARMLESS).replace(
+    app.replace("shop/post.py", "weight * 2", "2 * weight").replace(
         "worker/jobs.py", "3 if kind == 'mail' else 0", "0 if kind != 'mail' else 3"
     )
     verdict = app.replace(JOBS, "test_one", "test_retries").verify()
@@ -90,7 +94,8 @@ def test_a_failure_names_its_suite_and_spares_the_namesake(app):
 
 
 def test_each_way_to_weaken_a_further_suite_needs_approval(app):
-    app.write({JOURNEY: None, LIVE: None, "worker/pytest.ini": "[pytest]\n"})
+    app.write({JOURNEY: None, LIVE: None, "worker/pytest.ini": "[pytest]\n", "ci.ini": "[pytest]\n"})
+    app.replace(".github/workflows/ci.yml", "cd worker && pytest", "pytest")
     (app.root / "e2e").rmdir()
     verdict = app.replace(JOBS, '    assert jobs.retries("log") == 0\n', "").verify()
     assert blocking(verdict) == {
@@ -98,8 +103,15 @@ def test_each_way_to_weaken_a_further_suite_needs_approval(app):
         ("test-edited", "worker:tests/test_prices.py::test_one"),
         ("test-edited", LIVE),
         ("pytest-settings", "worker/pytest.ini"),
+        ("pytest-settings", "ci.ini"),
+        ("ci-workflow", ".github/workflows/ci.yml"),
     }, verdict
     assert all(each["approvable"] for each in verdict.data["findings"] if each["severity"] != "note")
+
+
+def test_control_plain_pytest_misses_that_a_further_suite_is_deleted(app):
+    done = app.write({JOURNEY: None}).pytest("-q", "--deselect=tests/test_post.py")
+    assert done.returncode == 0 and "2 passed" in done.stdout
 
 
 def test_a_new_failing_test_in_a_further_suite_blocks(app):
