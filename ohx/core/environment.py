@@ -22,6 +22,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     origin: str  # how it was chosen, in words
     built_by_uv: bool = False
     is_fallback: bool = False  # the project has none here, so this is ohx's own
+    shortfall: str = ""  # why it lacks some of what the project asks for
     python: str
     root: str  # the virtual environment, or the interpreter's prefix
     root_in_repository: str | None = None  # lets a moved repository find it again

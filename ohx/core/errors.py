@@ -45,6 +45,14 @@ class Unbuildable(SetupError):
 class BuildFailed(Unbuildable):
     """A package's own build backend failed, so the network is not the cause."""
 
+    package = ""  # its name, if it is from an index
+
+
+class PythonTooOld(Unbuildable):
+    """A package needs a later Python."""
+
+    wanted = ""  # such as ">=3.12"
+
 
 class Untrusted(Refusal):
     """Evidence cannot be produced or believed: the verdict is INVALID."""

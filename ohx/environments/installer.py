@@ -198,9 +198,14 @@ class Installer:
                         raise BuildFailed(f"Building {name} gave no wheel.")
                     shutil.copyfile(wheel, root / wheel.name)
 
-        wheel = next(cached(self._caches("wheels"), (archive, self._python), make).glob("*.whl"))
+        expected = release_of(archive.name)
+        try:
+            wheel = next(cached(self._caches("wheels"), (archive, self._python), make).glob("*.whl"))
+        except BuildFailed as error:
+            error.package = expected[0] if expected else ""
+            raise
         # Or the source of one package could put another, such as the runner, in place.
-        if (expected := release_of(archive.name)) and (release_of(wheel.name) or [""])[0] != expected[0]:
+        if expected and (release_of(wheel.name) or [""])[0] != expected[0]:
             raise BuildFailed(f"Building {name} gave {wheel.name}, which is another package.")
         return wheel
 

@@ -5,14 +5,14 @@ import re
 import shutil
 import sys
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 from packaging.utils import canonicalize_name
 
 from ohx.core.environment import NATIVE, EntryPoints
-from ohx.core.errors import BuildFailed, Unbuildable
+from ohx.core.errors import BuildFailed, PythonTooOld, Unbuildable
 from ohx.core.paths import join
 from ohx.core.settings import Settings
 from ohx.environments import metadata
@@ -47,13 +47,37 @@ class Protected(Struct, frozen=True):
     root: Path
     members: list[Member]
     origin: str
+    shortfall: str
 
 
 def provide(
     machine: Machine, project: ProjectFiles, settings: Settings, python: Path | None, tag: Callable[[], str]
 ) -> Protected:
     """It is built unless the cache has it. `tag` finds the commit's latest tag."""
-    python = python or _choose_python(project, settings)
+    is_pinned = bool(python or find_pin(project.read, project.folder))
+    python, unbuilt = python or _choose_python(project, settings), dict[str, str]()
+    while True:
+        try:
+            return _provide(machine, project, settings, python, tag, unbuilt)
+        except PythonTooOld as error:
+            if is_pinned or (later := find_python(error.wanted, "A dependency")) == python:
+                raise
+            python = later
+        except BuildFailed as error:
+            # Lists often name a driver or a tool that needs a system's library, and that no test imports.
+            if not error.package or error.package in unbuilt:
+                raise
+            unbuilt[error.package] = error.cause
+
+
+def _provide(
+    machine: Machine,
+    project: ProjectFiles,
+    settings: Settings,
+    python: Path,
+    tag: Callable[[], str],
+    unbuilt: Mapping[str, str],
+) -> Protected:
     version = version_of(python)
     recipe = read_recipe(project, settings, version)
     installer = Installer(
@@ -64,12 +88,9 @@ def provide(
         folders.setdefault(project.folder, "")
     found = (_member(machine, installer, project, folder, name, tag) for folder, name in folders.items())
     members = [member for member in found if member]
-    pins = (
-        recipe.pins
-        if recipe.path
-        else installer.resolve([*_to_resolve(recipe, members, version), *_runner(project, settings)])
-    )
-    pins = [pin for pin in pins if pin.name not in {member.name for member in members}]
+    needs = [*_to_resolve(recipe, members, version), *_runner(project, settings)]
+    pins = recipe.pins if recipe.path else installer.resolve([n for n in needs if n.name not in unbuilt])
+    pins = [pin for pin in pins if pin.name not in {*unbuilt, *(member.name for member in members)}]
 
     def make(root: Path) -> None:
         done = run_uv(
@@ -89,7 +110,7 @@ def provide(
         or ", ".join(dict.fromkeys(path for path, _ in recipe.chosen))
         or "no list of dependencies"
     )
-    return Protected(root, members, f"{files}, in the store")
+    return Protected(root, members, f"{files}, in the store", "\n".join(unbuilt.values()))
 
 
 def _choose_python(project: ProjectFiles, settings: Settings) -> Path:

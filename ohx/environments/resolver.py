@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from ohx.core.errors import Unbuildable
+from ohx.core.errors import PythonTooOld, Unbuildable
 from ohx.environments.distributions import Distribution
 from ohx.environments.indexes import Indexes, release_of
 from ohx.environments.metadata import info_folder
@@ -83,7 +83,7 @@ class Resolver(Struct):
                 return [pin for pin, _ in from_pylock(lock, str(scratch))]
             wheel = next((each for each in self._built_for(done) if each not in self.wheels), None)
             if wheel is None:
-                raise Unbuildable(f"uv could not resolve the dependencies:\n{complaint(done)}")
+                raise _unresolved(done)
             self.wheels.append(wheel)
 
     def _outdated(self, pins: Sequence[Pin]) -> list[Pin]:
@@ -117,6 +117,15 @@ class Resolver(Struct):
         for name, version, files in sorted(newest, key=lambda each: len(each[2]) > 1):
             if archive := source_archive(files):
                 yield self.build(archive, f"{name} {version}")
+
+
+def _unresolved(done: subprocess.CompletedProcess[str]) -> Unbuildable:
+    cause = f"uv could not resolve the dependencies:\n{complaint(done)}"
+    if wanted := re.search(r"depends? on Python(>=[\d.]*\d)", done.stderr):
+        error = PythonTooOld(cause)
+        error.wanted = wanted[1]
+        return error
+    return Unbuildable(cause)
 
 
 def _release(pin: Pin) -> tuple[str, Version]:

@@ -53,7 +53,9 @@ def run_uv(
 
 
 def complaint(done: subprocess.CompletedProcess[str]) -> str:
-    return "\n".join(done.stderr.strip().splitlines()[-8:])
+    return "\n".join(
+        [line for line in done.stderr.splitlines() if line and not line.startswith("warning:")][-8:]
+    )
 
 
 def find_python(request: str, asked_by: str) -> Path:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ohx.core.codec import encode
 from ohx.core.contract import Agreement, Contract, Terms
+from ohx.core.environment import Environment
 from ohx.core.paths import ancestors, is_below, join, name
 from ohx.core.progress import Progress
 from ohx.core.tree import Revision
@@ -120,6 +121,10 @@ def adopted(context: Context, base: Revision, agreement: Agreement) -> tuple[Pro
     )
 
 
+def _comparable(environment: Environment) -> Environment:
+    return replace(environment, origin="", shortfall="")
+
+
 class _Saved(Agreement, frozen=True):
     passed: tuple[str, ...] = ()  # the variables of `pass_env` that had a value
 
@@ -156,7 +161,7 @@ class _Present:
         survey, ignored = self._found
         used = generated.used(ignored, survey.import_roots, agreement.generated)
         return (
-            replace(terms.environment, origin="") == replace(survey.environment, origin="")
+            _comparable(terms.environment) == _comparable(survey.environment)
             and terms.layout.import_roots == survey.import_roots
             and not agreement.changes(self._base.files)  # A submodule may have arrived.
             and {path: hashlib.sha256(ignored[path]).hexdigest() for path in used}

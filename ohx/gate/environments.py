@@ -3,7 +3,7 @@
 import functools
 import os
 import platform
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from ohx.core.codec import encode
+from ohx.core.contract import Baseline
 from ohx.core.environment import NATIVE, Environment
 from ohx.core.errors import ForeignEnvironment, SetupError, Unbuildable
 from ohx.core.paths import ancestors, join, parent
@@ -74,7 +75,7 @@ def identify(
     interpreter = None if by_uv else chosen_interpreter(settings, top / folder, top, foreign)
     if interpreter is None and (by_uv or find_lockfile(files, settings) or settings.requirements is not None):
         return _identify_protected(context, revision, project, settings, sandbox)
-    is_fallback = interpreter is None
+    is_fallback, shortfall = interpreter is None, ""
     if interpreter is None:
         # Spoiling the real venv must not leave a contract of the few tests that pass without it.
         venvs = [top / above / name for above in ancestors(folder) for name in (".venv", "venv")]
@@ -85,8 +86,7 @@ def identify(
             try:
                 return _identify_protected(context, revision, project, settings, sandbox)
             except Unbuildable as error:
-                why = " ".join(error.cause.split())[:300]
-                interpreter = replace(interpreter, origin=f"{interpreter.origin}, since {why}")
+                shortfall = error.cause
     _refuse_foreign([interpreter.python, root_of(interpreter.python)], top, foreign)
     found = survey(interpreter, project, sandbox)
     if not settings.python:
@@ -95,8 +95,20 @@ def identify(
     moved = [path for path in linked_folders(sites(found.environment)) if path.resolve() != path]
     _refuse_foreign(moved, top, [path for path in foreign if (top / path).is_symlink()])
     return _with_identity(
-        context, replace(found, environment=replace(found.environment, is_fallback=is_fallback))
+        context,
+        replace(found, environment=replace(found.environment, is_fallback=is_fallback, shortfall=shortfall)),
     )
+
+
+def shortfall_warnings(environment: Environment, baselines: Iterable[Baseline]) -> list[str]:
+    """An environment may lack a package only if every test file still loads. Otherwise few tests would be protected."""
+    if not environment.shortfall:
+        return []
+    for baseline in baselines:
+        for file in (file for file in baseline.collection if file.outcome == "failed"):
+            raise Unbuildable(f"{environment.shortfall}\nWithout that, {file.id} cannot be loaded.")
+    first, *rest = environment.shortfall.splitlines()
+    return [" ".join([f"The environment lacks some of the project's packages. {first}", *rest[-1:]])]
 
 
 def project_files(context: Context, tree: Mapping[str, Source], content: str, folder: str) -> ProjectFiles:
@@ -225,7 +237,11 @@ def _identify_protected(
         provide()
         found = _with_identity(context, survey(interpreter, project, sandbox))
     written = {path: content for member in built.members for path, content in member.generated.items()}
-    return replace(found, environment=replace(found.environment, built_by_uv=True), generated=written)
+    return replace(
+        found,
+        environment=replace(found.environment, built_by_uv=True, shortfall=built.shortfall),
+        generated=written,
+    )
 
 
 def _with_identity(context: Context, found: Survey) -> Survey:
