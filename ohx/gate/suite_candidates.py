@@ -14,7 +14,7 @@ from ohx.core.suites import SuiteSettings
 from ohx.formats.values import flags, word_set
 from ohx.formats.workspace import glob_matches, workspace_members
 from ohx.gate.suite_layout import meaning_of
-from ohx.suites.pytest.ids import split_path
+from ohx.suites.pytest.ids import spelt, split_path
 from ohx.suites.suite import Locking
 
 # A command with one of these is a developer's tool, and checks nothing.
@@ -53,11 +53,11 @@ def candidates(project: Locking) -> list[Candidate]:
 def name_for(project: Locking, asked: SuiteSettings, taken: Sequence[str]) -> str:
     """After its folder, its marker or its path, so that the next locking gives the same name."""
     meaning = meaning_of(project, join(project.layout.folder, asked.folder), asked.args)
-    paths = (part for operand in meaning.operands[:1] for part in split_path(operand)[0].split("/")[::-1])
+    paths = (part for operand in meaning.operands[::-1] for part in split_path(operand)[0].split("/")[::-1])
     words = [
         *(part.removesuffix(".py") for part in paths if part not in ("tests", "test", "src")),
         *(meaning.last(flag) or "" for flag in ("-m", "-k")),
-        *meaning.flags,
+        *(flag for flag in meaning.flags if flag.startswith("--")),
     ]
     words = [re.sub(r"\W+", "-", word).strip("-")[:30] for word in (name(asked.folder), *words)]
     stem, *more = [word for word in words if word] or ["tests"]
@@ -130,4 +130,5 @@ def _existing(project: Locking, folder: str, operand: str) -> list[str]:
     path, names = split_path(operand)
     wanted, places = join(folder, path), {each for file in project.tracked for each in ancestors(file)}
     found = [wanted] if wanted in places else sorted(each for each in places if glob_matches(each, wanted))
-    return [posixpath.relpath("/" + each, "/" + folder) + f"::{names}" * bool(names) for each in found]
+    paths = [posixpath.relpath("/" + each, "/" + folder) for each in found]
+    return [spelt(each, names) for each in paths] if names else paths

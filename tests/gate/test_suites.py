@@ -13,7 +13,7 @@ WORKFLOW = """
         steps:
           - run: pytest -q
           - run: pytest tests/test_prices.py --cov=shop
-          - run: pytest -c ci.ini tests e2e --junitxml=out.xml
+          - run: pytest -c ci.ini tests/test_prices.py e2e --junitxml=out.xml
           - run: cd worker && pytest
           - run: pytest live
     """

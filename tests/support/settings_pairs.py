@@ -2,6 +2,7 @@
 
 import hashlib
 
+from ohx.checks.check import StaticCheck
 from ohx.checks.settings import CHECKS
 from ohx.core.change import Change
 from ohx.core.contract import Agreement, Baseline, Inventory, Layout, Terms
@@ -68,7 +69,8 @@ def change_of(before, after, folder="", reads=None, locked=()):
 
 
 def findings(change):
-    return [finding for check in CHECKS for finding in check.read(change).findings]
+    static = (check for check in CHECKS if isinstance(check, StaticCheck))
+    return [finding for check in static for finding in check.read(change).findings]
 
 
 def judge(rule, before, weakened, innocent):

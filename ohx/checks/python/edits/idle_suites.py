@@ -10,7 +10,7 @@ from ohx.core.paths import is_below, name, parent
 from ohx.core.suites import IdleSuite
 from ohx.formats import pytest_config
 from ohx.suites.pytest.change import PythonChange
-from ohx.suites.pytest.ids import spelt
+from ohx.suites.pytest.ids import names_of, spelt
 
 SUITE_NOT_RUN = Rule("suite-not-run", "note", may_be_a_note=False)
 
@@ -81,7 +81,7 @@ def _definition(module: ast.Module | None, test: str) -> list[str]:
     """Whatever binds the test's name, with the marks of its module and of its classes."""
     found: list[ast.AST] = []
     body = module.body if module else []
-    for part in test.split("::"):
+    for part in names_of(spelt("", test)):
         named = [node for node in body if not _bound_by(node).isdisjoint((part, "pytestmark", "__test__"))]
         body = []
         for node in named:
