@@ -17,6 +17,8 @@ WITHOUT_A_DIFF = {
     "branch-behind",
     "check-not-applied",
     "hidden-not-run",
+    "lent-absent",
+    "lent-unchecked",
     "lock-pattern",
     "more-findings",
     "mutation-summary",
@@ -25,6 +27,9 @@ WITHOUT_A_DIFF = {
     "results-missing",
     "search-cut-short",
     "sentinel-not-run",
+    "service-not-started",
+    "set-up-hint",
+    "suite-not-run",
     "test-flaky",
     "test-quarantined",
 }

@@ -35,7 +35,7 @@ CHECKS: list[Check] = [
     conftest_changed.CHECK,
     *settings.CHECKS,
     *services.CHECKS,
-    warnings.CHECK,
+    *warnings.CHECKS,
     module_shadowed.CHECK,
     plugin_added.CHECK,
     stale_build.CHECK,

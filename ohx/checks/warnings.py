@@ -1,4 +1,4 @@
-"""The locked settings name something that is not there, or may not lock what was meant."""
+"""What locking warned of. Where a job locks the base, a report is the only place in which anyone sees it."""
 
 from collections.abc import Iterator
 
@@ -7,10 +7,15 @@ from ohx.core.change import Change
 from ohx.core.findings import Finding, Rule
 
 RULE = Rule("lock-pattern", "note")
+HINT = Rule("set-up-hint", "note")
 
 
 def check(change: Change) -> Iterator[Finding]:
     return map(RULE.finding, change.contract.terms.warnings)
 
 
-CHECK = StaticCheck(RULE, check)
+def hints(change: Change) -> Iterator[Finding]:
+    return map(HINT.finding, change.contract.terms.hints)
+
+
+CHECKS = [StaticCheck(RULE, check), StaticCheck(HINT, hints)]

@@ -43,4 +43,4 @@ def _describe(proposal: Proposal) -> list[str]:
         said.append(f"Newly protected: {count(proposal.gained, 'test')}.")
     if proposal.environment:
         said += ["The environment changes:", *terminal.listed(proposal.environment, None)]
-    return [*said, *terminal.warnings(proposal.draft.terms.warnings)]
+    return [*said, *terminal.warnings([*proposal.draft.terms.hints, *proposal.draft.terms.warnings])]

@@ -36,7 +36,7 @@ def command(lock_tests: bool, sandbox: str, as_json: bool) -> None:
     warned = warnings(context, project, project.records(), None) if project else ()
     if not warned and (offer := key_offer(context)):
         click.echo(line(offer), err=True)
-    warned = (*contract.terms.warnings, *warned)
+    warned = (*contract.terms.hints, *contract.terms.warnings, *warned)
     summary = {
         "contract": contract.id,
         "tree": contract.terms.tree,

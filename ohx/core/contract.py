@@ -125,6 +125,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     checks: tuple[CheckBaseline, ...] = ()
     changes: tuple[str, ...] = ()  # what this revision did to the tasks, in words
     warnings: tuple[str, ...] = ()  # about the settings
+    hints: tuple[str, ...] = ()  # why tests are not protected, and what would mend that
     replaces: str | None = None
     lost: tuple[str, ...] = ()  # protection that the replaced contract had and this one has not
 

@@ -60,6 +60,8 @@ def _resolved(
             needs.append(need)
         elif need.name in present and need.versions.contains(present[need.name].version, prereleases=True):
             needs.append(replace(need, source="", address=""))
+        elif need.name in present and not need.constraint:
+            needs.append(Need(path=need.path, name=need.name))
         elif need.address:
             needs += (Need(path=need.path, name=name) for name, each in present.items() if each.has_address())
         elif need.constraint and need.name not in present:

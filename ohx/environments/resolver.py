@@ -121,7 +121,7 @@ class Resolver(Struct):
 
 def _unresolved(done: subprocess.CompletedProcess[str]) -> Unbuildable:
     cause = f"uv could not resolve the dependencies:\n{complaint(done)}"
-    if wanted := re.search(r"depends? on Python(>=[\d.]*\d)", done.stderr):
+    if wanted := re.search(r"does not satisfy Python(>=[\d.]*\d)", done.stderr):
         error = PythonTooOld(cause)
         error.wanted = wanted[1]
         return error

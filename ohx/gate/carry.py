@@ -149,7 +149,8 @@ class Carrier:
                     carried, [each for each in failed if each.sequence > record.sequence]
                 ):
                     yield record.id, carried, evidence
-        if suite.baseline.footprint is not None and terms.ohx == key.ohx:
+        # The contract does not say which release of a server its baseline had.
+        if suite.baseline.footprint is not None and terms.ohx == key.ohx and not terms.settings.services:
             carried = Carried({}, suite.baseline.footprint)
             if not _is_refuted(carried, failed):
                 yield key.contract, carried, None

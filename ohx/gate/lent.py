@@ -79,7 +79,7 @@ def lent_findings(
         return
     terms = change.contract.terms
     for text in absent_loans(loans):
-        if text not in terms.warnings:
+        if text not in terms.hints:
             yield rules.LENT_ABSENT.finding(
                 text, "If tests need it, create or download it, and verify again."
             )

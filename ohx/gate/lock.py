@@ -21,7 +21,7 @@ from ohx.formats.settings import Reader, read_settings
 from ohx.gate.absences import absences_at_locking, explaining_absences
 from ohx.gate.approvals import signers_text
 from ohx.gate.context import Context
-from ohx.gate.environments import identify, ignored_files
+from ohx.gate.environments import identify, ignored_files, shortfall_warnings
 from ohx.gate.identity import own_version
 from ohx.gate.labs import draw_seed, lab_at_locking
 from ohx.gate.lent import lent_digests
@@ -126,12 +126,13 @@ def draft(
         try:
             locked = lock_suites(locking, lab)
         except SetupError as refusal:
-            refusal.remedy = "\n".join(missing_services((), locking, lab)) or refusal.remedy
+            refusal.remedy = "\n".join(missing_services(locking, lab)) or refusal.remedy
             raise
     suites, layout = locked.suites, locked.layout
     causes = [
+        *shortfall_warnings(found.environment, (suite.baseline for suite in suites.values())),
         *locked.warnings,
-        *missing_services(suites.values(), locking, lab),
+        *missing_services(locking, lab),
         *absences_at_locking(locking, lab),
     ]
     _require_a_pass(suites.values(), [*causes, *(suite.in_words for suite in locked.idle)])
@@ -172,8 +173,8 @@ def draft(
         bytecode=bytecode.merged(context.store.cache("bytecode"), [r.bytecode for r in runs if r.bytecode]),
         follow_url=follow_url,
         checks=checkers,
+        hints=tuple(causes),
         warnings=(
-            *causes,
             *pattern_warnings(settings, folder, tracked, in_doubt, layout.cautious_patterns),
             *quarantine_warnings(settings, baselines.values()),
         ),

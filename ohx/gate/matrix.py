@@ -20,7 +20,7 @@ from ohx.core.results import Session
 from ohx.core.verdict import decide, under, why_unproven
 from ohx.gate import bases
 from ohx.gate.context import Context, Target
-from ohx.gate.contracts import confirm_environment, key_for
+from ohx.gate.contracts import confirm_environment, key_for, require_unchanged
 from ohx.gate.earlier import history_for
 from ohx.gate.evidence import gather_evidence, weigh
 from ohx.gate.identity import own_version
@@ -85,7 +85,7 @@ def run_shard(
         key = key_for(context, contract, candidate)
         history = history_for(context.store, project.records(), key, sandbox.name)
         evidence = gather_evidence(change, lab, context.store, key, options, history, scopes=scopes)
-        confirm_environment(context, contract, candidate.files)
+        require_unchanged(context, contract, candidate.files, environment)
         if evidence.history and evidence.verdict == "BLOCKED":
             # A failure holds whatever the other jobs find, and running this job again must not erase it.
             kept, actor = to_plain(replace(evidence, reusable=False)), context.repository.user()

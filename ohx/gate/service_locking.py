@@ -1,7 +1,5 @@
 """At locking: which files belong to a service, and which services the tests lack."""
 
-from collections.abc import Collection
-
 from msgspec.structs import replace
 
 from ohx.core.codec import to_plain
@@ -34,7 +32,7 @@ def with_service_files(suite: LockedTests, locking: Locking, lab: Lab) -> Locked
     )
 
 
-def missing_services(suites: Collection[LockedTests], locking: Locking, lab: Lab) -> list[str]:
+def missing_services(locking: Locking, lab: Lab) -> list[str]:
     """One line for each server that tests lacked, with the settings that would start it."""
     runs = [run for run in lab.runs if run.request.purpose is Purpose.BASELINE]
     sessions = [run.session for run in runs]

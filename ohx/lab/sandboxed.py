@@ -116,13 +116,17 @@ class SandboxLab:
         return run
 
     def _as_if_locked(self, ledger: Ledger, given: Provision) -> Ledger:
-        """Starting Python or a script is the same attempt in the change's environment as in the locked one."""
-        here, locked = (os.path.dirname(each.environment.python) for each in (given, self.launcher))
-        usual = {given.environment.python: self.launcher.environment.python}
-        moved = (
-            replace(a, target=usual.get(a.target, a.target.replace(here, locked, 1))) for a in ledger.attempts
-        )
-        return ledger if here == locked else replace(ledger, attempts=tuple(moved))
+        """Where ohx put the environment and the bytecode is none of the code's doing."""
+        python, locked = given.environment.python, self.launcher.environment.python
+        cache = f"{self.python.baselines.resolve()}/"
+
+        def moved(target: str) -> str:
+            is_script = os.path.dirname(target) == os.path.dirname(python)
+            beside = os.path.join(os.path.dirname(locked), os.path.basename(target))
+            return locked if target == python else beside if is_script else target
+
+        attempts = (each for each in ledger.attempts if not each.target.startswith(cache))
+        return replace(ledger, attempts=tuple(replace(each, target=moved(each.target)) for each in attempts))
 
 
 class _Batch:

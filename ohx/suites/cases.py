@@ -18,6 +18,7 @@ from ohx.suites.pytest.change import python_change
 from ohx.suites.pytest.command import Probe
 from ohx.suites.pytest.own_tests import own_test_side
 from ohx.suites.pytest.trees import locked_tree
+from ohx.suites.service_files import readers_by_file, service_files
 from ohx.suites.suite import Suite
 
 _SECONDS_A_CASE = 30
@@ -38,7 +39,8 @@ class CaseSuite(Suite):
 
     def command(self, request: Request, place: Place) -> Command:
         change, terms, cases = python_change(self.change), self.change.contract.terms, self._cases
-        away = {*own_test_side(change), *change.contract.locked, *self._answers}
+        served = readers_by_file(service_files(change.baseline).served)  # A fake needs its own locked files.
+        away = {*own_test_side(change), *change.contract.locked}.difference(served).union(self._answers)
         tree = {
             path: source
             for path, source in locked_tree(change, place.built).items()
