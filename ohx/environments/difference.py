@@ -32,7 +32,7 @@ def difference(
     wanted = after.pins if after.path else _resolved(before, after, present, own, installer)
 
     def is_gained(pin: Pin) -> bool:
-        if pin in before.pins or pin.name in own:
+        if pin in before.pins or pin.name in (*own, *after.local):
             return False
         origins = {(old.address, old.digest) for old in before.listed if old.name == pin.name} or {("", "")}
         is_there = pin.name in present and _same(present[pin.name].version, pin.version)
@@ -40,8 +40,8 @@ def difference(
         return not is_there or is_rebuilt or (bool(after.path) and (pin.address, pin.digest) not in origins)
 
     # Packages that the lists do not name may need one that the lists no longer do.
-    unlisted = [Need(path="", name=name) for name in present.keys() - had - set(own)]
-    kept = {pin.name for pin in wanted} | _reached(unlisted, present, files)
+    unlisted = present.keys() - had - set(own)
+    kept = {pin.name for pin in wanted} | needed_by(unlisted, present, files.python_version)
     return Difference(list(filter(is_gained, wanted)), (had & present.keys()) - kept - set(own))
 
 
@@ -54,7 +54,7 @@ def _resolved(
 ) -> list[Pin]:
     known, needs = {need.meaning for need in before.needs}, []
     for need in after.needs:
-        if need.name in own or (need.address and need.address in after.folders.values()):
+        if need.name in (*own, *after.folders) or (need.address and need.address in after.folders.values()):
             continue
         if need.meaning not in known:
             needs.append(need)
@@ -73,6 +73,12 @@ def _resolved(
 
     held = [each for each in present.values() if _same(each.version, each.version) and not may_move_up(each)]
     return installer.resolve(needs, held)
+
+
+def needed_by(names: Iterable[str], present: Mapping[str, Distribution], python_version: str) -> set[str]:
+    """These packages, and all that they need."""
+    needs = (Need(path="", name=name) for name in names)
+    return _reached(needs, present, DependencyFiles(lambda path: None, python_version))
 
 
 def _reached(needs: Iterable[Need], present: Mapping[str, Distribution], files: DependencyFiles) -> set[str]:

@@ -149,6 +149,8 @@ class Installer:
         """With an address for each of its files."""
         if pin.address:
             return pin_of(self._wheel_at(pin))
+        if not pin.version:
+            raise Unbuildable(f"The lock gives {pin} neither a version nor an address.")
         if not pin.files or not all(file.url for file in pin.files):
             hashes = {file.sha256 for file in pin.files} - {""}
             listed = (

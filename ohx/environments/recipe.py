@@ -8,7 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from ohx.core.errors import SetupError, Unbuildable
 from ohx.core.paths import ancestors, is_below, join, name, parent
@@ -25,6 +27,7 @@ from ohx.formats.uv_lock import MAX_LOCK_BYTES, local_folder, parse_lock, root_g
 from ohx.formats.values import listed
 
 _LOCKS = ("uv.lock", "poetry.lock", "pylock.toml")
+_ALL_MEMBERS = ("members", "all")
 _INDEX_OPTIONS = ("--index-url", "--extra-index-url", "--find-links")
 
 
@@ -49,6 +52,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     index_names: dict[str, str] = {}  # address -> the name by which uv finds its password
     flags: tuple[str, ...] = ()  # for the resolver
     folders: dict[str, str] = {}  # the repository's own packages: name -> folder
+    local: frozenset[str] = frozenset()  # those of them that an installation has
     requires_python: str = ""
 
 
@@ -66,14 +70,15 @@ def read_recipe(
     settings: Settings,
     python_version: str,
     installed: Mapping[str, str] = {},
-    chosen: Sequence[ListName] = (),
+    base: Recipe | None = None,
 ) -> Recipe:
-    """Besides what is for tests, it has the lists that are `chosen`, and those that are `installed` whole."""
+    """Besides what is for tests, the base has the lists that are `installed` whole, and a change has the `base`'s."""
     files, path = DependencyFiles(project.read, python_version), find_lockfile(project, settings)
-    reader = _Reader(project, settings, files, installed, chosen)
+    reader = _Reader(project, settings, files, installed, base.chosen if base else None)
     try:
         by_name = {"uv.lock": reader.uv, "poetry.lock": reader.poetry, "pylock.toml": reader.pylock}
         recipe = by_name[name(path)](path) if path else reader.declared()
+        SpecifierSet(recipe.requires_python)
         named = _named_indexes(files, parent(path) if path else project.folder)
     # The readers take a file's shape on trust, so a wrong shape arrives as one of these.
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
@@ -88,6 +93,7 @@ def read_recipe(
         listed=everything,
         indexes=dict.fromkeys(named, "--extra-index-url") | of_pins | recipe.indexes,
         index_names=named,
+        local=recipe.local if recipe.path.endswith("uv.lock") else frozenset(recipe.folders),
     )
 
 
@@ -96,7 +102,7 @@ class _Reader(Struct, frozen=True):
     settings: Settings
     files: DependencyFiles
     installed: Mapping[str, str]
-    chosen: Sequence[ListName]
+    chosen: Sequence[ListName] | None  # the base's, if this is a change
 
     def uv(self, path: str) -> Recipe:
         lock, top = parse_lock(path, self.files.read(path) or b""), parent(path)
@@ -104,8 +110,14 @@ class _Reader(Struct, frozen=True):
         folders = {key: join(top, local_folder(package) or "") for key, package in own.items()}
         members = lock.get("manifest", {}).get("members", list(own))
         around = [key for above in ancestors(self.project.folder) for key in members if folders[key] == above]
-        owners = around[:1] if around and folders[around[0]] != top else members
-        flags = ["--all-packages"] if owners is members else ["--package", owners[0]]
+        packaged = {key for key in own if "virtual" not in own[key]["source"]}
+        # At the top of a workspace, the tests get every member, unless the venv shows that they do not.
+        has_all = len(members) > 1 and (
+            not self.installed or packaged.intersection(members) <= self.installed.keys()
+        )
+        takes_all = has_all if self.chosen is None else _ALL_MEMBERS in self.chosen
+        is_whole = not around or (takes_all and folders[around[0]] == top)
+        owners, flags = (members, ["--all-packages"]) if is_whole else (around[:1], ["--package", around[0]])
         lists = {("group", group): entries for group, entries in root_groups(lock).items()}
         for kind, key in (("group", "dev-dependencies"), ("extra", "optional-dependencies")):
             for group, entries in (each for owner in owners for each in own[owner].get(key, {}).items()):
@@ -124,10 +136,15 @@ class _Reader(Struct, frozen=True):
                 everything = tuple(pins.from_uv_lock(lock, top))
                 return Recipe(
                     path=path,
-                    chosen=tuple(selection),
+                    chosen=(*selection, *([_ALL_MEMBERS] if is_whole else [])),
                     pins=tuple(pin for pin in everything if any(_names(need, pin) for need in exported)),
                     listed=everything,
                     folders={key: at for key, at in folders.items() if pins.is_in_repository(at or ".")},
+                    local=frozenset(
+                        key
+                        for key in packaged
+                        if key in owners or folders[key] in {n.address for n in exported}
+                    ),
                     requires_python=str(lock.get("requires-python", "")),
                 )
         raise SetupError("lockfile-broken", f"uv cannot read {path}:\n{said}", "Run `uv lock`.")
@@ -141,7 +158,7 @@ class _Reader(Struct, frozen=True):
                 if file in self.project.paths:
                     Path(scratch, file).parent.mkdir(parents=True, exist_ok=True)
                     Path(scratch, file).write_bytes(self.files.read(file) or b"")
-            safe = ["--frozen", "--offline", "--no-build", "--no-cache", "--no-emit-workspace"]
+            safe = ["--frozen", "--offline", "--no-build", "--no-cache"]
             done = run_uv(["export", *safe, "--no-hashes", *flags], Path(scratch, parent(path)))
         if done.returncode:
             return None, complaint(done)
@@ -162,7 +179,7 @@ class _Reader(Struct, frozen=True):
         chosen = list(dict.fromkeys([*chosen, *self._also(names)]))
         roots = [need for group in (MAIN, *(group for _, group in chosen)) for need in groups.get(group, ())]
         packages = lock.get("package", [])
-        reached = pins.reached_in_poetry(self.files, packages, (n for n in roots if not n.constraint))
+        reached = list(pins.reached_in_poetry(self.files, packages, (n for n in roots if not n.constraint)))
         return Recipe(
             path=path,
             chosen=tuple(chosen),
@@ -170,7 +187,7 @@ class _Reader(Struct, frozen=True):
             listed=tuple(filter(None, (pins.from_poetry(each, parent(path)) for each in packages))),
             folders={
                 canonicalize_name(each["name"]): join(parent(path), each["source"]["url"])
-                for each in packages
+                for each in reached
                 if pins.from_poetry(each, parent(path)) is None
             },
             requires_python=_python_of(groups.get(MAIN, ())),
@@ -196,6 +213,7 @@ class _Reader(Struct, frozen=True):
             chosen=tuple(chosen),
             pins=tuple(chosen_by(chosen)),
             listed=tuple(pin for pin, _ in marked),
+            folders=pins.folders_in_pylock(lock, parent(path)),
             requires_python=str(lock.get("requires-python", "")),
         )
 
@@ -208,23 +226,36 @@ class _Reader(Struct, frozen=True):
                 version is not None and need.versions.contains(version, prereleases=True)
             )
 
-        chosen = tuple(dict.fromkeys([*lists.for_tests(), *lists.installed(has), *self.chosen]))
+        chosen = tuple(dict.fromkeys([*lists.for_tests(), *lists.installed(has), *(self.chosen or ())]))
         for path in self.settings.requirements or ():
             if join(self.project.folder, path) not in self.project.paths:
                 raise Unbuildable(f"`requirements` names {path}, which git does not track.")
         needs = list(dict.fromkeys(lists.needs(chosen)))
         for need in (need for need in needs if need.name == UNREADABLE):
             raise Unbuildable(f"{need.path}, or a file that it includes, cannot be read.")
+        # Somebody will install the other lists too, and on other systems.
+        files = DependencyFiles(self.files.read, self.files.python_version, anywhere=True)
+        all_lists = Declared(files, self.project.paths, self.project.folder, self.settings).lists
+        everywhere = list(dict.fromkeys(need for each in all_lists.values() for need in each))
+        for need in everywhere:
+            pins.require_plain(need.address)
         options = [(need, *need.source.partition(" ")[::2]) for need in needs if need.source.startswith("--")]
         # Where a file is compiled with hashes, pip takes whichever download has one of them.
         hashed = [
-            Pin(name=need.name, version=exact, files=tuple(Download(sha256=each) for each in need.hashes))
-            for need in needs
+            Pin(
+                name=need.name,
+                version=str(Version(exact)),
+                files=tuple(Download(sha256=each) for each in need.hashes),
+            )
+            for need in everywhere
             if need.hashes and not need.address and (exact := need.exact)
         ]
         return Recipe(
             chosen=chosen,
-            listed=(*hashed, *(Pin(name=n.name, address=n.address) for n in needs if self._is_foreign(n))),
+            listed=(
+                *hashed,
+                *(Pin(name=n.name, address=n.address) for n in everywhere if self._is_foreign(n)),
+            ),
             needs=tuple(need for need in needs if need.name != PYTHON and not need.source.startswith("--")),
             indexes={
                 pins.place(parent(need.path), value).rstrip("/"): option
@@ -262,7 +293,9 @@ class _Reader(Struct, frozen=True):
 
     def _also(self, names: Mapping[ListName, Sequence[str]]) -> Iterator[ListName]:
         for key, packages in names.items():
-            if key in self.chosen or (packages and all(package in self.installed for package in packages)):
+            if key in (self.chosen or ()) or (
+                packages and all(package in self.installed for package in packages)
+            ):
                 yield key
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from ohx.core.dependencies import Concern, Provision
 from ohx.core.environment import Environment
 from ohx.core.errors import Unbuildable, Untrusted
 from ohx.environments import metadata
+from ohx.environments.difference import needed_by
 from ohx.environments.digests import digest_files, walk
 from ohx.environments.distributions import Distribution, entry_points, installed
 from ohx.environments.drift import Drifted, locked_layers
@@ -71,12 +72,12 @@ def changed(
     before = base.packages()
     gained = {layer: each for layer in layers for each in installed([str(layer.site)])}
     names = {each.name for each in gained.values()}
-    fixed = {
-        name for name, each in before.items() if name in RUNNER or metadata.PLUGINS in each.entry_points()
-    }
+    fixed = {name for name, each in before.items() if name in RUNNER or _is_only_a_plugin(each)}
     # Without its runner, a change could not even show what else is wrong with it.
-    going = names | (set(lost) - _needed_by_the_runner(before))
-    whole, held, concerns = base.without(going).over(layers), base.without(going - fixed), []
+    version = base.locked.python_version
+    whole = base.without(names | (set(lost) - needed_by(["pytest"], before, version))).over(layers)
+    held = base.without((names - fixed) | (set(lost) - needed_by(fixed, before, version)))
+    concerns = []
     for layer, package in gained.items():
         name, release = package.name, f"{package.name} {package.version}"
         if name in RUNNER:
@@ -103,9 +104,13 @@ def files_of(stack: Stack, names: Collection[str], provision: Provision) -> tupl
     )
 
 
-def _needed_by_the_runner(present: Mapping[str, Distribution]) -> set[str]:
-    lines = present["pytest"].requires() if "pytest" in present else []
-    return {"pytest", *(re.split(r"[^\w.-]", line)[0].lower() for line in lines if "extra" not in line)}
+def _is_only_a_plugin(package: Distribution) -> bool:
+    """A library that also has a plugin, as anyio has, is code that the project runs. It moves, and is watched."""
+    modules = package.entry_points().get(metadata.PLUGINS, {}).values()
+    needs_pytest = any(re.match(r"pytest\b(?!-)(?!.*\bextra\b)", line) for line in package.requires())
+    return bool(modules) and (
+        needs_pytest or package.name.startswith("pytest") or not any("." in each for each in modules)
+    )
 
 
 def _intrusions(

@@ -20,8 +20,6 @@ def vet(
 ) -> list[Concern]:
     """`indexes` are the base's, and the only ones that are asked."""
     known = {without_password(index) for index in (*before.indexes, *indexes.all())}
-    if not before.listed or not before.path:
-        known.add(without_password(default_index()))
     found = [
         _concern("", f"The index {index} is new", index)
         for index in sorted({without_password(index) for index in after.indexes} - known)
@@ -35,26 +33,36 @@ def vet(
     if not before.path and not after.path and _main(before) != _main(after) and not found:
         found.append(_concern("", "The main index is another", _main(after) or "default"))
 
+    def unnamed(recipe: Recipe) -> str:
+        """The index of a release for which none is named."""
+        return without_password(default_index() if recipe.path else indexes.main)
+
     def look_at(pin: Pin) -> Iterator[Concern]:
         earlier = [old for old in before.listed if old.name == pin.name]
-        index = pin.index or without_password(indexes.main)
+        index = pin.index or unnamed(after)
         if pin.address or pin.digest:
             if all((old.address, old.digest) != (pin.address, pin.digest) for old in earlier):
                 place = pin.address or pin.index
                 digest = f" ({pin.digest})" if pin.digest else ""
                 yield _concern(
-                    pin.name, f"{pin.name or 'A package'} comes from {without_password(place)}{digest}", place
+                    pin.name,
+                    f"{pin.name or 'A package'} comes from {without_password(place)}{digest}",
+                    place,
+                    pin,
                 )
-        elif index in known:
-            was = {old.index or without_password(indexes.main) for old in earlier}
+        elif index not in known:
+            if not pin.index:
+                yield _concern(
+                    pin.name, f"{pin.name} comes from the default index, which the base does not use", index
+                )
+        else:
+            was = {old.index or unnamed(before) for old in earlier}
             if before.path and earlier and index not in was:
                 yield _concern(pin.name, f"{pin.name} comes from another index, {index}", index)
             for file in _unlisted(pin, indexes, cache)[:1]:
                 named = without_password(file.url) or file.name or "a file"
                 digest = f" with the hash {file.sha256[:16]}" if file.sha256 else ""
-                yield _concern(
-                    pin.name, f"The index does not list {named}{digest} for {pin}", file.url or index
-                )
+                yield _concern(pin.name, f"The index does not list {named}{digest} for {pin}", index, pin)
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         changed_pins = [pin for pin in after.listed if pin not in set(before.listed)]
@@ -67,8 +75,9 @@ def _main(recipe: Recipe) -> str:
     return next((index for index, option in recipe.indexes.items() if option == "--index-url"), "")
 
 
-def _concern(package: str, text: str, place: str) -> Concern:
-    return Concern("source", package, text, needs_consent=not is_in_repository(place))
+def _concern(package: str, text: str, place: str, pin: Pin | None = None) -> Concern:
+    places = (place, *(file.url for file in (pin.files if pin else ()) if file.url))
+    return Concern("source", package, text, needs_consent=not all(map(is_in_repository, places)))
 
 
 def _unlisted(pin: Pin, indexes: Indexes, cache: Path) -> list[Download]:

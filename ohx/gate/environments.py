@@ -30,6 +30,7 @@ from ohx.environments.interpreter import (
     root_of,
     written_in,
 )
+from ohx.environments.intrusions import RUNNER
 from ohx.environments.project import Modules
 from ohx.environments.recipe import ProjectFiles, find_lockfile, read_recipe
 from ohx.environments.survey import ProjectFolder, Survey, survey
@@ -91,6 +92,10 @@ def identify(
     found = survey(interpreter, project, sandbox)
     if not settings.python:
         _require_pinned_python(read, folder, found.environment)
+        if not shortfall and (outdated := _outdated(files, settings, found.environment)):
+            return _in_place_of(
+                f"{interpreter.origin} has {outdated}", context, revision, project, settings, sandbox
+            )
     # An editable install names a folder of the working tree, which a link could send elsewhere.
     moved = [path for path in linked_folders(sites(found.environment)) if path.resolve() != path]
     _refuse_foreign(moved, top, [path for path in foreign if (top / path).is_symlink()])
@@ -162,6 +167,21 @@ def _will_do(files: ProjectFiles, settings: Settings) -> bool:
     )
 
 
+def _outdated(files: ProjectFiles, settings: Settings, environment: Environment) -> str:
+    """A package that is not the release which the project pins, as after pulling a bump. The runner may differ."""
+    try:
+        recipe = read_recipe(files, settings, environment.python_version)
+    except SetupError:
+        return ""
+    pinned = [(pin.name, pin.version) for pin in recipe.pins if pin.version]
+    pinned += [(n.name, n.exact) for n in recipe.needs if n.exact and n.path.endswith((".txt", ".toml"))]
+    for name, version in pinned:
+        has = environment.packages.get(name)
+        if has and name not in RUNNER and not SpecifierSet(f"=={version}").contains(has, prereleases=True):
+            return f"{name} {has}, where the project pins {version}"
+    return ""
+
+
 def _require_pinned_python(read: Reader, folder: str, environment: Environment) -> None:
     """Under another Python, the tests that need the pinned one would silently protect nothing."""
     pin = find_pin(read, folder)
@@ -210,6 +230,24 @@ def _refuse_foreign(places: Collection[Path], top: Path, foreign: Collection[str
                 f"The change under test is checked out, and its {path} would be part of the checker environment.",
                 "Check out the base, and name the change with --head; or keep the environment outside the repository.",
             )
+
+
+def _in_place_of(
+    why: str,
+    context: Context,
+    revision: Revision,
+    project: ProjectFolder,
+    settings: Settings,
+    sandbox: Sandbox,
+) -> Survey:
+    try:
+        built = _identify_protected(context, revision, project, settings, sandbox)
+    except Unbuildable as error:
+        cause = f"The environment is out of date: {why}. ohx could not build another: {error.cause}"
+        remedy = "Install the project's dependencies again. To test with these all the same, set `python` in ohx.toml."
+        raise SetupError("environment-outdated", cause, remedy) from error
+    origin = f"{built.environment.origin}, since {why}"
+    return replace(built, environment=replace(built.environment, origin=origin))
 
 
 def _identify_protected(

@@ -13,7 +13,6 @@ from ohx.core.dependencies import Concern, DependencyChange, Provision
 from ohx.core.environment import Environment, OwnPackage
 from ohx.core.errors import SetupError, Unbuildable
 from ohx.core.evidence import Approval
-from ohx.core.paths import join
 from ohx.core.progress import Progress
 from ohx.core.runs import Side, Tests
 from ohx.environments import own, reinstall, sides
@@ -23,6 +22,7 @@ from ohx.environments.identity import package_changes
 from ohx.environments.indexes import Indexes
 from ohx.environments.installer import Installer
 from ohx.environments.layers import Layer
+from ohx.environments.project import Modules
 from ohx.environments.recipe import Recipe, read_recipe
 from ohx.environments.vetting import vet
 from ohx.formats.dependencies.kinds import may_name_dependencies
@@ -83,10 +83,9 @@ class Provisions:
 
     def _base_recipe(self) -> Recipe:
         environment = self._environment
+        installed = environment.packages | dict.fromkeys(environment.own_packages, "0")
         try:
-            return read_recipe(
-                self._before, self._terms.settings, environment.python_version, environment.packages
-            )
+            return read_recipe(self._before, self._terms.settings, environment.python_version, installed)
         except SetupError:
             return Recipe()  # The change may be the one that mends it.
 
@@ -102,7 +101,7 @@ class Provisions:
         before, environment, python = self._recipe, self._environment, self._environment.python_version
         if not any(map(may_name_dependencies, self._change.paths)):
             return
-        after = read_recipe(self._after, self._terms.settings, python, environment.packages, before.chosen)
+        after = read_recipe(self._after, self._terms.settings, python, base=before)
         read_from = before.read_from | after.read_from
         if read_from.isdisjoint(self._change.paths) and not after.indexes:
             return
@@ -120,16 +119,16 @@ class Provisions:
                 f"The change asks for Python {after.requires_python}, and the tests run on {python}."
             )
 
-        if concerns or (before.pins, before.needs, before.folders) != (
-            after.pins,
-            after.needs,
-            after.folders,
-        ):
-            installer, ours = self._installer_for(after), {*environment.own_packages, *after.folders}
-            moved = difference(before, after, self._base.packages(), ours, installer)
+        if dropped := sorted((before.local & after.folders.keys()) - after.local):
+            raise Unbuildable(f"Nothing depends on {dropped[0]} any more, but the tests can still import it.")
+
+        if concerns or (before.pins, before.needs, before.local) != (after.pins, after.needs, after.local):
+            installer = self._installer_for(after)
+            moved = difference(before, after, self._base.packages(), environment.own_packages, installer)
             layers = [*installer.all_unpacked(moved.gained), *self._new_members(after, installer)]
             if layers or moved.lost:
-                self._packages = sides.changed(self._base, layers, moved.lost, self._terms.layout.own_names)
+                own_names = Modules(self._after.paths).own_names(self._terms.layout.import_roots)
+                self._packages = sides.changed(self._base, layers, moved.lost, own_names)
         lists = () if after.path else after.chosen
         local = tuple(after.folders)
         self._found = replace(
@@ -137,14 +136,10 @@ class Provisions:
         )
 
     def _new_members(self, after: Recipe, installer: Installer) -> list[Layer]:
-        """A package that the change adds to the repository is on no import path yet, so it is built."""
-        known = {self._terms.layout.folder, *self._recipe.folders.values()}
-        return [
-            installer.project(self._after, folder, "0", whole=True)
-            for folder in sorted(set(after.folders.values()) - known)
-            if join(folder, "setup.py") in self._after.paths
-            or "build-system" in own.manifest_of(self._after.read, folder)
-        ]
+        """A package of the repository that the change begins to use is on no import path yet, so it is built."""
+        known = {self._terms.layout.folder, *(self._recipe.folders[name] for name in self._recipe.local)}
+        folders = {after.folders[name] for name in after.local} - known
+        return [installer.project(self._after, folder, "0", whole=True) for folder in sorted(folders)]
 
     def _is_approved(self, concern: Concern) -> bool:
         return self._approval is not None and self._approval.covers(finding_for(concern, self._change))

@@ -212,6 +212,11 @@ def test_the_venv_may_move_on(make_project, tmp_path, index):
     assert project.status().rules == {"environment-changed"}
 
 
+def test_locking_passes_over_a_venv_that_is_behind_the_pins(project):
+    project.replace("requirements.txt", "fees==1", "fees==3").replace("tests/test_shop.py", "7", "8").commit()
+    assert "fees 1 -> 3" in project.ohx("accept", "--yes").stdout
+
+
 def test_with_no_venv_the_base_is_built_from_what_tox_names(make_project, index):
     tox = "[tox]\nenvlist = py3{9,11,12,13,14}\nskipsdist = true\n[testenv]\ndeps =\n  pytest\n  fees<2\ncommands = pytest\n"
     project = make_project({k: v for k, v in FILES.items() if k != "requirements.txt"} | {"tox.ini": tox})

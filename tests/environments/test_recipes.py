@@ -159,9 +159,37 @@ def test_an_address_needs_approval_and_a_vendored_wheel_needs_no_fetch(index, tm
     base = {"requirements.txt": f"-i {index.url}\n./a-1-py3-none-any.whl\n", "a-1-py3-none-any.whl": "old"}
     assert concerns(base, base | {"README": ""}, tmp_path) == []
     assert [ask for _, ask in concerns(base, base | {"a-1-py3-none-any.whl": "new"}, tmp_path)] == [False]
-    for line in (f"b @ {index.top}/b.tar.gz", f"-e git+{index.top}/b@main#egg=b", "/etc/b.whl", "../b"):
+    for line in (
+        f"b @ {index.top}/b.tar.gz",
+        f"-e git+{index.top}/b@main#egg=b",
+        "/etc/b.whl",
+        f"b @ {index.top}/b.zip ; os_name == 'nt'",
+        "../b",
+    ):
         after = base | {"requirements.txt": base["requirements.txt"] + line}
         assert [ask for _, ask in concerns(base, after, tmp_path)] == [True], line
+
+
+@pytest.mark.parametrize(
+    "address", ["http://127.0.0.1:9\\@{host}/x", "http:/127.0.0.1:9/x", "http://[x/x", "http://a b/x"]
+)
+def test_an_address_that_programs_read_differently_is_refused(address, index):
+    odd = address.format(host=index.top.removeprefix("http://"))
+    for text in (f"--extra-index-url '{odd}'", None):
+        lock = {"pylock.toml": f"[[packages]]\nname = 'a'\nversion = '1'\nwheels = [{{ url = '{odd}' }}]"}
+        with pytest.raises(SetupError, match="cannot be read"):
+            recipe({"requirements.txt": text} if text else lock)
+
+
+def test_a_folder_of_wheels_is_no_cover_for_an_address(index, tmp_path):
+    base, after = lock_of("pylock", index, "1"), lock_of("pylock", index, "2", source="wheels")
+    assert any(needs_consent for _, needs_consent in concerns(base, after, tmp_path))
+
+
+def test_a_change_does_not_keep_a_package_by_moving_it_to_a_list_that_no_test_gets():
+    base = recipe({"requirements.txt": "a\nb"}, {"a": "1", "b": "1"})
+    after = side({"requirements.txt": "a", "requirements-docs.txt": "b"})
+    assert names(read_recipe(after, Settings(), "3.12.1", base=base)) == ["a"]
 
 
 def test_a_change_cannot_send_a_variable_to_its_own_index(tmp_path, monkeypatch):

@@ -56,7 +56,11 @@ def _was_followed(group: Group, done: DependencyChange, change: PythonChange) ->
     """Whether the change's environment was made from this list. A manifest counts only as far as its lock has it."""
     if (group.path, group.name) in done.lists or group.path == done.lockfile:
         return True
-    if not done.lockfile or done.lockfile not in change.paths or group.path not in done.installed_from:
+    lock, compiled = (
+        done.lockfile if group.path in done.installed_from else "",
+        f"{splitext(group.path)[0]}.txt",
+    )
+    if (compiled if (compiled, group.name) in done.lists else lock) not in change.paths:
         return False
     provided = Provided(done.environment or change.contract.terms.environment)
     known = {need.meaning for need in group.before}

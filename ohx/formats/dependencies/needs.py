@@ -47,7 +47,11 @@ Groups = dict[str, list[Need]]
 class DependencyFiles:
     """One side of a change, for the Python that runs the tests. It remembers which paths were asked for."""
 
-    def __init__(self, read: Callable[[str], bytes | None], python_version: str) -> None:
+    def __init__(
+        self, read: Callable[[str], bytes | None], python_version: str, anywhere: bool = False
+    ) -> None:
+        """With `anywhere`, a requirement for another system counts too."""
+        self._anywhere = anywhere
         self._read, self.python_version = read, python_version
         self.asked: set[str] = set()
         self._markers = marker_values(python_version)
@@ -61,7 +65,7 @@ class DependencyFiles:
 
     def applies(self, marker: object) -> bool:
         """A marker that cannot be decided here, such as one about extras, is taken to apply."""
-        if not marker or re.search(r"\b(extras?|dependency_groups)\b", str(marker)):
+        if self._anywhere or not marker or re.search(r"\b(extras?|dependency_groups)\b", str(marker)):
             return True
         try:
             return Marker(str(marker)).evaluate(self._markers)

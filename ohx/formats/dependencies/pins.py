@@ -1,5 +1,6 @@
 """Exact releases, with the files that a lock gives for them."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote, urlsplit, urlunsplit
@@ -17,6 +18,7 @@ from ohx.formats.uv_lock import local_folder
 from ohx.formats.values import listed, mapping
 
 Package = dict[str, Any]
+_PLAIN_URL = re.compile(r"git\+file://\S+|[a-z+]+://(?!/)[!-\[\]-~]+")
 
 
 class Download(Struct, frozen=True, kw_only=True):
@@ -49,6 +51,13 @@ def is_in_repository(address: str) -> bool:
     return bool(address) and not is_remote(address) and not address.startswith(("/", "..", "file:"))
 
 
+def require_plain(address: str) -> None:
+    """Programs disagree on which host an odd address names, so ohx could vet one and uv ask another."""
+    has_a_scheme = re.match(r"\s*[A-Za-z][\w+.-]*:", address) and not address.startswith("file:")
+    if has_a_scheme and not (_PLAIN_URL.fullmatch(address) and urlsplit(address).port != 0):
+        raise ValueError(f"{address!r} is no plain address")
+
+
 def without_password(address: str) -> str:
     """The one spelling by which indexes are compared and shown."""
     parts = urlsplit(address)
@@ -57,6 +66,7 @@ def without_password(address: str) -> str:
 
 def place(folder: str, address: str) -> str:
     """A relative path starts at the folder of the file that names it."""
+    require_plain(address)
     address = unquote(urlsplit(address).path) if address.startswith("file:") else address
     return address if is_remote(address) or address.startswith(("/", "$")) else join(folder, address) or "."
 
@@ -93,11 +103,15 @@ def from_pylock(lock: dict[str, Any], folder: str) -> Iterator[tuple[Pin, str]]:
         elif origin := package.get("archive"):
             address = "#".join(filter(None, (origin.get("url") or origin["path"], _inner(origin))))
             files = (_download(origin),)
-        elif paths := [
-            file["path"] for file in _file_tables(package) if "path" in file and "url" not in file
-        ]:
+        elif paths := [file["path"] for file in _file_tables(package) if "path" in file]:
             address = paths[0]
         yield _pin(package, folder, package.get("index", ""), address, files), package.get("marker", "")
+
+
+def folders_in_pylock(lock: dict[str, Any], folder: str) -> dict[str, str]:
+    local = (package for package in lock.get("packages", []) if "directory" in package)
+    places = {canonicalize_name(each["name"]): place(folder, each["directory"]["path"]) for each in local}
+    return {name: join(path) for name, path in places.items() if is_in_repository(path)}
 
 
 def pylock_applies(
@@ -198,7 +212,7 @@ def _downloads(package: Package) -> tuple[Download, ...]:
 
 
 def _download(file: dict[str, Any]) -> Download:
-    url = str(file.get("url", ""))
+    require_plain(url := str(file.get("url", "")))
     name = file_name(url) or file.get("filename") or file.get("file") or file_name(file.get("path", ""))
     digest = mapping(file.get("hashes")).get("sha256") or file.get("hash", "")
     return Download(name=str(name), url=url, sha256=str(digest).removeprefix("sha256:"))
