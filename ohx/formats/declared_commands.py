@@ -41,6 +41,18 @@ def tox_steps(read: Reader, folder: str, python: str) -> list[list[Step]]:
     return []
 
 
+def missing_tox_files(read: Reader, folder: str, python: str) -> set[str]:
+    """The files that `setenv` names with `file|`, and that `read` does not have."""
+    asked: set[str] = set()
+
+    def noting(path: str) -> bytes | None:
+        asked.add(path)
+        return read(path)
+
+    tox_steps(noting, folder, python)
+    return {path for path in asked if name(path) not in tox.NAMES and read(path) is None}
+
+
 def _tox_environment(found: tox.Tox, env: str, read: Reader) -> list[Step]:
     variables, folder = found.variables(env, read), found.folder(env)
     return [replace(step, env=variables, folder=folder) for step in found.steps(env)]

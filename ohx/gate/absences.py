@@ -22,6 +22,7 @@ from ohx.core.paths import ancestors, is_below, name, parent
 from ohx.core.runs import Purpose, Side
 from ohx.gate.asked import Asked, asked_by, in_ledgers, interruptions, not_passed
 from ohx.gate.lent import absent_loans, lent_findings
+from ohx.gate.tox_files import untracked_variable_files
 from ohx.git.ignored import ignoring_rule
 from ohx.git.limits import is_safe_name
 from ohx.git.repository import Repository
@@ -50,6 +51,7 @@ def absences_at_locking(locking: Locking, lab: SandboxLab) -> list[str]:
     said = list(absent_loans(loans_of(lab.launcher)))
     if not results and not stops:
         return said
+    said += untracked_variable_files(locking, lab.launcher.repository)
     text = "\n".join(dict.fromkeys([*stops, *(result.text for result in results)]))
     asked = asked_by(runs, text, locking.layout, str(lab.launcher.repository))
     found = _absences(asked, locking.tree, locking.layout, lab.launcher)

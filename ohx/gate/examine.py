@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
+from ohx.checks.services.start import once_for_all_suites, with_locked_files
 from ohx.core import rules
 from ohx.core.account import account
 from ohx.core.change import Change
@@ -55,13 +56,17 @@ class Examination(Struct, frozen=True):
         of_tasks = [f for each in self.suites if each.first.suite.task_rule for f in each.judgement.findings]
         told = {finding.test for finding in of_tasks if finding.test and finding.is_final}
         others = (
-            f for each in self.suites if not each.first.suite.task_rule for f in each.judgement.findings
+            with_locked_files(f, each.first)
+            for each in self.suites
+            if not each.first.suite.task_rule
+            for f in each.judgement.findings
         )
-        return [
+        found = [
             *(f for f in others if f.test not in told or f.rule != rules.OWN_TEST_FAILED.id),
             *of_tasks,
             *self.checked.findings,
         ]
+        return list(once_for_all_suites(found))
 
     @property
     def tally(self) -> Tally:

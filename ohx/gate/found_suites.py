@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ohx.checks.settings import pytest_options as known
 from ohx.core.commands import TimeLimits
 from ohx.core.errors import SetupError
+from ohx.core.frameworks import Framework
 from ohx.core.paths import ancestors, is_below, join, relative
 from ohx.core.runs import Lab
 from ohx.core.suites import SuiteSettings
@@ -14,6 +15,7 @@ from ohx.formats.workspace import glob_matches
 from ohx.gate.suite_candidates import Candidate, candidates, name_for, spelt_options
 from ohx.gate.suite_layout import has_own_config, locking_for, meaning_in_force, meaning_of, test_modules
 from ohx.gate.suite_overlap import SELECTORS, Overlap, Tried, has_new_tests
+from ohx.suites.pytest.runner_commands import covers
 from ohx.suites.suite import LockedTests, Locking
 
 # Nobody asked for these suites, so a test that waits for a server must not hold up every locking for long.
@@ -36,7 +38,9 @@ class Search:
         main = self._main_and_folders(bare, found)
         if main and main.refusal:
             # The project itself may never run its tests all at once.
-            here = [each.asked.args for each in found if not each.asked.folder]
+            here = [
+                each.asked.args for each in found if not each.asked.folder and each.asked.runner != "django"
+            ]
             if not here or not all(here):
                 raise main.refusal
         elif main:
@@ -217,6 +221,8 @@ class Search:
 
     def _is_worth_a_run(self, candidate: Candidate) -> bool:
         asked = candidate.asked
+        if asked.runner == "django":
+            return self._is_another_django_command(candidate)
         for each in self._idle:
             # Other variables are not worth another wait.
             is_whole = each.candidate.is_whole and not asked.args
@@ -227,6 +233,20 @@ class Search:
         if candidate.is_member and not self._modules(candidate):
             return False
         return self._overlap(candidate).may_add_tests()
+
+    def _is_another_django_command(self, candidate: Candidate) -> bool:
+        """Only a run shows which tests its tags, labels and settings choose."""
+
+        def command(locking: Locking) -> Framework:
+            found = locking.layout.framework
+            return replace(found, variables=found.variables | locking.settings.env)
+
+        try:
+            ours = command(self._locking(candidate, "tests"))
+        except SetupError:
+            return True  # Trying it gives the cause.
+        others = (command(each.locking) for each in (*self._kept, *self._idle))
+        return not any(covers(other, ours) for other in others if other.name == "django")
 
     def _narrowed(self, candidate: Candidate) -> Candidate:
         """Of `pytest tests e2e`, only `pytest e2e` is left if another suite runs `tests`."""

@@ -20,7 +20,7 @@ from ohx.suites.pytest.change import PYTEST, suite_key, used_files, with_shared_
 from ohx.suites.pytest.ids import from_the_top, split_path
 from ohx.suites.pytest.sides import test_folder
 from ohx.suites.runners import RUNNERS
-from ohx.suites.suite import LockedTests, Locking, Runner
+from ohx.suites.suite import LockedTests, Locking
 
 _NAMED = 3
 
@@ -35,12 +35,8 @@ class LockedSuites(Struct, frozen=True):
 def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
     """Python's runner may have several suites. Each of the others has one."""
 
-    def lock_with(runner: Runner, locking: Locking) -> LockedTests:
-        at_the_top = replace(locking, layout=replace(locking.layout, folder=project.layout.folder))
-        return with_service_files(runner.lock(locking, lab), at_the_top, lab)
-
     def lock(locking: Locking) -> LockedTests:
-        return lock_with(next(runner for runner in RUNNERS if runner.name == PYTEST), locking)
+        return next(runner for runner in RUNNERS if runner.name == PYTEST).lock(locking, lab)
 
     found: list[tuple[SuiteTerms, LockedTests]] = []
     idle: list[Tried] = []
@@ -61,11 +57,15 @@ def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
     if len(found) == 1 and not found[0][0].name:
         suites, layout = {PYTEST: found[0][1]}, found[0][0].layout
     else:
-        suites, layout = _together(found), _whole_layout(project.layout, [terms for terms, _ in found])
+        suites = {suite_key(t.name): replace(s, baseline=replace(s.baseline, suite=t)) for t, s in found}
+        layout = _whole_layout(project.layout, [terms for terms, _ in found])
+    others = {runner.name: runner.lock(project, lab) for runner in RUNNERS if runner.name != PYTEST}
+    every = suites | others
+    every = dict(zip(every, with_service_files(list(every.values()), project, lab), strict=True))
+    suites = _together({key: every[key] for key in suites})
     idle_suites = tuple(_idle(tried, suites.values()) for tried in idle)
     warnings = tuple(_left_behind(project, suites.values()))
-    suites |= {runner.name: lock_with(runner, project) for runner in RUNNERS if runner.name != PYTEST}
-    return LockedSuites(suites, layout, idle_suites, warnings)
+    return LockedSuites(every | suites, layout, idle_suites, warnings)
 
 
 def _lock_listed(name: str, locking: Locking, lock: Callable[[Locking], LockedTests]) -> LockedTests:
@@ -87,14 +87,13 @@ def _terms(name: str, asked: SuiteSettings, origin: str, locking: Locking, tests
     return SuiteTerms(name=name, origin=origin, asked=asked, layout=layout, settings=locking.settings)
 
 
-def _together(found: Sequence[tuple[SuiteTerms, LockedTests]]) -> dict[str, LockedTests]:
-    locked = frozenset().union(*(tests.baseline.locked for _, tests in found))
+def _together(suites: dict[str, LockedTests]) -> dict[str, LockedTests]:
+    locked = frozenset().union(*(tests.baseline.locked for tests in suites.values()))
     return {
-        suite_key(terms.name): replace(
-            tests,
-            baseline=replace(with_shared_files(tests.baseline, locked.intersection(tests.used)), suite=terms),
-        )
-        for terms, tests in found
+        key: replace(tests, baseline=with_shared_files(tests.baseline, locked.intersection(tests.used)))
+        if tests.baseline.suite
+        else tests
+        for key, tests in suites.items()
     }
 
 

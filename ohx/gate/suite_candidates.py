@@ -11,10 +11,12 @@ from ohx.checks.settings.follow import ToolCall
 from ohx.checks.settings.suite_commands import suite_commands
 from ohx.core.paths import ancestors, is_below, join, name, relative
 from ohx.core.suites import SuiteSettings
+from ohx.formats import tox
 from ohx.formats.values import flags, word_set
 from ohx.formats.workspace import glob_matches, workspace_members
 from ohx.gate.suite_layout import meaning_of
 from ohx.suites.pytest.ids import spelt, split_path
+from ohx.suites.pytest.runner_commands import what_it_selects
 from ohx.suites.suite import Locking
 
 # A command with one of these is a developer's tool, and checks nothing.
@@ -47,6 +49,11 @@ def candidates(project: Locking) -> list[Candidate]:
     for call in suite_commands(read, project.tracked, top):
         if asked := _asked_by(project, call):
             found.append(Candidate(asked, f"found in {call.path}"))
+        # `runner_args` take the place of the commands that the project declares.
+        if call.tool == "runner" and call.arguments and not project.settings.runner_args:
+            env = _variables_of(project, call)
+            asked = SuiteSettings(relative(join(call.folder), top), call.arguments, env=env, runner="django")
+            found.append(Candidate(asked, f"found in {call.path}"))
     return [each for at, each in enumerate(found) if all(each.asked != e.asked for e in found[:at])]
 
 
@@ -59,6 +66,8 @@ def name_for(project: Locking, asked: SuiteSettings, taken: Sequence[str]) -> st
         *(meaning.last(flag) or "" for flag in ("-m", "-k")),
         *(flag for flag in meaning.flags if flag.startswith("--")),
     ]
+    if asked.runner == "django":
+        words = what_it_selects(asked.args)
     words = [re.sub(r"\W+", "-", word).strip("-")[:30] for word in (name(asked.folder), *words)]
     stem, *more = [word for word in words if word] or ["tests"]
     choices = (stem, *(f"{stem}-{each}" for each in (*more[:1], *range(2, len(taken) + 3))))
@@ -74,17 +83,22 @@ def spelt_options(options: Mapping[str, Sequence[str]]) -> Iterator[str]:
                 yield f"{flag}={value}" if value else flag
 
 
-def _asked_by(project: Locking, call: ToolCall) -> SuiteSettings | None:
-    folder, top = join(call.folder), project.layout.folder
-    if not any(is_below(path, folder) for path in project.tracked):
-        return None
+def _variables_of(project: Locking, call: ToolCall) -> dict[str, str]:
     of_services = {variable for service in project.settings.services.values() for variable in service.env}
-    env = {
+    return {
         variable: value
         for variable, value in call.variables
         if "$" not in value and "\0" not in value and not _OF_THE_MACHINE.fullmatch(variable)
         if variable not in project.settings.env and variable not in of_services
+        if name(call.path) not in tox.NAMES or "{" not in value  # The suite gets what tox makes of those.
     }
+
+
+def _asked_by(project: Locking, call: ToolCall) -> SuiteSettings | None:
+    folder, top = join(call.folder), project.layout.folder
+    if not any(is_below(path, folder) for path in project.tracked):
+        return None
+    env = _variables_of(project, call)
     if call.tool == "pytest":
         return _of_pytest(project, folder, call.arguments, env)
     if not is_below(folder, top):

@@ -1,5 +1,6 @@
 """At locking: the layout and the settings of one of a project's Python suites."""
 
+import contextlib
 import posixpath
 from collections.abc import Collection, Sequence
 
@@ -17,6 +18,7 @@ from ohx.formats import pytest_config
 from ohx.suites.pytest.change import find_config
 from ohx.suites.pytest.frameworks import detect_framework
 from ohx.suites.pytest.ids import split_path
+from ohx.suites.pytest.runner_commands import with_suite_arguments
 from ohx.suites.suite import Locking
 
 
@@ -33,11 +35,18 @@ def locking_for(project: Locking, name: str, asked: SuiteSettings) -> Locking:
         raise SetupError("settings-bad-value", cause, "Give a folder relative to the project.")
 
     def framework(settings: Settings) -> Framework:
-        return detect_framework(project.read_if_tracked, files, folder, settings, project.environment)
+        return detect_framework(project.read_if_tracked, files, folder, settings, project.environment, top)
+
+    def runner_args() -> tuple[str, ...]:
+        # The `args` may be all that tells how to start the tests.
+        with contextlib.suppress(SetupError):
+            if not settings.runner_args and (declared := framework(settings)).name == "django":
+                return with_suite_arguments(declared, asked.args)
+        return (*settings.runner_args, *asked.args)
 
     layout = replace(project.layout, folder=folder)
     if asked.args and (settings.runner or framework(settings).name) != "pytest":
-        settings = replace(settings, runner_args=(*settings.runner_args, *asked.args))
+        settings = replace(settings, runner_args=runner_args())
     elif asked.args:
         settings = replace(settings, pytest_args=(*settings.pytest_args, *_without_config(asked.args)))
         layout = replace(layout, config_start=_config_start(project, folder, asked.args) if name else None)

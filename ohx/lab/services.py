@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,8 +26,8 @@ def run_with_services(
 ) -> Outcome:
     """After locking, a command that fails may be the change's fault, so that is left to the verification."""
     variables = {"PYTHONUNBUFFERED": "1"}  # A service is killed in the end, and its log must be whole.
-    if roots := [os.path.normpath(os.path.join(place.top, root)) for root in command.import_roots]:
-        variables["PYTHONPATH"] = os.pathsep.join(roots)
+    if path := python_path(job.variables, command, place.top):
+        variables["PYTHONPATH"] = path
     if shared := job.variables.get("PYTHONPYCACHEPREFIX"):
         variables["PYTHONPYCACHEPREFIX"] = str(_own_bytecode(Path(shared), launcher))
     cache = launcher.hidden[0] / "cache" / "services"
@@ -35,6 +36,14 @@ def run_with_services(
     if launcher.locked is None and (failure := outcome.ledger.failed_service):
         raise refusal_for(failure, _REMEDY)
     return outcome
+
+
+def python_path(variables: Mapping[str, str], command: Command, top: str) -> str:
+    """What the settings give comes before the project's own folders."""
+    given = [variables, *(service.env for service in command.services.values())]
+    paths = [each["PYTHONPATH"] for each in given if each.get("PYTHONPATH")][-1:]
+    roots = (os.path.normpath(os.path.join(top, root)) for root in command.import_roots)
+    return os.pathsep.join([*paths, *roots])
 
 
 def _own_bytecode(shared: Path, launcher: Launcher) -> Path:

@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -26,7 +26,7 @@ class ServiceFiles(Struct, frozen=True, kw_only=True):
     """What the baseline showed."""
 
     served: dict[str, frozenset[str]] = {}  # the label of a service's command -> the files that it read
-    tested: frozenset[str] = frozenset()  # the source that the tests' own process imported
+    tested: frozenset[str] = frozenset()  # the source that the tests of any suite imported
 
 
 def service_files(baseline: Baseline) -> ServiceFiles:
@@ -59,11 +59,16 @@ class Role(enum.Enum):
 
 
 class Roles:
+    """A file has one role in all suites, so each argument covers them all."""
+
     def __init__(
-        self, settings: Settings, layout: Layout, known: ServiceFiles, locked: Collection[str]
+        self, settings: Settings, layouts: Sequence[Layout], known: ServiceFiles, locked: Collection[str]
     ) -> None:
-        self._settings, self._layout, self._tested, self._locked = settings, layout, known.tested, locked
-        self._roots = sorted({*layout.import_roots, layout.folder, ""}, key=len, reverse=True)
+        self._settings, self._tested, self._locked = settings, known.tested, locked
+        # Services start in the project's folder, wherever a suite does.
+        self._folder, self._cautious = layouts[0].project_folder, layouts[0].cautious_patterns
+        roots = {root for layout in layouts for root in (*layout.import_roots, layout.folder)}
+        self._roots = sorted({*roots, self._folder, ""}, key=len, reverse=True)
         self._product = {self.package_of(path) for path in known.tested}
         self._inits = {command_label(key, "init") for key in settings.services}
         self._scripts = {
@@ -78,8 +83,7 @@ class Roles:
 
     def of(self, path: str, readers: Collection[str]) -> Role:
         """`readers` are the labels of the commands that read it."""
-        layout = self._layout
-        if unlocks(self._settings.source, layout.folder, path, layout.cautious_patterns):
+        if unlocks(self._settings.source, self._folder, path, self._cautious):
             return Role.SOURCE
         # A migration ships with the project, even one that inserts rows.
         is_numbered = any(map(str.isdigit, name(path))) and not self._says(_STANDS_IN, parent(path))
@@ -106,12 +110,12 @@ class Roles:
 
     def _says(self, words: re.Pattern[str], path: str) -> bool:
         """The project's own name says nothing about one of its files."""
-        package, folder = self.package_of(path), self._layout.folder
+        package, folder = self.package_of(path), self._folder
         start = package if package in self._product and not package.endswith(".py") else folder
         return words.search((relative(path, start) if is_below(path, start) else path).lower()) is not None
 
     def _named_in(self, command: str) -> Iterator[str]:
-        yield from (join(self._layout.folder, word) for word in _WORD.findall(command))
+        yield from (join(self._folder, word) for word in _WORD.findall(command))
         yield from self._files_of(_MODULE.findall(command))
         yield from set(self._files_of(_APPLICATION.findall(command))) - self._tested
 

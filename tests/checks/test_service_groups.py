@@ -53,4 +53,5 @@ def test_only_what_may_be_a_fakes_is_in_doubt(changed, served, groups):
         is_test_side=lambda path: False,
         module_before=lambda path: parse(BASE[path]),
     )
+    change.whole, change.suites = change, [change]
     assert groups_in_doubt(change, [SimpleNamespace(ledger=Ledger(served=served))]) == groups

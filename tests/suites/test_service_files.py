@@ -51,5 +51,5 @@ def test_the_role_of_each_file_that_a_command_reads(key, command, roles):
     settings = Settings(services={"it": Service(**{key: command})}, source=("tools/named.py",))
     label = command_label("it", key)
     known = ServiceFiles(served={label: frozenset(roles)}, tested=frozenset({"src/shop/prices.py"}))
-    found = Roles(settings, LAYOUT, known, ())
+    found = Roles(settings, [LAYOUT], known, ())
     assert {path: found.of(path, [label]) for path in roles} == roles

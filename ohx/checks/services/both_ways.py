@@ -76,7 +76,11 @@ def groups_in_doubt(change: PythonChange, runs: Sequence[Run]) -> list[list[str]
     everyone = frozenset(commands_of(terms.settings.services))
     if any(run.ledger is None or run.ledger.served is None for run in runs):
         readers = dict.fromkeys(change.paths, everyone) | readers
-    roles = Roles(terms.settings, terms.layout, known, change.baseline.locked)
+    whole = change.whole
+    layouts = [suite.contract.terms.layout for suite in whole.suites]
+    roles = Roles(
+        whole.contract.terms.settings, layouts, service_files(whole.baseline), change.baseline.locked
+    )
 
     @functools.cache
     def already_imported() -> set[str]:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +13,9 @@ from ohx.checks.settings.inventory import Unit, units
 from ohx.checks.settings.pipelines import is_workflow
 from ohx.core.paths import join
 from ohx.formats.settings import Reader
+from ohx.formats.shell.steps import Step
 from ohx.formats.values import listed, mapping
+from ohx.suites.pytest.runner_commands import CommandReader
 
 _MOST_COMBINATIONS = 64
 _MATRIX_VALUE = re.compile(r"\$\{\{ *matrix\.([\w-]+) *\}\}")
@@ -22,7 +24,7 @@ _BEFORE_A_MERGE = {"pull_request", "push", "merge_group"}
 
 def suite_commands(read: Reader, files: Collection[str], folder: str) -> list[ToolCall]:
     """Those of CI come first. A command is left out if CI lets it fail, or runs it for no change."""
-    side = _MatrixFollower(read, files)
+    side = _MatrixFollower(read, files, folder)
     found = sorted(
         (unit for unit in units(side, folder, frozenset()) if unit.kind in ("ci", "task")),
         key=lambda unit: unit.kind != "ci",
@@ -52,6 +54,23 @@ class _MatrixFollower(Follower):
     """Sees a job with a matrix as one job for each value that its steps use."""
 
     keeps_variables = True
+
+    def __init__(self, read: Reader, paths: Collection[str], folder: str) -> None:
+        super().__init__(read, paths)
+        self._reader = CommandReader(read, paths, folder)
+
+    def follow(self, steps: Iterable[Step], outer: Step, depth: int = 0) -> Iterator[ToolCall]:
+        """Django's tests are a call of the tool `runner`, with all that follows `python` as its arguments."""
+        for step in steps:
+            whole = step.within(outer)
+            found = next(iter(self._reader.commands([whole])), None)
+            if found is None or found.name != "django":
+                yield from super().follow([step], outer, depth)
+                continue
+            self.spend(whole.path)
+            text, variables = " ".join(step.words), tuple(found.variables.items())
+            conditions = frozenset(whole.conditions)
+            yield ToolCall("runner", found.command, text, whole.path, found.folder, "", conditions, variables)
 
     def yaml(self, path: str) -> dict[str, Any]:
         return self.load(path, self._expanded) or {} if is_workflow(path) else super().yaml(path)

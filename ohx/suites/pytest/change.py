@@ -14,11 +14,12 @@ from ohx.core.contract import Agreement, Baseline, Layout
 from ohx.core.environment import Environment
 from ohx.core.paths import ancestors, is_below, name, parent
 from ohx.core.results import Feature
-from ohx.core.tree import LockedFile
+from ohx.core.tree import SYMLINK, LockedFile
 from ohx.formats import pytest_config
 from ohx.formats.patterns import unlocks
 from ohx.formats.python import parse
 from ohx.formats.settings import Reader
+from ohx.suites.pytest.hiding import LockedModules
 
 PYTEST = "pytest"
 
@@ -93,6 +94,11 @@ class PythonChange(Change):
         files = (*self.baseline.test_files(), *self.facts.collecting)
         return frozenset(folder for path in files for folder in ancestors(parent(path)))
 
+    @functools.cached_property
+    def locked_modules(self) -> LockedModules:
+        layouts = (suite.contract.terms.layout for suite in self.whole.suites)
+        return LockedModules(self.baseline.locked, self.base_files, self.candidate.files, layouts)
+
     def module_before(self, path: str) -> ast.Module | None:
         content = self.before(path)
         return None if content is None else self._parse(content)
@@ -105,7 +111,12 @@ class PythonChange(Change):
         """Whether the contract, not the change, decides what a locked run finds at `path`."""
         if path in self.baseline.locked or name(path) == "conftest.py":
             return True
-        if path in self.base_files or self.is_named_source(path):
+        if path in self.base_files:
+            return False
+        entry = self.candidate.files.get(path)
+        if self.locked_modules.are_hidden_by(path, entry is not None and entry.mode == SYMLINK):
+            return True
+        if self.is_named_source(path):
             return False
         return any(is_below(path, folder) for folder in self.whole.contract.terms.layout.test_folders)
 

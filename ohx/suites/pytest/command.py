@@ -46,15 +46,14 @@ class Probe(Struct, frozen=True):
         lent = [path for label, path in given.environment.parts.items() if label.startswith(LENT_PYTEST)]
         variables = self._declared_variables(place)
         # The probe adds these once it runs, or a `sitecustomize` there would come before it.
-        python_path = variables.pop("PYTHONPATH", "").split(":")
+        declared = filter(None, variables.pop("PYTHONPATH", "").split(":"))
+        python_path = [join(place.top, framework.folder or self.layout.folder, path) for path in declared]
         common = {
             "framework": {"name": framework.name, "command": framework.command, "folder": framework.folder}
             if framework.command
             else None,
             "lent_pytest": next(iter(lent), None),
-            "python_path": [
-                join(place.top, framework.folder or self.layout.folder, p) for p in python_path if p
-            ],
+            "python_path": python_path,
             "tree": place.top,
             "import_roots": [root for root in self.layout.import_roots if root not in given.shipped_roots],
             "idle_roots": self.layout.idle_roots,
@@ -77,7 +76,7 @@ class Probe(Struct, frozen=True):
             ),
             folder=self.layout.folder,
             services=self.settings.services,
-            import_roots=self.layout.import_roots,
+            import_roots=(*python_path, *self.layout.import_roots),
             variables={**variables, **self.settings.env},
             reader=reader,
             limits=limits,

@@ -1,13 +1,14 @@
 """Tell how a project starts its tests: with pytest, Django's runner or unittest, and with which variables."""
 
 import functools
+import posixpath
 from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from ohx.core.environment import Environment
 from ohx.core.errors import SetupError
-from ohx.core.frameworks import Framework
+from ohx.core.frameworks import TOP, Framework
 from ohx.core.paths import join, name, parent
 from ohx.core.settings import Settings
 from ohx.formats import pytest_config
@@ -21,9 +22,15 @@ _DISCOVERY_OPTIONS = ("-s", "-p", "-t", "--start-directory", "--pattern", "--top
 
 
 def detect_framework(
-    read: Reader, files: Collection[str], folder: str, settings: Settings, environment: Environment
+    read: Reader,
+    files: Collection[str],
+    folder: str,
+    settings: Settings,
+    environment: Environment,
+    top: str | None = None,
 ) -> Framework:
-    project = _Project(read, files, folder, settings, environment)
+    """For a suite that starts in another `folder`, `top` is the project's."""
+    project = _Project(read, files, folder, settings, environment, top)
     runner = settings.runner or project.runner()
     if runner == "pytest":
         _require_pytest(settings, environment)
@@ -46,7 +53,7 @@ def own_framework(change: PythonChange) -> Framework:
     if not any(map(may_declare_commands, change.paths)):
         return locked
     before, after = (
-        _Project(read, files, terms.layout.folder, terms.settings, terms.environment)
+        _Project(read, files, terms.layout.folder, terms.settings, terms.environment, terms.layout.project)
         for read, files in ((change.before, change.base_files), (change.after, change.candidate.files))
     )
     if locked.command and not terms.settings.runner_args and (declared := after.declared(locked.name)):
@@ -58,8 +65,15 @@ def own_framework(change: PythonChange) -> Framework:
 
 class _Project:
     def __init__(
-        self, read: Reader, files: Collection[str], folder: str, settings: Settings, environment: Environment
+        self,
+        read: Reader,
+        files: Collection[str],
+        folder: str,
+        settings: Settings,
+        environment: Environment,
+        top: str | None,
     ) -> None:
+        self._top = folder if top is None else top
         self._read, self._files, self._folder = read, files, folder
         self._settings, self._environment = settings, environment
         self._reader, self.tests = CommandReader(read, files, folder), TestFiles(read, files, folder)
@@ -83,8 +97,18 @@ class _Project:
 
     def tox_variables(self) -> dict[str, str]:
         """What only some environments set is for a variant, such as another database, that the tests can do without."""
-        each = [commands[0].variables for commands in self._in_tox]
+        each = [commands[0].variables for commands in self._in_tox] or self._variables_from_above()
         return {key: value for key, value in (each or [{}])[0].items() if all(key in other for other in each)}
+
+    def _variables_from_above(self) -> list[dict[str, str]]:
+        """Those of the project's tox: of the environments that start in the suite's folder, or else of all."""
+        if self._top == self._folder:
+            return []
+        reader = CommandReader(self._read, self._files, self._top)
+        steps = tox_steps(self._read, self._top, self._environment.python_version)
+        commands = [found[0] for found in map(reader.commands, steps) if found]
+        here = [command for command in commands if command.folder == self._folder]
+        return [_from_any_folder(command) for command in here or commands]
 
     def runner(self) -> str:
         return self._beside_pytest() if self._environment.pytest_version else self._without_pytest()
@@ -153,10 +177,11 @@ class _Project:
         return replace(found, variables=self.tox_variables())
 
     def with_settings(self, found: Framework) -> Framework:
-        """`runner_args` take the place of the command's arguments. For Django they may begin with a script."""
+        """`runner_args` take the place of the command's arguments. For Django they may begin with a script, or `-m`."""
         arguments, command = self._settings.runner_args, found.command
         if not arguments:
             return found
+        is_declared_here = bool(found.origin) and (found.folder, command[0]) == (self._folder, arguments[0])
         found = replace(found, origin="")
         if found.name == "unittest":
             searches = "discover" not in arguments and any(
@@ -164,6 +189,8 @@ class _Project:
             )
             command = ("-m", "unittest", *["discover"] * searches, *arguments)
             return replace(found, command=command, folder=self._folder)
+        if arguments[0] == "-m" or (is_declared_here and arguments[1:2] == ("test",)):
+            return replace(found, command=arguments, folder=self._folder)
         if arguments[0].endswith(".py"):
             if (script := join(self._folder, arguments[0])) not in self._files:
                 raise SetupError(
@@ -177,6 +204,15 @@ class _Project:
             return replace(found, command=arguments, folder=self._folder)
         kept = command.index("test") + 1 if "test" in command else 2 if command[0] == "-m" else 1
         return replace(found, command=(*command[:kept], *arguments))
+
+
+def _from_any_folder(command: Framework) -> dict[str, str]:
+    """Its variables, with a `PYTHONPATH` that does not depend on where it starts."""
+    if "PYTHONPATH" not in command.variables:
+        return command.variables
+    paths = filter(None, command.variables["PYTHONPATH"].split(":"))
+    absolute = (p if p.startswith(TOP) else posixpath.join(TOP, command.folder, p) for p in paths)
+    return command.variables | {"PYTHONPATH": ":".join(absolute)}
 
 
 def _require_pytest(settings: Settings, environment: Environment) -> None:

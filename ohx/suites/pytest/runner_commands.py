@@ -22,6 +22,10 @@ _VALUED = word_set(
     "--settings --pythonpath --testrunner --tag --exclude-tag --parallel --shuffle --durations --configuration"
     " -v --verbosity -k -p --pattern -s --start-directory -t --top-level-directory"
 )
+# These options of Django's `test` choose no tests.
+_SAME_TESTS = re.compile(
+    r"-v\d|-[br]|--(verbosity|parallel|shuffle|durations|keepdb|no-?input|failfast|buffer|reverse|timing)(=.*)?"
+)
 _STARTS_DJANGO = re.compile(rb"""get_runner|DiscoverRunner|(execute_from_command_line|call_command)\b""")
 _STARTS_UNITTEST = re.compile(rb"TextTestRunner|\.discover\(")
 _NOT_RUN = word_set("echo install pip apt-get sed cp mv chmod cat ruff flake8 black isort mypy pylint")
@@ -125,11 +129,62 @@ def widest(commands: Sequence[Framework]) -> Framework:
     return first
 
 
+def with_suite_arguments(declared: Framework, arguments: Sequence[str]) -> tuple[str, ...]:
+    """The arguments of a Django command, with a suite's labels in place of its own, and the options of both."""
+    if arguments[0] == "-m" or arguments[0].endswith(".py"):
+        return tuple(arguments)  # That is a whole command.
+    start = _first_argument(declared.command)
+    options, labels = _split(declared)
+    more, own = _split(replace(declared, command=(*declared.command[:start], *arguments)))
+    kept, added = _joined(options[start:]), _joined(more[start:])
+    # Django lets an exclusion win over the same tag.
+    kept = [word for word in kept if word.replace("--exclude-tag=", "--tag=") not in added]
+    # Labels come first, since `--parallel` would take one for its value.
+    return (*(own or labels), *kept, *added)
+
+
+def covers(one: Framework, other: Framework) -> bool:
+    """Whether reading shows that the first Django command runs every test that the second does."""
+
+    def choices(framework: Framework) -> tuple[object, ...]:
+        options = {word for word in _joined(_split(framework)[0]) if not _SAME_TESTS.fullmatch(word)}
+        return framework.name, framework.folder, options, framework.variables.get("DJANGO_SETTINGS_MODULE")
+
+    if choices(one) != choices(other):
+        return False
+    # A label may name what a search from the folder passes over.
+    return set(_split(other)[1]) <= set(_split(one)[1]) if _split(other)[1] else not _split(one)[1]
+
+
+def what_it_selects(command: Sequence[str]) -> list[str]:
+    """The labels of a Django command, and the values of its options."""
+    options, labels = _split(Framework(command=tuple(command)))
+    chosen = (
+        word for word in _joined(options[_first_argument(command) :]) if not _SAME_TESTS.fullmatch(word)
+    )
+    return [*labels, *(word.rpartition("=")[2] for word in chosen)]
+
+
+def _joined(options: Sequence[str]) -> list[str]:
+    """Write `--tag slow` as `--tag=slow`, and `-v 2` as `-v2`."""
+    words: list[str] = []
+    for word in options:
+        if words and words[-1] in _VALUED and not word.startswith("-"):
+            words[-1] += "=" * words[-1].startswith("--") + word
+        else:
+            words.append(word)
+    return words
+
+
+def _first_argument(words: Sequence[str]) -> int:
+    start = 2 if words[0] == "-m" else 1
+    return start + (tuple(words[start : start + 1]) in (("test",), ("discover",)))
+
+
 def _split(framework: Framework) -> tuple[list[str], list[str]]:
     """The program with its options, and the labels that name tests."""
     words = framework.command
-    start = 2 if words[0] == "-m" else 1
-    start += words[start : start + 1] in (("test",), ("discover",))
+    start = _first_argument(words)
     is_label = [
         index >= start and not word.startswith("-") and words[index - 1] not in _VALUED
         for index, word in enumerate(words)

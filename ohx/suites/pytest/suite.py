@@ -14,6 +14,7 @@ from ohx.core.runs import Probes, Purpose, Request, Run, Selection, Side, Tests
 from ohx.core.tree import Tree, overlaid
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, time_limits
 from ohx.suites.pytest import deleted, own_tests, shards, trees
+from ohx.suites.pytest.added_servers import own_services
 from ohx.suites.pytest.change import PythonChange, suite_key
 from ohx.suites.pytest.command import Probe, Pytest
 from ohx.suites.pytest.frameworks import own_framework
@@ -86,7 +87,11 @@ class PytestSuite(Suite):
         tree = self.tree(request, place.built)
         probe = self.probe
         if not is_locked and (request.side is Side.CHANGE or request.tests is Tests.OWN):
-            probe = replace(probe, layout=replace(probe.layout, framework=own_framework(change)))
+            probe = replace(
+                probe,
+                layout=replace(probe.layout, framework=own_framework(change)),
+                settings=replace(probe.settings, services=own_services(change)),
+            )
         command = Pytest(
             probe=probe,
             tree=deleted.with_places_to_start(change, tree) if deleted.is_deleted(change) else tree,

@@ -16,6 +16,9 @@ def locked_tree(change: PythonChange, built: Tree) -> Tree:
     """The change's source under the locked tests. Package metadata is locked too, since it names plugins."""
 
     def is_fixed(path: str) -> bool:
+        is_new_link = own[path].mode == SYMLINK and path not in change.base_files  # The build may make one.
+        if is_new_link and change.locked_modules.are_hidden_by(path, is_link=True):
+            return True
         return change.is_test_side(path) or METADATA.search(path) is not None
 
     own, generated = own_tree(change, built), change.contract.generated
