@@ -119,7 +119,7 @@ def test_a_file_that_may_be_a_fakes_is_tested_both_ways(project):
 
 def test_a_new_file_cannot_shadow_a_fakes_import(project):
     verdict = project.replace(*BUG).write({"tools/table/__init__.py": "RATE = 5"}).verify()
-    assert "service-file-edited" in verdict.rules, verdict
+    assert (verdict.verdict, verdict.rules) == ("BLOCKED", {"test-failed"}), verdict
 
 
 def test_a_broken_migration_is_the_changes_fault(project):
