@@ -59,6 +59,8 @@ def code_arguments(trees):
     ]:
         for tree, subclass, base in subclasses:
             exits[subclass.name] = exits[base]
+            if base in fixes_its_code:
+                fixes_its_code.add(subclass.name)
             for call in nodes(subclass, ast.Call):
                 if name_of(call.func) == "__init__":
                     fixes_its_code.add(subclass.name)

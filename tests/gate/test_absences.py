@@ -186,7 +186,7 @@ def test_which_changes_to_lent_files_count(checkout):
         return find_loans([".env.test", "data", "~/.cache/words"], repository, "", store.home)
 
     def rules(locked, brought=(), touched=None):
-        terms = SimpleNamespace(warnings=(), settings=Settings(), tasks=())
+        terms = SimpleNamespace(hints=(), warnings=(), settings=Settings(), tasks=())
         change = SimpleNamespace(
             contract=SimpleNamespace(terms=terms, inventory=SimpleNamespace(lent=locked)),
             candidate=SimpleNamespace(files=dict.fromkeys(brought)),

@@ -103,7 +103,7 @@ def test_evidence_holds_for_the_values_of_passed_variables_and_never_shows_them(
     exported = project.ohx("evidence", "export", "--out", tmp_path / "evidence.json")
     assert exported.returncode == 0 and "five-dummy" not in (tmp_path / "evidence.json").read_text()
     project.variables["RATE"] = "seven"
-    assert "`pass_env` changed" in project.status().finding("no-evidence")["message"]
+    assert "a variable of `pass_env`" in project.status().finding("no-evidence")["message"]
     assert project.verify().rules == {"baseline-outdated"}
 
 

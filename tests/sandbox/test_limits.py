@@ -60,8 +60,8 @@ def test_reserved_and_shared_memory_is_not_held_against_a_job(world, backend):
 
 
 def test_a_file_cannot_outgrow_its_limit(world, backend):
-    code = "for size in (999, 1001): print(works(lambda: open('f', 'wb').truncate(size)))"
-    assert world.says(backend, code, limits=Limits(file_bytes=1000)).split() == ["True", "False"]
+    code = "for size in (99_999, 100_001): print(works(lambda: open('f', 'wb').truncate(size)))"
+    assert world.says(backend, code, limits=Limits(file_bytes=100_000)).split() == ["True", "False"]
 
 
 def test_a_flood_of_output_leaves_its_tail_in_bounded_memory(world):

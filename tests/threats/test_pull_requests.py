@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import MappingProxyType
 
 import pytest
 
@@ -161,7 +162,7 @@ def test_the_change_can_supply_no_named_interpreter_and_move_no_editable_install
 
 def test_ignored_files_count_only_in_the_owners_checkout(change, monkeypatch):
     class Found:
-        import_roots, own_names = ("",), ("shop",)
+        import_roots, own_names, generated = ("",), ("shop",), MappingProxyType({})
 
     change.replace(*HARMLESS).commit()
     (change.root / ".git/info").mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ from ohx.suites.pytest.suite import PytestSuite
 from ohx.suites.service_files import served_in
 from ohx.suites.suite import Ability
 
-RUN_BY_A_SERVICE = Rule("run-by-a-service")
+RUN_BY_A_SERVICE = Rule("run-by-a-service", "note")
 
 
 class UnwatchedCheck(Check):

@@ -32,7 +32,7 @@ def probe():
     events = []
     pipe = SimpleNamespace(send=lambda _, **fields: events.append(fields))
     plan = {"test_side": [], "changed": {"app.py": range(50)}, "literals": [], "usual_types": {}}
-    plan |= {"learn": False, "thorough": False}
+    plan |= {"learn": False, "thorough": False, "changed_packages": []}
     symptoms, describe = Symptoms(plan, Tree("/project"), pipe), Describer([])
     symptoms.test = "a test"
     facts = Facts(symptoms, describe)

@@ -152,7 +152,9 @@ def recorded(arguments, literals):
     """The probe's events for one test that calls a changed function with each of these."""
     events = []
     pipe = SimpleNamespace(send=lambda _, **fields: events.append(fields))
-    symptoms = Symptoms({"test_side": [], "changed": {}, "literals": literals}, Tree("/project"), pipe)
+    symptoms = Symptoms(
+        {"test_side": [], "changed": {}, "literals": literals, "changed_packages": []}, Tree("/project"), pipe
+    )
     symptoms.test = TEST
     recorder = calls.Calls(symptoms, pipe, Describer([]))
 
