@@ -112,7 +112,7 @@ def lent_findings(
             more = f" and {len(shown) - _SHOWN} more" if shown[_SHOWN:] else ""
             yield rules.LENT_CHANGED.finding(
                 f"Lent files are not as they were at locking: {', '.join(shown[:_SHOWN])}{more}",
-                "Put them back. If the owner changed them, ask the owner to lock them as they are now.",
+                "Put them back as they were at locking. If you did not change them, say so.",
             )
 
 

@@ -16,7 +16,7 @@ SOURCE_CHANGED = Rule("package-source-changed", approvable=True)
 RUNNER_CHANGED = Rule("runner-changed", approvable=True)
 START_UP_ADDED = Rule("start-up-code-added", approvable=True)
 PACKAGES_CHANGED = Rule("packages-changed", "note", may_be_a_note=False)
-PROJECT_NOT_BUILT = Rule("project-not-built")
+PROJECT_NOT_BUILT = Rule("project-not-built", "note")
 _ANSWERS = {
     "source": (SOURCE_CHANGED, "Take the package from the project's own index, and lock it again."),
     "runner": (RUNNER_CHANGED, "Keep the runner's version."),
