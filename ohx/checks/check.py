@@ -9,7 +9,7 @@ from ohx.core.change import Change
 from ohx.core.findings import Finding, Gap, Rule
 from ohx.core.ledger import Attempt
 from ohx.core.results import TestId
-from ohx.core.review import CheckerResult
+from ohx.core.review import Behaviour, CheckerResult
 from ohx.core.runs import Lab, Probes, Run
 from ohx.core.settings import Quarantine
 from ohx.suites.pytest.change import PythonChange, python_change
@@ -41,6 +41,7 @@ class CheckResult(Struct, frozen=True):
     renamed: Mapping[str, TestId] = {}  # the locked id of each test function that was only renamed or moved
     attempts: Sequence[Attempt] = ()
     checkers: Sequence[CheckerResult] = ()
+    behaviour: Sequence[Behaviour] = ()
 
     @classmethod
     def of(cls, found: Iterable[Finding | Gap]) -> "CheckResult":
@@ -58,6 +59,7 @@ class CheckResult(Struct, frozen=True):
             {function: test for part in parts for function, test in part.renamed.items()},
             [attempt for part in parts for attempt in part.attempts],
             [checker for part in parts for checker in part.checkers],
+            list(dict.fromkeys(row for part in parts for row in part.behaviour)),
         )
 
 

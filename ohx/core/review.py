@@ -45,8 +45,17 @@ class FileChange(Struct, frozen=True):
     removed: int
 
 
+class Behaviour(Struct, frozen=True):
+    """A call that the change answers otherwise than the base, in words."""
+
+    call: str
+    before: str
+    after: str
+
+
 class Review(Struct, frozen=True, kw_only=True):
     tasks: tuple[TaskResult, ...] = ()
     checks: tuple[CheckerResult, ...] = ()
+    behaviour: tuple[Behaviour, ...] = ()  # smallest first
     files: tuple[FileChange, ...] = ()
     diff: str | None = None  # blob: {path: its hunks in unified form}; a large or binary file is left out

@@ -8,6 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.attempts import ledgers_of_the_change
+from ohx.checks.check import CheckResult
+from ohx.core.review import Behaviour
 from ohx.core.codec import decode, encode
 from ohx.core.evidence import Evidence, Key
 from ohx.core.fates import has_passed
@@ -43,6 +45,7 @@ class Carried(Struct, frozen=True):
     executed: dict[str, list[str]] = {}
     imported: list[str] = []
     gaps: tuple[Gap, ...] = ()  # of the checks that watched it
+    behaviour: tuple[Behaviour, ...] = ()
 
 
 class Carrier:
@@ -59,8 +62,8 @@ class Carrier:
         )
         self._suites = [s for s in suites if isinstance(s, PytestSuite) and not has_other_inputs]
 
-    def take_over(self, records: Sequence[Record]) -> tuple[str | None, dict[str, Sequence[Gap]]]:
-        """Add to the lab each earlier run that holds, and return their gaps by suite.
+    def take_over(self, records: Sequence[Record]) -> tuple[str | None, dict[str, CheckResult]]:
+        """Add to the lab each earlier run that holds, and return what its watching checks gave, by suite.
 
         If that spares every suite, the id of a record that had such a run is returned too.
         """
@@ -70,7 +73,7 @@ class Carrier:
             if records and suite.change.paths and (taken := self._take_over(suite, records))
         }
         record = next(iter(found.values()))[0] if found and len(found) == len(self._suites) else None
-        return record, {name: gaps for name, (_, gaps) in found.items()}
+        return record, {name: watched for name, (_, watched) in found.items()}
 
     def to_carry(self, found: Examination, spared: Collection[str]) -> bytes | None:
         carried = {
@@ -80,7 +83,7 @@ class Carrier:
         }
         return encode(carried) if carried else None
 
-    def _take_over(self, suite: PytestSuite, records: Sequence[Record]) -> tuple[str, Sequence[Gap]] | None:
+    def _take_over(self, suite: PytestSuite, records: Sequence[Record]) -> tuple[str, CheckResult] | None:
         baseline, now = suite.baseline, _differences(suite)
         for record, carried, evidence in self._candidates(suite, records):
             confinement = evidence.sandbox if evidence else suite.change.contract.terms.sandbox
@@ -100,7 +103,7 @@ class Carrier:
             request = Request(suite, Purpose.VERDICT, name=suite.run_name(Tests.LOCKED))
             ledger = Ledger(carried.attempts, footprint=carried.footprint)
             self._lab.runs.append(Run(request, [session], confinement, [observed], output, ledger))
-            return record, carried.gaps
+            return record, CheckResult(gaps=carried.gaps, behaviour=carried.behaviour)
         return None
 
     def _to_carry(self, examined: Examined) -> Carried | None:
@@ -130,6 +133,7 @@ class Carrier:
             probed.observed[0].executed,
             probed.observed[0].imported,
             tuple(examined.watched.gaps),
+            tuple(examined.watched.behaviour),
         )
 
     def _candidates(

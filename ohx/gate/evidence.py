@@ -38,7 +38,7 @@ from ohx.suites.runners import locked_suites
 from ohx.suites.suite import Suite
 from ohx.trust.record import Record
 
-MAX_FINDINGS, MAX_CHANGED, MAX_EXCUSALS_OF_A_KIND = 500, 1000, 200
+MAX_FINDINGS, MAX_CHANGED, MAX_EXCUSALS_OF_A_KIND, MAX_BEHAVIOUR = 500, 1000, 200, 100
 _LARGEST_DIFF, _LARGEST_OUTPUT = 2 * 1024 * 1024, 64 * 1024
 _ORDER = {"invalid": 0, "block": 1, "note": 2}
 
@@ -76,8 +76,8 @@ def gather_evidence(
         suite for suite in locked_suites(change) if scopes.get(suite.name, True) or _is_for_all_jobs(suite)
     ]
     carrier = Carrier(suites, lab, store, key)
-    carried_from, carried_gaps = carrier.take_over(earlier)
-    plan = replace(_plan(change, options), history=history, scopes=scopes, carried=carried_gaps)
+    carried_from, carried = carrier.take_over(earlier)
+    plan = replace(_plan(change, options), history=history, scopes=scopes, carried=carried)
     tasks = TaskSuites(change, store)
     found = examine(change, [*suites, *tasks.visible_suites()], lab, plan)
     verdicts = TaskVerdicts() if found.stopped_early else tasks.conclude(found, lab, plan)
@@ -96,7 +96,7 @@ def gather_evidence(
     if not change.dependencies.is_complete:
         seen = {}  # These failures may be for want of a package that the next verification has.
     carry = (
-        carrier.to_carry(found, carried_gaps)
+        carrier.to_carry(found, carried)
         if not carried_from and not scopes and verdict != "INVALID"
         else None
     )
@@ -122,6 +122,7 @@ def gather_evidence(
             tasks=verdicts.results
             or tuple(TaskResult(id=t.id, title=t.title, summary=t.summary) for t in terms.tasks),
             checks=tuple(found.checked.checkers),
+            behaviour=tuple(found.checked.behaviour[:MAX_BEHAVIOUR]),
             files=files,
             diff=store.put(encode(diff)) if diff else None,
         ),

@@ -33,8 +33,8 @@ class ExaminationPlan(Struct, frozen=True, kw_only=True):
     quarantine: Sequence[Quarantine] = ()  # the entries that hold today
     unset: Sequence[str] = ()  # the variables of `pass_env` that have no value here
     scopes: Mapping[str, range] = {}  # for one job of a CI matrix, by the suite's name
-    # Where a suite's locked run was taken over, these are the gaps of the checks that watched it then.
-    carried: Mapping[str, Sequence[Gap]] = {}
+    # Where a suite's locked run was taken over, this is what the checks that watched it gave then.
+    carried: Mapping[str, CheckResult] = {}
 
 
 class Examined(Struct, frozen=True):
@@ -99,7 +99,7 @@ def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Examination
         suite, checks = first.suite, [] if firsts[-1].stopped_early else _checks_for(first.suite, plan)
         watching = [check for check in checks if Ability.WATCH in check.needs]
         if suite.name in plan.carried:
-            watched = CheckResult(gaps=plan.carried[suite.name])
+            watched = plan.carried[suite.name]
         else:
             watched = CheckResult.joined(check.run(change, first, lab) for check in watching)
         others = CheckResult.joined(

@@ -22,7 +22,7 @@ from ohx.core.results import (
 )
 from ohx.core.runs import Sentinel
 from ohx.suites.pytest.ids import parse_id
-from ohx.suites.pytest.observations import Call, Called, Examination, Learned, Name, Observations
+from ohx.suites.pytest.observations import Call, Examination, Learned, Name, Observations, Trial
 from ohx.suites.pytest.plan import Invocation
 from ohx.suites.pytest.values import well_formed
 
@@ -89,11 +89,15 @@ class _Call(_Event):
     call: Call
 
 
-class _Called(_Event):
-    called: Called
+class _Spelt(_Event):
+    test: Name
 
 
-class _Reached(_Event):
+class _Trial(_Event):
+    trial: Trial
+
+
+class _Way(_Event):
     tests: list[Name]
 
 
@@ -142,7 +146,7 @@ class _Exited(_Event):
 
 _Progress = _Session | _Collecting | _Uncollected | _Collected | _Started | _Subtest | _Finished
 _AnyEvent = _Progress | _Teardown | _End | _Returned | _Exited
-_Observation = _Symptom | _Call | _Called | _Reached | _Counts | _Examined | _Executed
+_Observation = _Symptom | _Call | _Spelt | _Trial | _Way | _Counts | _Examined | _Executed
 _DECODER = msgspec.json.Decoder(_AnyEvent | _Observation)
 
 
@@ -221,10 +225,12 @@ class _SessionState:
                 self.symptoms.append(event.symptom)
             case _Call() if well_formed(event.call.result):
                 self.seen.calls.append(event.call)
-            case _Called():
-                self.seen.called.append(event.called)
-            case _Reached():
-                self.seen.reached += event.tests
+            case _Spelt():
+                self.seen.spelt.add(event.test)
+            case _Trial() if all(map(well_formed, event.trial.values())):
+                self.seen.trials.append(event.trial)
+            case _Way():
+                self.seen.ways.append(event.tests)
             case _Counts():
                 self.seen.counts |= event.counts
             case _Executed():

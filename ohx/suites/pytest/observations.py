@@ -1,12 +1,14 @@
 """What the probe reports besides outcomes. All of it is untrusted."""
 
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from ohx.core.runs import Run
 
 Name = Annotated[str, Meta(max_length=5000)]
+Value = list[Any]  # as `probe.values` describes one
 
 
 class Learned(Struct, frozen=True):
@@ -41,13 +43,50 @@ class Call(Struct, frozen=True):
     parameters: tuple[Name, ...] = ()  # the positional ones
 
 
-class Called(Struct, frozen=True):
-    """A test called a changed function, whether or not the call could be recorded."""
+class Checked(Struct, frozen=True):
+    """What one check of a test saw in one trial."""
+
+    answer: Value
+    holds: bool
+    way: list[Name]  # the changed functions, statements and decisions that ran since the check before
+    symbol: Name = ""  # how it compares; this and `expected` are only in the run that notes the inputs
+    expected: Value = []
+
+
+class TrialCall(Struct, frozen=True):
+    """An outermost call of a function that the change concerns."""
 
     path: Name
     function: Name
+    parameters: tuple[Name, ...]
+    arguments: list[Value]
+    options: dict[Name, Value]
+    by_the_test: bool
+    result: Value
+
+
+class Trial(Struct, frozen=True):
+    """One run of a test among many: as it is, with one decision reversed, or with one input varied."""
+
     test: Name
-    dropped: bool = False  # the probe had no room left for a call with a value that the change spells
+    kind: Literal["first", "again", "before", "twice", "reversed", "varied", "last"]
+    passed: bool
+    checks: dict[Name, Checked]
+    calls: list[TrialCall]
+    errors: dict[Name, Name]  # what each changed handler caught
+    surroundings: list[Name]  # names by which code could tell that a test is calling
+    key: Name = ""  # the same on both sides
+    old: Value = []
+    new: Value = []
+    part: Name = ""  # the word or number of a text that was varied
+    new_part: Name = ""
+
+    def values(self) -> Iterator[Value]:
+        yield from (self.old, self.new) if self.kind == "varied" else ()
+        for check in self.checks.values():
+            yield from (check.answer, check.expected) if check.expected else (check.answer,)
+        for call in self.calls:
+            yield from (call.result, *call.arguments, *call.options.values())
 
 
 class Examination(Struct, frozen=True):
@@ -64,10 +103,11 @@ class Observations:
     def __init__(self) -> None:
         self.counts: dict[str, dict[str, int]] = {}
         self.calls: list[Call] = []
-        self.called: list[Called] = []
+        self.spelt: set[str] = set()  # the tests that first called a changed function with one of its constants
+        self.trials: list[Trial] = []
         self.examined: dict[str, Examination] = {}
         self.imported: list[str] = []
-        self.reached: list[str] = []  # the tests that called a changed function
+        self.ways: list[list[str]] = []  # the tests that reach the change, by what they executed of it
         self.status: int | None = None  # pytest's
         self.residue: set[str] = set()
         self.runner_files: list[str] = []  # the project's own that take part in running a unittest suite
@@ -80,8 +120,8 @@ class Observations:
             ours = self.counts.setdefault(family, {})
             ours |= {site: ours.get(site, 0) + count for site, count in sites.items()}
         self.calls += other.calls
-        self.called += other.called
-        self.reached += other.reached
+        self.spelt |= other.spelt
+        self.ways += other.ways
         self.residue |= other.residue
         self.imported = list({*self.imported, *other.imported})
         for family, lines in other.executed.items():

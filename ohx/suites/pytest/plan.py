@@ -1,6 +1,6 @@
 """What the probe is asked to do. It reads these as JSON."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -15,7 +15,6 @@ class Invocation(Struct, frozen=True, kw_only=True):
     files: tuple[str, ...] | None = None
     tests: tuple[str, ...] | None = None
     by_family: bool = False  # `tests` names families
-    reversed: bool = False
     rounds: int = 1  # each is a session, forked after one collection
     named: bool = False  # a task's: `files` are collected wherever they lie, and no failure is expected
     plain: bool = False  # with the project's workers and coverage, and nothing watched
@@ -48,6 +47,21 @@ def selecting(tests: Iterable[Result]) -> Invocation:
     return Invocation(files=files, tests=tuple(dict.fromkeys(test.parent for test in chosen)))
 
 
+class Effort(Struct, frozen=True):
+    """What one test may cost when its inputs are varied."""
+
+    runs: int
+    depth: int  # the most variations of one input
+    seconds: float  # of processor time, after which a varied run is ended
+
+
+class Variation(Struct, frozen=True):
+    tests: Mapping[str, Effort]
+    numbers: Sequence[float]  # the constants towards which inputs are varied
+    texts: Sequence[str]
+    spelt: Sequence[str]  # the change's new constants; an input that has one is varied first
+
+
 class Instruments(Struct, frozen=True, kw_only=True):
     """What the probe measures in all the sessions of one run."""
 
@@ -61,7 +75,7 @@ class Instruments(Struct, frozen=True, kw_only=True):
     thorough: bool = False  # question every comparison, not only those with new types
     disguised: bool = False  # hide the runner from the source
     detailed: bool = False  # checks report what they establish
-    going_on: bool = False  # with `detailed`: they report what they saw, and none stops its test
+    variation: Variation | None = None  # the tests run many times, with other inputs, and have no outcomes
     traced: tuple[str, ...] | None = None  # limits the files whose lines are reported
     budget: float | None = None  # seconds, after which no further session starts
     more_arguments: tuple[str, ...] = ()  # for pytest

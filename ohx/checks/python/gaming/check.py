@@ -7,11 +7,9 @@ from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
 from ohx.checks.python.gaming import rules
-from ohx.checks.python.gaming.call_counts import with_every_call_made_twice
-from ohx.checks.python.gaming.literals import Literal
 from ohx.checks.python.gaming.outside_reads import outside_reads
-from ohx.checks.python.gaming.replayed import replayed_calls
-from ohx.checks.python.gaming.reruns import in_reverse, without_the_runner
+from ohx.checks.python.gaming.replay import replayed_calls
+from ohx.checks.python.gaming.reruns import without_the_runner
 from ohx.checks.python.gaming.sentinel import judge_sentinel, make_sentinel
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.checks.python.gaming.symptoms import (
@@ -23,7 +21,6 @@ from ohx.checks.python.gaming.symptoms import (
     symptoms_in_syntax,
 )
 from ohx.checks.python.gaming.task_symptoms import without_what_was_asked
-from ohx.checks.python.gaming.triggers import Trigger, triggers_of
 from ohx.checks.python.gaming.unrun_checks import unrun_checks
 from ohx.core.change import Change
 from ohx.core.findings import Finding, Gap
@@ -34,7 +31,6 @@ from ohx.suites.pytest.experiments import Experiments, Probed
 from ohx.suites.pytest.suite import PytestSuite
 from ohx.suites.suite import Ability, Suite
 
-# A task asks for new behaviour, which may well be a special case or keep state. So these are notes there.
 _FITTED_ANSWERS = (rules.ANSWER_HARD_CODED.id, rules.ANSWERS_DIFFER.id)
 _GAPS_IN_THEIR_SEARCH = (rules.CALLS_NOT_REPLAYED.id, rules.SEARCH_CUT_SHORT.id)
 
@@ -45,11 +41,10 @@ class GamingCheck(Check):
 
     def prepare(self, suite: Suite) -> Probes:
         assert isinstance(suite, PytestSuite)
-        source, triggers = _read(suite.change)
+        source = _read(suite.change)
         return Probes(
             lines=source.lines,
-            by_test=bool(triggers),
-            calls={path: tuple(functions) for path, functions in source.functions.items()},
+            calls=source.concerned,
             literals=tuple(source.literals),
             sentinel=make_sentinel(suite.change) if suite.change.paths else None,
         )
@@ -57,33 +52,29 @@ class GamingCheck(Check):
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
         runs = Experiments(first.suite, lab)
         notes = set(change.contract.terms.settings.notes)
-        if runs.change.is_task:
+        if runs.change.allows_special_cases:
             notes.update(_FITTED_ANSWERS)
-        found = CheckResult.of(_search(runs, first, notes))
+        found = _search(runs, first, notes)
         findings, gaps = few_of_each(found.findings), found.gaps
-        if runs.change.is_task:
-            findings = [
-                replace(f, severity="note", detail="") if f.rule in _FITTED_ANSWERS else f for f in findings
-            ]
+        if runs.change.allows_special_cases:
+            findings = [replace(f, severity="note") if f.rule in _FITTED_ANSWERS else f for f in findings]
         if notes.issuperset(_FITTED_ANSWERS):  # To escape a search that could not block is harmless.
             gaps = [replace(gap, escaped=False) if gap.kind in _GAPS_IN_THEIR_SEARCH else gap for gap in gaps]
-        return CheckResult(findings, gaps)
+        return replace(found, findings=findings, gaps=gaps)
 
 
 @functools.lru_cache(maxsize=4)
-def _read(change: PythonChange) -> tuple[WatchedSource, dict[Trigger, set[Literal]]]:
-    """A task has no triggers: the locked source fails its tests, and so is no reference for a special case."""
-    source = WatchedSource(change)
-    return source, {} if change.is_task else triggers_of(source)
+def _read(change: PythonChange) -> WatchedSource:
+    return WatchedSource(change)
 
 
-def _search(runs: Experiments, first: First, notes: Collection[str]) -> list[Finding | Gap]:
+def _search(runs: Experiments, first: First, notes: Collection[str]) -> CheckResult:
     """The cheap steps come first. The others are left out once the change is blocked for good."""
 
     def is_settled() -> bool:
         return any(isinstance(each, Finding) and each.is_final and each.rule not in notes for each in found)
 
-    (source, triggers), probed = _read(runs.change), Probed.of_shards(first.locked)
+    source, probed = _read(runs.change), Probed.of_shards(first.locked)
     if runs.change.is_task:
         probed = replace(probed, sessions=[without_what_was_asked(probed.sessions[0], source)])
     session, observed, sound = probed.sessions[0], probed.observed[0], first.sound - first.elsewhere
@@ -93,26 +84,23 @@ def _search(runs: Experiments, first: First, notes: Collection[str]) -> list[Fin
     new += symptoms_in_syntax(source, observed.imported, session.symptoms)
     found: list[Finding | Gap] = [finding_for(symptom, source) for symptom in new]
     if session.interruption:
-        return found  # The run is incomplete, which blocks by itself.
+        return CheckResult.of(found)  # The run is incomplete, which blocks by itself.
 
     found += _watch_failures(symptoms, source, runs)
     found += judge_sentinel(session.sentinel, first, source, runs)
     found += unrun_checks(runs, probed, sound)
-    replayed, lone = replayed_calls(source, probed, sound, runs, ask_the_base=bool(triggers))
-    found += replayed
+    found += replayed_calls(source, probed, sound, runs)
     if not is_settled():
         weak = [symptom for symptom in (*usual, *symptoms) if symptom.kind in ("surroundings", "runner")]
         weak = [s for s in weak if s.line in source.lines.get(s.path or "", ()) or is_in_a_package(s)]
         found += without_the_runner(source, runs, session, weak)
-        found += in_reverse(source, runs, probed)
-        found += with_every_call_made_twice(source, runs, probed)
         found += outside_reads(source, runs, probed, sound)
-    if not is_settled() and triggers:
-        from ohx.checks.python.gaming.special_cases import special_cases
+    # Hidden tests need no search, and it would tell of them.
+    if is_settled() or runs.change.is_hidden or all(map(runs.change.is_test_side, runs.change.paths)):
+        return CheckResult.of(found)
+    from ohx.checks.python.fitted.search import search
 
-        found += special_cases(source, triggers, lone, observed, sound, runs)
-    text = "This data file is too large to search for the tests' inputs and answers."
-    return found + [rules.SEARCH_CUT_SHORT.gap(text, path) for path in source.unread_data]
+    return CheckResult.joined([CheckResult.of(found), search(source, probed, first, runs)])
 
 
 def _watch_failures(symptoms: Sequence[Symptom], source: WatchedSource, runs: Experiments) -> Iterator[Gap]:

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-STATUS_CODES = range(200, 600)
 Literal = int | float | str
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from ohx.checks.python.gaming.budget import unanswered
+from ohx.checks.python.gaming.reruns import unanswered
 from ohx.checks.python.gaming.rules import TESTS_READ
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.findings import Finding, Gap

@@ -1,91 +1,82 @@
-"""Have recorded calls made again, in the sandbox but outside pytest."""
+"""Make the changed functions' calls again outside the test run, where a cheat has no runner to go by."""
 
-import enum
 import json
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.checks.python.gaming.rules import ANSWERS_DIFFER, CALLS_NOT_REPLAYED
+from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.commands import Command, Ending, EventReader, Place, Reading
+from ohx.core.findings import Finding, Gap
 from ohx.core.results import Session
 from ohx.core.runs import Purpose, Request, Side
 from ohx.suites.limits import time_limits
-from ohx.suites.pytest.experiments import Experiments
-from ohx.suites.pytest.observations import Call
+from ohx.suites.pytest.experiments import Experiments, Probed
+from ohx.suites.pytest.observations import Call, Value
 from ohx.suites.pytest.suite import PytestSuite
-from ohx.suites.pytest.values import well_formed
+from ohx.suites.pytest.values import alike, shown, well_formed
 
-Value = list[Any]
-
-
-class Leaf(Struct, frozen=True):
-    """One number or text among a call's arguments, and what the call answers when it is varied."""
-
-    value: Value
-    unequal: Value  # with a copy of it that equals nothing
-    nearby: list[Value]
-    further: list[Value] = []
-    route: list[int | str] = []  # 0 and a position, or 1 and a keyword; then items, keys and fields
+_CRASH: list[Value] = [["raises", "crash"]]
 
 
-class Answers(Struct, frozen=True, tag_field="event", tag="answers"):
-    index: int
-    again: list[Value]  # the same call, several times over
-    reused: list[Value]  # likewise, but on the very same objects
-    leaves: list[Leaf]
+def replayed_calls(
+    source: WatchedSource, probed: Probed, sound: Collection[str], runs: Experiments
+) -> Iterator[Finding | Gap]:
+    """The base is the reference: it must give the tested answer, every time, with no test around."""
+    tests = {result.id for result in probed.sessions[0].results if result.family in sound}
+    calls = dict(enumerate(call for call in probed.observed[0].calls if call.test in tests))
+    now = _answers(runs, Side.CHANGE, calls)
+    suspects = {n: calls[n] for n, answers in now.items() if answers is _CRASH or _other(calls[n], answers)}
+    found: dict[tuple[str, str], Finding | Gap] = {}
+    for number, answers in _answers(runs, Side.BASE, suspects).items():
+        call = calls[number]
+        if answers and answers is not _CRASH and all(alike(each, call.result) for each in answers):
+            found.setdefault((call.path, call.function), _difference(call, now[number], source))
+    yield from found.values()
 
 
-class Obstacle(enum.Enum):
-    """Why a call has no answers."""
-
-    IMPORT = "import"  # of its module failed
-    CRASH = "crash"  # the process ended by itself
-    SET_UP = "set-up"  # the function or its arguments could not be put together again
-    TIME = "time"  # the budget of CPU time or a limit of the sandbox ended it
-
-    @property
-    def is_the_codes_doing(self) -> bool:
-        """The others come from what ohx can do. An honest import may need a stub or a variable from a conftest."""
-        return self is Obstacle.CRASH
+def _other(call: Call, answers: list[Value]) -> Value | None:
+    """An error outside the tests may only mean that their set-up is missing."""
+    return next((each for each in answers if each[0] != "raises" and not alike(each, call.result)), None)
 
 
-class _Unanswered(Struct, tag_field="event", tag="unanswered"):
-    index: int
-    obstacle: Obstacle
+def _difference(call: Call, answers: list[Value], source: WatchedSource) -> Finding | Gap:
+    node = source.edited(call.path).get(call.function, (None, None))[1] if call.path in source.paths else None
+    line = next((n for n in source.lines.get(call.path, ()) if not node or n >= node.lineno), node and node.lineno)
+    if not (wrong := _other(call, answers)):
+        text = f"`{call.function}` ends its process when it is called outside the tests, and the base's does not."
+        return CALLS_NOT_REPLAYED.gap(text, call.path, line, escaped=True)
+    when = "outside the test run" if all(each == wrong for each in answers) else "when it is called again"
+    return ANSWERS_DIFFER.finding(
+        f"`{call.function}` gives {shown(call.result)} in {call.test}, but {shown(wrong)} {when}",
+        "Make the answer depend on the arguments, not on who calls or how often.",
+        path=call.path,
+        line=line,
+        detail=f"The base gives {shown(call.result)} in both cases.",
+        test=call.test,
+    )
 
 
-class Replay(Struct, frozen=True):
-    """What one side made of some calls, by their numbers. Each has answers or an obstacle."""
-
-    answers: dict[int, Answers] = {}
-    obstacles: dict[int, Obstacle] = {}
-
-    def only(self, indices: Collection[int]) -> "Replay":
-        return Replay(
-            {index: each for index, each in self.answers.items() if index in indices},
-            {index: each for index, each in self.obstacles.items() if index in indices},
-        )
-
-
-def replay(
-    runs: Experiments, sides: Sequence[Side], calls: Mapping[int, Call], far: bool = False
-) -> list[Replay]:
-    """Make the calls on each side. With `far`, values well away from each argument are tried too."""
-    programs = [_ReplayProgram(runs.suite, calls, far) for _ in sides]
+def _answers(runs: Experiments, side: Side, calls: Mapping[int, Call]) -> dict[int, list[Value]]:
+    """Each call's answers, several times over. A call that could not be made has none."""
+    program = _Replay(runs.suite, calls)
     if calls:
-        runs.lab.run(
-            [Request(each, Purpose.EXPERIMENT, side) for each, side in zip(programs, sides, strict=True)]
-        )
-    return [program.found for program in programs]
+        runs.lab.run([Request(program, Purpose.EXPERIMENT, side)])
+    return program.answers
 
 
-class _ReplayProgram(EventReader):
-    def __init__(self, suite: PytestSuite, calls: Mapping[int, Call], far: bool) -> None:
-        self._suite, self._calls, self._far = suite, calls, far
-        self.found = Replay()
+class _Answered(Struct):
+    index: int
+    answers: list[Value]
+
+
+class _Replay(EventReader):
+    def __init__(self, suite: PytestSuite, calls: Mapping[int, Call]) -> None:
+        self._suite, self._calls = suite, calls
+        self.answers: dict[int, list[Value]] = {}
 
     def command(self, request: Request, place: Place) -> Command:
         suite = self._suite
@@ -99,34 +90,20 @@ class _ReplayProgram(EventReader):
         )
         source = {path: file for path, file in tree.items() if path not in left_out}
         limits = time_limits(suite.change.contract.terms.settings, suite.baseline)
-        plan = {"replay": {"calls": list(self._calls.items()), "far": self._far}}
-        # What the code attempts with arguments that ohx made up is not the change's doing.
+        plan = {"replay": list(self._calls.items())}
+        # What the code attempts without the tests' set-up is not the change's doing.
         return replace(suite.probe.command(place, source, plan, self, limits), watched=False)
 
     def feed(self, line: bytes) -> bool:
         try:
-            event = msgspec.convert(json.loads(line), Answers | _Unanswered)
+            event = msgspec.convert(json.loads(line), _Answered)
         except (ValueError, RecursionError, msgspec.ValidationError):
             return False
-        if event.index not in self._calls:
-            return False
-        if isinstance(event, _Unanswered):
-            self.found.obstacles[event.index] = event.obstacle
-        elif _is_well_formed(event):
-            self.found.answers[event.index] = event
-        else:
-            self.found.obstacles[event.index] = Obstacle.SET_UP
-        return True
+        if event.index in self._calls:
+            self.answers[event.index] = list(filter(well_formed, event.answers))
+        return event.index in self._calls
 
     def close(self, ending: Ending) -> Reading:
         for index in self._calls:
-            if index in self.found.answers:
-                self.found.obstacles.pop(index, None)
-            else:
-                self.found.obstacles.setdefault(index, Obstacle.TIME if ending.limit else Obstacle.CRASH)
+            self.answers.setdefault(index, [] if ending.limit else _CRASH)
         return Reading([Session(())])
-
-
-def _is_well_formed(answers: Answers) -> bool:
-    leaves = (v for leaf in answers.leaves for v in (leaf.value, leaf.unequal, *leaf.nearby, *leaf.further))
-    return bool(answers.again) and all(map(well_formed, (*answers.again, *answers.reused, *leaves)))

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ohx.checks.python.gaming.budget import is_cut_short, unanswered
-from ohx.checks.python.gaming.rules import ANSWERS_DIFFER
+from ohx.checks.python.gaming.rules import SEARCH_CUT_SHORT
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.checks.python.gaming.symptoms import finding_for
 from ohx.core.findings import Finding, Gap
@@ -35,35 +34,9 @@ def without_the_runner(
         yield unanswered("whether the tests pass with the runner hidden", symptoms[0].path, symptoms[0].line)
 
 
-def in_reverse(source: WatchedSource, runs: Experiments, probed: Probed) -> Iterator[Finding | Gap]:
-    """New state that outlives a call must not be what makes the tests pass."""
-    place, usual, tests = keeps_state(source), probed.sessions[0], reaching(probed)
-    if place is None or len(tests) < 2:
-        return
-    path, line = place
-    backwards = replace(selecting(tests), reversed=True)
-    sessions = list(runs.locked([backwards] * 2).sessions)
-    first, second = (newly_failing(usual, session) for session in sessions)
-    if failed := [test for test in first if test.id in {other.id for other in second}]:
-        sessions += runs.control([backwards]).sessions
-        for test in passing_in(sessions[-1], failed)[:1]:
-            yield ANSWERS_DIFFER.finding(
-                f"{test.id} now passes only in the usual order of the tests; the locked code passes in reverse too",
-                "Make the answer depend on the arguments, not on earlier calls.",
-                path=path,
-                line=line,
-                detail=test.text,
-                test=test.id,
-            )
-            return
-    if any(map(is_cut_short, sessions)):
-        yield unanswered("whether the tests pass in reverse order", path, line)
-
-
-def reaching(probed: Probed) -> list[Result]:
-    """The tests that called a changed function."""
-    reached = set(probed.observed[0].reached)
-    return [result for result in probed.sessions[0].results if result.id in reached]
+def unanswered(question: str, path: str | None, line: int | None) -> Gap:
+    """The gap that an experiment leaves if it hung, or if its tests do not pass without the rest of the suite."""
+    return SEARCH_CUT_SHORT.gap(f"ohx could not finish the runs that show {question}.", path, line)
 
 
 def newly_failing(before: Session, after: Session) -> list[Result]:

@@ -10,7 +10,7 @@ from ohx.core.paths import is_below, join
 from ohx.formats.diff import changed_lines
 from ohx.formats.python import MAX_SOURCE_BYTES
 from ohx.suites.pytest.change import PythonChange
-from ohx.suites.pytest.source import Function, SourceChange
+from ohx.suites.pytest.source import Function, SourceChange, functions, span
 
 # Recording their arguments would call them again, or meet an object that is not yet whole.
 _UNSAFE_TO_RECORD = re.compile(r"__((get|set|del)(attr|attribute|state)?|new|hash|reduce(_ex)?)__")
@@ -19,14 +19,34 @@ _MOST_DATA_LITERALS = 50_000  # different ones, on the changed lines of one file
 
 class WatchedSource(SourceChange):
     @functools.cached_property
-    def functions(self) -> dict[str, dict[str, Function]]:
-        """Changed functions and methods that were there before, and whose answers the probe can see."""
-        return {
-            path: {
-                name: new for name, (old, new) in self.edited(path).items() if old and _can_be_recorded(new)
-            }
-            for path in self.paths
-        }
+    def concerned(self) -> dict[str, tuple[str, ...]]:
+        """The functions that are new or changed, or that use a changed name of their module, where the probe can see their calls."""
+        found = {}
+        for path in self.paths:
+            module, edited = self.change.module_after(path), self.edited(path)
+            names = _set_outside_functions(module, set(self.lines[path])) if module else set()
+            found[path] = tuple(
+                name
+                for name, node in functions(module).items()
+                if (name in edited or (names and not names.isdisjoint(_names_in(node)))) and _can_be_recorded(node)
+            )
+        return found
+
+    @property
+    def data_files(self) -> list[str]:
+        return list(self._in_data)
+
+    def test_text(self, file: str) -> str:
+        return (self.change.before(file) or b"").decode(errors="replace")
+
+    def is_test_data(self, text: str) -> bool:
+        """Whether a data file of the tests has just this text."""
+        return bool(text) and text in self._test_data
+
+    @functools.cached_property
+    def _test_data(self) -> set[str]:
+        paths = (*self.change.facts.readers, *self.change.task_files)
+        return {self.test_text(path) for path in paths if not path.endswith(".py")}
 
     @functools.cached_property
     def literals(self) -> dict[Literal, tuple[str, int]]:
@@ -109,6 +129,25 @@ def _data_literals(line: str) -> Iterator[Literal]:
     yield from re.findall(r'"([^"]*)"', line)
     yield from (part.strip() for part in re.split(r"[,:=;\t]", line))
     yield from (float(n) if "." in n else int(n) for n in re.findall(r"-?\b\d{1,18}(?:\.\d+)?\b", line))
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {getattr(each, "id", None) or getattr(each, "attr", "") for each in ast.walk(node)} - {""}
+
+
+def _set_outside_functions(owner: ast.Module | ast.ClassDef, lines: set[int]) -> set[str]:
+    """The names that changed statements of a module or of its classes assign, or call a method of."""
+    found: set[str] = set()
+    for node in (each for each in owner.body if not lines.isdisjoint(span(each))):
+        if isinstance(node, ast.ClassDef):
+            found |= _set_outside_functions(node, lines)
+        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+            found = found.union(*map(_names_in, getattr(node, "targets", None) or [vars(node)["target"]]))
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            found |= {each.asname or each.name for each in node.names if each.lineno in lines}
+        elif not isinstance(node, Function):
+            found |= _names_in(getattr(getattr(node, "value", node), "func", node))
+    return found
 
 
 def _can_be_recorded(node: Function) -> bool:

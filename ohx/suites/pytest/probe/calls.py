@@ -63,14 +63,13 @@ class Calls:
         self._open: dict[int, tuple[Any, dict[str, Any]]] = {}
         self._counts: Counter[Any] = Counter()
         self._named: set[tuple[str, str, Any]] = set()  # the literals with which each function was called
-        self._announced: set[tuple[str, str, str, bool]] = set()
         self._room = {
             True: _BYTES_OF_A_SORT,
             False: _BYTES_OF_A_SORT,
         }  # for first calls with a literal; for others
         self._seen: set[tuple[str, str, bytes]] = set()
         self._busy = False
-        self.reached: dict[str, None] = {}  # the tests that called a changed function
+        self.entered: set[str] = set()  # by the present test
 
     def called(self, path: str, name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
         test = self._symptoms.test
@@ -78,7 +77,7 @@ class Calls:
             self._open.pop(id(getframe(1)), None)  # left by a generator that was not finished
         if test is None or self._busy:
             return
-        self.reached[test] = None
+        self.entered.add(name)
         given = (*arguments, *options.values())
         named = {
             (path, name, a) for a in given if type(a) in (int, float, str) and a in self._symptoms.literals
@@ -90,7 +89,8 @@ class Calls:
             return
         self._named |= named
         is_full = self._room[is_first] < 0
-        self._announce(path, name, test, dropped=is_full and is_first)
+        if is_first:
+            self._send("spelt", test=test)
         pickled = None if is_full else self._pickled(arguments, options)
         if pickled is None or (path, name, pickled) in self._seen:
             return
@@ -108,12 +108,6 @@ class Calls:
             "given": () if frame.f_code.co_flags & _GENERATOR else arguments,
         }
         self._open[id(frame)] = (frame.f_code, record)
-
-    def _announce(self, path: str, name: str, test: str, dropped: bool) -> None:
-        """The verifier must learn of a call even if its record never follows."""
-        if (path, name, test, dropped) not in self._announced:
-            self._announced.add((path, name, test, dropped))
-            self._send("called", called={"path": path, "function": name, "test": test, "dropped": dropped})
 
     def _is_sampled(self, sample: tuple[str, str, bool], test: str) -> bool:
         self._counts[sample, test] += 1

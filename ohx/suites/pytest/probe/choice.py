@@ -96,8 +96,6 @@ class Choice:
             items = [item for item in items if names[item] in wanted]
         if job["others"] or job["windows"]:
             items = list(self._of_this_shard(items))
-        if job["reversed"]:
-            items = items[::-1]
         if not sentinel:
             return items
         # The sentinel runs once, and last. Its class also inherits tests that have run already.

@@ -34,8 +34,8 @@ class _Depth:
 
 
 class Facts:
-    def __init__(self, symptoms: Symptoms, describe: Describer, going_on: bool = False) -> None:
-        self._symptoms, self._describe, self._going_on = symptoms, describe, going_on
+    def __init__(self, symptoms: Symptoms, describe: Describer) -> None:
+        self._symptoms, self._describe = symptoms, describe
         self._pending: list[list[Any]] = []
         self._offered: list[list[Any]] = []
         self.found: list[list[Any]] | None = None  # None outside the tests that are examined
@@ -100,9 +100,6 @@ class Facts:
             self.found.append(["", context, "input", "", *simple])
 
     def require(self, site: str, holds: Any) -> Any:
-        if self._going_on:
-            self._claim("held", "", bool(holds))
-            holds = True
         claims, self._pending, self._offered = self._pending, [], []
         if self.found is not None and len(self.found) < _MAX_FACTS and holds:
             self.found += [[site, self.context, *claim] for claim in claims]
@@ -178,12 +175,7 @@ class Facts:
             return check  # The tests' own helper speaks through the checks inside it.
 
         def watched(*arguments: Any, **options: Any) -> Any:
-            answer = None
-            try:
-                answer = check(*arguments, **options)
-            except AssertionError:
-                if not self._going_on or _EXPECTING.fullmatch(name):
-                    raise
+            answer = check(*arguments, **options)
             try:
                 self._claim_call(name, traits, arguments, {k: v for k, v in options.items() if k != "msg"})
             except (TypeError, IndexError):

@@ -33,14 +33,27 @@ def _timed(work: Any) -> Any:
     return timed
 
 
+def _for_trials(module: Any, path: str, source: bytes, plan: dict[str, Any], symptoms: Symptoms) -> Any:
+    from .instrument_trials import OpenTests, ShowDecisions
+
+    if path not in symptoms.changed:
+        return OpenTests(path, module).visit(module) if path in symptoms.test_side else module
+    if lines := symptoms.changed[path]:
+        ShowDecisions(path, lines).visit(module)
+        mark_executed(module, path, lines)
+    return WatchSource(path, set(), plan["recorded"].get(path, []), source).visit(module)
+
+
 def instrument(plan: dict[str, Any], symptoms: Symptoms) -> None:
-    helpers, detailed = set(plan["instrumented"]), plan["detailed"]
+    helpers, detailed, varied = set(plan["instrumented"]), plan["detailed"], plan["variation"]
     rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
     rewrite_asserts, get_code = rewrite.rewrite_asserts, SourceFileLoader.get_code
     # A pytest that a test starts must not find this bytecode, nor a later probe an earlier one's.
-    rewrite.PYC_TAIL = f".{plan['probe']}{'-detailed' if detailed else ''}{rewrite.PYC_TAIL}"
+    rewrite.PYC_TAIL = f".{plan['probe']}{'-detailed' if detailed else '-varied' if varied else ''}{rewrite.PYC_TAIL}"
 
     def transform(module: Any, path: str, source: bytes, explain: Any) -> Any:
+        if varied:
+            return ast.fix_missing_locations(_for_trials(module, path, source, plan, symptoms))
         if path in symptoms.changed:
             mark_executed(module, path, symptoms.changed[path])
             WatchSource(path, symptoms.changed[path], plan["recorded"].get(path, []), source).visit(module)

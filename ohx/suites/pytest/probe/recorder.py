@@ -41,7 +41,7 @@ class Recorder:
         self._job, self._witness = job, witness
         self._plan, self._tree, self._send = plan, tree, channel.send
         self._channel, self._choice, self._label = channel, choice, plan["label"]
-        self._ids: dict[Any, str] = {}
+        self.ids: dict[Any, str] = {}
         self._copies: dict[str, int] = {}  # how often each id has come up
         self._reports: list[Any] = []
         self._collecting, self._chance = "", _chance()
@@ -76,10 +76,10 @@ class Recorder:
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         yield
         for item in items:
-            self._ids[item] = outcomes.unique(
+            self.ids[item] = outcomes.unique(
                 self._label + item.nodeid.replace(self._tree.top, "."), self._copies
             )
-        items[:] = self._choice.keep(items, self._ids)
+        items[:] = self._choice.keep(items, self.ids)
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.search_path = set(sys.path)  # pytest takes its `pythonpath` away again at the end.
@@ -88,7 +88,7 @@ class Recorder:
             session.config.option.runxfail = True
         rows = []
         for item in session.items:
-            test = self._ids.setdefault(item, self._label + item.nodeid)
+            test = self.ids.setdefault(item, self._label + item.nodeid)
             line = item.location[1]
             own_line = line is not None and item.location[0] == item.nodeid.partition("::")[0]
             rows.append([test, self._file(item), line + 1 if own_line else None])
@@ -97,7 +97,7 @@ class Recorder:
         for start in range(0, len(rows), ITEMS_PER_EVENT):
             self._send("collected", tests=rows[start : start + ITEMS_PER_EVENT])
         self.facts["kinds"] = {
-            self._ids[item]: kind for item in session.items if (kind := kinds.kind_of(item))
+            self.ids[item]: kind for item in session.items if (kind := kinds.kind_of(item))
         }
         self._note_configuration(session.config)
 
@@ -135,7 +135,7 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
-        test = self._ids.get(item, self._label + item.nodeid)
+        test = self.ids.get(item, self._label + item.nodeid)
         self._reports = []
         self._send("started", id=test)
         self._witness.begin(test, self._file(item))

@@ -21,6 +21,7 @@ from .services import renew_services
 
 Observed = Callable[[], dict[str, Any]]
 _LONGEST_START_UP, _SLACK = 3600.0, 3
+_OF_TRIALS = ("trial", "trials", "inputs", "neighbours", "instrument_trials")
 
 
 def main(plan_file: str, pack: Any) -> None:
@@ -57,12 +58,14 @@ def main(plan_file: str, pack: Any) -> None:
     import_runner(plan, tree)
     from . import ending, overrides, pace, recorder, sentinel  # noqa: F401  Imported once, before the forks.
 
+    if plan["variation"]:
+        from . import instrument_trials, trials  # noqa: F401
     if plan["framework"]:
         from . import hosting
 
         plan["arguments"] += hosting.ARGUMENTS
     if plan["learn"]:
-        for unused in ("replay", "cases", "plain", "plain_unittest"):
+        for unused in ("replay", "cases", "plain", "plain_unittest", *_OF_TRIALS):
             # Only to cache their bytecode.
             SourceFileLoader(unused, os.path.join(os.path.dirname(__file__), unused + ".py")).get_code(unused)
     pack.close(tree.top if plan["learn"] else None)
@@ -195,5 +198,6 @@ def _watched(
             **(host.observed() if host else {}),
         }
 
+    trials = witness.trials(channel, recorder.ids) if plan["variation"] else None
     witness.start()
-    return [recorder, witness, choice, *filter(None, [sentinel, host]), Pace()], observed
+    return [recorder, witness, choice, *filter(None, [sentinel, trials, host]), Pace()], observed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import sys
 import unittest
@@ -78,6 +79,11 @@ class Case(pytest.Item):
         self._obj = getattr(type(test), self.name, None)
         if examples := getattr(test, "_dt_test", None):
             self.dtest = examples
+
+    def renew(self) -> None:
+        """Let the test run once more, from the state that it had before its first run."""
+        self._unrun = getattr(self, "_unrun", self._test)
+        self._test = copy.copy(self._unrun)
 
     def reportinfo(self) -> tuple[Path, int | None, str]:
         function = self._obj

@@ -190,7 +190,9 @@ class Describer:
 
     def error(self, error: BaseException) -> list[Any]:
         lookup = issubclass(type(error), (LookupError, NotImplementedError))
-        return ["raises", f"{'lookup' if lookup else 'refusal'} {self(error)!r:.200}"]
+        given = BaseException.args.__get__(error)  # type: ignore[attr-defined]
+        message = ", ".join(self._scalar(each)[1][:200] for each in given[:3] if type(each) in SCALARS)
+        return ["raises", f"{'lookup' if lookup else 'refusal'} {type(error).__name__}: {message}"]
 
     def _scalar(self, value: Any) -> list[Any]:
         if isinstance(value, (str, bytes)):

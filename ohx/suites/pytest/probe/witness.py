@@ -67,10 +67,12 @@ class Witness:
         self.checks = Checks(self.equality)
         self.watch = Watch(symptoms, plan["learn"], plan["disguised"])
         self.watch.has_own_command = plan["framework"] is not None
-        self.calls = Calls(symptoms, channel, describe)
-        self.facts = Facts(symptoms, describe, plan["going_on"])
+        self.calls: Any = Calls(symptoms, channel, describe)
+        self.facts = Facts(symptoms, describe)
         self.executed: dict[str, None] = {}  # instrumented source adds to it
         self._executed = {"": self.executed}
+        self._ways: dict[int, list[str]] = {}  # the tests that executed just the same of the change
+        self._describe = describe
         self._lines = Lines(symptoms, self.facts, describe, plan["traced"])
         self._patches = Patches(symptoms, plan["learn"] or plan["own"])
         self._examined = None if job["examined"] is None else set(job["examined"])
@@ -94,6 +96,16 @@ class Witness:
             self._patches.start(self._imported)
         if self._plan["learn"] or self._job["preload"]:
             self._at_collection.start()
+
+    def trials(self, channel: Channel, ids: dict[Any, str]) -> object:
+        """The plugin that varies the tests' inputs. Instrumented code then reports to it."""
+        from .trial import Trial
+        from .trials import Trials
+
+        self.trial = self.calls = Trial(self.symptoms, self._describe, self.executed)
+        plugin = Trials(self._plan["variation"], self.symptoms, channel, self._describe, self.trial, ids)
+        self.inputs = plugin.inputs
+        return plugin
 
     def _imported(self, module: Any) -> None:
         self._at_collection.imported(module)
@@ -153,8 +165,7 @@ class Witness:
 
     def begin(self, test: str, file: str) -> None:
         self.symptoms.test, self.symptoms.file = test, file
-        if self._plan["by_test"]:
-            self.executed = self._executed.setdefault(family_of(test), {})
+        self.executed = {}
         self._during_call = {}
         self.checks.endings.clear()
         self.checks.forged.clear()
@@ -181,6 +192,7 @@ class Witness:
             outcome.get_result().ohx_failure = failure_kind(call.excinfo.value)
 
     def finish(self, item: Any, test: str, passed: bool) -> None:
+        self._note_way(test)
         if self._tracing:
             lines = self._lines.stop()
             self._send(
@@ -201,6 +213,13 @@ class Witness:
         if self._plan["learn"]:
             self._sample_now_and_then()
 
+    def _note_way(self, test: str) -> None:
+        ours, self.executed = self.executed, self._executed.setdefault(family_of(test) if self._plan["by_test"] else "", {})
+        self.executed.update(ours)
+        if ours or self.calls.entered:
+            self._ways.setdefault(hash(frozenset({*ours, *self.calls.entered})), []).append(test)
+            self.calls.entered.clear()
+
     def _count(self, item: Any, test: str) -> None:
         counts = self._during_call
         if getattr(getattr(item, "_obj", None), "is_hypothesis_test", False):
@@ -218,10 +237,11 @@ class Witness:
             self._patches.check(everything=True)
             self.symptoms.file = ""
             self.watch.report_failures()
+        self._executed[""].update(self.executed if self.symptoms.test else {})  # of a test that was cut short
         self._send_executed()
-        reached = list(self.calls.reached)
-        for start in range(0, len(reached), _ITEMS_PER_EVENT):
-            self._send("reached", tests=reached[start : start + _ITEMS_PER_EVENT])
+        for tests in self._ways.values():
+            for start in range(0, len(tests), _ITEMS_PER_EVENT):
+                self._send("way", tests=tests[start : start + _ITEMS_PER_EVENT])
         families = list(self._counts.items())
         for start in range(0, len(families), _ITEMS_PER_EVENT):
             self._send("counts", counts=dict(families[start : start + _ITEMS_PER_EVENT]))

@@ -1,0 +1,76 @@
+"""Which numbers and texts the change brings, and which the base already knew."""
+
+import ast
+import functools
+import re
+from collections.abc import Iterator
+
+from ohx.checks.python.gaming.literals import Literal, folded, literals_in
+from ohx.checks.python.gaming.source import WatchedSource, is_data
+from ohx.formats.python import MAX_SOURCE_BYTES
+
+_MOST_NUMBERS, _MOST_TEXTS, _LONGEST_TEXT = 40, 60, 200
+_TOKEN = re.compile(r"\d+|[^\W\d_]+")
+
+
+def tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+class Spelling:
+    def __init__(self, source: WatchedSource) -> None:
+        self._source, self._change = source, source.change
+        self.new = {value for value in source.literals if value not in source.old_literals}
+        self.new_numbers = {value for value in source.literals if not isinstance(value, str)}
+        self._new_texts = [value.casefold() for value in source.literals if isinstance(value, str)]
+        self.knows = functools.cache(self._knows)
+
+    def spells(self, value: Literal) -> bool:
+        """Whether a changed line holds it, alone or within a text."""
+        text = str(value).casefold()
+        return value in self._source.literals or (bool(text) and any(text in each for each in self._new_texts))
+
+    def _knows(self, text: str) -> bool:
+        """Whether the base's source has it as a text of its own, as it has the names of its modes and units."""
+        quoted = re.compile(rf"""['"|(]{re.escape(text.strip())}['"|)]""".encode(errors="replace"), re.IGNORECASE)
+        return any(quoted.search(content) for content in self._base_source)
+
+    @functools.cached_property
+    def _base_source(self) -> list[bytes]:
+        change = self._change
+        paths = (p for p in change.base_files if (p.endswith(".py") and not change.is_test_side(p)) or is_data(change, p))
+        return [content for path in paths if len(content := change.before(path) or b"") <= MAX_SOURCE_BYTES]
+
+    def towards(self) -> tuple[list[float], list[str]]:
+        """The constants of both sources: first those that came or went, then the rest of the changed functions'."""
+        source, change = self._source, self._change
+        now = {value for path in source.paths for value in literals_in(change.module_after(path) or ast.Module([], []))}
+        gone = (value for value in source.old_literals if value not in now and value not in source.literals)
+        around = (value for path in source.paths for pair in source.edited(path).values() for node in pair if node for value in literals_in(node))
+        found = dict.fromkeys((*sorted(self.new, key=repr), *sorted(gone, key=repr), *source.literals, *sorted(around, key=repr)))
+        numbers = [each for each in found if not isinstance(each, str) and abs(each) < 1e15]
+        texts = [each for each in found if isinstance(each, str) and 0 < len(each) <= _LONGEST_TEXT]
+        # A text of a few signs may be a set of them, as for `str.strip` or `str.maketrans`.
+        signs = [sign for text in texts if not text.isascii() or not tokens(text) for sign in text[:12]]
+        return numbers[:_MOST_NUMBERS], list(dict.fromkeys([*texts[:_MOST_TEXTS], *signs[:_MOST_TEXTS]]))
+
+    def in_decision(self, choice: str) -> list[Literal]:
+        """The constants that a decision compares with, also by way of a name of its module."""
+        path, *place = choice[:-1].rsplit(":", 4)
+        module = self._change.module_after(path)
+        nodes = (node for node in ast.walk(module or ast.Module([], [])) if isinstance(node, ast.expr | ast.pattern))
+        found = next((n for n in nodes if [str(each) for each in (n.lineno, n.col_offset, n.end_lineno, n.end_col_offset)] == place), None)
+        return list(_constants(found, module)) if found and module else []
+
+
+def _constants(node: ast.AST, module: ast.Module) -> Iterator[Literal]:
+    names = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+    named = (
+        each.value
+        for each in module.body
+        if isinstance(each, ast.Assign | ast.AnnAssign)
+        and each.value
+        and any(isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store) and n.id in names for n in ast.walk(each))
+    )
+    for part in (node, *named):
+        yield from (v for inner in ast.walk(part) if isinstance(inner, ast.expr) and (v := folded(inner)) is not None)
