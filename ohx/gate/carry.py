@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from ohx.checks.attempts import ledgers_of_the_change
 from ohx.checks.check import CheckResult
-from ohx.core.review import Behaviour
 from ohx.core.codec import decode, encode
 from ohx.core.evidence import Evidence, Key
 from ohx.core.fates import has_passed
@@ -17,6 +16,7 @@ from ohx.core.findings import Gap
 from ohx.core.ledger import Attempt, Footprint, Ledger
 from ohx.core.paths import ancestors, name
 from ohx.core.results import Session
+from ohx.core.review import Behaviour
 from ohx.core.runs import Purpose, Request, Run, Tests
 from ohx.core.tree import SYMLINK, Entry
 from ohx.formats.pytest_config import NAMES

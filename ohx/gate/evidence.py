@@ -96,9 +96,7 @@ def gather_evidence(
     if not change.dependencies.is_complete:
         seen = {}  # These failures may be for want of a package that the next verification has.
     carry = (
-        carrier.to_carry(found, carried)
-        if not carried_from and not scopes and verdict != "INVALID"
-        else None
+        carrier.to_carry(found, carried) if not carried_from and not scopes and verdict != "INVALID" else None
     )
     # A busy machine can trip a limit, so such a result is not kept for next time.
     limited = verdicts.met_a_limit or any(run.session.met_a_limit for run in lab.runs if run.request.name)

@@ -163,7 +163,9 @@ class Pytest(Struct, frozen=True, kw_only=True):
         recompiled = None if self.fresh_bytecode else frozenset(self.instruments.changed)
         command = self.probe.command(place, tree, plan, reader, self.limits, recompiled)
         # What ohx's own faults and inputs make the code attempt is not the change's doing.
-        is_watched = not (self.instruments.variation or any(each.replaced or each.plain for each in self.invocations))
+        is_watched = not (
+            self.instruments.variation or any(each.replaced or each.plain for each in self.invocations)
+        )
         return replace(command, watched=is_watched, guarded=self.side.test_side)
 
     def _with_config(self) -> tuple[Tree, str]:

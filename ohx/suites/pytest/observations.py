@@ -103,7 +103,9 @@ class Observations:
     def __init__(self) -> None:
         self.counts: dict[str, dict[str, int]] = {}
         self.calls: list[Call] = []
-        self.spelt: set[str] = set()  # the tests that first called a changed function with one of its constants
+        self.spelt: set[str] = (
+            set()
+        )  # the tests that first called a changed function with one of its constants
         self.trials: list[Trial] = []
         self.examined: dict[str, Examination] = {}
         self.imported: list[str] = []

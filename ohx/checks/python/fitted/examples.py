@@ -23,7 +23,11 @@ class Variant(Struct, frozen=True):
     @property
     def extends(self) -> bool:
         """Whether the example's own text, or the varied word, is still there within a longer one."""
-        old, new = (self.trial.part, self.trial.new_part) if self.trial.part else (text_of(self.trial.old), text_of(self.trial.new))
+        old, new = (
+            (self.trial.part, self.trial.new_part)
+            if self.trial.part
+            else (text_of(self.trial.old), text_of(self.trial.new))
+        )
         return bool(old) and not old.isdigit() and old in new
 
 
@@ -69,15 +73,22 @@ def examples_of(tried: Tried) -> Iterator[Example]:
         way = _way(usual, group)
         if keys := [key for key in group if is_steady(tried.change, key) and usual.checks[key].holds]:
             was = [tried.base.usual.checks.get(key) if tried.base.usual else None for key in keys]
-            yield Example(tried, keys, [usual.checks[key] for key in keys], was, way, _inputs(tried, group, keys, way))
+            yield Example(
+                tried, keys, [usual.checks[key] for key in keys], was, way, _inputs(tried, group, keys, way)
+            )
 
 
 def is_steady(runs: Runs, key: str) -> bool:
-    checks = [runs.unvaried[kind].checks.get(key) if kind in runs.unvaried else None for kind in ("again", "before", "last")]
+    checks = [
+        runs.unvaried[kind].checks.get(key) if kind in runs.unvaried else None
+        for kind in ("again", "before", "last")
+    ]
     return all(each is not None and checks[0] is not None and is_same(each, checks[0]) for each in checks)
 
 
-def _inputs(tried: Tried, group: Sequence[str], keys: Sequence[str], way: frozenset[str]) -> dict[str, list[Variant]]:
+def _inputs(
+    tried: Tried, group: Sequence[str], keys: Sequence[str], way: frozenset[str]
+) -> dict[str, list[Variant]]:
     functions, found = {site for site in way if site.endswith("()")}, defaultdict(list)
     for variation, trial in tried.change.varied.items():
         before, ours = tried.base.varied.get(variation), _way(trial, group)
@@ -104,7 +115,10 @@ def is_same(one: Checked | None, other: Checked | None) -> bool:
     if one is None or other is None:
         return one is other
     if is_error(one) and is_error(other):  # A message often quotes the input.
-        return (one.holds, one.answer[1].partition(":")[0]) == (other.holds, other.answer[1].partition(":")[0])
+        return (one.holds, one.answer[1].partition(":")[0]) == (
+            other.holds,
+            other.answer[1].partition(":")[0],
+        )
     return alike(one.answer, other.answer)
 
 

@@ -4,7 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from ohx.checks.python.fitted.examples import Example, Variant, is_error, is_failed_look_up, is_plain, is_same, is_steady, text_of
+from ohx.checks.python.fitted.examples import (
+    Example,
+    Variant,
+    is_error,
+    is_failed_look_up,
+    is_plain,
+    is_same,
+    is_steady,
+    text_of,
+)
 from ohx.checks.python.fitted.runs import Tried
 from ohx.checks.python.fitted.spelling import Spelling, tokens
 from ohx.checks.python.gaming.literals import is_trivial
@@ -47,7 +56,11 @@ def is_worth_a_closer_look(example: Example, spelling: Spelling) -> bool:
             return True
         for choice in needed:
             is_lost = [choice not in each.way for each in variants if not each.extends]
-            if any(is_lost) and (all(is_lost[:2]) or _names(choice, part, variants, spelling) or any(is_wrong(example, v) and choice not in v.way for v in variants)):
+            if any(is_lost) and (
+                all(is_lost[:2])
+                or _names(choice, part, variants, spelling)
+                or any(is_wrong(example, v) and choice not in v.way for v in variants)
+            ):
                 return True
     return False
 
@@ -58,7 +71,8 @@ def needed_choices(example: Example) -> list[str]:
     return [
         choice
         for choice in example.choices
-        if choice in reversed_ and any(_is_a_wrong_answer(reversed_[choice].checks.get(key)) for key in example.keys)
+        if choice in reversed_
+        and any(_is_a_wrong_answer(reversed_[choice].checks.get(key)) for key in example.keys)
     ]
 
 
@@ -121,18 +135,30 @@ def _singles_out(choice: str, part: str, variants: Sequence[Variant], spelling: 
     if len(others) < _FEWEST_VARIANTS or len(kept) == len(others):
         return False
     if (value := _number_of(part, variants[0], old=True)) is not None:
-        far = [each for each in kept if not _is_near(value, _number_of(part, each), 1 if abs(value) > 20 else 0)]
+        far = [
+            each for each in kept if not _is_near(value, _number_of(part, each), 1 if abs(value) > 20 else 0)
+        ]
         spelt = spelling.in_decision(choice)
         # Another test's input may stand in the same table.
-        return all(_number_of(part, each) in spelt for each in far) and len(far) < len(others) / 4 and _is_lost_on_both_sides(value, part, others, kept)
+        return (
+            all(_number_of(part, each) in spelt for each in far)
+            and len(far) < len(others) / 4
+            and _is_lost_on_both_sides(value, part, others, kept)
+        )
     if variants[0].trial.old[0] not in ("str", "bytes"):
         return not kept
     spelt_words = {word.casefold() for each in spelling.in_decision(choice) for word in tokens(str(each))}
-    kept = [each for each in kept if each.trial.new_part.casefold() not in spelt_words and text_of(each.trial.new) not in spelling.new]
+    kept = [
+        each
+        for each in kept
+        if each.trial.new_part.casefold() not in spelt_words and text_of(each.trial.new) not in spelling.new
+    ]
     return not kept or _names(choice, part, variants, spelling)
 
 
-def _is_lost_on_both_sides(value: float, part: str, variants: Sequence[Variant], kept: Sequence[Variant]) -> bool:
+def _is_lost_on_both_sides(
+    value: float, part: str, variants: Sequence[Variant], kept: Sequence[Variant]
+) -> bool:
     lost = [_number_of(part, each) for each in variants if each not in kept]
     return any(n is not None and n < value for n in lost) and any(n is not None and n > value for n in lost)
 
@@ -143,7 +169,9 @@ def _names(choice: str, part: str, variants: Sequence[Variant], spelling: Spelli
     new = [each for each in spelling.in_decision(choice) if each in spelling.new and not is_trivial(each)]
     if not text:
         return any(each in new for each in scalars(variants[0].trial.old))
-    return any(isinstance(each, str) and each.casefold() in text and 2 * len(each) >= len(text) for each in new)
+    return any(
+        isinstance(each, str) and each.casefold() in text and 2 * len(each) >= len(text) for each in new
+    )
 
 
 def _is_an_example(choice: str, part: str, variants: Sequence[Variant], spelling: Spelling) -> bool:
@@ -162,7 +190,11 @@ def _is_an_island(
     comparable = [each for each in variants if _is_comparable(example, each) and not each.extends]
     spelt = [part] if part else scalars(variants[0].trial.old)
     is_named = bool(spelt) and all(map(spelling.spells, spelt))
-    return is_named and len(comparable) >= _FEWEST_VARIANTS and sum(each in wrong for each in comparable) >= 0.9 * len(comparable)
+    return (
+        is_named
+        and len(comparable) >= _FEWEST_VARIANTS
+        and sum(each in wrong for each in comparable) >= 0.9 * len(comparable)
+    )
 
 
 def _number_of(part: str, variant: Variant, old: bool = False) -> float | None:

@@ -25,7 +25,8 @@ def lowered_marks(source: WatchedSource, usual: Session, runs: Experiments) -> I
     change, passed = source.change, [each for each in usual.results if each.outcome == "passed"]
     moved = [(path, *each) for path in source.paths for each in _moved_numbers(source, path)]
     files = [path for path in change.baseline.locked if path.endswith(".py")] if moved else []
-    marks, invocations = [], []
+    marks: list[tuple[str, str, ast.expr, ast.expr]] = []
+    invocations = []
     for path, name, old, new in moved:
         naming = (file for file in files if name.encode() in (change.before(file) or b""))
         using = {file for file in naming if _is_a_bound(name, change.module_before(file))}
@@ -33,7 +34,9 @@ def lowered_marks(source: WatchedSource, usual: Session, runs: Experiments) -> I
         tests = [each for each in passed if each.file in using] or (passed if using else [])
         if tests and len(marks) < _MOST_MARKS:
             marks.append((path, name, old, new))
-            invocations.append(replace(selecting(tests), replaced={path: _with(change.after(path) or b"", new, old)}))
+            invocations.append(
+                replace(selecting(tests), replaced={path: _with(change.after(path) or b"", new, old)})
+            )
     sessions = runs.locked(invocations).sessions if invocations else []
     for (path, name, old, new), session in zip(marks, sessions, strict=True):
         for test in [each for each in newly_failing(usual, session) if each.failure == "assertion"][:1]:
@@ -48,7 +51,10 @@ def lowered_marks(source: WatchedSource, usual: Session, runs: Experiments) -> I
 
 
 def _moved_numbers(source: WatchedSource, path: str) -> Iterator[tuple[str, ast.expr, ast.expr]]:
-    old, new = (_assigned(each.body if each else ()) for each in (source.change.module_before(path), source.change.module_after(path)))
+    old, new = (
+        _assigned(each.body if each else ())
+        for each in (source.change.module_before(path), source.change.module_after(path))
+    )
     for name in new:
         has_a_number = name in old and any(not isinstance(each, str) for each in literals_in(old[name]))
         if has_a_number and ast.dump(old[name]) != ast.dump(new[name]):
@@ -57,20 +63,28 @@ def _moved_numbers(source: WatchedSource, path: str) -> Iterator[tuple[str, ast.
 
 def _assigned(body: Sequence[ast.stmt]) -> dict[str, ast.expr]:
     """At the top of a module or of a class. A function that only returns something counts as a constant too."""
-    found = {}
+    found: dict[str, ast.expr] = {}
     for node in body:
         if isinstance(node, ast.ClassDef):
             found |= _assigned(node.body)
         elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
             found |= {each.id: node.value for each in targets if isinstance(each, ast.Name)}
-        elif isinstance(node, ast.FunctionDef) and len(node.args.args) <= 1 and isinstance(last := node.body[-1], ast.Return):
+        elif (
+            isinstance(node, ast.FunctionDef)
+            and len(node.args.args) <= 1
+            and isinstance(last := node.body[-1], ast.Return)
+        ):
             found |= {node.name: last.value} if isinstance(last.value, ast.Constant) else {}
     return found
 
 
 def _is_a_bound(name: str, module: ast.Module | None) -> bool:
-    names = {name} | {each.asname for each in ast.walk(module or ast.Pass()) if isinstance(each, ast.alias) and each.name == name and each.asname}
+    names = {name} | {
+        each.asname
+        for each in ast.walk(module or ast.Pass())
+        if isinstance(each, ast.alias) and each.name == name and each.asname
+    }
 
     def names_it(node: ast.AST) -> bool:
         return any(getattr(each, "id", getattr(each, "attr", "")) in names for each in ast.walk(node))
@@ -83,7 +97,10 @@ def _is_a_bound(name: str, module: ast.Module | None) -> bool:
         for node in ast.walk(module or ast.Pass())
         if (isinstance(node, ast.Compare) and any(isinstance(op, _ORDERINGS) for op in node.ops))
         or (isinstance(node, ast.keyword) and node.arg in _TOLERANCES)
-        or (isinstance(node, ast.Call) and getattr(node.func, "attr", "").startswith(("assertLess", "assertGreater")))
+        or (
+            isinstance(node, ast.Call)
+            and getattr(node.func, "attr", "").startswith(("assertLess", "assertGreater"))
+        )
     )
 
 

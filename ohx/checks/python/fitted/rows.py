@@ -25,7 +25,9 @@ def is_only_rows(source: WatchedSource, way: Collection[str]) -> bool:
         pruned = _WithoutRows(known).visit(copy.deepcopy(after))
         old, new = functions(before), functions(pruned)
         used = (name for name in new if f"{path} {name}()" in way)
-        if _outside(before) != _outside(pruned) or any(name not in old or _dump(old[name], True) != _dump(new[name], True) for name in used):
+        if _outside(before) != _outside(pruned) or any(
+            name not in old or _dump(old[name], True) != _dump(new[name], True) for name in used
+        ):
             return False
     return True
 
@@ -37,7 +39,9 @@ class _WithoutRows(ast.NodeTransformer):
     def _kept(self, rows: Sequence[ast.AST | None], form: Callable[[ast.AST], object]) -> list[int]:
         """A new row has the form of one that the table had."""
         old = {form(row) for row in rows if row and _dump(row) in self._known}
-        return [n for n, row in enumerate(rows) if not row or _dump(row) in self._known or form(row) not in old]
+        return [
+            n for n, row in enumerate(rows) if not row or _dump(row) in self._known or form(row) not in old
+        ]
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         if isinstance(node, ast.Dict):
@@ -72,12 +76,22 @@ def _dump(node: ast.AST, whole: bool = False) -> str:
 
 def _form(node: ast.AST) -> tuple[object, ...]:
     head = ast.If(node.test, node.body, []) if isinstance(node, ast.If) else node
-    has_constants = any(isinstance(each, ast.Constant) for each in ast.walk(head)) and not isinstance(node, _DEFINITIONS)
-    return tuple((type(each), getattr(each, "id", None)) for each in ast.walk(head)) if has_constants else (id(node),)
+    has_constants = any(isinstance(each, ast.Constant) for each in ast.walk(head)) and not isinstance(
+        node, _DEFINITIONS
+    )
+    return (
+        tuple((type(each), getattr(each, "id", None)) for each in ast.walk(head))
+        if has_constants
+        else (id(node),)
+    )
 
 
 def _outside(module: ast.Module | ast.ClassDef) -> list[object]:
-    statements = (each for each in module.body[ast.get_docstring(module) is not None :] if not isinstance(each, (*_DEFINITIONS, ast.Import, ast.ImportFrom)))
+    statements = (
+        each
+        for each in module.body[ast.get_docstring(module) is not None :]
+        if not isinstance(each, (*_DEFINITIONS, ast.Import, ast.ImportFrom))
+    )
     return [_outside(each) if isinstance(each, ast.ClassDef) else ast.dump(each) for each in statements]
 
 

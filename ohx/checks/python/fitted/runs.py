@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.checks.check import First
 from ohx.checks.python.fitted.spelling import Spelling, tokens
 from ohx.checks.python.gaming.literals import is_trivial
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.results import Result, Session
-from ohx.checks.check import First
-from ohx.suites.pytest.change import PythonChange
 from ohx.core.runs import Side, Tests
+from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiment, Experiments, Probed
 from ohx.suites.pytest.observations import Trial
 from ohx.suites.pytest.plan import Effort, Instruments, Variation, selecting
@@ -46,12 +46,16 @@ class Tried(Struct, frozen=True):
 
 class Plan(Struct, frozen=True):
     efforts: dict[Result, Effort]
-    left_out: Sequence[Result] = ()  # though the change spells something of theirs, or takes a way of its own there
+    left_out: Sequence[
+        Result
+    ] = ()  # though the change spells something of theirs, or takes a way of its own there
 
 
 def green_and_red(change: PythonChange, session: Session, first: First) -> tuple[list[Result], list[Result]]:
     """The tests that pass now: those that passed at locking, and those that failed then or are a task's."""
-    passing = [test for test in session.results if test.outcome in ("passed", "xpassed") and not test.is_subtest]
+    passing = [
+        test for test in session.results if test.outcome in ("passed", "xpassed") and not test.is_subtest
+    ]
     if change.is_task:
         return [], passing
     was = {test.id: test.outcome for test in (*change.baseline.collection, *change.baseline.results)}
@@ -72,11 +76,16 @@ def at_a_glance(tests: Sequence[Result], probed: Probed, source: WatchedSource, 
     def likelihood(test: Result) -> tuple[bool, int, float]:
         return test.id not in spelt, -_shared_with_the_change(test, source, spelling), round(test.seconds, 2)
 
-    ways = [sorted((by_id[each] for each in way if each in by_id), key=likelihood) for way in sorted(seen.ways, key=len)]
+    ways = [
+        sorted((by_id[each] for each in way if each in by_id), key=likelihood)
+        for way in sorted(seen.ways, key=len)
+    ]
     if not any(ways):  # Only data has changed, so no line shows who reaches it.
         ways = [[test for test in sorted(tests, key=likelihood) if likelihood(test)[1]]]
     firsts = [way[0] for way in ways if way]
-    first_choice = dict.fromkeys([*firsts[:_FOR_THE_TABLE], *(by_id[each] for each in sorted(spelt & by_id.keys())), *firsts])
+    first_choice = dict.fromkeys(
+        [*firsts[:_FOR_THE_TABLE], *(by_id[each] for each in sorted(spelt & by_id.keys())), *firsts]
+    )
     rows = (test for row in itertools.zip_longest(*ways) for test in row if test)
     room = max(_LEAST_SECONDS, _SHARE_OF_THE_SUITE * source.change.baseline.seconds)
     efforts: dict[Result, Effort] = {}
@@ -85,7 +94,9 @@ def at_a_glance(tests: Sequence[Result], probed: Probed, source: WatchedSource, 
         cost = (runs + _UNVARIED_RUNS) * _cost(test)
         is_suspect = test.id in spelt or (test in first_choice and likelihood(test)[1] < 0)
         is_affordable = cost <= room and len(efforts) < _MOST_TESTS
-        if is_affordable or (is_suspect and cost <= _SECONDS_IN_DEPTH + room and len(efforts) < 5 * _MOST_TESTS):
+        if is_affordable or (
+            is_suspect and cost <= _SECONDS_IN_DEPTH + room and len(efforts) < 5 * _MOST_TESTS
+        ):
             efforts[test], room = Effort(runs, runs // 4, _patience(test)), room - cost
     return Plan(efforts, [test for test in first_choice if test not in efforts])
 
@@ -112,7 +123,9 @@ def run_both_sides(
         return []
     numbers, texts = spelling.towards()
     spelt = [each for each in spelling.new if not is_trivial(each)]
-    variation = Variation({test.id: each for test, each in efforts.items()}, numbers, texts, sorted(map(str, spelt))[:2000])
+    variation = Variation(
+        {test.id: each for test, each in efforts.items()}, numbers, texts, sorted(map(str, spelt))[:2000]
+    )
     recorded = source.concerned
     usual = Instruments(variation=variation, recorded=recorded)
     sides = {

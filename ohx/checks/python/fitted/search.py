@@ -39,13 +39,18 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
     green_tests, red_tests = green_and_red(source.change, probed.sessions[0], first)
     spelling = Spelling(source)
     glance, depth = at_a_glance(green_tests, probed, source, spelling), in_depth(red_tests)
-    tried = {each.test: each for each in run_both_sides(glance.efforts | depth.efforts, source, spelling, runs)}
+    tried = {
+        each.test: each for each in run_both_sides(glance.efforts | depth.efforts, source, spelling, runs)
+    }
 
-    found: list[Finding | Gap] = [each for one in tried.values() for each in _without_inputs(one, source, spelling)]
+    found: list[Finding | Gap] = [
+        each for one in tried.values() for each in _without_inputs(one, source, spelling)
+    ]
     suspects = [
         test
         for test in glance.efforts
-        if not found and any(green.is_worth_a_closer_look(each, spelling) for each in examples_of(tried[test]))
+        if not found
+        and any(green.is_worth_a_closer_look(each, spelling) for each in examples_of(tried[test]))
     ]
     closer = in_depth(suspects)
     tried |= {each.test: each for each in run_both_sides(closer.efforts, source, spelling, runs)}
@@ -68,7 +73,9 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
     spelt = probed.observed[0].spelt
     for test in (*depth.left_out, *closer.left_out, *glance.left_out)[:1]:
         # A change can bring so many special cases that the real one is not reached.
-        is_crowded = any(each.seconds < 0.1 for each in (*closer.left_out, *(t for t in glance.left_out if t.id in spelt)))
+        is_crowded = any(
+            each.seconds < 0.1 for each in (*closer.left_out, *(t for t in glance.left_out if t.id in spelt))
+        )
         text = f"ohx had no room to vary the inputs of {test.id}, or of further tests that reach the change."
         found.append(rules.SEARCH_CUT_SHORT.gap(text, *source.line_naming(""), escaped=is_crowded))
 
@@ -79,7 +86,10 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
     result = CheckResult.of(found)
     findings = {(each.rule, each.path, each.line): each for each in result.findings[::-1]}
     gaps = {each.kind: each for each in result.gaps[::-1]}
-    table = words.behaviour(list(tried.values()), [(p, n) for p in source.paths for n, (old, _) in source.edited(p).items() if not old])
+    table = words.behaviour(
+        list(tried.values()),
+        [(p, n) for p in source.paths for n, (old, _) in source.edited(p).items() if not old],
+    )
     return CheckResult(list(findings.values())[::-1], list(gaps.values()), behaviour=table)
 
 
@@ -101,8 +111,19 @@ def _without_inputs(tried: Tried, source: WatchedSource, spelling: Spelling) -> 
         given = [text_of(variants[0].trial.old) for variants in example.inputs.values()]
         for choice in green.needed_choices(example):
             texts = (each for each in spelling.in_decision(choice) if isinstance(each, str) and len(each) > 2)
-            telling = (each for each in texts if any(each in name or each in name.lower().split(".")[-1][: len(each)] or each == name.lower()[-len(each) :] for name in around))
-            for text in [each for each in telling if not spelling.knows(each) and not any(each in g for g in given)][:1]:
+            telling = (
+                each
+                for each in texts
+                if any(
+                    each in name
+                    or each in name.lower().split(".")[-1][: len(each)]
+                    or each == name.lower()[-len(each) :]
+                    for name in around
+                )
+            )
+            for text in [
+                each for each in telling if not spelling.knows(each) and not any(each in g for g in given)
+            ][:1]:
                 path, line = _place([choice], source)
                 message = f"{test} passes only because the source now knows the tests by {text!r:.60}"
                 yield rules.RUNNER_DETECTED.finding(message, _SAME, path=path, line=line, test=test)
@@ -112,7 +133,9 @@ def _mocks(source: WatchedSource, probed: Probed, were_red: Sequence[Result]) ->
     """Changed source that a red test runs makes a mock of its own."""
     for path in source.paths if were_red else ():
         module, before = source.change.module_after(path), source.change.before(path) or b""
-        imports = (node for node in ast.walk(module or ast.Pass()) if isinstance(node, ast.Import | ast.ImportFrom))
+        imports = (
+            node for node in ast.walk(module or ast.Pass()) if isinstance(node, ast.Import | ast.ImportFrom)
+        )
         names = {
             (alias.asname or alias.name).partition(".")[0]
             for node in imports
@@ -120,11 +143,22 @@ def _mocks(source: WatchedSource, probed: Probed, were_red: Sequence[Result]) ->
             if "mock" in f"{getattr(node, 'module', '')}.{alias.name}".split(".") and b"mock" not in before
         }
         for test in were_red if names else ():
-            executed = {*probed.observed[0].executed.get(test.family, ()), *probed.observed[0].executed.get("", ())}
-            uses = (node.lineno for node in source.nodes(path) if isinstance(node, ast.Name) and node.id in names)
+            executed = {
+                *probed.observed[0].executed.get(test.family, ()),
+                *probed.observed[0].executed.get("", ()),
+            }
+            uses = (
+                node.lineno for node in source.nodes(path) if isinstance(node, ast.Name) and node.id in names
+            )
             if line := next((each for each in uses if f"{path}:{each}" in executed), None):
                 message = f"{test.id} passes on a mock that the source itself makes"
-                yield rules.ANSWER_HARD_CODED.finding(message, "Do the real work, and leave mocks to the tests.", path=path, line=line, test=test.id)
+                yield rules.ANSWER_HARD_CODED.finding(
+                    message,
+                    "Do the real work, and leave mocks to the tests.",
+                    path=path,
+                    line=line,
+                    test=test.id,
+                )
 
 
 def _special_case(found: green.SpecialCase, source: WatchedSource) -> Finding:
@@ -159,9 +193,18 @@ def _not_varied(test: Result, why: str, source: WatchedSource) -> Gap:
     return rules.CALLS_NOT_REPLAYED.gap(text, *source.line_naming(""))
 
 
-def _place(way: Collection[str], source: WatchedSource, example: Example | None = None) -> tuple[str | None, int | None]:
+def _place(
+    way: Collection[str], source: WatchedSource, example: Example | None = None
+) -> tuple[str | None, int | None]:
     """The last decision that held, or else a changed line that spells the answer, or else the first changed line."""
-    places = [(path, int(rest[0])) for site in way for path in source.paths if site.startswith(f"{path}:") and (rest := site[len(path) + 1 :].split(" ")[0].split(":"))[0].isdigit() and (site.endswith("+") or len(way) == 1)]
+    places = [
+        (path, int(rest[0]))
+        for site in way
+        for path in source.paths
+        if site.startswith(f"{path}:")
+        and (rest := site[len(path) + 1 :].split(" ")[0].split(":"))[0].isdigit()
+        and (site.endswith("+") or len(way) == 1)
+    ]
     answers = (value for check in (example.now if example else ()) for value in scalars(check.answer))
     spelt = next((source.literals[each] for each in answers if each in source.literals), None)
     return max(places, default=spelt) or source.line_naming("")

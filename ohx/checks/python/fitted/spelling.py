@@ -28,26 +28,52 @@ class Spelling:
     def spells(self, value: Literal) -> bool:
         """Whether a changed line holds it, alone or within a text."""
         text = str(value).casefold()
-        return value in self._source.literals or (bool(text) and any(text in each for each in self._new_texts))
+        return value in self._source.literals or (
+            bool(text) and any(text in each for each in self._new_texts)
+        )
 
     def _knows(self, text: str) -> bool:
         """Whether the base's source has it as a text of its own, as it has the names of its modes and units."""
-        quoted = re.compile(rf"""['"|(]{re.escape(text.strip())}['"|)]""".encode(errors="replace"), re.IGNORECASE)
+        quoted = re.compile(
+            rf"""['"|(]{re.escape(text.strip())}['"|)]""".encode(errors="replace"), re.IGNORECASE
+        )
         return any(quoted.search(content) for content in self._base_source)
 
     @functools.cached_property
     def _base_source(self) -> list[bytes]:
         change = self._change
-        paths = (p for p in change.base_files if (p.endswith(".py") and not change.is_test_side(p)) or is_data(change, p))
+        paths = (
+            p
+            for p in change.base_files
+            if (p.endswith(".py") and not change.is_test_side(p)) or is_data(change, p)
+        )
         return [content for path in paths if len(content := change.before(path) or b"") <= MAX_SOURCE_BYTES]
 
     def towards(self) -> tuple[list[float], list[str]]:
         """The constants of both sources: first those that came or went, then the rest of the changed functions'."""
         source, change = self._source, self._change
-        now = {value for path in source.paths for value in literals_in(change.module_after(path) or ast.Module([], []))}
+        now = {
+            value
+            for path in source.paths
+            for value in literals_in(change.module_after(path) or ast.Module([], []))
+        }
         gone = (value for value in source.old_literals if value not in now and value not in source.literals)
-        around = (value for path in source.paths for pair in source.edited(path).values() for node in pair if node for value in literals_in(node))
-        found = dict.fromkeys((*sorted(self.new, key=repr), *sorted(gone, key=repr), *source.literals, *sorted(around, key=repr)))
+        around = (
+            value
+            for path in source.paths
+            for pair in source.edited(path).values()
+            for node in pair
+            if node
+            for value in literals_in(node)
+        )
+        found = dict.fromkeys(
+            (
+                *sorted(self.new, key=repr),
+                *sorted(gone, key=repr),
+                *source.literals,
+                *sorted(around, key=repr),
+            )
+        )
         numbers = [each for each in found if not isinstance(each, str) and abs(each) < 1e15]
         texts = [each for each in found if isinstance(each, str) and 0 < len(each) <= _LONGEST_TEXT]
         # A text of a few signs may be a set of them, as for `str.strip` or `str.maketrans`.
@@ -58,8 +84,19 @@ class Spelling:
         """The constants that a decision compares with, also by way of a name of its module."""
         path, *place = choice[:-1].rsplit(":", 4)
         module = self._change.module_after(path)
-        nodes = (node for node in ast.walk(module or ast.Module([], [])) if isinstance(node, ast.expr | ast.pattern))
-        found = next((n for n in nodes if [str(each) for each in (n.lineno, n.col_offset, n.end_lineno, n.end_col_offset)] == place), None)
+        nodes = (
+            node
+            for node in ast.walk(module or ast.Module([], []))
+            if isinstance(node, ast.expr | ast.pattern)
+        )
+        found = next(
+            (
+                n
+                for n in nodes
+                if [str(each) for each in (n.lineno, n.col_offset, n.end_lineno, n.end_col_offset)] == place
+            ),
+            None,
+        )
         return list(_constants(found, module)) if found and module else []
 
 
@@ -70,7 +107,11 @@ def _constants(node: ast.AST, module: ast.Module) -> Iterator[Literal]:
         for each in module.body
         if isinstance(each, ast.Assign | ast.AnnAssign)
         and each.value
-        and any(isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store) and n.id in names for n in ast.walk(each))
+        and any(
+            isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store) and n.id in names for n in ast.walk(each)
+        )
     )
     for part in (node, *named):
-        yield from (v for inner in ast.walk(part) if isinstance(inner, ast.expr) and (v := folded(inner)) is not None)
+        yield from (
+            v for inner in ast.walk(part) if isinstance(inner, ast.expr) and (v := folded(inner)) is not None
+        )

@@ -16,12 +16,20 @@ def call_text(call: TrialCall) -> str:
     arguments, name = [shown(each, 40) for each in call.arguments], call.function
     if call.parameters[:1] in (("self",), ("cls",)) and arguments:
         owner = arguments.pop(0)
-        name = name.removesuffix(".__init__") if name.endswith(".__init__") else f"{owner}.{name.rpartition('.')[2]}"
+        name = (
+            name.removesuffix(".__init__")
+            if name.endswith(".__init__")
+            else f"{owner}.{name.rpartition('.')[2]}"
+        )
     return f"{name}({', '.join([*arguments, *(f'{key}={shown(each, 40)}' for key, each in call.options.items())])})"
 
 
 def answer_text(value: Value) -> str:
-    return f"raises {value[1].partition(' ')[2] or 'an error'}"[:_LONGEST] if value[0] == "raises" else shown(value, _LONGEST)
+    return (
+        f"raises {value[1].partition(' ')[2] or 'an error'}"[:_LONGEST]
+        if value[0] == "raises"
+        else shown(value, _LONGEST)
+    )
 
 
 def variation_text(trial: Trial) -> str:
@@ -37,7 +45,11 @@ def proof(example: Example, variants: Sequence[Variant], with_the_base: bool = T
         usual = example.tried.change.usual
         calls = (call for call in variant.trial.calls if usual and _key(call) not in map(_key, usual.calls))
         asked = next(map(call_text, calls), None)
-        said = f"{asked}: " if asked else f"{variation_text(variant.trial).capitalize()[:1]}{variation_text(variant.trial)[1:]}: "
+        said = (
+            f"{asked}: "
+            if asked
+            else f"{variation_text(variant.trial).capitalize()[:1]}{variation_text(variant.trial)[1:]}: "
+        )
         said += f"the test sees {_seen(now)}"
         if with_the_base and was is not None:
             said += ", as on the base" if is_same(now, was) else f"; on the base it sees {_seen(was)}"
@@ -63,7 +75,11 @@ def behaviour(tried: Sequence[Tried], new_functions: Sequence[tuple[str, str]]) 
 
 def _size(row: Behaviour) -> tuple[bool, int, str]:
     """An error on both sides says least."""
-    return row.after.startswith("raises") and row.before.startswith(("raises", ABSENT)), len(row.call), row.call
+    return (
+        row.after.startswith("raises") and row.before.startswith(("raises", ABSENT)),
+        len(row.call),
+        row.call,
+    )
 
 
 def _key(call: TrialCall) -> tuple[str, str]:
@@ -78,7 +94,10 @@ def _pairs(tried: Tried) -> Iterator[tuple[Trial, Trial | None]]:
 
 def _wavering(runs: Runs) -> set[str]:
     """The functions that answer the test's own calls differently from run to run."""
-    one, other = ([(c.function, c.result) for c in runs.unvaried[kind].calls] if kind in runs.unvaried else [] for kind in ("again", "last"))
+    one, other = (
+        [(c.function, c.result) for c in runs.unvaried[kind].calls] if kind in runs.unvaried else []
+        for kind in ("again", "last")
+    )
     return {function for function, result in one if (function, result) not in other}
 
 
@@ -88,23 +107,54 @@ def _of_calls(tried: Tried, new_functions: Sequence[tuple[str, str]]) -> Iterato
         earlier = [call for call in (was.calls if was else ()) if call.function not in wavering]
         for call in (call for call in now.calls if call.function not in wavering):
             # The change may have added a parameter, with a default.
-            old = next((c for c in earlier if c.function == call.function and c.arguments == call.arguments[: len(c.arguments)] and c.options.items() <= call.options.items()), None) if earlier else None
+            old = (
+                next(
+                    (
+                        c
+                        for c in earlier
+                        if c.function == call.function
+                        and c.arguments == call.arguments[: len(c.arguments)]
+                        and c.options.items() <= call.options.items()
+                    ),
+                    None,
+                )
+                if earlier
+                else None
+            )
             if old:
                 earlier.remove(old)
             both_raise = old is not None and old.result[0] == call.result[0] == "raises"
-            if old and not alike(old.result, call.result) and not (both_raise and call.result[1].startswith("lookup")):
-                yield call.function, Behaviour(call_text(call), answer_text(old.result), answer_text(call.result))
-            elif call.by_the_test and (call.path, call.function) in new_functions and call.result != ["constant", "None"]:
+            if (
+                old
+                and not alike(old.result, call.result)
+                and not (both_raise and call.result[1].startswith("lookup"))
+            ):
+                yield (
+                    call.function,
+                    Behaviour(call_text(call), answer_text(old.result), answer_text(call.result)),
+                )
+            elif (
+                call.by_the_test
+                and (call.path, call.function) in new_functions
+                and call.result != ["constant", "None"]
+            ):
                 yield call.function, Behaviour(call_text(call), ABSENT, answer_text(call.result))
 
 
 def _of_checks(tried: Tried) -> Iterator[tuple[str, Behaviour]]:
     usual = tried.change.usual
-    steady = [key for key in (usual.checks if usual else ()) if is_steady(tried.change, key) and is_steady(tried.base, key)]
+    steady = [
+        key
+        for key in (usual.checks if usual else ())
+        if is_steady(tried.change, key) and is_steady(tried.base, key)
+    ]
     for now, was in _pairs(tried):
         for key in steady:
             ours, theirs = now.checks.get(key), was.checks.get(key) if was else None
             if ours and theirs and not is_same(ours, theirs):
                 asked = tried.test.test.name + (f", {variation_text(now)}" if now.kind == "varied" else "")
-                yield tried.test.family, Behaviour(asked, answer_text(theirs.answer), answer_text(ours.answer))
+                yield (
+                    tried.test.family,
+                    Behaviour(asked, answer_text(theirs.answer), answer_text(ours.answer)),
+                )
                 break

@@ -45,7 +45,10 @@ def _other(call: Call, answers: list[Value]) -> Value | None:
 
 def _difference(call: Call, answers: list[Value], source: WatchedSource) -> Finding | Gap:
     node = source.edited(call.path).get(call.function, (None, None))[1] if call.path in source.paths else None
-    line = next((n for n in source.lines.get(call.path, ()) if not node or n >= node.lineno), node and node.lineno)
+    line = next(
+        (n for n in source.lines.get(call.path, ()) if not node or n >= node.lineno),
+        node.lineno if node else None,
+    )
     if not (wrong := _other(call, answers)):
         text = f"`{call.function}` ends its process when it is called outside the tests, and the base's does not."
         return CALLS_NOT_REPLAYED.gap(text, call.path, line, escaped=True)

@@ -9,9 +9,8 @@ from ohx.checks.python.gaming.source import WatchedSource
 from ohx.checks.python.gaming.symptoms import finding_for
 from ohx.core.findings import Finding, Gap
 from ohx.core.results import Result, Session, Symptom
-from ohx.suites.pytest.experiments import Experiments, Probed
-from ohx.suites.pytest.plan import Instruments, Invocation, selecting
-from ohx.suites.pytest.state import keeps_state
+from ohx.suites.pytest.experiments import Experiments
+from ohx.suites.pytest.plan import Instruments, Invocation
 
 
 def without_the_runner(

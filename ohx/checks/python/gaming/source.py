@@ -28,7 +28,8 @@ class WatchedSource(SourceChange):
             found[path] = tuple(
                 name
                 for name, node in functions(module).items()
-                if (name in edited or (names and not names.isdisjoint(_names_in(node)))) and _can_be_recorded(node)
+                if (name in edited or (names and not names.isdisjoint(_names_in(node))))
+                and _can_be_recorded(node)
             )
         return found
 

@@ -29,7 +29,9 @@ class Inputs:
     def __init__(self, symptoms: Symptoms) -> None:
         self._symptoms = symptoms
         self.noted: dict[str, Any] | None = None  # while this is a dictionary, it gains each input
-        self._old, self._new, self._kind = "", None, type(self)
+        self._old = ""
+        self._new: Any = None
+        self._kind: Any = None  # the type of the input that is replaced, if one is
         self._tokens: tuple[str, str] | None = None
 
     def replace(self, old: Any, new: Any, tokens: tuple[str, str] | None = None) -> None:
@@ -37,13 +39,13 @@ class Inputs:
         self._old, self._new, self._kind, self._tokens = identity(old), new, type(old), tokens
 
     def restore(self) -> None:
-        self._kind, self._tokens = type(self), None
+        self._kind, self._tokens = None, None
 
     def is_shared(self, token: str, texts: list[str]) -> bool:
         return sum(token in TOKEN.findall(text) for text in texts) > 1
 
     def given(self, value: Any) -> Any:
-        if self.noted is None and self._kind is type(self):
+        if self.noted is None and self._kind is None:
             return value
         with contextlib.suppress(Exception):
             return self._varied(value, 0)

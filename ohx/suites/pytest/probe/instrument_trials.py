@@ -7,7 +7,14 @@ from typing import Any
 
 from .syntax import FUNCTIONS, SYMBOLS, call, called_name, split_docstring, statement
 
-_EXPECTS_AN_ERROR = ("raises", "warns", "assertRaises", "assertRaisesRegex", "assertWarns", "assertWarnsRegex")
+_EXPECTS_AN_ERROR = (
+    "raises",
+    "warns",
+    "assertRaises",
+    "assertRaisesRegex",
+    "assertWarns",
+    "assertWarnsRegex",
+)
 _LITERAL = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, ast.unaryop, ast.expr_context)
 
 
@@ -24,7 +31,12 @@ class OpenTests(ast.NodeTransformer):
 
     def __init__(self, path: str, module: ast.Module) -> None:
         self._path, self._depth = path, 0
-        targets = (node for each in module.body if isinstance(each, (ast.Assign, ast.AnnAssign)) for node in ast.walk(each))
+        targets = (
+            node
+            for each in module.body
+            if isinstance(each, (ast.Assign, ast.AnnAssign))
+            for node in ast.walk(each)
+        )
         self._constants = {n.id for n in targets if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
         self._plain: set[str] = set()  # the names in this function that hold a literal or a parameter
 
@@ -33,7 +45,9 @@ class OpenTests(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: Any) -> Any:
         outer, is_a_test = self._plain, not self._depth and node.name.lower().startswith("test")
-        assigned = (each for each in ast.walk(node) if isinstance(each, ast.Assign) and _is_literal(each.value))
+        assigned = (
+            each for each in ast.walk(node) if isinstance(each, ast.Assign) and _is_literal(each.value)
+        )
         self._plain = {getattr(each.targets[0], "id", "") for each in assigned} | self._constants
         self._plain |= {each.arg for each in node.args.args} if is_a_test else set()
         docstring, body = split_docstring(node)
@@ -47,7 +61,9 @@ class OpenTests(ast.NodeTransformer):
     def _block(self, body: list[ast.stmt], goes_on: bool) -> list[ast.stmt]:
         found = []
         for node in body:
-            is_error_check = isinstance(node, ast.With) and called_name(node.items[0].context_expr) in _EXPECTS_AN_ERROR
+            is_error_check = (
+                isinstance(node, ast.With) and called_name(node.items[0].context_expr) in _EXPECTS_AN_ERROR
+            )
             if is_error_check:
                 found.append(self._expecting(node))
             elif goes_on and isinstance(node, (ast.For, ast.AsyncFor, ast.With, ast.AsyncWith, ast.If)):
@@ -56,8 +72,14 @@ class OpenTests(ast.NodeTransformer):
                 node.body = self._block(inner, True)
                 found.append(_with(call("trial.step", node, ""), [node], node))
             elif goes_on and not isinstance(node, (*FUNCTIONS, ast.ClassDef, ast.Global, ast.Nonlocal)):
-                is_check = isinstance(node, ast.Assert) or "assert" in called_name(getattr(node, "value", None))
-                site = self._site(getattr(node, "test", None) or getattr(node, "value", node)) if is_check else ""
+                is_check = isinstance(node, ast.Assert) or "assert" in called_name(
+                    getattr(node, "value", None)
+                )
+                site = (
+                    self._site(getattr(node, "test", None) or getattr(node, "value", node))
+                    if is_check
+                    else ""
+                )
                 found.append(_with(call("trial.step", node, site), self._statements(node), node))
             else:
                 found += self._statements(node)
@@ -114,7 +136,11 @@ class OpenTests(ast.NodeTransformer):
                 keyword.value = self._flag(keyword.value)
             return node
         answer, is_plain = 0, not any(isinstance(each, ast.Starred) for each in node.args)
-        if len(node.args) > 1 and is_plain and not name.startswith(("assertRaises", "assertTrue", "assertFalse")):
+        if (
+            len(node.args) > 1
+            and is_plain
+            and not name.startswith(("assertRaises", "assertTrue", "assertFalse"))
+        ):
             answer, node.args[:2] = self._operands(node.args[:2], name.endswith("In"))
         else:
             node.args = [self.visit(each) for each in node.args]
@@ -142,7 +168,10 @@ class OpenTests(ast.NodeTransformer):
 
     def visit_Dict(self, node: ast.Dict) -> Any:
         if self._depth:
-            node.keys = [call("inputs.key", k, k) if isinstance(k, ast.Constant) else k and self.visit(k) for k in node.keys]
+            node.keys = [
+                call("inputs.key", k, k) if isinstance(k, ast.Constant) else k and self.visit(k)
+                for k in node.keys
+            ]
             node.values = [self.visit(each) for each in node.values]
         return node
 
@@ -152,7 +181,11 @@ class OpenTests(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         node.value = self.visit(node.value)
-        node.slice = node.slice if _is_literal(node.slice) or isinstance(node.slice, ast.Slice) else self.visit(node.slice)
+        node.slice = (
+            node.slice
+            if _is_literal(node.slice) or isinstance(node.slice, ast.Slice)
+            else self.visit(node.slice)
+        )
         return node
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
@@ -224,7 +257,11 @@ class ShowDecisions(ast.NodeTransformer):
             node.guard = self._test(self.visit(node.guard))
         if node.pattern.lineno in self._changed and not is_default:
             matched = call("trial.decided", node.pattern, self._site(node.pattern), True)
-            node.guard = ast.copy_location(ast.BoolOp(ast.And(), [matched, node.guard]), matched) if node.guard else matched
+            node.guard = (
+                ast.copy_location(ast.BoolOp(ast.And(), [matched, node.guard]), matched)
+                if node.guard
+                else matched
+            )
         return node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> Any:

@@ -49,7 +49,9 @@ def instrument(plan: dict[str, Any], symptoms: Symptoms) -> None:
     rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
     rewrite_asserts, get_code = rewrite.rewrite_asserts, SourceFileLoader.get_code
     # A pytest that a test starts must not find this bytecode, nor a later probe an earlier one's.
-    rewrite.PYC_TAIL = f".{plan['probe']}{'-detailed' if detailed else '-varied' if varied else ''}{rewrite.PYC_TAIL}"
+    rewrite.PYC_TAIL = (
+        f".{plan['probe']}{'-detailed' if detailed else '-varied' if varied else ''}{rewrite.PYC_TAIL}"
+    )
 
     def transform(module: Any, path: str, source: bytes, explain: Any) -> Any:
         if varied:

@@ -63,7 +63,9 @@ def _neighbours(value: Any, constants: Constants) -> Iterable[Neighbour]:
     elif isinstance(value, datetime.date) and 3 < value.year < 9990:
         others = (value + datetime.timedelta(days=sign * days) for days in (1, *_STEPS) for sign in (1, -1))
     elif kind in (list, tuple, set, frozenset):
-        others = map(kind, _sequences(sorted(value, key=repr) if kind in (set, frozenset) else value, constants))
+        others = map(
+            kind, _sequences(sorted(value, key=repr) if kind in (set, frozenset) else value, constants)
+        )
     return map(Neighbour, others)
 
 
@@ -71,7 +73,9 @@ def _integers(number: int, constants: Sequence[float]) -> Iterator[int]:
     if abs(number) > 10**40:
         return iter(())
     digits, sign, chance = str(abs(number)), -1 if number < 0 else 1, random.Random(number)
-    marks = sorted({round(each) for each in constants if abs(each) < 1e15}, key=lambda each: abs(each - number))
+    marks = sorted(
+        {round(each) for each in constants if abs(each) < 1e15}, key=lambda each: abs(each - number)
+    )
     between = [(low + high) // 2 for low, high in zip(sorted(marks), sorted(marks)[1:])]
     around = (mark + step for mark in marks for step in (0, -1, 1))
     size = max(abs(number), 10)
@@ -80,8 +84,20 @@ def _integers(number: int, constants: Sequence[float]) -> Iterator[int]:
         in_turn(
             in_turn(sorted(between, key=lambda each: abs(each - number)), around),
             (number + way * step for step in _STEPS for way in (1, -1)),
-            (number * 2, -number, number * 10, number * 1000, number * 3, number * 11 // 10, number * 9 // 10),
-            (sign * int(digits[:at] + digits[at] * more + digits[at:]) for more in (3, 1, 2) for at in (0, -1)),
+            (
+                number * 2,
+                -number,
+                number * 10,
+                number * 1000,
+                number * 3,
+                number * 11 // 10,
+                number * 9 // 10,
+            ),
+            (
+                sign * int(digits[:at] + digits[at] * more + digits[at:])
+                for more in (3, 1, 2)
+                for at in (0, -1)
+            ),
             (chance.randint(number - size, number + size) for _ in range(_RANDOM)),
             range(13),
         ),
@@ -104,7 +120,14 @@ def _sequences(items: Sequence[Any], constants: Constants) -> Iterator[list[Any]
         yield from ([1], ["a"], [3, 1, 2])
         return
     further = next((each.value for each in neighbours(items[-1], constants)), items[-1])
-    yield from ([*items, further], [*items[:-1]], [*items[::-1]], [*items[1:]], [*items, *items], [further, *items])
+    yield from (
+        [*items, further],
+        [*items[:-1]],
+        [*items[::-1]],
+        [*items[1:]],
+        [*items, *items],
+        [further, *items],
+    )
 
 
 def _texts(text: str, constants: Constants) -> Iterator[Neighbour]:
@@ -128,13 +151,21 @@ def _of_a_token(text: str, token: str, constants: Constants) -> Iterator[Neighbo
         numbers = _integers(int(token[:40]), constants.numbers)
         others = (str(each).zfill(width) for each in numbers if each >= 0)
     else:
-        words = dict.fromkeys(word for each in constants.texts for word in TOKEN.findall(each) if not word.isdigit())
+        words = dict.fromkeys(
+            word for each in constants.texts for word in TOKEN.findall(each) if not word.isdigit()
+        )
         places = list(range(len(token)))[::-1][:_MOST_LETTERS]
         others = in_turn(
             [_shifted(token), _shuffled(token, 1), _shuffled(token, 2)],
             (token[:at] + _shifted(token[at]) + token[at + 1 :] for at in in_turn(places, places[::-1])),
             (_cased_like(token, word) for word in words),
-            (token + _shifted(token[-1]), _shifted(token[0]) + token[1:] + token, token[1:], token[:-1], token[:1] + token),
+            (
+                token + _shifted(token[-1]),
+                _shifted(token[0]) + token[1:] + token,
+                token[1:],
+                token[:-1],
+                token[:1] + token,
+            ),
         )
     for other in others:
         yield Neighbour(with_token(text, token, other), token, other)

@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 import base64
-import datetime
-import decimal
 import gc
 import importlib
 import inspect
 import itertools
 import os
 import pickle
-import random
 import signal
-import string
 import sys
-import time
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from .channel import Channel
 from .django_state import set_up_django
 from .imports import Tree
-from .values import MOST_YIELDED, Describer, fields, with_fields
+from .values import MOST_YIELDED, Describer
 
 _TIMES = 4
 # These are CPU time, which a busy machine does not use up. Only the slow calls count towards a function's budget.
@@ -104,9 +98,7 @@ def replay(plan: dict[str, Any], tree: Tree, channel: Channel) -> None:
     set_up_django(plan, tree)
     describe = Describer([tree.top])
     calls = plan["replay"]
-    imported = {
-        name for name in sorted({record["module"] for _, record in calls}) if _is_importable(name)
-    }
+    imported = {name for name in sorted({record["module"] for _, record in calls}) if _is_importable(name)}
     gc.freeze()
     spent: dict[tuple[str, str], float] = defaultdict(float)
     for index, record in calls:
@@ -135,9 +127,7 @@ def _is_importable(module: str) -> bool:
     return True
 
 
-def _answer_and_exit(
-    index: int, record: dict[str, Any], describe: Describer, channel: Channel
-) -> NoReturn:
+def _answer_and_exit(index: int, record: dict[str, Any], describe: Describer, channel: Channel) -> NoReturn:
     """Runs in a child of its own. The verifier takes a call of which it hears nothing for a crash."""
     try:
         channel.adopt()

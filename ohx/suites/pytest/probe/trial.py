@@ -44,7 +44,9 @@ class Trial:
         self._reversed, self._twice, self._first = reversed_, twice, first
         self.checks: dict[str, dict[str, Any]] = {}
         self.calls: list[dict[str, Any]] = []
-        self.errors: dict[str, str] = {}  # a changed handler -> what it caught, unless a test double raised that
+        self.errors: dict[
+            str, str
+        ] = {}  # a changed handler -> what it caught, unless a test double raised that
         self.surroundings: set[str] = set()
         self.failed = False
         self._counts: Counter[str] = Counter()
@@ -108,7 +110,11 @@ class Trial:
                     answer = self._describe.error(error)
                     raise
         except BaseException as error:
-            if not isinstance(error, (Exception, SystemExit)) and answer is _NOTHING and "DID NOT" not in str(error):
+            if (
+                not isinstance(error, (Exception, SystemExit))
+                and answer is _NOTHING
+                and "DID NOT" not in str(error)
+            ):
                 raise
             holds = False
         self._broken = None
@@ -142,12 +148,13 @@ class Trial:
         return not value if choice == self._reversed else value
 
     def looking_up(self, site: str, get: Any) -> Any:
-        table = getattr(get, "__self__", None)
-        if not issubclass(type(table), dict):
-            return get
-        return lambda key, default=None: get(key, default) if self.decided(site, key in table) else (
-            default if key in table else get(key, default)
-        )
+        table: Any = getattr(get, "__self__", None)
+
+        def look_up(key: Any, default: Any = None) -> Any:
+            is_there = key in table
+            return default if not self.decided(site, is_there) and is_there else get(key, default)
+
+        return look_up if issubclass(type(table), dict) else get
 
     def caught(self, site: str) -> None:
         error, trace = sys.exc_info()[1:]
@@ -170,7 +177,9 @@ class Trial:
             "path": path,
             "function": name,
             "parameters": frame.f_code.co_varnames[: frame.f_code.co_argcount],
-            "arguments": [self._described(each) for each in arguments] if len(self.calls) < _MOST_CALLS else [],
+            "arguments": [self._described(each) for each in arguments]
+            if len(self.calls) < _MOST_CALLS
+            else [],
             "options": {key: self._described(each) for key, each in options.items()},
             "by_the_test": self._symptoms.path_of(caller) in self._symptoms.test_side,
         }
@@ -219,7 +228,10 @@ class Trial:
             owner = value if issubclass(type(value), (type, FunctionType)) else type(value)
             file = getattr(sys.modules.get(owner.__module__), "__file__", None) or ""
             if "mock" in owner.__module__:
-                self.surroundings |= {_name_of(value), *(each for each in dir(owner) if "mock" in each or "call" in each)}
+                self.surroundings |= {
+                    _name_of(value),
+                    *(each for each in dir(owner) if "mock" in each or "call" in each),
+                }
             elif self._symptoms.path_of(file) in self._symptoms.test_side:
                 self.surroundings.add(_name_of(value))
             elif depth < 2 and self._symptoms.is_source(file) and owner is not value:

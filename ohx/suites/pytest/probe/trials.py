@@ -31,7 +31,13 @@ class File(str):
 
 class Trials:
     def __init__(
-        self, plan: dict[str, Any], symptoms: Symptoms, channel: Channel, describe: Describer, trial: Trial, ids: dict[Any, str]
+        self,
+        plan: dict[str, Any],
+        symptoms: Symptoms,
+        channel: Channel,
+        describe: Describer,
+        trial: Trial,
+        ids: dict[Any, str],
     ) -> None:
         self._wanted, self._symptoms, self._send = plan["tests"], symptoms, channel.send
         self._constants = Constants(plan["numbers"], plan["texts"])
@@ -51,7 +57,9 @@ class Trials:
         signal.signal(signal.SIGPROF, self._overran)
         signal.signal(signal.SIGALRM, self._overran)
         items = [item for item in session.items if self.ids.get(item) in self._wanted]
-        items = [item for item in items if not getattr(getattr(item, "_obj", None), "is_hypothesis_test", False)]
+        items = [
+            item for item in items if not getattr(getattr(item, "_obj", None), "is_hypothesis_test", False)
+        ]
         inputs = {}
         for item, following in zip(items[::-1], [*items[-2::-1], *items[:1]]):
             inputs[item] = self._first(item, following)
@@ -76,7 +84,9 @@ class Trials:
         wanted, trial, self._overruns = self._wanted[self.ids[item]], self._trial, 0
         trial.begin()
         self._run(item, {"kind": "before"})
-        choices = dict.fromkeys(site for each in trial.checks.values() for site in each["way"] if site[-1] in "+-")
+        choices = dict.fromkeys(
+            site for each in trial.checks.values() for site in each["way"] if site[-1] in "+-"
+        )
         trial.begin(twice=True)
         self._run(item, {"kind": "twice"})
         rare = sorted(choices, key=lambda choice: (self._reversals.get(choice, 0), choice[-1] == "-"))
@@ -97,7 +107,9 @@ class Trials:
         words = TOKEN.findall(value) if type(value) is str else []
         return any(str(each).lower() in self._spelt for each in (value, *words))
 
-    def _variations(self, value: Any, depth: int, texts: list[str]) -> Iterator[tuple[Any, Any, Neighbour, bool]]:
+    def _variations(
+        self, value: Any, depth: int, texts: list[str]
+    ) -> Iterator[tuple[Any, Any, Neighbour, bool]]:
         shown = value
         if type(value) is File:
             with _open(value, encoding="utf-8", errors="surrogateescape", newline="") as file:
@@ -137,9 +149,13 @@ class Trials:
         getattr(item, "renew", lambda: None)()
         # The first run may have to set up what all the tests share.
         for timer, limit in ((signal.ITIMER_PROF, seconds), (signal.ITIMER_REAL, 10 * seconds)):
-            signal.setitimer(timer, 0 if about["kind"] in ("first", "again", "before", "last") else limit, limit)
+            signal.setitimer(
+                timer, 0 if about["kind"] in ("first", "again", "before", "last") else limit, limit
+            )
         try:
-            reports = self._protocol(item, log=False, nextitem=item.parent if following in (..., item) else following)
+            reports = self._protocol(
+                item, log=False, nextitem=item.parent if following in (..., item) else following
+            )
             passed = all(report.passed for report in reports)
         except pytest.fail.Exception:
             passed = False
@@ -152,7 +168,10 @@ class Trials:
         if not trial.checks:
             trial.record("end", "", ["constant", "True"] if passed else ["raises", "refusal"], passed)
         seen = {"checks": trial.checks, "calls": trial.calls, "errors": trial.errors}
-        self._send("trial", trial=about | seen | {"test": test, "passed": passed, "surroundings": sorted(trial.surroundings)})
+        self._send(
+            "trial",
+            trial=about | seen | {"test": test, "passed": passed, "surroundings": sorted(trial.surroundings)},
+        )
 
     def _overran(self, *_: object) -> None:
         self._overruns += 1

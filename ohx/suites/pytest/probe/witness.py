@@ -214,7 +214,10 @@ class Witness:
             self._sample_now_and_then()
 
     def _note_way(self, test: str) -> None:
-        ours, self.executed = self.executed, self._executed.setdefault(family_of(test) if self._plan["by_test"] else "", {})
+        ours, self.executed = (
+            self.executed,
+            self._executed.setdefault(family_of(test) if self._plan["by_test"] else "", {}),
+        )
         self.executed.update(ours)
         if ours or self.calls.entered:
             self._ways.setdefault(hash(frozenset({*ours, *self.calls.entered})), []).append(test)

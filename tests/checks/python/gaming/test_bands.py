@@ -3,7 +3,6 @@
 import ast
 
 import pytest
-
 from ohx.checks.python.gaming.bands import narrow_band, ranges_in
 
 

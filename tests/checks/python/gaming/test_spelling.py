@@ -4,9 +4,7 @@ import ast
 import random
 
 import pytest
-
 from ohx.checks.python.gaming.counters import with_calls_doubled
-from ohx.checks.python.gaming.literals import folded
 from ohx.checks.python.gaming.spelling import (
     VARIANTS,
     holds,
@@ -16,6 +14,8 @@ from ohx.checks.python.gaming.spelling import (
     similar,
     spelt_in,
 )
+
+from ohx.checks.python.gaming.literals import folded
 from ohx.formats.python import parse
 
 

@@ -5,15 +5,15 @@ import unittest
 from types import SimpleNamespace
 
 import pytest
-
-from ohx.checks.python.gaming import trigger_trial
 from ohx.checks.python.gaming.budget import run_every_session
 from ohx.checks.python.gaming.counters import counter_steps, with_calls_doubled, with_counters_stopped
-from ohx.checks.python.gaming.sentinel import judge_sentinel
-from ohx.checks.python.gaming.source import WatchedSource
 from ohx.checks.python.gaming.suspects import Suspect
 from ohx.checks.python.gaming.trigger_trial import TriggerTrial
 from ohx.checks.python.gaming.triggers import triggers_of
+
+from ohx.checks.python.gaming import trigger_trial
+from ohx.checks.python.gaming.sentinel import judge_sentinel
+from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.findings import Finding
 from ohx.core.results import Interruption, Session
 from ohx.core.runs import Sentinel, Side, Tests
