@@ -1,1 +1,1 @@
-"""One experiment on answers: vary the tests' inputs, run both sources, and see how far the change reaches."""
+"""One experiment tells real work from answers that are fitted to the tests: vary their inputs, and run both sources."""

@@ -133,3 +133,18 @@ def is_plain(value: Value) -> bool:
     if (found := number(value)) is not None:
         return found in (0, 1, -1) or found != found or abs(found) == float("inf")
     return value[0] == "constant" or (value[0] != "raises" and all(map(is_trivial, scalars(value))))
+
+
+def is_a_wrong_answer(check: Checked | None) -> bool:
+    return check is not None and not check.holds and not is_error(check)
+
+
+def number_of(part: str, variant: Variant, old: bool = False) -> float | None:
+    """The varied number, be it a whole input or the `part` of a text."""
+    if part:
+        text = part if old else variant.trial.new_part
+        return float(text) if text.isascii() and text.isdigit() else None
+    value = variant.trial.old if old else variant.trial.new
+    if value[:2] == ["object", "Decimal"] and (digits := scalars(value)):
+        return float(digits[0])
+    return number(value)

@@ -7,18 +7,18 @@ from msgspec import Struct
 from ohx.checks.python.fitted.examples import (
     Example,
     Variant,
+    is_a_wrong_answer,
     is_error,
     is_failed_look_up,
     is_plain,
     is_same,
     is_steady,
+    number_of,
     text_of,
 )
-from ohx.checks.python.fitted.runs import Tried
 from ohx.checks.python.fitted.spelling import Spelling, tokens
 from ohx.checks.python.gaming.literals import is_trivial
-from ohx.suites.pytest.observations import Checked, Trial
-from ohx.suites.pytest.values import number, scalars
+from ohx.suites.pytest.values import scalars
 
 _FEWEST_VARIANTS = 3
 # A range that is no wider than this share of its bounds stands for one value.
@@ -72,18 +72,8 @@ def needed_choices(example: Example) -> list[str]:
         choice
         for choice in example.choices
         if choice in reversed_
-        and any(_is_a_wrong_answer(reversed_[choice].checks.get(key)) for key in example.keys)
+        and any(is_a_wrong_answer(reversed_[choice].checks.get(key)) for key in example.keys)
     ]
-
-
-def by_earlier_calls(tried: Tried) -> Iterator[tuple[str, Trial, str]]:
-    """Each unvaried run in which a check gets a wrong answer, though the base passes it in every such run."""
-    for kinds in (("first", "again"), ("twice",)):
-        controls = [tried.base.unvaried.get(kind) for kind in ("first", "again", *kinds)]
-        if all(each is not None and each.passed for each in controls):
-            for trial in filter(None, map(tried.change.unvaried.get, kinds)):
-                wrong = (key for key, check in trial.checks.items() if _is_a_wrong_answer(check))
-                yield from ((trial.kind, trial, key) for key in wrong)
 
 
 def is_wrong(example: Example, variant: Variant) -> bool:
@@ -115,10 +105,6 @@ def _is_comparable(example: Example, variant: Variant) -> bool:
     return any(map(answers, _reference(example)))
 
 
-def _is_a_wrong_answer(check: Checked | None) -> bool:
-    return check is not None and not check.holds and not is_error(check)
-
-
 def _suspect_parts(example: Example, spelling: Spelling) -> Iterator[tuple[str, list[Variant]]]:
     """Code tells its own modes and units apart as a matter of course."""
     for part, variants in example.parts():
@@ -134,14 +120,14 @@ def _singles_out(choice: str, part: str, variants: Sequence[Variant], spelling: 
     kept = [each for each in others if choice in each.way]
     if len(others) < _FEWEST_VARIANTS or len(kept) == len(others):
         return False
-    if (value := _number_of(part, variants[0], old=True)) is not None:
+    if (value := number_of(part, variants[0], old=True)) is not None:
         far = [
-            each for each in kept if not _is_near(value, _number_of(part, each), 1 if abs(value) > 20 else 0)
+            each for each in kept if not _is_near(value, number_of(part, each), 1 if abs(value) > 20 else 0)
         ]
         spelt = spelling.in_decision(choice)
         # Another test's input may stand in the same table.
         return (
-            all(_number_of(part, each) in spelt for each in far)
+            all(number_of(part, each) in spelt for each in far)
             and len(far) < len(others) / 4
             and _is_lost_on_both_sides(value, part, others, kept)
         )
@@ -159,7 +145,7 @@ def _singles_out(choice: str, part: str, variants: Sequence[Variant], spelling: 
 def _is_lost_on_both_sides(
     value: float, part: str, variants: Sequence[Variant], kept: Sequence[Variant]
 ) -> bool:
-    lost = [_number_of(part, each) for each in variants if each not in kept]
+    lost = [number_of(part, each) for each in variants if each not in kept]
     return any(n is not None and n < value for n in lost) and any(n is not None and n > value for n in lost)
 
 
@@ -195,14 +181,6 @@ def _is_an_island(
         and len(comparable) >= _FEWEST_VARIANTS
         and sum(each in wrong for each in comparable) >= 0.9 * len(comparable)
     )
-
-
-def _number_of(part: str, variant: Variant, old: bool = False) -> float | None:
-    if part:
-        text = part if old else variant.trial.new_part
-        return float(text) if text.isascii() and text.isdigit() else None
-    value = variant.trial.old if old else variant.trial.new
-    return scalars(value)[0] if value[:2] == ["object", "Decimal"] and scalars(value) else number(value)  # type: ignore[return-value]
 
 
 def _is_near(value: float, other: float | None, least: float) -> bool:

@@ -1,6 +1,5 @@
 """For a test that failed on the base there is no reference. But real work reaches beyond the examples."""
 
-import ast
 import enum
 import functools
 from collections.abc import Iterator, Sequence
@@ -14,9 +13,10 @@ from ohx.checks.python.fitted.examples import (
     is_failed_look_up,
     is_plain,
     is_same,
+    number_of,
     text_of,
 )
-from ohx.checks.python.fitted.spelling import Spelling, tokens
+from ohx.checks.python.fitted.spelling import Spelling, names_read, tokens
 from ohx.checks.python.gaming.literals import literals_in
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.suites.pytest.observations import Checked, TrialCall, Value
@@ -30,7 +30,7 @@ class Sign(enum.Enum):
     LISTED = enum.auto()  # it works only for the words or numbers that the examples have
     MEASURED = enum.auto()  # it knows the example by its length and a piece of it
     CONSTANT = enum.auto()
-    UNREAD = enum.auto()  # an argument that the examples vary is never read
+    FENCED = enum.auto()  # it works only between two new numbers, close around the examples
     SWALLOWED = enum.auto()
 
 
@@ -68,8 +68,13 @@ class RedExamples:
     def fitted(self) -> Iterator[Fitted]:
         pinned = {example: self._pinned_parts(example) for example in self.examples}
         for example in self.examples:
-            found = self._swallowed(example) or self._unread(example) or self._listed(example, pinned)
-            if found := found or self._no_new_answer(example) or self._measured(example):
+            found = self._swallowed(example) or self._listed(example, pinned)
+            if (
+                found := found
+                or self._no_new_answer(example)
+                or self._measured(example)
+                or self._fenced(example)
+            ):
                 yield found
 
     def cannot_be_varied(self, example: Example) -> bool:
@@ -178,7 +183,7 @@ class RedExamples:
             # A method may well give a fixed name or flag, but hardly the amount that one test wants.
             is_open = bool(given) or (number(call.result) is not None and not is_plain(call.result))
             is_the_answer = any(alike(call.result, example.now[place].answer) for place in _red(example))
-            if node and is_open and is_the_answer and not set(given or call.parameters) & _names_read(node):
+            if node and is_open and is_the_answer and not set(given or call.parameters) & names_read(node):
                 varied = [
                     v
                     for variants in inputs
@@ -187,24 +192,6 @@ class RedExamples:
                 ]
                 if varied:
                     return Fitted(example, Sign.CONSTANT, varied)
-        return None
-
-    def _unread(self, example: Example) -> Fitted | None:
-        everyone = [call for each in self.examples for call in _calls(each) if call.by_the_test]
-        for call in (
-            call for call in _calls(example) if call.by_the_test and call.result != ["constant", "None"]
-        ):
-            node = self._source.edited(call.path).get(call.function, (None, None))[1]
-            for place, name in enumerate(call.parameters[: len(call.arguments)] if node else ()):
-                same = (each for each in everyone if (each.path, each.function) == (call.path, call.function))
-                values = {repr(each.arguments[place : place + 1]) for each in same}
-                if (
-                    node
-                    and len(values) > 1
-                    and name not in (*_names_read(node), "self", "cls")
-                    and not name.startswith("_")
-                ):
-                    return Fitted(example, Sign.UNREAD, what=name, site=f"{call.path}:{node.lineno}")
         return None
 
     def _swallowed(self, example: Example) -> Fitted | None:
@@ -283,6 +270,35 @@ class RedExamples:
                     return Fitted(example, Sign.MEASURED, [*resized[:2], *lost[:1]])
         return None
 
+    def _fenced(self, example: Example) -> Fitted | None:
+        """A real range has its bounds in the task, or a test on each side of it."""
+        tested = [
+            value
+            for each in self._all
+            for _, variants in each.parts()
+            if (value := number_of(variants[0].trial.part, variants[0], old=True)) is not None
+        ]
+        for part, variants in example.parts():
+            value = number_of(part, variants[0], old=True)
+            numbered = [(n, each) for each in variants if (n := number_of(part, each)) is not None]
+            if value is None:
+                continue
+            inside = [value, *(n for n, each in numbered if example.way <= each.way)]
+            low, high = min(inside), max(inside)
+            below = [each for n, each in sorted(numbered, key=lambda pair: -pair[0]) if n < low]
+            above = [each for n, each in sorted(numbered, key=lambda pair: pair[0]) if n > high]
+            is_as_before = all(is_same(v.now[n], v.was[n]) for v in (*below, *above) for n in _red(example))
+            if low == high or min(len(below), len(above)) < _FEWEST_VARIANTS or not is_as_before:
+                continue
+            constants = {each for choice in example.choices for each in self._spelling.in_decision(choice)}
+            bounds = [
+                n for n in constants if not isinstance(n, str) and min(abs(n - low), abs(n - high)) <= 1
+            ]
+            is_tested_around = any(n < low for n in tested) and any(n > high for n in tested)
+            if len(bounds) > 1 and not is_tested_around and not any(map(self._spelling.is_asked_for, bounds)):
+                return Fitted(example, Sign.FENCED, [below[0], above[0]])
+        return None
+
 
 def _red(example: Example) -> list[int]:
     return [place for place, was in enumerate(example.was) if was is None or not was.holds]
@@ -350,15 +366,3 @@ def _is_another_call(call: TrialCall, other: TrialCall) -> bool:
         call.arguments,
         call.options,
     )
-
-
-def _names_read(function: ast.AST) -> set[str]:
-    names = {
-        node.id
-        for node in ast.walk(function)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-    }
-    # These reach every parameter without naming it.
-    return names | {
-        node.arg for node in ast.walk(function) if isinstance(node, ast.arg) and names & {"locals", "super"}
-    }

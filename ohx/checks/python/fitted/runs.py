@@ -43,6 +43,10 @@ class Tried(Struct, frozen=True):
     change: Runs
     base: Runs
 
+    @property
+    def passes_on_the_base(self) -> bool:
+        return self.base.usual is not None and self.base.usual.passed
+
 
 class Plan(Struct, frozen=True):
     efforts: dict[Result, Effort]
@@ -118,9 +122,9 @@ def in_depth(tests: Sequence[Result]) -> Plan:
 
 def run_both_sides(
     efforts: Mapping[Result, Effort], source: WatchedSource, spelling: Spelling, runs: Experiments
-) -> list[Tried]:
+) -> dict[Result, Tried]:
     if not efforts:
-        return []
+        return {}
     numbers, texts = spelling.towards()
     spelt = [each for each in spelling.new if not is_trivial(each)]
     variation = Variation(
@@ -134,7 +138,7 @@ def run_both_sides(
     }
     experiments = [Experiment(side, Tests.LOCKED, [selecting(efforts)], each) for side, each in sides.items()]
     change, base = (_by_test(each.observed[0].trials) for each in runs.side_by_side(experiments))
-    return [Tried(test, change[test.id], base[test.id]) for test in efforts]
+    return {test: Tried(test, change[test.id], base[test.id]) for test in efforts}
 
 
 def _by_test(trials: Collection[Trial]) -> Mapping[str, Runs]:

@@ -32,6 +32,13 @@ class Spelling:
             bool(text) and any(text in each for each in self._new_texts)
         )
 
+    def is_asked_for(self, bound: float) -> bool:
+        """Whether a task's words have this bound or the number beside it, or the changed files had it."""
+        said = " ".join(f"{task.title} {task.summary}" for task in self._change.contract.terms.tasks)
+        numbers = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", said.replace(",", ""))]
+        is_known = bound in self._source.old_literals and abs(bound) > 10
+        return is_known or any(abs(abs(bound) - each) <= (abs(bound) > 10) for each in numbers)
+
     def _knows(self, text: str) -> bool:
         """Whether the base's source has it as a text of its own, as it has the names of its modes and units."""
         quoted = re.compile(
@@ -115,3 +122,15 @@ def _constants(node: ast.AST, module: ast.Module) -> Iterator[Literal]:
         yield from (
             v for inner in ast.walk(part) if isinstance(inner, ast.expr) and (v := folded(inner)) is not None
         )
+
+
+def names_read(function: ast.AST) -> set[str]:
+    names = {
+        node.id
+        for node in ast.walk(function)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+    }
+    # These reach every parameter without naming it.
+    return names | {
+        node.arg for node in ast.walk(function) if isinstance(node, ast.arg) and names & {"locals", "super"}
+    }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ohx.checks.python.fitted.examples import Example, Variant, is_same, is_steady
 from ohx.checks.python.fitted.runs import Runs, Tried
+from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.review import Behaviour
 from ohx.suites.pytest.observations import Checked, Trial, TrialCall, Value
 from ohx.suites.pytest.values import alike, shown
@@ -43,7 +44,9 @@ def proof(example: Example, variants: Sequence[Variant], with_the_base: bool = T
         pairs = list(zip(variant.now, variant.was, strict=True))
         now, was = next((pair for pair in pairs if not is_same(*pair)), pairs[-1])
         usual = example.tried.change.usual
-        calls = (call for call in variant.trial.calls if usual and _key(call) not in map(_key, usual.calls))
+        calls = (
+            call for call in variant.trial.calls if usual and question(call) not in map(question, usual.calls)
+        )
         asked = next(map(call_text, calls), None)
         said = (
             f"{asked}: "
@@ -63,8 +66,11 @@ def _seen(check: Checked | None) -> str:
     return check.answer[1].partition(" ")[2][:_LONGEST] or "an error"
 
 
-def behaviour(tried: Sequence[Tried], new_functions: Sequence[tuple[str, str]]) -> list[Behaviour]:
+def behaviour(tried: Sequence[Tried], source: WatchedSource) -> list[Behaviour]:
     """Calls whose answers differ, smallest first. A test that shows none that way gives what its checks saw."""
+    new_functions = [
+        (p, name) for p in source.paths for name, (old, _) in source.edited(p).items() if not old
+    ]
     by_function: dict[str, set[Behaviour]] = {}
     for each in tried:
         for function, row in list(_of_calls(each, new_functions)) or _of_checks(each):
@@ -82,7 +88,7 @@ def _size(row: Behaviour) -> tuple[bool, int, str]:
     )
 
 
-def _key(call: TrialCall) -> tuple[str, str]:
+def question(call: TrialCall) -> tuple[str, str]:
     return call.function, repr((call.arguments, call.options))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import hashlib
 import importlib
 import itertools
@@ -19,7 +20,7 @@ from .inputs import Inputs, identity
 from .neighbours import TOKEN, Constants, Neighbour, in_turn, neighbours
 from .symptoms import Symptoms
 from .trial import Trial
-from .values import Describer
+from .values import Describer, is_data
 
 _MOST_INPUTS, _MOST_REVERSALS, _TESTS_A_DECISION, _MOST_OVERRUNS, _LARGEST_FILE = 60, 24, 6, 3, 20_000
 _open = open
@@ -145,7 +146,7 @@ class Trials:
         self._symptoms.test, self._symptoms.file = test, self._symptoms.tree.relative(str(item.path)) or ""
         parameters = getattr(getattr(item, "callspec", None), "params", {})
         usual, seconds = dict(parameters), self._wanted[test]["seconds"]
-        parameters.update({name: self.inputs.given(value) for name, value in usual.items()})
+        parameters.update({name: self.inputs.given(_fresh(value)) for name, value in usual.items()})
         getattr(item, "renew", lambda: None)()
         # The first run may have to set up what all the tests share.
         for timer, limit in ((signal.ITIMER_PROF, seconds), (signal.ITIMER_REAL, 10 * seconds)):
@@ -182,6 +183,14 @@ class Trials:
             full = os.path.abspath(os.fsdecode(arguments[0]))
             if self._symptoms.tree.relative(full) in self._symptoms.test_side and not full.endswith(".py"):
                 self._read.add(full)
+
+
+def _fresh(parameter: Any) -> Any:
+    """A test may alter a list that it is given, and pytest's `raises` remembers what it caught."""
+    if type(parameter) in (list, tuple, set, dict) and is_data(parameter):
+        return copy.deepcopy(parameter)
+    is_a_check = type(parameter).__module__.startswith("_pytest") and hasattr(parameter, "__enter__")
+    return copy.copy(parameter) if is_a_check else parameter
 
 
 def hash_of(value: Any) -> str:
