@@ -40,6 +40,7 @@ def verdict_object(report: Report) -> dict[str, Any]:
         "warnings": list(report.warnings),
         "tasks": to_plain(evidence.review.tasks) if evidence else [],
         "checks": to_plain(evidence.review.checks) if evidence else [],
+        "behaviour": to_plain(evidence.review.behaviour) if evidence else [],
         "files": to_plain(evidence.review.files) if evidence else [],
         "verified": to_plain(list(outline.verified(evidence))) if evidence and evidence.runs else [],
         "not_verified": to_plain(list(outline.gaps(evidence))) if evidence else [],

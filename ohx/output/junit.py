@@ -6,7 +6,7 @@ from ohx.core.report import Recorded, Report
 from ohx.core.results import Result
 from ohx.core.rules import FAILED_RESULTS
 from ohx.formats.escape import line, lines
-from ohx.output import wording
+from ohx.output import outline, wording
 
 _CHILDREN = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -23,6 +23,8 @@ def render(report: Report, recorded: Recorded) -> str:
             f"{report.verdict}: {wording.headline(report)}",
             "",
         )
+    if rows := outline.behaviour(report):
+        SubElement(verdict, "system-out").text = "\n".join(["What the change does:", *map(_text, rows)])
     blamed = {finding.test for finding in report.findings if finding.severity != "note"}
     shown = set()
     for entry in report.quarantine:

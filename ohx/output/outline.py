@@ -48,12 +48,18 @@ def sections(report: Report) -> list[Section]:
         Section("attempts", "Attempts that the baseline did not make", tuple(_attempts(ran)) if ran else ()),
         Section("asked", "What was asked", tuple(_asked(evidence.review)) if evidence and ran else ()),
         Section("changed", "What changed since locking", tuple(_changed(ran)) if ran else ()),
+        Section("behaviour", "What the change does", tuple(map(Item, behaviour(report)))),
         Section("verified", "What was verified", tuple(verified(ran)) if ran else ()),
         Section("excused", "What was excused", tuple(_excused(ran)) if ran else ()),
         Section("not_verified", "What was not verified", tuple(_not_verified(report))),
         Section("to_decide", "Yours to decide", tuple(_to_decide(report))),
     ]
     return [section for section in found if section.items]
+
+
+def behaviour(report: Report) -> list[str]:
+    rows = report.evidence.review.behaviour if report.evidence else ()
+    return [f"{row.call}: {row.before} -> {row.after}" for row in rows]
 
 
 def verified(evidence: Evidence) -> Iterator[Item]:

@@ -50,7 +50,8 @@ def render(report: Report) -> str:
     for entry in report.quarantine:
         alerts.append(Alert("quarantine", "note", wording.quarantined(entry), "ohx.toml", None))
         rules["quarantine"] = _text_of("quarantine", "")
-    return document(alerts, rules, {"verdict": report.verdict, "tree": report.tree, "record": report.record})
+    about = {"verdict": report.verdict, "tree": report.tree, "record": report.record}
+    return document(alerts, rules, about | {"behaviour": outline.behaviour(report)})
 
 
 def document(alerts: Iterable[Alert], rules: Mapping[str, RuleText], properties: Mapping[str, object]) -> str:

@@ -17,7 +17,7 @@ from ohx.output.suites import suite_lines
 
 COLOURS = {"READY": "green", "BLOCKED": "red", "STALE": "yellow", "INVALID": "magenta"}
 # A brief report fits one screen.
-_FINDINGS, _DETAIL_LINES, _UNPROTECTED, _WIDTH = 4, 4, 3, 200
+_FINDINGS, _DETAIL_LINES, _UNPROTECTED, _BEHAVIOUR, _WIDTH = 4, 4, 3, 3, 200
 _UNGROUPED = 20  # A longer list is grouped by file.
 
 
@@ -31,6 +31,7 @@ def render(report: Report, *, brief: bool, advise: bool = True) -> str:
     if hidden := len(report.findings) - len(shown):
         parts.append([f"  ... and {wording.count(hidden, 'more finding')}: `ohx report` lists them all."])
     parts += [] if brief else [list(_section(section)) for section in outline.sections(report)]
+    parts += [_behaviour(report)] if brief and report.verdict == "READY" else []
     closing = list(_closing(report)) if brief else []
     if advise and (step := wording.next_step(report)):
         closing.append(style("Next: ", bold=True) + line(step))
@@ -59,6 +60,11 @@ def _attempts(report: Report) -> list[str]:
     if len(attempts) > _FINDINGS:
         said.append(f"    ... and {len(attempts) - _FINDINGS:,} more")
     return said
+
+
+def _behaviour(report: Report) -> list[str]:
+    rows = outline.behaviour(report)
+    return ["What the change does:", *listed(rows, _BEHAVIOUR)] if rows else []
 
 
 def _closing(report: Report) -> Iterator[str]:

@@ -20,7 +20,7 @@ _MOST_DATA_LITERALS = 50_000  # different ones, on the changed lines of one file
 class WatchedSource(SourceChange):
     @functools.cached_property
     def concerned(self) -> dict[str, tuple[str, ...]]:
-        """The functions that are new or changed, or that use a changed name of their module, where the probe can see their calls."""
+        """The functions that are new or changed, or use a changed name of their module, and whose calls can be seen."""
         found = {}
         for path in self.paths:
             module, edited = self.change.module_after(path), self.edited(path)
