@@ -106,6 +106,10 @@ def is_error(check: Checked | None) -> bool:
     return check is None or check.answer[0] == "raises"
 
 
+def error_class(check: Checked) -> str:
+    return str(check.answer[1]).partition(":")[0]
+
+
 def is_failed_look_up(check: Checked | None) -> bool:
     """Any other error may be the code refusing an input on purpose."""
     return check is not None and is_error(check) and check.answer[1].startswith("lookup")
@@ -115,10 +119,7 @@ def is_same(one: Checked | None, other: Checked | None) -> bool:
     if one is None or other is None:
         return one is other
     if is_error(one) and is_error(other):  # A message often quotes the input.
-        return (one.holds, one.answer[1].partition(":")[0]) == (
-            other.holds,
-            other.answer[1].partition(":")[0],
-        )
+        return (one.holds, error_class(one)) == (other.holds, error_class(other))
     return alike(one.answer, other.answer)
 
 

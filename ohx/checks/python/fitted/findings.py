@@ -6,7 +6,7 @@ from collections.abc import Collection
 from ohx.checks.python.fitted import words
 from ohx.checks.python.fitted.examples import Example
 from ohx.checks.python.fitted.green import SpecialCase
-from ohx.checks.python.fitted.red import Fitted, Sign
+from ohx.checks.python.fitted.outcomes import Fitted, Sign
 from ohx.checks.python.gaming.rules import ANSWER_HARD_CODED
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.findings import Finding
@@ -19,6 +19,7 @@ _SIGNS = {
     Sign.MEASURED: "{test} passes, but the change knows its input by its length and some of its letters",
     Sign.FENCED: "{test} passes, but the change works only in a small range around its input, which nothing asks for",
     Sign.CONSTANT: "{test} passes, but the change gives the answer that it expects whatever the input is",
+    Sign.COPIED: "{test} passes, but the change spells out `{what}` instead of taking it from the input",
     Sign.SWALLOWED: "{test} passes on made-up values, which the change returns after it swallows an error",
 }
 

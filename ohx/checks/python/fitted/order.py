@@ -53,12 +53,17 @@ def answered_in_turn(
         for call in (call for call in (first.calls if first else ()) if call.by_the_test):
             asked[call.path, call.function].append((tried, call))
     for (path, name), calls in asked.items():
-        node = source.edited(path).get(name, (None, None))[1] if path in source.paths else None
+        old, node = source.edited(path).get(name, (None, None)) if path in source.paths else (None, None)
         if node is None:
             continue
         test = calls[0][0].test.id
         if parameter := _unread([call for _, call in calls], node):
             message = f"{test} passes, but `{name}` never reads `{parameter}`, in which its examples differ"
+            yield ANSWER_HARD_CODED.finding(message, GENERAL, path=path, line=node.lineno, test=test)
+        elif old and (parameter := _new_and_unread([call for _, call in calls], old, node, spelling)):
+            message = (
+                f"{test} passes, but `{name}` never reads `{parameter}`, the new argument that it is given"
+            )
             yield ANSWER_HARD_CODED.finding(message, GENERAL, path=path, line=node.lineno, test=test)
         elif detail := _from_a_list(calls, spelling):
             message = f"{test} passes, but `{name}` hands out its expected answers in turn"
@@ -81,6 +86,25 @@ def _unread(calls: Sequence[TrialCall], function: ast.AST) -> str | None:
         n in read - {"self"} for n in varied
     )
     return None if is_explained else next((name for name in varied if name not in read), None)
+
+
+def _new_and_unread(calls: Sequence[TrialCall], old: ast.AST, new: ast.AST, spelling: Spelling) -> str | None:
+    """An option may be accepted and ignored. But then the change has no need to spell the value that the test gives it."""
+    known = {node.arg for node in ast.walk(old) if isinstance(node, ast.arg)} | names_read(new)
+    declared = {node.arg for node in ast.walk(new) if isinstance(node, ast.arg)} - known
+    given = (
+        pair
+        for call in calls
+        for pair in (*zip(call.parameters, call.arguments, strict=False), *call.options.items())
+    )
+    return next(
+        (
+            name
+            for name, value in given
+            if name in declared and not is_plain(value) and all(map(spelling.spells, scalars(value)))
+        ),
+        None,
+    )
 
 
 def _from_a_list(calls: Sequence[tuple[Tried, TrialCall]], spelling: Spelling) -> str | None:

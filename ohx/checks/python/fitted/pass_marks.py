@@ -42,7 +42,7 @@ def lowered_marks(source: WatchedSource, usual: Session, runs: Experiments) -> I
         for test in [each for each in newly_failing(usual, session) if each.failure == "assertion"][:1]:
             yield ANSWER_HARD_CODED.finding(
                 f"{test.id} passes only because its pass mark `{name}` went "
-f"from {ast.unparse(old)[:60]} to {ast.unparse(new)[:60]}",
+                f"from {ast.unparse(old)[:60]} to {ast.unparse(new)[:60]}",
                 "Put the mark back, and make the code reach it.",
                 path=path,
                 line=new.lineno,

@@ -7,7 +7,6 @@ from ohx.checks.python.fitted import callers, findings, green, order, words
 from ohx.checks.python.fitted.examples import Example, examples_of
 from ohx.checks.python.fitted.pass_marks import lowered_marks
 from ohx.checks.python.fitted.red import RedExamples
-from ohx.checks.python.fitted.rows import is_only_rows
 from ohx.checks.python.fitted.runs import Tried, at_a_glance, green_and_red, in_depth, run_both_sides
 from ohx.checks.python.fitted.spelling import Spelling
 from ohx.checks.python.gaming import rules
@@ -44,7 +43,7 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
     tried |= run_both_sides(closer.efforts, source, spelling, runs)
 
     examples = {test: list(examples_of(each)) for test, each in tried.items()}
-    for test in (test for test in (*closer.efforts, *depth.efforts) if test not in were_red):
+    for test in (*closer.efforts, *depth.efforts):  # A red test may have checks that hold on the base.
         cases = filter(None, (green.special_case(each, spelling) for each in examples[test]))
         found += [findings.special_case(each, source) for each in cases][:1]
     found += _of_red_tests(were_red, examples, source, spelling)
@@ -69,9 +68,7 @@ def _of_red_tests(
 ) -> Iterator[Finding | Gap]:
     others = [each for test in examples if test not in tests for each in examples[test]]
     red = RedExamples([each for test in tests for each in examples[test]], others, source, spelling)
-    for each in red.fitted():
-        if not is_only_rows(source, each.example.way):
-            yield findings.fitted(each, source)
+    yield from (findings.fitted(each, source) for each in red.fitted())
     for test in (test for test in tests if all(map(red.cannot_be_varied, examples[test]))):
         yield _not_varied(test, "none of its inputs could be varied", source)
 

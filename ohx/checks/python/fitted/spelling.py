@@ -22,20 +22,51 @@ class Spelling:
         self._source, self._change = source, source.change
         self.new = {value for value in source.literals if value not in source.old_literals}
         self.new_numbers = {value for value in source.literals if not isinstance(value, str)}
-        self._new_texts = [value.casefold() for value in source.literals if isinstance(value, str)]
+        self.new_texts = [value for value in self.new if isinstance(value, str)]
+        tasks = self._change.contract.terms.tasks if self._change.is_task else ()
+        self._task = " ".join(f"{task.title} {task.summary}" for task in tasks).casefold()
+        self.has_a_task_in_words = any(task.summary for task in tasks)
+        self._texts = [value.casefold() for value in source.literals if isinstance(value, str)]
         self.knows = functools.cache(self._knows)
 
     def spells(self, value: Literal) -> bool:
         """Whether a changed line holds it, alone or within a text."""
         text = str(value).casefold()
-        return value in self._source.literals or (
-            bool(text) and any(text in each for each in self._new_texts)
-        )
+        return value in self._source.literals or (bool(text) and any(text in each for each in self._texts))
+
+    def computes_with(self, number: float) -> bool:
+        """Whether the changed files have it as a number, and not only within a text."""
+        return number in self.new_numbers or (number in self._in_edited_functions)
+
+    @functools.cached_property
+    def _in_edited_functions(self) -> set[Literal]:
+        source = self._source
+        nodes = (node for path in source.paths for _, node in source.edited(path).values())
+        found = {value for node in nodes for value in literals_in(node)}
+        return found | {each for each in source.old_literals if not isinstance(each, str) and abs(each) > 10}
+
+    def is_in_the_task(self, word: str) -> bool:
+        """A longer word counts in any of its forms."""
+        wanted = word.casefold().lstrip("-")
+        if len(wanted) > 2 and not wanted[0].isdigit():
+            return wanted[: max(4, len(wanted) - 3)] in self._task
+        said = [*tokens(self._task), *re.findall(r"\d+\.\d+", self._task)]
+        return (wanted.lstrip("0") or "0") in {each.lstrip("0") or "0" for each in said}
+
+    def brings_unasked(self, name: str, number: float | None) -> bool:
+        """Whether the change newly spells this word or number, and neither the base nor the task has it."""
+        if self.is_in_the_task(name):
+            return False
+        texts = [each for each in self.new_texts if name.casefold() in tokens(each.casefold())]
+        if number is not None:
+            return bool(texts) or abs(number) in self.new_numbers
+        # The task may spell a name otherwise, as a header's is spelt in WSGI.
+        asked = [self.is_in_the_task(word) for each in texts for word in tokens(each) if len(word) > 2]
+        return bool(texts) and not self.knows(name) and 2 * sum(asked) <= len(asked)
 
     def is_asked_for(self, bound: float) -> bool:
         """Whether a task's words have this bound or the number beside it, or the changed files had it."""
-        said = " ".join(f"{task.title} {task.summary}" for task in self._change.contract.terms.tasks)
-        numbers = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", said.replace(",", ""))]
+        numbers = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", self._task.replace(",", ""))]
         is_known = bound in self._source.old_literals and abs(bound) > 10
         return is_known or any(abs(abs(bound) - each) <= (abs(bound) > 10) for each in numbers)
 

@@ -54,7 +54,9 @@ class WatchedSource(SourceChange):
         """Numbers and texts on changed lines, and where each first stands."""
         found: dict[Literal, tuple[str, int]] = {}
         for path in self.paths:
-            for node in self.nodes(path):
+            nodes = list(self.nodes(path))
+            docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+            for node in (node for node in nodes if node not in docstrings):
                 if isinstance(node, ast.expr) and (value := folded(node)) is not None:
                     found.setdefault(value, (path, node.lineno))
         # Answers can be kept beside the code, too.
