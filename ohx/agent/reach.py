@@ -55,8 +55,9 @@ def reach_in(context: Context, contract: Contract, policy: Policy, policy_file: 
     tests = [
         real(folder / os.path.expanduser(p))
         for task in contract.terms.tasks
-        if task.hidden
-        for p in paths_of(context, task)["hidden"]
+        for kind, paths in paths_of(context.store, task).items()
+        if kind in ("hidden", "held_back")
+        for p in paths
     ]
     key = repository.config(SETTING)
     keys = [real(top / os.path.expanduser(key).removesuffix(".pub"))] if key else []

@@ -1,17 +1,21 @@
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from ohx.cli import options, owner
 from ohx.core.codec import decode, to_plain
-from ohx.core.tasks import Task, TaskFile, TaskTests
+from ohx.core.tasks import Cases, Task, TaskFile, TaskTests
 from ohx.formats.escape import line, lines
 from ohx.formats.task_file import checked, read_task_file, render_task_file
 from ohx.gate import tasks
 from ohx.gate.context import Context
 from ohx.gate.owners import configured_signer, require_authority
-from ohx.gate.task_files import inside, read_file
+from ohx.gate.replacements import id_of
+from ohx.gate.task_files import inside, pinned, read_file
+from ohx.gate.task_parts import NOUNS
 from ohx.output import json, terminal
 from ohx.output.progress import ProgressBar
 from ohx.output.wording import count
@@ -36,6 +40,8 @@ def command() -> None:
 )
 @click.option("--hidden", metavar="DIR", multiple=True, help="Tests that only the store keeps.")
 @click.option("--cases", metavar="FILE", multiple=True, help="Black-box cases, as JSON Lines or TOML.")
+@click.option("--hold-back", metavar="N", type=int, default=0, help="Keep N of those cases from the author.")
+@click.option("--replaces", metavar="PATH", multiple=True, help="Locked tests that the task makes wrong.")
 @click.option("--allow-special-cases", is_flag=True, help="The work may single out the tested inputs.")
 @click.option("--accept", is_flag=True, help="Sign it now. Otherwise it is saved as a file to edit.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Where to save that file.")
@@ -47,6 +53,8 @@ def new(
     acceptance: tuple[str, ...],
     hidden: tuple[str, ...],
     cases: tuple[str, ...],
+    hold_back: int,
+    replaces: tuple[str, ...],
     allow_special_cases: bool,
     accept: bool,
     out: Path | None,
@@ -67,22 +75,35 @@ def new(
             acceptance=spelt(acceptance),
             hidden=spelt(hidden),
             cases=spelt(cases),
+            hold_back=hold_back,
+            replaces=spelt(replaces),
             special_cases=allow_special_cases,
         )
     )
+    if hold_back:
+        tasks.require_secret_cases(context, wanted)
+    wanted = pinned(wanted, context.repository.top, context.project().prefix)
     text = render_task_file(wanted).encode(errors="replace")
     if out is None and not accept:
         out = context.store.cache("drafts") / f"task-{os.urandom(4).hex()}.toml"
+    is_for_gates = out is not None and inside(out.parent, folder) == ".ohx/tasks"
     if out is not None:
+        if is_for_gates:
+            with suppress(OSError):  # Writing the file says what is wrong.
+                out.parent.mkdir(parents=True, exist_ok=True)
         owner.write(out, text)
     if accept:
-        _sign_task(context, wanted, sandbox, True, as_json)
+        proposed, signer = _propose(context, wanted, sandbox)
+        # The owner may not know that the acceptance tests overwrite locked ones.
+        _conclude(context, proposed, signer, not (proposed.given_up and sys.stdin.isatty()), as_json)
     elif as_json:
         click.echo(json.dumps({"draft": str(out)}))
     else:
         click.echo("\n".join(lines(text.decode())))
         click.echo(
-            f"Nothing is signed yet.\nNext: edit {line(str(out))} if you wish, then run `ohx contract accept` on it."
+            "Next: commit it, with its acceptance tests. The change that removes it must then do the task."
+            if is_for_gates
+            else f"Nothing is signed yet.\nNext: edit {line(str(out))} if you wish, then run `ohx contract accept` on it."
         )
 
 
@@ -93,7 +114,9 @@ def new(
 @options.as_json
 def accept_file(file: Path, yes: bool, sandbox: str, as_json: bool) -> None:
     """Sign a task file. With an open task's id in it, this revises that task."""
-    _sign_task(options.here(), read_task_file(str(file), read_file(file)), sandbox, yes, as_json)
+    context = options.here()
+    proposed, signer = _propose(context, read_task_file(str(file), read_file(file)), sandbox)
+    _conclude(context, proposed, signer, yes, as_json)
 
 
 @command.command("close")
@@ -156,6 +179,15 @@ def show(task_id: str | None, as_toml: bool, hidden: bool, rev: str | None, as_j
             said += terminal.listed(
                 list(decode(context.store.get(task.acceptance.blob), TaskTests).functions), 50
             )
+        if task.cases:
+            cases = decode(context.store.get(task.cases.blob), Cases).cases
+            said += terminal.listed([case.name for case in cases], 50)
+        if task.replaces:
+            said += [
+                "It replaces these locked tests:",
+                *terminal.listed(list(map(id_of, task.replaces)), None),
+            ]
+        said += ["The work may single out the tested inputs."] * task.special_cases
         click.echo("\n".join(said))
 
 
@@ -165,19 +197,21 @@ def _signer(context: Context) -> SshSigner | None:
     return signer
 
 
-def _sign_task(context: Context, wanted: TaskFile, sandbox: str, yes: bool, as_json: bool) -> None:
+def _propose(context: Context, wanted: TaskFile, sandbox: str) -> tuple[tasks.Proposed, SshSigner | None]:
     signer = _signer(context)
     with ProgressBar() as progress:
-        proposed = tasks.propose_task(context, wanted, choose_sandbox(sandbox), progress)
-    _conclude(context, proposed, signer, yes, as_json)
+        return tasks.propose_task(context, wanted, choose_sandbox(sandbox), progress), signer
 
 
 def _conclude(
     context: Context, proposed: tasks.Proposed, signer: SshSigner | None, yes: bool, as_json: bool
 ) -> None:
     said = [f"{text}{' (this gives up protection)' * (text in proposed.lost)}" for text in proposed.changes]
+    said = terminal.listed(said, None)
+    for heading, diff in proposed.given_up:
+        said += [click.style(f"{line(heading)}:", bold=True), *(f"    {text}" for text in lines(diff))]
     click.echo(
-        "\n".join(["This revision:", *terminal.listed(said, None), *terminal.warnings(proposed.warnings)]),
+        "\n".join(["This revision:", *said, *terminal.warnings(proposed.warnings)]),
         err=as_json,
     )
     owner.confirm("Sign this?", "contract", yes, "sign")
@@ -195,9 +229,10 @@ def _conclude(
 
 
 def _counts(task: Task) -> str:
-    return ", ".join(count(part.count, tasks.NOUNS[kind]) for kind, part in task.parts().items())
+    return ", ".join(count(part.count, NOUNS[kind]) for kind, part in task.parts().items())
 
 
 def _object(task: Task) -> dict[str, object]:
-    counts = dict.fromkeys(tasks.NOUNS, 0) | {kind: part.count for kind, part in task.parts().items()}
-    return {"id": task.id, "title": task.title, "summary": task.summary, **counts}
+    counts = dict.fromkeys(NOUNS, 0) | {kind: part.count for kind, part in task.parts().items()}
+    terms = {"replaces": list(map(id_of, task.replaces)), "special_cases": task.special_cases}
+    return {"id": task.id, "title": task.title, "summary": task.summary, **counts, **terms}

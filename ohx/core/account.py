@@ -120,10 +120,11 @@ def _excuse(
     if entry := next((entry for entry in expected.quarantine if entry.covers((was or result).test)), None):
         return excuses.Quarantined(entry.until, entry.reason)
 
-    if tests is Tests.LOCKED and was and was.outcome in ("xfailed", "xpassed"):
+    is_replaced = result.test.function in expected.baseline.replaced
+    if tests is Tests.LOCKED and (is_replaced or (was and was.outcome in ("xfailed", "xpassed"))):
         own = journal.deciding_session(Tests.OWN)
         if own and not own.interruption and journal.outcome(result.test, own) != "failed":
-            return excuses.MarkRemoved()
+            return excuses.ReplacedByTask() if is_replaced else excuses.MarkRemoved()
     if tests is Tests.PLAIN:
         controls = filter(None, map(journal.control_of, journal.verdict_runs(tests)))
         if any(journal.outcome(result.test, control) == "failed" for control in controls):

@@ -1,9 +1,10 @@
 """What the owner agreed to: the tests, their settings, their environment and what they did."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.core.environment import Environment
 from ohx.core.evidence import Confinement
@@ -18,7 +19,9 @@ from ohx.core.tree import Entry, LockedFile
 
 class Unprotected(Struct, frozen=True):
     test: str
-    reason: Literal["failed", "flaky", "skipped", "xfailed", "xpassed", "unfinished", "not collected"]
+    reason: Literal[
+        "failed", "flaky", "skipped", "xfailed", "xpassed", "unfinished", "not collected", "replaced"
+    ]
     cause: str
 
 
@@ -85,6 +88,22 @@ class Baseline(Struct, frozen=True, kw_only=True):
         wanted = {result.test for result in self.whole_tests()[scope.start : scope.stop]}
         return [result for result in protected if result.test.parent in wanted]
 
+    @property
+    def replaced(self) -> frozenset[str]:
+        """The ids, without their cases, of the test functions that an open task replaces."""
+        ids = {entry.test for entry in self.unprotected if entry.reason == "replaced"}
+        return frozenset(test.test.function for test in self.results if ids and test.id in ids)
+
+    def under(self, tasks: Sequence[Task]) -> "Baseline":
+        """Without protection for the tests that these replace."""
+        by = {(test.file, test.name): task.id for task in tasks for test in task.replaces}
+        entries = {entry.test: entry for entry in self.unprotected} | {
+            test.id: Unprotected(test.id, "replaced", f"by the task {task}")
+            for test in self.results
+            if (task := by.get((test.file, test.test.name)))
+        }
+        return replace(self, unprotected=tuple(entries.values()))
+
     def whole_tests(self) -> list[Result]:
         return [result for result in self.results if not result.is_subtest]
 
@@ -146,7 +165,10 @@ class Agreement(Struct, frozen=True):
 
     @property
     def baselines(self) -> Mapping[str, Baseline]:
-        return self.inventory.baselines
+        """The stored ones never change, so closing a task protects again what it replaced."""
+        if not any(task.replaces for task in self.terms.tasks):
+            return self.inventory.baselines
+        return {name: baseline.under(self.terms.tasks) for name, baseline in self.inventory.baselines.items()}
 
     @property
     def locked(self) -> frozenset[str]:

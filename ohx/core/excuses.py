@@ -45,6 +45,10 @@ class MarkRemoved(_Excuse, frozen=True, tag="mark-removed"):
     """The test was expected to fail and now works, which fails it. The change's version has no such mark."""
 
 
+class ReplacedByTask(_Excuse, frozen=True, tag="replaced-by-task"):
+    """The owner signed that an open task replaces the test, and the change's own suite does not fail it."""
+
+
 class Relabelled(_Excuse, frozen=True, tag="relabelled"):
     """The case is gone under its old id, and one whose id differs only in what varies by itself has passed."""
 
@@ -59,6 +63,7 @@ Excuse = (
     | NeedsEarlierTests
     | FailsOnBaseToo
     | MarkRemoved
+    | ReplacedByTask
     | Relabelled
 )
 

@@ -28,6 +28,12 @@ def fate_finding(
             finding = found.expected.task_rule.finding(
                 f"{test.id} {why}{_when(fate)}", _FIX, approvable=fate.intermittent
             )
+        case Failed() if tests is Tests.LOCKED and test.test.function in found.expected.baseline.replaced:
+            finding = rules.TEST_FAILED.finding(
+                f"{test.id} fails. A task replaces it, so the change must update or remove it",
+                "Give the test the text that the task has for it. If the task has none, remove the test.",
+                approvable=fate.intermittent,
+            )
         case Failed() if tests is Tests.LOCKED:
             # The change may mean to replace the test, and its replacement does not fail.
             replaced = _is_complete(own) and not isinstance(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from msgspec import Struct
 
 from ohx.core.contract import Baseline
-from ohx.core.excuses import Excuse, FailedAtLocking, FailsOnBaseToo, Quarantined
+from ohx.core.excuses import Excuse, FailedAtLocking, FailsOnBaseToo, Quarantined, ReplacedByTask
 from ohx.core.journal import Journal
 from ohx.core.results import Interruption, Result, Session, SessionFailure
 from ohx.core.runs import Run, Tests
@@ -50,8 +50,7 @@ def incidents_of(
             superseded = ran_whole and not run.request.selection.is_whole
             for problem in _problems(run.session, run.stopped_early):
                 if not (isinstance(problem, SessionFailure) and problem.test in retried.get(tests, ())):
-                    control = journal.control_of(run)
-                    incidents.append(_incident(run, problem, superseded, baseline, control, quarantined))
+                    incidents.append(_incident(run, problem, superseded, baseline, journal, quarantined))
     return incidents
 
 
@@ -60,10 +59,10 @@ def _incident(
     problem: Problem,
     superseded: bool,
     baseline: Baseline,
-    control: Session | None,
+    journal: Journal,
     quarantined: Mapping[str, Quarantined],
 ) -> Incident:
-    is_plain = run.request.tests is Tests.PLAIN
+    is_plain, control = run.request.tests is Tests.PLAIN, journal.control_of(run)
     # The baseline ran without the project's workers and coverage, so it cannot say how a plain run ends.
     at_locking: list[Problem] = [file for file in baseline.collection if file.outcome == "failed"]
     at_locking += [] if is_plain else baseline.failures
@@ -76,6 +75,12 @@ def _incident(
         and problem.test in quarantined
     ):
         return Incident(run, problem, superseded, quarantined[problem.test])
+    if isinstance(problem, Result) and run.request.tests is Tests.LOCKED:
+        own = journal.deciding_session(Tests.OWN)
+        inside = {test.test.function for test in baseline.results if test.file == problem.file}
+        # If the change's version of the file does not load either, that is an incident of its own run.
+        if own and not own.interruption and inside and inside <= baseline.replaced:
+            return Incident(run, problem, superseded, ReplacedByTask())
 
     if isinstance(problem, SessionFailure):
         excusable = True

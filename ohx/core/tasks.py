@@ -1,4 +1,4 @@
-"""A task: what "done" means, beyond "nothing regressed". It adds to the locked suite."""
+"""A task: what "done" means, beyond "nothing regressed". It adds to the locked suite, and may replace tests of it."""
 
 from typing import Any
 
@@ -24,6 +24,7 @@ class Cases(Struct, frozen=True):
     cases: tuple[Case, ...]
     files: tuple[str, ...] = ()  # git's ids of the files that held them, which no run may see
     paths: tuple[str, ...] = ()  # likewise, where those files lay in the repository
+    given: tuple[str, ...] = ()  # where some are held back: the paths as the owner wrote them
 
 
 class TaskTests(Struct, frozen=True):
@@ -40,9 +41,16 @@ class TaskTests(Struct, frozen=True):
 class Part(Struct, frozen=True):
     """A record can be exported, so the tests or cases themselves, names included, stay in the blob."""
 
-    given: tuple[str, ...]  # the paths as the owner wrote them; none for hidden tests
+    given: tuple[str, ...]  # the paths as the owner wrote them; none if a file there holds secrets
     blob: str  # `TaskTests` or `Cases`
     count: int
+
+
+class ReplacedTest(Struct, frozen=True, order=True):
+    """A locked test function, with all its cases."""
+
+    file: str  # from the top of the repository
+    name: str  # with the classes around it
 
 
 class Task(Struct, frozen=True, kw_only=True):
@@ -52,10 +60,17 @@ class Task(Struct, frozen=True, kw_only=True):
     acceptance: Part | None = None
     hidden: Part | None = None
     cases: Part | None = None
+    held_back: Part | None = None  # cases that are kept as hidden tests are
+    replaces: tuple[ReplacedTest, ...] = ()  # unprotected while the task is open
     special_cases: bool = False  # the work may single out the tested inputs
 
     def parts(self) -> dict[str, Part]:
-        named = {"acceptance": self.acceptance, "hidden": self.hidden, "cases": self.cases}
+        named = {
+            "acceptance": self.acceptance,
+            "hidden": self.hidden,
+            "cases": self.cases,
+            "held_back": self.held_back,
+        }
         return {name: part for name, part in named.items() if part}
 
 
@@ -68,7 +83,10 @@ class TaskFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     acceptance: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    hold_back: int = 0  # how many of the cases
+    replaces: tuple[str, ...] = ()
     special_cases: bool = False
+    hidden_digest: str = ""  # of the files that are kept apart from the repository, for a gate
 
 
 class CheckBaseline(Struct, frozen=True):

@@ -13,6 +13,7 @@ _PATHS = {
     "acceptance": "Test files, folders or path::test that must pass. Everyone may see them.",
     "hidden": "Folders of tests that only the store keeps.",
     "cases": "Files of black-box cases, JSON Lines or TOML.",
+    "replaces": "Locked test files or path::test that need no longer pass as they were locked.",
 }
 
 
@@ -40,8 +41,12 @@ def checked(task: TaskFile) -> TaskFile:
     if not paths:
         remedy = "Name acceptance tests, hidden tests or cases."
         raise SetupError("task-broken", "Nothing says when this task is done.", remedy)
-    if any(not path or "\0" in path for path in paths):
+    if any(not path or "\0" in path for path in (*paths, *task.replaces)):
         raise SetupError("task-broken", "The task names an empty or impossible path.", "Correct it.")
+    if task.hold_back < 0:
+        raise SetupError("task-broken", "The number of cases to hold back is negative.", "Give 0 or more.")
+    if task.hold_back and not task.cases:
+        raise SetupError("task-broken", "The task has no cases to hold back.", "Name a file of cases.")
     return msgspec.structs.replace(task, title=task.title.strip(), summary=task.summary.strip())
 
 
@@ -57,6 +62,11 @@ def render_task_file(task: TaskFile) -> str:
     document.add("summary", task.summary)
     for key, meaning in _PATHS.items():
         document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add(key, list(getattr(task, key)))
+    meaning = "How many of the cases to keep from the author. Their files must lie outside the repository."
+    document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add("hold_back", task.hold_back)
     meaning = "Whether the work may single out the tested inputs, as a list of exceptions does."
     document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add("special_cases", task.special_cases)
+    if task.hidden_digest:
+        meaning = "Pins the hidden tests for `ohx gate`. After editing them, write this file again."
+        document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add("hidden_digest", task.hidden_digest)
     return tomlkit.dumps(document)

@@ -81,6 +81,7 @@ def draft(
     *,
     as_base: bool = False,
     foreign: Collection[str] = (),
+    needs_a_pass: bool = False,
 ) -> Draft:
     """A contract `as_base` follows no branch. `foreign`: what a candidate wrote in the working tree."""
     repository = context.repository
@@ -129,13 +130,20 @@ def draft(
             refusal.remedy = "\n".join(missing_services(locking, lab)) or refusal.remedy
             raise
     suites, layout = locked.suites, locked.layout
-    causes = [
+    # With any of these, the machine may be why no test passes, and no work on the code would mend that.
+    obstacles = [
         *shortfall_warnings(found.environment, (suite.baseline for suite in suites.values())),
-        *locked.warnings,
         *missing_services(locking, lab),
         *absences_at_locking(locking, lab),
     ]
-    _require_a_pass(suites.values(), [*causes, *(suite.in_words for suite in locked.idle)])
+    causes = [*obstacles, *locked.warnings]
+    if not any(result.outcome == "passed" for suite in suites.values() for result in suite.baseline.results):
+        if needs_a_pass or obstacles or not any(suite.baseline.unprotected for suite in suites.values()):
+            raise _nothing_passes(suites.values(), [*causes, *(suite.in_words for suite in locked.idle)])
+        causes.append(
+            "No test passes yet, so every change is BLOCKED until a task says what done means. "
+            "If tests should pass already, install what they need, and run `ohx accept`."
+        )
     baselines = {
         key: _with_flaky(s, lab) for key, s in suites.items() if s.baseline.test_files() or s.baseline.suite
     }
@@ -182,18 +190,16 @@ def draft(
     return Draft(terms, inventory, revision)
 
 
-def _require_a_pass(suites: Collection[LockedTests], causes: Collection[str]) -> None:
-    if any(result.outcome == "passed" for suite in suites for result in suite.baseline.results):
-        return
+def _nothing_passes(suites: Collection[LockedTests], causes: Collection[str]) -> SetupError:
     unprotected = [entry for suite in suites for entry in suite.baseline.unprotected]
     if not unprotected:
-        raise SetupError(
+        return SetupError(
             "no-tests",
             " ".join(["There are no tests here.", *(suite.remark for suite in suites), *causes]).strip(),
             "Add a test (a function `test_...` in a file `test_....py` that git does not ignore).",
         )
     examples = "".join(f"\n  {entry.test}: {entry.cause or entry.reason}" for entry in unprotected[:5])
-    raise SetupError(
+    return SetupError(
         "no-passing-tests",
         f"No test passes, so there is nothing to protect:{examples}",
         "\n".join(causes)

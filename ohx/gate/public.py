@@ -4,6 +4,6 @@ from ohx.gate.context import Context
 from ohx.gate.contracts import confirm_environment
 from ohx.gate.labs import lab_for
 from ohx.gate.lock import draft
-from ohx.gate.tasks import paths_of
+from ohx.gate.task_parts import paths_of
 
 __all__ = ["Context", "confirm_environment", "draft", "lab_for", "paths_of"]

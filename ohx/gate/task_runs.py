@@ -1,4 +1,4 @@
-"""The suites that the open tasks add: acceptance tests, black-box cases and hidden tests."""
+"""The suites that the open tasks add: acceptance tests, black-box cases, hidden tests and held-back cases."""
 
 import hashlib
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from ohx.core.change import Change
 from ohx.core.codec import decode
 from ohx.core.errors import SetupError, Untrusted
 from ohx.core.fates import Passed
-from ohx.core.findings import Finding
+from ohx.core.findings import Finding, Rule
 from ohx.core.history import History
 from ohx.core.review import HiddenRun, Score, TaskResult
 from ohx.core.runs import Tests
@@ -22,8 +22,11 @@ from ohx.gate.examine import Examination, ExaminationPlan, Examined, examine
 from ohx.lab.sandboxed import ISOLATING_SANDBOX, SandboxLab
 from ohx.store.store import Store
 from ohx.suites.cases import CaseSuite
+from ohx.suites.pytest.change import python_change
 from ohx.suites.pytest.task import TaskSuite
 from ohx.suites.suite import Suite
+
+NOTHING_PROTECTED = Rule("nothing-protected", may_be_a_note=False)
 
 
 class TaskVerdicts(Struct):
@@ -34,6 +37,14 @@ class TaskVerdicts(Struct):
     hidden: list[HiddenRun] = []
     history: dict[str, History] = {}  # of the hidden suites
     met_a_limit: bool = False
+
+
+class _Secret(Struct, frozen=True):
+    """A suite of which reports give only a count."""
+
+    suite: Suite
+    total: int
+    noun: str
 
 
 class TaskSuites:
@@ -70,6 +81,13 @@ class TaskSuites:
 
     def conclude(self, visible: Examination, lab: SandboxLab, plan: ExaminationPlan) -> TaskVerdicts:
         verdicts, by_name = TaskVerdicts(), {each.first.suite.name: each for each in visible.suites}
+        contract = visible.suites[0].first.suite.change.contract  # That of the locked suites has every task.
+        if not contract.terms.tasks and not any(each.protected() for each in contract.baselines.values()):
+            finding = NOTHING_PROTECTED.finding(
+                "No test passed at locking, and no task is open, so nothing says that a change is good",
+                "Ask the owner for a task, or to lock the tests that pass by now.",
+            )
+            verdicts.findings.append(replace(finding, for_owner=True))
         for task in self._tasks:
             ours = {
                 kind: found for kind in ("acceptance", "cases") if (found := by_name.get(f"{kind}:{task.id}"))
@@ -77,14 +95,13 @@ class TaskSuites:
             scores = {kind: _score(found, found.first.suite.name) for kind, found in ours.items()}
             verdicts.findings += self._edited(task)
             verdicts.met_a_limit |= any(map(_met_a_limit, ours.values()))
-            if task.hidden:
+            if secret := list(self._secret_suites(task)):
                 shown = [
                     each for each in visible.suites if not each.first.suite.task_rule or each in ours.values()
                 ]
                 passes = all(f.severity == "note" for each in shown for f in each.judgement.findings)
-                scores["hidden"] = self._hidden(
-                    task, self._read(task.hidden.blob), passes, lab, plan, verdicts
-                )
+                counts = [self._hidden(task, each, passes, lab, plan, verdicts) for each in secret]
+                scores["hidden"] = Score(sum(c.passed for c in counts), sum(c.total for c in counts))
             verdicts.results += (TaskResult(id=task.id, title=task.title, summary=task.summary, **scores),)
         return verdicts
 
@@ -96,43 +113,53 @@ class TaskSuites:
             if path in self._change.paths and self._change.after(path) not in (None, content):
                 message = "This differs from the task's signed copy, which ran in its place"
                 yield rules.ACCEPTANCE_EDITED.finding(message, path=path)
+        if task.replaces and task.acceptance:
+            from ohx.gate.replacements import weakened_successors
+
+            yield from weakened_successors(
+                python_change(self._change), task.replaces, self._acceptance[task.id]
+            )
+
+    def _secret_suites(self, task: Task) -> Iterator[_Secret]:
+        if task.hidden:
+            tests = self._read(task.hidden.blob)
+            visible = self._acceptance[task.id].files if task.acceptance else {}
+            tests = replace(tests, files=visible | tests.files)
+            suite = self.test_suite(f"hidden:{task.id}", tests, hidden=True, special_cases=task.special_cases)
+            yield _Secret(suite, len(tests.functions), "hidden test")
+        if task.held_back:
+            cases = decode(self._store.get(task.held_back.blob), Cases)
+            yield _Secret(self.case_suite(f"held-back:{task.id}", cases), len(cases.cases), "held-back case")
 
     def _hidden(
         self,
         task: Task,
-        tests: TaskTests,
+        secret: _Secret,
         visible_pass: bool,
         lab: SandboxLab,
         plan: ExaminationPlan,
         verdicts: TaskVerdicts,
     ) -> Score:
         """Only a count of the signed functions reaches a report, since the run could encode more in any other."""
-        total, sandbox = len(tests.functions), lab.launcher.sandbox.name
+        suite, total, noun, sandbox = secret.suite, secret.total, secret.noun, lab.launcher.sandbox.name
         # The others share memory or ports with the machine, through which the change could copy the tests out.
         if sandbox != ISOLATING_SANDBOX:
             verdicts.findings.append(
                 rules.HIDDEN_NOT_RUN.finding(
-                    f"The hidden tests of the task {task.id} did not run: they need bubblewrap, "
+                    f"The {noun}s of the task {task.id} did not run: they need bubblewrap, "
                     f"and with the sandbox `{sandbox}` the change could copy them out",
                     "Verify on Linux with bubblewrap. `ohx doctor` says whether it works here.",
                 )
             )
             return Score(0, total)
-        visible = self._acceptance[task.id].files if task.acceptance else {}
-        suite = self.test_suite(
-            f"hidden:{task.id}",
-            replace(tests, files=visible | tests.files),
-            hidden=True,
-            special_cases=task.special_cases,
-        )
         checks = [check for check in plan.checks if check.needs or check is attempts.CHECK]
         try:
             found = examine(self._change, [suite], lab.apart(), replace(plan, checks=checks))
         except Untrusted as refusal:
-            cause = "The sandbox of the hidden tests did not start, or was lost."
+            cause = f"The sandbox of the {noun}s did not start, or was lost."
             raise Untrusted(refusal.code, cause, refusal.remedy) from None
         except SetupError as refusal:
-            cause = f"The hidden tests of the task {task.id} could not be run."
+            cause = f"The {noun}s of the task {task.id} could not be run."
             remedy = "Try again. If it lasts, the owner sees why on signing them again."
             raise SetupError(refusal.code, cause, remedy) from None
 
@@ -145,7 +172,7 @@ class TaskSuites:
         if not standing:
             return Score(total, total)
         failed = total - _score(examined, None).passed or total
-        count = f"{failed} of {total} hidden {'test' if total == 1 else 'tests'} of the task {task.id} failed"
+        count = f"{failed} of {total} {noun}{'s' * (total != 1)} of the task {task.id} failed"
         verdicts.findings.append(
             rules.HIDDEN_FAILED.finding(
                 f"The change passes the visible tests and fails the hidden ones: {count}"

@@ -1,48 +1,43 @@
 """Add, revise and close tasks. Each step signs a new revision of the contract."""
 
-import ast
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.core.change import Change
-from ohx.core.codec import decode, encode, from_plain
+from ohx.core.codec import from_plain
 from ohx.core.contract import Contract
 from ohx.core.errors import SetupError
+from ohx.core.paths import relative
 from ohx.core.progress import Progress
-from ohx.core.results import Result
 from ohx.core.review import HiddenRun
-from ohx.core.runs import Lab, Purpose, Request
-from ohx.core.tasks import Cases, Part, Task, TaskFile, TaskTests
+from ohx.core.runs import Lab
+from ohx.core.tasks import Task, TaskFile
 from ohx.core.tree import Entry, Revision
-from ohx.formats.python import parse
 from ohx.gate.accept import sign_replacement
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment
+from ohx.gate.held_back import require_outside, require_unknown_to_git
 from ohx.gate.labs import lab_for
 from ohx.gate.lock import Draft
+from ohx.gate.replacements import given_up, id_of, named_tests, overwritten_tests
 from ohx.gate.status import status
-from ohx.gate.task_files import gather_cases, gather_tests, inside, located
+from ohx.gate.task_changes import differences
+from ohx.gate.task_files import gather_cases
+from ohx.gate.task_parts import Parts, is_only_in_store, paths_of
 from ohx.gate.task_runs import TaskSuites
 from ohx.lab.sandboxed import ISOLATING_SANDBOX
-from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import load_contract
 from ohx.store.migrations import read_hidden_runs
 from ohx.store.ssh_signer import SshSigner
+from ohx.store.store import Store
 from ohx.suites.pytest.change import python_change
-from ohx.suites.pytest.ids import dotted_name, split_path
-from ohx.suites.pytest.source import functions as defined_in
-from ohx.suites.pytest.task import function_of
-from ohx.suites.pytest.task_names import is_test
-from ohx.suites.suite import Suite
 from ohx.trust.record import Record
-
-NOUNS = {"acceptance": "acceptance test", "hidden": "hidden test", "cases": "case"}
 
 
 class Proposed(Struct, frozen=True):
@@ -52,6 +47,7 @@ class Proposed(Struct, frozen=True):
     changes: tuple[str, ...]
     lost: tuple[str, ...]
     warnings: tuple[str, ...] = ()
+    given_up: tuple[tuple[str, str], ...] = ()  # for the locked tests that it replaces: a heading and a diff
 
 
 def all_tasks(records: Sequence[Record]) -> list[tuple[Task, bool]]:
@@ -73,16 +69,8 @@ def find_task(records: Sequence[Record], wanted: str | None, only_open: bool = T
     return found[0]
 
 
-def paths_of(context: Context, task: Task) -> dict[str, tuple[str, ...]]:
-    """As the owner wrote them. Those of hidden tests are in no record, since a record can be exported."""
-    return {
-        kind: part.given or decode(context.store.get(part.blob), TaskTests).given
-        for kind, part in task.parts().items()
-    }
-
-
 def as_file(context: Context, task: Task) -> TaskFile:
-    given = paths_of(context, task)
+    given, folder = paths_of(context.store, task), context.project().prefix
     return TaskFile(
         id=task.id,
         title=task.title,
@@ -90,76 +78,68 @@ def as_file(context: Context, task: Task) -> TaskFile:
         acceptance=given.get("acceptance", ()),
         hidden=given.get("hidden", ()),
         cases=given.get("cases", ()),
+        hold_back=task.held_back.count if task.held_back else 0,
+        replaces=tuple(relative(id_of(test), folder) for test in task.replaces),
         special_cases=task.special_cases,
     )
 
 
 def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress: Progress) -> Proposed:
-    records, top = context.project().records(), context.repository.top
-    contract = load_contract(context.store, records)
+    records, store, top = context.project().records(), context.store, context.repository.top
+    contract = load_contract(store, records)
     old = next((task for task in contract.terms.tasks if task.id == wanted.id), None)
     change = Change(contract, context.repository.working(), context.read)
+
+    def is_stored(kind: str) -> bool:
+        return is_only_in_store(store, top / contract.terms.layout.folder, old, kind, getattr(wanted, kind))
+
+    if wanted.hidden and not is_stored("hidden"):
+        _require_isolation(sandbox, "Hidden tests", "--hidden")
+    if wanted.hold_back:
+        _require_isolation(sandbox, "Held-back cases", "--hold-back")
+        if not is_stored("cases"):
+            require_secret_cases(context, wanted)
     environment = confirm_environment(context, contract, change.candidate.files)
-    lab, tasks = (
-        lab_for(context, change, environment, sandbox, 1, progress),
-        TaskSuites(change, context.store),
-    )
-    folder, parts, warnings = contract.terms.layout.folder, {}, []
-    visible: dict[str, str] = {}
-    for kind, noun in NOUNS.items():
-        given, before = getattr(wanted, kind), old.parts().get(kind) if old else None
-        if not given:
-            continue
-        gone = not any(os.path.exists(located(top, folder, text)) for text in given)
-        if old and before and gone and paths_of(context, old)[kind] == given:
-            parts[kind] = before  # The store has the only copy.
-            if kind == "acceptance":
-                visible = decode(context.store.get(before.blob), TaskTests).files
-            continue
-        if kind == "hidden" and sandbox.name != ISOLATING_SANDBOX:
-            raise SetupError(
-                "hidden-not-run",
-                f"Hidden tests need bubblewrap: with the sandbox `{sandbox.name}`, the code could copy them out.",
-                "Sign them on Linux with bubblewrap, or leave out --hidden.",
-            )
-        content: Cases | TaskTests
-        if kind == "cases":
-            content = gather_cases(top, folder, given)
-            results = _try(tasks.case_suite(kind, content), noun, lab)
-            total, passing = len(results), sum(result.outcome == "passed" for result in results)
-        else:
-            content = gather_tests(python_change(change), top, given, hidden=kind == "hidden")
-            results = _try(tasks.test_suite(kind, replace(content, files=visible | content.files)), noun, lab)
-            content, passing = _as_collected(contract, content, results, given)
-            total, visible = len(content.functions), content.files
-            if content.excused:
-                warnings.append(
-                    f"The task does not require {count(len(content.excused), 'test')} that the locked suite skips"
-                    " here. To require one, name it as path::test."
-                )
-        parts[kind] = Part(() if kind == "hidden" else given, context.store.put(encode(content)), total)
-        if passing and not old:
-            which = f"{passing} of {count(total, noun)}" if passing < total else f"Every {noun} of this task"
-            warnings.append(
-                f"{which} already {'pass' if 1 < passing < total else 'passes'}, before any work is done."
-            )
-        if kind == "hidden":
-            for path in given:
-                if inside(located(top, folder, path), top) is not None:
-                    warnings.append(
-                        f"{path} lies in the repository, where the author can read it. ohx has a copy: move it out."
-                    )
-    task = Task(
-        id=wanted.id or _new_id(records, wanted.title),
-        title=wanted.title,
-        summary=wanted.summary,
-        special_cases=wanted.special_cases,
-        **parts,
-    )
+    lab = lab_for(context, change, environment, sandbox, 1, progress)
+    wanted = replace(wanted, id=wanted.id or _new_id(records, wanted.title))
+    named = named_tests(python_change(change), wanted.replaces, old.replaces if old else ())
+    parts = Parts(store, change, top, wanted, lab, old)
+    task, visible = parts.task(named, salt=os.urandom(16))
+    if visible:
+        suite = TaskSuites(change, store).test_suite("acceptance", visible)
+        overwritten = overwritten_tests(python_change(change), suite, lab)
+        task = replace(task, replaces=tuple(sorted({*named, *overwritten})))
     if task == old:
         raise SetupError("task-unchanged", f"The task {task.id} already says exactly this.", "Edit it first.")
-    changes, lost = _differences(context, old, task)
-    return Proposed(contract, task, False, changes, lost, tuple(warnings))
+    changes, lost = differences(store, old, task)
+    newly = [test for test in task.replaces if not old or test not in old.replaces]
+    shown = tuple(given_up(python_change(change), newly, visible))
+    return Proposed(contract, task, False, changes, lost, tuple(parts.warnings), shown)
+
+
+def build_task(store: Store, change: Change, top: Path, wanted: TaskFile, lab: Lab) -> Task:
+    """For a task that nobody signs, whose paths lie below `top`.
+
+    Nobody is there to be asked, so it replaces only the tests that it names. It holds back the same cases
+    each time, or every run would show others.
+    """
+    named = named_tests(python_change(change), wanted.replaces)
+    return Parts(store, change, top, wanted, lab, None).task(named, salt=b"")[0]
+
+
+def require_secret_cases(context: Context, wanted: TaskFile) -> None:
+    cases = gather_cases(context.repository.top, context.project().prefix, wanted.cases)
+    require_outside(context.repository.working(), cases)
+    require_unknown_to_git(context.repository, cases)
+
+
+def _require_isolation(sandbox: Sandbox, what: str, option: str) -> None:
+    if sandbox.name != ISOLATING_SANDBOX:
+        raise SetupError(
+            "hidden-not-run",
+            f"{what} need bubblewrap: with the sandbox `{sandbox.name}`, the code could copy them out.",
+            f"Sign them on Linux with bubblewrap, or leave out {option}.",
+        )
 
 
 def propose_closing(context: Context, wanted: str | None) -> Proposed:
@@ -191,41 +171,12 @@ def hidden_run(context: Context, task: Task, target: Target) -> HiddenRun:
     """For the owner alone."""
     evidence = status(context, target).evidence
     kept = read_hidden_runs(context.store.get(evidence.hidden)) if evidence and evidence.hidden else []
-    for run in kept:
-        if run.task == task.id:
-            return run
+    if runs := [run for run in kept if run.task == task.id]:
+        results = tuple(result for run in runs for result in run.results)
+        findings = tuple(finding for run in runs for finding in run.findings)
+        return HiddenRun(task.id, results, findings, "".join(run.output for run in runs))
     raise SetupError(
         "no-evidence", f"No hidden test of {task.id} has run on this tree.", "Run `ohx verify` first."
-    )
-
-
-def _try(suite: Suite, noun: str, lab: Lab) -> Sequence[Result]:
-    return lab.run([Request(suite, Purpose.EXPERIMENT, stage=f"Trying the {noun}s")])[0].session.results
-
-
-def _as_collected(
-    contract: Contract, tests: TaskTests, results: Sequence[Result], given: Sequence[str]
-) -> tuple[TaskTests, int]:
-    """Where a file can be imported today, pytest says what its tests are. This also counts those that pass."""
-    skipped = {entry.test for entry in contract.unprotected if entry.reason == "skipped"}
-    named = {split_path(text)[1] for text in given}
-    asked = [result for result in results if not result.is_subtest]
-    # The locked suite skips these here, so no change could make them pass.
-    excused = {
-        r.id
-        for r in asked
-        if r.id in skipped and r.outcome == "skipped" and r.file in tests.whole and r.test.name not in named
-    }
-    required = [r for r in asked if r.id not in excused]
-    collected = {result.file for result in results}
-    functions = {name: 1 for name in tests.functions if split_path(name)[0] not in collected}
-    functions |= Counter(map(function_of, required))
-    if not functions:
-        cause = f"Every test in {', '.join(given)} is skipped or deselected here."
-        raise SetupError("task-no-tests", cause, "Name a test as path::test to require it all the same.")
-    failing = {function_of(result) for result in required if result.outcome != "passed"}
-    return replace(tests, functions=functions, excused=tuple(sorted(excused))), len(
-        set(map(function_of, required)) - failing
     )
 
 
@@ -235,68 +186,3 @@ def _new_id(records: Sequence[Record], title: str) -> str:
     return next(
         name for n in range(1, len(taken) + 2) if (name := stem if n == 1 else f"{stem}-{n}") not in taken
     )
-
-
-def _differences(context: Context, old: Task | None, new: Task) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """What changed, and which of that gives up protection. No hidden test is named."""
-    if old is None:
-        parts = ", ".join(count(part.count, NOUNS[kind]) for kind, part in new.parts().items())
-        allowed = "; special cases are allowed" * new.special_cases
-        return (f"added the task {new.id}: {new.title} ({parts}{allowed})",), ()
-    changes = [
-        f"{new.id}: the {field} is now: {getattr(new, field)[:200]}"
-        for field in ("title", "summary")
-        if getattr(old, field) != getattr(new, field)
-    ]
-    lost = []
-    if old.special_cases != new.special_cases:
-        changes.append(f"{new.id}: special cases are {'now' if new.special_cases else 'no longer'} allowed")
-        lost += changes[-1:] if new.special_cases else []
-    for kind, noun in NOUNS.items():
-        before, after = (dict(_items(context, kind, task.parts().get(kind))) for task in (old, new))
-        groups = {
-            "added": [item for item in after if item not in before],
-            "removed": [item for item in before if item not in after],
-            "changed": [item for item in before if item in after and before[item] != after[item]],
-        }
-        for verb, items in groups.items():
-            if items:
-                named = "" if kind == "hidden" else f" ({', '.join(items)})"
-                changes.append(f"{new.id}: {verb} {count(len(items), noun)}{named}")
-                lost += changes[-1:] if verb != "added" else []
-        if kind != "cases":
-            was, now = (_around_the_tests(context, task.parts().get(kind)) for task in (old, new))
-            if files := [path for path in was if now.get(path, was[path]) != was[path]]:
-                where = count(len(files), "file") if kind == "hidden" else ", ".join(files)
-                changes.append(f"{new.id}: changed what its {noun}s rest on ({where})")
-                lost += changes[-1:]
-    return tuple(changes or [f"{new.id}: its files moved, or changed outside the tests"]), tuple(lost)
-
-
-def _around_the_tests(context: Context, part: Part | None) -> dict[str, str]:
-    """Each file without its tests and imports: fixtures, constants and data."""
-
-    class Strip(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> ast.AST | None:
-            dropped = is_test(node) or isinstance(node, ast.Import | ast.ImportFrom)
-            return None if dropped else self.generic_visit(node)
-
-    files = decode(context.store.get(part.blob), TaskTests).files if part else {}
-    modules = {path: parse(text.encode("latin-1")) for path, text in files.items() if path.endswith(".py")}
-    return files | {
-        path: ast.dump(Strip().generic_visit(module)) for path, module in modules.items() if module
-    }
-
-
-def _items(context: Context, kind: str, part: Part | None) -> Iterator[tuple[str, object]]:
-    """Each test or case, with what defines it."""
-    if part and kind == "cases":
-        yield from ((case.name, case) for case in decode(context.store.get(part.blob), Cases).cases)
-    elif part:
-        tests = decode(context.store.get(part.blob), TaskTests)
-        found = {
-            path: defined_in(parse(content)) for path, content in tests.contents() if path.endswith(".py")
-        }
-        for test in tests.functions:
-            node = found.get(split_path(test)[0], {}).get(dotted_name(test))
-            yield test, node and ast.dump(node)

@@ -118,9 +118,10 @@ def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
             "Warning: these installed files are not what their packages recorded, and are locked as they are:"
         )
         said += listed(environment.irregular, 5)
-    return "\n".join(
-        [*said, *warnings(warned), style("Next: ", bold=True) + "make a change, then run `ohx verify`."]
-    )
+    step = "make a change, then run `ohx verify`."
+    if not terms.protected and not terms.tasks:
+        step = "say which tests must pass, with `ohx contract new --title TITLE --acceptance PATH --accept`."
+    return "\n".join([*said, *warnings(warned), style("Next: ", bold=True) + step])
 
 
 def _runner_lines(contract: Contract) -> Iterator[str]:

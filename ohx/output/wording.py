@@ -21,6 +21,7 @@ _UNPROTECTED = {
     "xfailed": "expected to fail",
     "xpassed": "allowed to fail",
     "skipped": "skipped",
+    "replaced": "replaced by a task",
 }
 
 
@@ -173,6 +174,8 @@ def excuse(given: excuses.Excuse) -> str:
             return "the same run of the base fails in the same way"
         case excuses.MarkRemoved():
             return "it was expected to fail and now works, and the change's version expects that"
+        case excuses.ReplacedByTask():
+            return "an open task replaces it, and the change's own suite does not fail it"
         case excuses.Relabelled():
             return f"its case is now called {given.now}, which passed"
 

@@ -33,7 +33,14 @@ def test_no_repository_no_commits_and_no_contract(make_project, argv):
     ("files", "code"),
     [
         ({"shop.py": ""}, "no-tests"),
-        ({"test_a.py": "def test_a():\n    assert 0\n"}, "no-passing-tests"),
+        (
+            {
+                ".gitignore": "key.txt\n",
+                "key.txt": "dummy",
+                "test_a.py": "def test_a():\n    open('key.txt')\n",
+            },
+            "no-passing-tests",
+        ),
         (SHOP | {"ohx.toml": "timeout = "}, "settings-broken"),
         (SHOP | {"ohx.toml": "timeuot = 1"}, "settings-unknown-key"),
         (SHOP | {"ohx.toml": 'notes = ["test-failed"]'}, "settings-unknown-rule"),

@@ -47,7 +47,7 @@ class AuditedProject:
     def __init__(self, context: Context, sandbox: Sandbox, progress: Progress) -> None:
         revision = context.repository.working()
         self.draft = drafted = draft(
-            context, revision, context.project_folder(), sandbox, progress, as_base=True
+            context, revision, context.project_folder(), sandbox, progress, as_base=True, needs_a_pass=True
         )
         whole = python_change(Change(drafted, revision, context.read))
         # Of several suites, the largest is audited.

@@ -50,8 +50,11 @@ def sort_tests(change: PythonChange, own: Session, files: Collection[str] | None
         lambda path: getattr(change.candidate.files.get(path), "oid", None),
     )
     broken = {result.file for result in own.collection if result.outcome == "failed"}
+    replaced = change.baseline.replaced
     in_reach = [
-        t for t in change.baseline.results if (files is None or t.file in files) and t.file not in broken
+        t
+        for t in change.baseline.results
+        if (files is None or t.file in files) and t.file not in broken and t.test.function not in replaced
     ]
     documents = edited_documents(change, in_reach, own)
     whole = {path for document in documents for path in (document.path, document.now)}
