@@ -98,7 +98,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
         """Without protection for the tests that these replace."""
         by = {(test.file, test.name): task.id for task in tasks for test in task.replaces}
         entries = {entry.test: entry for entry in self.unprotected} | {
-            test.id: Unprotected(test.id, "replaced", f"by the task {task}")
+            test.id: Unprotected(test.id, "replaced", task)
             for test in self.results
             if (task := by.get((test.file, test.test.name)))
         }

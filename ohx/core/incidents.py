@@ -75,11 +75,10 @@ def _incident(
         and problem.test in quarantined
     ):
         return Incident(run, problem, superseded, quarantined[problem.test])
-    if isinstance(problem, Result) and run.request.tests is Tests.LOCKED:
+    if run.request.tests is Tests.LOCKED and _costs_only_replaced_tests(problem, run.session, baseline):
         own = journal.deciding_session(Tests.OWN)
-        inside = {test.test.function for test in baseline.results if test.file == problem.file}
-        # If the change's version of the file does not load either, that is an incident of its own run.
-        if own and not own.interruption and inside and inside <= baseline.replaced:
+        # If the change's own suite goes wrong in the same way, that is an incident of its own.
+        if own and not own.interruption:
             return Incident(run, problem, superseded, ReplacedByTask())
 
     if isinstance(problem, SessionFailure):
@@ -92,6 +91,17 @@ def _incident(
     if excusable and control and _key(problem) in map(_key, _problems(control, stopped_early=False)):
         return Incident(run, problem, superseded, FailsOnBaseToo())
     return Incident(run, problem, superseded, needs_control=excusable and control is None)
+
+
+def _costs_only_replaced_tests(problem: Problem, session: Session, baseline: Baseline) -> bool:
+    """A file of such tests does not load, or the runner objects that it is left with no test."""
+    if isinstance(problem, Result):
+        lost = {test.test.function for test in baseline.results if test.file == problem.file}
+    elif isinstance(problem, SessionFailure) and problem.kind == "status" and not session.results:
+        lost = {test.test.function for test in baseline.results}
+    else:
+        return False
+    return bool(lost) and lost <= baseline.replaced
 
 
 def _problems(session: Session, stopped_early: bool) -> Iterator[Problem]:

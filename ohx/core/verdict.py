@@ -20,7 +20,14 @@ def decide(
     # No finding is not enough: READY needs each protected test accounted for, in a proven sandbox.
     lifted = tally.approvable if any(finding.liftable for finding in findings) else 0
     accounted = tally.passed + tally.flaky + tally.quarantined + lifted == tally.protected
-    shown = tally.passed + tally.flaky + tally.intermittent + (tally.own_passed if lifted else 0) > 0
+    shown = (
+        tally.passed
+        + tally.flaky
+        + tally.intermittent
+        + tally.task_passed
+        + (tally.own_passed if lifted else 0)
+        > 0
+    )
     confined = sandbox.name != NO_SANDBOX and bool(sandbox.guarantees)
     return "READY" if accounted and shown and confined else "INVALID"
 

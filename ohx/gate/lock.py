@@ -141,8 +141,8 @@ def draft(
         if needs_a_pass or obstacles or not any(suite.baseline.unprotected for suite in suites.values()):
             raise _nothing_passes(suites.values(), [*causes, *(suite.in_words for suite in locked.idle)])
         causes.append(
-            "No test passes yet, so every change is BLOCKED until a task says what done means. "
-            "If tests should pass already, install what they need, and run `ohx accept`."
+            "No test passed at locking, so only a task can make a change READY. "
+            "If some should have passed, install what they need, and run `ohx accept`."
         )
     baselines = {
         key: _with_flaky(s, lab) for key, s in suites.items() if s.baseline.test_files() or s.baseline.suite

@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from ohx.core.contract import Unprotected
 from ohx.core.errors import SetupError
 from ohx.core.excuses import ReplacedByTask
-from ohx.core.results import Session
+from ohx.core.results import Result, Session
+from ohx.core.runs import Side, Tests
 from ohx.core.tasks import TaskTests
 from ohx.gate.replacements import named_tests, overwritten_tests
+from ohx.suites.pytest.ids import parse_id
 from ohx.suites.pytest.task_names import names_in
 from tests.support.playback import Played, Script, ScriptedSuite, result
 from tests.support.tasks import add_task, cases_file
@@ -44,9 +46,12 @@ def test_a_file_that_no_longer_loads_can_be_replaced_whole(make_locked):
     cases = cases_file(project, [{"function": "fees:charge", "args": [500], "expect": 10}])
     assert add_task(project, "--cases", cases, "--replaces", "test_fees.py")["task"]["replaces"]
     assert project.replace("fees.py", "fee", "charge").verify().rules == {"test-failed"}
-    assert project.write({"test_fees.py": test.replace(" fee", " charge")}).verify().verdict == "READY"
+    project.replace("test_fees.py", "import fee", "import charge").replace(
+        "test_fees.py", "fee(5", "charge(5"
+    )
+    assert project.verify().verdict == "READY"
     project.ohx("contract", "close", "--yes")
-    assert "test-failed" in project.verify().rules, "a closed task gives up nothing"
+    assert project.status().data["unprotected"] == [], "a closed task gives up nothing"
 
 
 @pytest.mark.parametrize(
@@ -58,6 +63,25 @@ def test_a_replaced_test_may_fail_only_if_the_change_updates_or_removes_it(own, 
     suite.baseline = replace(suite.baseline, unprotected=(Unprotected("t.py::old", "replaced", ""),))
     played = Played(suite)
     assert (played.verdict, ReplacedByTask in played.excuses) == (verdict, verdict == "READY")
+
+
+@pytest.mark.parametrize(("replaced", "verdict"), [(["a", "b"], "READY"), (["a"], "BLOCKED")])
+def test_a_file_may_fail_to_load_only_if_all_its_tests_are_replaced(replaced, verdict):
+    scripts = {f"t.py::{name}": Script("-", own="P") for name in "ab"}
+    suite = ScriptedSuite(scripts | {"u.py::other": Script()}, edited=True)
+    entries = tuple(Unprotected(f"t.py::{name}", "replaced", "") for name in replaced)
+    suite.baseline = replace(suite.baseline, unprotected=entries)
+
+    def unloaded(request, session):
+        is_locked = (request.side, request.tests) == (Side.CHANGE, Tests.LOCKED)
+        return (
+            replace(session, collection=(Result(parse_id("t.py"), "t.py", "failed"),))
+            if is_locked
+            else session
+        )
+
+    played = Played(suite, alter=unloaded)
+    assert (played.verdict, "test-failed" in played.rules) == (verdict, verdict == "BLOCKED")
 
 
 LOCKED = """

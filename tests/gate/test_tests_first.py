@@ -8,7 +8,7 @@ TEST = "from shop import triple\n\ndef test_triple():\n    assert triple(417) ==
 def test_only_a_task_makes_it_ready(make_project):
     project = make_project({"tests/test_shop.py": TEST, "pytest.ini": "[pytest]\npythonpath = .\n"})
     locked = project.lock()
-    assert locked["protected"] == 0 and "No test passes yet" in locked["warnings"][0]
+    assert locked["protected"] == 0 and "No test passed" in locked["warnings"][0]
     idle = project.verify()
     assert (idle.verdict, idle.rules) == ("BLOCKED", {"nothing-protected"})
 
