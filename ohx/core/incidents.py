@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from msgspec import Struct
 
 from ohx.core.contract import Baseline
-from ohx.core.excuses import Excuse, FailedAtLocking, FailsOnBaseToo, Quarantined
+from ohx.core.excuses import Excuse, FailedAtLocking, FailsOnBaseToo, Quarantined, ReplacedByTask
 from ohx.core.journal import Journal
 from ohx.core.results import Interruption, Result, Session, SessionFailure
 from ohx.core.runs import Run, Tests
@@ -50,8 +50,7 @@ def incidents_of(
             superseded = ran_whole and not run.request.selection.is_whole
             for problem in _problems(run.session, run.stopped_early):
                 if not (isinstance(problem, SessionFailure) and problem.test in retried.get(tests, ())):
-                    control = journal.control_of(run)
-                    incidents.append(_incident(run, problem, superseded, baseline, control, quarantined))
+                    incidents.append(_incident(run, problem, superseded, baseline, journal, quarantined))
     return incidents
 
 
@@ -60,10 +59,10 @@ def _incident(
     problem: Problem,
     superseded: bool,
     baseline: Baseline,
-    control: Session | None,
+    journal: Journal,
     quarantined: Mapping[str, Quarantined],
 ) -> Incident:
-    is_plain = run.request.tests is Tests.PLAIN
+    is_plain, control = run.request.tests is Tests.PLAIN, journal.control_of(run)
     # The baseline ran without the project's workers and coverage, so it cannot say how a plain run ends.
     at_locking: list[Problem] = [file for file in baseline.collection if file.outcome == "failed"]
     at_locking += [] if is_plain else baseline.failures
@@ -76,6 +75,11 @@ def _incident(
         and problem.test in quarantined
     ):
         return Incident(run, problem, superseded, quarantined[problem.test])
+    if run.request.tests is Tests.LOCKED and _costs_only_replaced_tests(problem, run.session, baseline):
+        own = journal.deciding_session(Tests.OWN)
+        # If the change's own suite goes wrong in the same way, that is an incident of its own.
+        if own and not own.interruption:
+            return Incident(run, problem, superseded, ReplacedByTask())
 
     if isinstance(problem, SessionFailure):
         excusable = True
@@ -87,6 +91,17 @@ def _incident(
     if excusable and control and _key(problem) in map(_key, _problems(control, stopped_early=False)):
         return Incident(run, problem, superseded, FailsOnBaseToo())
     return Incident(run, problem, superseded, needs_control=excusable and control is None)
+
+
+def _costs_only_replaced_tests(problem: Problem, session: Session, baseline: Baseline) -> bool:
+    """A file of such tests does not load, or the runner objects that it is left with no test."""
+    if isinstance(problem, Result):
+        lost = {test.test.function for test in baseline.results if test.file == problem.file}
+    elif isinstance(problem, SessionFailure) and problem.kind == "status" and not session.results:
+        lost = {test.test.function for test in baseline.results}
+    else:
+        return False
+    return bool(lost) and lost <= baseline.replaced
 
 
 def _problems(session: Session, stopped_early: bool) -> Iterator[Problem]:
