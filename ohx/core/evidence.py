@@ -44,6 +44,7 @@ class Tally(Struct, frozen=True):
     own: int = 0  # tests run from the candidate's new or edited files
     own_passed: int = 0
     unlocked: int = 0  # tests added since locking
+    task_passed: int = 0  # the open tasks' tests and cases that passed
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))

@@ -87,7 +87,9 @@ def gather_evidence(
     findings.sort(key=lambda each: _ORDER[each.severity])
     runs = [run for run in lab.runs if run.request.purpose is Purpose.VERDICT]
     sandbox = next((run.confinement for run in runs if not run.confinement.guarantees), runs[0].confinement)
-    verdict = decide(findings, found.tally, sandbox)
+    scores = (score for task in verdicts.results for score in (task.acceptance, task.hidden, task.cases))
+    tally = found.tally + Tally(task_passed=sum(score.passed for score in scores))
+    verdict = decide(findings, tally, sandbox)
     if not scopes:  # One job of a CI matrix need not prove anything by itself.
         findings[:0] = why_unproven(verdict, findings, sandbox)
 
@@ -113,7 +115,7 @@ def gather_evidence(
         hash_seed=None
         if _chooses_a_seed(terms.settings) or (carried_from and len(runs) == len(suites))
         else lab.hash_seed,
-        tally=found.tally,
+        tally=tally,
         attempts=tuple(found.checked.attempts),
         ledger_gap=next((ledger.gap for ledger in ledgers if ledger.gap), None),
         changed=tuple(change.paths[:MAX_CHANGED]),
