@@ -31,6 +31,7 @@ WITHOUT_A_DIFF = {
     "set-up-hint",
     "suite-not-run",
     "test-flaky",
+    "test-not-watched",
     "test-quarantined",
 }
 DECLARED = [

@@ -10,6 +10,7 @@ from ohx.core.excuses import Excusal
 from ohx.core.findings import Finding, Gap
 from ohx.core.ledger import Attempt
 from ohx.core.review import Review
+from ohx.core.sightings import SeenFailing
 
 Verdict = Literal["READY", "BLOCKED", "STALE", "INVALID"]
 EXIT_CODES: dict[Verdict, int] = {"READY": 0, "BLOCKED": 10, "STALE": 11, "INVALID": 12}
@@ -116,7 +117,11 @@ class Evidence(Struct, frozen=True, kw_only=True):
     reusable: bool = False
     awaits_packages: bool = False  # an approval would let ohx fetch them, and the tests must then run again
     reused_from: str | None = None
+    seen_failing: SeenFailing | None = None  # the change's own tests that failed here
+    watched: tuple[str, ...] = ()  # names the earlier failures that this verification asked after
+    watched_commits: tuple[str, ...] = ()  # the change's commits whose tests it asked after
 
     def blobs(self) -> list[str]:
         recorded = [blob for run in self.runs for blob in (run.results, run.output)]
-        return [*recorded, *filter(None, (self.review.diff, self.hidden, self.history, self.carry))]
+        seen = (self.seen_failing.sighting, *self.seen_failing.files) if self.seen_failing else ()
+        return [*recorded, *seen, *filter(None, (self.review.diff, self.hidden, self.history, self.carry))]

@@ -29,6 +29,9 @@ from ohx.gate.examine import Examination, ExaminationPlan, examine
 from ohx.gate.identity import today
 from ohx.gate.options import Options
 from ohx.gate.task_runs import TaskSuites, TaskVerdicts
+from ohx.gate.watched.record import record_failures
+from ohx.gate.watched.silenced import silenced_tests
+from ohx.gate.watched.watchlist import Watchlist
 from ohx.lab.first_runs import Manner
 from ohx.lab.sandboxed import SandboxLab
 from ohx.store.store import Store
@@ -40,6 +43,7 @@ from ohx.trust.record import Record
 
 MAX_FINDINGS, MAX_CHANGED, MAX_EXCUSALS_OF_A_KIND = 500, 1000, 200
 _LARGEST_DIFF, _LARGEST_OUTPUT = 2 * 1024 * 1024, 64 * 1024
+_NOTHING_WATCHED = Watchlist()
 _ORDER = {"invalid": 0, "block": 1, "note": 2}
 
 
@@ -52,6 +56,7 @@ def gather_evidence(
     history: Mapping[str, History] = {},
     earlier: Sequence[Record] = (),
     scopes: Mapping[str, range] = {},
+    watchlist: Watchlist = _NOTHING_WATCHED,
 ) -> Evidence:
     """`earlier` are the records whose runs may be taken over. `scopes` limits it to one job of a CI matrix."""
     terms, sandbox = change.contract.terms, Confinement(lab.launcher.sandbox.name)
@@ -70,6 +75,7 @@ def gather_evidence(
             tally=Tally(protected),
             changed=tuple(change.paths[:MAX_CHANGED]),
             exact=options.exact,
+            watched=watchlist.seen_ids,
         )
 
     suites = [
@@ -82,8 +88,14 @@ def gather_evidence(
     found = examine(change, [*suites, *tasks.visible_suites()], lab, plan)
     verdicts = TaskVerdicts() if found.stopped_early else tasks.conclude(found, lab, plan)
 
-    gaps, escapes = weigh(change, found.checked.gaps, is_part=bool(scopes))
-    findings = [*found.findings, *verdicts.findings, *escapes, *absences_in_verification(change, lab, store)]
+    firsts = [each.first for each in found.suites]
+    silenced = silenced_tests(
+        change, firsts, lab.apart(), _NOTHING_WATCHED if found.stopped_early else watchlist
+    )
+
+    gaps, escapes = weigh(change, [*found.checked.gaps, *silenced.gaps], is_part=bool(scopes))
+    findings = [*found.findings, *silenced.findings, *verdicts.findings, *escapes]
+    findings += absences_in_verification(change, lab, store)
     findings.sort(key=lambda each: _ORDER[each.severity])
     runs = [run for run in lab.runs if run.request.purpose is Purpose.VERDICT]
     sandbox = next((run.confinement for run in runs if not run.confinement.guarantees), runs[0].confinement)
@@ -131,13 +143,16 @@ def gather_evidence(
         history=store.put(encode(seen)) if any(each != History() for each in seen.values()) else None,
         carry=store.put(carry) if carry else None,
         carried_from=carried_from,
+        seen_failing=None if options.decides_merge else record_failures(change, found.suites, store),
+        watched=watchlist.seen_ids,
+        watched_commits=watchlist.commit_ids,
         exact=options.exact,
         stopped_early=found.stopped_early,
         complete=len(findings) <= MAX_FINDINGS
         and not any(run.session.interruption for run in _deciding(found)),
         reusable=verdict != "INVALID"
         and change.dependencies.is_complete
-        and not (limited or options.mutation or found.stopped_early),
+        and not (limited or silenced.gaps or options.mutation or found.stopped_early),
     )
 
 

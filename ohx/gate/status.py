@@ -19,6 +19,7 @@ from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for
 from ohx.gate.earlier import latest_evidence
 from ohx.gate.provenance import explain
+from ohx.gate.watched.watchlist import watchlist
 from ohx.store.contracts import load_contract
 from ohx.store.migrations import read_evidence, read_session
 from ohx.trust.record import Record
@@ -31,6 +32,11 @@ _WHAT_MOVED = {
     "variables": "a variable of `pass_env`, a lent file or a server",
     "lapsed": "the quarantine",
 }
+_OTHER_WORK = Finding(
+    rule="no-evidence",
+    severity="note",
+    message="This tree was verified, but other tests had failed on its line of work then",
+)
 
 
 def status(context: Context, target: Target) -> Report:
@@ -50,10 +56,12 @@ def status(context: Context, target: Target) -> Report:
         if last:
             for blob in last[1].blobs():
                 context.store.get(blob)
+        watched = watchlist(context, records, contract, candidate, target).seen_ids if last else ()
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target, contract)
     evidence = under(approval_for(context, records, candidate), last[1]) if last else None
-    if last and evidence and not (evidence.awaits_packages and evidence.approval):
+    is_of_other_work = evidence is not None and evidence.verdict != "INVALID" and evidence.watched != watched
+    if last and evidence and not is_of_other_work and not (evidence.awaits_packages and evidence.approval):
         if last[0].subject != candidate.subject():
             evidence = with_messages(context, contract, evidence, target.revision)
         return with_warnings(
@@ -69,7 +77,9 @@ def status(context: Context, target: Target) -> Report:
         revision=target.revision,
         staged=target.staged,
         contract=contract.id,
-        findings=(_why_stale(records, key_for(context, contract, candidate)),),
+        findings=(
+            _OTHER_WORK if is_of_other_work else _why_stale(records, key_for(context, contract, candidate)),
+        ),
         unprotected=contract.unprotected,
         quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(records),

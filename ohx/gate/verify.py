@@ -20,6 +20,8 @@ from ohx.gate.contracts import confirm_environment, key_for, require_unchanged
 from ohx.gate.earlier import history_for, latest_evidence, reusable
 from ohx.gate.options import Options
 from ohx.gate.status import invalid_finding, refusal_report, report_of, with_messages, with_warnings
+from ohx.gate.watched.watchlist import watchlist
+from ohx.git.branches import Branches
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.contracts import load_contract
 from ohx.store.project import Project
@@ -73,7 +75,8 @@ def verify_against(
         # 3. The same key in the same sandbox needs no second run.
         evidence = reusable(records, key, options)
         sandbox = choose_sandbox(options.sandbox)
-        if evidence and evidence.sandbox.name == sandbox.name:
+        watched = watchlist(context, records, contract, candidate, target, options.decides_merge)
+        if evidence and evidence.sandbox.name == sandbox.name and watched.is_answered_by(evidence):
             for blob in evidence.blobs():
                 context.store.get(blob)
         else:
@@ -87,7 +90,9 @@ def verify_against(
             lab = lab_for(context, change, environment, sandbox, options.jobs, progress, approval)
             history = history_for(context.store, records, key, sandbox.name)
             earlier = () if options.fresh or options.decides_merge else records
-            evidence = gather_evidence(change, lab, context.store, key, options, history, earlier)
+            evidence = gather_evidence(
+                change, lab, context.store, key, options, history, earlier, watchlist=watched
+            )
 
             # 5. The environment must not have changed under the runs.
             require_unchanged(context, contract, candidate.files, environment)
@@ -102,7 +107,11 @@ def verify_against(
     # 6. Apply the approval, then sign and append, unless this very commit already has this evidence.
     evidence = with_messages(context, contract, under(approval, evidence), target.revision)
     subject, last = candidate.subject(), latest_evidence(records, key)
-    if last and evidence.reused_from and (last[0].subject, last[1].approval) == (subject, evidence.approval):
+    if evidence.seen_failing:  # A run that is reused may have been made on another branch.
+        position = Branches(context.repository).position(target.revision)
+        evidence = replace(evidence, seen_failing=replace(evidence.seen_failing, position=position))
+    said = (subject, evidence.approval, evidence.seen_failing)
+    if last and evidence.reused_from and (last[0].subject, last[1].approval, last[1].seen_failing) == said:
         return report_of(context, contract, records, candidate, target, last[0], evidence)
     try:
         actor = context.repository.user()

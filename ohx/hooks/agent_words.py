@@ -6,13 +6,14 @@ from itertools import chain, zip_longest
 
 from ohx.core.findings import Finding
 from ohx.core.report import Report
+from ohx.core.sightings import TEST_SILENCED
 from ohx.formats.escape import line, lines
 from ohx.output import wording
 
 Reports = Sequence[tuple[str, Report]]  # each with its contract's folder
 
 _BUDGET = 8000  # Claude Code cuts a reply's strings at 10,000 characters.
-_DETAIL_LINES, _WIDTH = 8, 200
+_DETAIL_LINES, _WIDTH, _SILENCED = 8, 200, 5
 # Our own remedies name no such command. A test's output, a path or a warning meant for the person may.
 _OWNERS_COMMAND = re.compile(
     r"\bohx\s+(accept|approve[\w-]*|init|contract|store( reset)?|hook|trial)\b|--no-verify\b", re.IGNORECASE
@@ -52,6 +53,10 @@ def for_person(reports: Reports, outcome: str) -> str:
         if report.replacements:
             parts.append(f"Protection was given up on {report.replacements[-1].time[:10]}.")
         said.append(line(" ".join(parts)))
+        silenced = [f for f in report.findings if f.rule == TEST_SILENCED.id and f is not first]
+        said += [f"Silenced: {line(finding.message, 500)}." for finding in silenced[:_SILENCED]]
+        if len(silenced) > _SILENCED:
+            said.append(f"... and {len(silenced) - _SILENCED:,} more: `ohx report` lists them all.")
         said += [f"Warning: {line(text, 500)}" for text in report.warnings]
     # Some agents show this to the model too.
     return _without_commands("\n".join(filter(None, (*said, outcome))))
