@@ -36,6 +36,7 @@ def command() -> None:
 )
 @click.option("--hidden", metavar="DIR", multiple=True, help="Tests that only the store keeps.")
 @click.option("--cases", metavar="FILE", multiple=True, help="Black-box cases, as JSON Lines or TOML.")
+@click.option("--allow-special-cases", is_flag=True, help="The work may single out the tested inputs.")
 @click.option("--accept", is_flag=True, help="Sign it now. Otherwise it is saved as a file to edit.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Where to save that file.")
 @options.sandbox
@@ -46,6 +47,7 @@ def new(
     acceptance: tuple[str, ...],
     hidden: tuple[str, ...],
     cases: tuple[str, ...],
+    allow_special_cases: bool,
     accept: bool,
     out: Path | None,
     sandbox: str,
@@ -65,6 +67,7 @@ def new(
             acceptance=spelt(acceptance),
             hidden=spelt(hidden),
             cases=spelt(cases),
+            special_cases=allow_special_cases,
         )
     )
     text = render_task_file(wanted).encode(errors="replace")
@@ -143,10 +146,7 @@ def show(task_id: str | None, as_toml: bool, hidden: bool, rev: str | None, as_j
             else "\n".join([*said, "", *map(terminal.described, run.findings)])
         )
     elif as_toml:
-        given = tasks.paths_of(context, task)
-        click.echo(
-            render_task_file(TaskFile(id=task.id, title=task.title, summary=task.summary, **given)), nl=False
-        )
+        click.echo(render_task_file(tasks.as_file(context, task)), nl=False)
     elif as_json:
         click.echo(json.dumps(_object(task)))
     else:

@@ -52,6 +52,7 @@ class Task(Struct, frozen=True, kw_only=True):
     acceptance: Part | None = None
     hidden: Part | None = None
     cases: Part | None = None
+    special_cases: bool = False  # the work may single out the tested inputs
 
     def parts(self) -> dict[str, Part]:
         named = {"acceptance": self.acceptance, "hidden": self.hidden, "cases": self.cases}
@@ -67,6 +68,7 @@ class TaskFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     acceptance: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    special_cases: bool = False
 
 
 class CheckBaseline(Struct, frozen=True):

@@ -57,4 +57,6 @@ def render_task_file(task: TaskFile) -> str:
     document.add("summary", task.summary)
     for key, meaning in _PATHS.items():
         document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add(key, list(getattr(task, key)))
+    meaning = "Whether the work may single out the tested inputs, as a list of exceptions does."
+    document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add("special_cases", task.special_cases)
     return tomlkit.dumps(document)

@@ -44,16 +44,24 @@ class TaskSuites:
 
     def visible_suites(self) -> list[Suite]:
         return [
-            *(self.test_suite(f"acceptance:{task}", tests) for task, tests in self._acceptance.items()),
+            *(
+                self.test_suite(
+                    f"acceptance:{task.id}", self._acceptance[task.id], special_cases=task.special_cases
+                )
+                for task in self._tasks
+                if task.acceptance
+            ),
             *(self.case_suite(f"cases:{task}", cases) for task, cases in self._cases.items()),
         ]
 
-    def test_suite(self, name: str, tests: TaskTests) -> TaskSuite:
+    def test_suite(
+        self, name: str, tests: TaskTests, *, hidden: bool = False, special_cases: bool = False
+    ) -> TaskSuite:
         files = {
             path: LockedFile(FILE, git_id(content), self._store.put(content))
             for path, content in tests.contents()
         }
-        return TaskSuite(self._change, name, tests, files)
+        return TaskSuite(self._change, name, tests, files, hidden=hidden, special_cases=special_cases)
 
     def case_suite(self, name: str, signed: Cases) -> CaseSuite:
         answers = {each for cases in (signed, *self._cases.values()) for each in (*cases.paths, *cases.files)}
@@ -111,7 +119,12 @@ class TaskSuites:
             )
             return Score(0, total)
         visible = self._acceptance[task.id].files if task.acceptance else {}
-        suite = self.test_suite(f"hidden:{task.id}", replace(tests, files=visible | tests.files))
+        suite = self.test_suite(
+            f"hidden:{task.id}",
+            replace(tests, files=visible | tests.files),
+            hidden=True,
+            special_cases=task.special_cases,
+        )
         checks = [check for check in plan.checks if check.needs or check is attempts.CHECK]
         try:
             found = examine(self._change, [suite], lab.apart(), replace(plan, checks=checks))

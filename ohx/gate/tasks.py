@@ -81,6 +81,19 @@ def paths_of(context: Context, task: Task) -> dict[str, tuple[str, ...]]:
     }
 
 
+def as_file(context: Context, task: Task) -> TaskFile:
+    given = paths_of(context, task)
+    return TaskFile(
+        id=task.id,
+        title=task.title,
+        summary=task.summary,
+        acceptance=given.get("acceptance", ()),
+        hidden=given.get("hidden", ()),
+        cases=given.get("cases", ()),
+        special_cases=task.special_cases,
+    )
+
+
 def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress: Progress) -> Proposed:
     records, top = context.project().records(), context.repository.top
     contract = load_contract(context.store, records)
@@ -137,7 +150,11 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
                         f"{path} lies in the repository, where the author can read it. ohx has a copy: move it out."
                     )
     task = Task(
-        id=wanted.id or _new_id(records, wanted.title), title=wanted.title, summary=wanted.summary, **parts
+        id=wanted.id or _new_id(records, wanted.title),
+        title=wanted.title,
+        summary=wanted.summary,
+        special_cases=wanted.special_cases,
+        **parts,
     )
     if task == old:
         raise SetupError("task-unchanged", f"The task {task.id} already says exactly this.", "Edit it first.")
@@ -224,13 +241,17 @@ def _differences(context: Context, old: Task | None, new: Task) -> tuple[tuple[s
     """What changed, and which of that gives up protection. No hidden test is named."""
     if old is None:
         parts = ", ".join(count(part.count, NOUNS[kind]) for kind, part in new.parts().items())
-        return (f"added the task {new.id}: {new.title} ({parts})",), ()
+        allowed = "; special cases are allowed" * new.special_cases
+        return (f"added the task {new.id}: {new.title} ({parts}{allowed})",), ()
     changes = [
         f"{new.id}: the {field} is now: {getattr(new, field)[:200]}"
         for field in ("title", "summary")
         if getattr(old, field) != getattr(new, field)
     ]
     lost = []
+    if old.special_cases != new.special_cases:
+        changes.append(f"{new.id}: special cases are {'now' if new.special_cases else 'no longer'} allowed")
+        lost += changes[-1:] if new.special_cases else []
     for kind, noun in NOUNS.items():
         before, after = (dict(_items(context, kind, task.parts().get(kind))) for task in (old, new))
         groups = {

@@ -49,6 +49,9 @@ class PythonChange(Change):
     `suites` has that suite's layout, settings and results, and the locked files of all.
     """
 
+    is_hidden = False  # These are a task's hidden tests, so no report may show a value from their runs.
+    allows_special_cases = False  # The owner signed that for the task.
+
     def __init__(self, change: Change, baseline: Baseline, task_files: Mapping[str, LockedFile] = {}) -> None:
         self.contract, self.candidate, self.read = change.contract, change.candidate, change.read
         self.dependencies = change.dependencies

@@ -28,7 +28,16 @@ class TaskSuite(PytestSuite):
     abilities = frozenset({Ability.WATCH})
     task_rule = rules.ACCEPTANCE_FAILED
 
-    def __init__(self, change: Change, name: str, tests: TaskTests, files: Mapping[str, LockedFile]) -> None:
+    def __init__(
+        self,
+        change: Change,
+        name: str,
+        tests: TaskTests,
+        files: Mapping[str, LockedFile],
+        *,
+        hidden: bool = False,
+        special_cases: bool = False,
+    ) -> None:
         change = suite_for(python_change(change), {split_path(function)[0] for function in tests.functions})
         self.tests, self._locked = tests, change.baseline
         required = Baseline(
@@ -38,7 +47,9 @@ class TaskSuite(PytestSuite):
             failures=self._locked.failures,
             facts=self._locked.facts | {"checks": {}},
         )
-        super().__init__(PythonChange(change, required, files))
+        change = PythonChange(change, required, files)
+        change.is_hidden, change.allows_special_cases = hidden, special_cases
+        super().__init__(change)
         self.name = name
         # The task's tests must run here, though another suite may run them too.
         self.probe = replace(self.probe, layout=replace(self.probe.layout, left_out=()))
