@@ -1,5 +1,6 @@
 """Gather the tests and cases that an owner names for a task."""
 
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors, join, matches, name, parent
-from ohx.core.tasks import Case, Cases, TaskTests
+from ohx.core.tasks import Case, Cases, TaskFile, TaskTests
 from ohx.formats.cases import read_cases
 from ohx.formats.python import parse
 from ohx.gate.task_runs import git_id
@@ -44,6 +45,29 @@ def inside(path: Path, top: Path) -> str | None:
 
 def located(top: Path, folder: str, text: str) -> Path:
     return top / folder / os.path.expanduser(split_path(text)[0])
+
+
+def kept_apart(task: TaskFile) -> list[str]:
+    """The task's paths that git need not have: those of its hidden tests, and any other that is absolute."""
+    others = (text for text in (*task.acceptance, *task.cases) if os.path.isabs(os.path.expanduser(text)))
+    return [*task.hidden, *others]
+
+
+def digest_of(paths: Sequence[Path]) -> str:
+    """It goes by names and contents alone, so a copy of these files and folders has the same."""
+    digest = hashlib.sha256()
+    for number, path in enumerate(paths):
+        for file in _walk(path) if os.path.isdir(path) else [""]:
+            content = read_file(path / file)
+            digest.update(b"%d\0%s\0%d\0%s" % (number, os.fsencode(file), len(content), content))
+    return digest.hexdigest()
+
+
+def pinned(task: TaskFile, top: Path, folder: str) -> TaskFile:
+    """With the digest by which a gate knows the files that are kept apart."""
+    paths = [located(top, folder, text) for text in kept_apart(task)]
+    are_here = paths and all(map(os.path.exists, paths))
+    return replace(task, hidden_digest=digest_of(paths)) if are_here else task
 
 
 def gather_tests(change: PythonChange, top: Path, given: Sequence[str], hidden: bool) -> TaskTests:
