@@ -11,6 +11,9 @@ inputs:
   shard:
     description: As in 2/4. Runs that part of the tests, and leaves the verdict to a later job's "merge".
     default: ""
+  hidden:
+    description: A folder outside the workspace with the hidden tests of the tasks in .ohx/tasks. It need not exist.
+    default: ""
   token:
     description: A read-only token, to fetch the change and to read reviews and saved baselines.
     default: ${{ github.token }}
@@ -79,6 +82,7 @@ runs:
       env:
         MODE: ${{ inputs.mode }}
         SHARD: ${{ inputs.shard }}
+        OHX_HIDDEN: ${{ inputs.hidden }}
         GITHUB_TOKEN: ${{ inputs.token }}
         UV_PYTHON_DOWNLOADS: automatic # of the Python that the base pins, if the runner lacks it
         OHX_HOME: ${{ runner.temp }}/ohx-store

@@ -35,6 +35,7 @@ class _Flags(Struct, frozen=True):
     head: str
     queued: str | None
     approval_files: tuple[Path, ...]
+    hidden: Path | None
     baseline: Path | None
     github: bool
     token: str
@@ -58,6 +59,7 @@ def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str |
 )
 @merge_views.out
 @merge_views.approval_files
+@merge_views.hidden
 @options.as_json
 @click.option(
     "--github/--no-github",
@@ -96,6 +98,7 @@ def command(
     queued: str | None,
     out: Path | None,
     approval_files: tuple[Path, ...],
+    hidden: Path | None,
     as_json: bool,
     github: bool,
     baseline: Path | None,
@@ -114,7 +117,9 @@ def command(
         raise SetupError(
             "usage", "--base is missing.", "Name the target, as in `ohx gate --base origin/main`."
         )
-    flags = _Flags(base, head or "HEAD", queued, approval_files, baseline, github, token, out, as_json)
+    flags = _Flags(
+        base, head or "HEAD", queued, approval_files, hidden, baseline, github, token, out, as_json
+    )
     split = shard is not None or (jobs or 1) > 1
     chosen = Options(sandbox=sandbox, jobs=jobs or processors(), decides_merge=True, split_asked=split)
     if base and save_baseline:
@@ -171,6 +176,7 @@ def _change(flags: _Flags) -> Iterator[tuple[Context, MergeRequest]]:
     merge_views.clear(flags.out)
     try:
         context = options.here()
+        context.hidden_tests = flags.hidden
         yield context, _request(flags, context)
     except Refusal as refusal:
         if flags.github:

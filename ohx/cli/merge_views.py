@@ -38,6 +38,12 @@ approval_files = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="A file from `ohx approve-tests`.",
 )
+hidden = click.option(
+    "--hidden",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="The folder, outside the repository, with the hidden tests of the tasks in .ohx/tasks. [default: OHX_HIDDEN]",
+)
 
 
 def take_tokens() -> str:

@@ -15,6 +15,7 @@ from ohx.output.progress import ProgressBar
 @click.option("--base", metavar="BRANCH", help="The target branch on the remote. [default: found there]")
 @merge_views.out
 @merge_views.approval_files
+@merge_views.hidden
 @options.as_json
 @options.sandbox
 def command(
@@ -23,6 +24,7 @@ def command(
     base: str | None,
     out: Path | None,
     approval_files: tuple[Path, ...],
+    hidden: Path | None,
     as_json: bool,
     sandbox: str,
 ) -> None:
@@ -32,6 +34,7 @@ def command(
     """
     context = options.here()
     merge_views.clear(out)
+    context.hidden_tests = hidden
     request = fetched_request(context, name, remote, base, approval_files)  # Git may ask for a password.
     merge_views.take_tokens()
     with ProgressBar() as progress:

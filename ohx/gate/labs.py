@@ -18,6 +18,7 @@ from ohx.environments.bytecode import find_bytecode
 from ohx.environments.lent_pytest import with_pytest
 from ohx.formats.dependencies.kinds import may_name_dependencies
 from ohx.gate.context import Context
+from ohx.gate.hidden_places import out_of_sight
 from ohx.lab.jobs import Launcher
 from ohx.lab.python import PythonSupport
 from ohx.lab.sandboxed import SandboxLab
@@ -45,7 +46,7 @@ def lab_for(
     """
     terms, store = change.contract.terms, context.store
     compiled = find_bytecode(store.cache("bytecode"), store.cache("stat"), terms.bytecode)
-    launcher = _launcher(context, terms.layout, terms.settings, environment, sandbox)
+    launcher = _launcher(context, terms.layout, terms.settings, environment, sandbox, change)
     launcher = replace(launcher, locked=change.contract.files, readable=(compiled,) if compiled else ())
     python = replace(_python(context), compiled=compiled)
     lab = SandboxLab(launcher, python, (draw_seed(), terms.layout.hash_seed), jobs, progress)
@@ -94,7 +95,12 @@ def lab_at_locking(
 
 
 def _launcher(
-    context: Context, layout: Layout, settings: Settings, environment: Environment, sandbox: Sandbox
+    context: Context,
+    layout: Layout,
+    settings: Settings,
+    environment: Environment,
+    sandbox: Sandbox,
+    change: Change | None = None,
 ) -> Launcher:
     return Launcher(
         sandbox=sandbox,
@@ -102,7 +108,7 @@ def _launcher(
         settings=settings,
         folder=layout.folder,
         repository=context.repository.top,
-        hidden=(context.store.home, context.repository.common_dir),
+        hidden=(context.store.home, context.repository.common_dir, *out_of_sight(context, change)),
         read=context.read,
     )
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from ohx.checks.open_tasks import claimed_tasks
 from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.codec import encode, to_plain
@@ -19,6 +20,7 @@ from ohx.core.progress import Progress
 from ohx.core.results import Session
 from ohx.core.verdict import decide, under, why_unproven
 from ohx.gate import bases
+from ohx.gate.claims import with_claims
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for, require_unchanged
 from ohx.gate.earlier import history_for
@@ -79,17 +81,23 @@ def run_shard(
             parts[number - 1] if number <= len(parts) else range(parts[-1].stop, parts[-1].stop)
         )
     evidence = None
-    if any(scopes.values()):
+    if any(scopes.values()) or (number == 1 and claimed_tasks(change)):
         environment = confirm_environment(context, contract, candidate.files)
+        change, claims = with_claims(context, change, environment, sandbox, options, progress)
+        claims.run_here = number == 1
         lab = lab_for(context, change, environment, sandbox, options.jobs, progress)
         key = key_for(context, contract, candidate)
         history = history_for(context.store, project.records(), key, sandbox.name)
-        evidence = gather_evidence(change, lab, context.store, key, options, history, scopes=scopes)
+        evidence = gather_evidence(
+            change, lab, context.store, key, options, history, scopes=scopes, claims=claims
+        )
         require_unchanged(context, contract, candidate.files, environment)
         if evidence.history and evidence.verdict == "BLOCKED":
             # A failure holds whatever the other jobs find, and running this job again must not erase it.
             kept, actor = to_plain(replace(evidence, reusable=False)), context.repository.user()
             project.append("evidence", candidate.subject(), kept, blobs=evidence.blobs(), actor=actor)
+        # A shard's file is published, and these blobs name the hidden tests.
+        evidence = replace(evidence, hidden=None, history=None)
     return ShardEvidence(
         contract.terms,
         contract.inventory,
@@ -167,7 +175,11 @@ def _faults(parts: Sequence[ShardEvidence], merge: Merge) -> Iterator[str]:
         scopes = part.scopes()
         protected = sum(len(each.protected(scopes.get(name))) for name, each in part.baselines.items())
         follows = {name: scope.start for name, scope in scopes.items()} == positions
-        is_counted = part.evidence.tally.protected == protected if part.evidence else not any(scopes.values())
+        counted = part.evidence.tally.protected if part.evidence else 0
+        # The first job also runs the tests of the tasks that the change claims.
+        has_tasks = bool(part is first and part.evidence and part.evidence.review.tasks)
+        is_counted = counted >= protected if has_tasks else counted == protected
+        is_counted &= bool(part.evidence) or not any(scopes.values())
         if not follows or not is_counted:
             yield f"Shard {part.number} does not have the tests that the others leave to it"
         positions = {name: scope.stop for name, scope in scopes.items()}

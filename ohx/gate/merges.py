@@ -14,6 +14,7 @@ from ohx.core.tree import Revision
 from ohx.environments.interpreter import written_in
 from ohx.gate.bases import Purpose, base_contract, base_project, project_folder, save
 from ohx.gate.context import Context, Target
+from ohx.gate.hidden_places import hidden_folder
 from ohx.gate.options import Options
 from ohx.gate.status import as_approved, refusal_report
 from ohx.gate.verify import verify_against
@@ -83,6 +84,7 @@ def contract_for(
 ) -> tuple[Project, Contract]:
     repository = context.repository
     assert merge.base.commit
+    hidden_folder(context)  # A wrong one is refused here, so that the base is not blamed for it.
     # Commits that are already merged are judged in the owner's checkout, which of course has them.
     foreign = _foreign_files(repository, merge) if purpose == "gate" else []
     try:

@@ -169,6 +169,9 @@ def _place_for(change: PythonChange, files: dict[str, bytes], hidden: bool) -> s
     """Beside most of the locked tests, so that the project's fixtures apply."""
     locked = change.baseline.locked
     folders = Counter(parent(test.file) for test in change.baseline.results if test.file in locked)
+    # At the commit that added a claimed task, other files may have held the tests.
+    patterns = change.contract.terms.layout.test_patterns
+    folders = folders or Counter(parent(path) for path in sorted(locked) if matches(name(path), "", patterns))
     folder = folders.most_common(1)[0][0] if folders else change.contract.terms.layout.folder
     if join(folder, "__init__.py") in change.base_files and not files.get("__init__.py", b"").strip():
         files.pop("__init__.py", None)

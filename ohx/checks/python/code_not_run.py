@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
+from ohx.checks.open_tasks import awaits_its_task, open_tasks
 from ohx.checks.python.lines_in_services import reached_by_passing_tests
 from ohx.checks.python.reach import Reach, Reached
 from ohx.checks.python.statements import (
@@ -66,8 +67,8 @@ class CodeNotRunCheck(Check):
 
 
 def _failed_at_locking(change: PythonChange, quarantine: Sequence[Quarantine] = ()) -> list[Result]:
-    """Return the tests and files that failed, but for flaky and quarantined ones, and those of a linter."""
-    baseline = change.baseline
+    """Return the tests and files that failed, but for flaky and quarantined ones, a linter's and an open task's."""
+    baseline, tasks = change.baseline, open_tasks(change)
     left_out = baseline.inspections.union(
         each.test for each in baseline.unprotected if each.reason == "flaky"
     )
@@ -76,6 +77,7 @@ def _failed_at_locking(change: PythonChange, quarantine: Sequence[Quarantine] = 
         for test in (*baseline.results, *baseline.collection)
         if test.outcome == "failed" and not test.is_subtest and test.id not in left_out
         if not any(entry.covers(test.test) for entry in quarantine)
+        if not awaits_its_task(tasks, test, is_file=test in baseline.collection)
     ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from ohx.checks import open_tasks
 from ohx.checks.check import StaticCheck
 from ohx.checks.settings import suite_meaning
 from ohx.checks.settings.common import Files, Loosening, changed, report
@@ -104,6 +105,8 @@ def _files(change: PythonChange, folder: str) -> Iterator[tuple[str, Loosening]]
     homes = [join(above, ".ohx") for above in ancestors(folder)]
     for path in change.paths:
         old, new = change.base_files.get(path), change.candidate.files.get(path)
+        if open_tasks.is_in_tasks_folder(change, path):
+            continue
         if any(is_below(path, home) for home in homes):
             yield path, Loosening(f"{path} was {'changed' if old and new else 'removed' if old else 'added'}")
         elif (
@@ -122,7 +125,8 @@ def check(change: PythonChange) -> Iterator[Finding]:
         yield report(
             change, RULE.id, path, loss, "The gate's own set-up changed", f"Undo this change to {path}."
         )
+    yield from open_tasks.task_findings(change)
 
 
 RULE = Rule("ohx-settings", approvable=True)
-CHECK = StaticCheck(RULE, check)
+CHECK = StaticCheck(RULE, check, *open_tasks.RULES)

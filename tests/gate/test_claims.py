@@ -1,0 +1,112 @@
+"""What a change does to task files, and which commit a claim is judged against. No test runs."""
+
+import pytest
+
+from ohx.checks.open_tasks import awaits_its_task, claimed_tasks, open_tasks, task_findings
+from ohx.core.change import Change
+from ohx.core.contract import Agreement, Inventory, Layout
+from ohx.core.errors import SetupError
+from ohx.core.results import Result
+from ohx.core.tree import FILE, Entry, LockedFile, Revision
+from ohx.gate.claim_origins import Origin, as_of, origin_of
+from ohx.gate.context import Context
+from ohx.gate.task_runs import git_id
+from ohx.git.repository import Repository
+from ohx.store.contracts import load_contract
+from ohx.suites.pytest.ids import parse_id
+from tests.support.project import BUG, Project
+
+PATH, TESTS = ".ohx/tasks/triple.toml", "tests/test_shop.py"
+TASK = b'title = "Triple"\nacceptance = ["tests/test_shop.py::test_triple"]\n'
+TEST = b"def test_triple():\n    assert triple(2) == 6\n"
+BUNDLED = ".ohx/tasks/triple/test_more.py"
+BASE = {PATH: TASK, TESTS: TEST, BUNDLED: TEST, ".ohx/tasks/broken.toml": b"title ="}
+
+
+class Terms:
+    layout = Layout(folder="", pytest_config=None, import_roots=(), own_names=())
+
+    def __init__(self, commit):
+        self.commit = commit
+
+
+def change_of(edits, base=BASE, commit=""):
+    after = {path: content for path, content in (base | edits).items() if content is not None}
+    blobs = {git_id(content): content for content in (*base.values(), *after.values())}
+    files = {path: LockedFile(FILE, git_id(content), None) for path, content in base.items()}
+    candidate = Revision(None, "", "", {path: Entry(FILE, git_id(text)) for path, text in after.items()})
+    contract = Agreement(Terms(commit), Inventory(files=files, baselines={}))
+    return Change(contract, candidate, lambda source: blobs[source.oid])
+
+
+@pytest.mark.parametrize(
+    ("edits", "claims", "said"),
+    [
+        ({"shop.py": b""}, [], None),
+        ({PATH: None, BUNDLED: None, TESTS: TEST + b"    assert triple(0) == 0\n"}, [PATH], None),
+        ({TESTS: b"@mark\n" + TEST.replace(b"==", b" == ") + b"def test_other(): pass"}, [], None),
+        ({TESTS: TEST.replace(b"== 6", b"or 1")}, [], "test_triple was changed"),
+        ({TESTS: None}, [], "test_triple was changed"),
+        ({BUNDLED: b""}, [], "among the tasks"),
+        ({PATH: TASK + b"special_cases = true\n"}, [], "was edited"),
+        ({PATH: None, ".ohx/tasks/thrice.toml": TASK}, [], "was renamed"),
+        ({PATH: None, ".ohx/tasks/thrice.toml": TASK + b"# Again.\n"}, [], "was renamed"),
+        ({PATH: None, ".ohx/tasks/cancelled/triple.toml": TASK}, [], "was cancelled"),
+        ({PATH: None, ".ohx/tasks/next.toml": TASK.replace(b"Triple", b"Next")}, [PATH], "was added"),
+    ],
+)
+def test_only_a_removal_claims_and_all_else_needs_approval(edits, claims, said):
+    change = change_of(edits)
+    assert [task.path for task in claimed_tasks(change)] == claims
+    found = [(said in finding.message, finding.liftable) for finding in task_findings(change)]
+    assert found == ([(True, True)] if said else [])
+
+
+def test_no_approval_adds_a_malformed_task():
+    [finding] = task_findings(change_of({".ohx/tasks/next.toml": b'titel = "Next"'}))
+    assert (finding.rule, finding.is_final) == ("task-broken", True) and "titel" in finding.message
+
+
+def test_only_the_tests_of_an_open_task_are_expected_to_be_red():
+    tasks = open_tasks(change_of({}))
+    results = (
+        Result(parse_id(f"{TESTS}::{name}"), TESTS, "failed") for name in ("test_triple", "test_triple2")
+    )
+    assert [awaits_its_task(tasks, result, is_file=False) for result in results] == [True, False]
+
+
+def test_the_origin_survives_renames_edits_and_putting_the_file_back(tmp_path):
+    project = Project.create(tmp_path, {"shop.py": ""}, None)
+    other, edited = ".ohx/tasks/thrice.toml", TASK + b"# Edited.\n"
+
+    def origin(path, content, root=project.root):
+        repository = Repository.open(root)
+        change = change_of({path: None}, {path: content}, repository.resolve("HEAD"))
+        found = origin_of(repository, change, claimed_tasks(change)[0])
+        return found.added.commit, found.revised.commit
+
+    added = project.write({PATH: TASK}).commit()
+    project.write({PATH: None}).commit()
+    project.write({PATH: TASK, "shop.py": "cheat = True"}).commit()
+    assert origin(PATH, TASK) == (added, added)
+    revised = project.write({PATH: None, other: edited}).commit()
+    project.write({"shop.py": ""}).commit()
+    assert origin(other, edited) == (added, revised)
+
+    project.git("clone", "-q", "--depth", "2", project.root.as_uri(), tmp_path / "shallow")
+    with pytest.raises(SetupError) as refused:
+        origin(other, edited, tmp_path / "shallow")
+    assert refused.value.code == "shallow-clone"
+
+
+def test_a_claims_base_has_the_source_of_the_addition_and_the_tests_of_the_last_edit(shop, monkeypatch):
+    monkeypatch.setenv("OHX_HOME", str(shop.home))
+    added = shop.replace(*BUG).commit()
+    revised = shop.write({BUG[0]: "cheat = True", "tests/conftest.py": "revised = True"}).commit()
+    context = Context(shop.root)
+    contract = load_contract(context.store, context.project().records())
+    origin = Origin(*map(context.repository.commit, (added, revised)))
+    then = as_of(origin, Change(contract, origin.revised, context.read), open_tasks(change_of({}))[0])
+    assert then.files[BUG[0]].oid == origin.added.files[BUG[0]].oid != contract.files[BUG[0]].oid
+    assert context.read(then.files["tests/conftest.py"]) == b"revised = True"
+    assert contract.terms.bytecode and not then.terms.bytecode
