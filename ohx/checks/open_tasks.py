@@ -92,9 +92,12 @@ def task_findings(change: Change) -> Iterator[Finding]:
             remedy = "Mend the file. `ohx contract new --out FILE` writes a sound one."
             yield TASK_BROKEN.finding(f"This is no task file: {task.fault}", remedy, path=task.path)
         elif task.path in change.base_files:
-            yield changed(task.path, "The task was edited, so a claim will run its tests as they are now")
+            edited = "The task was edited, so a claim will run its tests as they are now"
+            yield changed(task.path, edited + _allowances(task.file))
         elif task.path not in moved.values():
-            yield changed(task.path, f"A task was added: {task.file.title}")
+            yield changed(task.path, f"A task was added: {task.file.title}{_allowances(task.file)}")
+        elif all(change.before(old) != change.after(task.path) for old in moved):
+            yield changed(task.path, f"The renamed task was also edited{_allowances(task.file)}")
     # A bundle comes and goes with its file.
     bundles = [p.removesuffix(".toml") for p in change.paths if _is_task_file(change, p)]
     bundles += [to.removesuffix(".toml") for to in moved.values() if to]
@@ -110,6 +113,12 @@ def changed(path: str, message: str) -> Finding:
 
 def is_in_tasks_folder(change: Change, path: str) -> bool:
     return is_below(path, tasks_folder(change.contract.terms.layout.project_folder))
+
+
+def _allowances(task: TaskFile) -> str:
+    """An approval must show what the task gives up."""
+    replaced = f". It replaces {', '.join(task.replaces)}" if task.replaces else ""
+    return replaced + (". It allows special cases" if task.special_cases else "")
 
 
 def _is_task_file(change: Change, path: str) -> bool:
@@ -138,8 +147,11 @@ def _moved_to(change: Change, task: OpenTask) -> str | None:
 
 def _edited_tests(change: Change, task: OpenTask) -> Iterator[Finding]:
     """A claim runs the first version anyway, but an edit of the task's file would make this one count."""
-    for path in change.paths:
-        if not (path.endswith(".py") and task.has_test(path, "")) or is_in_tasks_folder(change, path):
+    cases = [join(task.folder, text) for text in task.file.cases] if task.file else []
+    for path in (path for path in change.paths if not is_in_tasks_folder(change, path)):
+        if path in cases:
+            yield changed(path, f"This file was changed, and holds the cases of {task.path}")
+        if not (path.endswith(".py") and task.has_test(path, "")):
             continue
         old, new = (parse(read(path) or b"") for read in (change.before, change.after))
         was, now = functions(old), functions(new)

@@ -117,7 +117,7 @@ def _if_it_fails(task: OpenTask, origin: Origin, then: Agreement, change: Change
 def _in_repository(task: TaskFile) -> TaskFile:
     apart = kept_apart(task)
     acceptance, cases = (tuple(t for t in given if t not in apart) for given in (task.acceptance, task.cases))
-    return replace(task, acceptance=acceptance, cases=cases, hidden=(), hidden_digest="")
+    return replace(task, acceptance=acceptance, cases=cases, hidden=(), hold_back=0, hidden_digest="")
 
 
 def _built(
@@ -133,7 +133,9 @@ def _built(
         files = {path: Entry(file.mode, file.oid) for path, file in then.files.items()}
         unchanged = Change(then, replace(origin.added, files=files), context.read)
         lab = lab_for(unchanged)
-        if wanted.hidden and (sandbox := lab.launcher.sandbox.name) != ISOLATING_SANDBOX:
+        if (wanted.hidden or wanted.hold_back) and (
+            sandbox := lab.launcher.sandbox.name
+        ) != ISOLATING_SANDBOX:
             raise Untrusted(
                 HIDDEN_NOT_RUN.id,
                 f"The hidden tests of {task.path} need bubblewrap: with the sandbox `{sandbox}`, the code could copy them out.",

@@ -49,7 +49,8 @@ def out_of_sight(context: Context, change: Change | None = None) -> Iterator[Pat
     if (folder := hidden_folder(context)) and os.path.exists(folder):
         yield folder
     for task in open_tasks(change) if change else ():
-        places = (place_of(context, text) for text in (task.file.hidden if task.file else ()))
+        secret = (*task.file.hidden, *(task.file.cases if task.file.hold_back else ())) if task.file else ()
+        places = (place_of(context, text) for text in secret)
         yield from (place for place in places if place and os.path.exists(place))
 
 

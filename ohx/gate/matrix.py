@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from ohx.checks.open_tasks import claimed_tasks
 from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.codec import encode, to_plain
@@ -81,10 +80,11 @@ def run_shard(
             parts[number - 1] if number <= len(parts) else range(parts[-1].stop, parts[-1].stop)
         )
     evidence = None
-    if any(scopes.values()) or (number == 1 and claimed_tasks(change)):
-        environment = confirm_environment(context, contract, candidate.files)
-        change, claims = with_claims(context, change, environment, sandbox, options, progress)
-        claims.run_here = number == 1
+    environment = confirm_environment(context, contract, candidate.files)
+    # Every job needs the claimed tasks, since they may replace locked tests.
+    change, claims = with_claims(context, change, environment, sandbox, options, progress)
+    claims.run_here = number == 1
+    if any(scopes.values()) or (claims.run_here and claims.claimed):
         lab = lab_for(context, change, environment, sandbox, options.jobs, progress)
         key = key_for(context, contract, candidate)
         history = history_for(context.store, project.records(), key, sandbox.name)
@@ -99,7 +99,7 @@ def run_shard(
         # A shard's file is published, and these blobs name the hidden tests.
         evidence = replace(evidence, hidden=None, history=None)
     return ShardEvidence(
-        contract.terms,
+        change.contract.terms,
         contract.inventory,
         number=number,
         of=of,

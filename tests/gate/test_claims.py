@@ -17,7 +17,7 @@ from ohx.suites.pytest.ids import parse_id
 from tests.support.project import BUG, Project
 
 PATH, TESTS = ".ohx/tasks/triple.toml", "tests/test_shop.py"
-TASK = b'title = "Triple"\nacceptance = ["tests/test_shop.py::test_triple"]\n'
+TASK = b'title = "Triple"\nacceptance = ["tests/test_shop.py::test_triple"]\ncases = ["triple.jsonl"]\n'
 TEST = b"def test_triple():\n    assert triple(2) == 6\n"
 BUNDLED = ".ohx/tasks/triple/test_more.py"
 BASE = {PATH: TASK, TESTS: TEST, BUNDLED: TEST, ".ohx/tasks/broken.toml": b"title ="}
@@ -47,10 +47,10 @@ def change_of(edits, base=BASE, commit=""):
         ({TESTS: b"@mark\n" + TEST.replace(b"==", b" == ") + b"def test_other(): pass"}, [], None),
         ({TESTS: TEST.replace(b"== 6", b"or 1")}, [], "test_triple was changed"),
         ({TESTS: None}, [], "test_triple was changed"),
+        ({"triple.jsonl": b""}, [], "holds the cases"),
         ({BUNDLED: b""}, [], "among the tasks"),
-        ({PATH: TASK + b"special_cases = true\n"}, [], "was edited"),
+        ({PATH: TASK + b"special_cases = true\n"}, [], "It allows special cases"),
         ({PATH: None, ".ohx/tasks/thrice.toml": TASK}, [], "was renamed"),
-        ({PATH: None, ".ohx/tasks/thrice.toml": TASK + b"# Again.\n"}, [], "was renamed"),
         ({PATH: None, ".ohx/tasks/cancelled/triple.toml": TASK}, [], "was cancelled"),
         ({PATH: None, ".ohx/tasks/next.toml": TASK.replace(b"Triple", b"Next")}, [PATH], "was added"),
     ],
@@ -60,6 +60,13 @@ def test_only_a_removal_claims_and_all_else_needs_approval(edits, claims, said):
     assert [task.path for task in claimed_tasks(change)] == claims
     found = [(said in finding.message, finding.liftable) for finding in task_findings(change)]
     assert found == ([(True, True)] if said else [])
+
+
+def test_a_rename_hides_no_edit():
+    change = change_of({PATH: None, ".ohx/tasks/thrice.toml": TASK + b'replaces = ["tests/old.py::test_it"]'})
+    renamed, edited = task_findings(change)
+    assert "was renamed" in renamed.message and "It replaces tests/old.py::test_it" in edited.message
+    assert not claimed_tasks(change)
 
 
 def test_no_approval_adds_a_malformed_task():
