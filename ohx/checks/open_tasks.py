@@ -13,7 +13,7 @@ from ohx.core.results import Result
 from ohx.core.tasks import TaskFile
 from ohx.formats.python import parse
 from ohx.formats.task_file import read_task_file
-from ohx.suites.pytest.ids import spelt, split_path
+from ohx.suites.pytest.ids import dotted_name, spelt, split_path
 from ohx.suites.pytest.source import functions
 from ohx.suites.pytest.task_names import names_in
 
@@ -156,7 +156,7 @@ def _edited_tests(change: Change, task: OpenTask) -> Iterator[Finding]:
         old, new = (parse(read(path) or b"") for read in (change.before, change.after))
         was, now = functions(old), functions(new)
         for test in names_in(old) if old else ():
-            before, after = (side.get(test.replace("::", ".")) for side in (was, now))
+            before, after = (side.get(dotted_name(spelt(path, test))) for side in (was, now))
             if before and task.has_test(path, test) and (not after or _body(before) != _body(after)):
                 yield changed(path, f"{test} was changed, and is an acceptance test of {task.path}")
 

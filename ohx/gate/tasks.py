@@ -84,19 +84,6 @@ def as_file(context: Context, task: Task) -> TaskFile:
     )
 
 
-def as_file(context: Context, task: Task) -> TaskFile:
-    given = paths_of(context, task)
-    return TaskFile(
-        id=task.id,
-        title=task.title,
-        summary=task.summary,
-        acceptance=given.get("acceptance", ()),
-        hidden=given.get("hidden", ()),
-        cases=given.get("cases", ()),
-        special_cases=task.special_cases,
-    )
-
-
 def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress: Progress) -> Proposed:
     records, store, top = context.project().records(), context.store, context.repository.top
     contract = load_contract(store, records)
