@@ -175,7 +175,9 @@ def _to_decide(report: Report) -> Iterator[Item]:
         if evidence.gaps:
             yield Item("Whether what was not verified can be merged as it is.")
         yield from (
-            Item(f"Whether to close the task {task.id}, whose checks pass.") for task in evidence.review.tasks
+            Item(f"Whether to close the task {task.id}, whose checks pass.")
+            for task in evidence.review.tasks
+            if task.id not in evidence.review.claimed
         )
     if evidence and evidence.tally.unlocked:
         yield Item(f"Not locked yet: {count(evidence.tally.unlocked, 'test')} added since locking.")
