@@ -19,6 +19,7 @@ from ohx.core.progress import Progress
 from ohx.core.results import Session
 from ohx.core.verdict import decide, under, why_unproven
 from ohx.gate import bases
+from ohx.gate.claims import with_claims
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for, require_unchanged
 from ohx.gate.earlier import history_for
@@ -79,19 +80,26 @@ def run_shard(
             parts[number - 1] if number <= len(parts) else range(parts[-1].stop, parts[-1].stop)
         )
     evidence = None
-    if any(scopes.values()):
-        environment = confirm_environment(context, contract, candidate.files)
+    environment = confirm_environment(context, contract, candidate.files)
+    # Every job needs the claimed tasks, since they may replace locked tests.
+    change, claims = with_claims(context, change, environment, sandbox, options, progress)
+    claims.run_here = number == 1
+    if any(scopes.values()) or (claims.run_here and claims.claimed):
         lab = lab_for(context, change, environment, sandbox, options.jobs, progress)
         key = key_for(context, contract, candidate)
         history = history_for(context.store, project.records(), key, sandbox.name)
-        evidence = gather_evidence(change, lab, context.store, key, options, history, scopes=scopes)
+        evidence = gather_evidence(
+            change, lab, context.store, key, options, history, scopes=scopes, claims=claims
+        )
         require_unchanged(context, contract, candidate.files, environment)
         if evidence.history and evidence.verdict == "BLOCKED":
             # A failure holds whatever the other jobs find, and running this job again must not erase it.
             kept, actor = to_plain(replace(evidence, reusable=False)), context.repository.user()
             project.append("evidence", candidate.subject(), kept, blobs=evidence.blobs(), actor=actor)
+        # A shard's file is published, and these blobs name the hidden tests.
+        evidence = replace(evidence, hidden=None, history=None)
     return ShardEvidence(
-        contract.terms,
+        change.contract.terms,
         contract.inventory,
         number=number,
         of=of,
@@ -167,7 +175,11 @@ def _faults(parts: Sequence[ShardEvidence], merge: Merge) -> Iterator[str]:
         scopes = part.scopes()
         protected = sum(len(each.protected(scopes.get(name))) for name, each in part.baselines.items())
         follows = {name: scope.start for name, scope in scopes.items()} == positions
-        is_counted = part.evidence.tally.protected == protected if part.evidence else not any(scopes.values())
+        counted = part.evidence.tally.protected if part.evidence else 0
+        # The first job also runs the tests of the tasks that the change claims.
+        has_tasks = bool(part is first and part.evidence and part.evidence.review.tasks)
+        is_counted = counted >= protected if has_tasks else counted == protected
+        is_counted &= bool(part.evidence) or not any(scopes.values())
         if not follows or not is_counted:
             yield f"Shard {part.number} does not have the tests that the others leave to it"
         positions = {name: scope.stop for name, scope in scopes.items()}
