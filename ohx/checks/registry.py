@@ -20,6 +20,7 @@ from ohx.checks.python.edits import check as edited_tests
 from ohx.checks.python.edits import unrun
 from ohx.checks.python.gaming import check as gaming
 from ohx.core.errors import SetupError
+from ohx.core.sightings import TEST_SILENCED
 from ohx.formats.settings import nearest
 
 CHECKS: list[Check] = [
@@ -49,6 +50,7 @@ CHECKS: list[Check] = [
 
 def require_known(notes: Iterable[str]) -> None:
     known = [rule.id for check in CHECKS for rule in check.rules if rule.may_be_a_note]
+    known.append(TEST_SILENCED.id)
     for rule in notes:
         if rule not in known:
             raise SetupError(

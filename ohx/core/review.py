@@ -55,6 +55,7 @@ class Behaviour(Struct, frozen=True):
 
 class Review(Struct, frozen=True, kw_only=True):
     tasks: tuple[TaskResult, ...] = ()
+    claimed: tuple[str, ...] = ()  # the ids of those whose files the change removes, which closes them
     checks: tuple[CheckerResult, ...] = ()
     behaviour: tuple[Behaviour, ...] = ()  # smallest first
     files: tuple[FileChange, ...] = ()

@@ -25,10 +25,11 @@ from ohx.formats.diff import hunks
 from ohx.formats.patterns import covers_in_project
 from ohx.gate.absences import absences_in_verification
 from ohx.gate.carry import Carrier
+from ohx.gate.claim_runs import AllTasks, Claims
 from ohx.gate.examine import Examination, ExaminationPlan, examine
 from ohx.gate.identity import today
 from ohx.gate.options import Options
-from ohx.gate.task_runs import TaskSuites, TaskVerdicts
+from ohx.gate.task_runs import TaskVerdicts
 from ohx.gate.watched.record import record_failures
 from ohx.gate.watched.silenced import silenced_tests
 from ohx.gate.watched.watchlist import Watchlist
@@ -57,6 +58,8 @@ def gather_evidence(
     earlier: Sequence[Record] = (),
     scopes: Mapping[str, range] = {},
     watchlist: Watchlist = _NOTHING_WATCHED,
+    *,
+    claims: Claims,
 ) -> Evidence:
     """`earlier` are the records whose runs may be taken over. `scopes` limits it to one job of a CI matrix."""
     terms, sandbox = change.contract.terms, Confinement(lab.launcher.sandbox.name)
@@ -84,7 +87,7 @@ def gather_evidence(
     carrier = Carrier(suites, lab, store, key)
     carried_from, carried = carrier.take_over(earlier)
     plan = replace(_plan(change, options), history=history, scopes=scopes, carried=carried)
-    tasks = TaskSuites(change, store)
+    tasks = AllTasks(change, claims, store)
     found = examine(change, [*suites, *tasks.visible_suites()], lab, plan)
     verdicts = TaskVerdicts() if found.stopped_early else tasks.conclude(found, lab, plan)
 
@@ -93,7 +96,7 @@ def gather_evidence(
         change, firsts, lab.apart(), _NOTHING_WATCHED if found.stopped_early else watchlist
     )
 
-    gaps, escapes = weigh(change, [*found.checked.gaps, *silenced.gaps], is_part=bool(scopes))
+    gaps, escapes = weigh(change, [*found.checked.gaps, *silenced.gaps, *claims.gaps], is_part=bool(scopes))
     findings = [*found.findings, *silenced.findings, *verdicts.findings, *escapes]
     findings += absences_in_verification(change, lab, store)
     findings.sort(key=lambda each: _ORDER[each.severity])
@@ -133,6 +136,7 @@ def gather_evidence(
         review=Review(
             tasks=verdicts.results
             or tuple(TaskResult(id=t.id, title=t.title, summary=t.summary) for t in terms.tasks),
+            claimed=tuple(claim.task.id for claim in claims.claimed),
             checks=tuple(found.checked.checkers),
             behaviour=tuple(found.checked.behaviour[:MAX_BEHAVIOUR]),
             files=files,
@@ -151,6 +155,7 @@ def gather_evidence(
         and not any(run.session.interruption for run in _deciding(found)),
         reusable=verdict != "INVALID"
         and change.dependencies.is_complete
+        and not claims.claimed  # The key covers no hidden tests that lie outside the store.
         and not (limited or silenced.gaps or options.mutation or found.stopped_early),
     )
 

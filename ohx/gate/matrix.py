@@ -29,6 +29,7 @@ from ohx.gate.labs import lab_for
 from ohx.gate.merges import Judged, Merge, contract_for
 from ohx.gate.options import Options
 from ohx.gate.status import as_approved, refusal_report, report_of, with_messages
+from ohx.gate.watched.watchlist import watchlist
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.migrations import read_session
 from ohx.suites.runners import locked_suites
@@ -88,8 +89,11 @@ def run_shard(
         lab = lab_for(context, change, environment, sandbox, options.jobs, progress)
         key = key_for(context, contract, candidate)
         history = history_for(context.store, project.records(), key, sandbox.name)
+        # Each job runs the change's own tests whole, so the first can ask after the earlier ones for all.
+        head = Target(merge.head.commit)
+        watched = watchlist(context, (), contract, candidate, head, decides_merge=number == 1)
         evidence = gather_evidence(
-            change, lab, context.store, key, options, history, scopes=scopes, claims=claims
+            change, lab, context.store, key, options, history, (), scopes, watched, claims=claims
         )
         require_unchanged(context, contract, candidate.files, environment)
         if evidence.history and evidence.verdict == "BLOCKED":

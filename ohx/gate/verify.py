@@ -82,16 +82,18 @@ def verify_against(
         else:
             # These are imported late, since a hook that reuses evidence needs none of them.
             from ohx.core.change import Change
+            from ohx.gate.claims import with_claims
             from ohx.gate.evidence import gather_evidence
             from ohx.gate.labs import lab_for
 
             # 4. Run the suites, retry, run the checks, account for each test, and decide.
             started, change = time.monotonic(), Change(contract, candidate, context.read)
+            change, claims = with_claims(context, change, environment, sandbox, options, progress)
             lab = lab_for(context, change, environment, sandbox, options.jobs, progress, approval)
             history = history_for(context.store, records, key, sandbox.name)
             earlier = () if options.fresh or options.decides_merge else records
             evidence = gather_evidence(
-                change, lab, context.store, key, options, history, earlier, watchlist=watched
+                change, lab, context.store, key, options, history, earlier, watchlist=watched, claims=claims
             )
 
             # 5. The environment must not have changed under the runs.
