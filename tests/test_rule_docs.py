@@ -16,6 +16,7 @@ WITHOUT_A_DIFF = {
     "baseline-outdated",
     "branch-behind",
     "check-not-applied",
+    "hidden-missing",
     "hidden-not-run",
     "lent-absent",
     "lent-unchecked",

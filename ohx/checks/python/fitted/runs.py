@@ -68,7 +68,9 @@ def green_and_red(change: PythonChange, session: Session, first: First) -> tuple
     tasks = (run for run in first.beside if getattr(run.request.program, "task_rule", None))
     of_tasks = {(test.file, test.test.name) for run in tasks for test in run.session.results}
     red = [test for test in passing if was.get(test.id) in ("failed", "xfailed") or test.file in unloaded]
-    green = [test for test in passing if was.get(test.id) == "passed"]
+    # Their cost is taken from locking, so that the machine's load has no say in which are tried.
+    seconds = {test.id: test.seconds for test in change.baseline.results if test.outcome == "passed"}
+    green = [replace(test, seconds=seconds[test.id]) for test in passing if test.id in seconds]
     return green, [test for test in red if (test.file, test.test.name) not in of_tasks]
 
 
