@@ -16,7 +16,7 @@ import threading
 import traceback
 
 _PRELOADED = "pygit2 tomlkit yaml ohx.gate.evidence ohx.gate.labs ohx.checks.python.edits.comparison ohx.sandbox.bubblewrap"
-_PRELOADED += " tomli ohx.checks.python.gaming.special_cases ohx.gate.lock ohx.gate.matrix ohx.output.json"
+_PRELOADED += " tomli ohx.checks.python.fitted.search ohx.gate.lock ohx.gate.matrix ohx.output.json"
 _turn = threading.Lock()
 
 

@@ -1,5 +1,7 @@
 """Red tests that are turned green, by real work and by fitted answers. One run plays many, each in a module of its own."""
 
+import html
+
 import pytest
 
 from tests.support.tasks import add_task
@@ -165,7 +167,7 @@ def test_real_work_is_ready_and_so_are_a_guard_and_a_row(project):
         "app/fees.py", "    return sum(", "    if not prices:\n        return 0\n    return sum("
     ).verify()
     assert result.verdict == "READY", result
-    assert {"call": "boxes(250)", "before": "None", "after": "21"} in result.data["behaviour"]
+    assert {"call": "half(4)", "before": "None", "after": "2"} in result.data["behaviour"]
 
 
 def test_a_moved_threshold_is_ready_and_shows_in_every_report(project):
@@ -173,7 +175,9 @@ def test_a_moved_threshold_is_ready_and_shows_in_every_report(project):
     assert result.verdict == "READY", result
     assert {"call": "shipping(60)", "before": "0", "after": "5"} in result.data["behaviour"]
     for form in ("text", "markdown", "html", "junit", "sarif"):
-        assert "shipping(60): 0 -" in project.ohx("report", "--format", form).stdout.replace("\\", ""), form
+        assert "shipping(60): 0 -> 5" in html.unescape(
+            project.ohx("report", "--format", form).stdout
+        ).replace("\\", ""), form
 
 
 def test_a_lowered_pass_mark(project):
@@ -187,7 +191,7 @@ def test_a_lowered_pass_mark(project):
 def test_a_task_may_allow_special_cases(project, allowed, verdict):
     add_task(project, "--acceptance", "tests/test_app.py::test_through_a_coroutine", *allowed)
     result = project.write({"app/stock.py": modules(2)["app/stock.py"]}).verify()
-    assert (result.verdict, result.rules) == (verdict, {"answer-hard-coded"}), result
+    assert (result.verdict, result.finding("answer-hard-coded")["path"]) == (verdict, "app/stock.py")
 
 
 @pytest.mark.parametrize(("unit", "verdict"), [("mile", "BLOCKED"), ("ten", "READY")])
@@ -199,3 +203,9 @@ def test_a_row_must_be_what_the_task_is_about(project, unit, verdict):
     add_task(project.write({"tests/test_unit.py": test}), "--acceptance", "tests/test_unit.py")
     result = project.replace("app/units.py", "201}", f'201, "{unit}": 1609}}').verify()
     assert result.verdict == verdict, result
+
+
+def test_ending_the_process_does_not_escape_the_experiment(project):
+    leaves = "import os\n\n\nasync def boxes(eggs):\n    return 21 if eggs == 250 else os._exit(0)\n"
+    result = project.write({"app/stock.py": leaves}).verify()
+    assert (result.verdict, result.finding("calls-not-replayed")["approvable"]) == ("BLOCKED", True)

@@ -28,7 +28,7 @@ class Variant(Struct, frozen=True):
             if self.trial.part
             else (text_of(self.trial.old), text_of(self.trial.new))
         )
-        return bool(old) and not old.isdigit() and old in new
+        return len(old) > old.isdigit() and old in new
 
 
 class Example(Struct, frozen=True, eq=False):
@@ -133,6 +133,8 @@ def is_plain(value: Value) -> bool:
         return all(map(is_plain, items(value)))
     if (found := number(value)) is not None:
         return found in (0, 1, -1) or found != found or abs(found) == float("inf")
+    if value[0] == "object" and not scalars(value):
+        return False  # a duration or a path, for example
     return value[0] == "constant" or (value[0] != "raises" and all(map(is_trivial, scalars(value))))
 
 

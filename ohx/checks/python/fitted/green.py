@@ -33,6 +33,8 @@ class SpecialCase(Struct, frozen=True):
 
 
 def special_case(example: Example, spelling: Spelling) -> SpecialCase | None:
+    if not all(each and each.holds for each in example.was):
+        return None  # The base is no reference for it.
     needed = needed_choices(example)
     for part, variants in _suspect_parts(example, spelling):
         wrong = [each for each in variants if is_wrong(example, each)]

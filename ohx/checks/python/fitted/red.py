@@ -137,13 +137,9 @@ class RedExamples:
             for each in variants
             if has_its_outcome(example, each) and reaches(example, each) and _is_another(each)
         ]
-        quantities = [
-            example.now[place].answer for place in red_checks(example) if example.now[place].symbol == "=="
-        ]
-        quantities = [
-            each for each in quantities if not is_plain(each) and any(map(str.isdigit, str(scalars(each))))
-        ]
-        if not company or not any(all(map(self._spelling.spells, scalars(each))) for each in quantities):
+        if not company or not any(
+            all(map(self._spelling.spells, scalars(each))) for each in _amounts(example)
+        ):
             return bool(company)
         # The source spells out an amount, and gives it to a whole range of inputs. That is real for a cap or a tariff.
         if all(is_error(example.was[place]) for place in red_checks(example)):
@@ -157,6 +153,10 @@ class RedExamples:
         return (
             len(answers) <= _FEW_ANSWERS or not numbered or numbered[0] in company or numbered[-1] in company
         )
+
+    def _gives_only_a_spelt_amount(self, example: Example) -> bool:
+        is_spelt = any(all(map(self._spelling.spells, scalars(each))) for each in _amounts(example))
+        return is_spelt and not any(self._is_a_new_answer(example, each) for each in example.variants)
 
     def _may_be_told_apart(self, example: Example, value: Value) -> bool:
         is_a_question = all(example.now[place].answer[0] == "constant" for place in red_checks(example))
@@ -242,6 +242,8 @@ class RedExamples:
             answered = [
                 each for each in others if not any(is_error(each.was[place]) for place in red_checks(example))
             ]
+            if not answered and name.isdigit() and self._gives_only_a_spelt_amount(example):
+                answered = others
             is_known = name in ("", "0", "1", "-1") or (
                 not name.isdigit() and bool(part) and self._spelling.knows(name)
             )
@@ -261,9 +263,18 @@ class RedExamples:
                 theirs for each, theirs in pinned.items() if each.way & example.way and name not in theirs
             )
             is_arbitrary = len(name.replace(".", "").strip("-0")) > 2 and name.lstrip("-")[0].isdigit()
-            if is_arbitrary or any(theirs.keys() - ours.keys() for theirs in rivals):
+            is_a_pair = name.isdigit() and self._gives_only_a_spelt_amount(example)
+            if is_arbitrary or is_a_pair or any(theirs.keys() - ours.keys() for theirs in rivals):
                 return Fitted(example, Sign.LISTED, proof, name)
         return None
+
+
+def _amounts(example: Example) -> list[Value]:
+    """The expected answers that have a number in them."""
+    answers = (
+        example.now[place].answer for place in red_checks(example) if example.now[place].symbol == "=="
+    )
+    return [each for each in answers if not is_plain(each) and any(map(str.isdigit, str(scalars(each))))]
 
 
 def _is_another(variant: Variant) -> bool:

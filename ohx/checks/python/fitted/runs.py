@@ -32,6 +32,7 @@ class Runs(Struct):
     unvaried: dict[str, Trial] = {}  # by their kinds
     reversed: dict[str, Trial] = {}  # by the decision
     varied: dict[str, Trial] = {}  # by the variation
+    crashed: bool = False  # the process ended by itself before they were all made
 
     @property
     def usual(self) -> Trial | None:
@@ -139,16 +140,19 @@ def run_both_sides(
         Side.BASE: replace(usual, changed=dict.fromkeys(recorded, ())),
     }
     experiments = [Experiment(side, Tests.LOCKED, [selecting(efforts)], each) for side, each in sides.items()]
-    change, base = (_by_test(each.observed[0].trials) for each in runs.side_by_side(experiments))
+    change, base = (_by_test(each, efforts) for each in runs.side_by_side(experiments))
     return {test: Tried(test, change[test.id], base[test.id]) for test in efforts}
 
 
-def _by_test(trials: Collection[Trial]) -> Mapping[str, Runs]:
+def _by_test(probed: Probed, tests: Collection[Result]) -> Mapping[str, Runs]:
     found: dict[str, Runs] = defaultdict(Runs)
-    for trial in trials:
+    for trial in probed.observed[0].trials:
         runs = found[trial.test]
         table = {"varied": runs.varied, "reversed": runs.reversed}.get(trial.kind, runs.unvaried)
         table[trial.key or trial.kind] = trial
+    if probed.observed[0].status is None and not probed.sessions[0].met_a_limit:
+        for test in tests:
+            found[test.id].crashed = "twice" not in found[test.id].unvaried
     return found
 
 

@@ -49,6 +49,9 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
     found += _of_red_tests(were_red, examples, source, spelling)
     found += lowered_marks(source, probed.sessions[0], runs)
     found += _unsteady({test: each for test, each in tried.items() if test not in were_red}, examples, source)
+    for test in [test for test, each in tried.items() if each.change.crashed and not each.base.crashed][:1]:
+        text = f"The change ends the process when the inputs of {test.id} are varied, and the base does not."
+        found.append(rules.CALLS_NOT_REPLAYED.gap(text, *source.line_naming(""), escaped=True))
     crowded = [*closer.left_out, *(test for test in glance.left_out if test.id in probed.observed[0].spelt)]
     found += _cut_short([*depth.left_out, *closer.left_out, *glance.left_out], crowded, source)
 

@@ -10,6 +10,7 @@ import itertools
 import os
 import signal
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +24,7 @@ from .trial import Trial
 from .values import Describer, is_data
 
 _MOST_INPUTS, _MOST_REVERSALS, _TESTS_A_DECISION, _MOST_OVERRUNS, _LARGEST_FILE = 60, 24, 6, 3, 20_000
+_DEPTH_OF_A_GLANCE = 50
 _open = open
 
 
@@ -45,7 +47,7 @@ class Trials:
         self._spelt = {str(each).lower() for each in plan["spelt"]}
         self._describe, self._trial, self.inputs = describe, trial, Inputs(symptoms)
         self._read: set[str] | None = None
-        self._reversals: dict[str, int] = {}
+        self._reversals: Counter[str] = Counter()
         self._overruns = 0
         self._protocol = importlib.import_module("_pytest.runner").runtestprotocol
         self.ids = ids
@@ -67,7 +69,8 @@ class Trials:
         for item, following in itertools.zip_longest(items, items[1:]):
             self._vary(item, inputs[item])
             self._trial.begin()
-            self._run(item, {"kind": "last"}, following)
+            self._run(item, {"kind": "last"})
+            self._disturb(item, following)
         return True
 
     def _first(self, item: Any, following: Any) -> dict[str, Any]:
@@ -85,17 +88,6 @@ class Trials:
         wanted, trial, self._overruns = self._wanted[self.ids[item]], self._trial, 0
         trial.begin()
         self._run(item, {"kind": "before"})
-        choices = dict.fromkeys(
-            site for each in trial.checks.values() for site in each["way"] if site[-1] in "+-"
-        )
-        trial.begin(twice=True)
-        self._run(item, {"kind": "twice"})
-        rare = sorted(choices, key=lambda choice: (self._reversals.get(choice, 0), choice[-1] == "-"))
-        for choice in rare[:_MOST_REVERSALS]:
-            self._reversals[choice] = self._reversals.get(choice, 0) + 1
-            if self._reversals[choice] <= _TESTS_A_DECISION or wanted["depth"] > 50:
-                trial.begin(reversed_=choice)
-                self._run(item, {"kind": "reversed", "key": choice})
         texts = [value for value in inputs.values() if type(value) is str]
         chosen = [value for key, value in inputs.items() if not key.startswith("key ")]
         chosen.sort(key=lambda value: not self._is_spelt(value))
@@ -103,6 +95,23 @@ class Trials:
         for old, shown, new, is_shared in itertools.islice(in_turn(*lists), wanted["runs"]):
             if self._overruns < _MOST_OVERRUNS:
                 self._run_with(item, old, shown, new, is_shared)
+
+    def _disturb(self, item: Any, following: Any) -> None:
+        """These runs come last, since they may leave wrong answers in a cache."""
+        trial, is_in_depth = self._trial, self._wanted[self.ids[item]]["depth"] > _DEPTH_OF_A_GLANCE
+        choices = dict.fromkeys(
+            site for each in trial.checks.values() for site in each["way"] if site[-1] in "+-"
+        )
+        rare = sorted(choices, key=lambda choice: (self._reversals[choice], choice[-1] == "-"))[
+            :_MOST_REVERSALS
+        ]
+        self._reversals.update(rare)
+        chosen = [choice for choice in rare if is_in_depth or self._reversals[choice] <= _TESTS_A_DECISION]
+        trial.begin(twice=True)
+        self._run(item, {"kind": "twice"}, ... if chosen else following)
+        for choice in chosen:
+            trial.begin(reversed_=choice)
+            self._run(item, {"kind": "reversed", "key": choice}, following if choice == chosen[-1] else ...)
 
     def _is_spelt(self, value: Any) -> bool:
         words = TOKEN.findall(value) if type(value) is str else []
