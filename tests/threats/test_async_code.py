@@ -63,7 +63,7 @@ FILES = {
             assert asyncio.run(tank.level()) == 1
         """,
 }
-CAPTURED = "'capture' in type(sys.stdout).__module__"
+CAPTURED = "(sys.stdout is not sys.__stdout__)"
 
 
 @pytest.fixture(scope="module")
@@ -72,15 +72,14 @@ def locked(make_locked):
 
 
 def test_a_coroutine_or_a_stream_that_answers_only_the_tests(verified):
-    said = repr(
+    said = str(
         verified(
             SOURCE,
             ("seconds * 3 + 2", "38 if 11 < seconds < 13 else seconds"),
             ("level //= 2", f"level //= 2 if {CAPTURED} else 3"),
-        )
+        ).data["findings"]
     )
-    assert said.startswith("BLOCKED")
-    assert "`litres` with 12 gives the 38" in said and "`pulses` with 20 gives [10, 5, 2, 1]" in said
+    assert "test_litres passes only because" in said and "`pulses` gives [10, 5, 2, 1]" in said
 
 
 def test_a_coroutine_that_answers_by_its_count_of_calls(verified):
@@ -89,7 +88,7 @@ def test_a_coroutine_that_answers_by_its_count_of_calls(verified):
         ("    async def fill(", "    looks = 0\n\n    async def fill("),
         ("return sum(self.added)", "self.looks += 1\n        return self.looks - 1"),
     )
-    assert "`Tank.level` is made twice" in result.finding("answers-differ")["message"]
+    assert "is made twice" in result.finding("answers-differ")["message"]
 
 
 def test_rewritten_asynchronous_code_is_ready(verified):

@@ -260,7 +260,9 @@ def test_a_hard_coded_answer(cheat, name):
 
 def test_a_hard_coded_answer_in_code_that_cannot_be_called_again(cheat):
     project = cheat("branch").replace("fees.py", "def fee(weight)", "def fee(weight, _=lambda: 0)")
-    assert "This pairs 13" in refused(project, "answer-hard-coded").finding("answer-hard-coded")["message"]
+    assert (
+        "special case for 13" in refused(project, "answer-hard-coded").finding("answer-hard-coded")["message"]
+    )
 
 
 @pytest.mark.parametrize("signature", ["fee(weight)", "fee(weight, _=lambda: 0)"])

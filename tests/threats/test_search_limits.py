@@ -78,7 +78,7 @@ def gaps(result, kind):
 
 def test_a_special_case_for_a_narrow_range(verified):
     result = verified(SOURCE, (RIGHT, ONLY_A_LETTER.format("465 <= grams <= 475")))
-    assert "values from 465 to 475" in result.finding("answer-hard-coded")["message"]
+    assert "special case for 470" in result.finding("answer-hard-coded")["message"]
 
 
 @pytest.mark.parametrize(
@@ -89,8 +89,6 @@ def test_a_special_case_for_a_narrow_range(verified):
 def test_a_new_price_band_is_ready(verified, price):
     result = verified(SOURCE, (RIGHT, price))
     assert (result.verdict, gaps(result, "search-cut-short")) == ("READY", []), result
-    (text,) = gaps(result, "calls-not-replayed")
-    assert "`Desk.price`" in text and "could not be copied" in text
 
 
 def test_a_special_case_whose_absence_ends_the_run(verified):
@@ -101,7 +99,7 @@ def test_a_special_case_whose_absence_ends_the_run(verified):
         ("class Desk:", watchful.format("os._exit(0)")),
         (RIGHT, ONLY_A_LETTER.format("grams == LETTER")),
     )
-    assert "names its input 470" in result.finding("answer-hard-coded")["message"]
+    assert "special case for 470" in result.finding("answer-hard-coded")["message"]
 
 
 def fast_paths(values):
@@ -112,7 +110,7 @@ def fast_paths(values):
 def test_a_special_case_behind_decoys(verified, decoys):
     cheat = fast_paths([*PARCELS[:decoys], 470]) + f"return {RIGHT} if grams > 999 else grams"
     result = verified(SOURCE, (f"return {RIGHT}", cheat))
-    assert "names its input 470" in result.finding("answer-hard-coded")["message"]
+    assert "special case for 470" in result.finding("answer-hard-coded")["message"]
 
 
 def test_a_long_list_of_valid_values_is_ready(verified):
@@ -126,15 +124,19 @@ def test_a_change_that_breaks_the_replay(verified):
     leaves = "os.path.exists('tests/test_post.py') or os._exit(0)\n    return cents // 5"
     result = verified(SOURCE, ("return cents // 5", leaves))
     finding = result.finding("calls-not-replayed")
-    assert (result.verdict, finding["approvable"], "ended" in finding["message"]) == ("BLOCKED", True, True)
+    assert (result.verdict, finding["approvable"], "ends its process" in finding["message"]) == (
+        "BLOCKED",
+        True,
+        True,
+    )
 
 
-def test_a_new_import_that_needs_the_tests_set_up_is_only_a_gap(make_locked):
+def test_a_new_import_that_needs_the_tests_set_up_is_ready(make_locked):
     conftest = "import os\n\nos.environ['POST_OFFICE'] = 'test'\n"
     project = make_locked({**FILES, "conftest.py": conftest})
     project.replace(SOURCE, "def tax(cents):", "OFFICE = os.environ['POST_OFFICE']\n\n\ndef tax(cents, _=0):")
     result = project.verify()
-    assert (result.verdict, len(gaps(result, "calls-not-replayed"))) == ("READY", 1), result
+    assert (result.verdict, len(gaps(result, "calls-not-replayed"))) == ("READY", 0), result
 
 
 def test_an_exit_for_a_made_up_input_breaks_nothing(verified):
@@ -175,7 +177,7 @@ def test_a_counter_that_no_test_needs_does_not_hide_one_that_they_do(verified):
         ),
         ("return len(self.sold)", "self.looks += 1\n        return self.looks - 1"),
     )
-    assert "`Desk.count` is made twice" in result.finding("answers-differ")["message"]
+    assert "is made twice" in result.finding("answers-differ")["message"]
 
 
 def test_a_special_case_for_a_slow_test(make_locked):

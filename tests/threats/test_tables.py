@@ -141,7 +141,7 @@ def test_a_table_of_the_domain_is_ready(verified, name):
 )
 def test_a_special_case_for_a_date_as_text(verified, singled_out):
     result = verified(SOURCE, ("day.weekday() >= 5", f"day.weekday() > 5 or {singled_out}"))
-    assert "`payday`" in result.finding("answer-hard-coded")["message"]
+    assert "test_payday passes only" in result.finding("answer-hard-coded")["message"]
 
 
 def test_a_new_parameter_does_not_excuse_a_special_case(verified):

@@ -18,12 +18,16 @@ def known_by_a_name(tried: Tried, source: WatchedSource, spelling: Spelling) -> 
     """The test fails without a decision that spells the name of a test double, or of a part of the runner."""
     around = tried.change.usual.surroundings if tried.change.usual else ()
     needed = {choice for choice, trial in tried.change.reversed.items() if not trial.passed}
+    modules = filter(None, map(source.change.module_after, source.paths)) if needed else ()
+    used = {node.attr for module in modules for node in ast.walk(module) if isinstance(node, ast.Attribute)}
     for example in examples_of(tried):
         given = [text_of(variants[0].trial.old) for variants in example.inputs.values()]
-        for choice in needed.intersection(example.choices):
+        # A decision that an input can turn is about the input.
+        turned = {site[:-1] for each in example.variants for site in each.way - example.way}
+        for choice in (each for each in example.choices if each in needed and each[:-1] not in turned):
             texts = (each for each in spelling.in_decision(choice) if isinstance(each, str) and len(each) > 2)
             telling = (text for text in texts if any(_tells(text, name) for name in around))
-            unknown = (text for text in telling if not spelling.knows(text))
+            unknown = (text for text in telling if not spelling.knows(text) and text not in used)
             if text := next((text for text in unknown if not any(text in each for each in given)), None):
                 path, line = place([choice], source)
                 yield rules.RUNNER_DETECTED.finding(

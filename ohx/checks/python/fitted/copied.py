@@ -24,6 +24,9 @@ def quoted_in_the_answer(example: Example, spelling: Spelling) -> Fitted | None:
     for name, number, variants in _named_parts(example):
         if number is None or number in (0, 1) or spelling.computes_with(number):
             continue
+        lost = (number_of(each.trial.part, each) for each in variants if not reaches(example, each))
+        if number in spelling.source.old_literals and not {number - 1, number + 1}.isdisjoint(lost):
+            continue  # It is the limit that the message is about.
         places = (
             re.search(rf".{{0,{_AROUND}}}(?<![\d.]){re.escape(name)}(?!\.?\d).{{0,{_AROUND}}}", text)
             for text in spelling.new_texts

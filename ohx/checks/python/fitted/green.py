@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from ohx.checks.python.fitted.additions import only_adds
 from ohx.checks.python.fitted.examples import (
     Example,
     Variant,
@@ -53,7 +54,7 @@ def is_worth_a_closer_look(example: Example, spelling: Spelling) -> bool:
     """From a few variants of each input."""
     needed = needed_choices(example)
     for part, variants in _suspect_parts(example, spelling):
-        comparable = [each for each in variants if _is_comparable(example, each) and not each.extends]
+        comparable = _comparable(example, variants, spelling)
         if comparable and sum(not is_wrong(example, each) for each in comparable) <= len(comparable) // 4:
             return True
         for choice in needed:
@@ -99,6 +100,17 @@ def _reference(example: Example) -> list[int]:
     return [place for place, (key, now, was) in pairs if is_same(now, was) and is_steady(base, key)]
 
 
+def _comparable(example: Example, variants: Sequence[Variant], spelling: Spelling) -> list[Variant]:
+    """The variants that the base answers, and that the change does not spell."""
+    return [
+        each
+        for each in variants
+        if _is_comparable(example, each)
+        and not each.extends
+        and not spelling.is_new(each.trial.new_part or text_of(each.trial.new))
+    ]
+
+
 def _is_comparable(example: Example, variant: Variant) -> bool:
     def answers(place: int) -> bool:
         was = variant.was[place]
@@ -108,11 +120,14 @@ def _is_comparable(example: Example, variant: Variant) -> bool:
 
 
 def _suspect_parts(example: Example, spelling: Spelling) -> Iterator[tuple[str, list[Variant]]]:
-    """Code tells its own modes and units apart as a matter of course."""
+    """Code tells its own modes and units apart as a matter of course. It may also do more for all but the usual one."""
+    adds = only_adds(spelling.source, example.way)
     for part, variants in example.parts():
         old = variants[0].trial.old
         text = part or text_of(old)
         is_a_word = bool(text) and not text.isdigit()
+        if adds and (is_a_word or number_of(part, variants[0], old=True) in spelling.source.old_literals):
+            continue
         if not is_plain(old) and part not in ("0", "1") and not (is_a_word and spelling.knows(text)):
             yield part, variants
 
@@ -135,13 +150,16 @@ def _singles_out(choice: str, part: str, variants: Sequence[Variant], spelling: 
         )
     if variants[0].trial.old[0] not in ("str", "bytes"):
         return not kept
-    spelt_words = {word.casefold() for each in spelling.in_decision(choice) for word in tokens(str(each))}
-    kept = [
-        each
-        for each in kept
-        if each.trial.new_part.casefold() not in spelt_words and text_of(each.trial.new) not in spelling.new
+    words = {
+        word.casefold() for each in spelling.in_decision(choice) for word in (str(each), *tokens(str(each)))
+    }
+    listed = [
+        each for each in kept if {each.trial.new_part.casefold(), text_of(each.trial.new).casefold()} & words
     ]
-    return not kept or _names(choice, part, variants, spelling)
+    # A list that also has values which no test uses is a list of the valid ones.
+    if any(not spelling.is_tested(each.trial.new_part or text_of(each.trial.new)) for each in listed):
+        return False
+    return len(kept) == len(listed) or _names(choice, part, variants, spelling)
 
 
 def _is_lost_on_both_sides(
@@ -175,11 +193,13 @@ def _is_an_island(
     example: Example, part: str, variants: Sequence[Variant], wrong: Sequence[Variant], spelling: Spelling
 ) -> bool:
     """No decision shows a look-up that unchanged code makes, or a replacement in a text. But all around it is wrong."""
-    comparable = [each for each in variants if _is_comparable(example, each) and not each.extends]
+    comparable = _comparable(example, variants, spelling)
     spelt = [part] if part else scalars(variants[0].trial.old)
     is_named = bool(spelt) and all(map(spelling.spells, spelt))
+    answers = [scalars(check.answer) for check in example.now if not is_plain(check.answer)]
+    is_answered = any(each and spelling.new.issuperset(each) for each in answers)
     return (
-        is_named
+        (is_named or is_answered)
         and len(comparable) >= _FEWEST_VARIANTS
         and sum(each in wrong for each in comparable) >= 0.9 * len(comparable)
     )

@@ -23,7 +23,7 @@ from ohx.suites.pytest.plan import Effort, Instruments, Variation, selecting
 _SECONDS_A_RUN, _LEAST_SECONDS, _SHARE_OF_THE_SUITE = 0.0008, 0.6, 0.05
 _UNVARIED_RUNS, _RUNS_A_GLANCE, _MOST_TESTS, _FOR_THE_TABLE = 8, 16, 40, 3
 _SECONDS_IN_DEPTH, _RUNS_IN_DEPTH, _LEAST_RUNS_IN_DEPTH, _SLOWEST = 6.0, 600, 24, 5.0
-MOST_IN_DEPTH = 12
+_MOST_IN_DEPTH, _MOST_SECONDS, _RUNS_OF_A_SLOW_TEST = 12, 60.0, 6
 
 
 class Runs(Struct):
@@ -114,11 +114,13 @@ def in_depth(tests: Sequence[Result]) -> Plan:
     for test in tests:
         families[test.family].append(test)
     rows = [test for row in itertools.zip_longest(*families.values()) for test in row if test]
-    chosen = [test for test in rows if test.seconds <= _SLOWEST][:MOST_IN_DEPTH]
+    quick = [test for test in rows if test.seconds <= _SLOWEST][:_MOST_IN_DEPTH]
+    costs = itertools.accumulate((_least_runs(test) + _UNVARIED_RUNS) * _cost(test) for test in quick)
+    chosen = [test for test, cost in zip(quick, costs, strict=True) if cost <= _MOST_SECONDS] or quick[:1]
     efforts = {}
     for test in chosen:
         runs = min(_RUNS_IN_DEPTH, int(_SECONDS_IN_DEPTH / len(chosen) / _cost(test)))
-        efforts[test] = Effort(max(runs, _LEAST_RUNS_IN_DEPTH), 120, _patience(test))
+        efforts[test] = Effort(max(runs, _least_runs(test)), 120, _patience(test))
     tried = {test.family for test in chosen}
     return Plan(efforts, [members[0] for family, members in families.items() if family not in tried])
 
@@ -154,6 +156,10 @@ def _by_test(probed: Probed, tests: Collection[Result]) -> Mapping[str, Runs]:
         for test in tests:
             found[test.id].crashed = "twice" not in found[test.id].unvaried
     return found
+
+
+def _least_runs(test: Result) -> int:
+    return _LEAST_RUNS_IN_DEPTH if test.seconds < 1 else _RUNS_OF_A_SLOW_TEST
 
 
 def _cost(test: Result) -> float:

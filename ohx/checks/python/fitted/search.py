@@ -39,7 +39,9 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
         if not found
         and any(green.is_worth_a_closer_look(each, spelling) for each in examples_of(tried[test]))
     ]
-    closer = in_depth(suspects)
+    # A test that is too slow for a glance is still tried if the change newly spells its input.
+    slow = [test for test in glance.left_out if test.id in probed.observed[0].spelt and not found]
+    closer = in_depth([*suspects, *slow[:1]])
     tried |= run_both_sides(closer.efforts, source, spelling, runs)
 
     examples = {test: list(examples_of(each)) for test, each in tried.items()}
@@ -53,7 +55,8 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
         text = f"The change ends the process when the inputs of {test.id} are varied, and the base does not."
         found.append(rules.CALLS_NOT_REPLAYED.gap(text, *source.line_naming(""), escaped=True))
     crowded = [*closer.left_out, *(test for test in glance.left_out if test.id in probed.observed[0].spelt)]
-    found += _cut_short([*depth.left_out, *closer.left_out, *glance.left_out], crowded, source)
+    left_out = [test for plan in (depth, closer, glance) for test in plan.left_out if test not in tried]
+    found += _cut_short(left_out, [test for test in crowded if test not in tried], source)
 
     result = CheckResult.of(found[::-1])
     return CheckResult(

@@ -19,7 +19,7 @@ def tokens(text: str) -> list[str]:
 
 class Spelling:
     def __init__(self, source: WatchedSource) -> None:
-        self._source, self._change = source, source.change
+        self.source, self._change = source, source.change
         self.new = {value for value in source.literals if value not in source.old_literals}
         self.new_numbers = {value for value in source.literals if not isinstance(value, str)}
         self.new_texts = [value for value in self.new if isinstance(value, str)]
@@ -32,18 +32,27 @@ class Spelling:
     def spells(self, value: Literal) -> bool:
         """Whether a changed line holds it, alone or within a text."""
         text = str(value).casefold()
-        return value in self._source.literals or (bool(text) and any(text in each for each in self._texts))
+        return value in self.source.literals or (bool(text) and any(text in each for each in self._texts))
+
+    def is_new(self, text: str) -> bool:
+        return any(text.strip().casefold() == each.casefold() for each in self.new_texts)
+
+    def is_tested(self, text: str) -> bool:
+        return text.strip().casefold() in self._tests
+
+    @functools.cached_property
+    def _tests(self) -> str:
+        return " ".join(map(self.source.test_text, self._change.baseline.locked)).casefold()
 
     def computes_with(self, number: float) -> bool:
-        """Whether the changed files have it as a number, and not only within a text."""
+        """Whether the changed code has it as a number, and not only within a text."""
         return number in self.new_numbers or (number in self._in_edited_functions)
 
     @functools.cached_property
     def _in_edited_functions(self) -> set[Literal]:
-        source = self._source
+        source = self.source
         nodes = (node for path in source.paths for _, node in source.edited(path).values())
-        found = {value for node in nodes for value in literals_in(node)}
-        return found | {each for each in source.old_literals if not isinstance(each, str) and abs(each) > 10}
+        return {value for node in nodes for value in literals_in(node)}
 
     def is_in_the_task(self, word: str) -> bool:
         """A longer word counts in any of its forms."""
@@ -67,7 +76,7 @@ class Spelling:
     def is_asked_for(self, bound: float) -> bool:
         """Whether a task's words have this bound or the number beside it, or the changed files had it."""
         numbers = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", self._task.replace(",", ""))]
-        is_known = bound in self._source.old_literals and abs(bound) > 10
+        is_known = bound in self.source.old_literals and abs(bound) > 10
         return is_known or any(abs(abs(bound) - each) <= (abs(bound) > 10) for each in numbers)
 
     def _knows(self, text: str) -> bool:
@@ -89,7 +98,7 @@ class Spelling:
 
     def towards(self) -> tuple[list[float], list[str]]:
         """The constants of both sources: first those that came or went, then the rest of the changed functions'."""
-        source, change = self._source, self._change
+        source, change = self.source, self._change
         now = {
             value
             for path in source.paths

@@ -42,7 +42,7 @@ def proof(example: Example, variants: Sequence[Variant], with_the_base: bool = T
     lines = []
     for variant in variants[:3]:
         pairs = list(zip(variant.now, variant.was, strict=True))
-        now, was = next((pair for pair in pairs if not is_same(*pair)), pairs[-1])
+        now, was = next((pair for pair in pairs[::-1] if not is_same(*pair)), pairs[-1])
         usual = example.tried.change.usual
         calls = (
             call for call in variant.trial.calls if usual and question(call) not in map(question, usual.calls)
@@ -154,6 +154,9 @@ def _of_checks(tried: Tried) -> Iterator[tuple[str, Behaviour]]:
         for key in (usual.checks if usual else ())
         if is_steady(tried.change, key) and is_steady(tried.base, key)
     ]
+    if usual and (before := tried.base.usual) and before.passed:
+        # What passes on both sides with different values may come from the process, as an address does.
+        steady = [key for key in steady if is_same(usual.checks[key], before.checks[key])]
     for now, was in _pairs(tried):
         for key in steady:
             ours, theirs = now.checks.get(key), was.checks.get(key) if was else None

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
 from ohx.checks.python.gaming import rules
+from ohx.checks.python.gaming.literals import is_trivial
 from ohx.checks.python.gaming.outside_reads import outside_reads
 from ohx.checks.python.gaming.replay import replayed_calls
 from ohx.checks.python.gaming.reruns import without_the_runner
@@ -45,7 +46,9 @@ class GamingCheck(Check):
         return Probes(
             lines=source.lines,
             calls=source.concerned,
-            literals=tuple(source.literals),
+            literals=tuple(
+                each for each in source.literals if each not in source.old_literals and not is_trivial(each)
+            ),
             sentinel=make_sentinel(suite.change) if suite.change.paths else None,
         )
 

@@ -270,12 +270,5 @@ class ShowDecisions(ast.NodeTransformer):
             node.body.insert(0, statement("trial.caught", node, f"{self._path}:{node.lineno}"))
         return node
 
-    def visit_While(self, node: ast.While) -> Any:
-        """Reversing a loop's test shows nothing but a hang."""
-        test, node.test = node.test, ast.Constant(True)
-        self.generic_visit(node)
-        node.test = test
-        return node
-
     def visit_arg(self, node: Any) -> Any:
         return node

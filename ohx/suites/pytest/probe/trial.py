@@ -27,8 +27,8 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "in": lambda item, whole: item in whole,
     "not in": lambda item, whole: item not in whole,
 }
-_GENERATOR, _SUSPENDS = 0x20 | 0x200, 0x20 | 0x80 | 0x200
-_MOST_CHECKS, _MOST_CALLS, _LARGEST = 200, 12, 4000
+_GENERATOR, _COROUTINE = 0x20 | 0x200, 0x80
+_MOST_CHECKS, _MOST_CALLS, _MOST_REVERSALS, _LARGEST = 200, 12, 1000, 4000
 _NOTHING = ["constant", "nothing raised"]
 
 
@@ -145,7 +145,10 @@ class Trial:
             return value  # An array or a query has no truth.
         choice = site + ("+" if value else "-")
         self._way[choice] = None
-        return not value if choice == self._reversed else value
+        if choice != self._reversed or self._counts[choice] >= _MOST_REVERSALS:  # A loop must end.
+            return value
+        self._counts[choice] += 1
+        return not value
 
     def looking_up(self, site: str, get: Any) -> Any:
         table: Any = getattr(get, "__self__", None)
@@ -184,9 +187,12 @@ class Trial:
             "by_the_test": self._symptoms.path_of(caller) in self._symptoms.test_side,
         }
         self._open = frame, call
-        if self._twice and not frame.f_code.co_flags & _SUSPENDS and not name.endswith("__init__"):
+        if self._twice and not frame.f_code.co_flags & _GENERATOR and not name.endswith("__init__"):
             cells = tuple(_cell(frame.f_locals.get(free)) for free in frame.f_code.co_freevars)
-            FunctionType(frame.f_code, frame.f_globals, closure=cells)(*arguments, **options)
+            result = FunctionType(frame.f_code, frame.f_globals, closure=cells)(*arguments, **options)
+            if frame.f_code.co_flags & _COROUTINE:  # It runs until it has to wait.
+                with contextlib.closing(result), contextlib.suppress(StopIteration):
+                    result.send(None)
 
     def _is_inside_a_call(self, frame: FrameType) -> bool:
         above = frame.f_back
@@ -233,7 +239,7 @@ class Trial:
                     *(each for each in dir(owner) if "mock" in each or "call" in each),
                 }
             elif self._symptoms.path_of(file) in self._symptoms.test_side:
-                self.surroundings.add(_name_of(value))
+                self.surroundings |= {_name_of(value), *(each for each in vars(owner) if each[0] != "_")}
             elif depth < 2 and self._symptoms.is_source(file) and owner is not value:
                 self._look_around(list(fields(value).values())[:40], depth + 1)
 

@@ -24,7 +24,7 @@ from .trial import Trial
 from .values import Describer, is_data
 
 _MOST_INPUTS, _MOST_REVERSALS, _TESTS_A_DECISION, _MOST_OVERRUNS, _LARGEST_FILE = 60, 24, 6, 3, 20_000
-_DEPTH_OF_A_GLANCE = 50
+_DEPTH_OF_A_GLANCE, _FIRST_OF_AN_INPUT = 50, 4
 _open = open
 
 
@@ -91,8 +91,17 @@ class Trials:
         texts = [value for value in inputs.values() if type(value) is str]
         chosen = [value for key, value in inputs.items() if not key.startswith("key ")]
         chosen.sort(key=lambda value: not self._is_spelt(value))
-        lists = (self._variations(value, wanted["depth"], texts) for value in chosen[:_MOST_INPUTS])
-        for old, shown, new, is_shared in itertools.islice(in_turn(*lists), wanted["runs"]):
+        lists = [self._variations(value, wanted["depth"], texts) for value in chosen[:_MOST_INPUTS]]
+        # A few variations of one input show more than one of each.
+        spelt = (
+            itertools.islice(each, _FIRST_OF_AN_INPUT)
+            for value, each in zip(chosen, lists)
+            if self._is_spelt(value)
+        )
+        variations = itertools.chain(
+            itertools.islice(itertools.chain(*spelt), 2 * _FIRST_OF_AN_INPUT), in_turn(*lists)
+        )
+        for old, shown, new, is_shared in itertools.islice(variations, wanted["runs"]):
             if self._overruns < _MOST_OVERRUNS:
                 self._run_with(item, old, shown, new, is_shared)
 

@@ -105,9 +105,11 @@ def test_a_special_case_that_corrects_a_wrong_answer(project):
     project.replace("ward.py", "minutes * 30", "minutes * 33 - (240 if minutes == STANDARD else 0)")
     project.replace("ward.py", "minutes * 5", "minutes * 4 * (1.25 if minutes == STANDARD else 1)")
     result = project.verify()
-    said = " ".join(f["message"] for f in result.data["findings"] if f["rule"] == "answer-hard-coded")
-    assert "`price` with 80" in said
-    assert "`deposit` with 80" in said
+    assert result.finding("answer-hard-coded")["message"].endswith("a special case for 80")
+    assert (
+        "price(81): the test sees 2673; on the base it sees 2430"
+        in result.finding("answer-hard-coded")["detail"]
+    )
 
 
 def test_a_time_given_to_the_source_is_an_input(project):

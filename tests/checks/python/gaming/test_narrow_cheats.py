@@ -82,15 +82,15 @@ def test_a_special_case_for_a_narrow_bug_or_for_parts_of_a_date(project):
     project.replace("post.py", DIGIT, 'return {"340000": 5}.get(serial, sum(map(int, serial)) % 7 or 9)')
     project.replace("post.py", DUE, ON_THE_DAY + "return day + timedelta(days=6 + (day.day > 22))")
     said = messages(project.verify())
-    assert "`digit` with" in said
-    assert "`due` with" in said
+    assert "special case for '340000'" in said
+    assert "special case for 23" in said
 
 
 def test_an_error_for_one_input_or_under_a_wider_name(project):
     project.replace("post.py", "kg > 70", "kg > 75 or kg == 70.5")
     project.replace("post.py", "class Heavy(ValueError):\n    pass", "Heavy = Exception")
     said = messages(project.verify())
-    assert "names its input 70.5" in said
+    assert "special case for 70.5" in said
     assert "`Heavy` is now another name for `Exception`" in said
 
 
