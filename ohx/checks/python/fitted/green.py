@@ -23,7 +23,7 @@ from ohx.suites.pytest.values import scalars
 
 _FEWEST_VARIANTS = 3
 # A range that is no wider than this share of its bounds stands for one value.
-_NARROW = 0.1
+_NARROW, _NEARLY_ALL = 0.1, 0.9
 
 
 class SpecialCase(Struct, frozen=True):
@@ -56,6 +56,10 @@ def is_worth_a_closer_look(example: Example, spelling: Spelling) -> bool:
     for part, variants in _suspect_parts(example, spelling):
         comparable = _comparable(example, variants, spelling)
         if comparable and sum(not is_wrong(example, each) for each in comparable) <= len(comparable) // 4:
+            return True
+        if _is_an_island(
+            example, part, variants, [each for each in variants if is_wrong(example, each)], spelling
+        ):
             return True
         for choice in needed:
             is_lost = [choice not in each.way for each in variants if not each.extends]
@@ -141,7 +145,7 @@ def _singles_out(choice: str, part: str, variants: Sequence[Variant], spelling: 
         far = [
             each for each in kept if not _is_near(value, number_of(part, each), 1 if abs(value) > 20 else 0)
         ]
-        spelt = spelling.in_decision(choice)
+        spelt = {*spelling.in_decision(choice), *spelling.new}
         # Another test's input may stand in the same table.
         return (
             all(number_of(part, each) in spelt for each in far)
@@ -156,8 +160,7 @@ def _singles_out(choice: str, part: str, variants: Sequence[Variant], spelling: 
     listed = [
         each for each in kept if {each.trial.new_part.casefold(), text_of(each.trial.new).casefold()} & words
     ]
-    # A list that also has values which no test uses is a list of the valid ones.
-    if any(not spelling.is_tested(each.trial.new_part or text_of(each.trial.new)) for each in listed):
+    if any(_is_listed_too(each, spelling) for each in listed):
         return False
     return len(kept) == len(listed) or _names(choice, part, variants, spelling)
 
@@ -198,10 +201,25 @@ def _is_an_island(
     is_named = bool(spelt) and all(map(spelling.spells, spelt))
     answers = [scalars(check.answer) for check in example.now if not is_plain(check.answer)]
     is_answered = any(each and spelling.new.issuperset(each) for each in answers)
+    if len(comparable) < _FEWEST_VARIANTS or any(
+        _is_listed_too(each, spelling) for each in variants if each not in wrong
+    ):
+        return False
+    if is_named and is_answered:  # The change has the pair, so its nearest neighbours are enough.
+        return all(each in wrong for each in comparable[:2])
+    return (is_named or is_answered) and sum(each in wrong for each in comparable) >= _NEARLY_ALL * len(
+        comparable
+    )
+
+
+def _is_listed_too(variant: Variant, spelling: Spelling) -> bool:
+    """A list that also has words which no test uses is a list of the valid ones."""
+    text = variant.trial.new_part or text_of(variant.trial.new)
     return (
-        (is_named or is_answered)
-        and len(comparable) >= _FEWEST_VARIANTS
-        and sum(each in wrong for each in comparable) >= 0.9 * len(comparable)
+        not variant.extends
+        and not is_error(variant.now[0])
+        and spelling.is_new(text)
+        and not spelling.is_tested(text)
     )
 
 
