@@ -156,7 +156,8 @@ class RedExamples:
 
     def _gives_only_a_spelt_amount(self, example: Example) -> bool:
         is_spelt = any(all(map(self._spelling.spells, scalars(each))) for each in _amounts(example))
-        return is_spelt and not any(self._is_a_new_answer(example, each) for each in example.variants)
+        on_its_way = (each for each in example.variants if example.way <= each.way)
+        return is_spelt and not any(self._is_a_new_answer(example, each) for each in on_its_way)
 
     def _may_be_told_apart(self, example: Example, value: Value) -> bool:
         is_a_question = all(example.now[place].answer[0] == "constant" for place in red_checks(example))
