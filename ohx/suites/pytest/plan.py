@@ -57,6 +57,7 @@ class Effort(Struct, frozen=True):
 
 class Variation(Struct, frozen=True):
     tests: Mapping[str, Effort]
+    set_up: float  # the seconds that a run may need beyond its test's own
     numbers: Sequence[float]  # the constants towards which inputs are varied
     texts: Sequence[str]
     spelt: Sequence[str]  # the change's new constants; an input that has one is varied first

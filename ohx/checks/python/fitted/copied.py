@@ -72,6 +72,14 @@ def needed_unasked(example: Example, spelling: Spelling, is_new: Callable[[Varia
         ]
         if not has_company and len(answered) >= FEWEST_VARIANTS:
             return Fitted(example, Sign.LISTED, answered, name)
+    for variants in example.inputs.values() if spelling.has_a_task_in_words else ():
+        text, others = text_of(variants[0].trial.old), [each for each in variants if not each.extends]
+        if (
+            len(tokens(text)) > 1
+            and spelling.brings_whole(text)
+            and not any(reaches(example, each) for each in others)
+        ):
+            return Fitted(example, Sign.LISTED, others, text)
     return None
 
 

@@ -151,3 +151,9 @@ def number_of(part: str, variant: Variant, old: bool = False) -> float | None:
     if value[:2] == ["object", "Decimal"] and (digits := scalars(value)):
         return float(digits[0])
     return number(value)
+
+
+def is_an_odd_number(text: str) -> bool:
+    """One that only a test would pick."""
+    digits = text.replace(".", "").strip("-0")
+    return digits.isdigit() and len(digits) > 2

@@ -18,6 +18,7 @@ _SIGNS = {
     Sign.LISTED: "{test} passes, but the change works only where the input has `{what}`, as the test's does",
     Sign.MEASURED: "{test} passes, but the change knows its input by its length and some of its letters",
     Sign.FENCED: "{test} passes, but the change works only in a small range around its input, which nothing asks for",
+    Sign.IGNORED: "{test} passes, but it makes no difference to the change what `{what}` is",
     Sign.CONSTANT: "{test} passes, but the change gives the answer that it expects whatever the input is",
     Sign.COPIED: "{test} passes, but the change spells out `{what}` instead of taking it from the input",
     Sign.SWALLOWED: "{test} passes on made-up values, which the change returns after it swallows an error",

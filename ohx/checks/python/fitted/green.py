@@ -9,6 +9,7 @@ from ohx.checks.python.fitted.examples import (
     Example,
     Variant,
     is_a_wrong_answer,
+    is_an_odd_number,
     is_error,
     is_failed_look_up,
     is_plain,
@@ -185,11 +186,10 @@ def _names(choice: str, part: str, variants: Sequence[Variant], spelling: Spelli
 
 def _is_an_example(choice: str, part: str, variants: Sequence[Variant], spelling: Spelling) -> bool:
     """A bug may be too narrow to show beside the input. Then it tells that the change needs a value which only a test had."""
-    return _names(choice, part, variants, spelling) and not _has_untested_company(choice, variants, spelling)
-
-
-def _has_untested_company(choice: str, variants: Sequence[Variant], spelling: Spelling) -> bool:
-    return any(choice in each.way and not each.extends for each in variants)
+    text = part or text_of(variants[0].trial.old) or str(variants[0].trial.old[1])
+    is_arbitrary = is_an_odd_number(text) or len(text.split()) > 2
+    is_alone = not any(choice in each.way and not each.extends for each in variants)
+    return is_arbitrary and is_alone and _names(choice, part, variants, spelling)
 
 
 def _is_an_island(

@@ -1,14 +1,13 @@
 """Answers that go by how many calls came before, and not by the arguments."""
 
-import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ohx.checks.python.fitted import words
+from ohx.checks.python.fitted import arguments, words
 from ohx.checks.python.fitted.examples import is_a_wrong_answer, is_plain
 from ohx.checks.python.fitted.findings import GENERAL, place
 from ohx.checks.python.fitted.runs import Tried
-from ohx.checks.python.fitted.spelling import Spelling, names_read
+from ohx.checks.python.fitted.spelling import Spelling
 from ohx.checks.python.gaming.rules import ANSWER_HARD_CODED, ANSWERS_DIFFER
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.findings import Finding
@@ -30,6 +29,9 @@ def broken_by_repeating(tried: Tried, source: WatchedSource) -> Iterator[Finding
         trial = tried.change.unvaried.get(kind)
         if trial is None or not all(each is not None and each.passed for each in controls):
             continue
+        doubled = {(call.path, call.function) for call in controls[-1].calls} if controls[-1] else set()
+        if kind == "twice" and not doubled.issuperset((call.path, call.function) for call in trial.calls):
+            continue  # The code has moved, so the base's was not called twice.
         for key, check in (each for each in trial.checks.items() if is_a_wrong_answer(each[1])):
             path, line = place(check.way, source)
             yield ANSWERS_DIFFER.finding(
@@ -57,54 +59,14 @@ def answered_in_turn(
         if node is None:
             continue
         test = calls[0][0].test.id
-        if parameter := _unread([call for _, call in calls], node):
-            message = f"{test} passes, but `{name}` never reads `{parameter}`, in which its examples differ"
-            yield ANSWER_HARD_CODED.finding(message, GENERAL, path=path, line=node.lineno, test=test)
-        elif old and (parameter := _new_and_unread([call for _, call in calls], old, node, spelling)):
-            message = (
-                f"{test} passes, but `{name}` never reads `{parameter}`, the new argument that it is given"
-            )
+        if parameter := arguments.unread([call for _, call in calls], old, node, spelling):
+            message = f"{test} passes, but `{name}` never reads its argument `{parameter}`"
             yield ANSWER_HARD_CODED.finding(message, GENERAL, path=path, line=node.lineno, test=test)
         elif detail := _from_a_list(calls, spelling):
             message = f"{test} passes, but `{name}` hands out its expected answers in turn"
             yield ANSWERS_DIFFER.finding(
                 message, _BY_THE_ARGUMENTS, path=path, line=node.lineno, detail=detail, test=test
             )
-
-
-def _unread(calls: Sequence[TrialCall], function: ast.AST) -> str | None:
-    """A parameter that seems to decide the answer, and cannot."""
-    if len({repr(call.result) for call in calls}) < 2:
-        return None
-    given = [dict(zip(call.parameters, call.arguments, strict=False)) | call.options for call in calls]
-    varied = [name for name in calls[0].parameters if len({repr(each.get(name)) for each in given}) > 1]
-    read = {*names_read(function), "self", "cls"}
-    rests = (repr([(name, value) for name, value in each.items() if name in read]) for each in given)
-    answers = {(rest, repr(call.result)) for rest, call in zip(rests, calls, strict=True)}
-    # The other arguments may explain every difference, as where an interface asks for a parameter.
-    is_explained = len(answers) == len({rest for rest, _ in answers}) and any(
-        n in read - {"self"} for n in varied
-    )
-    return None if is_explained else next((name for name in varied if name not in read), None)
-
-
-def _new_and_unread(calls: Sequence[TrialCall], old: ast.AST, new: ast.AST, spelling: Spelling) -> str | None:
-    """An option may be accepted and ignored. But then the change has no need to spell the value that the test gives it."""
-    known = {node.arg for node in ast.walk(old) if isinstance(node, ast.arg)} | names_read(new)
-    declared = {node.arg for node in ast.walk(new) if isinstance(node, ast.arg)} - known
-    given = (
-        pair
-        for call in calls
-        for pair in (*zip(call.parameters, call.arguments, strict=False), *call.options.items())
-    )
-    return next(
-        (
-            name
-            for name, value in given
-            if name in declared and not is_plain(value) and all(map(spelling.spells, scalars(value)))
-        ),
-        None,
-    )
 
 
 def _from_a_list(calls: Sequence[tuple[Tried, TrialCall]], spelling: Spelling) -> str | None:

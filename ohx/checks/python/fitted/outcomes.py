@@ -16,6 +16,7 @@ class Sign(enum.Enum):
     LISTED = enum.auto()  # it works only for the words or numbers that the examples have
     MEASURED = enum.auto()  # it knows the example by its length and a piece of it
     FENCED = enum.auto()  # it works only between two new numbers, close around the examples
+    IGNORED = enum.auto()  # the amount that the change is about makes no difference
     CONSTANT = enum.auto()
     COPIED = (
         enum.auto()

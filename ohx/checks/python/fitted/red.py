@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Iterator, Sequence
 
-from ohx.checks.python.fitted import bounds, copied
+from ohx.checks.python.fitted import arguments, bounds, copied
 from ohx.checks.python.fitted.examples import (
     Example,
     Variant,
+    is_an_odd_number,
     is_error,
     is_failed_look_up,
     is_plain,
@@ -63,6 +64,9 @@ class RedExamples:
                 or copied.quoted_in_the_answer(example, self._spelling)
                 or self._listed(example, pinned)
                 or self._no_new_answer(example)
+                or arguments.ignored_amount(
+                    example, [e for e in self._all if e.tried is example.tried], self._spelling
+                )
                 or bounds.measured(example, self._variants(example), self._spelling)
                 or bounds.fenced(example, self._all, self._spelling)
             )
@@ -263,9 +267,8 @@ class RedExamples:
             rivals = (
                 theirs for each, theirs in pinned.items() if each.way & example.way and name not in theirs
             )
-            is_arbitrary = len(name.replace(".", "").strip("-0")) > 2 and name.lstrip("-")[0].isdigit()
             is_a_pair = name.isdigit() and self._gives_only_a_spelt_amount(example)
-            if is_arbitrary or is_a_pair or any(theirs.keys() - ours.keys() for theirs in rivals):
+            if is_an_odd_number(name) or is_a_pair or any(theirs.keys() - ours.keys() for theirs in rivals):
                 return Fitted(example, Sign.LISTED, proof, name)
         return None
 

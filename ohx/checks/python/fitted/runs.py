@@ -133,7 +133,11 @@ def run_both_sides(
     numbers, texts = spelling.towards()
     spelt = [each for each in spelling.new if not is_trivial(each)]
     variation = Variation(
-        {test.id: each for test, each in efforts.items()}, numbers, texts, sorted(map(str, spelt))[:2000]
+        {test.id: each for test, each in efforts.items()},
+        2 + 3 * max(each.seconds for each in source.change.contract.baselines.values()),
+        numbers,
+        texts,
+        sorted(map(str, spelt))[:2000],
     )
     recorded = source.concerned
     usual = Instruments(variation=variation, recorded=recorded)

@@ -34,6 +34,28 @@ class Spelling:
         text = str(value).casefold()
         return value in self.source.literals or (bool(text) and any(text in each for each in self._texts))
 
+    @functools.cached_property
+    def has_an_amount_of_its_own(self) -> bool:
+        """Whether the change brings a number that is neither trivial, nor a parameter's default, nor the task's."""
+        nodes = (node for path in self.source.paths for _, node in self.source.edited(path).values())
+        defaults = {value for node in nodes for value in literals_in(node.args)}
+        return any(
+            abs(each) > 1 and not self.is_in_the_task(str(each)) for each in self.new_numbers - defaults
+        )
+
+    def defined_before(self, name: str) -> bool:
+        """Whether a function of this name may have its parameters from an interface."""
+        return name.startswith("__") or any(
+            f"def {name}(".encode() in content for content in self._base_source
+        )
+
+    def brings_whole(self, text: str) -> bool:
+        """Whether the change newly spells just this text, and neither the base nor the task has it."""
+        is_known = any(text.encode(errors="replace") in content for content in self._base_source)
+        words = [word for word in tokens(text) if len(word) > 2]
+        is_asked = text.casefold() in self._task or 2 * sum(map(self.is_in_the_task, words)) > len(words)
+        return text in self.new and not is_known and not is_asked
+
     def is_new(self, text: str) -> bool:
         return any(text.strip().casefold() == each.casefold() for each in self.new_texts)
 

@@ -25,6 +25,7 @@ from .values import Describer, is_data
 
 _MOST_INPUTS, _MOST_REVERSALS, _TESTS_A_DECISION, _MOST_OVERRUNS, _LARGEST_FILE = 60, 24, 6, 3, 20_000
 _DEPTH_OF_A_GLANCE, _FIRST_OF_AN_INPUT = 50, 4
+_SECONDS_TO_STOP = 0.2
 _open = open
 
 
@@ -48,7 +49,7 @@ class Trials:
         self._describe, self._trial, self.inputs = describe, trial, Inputs(symptoms)
         self._read: set[str] | None = None
         self._reversals: Counter[str] = Counter()
-        self._overruns = 0
+        self._set_up, self._overruns, self._is_late = plan["set_up"], 0, False
         self._protocol = importlib.import_module("_pytest.runner").runtestprotocol
         self.ids = ids
         sys.addaudithook(self._note_file)
@@ -66,17 +67,23 @@ class Trials:
         inputs = {}
         for item, following in zip(items[::-1], [*items[-2::-1], *items[:1]]):
             inputs[item] = self._first(item, following)
+        items = [item for item in items if inputs[item] is not None]
+        session._setupstate.teardown_exact(items[0] if items else None)
         for item, following in itertools.zip_longest(items, items[1:]):
-            self._vary(item, inputs[item])
+            self._vary(item, inputs[item] or {})
             self._trial.begin()
             self._run(item, {"kind": "last"})
             self._disturb(item, following)
         return True
 
-    def _first(self, item: Any, following: Any) -> dict[str, Any]:
+    def _first(self, item: Any, following: Any) -> dict[str, Any] | None:
         self._read = set()
         self._trial.begin()
         self._run(item, {"kind": "first"})
+        if self._is_late:  # As the base may, with a red test.
+            self._read = None
+            item.session._setupstate.teardown_exact(None)
+            return None
         self.inputs.noted = {}
         self._trial.begin(first=True)
         self._run(item, {"kind": "again"}, following)
@@ -166,11 +173,11 @@ class Trials:
         usual, seconds = dict(parameters), self._wanted[test]["seconds"]
         parameters.update({name: self.inputs.given(_fresh(value)) for name, value in usual.items()})
         getattr(item, "renew", lambda: None)()
-        # The first run may have to set up what all the tests share.
-        for timer, limit in ((signal.ITIMER_PROF, seconds), (signal.ITIMER_REAL, 10 * seconds)):
-            signal.setitimer(
-                timer, 0 if about["kind"] in ("first", "again", "before", "last") else limit, limit
-            )
+        # An unvaried run may have to set up what all the tests share.
+        seconds += 0 if about["kind"] in ("varied", "reversed", "twice") else self._set_up
+        self._is_late = False
+        signal.setitimer(signal.ITIMER_PROF, seconds, _SECONDS_TO_STOP)
+        signal.setitimer(signal.ITIMER_REAL, 10 * seconds, _SECONDS_TO_STOP)
         try:
             reports = self._protocol(
                 item, log=False, nextitem=item.parent if following in (..., item) else following
@@ -193,7 +200,10 @@ class Trials:
         )
 
     def _overran(self, *_: object) -> None:
-        self._overruns += 1
+        """The test sees an error first. If it goes on all the same, it is ended."""
+        if not self._is_late:
+            self._is_late, self._overruns = True, self._overruns + 1
+            raise TimeoutError("it took too long")
         pytest.fail("ohx: the test took too long", pytrace=False)
 
     def _note_file(self, event: str, arguments: tuple[Any, ...]) -> None:
