@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from ohx.checks.python.fitted.examples import Example, Variant, is_error, is_plain, number_of
+from ohx.checks.python.fitted.examples import Example, Variant, is_error, is_plain, number_of, text_of
 from ohx.checks.python.fitted.outcomes import (
     FEWEST_VARIANTS,
     Fitted,
