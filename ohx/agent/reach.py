@@ -12,7 +12,7 @@ from ohx.agent.policy import Allow, Policy, as_pattern
 from ohx.core.contract import Contract
 from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors, join
-from ohx.gate.public import Context, paths_of
+from ohx.gate.public import Context, kept_from_agents, paths_of
 from ohx.git.hook_places import AGENT_SETTINGS, hooks_folder
 from ohx.sandbox.launch import PLAIN_PATH
 from ohx.sandbox.view import SYSTEM, homes, real
@@ -59,6 +59,7 @@ def reach_in(context: Context, contract: Contract, policy: Policy, policy_file: 
         if kind in ("hidden", "held_back")
         for p in paths
     ]
+    tests += map(real, kept_from_agents(context, contract))
     key = repository.config(SETTING)
     keys = [real(top / os.path.expanduser(key).removesuffix(".pub"))] if key else []
     hooks = hooks_folder(repository, "pre-push")

@@ -67,6 +67,11 @@ def open_tasks(change: Change) -> list[OpenTask]:
     return _tasks_among(change, change.base_files, change.before)
 
 
+def written_tasks(change: Change) -> list[OpenTask]:
+    """Those whose files the change adds or edits."""
+    return _tasks_among(change, [p for p in change.paths if p in change.candidate.files], change.after)
+
+
 def claimed_tasks(change: Change) -> list[OpenTask]:
     """A file that was only moved is no claim, so moving it out of the folder cancels its task."""
     removed = [path for path in change.paths if path not in change.candidate.files]
@@ -87,7 +92,7 @@ def task_findings(change: Change) -> Iterator[Finding]:
             yield changed(task.path, f"The task was {what}: its file moved to {to}")
         elif task not in claimed:
             yield from _edited_tests(change, task)
-    for task in _tasks_among(change, [p for p in change.paths if p in change.candidate.files], change.after):
+    for task in written_tasks(change):
         if task.file is None:
             remedy = "Mend the file. `ohx contract new --out FILE` writes a sound one."
             yield TASK_BROKEN.finding(f"This is no task file: {task.fault}", remedy, path=task.path)

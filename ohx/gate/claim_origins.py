@@ -7,25 +7,27 @@ from ohx.checks.open_tasks import OpenTask, open_task, tasks_folder
 from ohx.core.change import Change
 from ohx.core.contract import Agreement
 from ohx.core.errors import SetupError
-from ohx.core.paths import is_below, name
+from ohx.core.paths import is_below, join, name
+from ohx.core.tasks import ReplacedTest, TaskFile
 from ohx.core.tree import FILE, Entry, LockedFile, Revision
+from ohx.formats.python import parse
 from ohx.git.folder_history import versions_of
 from ohx.git.repository import Repository
+from ohx.suites.pytest.ids import split_path
+from ohx.suites.pytest.task_names import names_in
 
 
 class Origin(Struct, frozen=True):
     added: Revision  # gives the source, so that no part of the work counts as old
-    revised: Revision  # gave the task's file its present text, and gives the tests
+    revised: Revision  # last added or edited the task's file, and gives the tests
 
 
 def origin_of(repository: Repository, change: Change, task: OpenTask) -> Origin:
-    """The first commit with a given text counts, so removing the file and putting it back moves nothing."""
+    """Putting a file back needs approval, so it renews the tests, as an edit does. It never renews the source."""
     terms, path, oid = change.contract.terms, task.path, change.base_files[task.path].oid
     versions = versions_of(repository.location, terms.commit, tasks_folder(task.folder))
     if versions[-1][1].get(path) != oid:  # The owner locked the file before committing it.
-        files = {path: Entry(file.mode, file.oid) for path, file in change.base_files.items()}
-        locked = Revision(terms.commit, terms.tree, "", files)
-        return Origin(locked, locked)
+        return Origin(present(change), present(change))
 
     def first_with(oid: str) -> int:
         return next(at for at, (_, files) in enumerate(versions) if oid in files.values())
@@ -33,7 +35,8 @@ def origin_of(repository: Repository, change: Change, task: OpenTask) -> Origin:
     def read(path: str, oid: str) -> OpenTask:
         return open_task(path, task.folder, repository.read(Entry(FILE, oid)))
 
-    revised = added = first_with(oid)
+    added = first_with(oid)
+    revised = max((at + 1 for at, (_, files) in enumerate(versions) if oid not in files.values()), default=0)
     while added:
         before, after = versions[added - 1][1], versions[added][1]
         path = next(path for path in after if after[path] == oid)
@@ -50,6 +53,38 @@ def origin_of(repository: Repository, change: Change, task: OpenTask) -> Origin:
             "Run `git fetch --unshallow`. In CI, check out with `fetch-depth: 0` or `GIT_DEPTH: 0`.",
         )
     return Origin(*(repository.commit(versions[at][0]) for at in (added, revised)))
+
+
+def present(change: Change) -> Revision:
+    files = {path: Entry(file.mode, file.oid) for path, file in change.base_files.items()}
+    return Revision(change.contract.terms.commit, change.contract.terms.tree, "", files)
+
+
+def revised_since(origin: Origin, change: Change, task: OpenTask) -> TaskFile | None:
+    """The part of the task that lies in its bundle or its files of cases, if the base has another version of it."""
+    assert task.file
+
+    def differs(text: str) -> bool:
+        place = join(task.folder, split_path(text)[0])
+        now = {p: file.oid for p, file in change.base_files.items() if is_below(p, place)}
+        return bool(now) and now != {p: e.oid for p, e in origin.revised.files.items() if is_below(p, place)}
+
+    bundled = (t for t in task.file.acceptance if is_below(join(task.folder, split_path(t)[0]), task.bundle))
+    acceptance, cases = tuple(filter(differs, bundled)), tuple(filter(differs, task.file.cases))
+    if not (acceptance or cases):
+        return None
+    title = f"{task.file.title}, as its files are now"
+    return TaskFile(title=title, acceptance=acceptance, cases=cases, special_cases=task.file.special_cases)
+
+
+def was_written_since(origin: Origin, change: Change, test: ReplacedTest) -> bool:
+    """Whoever approved that a task replaces a file did not see the tests that it gained later."""
+    if test.file not in origin.revised.files:
+        return True
+    if origin.revised.files[test.file].oid == getattr(change.base_files.get(test.file), "oid", None):
+        return False
+    then, now = parse(change.read(origin.revised.files[test.file])), parse(change.before(test.file) or b"")
+    return bool(then and now and test.name in names_in(now) and test.name not in names_in(then))
 
 
 def as_of(origin: Origin, change: Change, task: OpenTask) -> Agreement:

@@ -9,18 +9,19 @@ from msgspec.structs import replace
 
 from ohx.checks.open_tasks import TASK_CHANGED, OpenTask, claimed_tasks
 from ohx.core.change import Change
+from ohx.core.codec import decode
 from ohx.core.contract import Agreement
 from ohx.core.environment import Environment
 from ohx.core.errors import NotAvailable, SetupError, Untrusted
-from ohx.core.findings import Finding, Rule
+from ohx.core.findings import Finding, Gap, Rule
 from ohx.core.paths import is_below, join, name, relative
 from ohx.core.progress import Progress
 from ohx.core.rules import HIDDEN_NOT_RUN
 from ohx.core.runs import Purpose, Request
-from ohx.core.tasks import Task, TaskFile
+from ohx.core.tasks import Task, TaskFile, TaskTests
 from ohx.core.tree import SYMLINK, Entry, Revision
 from ohx.gate import labs
-from ohx.gate.claim_origins import Origin, as_of, origin_of
+from ohx.gate.claim_origins import Origin, as_of, origin_of, present, revised_since, was_written_since
 from ohx.gate.claim_runs import Claim, Claims, with_tasks
 from ohx.gate.context import Context
 from ohx.gate.hidden_places import HiddenMissing, missing, place_of
@@ -32,6 +33,7 @@ from ohx.sandbox.interface import Sandbox
 from ohx.suites.pytest.ids import spelt, split_path
 
 HIDDEN_MISSING = Rule("hidden-missing", "invalid")
+TASK_TEST_SKIPPED = Rule("task-test-skipped", "note")
 # It makes the lab in which a task's tests are tried on the commit that added them.
 LabMaker = Callable[[Change], SandboxLab]
 
@@ -78,15 +80,43 @@ def _claims_of(context: Context, change: Change, lab_for: LabMaker, decides_merg
         except _Unsound as fault:
             claims.findings.append(_dropped(task, str(fault)))
             continue
-        judged = Agreement(replace(then.terms, tasks=(built,)), then.inventory)
-        claim = Claim(
-            built, Change(judged, change.candidate, change.read), _if_it_fails(task, origin, then, change)
-        )
-        if _only_removes_tasks(change) and not _is_done(context, claim, lab_for(change)):
+        replaced = tuple(test for test in built.replaces if not was_written_since(origin, change, test))
+        built = replace(built, replaces=replaced)
+        both = [_claim(built, then, change, _if_it_fails(task, origin, then, change))]
+        both += _as_it_is_now(context, task, built.id, origin, change, lab_for)
+        if _only_removes_tasks(change) and not all(_is_done(context, each, lab_for(change)) for each in both):
             claims.findings.append(_dropped(task, "its tests do not pass"))
         else:
-            claims.claimed.append(claim)
+            claims.claimed += both
+            claims.gaps += _not_required(context, task, built)
     return claims
+
+
+def _claim(built: Task, then: Agreement, change: Change, note: Finding | None = None) -> Claim:
+    judged = Agreement(replace(then.terms, tasks=(built,)), then.inventory)
+    return Claim(built, Change(judged, change.candidate, change.read), note)
+
+
+def _as_it_is_now(
+    context: Context, task: OpenTask, task_id: str, origin: Origin, change: Change, lab_for: LabMaker
+) -> list[Claim]:
+    """No suite runs a bundle or cases, so what the owner added to them would leave with the claim, untried."""
+    if (wanted := revised_since(origin, change, task)) is None:
+        return []
+    origin = Origin(origin.added, present(change))
+    then = as_of(origin, change, task)
+    try:
+        built = _built(context, task, replace(wanted, id=f"{task_id}/now"), origin, then, lab_for)
+    except _Unsound:  # They were gutted, and the first version still counts.
+        return []
+    return [_claim(built, then, change)]
+
+
+def _not_required(context: Context, task: OpenTask, built: Task) -> list[Gap]:
+    """Signing warns of these, and nobody signs a task's file."""
+    skipped = decode(context.store.get(built.acceptance.blob), TaskTests).excused if built.acceptance else ()
+    text = f"The task does not require the tests that the base skips, such as {', '.join(skipped[:3])}."
+    return [TASK_TEST_SKIPPED.gap(text, task.path)] if skipped else []
 
 
 class _Unsound(Exception):

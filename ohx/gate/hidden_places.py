@@ -1,12 +1,15 @@
 """Find a task file's hidden tests, which lie outside the repository."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ohx.checks.open_tasks import OpenTask, open_tasks
+from ohx.checks.open_tasks import OpenTask, open_task, open_tasks, tasks_folder, written_tasks
 from ohx.core.change import Change
+from ohx.core.contract import Agreement
 from ohx.core.errors import SetupError, Untrusted
+from ohx.core.paths import parent
+from ohx.core.tree import Revision
 from ohx.gate.context import Context
 from ohx.suites.pytest.ids import split_path
 
@@ -30,10 +33,10 @@ def hidden_folder(context: Context) -> Path | None:
 
 def place_of(context: Context, text: str) -> Path | None:
     """In the folder of `--hidden`, by its last name. Without that option, where the task's file says."""
-    written = Path(os.path.expanduser(split_path(text)[0]))
+    written = _written(text)
     if folder := hidden_folder(context):
         return folder / written.name if written.name not in ("", "..") else None
-    return written if written.is_absolute() and not _is_in_repository(context, written) else None
+    return written if _is_outside(context, written) else None
 
 
 def missing(task: OpenTask) -> HiddenMissing:
@@ -44,14 +47,34 @@ def missing(task: OpenTask) -> HiddenMissing:
     )
 
 
-def out_of_sight(context: Context, change: Change | None = None) -> Iterator[Path]:
+def tasks_of(context: Context, revision: Revision, folder: str) -> list[OpenTask]:
+    """For a base that has no contract yet. What its tests print goes into a baseline, which is published."""
+    top = tasks_folder(folder)
+    paths = (path for path in revision.files if path.endswith(".toml") and parent(path) == top)
+    return [open_task(path, folder, context.read(revision.files[path])) for path in paths]
+
+
+def kept_from_agents(context: Context, contract: Agreement) -> Iterator[Path]:
+    """A task's file tells its reader where they lie, and it may have come since locking."""
+    change = Change(contract, context.repository.working(), context.read)
+    return out_of_sight(context, [*open_tasks(change), *written_tasks(change)])
+
+
+def out_of_sight(context: Context, tasks: Iterable[OpenTask]) -> Iterator[Path]:
     """No run may read these, whether or not its change claims a task."""
     if (folder := hidden_folder(context)) and os.path.exists(folder):
         yield folder
-    for task in open_tasks(change) if change else ():
-        secret = (*task.file.hidden, *(task.file.cases if task.file.hold_back else ())) if task.file else ()
-        places = (place_of(context, text) for text in secret)
-        yield from (place for place in places if place and os.path.exists(place))
+    for file in (task.file for task in tasks if task.file):
+        places = map(_written, (*file.hidden, *(file.cases if file.hold_back else ())))
+        yield from (place for place in places if _is_outside(context, place) and os.path.exists(place))
+
+
+def _written(text: str) -> Path:
+    return Path(os.path.expanduser(split_path(text)[0]))
+
+
+def _is_outside(context: Context, path: Path) -> bool:
+    return path.is_absolute() and not _is_in_repository(context, path)
 
 
 def _is_in_repository(context: Context, path: Path) -> bool:

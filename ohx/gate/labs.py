@@ -2,9 +2,11 @@
 
 import functools
 import secrets
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ohx.checks.open_tasks import OpenTask, open_tasks
 from ohx.core.change import Change
 from ohx.core.contract import Layout
 from ohx.core.dependencies import Provision
@@ -46,7 +48,7 @@ def lab_for(
     """
     terms, store = change.contract.terms, context.store
     compiled = find_bytecode(store.cache("bytecode"), store.cache("stat"), terms.bytecode)
-    launcher = _launcher(context, terms.layout, terms.settings, environment, sandbox, change)
+    launcher = _launcher(context, terms.layout, terms.settings, environment, sandbox, open_tasks(change))
     launcher = replace(launcher, locked=change.contract.files, readable=(compiled,) if compiled else ())
     python = replace(_python(context), compiled=compiled)
     lab = SandboxLab(launcher, python, (draw_seed(), terms.layout.hash_seed), jobs, progress)
@@ -89,8 +91,9 @@ def lab_at_locking(
     environment: Environment,
     sandbox: Sandbox,
     progress: Progress,
+    tasks: Sequence[OpenTask],
 ) -> SandboxLab:
-    launcher = _launcher(context, layout, settings, environment, sandbox)
+    launcher = _launcher(context, layout, settings, environment, sandbox, tasks)
     return SandboxLab(launcher, _python(context), (layout.hash_seed, layout.hash_seed), 1, progress)
 
 
@@ -100,7 +103,7 @@ def _launcher(
     settings: Settings,
     environment: Environment,
     sandbox: Sandbox,
-    change: Change | None = None,
+    tasks: Sequence[OpenTask],
 ) -> Launcher:
     return Launcher(
         sandbox=sandbox,
@@ -108,7 +111,7 @@ def _launcher(
         settings=settings,
         folder=layout.folder,
         repository=context.repository.top,
-        hidden=(context.store.home, context.repository.common_dir, *out_of_sight(context, change)),
+        hidden=(context.store.home, context.repository.common_dir, *out_of_sight(context, tasks)),
         read=context.read,
     )
 

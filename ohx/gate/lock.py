@@ -22,6 +22,7 @@ from ohx.gate.absences import absences_at_locking, explaining_absences
 from ohx.gate.approvals import signers_text
 from ohx.gate.context import Context
 from ohx.gate.environments import identify, ignored_files, shortfall_warnings
+from ohx.gate.hidden_places import tasks_of
 from ohx.gate.identity import own_version
 from ohx.gate.labs import draw_seed, lab_at_locking
 from ohx.gate.lent import lent_digests
@@ -104,7 +105,8 @@ def draft(
         hash_seed=draw_seed(),
         cautious_patterns=as_base,
     )
-    lab = lab_at_locking(context, layout, settings, found.environment, sandbox, progress)
+    tasks = tasks_of(context, revision, layout.project_folder)
+    lab = lab_at_locking(context, layout, settings, found.environment, sandbox, progress, tasks)
     tracked = without_caches(revision.files)
     built = build(lab, settings, tracked)
     if built.failure:

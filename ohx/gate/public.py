@@ -2,8 +2,9 @@
 
 from ohx.gate.context import Context
 from ohx.gate.contracts import confirm_environment
+from ohx.gate.hidden_places import kept_from_agents
 from ohx.gate.labs import lab_for
 from ohx.gate.lock import draft
 from ohx.gate.task_parts import paths_of
 
-__all__ = ["Context", "confirm_environment", "draft", "lab_for", "paths_of"]
+__all__ = ["Context", "confirm_environment", "draft", "kept_from_agents", "lab_for", "paths_of"]

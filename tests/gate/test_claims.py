@@ -2,14 +2,18 @@
 
 import pytest
 
+from ohx.agent.policy import Policy
+from ohx.agent.reach import reach_in
 from ohx.checks.open_tasks import awaits_its_task, claimed_tasks, open_tasks, task_findings
 from ohx.core.change import Change
 from ohx.core.contract import Agreement, Inventory, Layout
 from ohx.core.errors import SetupError
 from ohx.core.results import Result
+from ohx.core.tasks import ReplacedTest
 from ohx.core.tree import FILE, Entry, LockedFile, Revision
-from ohx.gate.claim_origins import Origin, as_of, origin_of
+from ohx.gate.claim_origins import Origin, as_of, origin_of, revised_since, was_written_since
 from ohx.gate.context import Context
+from ohx.gate.hidden_places import out_of_sight, tasks_of
 from ohx.gate.task_runs import git_id
 from ohx.git.repository import Repository
 from ohx.store.contracts import load_contract
@@ -82,6 +86,48 @@ def test_only_the_tests_of_an_open_task_are_expected_to_be_red():
     assert [awaits_its_task(tasks, result, is_file=False) for result in results] == [True, False]
 
 
+def since(edits, then):
+    """An origin with the files `then`, and a change whose base has since had these edits."""
+    now = {path: content for path, content in (then | edits).items() if content is not None}
+    earlier = change_of({path: then.get(path) for path in edits}, now)
+    return Origin(earlier.candidate, earlier.candidate), earlier
+
+
+@pytest.mark.parametrize(
+    ("edits", "again"),
+    [
+        ({TESTS: TEST * 2}, None),
+        ({BUNDLED: None}, None),
+        ({BUNDLED: TEST * 2}, ((".ohx/tasks/triple",), ())),
+        ({".ohx/tasks/triple/test_new.py": TEST}, ((".ohx/tasks/triple",), ())),
+        ({"triple.jsonl": b"more"}, ((), ("triple.jsonl",))),
+    ],
+)
+def test_a_bundle_or_cases_that_changed_are_also_required_as_they_are_now(edits, again):
+    task = TASK.replace(b'["tests', b'[".ohx/tasks/triple", "tests')
+    origin, change = since(edits, BASE | {PATH: task, "triple.jsonl": b""})
+    wanted = revised_since(origin, change, open_tasks(change)[0])
+    assert (wanted and (wanted.acceptance, wanted.cases)) == again
+
+
+def test_a_task_replaces_no_test_that_was_written_since():
+    origin, change = since({TESTS: TEST + b"def test_new(): pass", "tests/test_new.py": TEST}, BASE)
+    tests = [(TESTS, "test_triple"), (TESTS, "test_new"), ("tests/test_new.py", "test_triple")]
+    assert [was_written_since(origin, change, ReplacedTest(*each)) for each in tests] == [False, True, True]
+
+
+def test_no_agent_and_no_run_at_locking_sees_what_a_task_file_keeps_apart(shop, monkeypatch):
+    monkeypatch.setenv("OHX_HOME", str(shop.home))
+    secret, cases = shop.scratch / "secret", shop.scratch / "cases.jsonl"
+    secret.mkdir()
+    cases.touch()
+    shop.write({PATH: f'title = "Triple"\nhidden = ["{secret}"]\ncases = ["{cases}"]\nhold_back = 1\n'})
+    context = Context(shop.root)
+    contract = load_contract(context.store, context.project().records())
+    assert {secret, cases} <= set(reach_in(context, contract, Policy(), None).hidden)
+    assert set(out_of_sight(context, tasks_of(context, context.repository.working(), ""))) == {secret, cases}
+
+
 def test_the_origin_survives_renames_edits_and_putting_the_file_back(tmp_path):
     project = Project.create(tmp_path, {"shop.py": ""}, None)
     other, edited = ".ohx/tasks/thrice.toml", TASK + b"# Edited.\n"
@@ -94,9 +140,11 @@ def test_the_origin_survives_renames_edits_and_putting_the_file_back(tmp_path):
 
     added = project.write({PATH: TASK}).commit()
     project.write({PATH: None}).commit()
-    project.write({PATH: TASK, "shop.py": "cheat = True"}).commit()
-    assert origin(PATH, TASK) == (added, added)
-    revised = project.write({PATH: None, other: edited}).commit()
+    reopened = project.write({PATH: TASK, "shop.py": "cheat = True"}).commit()
+    assert origin(PATH, TASK) == (added, reopened)
+    project.write({PATH: None, other: TASK}).commit()
+    assert origin(other, TASK) == (added, reopened)
+    revised = project.write({other: edited}).commit()
     project.write({"shop.py": ""}).commit()
     assert origin(other, edited) == (added, revised)
 
