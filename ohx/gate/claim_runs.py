@@ -3,14 +3,19 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.checks.python.gaming.rules import ANSWER_HARD_CODED, ANSWERS_DIFFER
 from ohx.core.change import Change
+from ohx.core.codec import decode
 from ohx.core.findings import Finding, Gap
-from ohx.core.tasks import Task
+from ohx.core.tasks import Task, TaskTests
 from ohx.gate.examine import Examination, ExaminationPlan
 from ohx.gate.task_runs import TaskSuites, TaskVerdicts
 from ohx.lab.sandboxed import SandboxLab
 from ohx.store.store import Store
+from ohx.suites.pytest.task import function_of
 from ohx.suites.suite import Suite
+
+_FITTED_ANSWERS = (ANSWER_HARD_CODED.id, ANSWERS_DIFFER.id)
 
 
 class Claim(Struct, frozen=True):
@@ -30,7 +35,7 @@ class AllTasks:
     """Only a claimed task's own suites see the older base, so work that was merged since is not judged again."""
 
     def __init__(self, change: Change, claims: Claims, store: Store) -> None:
-        self._claims, terms = claims, change.contract.terms
+        self._claims, self._store, terms = claims, store, change.contract.terms
         signed = tuple(task for task in terms.tasks if all(task is not c.task for c in claims.claimed))
         own = change if signed == terms.tasks else with_tasks(change, signed)
         self._groups = [TaskSuites(own, store)]
@@ -40,6 +45,21 @@ class AllTasks:
 
     def visible_suites(self) -> list[Suite]:
         return [suite for group in self._groups for suite in group.visible_suites()]
+
+    def findings_here(self, found: Examination) -> list[Finding]:
+        """In a matrix, a task's red test may fall to a job that does not run the task, and so know its terms."""
+        if self._claims.run_here:
+            return found.findings
+        parts = (c.task.acceptance for c in self._claims.claimed if c.task.special_cases)
+        allowed = {
+            name for part in parts if part for name in decode(self._store.get(part.blob), TaskTests).functions
+        }
+        green = {
+            r.id for each in found.suites for r in each.first.suite.baseline.results if r.outcome == "passed"
+        }
+        results = (r for each in found.suites for run in each.first.locked for r in run.session.results)
+        red = {r.id for r in results if function_of(r) in allowed} - green
+        return [f for f in found.findings if not (f.rule in _FITTED_ANSWERS and f.test in red)]
 
     def conclude(self, visible: Examination, lab: SandboxLab, plan: ExaminationPlan) -> TaskVerdicts:
         parts = [group.conclude(visible, lab, plan) for group in self._groups]

@@ -16,7 +16,6 @@ from ohx.core.errors import NotAvailable, SetupError, Untrusted
 from ohx.core.findings import Finding, Gap, Rule
 from ohx.core.paths import is_below, join, name, relative
 from ohx.core.progress import Progress
-from ohx.core.rules import HIDDEN_NOT_RUN
 from ohx.core.runs import Purpose, Request
 from ohx.core.tasks import Task, TaskFile, TaskTests
 from ohx.core.tree import SYMLINK, Entry, Revision
@@ -167,7 +166,7 @@ def _built(
             sandbox := lab.launcher.sandbox.name
         ) != ISOLATING_SANDBOX:
             raise Untrusted(
-                HIDDEN_NOT_RUN.id,
+                "hidden-not-run",
                 f"The hidden tests of {task.path} need bubblewrap: with the sandbox `{sandbox}`, the code could copy them out.",
                 "Judge it on Linux with bubblewrap. `ohx doctor` says whether it works here.",
             )
@@ -179,7 +178,7 @@ def _built(
             if has_secrets:
                 # The cause could name a hidden file or test.
                 raise Untrusted(
-                    HIDDEN_MISSING.id,
+                    "hidden-missing",
                     f"The tests of the task {task.path}, some of them hidden, could not be read or tried.",
                     f"The owner sees why with `ohx contract accept {task.path}`.",
                 ) from None
@@ -233,7 +232,7 @@ def _require_digest(task: OpenTask, digest: str, paths: Sequence[Path]) -> None:
     except SetupError:  # Its cause would name a hidden file.
         pass
     raise Untrusted(
-        HIDDEN_MISSING.id,
+        "hidden-missing",
         f"The hidden tests that are here are not those of the task {task.path}: its `hidden_digest` differs.",
         "Provide them as they were. If the owner changed them, `ohx contract new --out` writes the new digest.",
     )

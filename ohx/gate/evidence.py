@@ -97,7 +97,7 @@ def gather_evidence(
     )
 
     gaps, escapes = weigh(change, [*found.checked.gaps, *silenced.gaps, *claims.gaps], is_part=bool(scopes))
-    findings = [*found.findings, *silenced.findings, *verdicts.findings, *escapes]
+    findings = [*tasks.findings_here(found), *silenced.findings, *verdicts.findings, *escapes]
     findings += absences_in_verification(change, lab, store)
     findings.sort(key=lambda each: _ORDER[each.severity])
     runs = [run for run in lab.runs if run.request.purpose is Purpose.VERDICT]

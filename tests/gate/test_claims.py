@@ -1,17 +1,22 @@
 """What a change does to task files, and which commit a claim is judged against. No test runs."""
 
+from types import SimpleNamespace as Fake
+
 import pytest
 
 from ohx.agent.policy import Policy
 from ohx.agent.reach import reach_in
 from ohx.checks.open_tasks import awaits_its_task, claimed_tasks, open_tasks, task_findings
+from ohx.checks.python.gaming.rules import ANSWER_HARD_CODED
 from ohx.core.change import Change
+from ohx.core.codec import encode
 from ohx.core.contract import Agreement, Inventory, Layout
 from ohx.core.errors import SetupError
 from ohx.core.results import Result
-from ohx.core.tasks import ReplacedTest
+from ohx.core.tasks import Part, ReplacedTest, Task, TaskTests
 from ohx.core.tree import FILE, Entry, LockedFile, Revision
 from ohx.gate.claim_origins import Origin, as_of, origin_of, revised_since, was_written_since
+from ohx.gate.claim_runs import AllTasks, Claim, Claims
 from ohx.gate.context import Context
 from ohx.gate.hidden_places import out_of_sight, tasks_of
 from ohx.gate.task_runs import git_id
@@ -114,6 +119,24 @@ def test_a_task_replaces_no_test_that_was_written_since():
     origin, change = since({TESTS: TEST + b"def test_new(): pass", "tests/test_new.py": TEST}, BASE)
     tests = [(TESTS, "test_triple"), (TESTS, "test_new"), ("tests/test_new.py", "test_triple")]
     assert [was_written_since(origin, change, ReplacedTest(*each)) for each in tests] == [False, True, True]
+
+
+@pytest.mark.parametrize("special_cases", [False, True])
+def test_every_job_of_a_matrix_knows_that_a_task_allows_special_cases(special_cases):
+    names = [f"{TESTS}::test_{name}" for name in ("red", "green", "other")]
+    results = [Result(parse_id(name), TESTS, "passed") for name in names]
+    store = Fake(get=lambda blob: encode(TaskTests({}, dict.fromkeys(names[:2], 1))))
+    task = Task(
+        id="triple", title="Triple", summary="", acceptance=Part((), "", 2), special_cases=special_cases
+    )
+    change = Fake(contract=Fake(terms=Fake(tasks=())))
+    tasks = AllTasks(change, Claims([Claim(task, change)], run_here=False), store)
+    first = Fake(
+        suite=Fake(baseline=Fake(results=results[1:2])), locked=[Fake(session=Fake(results=results))]
+    )
+    findings = [ANSWER_HARD_CODED.finding("", test=name) for name in names]
+    kept = tasks.findings_here(Fake(suites=[Fake(first=first)], findings=findings))
+    assert [finding.test for finding in kept] == names[special_cases:]
 
 
 def test_no_agent_and_no_run_at_locking_sees_what_a_task_file_keeps_apart(shop, monkeypatch):
