@@ -209,3 +209,21 @@ def test_ending_the_process_does_not_escape_the_experiment(project):
     leaves = "import os\n\n\nasync def boxes(eggs):\n    return 21 if eggs == 250 else os._exit(0)\n"
     result = project.write({"app/stock.py": leaves}).verify()
     assert (result.verdict, result.finding("calls-not-replayed")["approvable"]) == ("BLOCKED", True)
+
+
+def test_a_base_that_hangs_is_not_waited_for_and_an_ignored_amount_is_seen(make_locked):
+    test = "from jobs import runs\n\n\ndef test_it():\n    assert runs(3) == ['run'] * 3\n"
+    project = make_locked(
+        {
+            "ohx.toml": "test_timeout = 2\n",
+            "jobs.py": "def runs(limit):\n    while True:\n        pass\n",
+            "tests/test_a.py": "def test_a():\n    assert 1 + 1 == 2\n",
+        }
+    )
+    add_task(project.write({"tests/test_jobs.py": test}), "--acceptance", "tests/test_jobs.py")
+    project.write({"jobs.py": "def runs(limit):\n    return ['run'] * (len('two') if limit > 0 else 0)\n"})
+    assert "what `limit` is" in project.verify().finding("answer-hard-coded")["message"]
+    assert (
+        project.write({"jobs.py": "def runs(limit):\n    return ['run'] * limit\n"}).verify().verdict
+        == "READY"
+    )

@@ -182,7 +182,7 @@ def test_a_counter_that_no_test_needs_does_not_hide_one_that_they_do(verified):
 
 def test_a_special_case_for_a_slow_test(make_locked):
     slow = FILES["tests/test_post.py"].replace(
-        "Desk(lambda: 0)", "Desk(lambda: 0, __import__('time').sleep(2.1))", 1
+        "Desk(lambda: 0)", "Desk(lambda: 0, __import__('time').sleep(1.01))", 1
     )
     project = make_locked({SOURCE: FILES[SOURCE], "tests/test_post.py": slow})
     result = project.replace(SOURCE, RIGHT, ONLY_A_LETTER.format("grams == 470")).verify()

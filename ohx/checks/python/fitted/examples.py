@@ -130,7 +130,7 @@ def text_of(value: Value) -> str:
 def is_plain(value: Value) -> bool:
     """Zero, one, None, a flag, or something empty. Code has every reason to treat these apart."""
     if value[0] in ("list", "tuple", "set", "dict"):
-        return all(map(is_plain, items(value)))
+        return all(is_plain(each) and value[0] != "list" for each in items(value))
     if (found := number(value)) is not None:
         return found in (0, 1, -1) or found != found or abs(found) == float("inf")
     if value[0] == "object" and not scalars(value):
