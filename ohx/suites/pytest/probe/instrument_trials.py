@@ -15,6 +15,8 @@ _EXPECTS_AN_ERROR = (
     "assertWarns",
     "assertWarnsRegex",
 )
+# What these are given is an expected value, a name, or how long the test takes.
+_TAKES_NO_INPUT = ("approx", "getattr", "setattr", "patch", "range", "float", "sleep")
 _LITERAL = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, ast.unaryop, ast.expr_context)
 
 
@@ -127,7 +129,7 @@ class OpenTests(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> Any:
         name = called_name(node)
-        if not self._depth or name in ("approx", "getattr", "setattr", "patch", "range", "float"):
+        if not self._depth or name in _TAKES_NO_INPUT:
             return node if name != "setattr" else self._only_last(node)
         if "assert" not in name:
             self.generic_visit(node)

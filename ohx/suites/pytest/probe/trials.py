@@ -10,6 +10,7 @@ import itertools
 import os
 import signal
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +27,7 @@ from .values import Describer, is_data
 _MOST_INPUTS, _MOST_REVERSALS, _TESTS_A_DECISION, _MOST_OVERRUNS, _LARGEST_FILE = 60, 24, 6, 3, 20_000
 _DEPTH_OF_A_GLANCE, _FIRST_OF_AN_INPUT = 50, 4
 _SECONDS_TO_STOP = 0.2
-_open = open
+_open, _clock = open, time.monotonic
 
 
 class File(str):
@@ -108,9 +109,14 @@ class Trials:
         variations = itertools.chain(
             itertools.islice(itertools.chain(*spelt), 2 * _FIRST_OF_AN_INPUT), in_turn(*lists)
         )
+        costly: set[str] = set()  # the inputs that say how long or how much, as a timeout does
         for old, shown, new, is_shared in itertools.islice(variations, wanted["runs"]):
-            if self._overruns < _MOST_OVERRUNS:
+            if self._overruns < _MOST_OVERRUNS and (key := identity(old)) not in costly:
+                started = _clock()
                 self._run_with(item, old, shown, new, is_shared)
+                costly |= (
+                    {key} if _clock() - started > wanted["seconds"] and not self._is_spelt(old) else set()
+                )
 
     def _disturb(self, item: Any, following: Any) -> None:
         """These runs come last, since they may leave wrong answers in a cache."""
@@ -177,7 +183,7 @@ class Trials:
         seconds += 0 if about["kind"] in ("varied", "reversed", "twice") else self._set_up
         self._is_late = False
         signal.setitimer(signal.ITIMER_PROF, seconds, _SECONDS_TO_STOP)
-        signal.setitimer(signal.ITIMER_REAL, 10 * seconds, _SECONDS_TO_STOP)
+        signal.setitimer(signal.ITIMER_REAL, 5 * seconds, _SECONDS_TO_STOP)
         try:
             reports = self._protocol(
                 item, log=False, nextitem=item.parent if following in (..., item) else following
