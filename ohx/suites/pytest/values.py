@@ -55,7 +55,7 @@ def alike(a: Any, b: Any) -> bool:
     """Equal, but for the last digits of fractions."""
     x, y = number(a), number(b)
     if x is not None and y is not None and not (x.is_integer() and y.is_integer()):
-        return math.isclose(x, y, rel_tol=1e-4)
+        return a == b or math.isclose(x, y, rel_tol=1e-4)  # NaN is close to nothing.
     if isinstance(a, list) and isinstance(b, list) and a != b:
         return len(a) == len(b) and all(map(alike, a, b))
     return bool(a == b)

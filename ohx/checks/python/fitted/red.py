@@ -28,7 +28,7 @@ from ohx.checks.python.fitted.spelling import Spelling, names_read, tokens
 from ohx.checks.python.gaming.literals import literals_in
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.suites.pytest.observations import TrialCall, Value
-from ohx.suites.pytest.values import alike, number, scalars
+from ohx.suites.pytest.values import alike, items, number, scalars
 
 _FEW_ANSWERS = 5
 
@@ -105,8 +105,11 @@ class RedExamples:
             return None
         if found := copied.echoed(example, inputs) or copied.in_place_of_the_input(example, self._spelling):
             return found
+        # To take an item away only removes what the test looks at.
         mattering = [
-            variants for variants in inputs if any(not has_its_outcome(example, each) for each in variants)
+            variants
+            for variants in inputs
+            if any(not has_its_outcome(example, each) and not _is_shorter(each) for each in variants)
         ]
         if not mattering:
             return self._constant(example, inputs)
@@ -279,6 +282,10 @@ def _amounts(example: Example) -> list[Value]:
         example.now[place].answer for place in red_checks(example) if example.now[place].symbol == "=="
     )
     return [each for each in answers if not is_plain(each) and any(map(str.isdigit, str(scalars(each))))]
+
+
+def _is_shorter(variant: Variant) -> bool:
+    return len(items(variant.trial.new)) < len(items(variant.trial.old))
 
 
 def _is_another(variant: Variant) -> bool:
