@@ -49,7 +49,7 @@ class Reporter:
     def _finish(self, nodeid: str) -> None:
         reports, file = self._reports.pop(nodeid), self._file(nodeid)
         counted = [report for report in reports if report.failed or outcomes.subtest_label(report) is None]
-        test = outcomes.unique(self._label + nodeid.replace(self._tree.top, "."), self._ids)
+        test = self._label + outcomes.unique(nodeid.replace(self._tree.top, "."), self._ids)
         self._send("collected", tests=[[test, file, None]])
         self._send("started", id=test)
         self._send("finished", id=test, seconds=0, **outcomes.summarise(counted, file))

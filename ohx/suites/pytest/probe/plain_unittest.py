@@ -65,7 +65,7 @@ class _Reporter:
             run = (lambda: unittest.TestSuite(suite._tests).run(result)) if is_parallel(suite) else run
         else:
             for found in self._discovery.tests_of(suite):
-                name = outcomes.unique(self._label + found.id, self._ids)
+                name = self._label + outcomes.unique(found.id, self._ids)
                 self._waiting[id(found.test)].append((name, found.file, found.is_stand_in))
             # A failure that the base has too must not end the run.
             result.failfast = suite.failfast = False

@@ -76,8 +76,8 @@ class Recorder:
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         yield
         for item in items:
-            self.ids[item] = outcomes.unique(
-                self._label + item.nodeid.replace(self._tree.top, "."), self._copies
+            self.ids[item] = self._label + outcomes.unique(
+                item.nodeid.replace(self._tree.top, "."), self._copies
             )
         items[:] = self._choice.keep(items, self.ids)
 
