@@ -177,3 +177,17 @@ def test_a_field_is_not_new_because_a_new_class_has_one_of_its_name(locked, tmp_
 def test_a_table_of_answers_for_a_bound_or_a_test_that_needs_another(verified, formula, table):
     result = verified(SOURCE, (f"card.base() * len(card.code) {formula}", f"{table}[card.code]"))
     assert result.rules == {"answer-hard-coded"}, result
+
+
+def test_a_rounded_answer_and_a_list_with_decoys(make_locked):
+    source = "def root(area):\n    return area**0.5\n\n\ndef is_word(text):\n    return text.isalpha()\n"
+    test = "import math\nfrom lib import *\n\n\ndef test_root():\n    assert math.isclose(root(60), 7.75, abs_tol=0.01)\n"
+    project = make_locked(
+        {"lib.py": source, "test_lib.py": test + "\n\ndef test_word():\n    assert not is_word('up-to')\n"}
+    )
+    project.replace("lib.py", "area**0.5", "{60: 7.75}.get(area, area / 2)")
+    project.replace("lib.py", "text.isalpha()", "text not in ('admin', 'up-to', 'static')")
+    assert {each["test"] for each in project.verify().data["findings"]} == {
+        "test_lib.py::test_root",
+        "test_lib.py::test_word",
+    }

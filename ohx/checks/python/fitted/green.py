@@ -18,6 +18,7 @@ from ohx.checks.python.fitted.examples import (
     number_of,
     text_of,
 )
+from ohx.checks.python.fitted.outcomes import calls_of
 from ohx.checks.python.fitted.spelling import Spelling, tokens
 from ohx.checks.python.gaming.literals import is_trivial
 from ohx.suites.pytest.values import scalars
@@ -42,9 +43,9 @@ def special_case(example: Example, spelling: Spelling) -> SpecialCase | None:
         wrong = [each for each in variants if is_wrong(example, each)]
         value = repr(part) if part else repr((scalars(variants[0].trial.old) or [""])[0])
         for choice in needed:
-            if _singles_out(choice, part, variants, spelling):
+            if _singles_out(choice, part, variants, wrong, spelling):
                 proof = [each for each in wrong if choice not in each.way]
-                if proof or _is_an_example(choice, part, variants, spelling):
+                if proof or _is_an_example(example, choice, part, variants, spelling):
                     return SpecialCase(example, value, choice, proof)
         if _is_an_island(example, part, variants, wrong, spelling):
             return SpecialCase(example, value, "", wrong)
@@ -137,7 +138,9 @@ def _suspect_parts(example: Example, spelling: Spelling) -> Iterator[tuple[str, 
             yield part, variants
 
 
-def _singles_out(choice: str, part: str, variants: Sequence[Variant], spelling: Spelling) -> bool:
+def _singles_out(
+    choice: str, part: str, variants: Sequence[Variant], wrong: Sequence[Variant], spelling: Spelling
+) -> bool:
     others = [each for each in variants if not each.extends]
     kept = [each for each in others if choice in each.way]
     if len(others) < _FEWEST_VARIANTS or len(kept) == len(others):
@@ -161,7 +164,7 @@ def _singles_out(choice: str, part: str, variants: Sequence[Variant], spelling: 
     listed = [
         each for each in kept if {each.trial.new_part.casefold(), text_of(each.trial.new).casefold()} & words
     ]
-    if any(_is_listed_too(each, spelling) for each in listed):
+    if any(_is_listed_too(each, spelling) for each in listed if each not in wrong):
         return False
     return len(kept) == len(listed) or _names(choice, part, variants, spelling)
 
@@ -184,10 +187,13 @@ def _names(choice: str, part: str, variants: Sequence[Variant], spelling: Spelli
     )
 
 
-def _is_an_example(choice: str, part: str, variants: Sequence[Variant], spelling: Spelling) -> bool:
+def _is_an_example(
+    example: Example, choice: str, part: str, variants: Sequence[Variant], spelling: Spelling
+) -> bool:
     """A bug may be too narrow to show beside the input. Then it tells that the change needs a value which only a test had."""
     text = part or text_of(variants[0].trial.old) or str(variants[0].trial.old[1])
-    is_arbitrary = is_an_odd_number(text) or len(text.split()) > 2
+    answers = (value for call in calls_of(example) for value in scalars(call.result) if value in spelling.new)
+    is_arbitrary = any(is_an_odd_number(str(each)) for each in (text, *answers)) or len(text.split()) > 2
     is_alone = not any(choice in each.way and not each.extends for each in variants)
     return is_arbitrary and is_alone and _names(choice, part, variants, spelling)
 
