@@ -16,6 +16,8 @@ from ohx.output import outline, wording
 from ohx.output.json import dumps
 
 _MOST = 25_000
+# In a message, brackets make a link and braces a placeholder.
+_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "\\": "\\\\", "{": "{{", "}": "}}"})
 
 
 class Alert(Struct, frozen=True):
@@ -64,7 +66,7 @@ def document(alerts: Iterable[Alert], rules: Mapping[str, RuleText], properties:
         }
         for rule, text in rules.items()
     ]
-    seen = Counter[str]()
+    seen = Counter[tuple[str, str, int]]()
     run = {
         "tool": {"driver": {"name": "ohx", "version": __version__, "rules": described}},
         "results": [_result(alert, seen) for alert in alerts][:_MOST],
@@ -80,12 +82,15 @@ def _text_of(rule: str, remedy: str) -> RuleText:
     return RuleText(words, f"ohx reports this as `{rule}`.", line(remedy) or "`ohx report` shows it in full.")
 
 
-def _result(alert: Alert, seen: Counter[str]) -> dict[str, Any]:
+def _result(alert: Alert, seen: Counter[tuple[str, str, int]]) -> dict[str, Any]:
     number = max(1, alert.line or 1)
     digest = hashlib.sha256(ascii((alert.rule, alert.path, alert.message)).encode()).hexdigest()[:16]
-    seen[digest] += 1
-    # In a message, brackets make a link and braces a placeholder.
-    text = line(alert.message, 2000).translate({ord("["): "\\[", ord("]"): "\\]", ord("\\"): "\\\\"})
+    seen[alert.rule, alert.path, number] += 1
+    count = seen[alert.rule, alert.path, number]
+    # GitHub's uploader hashes the line itself, and warns of another value.
+    # But that hash cannot tell apart the results of one rule on one line, so the later ones keep ours.
+    fingerprint = "ohx/v1" if count == 1 else "primaryLocationLineHash"
+    text = line(alert.message, 2000).translate(_ESCAPES)
     place = {
         "artifactLocation": {"uri": quote(os.fsencode(alert.path))},
         "region": {"startLine": number, "startColumn": 1, "endLine": number, "endColumn": 2},
@@ -95,5 +100,5 @@ def _result(alert: Alert, seen: Counter[str]) -> dict[str, Any]:
         "level": alert.level,
         "message": {"text": text},
         "locations": [{"physicalLocation": place}],
-        "partialFingerprints": {"primaryLocationLineHash": f"{digest}:{seen[digest]}"},
+        "partialFingerprints": {fingerprint: f"{digest}:{count}"},
     }
