@@ -6,16 +6,21 @@ inputs:
     description: The project's folder, in a checkout of the base with its whole history.
     default: .
   mode:
-    description: '"gate" judges the change. "baseline", on a push, saves what later gates reuse. "merge" judges by the shards.'
+    description: >-
+      "gate" judges the change. "baseline", on a push, saves what later gates reuse. "merge" judges by the shards.
+      "rerun", after a review or a comment, starts the pull request's gate again.
     default: gate
   shard:
     description: As in 2/4. Runs that part of the tests, and leaves the verdict to a later job's "merge".
+    default: ""
+  base-commit:
+    description: The commit of the target branch that all jobs of a matrix judge against. By default, its tip.
     default: ""
   hidden:
     description: A folder outside the workspace with the hidden tests of the tasks in .ohx/tasks. It need not exist.
     default: ""
   token:
-    description: A read-only token, to fetch the change and to read reviews and saved baselines.
+    description: A read-only token, to fetch the change and to read reviews and saved baselines. Only "rerun" writes.
     default: ${{ github.token }}
   artifact:
     description: The name of the artifact that holds the reports and the evidence.
@@ -51,6 +56,7 @@ runs:
 
     - name: Prepare the sandbox
       id: sandbox
+      if: inputs.mode != 'rerun'
       shell: bash
       run: |
         # Only a hosted runner is thrown away afterwards, so no other is changed.
@@ -64,6 +70,7 @@ runs:
 
     - name: Install the servers that the settings name
       id: services
+      if: inputs.mode != 'rerun'
       shell: bash
       working-directory: ${{ inputs.folder }}
       run: |
@@ -82,6 +89,7 @@ runs:
       env:
         MODE: ${{ inputs.mode }}
         SHARD: ${{ inputs.shard }}
+        BASE: ${{ inputs.base-commit }}
         OHX_HIDDEN: ${{ inputs.hidden }}
         GITHUB_TOKEN: ${{ inputs.token }}
         UV_PYTHON_DOWNLOADS: automatic # of the Python that the base pins, if the runner lacks it
@@ -89,14 +97,16 @@ runs:
       run: |
         ohx="$RUNNER_TEMP/ohx-tool/bin/ohx"
         case "$MODE:$GITHUB_EVENT_NAME" in
-          gate:*) "$ohx" gate --github --out "$RUNNER_TEMP/ohx-out" ${SHARD:+--shard "$SHARD"} ;;
-          merge:*) "$ohx" gate --github --out "$RUNNER_TEMP/ohx-out" --merge "$RUNNER_TEMP/ohx-shards" ;;
+          gate:*) "$ohx" gate --github ${BASE:+--base-commit "$BASE"} --out "$RUNNER_TEMP/ohx-out" ${SHARD:+--shard "$SHARD"} ;;
+          merge:*) "$ohx" gate --github ${BASE:+--base-commit "$BASE"} --out "$RUNNER_TEMP/ohx-out" --merge "$RUNNER_TEMP/ohx-shards" ;;
           baseline:push) "$ohx" gate --base "$GITHUB_SHA" --save-baseline "$RUNNER_TEMP/ohx-out/baseline.json" ;;
-          *) echo '::error::The mode is "gate", "merge", or on a push "baseline".'; exit 2 ;;
+          rerun:workflow_run | rerun:issue_comment) "$RUNNER_TEMP/ohx-tool/bin/python" -I -m ohx.forge.rerun ;;
+          *) echo '::error::The mode is "gate", "merge", on a push "baseline", or on workflow_run and issue_comment "rerun".'; exit 2 ;;
         esac
 
+    # Enterprise Server does not support this action, whose failure would fail a READY job.
     - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-      if: ${{ !cancelled() }}
+      if: ${{ !cancelled() && (github.server_url == 'https://github.com' || endsWith(github.server_url, '.ghe.com')) }}
       with:
         name: ${{ inputs.mode == 'baseline' && format('ohx-baseline-{0}', github.sha) || inputs.artifact }}
         path: ${{ runner.temp }}/ohx-out

@@ -1,12 +1,11 @@
 # Save as .github/workflows/ohx.yml, and make "ohx" a required check.
+# Add ohx-review.yml and ohx-rerun.yml, which re-run this when an approval is given or taken back.
 # A pull request can edit this file: require code owners' review of .github/, or run it from a ruleset.
 name: ohx
 
 on:
   pull_request:
     types: [opened, synchronize, reopened, edited] # edited: the target branch may have changed
-  pull_request_review:
-    types: [submitted, edited, dismissed]
   merge_group:
 
 permissions: {}
@@ -48,13 +47,15 @@ jobs:
           test "$RESULT:$VERDICT" = success:READY
 
   # Checks nothing out, and runs none of the change. A fork's pull request is given no signing identity.
+  # A private repository can attest only on Enterprise Cloud. There, set the variable OHX_ATTEST to true.
   attest:
     name: ohx attest
     needs: gate
     if: >-
-      github.event_name == 'merge_group' ||
+      ((github.server_url == 'https://github.com' && !github.event.repository.private) || vars.OHX_ATTEST == 'true') &&
+      (github.event_name == 'merge_group' ||
       (github.event.pull_request.head.repo.full_name == github.repository &&
-      github.event.pull_request.user.login != 'dependabot[bot]')
+      github.event.pull_request.user.login != 'dependabot[bot]'))
     runs-on: ubuntu-24.04
     permissions:
       id-token: write # the identity that signs

@@ -24,7 +24,7 @@ from ohx.hooks.files import shipped_file
 from ohx.output.progress import ProgressBar
 from ohx.sandbox.processors import processors
 
-_TEMPLATES = ("github", "github-baseline", "github-sharded", "gitlab")
+_TEMPLATES = ("github", "github-review", "github-rerun", "github-baseline", "github-sharded", "gitlab")
 _file = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -32,6 +32,7 @@ class _Flags(Struct, frozen=True):
     """These say which change is judged, and where the result goes."""
 
     base: str | None
+    base_commit: str | None
     head: str
     queued: str | None
     approval_files: tuple[Path, ...]
@@ -51,6 +52,11 @@ def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str |
 
 @click.command("gate")
 @click.option("--base", metavar="REV", help="What the change is to join. It gives the contract.")
+@click.option(
+    "--base-commit",
+    metavar="ID",
+    help="In GitHub Actions, the target branch's commit that all shards judge against. [default: its tip]",
+)
 @click.option("--head", metavar="REV", help="The change. [default: HEAD]")
 @click.option(
     "--queued",
@@ -94,6 +100,7 @@ def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str |
 @options.sandbox
 def command(
     base: str | None,
+    base_commit: str | None,
     head: str | None,
     queued: str | None,
     out: Path | None,
@@ -117,8 +124,20 @@ def command(
         raise SetupError(
             "usage", "--base is missing.", "Name the target, as in `ohx gate --base origin/main`."
         )
+    if base and base_commit:
+        raise SetupError("usage", "--base and --base-commit both name the base.", "Give one of them.")
     flags = _Flags(
-        base, head or "HEAD", queued, approval_files, hidden, baseline, github, token, out, as_json
+        base,
+        base_commit,
+        head or "HEAD",
+        queued,
+        approval_files,
+        hidden,
+        baseline,
+        github,
+        token,
+        out,
+        as_json,
     )
     split = shard is not None or (jobs or 1) > 1
     chosen = Options(sandbox=sandbox, jobs=jobs or processors(), decides_merge=True, split_asked=split)
@@ -187,7 +206,8 @@ def _change(flags: _Flags) -> Iterator[tuple[Context, MergeRequest]]:
 def _request(flags: _Flags, context: Context) -> MergeRequest:
     if flags.base is None:
         job = actions.read_job(os.environ)
-        return event_request(context, job, Api(job.api, flags.token), flags.token, flags.approval_files)
+        api = Api(job.api, flags.token)
+        return event_request(context, job, api, flags.token, flags.approval_files, flags.base_commit)
     if flags.queued:
         return queued_request(context, flags.base, flags.head, flags.queued, flags.approval_files)
     request = local_request(context, flags.base, flags.head, flags.approval_files)

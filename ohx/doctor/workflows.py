@@ -1,7 +1,7 @@
 """The doctor's check of CI: could a pull request rewrite the job that judges it?"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from ohx.core.paths import name
@@ -43,6 +43,18 @@ def _is_apart(pipeline: dict[str, object]) -> bool:
     )
 
 
+def _follows_approvals(workflows: Mapping[str, object]) -> bool:
+    """Whether one workflow hears of reviews without judging, and one re-runs the gate."""
+    on_review = [each for each in workflows.values() if "pull_request_review" in _events(each)]
+    reruns = any(mapping(step).get("mode") == "rerun" for each in workflows.values() for step in walk(each))
+    return reruns and not any(map(_pins, on_review)) and bool(on_review)
+
+
+def _events(workflow: object) -> list[object]:
+    events = mapping(workflow).get("on")
+    return [*events] if isinstance(events, dict | list) else [events]
+
+
 def check_workflows(machine: Machine) -> Iterator[Diagnosis]:
     git = machine.context.repository
     files = (git.commit("HEAD") if git.bare else git.working()).files
@@ -50,10 +62,10 @@ def check_workflows(machine: Machine) -> Iterator[Diagnosis]:
     def read(path: str) -> bytes | None:
         return git.read(files[path]) if path in files else None
 
-    gates = {}
+    workflows, gates = {}, {}
     for path in filter(_WORKFLOW.fullmatch, files):
         try:
-            document = parse_yaml(path, read(path) or b"")
+            document = workflows[path] = parse_yaml(path, read(path) or b"")
             if _pins(document) or _runs_gate(document):
                 gates[path] = document
         except Unreadable as error:
@@ -71,6 +83,13 @@ def check_workflows(machine: Machine) -> Iterator[Diagnosis]:
             "warn",
             f"In {_GITLAB}, the gate may take other jobs' artifacts, or a branch pipeline may answer for it.",
             "Take `workflow:` and both jobs from `ohx gate --template gitlab`.",
+            "workflow-outdated",
+        )
+    if any(map(_pins, gates.values())) and not _follows_approvals(workflows):
+        yield Diagnosis(
+            "warn",
+            "When an approval is given or taken back on GitHub, the earlier check stays until someone re-runs it.",
+            "Take the workflows from `ohx gate --template` with github, github-review and github-rerun.",
             "workflow-outdated",
         )
     owners = read_code_owners(read)

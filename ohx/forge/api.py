@@ -59,6 +59,9 @@ class Api:
         url = self._url.removesuffix("/v3") + "/graphql"
         return _decoded(self._ask(url, {"query": text, "variables": variables})[1], shape)
 
+    def post(self, path: str) -> None:
+        self._ask(self._url + path, {})
+
     def download(self, path: str) -> bytes:
         """Fetch a file. It comes from another origin, which is asked without the token."""
         return self._ask(self._url + path, anywhere=True)[1]
@@ -73,7 +76,7 @@ class Api:
                 # The error's words are dropped, since they may quote the token. A SOCKS proxy gives ImportError.
                 failure, wait = NoAnswerError("the connection failed"), float(2**tries)
             else:
-                if response.status_code == 200:
+                if response.status_code in ((200,) if json is None else (200, 201, 202)):
                     return response, body
                 failure, wait = _failure(response, body, tries)
             if wait > self._patience or tries + 1 == _MOST_TRIES:
@@ -106,7 +109,7 @@ class Api:
             trust_env=home.scheme == "https",  # Over plain HTTP, a proxy would see the token.
         )
         body = bytearray()
-        with client, client.stream("POST" if json else "GET", home.join(url), json=json) as response:
+        with client, client.stream("GET" if json is None else "POST", home.join(url), json=json) as response:
             for chunk in response.iter_bytes():
                 body += chunk
                 if len(body) > MOST_BYTES:

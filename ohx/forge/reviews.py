@@ -12,7 +12,7 @@ from ohx.forge.api import Api, NoAnswerError
 
 # Only as the first line, so that quoting or explaining the command approves nothing.
 _COMMAND = re.compile(r"/?ohx approve(?:-tests)?[ \t]+([0-9a-f]{7,40})", re.IGNORECASE | re.ASCII)
-_EDITED = "query($id: ID!) { node(id: $id) { ... on PullRequestReview { lastEditedAt } } }"
+_EDITED = "query($id: ID!) { node(id: $id) { ... on Comment { lastEditedAt } } }"
 _MOST_REASONS = 10
 _MOST_COMMITS = 250  # GitHub lists no more of a pull request.
 
@@ -59,6 +59,7 @@ class _Review(Struct, frozen=True):
 
 class _Comment(Struct, frozen=True):
     id: int
+    node_id: str
     user: User | None
     created_at: str
     updated_at: str
@@ -90,6 +91,7 @@ class _Claim(Struct, frozen=True):
     via: str
     flaw: str | None = None
     review: str | None = None  # its node id
+    updated_comment: str | None = None  # its node id
 
 
 def github_approval(api: Api, repository: str, number: int, head: str) -> tuple[Approval | None, list[str]]:
@@ -98,6 +100,17 @@ def github_approval(api: Api, repository: str, number: int, head: str) -> tuple[
         return _approval(api, f"/repos/{repository}", number, head)
     except NoAnswerError as error:
         return None, [f"GitHub gave no answer, so no review or comment counts as an approval: {error}."]
+
+
+def has_write_access(api: Api, at: str, user: User) -> bool:
+    """`at` is the repository's path in the API."""
+    try:
+        access = api.get(f"{at}/collaborators/{quote(user.login, safe='')}/permission", _Access)
+    except NoAnswerError as error:
+        if error.status == 404:
+            return False
+        raise
+    return access.permission in ("admin", "write")
 
 
 def _approval(api: Api, at: str, number: int, head: str) -> tuple[Approval | None, list[str]]:
@@ -109,13 +122,7 @@ def _approval(api: Api, at: str, number: int, head: str) -> tuple[Approval | Non
 
     @functools.cache
     def may_write(user: User) -> bool:
-        try:
-            access = api.get(f"{at}/collaborators/{quote(user.login, safe='')}/permission", _Access)
-        except NoAnswerError as error:
-            if error.status == 404:
-                return False
-            raise
-        return access.permission in ("admin", "write")
+        return has_write_access(api, at, user)
 
     @functools.cache
     def pushed(user: User) -> bool:
@@ -159,11 +166,8 @@ def _approval(api: Api, at: str, number: int, head: str) -> tuple[Approval | Non
             return "they pushed to this pull request"
         # An author with write access can edit the reviews of others, which only GraphQL shows.
         could_edit = pull.user.type != "User" or may_write(pull.user)
-        if (
-            claim.review
-            and could_edit
-            and api.query(_EDITED, {"id": claim.review}, _Answer).data.node.last_edited_at
-        ):
+        in_doubt = claim.updated_comment or (claim.review if could_edit else None)
+        if in_doubt and api.query(_EDITED, {"id": in_doubt}, _Answer).data.node.last_edited_at:
             return "it was edited"
         return None
 
@@ -190,8 +194,10 @@ def _claims(reviews: list[_Review], comments: list[_Comment], head: str) -> Iter
     for comment in comments:
         if (named := _commanded(comment.body or "")) and comment.user:
             # Anyone with write access can edit a comment, and it keeps its writer's name.
-            flaw = None if comment.created_at == comment.updated_at else "it was edited"
-            yield _Claim(comment.user, named, comment.created_at, f"GitHub comment {comment.id}", flaw)
+            # The two times can also differ without an edit, so GraphQL decides.
+            updated = None if comment.created_at == comment.updated_at else comment.node_id
+            via = f"GitHub comment {comment.id}"
+            yield _Claim(comment.user, named, comment.created_at, via, updated_comment=updated)
 
 
 def _commanded(body: str) -> str | None:

@@ -1,5 +1,6 @@
 """The change that a job of GitHub Actions is about, and what approves it."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from ohx.git.fetch import Remote, token_settings
 
 
 def event_request(
-    context: Context, job: ActionsJob, api: Api, token: str, files: Sequence[Path]
+    context: Context, job: ActionsJob, api: Api, token: str, files: Sequence[Path], base_commit: str | None
 ) -> MergeRequest:
     change, repository = job.change, context.repository
     if change is None:
@@ -34,6 +35,8 @@ def event_request(
     if isinstance(change, PullRequest):
         # The event's own base commit can be behind the branch.
         target, base = change.base.ref, branch_tip(remote, change.base.ref)
+        if base_commit:
+            base = _on_branch(context, base_commit, base, target)
         remote.fetch({f"refs/pull/{change.number}/head": change.head.sha})
         merge = merge_of(repository, base, change.head.sha)
         head = merge.head
@@ -55,6 +58,17 @@ def with_reviews(request: MergeRequest, job: ActionsJob, api: Api, head: str) ->
     return replace(
         request, approval=combined(request.approval, approval), remarks=[*request.remarks, *reasons]
     )
+
+
+def _on_branch(context: Context, commit: str, tip: str, branch: str) -> str:
+    """The base gives the contract, so it must be a commit that the target branch has had."""
+    if not re.fullmatch(r"[0-9a-f]{40}", commit) or not context.repository.is_ancestor(commit, tip):
+        raise SetupError(
+            "unknown-branch",
+            f"--base-commit {commit} is not the full id of a commit on {branch}.",
+            "If the branch was rewritten, re-run all jobs.",
+        )
+    return commit
 
 
 def _queued_head(context: Context, remote: Remote, group: MergeGroup, result: Revision) -> Revision | None:

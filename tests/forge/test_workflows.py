@@ -15,14 +15,21 @@ from uv import find_uv_bin
 
 from ohx.doctor.machine import Machine
 from ohx.doctor.workflows import check_workflows
+from ohx.forge.rerun import WORKFLOW
 from ohx.store.store import Store
-from tests.support.github import AT, REPOSITORY, TOKEN, GitHub, review
+from tests.support.github import AT, REPOSITORY, TOKEN, GitHub, review, user
 from tests.support.project import BUG, SHOP, Project
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 TEMPLATE = (ROOT / "workflows/github.yml").read_text()
 GITHUB = [*sorted(ROOT.glob("workflows/github*.yml")), *ROOT.glob(".github/workflows/*.yml")]
+PINNED = {
+    f".github/workflows/ohx{end}.yml": (ROOT / f"workflows/github{end}.yml")
+    .read_text()
+    .replace("0" * 40, "a" * 40)
+    for end in ("", "-review", "-rerun")
+}
 NO_TOKEN = f"import os\n\nassert {TOKEN[:5]!r} not in os.environ.get('GITHUB_TOKEN', '')\n"
 
 
@@ -44,7 +51,7 @@ def test_zizmor_finds_nothing(installed):
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_actionlint_finds_nothing(installed):
     # As a local action, its inputs and outputs are checked too.
-    for name in ("github.yml", "github-baseline.yml"):
+    for name in ("github.yml", "github-baseline.yml", "github-rerun.yml"):
         installed.replace(f".github/workflows/{name}", f"OWNER/ohx@{'0' * 40}", "./")
     done = installed.run("actionlint")
     assert done.returncode == 0, done.stdout + done.stderr
@@ -74,11 +81,37 @@ def test_only_a_finished_ready_job_passes_the_required_check(installed):
     ],
 )
 def test_the_doctor_sees_a_workflow_without_code_owners(tmp_path, owners, codes):
-    files = {".github/workflows/ohx.yml": TEMPLATE.replace("0" * 40, "a" * 40), ".github/CODEOWNERS": owners}
-    project = Project.create(tmp_path, files, None)
+    project = Project.create(tmp_path, PINNED | {".github/CODEOWNERS": owners}, None)
     assert [result.code for result in check_workflows(Machine(project.root, "auto"))] == codes
     project.replace(".github/workflows/ohx.yml", "a" * 40, "main")
     assert next(check_workflows(Machine(project.root, "auto"))).code == "action-unpinned"
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("ohx.yml", "  merge_group:", "  pull_request_review:"),
+        ("ohx-review.yml", "pull_request_review:", "issues:"),
+        ("ohx-rerun.yml", "mode: rerun", "mode: baseline"),
+    ],
+)
+def test_the_doctor_sees_that_an_approval_would_leave_the_old_check(tmp_path, name, old, new):
+    project = Project.create(tmp_path, PINNED, None).replace(f".github/workflows/{name}", old, new)
+    assert next(check_workflows(Machine(project.root, "auto"))).code == "workflow-outdated"
+
+
+def test_the_templates_fit_together():
+    gate, sharded, review, rerun = (
+        yaml.safe_load((ROOT / f"workflows/github{end}.yml").read_text())
+        for end in ("", "-sharded", "-review", "-rerun")
+    )
+    # PyYAML reads the key `on` as True.
+    assert set(gate[True]) == set(sharded[True]) == {"pull_request", "merge_group"}
+    assert gate["name"] == sharded["name"] == WORKFLOW
+    assert rerun[True]["workflow_run"]["workflows"] == [review["name"]]
+    for job in (sharded["jobs"]["shard"], sharded["jobs"]["ohx"]):
+        assert "base" in job["needs"]
+        assert job["steps"][-1]["with"]["base-commit"] == "${{ needs.base.outputs.commit }}"
 
 
 class Runner:
@@ -191,14 +224,24 @@ def test_the_actions_own_steps_judge_a_pull_request(tmp_path, venv, make_project
         assert contract["layout"]["hash_seed"] == json.loads(saved)["terms"]["layout"]["hash_seed"]
 
         github.pull_request(head, [review("maintainer", f"ohx approve-tests {head}", head)])
-        done = runner.step("gate", "pull_request_review", event)
+        github.gate_runs(head, {"id": 5})
+        reviewed = {"workflow_run": {"head_sha": head, "actor": user("maintainer")}}
+        done = runner.step("gate", "workflow_run", reviewed, mode="rerun")
+        assert (done.returncode, github.posted) == (0, [f"{AT}/actions/runs/5/rerun"]), done.stderr
+
+        # A matrix keeps its base though the branch moves, but takes none from outside the branch.
+        origin.write({"moved": ""}).commit()
+        done = runner.step("gate", payload=event, **{"base-commit": head})
+        assert done.returncode == 2 and "not the full id of a commit on main" in done.stderr
+        done = runner.step("gate", payload=event, **{"base-commit": base})
+        assert json.loads(runner.wrote("ohx-out/report.json"))["base"] == base
         assert (done.returncode, runner.wrote("output")) == (0, "verdict=READY\n"), done.stdout + done.stderr
         records = Store(runner.temp / "ohx-store").projects()[0].records()
         blobs = [Store(runner.temp / "ohx-store").get(blob) for record in records for blob in record.blobs]
         assert TOKEN not in repr((records, blobs, done))
 
         # The approval holds in the queue, but not for a commit that does more than merge.
-        origin.git("switch", "-q", "--detach")
+        origin.git("switch", "-q", "--detach", base)
         origin.git("merge", "-q", "--no-edit", head)
         for files, status in (({}, 0), ({"extra": ""}, 10)):
             ref = f"refs/heads/gh-readonly-queue/main/pr-1-{base}"

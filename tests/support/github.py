@@ -20,7 +20,8 @@ def user(login):
 
 def comment(login, body, **fields):
     time = "2026-01-02T00:00:00Z"
-    return {"id": 7, "user": user(login), "body": body, "created_at": time, "updated_at": time} | fields
+    known = {"id": 7, "node_id": "C7", "user": user(login), "body": body}
+    return known | {"created_at": time, "updated_at": time} | fields
 
 
 def review(login, body, commit, state="APPROVED", **fields):
@@ -34,7 +35,7 @@ class GitHub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.answers, self.trouble, self.seen = {}, {}, []
+        self.answers, self.trouble, self.seen, self.posted = {}, {}, [], []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -49,7 +50,12 @@ class GitHub(ThreadingHTTPServer):
         pushes = pushes or {head: "author"}
         branch = {"sha": head, "ref": "change", "repo": {"full_name": FORK}}
         self.answers |= {
-            f"{AT}/pulls/{number}": {"user": user("author"), "head": branch},
+            f"{AT}/pulls/{number}": {
+                "number": number,
+                "user": user("author"),
+                "head": branch,
+                "base": {"sha": EARLIER, "ref": "main"},
+            },
             f"{AT}/pulls/{number}/commits": [{"sha": EARLIER}, {"sha": head}],
             f"/repos/{FORK}/activity": [
                 {"after": tip, "actor": user(login)} for tip, login in pushes.items()
@@ -61,6 +67,17 @@ class GitHub(ThreadingHTTPServer):
         for login, permission in (USERS | access).items():
             if permission:
                 self.answers[f"{AT}/collaborators/{login}/permission"] = {"permission": permission}
+
+    def gate_runs(self, head, *runs):
+        """Each is a failed run of the gate, unless its fields say otherwise."""
+        usual = {"name": "ohx", "event": "pull_request", "status": "completed", "conclusion": "failure"}
+        runs = [usual | {"head_sha": head, "run_attempt": 1} | run for run in runs]
+        self.answers[f"{AT}/actions/runs"] = {"workflow_runs": runs}
+        for run in runs:
+            path = f"{AT}/actions/runs/{run['id']}"
+            self.answers[path] = run
+            self.trouble |= {f"{path}/rerun": [(201, {}, {})], f"{path}/cancel": [(202, {}, {})]}
+        return runs
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -78,6 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(content)
 
     def do_POST(self):
+        self.server.posted.append(self.path)
         self.do_GET()
 
     def _answer(self):

@@ -52,6 +52,7 @@ def ask(github, waits=None):
                 comment("author", YES, user=None),
             ]
         },
+        {"comments": [comment("maintainer", YES, updated_at=LATER)]},
         {"reviews": [review("maintainer", YES, HEAD, "COMMENTED")], "author": "write"},
         {"reviews": [review("maintainer", f"Fine as of {HEAD}.", HEAD)], "maintainer": "admin"},
         {"comments": [comment("maintainer", YES)], "pushes": {HEAD: "author", OLDER: "maintainer"}},
@@ -82,7 +83,7 @@ def test_a_maintainer_approves_the_head(github, said):
         ({"comments": [comment("reader", YES)]}, "no write access"),
         ({"comments": [comment("stranger", YES)]}, "no write access"),
         ({"comments": [comment("robot[bot]", YES)]}, "a bot"),
-        ({"comments": [comment("maintainer", YES, updated_at=LATER)]}, "edited"),
+        ({"comments": [comment("maintainer", YES, updated_at=LATER)], "edited": LATER}, "edited"),
         ({"comments": [comment("maintainer", YES[:-20])]}, "in full"),
         ({"comments": [comment("maintainer", f"ohx approve-tests {OLDER}")]}, "another commit"),
         ({"comments": [comment("maintainer", YES)], "head": OLDER}, "later push"),
