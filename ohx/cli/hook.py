@@ -79,12 +79,24 @@ def run(name: str, arguments: tuple[str, ...], store: str | None, script: Path |
     if name in AGENT_SETTINGS:
         _answer_agent(name, stdin, chosen)
     else:
-        raise click.exceptions.Exit(_answer_git(name, stdin, chosen, through_manager=script is None))
+        raise click.exceptions.Exit(
+            _answer_git(name, arguments, stdin, chosen, through_manager=script is None)
+        )
 
 
-def _answer_git(name: str, stdin: bytes, chosen: Options, *, through_manager: bool) -> int:
+def _answer_git(
+    name: str, arguments: tuple[str, ...], stdin: bytes, chosen: Options, *, through_manager: bool
+) -> int:
     context, worst = options.here(), 0
-    for target, refs in git_run.targets(context, name, stdin, through_manager=through_manager).items():
+    targets = git_run.targets(context, name, stdin, through_manager=through_manager)
+    free = git_run.only_tagged(context, name, arguments, targets)
+    for target, refs in targets.items():
+        if target in free:
+            click.echo(
+                f"ohx {name}: {line(', '.join(refs), 200)}: not judged, since the remote already has the commit.",
+                err=True,
+            )
+            continue
         with ProgressBar() as progress:
             reports = list(git_run.judge(context, target, chosen, progress))
         for folder, report in reports:

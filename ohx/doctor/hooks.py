@@ -10,17 +10,27 @@ from ohx.doctor.machine import Diagnosis, Machine
 from ohx.formats.agent_hooks import hook_commands, parse_agent_settings
 from ohx.formats.shell.steps import simple_commands
 from ohx.formats.text import MAX_BYTES, Unreadable, decode
-from ohx.git.hook_places import AGENT_SETTINGS, hooks_folder
+from ohx.git.hook_places import (
+    AGENT_SETTINGS,
+    MANAGED,
+    agent_top,
+    hooks_folder,
+    husky_folder,
+    lefthook_settings,
+    managed_folder,
+)
 from ohx.store import disk
 
 
 def check_hooks(machine: Machine) -> Iterator[Diagnosis]:
     git = machine.repository
     folder = hooks_folder(git, "pre-push")
-    folders = filter(Path.is_dir, dict.fromkeys((folder, hooks_folder(git, "pre-receive"))))
+    folders = filter(
+        Path.is_dir, dict.fromkeys((folder, hooks_folder(git, "pre-receive"), managed_folder(git)))
+    )
     # The pre-commit framework renames a hook that it finds to NAME.legacy, and runs it.
     scripts = [path for found in folders for path in disk.entries(found) if path.suffix in ("", ".legacy")]
-    agents = {git.top / file: f"{name}'s stop hook" for name, file in AGENT_SETTINGS.items()}
+    agents = {agent_top(git, name) / file: f"{name}'s stop hook" for name, file in AGENT_SETTINGS.items()}
     names = set()
     for path in (*scripts, *agents):
         try:
@@ -30,7 +40,12 @@ def check_hooks(machine: Machine) -> Iterator[Diagnosis]:
         else:
             if not calls:
                 continue
-            if path in agents or os.access(path, os.X_OK):
+            if path.parent == managed_folder(git) and not _is_called(machine, path.name):
+                message = f"No hook manager calls {path} in this working tree."
+                yield Diagnosis(
+                    "fail", message, f"Run `ohx hook install --git {path.name}`.", "hook-lost-ohx"
+                )
+            elif path in agents or os.access(path, os.X_OK):
                 yield _check_call(machine, agents.get(path, path.name), path, calls)
             else:
                 remedy = f"Run `chmod +x {shlex.quote(str(path))}`."
@@ -47,6 +62,17 @@ def check_hooks(machine: Machine) -> Iterator[Diagnosis]:
         )
     if not names:
         yield Diagnosis("skip", f"no hook in {folder} calls ohx")
+
+
+def _is_called(machine: Machine, name: str) -> bool:
+    """Whether a manager's file names our script, or git's own hook does the work in its place."""
+    git = machine.repository
+    callers = [(hooks_folder(git, name) / name, f"ohx hook run {name} ")]
+    if folder := husky_folder(git):
+        callers.append((folder / name, f"{MANAGED}/{name}"))
+    elif settings := lefthook_settings(git):
+        callers.append((settings, f"{name}:\n  scripts:\n    ohx:"))
+    return any(path.is_file() and call.encode() in path.read_bytes() for path, call in callers)
 
 
 def _check_call(machine: Machine, name: str, path: Path, calls: list[list[str]]) -> Diagnosis:

@@ -13,14 +13,16 @@ from msgspec import Struct
 
 from ohx.core.errors import SetupError
 from ohx.gate.context import Context
-from ohx.git.hook_places import AGENT_SETTINGS
+from ohx.git.hook_places import AGENT_SETTINGS, agent_top
 from ohx.git.repository import Repository
-from ohx.hooks.files import fill, replace_file, template
+from ohx.hooks.files import exclude, fill, replace_file, template
 from ohx.store import disk
 
 Document = dict[str, Any]
 
 _USUAL_TIMEOUT = 60  # Where none is set. Agents differ, and some wait longer.
+_OWN_TIMEOUTS = {"claude": 600, "codex": 600}  # what they document, for a hook that the user wrote
+_SHARED_SETTINGS = {"claude": ".claude/settings.json"}
 
 
 class AgentHook(Struct, frozen=True):
@@ -33,9 +35,11 @@ class AgentHook(Struct, frozen=True):
     def write(self) -> str:
         if self.original is not None:
             replace_file(_backup(self.git, self.name), self.original, 0o600)
-        _exclude(self.git, self.path, wanted=True)
+        exclude(self.git, self.path, wanted=True)
         _rewrite(self.path, self.content)
         trust = " It runs once you have trusted it there." if self.name in ("codex", "gemini") else ""
+        if self.name == "gemini":
+            trust += " Start Gemini at the top of the repository: in a subfolder it does not read this file."
         return (
             f"Installed {self.name}'s stop hook in {self.path}.{trust}\n"
             "  It names paths of this machine, so git now ignores it. If it is tracked, do not commit this edit."
@@ -43,7 +47,7 @@ class AgentHook(Struct, frozen=True):
 
 
 def plan(context: Context, name: str) -> AgentHook:
-    git = context.repository
+    git = _read_by(name, context.repository)
     if git.bare:
         raise SetupError("bare-repository", "No agent works in a bare repository.", "Run this in a clone.")
     path, (fresh, event) = _settings_file(git, name), _template(name)
@@ -62,8 +66,9 @@ def plan(context: Context, name: str) -> AgentHook:
     return AgentHook(git, name, path, _format(document, raw), None if calls else raw)
 
 
-def uninstall(git: Repository) -> Iterator[str]:
+def uninstall(here: Repository) -> Iterator[str]:
     for name, file in AGENT_SETTINGS.items():
+        git = _read_by(name, here)
         raw = disk.read(git.top / file) or b""
         if f"-m ohx hook run {name} ".encode() not in raw:
             continue
@@ -84,24 +89,35 @@ def uninstall(git: Repository) -> Iterator[str]:
             with suppress(OSError):
                 path.parent.rmdir()
         _backup(git, name).unlink(missing_ok=True)
-        _exclude(git, path, wanted=False)
+        exclude(git, path, wanted=False)
         yield f"Removed {name}'s stop hook from {path}."
 
 
 def timeout(name: str, tops: Iterable[Path]) -> float:
     """The seconds that the agent waits for its stop hook, by the settings in these working trees."""
     fresh, event = _template(name)
-    calls = []
-    for path in (top / AGENT_SETTINGS[name] for top in tops):
+    in_a_second = 1000 if name == "gemini" else 1
+
+    def seconds(call: Any, usual: float) -> float:
+        value = call.get("timeout")
+        return value / in_a_second if isinstance(value, int | float) and 0 < value < 1e9 else usual
+
+    shared, found = _SHARED_SETTINGS.get(name, AGENT_SETTINGS[name]), []
+    paths = {top / file for top in tops for file in (AGENT_SETTINGS[name], shared)}
+    for path in paths | {Path(os.path.expanduser("~")) / shared}:
         with suppress(SetupError, OSError):  # Settings that cannot be read are no reason to skip the check.
             raw = path.read_bytes() if path.is_file() else b""
-            calls += [call for call in _calls(_parse(raw, path, event), event) if _is_ours(call, name)]
-    given = [call.get("timeout") for call in calls or _calls(fresh, event)]
-    in_a_second = 1000 if name == "gemini" else 1
-    return min(
-        value / in_a_second if isinstance(value, int | float) and 0 < value < 1e9 else _USUAL_TIMEOUT
-        for value in given
-    )
+            for call in _calls(_parse(raw, path, event), event):
+                if _is_ours(call, name):
+                    found.append(seconds(call, _USUAL_TIMEOUT))
+                elif isinstance(call, dict) and f"ohx hook run {name}" in str(call.get("command")):
+                    found.append(seconds(call, _OWN_TIMEOUTS.get(name, _USUAL_TIMEOUT)))
+    return min(found or [seconds(call, _USUAL_TIMEOUT) for call in _calls(fresh, event)])
+
+
+def _read_by(name: str, git: Repository) -> Repository:
+    top = agent_top(git, name)
+    return git if top == git.top else Context(top).repository
 
 
 def _template(name: str) -> tuple[Document, str]:
@@ -125,17 +141,6 @@ def _settings_file(git: Repository, name: str) -> Path:
 
 def _backup(git: Repository, name: str) -> Path:
     return git.git_dir / f"{name}-settings.before-ohx"
-
-
-def _exclude(git: Repository, path: Path, *, wanted: bool) -> None:
-    """Otherwise locking would take in the untracked file, and then block every commit for lacking it."""
-    file = (git.common_dir / "info" / "exclude").resolve()
-    pattern = re.sub(r"[^\w./-]", "?", path.relative_to(git.top).as_posix())
-    # Worktrees share the file, so each has an entry of its own.
-    entry = os.fsencode(f"\n# ohx hook install, for {git.git_dir.name!r}\n/{pattern}\n")
-    text = disk.read(file) or b""
-    if (entry in text) != wanted:
-        _rewrite(file, text + entry if wanted else text.replace(entry, b""))
 
 
 def _parse(raw: bytes, path: Path, event: str) -> Document:

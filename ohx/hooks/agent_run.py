@@ -6,21 +6,28 @@ import os
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.core.errors import NotARepository, SetupError
 from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
-from ohx.git.hook_places import AGENT_SETTINGS
+from ohx.git.hook_places import AGENT_SETTINGS, agent_top
 from ohx.hooks import agent_install, agent_words
 from ohx.hooks.git_run import judge
+from ohx.hooks.returns import MOST_RETURNS, Conversation, Step, next_step
 from ohx.sandbox import signals
 from ohx.store import disk
 from ohx.store.store import Store
 
-MOST_RETURNS = 3
 _CLEAN_UP_SECONDS = 60
 _PROJECT_VARIABLES = {"claude": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
+_LET_GO = {
+    Step.GIVE_UP: f"Still BLOCKED after {MOST_RETURNS} returns, so the agent may stop. See `ohx report`.",
+    Step.STILL_GIVEN_UP: "Still BLOCKED. Nothing has changed, so the agent is not sent back. See `ohx report`.",
+    Step.LEAVE_TO_PERSON: "Still BLOCKED. The agent kept this change, so the decision is yours.",
+}
 
 
 class Answer(Struct, frozen=True):
@@ -40,7 +47,9 @@ def stop(name: str, stdin: bytes, options: Options) -> Answer:
     contexts = _contexts(name, event)
     # An agent that stops waiting tells nobody, so the answer has to come first.
     started_in = filter(None, [_open(os.environ.get(_PROJECT_VARIABLES.get(name, "")))])
-    timeout = agent_install.timeout(name, {context.repository.top for context in (*contexts, *started_in)})
+    timeout = agent_install.timeout(
+        name, {agent_top(context.repository, name) for context in (*contexts, *started_in)}
+    )
     try:
         with signals.deadline(timeout - min(timeout / 3, _CLEAN_UP_SECONDS)):
             reports = [
@@ -56,29 +65,50 @@ def stop(name: str, stdin: bytes, options: Options) -> Answer:
         outcome = "" if verdicts == {"READY"} else "This work is NOT verified: see `ohx verify`."
         return Answer(agent_words.for_person(reports, outcome))
 
+    return _answer_blocked(reports, event, counter)
+
+
+def _answer_blocked(reports: agent_words.Reports, event: dict[str, Any], counter: Path) -> Answer:
     blocking = [f for _, report in reports for f in report.findings if f.severity == "block"]
-    if all(finding.for_owner for finding in blocking):
+    for_agent = [finding for finding in blocking if not finding.for_owner]
+    if not for_agent:
         counter.unlink(missing_ok=True)
         outcome = "ohx could not check all of this work, and the agent has nothing to fix. See `ohx report`."
-        return Answer(agent_words.for_person(reports, outcome))
-
-    raw = disk.read(counter) or b"0"
-    blocked = int(raw) if raw.isdigit() and len(raw) < 9 else MOST_RETURNS
-    if blocked > MOST_RETURNS and not (event.get("stop_hook_active") or event.get("loop_count")):
-        blocked = 0  # The agent was let go, and the person has spoken since.
-    blocked += 1
-    # Counted before the agent is sent back: if this fails it stops, and cannot loop for ever.
-    disk.write_whole({counter: b"%d" % blocked}, counter.parent, durable=False)
-    if blocked > MOST_RETURNS:
-        outcome = f"Still BLOCKED after {MOST_RETURNS} returns, so the agent may stop. See `ohx report`."
-        return Answer(agent_words.for_person(reports, outcome))
+        return Answer(agent_words.let_go(reports, outcome))
+    if event.get("permission_mode") == "plan":
+        return Answer(
+            agent_words.let_go(reports, "The agent may not edit in plan mode, so it is not sent back.")
+        )
     if event.get("status") in ("aborted", "error"):
-        counter.unlink()
+        counter.unlink(missing_ok=True)
         return Answer(agent_words.for_person(reports, "The agent was interrupted, so it is not sent back."))
+
+    before = _recall(counter)
+    follow_ups = count if isinstance(count := event.get("loop_count"), int) else 0
+    continued = bool(event.get("stop_hook_active")) or follow_ups > before.follow_ups
+    work = " ".join(f"{report.tree}:{report.contract}" for _, report in reports)
+    step, after = next_step(before, work, for_agent, continued=continued)
+    # Counted before the agent is sent back: if this fails it stops, and cannot loop for ever.
+    noted = msgspec.json.encode(replace(after, follow_ups=follow_ups))
+    disk.write_whole({counter: noted}, counter.parent, durable=False)
+    if step in _LET_GO:
+        return Answer(agent_words.let_go(reports, _LET_GO[step]))
+    blocked = [each for each in reports if each[1].verdict == "BLOCKED"]
+    if step is Step.ASK:
+        return Answer(
+            agent_words.for_person(reports, "The agent was sent back, once."), agent_words.ask_agent(blocked)
+        )
     return Answer(
-        agent_words.for_person(reports, f"The agent was sent back ({blocked} of {MOST_RETURNS})."),
-        agent_words.for_agent([r for r in reports if r[1].verdict == "BLOCKED"], blocked, MOST_RETURNS),
+        agent_words.for_person(reports, f"The agent was sent back ({after.returns} of {MOST_RETURNS})."),
+        agent_words.for_agent(blocked, after.returns, MOST_RETURNS),
     )
+
+
+def _recall(counter: Path) -> Conversation:
+    try:
+        return msgspec.json.decode(disk.read(counter) or b"{}", type=Conversation)
+    except msgspec.DecodeError:
+        return Conversation()
 
 
 def _parse(stdin: bytes) -> dict[str, Any]:

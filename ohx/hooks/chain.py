@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ohx.core.errors import SetupError
+from ohx.git.hook_places import MANAGED
+from ohx.hooks.managers import CHAINED
 from ohx.sandbox import signals
 
 _GRACE_SECONDS = 30
@@ -21,6 +23,8 @@ def kept_hook(ours: Path, name: str) -> Path:
 
 def run_earlier(ours: Path, name: str, arguments: Sequence[str], stdin: bytes) -> bool:
     """Whether it lets git go on."""
+    if (script := os.environ.get(CHAINED)) and ours.parent.name == MANAGED and Path(script).name == name:
+        return _passes(["/bin/sh", "-e", script, *arguments], stdin)  # as husky runs it
     kept = kept_hook(ours.absolute(), name)
     if not (kept.is_file() and os.access(kept, os.X_OK)):
         return True

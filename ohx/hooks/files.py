@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+import stat
 import sys
 from pathlib import Path
 
 import ohx
 from ohx.core.errors import SetupError
 from ohx.gate.context import Context
+from ohx.git.repository import Repository
 from ohx.store import disk
 
 
@@ -37,6 +39,18 @@ def require_ohx_outside(top: Path) -> None:
                 f"This ohx runs from {folder}, inside the repository, where a change could replace it.",
                 "Install ohx elsewhere, as with `uv tool install`, and run that one.",
             )
+
+
+def exclude(git: Repository, path: Path, *, wanted: bool) -> None:
+    """Otherwise locking would take in the untracked file, and then block every commit for lacking it."""
+    file = (git.common_dir / "info" / "exclude").resolve()
+    pattern = re.sub(r"[^\w./-]", "?", path.relative_to(git.top).as_posix())
+    # Worktrees share the file, so each has an entry of its own.
+    entry = os.fsencode(f"\n# ohx hook install, for {git.git_dir.name!r}\n/{pattern}\n")
+    text = disk.read(file) or b""
+    if (entry in text) != wanted:
+        mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o644
+        replace_file(file, text + entry if wanted else text.replace(entry, b""), mode)
 
 
 def replace_file(path: Path, content: bytes, mode: int, *, keep_as: Path | None = None) -> None:

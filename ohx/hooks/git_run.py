@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from ohx.core.errors import SetupError, no_contract
 from ohx.core.progress import Progress
@@ -10,6 +10,7 @@ from ohx.core.report import Report
 from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
 from ohx.gate.verify import verify
+from ohx.hooks import known_commits
 
 _OID = "[0-9a-f]{40}"
 _UPDATE = {
@@ -50,6 +51,25 @@ def targets(context: Context, name: str, stdin: bytes, *, through_manager: bool)
     for ref, tip in updates:
         found.setdefault(Target(context.repository.resolve(tip)), []).append(ref)  # peels a tag
     return found
+
+
+def only_tagged(
+    context: Context, name: str, arguments: Sequence[str], found: Mapping[Target, list[str]]
+) -> set[Target]:
+    """The targets that get nothing but tags, and whose commit the receiver already has."""
+    tagged = [
+        target for target, refs in found.items() if refs and all(ref.startswith("refs/tags/") for ref in refs)
+    ]
+    if not tagged:
+        return set()
+    git = context.repository
+    url = arguments[1] if len(arguments) > 1 else os.environ.get("PRE_COMMIT_REMOTE_URL", "")
+    tips = known_commits.own_tips(git) if name == "pre-receive" else known_commits.remote_tips(git, url)
+    return {
+        target
+        for target in tagged
+        if target.revision and known_commits.is_reached(git, target.revision, tips)
+    }
 
 
 def judge(

@@ -28,13 +28,16 @@ def told(*findings):
 
 
 def test_a_blocked_agent_goes_back_three_times_in_each_conversation(shop, hook, stop, monkeypatch):
-    shop.replace(*BUG).replace("tests/test_prices.py", "2700", "3000")
+    shop.replace(*BUG)
     replies = [stop(session_id="../a", stop_hook_active=turn > 0) for turn in range(5)]
     assert [reply.get("decision") for reply in replies] == ["block"] * 3 + [None] * 2
     assert all("BLOCKED" in reply["systemMessage"] for reply in replies)
     assert "test_dozen" in replies[0]["reason"]
     assert not FORBIDDEN.search(json.dumps(replies))
     assert "1 of 3" in stop(session_id="b", stop_hook_active=True)["reason"]
+    assert "decision" not in stop(session_id="../a", stop_hook_active=False)  # The person asks a question.
+    assert "decision" not in stop(session_id="b", permission_mode="plan")
+    shop.write({"notes.txt": "The agent has worked on."})
     assert "1 of 3" in stop(session_id="../a", stop_hook_active=False)["reason"]
 
     assert stop("gemini", session_id="b")["decision"] == "deny"

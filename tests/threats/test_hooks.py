@@ -39,6 +39,17 @@ def test_a_bad_tip_cannot_be_pushed_behind_a_good_one(forked):
     assert forked.git("ls-remote", "origin") == ""
 
 
+def test_a_tag_is_free_only_if_the_remote_says_that_it_has_the_commit(forked):
+    forked.git("push", "origin", "bug:refs/pull/1/head")
+    forked.git("update-ref", "refs/remotes/origin/bug", "bug")
+    install(forked)
+    assert refused(forked.run("git", "push", "origin", "v1"))
+    forked.git("push", "--no-verify", "origin", "bug")
+    assert refused(forked.run("git", "push", "origin", "v1", "bug:main"))
+    done = forked.run("git", "push", "origin", "v1")
+    assert done.returncode == 0 and "not judged" in done.stderr and "READY" not in done.stderr
+
+
 def test_control_with_no_hook_a_bad_tip_is_pushed(forked):
     forked.git("push", "origin", "main", "v1")
     assert "refs/tags/v1" in forked.git("ls-remote", "origin")
