@@ -94,7 +94,7 @@ def task_findings(change: Change) -> Iterator[Finding]:
             yield from _edited_tests(change, task)
     for task in written_tasks(change):
         if task.file is None:
-            remedy = "Mend the file. `ohx contract new --out FILE` writes a sound one."
+            remedy = "Mend the file, or put it back as it was."
             yield TASK_BROKEN.finding(f"This is no task file: {task.fault}", remedy, path=task.path)
         elif task.path in change.base_files:
             edited = "The task was edited, so a claim will run its tests as they are now"

@@ -137,7 +137,7 @@ def _if_it_fails(task: OpenTask, origin: Origin, then: Agreement, change: Change
     note = TASK_CHANGED.finding(
         f"The task's tests ran as commit {(origin.revised.commit or '')[:10]} has them, "
         f"not as they were changed since: {', '.join(edited)}",
-        "Make those pass. If they are out of date, the owner first edits the task's file, and the present ones count.",
+        "Make those pass. If they are out of date, the task's file has to be edited first, and then the present ones count.",
         path=task.path,
     )
     return replace(note, severity="note")

@@ -85,7 +85,7 @@ class TaskSuites:
         if not contract.terms.tasks and not any(each.protected() for each in contract.baselines.values()):
             finding = NOTHING_PROTECTED.finding(
                 "No test passed at locking, and no task is signed or claimed, so nothing says that a change is good",
-                "Do an open task and remove its file. Or ask the owner for a task, or to lock the tests that pass by now.",
+                "Do an open task and remove its file. Or the project needs a task, or a lock of the tests that pass by now.",
             )
             verdicts.findings.append(replace(finding, for_owner=True))
         for task in self._tasks:
