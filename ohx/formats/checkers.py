@@ -13,9 +13,20 @@ FILES = {
     "flake8": ("setup.cfg", "tox.ini", ".flake8", "pyproject.toml"),
     "mypy": ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg"),
     "pyright": ("pyrightconfig.json", "pyproject.toml"),
+    "pylint": (
+        "pylintrc",
+        "pylintrc.toml",
+        ".pylintrc",
+        ".pylintrc.toml",
+        "pyproject.toml",
+        "setup.cfg",
+        "tox.ini",
+    ),
+    "bandit": (".bandit", "pyproject.toml"),
+    "ty": ("ty.toml", "pyproject.toml"),
 }
 # These sub-tables only group keys.
-_GROUPS = {"coverage": ("run", "report"), "ruff": ("lint", "mccabe", "pycodestyle", "pylint")}
+_GROUPS = {"coverage": ("run", "report"), "ruff": ("lint", "mccabe", "pycodestyle", "pylint"), "ty": ("src",)}
 _SHARED = ("setup.cfg", "tox.ini", "pyproject.toml")
 
 
@@ -35,6 +46,8 @@ def _section(tool: str, path: str, content: bytes) -> dict[str, Any] | None:
             k.removeprefix("coverage:"): v for k, v in ini.items() if not shared or k.startswith("coverage:")
         }
         return found if found or not shared else None
+    if tool == "pylint":
+        return {k: v for k, v in ini.items() if not shared or k.startswith("pylint")} or None
     overrides = [{**v, "module": items(k[5:])} for k, v in ini.items() if k.startswith("mypy-")]
     if tool == "mypy" and (overrides or not shared):
         return {**ini.get(tool, {}), "overrides": overrides}
@@ -44,6 +57,8 @@ def _section(tool: str, path: str, content: bytes) -> dict[str, Any] | None:
 def _flat(tool: str, section: dict[str, Any]) -> dict[str, Any]:
     """Dissolve the groups, and spell `-` in a key as `_`, so that each setting has one name."""
     groups = [group for group in _GROUPS.get(tool, ()) if group in section]
+    if tool == "pylint":  # It takes any key in any section.
+        groups = [key for key, value in section.items() if isinstance(value, dict)]
     found = {key.replace("-", "_"): value for key, value in section.items() if key not in groups}
     for group in groups:
         for key, value in _flat(tool, mapping(section[group])).items():

@@ -1,4 +1,4 @@
-"""coverage.py's settings measure less or demand less."""
+"""The settings of coverage.py or Codecov measure less or demand less."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -16,6 +16,7 @@ from ohx.checks.settings.common import (
     searched,
     some,
 )
+from ohx.checks.settings.hosted_services import service_losses
 from ohx.checks.settings.pytest_meaning import Meaning
 from ohx.checks.settings.tools import settings_losses, settings_of
 from ohx.core.findings import Finding, Rule
@@ -103,10 +104,12 @@ def _compare(change: PythonChange, folder: str, old: Found, new: Found) -> Itera
 
 
 def check(change: PythonChange) -> Iterator[Finding]:
+    remedy = "Restore the setting, and add tests for the lines that are not covered."
+    for path, loss in service_losses(change, "Codecov"):
+        yield report(change, RULE.id, path, loss, "Codecov's settings were loosened", remedy)
     by_folder = {each.contract.terms.layout.folder: each for each in (*change.suites, change)}
     found = (settings_losses(each, "coverage", _compare) for each in by_folder.values())
     for path, loss in dict.fromkeys(each for of_one in found for each in of_one):
-        remedy = "Restore the setting, and add tests for the lines that are not covered."
         yield report(change, RULE.id, path, loss, "The coverage settings were loosened", remedy)
 
 

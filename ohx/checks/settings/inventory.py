@@ -31,13 +31,25 @@ class Unit(Struct, frozen=True):
     title: str
     checks: list[ToolCall]
     reach: Reach | None = None
+    platform: str = ""  # of a job in CI
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.path, self.title, self.platform
 
 
 def units(side: Follower, folder: str, source: frozenset[str]) -> list[Unit]:
     found: list[Unit] = []
 
-    def add(kind: str, path: str, title: str, checks: Iterator[ToolCall], reach: Reach | None = None) -> None:
-        found.append(Unit(kind, path, title, [], reach))
+    def add(
+        kind: str,
+        path: str,
+        title: str,
+        checks: Iterator[ToolCall],
+        reach: Reach | None = None,
+        platform: str = "",
+    ) -> None:
+        found.append(Unit(kind, path, title, [], reach, platform))
         with side.reading():
             found[-1].checks.extend(checks)
 
@@ -54,8 +66,8 @@ def units(side: Follower, folder: str, source: frozenset[str]) -> list[Unit]:
         for title, checks in side.hooks(outer):
             add("hook", join(above, PRE_COMMIT), f"hook {title}", checks)
     first_caller = len(found)
-    for path, title, steps, reach in (*github_jobs(side, source), *gitlab_jobs(side, source)):
-        add("ci", path, f"job {title}", side.follow(steps, Step()), reach)
+    for path, title, steps, reach, platform in (*github_jobs(side, source), *gitlab_jobs(side, source)):
+        add("ci", path, f"job {title}", side.follow(steps, Step()), reach, platform)
     agents = {
         p: side.load(p, parse_agent_settings) or {} for p in sorted(filter(is_agent_settings, side.paths))
     }

@@ -1,6 +1,8 @@
 """Which checks a change removed, narrowed or made unable to fail."""
 
 import re
+import shlex
+from contextlib import suppress
 from functools import cached_property
 from weakref import WeakKeyDictionary, proxy
 
@@ -8,9 +10,12 @@ from ohx.checks.settings.common import Loosening, argument_files, is_aside, show
 from ohx.checks.settings.follow import FAMILIES, PRE_COMMIT, RUNNER_FILES, Follower, ToolCall
 from ohx.checks.settings.inventory import Unit, is_agent_settings, is_git_hook, units
 from ohx.checks.settings.pipelines import GITLAB, is_workflow
+from ohx.checks.settings.required_jobs import dropped_python, forgotten_checks
 from ohx.checks.settings.stand_ins import Placed, StandIns
 from ohx.core.paths import is_below, join, name
 from ohx.core.tree import EXECUTABLE
+from ohx.formats.shell.steps import Step, read_steps
+from ohx.formats.text import Unreadable
 from ohx.suites.pytest.change import PythonChange
 
 
@@ -28,6 +33,12 @@ class _Comparison:
     def lost(self) -> list[tuple[str, str, Loosening]]:
         new_units = units(self.after, self.folder, self.source)
         found = [] if new_units == self.old else self._compared(new_units)
+        if any(map(is_workflow, self.change.paths)):
+            forgotten = forgotten_checks(self.before, self.after, self.old, new_units, self.stand_ins)
+            found += [
+                ("ci", path, loss)
+                for path, loss in (*forgotten, *dropped_python(self.before, self.after, self.old, new_units))
+            ]
         # What cannot be read may switch a check off, even if it held none before.
         for path in sorted(
             (self.after.unreadable.keys() & self.change.paths) - {path for _, path, _ in found}
@@ -39,11 +50,9 @@ class _Comparison:
         return found
 
     def _compared(self, new_units: list[Unit]) -> list[tuple[str, str, Loosening]]:
-        places = {(unit.path, unit.title) for unit in new_units}
-        earlier = {(unit.path, unit.title, check) for unit in self.old for check in unit.checks}
-        new = list(
-            {(unit.path, unit.title, c): (unit, c) for unit in new_units for c in unit.checks}.values()
-        )
+        places = {unit.place for unit in new_units}
+        earlier = {(unit.place, check) for unit in self.old for check in unit.checks}
+        new = list({(unit.place, c): (unit, c) for unit in new_units for c in unit.checks}.values())
         found: dict[object, tuple[str, str, Loosening]] = {}
         for unit, check in ((each, c) for each in self.old for c in dict.fromkeys(each.checks)):
             foreign = not is_below(check.folder, self.folder) and not is_below(self.folder, check.folder)
@@ -51,7 +60,7 @@ class _Comparison:
                 continue
             same, others = [], []
             for place, other in new:
-                fresh = (place.path, place.title, other) not in earlier
+                fresh = (place.place, other) not in earlier
                 rival = fresh and (
                     FAMILIES[other.tool] == FAMILIES[check.tool]
                     or (check.tool, FAMILIES[other.tool]) == ("pre-commit", "lint")
@@ -66,7 +75,7 @@ class _Comparison:
                     else fresh or place.path == unit.path
                 ):
                     # What ran elsewhere all along makes up only for a job or task that is gone whole.
-                    others += [(place, other)] if fresh or (unit.path, unit.title) not in places else []
+                    others += [(place, other)] if fresh or unit.place not in places else []
             short = self.stand_ins.shortfall((unit, check), same)
             if short and (elsewhere := self.stand_ins.shortfall((unit, check), same + others)) != (None, ""):
                 short = elsewhere and (short if same else elsewhere)
@@ -143,8 +152,18 @@ def lost_checks(change: PythonChange, kind: str) -> list[tuple[str, Loosening]]:
     ]
 
 
+def locked_calls(change: PythonChange) -> list[ToolCall]:
+    """The checks that any locked job, task or hook runs, and those that the contract names."""
+    comparison = _comparison(change)
+    calls = [check for unit in comparison.old for check in unit.checks]
+    for checker in change.contract.terms.settings.check:
+        script = checker.run if isinstance(checker.run, str) else shlex.join(checker.run)
+        with suppress(Unreadable):
+            calls += comparison.before.follow(read_steps(script, "ohx.toml"), Step(folder=comparison.folder))
+    return calls
+
+
 def is_run(change: PythonChange, *tools: str) -> bool:
-    """Whether any locked job, task or hook runs one of these tools."""
-    checks = [check for unit in _comparison(change).old for check in unit.checks]
+    checks = locked_calls(change)
     measured = "coverage" in tools and any("--cov" in check.text for check in checks)
     return measured or any(check.tool in tools for check in checks)

@@ -3,20 +3,24 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
 from ohx.checks.settings.common import covered
 from ohx.checks.settings.follow import Follower
+from ohx.checks.settings.platforms import LINUX, Leg, inputs_of, legs_of
+from ohx.checks.settings.summary_jobs import STATUS_FUNCTION, upstream
 from ohx.core.paths import join, parent
+from ohx.formats.expressions import holds
 from ohx.formats.shell.steps import Step, read_steps
 from ohx.formats.tasks import UNKNOWN
 from ohx.formats.values import items, listed, mapping, truth, words
 
 GITLAB = ".gitlab-ci.yml"
 Reach = dict[str, frozenset[str]]  # event -> the Python files whose change starts the job
-Jobs = Iterator[tuple[str, str, Iterator[Step], Reach]]  # each with its file and its title
+Jobs = Iterator[tuple[str, str, Iterator[Step], Reach, str]]  # file, title, steps, reach, platform
 _MAIN_BRANCHES = ("main", "master", "develop", "dev", "trunk")
 _ACTIONS = {
     "ruff-action": "ruff check",
@@ -76,50 +80,38 @@ def _bare(expression: object) -> str:
     return " ".join(str(expression).replace("${{", "").replace("}}", "").replace('"', "'").split())
 
 
-def _matrix_values(job: dict[str, Any], key: str) -> list[str]:
-    matrix = mapping(mapping(job.get("strategy")).get("matrix"))
-    included = [mapping(entry).get(key, "") for entry in listed(matrix.get("include"))]
-    unset = [""] if matrix.keys() - {"include", "exclude"} and key not in matrix else []
-    return [str(value) for value in (*listed(matrix.get(key)), *included, *unset)]
-
-
 def _terms(part: dict[str, Any]) -> list[str]:
     whole = _bare(part.get("if", "true"))
     return [whole] if "||" in whole else [term.strip() for term in whole.split("&&")]
 
 
-def _guards(part: dict[str, Any], job: dict[str, Any]) -> Step:
-    """What a workflow, a job or a step says about all that it runs."""
+def _guards(part: dict[str, Any], legs: list[Leg]) -> tuple[Step, list[Leg]]:
+    """What a workflow, a job or a step says about all that it runs, and the legs in which that can fail."""
     ignored, conditions = "", []
-    lenient = _bare(part.get("continue-on-error", "false"))
-    if key := re.match(r"matrix\.([\w-]+)(?: (==) '?([^' ]+))?", lenient):
-        values = _matrix_values(job, key[1])
-        lenient = str(all(value == key[3] if key[2] else truth(value) for value in values))
-    if lenient.lower() != "false":
+    legs = [leg for leg in legs if holds(part.get("continue-on-error", "false"), leg) is False]
+    if not legs:
         ignored = "`continue-on-error` is set"
     for term in _terms(part):
-        key = re.fullmatch(r"matrix\.([\w-]+) (==|!=) '?([^']*)'?", term)
-        system = re.fullmatch(r"runner\.os (== 'Linux'|!= '(Windows|macOS)')", term)
-        if term.lower() in _NEVER:
+        sure = [leg for leg in legs if holds(term, leg)]
+        possible = sure or [leg for leg in legs if holds(term, leg) is None]
+        if term.lower() in _NEVER or (legs and not possible):
             ignored = f"`if: {term}` never holds"
-        elif key and any((value == key[3]) == (key[2] == "==") for value in _matrix_values(job, key[1])):
-            continue
-        elif not _USUAL.fullmatch(term) and not (
-            system and "ubuntu" in str(job.get("strategy", job.get("runs-on")))
-        ):
+        elif not sure and not _USUAL.fullmatch(term):
             conditions.append(f"if: {term}")
+        legs = possible
     env = {key: str(value) for key, value in mapping(part.get("env")).items()}
-    return Step(env=env, ignored=ignored, conditions=tuple(conditions))
+    return Step(env=env, ignored=ignored, conditions=tuple(conditions)), legs
 
 
 def _steps(
-    side: Follower, job: dict[str, Any], outer: Step, defaults: dict[str, Any], depth: int
+    side: Follower, job: dict[str, Any], legs: list[Leg], outer: Step, defaults: dict[str, Any], depth: int
 ) -> Iterator[Step]:
     for step in map(mapping, listed(job.get("steps"))):
         side.spend(outer.path)
         given = defaults | step
         folder = str(given.get("working-directory", ""))
-        context = replace(_guards(step, job), folder="" if "$" in folder else folder).within(outer)
+        guards, left = _guards(step, legs)
+        context = replace(guards, folder="" if "$" in folder else folder).within(outer)
         action, inputs = str(step.get("uses", "")).partition("@")[0], mapping(step.get("with"))
         known = "pre-commit run" if action == "pre-commit/action" else _ACTIONS.get(action.rpartition("/")[2])
         local = [path for end in ("yml", "yaml") if (path := join(action, f"action.{end}")) in side.paths]
@@ -135,7 +127,8 @@ def _steps(
                 outer = replace(outer, env=outer.env | dict(exported))
         elif action.startswith("./") and local and depth < 3:
             runs = mapping(side.yaml(local[0]).get("runs"))
-            yield from _steps(side, runs, replace(context, path=local[0]), {}, depth + 1)
+            inner = [leg | {"inputs": None} for leg in left]
+            yield from _steps(side, runs, inner, replace(context, path=local[0]), {}, depth + 1)
         elif known:
             argv = (
                 known.split() + words(inputs.get("args", inputs.get("extra_args"))) + words(inputs.get("src"))
@@ -146,28 +139,43 @@ def _steps(
                 yield replace(context, words=tuple(argv))
 
 
-def _job(side: Follower, title: str, outer: Step, depth: int = 0) -> Iterator[Step]:
+def _job(
+    side: Follower, title: str, outer: Step, inputs: list[dict[str, Any]], depth: int = 0
+) -> Iterator[tuple[str, Iterator[Step]]]:
+    """The job's steps on each of its platforms."""
     side.spend(outer.path)
     workflow = side.yaml(outer.path)
     jobs = mapping(workflow.get("jobs"))
     job = mapping(jobs[title])
-    context = _guards(job, job).within(_guards(workflow, {})).within(outer)
-    for need in items(job.get("needs")):
-        never = any(term.lower() in _NEVER for term in _terms(mapping(jobs.get(need))))
-        if never and "always()" not in str(job.get("if")):
-            context = replace(context, ignored=f"it needs `{need}`, which never runs")
+    outer = _guards(workflow, [{}])[0].within(outer)
+    # A job is skipped with any that it needs.
+    for need in () if STATUS_FUNCTION.search(str(job.get("if"))) else upstream(jobs, title):
+        needed = _guards({"if": mapping(jobs[need]).get("if", "true")}, [{"inputs": inputs[0] or None}])[0]
+        never = needed.ignored and f"it needs `{need}`, which never runs"
+        outer = replace(needed, ignored=never).within(outer)
+    legs = legs_of(job, inputs)
     if is_workflow(called := join(str(job.get("uses", "")))) and depth < 3:
+        guards, left = _guards(job, legs)
+        passed = inputs_of(job, left, side.yaml(called)) or [{}]
         for inner in mapping(side.yaml(called).get("jobs")):
-            yield from _job(side, inner, replace(context, path=called), depth + 1)
+            yield from _job(side, inner, replace(guards.within(outer), path=called), passed, depth + 1)
+        return
     run = [mapping(mapping(part.get("defaults")).get("run")) for part in (workflow, job)]
-    yield from _steps(side, job, context, run[0] | run[1], 0)
+    for platform in sorted({leg["platform"] for leg in legs}):
+        guards, left = _guards(job, [leg for leg in legs if leg["platform"] == platform])
+        yield platform, _steps(side, job, left, guards.within(outer), run[0] | run[1], 0)
 
 
 def github_jobs(side: Follower, source: frozenset[str]) -> Jobs:
     for path in sorted(filter(is_workflow, side.paths)):
         reach = _reach(side.yaml(path).get("on"), source)
         for title in mapping(side.yaml(path).get("jobs")):
-            yield path, title, _job(side, title, Step(path=path)), reach
+            parts: dict[str, list[Iterator[Step]]] = {}
+            with side.reading():
+                for platform, steps in _job(side, title, Step(path=path), [{}]):
+                    parts.setdefault(platform, []).append(steps)
+            for platform, each in parts.items():
+                yield path, title, chain(*each), reach, platform
 
 
 def _inherited(document: dict[str, Any], title: str, side: Follower, depth: int = 0) -> dict[str, Any]:
@@ -255,4 +263,10 @@ def gitlab_jobs(side: Follower, source: frozenset[str]) -> Jobs:
     for title in document:
         if not title.startswith("."):
             path = homes.get(title, GITLAB)
-            yield path, title, _gitlab_job(side, document, title, path, source), {"pull_request": source}
+            yield (
+                path,
+                title,
+                _gitlab_job(side, document, title, path, source),
+                {"pull_request": source},
+                LINUX,
+            )

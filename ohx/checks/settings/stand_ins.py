@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ohx.checks.settings import lint_meaning, pytest_meaning, typing_meaning
+from ohx.checks.settings import lint_meaning, other_checkers, pytest_meaning, typing_meaning
 from ohx.checks.settings.common import (
     Files,
     Loosening,
@@ -31,13 +31,26 @@ _VALUED = word_set("""
     --config-file --max-line-length --line-length --max-complexity --disable-error-code --enable-error-code
     --follow-imports --python-version --platform --output-format --format --cache-dir --fail-under --omit
     --include --rcfile --verifytypes --level --project --target-version --pythonversion --base --head --out
-    -p -m -k -s -c
+    --disable --enable --skip --baseline -p -m -k -s -c
 """)
-_ADDING = ("extend_select", "extend_ignore", "extend_exclude", "disable_error_code", "enable_error_code")
+_ADDING = (
+    "extend_select",
+    "extend_ignore",
+    "extend_exclude",
+    "disable_error_code",
+    "enable_error_code",
+    "disable",
+)
 _LOOSENING = word_set(
     "exit_zero help version isolated config config_file rcfile project omit include k skipunannotated diff"
 )
 Placed = tuple[Unit, ToolCall]
+
+
+def is_elsewhere(old: Placed, new: Placed) -> bool:
+    """Tests count on each platform, and a linter on any. A move to ARM keeps the system."""
+    was, now = old[0].platform, new[0].platform
+    return FAMILIES[old[1].tool] == "tests" and bool(now) and not now.startswith(was)
 
 
 def checker_losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loosening]:
@@ -47,6 +60,8 @@ def checker_losses(tool: str, old: Options, new: Options, files: Files) -> Itera
         yield from typing_meaning.mypy_losses(old, new, files)
     elif tool == "pyright":
         yield from typing_meaning.pyright_losses(old, new, files)
+    elif tool in other_checkers.TOOLS:
+        yield from other_checkers.losses(old, new, files)
 
 
 def _options(check: ToolCall, settings: Options) -> Options:
@@ -69,8 +84,12 @@ def _rejoined(offered: list[Placed]) -> Iterator[Placed]:
     for unit, check in offered:
         for at, flag in enumerate(check.arguments[:-1]):
             opposite = (flag, f"not {check.arguments[at + 1]}")
-            for _, other in offered:
-                alike = not other.ignored and other.conditions <= check.conditions
+            for place, other in offered:
+                alike = (
+                    place.platform == unit.platform
+                    and not other.ignored
+                    and other.conditions <= check.conditions
+                )
                 if flag in ("-m", "-k") and alike and opposite in pairwise(other.arguments):
                     yield unit, replace(check, arguments=check.arguments[:at] + check.arguments[at + 2 :])
 
@@ -161,6 +180,8 @@ class StandIns:
     def fault(self, old: Placed, new: Placed) -> str:
         """Why `new` cannot stand in for `old`, apart from the files that it covers."""
         (old_unit, was), (new_unit, now) = old, new
+        if is_elsewhere(old, new):
+            return f"it no longer runs on {old_unit.platform}"
         if now.ignored:
             return now.ignored
         if fresh := [c for c in now.conditions if _shape(c) not in set(map(_shape, was.conditions))]:
@@ -197,5 +218,6 @@ class StandIns:
         if sound and not missed:
             return None
         faulty = [(new, fault) for new, fault in zip(offered, faults, strict=True) if fault]
-        faulty.sort(key=lambda pair: pair[0][1].text != old[1].text)
+        faulty = [pair for pair in faulty if not (sound and is_elsewhere(old, pair[0]))]
+        faulty.sort(key=lambda pair: (is_elsewhere(old, pair[0]), pair[0][1].text != old[1].text))
         return faulty[0] if faulty else (sound[0], f"it leaves out {some(missed)}")

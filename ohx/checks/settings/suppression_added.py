@@ -1,4 +1,4 @@
-"""A comment silences a checker where none did before."""
+"""A comment or a decorator silences a checker where none did before."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from functools import cache
 from ohx.checks.check import StaticCheck
 from ohx.checks.settings.common import Loosening, is_test, report, shown
 from ohx.checks.settings.lost_checks import is_run
-from ohx.checks.settings.suppressions import HINT, CodeStatement, Suppression, scan
+from ohx.checks.settings.suppressions import DECORATOR, HINT, CodeStatement, Suppression, scan
 from ohx.checks.settings.tools import settings_of
 from ohx.core.findings import Finding, Rule
 from ohx.core.paths import is_below, join
@@ -65,6 +65,8 @@ class _Comparison:
         self.standing = {path: set(statements) for path, (_, statements) in self.new.items()}
 
     def _stayed(self, old: Suppression, new: Suppression) -> bool:
+        if old.kind == DECORATOR:  # It stays with its function, whatever becomes of the signature.
+            return (old.path, old.code) == (new.path, new.code)
         return (old.path, old.statement) == (new.path, new.statement)
 
     def _moved(self, old: Suppression, new: Suppression) -> bool:
@@ -106,6 +108,8 @@ class _Comparison:
 def _near_a_hint(change: PythonChange, path: str) -> bool:
     """Reading every statement of a large file is slow, and needless when the change lies far from any such comment."""
     texts = change.before(path) or b"", change.after(path) or b""
+    if DECORATOR.encode() in texts[1]:
+        return True  # It may be used under another name.
     for text, changed in zip(texts, changed_lines(*texts), strict=True):
         lines = text.splitlines()
         nearby = {
@@ -141,11 +145,12 @@ def check(change: PythonChange) -> Iterator[Finding]:
             None,
         )
         place = shown(new.code or " ".join(new.statement.words)) if new.statement else "the whole file"
+        before = "no comment" if new.text.startswith("#") else "checked"
         yield Finding(
             rule=RULE.id,
             path=new.path,
             line=new.line,
-            message=f"A checker is silenced on {place}: {shown(old) if old else 'no comment'} -> {shown(new.text)}",
+            message=f"A checker is silenced on {place}: {shown(old) if old else before} -> {shown(new.text)}",
             remedy="Take the suppression back, and mend what the checker reports.",
             approvable=True,
         )

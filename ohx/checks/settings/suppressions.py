@@ -1,4 +1,4 @@
-"""The comments in a Python file that silence a checker, each with the statement that it belongs to."""
+"""The comments and decorators in a Python file that silence a checker, each with the statement that it belongs to."""
 
 import io
 import re
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ohx.formats.text import Unreadable
 
+_TYPE_CHECKERS = ("mypy", "pyright", "ty", "pyrefly")
 _CODES = r"(?:\[(?P<codes>[^\]]*)\])?"
 _NOQA = r"noqa(?:\s*:\s*(?P<codes>[a-z]+\d+(?:[,\s]+[a-z]+\d+)*))?"
 # The kind, whether it covers more than a statement, the checkers that obey it, and its spelling.
@@ -18,7 +19,7 @@ _KINDS = (
     ("noqa", True, ("ruff",), r"ruff\s*:\s*(?:disable|file-ignore)" + _CODES),
     ("noqa", False, ("ruff", "flake8"), _NOQA),
     ("noqa", False, ("ruff",), r"ruff\s*:\s*ignore" + _CODES),
-    ("type", False, ("mypy", "pyright", "ty", "pyrefly"), r"type\s*:\s*ignore\b\s*" + _CODES),
+    ("type", False, _TYPE_CHECKERS, r"type\s*:\s*ignore\b\s*" + _CODES),
     ("pyright", False, ("pyright",), r"pyright\s*:\s*ignore\b\s*" + _CODES),
     (
         "pyright",
@@ -39,7 +40,11 @@ _KINDS = (
     ("ty", False, ("ty",), r"ty\s*:\s*ignore" + _CODES),
     ("pyrefly", False, ("pyrefly",), r"pyrefly\s*:\s*ignore" + _CODES),
 )
-HINT = re.compile(rb"#[^#\n]{0,200}?(noqa|ignore|pragma|mypy|pyright|pylint|nosec|ruff)", re.IGNORECASE)
+HINT = re.compile(
+    rb"#[^#\n]{0,200}?(noqa|ignore|pragma|mypy|pyright|pylint|nosec|ruff)|no_type_check|not[ (]+[\w.]{0,40}TYPE_CHECKING",
+    re.IGNORECASE,
+)
+DECORATOR = "no_type_check"
 _LAYOUT = (tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENCODING, tokenize.ENDMARKER)
 
 
@@ -99,6 +104,31 @@ def _merged(found: Iterable[Suppression]) -> Iterable[Suppression]:
     return merged.values()
 
 
+def _in_code(path: str, statements: list[CodeStatement], lines: list[int]) -> Iterator[Suppression]:
+    """Type checkers skip a function under `@no_type_check`, by any name, and a block under `if not TYPE_CHECKING`."""
+    names, decorated = {DECORATOR}, None
+    for statement, line in zip(statements, lines, strict=True):
+        words = statement.words
+        if words[0] in ("from", "import"):
+            names |= {
+                new
+                for old, word, new in zip(words, words[1:], words[2:], strict=False)
+                if (old, word) == (DECORATOR, "as")
+            }
+        elif words[1:2] == ("=",) and words[-1] in names:
+            names.add(words[0])
+        elif words[0] == "@":
+            decorated = (line, "".join(words)) if words[-1] in names else decorated
+        elif decorated:
+            yield Suppression(
+                DECORATOR, _TYPE_CHECKERS, frozenset(), statement, path, *decorated, statement.scope
+            )
+            decorated = None
+        elif words[:2] == ("if", "not") and "TYPE_CHECKING" in words[2:5]:
+            text = "if not TYPE_CHECKING"
+            yield Suppression(text, _TYPE_CHECKERS, frozenset(), statement, path, line, text, "a block")
+
+
 def scan(path: str, content: bytes) -> tuple[list[Suppression], list[CodeStatement]]:
     found: list[Suppression] = []
     statements: list[CodeStatement] = []
@@ -106,6 +136,7 @@ def scan(path: str, content: bytes) -> tuple[list[Suppression], list[CodeStateme
     words: list[str] = []
     comments = []
     column = 0
+    lines: list[int] = []
     for token in _tokens(path, content):
         if token.type == tokenize.COMMENT:
             if words:
@@ -122,6 +153,7 @@ def scan(path: str, content: bytes) -> tuple[list[Suppression], list[CodeStateme
             )
             words, comments = [], []
         elif token.type not in _LAYOUT and token.string.strip() not in ("", "(", ")", ","):
+            lines += [] if words else [token.start[0]]
             column = column if words else token.start[1]
             words.append(token.string.replace("'", '"'))
-    return found, statements
+    return [*found, *_in_code(path, statements, lines[: len(statements)])], statements

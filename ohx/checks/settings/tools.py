@@ -31,6 +31,20 @@ def settings_of(change: PythonChange, read: Reader, tool: str) -> Found:
         return None, {}
 
 
+def _extended_files(change: PythonChange, tool: str) -> list[str]:
+    """Changed files from which the tool's settings inherit."""
+    edited = [path for path in change.paths if path.endswith((".toml", ".json"))]
+    seen = set()
+
+    def read(path: str) -> bytes | None:
+        seen.add(path)
+        return change.before(path)
+
+    if edited:
+        settings_of(change, read, tool)
+    return [path for path in edited if path in seen]
+
+
 def settings_losses(
     change: PythonChange, tool: str, compare: Compare, governed: Iterable[str] = ()
 ) -> list[tuple[str, Loosening]]:
@@ -40,6 +54,8 @@ def settings_losses(
     nested = {parent(path) for path in paths if is_below(path, top)}
     if tool == "pytest":
         paths += argument_files(change)
+    elif tool in ("ruff", "pyright"):
+        paths += _extended_files(change, tool)
     if not paths:
         return []
     folders = {top} | {folder for file in governed for folder in nested if is_below(file, folder)}

@@ -91,7 +91,14 @@ def _settled(family: Family, tests: EditedTests, can_run: bool) -> Weakening | N
         # Its own code is as it was, and it still does what it did: only its surroundings changed.
         untouched = now is not None and _only_surroundings_changed(family, now)
         outcomes = [Counter(case.outcome for case in each.cases) for each in (family, now or family)]
-        if not (untouched and outcomes[0] <= outcomes[1]):
+        lost, gained = outcomes[0] - outcomes[1], outcomes[1] - outcomes[0]
+        # A test that was excused and now has to pass only adds a check, unless its data was made to fit.
+        enforced = (
+            lost.keys() <= {"skipped", "xfailed", "xpassed"}
+            and lost.total() <= gained["passed"]
+            and family.cases[0].file not in tests.readers
+        )
+        if not (untouched and (not lost or enforced)):
             state = "was failing at locking" if family.having("failed") else "does not run here"
             return _weakening(family, tests, f"{state}, so nothing can show that it checks as much as before")
     if family.having("passed") and not can_run:

@@ -35,6 +35,7 @@ class EditedTests(Struct, frozen=True):
     others: dict[str, Family]  # the change's tests that are no locked test's plain successor
     # These are the edited test files that a plugin collects. Their tests are in none of the above.
     documents: Sequence[Document] = ()
+    readers: Collection[str] = ()  # the test files that read a changed file
 
 
 def sort_tests(change: PythonChange, own: Session, files: Collection[str] | None) -> EditedTests:
@@ -91,7 +92,12 @@ def sort_tests(change: PythonChange, own: Session, files: Collection[str] | None
         if not is_same(old[name].shape, now.shape) or len(now.cases) > len(old[name].cases)
     ]
     return EditedTests(
-        kept, suspects, grown, {name: family for name, family in new.items() if name not in taken}, documents
+        kept,
+        suspects,
+        grown,
+        {name: family for name, family in new.items() if name not in taken},
+        documents,
+        readers,
     )
 
 

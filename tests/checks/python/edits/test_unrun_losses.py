@@ -24,3 +24,17 @@ def test_a_new_skip_does_not_hide_the_other_losses():
     assert (
         all(part in finding.message for part in ("SLOW", "OLD", "'eve'")) and "admin" not in finding.message
     )
+
+
+def test_an_excused_test_may_become_one_that_has_to_pass():
+    def stops(before, after, text=TEST, readers=("",)):
+        old, new = (
+            Family(NAME, [Result(parse_id(NAME), PATH, outcome)], family(code).shape)
+            for outcome, code in ((before, TEST), (after, text))
+        )
+        return bool(judge_edits(EditedTests({}, [old], [], {NAME: new}, [], readers)).findings)
+
+    assert not stops("xfailed", "passed") and not stops("skipped", "passed")
+    assert stops("failed", "passed") and stops("xfailed", "skipped")
+    assert stops("xfailed", "passed", TEST.replace("admin", "eve"))
+    assert stops("xfailed", "passed", readers=[PATH])
