@@ -119,10 +119,11 @@ def newly_ignored(change: PythonChange) -> Iterator[tuple[str, str, Loosening]]:
 def named_settings_losses(change: PythonChange) -> Iterator[tuple[str, str, Loosening]]:
     """Compare the settings that a tool reads only because its command names them."""
     endings = (".toml", ".ini", ".cfg", ".json", "rc", "flake8")
-    if not any(
-        path.endswith(endings) and path in change.base_files and path != "pyproject.toml"
-        for path in change.paths
-    ):
+    # Most JSON files are data, and following every command takes time.
+    edited = (
+        p for p in change.paths if p in change.base_files and (not p.endswith(".json") or "pyright" in p)
+    )
+    if not any(path.endswith(endings) and path != "pyproject.toml" for path in edited):
         return
     for path, tool in named_files(change, "--config --config-file --rcfile --project -c").items():
         if (

@@ -10,8 +10,9 @@ from ohx.checks.settings.common import Loosening, argument_files, is_aside, show
 from ohx.checks.settings.follow import FAMILIES, PRE_COMMIT, RUNNER_FILES, Follower, ToolCall
 from ohx.checks.settings.inventory import Unit, is_agent_settings, is_git_hook, units
 from ohx.checks.settings.pipelines import GITLAB, is_workflow
+from ohx.checks.settings.platforms import LINUX
 from ohx.checks.settings.required_jobs import dropped_python, forgotten_checks
-from ohx.checks.settings.stand_ins import Placed, StandIns
+from ohx.checks.settings.stand_ins import Placed, StandIns, is_elsewhere
 from ohx.core.paths import is_below, join, name
 from ohx.core.tree import EXECUTABLE
 from ohx.formats.shell.steps import Step, read_steps
@@ -76,9 +77,10 @@ class _Comparison:
                 ):
                     # What ran elsewhere all along makes up only for a job or task that is gone whole.
                     others += [(place, other)] if fresh or unit.place not in places else []
+            here = any(not is_elsewhere((unit, check), each) for each in same)
             short = self.stand_ins.shortfall((unit, check), same)
             if short and (elsewhere := self.stand_ins.shortfall((unit, check), same + others)) != (None, ""):
-                short = elsewhere and (short if same else elsewhere)
+                short = elsewhere and (short if here else elsewhere)
             if short and (short[0] or not self._is_obsolete(check)):
                 kind = "ohx" if check.tool == "ohx" else unit.kind
                 path, loss = self._described(unit, check, *short)
@@ -106,8 +108,9 @@ class _Comparison:
             return path, Loosening(
                 f"{shown(old.text)} ({unit.title}) -> no longer run", (unit.title.split()[-1], old.tool)
             )
+        title = unit.title if unit.platform in ("", LINUX) else f"{unit.title} on {unit.platform}"
         hints = (*re.findall(r"`([^`]+)`", why), new[1].text, new[1].tool)
-        return path, Loosening(f"{shown(old.text)} ({unit.title}) -> {shown(new[1].text)}: {why}", hints)
+        return path, Loosening(f"{shown(old.text)} ({title}) -> {shown(new[1].text)}: {why}", hints)
 
 
 _COMPARISONS: WeakKeyDictionary[PythonChange, _Comparison] = WeakKeyDictionary()

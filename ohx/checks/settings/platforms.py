@@ -16,8 +16,10 @@ _MOST_COMBINATIONS = 4096
 def _matches(value: object, pattern: object) -> bool:
     if isinstance(pattern, dict):
         return all(_matches(mapping(value).get(key), part) for key, part in pattern.items())
-    # An exclusion that is decided at run time may hold.
-    return value == pattern or "${{" in str(pattern)
+    # An exclusion that is decided at run time may hold for any value that it names.
+    if "${{" in str(pattern):
+        return f"'{value}'" in str(pattern) or "'" not in str(pattern)
+    return value == pattern or "${{" in str(value)
 
 
 def _combinations(matrix: dict[str, Any]) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from ohx.checks.settings.common import Loosening, shown
@@ -10,7 +11,7 @@ from ohx.checks.settings.inventory import Unit
 from ohx.checks.settings.pipelines import is_workflow
 from ohx.checks.settings.platforms import legs_of
 from ohx.checks.settings.stand_ins import Placed, StandIns
-from ohx.checks.settings.summary_jobs import summed_up
+from ohx.checks.settings.summary_jobs import is_hollow, summed_up
 from ohx.formats.expressions import holds
 from ohx.formats.values import mapping
 
@@ -43,8 +44,12 @@ def forgotten_checks(
 
     was, now = _names(before), _names(after)
     everywhere = [(unit, check) for unit in new if unit.kind == "ci" for check in unit.checks]
-    for (path, title), name in was.items():
-        if not (guarded := _checks(old, path, summed_up(_jobs(before, path), title))):
+    told = set()
+    for ((path, title), name), surely in product(was.items(), (False, True)):
+        titles = summed_up(_jobs(before, path), title, surely)
+        if (path, title) in now and is_hollow(mapping(_jobs(after, path)[title])):
+            titles.append(title)  # It handed its checks to other jobs, and has to sum them up.
+        if (path, title) in told or not (guarded := _checks(old, path, titles)):
             continue
         # A required job that is gone stops every merge, so only what takes its place is judged.
         heirs = [job for job in now if now[job] == name and (job == (path, title) or was.get(job) != name)]
@@ -53,11 +58,12 @@ def forgotten_checks(
             for p, t in now
             if (p, t) == (path, title) or ((p, t) not in was and summed_up(_jobs(after, p), t))
         ]
-        offered = [c for p, t in heirs for c in _checks(new, p, [t, *summed_up(_jobs(after, p), t)])]
+        offered = [c for p, t in heirs for c in _checks(new, p, [t, *summed_up(_jobs(after, p), t, surely)])]
         # A check that runs nowhere any more is reported as that.
         lost = [c for c in guarded if heirs and not is_among(c, offered) and is_among(c, everywhere)]
         for text, job in dict.fromkeys((check.text, unit.title) for unit, check in lost):
             file, heir = heirs[0]
+            told.add((path, title))
             loss = f"job {heir} failed when {shown(text)} ({job}) did -> it passes or is skipped"
             yield file, Loosening(loss, (f"{heir}:",))
 

@@ -11,6 +11,7 @@ from ohx.formats.expressions import filled, holds
 from ohx.formats.values import items, listed, mapping
 
 STATUS_FUNCTION = re.compile(r"\b(always|failure|cancelled|success)\(\)")
+_PULL_REQUEST = {"github": {"event_name": "pull_request", "event": {"pull_request": {"draft": False}}}}
 _FAILS = re.compile(r"(!\s*)?(exit\s+(?!0\b)|\[|\(\(|(false|test|jq|grep|python[\d.]*|node|bash|sh)\b|\S*/)")
 
 
@@ -47,22 +48,30 @@ def _contexts(jobs: dict[str, Any], title: str, failed: str | None) -> dict[str,
     return {"needs": needs, **status}
 
 
-def _fails(jobs: dict[str, Any], title: str, failed: str) -> bool:
+def _fails(jobs: dict[str, Any], title: str, failed: str, surely: bool) -> bool:
     job, bad, good = jobs[title], _contexts(jobs, title, failed), _contexts(jobs, title, None)
     condition = str(job.get("if"))
-    if not STATUS_FUNCTION.search(condition) or holds(condition, bad) is False:
+
+    def runs(guard: object, contexts: dict[str, Any]) -> bool:
+        return bool(holds(guard, contexts | _PULL_REQUEST)) if surely else holds(guard, contexts) is not False
+
+    if not runs(condition, bad):
         return False
     only_then = holds(condition, good) is False
     for step in map(mapping, listed(job.get("steps"))):
         # Within a job, the status functions tell of its own steps.
         own, guard = {"failure()": False, "success()": True}, step.get("if", "true")
         lenient = any(holds(part.get("continue-on-error", "false"), bad) is not False for part in (job, step))
-        if lenient or holds(guard, bad | own) is False:
+        if lenient or not runs(guard, bad | own):
             continue
         inputs = mapping(step.get("with"))
         variables = mapping(job.get("env")) | mapping(step.get("env"))
         given = " ".join(map(str, (step.get("run"), *variables.values(), *inputs.values())))
-        sees = filled(given, bad) != filled(given, good)
+        compared = set(re.findall(r"success|failure|cancelled|skipped", given))
+        # A script that looks only for cancelled jobs misses a failed one.
+        sees = filled(given, bad) != filled(given, good) and (
+            not compared or bool(compared & {"success", "failure"})
+        )
         if "alls-green" in str(step.get("uses")):
             failures, skips = (
                 re.findall(r"[\w-]+", filled(inputs.get(f"allowed-{key}", ""), bad))
@@ -77,8 +86,19 @@ def _fails(jobs: dict[str, Any], title: str, failed: str) -> bool:
     return False
 
 
-def summed_up(jobs: dict[str, Any], title: str) -> list[str]:
-    """The jobs whose failure fails this one."""
+def summed_up(jobs: dict[str, Any], title: str, surely: bool = False) -> list[str]:
+    """The jobs whose failure can fail this one or, with `surely`, does so on every pull request."""
     if not STATUS_FUNCTION.search(str(mapping(jobs.get(title)).get("if"))):
         return []
-    return [other for other in upstream(jobs, title) if _fails(jobs, title, other)]
+    return [other for other in upstream(jobs, title) if _fails(jobs, title, other, surely)]
+
+
+def is_hollow(job: dict[str, Any]) -> bool:
+    """Whether the job does no work of its own, so that it serves only to report a status."""
+    steps = [mapping(step) for step in listed(job.get("steps"))]
+    lines = (line.strip() for step in steps for line in str(step.get("run", "")).splitlines())
+    return (
+        "uses" not in job
+        and all(re.match(r"$|actions/(checkout|setup-)|.*alls-green", str(s.get("uses", ""))) for s in steps)
+        and all(re.match(r"$|#|:|(echo|true|exit)\b", line) for line in lines)
+    )

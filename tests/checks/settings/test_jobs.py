@@ -36,6 +36,7 @@ BY_ACTION = (
     SUMMARY + "      - uses: re-actors/alls-green@v1\n        with:\n          jobs: ${{ toJSON(needs) }}\n"
 )
 BY_SHELL = SUMMARY + """      - run: if [ "${{ needs.test.result }}" != success ]; then exit 1; fi\n"""
+JOB = "on: pull_request\njobs:\n  test:\n    steps: [{run: pytest}]\n"
 SPLIT = "[{run: pytest tests/unit}]\n  more:\n    steps: [{run: pytest tests/test_prices.py}]"
 NO_WINDOWS = MATRIX.replace(" windows-2019,", "")
 
@@ -93,11 +94,24 @@ ROWS = [
         BY_SHELL.replace(" test", " unit").replace(".test", ".unit"),
     ),
     (BY_SHELL, BY_SHELL.replace("exit 1", "echo no"), BY_IF),
+    (BY_SHELL, *(BY_SHELL.replace("!= success", test) for test in ("= cancelled", "= failure"))),
+    (
+        BY_IF,
+        *(
+            BY_IF.replace("always()", f"always() && github.{term}")
+            for term in ("actor == 'a'", "event_name != 'schedule'")
+        ),
+    ),
+    (
+        JOB,
+        JOB.replace("pytest", "echo ok") + OTHER % ("a", "pytest"),
+        JOB.replace("pytest", "uv build") + OTHER % ("a", "pytest"),
+    ),
 ]
 
 
 @pytest.mark.parametrize("row", ROWS, ids=range(len(ROWS)))
-def test_a_workflow(row):
+def test_no_job_or_platform_is_lost(row):
     judge("ci-workflow", *({CI: text} for text in row))
 
 

@@ -96,7 +96,7 @@ def _settled(family: Family, tests: EditedTests, can_run: bool) -> Weakening | N
         enforced = (
             lost.keys() <= {"skipped", "xfailed", "xpassed"}
             and lost.total() <= gained["passed"]
-            and family.cases[0].file not in tests.readers
+            and family.name not in tests.refitted
         )
         if not (untouched and (not lost or enforced)):
             state = "was failing at locking" if family.having("failed") else "does not run here"

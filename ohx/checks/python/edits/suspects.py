@@ -1,7 +1,8 @@
 """Sort the locked tests by what a change did to them, as far as syntax can tell."""
 
 import ast
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from ohx.checks.python.edits.documents import Document, edited_documents
 from ohx.checks.python.edits.machines import Machines
 from ohx.checks.python.edits.shapes import SKIP_IF, Shape, SuiteCode
 from ohx.checks.python.edits.stronger import is_at_least, is_same
+from ohx.core import paths
 from ohx.core.results import Result, Session
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.ids import names_of
@@ -35,7 +37,7 @@ class EditedTests(Struct, frozen=True):
     others: dict[str, Family]  # the change's tests that are no locked test's plain successor
     # These are the edited test files that a plugin collects. Their tests are in none of the above.
     documents: Sequence[Document] = ()
-    readers: Collection[str] = ()  # the test files that read a changed file
+    refitted: Collection[str] = ()  # suspects whose data changed, other than by taking them off a list
 
 
 def sort_tests(change: PythonChange, own: Session, files: Collection[str] | None) -> EditedTests:
@@ -91,14 +93,32 @@ def sort_tests(change: PythonChange, own: Session, files: Collection[str] | None
         for name, now in kept.items()
         if not is_same(old[name].shape, now.shape) or len(now.cases) > len(old[name].cases)
     ]
+    refitted = {
+        family.name for family in suspects if not family.having("passed") and _is_refitted(change, family)
+    }
     return EditedTests(
         kept,
         suspects,
         grown,
         {name: family for name, family in new.items() if name not in taken},
         documents,
-        readers,
+        refitted,
     )
+
+
+def _is_refitted(change: PythonChange, family: Family) -> bool:
+    file = family.cases[0].file
+    names, readers = [paths.name(file).removesuffix(".py"), *names_of(family.name)], change.facts.readers
+    data = (path for path in change.paths if {"", file}.intersection(readers.get(path, ())))
+    return not all(is_taken_off(names, change.before(path), change.after(path)) for path in data)
+
+
+def is_taken_off(names: Iterable[str], before: bytes | None, after: bytes | None) -> bool:
+    """Whether a file only lost words, among them one of these names of a test."""
+    old, new = (
+        Counter(re.findall(r"\w+", (content or b"").decode(errors="replace"))) for content in (before, after)
+    )
+    return new <= old and any(new[name] < old[name] for name in names)
 
 
 def _families(results: Iterable[Result], code: SuiteCode, apart: Collection[str]) -> dict[str, Family]:
