@@ -20,6 +20,8 @@ from ohx.suites.suite import LockedTests, Locking
 
 # Nobody asked for these suites, so a test that waits for a server must not hold up every locking for long.
 _LIMITS = TimeLimits(whole=1800, silence=45)
+# A further command may be a stress test or a benchmark, which would then slow down every verification.
+_LEAST_SECONDS, _TIMES_THE_OTHERS = 30, 3
 
 
 class Search:
@@ -145,7 +147,9 @@ class Search:
             locking = replace(self._project, layout=layout)
             return Tried(name=name, candidate=candidate, locking=locking, refusal=refusal)
         layout = replace(locking.layout, left_out=tuple(left_out))
-        return self._run(name, candidate, replace(locking, layout=layout, limits=_LIMITS))
+        return self._run(
+            name, candidate, replace(locking, layout=layout, limits=limits_for(candidate, self._kept))
+        )
 
     def _run(self, name: str, candidate: Candidate, locking: Locking) -> Tried:
         tried, before = Tried(name=name, candidate=candidate, locking=locking), len(self._lab.runs)
@@ -268,3 +272,12 @@ class Search:
         except SetupError:
             return candidate
         return with_paths(*wanted) if wanted and len(configs) == 1 else candidate
+
+
+def limits_for(candidate: Candidate, kept: Sequence[Tried]) -> TimeLimits:
+    seconds = [each.tests.baseline.seconds for each in kept if each.tests]
+    if candidate.asked.folder or not seconds:
+        return _LIMITS
+    return replace(
+        _LIMITS, whole=min(_LIMITS.whole, max(_LEAST_SECONDS, round(_TIMES_THE_OTHERS * sum(seconds))))
+    )

@@ -13,7 +13,7 @@ from ohx.core.results import Session
 from ohx.core.services import Service, command_label
 from ohx.core.suites import SuiteSettings
 from ohx.formats.settings import read_settings
-from ohx.gate.found_suites import Search
+from ohx.gate.found_suites import Search, limits_for
 from ohx.gate.service_locking import with_service_files
 from ohx.gate.suite_layout import locking_for
 from ohx.gate.tox_files import untracked_variable_files
@@ -152,3 +152,11 @@ def test_a_service_that_fails_only_with_locked_data_names_the_file_once():
     approvable = with_locked_files(replace(final, approvable=True), first)
     assert "locked seed.sql, and works" in approvable.remedy and with_locked_files(final, first) == final
     assert list(once_for_all_suites([approvable, approvable, final, final])) == [approvable, final]
+
+
+@pytest.mark.parametrize(
+    ("folder", "others", "allowed"), [("", [6], 30), ("", [100, 20], 360), ("api", [6], 1800), ("", [], 1800)]
+)
+def test_a_further_command_may_not_take_far_longer_than_the_other_suites(folder, others, allowed):
+    kept = [SimpleNamespace(tests=SimpleNamespace(baseline=SimpleNamespace(seconds=each))) for each in others]
+    assert limits_for(SimpleNamespace(asked=SimpleNamespace(folder=folder)), kept).whole == allowed
