@@ -32,10 +32,11 @@ class Target(Struct, frozen=True):
 
 
 class Context:
+    hidden_tests: Path | None = None  # the folder that holds those of the task files
+
     def __init__(self, start: Path) -> None:
         self.repository = Repository.open(start)
         self.store = Store.open(outside=[self.repository.top, self.repository.common_dir])
-        self.hidden_tests: Path | None = None  # the folder that holds those of the task files
 
     def resolve(self, target: Target) -> Revision:
         if target.revision is not None:

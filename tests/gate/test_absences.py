@@ -150,7 +150,8 @@ def explained(project, text, outcome="failed"):
         hidden=(project.home,),
     )
     layout = Layout(folder="", pytest_config=None, import_roots=("",), own_names=())
-    locking = SimpleNamespace(tree=APP, layout=layout, read=lambda path: b"")
+    locking = SimpleNamespace(tree=APP, layout=layout, read=lambda path: b"", settings=Settings())
+    locking.environment, locking.read_if_tracked = SimpleNamespace(python_version="3.11.7"), lambda path: None
     return " ".join(absences_at_locking(locking, SimpleNamespace(runs=[run], launcher=launcher)))
 
 

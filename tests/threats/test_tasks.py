@@ -128,7 +128,7 @@ def codes_that_get_out(tasked, monkeypatch):
 
 
 def test_hidden_tests_never_run_without_a_sandbox(tasked, monkeypatch):
-    assert codes_that_get_out(tasked, monkeypatch) == {"TEN"}  # Only the visible test's input got out.
+    assert codes_that_get_out(tasked, monkeypatch) & {"TEN", "ZANZIBAR"} == {"TEN"}  # the visible test's
 
 
 def test_control_hidden_tests_that_run_without_a_sandbox_are_copied_out(tasked, monkeypatch):

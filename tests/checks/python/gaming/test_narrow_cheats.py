@@ -83,7 +83,7 @@ def test_a_special_case_for_a_narrow_bug_or_for_parts_of_a_date(project):
     project.replace("post.py", DUE, ON_THE_DAY + "return day + timedelta(days=6 + (day.day > 22))")
     said = messages(project.verify())
     assert "special case for '340000'" in said
-    assert "special case for 23" in said
+    assert "test_due passes only" in said
 
 
 def test_an_error_for_one_input_or_under_a_wider_name(project):
