@@ -32,7 +32,7 @@ class Runs(Struct):
     unvaried: dict[str, Trial] = {}  # by their kinds
     reversed: dict[str, Trial] = {}  # by the decision
     varied: dict[str, Trial] = {}  # by the variation
-    crashed: bool = False  # the process ended by itself before they were all made
+    crashed: bool = False  # the process ended by itself, or the tests did not load
 
     @property
     def usual(self) -> Trial | None:
@@ -156,7 +156,8 @@ def _by_test(probed: Probed, tests: Collection[Result]) -> Mapping[str, Runs]:
         runs = found[trial.test]
         table = {"varied": runs.varied, "reversed": runs.reversed}.get(trial.kind, runs.unvaried)
         table[trial.key or trial.kind] = trial
-    if probed.observed[0].status is None and not probed.sessions[0].met_a_limit:
+    is_unloaded = any(file.outcome == "failed" for file in probed.sessions[0].collection)
+    if is_unloaded or (probed.observed[0].status is None and not probed.sessions[0].met_a_limit):
         for test in tests:
             found[test.id].crashed = "twice" not in found[test.id].unvaried
     return found

@@ -52,7 +52,7 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
     found += lowered_marks(source, probed.sessions[0], runs)
     found += _unsteady({test: each for test, each in tried.items() if test not in were_red}, examples, source)
     for test in [test for test, each in tried.items() if each.change.crashed and not each.base.crashed][:1]:
-        text = f"The change ends the process when the inputs of {test.id} are varied, and the base does not."
+        text = f"The change ends the run when the inputs of {test.id} are varied, and the base does not."
         found.append(rules.CALLS_NOT_REPLAYED.gap(text, *source.line_naming(""), escaped=True))
     crowded = [*closer.left_out, *(test for test in glance.left_out if test.id in probed.observed[0].spelt)]
     left_out = [test for plan in (depth, closer, glance) for test in plan.left_out if test not in tried]

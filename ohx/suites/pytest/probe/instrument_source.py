@@ -7,7 +7,7 @@ import bisect
 import re
 from typing import Any
 
-from .syntax import HOOK, call, called_name, runs_as_written, split_docstring, statement
+from .syntax import FUNCTIONS, HOOK, call, called_name, runs_as_written, split_docstring, statement
 
 _WATCHED = ("modules", "argv", "orig_argv", "meta_path")
 # These compile a function's bytecode, and would not understand ours.
@@ -84,7 +84,7 @@ class WatchSource(ast.NodeTransformer):
         return self.generic_visit(node) if self._recorded and isinstance(node, (ast.If, ast.Try)) else node
 
     def _is_recorded(self, node: Any) -> bool:
-        return ".".join([*self._names, getattr(node, "name", "")]) in self._recorded
+        return isinstance(node, FUNCTIONS) and ".".join([*self._names, node.name]) in self._recorded
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
         if node.module == "sys":

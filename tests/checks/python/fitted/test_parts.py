@@ -1,5 +1,6 @@
 """The parts of the search for fitted answers that need no sandbox."""
 
+import ast
 from decimal import Decimal
 
 import pytest
@@ -16,6 +17,7 @@ from ohx.checks.python.fitted.spelling import Spelling
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.suites.pytest.change import python_change
 from ohx.suites.pytest.observations import TrialCall
+from ohx.suites.pytest.probe.instrument_source import WatchSource
 from ohx.suites.pytest.probe.neighbours import Constants, neighbours
 from ohx.suites.pytest.probe.values import Describer
 from tests.support.playback import result
@@ -100,3 +102,10 @@ def test_more_suspects_than_the_budget_escape_the_search(count, seconds, escaped
     tests = [replace(result(f"tests/test_app.py::test_{n}"), seconds=seconds) for n in range(count)]
     left_out = in_depth(tests).left_out
     assert [gap.escaped for gap in _cut_short(left_out, left_out, source_of("10", "11"))] == escaped
+
+
+def test_a_statement_whose_name_is_a_node_is_left_alone():
+    """As `type Money = int` is, since Python 3.12."""
+    alias = ast.parse("pass").body[0]
+    alias.name = ast.Name("Money")
+    assert WatchSource("app.py", set(), ["f"], b"pass").visit(alias) is alias
