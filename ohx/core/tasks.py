@@ -63,6 +63,8 @@ class Task(Struct, frozen=True, kw_only=True):
     held_back: Part | None = None  # cases that are kept as hidden tests are
     replaces: tuple[ReplacedTest, ...] = ()  # unprotected while the task is open
     special_cases: bool = False  # the work may single out the tested inputs
+    branch: str = ""  # if set, the task holds only for the descendants of `commit`
+    commit: str = ""  # where that branch was when the task was signed
 
     def parts(self) -> dict[str, Part]:
         named = {
@@ -86,6 +88,7 @@ class TaskFile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     hold_back: int = 0  # how many of the cases
     replaces: tuple[str, ...] = ()
     special_cases: bool = False
+    branch: str = ""
     hidden_digest: str = ""  # of the files that are kept apart from the repository, for a gate
 
 

@@ -66,6 +66,9 @@ def render_task_file(task: TaskFile) -> str:
     document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add("hold_back", task.hold_back)
     meaning = "Whether the work may single out the tested inputs, as a list of exceptions does."
     document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add("special_cases", task.special_cases)
+    if task.branch:
+        meaning = "The task holds only for the descendants of this branch's commit."
+        document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add("branch", task.branch)
     if task.hidden_digest:
         meaning = "Pins the hidden tests for `ohx gate`. After editing them, write this file again."
         document.add(tomlkit.nl()).add(tomlkit.comment(meaning)).add("hidden_digest", task.hidden_digest)
