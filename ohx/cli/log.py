@@ -50,6 +50,8 @@ def _entry(record: Record) -> dict[str, Any]:
         action = "revised" if body["changes"] else "accepted" if body["replaces"] else "locked"
         specific = {"action": action, "protected": body["protected"], "lost": body["lost"]}
         specific["changes"] = body["changes"]
+    elif record.kind == "main":
+        specific = {"action": "followed", "protected": body["terms"]["protected"]}
     elif record.kind == "approval":
         specific = {"action": "approved", "lost": body["lost"]}
     else:

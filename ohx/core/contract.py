@@ -124,6 +124,14 @@ class Inventory(Struct, frozen=True, kw_only=True):
     lent: dict[str, dict[str, str]] = {}  # keyed digests of the files that `lend` named, by its entries
 
 
+class Mainline(Struct, frozen=True):
+    """The branch that work is merged into."""
+
+    branch: str
+    remote: str | None = None
+    url: str | None = None  # the remote's address when this was recorded
+
+
 class Terms(Struct, frozen=True, kw_only=True):
     """The body of a `contract` record."""
 
@@ -140,6 +148,8 @@ class Terms(Struct, frozen=True, kw_only=True):
     sandbox: Confinement | None = None  # of the baseline
     bytecode: str | None = None  # digest of the cached bytecode
     follow_url: str | None = None  # the address, at locking, of the remote that `follow` names
+    main: Mainline | None = None
+    forked_at: str | None = None  # if it was accepted on another branch: where that left main
     tasks: tuple[Task, ...] = ()  # the open ones
     checks: tuple[CheckBaseline, ...] = ()
     changes: tuple[str, ...] = ()  # what this revision did to the tasks, in words
@@ -187,3 +197,17 @@ class Contract(Agreement, frozen=True):
     """An agreement that is signed. Only `store.contracts` makes one, and evidence can name no other."""
 
     id: str
+    guard: str = ""  # for the key of evidence: a digest of what holds beside the owner's record
+
+
+class Followed(Struct, frozen=True, kw_only=True):
+    """The body of a `main` record: a commit of the main branch whose tests are guarded."""
+
+    follows: str  # the `suite` of the owner's contract, which revisions of tasks leave as it is
+    terms: Terms  # the commit's own baseline
+    passed: bool  # it was READY
+    is_base: bool  # it also reached the shared branch, so later work is compared with it
+    # For a base with other tests than the owner's: the baseline of its source under the owner's copies.
+    locked: Terms | None = None
+    given_up: tuple[str, ...] = ()  # the tests and files that merged approvals have named so far
+    spent: tuple[str, ...] = ()  # the `Finding.loss` of each finding that this commit's approval lifted

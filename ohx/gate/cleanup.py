@@ -20,11 +20,11 @@ def clean(store: Store) -> Freed:
 def _needed_paths(store: Store) -> Iterator[Path]:
     caches = store.layout.caches
     for project in store.projects():
-        contracts = [record for record in sound_records(project) if record.kind == "contract"]
-        if not contracts:
-            continue
-        terms = from_plain(contracts[-1].body, Terms)
-        yield Path(terms.environment.root)
-        yield caches / "warm" / terms.environment.manifest
-        if terms.bytecode:
-            yield caches / "bytecode" / terms.bytecode
+        records = sound_records(project)
+        contracts = [record.body for record in records if record.kind == "contract"]
+        followed = [record.body["terms"] for record in records if record.kind == "main"]
+        for terms in (from_plain(body, Terms) for body in (*contracts[-1:], *followed[-1:])):
+            yield Path(terms.environment.root)
+            yield caches / "warm" / terms.environment.manifest
+            if terms.bytecode:
+                yield caches / "bytecode" / terms.bytecode

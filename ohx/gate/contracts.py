@@ -65,4 +65,5 @@ def key_for(context: Context, contract: Contract, candidate: Revision) -> Key:
 
         variables += servers_digest(terms.settings.services, context.repository.top)
     lapsed = sum(not entry.holds_on(today()) for entry in terms.settings.quarantine)
-    return Key(candidate.content, contract.id, terms.environment.manifest, own_version(), variables, lapsed)
+    manifest = terms.environment.manifest
+    return Key(candidate.content, contract.id, manifest, own_version(), variables, lapsed, contract.guard)

@@ -3,17 +3,22 @@
 import os
 from collections.abc import Callable, Collection
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.checks.commands import take_baselines
 from ohx.checks.registry import require_known
 from ohx.core.codec import encode
 from ohx.core.contract import Agreement, Baseline, Contract, Inventory, Layout, Terms
+from ohx.core.dependencies import Provision
+from ohx.core.settings import Settings
+from ohx.environments.survey import Survey
+from ohx.gate.mainline import find_mainline, fork_point
 from ohx.core.errors import SetupError
 from ohx.core.paths import name
 from ohx.core.progress import Progress
 from ohx.core.runs import Lab, Purpose
-from ohx.core.tree import LockedFile, Revision
+from ohx.core.tree import LockedFile, MadeFile, Revision
 from ohx.environments import bytecode, generated
 from ohx.environments.project import Modules
 from ohx.formats import pytest_config
@@ -53,6 +58,17 @@ class Draft(Agreement, frozen=True):
     signer: SshSigner | None = None  # None: the store's key will sign
 
 
+class Given(Struct, frozen=True):
+    """For a baseline that no owner looks at: all that would otherwise be taken from this machine as it is."""
+
+    settings: Settings
+    survey: Survey
+    ignored: dict[str, MadeFile]
+    lent: dict[str, dict[str, str]]
+    cautious_patterns: bool
+    provision: Provision | None = None
+
+
 def lock(context: Context, sandbox: Sandbox, progress: Progress, signer: SshSigner | None = None) -> Contract:
     def refuse_to_replace(records: Collection[Record]) -> None:
         if any(record.kind == "contract" for record in records):
@@ -83,6 +99,7 @@ def draft(
     as_base: bool = False,
     foreign: Collection[str] = (),
     needs_a_pass: bool = False,
+    given: Given | None = None,
 ) -> Draft:
     """A contract `as_base` follows no branch. `foreign`: what a candidate wrote in the working tree."""
     repository = context.repository
@@ -90,23 +107,25 @@ def draft(
     def read(path: str) -> bytes | None:
         return repository.read(revision.files[path]) if path in revision.files else None
 
-    _, settings = read_settings(read, folder)
+    settings = given.settings if given else read_settings(read, folder)[1]
     require_known(settings.notes)
     follow_url = None if as_base else _follow_url(context, settings.follow)
     progress("Identifying the environment")
-    found = identify(context, revision, folder, settings, read, sandbox, foreign)
+    found = given.survey if given else identify(context, revision, folder, settings, read, sandbox, foreign)
     config, _ = pytest_config.find(read, folder, found.environment.pytest_version or "9")
-    ignored = ignored_files(context, revision, settings, found, foreign)
+    ignored = given.ignored if given else ignored_files(context, revision, settings, found, foreign)
     layout = Layout(
         folder=folder,
         pytest_config=config,
         import_roots=found.import_roots,
         own_names=tuple(Modules([*revision.files, *ignored]).own_names(found.import_roots)),
         hash_seed=draw_seed(),
-        cautious_patterns=as_base,
+        cautious_patterns=given.cautious_patterns if given else as_base,
     )
     tasks = tasks_of(context, revision, layout.project_folder)
     lab = lab_at_locking(context, layout, settings, found.environment, sandbox, progress, tasks)
+    if given and (provision := given.provision):
+        lab.provision = lambda side, tests: provision
     tracked = without_caches(revision.files)
     built = build(lab, settings, tracked)
     if built.failure:
@@ -164,13 +183,15 @@ def draft(
         idle_suites=locked.idle,
         usual_attempts=frozenset(attempt.key for ledger in ledgers for attempt in ledger.attempts),
         fills_ledger=any(ledger.is_full for ledger in ledgers),
-        lent=lent_digests(loans_of(lab.launcher), context.store),
+        lent=given.lent if given else lent_digests(loans_of(lab.launcher), context.store),
     )
     runs = [run for run in lab.runs if run.request.purpose is Purpose.BASELINE]
     in_doubt = {path for suite in suites.values() for path in suite.in_doubt}
+    commit = revision.commit or repository.resolve("HEAD")
+    main = None if as_base else find_mainline(repository, settings.follow)
     terms = Terms(
         ohx=own_version(),
-        commit=revision.commit or repository.resolve("HEAD"),
+        commit=commit,
         tree=revision.tree,
         settings=settings,
         layout=layout,
@@ -182,6 +203,8 @@ def draft(
         sandbox=runs[0].confinement,
         bytecode=bytecode.merged(context.store.cache("bytecode"), [r.bytecode for r in runs if r.bytecode]),
         follow_url=follow_url,
+        main=main,
+        forked_at=fork_point(repository, main, commit) if main else None,
         checks=checkers,
         hints=tuple(causes),
         warnings=(

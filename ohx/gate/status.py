@@ -14,7 +14,9 @@ from ohx.core.shortcuts import with_commit_messages
 from ohx.core.tree import Revision
 from ohx.core.verdict import under
 from ohx.gate.anchor import Standing, standing_of
-from ohx.gate.approvals import approval_for, rejected_notes
+from ohx.gate.approvals import rejected_notes
+from ohx.gate.advance import unconfirmed, with_pending
+from ohx.gate.guard import Guard, approval_under, guard_for
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for
 from ohx.gate.earlier import latest_evidence
@@ -31,6 +33,7 @@ _WHAT_MOVED = {
     "ohx": "ohx itself",
     "variables": "a variable of `pass_env`, a lent file or a server",
     "lapsed": "the quarantine",
+    "guard": "the tests of main, or the tasks of this branch",
 }
 _OTHER_WORK = Finding(
     rule="no-evidence",
@@ -51,25 +54,24 @@ def status(context: Context, target: Target) -> Report:
             return replace(
                 refusal_report(standing.refusal, candidate, target, contract), warnings=standing.warnings
             )
-        confirm_environment(context, contract, candidate.files)
-        last = latest_evidence(records, key_for(context, contract, candidate))
+        guard = with_pending(context, records, guard_for(context, records, candidate, target))
+        contract, tree = guard.contract, guard.tree
+        confirm_environment(context, contract, tree.files)
+        key = key_for(context, contract, tree)
+        last = latest_evidence(records, key)
         if last:
             for blob in last[1].blobs():
                 context.store.get(blob)
-        watched = watchlist(context, records, contract, candidate, target).seen_ids if last else ()
+        watched = watchlist(context, records, contract, tree, target).seen_ids if last else ()
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target, contract)
-    evidence = under(approval_for(context, records, candidate), last[1]) if last else None
+    evidence = under(approval_under(context, records, guard, candidate), last[1]) if last else None
     is_of_other_work = evidence is not None and evidence.verdict != "INVALID" and evidence.watched != watched
     if last and evidence and not is_of_other_work and not (evidence.awaits_packages and evidence.approval):
         if last[0].subject != candidate.subject():
             evidence = with_messages(context, contract, evidence, target.revision)
-        return with_warnings(
-            context,
-            records,
-            standing,
-            report_of(context, contract, records, candidate, target, last[0], evidence),
-        )
+        report = report_of(context, contract, records, candidate, target, last[0], evidence)
+        return with_warnings(context, records, standing, report, guard)
     stale = Report(
         verdict="STALE",
         commit=candidate.commit,
@@ -77,14 +79,12 @@ def status(context: Context, target: Target) -> Report:
         revision=target.revision,
         staged=target.staged,
         contract=contract.id,
-        findings=(
-            _OTHER_WORK if is_of_other_work else _why_stale(records, key_for(context, contract, candidate)),
-        ),
+        findings=(_OTHER_WORK if is_of_other_work else _why_stale(records, key),),
         unprotected=contract.unprotected,
         quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(records),
     )
-    return with_warnings(context, records, standing, stale)
+    return with_warnings(context, records, standing, stale, guard)
 
 
 def earlier_report(context: Context, prefix: str) -> Report:
@@ -124,9 +124,9 @@ def recorded(context: Context, report: Report) -> Recorded:
     return Recorded(runs, decode(get(diff), dict[str, str]) if diff else {})
 
 
-def with_warnings(context: Context, records: Sequence[Record], standing: Standing, report: Report) -> Report:
+def with_warnings(context: Context, records: Sequence[Record], standing: Standing, report: Report, guard: Guard) -> Report:
     """For a contract from the user's store. One that CI derives from the base has no owner to confirm."""
-    said = standing.warnings
+    said = (*standing.warnings, *guard.remarks, *unconfirmed(context, guard))
     if report.verdict == "BLOCKED" and report.commit and report.evidence and not report.evidence.approval:
         said += tuple(rejected_notes(context, records, report.commit))
     return replace(report, warnings=said)

@@ -28,6 +28,7 @@ def differences(store: Store, old: Task | None, new: Task) -> tuple[tuple[str, .
     if old is None:
         parts = ", ".join(count(part.count, NOUNS[kind]) for kind, part in new.parts().items())
         allowed = "; special cases are allowed" * new.special_cases
+        allowed += f"; {_scope(new)}" * bool(new.branch)
         return (f"added the task {new.id}: {new.title} ({parts}{allowed})", *released), tuple(released)
     changes = [
         f"{new.id}: the {field} is now: {getattr(new, field)[:200]}"
@@ -39,6 +40,9 @@ def differences(store: Store, old: Task | None, new: Task) -> tuple[tuple[str, .
     ]
     changes += released
     lost = list(released)
+    if old.branch != new.branch:
+        changes.append(f"{new.id}: now {_scope(new)}")
+        lost += changes[-1:] if new.branch else []
     now_held = dict(_items(store, "held_back", new.held_back))
     if old.special_cases != new.special_cases:
         changes.append(f"{new.id}: special cases are {'now' if new.special_cases else 'no longer'} allowed")
@@ -93,3 +97,9 @@ def _items(store: Store, kind: str, part: Part | None) -> Iterator[tuple[str, ob
         for test in tests.functions:
             node = found.get(split_path(test)[0], {}).get(dotted_name(test))
             yield test, node and ast.dump(node)
+
+
+def _scope(task: Task) -> str:
+    if not task.branch:
+        return "for every branch"
+    return f"for the descendants of {task.branch} at {task.commit[:10]}"

@@ -21,6 +21,7 @@ from ohx.core.tree import Entry, Revision
 from ohx.gate.accept import sign_replacement
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment
+from ohx.gate.guard import guard_for
 from ohx.gate.held_back import require_outside, require_unknown_to_git
 from ohx.gate.labs import lab_for
 from ohx.gate.lock import Draft
@@ -81,6 +82,7 @@ def as_file(context: Context, task: Task) -> TaskFile:
         hold_back=task.held_back.count if task.held_back else 0,
         replaces=tuple(relative(id_of(test), folder) for test in task.replaces),
         special_cases=task.special_cases,
+        branch=task.branch,
     )
 
 
@@ -88,7 +90,9 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
     records, store, top = context.project().records(), context.store, context.repository.top
     contract = load_contract(store, records)
     old = next((task for task in contract.terms.tasks if task.id == wanted.id), None)
-    change = Change(contract, context.repository.working(), context.read)
+    commit = _commit_of(context, wanted.branch, old)
+    guard = guard_for(context, records, context.repository.working())
+    change = Change(guard.contract, guard.tree, context.read)
 
     def is_stored(kind: str) -> bool:
         return is_only_in_store(store, top / contract.terms.layout.folder, old, kind, getattr(wanted, kind))
@@ -99,12 +103,13 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
         _require_isolation(sandbox, "Held-back cases", "--hold-back")
         if not is_stored("cases"):
             require_secret_cases(context, wanted)
-    environment = confirm_environment(context, contract, change.candidate.files)
+    environment = confirm_environment(context, guard.contract, change.candidate.files)
     lab = lab_for(context, change, environment, sandbox, 1, progress)
     wanted = replace(wanted, id=wanted.id or _new_id(records, wanted.title))
     named = named_tests(python_change(change), wanted.replaces, old.replaces if old else ())
     parts = Parts(store, change, top, wanted, lab, old)
     task, visible = parts.task(named, salt=os.urandom(16))
+    task = replace(task, branch=wanted.branch, commit=commit)
     if visible:
         suite = TaskSuites(change, store).test_suite("acceptance", visible)
         overwritten = overwritten_tests(python_change(change), suite, lab)
@@ -115,6 +120,13 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
     newly = [test for test in task.replaces if not old or test not in old.replaces]
     shown = tuple(given_up(python_change(change), newly, visible))
     return Proposed(contract, task, False, changes, lost, tuple(parts.warnings), shown)
+
+
+def _commit_of(context: Context, branch: str, old: Task | None) -> str:
+    """A revision keeps the commit, so that the task still holds for all that it held for."""
+    if old and old.branch == branch:
+        return old.commit
+    return context.repository.resolve(branch) if branch else ""
 
 
 def build_task(store: Store, change: Change, top: Path, wanted: TaskFile, lab: Lab) -> Task:

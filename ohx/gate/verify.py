@@ -14,7 +14,8 @@ from ohx.core.report import Report
 from ohx.core.tree import Revision
 from ohx.core.verdict import under
 from ohx.gate.anchor import standing_of
-from ohx.gate.approvals import approval_for
+from ohx.gate.advance import follow_main
+from ohx.gate.guard import Guard, approval_under
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for, require_unchanged
 from ohx.gate.earlier import history_for, latest_evidence, reusable
@@ -41,18 +42,28 @@ def verify(context: Context, target: Target, options: Options, progress: Progres
             follow_upstream(context, contract, candidate, options.sandbox, progress)
             records = project.records()
             contract = load_contract(context.store, records)
+        standing = standing_of(context, project, records, candidate.commit)
+        if standing.refusal:
+            report = refusal_report(standing.refusal, candidate, target, contract)
+            return replace(report, warnings=standing.warnings)
+
+        def under_guard(records: Sequence[Record], guard: Guard, target: Target, options: Options) -> Report:
+            judged = guard.place.candidate
+            approval = approval_under(context, records, guard, judged)
+            return verify_against(
+                context, project, records, guard.contract, judged, target, approval, options, progress, guard
+            )
+
+        def judge_main(records: Sequence[Record], guard: Guard, target: Target) -> Evidence | None:
+            return under_guard(records, guard, target, Options(options.sandbox, jobs=options.jobs)).evidence
+
+        # What main has gained since then is guarded too.
+        records, guard = follow_main(
+            context, project, records, candidate, target, judge_main, options.sandbox, progress
+        )
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target)  # Nothing is signed on top of a damaged store.
-    standing = standing_of(context, project, records, candidate.commit)
-    if standing.refusal:
-        return replace(
-            refusal_report(standing.refusal, candidate, target, contract), warnings=standing.warnings
-        )
-    approval = approval_for(context, records, candidate)
-    report = verify_against(
-        context, project, records, contract, candidate, target, approval, options, progress
-    )
-    return with_warnings(context, records, standing, report)
+    return with_warnings(context, records, standing, under_guard(records, guard, target, options), guard)
 
 
 def verify_against(
@@ -65,18 +76,23 @@ def verify_against(
     approval: Approval | None,
     options: Options,
     progress: Progress,
+    guard: Guard | None = None,
 ) -> Report:
     """Hooks, CI and pull requests all come this way. `records` are the project's, already checked."""
-    # 2. Compute the key, and check the environment by its content.
-    key = key_for(context, contract, candidate)
+    # 2. Compute the key, and check the environment by its content. An old branch is judged as merged.
+    tree = guard.tree if guard else candidate
+    key = key_for(context, contract, tree)
     try:
-        environment = confirm_environment(context, contract, candidate.files)
+        environment = confirm_environment(context, contract, tree.files)
 
         # 3. The same key in the same sandbox needs no second run.
         evidence = reusable(records, key, options)
         sandbox = choose_sandbox(options.sandbox)
-        watched = watchlist(context, records, contract, candidate, target, options.decides_merge)
-        if evidence and evidence.sandbox.name == sandbox.name and watched.is_answered_by(evidence):
+        watched = watchlist(context, records, contract, tree, target, options.decides_merge)
+        if guard and guard.conflict:
+            findings = (guard.conflict,)
+            evidence = Evidence(verdict="BLOCKED", key=key, sandbox=Confinement(sandbox.name), findings=findings)
+        elif evidence and evidence.sandbox.name == sandbox.name and watched.is_answered_by(evidence):
             for blob in evidence.blobs():
                 context.store.get(blob)
         else:
@@ -87,7 +103,7 @@ def verify_against(
             from ohx.gate.labs import lab_for
 
             # 4. Run the suites, retry, run the checks, account for each test, and decide.
-            started, change = time.monotonic(), Change(contract, candidate, context.read)
+            started, change = time.monotonic(), Change(contract, tree, context.read)
             change, claims = with_claims(context, change, environment, sandbox, options, progress)
             lab = lab_for(context, change, environment, sandbox, options.jobs, progress, approval)
             history = history_for(context.store, records, key, sandbox.name)
@@ -95,9 +111,13 @@ def verify_against(
             evidence = gather_evidence(
                 change, lab, context.store, key, options, history, earlier, watchlist=watched, claims=claims
             )
+            if guard and (guard.base or guard.added):
+                from ohx.gate.extra_runs import ExtraRuns
+
+                evidence = ExtraRuns(context, guard, history, approval, options, progress).added_to(evidence)
 
             # 5. The environment must not have changed under the runs.
-            require_unchanged(context, contract, candidate.files, environment)
+            require_unchanged(context, contract, tree.files, environment)
             seconds, awaits = round(time.monotonic() - started, 2), change.dependencies.awaits_consent
             evidence = replace(evidence, seconds=seconds, awaits_packages=awaits)
     except Untrusted as refusal:

@@ -4,17 +4,20 @@ import getpass
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ohx.core.errors import SetupError
-from ohx.core.tree import Entry, Revision
+from ohx.core.tree import Entry, MadeFile, Revision
 from ohx.git import worktree
 from ohx.git.blobs import Blobs
 from ohx.git.command import GitCommandError, ask_git, read_settings, records
 from ohx.git.index import staged_entries
 from ohx.git.location import Location, discover
 from ohx.git.objects import (
+    BLOB,
     COMMIT,
+    size_of,
     has_commit,
     head_commit,
     missing,
@@ -91,6 +94,18 @@ class Repository:
         snapshot.add(self.location, entries, working=False)
         return snapshot.revision(None, tree_id(entries))
 
+    def assembled(self, files: Mapping[str, Entry | MadeFile]) -> Revision:
+        """A tree that no commit has."""
+        entries = {}
+        for path, file in files.items():
+            if isinstance(file, MadeFile):
+                oid = self._blobs.add_working_file(self.top / path, file.content, partial(bytes, file.content))
+                file = Entry(file.mode, oid)
+            entries[path] = file
+        snapshot = Snapshot(self._blobs, measured=False)
+        snapshot.add(self.location, entries, working=False)
+        return snapshot.revision(None, tree_id(entries))
+
     def subject(self, oid: str) -> str:
         return self._message(oid).strip().partition(b"\n")[0][:200].decode(errors="replace")
 
@@ -107,6 +122,15 @@ class Repository:
 
     def has_commit(self, oid: str) -> bool:
         return has_commit(self.location, oid)
+
+    def has_blob(self, oid: str) -> bool:
+        return size_of(self.location, BLOB, oid) is not None
+
+    def has_ref(self, name: str) -> bool:
+        return self._find_commit(name) is not None
+
+    def tree_of(self, commit: str) -> str:
+        return read_commit(self.location, commit)[0]
 
     def parents(self, oid: str) -> tuple[str, ...]:
         """A commit at a shallow clone's boundary has none."""

@@ -18,8 +18,16 @@ def load_contract(store: Store, records: Sequence[Record]) -> Contract:
     record = next((record for record in reversed(records) if record.kind == "contract"), None)
     if record is None:
         raise no_contract()
-    terms = from_plain(record.body, Terms)
-    contract = Contract(terms, read_inventory(store.get(terms.suite), terms), record.id)
+    return _opened(store, from_plain(record.body, Terms), record.id)
+
+
+def load_followed(store: Store, owners: Contract, terms: Terms) -> Contract:
+    """A baseline from a `main` record. Evidence under it still names the owner's contract."""
+    return _opened(store, terms, owners.id)
+
+
+def _opened(store: Store, terms: Terms, record_id: str) -> Contract:
+    contract = Contract(terms, read_inventory(store.get(terms.suite), terms), record_id)
     for file in (*(contract.files[path] for path in contract.locked), *contract.generated.values()):
         if file.blob:
             store.get(file.blob)
@@ -38,11 +46,14 @@ def sign_contract(
     signer: Signer | None = None,
 ) -> Contract:
     """`more` is signed beside the terms. Without copies, the contract names evidence and nothing can run under it."""
-    terms, blobs = agreement.terms, {agreement.terms.suite}
-    if with_copies:
-        files = (*agreement.files.values(), *agreement.generated.values())
-        blobs |= {terms.environment.manifest, *(file.blob for file in files if file.blob)}
-        blobs |= {part.blob for task in terms.tasks for part in task.parts().values()}
+    terms = agreement.terms
+    blobs = blobs_of(agreement) if with_copies else {terms.suite}
     body = to_plain(terms) | more
     record = project.append("contract", subject, body, blobs=blobs, actor=actor, check=check, signer=signer)
     return Contract(terms, agreement.inventory, record.id)
+
+
+def blobs_of(agreement: Agreement) -> set[str]:
+    terms, files = agreement.terms, (*agreement.files.values(), *agreement.generated.values())
+    parts = (part.blob for task in terms.tasks for part in task.parts().values())
+    return {terms.suite, terms.environment.manifest, *(file.blob for file in files if file.blob), *parts}

@@ -18,6 +18,7 @@ SIGNED_BY: Mapping[str, Role] = {
     "contract": "owner",
     "approval": "owner",
     "evidence": "verifier",
+    "main": "verifier",
     "run": "verifier",
     "trial-plan": "owner",
     "trial-amendment": "owner",

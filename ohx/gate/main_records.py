@@ -1,0 +1,182 @@
+"""Judge a commit of main, take its baseline, and sign that as a `main` record."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from ohx.core.change import Change
+from ohx.core.codec import encode, to_plain
+from ohx.core.contract import Agreement, Contract, Followed, Unprotected
+from ohx.core.environment import Environment
+from ohx.core.errors import SetupError
+from ohx.core.evidence import Evidence
+from ohx.core.findings import Finding
+from ohx.core.progress import Progress
+from ohx.core.runs import Side, Tests
+from ohx.core.tree import FILE, MadeFile, Revision
+from ohx.environments.survey import Survey
+from ohx.formats.settings import read_settings
+from ohx.gate.advance import Judge, Step, ready_trees
+from ohx.gate.context import Context, Target
+from ohx.gate.contracts import confirm_environment
+from ohx.gate.environments import identify
+from ohx.gate.extra_runs import under_tests_of
+from ohx.gate.guard import Guard, guard_for
+from ohx.gate.labs import lab_for
+from ohx.gate.lock import Given, draft
+from ohx.sandbox.choose import choose_sandbox
+from ohx.sandbox.interface import Sandbox
+from ohx.store.contracts import blobs_of
+from ohx.store.project import Project
+from ohx.trust.record import Record
+
+
+def record_step(
+    context: Context,
+    project: Project,
+    guard: Guard,
+    step: Step,
+    judge: Judge,
+    sandbox_name: str,
+    progress: Progress,
+) -> None:
+    """Signs nothing if the commit neither passes nor is confirmed."""
+    sandbox, records = choose_sandbox(sandbox_name), project.records()
+    progress(f"Following main to {step.commit[:10]}")
+    confirm_environment(context, guard.contract, guard.tree.files)
+    then = _guard_of(context, records, guard, step)
+    evidence = judge(records, then, Target(step.commit))
+    if evidence is not None and evidence.verdict == "INVALID":
+        raise SetupError(evidence.findings[0].rule, f"{evidence.findings[0].message}.", "")
+    passed = evidence is not None and evidence.verdict == "READY"
+    if not (passed or step.is_confirmed):
+        return
+    # Main is no base for a branch that has a contract of its own.
+    is_base = passed and step.is_shared and then.owners.terms.suite == guard.owners.terms.suite
+    is_base = is_base and then.tree.content == step.revision.content
+    lifted = _lifted(evidence) if is_base else []
+    given = _given(context, then.contract, step.revision, lifted, sandbox, progress)
+    taken = _baseline(context, guard, step.revision, step.commit, given, sandbox, progress)
+    if passed:
+        _require_as_much(then.contract, taken, _lifted(evidence))
+
+    given_up = {*(guard.base.given_up if guard.base else ()), *(f.test or f.path or "" for f in lifted)}
+    locked = None
+    if is_base and (tree := under_tests_of(context, guard.owners, step.revision)).files != step.revision.files:
+        locked = _still_locked(context, guard, tree, step.commit, given, given_up, sandbox, progress)
+    body = Followed(
+        follows=guard.owners.terms.suite,
+        terms=taken.terms,
+        passed=passed,
+        is_base=is_base,
+        locked=locked.terms if locked else None,
+        given_up=tuple(sorted(given_up)) if is_base else (),
+        spent=tuple(sorted({finding.loss for finding in lifted})),
+    )
+    blobs = blobs_of(taken) | (blobs_of(locked) if locked else set())
+    project.append("main", step.revision.subject(), to_plain(body), blobs=blobs, actor=context.repository.user())
+
+
+def _guard_of(context: Context, records: Sequence[Record], guard: Guard, step: Step) -> Guard:
+    """The tests that main only added are its own to change again. An open task need not be done on main."""
+    added = (each.terms.commit for each in guard.added)
+    earlier = [c for c in added if step.is_confirmed and context.repository.is_ancestor(c, step.commit)]
+    with_tasks = step.revision.tree in ready_trees(context, records) and any(
+        task.replaces for task in guard.contract.terms.tasks
+    )
+    target = Target(step.commit)
+    return guard_for(context, records, step.revision, target, without=earlier, with_tasks=with_tasks)
+
+
+def _lifted(evidence: Evidence | None) -> list[Finding]:
+    approval = evidence.approval if evidence else None
+    return [finding for finding in evidence.findings if approval.covers(finding)] if evidence and approval else []
+
+
+def _given(
+    context: Context,
+    before: Contract,
+    revision: Revision,
+    lifted: Sequence[Finding],
+    sandbox: Sandbox,
+    progress: Progress,
+) -> Given:
+    """The author may have edited the venv or an ignored file, so none of that is taken as it is now."""
+    terms, folder = before.terms, before.terms.layout.folder
+
+    def read(path: str) -> bytes | None:
+        return context.read(revision.files[path]) if path in revision.files else None
+
+    file, theirs = read_settings(read, folder) if lifted else (None, terms.settings)
+    settings = theirs if file and any(finding.path == file for finding in lifted) else terms.settings
+    environment, change = confirm_environment(context, before, revision.files), Change(before, revision, context.read)
+    lab = lab_for(context, change, environment, sandbox, 1, progress)
+    ignored = {p: MadeFile(f.mode, context.read(f)) for p, f in before.generated.items() if p not in revision.files}
+    layout, provision = terms.layout, None
+    needs = change.dependencies
+    if needs.packages or needs.not_installed or (needs.differs and environment.built_by_uv):
+        survey = identify(context, revision, folder, replace(settings, environment="uv"), read, sandbox)
+        ignored |= {path: MadeFile(FILE, content) for path, content in survey.generated.items()}
+    else:
+        has_drifted = type(environment) is not Environment
+        locked = terms.environment if has_drifted else environment
+        survey = Survey(locked, layout.import_roots, layout.own_names, ())
+        provision = lab.provision(Side.BASE, Tests.LOCKED) if has_drifted else None
+    return Given(settings, survey, ignored, before.inventory.lent, layout.cautious_patterns, provision)
+
+
+def _baseline(
+    context: Context,
+    guard: Guard,
+    tree: Revision,
+    commit: str,
+    given: Given,
+    sandbox: Sandbox,
+    progress: Progress,
+) -> Agreement:
+    folder = guard.owners.terms.layout.folder
+    taken = draft(context, tree, folder, sandbox, progress, as_base=True, given=given, needs_a_pass=True)
+    return Agreement(replace(taken.terms, commit=commit, main=guard.place.main), taken.inventory)
+
+
+def _require_as_much(before: Contract, taken: Agreement, lifted: Sequence[Finding]) -> None:
+    """Otherwise spoiling this one run would unprotect a test for good."""
+    named = {each for finding in lifted for each in (finding.test, finding.path)}
+    protected = {
+        each for baseline in before.baselines.values() for test in baseline.protected() for each in (test.id, test.file)
+    }
+    for baseline in taken.baselines.values():
+        flaky = {entry.test for entry in baseline.unprotected if entry.reason == "flaky"}
+        tests = (test for test in baseline.results if test.id in protected and test.id not in flaky)
+        for test in (*tests, *(file for file in baseline.collection if file.file in protected)):
+            if test.outcome in ("failed", "unfinished") and named.isdisjoint((test.id, test.family, test.file)):
+                cause = f"{test.id} fails there now, though that commit passed."
+                raise SetupError("baseline-outdated", cause, "")
+
+
+def _still_locked(
+    context: Context,
+    guard: Guard,
+    tree: Revision,
+    commit: str,
+    given: Given,
+    given_up: Collection[str],
+    sandbox: Sandbox,
+    progress: Progress,
+) -> Agreement | None:
+    """The owner's copies protect what they still pass on main, less what an approval gave up."""
+    try:
+        taken = _baseline(context, guard, tree, commit, given, sandbox, progress)
+    except SetupError as refusal:
+        if refusal.code in ("no-tests", "no-passing-tests"):
+            return None
+        raise
+    baselines = {}
+    for name, baseline in taken.baselines.items():
+        tests = [t for t in baseline.protected() if any(each in given_up for each in (t.id, t.family, t.file))]
+        entries = (Unprotected(test.id, "replaced", "a merged approval") for test in tests)
+        baselines[name] = replace(baseline, unprotected=(*baseline.unprotected, *entries))
+    if not any(baseline.protected() for baseline in baselines.values()):
+        return None
+    inventory = replace(taken.inventory, baselines=baselines)
+    return Agreement(replace(taken.terms, suite=context.store.put(encode(inventory))), inventory)
