@@ -52,9 +52,9 @@ class Tally(Struct, frozen=True):
 
 
 class Approval(Struct, frozen=True):
-    """An owner's word, already checked, that one commit's test changes are intended."""
+    """An owner's word, already checked, that a change to the tests is intended."""
 
-    commit: str
+    commit: str  # the one that it was given for
     by: str
     via: str  # where it was found, in words
     # The `Finding.loss` of each finding that it showed. A review on GitHub names none, and lifts the whole report.

@@ -74,7 +74,7 @@ def weigh_gaps(gaps: Iterable[Gap], is_waived: Callable[[str], bool]) -> tuple[l
 
 
 def under(approval: Approval | None, evidence: Evidence) -> Evidence:
-    """The same run, judged for a commit that has this approval or none. An approval never outlives its commit."""
+    """The same run, judged for a revision that has this approval or none. No approval stays with a run."""
     if evidence.verdict == "INVALID" or not any(f.liftable for f in evidence.findings):
         return replace(evidence, approval=None)
     verdict = decide(evidence.findings, evidence.tally, evidence.sandbox, approval)

@@ -1,4 +1,4 @@
-"""Sign an approval of one commit's test changes."""
+"""Sign an approval of one change to the tests."""
 
 import functools
 from datetime import UTC, datetime
@@ -6,18 +6,25 @@ from datetime import UTC, datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.core.binding import Binding, ProjectName
+from ohx.core.change import Change
+from ohx.core.codec import to_plain
 from ohx.core.errors import NoContract, SetupError, Untrusted
 from ohx.core.evidence import Approval
 from ohx.core.findings import Finding
 from ohx.core.progress import Progress
 from ohx.core.verdict import under
-from ohx.gate.approvals import NOTES
+from ohx.gate.approvals import NOTES, trusted_base
+from ohx.gate.approved_files import bind, footprint_of
 from ohx.gate.context import Context, Target
+from ohx.gate.contracts import confirm_environment
+from ohx.gate.labs import lab_for
 from ohx.gate.merges import judge_merge, merge_of
 from ohx.gate.options import Options
 from ohx.gate.owners import require_authority
 from ohx.gate.verify import verify
 from ohx.git.notes import read_note, write_note
+from ohx.sandbox.choose import choose_sandbox
 from ohx.store import keyring
 from ohx.store.contracts import load_contract
 from ohx.store.ssh_signer import SshSigner
@@ -33,6 +40,9 @@ class ApprovalRequest(Struct, frozen=True):
     contract: str
     given_up: tuple[Finding, ...]
     remaining: tuple[Finding, ...]  # these block even with an approval
+    project: ProjectName
+    binding: Binding | None  # None if it can hold for this one commit only
+    change: Change  # as it was judged
 
 
 class Signed(Struct, frozen=True):
@@ -54,7 +64,7 @@ def request(
     if commit is None:
         raise SetupError(
             "not-committed",
-            "An approval names one commit, and the working tree has changes that are not committed.",
+            "An approval is given for a commit, and the working tree has changes that are not committed.",
             "Commit them, or name a commit, as in `ohx approve-tests HEAD`.",
         )
     if not context.projects() and not context.repository.is_shallow():
@@ -66,13 +76,21 @@ def request(
         )
     records = context.project().records()
     require_authority(records, signer, owners.APPROVAL)
+    repository = context.repository
     if base is None:
         report = verify(context, Target(commit), options, progress)
-        contract = report.contract
+        records, judged = context.project().records(), revision
+        contract, start = report.contract, trusted_base(repository, records, revision)
     else:
         contract = load_contract(context.store, records).id
-        merge = merge_of(context.repository, base, commit)
-        report = judge_merge(context, merge, None, replace(options, decides_merge=True), progress).report
+        merge = merge_of(repository, base, commit)
+        gated = judge_merge(context, merge, None, replace(options, decides_merge=True), progress)
+        report, judged, start = (
+            gated.report,
+            merge.result,
+            repository.merge_base(repository.resolve(base), commit),
+        )
+        records = gated.project.records() if gated.project else ()
     if report.verdict == "INVALID" or report.evidence is None or contract is None:
         why = next(finding for finding in report.findings if finding.severity == "invalid")
         raise Untrusted(why.rule, f"No approval lifts this: {why.message}", why.remedy)
@@ -86,25 +104,33 @@ def request(
             else f"An approval would lift nothing that blocks commit {commit[:10]}: {blocking[0].message}",
             f"`ohx report {commit[:10]}` shows what to fix.",
         )
-    return ApprovalRequest(
-        commit, revision.tree, contract, given_up, tuple(f for f in blocking if not f.approvable)
-    )
+    terms = load_contract(context.store, [record for record in records if record.id == report.contract])
+    change, binding = Change(terms, judged, context.read), None
+    if given_up and start:
+        environment = confirm_environment(context, terms, judged.files)
+        lab = lab_for(context, change, environment, choose_sandbox(options.sandbox), options.jobs, progress)
+        footprint = footprint_of(change, given_up, lab)
+        binding = bind(change, given_up, footprint, revision, repository.commit(start), repository.read)
+    project = ProjectName(repository.root_commit(commit), context.project().prefix)
+    remaining = tuple(finding for finding in blocking if not finding.approvable)
+    return ApprovalRequest(commit, revision.tree, contract, given_up, remaining, project, binding, change)
 
 
 def approve(context: Context, asked: ApprovalRequest, signer: SshSigner | None) -> Signed:
     """Records the approval in the store, and returns its portable copy."""
     project, now, user = context.project(), datetime.now(UTC), context.repository.user()
-    gives_up = [finding.in_words for finding in asked.given_up]
-    lifts = sorted({finding.loss for finding in asked.given_up})
+    gives_up = tuple(finding.in_words for finding in asked.given_up)
+    lifts = tuple(sorted({finding.loss for finding in asked.given_up}))
     stamp = now.strftime("%Y-%m-%dT%H:%M:%SZ")
+    said = portable.Statement(
+        portable.TYPE, asked.commit, stamp, gives_up, lifts, asked.project, asked.binding
+    )
     if signer is None:
         stored = keyring.signer(context.store.layout, "owner")
         key = sshsig.SshKey.from_ed25519(stored.public.raw)
-        copy = portable.seal(
-            asked.commit, stamp, gives_up, functools.partial(sshsig.sign, stored, owners.APPROVAL), lifts
-        )
+        copy = portable.seal(said, functools.partial(sshsig.sign, stored, owners.APPROVAL))
     else:
-        key, copy = signer.key, portable.seal(asked.commit, stamp, gives_up, signer.sign, lifts)
+        key, copy = signer.key, portable.seal(said, signer.sign)
     allowed: list[signers.Allowed] = []
 
     def still_current(records: tuple[Record, ...]) -> None:
@@ -117,7 +143,10 @@ def approve(context: Context, asked: ApprovalRequest, signer: SshSigner | None) 
 
     subject = {"gitTree": asked.tree, "gitCommit": asked.commit}
     body = {"contract": asked.contract, "lost": gives_up, "lifts": lifts}
-    project.append("approval", subject, body, actor=user, check=still_current, signer=signer)
+    bound = {"project": asked.project, "binding": asked.binding}
+    project.append(
+        "approval", subject, to_plain(body | bound), actor=user, check=still_current, signer=signer
+    )
     listed = signers.principal(allowed, key, owners.APPROVAL, now)
     return Signed(copy, None if listed else signers.line_for(user, key, [owners.APPROVAL]))
 

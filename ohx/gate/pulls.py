@@ -1,18 +1,15 @@
 """Fetch a pull request and its target branch, and find what approves it."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ohx.core.errors import SetupError
 from ohx.core.evidence import Approval
 from ohx.core.tree import Revision
-from ohx.core.verdict import combined
-from ohx.gate.approvals import NOTES, portable_approval
+from ohx.gate.approvals import NOTES
 from ohx.gate.context import Context
 from ohx.gate.merges import Merge, merge_of
 from ohx.gate.signed_approvals import signed_approval
@@ -93,22 +90,10 @@ def fetched_approval(
     context: Context, remote: Remote, head: Revision, base: Revision, files: Sequence[Path]
 ) -> tuple[Approval | None, list[str]]:
     """Also looks in the remote's notes, without putting them in the place of the local ones."""
-    found, reasons = signed_approval(context, head, base, files)
     try:
-        if (tip := remote.tips(NOTES).get(NOTES)) is None:
-            return found, reasons
-        remote.fetch({NOTES: tip})
-        notes = context.repository.commit(tip).files
-        entry = next((entry for path, entry in notes.items() if path.replace("/", "") == head.commit), None)
-        if entry is None:
-            return found, reasons
-        note = context.repository.read(entry)
+        if tip := remote.tips(NOTES).get(NOTES):
+            remote.fetch({NOTES: tip})
     except SetupError as refusal:
+        found, reasons = signed_approval(context, head, base, files)
         return found, [*reasons, f"The approvals on {remote.name} cannot be read: {refusal.cause}"]
-    with tempfile.TemporaryDirectory(prefix="ohx-note-") as folder:
-        (file := Path(folder) / "note").write_bytes(note)
-        assert head.commit
-        fetched, more = portable_approval(context.repository, head.commit, base, [file])
-    via = f"a git note on {remote.name}"
-    reasons += [reason.replace(f"the file {file}", via) for reason in more]
-    return combined(found, fetched and replace(fetched, via=via)), list(dict.fromkeys(reasons))
+    return signed_approval(context, head, base, files, (remote.name, tip) if tip else None)

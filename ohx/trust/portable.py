@@ -7,11 +7,14 @@ from typing import Literal
 
 import msgspec
 
+from ohx.core.binding import Binding, ProjectName
+from ohx.core.codec import to_plain
 from ohx.trust import signers, sshsig
 from ohx.trust.dsse import Rejected
 from ohx.trust.record import to_json
 
 NAMESPACE: sshsig.Namespace = "ohx-approval"
+TYPE: Literal["urn:ohx:approval:v1"] = "urn:ohx:approval:v1"
 MOST_BYTES = 64 << 20
 
 
@@ -21,13 +24,13 @@ class Statement(msgspec.Struct, frozen=True):
     time: str
     gives_up: tuple[str, ...]  # as the approver saw it
     lifts: tuple[str, ...] | None = None  # the same findings, as digests; older approvals lack them
+    # Without these two, as earlier versions signed it, it holds for its one commit.
+    project: ProjectName | None = None
+    binding: Binding | None = None
 
 
-def seal(
-    commit: str, time: str, gives_up: Sequence[str], sign: Callable[[bytes], bytes], lifts: Sequence[str] = ()
-) -> str:
-    statement = Statement("urn:ohx:approval:v1", commit, time, tuple(gives_up), tuple(lifts))
-    message = to_json(msgspec.structs.asdict(statement)) + b"\n"
+def seal(statement: Statement, sign: Callable[[bytes], bytes]) -> str:
+    message = to_json(to_plain(statement)) + b"\n"
     return message.decode() + sshsig.armour(sign(message))
 
 
@@ -43,27 +46,28 @@ def split(content: bytes) -> list[str]:
 
 def signer_of(approval: str, commit: str) -> sshsig.SshKey:
     """The key that approved `commit`, whoever owns it."""
-    return _opened(approval, commit)[0]
+    key, said = _key_of(approval), statement_of(approval)
+    if said.commit != commit:
+        raise Rejected("wrong-commit", f"is for commit {said.commit[:10]}, not {commit[:10]}")
+    return key
 
 
-def _opened(approval: str, commit: str) -> tuple[sshsig.SshKey, Statement]:
-    first, _, signature = approval.partition("\n")
-    key = sshsig.verify(sshsig.unarmour(signature), NAMESPACE, f"{first}\n".encode())
+def statement_of(approval: str) -> Statement:
+    """What it says. Nothing vouches for that until `approver` has named somebody."""
     try:
-        statement = msgspec.convert(json.loads(first), Statement)
+        return msgspec.convert(json.loads(approval.partition("\n")[0]), Statement)
     except (msgspec.ValidationError, ValueError, RecursionError):
         raise Rejected("record-damaged", "is not an approval that this version of ohx knows") from None
-    if statement.commit != commit:
-        raise Rejected("wrong-commit", f"is for commit {statement.commit[:10]}, not {commit[:10]}")
-    return key, statement
 
 
-def approver(
-    approval: str, commit: str, allowed: Sequence[signers.Allowed], now: datetime
-) -> tuple[str, Statement]:
-    """The signer's name, and what they signed."""
-    key, statement = _opened(approval, commit)
+def approver(approval: str, allowed: Sequence[signers.Allowed], now: datetime) -> str:
+    key = _key_of(approval)
     if name := signers.principal(allowed, key, NAMESPACE, now):
-        return name, statement
+        return name
     reason = f"is signed by {key.fingerprint}, which the trusted {signers.PATH} does not allow to approve"
     raise Rejected("wrong-signer", reason)
+
+
+def _key_of(approval: str) -> sshsig.SshKey:
+    first, _, signature = approval.partition("\n")
+    return sshsig.verify(sshsig.unarmour(signature), NAMESPACE, f"{first}\n".encode())
