@@ -206,7 +206,9 @@ class Followed(Struct, frozen=True, kw_only=True):
     follows: str  # the `suite` of the owner's contract, which revisions of tasks leave as it is
     terms: Terms  # the commit's own baseline
     passed: bool  # it was READY
-    is_base: bool  # it also reached the shared branch, so later work is compared with it
+    is_shared: bool  # the remote had it on main, or there is no remote
+    is_base: bool  # it is both, and this contract holds for it, so later work is compared with it
+    replaces: tuple[str, ...] = ()  # the commits whose added tests this one takes over
     # For a base with other tests than the owner's: the baseline of its source under the owner's copies.
     locked: Terms | None = None
     given_up: tuple[str, ...] = ()  # the tests and files that merged approvals have named so far

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from ohx.core.change import Change
 from ohx.core.errors import Refusal
-from ohx.core.evidence import Evidence
 from ohx.core.progress import Progress
+from ohx.core.report import Report
 from ohx.core.tree import Revision
 from ohx.gate.approvals import NOTES
 from ohx.gate.context import Context, Target
@@ -17,7 +17,7 @@ from ohx.gate.mainline import first_parents, tracking_tip
 from ohx.store.project import Project
 from ohx.trust.record import Record
 
-Judge = Callable[[Sequence[Record], Guard, Target], Evidence | None]
+Judge = Callable[[Sequence[Record], Guard, Target], Report]
 
 
 class Step(Struct, frozen=True):
@@ -33,14 +33,13 @@ def follow_main(
     context: Context,
     project: Project,
     records: Sequence[Record],
-    candidate: Revision,
-    target: Target,
+    guard: Guard,
     judge: Judge,
     sandbox: str,
     progress: Progress,
 ) -> tuple[Sequence[Record], Guard]:
     """The records and the guard, after each step that could be taken."""
-    guard, tried, failures = guard_for(context, records, candidate, target), set[str](), list[str]()
+    tried, failures = set[str](), list[str]()
     while step := next((each for each in _steps(context, records, guard) if each.commit not in tried), None):
         from ohx.gate.main_records import record_step
 
@@ -50,7 +49,7 @@ def follow_main(
         except Refusal as refusal:
             failures.append(f"The tests that main has at {step.commit[:10]} are not guarded. {refusal.cause}")
         records = project.records()
-        guard = guard_for(context, records, candidate, target)
+        guard = guard_for(context, records, guard.place.candidate, guard.place.target)
     guard = with_pending(context, records, guard) if tried else guard
     return records, replace(guard, remarks=(*guard.remarks, *failures[-1:]))
 
@@ -81,9 +80,15 @@ def _steps(context: Context, records: Sequence[Record], guard: Guard) -> Iterato
     bases = [body.terms.commit for _, body in guard.followed if body.is_base]
     for tip in dict.fromkeys(filter(None, (shared, *place.local_tips))):
         is_shared = tip == shared
-        known = [guard.commit, *bases, *([] if is_shared else [body.terms.commit for _, body in guard.followed])]
+        known = [
+            guard.commit,
+            *bases,
+            *([] if is_shared else [body.terms.commit for _, body in guard.followed]),
+        ]
         line = first_parents(repository, tip, *known, *([shared] if shared and not is_shared else []))
-        line = [commit for commit in line if commit != place.candidate.commit and not place.is_history_of(commit)]
+        line = [
+            commit for commit in line if commit != place.candidate.commit and not place.is_history_of(commit)
+        ]
         if not line:
             continue
         ready = ready_trees(context, records)
@@ -95,7 +100,7 @@ def _steps(context: Context, records: Sequence[Record], guard: Guard) -> Iterato
         for commit in filter(wanted.__contains__, reversed(line)):
             step = Step(repository.commit(commit), commit, is_shared, is_shared and has_remote)
             is_judged_now = step.revision.content in (place.candidate.content, guard.tree.content)
-            if is_judged_now or _is_settled(context, records, guard, step):
+            if is_judged_now or _is_settled(records, guard, step):
                 continue
             if commit in approved or _brings_tests(context, guard, step, ready):
                 yield step
@@ -107,7 +112,9 @@ def ready_trees(context: Context, records: Sequence[Record]) -> dict[str, Record
 
     project = context.project()
     gates = {anchor("gate", commit) for commit in project.anchors}
-    gated = (p for p in context.store.projects() if p.prefix == project.prefix and gates.intersection(p.anchors))
+    gated = (
+        p for p in context.store.projects() if p.prefix == project.prefix and gates.intersection(p.anchors)
+    )
     every = (*(record for each in gated for record in each.records()), *records)
     newest = {record.subject["gitTree"]: record for record in every if record.kind == "evidence"}
     return {tree: record for tree, record in newest.items() if record.body["verdict"] == "READY"}
@@ -134,12 +141,12 @@ def _approved(context: Context, records: Sequence[Record], guard: Guard, line: S
     return found
 
 
-def _is_settled(context: Context, records: Sequence[Record], guard: Guard, step: Step) -> bool:
+def _is_settled(records: Sequence[Record], guard: Guard, step: Step) -> bool:
     """Whether trying again could add nothing to the commit's record."""
     for record, body in reversed(guard.followed):
         if body.terms.commit == step.commit:
             if body.passed:
-                return not step.is_shared or not context.repository.is_ancestor(guard.commit, step.commit)
+                return body.is_shared or not step.is_shared
             return not any(each.kind == "approval" for each in records[record.sequence :])
     return False
 

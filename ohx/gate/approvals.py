@@ -59,10 +59,6 @@ def why_unapproved(
     return _local(context, records, context.resolve(Target(report.commit, report.staged)), main, standing)[1]
 
 
-def rejected_notes(context: Context, records: Sequence[Record], commit: str) -> list[str]:
-    return _local(context, records, context.repository.commit(commit), ())[1]
-
-
 def _local(
     context: Context,
     records: Sequence[Record],

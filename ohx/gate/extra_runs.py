@@ -7,24 +7,24 @@ from msgspec.structs import replace
 
 from ohx.checks.check import Check
 from ohx.core.change import Change
-from ohx.core.contract import Contract, Terms
 from ohx.core.codec import decode, encode
-from ohx.core.history import History
-from ohx.core.progress import Progress
-from ohx.gate.claim_runs import Claims
-from ohx.gate.claims import with_claims
-from ohx.gate.contracts import confirm_environment, require_unchanged
-from ohx.gate.evidence import gather_evidence
-from ohx.gate.labs import lab_for
-from ohx.gate.options import Options
-from ohx.sandbox.choose import choose_sandbox
+from ohx.core.contract import Contract, Terms
 from ohx.core.evidence import Approval, Evidence, Key
 from ohx.core.findings import Finding, Severity
+from ohx.core.history import History
+from ohx.core.progress import Progress
 from ohx.core.tree import Revision
 from ohx.core.verdict import decide
+from ohx.gate.claim_runs import Claims
+from ohx.gate.claims import with_claims
 from ohx.gate.context import Context
+from ohx.gate.contracts import confirm_environment, require_unchanged
+from ohx.gate.evidence import gather_evidence
 from ohx.gate.guard import Guard, beside
+from ohx.gate.labs import lab_for
 from ohx.gate.old_branches import assembled
+from ohx.gate.options import Options
+from ohx.sandbox.choose import choose_sandbox
 from ohx.suites.runners import locked_suites
 from ohx.suites.trees import under_locked_tests
 
@@ -56,7 +56,9 @@ class ExtraRuns:
             accepted = _accepted_here(context, guard)
             findings = [f for f in found.findings if f.path not in accepted or f.severity == "invalid"]
             if len(findings) == len(found.findings) and found.tally.protected > evidence.tally.protected:
-                evidence = replace(evidence, tally=replace(found.tally, task_passed=evidence.tally.task_passed))
+                evidence = replace(
+                    evidence, tally=replace(found.tally, task_passed=evidence.tally.task_passed)
+                )
             evidence = self._joined(evidence, found, findings)
         return evidence
 
@@ -66,13 +68,18 @@ class ExtraRuns:
         """Its runs and its failures are kept under names of their own."""
         context, options, progress, prefix = self._context, self._options, self._progress, f"{name}-"
         contract, sandbox = beside(context, self._guard, terms), choose_sandbox(options.sandbox)
-        environment, change = confirm_environment(context, contract, tree.files), Change(contract, tree, context.read)
+        environment, change = (
+            confirm_environment(context, contract, tree.files),
+            Change(contract, tree, context.read),
+        )
         claims = Claims()
         if checks is None:
             change, claims = with_claims(context, change, environment, sandbox, options, progress)
         lab = lab_for(context, change, environment, sandbox, options.jobs, progress, self._approval)
         history = {s.removeprefix(prefix): seen for s, seen in self._history.items() if s.startswith(prefix)}
-        found = gather_evidence(change, lab, context.store, key, options, history, claims=claims, checks=checks)
+        found = gather_evidence(
+            change, lab, context.store, key, options, history, claims=claims, checks=checks
+        )
         require_unchanged(context, contract, tree.files, environment)
         return replace(
             found,
@@ -89,7 +96,10 @@ class ExtraRuns:
             verdict="INVALID" if "INVALID" in (evidence.verdict, extra.verdict) else verdict,
             findings=tuple(sorted(every, key=lambda each: get_args(Severity).index(each.severity))),
             gaps=tuple(dict.fromkeys((*evidence.gaps, *(gap for gap in extra.gaps if gap.escaped)))),
-            excusals=(*evidence.excusals, *(each for each in extra.excusals if each not in evidence.excusals)),
+            excusals=(
+                *evidence.excusals,
+                *(each for each in extra.excusals if each not in evidence.excusals),
+            ),
             runs=(*evidence.runs, *extra.runs),
             history=self._kept(self._seen(evidence) | self._seen(extra)),
             stopped_early=evidence.stopped_early or extra.stopped_early,
@@ -98,7 +108,9 @@ class ExtraRuns:
         )
 
     def _seen(self, evidence: Evidence) -> dict[str, History]:
-        return decode(self._context.store.get(evidence.history), dict[str, History]) if evidence.history else {}
+        return (
+            decode(self._context.store.get(evidence.history), dict[str, History]) if evidence.history else {}
+        )
 
     def _kept(self, seen: dict[str, History]) -> str | None:
         return self._context.store.put(encode(seen)) if seen else None

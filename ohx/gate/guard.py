@@ -53,7 +53,7 @@ def guard_for(
         for each in records
         if each.kind == "main" and each.body["follows"] == owners.terms.suite
     )
-    base, added = _in_force(context, place, [body for _, body in followed])
+    base, added = _in_force(place, [body for _, body in followed])
     added = tuple(each for each in added if each.terms.commit not in without)
     contract = load_followed(context.store, owners, base.terms) if base else owners
     tasks = place.tasks() if with_tasks else ()
@@ -99,57 +99,55 @@ def approval_under(
     context: Context, records: Sequence[Record], guard: Guard, revision: Revision
 ) -> Approval | None:
     """An approval is spent once the findings that it lifted are part of main."""
-    spent_at = {
-        loss: record.sequence
-        for record, body in guard.followed
-        if not guard.place.is_history_of(body.terms.commit)
-        for loss in body.spent
-    }
-    own = next(record for record in records if record.id == guard.owners.id)
-    # Revisions of tasks end an approval, but a contract for another branch does not.
-    newest = max(r.sequence for r in records if r.kind == "contract" and r.body["suite"] == own.body["suite"])
-
-    def counts(record: Record) -> bool:
-        if record.kind == "approval":
-            return all(spent_at.get(loss, 0) < record.sequence for loss in record.body.get("lifts") or ())
-        return record.kind != "contract" or record.sequence <= newest
-
-    live = [record if counts(record) else replace(record, kind="inactive") for record in records]
-    approval = approval_for(context, live, revision)
-    if approval is None or approval.lifts is None or approval.lifts.isdisjoint(spent_at):
+    place, trusted = guard.place, [guard.base_commit]
+    if place.main and place.main.url and revision.commit and place.shared_tip:
+        trusted.append(place.shared_tip)
+        if context.repository.is_ancestor(revision.commit, place.shared_tip):
+            trusted += context.repository.parents(revision.commit)[:1]
+    live, spent = live_records(records, guard), _spent(guard)
+    approval = approval_for(context, live, revision, trusted)
+    if approval is None or approval.lifts is None or approval.lifts.isdisjoint(spent):
         return approval
     # A git note has no place in the chain, so only a later approval in the store renews what was spent.
     renewed = {loss for r in live if r.kind == "approval" for loss in r.body.get("lifts") or ()}
-    lifts = approval.lifts - (spent_at.keys() - renewed)
+    lifts = approval.lifts - (spent.keys() - renewed)
     return replace(approval, lifts=lifts) if lifts else None
 
 
-def _in_force(
-    context: Context, place: Place, followed: Sequence[Followed]
-) -> tuple[Followed | None, tuple[Followed, ...]]:
+def live_records(records: Sequence[Record], guard: Guard) -> list[Record]:
+    """Spent approvals, and later contracts of other branches, keep only their place in the chain."""
+    spent, suite = _spent(guard), guard.owners.terms.suite
+    newest = max(r.sequence for r in records if r.kind == "contract" and r.body["suite"] == suite)
+
+    def counts(record: Record) -> bool:
+        if record.kind == "approval":
+            return all(spent.get(loss, 0) < record.sequence for loss in record.body.get("lifts") or ())
+        return record.kind != "contract" or record.sequence <= newest
+
+    return [record if counts(record) else replace(record, kind="inactive") for record in records]
+
+
+def _spent(guard: Guard) -> dict[str, int]:
+    """Each loss that is part of main, with the position of the record that says so."""
+    return {
+        loss: record.sequence
+        for record, body in guard.followed
+        if body.spent and not guard.place.is_history_of(body.terms.commit)
+        for loss in body.spent
+    }
+
+
+def _in_force(place: Place, followed: Sequence[Followed]) -> tuple[Followed | None, tuple[Followed, ...]]:
     """An earlier commit of main is judged by what held then."""
-    repository, base, added = context.repository, None, list[Followed]()
+    base, added = None, list[Followed]()
     for each in followed:
-        commit = each.terms.commit
-        if place.is_history_of(commit):
-            continue
-        if added and repository.has_commit(commit):
-            # A commit that passed has met the added tests of any other line, such as one that was rewritten.
-            added = [
-                old
-                for old in added
-                if not repository.is_ancestor(old.terms.commit, commit)
-                and not (each.passed and not _is_behind(context, commit, old.terms.commit))
-            ]
-        if each.is_base:
-            base = each
-        else:
-            added.append(each)
+        if not place.is_history_of(each.terms.commit):
+            added = [old for old in added if old.terms.commit not in each.replaces]
+            if each.is_base:
+                base = each
+            else:
+                added.append(each)
     return base, tuple(added)
-
-
-def _is_behind(context: Context, commit: str, other: str) -> bool:
-    return context.repository.has_commit(other) and context.repository.is_ancestor(commit, other)
 
 
 def _digest(parts: Sequence[str]) -> str:

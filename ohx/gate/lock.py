@@ -11,16 +11,15 @@ from ohx.checks.registry import require_known
 from ohx.core.codec import encode
 from ohx.core.contract import Agreement, Baseline, Contract, Inventory, Layout, Terms
 from ohx.core.dependencies import Provision
-from ohx.core.settings import Settings
-from ohx.environments.survey import Survey
-from ohx.gate.mainline import find_mainline, fork_point
-from ohx.core.errors import SetupError
+from ohx.core.errors import BrokenTree, SetupError
 from ohx.core.paths import name
 from ohx.core.progress import Progress
 from ohx.core.runs import Lab, Purpose
+from ohx.core.settings import Settings
 from ohx.core.tree import LockedFile, MadeFile, Revision
 from ohx.environments import bytecode, generated
 from ohx.environments.project import Modules
+from ohx.environments.survey import Survey
 from ohx.formats import pytest_config
 from ohx.formats.settings import Reader, read_settings
 from ohx.gate.absences import absences_at_locking, explaining_absences
@@ -33,6 +32,7 @@ from ohx.gate.labs import draw_seed, lab_at_locking
 from ohx.gate.lent import lent_digests
 from ohx.gate.lock_patterns import pattern_warnings, quarantine_warnings
 from ohx.gate.lock_suites import lock_suites
+from ohx.gate.mainline import find_mainline, fork_point
 from ohx.gate.owners import require_anchor, require_authority
 from ohx.gate.service_locking import missing_services
 from ohx.git.remote import pinned_url
@@ -130,7 +130,7 @@ def draft(
     built = build(lab, settings, tracked)
     if built.failure:
         cause = f"The `build` command failed: {built.failure}.\n{built.output}"
-        raise SetupError(
+        raise (SetupError if built.by_limit else BrokenTree)(
             "build-failed", cause, "It runs with no network, with the environment's tools alone."
         )
     ignored = {path: file for path, file in ignored.items() if path not in built.files}

@@ -28,7 +28,6 @@ from ohx.sandbox.choose import choose_sandbox
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import blobs_of
 from ohx.store.project import Project
-from ohx.trust.record import Record
 
 
 def record_step(
@@ -41,15 +40,22 @@ def record_step(
     progress: Progress,
 ) -> None:
     """Signs nothing if the commit neither passes nor is confirmed."""
-    sandbox, records = choose_sandbox(sandbox_name), project.records()
+    sandbox, repository = choose_sandbox(sandbox_name), context.repository
     progress(f"Following main to {step.commit[:10]}")
     confirm_environment(context, guard.contract, guard.tree.files)
-    then = _guard_of(context, records, guard, step)
-    evidence = judge(records, then, Target(step.commit))
-    if evidence is not None and evidence.verdict == "INVALID":
-        raise SetupError(evidence.findings[0].rule, f"{evidence.findings[0].message}.", "")
-    passed = evidence is not None and evidence.verdict == "READY"
-    if not (passed or step.is_confirmed):
+    added = [each.terms.commit for each in guard.added]
+    replaces = [commit for commit in added if repository.is_ancestor(commit, step.commit)]
+    orphans = [commit for commit in added if not guard.place.is_on_main(commit)]
+    # What only the remote's word added, its word can change. A rewritten commit's tests last until main meets them.
+    without = [commit for commit in added if commit not in orphans] if step.is_confirmed else []
+    then, evidence = _judged(context, project, guard, step, without, judge)
+    if evidence.verdict == "READY":
+        replaces += orphans
+    elif step.is_confirmed and orphans:
+        then, evidence = _judged(context, project, guard, step, added, judge)
+    passed = evidence.verdict == "READY"
+    is_overtaken = any(commit != step.commit and _has(context, commit, step.commit) for commit in added)
+    if not passed and (is_overtaken or not step.is_confirmed):
         return
     # Main is no base for a branch that has a contract of its own.
     is_base = passed and step.is_shared and then.owners.terms.suite == guard.owners.terms.suite
@@ -62,35 +68,51 @@ def record_step(
 
     given_up = {*(guard.base.given_up if guard.base else ()), *(f.test or f.path or "" for f in lifted)}
     locked = None
-    if is_base and (tree := under_tests_of(context, guard.owners, step.revision)).files != step.revision.files:
+    if (
+        is_base
+        and (tree := under_tests_of(context, guard.owners, step.revision)).files != step.revision.files
+    ):
         locked = _still_locked(context, guard, tree, step.commit, given, given_up, sandbox, progress)
     body = Followed(
         follows=guard.owners.terms.suite,
         terms=taken.terms,
         passed=passed,
+        is_shared=step.is_shared,
         is_base=is_base,
+        replaces=tuple(replaces),
         locked=locked.terms if locked else None,
         given_up=tuple(sorted(given_up)) if is_base else (),
         spent=tuple(sorted({finding.loss for finding in lifted})),
     )
     blobs = blobs_of(taken) | (blobs_of(locked) if locked else set())
-    project.append("main", step.revision.subject(), to_plain(body), blobs=blobs, actor=context.repository.user())
-
-
-def _guard_of(context: Context, records: Sequence[Record], guard: Guard, step: Step) -> Guard:
-    """The tests that main only added are its own to change again. An open task need not be done on main."""
-    added = (each.terms.commit for each in guard.added)
-    earlier = [c for c in added if step.is_confirmed and context.repository.is_ancestor(c, step.commit)]
-    with_tasks = step.revision.tree in ready_trees(context, records) and any(
-        task.replaces for task in guard.contract.terms.tasks
+    project.append(
+        "main", step.revision.subject(), to_plain(body), blobs=blobs, actor=context.repository.user()
     )
-    target = Target(step.commit)
-    return guard_for(context, records, step.revision, target, without=earlier, with_tasks=with_tasks)
 
 
-def _lifted(evidence: Evidence | None) -> list[Finding]:
-    approval = evidence.approval if evidence else None
-    return [finding for finding in evidence.findings if approval.covers(finding)] if evidence and approval else []
+def _has(context: Context, newer: str, commit: str) -> bool:
+    return context.repository.has_commit(newer) and context.repository.is_ancestor(commit, newer)
+
+
+def _judged(
+    context: Context, project: Project, guard: Guard, step: Step, without: Collection[str], judge: Judge
+) -> tuple[Guard, Evidence]:
+    """An open task need not be done on main. It counts only where it may have replaced a locked test."""
+    records, target = project.records(), Target(step.commit)
+    replaces_tests = any(task.replaces for task in guard.contract.terms.tasks)
+    with_tasks = replaces_tests and step.revision.tree in ready_trees(context, records)
+    then = guard_for(context, records, step.revision, target, without=without, with_tasks=with_tasks)
+    report = judge(records, then, target)
+    if report.evidence is None or report.verdict == "INVALID":
+        why = report.findings[0]
+        raise SetupError(why.rule, why.message, why.remedy)
+    return then, report.evidence
+
+
+def _lifted(evidence: Evidence) -> list[Finding]:
+    return [
+        finding for finding in evidence.findings if evidence.approval and evidence.approval.covers(finding)
+    ]
 
 
 def _given(
@@ -109,9 +131,14 @@ def _given(
 
     file, theirs = read_settings(read, folder) if lifted else (None, terms.settings)
     settings = theirs if file and any(finding.path == file for finding in lifted) else terms.settings
-    environment, change = confirm_environment(context, before, revision.files), Change(before, revision, context.read)
+    environment, change = (
+        confirm_environment(context, before, revision.files),
+        Change(before, revision, context.read),
+    )
     lab = lab_for(context, change, environment, sandbox, 1, progress)
-    ignored = {p: MadeFile(f.mode, context.read(f)) for p, f in before.generated.items() if p not in revision.files}
+    ignored = {
+        p: MadeFile(f.mode, context.read(f)) for p, f in before.generated.items() if p not in revision.files
+    }
     layout, provision = terms.layout, None
     needs = change.dependencies
     if needs.packages or needs.not_installed or (needs.differs and environment.built_by_uv):
@@ -143,13 +170,18 @@ def _require_as_much(before: Contract, taken: Agreement, lifted: Sequence[Findin
     """Otherwise spoiling this one run would unprotect a test for good."""
     named = {each for finding in lifted for each in (finding.test, finding.path)}
     protected = {
-        each for baseline in before.baselines.values() for test in baseline.protected() for each in (test.id, test.file)
+        each
+        for baseline in before.baselines.values()
+        for test in baseline.protected()
+        for each in (test.id, test.file)
     }
     for baseline in taken.baselines.values():
         flaky = {entry.test for entry in baseline.unprotected if entry.reason == "flaky"}
         tests = (test for test in baseline.results if test.id in protected and test.id not in flaky)
         for test in (*tests, *(file for file in baseline.collection if file.file in protected)):
-            if test.outcome in ("failed", "unfinished") and named.isdisjoint((test.id, test.family, test.file)):
+            if test.outcome in ("failed", "unfinished") and named.isdisjoint(
+                (test.id, test.family, test.file)
+            ):
                 cause = f"{test.id} fails there now, though that commit passed."
                 raise SetupError("baseline-outdated", cause, "")
 
@@ -173,7 +205,9 @@ def _still_locked(
         raise
     baselines = {}
     for name, baseline in taken.baselines.items():
-        tests = [t for t in baseline.protected() if any(each in given_up for each in (t.id, t.family, t.file))]
+        tests = [
+            t for t in baseline.protected() if any(each in given_up for each in (t.id, t.family, t.file))
+        ]
         entries = (Unprotected(test.id, "replaced", "a merged approval") for test in tests)
         baselines[name] = replace(baseline, unprotected=(*baseline.unprotected, *entries))
     if not any(baseline.protected() for baseline in baselines.values()):

@@ -28,7 +28,7 @@ def find_mainline(repository: Repository, follow: str | None = None) -> Mainline
     """The remote's default branch, or one with a usual name, or else the one that is checked out."""
     remote, _, branch = (follow or "").partition("/")
     if not branch:
-        listed = [] if repository.bare else ask_git(repository.location, "remote").decode(errors="replace").split()
+        listed = remote_names(repository)
         remote = next((name for name in ("origin", "upstream", *listed) if name in listed), "")
         homes = [f"refs/remotes/{remote}/"] * bool(remote) + ["refs/heads/"]
         usual = (name for home in homes for name in _USUAL_NAMES if _commit(repository, home + name))
@@ -41,6 +41,11 @@ def find_mainline(repository: Repository, follow: str | None = None) -> Mainline
         return None
     url = repository.config(f"remote.{remote}.url") if remote else None
     return Mainline(branch, remote, pinned_url(url, repository.top)) if url else Mainline(branch)
+
+
+def remote_names(repository: Repository) -> list[str]:
+    """A server's repository is the shared one, whatever it was cloned from."""
+    return [] if repository.bare else [name for name in repository.location.handle.remotes.names() if name]
 
 
 def local_tips(repository: Repository, main: Mainline) -> list[str]:

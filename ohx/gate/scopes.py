@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from ohx.core.codec import from_plain
@@ -11,8 +11,9 @@ from ohx.core.errors import no_contract
 from ohx.core.tasks import Task
 from ohx.core.tree import Revision
 from ohx.gate.context import Context, Target
-from ohx.gate.mainline import find_mainline, first_parents, fork_point, local_tips, shared_tip
+from ohx.gate.mainline import find_mainline, first_parents, fork_point, local_tips, remote_names, shared_tip
 from ohx.git.branches import Branches
+from ohx.store.contracts import load_contract
 from ohx.trust.record import Record
 
 
@@ -22,7 +23,7 @@ class Place:
     def __init__(
         self, context: Context, records: Sequence[Record], candidate: Revision, target: Target
     ) -> None:
-        self._context, self._repository, self._target = context, context.repository, target
+        self._context, self._repository, self.target = context, context.repository, target
         self._contracts = [record for record in records if record.kind == "contract"]
         if not self._contracts:
             raise no_contract()
@@ -38,7 +39,7 @@ class Place:
     @functools.cached_property
     def branch(self) -> str:
         """The full name of the revision's branch, if it has one."""
-        return Branches(self._repository).position(self._target.revision).branch
+        return Branches(self._repository).position(self.target.revision).branch
 
     def descends_from(self, commit: str) -> bool:
         return any(self._repository.is_ancestor(commit, parent) for parent in self._parents)
@@ -70,6 +71,7 @@ class Place:
             return record, record.body["commit"]
         (newest, its_commit), (own, own_commit) = holding[0], holding[-1]
         if own is not newest and self.descends_from(own_commit) and self.is_on_main(its_commit):
+            # A branch keeps its own contract until it takes in main's newer one.
             is_unmerged = own.body.get("forked_at") and not self.is_on_main(own_commit)
             if is_unmerged or self.is_history_of(its_commit):
                 return own, own_commit
@@ -79,59 +81,72 @@ class Place:
         tasks = (from_plain(task, Task) for task in self._contracts[-1].body.get("tasks", ()))
         return tuple(task for task in tasks if not task.commit or self._continues(task))
 
-    def _commit_for(self, contract: Record) -> str | None:
-        commit, fork = contract.body["commit"], contract.body.get("forked_at")
-        if not fork or self.descends_from(commit) or self.is_on_main(commit):
-            return str(commit)
-        return self._copy_of(commit, fork, self.local_tips)
+    def _commit_for(self, record: Record) -> str | None:
+        commit, fork, repository = str(record.body["commit"]), record.body.get("forked_at"), self._repository
+        if not fork or self.descends_from(commit):
+            return commit
+        if self.shared_tip and repository.is_ancestor(commit, self.shared_tip):
+            return commit
+        # After a rebase or a squash, main has the accepted tests under another commit.
+        is_main = self.main is not None and self.branch == f"refs/heads/{self.main.branch}"
+        lines = [self.shared_tip, self.head if is_main or self.head in self.local_tips else None]
+        if changed := self._changed(fork, commit):
+            locked = load_contract(self._context.store, [record]).locked
+            changed = {path: oid for path, oid in changed.items() if path in locked or oid is None} or changed
+            if copy := self._first_with(changed, fork, filter(None, lines)):
+                return copy
+            files = self.candidate.files  # A merge hook sees them before there is a commit.
+            if is_main and all((files[p].oid if p in files else None) == oid for p, oid in changed.items()):
+                return self.head
+        return commit if not is_main and self._was_here(commit) else None
 
     def _continues(self, task: Task) -> bool:
-        """An amend, a rebase or a reset does not end a task."""
-        if self.descends_from(task.commit):
-            return True
-        if Branches(self._repository).named(self.branch).visited(task.commit):
+        if self.descends_from(task.commit) or self._was_here(task.commit):
             return True
         if self.main is None or not self._repository.has_commit(task.commit):
             return False
-        fork = fork_point(self._repository, self.main, task.commit)
-        return fork is not None and self._copy_of(task.commit, fork, ()) is not None
+        fork = fork_point(self._repository, self.main, task.commit) or ""
+        changed = self._changed(fork, task.commit) if fork else {}
+        return bool(changed) and self._first_with(changed, fork, [self.head]) is not None
 
-    def _copy_of(self, commit: str, fork: str, tips: Sequence[str]) -> str | None:
-        """The first commit that has all of a branch's changed files, as after a rebase or a squash."""
-        repository = self._repository
-        if not (repository.has_commit(commit) and repository.has_commit(fork)):
-            return None
-        before, after = (repository.commit(each, measured=False).files for each in (fork, commit))
-        changed = {
-            path: after[path].oid if path in after else None
-            for path in before.keys() | after.keys()
-            if before.get(path) != after.get(path)
-        }
-        if not changed:
-            return None
-        file_id, files = Branches(repository).file_id, self.candidate.files
-        for tip in (self.head, *tips):
-            for each in reversed(first_parents(repository, tip, fork)):
-                if all(file_id(each, path) == oid for path, oid in changed.items()):
-                    return each
-        # A merge hook sees the files before there is a commit.
-        has_them = all((files[path].oid if path in files else None) == oid for path, oid in changed.items())
-        return self.head if has_them else None
+    def _was_here(self, commit: str) -> bool:
+        """Whether the branch had the commit before an amend, a rebase or a reset."""
+        moves = Branches(self._repository).named(self.branch).moves
+        return any(
+            self._repository.has_commit(m.to) and self._repository.is_ancestor(commit, m.to) for m in moves
+        )
+
+    def _changed(self, fork: str, commit: str) -> dict[str, str | None]:
+        """Each file that a branch changed, with its id, or None if it is gone."""
+        if not all(map(self._repository.has_commit, (fork, commit))):
+            return {}
+        before, after = (self._repository.commit(each, measured=False).files for each in (fork, commit))
+        paths = (path for path in before.keys() | after.keys() if before.get(path) != after.get(path))
+        return {path: after[path].oid if path in after else None for path in paths}
+
+    def _first_with(self, files: Mapping[str, str | None], fork: str, tips: Iterable[str]) -> str | None:
+        file_id = Branches(self._repository).file_id
+        commits = (each for tip in tips for each in reversed(first_parents(self._repository, tip, fork)))
+        return next((c for c in commits if all(file_id(c, path) == oid for path, oid in files.items())), None)
 
     def _being_merged(self) -> list[str]:
         with suppress(OSError):
             listed = os.fsdecode((self._repository.git_dir / "MERGE_HEAD").read_bytes()).split()
-            return [each for each in listed if len(each) == len(self.head) and self._repository.has_commit(each)]
+            return [
+                each for each in listed if len(each) == len(self.head) and self._repository.has_commit(each)
+            ]
         return []
 
     def _mainline(self, records: Sequence[Record]) -> Mainline | None:
         """As it was recorded. A remote counts from when ohx first sees one."""
         newest = self._contracts[-1]
         later = (record.body["terms"] for record in records[newest.sequence :] if record.kind == "main")
-        recorded = [from_plain(terms["main"], Mainline) for terms in (newest.body, *later) if terms.get("main")]
+        recorded = [
+            from_plain(terms["main"], Mainline) for terms in (newest.body, *later) if terms.get("main")
+        ]
         if with_remote := next((main for main in recorded if main.url), None):
             return with_remote
-        found = find_mainline(self._repository)
-        if recorded and not (found and found.url) and local_tips(self._repository, recorded[0]):
+        repository = self._repository
+        if recorded and not remote_names(repository) and local_tips(repository, recorded[0]):
             return recorded[0]
-        return found
+        return find_mainline(repository)

@@ -13,13 +13,13 @@ from ohx.core.report import Recorded, Replacement, Report
 from ohx.core.shortcuts import with_commit_messages
 from ohx.core.tree import Revision
 from ohx.core.verdict import under
-from ohx.gate.anchor import Standing, standing_of
-from ohx.gate.approvals import rejected_notes
 from ohx.gate.advance import unconfirmed, with_pending
-from ohx.gate.guard import Guard, approval_under, guard_for
+from ohx.gate.anchor import Standing, standing_of
+from ohx.gate.approvals import why_unapproved
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for
 from ohx.gate.earlier import latest_evidence
+from ohx.gate.guard import Guard, approval_under, guard_for, live_records
 from ohx.gate.provenance import explain
 from ohx.gate.watched.watchlist import watchlist
 from ohx.store.contracts import load_contract
@@ -33,7 +33,7 @@ _WHAT_MOVED = {
     "ohx": "ohx itself",
     "variables": "a variable of `pass_env`, a lent file or a server",
     "lapsed": "the quarantine",
-    "guard": "the tests of main, or the tasks of this branch",
+    #    "guard": "the tests of main, or the tasks of this branch",
 }
 _OTHER_WORK = Finding(
     rule="no-evidence",
@@ -48,13 +48,14 @@ def status(context: Context, target: Target) -> Report:
     try:
         project = context.project()
         records = project.records()
-        contract = load_contract(context.store, records)
+        guard = guard_for(context, records, candidate, target)
+        contract = guard.owners
         standing = standing_of(context, project, records, candidate.commit)
         if standing.refusal:
             return replace(
                 refusal_report(standing.refusal, candidate, target, contract), warnings=standing.warnings
             )
-        guard = with_pending(context, records, guard_for(context, records, candidate, target))
+        guard = with_pending(context, records, guard)
         contract, tree = guard.contract, guard.tree
         confirm_environment(context, contract, tree.files)
         key = key_for(context, contract, tree)
@@ -70,7 +71,7 @@ def status(context: Context, target: Target) -> Report:
     if last and evidence and not is_of_other_work and not (evidence.awaits_packages and evidence.approval):
         if last[0].subject != candidate.subject():
             evidence = with_messages(context, contract, evidence, target.revision)
-        report = report_of(context, contract, records, candidate, target, last[0], evidence)
+        report = report_of(context, contract, records, candidate, target, last[0], evidence, tree)
         return with_warnings(context, records, standing, report, guard)
     stale = Report(
         verdict="STALE",
@@ -124,11 +125,12 @@ def recorded(context: Context, report: Report) -> Recorded:
     return Recorded(runs, decode(get(diff), dict[str, str]) if diff else {})
 
 
-def with_warnings(context: Context, records: Sequence[Record], standing: Standing, report: Report, guard: Guard) -> Report:
+def with_warnings(
+    context: Context, records: Sequence[Record], standing: Standing, report: Report, guard: Guard
+) -> Report:
     """For a contract from the user's store. One that CI derives from the base has no owner to confirm."""
     said = (*standing.warnings, *guard.remarks, *unconfirmed(context, guard))
-    if report.verdict == "BLOCKED" and report.commit and report.evidence and not report.evidence.approval:
-        said += tuple(rejected_notes(context, records, report.commit))
+    said += tuple(why_unapproved(context, live_records(records, guard), report, [guard.base_commit]))
     return replace(report, warnings=said)
 
 
@@ -152,8 +154,10 @@ def report_of(
     target: Target,
     record: Record,
     evidence: Evidence,
+    merged: Revision | None = None,
 ) -> Report:
-    findings, upstream = explain(context.repository, contract, candidate, as_approved(evidence))
+    judged = replace(merged or candidate, commit=candidate.commit)
+    findings, upstream = explain(context.repository, contract, judged, as_approved(evidence))
     return Report(
         verdict=evidence.verdict,
         commit=candidate.commit,

@@ -59,7 +59,9 @@ class Parts:
         self._found: dict[str, Part] = {}
         self.warnings: list[str] = []
 
-    def task(self, replaces: Collection[ReplacedTest], salt: bytes) -> tuple[Task, TaskTests | None]:
+    def task(
+        self, replaces: Collection[ReplacedTest], salt: bytes, commit: str = ""
+    ) -> tuple[Task, TaskTests | None]:
         """The task and its acceptance tests. The `salt` goes into the choice of cases to hold back."""
         wanted, visible = self._wanted, self._add_tests("acceptance")
         self._add_tests("hidden", visible)
@@ -71,6 +73,8 @@ class Parts:
             summary=wanted.summary,
             replaces=tuple(sorted(set(replaces))),
             special_cases=wanted.special_cases,
+            branch=wanted.branch,
+            commit=commit,
             **self._found,
         )
         return task, visible

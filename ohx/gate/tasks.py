@@ -108,8 +108,7 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
     wanted = replace(wanted, id=wanted.id or _new_id(records, wanted.title))
     named = named_tests(python_change(change), wanted.replaces, old.replaces if old else ())
     parts = Parts(store, change, top, wanted, lab, old)
-    task, visible = parts.task(named, salt=os.urandom(16))
-    task = replace(task, branch=wanted.branch, commit=commit)
+    task, visible = parts.task(named, salt=os.urandom(16), commit=commit)
     if visible:
         suite = TaskSuites(change, store).test_suite("acceptance", visible)
         overwritten = overwritten_tests(python_change(change), suite, lab)

@@ -1,5 +1,6 @@
 """One verification. `docs/architecture.md` follows these steps."""
 
+import functools
 import time
 from collections.abc import Sequence
 
@@ -13,57 +14,50 @@ from ohx.core.progress import Progress
 from ohx.core.report import Report
 from ohx.core.tree import Revision
 from ohx.core.verdict import under
-from ohx.gate.anchor import standing_of
 from ohx.gate.advance import follow_main
-from ohx.gate.guard import Guard, approval_under
+from ohx.gate.anchor import standing_of
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for, require_unchanged
 from ohx.gate.earlier import history_for, latest_evidence, reusable
+from ohx.gate.guard import Guard, approval_under, guard_for
 from ohx.gate.options import Options
 from ohx.gate.status import invalid_finding, refusal_report, report_of, with_messages, with_warnings
 from ohx.gate.watched.watchlist import watchlist
 from ohx.git.branches import Branches
 from ohx.sandbox.choose import choose_sandbox
-from ohx.store.contracts import load_contract
 from ohx.store.project import Project
 from ohx.trust.record import Record
 
 
 def verify(context: Context, target: Target, options: Options, progress: Progress) -> Report:
-    # 1. Resolve the change to a tree, and load the contract through the one function that checks it.
+    def judge(records: Sequence[Record], guard: Guard, target: Target, options: Options) -> Report:
+        judged, contract = guard.place.candidate, guard.contract
+        approval = approval_under(context, records, guard, judged)
+        return verify_against(
+            context, project, records, contract, judged, target, approval, options, progress, guard
+        )
+
+    # 1. Resolve the change to a tree, and load the contract that holds for it, with what main has gained.
     candidate = context.resolve(target)
     try:
         project = context.project()
-        records = project.records()
-        contract = load_contract(context.store, records)
-        if contract.terms.follow_url is not None:
+        records: Sequence[Record] = project.records()
+        guard = guard_for(context, records, candidate, target)
+        if guard.owners.terms.follow_url is not None:
             from ohx.gate.follow import follow_upstream
 
-            follow_upstream(context, contract, candidate, options.sandbox, progress)
+            follow_upstream(context, guard.owners, candidate, options.sandbox, progress)
             records = project.records()
-            contract = load_contract(context.store, records)
+            guard = guard_for(context, records, candidate, target)
         standing = standing_of(context, project, records, candidate.commit)
         if standing.refusal:
-            report = refusal_report(standing.refusal, candidate, target, contract)
+            report = refusal_report(standing.refusal, candidate, target, guard.owners)
             return replace(report, warnings=standing.warnings)
-
-        def under_guard(records: Sequence[Record], guard: Guard, target: Target, options: Options) -> Report:
-            judged = guard.place.candidate
-            approval = approval_under(context, records, guard, judged)
-            return verify_against(
-                context, project, records, guard.contract, judged, target, approval, options, progress, guard
-            )
-
-        def judge_main(records: Sequence[Record], guard: Guard, target: Target) -> Evidence | None:
-            return under_guard(records, guard, target, Options(options.sandbox, jobs=options.jobs)).evidence
-
-        # What main has gained since then is guarded too.
-        records, guard = follow_main(
-            context, project, records, candidate, target, judge_main, options.sandbox, progress
-        )
+        judge_main = functools.partial(judge, options=Options(options.sandbox, jobs=options.jobs))
+        records, guard = follow_main(context, project, records, guard, judge_main, options.sandbox, progress)
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target)  # Nothing is signed on top of a damaged store.
-    return with_warnings(context, records, standing, under_guard(records, guard, target, options), guard)
+    return with_warnings(context, records, standing, judge(records, guard, target, options), guard)
 
 
 def verify_against(
@@ -91,7 +85,9 @@ def verify_against(
         watched = watchlist(context, records, contract, tree, target, options.decides_merge)
         if guard and guard.conflict:
             findings = (guard.conflict,)
-            evidence = Evidence(verdict="BLOCKED", key=key, sandbox=Confinement(sandbox.name), findings=findings)
+            evidence = Evidence(
+                verdict="BLOCKED", key=key, sandbox=Confinement(sandbox.name), findings=findings
+            )
         elif evidence and evidence.sandbox.name == sandbox.name and watched.is_answered_by(evidence):
             for blob in evidence.blobs():
                 context.store.get(blob)
@@ -134,10 +130,10 @@ def verify_against(
         evidence = replace(evidence, seen_failing=replace(evidence.seen_failing, position=position))
     said = (subject, evidence.approval, evidence.seen_failing)
     if last and evidence.reused_from and (last[0].subject, last[1].approval, last[1].seen_failing) == said:
-        return report_of(context, contract, records, candidate, target, last[0], evidence)
+        return report_of(context, contract, records, candidate, target, last[0], evidence, tree)
     try:
         actor = context.repository.user()
         record = project.append("evidence", subject, to_plain(evidence), blobs=evidence.blobs(), actor=actor)
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target)
-    return report_of(context, contract, records, candidate, target, record, evidence)
+    return report_of(context, contract, records, candidate, target, record, evidence, tree)

@@ -17,7 +17,6 @@ from ohx.git.location import Location, discover
 from ohx.git.objects import (
     BLOB,
     COMMIT,
-    size_of,
     has_commit,
     head_commit,
     missing,
@@ -25,6 +24,7 @@ from ohx.git.objects import (
     read_object,
     reading,
     shallow_boundary,
+    size_of,
 )
 from ohx.git.snapshot import Snapshot
 from ohx.git.trees import GITLINK, flatten, tree_id
@@ -99,7 +99,9 @@ class Repository:
         entries = {}
         for path, file in files.items():
             if isinstance(file, MadeFile):
-                oid = self._blobs.add_working_file(self.top / path, file.content, partial(bytes, file.content))
+                oid = self._blobs.add_working_file(
+                    self.top / path, file.content, partial(bytes, file.content)
+                )
                 file = Entry(file.mode, oid)
             entries[path] = file
         snapshot = Snapshot(self._blobs, measured=False)

@@ -25,7 +25,9 @@ def three_way(fork: Files, ours: Files, theirs: Files, read: Callable[[Source], 
     import pygit2
 
     sides = (fork, ours, theirs)
-    paths = sorted({path for side in sides for path in side if len({_id(each.get(path)) for each in sides}) > 1})
+    paths = sorted(
+        {path for side in sides for path in side if len({_id(each.get(path)) for each in sides}) > 1}
+    )
     # libgit2 is given only the files that differ, under names that it can spell.
     names = {path: os.fsencode(path).decode("latin-1") for path in paths}
     known: dict[tuple[str, int], Source] = {}
@@ -40,7 +42,7 @@ def three_way(fork: Files, ours: Files, theirs: Files, read: Callable[[Source], 
                 index.add(pygit2.IndexEntry(names[path], oid, pygit2.enums.FileMode(side[path].mode)))
             return index.write_tree(scratch)
 
-        merged = scratch.merge_trees(*map(tree_of, sides))
+        merged = scratch.merge_trees(tree_of(fork), tree_of(ours), tree_of(theirs))
         if merged.conflicts is not None:
             named = {entry.path for entries in merged.conflicts for entry in entries if entry is not None}
             return Merged(dict(ours), tuple(sorted(map(_path, named))))
