@@ -1,4 +1,5 @@
 import shlex
+import textwrap
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ from ohx.gate.approvals import NOTES
 from ohx.gate.approve import ApprovalRequest, approve, attach, request
 from ohx.gate.options import Options
 from ohx.gate.owners import configured_signer
-from ohx.output import terminal
+from ohx.output import losses, terminal
 from ohx.output.progress import ProgressBar
 from ohx.trust import signers
 from ohx.trust.owners import APPROVAL
@@ -26,10 +27,10 @@ from ohx.trust.owners import APPROVAL
 )
 @options.sandbox
 def command(revision: str | None, base: str | None, yes: bool, out: Path | None, sandbox: str) -> None:
-    """Sign that one commit's test changes are intended. For the owner.
+    """Sign that a commit's test changes are intended. For the owner.
 
     Takes REV, or HEAD if nothing is uncommitted. Shows first what is given up, and lifts only that.
-    A later commit needs an approval of its own.
+    It survives a rebase or a squash. A further edit of what those tests run voids it.
     """
     context = options.here()
     signer = configured_signer(context, APPROVAL, owner.announce)
@@ -57,13 +58,25 @@ def command(revision: str | None, base: str | None, yes: bool, out: Path | None,
     click.echo(click.style("Next: ", bold=True) + (step or f"run `ohx {check}`."))
 
 
+def _holds(asked: ApprovalRequest) -> str:
+    if asked.binding is None:
+        return "It holds for this commit only, which builds on no locked or verified one."
+    if asked.binding.whole:
+        return "ohx cannot see what these tests read, so any edit but of prose voids it."
+    files = [path for path, file in asked.binding.files.items() if file.version]
+    named = (
+        line(" or ".join(files)) if 0 < len(files) <= 3 else f"one of the {len(files):,} files behind this"
+    )
+    return textwrap.fill(f"It survives a rebase or a squash. A further edit of {named} voids it.", 80)
+
+
 def _describe(asked: ApprovalRequest) -> list[str]:
     if not asked.given_up:
         return [
             f"Commit {asked.commit[:10]} gives up nothing here, so this approval lifts nothing. To approve what "
             "it gives up of another branch's tests, as CI finds, name that branch with --base."
         ]
-    said = [f"Approving commit {asked.commit[:10]} gives up:", *terminal.every_finding(asked.given_up)]
+    said = [f"Approving commit {asked.commit[:10]} gives up:", losses.render(asked.causes), _holds(asked)]
     if asked.remaining:
         said += ["An approval does not lift these, so it stays BLOCKED:"]
         said += terminal.every_finding(asked.remaining)

@@ -10,6 +10,7 @@ from ohx.cli import out_file
 from ohx.core.codec import to_plain
 from ohx.core.evidence import EXIT_CODES
 from ohx.formats import escape
+from ohx.gate.approvals import NOTES
 from ohx.gate.context import Context
 from ohx.gate.merges import Judged
 from ohx.gate.pulls import MergeRequest
@@ -139,11 +140,13 @@ class View(Struct, frozen=True):
             return [] if verdict == "READY" else ["once that is mended, run this again."]
         if not self._approvable():
             return ["the author fixes the above."]
-        how = (
-            f"someone else with write access submits a review that begins `ohx approve-tests {head}`"
-            if self.on_github
-            else f"the owner runs `ohx approve-tests {head} --base {self.request.merge.base.commit}`"
-        )
+        how = f"the owner runs `ohx approve-tests {head} --base {self.request.merge.base.commit}`"
+        if self.on_github:
+            how = (
+                "someone else with write access, who has not pushed to this pull request, submits a review that "
+                f"begins `ohx approve-tests {head}`. A sole maintainer uses the owner's key: {how} and "
+                f"`git push origin {NOTES}`, then re-runs this job"
+            )
         return [f"the author fixes the above; or, if all of it is intended, {how}."]
 
 

@@ -10,6 +10,12 @@ from ohx.cli import out_file
 from ohx.core.errors import SetupError
 from ohx.formats.escape import line
 
+git_key = click.option(
+    "--git-key",
+    is_flag=True,
+    help="Make the SSH key that git signs with the owner's. This commits its line in .ohx/allowed_signers.",
+)
+
 
 def announce(text: str) -> None:
     click.echo(line(text), err=True)

@@ -45,6 +45,8 @@ class _Pull(Struct, frozen=True):
 class _Push(Struct, frozen=True):
     after: str
     actor: User | None
+    timestamp: str = ""
+    activity_type: str = ""
 
 
 class _Review(Struct, frozen=True):
@@ -131,10 +133,15 @@ def _approval(api: Api, at: str, number: int, head: str) -> tuple[Approval | Non
             return False
         activity = f"/repos/{quote(pull.head.repo.full_name)}/activity"
         try:
-            pushes = api.pages(activity, list[_Push], ref=f"refs/heads/{pull.head.ref}", actor=user.login)
+            pushes = api.pages(activity, list[_Push], ref=f"refs/heads/{pull.head.ref}")
         except NoAnswerError as error:
             raise NoAnswerError(f"who pushed to {pull.head.repo.full_name} is unknown ({error})") from None
-        tips = {push.after for push in pushes if push.actor and push.actor.id == user.id}
+        theirs = [push for push in pushes if push.actor and push.actor.id == user.id]
+        # A rebase or an amended commit keeps their work, under an id that they never pushed.
+        rewrites = [push.timestamp for push in pushes if push.activity_type == "force_push"]
+        if theirs and rewrites and min(push.timestamp for push in theirs) <= max(rewrites):
+            return True
+        tips = {push.after for push in theirs}
         if not tips or head in tips:
             return bool(tips)
         # A long-lived branch also has pushes that were merged before this pull request.

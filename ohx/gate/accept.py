@@ -1,6 +1,6 @@
 """Replace a contract, knowing what that gives up."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,30 +12,45 @@ from ohx.checks.registry import CHECKS
 from ohx.core.change import Change
 from ohx.core.codec import decode
 from ohx.core.contract import Agreement, Baseline, Contract
-from ohx.core.errors import SetupError
+from ohx.core.errors import SetupError, Untrusted
+from ohx.core.excuses import Excusal
 from ohx.core.findings import Finding
+from ohx.core.losses import Cause
 from ohx.core.matching import pair
 from ohx.core.progress import Progress
 from ohx.core.results import Session
+from ohx.core.verdict import objection
 from ohx.environments.identity import package_changes
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import key_for
 from ohx.gate.earlier import latest_evidence
+from ohx.gate.examine import ExaminationPlan, examine
+from ohx.gate.identity import today
+from ohx.gate.labs import lab_for
 from ohx.gate.lent import lent_changes
 from ohx.gate.lock import Draft, draft, sign
 from ohx.gate.lock_patterns import no_longer_locked
+from ohx.gate.losses import causes_of
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import load_contract
 from ohx.suites.pytest.change import python_change, suite_key
 from ohx.suites.pytest.ids import from_the_top
+from ohx.suites.runners import locked_suites
 from ohx.trust.record import Record
 
 
 class Proposal(Struct, frozen=True):
     draft: Draft  # its terms list what is lost
     lost: tuple[tuple[str, str], ...]  # the same, each after its file
-    gained: int
     environment: tuple[str, ...]  # what changed there
+    gained: int
+    causes: tuple[Cause, ...]  # the lost findings, as they are shown
+    lost_otherwise: tuple[tuple[str, str], ...]  # the rest of `lost`
+
+
+class _Ran(Struct, frozen=True):
+    findings: Sequence[Finding]
+    excusals: Sequence[Excusal]
 
 
 def propose(context: Context, target: Target, sandbox: Sandbox, progress: Progress) -> Proposal:
@@ -44,36 +59,30 @@ def propose(context: Context, target: Target, sandbox: Sandbox, progress: Progre
     old = load_contract(context.store, records)
     new = draft(context, revision, old.terms.layout.folder, sandbox, progress)
 
-    # A verification may have shown by running them that edited tests check as much as before.
+    change, environment = Change(old, revision, context.read), _environment_changes(context, old, new)
     last = latest_evidence(records, key_for(context, old, revision))
-    environment = _environment_changes(context, old, new)
+    ran: _Ran | None = None
     if last is not None and last[1].complete and last[1].verdict != "INVALID" and not environment:
-        findings = list(last[1].findings)
-    else:
-        findings = _findings_without_runs(Change(old, revision, context.read), new)
-    # A failed test or checker shows below, by what the new baseline protects.
-    about_the_contract = {rule.id for check in CHECKS for rule in check.rules if rule.may_be_a_note}
-    of_checkers = {rule.id for check in CHECKS for rule in check.rules} - about_the_contract
-    given_up = [
-        finding
-        for finding in findings
-        if finding.severity == "block" and not finding.for_owner and finding.rule not in of_checkers
-        if finding.approvable or finding.rule in about_the_contract
-    ]
+        ran = _Ran(last[1].findings, last[1].excusals)
+    given_up = _given_up(ran.findings if ran else _findings_without_runs(change, new))
+    lost = _lost_otherwise(change, new, given_up, ran)
+    # Only runs can show that edited tests check as much as before.
+    if ran is None and (given_up or lost) and (ran := _examined(context, old, new, sandbox, progress)):
+        given_up = _given_up(ran.findings)
+        lost = _lost_otherwise(change, new, given_up, ran)
 
-    lost, gained = [(finding.path or "", finding.in_words) for finding in given_up], new.terms.protected
-    said, edited = {finding.test for finding in given_up}, set(old.changes(revision.files))
+    gained = new.terms.protected
     for key, was in old.baselines.items():
-        now = _successor(key, old, new)
-        lost += _lost_tests(was, now, said, edited)
-        gained -= len(pair(was.protected(), now.protected()).found)
+        gained -= len(pair(was.protected(), _successor(key, old, new).protected()).found)
     lost += [("", text) for text in no_longer_locked(old, new)]
     for before in old.terms.checks:
         for after in (check for check in new.terms.checks if check.name == before.name):
             if (more := sum(after.problems.values()) - sum(before.problems.values())) > 0:
                 lost.append(("", f"the check {before.name} now tolerates {more} more of its complaints"))
-    terms = replace(new.terms, replaces=old.id, lost=tuple(text for _, text in lost), tasks=old.terms.tasks)
-    return Proposal(replace(new, terms=terms), tuple(lost), max(0, gained), environment)
+    every = (*((finding.path or "", finding.in_words) for finding in given_up), *lost)
+    terms = replace(new.terms, replaces=old.id, lost=tuple(text for _, text in every), tasks=old.terms.tasks)
+    causes = tuple(causes_of(change, given_up)) if given_up else ()
+    return Proposal(replace(new, terms=terms), every, environment, max(0, gained), causes, tuple(lost))
 
 
 def accept(context: Context, proposal: Proposal) -> Contract:
@@ -90,6 +99,54 @@ def sign_replacement(context: Context, drafted: Draft) -> Contract:
             )
 
     return sign(context, drafted, still_current)
+
+
+def _given_up(findings: Sequence[Finding]) -> list[Finding]:
+    """A failed test or checker is left out, since it shows in what the new baseline protects."""
+    about_the_contract = {rule.id for check in CHECKS for rule in check.rules if rule.may_be_a_note}
+    of_checkers = {rule.id for check in CHECKS for rule in check.rules} - about_the_contract
+    return [
+        finding
+        for finding in findings
+        if finding.severity == "block" and not finding.for_owner and finding.rule not in of_checkers
+        if finding.approvable or finding.rule in about_the_contract
+    ]
+
+
+def _lost_otherwise(
+    change: Change, new: Draft, given_up: Sequence[Finding], ran: _Ran | None
+) -> list[tuple[str, str]]:
+    """The protected tests that the new baseline lacks, apart from those that a finding names or a run has cleared."""
+    old, edited, lost = change.contract, set(change.paths), list[tuple[str, str]]()
+    said = {finding.test for finding in given_up}
+    if ran and not any(f.severity != "note" and f not in given_up for f in ran.findings):
+        said |= {test.id for was in old.baselines.values() for test in was.results if test.file in edited}
+    said |= {each.subject for each in ran.excusals} if ran else set()
+    for key, was in old.baselines.items():
+        lost += _lost_tests(was, _successor(key, old, new), said, edited)
+    return lost
+
+
+def _examined(
+    context: Context, old: Contract, new: Draft, sandbox: Sandbox, progress: Progress
+) -> _Ran | None:
+    """Runs the tests as `verify` would, but in the environment that is being accepted. None if they did not end."""
+    environment = new.terms.environment
+    change = Change(
+        replace(old, terms=replace(old.terms, environment=environment)), new.revision, context.read
+    )
+    quarantine = [entry for entry in old.terms.settings.quarantine if entry.holds_on(today())]
+    try:
+        lab = lab_for(context, change, environment, sandbox, 1, progress)
+        found = examine(
+            change, locked_suites(change), lab, ExaminationPlan(checks=CHECKS, quarantine=quarantine)
+        )
+    except (SetupError, Untrusted):
+        return None
+    runs = [run for each in found.suites for run in (*each.first.locked, each.first.own) if run]
+    if any(run.session.interruption for run in runs) or objection(found.findings) == "INVALID":
+        return None
+    return _Ran(found.findings, [each for suite in found.suites for each in suite.judgement.excusals])
 
 
 def _findings_without_runs(change: Change, new: Draft) -> list[Finding]:

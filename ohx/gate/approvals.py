@@ -18,6 +18,7 @@ from ohx.core.verdict import combined
 from ohx.gate.context import Context, Target
 from ohx.gate.judged_change import JudgedChange
 from ohx.git.notes import all_notes
+from ohx.git.objects import read_commit
 from ohx.git.repository import Repository
 from ohx.store.migrations import read_evidence
 from ohx.trust import owners, portable, signers
@@ -92,7 +93,7 @@ def trusted_base(
     for ref in (*_MAIN_BRANCHES, *_MAIN_BRANCHES_HERE):
         with suppress(SetupError):
             shared = repository.merge_base(repository.resolve(ref), tip)
-            if shared and repository.commit(shared, measured=False).tree in ready:
+            if shared and read_commit(repository.location, shared)[0] in ready:
                 trusted.append(shared)
     if contract := owners.newest_contract(records):
         trusted.append(contract.body["commit"])

@@ -12,6 +12,7 @@ from ohx.core.codec import to_plain
 from ohx.core.errors import NoContract, SetupError, Untrusted
 from ohx.core.evidence import Approval
 from ohx.core.findings import Finding
+from ohx.core.losses import Cause
 from ohx.core.progress import Progress
 from ohx.core.verdict import under
 from ohx.gate.approvals import NOTES, trusted_base
@@ -19,6 +20,7 @@ from ohx.gate.approved_files import bind, footprint_of
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment
 from ohx.gate.labs import lab_for
+from ohx.gate.losses import causes_of
 from ohx.gate.merges import judge_merge, merge_of
 from ohx.gate.options import Options
 from ohx.gate.owners import require_authority
@@ -42,7 +44,7 @@ class ApprovalRequest(Struct, frozen=True):
     remaining: tuple[Finding, ...]  # these block even with an approval
     project: ProjectName
     binding: Binding | None  # None if it can hold for this one commit only
-    change: Change  # as it was judged
+    causes: tuple[Cause, ...]  # what is given up, as it is shown
 
 
 class Signed(Struct, frozen=True):
@@ -112,8 +114,9 @@ def request(
         footprint = footprint_of(change, given_up, lab)
         binding = bind(change, given_up, footprint, revision, repository.commit(start), repository.read)
     project = ProjectName(repository.root_commit(commit), context.project().prefix)
+    causes = tuple(causes_of(change, given_up))
     remaining = tuple(finding for finding in blocking if not finding.approvable)
-    return ApprovalRequest(commit, revision.tree, contract, given_up, remaining, project, binding, change)
+    return ApprovalRequest(commit, revision.tree, contract, given_up, remaining, project, binding, causes)
 
 
 def approve(context: Context, asked: ApprovalRequest, signer: SshSigner | None) -> Signed:

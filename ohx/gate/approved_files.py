@@ -59,7 +59,9 @@ def footprint_of(change: Change, findings: Sequence[Finding], lab: Lab) -> Footp
         if run.ledger is None or run.ledger.footprint is None or run.session.interruption:
             return None
         served = frozenset[str]().union(*(run.ledger.served or {}).values())
-        found += [run.ledger.footprint, Footprint(served, served)]
+        made = {each.target for each in run.ledger.inside if each.kind == "write"}
+        found += [replace(run.ledger.footprint, touched=run.ledger.footprint.touched - made)]
+        found += [Footprint(served, served)]
     return functools.reduce(operator.or_, found)
 
 
@@ -104,11 +106,8 @@ def _used(footprint: Footprint, files: Collection[str], head: Revision) -> Itera
     passed = {above for path in footprint.touched for above in ancestors(path)}
     for path in files:
         is_link = path in head.files and head.files[path].mode == SYMLINK
-        if (
-            (is_link and path in passed)
-            or not footprint.moved.isdisjoint(ancestors(path))
-            or (path in footprint.opened and name(path) not in NAMES)
-        ):
+        is_read = path in footprint.opened and name(path) not in NAMES  # Settings have findings of their own.
+        if is_read or (is_link and path in passed) or not footprint.moved.isdisjoint(ancestors(path)):
             yield path
     folders = {above for path in files for above in ancestors(parent(path))}
     for path in footprint.touched.difference(files, folders):

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import functools
 import hashlib
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -20,7 +21,9 @@ _PROSE = (".md", ".rst")
 _LARGEST_PATCHED = 1 << 20
 
 
-def edited_since(binding: Binding, files: Files, base: Callable[[], Files | None], read: Read) -> list[str]:
+def edited_since(
+    binding: Binding, files: Files, base: Callable[[], Files | None], read: Read
+) -> Iterator[str]:
     """The files that void the approval.
 
     `base` gives the trusted commit that `files` build on. What that commit changed is not a further edit.
@@ -30,14 +33,13 @@ def edited_since(binding: Binding, files: Files, base: Callable[[], Files | None
         under = base()
         return under is not None and patch_of(under.get(path), files.get(path), read) == patch
 
-    edited = [
-        path
-        for path, bound in binding.files.items()
-        if version_of(files.get(path)) != bound.version
-        and not _only_gained_tests(bound, files.get(path), read)
-        and not is_same_patch(path, bound.patch)
-    ]
-    return sorted([*edited, *(path for path in within_reach(binding, files) if not is_same_patch(path, ""))])
+    for path, bound in binding.files.items():
+        entry = files.get(path)
+        if version_of(entry) != bound.version and not (
+            is_same_patch(path, bound.patch) or _only_gained_tests(bound, entry, read)
+        ):
+            yield path
+    yield from (path for path in within_reach(binding, files) if not is_same_patch(path, ""))
 
 
 def within_reach(binding: Binding, files: Files) -> Iterator[str]:
@@ -75,6 +77,7 @@ def version_of(entry: Entry | None) -> str:
     return f"{entry.mode:o} {entry.oid}" if entry else ""
 
 
+@functools.lru_cache(maxsize=1024)
 def patch_of(before: Entry | None, after: Entry | None, read: Read) -> str:
     """A digest of the edits, which stays the same when other parts of the file change.
 

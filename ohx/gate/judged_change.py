@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 
 from ohx.core.binding import Binding, ProjectName
 from ohx.core.tree import Revision
-from ohx.gate.binding import Files, edited_since, version_of
+from ohx.gate.binding import Files, edited_since, patch_of, version_of
+from ohx.git.first_parents import versions_along
 from ohx.git.repository import Repository
 
 _NAMED = 3
@@ -19,10 +20,15 @@ class JudgedChange:
         folder: str,
         base: Callable[[], str | None],
         standing: Collection[str] | None = None,
+        target: str | None = None,
     ) -> None:
-        """`base` finds the trusted commit that it builds on. `standing` are the losses that block it, if known."""
+        """`base` finds the trusted commit that it builds on. `standing` are the losses that block it, if known.
+
+        `target` is the commit that it is to be merged into, where that gives the contract.
+        """
         self.repository, self.revision, self._folder = repository, revision, folder
         self._base, self._standing = functools.cache(base), standing
+        self._target = target
 
     def is_approved_by(
         self, commit: str, project: ProjectName | None, binding: Binding | None, lifts: Collection[str]
@@ -33,9 +39,11 @@ class JudgedChange:
             if project is None or binding is None:
                 return False, None  # An earlier version signed it, for one commit.
             base = functools.cache(lambda: self._base_after(binding))
-            if edited := edited_since(binding, self.revision.files, base, self.repository.read):
+            edits = edited_since(binding, self.revision.files, base, self.repository.read)
+            if first := next(edits, None):
                 if project.folder != self._folder or not self._is_about(commit, binding, lifts):
                     return False, None
+                edited = sorted([first, *edits])
                 more = f" and {len(edited) - _NAMED} more" if len(edited) > _NAMED else ""
                 return (
                     False,
@@ -46,7 +54,25 @@ class JudgedChange:
         if project is not None and project.folder != self._folder:
             where = f"in {project.folder}/" if project.folder else "at the top of the repository"
             return False, f"{said} is for another project, the one {where}."
+        if binding and (merged := self._merged_in(binding)):
+            why = f"{said} is spent: commit {merged[:10]} merged its change."
+            return False, why if self._is_about(commit, binding, lifts) else None
         return True, None
+
+    def _merged_in(self, binding: Binding) -> str | None:
+        """The commit of the target branch that has the change. After a revert, the change needs a new approval."""
+        repository = self.repository
+        changed = {path: bound for path, bound in binding.files.items() if bound.patch}
+        if not changed or not self._target or not repository.has_commit(binding.base):
+            return None
+        for commit, after, before in versions_along(repository, self._target, binding.base, list(changed)):
+            if all(
+                version_of(after[path]) == bound.version
+                or patch_of(before[path], after[path], repository.read) == bound.patch
+                for path, bound in changed.items()
+            ):
+                return commit
+        return None
 
     @functools.cached_property
     def _tip(self) -> str:
@@ -59,6 +85,8 @@ class JudgedChange:
 
     def _base_after(self, binding: Binding) -> Files | None:
         """An older base would let the change take back what the approved one had."""
+        if not any(bound.patch for bound in binding.files.values()):
+            return None  # With no change of its own, it would follow the main branch for ever.
         base = self._base()
         return self._base_files if base and self.repository.is_ancestor(binding.base, base) else None
 

@@ -1,7 +1,6 @@
 """The owner's key: which one signs, and whether it may."""
 
 import os
-import shlex
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,20 +24,6 @@ def configured_signer(
     if not named:
         return None
     return SshSigner(context.repository.top / Path(os.path.expanduser(named)), namespace, announce)
-
-
-def key_offer(context: Context) -> str | None:
-    """Advice for an owner who signs with the store's key, though git knows an SSH key of theirs."""
-    config = context.repository.config
-    if config(SETTING) or config("gpg.format") != "ssh" or not (key := config("user.signingKey")):
-        return None
-    # Git also takes a public key itself in place of a path.
-    is_literal = key.startswith("key::") or signers.public_key(key) is not None
-    first = "save its public key in FILE, and " if is_literal else ""
-    return (
-        "Anyone with a shell in this account can sign with the store's key. To make git's SSH signing key the "
-        f"owner's, {first}run `git config {SETTING} {'FILE' if is_literal else shlex.quote(key)}`, then `ohx accept`."
-    )
 
 
 def require_authority(records: Sequence[Record], signer: SshSigner | None, namespace: Namespace) -> None:

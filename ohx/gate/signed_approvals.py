@@ -31,7 +31,7 @@ def signed_approval(
     repository, ours, theirs = context.repository, base.commit, head.commit
     assert ours and theirs
     folder = project_folder(base, repository.prefix)
-    change = JudgedChange(repository, head, folder, lambda: repository.merge_base(ours, theirs))
+    change = JudgedChange(repository, head, folder, lambda: repository.merge_base(ours, theirs), target=ours)
     allowed = signers.parse(signers_text(repository, base))
     found = portable_approval(change, allowed, files)
     if fetched:

@@ -77,7 +77,7 @@ def facts(report: Report) -> list[str]:
 def approval(evidence: Evidence) -> list[str]:
     if (given := evidence.approval) is None:
         return []
-    said = [f"Approved by {given.by}, for commit {given.commit[:10]} only (from {given.via})."]
+    said = [f"Approved by {given.by}, for the change in commit {given.commit[:10]} (from {given.via})."]
     if unseen := sum(f.liftable and not given.covers(f) for f in evidence.findings):
         said.append(
             f"That approval did not show {count(unseen, 'finding')} here, and lifts only what it showed. "
@@ -197,7 +197,7 @@ def next_step(report: Report) -> str | None:
     if all(finding.approvable for finding in blocking):
         step = f"`ohx accept{named * (not report.staged)}`"
         if report.commit:
-            step = f"`ohx approve-tests {report.commit[:10]}` for this commit, or {step} from now on"
+            step = f"`ohx approve-tests {report.commit[:10]}` for this change, or {step} from now on"
         return (
             f"fix the above and run `ohx verify{named}`; or, if all of it is intended, the owner runs {step}."
         )

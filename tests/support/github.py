@@ -45,8 +45,10 @@ class GitHub(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def pull_request(self, head, reviews=(), comments=(), number=1, edited=None, pushes=None, **access):
-        """`pushes` maps each commit that was pushed to the fork's branch to who pushed it."""
+    def pull_request(
+        self, head, reviews=(), comments=(), number=1, edited=None, pushes=None, forced=None, **access
+    ):
+        """`pushes` maps each commit that was pushed to the fork's branch to who pushed it, newest first."""
         pushes = pushes or {head: "author"}
         branch = {"sha": head, "ref": "change", "repo": {"full_name": FORK}}
         self.answers |= {
@@ -58,7 +60,13 @@ class GitHub(ThreadingHTTPServer):
             },
             f"{AT}/pulls/{number}/commits": [{"sha": EARLIER}, {"sha": head}],
             f"/repos/{FORK}/activity": [
-                {"after": tip, "actor": user(login)} for tip, login in pushes.items()
+                {
+                    "after": tip,
+                    "actor": user(login),
+                    "timestamp": f"2026-01-{28 - age}T00:00:00Z",
+                    "activity_type": "force_push" if tip == forced else "push",
+                }
+                for age, (tip, login) in enumerate(pushes.items())
             ],
             f"{AT}/pulls/{number}/reviews": list(reviews),
             f"{AT}/issues/{number}/comments": list(comments),

@@ -56,6 +56,7 @@ def ask(github, waits=None):
         {"reviews": [review("maintainer", YES, HEAD, "COMMENTED")], "author": "write"},
         {"reviews": [review("maintainer", f"Fine as of {HEAD}.", HEAD)], "maintainer": "admin"},
         {"comments": [comment("maintainer", YES)], "pushes": {HEAD: "author", OLDER: "maintainer"}},
+        {"comments": [comment("maintainer", YES)], "forced": HEAD},
         {
             "reviews": [
                 review("maintainer", "", HEAD, "CHANGES_REQUESTED"),
@@ -78,6 +79,14 @@ def test_a_maintainer_approves_the_head(github, said):
         ({"comments": [comment("maintainer", YES)], "pushes": {HEAD: "maintainer"}}, "they pushed"),
         (
             {"reviews": [review("maintainer", YES, HEAD)], "pushes": {HEAD: "author", EARLIER: "maintainer"}},
+            "they pushed",
+        ),
+        (
+            {
+                "comments": [comment("maintainer", YES)],
+                "pushes": {HEAD: "author", OLDER: "maintainer"},
+                "forced": HEAD,
+            },
             "they pushed",
         ),
         ({"comments": [comment("reader", YES)]}, "no write access"),

@@ -180,7 +180,14 @@ def test_history_names_the_owner_until_the_owner_vouches_for_another(owned, keys
         return NOT_THE_OWNERS in "".join(warnings(Context(owned.root), project, project.records(), None))
 
     def approve(commit, key):
-        attach(site, commit, portable.seal(commit, "", [], SshSigner(keys / key, "ohx-approval", print).sign))
+        attach(
+            site,
+            commit,
+            portable.seal(
+                portable.Statement(portable.TYPE, commit, "", ()),
+                SshSigner(keys / key, "ohx-approval", print).sign,
+            ),
+        )
 
     # An unrelated history, merged as the first parent, in which the author was always the owner.
     owned.git("checkout", "-q", "--orphan", "forged")
