@@ -79,6 +79,9 @@ class Text:
         end = self._starts[(node.end_lineno or node.lineno) - 1] + (node.end_col_offset or 0)
         return self._starts[node.lineno - 1] + node.col_offset, end
 
+    def between(self, start: int, end: int) -> bytes:
+        return self._text[start:end]
+
     def edited(self, edits: Iterable[tuple[int, int, str]]) -> bytes:
         """The file with these spans, which do not overlap, replaced."""
         text = self._text

@@ -61,6 +61,8 @@ class Carrier:
             or any(suite.change.dependencies.differs for suite in suites)
         )
         self._suites = [s for s in suites if isinstance(s, PytestSuite) and not has_other_inputs]
+        # Tests that follow a rename are not those that any earlier run had.
+        self._suites = [suite for suite in self._suites if not suite.change.followed.names]
 
     def take_over(self, records: Sequence[Record]) -> tuple[str | None, dict[str, CheckResult]]:
         """Add to the lab each earlier run that holds, and return what its watching checks gave, by suite.

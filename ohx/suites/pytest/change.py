@@ -2,6 +2,8 @@
 
 import ast
 import functools
+import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -20,8 +22,11 @@ from ohx.formats.patterns import unlocks
 from ohx.formats.python import parse
 from ohx.formats.settings import Reader
 from ohx.suites.pytest.hiding import LockedModules
+from ohx.suites.pytest.renames.followed import Followed
 
 PYTEST = "pytest"
+# A word where it may be defined, assigned, or a parameter.
+_BOUND = re.compile(rb"\b\w+(?= *[(:=,)])")
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -59,6 +64,7 @@ class PythonChange(Change):
         self.paths = [path for path in change.paths if path not in task_files]
         self.baseline, self.task_files, self.is_task = baseline, task_files, bool(task_files)
         self.facts = from_plain(baseline.facts, Facts)
+        self.followed: Followed = change.followed if isinstance(change, PythonChange) else Followed()
         self._whole = change.whole if isinstance(change, PythonChange) else None
         self._parse: Callable[[bytes], ast.Module | None] = (
             self._whole._parse if self._whole else functools.lru_cache(maxsize=64)(parse)
@@ -102,6 +108,12 @@ class PythonChange(Change):
         layouts = (suite.contract.terms.layout for suite in self.whole.suites)
         return LockedModules(self.baseline.locked, self.base_files, self.candidate.files, layouts)
 
+    def before(self, path: str) -> bytes | None:
+        """As it was locked, with the change's renames made."""
+        if path in self.followed.tests and path not in self.task_files:
+            return self.followed.tests[path]
+        return self.followed.source[path] if path in self.followed.source else super().before(path)
+
     def module_before(self, path: str) -> ast.Module | None:
         content = self.before(path)
         return None if content is None else self._parse(content)
@@ -132,8 +144,38 @@ class PythonChange(Change):
 def python_change(change: Change) -> PythonChange:
     if isinstance(change, PythonChange):
         return change
+    plain = _whole_change(change)
+    if not _may_have_renames(plain):
+        return plain
+    from ohx.suites.pytest.renames.follow import follow
+
+    if (found := follow(plain)) is None:
+        return plain
+    contract, followed = found
+    renamed = _whole_change(Change(contract, change.candidate, change.read))
+    renamed.followed, renamed.dependencies = followed, change.dependencies
+    # A test that the change left as it was now differs from the locked one, so it must run too.
+    renamed.paths = sorted({*change.paths, *followed.tests})
+    return renamed
+
+
+def _whole_change(change: Change) -> PythonChange:
     baselines = _python_baselines(change.contract) or [Baseline()]
     return PythonChange(change, _joined(baselines) if baselines[0].suite else baselines[0])
+
+
+def _may_have_renames(change: PythonChange) -> bool:
+    """Whether a source file is gone, or tests changed and the source lost a name. This parses nothing."""
+    edited = [path for path in change.paths if path in change.base_files]
+    source = [path for path in edited if path.endswith(".py") and not change.is_test_side(path)]
+    if any(path not in change.candidate.files for path in source):
+        return True
+    tested = change.baseline.locked.union(change.baseline.test_files() if source else ())
+    return not tested.isdisjoint(edited) and any(
+        Counter(_BOUND.findall(change.before(path) or b""))
+        - Counter(_BOUND.findall(change.after(path) or b""))
+        for path in source
+    )
 
 
 def suite_key(name: str) -> str:

@@ -76,6 +76,9 @@ class PytestSuite(Suite):
     ) -> Command:
         """Experiments start here too. `patience` shortens the time that one test is given."""
         change, is_locked = self.change, request.tests is Tests.LOCKED
+        if request.side is Side.BASE and change.followed.names:
+            invocations = [change.followed.invocation_at_locking(each) for each in invocations]
+            instruments = change.followed.instruments_at_locking(instruments)
         limits = self._limits(is_locked)
         config = (
             change.contract.terms.layout.pytest_config

@@ -4,7 +4,7 @@ import re
 
 from ohx.core.contract import Agreement
 from ohx.core.paths import is_below, parent, relative
-from ohx.core.tree import SYMLINK, Tree
+from ohx.core.tree import SYMLINK, MadeFile, Tree
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.trees import METADATA, change_tree, under_locked_tests
 
@@ -22,12 +22,14 @@ def locked_tree(change: PythonChange, built: Tree) -> Tree:
         return change.is_test_side(path) or METADATA.search(path) is not None
 
     own, generated = own_tree(change, built), change.contract.generated
-    locked = {
+    locked: Tree = {
         path: file
         for path, file in change.base_files.items()
         if path in change.baseline.locked or METADATA.search(path)
     }
-    ignored = {path: file for path, file in generated.items() if own.get(path) is file}
+    for path in change.followed.tests.keys() - change.task_files.keys():
+        locked[path] = MadeFile(locked[path].mode, change.followed.tests[path])
+    ignored: Tree = {path: file for path, file in generated.items() if own.get(path) is file}
     return under_locked_tests(own, ignored | locked, is_fixed)
 
 

@@ -18,6 +18,7 @@ from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiment, Experiments, Probed
 from ohx.suites.pytest.observations import Trial
 from ohx.suites.pytest.plan import Effort, Instruments, Variation, selecting
+from ohx.suites.pytest.renames.followed import Followed
 
 # A budget counts runs. A run's cost is what its test took before, so a slow test gets fewer.
 _SECONDS_A_RUN, _LEAST_SECONDS, _SHARE_OF_THE_SUITE = 0.0008, 0.6, 0.05
@@ -146,8 +147,22 @@ def run_both_sides(
         Side.BASE: replace(usual, changed=dict.fromkeys(recorded, ())),
     }
     experiments = [Experiment(side, Tests.LOCKED, [selecting(efforts)], each) for side, each in sides.items()]
-    change, base = (_by_test(each, efforts) for each in runs.side_by_side(experiments))
+    on_the_change, on_the_base = runs.side_by_side(experiments)
+    if source.change.followed.names:
+        _give_new_names(on_the_base, source.change.followed)
+    change, base = _by_test(on_the_change, efforts), _by_test(on_the_base, efforts)
     return {test: Tried(test, change[test.id], base[test.id]) for test in efforts}
+
+
+def _give_new_names(base: Probed, followed: Followed) -> None:
+    """The two sides are compared by the names of their tests and functions."""
+    ids, seen = {old.id: new for new, old in followed.old_tests.items()}, base.observed[0]
+    seen.trials = [
+        replace(
+            each, test=ids.get(each.test, each.test), calls=list(map(followed.call_as_renamed, each.calls))
+        )
+        for each in seen.trials
+    ]
 
 
 def _by_test(probed: Probed, tests: Collection[Result]) -> Mapping[str, Runs]:

@@ -33,6 +33,9 @@ class OpenTests(ast.NodeTransformer):
 
     def __init__(self, path: str, module: ast.Module) -> None:
         self._path, self._depth = path, 0
+        self._columns: dict[
+            int, dict[int, int]
+        ] = {}  # line -> column -> the number of that check in the line
         targets = (
             node
             for each in module.body
@@ -43,7 +46,9 @@ class OpenTests(ast.NodeTransformer):
         self._plain: set[str] = set()  # the names in this function that hold a literal or a parameter
 
     def _site(self, node: Any) -> str:
-        return f"{self._path}:{node.lineno}:{node.col_offset}"
+        # A column would differ between the sides where the change has renamed something earlier in the line.
+        columns = self._columns.setdefault(node.lineno, {})
+        return f"{self._path}:{node.lineno}:{columns.setdefault(node.col_offset, len(columns))}"
 
     def visit_FunctionDef(self, node: Any) -> Any:
         outer, is_a_test = self._plain, not self._depth and node.name.lower().startswith("test")
