@@ -27,7 +27,9 @@ class Key(Struct, frozen=True):
     ohx: str  # its version, and a digest of its code
     variables: str = ""  # a keyed digest of the values that `pass_env` hands to the tests
     lapsed: int = 0  # how many entries of the quarantine have passed their last day
-    guard: str = ""  # a digest of what holds beside the contract: commits of main, and the tasks of this branch
+    guard: str = (
+        ""  # a digest of what holds beside the contract: commits of main, and the tasks of this branch
+    )
 
 
 class Confinement(Struct, frozen=True):

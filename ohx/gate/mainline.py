@@ -40,7 +40,11 @@ def find_mainline(repository: Repository, follow: str | None = None) -> Mainline
     if not branch:
         return None
     url = repository.config(f"remote.{remote}.url") if remote else None
-    return Mainline(branch, remote, pinned_url(url, repository.top)) if url else Mainline(branch)
+    if not url:
+        return Mainline(branch)
+    main = Mainline(branch, remote, pinned_url(url, repository.top))
+    # ohx calls no host from which git has never had the branch.
+    return main if _is_on_disk(main) or tracking_tip(repository, main) else Mainline(branch)
 
 
 def remote_names(repository: Repository) -> list[str]:
@@ -68,8 +72,7 @@ def shared_tip(context: Context, main: Mainline) -> str | None:
     with suppress(OSError, msgspec.DecodeError):
         last = msgspec.json.decode(file.read_bytes(), type=_Answer)
     tracking, now = tracking_tip(repository, main), time.time()
-    is_on_disk = main.url.startswith(("/", "file:"))
-    if is_on_disk or tracking != last.tracking or not 0 <= now - last.time < _ASK_AGAIN_SECONDS:
+    if _is_on_disk(main) or tracking != last.tracking or not 0 <= now - last.time < _ASK_AGAIN_SECONDS:
         tip = remote_tip(main.url, main.branch, _DEADLINE_SECONDS)
         last = _Answer(tip if tip and repository.has_commit(tip) else last.tip, tracking, now)
         with suppress(OSError):  # It only saves asking.
@@ -93,6 +96,10 @@ def first_parents(repository: Repository, tip: str, *known: str) -> list[str]:
     options = ("--first-parent", "--ignore-missing", f"--max-count={_MOST_COMMITS}")
     listed = ask_git(repository.location, "rev-list", *options, tip, *(f"^{each}" for each in known), "--")
     return listed.decode().split()
+
+
+def _is_on_disk(main: Mainline) -> bool:
+    return main.url is not None and main.url.startswith(("/", "file:"))
 
 
 def _commit(repository: Repository, ref: str) -> str | None:

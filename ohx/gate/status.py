@@ -33,7 +33,7 @@ _WHAT_MOVED = {
     "ohx": "ohx itself",
     "variables": "a variable of `pass_env`, a lent file or a server",
     "lapsed": "the quarantine",
-    #    "guard": "the tests of main, or the tasks of this branch",
+    "guard": "the tests of main, or the tasks of this branch",
 }
 _OTHER_WORK = Finding(
     rule="no-evidence",

@@ -45,16 +45,15 @@ def test_an_older_branch_is_told_apart_from_a_deletion(shop):
     shop.write(NEW_TEST).commit()
     assert shop.ohx("accept", "--yes").returncode == 0
 
-    verdict = shop.verify("older")
-    assert (verdict.verdict, verdict.rules) == ("BLOCKED", {"branch-behind"}), verdict
-    assert "Merge or rebase" in verdict.finding("branch-behind")["remedy"]
-
     verdict = shop.write(dict.fromkeys(NEW_TEST)).verify()
     assert verdict.verdict == "BLOCKED" and "branch-behind" not in verdict.rules, verdict
 
     shop.git("switch", "-qf", "older")
     verdict = shop.replace(*BUG).verify()
-    assert verdict.rules == {"branch-behind", "test-failed"}, "being behind must not hide a real failure"
+    assert verdict.rules == {"test-failed"}, "being behind is no fault, and must not hide a real failure"
+
+    shop.git("branch", "-f", "main", "older")
+    assert shop.verify().rules == {"branch-behind", "test-failed"}, "a rewound main gains nothing"
 
 
 @pytest.fixture
