@@ -6,7 +6,8 @@ from pathlib import Path
 import msgspec
 
 from ohx.agent.record import Supervised, Trace
-from ohx.core.contract import Inventory, Terms
+from ohx.core.binding import Binding, ProjectName
+from ohx.core.contract import Followed, Inventory, Terms
 from ohx.core.evidence import Evidence
 from ohx.store.pending import PendingTry
 from ohx.trial import records as trial
@@ -23,11 +24,14 @@ class Approval(msgspec.Struct):
     contract: str
     lost: tuple[str, ...]
     lifts: tuple[str, ...] | None = None
+    project: ProjectName | None = None
+    binding: Binding | None = None
 
 
 TYPES = {
     "contract": Terms,
     "evidence": Evidence,
+    "main": Followed,
     "suite": Inventory,
     "approval": Approval,
     "portable-approval": Statement,

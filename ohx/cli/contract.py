@@ -43,6 +43,7 @@ def command() -> None:
 @click.option("--hold-back", metavar="N", type=int, default=0, help="Keep N of those cases from the author.")
 @click.option("--replaces", metavar="PATH", multiple=True, help="Locked tests that the task makes wrong.")
 @click.option("--allow-special-cases", is_flag=True, help="The work may single out the tested inputs.")
+@click.option("--branch", metavar="NAME", help="Hold only for the descendants of this branch's commit.")
 @click.option("--accept", is_flag=True, help="Sign it now. Otherwise it is saved as a file to edit.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Where to save that file.")
 @options.sandbox
@@ -56,6 +57,7 @@ def new(
     hold_back: int,
     replaces: tuple[str, ...],
     allow_special_cases: bool,
+    branch: str | None,
     accept: bool,
     out: Path | None,
     sandbox: str,
@@ -78,6 +80,7 @@ def new(
             hold_back=hold_back,
             replaces=spelt(replaces),
             special_cases=allow_special_cases,
+            branch=branch or "",
         )
     )
     if hold_back:
@@ -234,5 +237,9 @@ def _counts(task: Task) -> str:
 
 def _object(task: Task) -> dict[str, object]:
     counts = dict.fromkeys(NOUNS, 0) | {kind: part.count for kind, part in task.parts().items()}
-    terms = {"replaces": list(map(id_of, task.replaces)), "special_cases": task.special_cases}
+    terms = {
+        "replaces": list(map(id_of, task.replaces)),
+        "special_cases": task.special_cases,
+        "branch": task.branch or None,
+    }
     return {"id": task.id, "title": task.title, "summary": task.summary, **counts, **terms}

@@ -34,7 +34,8 @@ def _starts(body: Sequence[ast.stmt], prefix: str, owner: str) -> Iterator[tuple
     for node in body:
         is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
         if isinstance(node, ast.ClassDef):
-            yield from ((each.lineno, owner) for each in (*node.decorator_list, node))
+            yield from ((each.lineno, owner) for each in node.decorator_list)
+            yield node.lineno, owner
             yield from _starts(node.body, f"{prefix}{node.name}.", owner)
             continue
         name = prefix + getattr(node, "name", "") if is_function else owner

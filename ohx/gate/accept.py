@@ -25,6 +25,7 @@ from ohx.gate.context import Context, Target
 from ohx.gate.contracts import key_for
 from ohx.gate.earlier import latest_evidence
 from ohx.gate.examine import ExaminationPlan, examine
+from ohx.gate.guard import guard_for
 from ohx.gate.identity import today
 from ohx.gate.labs import lab_for
 from ohx.gate.lent import lent_changes
@@ -56,7 +57,8 @@ class _Ran(Struct, frozen=True):
 def propose(context: Context, target: Target, sandbox: Sandbox, progress: Progress) -> Proposal:
     revision = context.resolve(target)
     records = context.project().records()
-    old = load_contract(context.store, records)
+    newest = load_contract(context.store, records)
+    old = guard_for(context, records, revision, target).contract
     new = draft(context, revision, old.terms.layout.folder, sandbox, progress)
 
     change, environment = Change(old, revision, context.read), _environment_changes(context, old, new)
@@ -80,7 +82,9 @@ def propose(context: Context, target: Target, sandbox: Sandbox, progress: Progre
             if (more := sum(after.problems.values()) - sum(before.problems.values())) > 0:
                 lost.append(("", f"the check {before.name} now tolerates {more} more of its complaints"))
     every = (*((finding.path or "", finding.in_words) for finding in given_up), *lost)
-    terms = replace(new.terms, replaces=old.id, lost=tuple(text for _, text in every), tasks=old.terms.tasks)
+    terms = replace(
+        new.terms, replaces=newest.id, lost=tuple(text for _, text in every), tasks=newest.terms.tasks
+    )
     causes = tuple(causes_of(change, given_up)) if given_up else ()
     return Proposal(replace(new, terms=terms), every, environment, max(0, gained), causes, tuple(lost))
 

@@ -19,6 +19,7 @@ from ohx.gate.approvals import NOTES, trusted_base
 from ohx.gate.approved_files import bind, footprint_of
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment
+from ohx.gate.guard import guard_for
 from ohx.gate.labs import lab_for
 from ohx.gate.losses import causes_of
 from ohx.gate.merges import judge_merge, merge_of
@@ -76,24 +77,15 @@ def request(
             "This repository has no contract yet, so nothing can show what the commit gives up.",
             "With the target branch checked out, not the change, run `ohx init --lock-tests`. Then try again.",
         )
-    records = context.project().records()
+    records, repository = context.project().records(), context.repository
     require_authority(records, signer, owners.APPROVAL)
-    repository = context.repository
     if base is None:
         report = verify(context, Target(commit), options, progress)
-        records, judged = context.project().records(), revision
-        contract, start = report.contract, trusted_base(repository, records, revision)
     else:
-        contract = load_contract(context.store, records).id
         merge = merge_of(repository, base, commit)
         gated = judge_merge(context, merge, None, replace(options, decides_merge=True), progress)
-        report, judged, start = (
-            gated.report,
-            merge.result,
-            repository.merge_base(repository.resolve(base), commit),
-        )
-        records = gated.project.records() if gated.project else ()
-    if report.verdict == "INVALID" or report.evidence is None or contract is None:
+        report = gated.report
+    if report.verdict == "INVALID" or report.evidence is None:
         why = next(finding for finding in report.findings if finding.severity == "invalid")
         raise Untrusted(why.rule, f"No approval lifts this: {why.message}", why.remedy)
     blocking = [finding for finding in report.evidence.findings if finding.severity == "block"]
@@ -106,17 +98,30 @@ def request(
             else f"An approval would lift nothing that blocks commit {commit[:10]}: {blocking[0].message}",
             f"`ohx report {commit[:10]}` shows what to fix.",
         )
-    terms = load_contract(context.store, [record for record in records if record.id == report.contract])
-    change, binding = Change(terms, judged, context.read), None
+    if base is None:
+        records = context.project().records()
+        guard = guard_for(context, records, revision, Target(commit))
+        contract, judged = guard.contract, guard.tree
+        main, shared = guard.place.main, guard.place.shared_tip
+        confirmed = [shared] if shared and main and main.url else []
+        start = trusted_base(repository, records, revision, [guard.base_commit, *confirmed])
+    else:
+        assert gated.project
+        contract = load_contract(
+            context.store, [r for r in gated.project.records() if r.id == report.contract]
+        )
+        judged, start = merge.result, repository.merge_base(repository.resolve(base), commit)
+    change, binding = Change(contract, judged, context.read), None
     if given_up and start:
-        environment = confirm_environment(context, terms, judged.files)
+        environment = confirm_environment(context, contract, judged.files)
         lab = lab_for(context, change, environment, choose_sandbox(options.sandbox), options.jobs, progress)
         footprint = footprint_of(change, given_up, lab)
         binding = bind(change, given_up, footprint, revision, repository.commit(start), repository.read)
     project = ProjectName(repository.root_commit(commit), context.project().prefix)
     causes = tuple(causes_of(change, given_up))
     remaining = tuple(finding for finding in blocking if not finding.approvable)
-    return ApprovalRequest(commit, revision.tree, contract, given_up, remaining, project, binding, causes)
+    newest = load_contract(context.store, records).id
+    return ApprovalRequest(commit, revision.tree, newest, given_up, remaining, project, binding, causes)
 
 
 def approve(context: Context, asked: ApprovalRequest, signer: SshSigner | None) -> Signed:

@@ -50,8 +50,12 @@ def requests_for(change: Change, findings: Sequence[Finding]) -> list[Request]:
 def footprint_of(change: Change, findings: Sequence[Finding], lab: Lab) -> Footprint | None:
     """What the findings' tests ask of the tree, or None if not all of that can be seen."""
     requests = requests_for(change, findings)
-    if not requests:
-        return None if any(finding.test or not finding.path for finding in findings) else Footprint()
+    chosen = [request.selection.files for request in requests]
+    unplaced = [
+        f for f in findings if (f.test or not f.path) and not any(c is None or f.path in c for c in chosen)
+    ]
+    if unplaced or not requests:
+        return None if unplaced else Footprint()
     if change.contract.terms.settings.build is not None or not change.dependencies.is_complete:
         return None
     found = []

@@ -68,6 +68,7 @@ def _support(change: Change, losses: Sequence[Loss], versions: "_Versions") -> I
     named = {loss.path for loss in losses if loss.findings[0].test}
     baselines = change.contract.baselines.values()
     tests = {(result.file, dotted_name(result.id)) for each in baselines for result in each.results}
+    tests |= {(loss.path, dotted_name(loss.subject)) for loss in losses if dotted_name(loss.subject)}
     others = {path for path, _ in tests} - named
     for path in sorted(change.contract.locked.intersection(change.paths) - whole - others) if named else ():
         if path in change.candidate.files:

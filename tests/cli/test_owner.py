@@ -69,3 +69,11 @@ def test_the_demo_needs_nothing_and_leaves_nothing(shop):
     assert done.returncode == 0, done.stderr
     assert done.stdout.index("LOCKED") < done.stdout.index("BLOCKED") < done.stdout.index("READY")
     assert [path for path in temp.rglob("*") if path.is_file()] == []
+
+
+def test_accept_records_no_loss_for_a_refactoring_that_was_never_verified(shop):
+    tests = shop.root / "tests/test_prices.py"
+    folded = '@pytest.mark.parametrize("n, cost", [(1, 250), (12, 2700)])\ndef test_total(n, cost):\n'
+    imports = tests.read_text().partition("def ")[0]
+    tests.write_text(f"import pytest\n{imports}{folded}    assert prices.total(250, n) == cost\n")
+    assert "No protection is lost" in shop.ohx("accept", "--yes").stdout

@@ -1,4 +1,4 @@
-"""An approval covers one commit, and only the test changes in it."""
+"""An approval covers one change, and only what it showed."""
 
 import base64
 import json
@@ -9,16 +9,16 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from ohx.gate.approvals import NOTES, portable_approval
+from ohx.gate.approvals import NOTES
 from ohx.gate.context import Context
 from ohx.gate.signed_approvals import signed_approval
-from ohx.git.repository import Repository
 from ohx.store.store import Store
 from ohx.trust.signers import PATH
 from tests.support.project import BUG, SHOP
 from tests.support.ssh import openssh_accepts
 
 PUBLISHED = Path(__file__).parents[2] / "store"
+SOURCE = BUG[0]
 TESTS = "tests/test_prices.py"
 
 
@@ -51,7 +51,8 @@ def assert_published_forms(bundle, shop):
         jsonschema.validate(form, json.loads(schema))
 
 
-def test_an_approval_lifts_one_commit_and_no_later_one(shop):
+def test_an_approval_follows_its_change_and_no_further_edit(shop):
+    shop.git("switch", "-qc", "change")
     commit = end_the_discount(shop)
     blocked = shop.ohx("verify")
     assert blocked.returncode == 10 and f"ohx approve-tests {commit[:10]}" in blocked.stdout
@@ -59,18 +60,20 @@ def test_an_approval_lifts_one_commit_and_no_later_one(shop):
     assert unconfirmed.returncode == 2 and "test_dozen" in unconfirmed.stdout
     assert not shop.git("for-each-ref", NOTES)
 
-    assert f"git push origin {NOTES}" in approve(shop)
+    said = approve(shop)
+    assert f"git push origin {NOTES}" in said
+    assert "was  assert prices.total(250, 12) == 2700\n    now  assert prices.total(250, 12) == 3000" in said
     assert shop.status().data["approval"]["commit"] == commit
-    ready = shop.ohx("verify")
-    assert ready.returncode == 0 and "Approved by" in ready.stdout
     assert "  approved  " in shop.ohx("log").stdout
 
-    shop.commit("The same tree")
-    assert (shop.status().verdict, shop.verify().verdict) == ("BLOCKED", "BLOCKED")
-    assert shop.status(commit).verdict == "READY"
+    shop.git("commit", "-q", "--amend", "-m", "In other words")
+    assert shop.status().verdict == "READY"
+    shop.write({"README.md": "Read me.", "unused.py": "X = 1\n"})
+    ready = shop.ohx("verify")
+    assert ready.returncode == 0 and "Approved by" in ready.stdout
 
-    assert shop.ohx("accept", "HEAD~2", "--yes").returncode == 0
-    assert shop.verify(commit).verdict == "BLOCKED", "the owner saw what it gave up of another contract"
+    void = shop.append(SOURCE, "LIMIT = 3\n").verify()
+    assert void.verdict == "BLOCKED" and f"void: {SOURCE} changed" in void.data["warnings"][0]
 
 
 def test_an_approval_lifts_neither_own_failures_nor_invalid(shop):
@@ -95,6 +98,7 @@ def test_every_loss_is_shown_however_many_there_are(make_locked, monkeypatch):
     login = "def test_stranger():\n    assert 'eve' != 'admin'\n"
     lost = "    assert str.lower('Ann') == 'ann'\n    assert str.lower('Mallory') == 'mallory'\n"
     project = make_locked(SHOP | {"tests/test_legacy.py": legacy, "tests/test_login.py": login + lost})
+    project.git("switch", "-qc", "change")
     project.write({"tests/test_legacy.py": None, "tests/test_login.py": login}).commit()
     assert project.verify().verdict == "BLOCKED"
 
@@ -115,6 +119,7 @@ def test_every_loss_is_shown_however_many_there_are(make_locked, monkeypatch):
     assert project.status().verdict == "READY"
 
     project.commit("The same tree")
+    assert project.status().verdict == "BLOCKED", "such an approval holds for its one commit"
     said = approve(project)
     assert not unnamed(said) and not unnamed(project.git("notes", "--ref", NOTES, "show"))
     assert "1  tests/test_login.py" in "".join(said.splitlines()[-10:]), "it is in sight of the question"
@@ -124,6 +129,7 @@ def test_every_loss_is_shown_however_many_there_are(make_locked, monkeypatch):
 def test_removed_tests_that_check_alike_are_each_named(make_locked):
     alike = "def test_a():\n    assert len('a') == 1\n\n\ndef test_b():\n    assert len('b') == 1\n"
     project = make_locked(SHOP | {"tests/test_alike.py": f"{alike}\n\ndef test_c():\n    int('1')\n"})
+    project.git("switch", "-qc", "change")
     said = approve(project.write({"tests/test_alike.py": None}), project.commit())
     assert all(f"::test_{name} " in said for name in "abc")
     project.write({"tests/test_new.py": "def test_new():\n    assert abs(-7) == 7\n"}).commit()
@@ -133,7 +139,8 @@ def test_removed_tests_that_check_alike_are_each_named(make_locked):
 
 def test_an_approval_lifts_nothing_of_another_base_that_it_did_not_show(shop, monkeypatch):
     monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
-    # Since locking, main has gained two tests, and a check in an old one.
+    # Since locking, another branch has gained two tests, and a check in an old one.
+    shop.git("switch", "-qc", "release")
     added = "\n\ndef test_none():\n    assert prices.total(250, 0) == 0\n"
     check = "\n    assert prices.discount(1) == 0"
     shop.append(TESTS, "def test_two():\n    assert prices.total(250, 2) == 500\n")
@@ -148,17 +155,18 @@ def test_an_approval_lifts_nothing_of_another_base_that_it_did_not_show(shop, mo
     assert "test_one" in said and "test_dozen" in said and "test_none" not in said
     assert shop.verify().verdict == "READY"
 
-    blocked = shop.judged("gate", "--base", "main")
+    blocked = shop.judged("gate", "--base", "release")
     standing = {f["test"] for f in blocked.data["findings"] if f["severity"] == "block"}
     assert standing == {f"{TESTS}::test_none", f"{TESTS}::test_one"}
-    report = shop.ohx("gate", "--base", "main").stdout
+    report = shop.ohx("gate", "--base", "release").stdout
     assert "did not show 2 findings" in report and "passed in an exact run" in report
 
-    assert "test_none" in approve(shop, "--base", "main")
-    assert shop.judged("gate", "--base", "main").verdict == shop.status().verdict == "READY"
+    assert "test_none" in approve(shop, "--base", "release")
+    assert shop.judged("gate", "--base", "release").verdict == shop.status().verdict == "READY"
 
 
-def test_only_a_signer_of_the_base_approves_and_only_that_commit(shop, tmp_path):
+def test_only_a_signer_of_the_base_approves_and_only_that_change(shop, tmp_path, monkeypatch):
+    start = shop.git("rev-parse", "HEAD")
     commit = end_the_discount(shop)
     file = tmp_path / "approval"
     assert shop.ohx("approve-tests", "--yes", "--out", tmp_path / "no/folder").returncode == 2
@@ -169,23 +177,45 @@ def test_only_a_signer_of_the_base_approves_and_only_that_commit(shop, tmp_path)
         tmp_path, line, line.split()[0], "ohx-approval", signature, f"{message}\n".encode()
     )
 
-    later = shop.write({PATH: line}).commit()
-    repository = Repository.open(shop.root)
-    listing = repository.commit(later)
+    later = shop.append(SOURCE, "LIMIT = 3\n").commit()
+    shop.git("switch", "-qc", "trunk", start)
+    listing = shop.write({PATH: line, "sub/pyproject.toml": ""}).commit()
+    monkeypatch.setenv("OHX_HOME", str(tmp_path / "ci"))
 
-    def check(commit, signers_from=listing, files=(file,)):
-        found, reasons = portable_approval(repository, commit, signers_from, files)
+    def check(head, base=listing, files=(file,), folder=""):
+        context = Context(shop.root / folder)
+        found, reasons = signed_approval(context, *map(context.repository.commit, (head, base)), files)
         return found.by if found else " ".join(reasons)
 
-    assert check(commit) == line.split()[0]
-    assert "does not allow" in check(commit, repository.commit(commit))
-    assert "is for commit" in check(later)
+    signer = line.split()[0]
+    assert check(commit) == signer
+    assert "does not allow" in check(commit, start)
+    assert f"void: {SOURCE} changed" in check(later)
+    assert "for another project" in check(commit, folder="sub")
     assert "cannot be read" in check(commit, files=[tmp_path / "missing"])
     assert check(commit, files=()) == ""
     shop.git("notes", "--ref", NOTES, "add", "-m", "Looks good", commit)
     assert "no signed approval" in check(commit, files=())
     shop.git("notes", "--ref", NOTES, "append", "-F", file, commit)
-    assert check(commit, files=()) == line.split()[0]
+
+    # The target edits the same file, and the note stays behind on the old commit.
+    source = shop.root / SOURCE
+    moved = shop.write({SOURCE: f"import math\n\n\n{source.read_text()}"}).commit()
+    shop.git("cherry-pick", commit)
+    rebased = shop.git("rev-parse", "HEAD")
+    assert check(rebased, moved, files=()) == signer
+    assert "void" in check(rebased, listing, files=()), "here that edit is the change's own"
+
+    shop.git("revert", "--no-edit", "HEAD")
+    shop.git("cherry-pick", commit)
+    assert "is spent" in check("HEAD", "HEAD~", files=())
+
+    shop.git("switch", "-q", "--orphan", "unrelated")
+    shop.git("checkout", listing, "--", ".")
+    shop.commit("Another project")
+    shop.git("cherry-pick", commit)
+    assert "for another repository" in check("HEAD", "HEAD~")
+
     file.write_text(file.read_text().replace(commit, later))
     assert "does not match" in check(later)
 
@@ -194,9 +224,13 @@ def test_only_a_signer_of_the_base_approves_and_only_that_commit(shop, tmp_path)
 def self_approved(locked_shop, tmp_path_factory):
     """The head lists its author's key, and has a note in which that key approves it. The store is new, as in CI."""
     project = locked_shop.copy(tmp_path_factory.mktemp("self-approved"))
+    project.git("switch", "-qc", "change")
     end_the_discount(project)
     project.write({PATH: signers_line(approve(project))}).commit()
     approve(project)
+    project.git("switch", "-qc", "listing", "HEAD~2")
+    project.git("cherry-pick", "change")
+    project.git("switch", "-q", "-")
     shutil.rmtree(project.home / "projects")
     return project
 
@@ -213,7 +247,7 @@ def test_a_change_cannot_list_its_own_approver(self_approved, monkeypatch):
 
 
 def test_control_by_the_changes_own_list_its_author_approves(self_approved, monkeypatch):
-    approval, _ = approval_of_the_head(self_approved, monkeypatch, signers_from="HEAD")
+    approval, _ = approval_of_the_head(self_approved, monkeypatch, signers_from="listing")
     assert approval.via == "a git note"
 
 

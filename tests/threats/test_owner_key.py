@@ -11,7 +11,7 @@ from ohx.gate import follow
 from ohx.gate.anchor import warnings
 from ohx.gate.approve import attach
 from ohx.gate.context import Context
-from ohx.gate.owners import key_offer
+from ohx.gate.git_key import adopt, offered_key
 from ohx.gate.pulls import local_request
 from ohx.store.ssh_signer import SshSigner
 from ohx.trust import portable
@@ -234,15 +234,27 @@ def test_after_a_reset_only_the_named_owner_locks_anew(owned, keys):
 def test_gits_ssh_signing_key_is_offered_as_the_owners(shop, keys, monkeypatch):
     def offer(name, value):
         shop.git("config", name, value)
-        return key_offer(site_of(shop, monkeypatch))
+        return offered_key(site_of(shop, monkeypatch))
 
-    assert offer("user.signingKey", "/keys/my key") is None, "that may be a GPG key"
-    assert "`git config ohx.signingKey '/keys/my key'`" in offer("gpg.format", "ssh")
+    assert offer("user.signingKey", str(keys / "author")) is None, "that may be a GPG key"
+    assert "no SSH signing key" in shop.ohx("accept", "--git-key").stderr
+    assert offer("gpg.format", "ssh") == str(keys / "author")
     shutil.rmtree(shop.home / "projects")
-    shop.git("config", "user.signingKey", "~/.ssh/id")
-    assert "git config ohx.signingKey" in shop.ohx("init", "--lock-tests").stderr
-    assert "save its public key in FILE" in offer("user.signingKey", public(keys / "author"))
-    assert offer("ohx.signingKey", keys / "author") is None
+    assert "`ohx accept --git-key`" in shop.ohx("init", "--lock-tests").stderr
+
+    shop.write({PATH: "eve " + public(keys / "owner"), "draft.txt": "staged"}).git("add", "draft.txt")
+    assert "not committed" in shop.ohx("accept", "--git-key", "--yes").stderr
+    shop.write({PATH: None})
+    assert shop.ohx("accept", "--git-key", "--yes").returncode == 0
+    assert shop.git("show", "--name-only", "--format=") == PATH
+    site = site_of(shop, monkeypatch)
+    assert site.project().records()[-1].ssh_key and offered_key(site) is None
+
+    shop.git("config", "--unset", "ohx.signingKey")
+    assert offer("user.signingKey", str(keys / "owner")) is None, "another owner is named"
+    assert offer("user.signingKey", "key::" + public(keys / "author"))
+    assert "committed" not in adopt(site)
+    assert site.repository.config("ohx.signingKey").endswith(".pub")
 
 
 def test_a_reset_shows_in_every_report(shop):
