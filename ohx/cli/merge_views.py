@@ -127,7 +127,9 @@ class View(Struct, frozen=True):
     def _remarks(self) -> list[str]:
         merge, report = self.request.merge, self.judged.report
         head, base = (merge.head.commit or "")[:10], (merge.base.commit or "")[:10]
-        said = [f"Judged: {head} merged into {self.request.target} ({base}), whose tests are the contract."]
+        is_broken = any(finding.rule == "base-broken" for finding in report.findings)
+        whose = "which is broken" if is_broken else "whose tests are the contract"
+        said = [f"Judged: {head} merged into {self.request.target} ({base}), {whose}."]
         return said + (self.request.remarks if self._approvable() and report.verdict == "BLOCKED" else [])
 
     def _approvable(self) -> bool:
