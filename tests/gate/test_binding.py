@@ -114,7 +114,7 @@ def test_a_finding_without_a_test_is_bound_to_its_file_and_the_changes_other_edi
 
 
 def test_losses_are_grouped_by_cause_with_both_assertions_in_80_columns():
-    long = "describe('a rather long argument', 'and another one of them')"
+    long = "describe('a rather long argument', 'and another one')"
     checks = {
         "a": "fee(1) == 5",
         "b": "fee(2) == 10",
