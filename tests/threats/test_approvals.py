@@ -62,7 +62,10 @@ def test_an_approval_follows_its_change_and_no_further_edit(shop):
 
     said = approve(shop)
     assert f"git push origin {NOTES}" in said
-    assert "was  assert prices.total(250, 12) == 2700\n    now  assert prices.total(250, 12) == 3000" in said
+    assert (
+        "was  assert prices.total(250, dozen) == 2700\n    now  assert prices.total(250, dozen) == 3000"
+        in said
+    )
     assert shop.status().data["approval"]["commit"] == commit
     assert "  approved  " in shop.ohx("log").stdout
 

@@ -18,7 +18,7 @@ from tests.support.project import Project
 
 HEAD, OLDER = "a1" * 20, "b2" * 20
 YES = f"ohx approve-tests {HEAD}"
-ACTIVITY = "/activity?ref=refs%2Fheads%2Fchange&actor=maintainer&per_page=100"
+ACTIVITY = "/activity?ref=refs%2Fheads%2Fchange&per_page=100"
 LATER = "2026-01-03T00:00:00Z"
 CHATTER = [comment("stranger", "Any news?")] * 5
 

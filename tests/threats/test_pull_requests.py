@@ -311,7 +311,7 @@ def test_a_signed_approval_counts_only_if_the_base_lists_its_signer(change, monk
     assert fetched_request(site, "1", "origin", None, ()).approval is None
     fork.write({".ohx/allowed_signers": line + "\n"}).commit()
     fork.git("push", "-q", "origin", "main")
-    assert fetched_request(site, "2", "origin", None, ()).approval is None
+    assert fetched_request(site, "2", "origin", None, ()).approval.commit == head, "it outlives that commit"
     verdict = fork.judged("pr", "1")
     assert (verdict.verdict, verdict.data["approval"]["via"]) == ("READY", "a git note on origin")
 
