@@ -25,8 +25,9 @@ from ohx.suites.pytest.hiding import LockedModules
 from ohx.suites.pytest.renames.followed import Followed
 
 PYTEST = "pytest"
-# A word where it may be defined, assigned, or a parameter.
-_BOUND = re.compile(rb"\b\w+(?= *[(:=,)])")
+_DEFINED = re.compile(rb"(?m)(?:(?<=def )|(?<=class ))\w+|^\w+(?= *[:=,])")
+_BOUND = re.compile(rb"\b\w+(?= *[:=,)])")  # where it may be assigned, or be a parameter
+_MEMBER_OR_KEYWORD = re.compile(rb"(?<=[.'\"])\w+|\b\w+(?= *=)")
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -171,11 +172,17 @@ def _may_have_renames(change: PythonChange) -> bool:
     if any(path not in change.candidate.files for path in source):
         return True
     tested = change.baseline.locked.union(change.baseline.test_files() if source else ())
-    return not tested.isdisjoint(edited) and any(
-        Counter(_BOUND.findall(change.before(path) or b""))
-        - Counter(_BOUND.findall(change.after(path) or b""))
-        for path in source
-    )
+    tests = [path for path in edited if path in tested]
+
+    def lost(pattern: re.Pattern[bytes], paths: Sequence[str]) -> set[bytes]:
+        def count(content: bytes | None) -> Counter[bytes]:
+            return Counter(pattern.findall(content or b""))
+
+        return {word for path in paths for word in count(change.before(path)) - count(change.after(path))}
+
+    if not (source and tests):
+        return False
+    return bool(lost(_DEFINED, source) or lost(_BOUND, source) & lost(_MEMBER_OR_KEYWORD, tests))
 
 
 def suite_key(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ohx.suites.pytest.source import SourceChange
 from tests.support.settings_pairs import change_of
 
 PRICES, TEST = "shop/prices.py", "tests/test_prices.py"
@@ -15,8 +16,8 @@ SPLIT = {PRICES: SOURCE.replace(TAX, "").replace("import time\n", ""), "shop/tax
 PACKAGE = {PRICES: None, "shop/__init__.py": None, "shop/cart.py": None}
 
 
-def followed(source, test, theirs, before={}):  # noqa: B006
-    change = change_of({PRICES: SOURCE, TEST: test} | before, source | {TEST: theirs})
+def followed(source, test, theirs, before=None):
+    change = change_of({PRICES: SOURCE, TEST: test} | (before or {}), source | {TEST: theirs})
     return change.before(TEST).decode()
 
 
@@ -136,8 +137,6 @@ def test_a_member_that_another_class_still_has_is_not_followed():
 
 
 def test_moved_code_is_old_and_a_line_slipped_into_it_is_new():
-    from ohx.suites.pytest.source import SourceChange
-
     cheat = SPLIT["shop/taxes.py"].replace("    return", "    if amount == 7: return 1\n    return")
     source = {PRICES: None, "shop/pricing.py": SPLIT[PRICES].replace("total", "cost"), "shop/taxes.py": cheat}
     lines = SourceChange(change_of({PRICES: SOURCE}, source)).lines
@@ -147,3 +146,26 @@ def test_moved_code_is_old_and_a_line_slipped_into_it_is_new():
 def test_a_test_that_was_not_updated_counts_as_edited():
     change = change_of({PRICES: SOURCE, TEST: "import shop.prices"}, MOVED)
     assert TEST in change.paths and change.before(TEST) != change.after(TEST)
+
+
+def test_a_member_is_not_followed_to_one_that_another_class_had():
+    box = "class Box:\n    def length(self): return 1\n"
+    source = {PRICES: SOURCE.replace("size", "length"), "shop/cart.py": box}
+    before = {"shop/cart.py": box + "    def size(self): return 2\n"}
+    assert followed(source, "box.size()", "box.length()", before) == "box.size()"
+
+
+@pytest.mark.parametrize(
+    ("setup", "is_on_the_path"),
+    [("setup(package_dir={'': 'src'})", True), ("setup(packages=['shop'])", False)],
+)
+def test_src_joins_the_import_path_only_if_an_install_would_find_it(setup, is_on_the_path):
+    moved = {"src/shop/__init__.py": "", "src/shop/prices.py": SOURCE, "setup.py": setup}
+    change = change_of({PRICES: SOURCE}, PACKAGE | moved)
+    assert ("src" in change.contract.terms.layout.import_roots) == is_on_the_path
+
+
+def test_a_change_that_loses_no_name_is_not_searched(monkeypatch):
+    monkeypatch.setattr("ohx.suites.pytest.renames.follow.follow", None)
+    change = change_of({PRICES: SOURCE}, {PRICES: SOURCE.replace("len(", "sum("), TEST: "new"})
+    assert not change.followed.names

@@ -1,1 +1,1 @@
-"""Make the locked tests follow what a change moved or renamed. `docs/renames.md` says what is followed."""
+"""Make the locked tests follow what a change moved or renamed. `docs/rules-renames.md` says what is followed."""

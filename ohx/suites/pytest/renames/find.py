@@ -35,7 +35,7 @@ class Finder:
         """`old` and `new` are the source files that differ, as they were and as they are."""
         self._found, self._old, self._new, self._hints = renames, old, new, hints
         self._is_a_member_still = is_a_member_still
-        self._words = functools.cache(words_in)
+        self._words, self._members = functools.cache(words_in), functools.cache(members_of)
 
     def find(self) -> None:
         self._pair_modules()
@@ -66,6 +66,8 @@ class Finder:
 
         def score(old: str, new: str) -> float:
             was, now, names = self._old[old], self._new[new], (dotted_of(old)[-1], dotted_of(new)[-1])
+            if names[0] != names[1] and len(gone) * len(fresh) > _MOST_PAIRS:
+                return 0
             kept = (
                 name
                 for name in was.definitions
@@ -73,8 +75,6 @@ class Finder:
             )
             shared = len(list(kept)) / len(was.definitions)
             signs = (names[0] == names[1]) + hints.gained(names[1])
-            if not shared and len(gone) * len(fresh) > _MOST_PAIRS:
-                return 0
             alike = likeness(self._words(was.module), self._words(now.module))
             return alike + shared + _SIGN * signs * alike + _same_ending(old, new) / 100
 
@@ -147,12 +147,12 @@ class Finder:
                     yield old, new
 
     def _pair_members(self, owner: Definition, heir: Definition) -> None:
-        was, now = members_of(owner), members_of(heir)
+        was, now = self._members(owner), self._members(heir)
         gone, fresh = [was[n] for n in was if n not in now], [now[n] for n in now if n not in was]
         pairs = [(was[name], now[name]) for name in was if name in now]
         for old, new in self._pairs(gone, fresh):
             # Nothing says of which class an object in a test is, so no other may have the old name.
-            if self._is_a_member_still(old.name):
+            if self._is_a_member_still(old.name) or not self._is_renamed_in_all(old.name, new.name):
                 continue
             if is_left_aside(old.name, new.name, new.path, self._old, self._new):
                 continue
@@ -163,6 +163,11 @@ class Finder:
                     self._found.keywords[owner.name, old.name] = new.name
         for old, new in pairs:
             self._pair_keywords(old, new, owner.name if old.name == "__init__" else old.name)
+
+    def _is_renamed_in_all(self, old: str, new: str) -> bool:
+        """Whether the new member is new in each class that had the old one."""
+        classes = ((self._members(owner), self._members(heir)) for owner, heir in self._counterparts())
+        return all(new in now and new not in was for was, now in classes if old in was)
 
     def _pair_keywords(self, old: Definition, new: Definition, callee: str) -> None:
         was, now = _parameters(old), _parameters(new)
@@ -200,7 +205,8 @@ def pair_stars(found: Renames, packages: Iterable[Outline]) -> None:
     for package in packages:
         here = dotted_of(package.path)
         for old, new in list(found.places.items()):
-            if old[:-1] in package.stars and old[-1] != new[-1] and not package.binds(old[-1]):
+            is_offered = old[:-1] in package.stars and old[-1] != new[-1]
+            if is_offered and not package.binds(old[-1]) and not package.binds(new[-1]):
                 found.places.setdefault((*here, old[-1]), (*found.moved(here), new[-1]))
 
 

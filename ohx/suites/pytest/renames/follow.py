@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 from collections.abc import Iterator, Mapping
 
 from ohx.core.contract import Agreement
@@ -9,6 +10,7 @@ from ohx.core.paths import ancestors, is_below, join, matches, name, parent
 from ohx.core.tree import SYMLINK
 from ohx.formats.python import parse
 from ohx.suites.pytest.change import PYTEST, PythonChange
+from ohx.suites.pytest.own_tests import pytest_options
 from ohx.suites.pytest.renames.baselines import Baselines
 from ohx.suites.pytest.renames.find import Finder, pair_stars
 from ohx.suites.pytest.renames.followed import Followed, Place
@@ -22,6 +24,9 @@ from ohx.suites.pytest.trees import stands_in
 
 # Tools find these by their names, so to move one is to remove it.
 _OF_TOOLS = ("setup.py", "noxfile.py", "tasks.py", "manage.py")
+_PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
+_NAMES_PACKAGES = re.compile(r"\b(packages|py[-_]modules|module-root)\b")
+_NAMES_SRC = re.compile(r"\b(package[-_]dir|packages|where|from|module-root)\b[^\w]*src\b")
 
 
 def follow(change: PythonChange) -> tuple[Agreement, Followed] | None:
@@ -127,7 +132,7 @@ class _Following:
             if (path.endswith(".py") or path in collected) and change.base_files[path].mode != SYMLINK:
                 before = change.before(path) or b""
                 if any(word in before for word in words) or b"from ." in before:
-                    is_settings = "settings" in path and path not in collected
+                    is_settings = path not in collected and _is_django_settings(path, before)
                     after = rewritten(renames, path, before, self._model(path), is_settings)
                     if after != before:
                         yield path, (before, after)
@@ -171,19 +176,25 @@ class _Following:
 
 
 def _new_root(change: PythonChange) -> str | None:
-    """`src`, if the change begins that layout in a project that is installed, or whose settings name it."""
-    layout = change.contract.terms.layout
-    root = join(layout.folder, "src")
-    if root in layout.import_roots or join(root, "__init__.py") in change.candidate.files:
+    """`src`, if the change begins that layout, and pytest or a fresh install would find the code there."""
+    terms = change.contract.terms
+    folder, root = terms.layout.folder, join(terms.layout.folder, "src")
+    if root in terms.layout.import_roots or join(root, "__init__.py") in change.candidate.files:
         return None
     if not any(is_below(path, root) for path in change.added()):
         return None
-    from ohx.suites.pytest.own_tests import pytest_options
-
     options = pytest_options(change, "after")[1]
     listed = options.get("pythonpath", ()) if isinstance(options, dict) else ()
-    is_listed = "src" in (join(each) for each in (listed.split() if isinstance(listed, str) else listed))
-    return root if is_listed or change.contract.terms.environment.own else None
+    if re.search(r"(?<![\w/])(\./)?src/?(?![\w/])", str(listed)):
+        return root
+    packaging = "\n".join(_text(change.after(join(folder, file))) for file in _PACKAGING)
+    # Build backends find `src` by themselves, unless they are told where the packages are.
+    is_found = bool(terms.environment.own) and not _NAMES_PACKAGES.search(packaging)
+    return root if is_found or _NAMES_SRC.search(packaging) else None
+
+
+def _is_django_settings(path: str, content: bytes) -> bool:
+    return "settings" in path and (b"INSTALLED_APPS" in content or b"import *" in content)
 
 
 def _outlines(modules: Mapping[str, ast.Module | None], namespace: Namespace) -> dict[str, Outline]:

@@ -111,6 +111,9 @@ class _Rewriting:
     def _shows(self, pattern: str) -> bool:
         return re.search(pattern, self._model) is not None
 
+    def _written(self, node: ast.expr) -> str:
+        return self._text.between(*self._text.span(node)).decode(errors="replace")
+
     def _edit(self, node: Any, text: str) -> None:
         self._edits[self._text.span(node)] = text + " \\\n" * (node.end_lineno - node.lineno)
 
@@ -121,7 +124,7 @@ class _Rewriting:
             self._edits[start + found.start(1), start + found.end(1)] = text
 
     def _string(self, node: ast.Constant, text: str) -> None:
-        if text != node.value:
+        if text != node.value and text in self._model:
             self._edit(node, f'"{text}"')
 
     def _resolved(self, node: ast.expr) -> tuple[list[ast.expr], str, Dotted | None]:
@@ -142,7 +145,10 @@ class _Rewriting:
         # What follows the last part that differs stays as it is written.
         while len(parts) > 1 and self._renames.moved(old[:-1]) == new[:-1] and old[-1] == new[-1]:
             parts, old, new = parts[:-1], old[:-1], new[:-1]
-        if (text := self._expression(name, new)) != ast.unparse(parts[-1]):
+        was = ast.unparse(parts[-1])
+        # Before Python 3.12, a place inside an f-string can be wrong.
+        is_there = re.sub(r"[\s\\]", "", self._written(parts[-1])) == was
+        if is_there and (text := self._expression(name, new)) != was:
             self._edit(parts[-1], text)
 
     def _expression(self, name: str, new: Dotted) -> str:
@@ -183,12 +189,11 @@ class _Rewriting:
         spelt = rf"\b{owner}" if owner else re.escape(ast.unparse(node.value)[-1:])
         is_foreign = old is None and name in self._bound
         if not is_foreign and (not self._shows(rf"{spelt}\.{node.attr}\b") or self._follows(node, new)):
-            end = self._text.span(node)[1]
-            self._edits[end - len(node.attr.encode()), end] = new
+            self._edit_word(node, rf"\.\s*({node.attr})\Z", new)
 
     def _follows(self, node: ast.Attribute, new: str) -> bool:
         """Whether the change's version has this very expression with the new name, and not with the old."""
-        owner = re.escape(self._text.between(*self._text.span(node.value)).decode(errors="replace"))
+        owner = re.escape(self._written(node.value))
         return self._shows(rf"{owner}\.{new}\b") and not self._shows(rf"{owner}\.{node.attr}\b")
 
     def _keywords(self, node: ast.Call) -> None:
@@ -196,7 +201,8 @@ class _Rewriting:
         callee = old[-1] if old else called_name(node)
         for keyword in node.keywords:
             new = self._renames.keywords.get((callee, keyword.arg or ""))
-            if new and self._shows(rf"\b{new}\s*="):
+            # A call that the change left as it was is of another function with that name.
+            if new and self._shows(rf"\b{new}\s*=") and self._written(node) not in self._model:
                 self._edit_word(keyword, r"^([^=\s]+)", new)
 
     def _definitions(self, owner: ast.Module | ast.ClassDef) -> None:
