@@ -48,10 +48,10 @@ def test_a_rename_is_free_and_noted(renamed):
 
 
 def test_a_rename_hides_no_bug_and_no_gutted_assertion(renamed):
-    renamed.replace("pricing.py", "else 5", "else 500")
+    renamed.replace("pricing.py", "else 5", "else 500").replace("pricing.py", ">>> postage(80)", "")
     renamed.replace("tests/test_pricing.py", "== 5 and postage(total=33) == 5", "is not None")
     verdict = renamed.verify()
-    assert verdict.verdict == "BLOCKED"
+    assert verdict.verdict == "BLOCKED" and verdict.rules >= {"test-failed", "test-not-run", "test-edited"}
     assert "assert (500 == 5" in verdict.finding("test-failed")["detail"]
 
 

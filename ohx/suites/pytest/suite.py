@@ -20,6 +20,7 @@ from ohx.suites.pytest.command import Probe, Pytest
 from ohx.suites.pytest.frameworks import own_framework
 from ohx.suites.pytest.observations import observations_of
 from ohx.suites.pytest.plan import Instruments, Invocation, TestSide, selecting
+from ohx.suites.pytest.renames.reader import WithNewIds
 from ohx.suites.pytest.sharing import may_touch_shared_state, undivided_files
 from ohx.suites.pytest.source import SourceChange
 from ohx.suites.suite import Ability, Suite
@@ -108,6 +109,8 @@ class PytestSuite(Suite):
             instruments=instruments,
             fresh_bytecode=not is_locked and invocations[0].to_the_end and other_settings,
         ).command(place)
+        if request.side is Side.BASE and change.followed.new_ids:
+            command = replace(command, reader=WithNewIds(command.reader, change.followed.new_ids))
         is_one_of_several = change.baseline.suite is not None
         return replace(command, reader=deleted.MayBeEmpty(command.reader)) if is_one_of_several else command
 

@@ -169,3 +169,8 @@ def test_a_change_that_loses_no_name_is_not_searched(monkeypatch):
     monkeypatch.setattr("ohx.suites.pytest.renames.follow.follow", None)
     change = change_of({PRICES: SOURCE}, {PRICES: SOURCE.replace("len(", "sum("), TEST: "new"})
     assert not change.followed.names
+
+
+def test_a_package_cannot_move_into_the_place_of_an_installed_one():
+    change = change_of({PRICES: SOURCE}, PACKAGE | {"json/__init__.py": "", "json/prices.py": SOURCE})
+    assert change.contract.terms.layout.own_names == ("shop",) and not change.followed.names

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ohx.core.contract import Agreement, Baseline, Layout
 from ohx.core.paths import parent
-from ohx.core.results import Result
+from ohx.core.results import Result, TestId
 from ohx.suites.pytest.ids import split_path
 from ohx.suites.pytest.renames.names import Renames
 from ohx.suites.pytest.renames.outline import WORD
@@ -23,6 +23,7 @@ class Baselines:
         """`tests` are the rewritten files, before and after. `model` gives the change's text of a file."""
         self._renames, self._model = renames, model
         self.old_tests: dict[str, Result] = {}
+        self.new_ids: dict[TestId, TestId] = {}
         self._words = {path: _swapped_words(renames, *texts) for path, texts in tests.items()}
 
     def contract(self, contract: Agreement, is_pytest: Callable[[str], bool]) -> Agreement:
@@ -49,6 +50,7 @@ class Baselines:
         )
         pairs = list(zip(baseline.results, results, strict=True))
         self.old_tests |= {new.id: old for old, new in pairs if new.id != old.id}
+        self.new_ids |= {old.test: new.test for old, new in pairs if new.id != old.id}
         ids = {old.id: new.id for old, new in pairs}
         facts["doctests"] = {
             new.id: rewritten_examples(renames, old.file, doctests[old.id], self._model(new.file))

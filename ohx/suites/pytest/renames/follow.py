@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from ohx.core.contract import Agreement
 from ohx.core.paths import ancestors, is_below, join, matches, name, parent
-from ohx.core.tree import SYMLINK
+from ohx.core.tree import FILE, SYMLINK
 from ohx.formats.python import parse
 from ohx.suites.pytest.change import PYTEST, PythonChange
 from ohx.suites.pytest.own_tests import pytest_options
@@ -15,7 +15,7 @@ from ohx.suites.pytest.renames.baselines import Baselines
 from ohx.suites.pytest.renames.find import Finder, pair_stars
 from ohx.suites.pytest.renames.followed import Followed, Place
 from ohx.suites.pytest.renames.hints import Hints
-from ohx.suites.pytest.renames.names import Definition, Namespace, Renames, dotted_of
+from ohx.suites.pytest.renames.names import Definition, Namespace, Renames, begins, dotted_of
 from ohx.suites.pytest.renames.outline import Outline, defines_member
 from ohx.suites.pytest.renames.rewrite import rewritten
 from ohx.suites.pytest.sides import test_folder
@@ -58,7 +58,8 @@ class _Following:
             if (p in change.base_files, p in change.candidate.files) != (p in old, p in new)
         }
         old, new = ({path: side[path] for path in side if path not in unread} for side in (old, new))
-        told = [*self._tests, *(path for path in old if path in change.baseline.test_files())]
+        has_doctests = not change.baseline.test_files().isdisjoint(old)
+        told = [*self._tests, *(self._source if has_doctests else ())]
         hints = Hints(*([_text(read(path)) for path in told] for read in (change.before, change.after)))
         Finder(renames, old, new, hints, functools.cache(self._is_a_member_still)).find()
         if not renames:
@@ -84,6 +85,7 @@ class _Following:
             old_files={now: was for was, now in renames.files.items()},
             old_functions=dict(self._old_functions(old)),
             old_tests=baselines.old_tests,
+            new_ids=baselines.new_ids,
             old_modules={path: ".".join(renames.before.spelt(dotted_of(path))) for path in old},
         )
 
@@ -103,7 +105,11 @@ class _Following:
             return False
         if parent(path) == self._layout.folder and name(path) in _OF_TOOLS:
             return False
-        return path in change.base_files or not stands_in(change.contract, path, modes[0])
+        # No move may let a package take the place of one in the environment.
+        dotted, roots = dotted_of(path), self._renames.after.roots
+        tops = (dotted[len(root)] for root in roots if begins(dotted[:-1], root))
+        shadows = (stands_in(change.contract, join(self._layout.folder, f"{top}.py"), FILE) for top in tops)
+        return path in change.base_files or not any(shadows)
 
     def _is_a_member_still(self, member: str) -> bool:
         change = self._change

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.core.results import Result
+from ohx.core.results import Result, TestId
 from ohx.suites.pytest.observations import Call, TrialCall
 from ohx.suites.pytest.plan import Instruments, Invocation
 
@@ -21,6 +21,7 @@ class Followed(Struct, frozen=True, kw_only=True):
     old_files: Mapping[str, str] = {}  # by the new path
     old_functions: Mapping[Place, Place] = {}  # by the new place
     old_tests: Mapping[str, Result] = {}  # by the new id
+    new_ids: Mapping[TestId, TestId] = {}
     old_modules: Mapping[str, str] = {}  # the name by which each source file that differs was imported
 
     def at_locking(self, path: str, function: str) -> Place:
