@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.codec import encode, to_plain
 from ohx.core.contract import Agreement, Contract, Followed, Unprotected
@@ -183,7 +184,7 @@ def _require_as_much(before: Contract, taken: Agreement, lifted: Sequence[Findin
                 (test.id, test.family, test.file)
             ):
                 cause = f"{test.id} fails there now, though that commit passed."
-                raise SetupError("baseline-outdated", cause, "")
+                raise SetupError(rules.BASELINE_OUTDATED.id, cause, "")
 
 
 def _still_locked(
