@@ -20,6 +20,10 @@ from ohx.trust.record import Record
 Judge = Callable[[Sequence[Record], Guard, Target], Report]
 
 
+class NotFollowed(Exception):
+    """Why a commit of main gives no baseline that can be trusted."""
+
+
 class Step(Struct, frozen=True):
     """A commit of main that may be worth a record."""
 
@@ -46,8 +50,8 @@ def follow_main(
         tried.add(step.commit)
         try:
             record_step(context, project, guard, step, judge, sandbox, progress)
-        except Refusal as refusal:
-            failures.append(f"The tests that main has at {step.commit[:10]} are not guarded. {refusal.cause}")
+        except (Refusal, NotFollowed) as error:
+            failures.append(f"The tests that main has at {step.commit[:10]} are not guarded. {error}")
         records = project.records()
         guard = guard_for(context, records, guard.place.candidate, guard.place.target)
     guard = with_pending(context, records, guard) if tried else guard

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.codec import encode, to_plain
 from ohx.core.contract import Agreement, Contract, Followed, Unprotected
@@ -17,7 +16,7 @@ from ohx.core.runs import Side, Tests
 from ohx.core.tree import FILE, MadeFile, Revision
 from ohx.environments.survey import Survey
 from ohx.formats.settings import read_settings
-from ohx.gate.advance import Judge, Step, ready_trees
+from ohx.gate.advance import Judge, NotFollowed, Step, ready_trees
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment
 from ohx.gate.environments import identify
@@ -105,8 +104,7 @@ def _judged(
     then = guard_for(context, records, step.revision, target, without=without, with_tasks=with_tasks)
     report = judge(records, then, target)
     if report.evidence is None or report.verdict == "INVALID":
-        why = report.findings[0]
-        raise SetupError(why.rule, why.message, why.remedy)
+        raise NotFollowed(report.findings[0].message)
     return then, report.evidence
 
 
@@ -183,8 +181,7 @@ def _require_as_much(before: Contract, taken: Agreement, lifted: Sequence[Findin
             if test.outcome in ("failed", "unfinished") and named.isdisjoint(
                 (test.id, test.family, test.file)
             ):
-                cause = f"{test.id} fails there now, though that commit passed."
-                raise SetupError(rules.BASELINE_OUTDATED.id, cause, "")
+                raise NotFollowed(f"{test.id} fails there now, though that commit passed.")
 
 
 def _still_locked(
