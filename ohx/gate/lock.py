@@ -130,9 +130,10 @@ def draft(
     built = build(lab, settings, tracked)
     if built.failure:
         cause = f"The `build` command failed: {built.failure}.\n{built.output}"
-        raise (SetupError if built.by_limit else BrokenTree)(
-            "build-failed", cause, "It runs with no network, with the environment's tools alone."
-        )
+        remedy = "It runs with no network, with the environment's tools alone."
+        if built.by_limit:
+            raise SetupError("build-failed", cause, remedy)
+        raise BrokenTree("build-failed", cause, remedy)
     ignored = {path: file for path, file in ignored.items() if path not in built.files}
     locking = Locking(
         tree={**ignored, **built.files, **tracked},
