@@ -2,6 +2,7 @@
 
 import pytest
 
+from ohx.suites.pytest.observations import Call
 from ohx.suites.pytest.source import SourceChange
 from tests.support.settings_pairs import change_of
 
@@ -174,3 +175,9 @@ def test_a_change_that_loses_no_name_is_not_searched(monkeypatch):
 def test_a_package_cannot_move_into_the_place_of_an_installed_one():
     change = change_of({PRICES: SOURCE}, PACKAGE | {"json/__init__.py": "", "json/prices.py": SOURCE})
     assert change.contract.terms.layout.own_names == ("shop",) and not change.followed.names
+
+
+def test_the_base_is_asked_for_a_function_by_its_old_name():
+    change = change_of({PRICES: SOURCE}, {PRICES: None, "shop/pricing.py": SOURCE.replace("total", "cost")})
+    call = change.followed.call_at_locking(Call("shop/pricing.py", "shop.pricing", "cost", "", "", []))
+    assert (call.path, call.module, call.function) == (PRICES, "shop.prices", "total")

@@ -31,7 +31,8 @@ def replayed_calls(
     now = _answers(runs, Side.CHANGE, calls)
     suspects = {n: calls[n] for n, answers in now.items() if answers is _CRASH or _other(calls[n], answers)}
     found: dict[tuple[str, str], Finding | Gap] = {}
-    for number, answers in _answers(runs, Side.BASE, suspects).items():
+    at_locking = {n: source.change.followed.call_at_locking(call) for n, call in suspects.items()}
+    for number, answers in _answers(runs, Side.BASE, at_locking).items():
         call = calls[number]
         if answers and answers is not _CRASH and all(alike(each, call.result) for each in answers):
             found.setdefault((call.path, call.function), _difference(call, now[number], source))
