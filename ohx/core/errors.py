@@ -31,6 +31,10 @@ class ForeignEnvironment(SetupError):
     """The change under test would be part of the environment that judges it."""
 
 
+class BrokenTree(SetupError):
+    """The tests or the build stopped by themselves, and at no limit of time or memory."""
+
+
 class Unbuildable(SetupError):
     """Packages could not be resolved, fetched or built."""
 

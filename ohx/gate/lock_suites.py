@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.core.contract import Layout, SuiteTerms
-from ohx.core.errors import SetupError
+from ohx.core.errors import BrokenTree, SetupError
 from ohx.core.paths import is_below, name, parent
 from ohx.core.runs import Lab
 from ohx.core.suites import IdleSuite, SuiteSettings
@@ -73,7 +73,8 @@ def _lock_listed(name: str, locking: Locking, lock: Callable[[Locking], LockedTe
         tests = lock(locking)
     except SetupError as refusal:
         remedy = f"{refusal.remedy} Its own arguments are the `args` of [suites.{name}]."
-        raise SetupError(refusal.code, f"In the suite {name}: {refusal.cause}", remedy) from refusal
+        kind = BrokenTree if isinstance(refusal, BrokenTree) else SetupError
+        raise kind(refusal.code, f"In the suite {name}: {refusal.cause}", remedy) from refusal
     if not tests.baseline.test_files():
         cause = f"The suite {name} has no tests. {tests.remark}"
         raise SetupError("no-tests", cause, f"Correct the `folder` or the `args` of [suites.{name}].")

@@ -21,6 +21,7 @@ class Built(Struct, frozen=True):
     files: Tree = {}
     failure: str | None = None
     output: str = ""
+    by_limit: bool = False
 
 
 def build(lab: Lab, settings: Settings, tree: Tree, side: Side = Side.CHANGE) -> Built:
@@ -56,7 +57,8 @@ class _Products(EventReader):
     def close(self, ending: Ending) -> Reading:
         if ending.status != 0:
             failure = ending.limit or f"it exited with status {ending.status}"
-            return Reading([Session(())], Built(failure=failure, output=ending.last_lines))
+            built = Built(failure=failure, output=ending.last_lines, by_limit=bool(ending.limit))
+            return Reading([Session(())], built)
         return Reading([Session(())], Built() if os.path.islink(self._top) else self._new_files())
 
     def _new_files(self) -> Built:

@@ -10,7 +10,7 @@ from ohx.core.change import Change
 from ohx.core.codec import to_plain
 from ohx.core.commands import Command, Place
 from ohx.core.contract import Baseline
-from ohx.core.errors import SetupError
+from ohx.core.errors import BrokenTree, SetupError
 from ohx.core.frameworks import Framework
 from ohx.core.paths import join
 from ohx.core.results import Result, Session
@@ -196,7 +196,7 @@ def _require_complete(session: Session, framework: Framework) -> None:
             )
         else:
             remedy = "Fix what pytest reports. It is given your settings, and `pytest_args` from ohx.toml."
-        raise SetupError(
+        raise (SetupError if stop.by_limit else BrokenTree)(
             "baseline-incomplete",
             f"The tests did not run to their end{where}: {stop.cause}. Nothing was locked.\n{stop.detail}".rstrip(),
             remedy,
