@@ -53,4 +53,6 @@ def conclude(part: ShardEvidence, approval: Approval | None, out: Path, as_json:
         )
         click.echo("".join(f"\n{terminal.described(finding)}\n" for finding in findings[:20]))
         click.echo(f"Next: give {line(str(file))} and the other shards' files to `ohx gate --merge`.")
+    if part.breakage:  # Only the merge can tell which of these the broken base already had.
+        findings = tuple(finding for finding in findings if not finding.liftable)
     raise click.exceptions.Exit(EXIT_CODES[objection(findings, approval) or "READY"])

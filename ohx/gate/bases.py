@@ -29,7 +29,8 @@ from ohx.store.contracts import load_contract, sign_contract
 from ohx.store.project import Project
 
 # A replay has a chain of its own, so that it never counts as evidence that a commit was gated.
-Purpose = Literal["gate", "history", "matrix"]
+# So have the runs for the mend of a broken base, whose verdict is not yet the last word.
+Purpose = Literal["gate", "history", "matrix", "mend"]
 
 
 def anchor(purpose: Purpose, root: str) -> str:

@@ -17,8 +17,9 @@ from ohx.core.evidence import Approval, Evidence, RecordedRun, Tally
 from ohx.core.findings import Gap
 from ohx.core.progress import Progress
 from ohx.core.results import Session
-from ohx.core.verdict import decide, under, why_unproven
+from ohx.core.verdict import decide, why_unproven
 from ohx.gate import bases
+from ohx.gate.broken_base import Breakage
 from ohx.gate.claims import with_claims
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment, key_for, require_unchanged
@@ -26,9 +27,9 @@ from ohx.gate.earlier import history_for
 from ohx.gate.evidence import gather_evidence, weigh
 from ohx.gate.identity import own_version
 from ohx.gate.labs import lab_for
-from ohx.gate.merges import Judged, Merge, contract_for
+from ohx.gate.merges import Judged, Merge, concluded, contract_for
 from ohx.gate.options import Options
-from ohx.gate.status import as_approved, refusal_report, report_of, with_messages
+from ohx.gate.status import refusal_report
 from ohx.gate.watched.watchlist import watchlist
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.migrations import read_session
@@ -44,6 +45,7 @@ class ShardEvidence(Agreement, frozen=True, kw_only=True):
     tests: dict[str, tuple[int, int]]  # for each suite: from and to, in `Baseline.whole_tests`
     evidence: Evidence | None  # None: no test fell to it
     blobs: dict[str, bytes]  # those of the evidence
+    breakage: Breakage | None = None  # set if the contract is that of a commit before the base
 
     def scopes(self) -> dict[str, range]:
         return {name: range(*bounds) for name, bounds in self.tests.items()}
@@ -71,7 +73,7 @@ def run_shard(
     saved: bytes | None,
 ) -> ShardEvidence:
     sandbox, candidate = choose_sandbox(options.sandbox), merge.result
-    project, contract = contract_for(context, merge, "gate", None, options, progress, saved)
+    project, contract, breakage = contract_for(context, merge, "gate", None, options, progress, saved)
     change, scopes = Change(contract, candidate, context.read), dict.fromkeys(contract.baselines, range(0))
     # Every job must cut alike, so durations count only if they all have the same baseline.
     by_time = saved is not None and bases.is_baseline_of(saved, contract)
@@ -111,6 +113,7 @@ def run_shard(
         tests={name: (scope.start, scope.stop) for name, scope in scopes.items()},
         evidence=evidence,
         blobs={blob: context.store.get(blob) for blob in evidence.blobs()} if evidence else {},
+        breakage=breakage,
     )
 
 
@@ -132,14 +135,7 @@ def merge_shards(
         evidence = _joined(context, contract, merge, [part.evidence for part in parts if part.evidence])
     except Untrusted as refusal:
         return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
-    evidence = with_messages(context, contract, under(approval, evidence), merge.head.commit)
-    subject, actor = merge.result.subject(), context.repository.user()
-    record = project.append("evidence", subject, to_plain(evidence), blobs=evidence.blobs(), actor=actor)
-    report = report_of(context, contract, (), merge.result, target, record, evidence)
-    return Judged(
-        replace(report, findings=tuple(as_approved(evidence)), commit=merge.head.commit, upstream=None),
-        project,
-    )
+    return concluded(context, project, contract, parts[0].breakage, merge, approval, evidence)
 
 
 def _read(name: str, content: bytes) -> ShardEvidence:
@@ -159,11 +155,8 @@ def _faults(parts: Sequence[ShardEvidence], merge: Merge) -> Iterator[str]:
         yield "There is no shard's evidence to merge"
     first, numbers = parts[0], [part.number for part in parts]
     for part in parts:
-        if (part.content, part.terms.commit, part.terms.ohx) != (
-            merge.result.content,
-            merge.base.commit,
-            own_version(),
-        ):
+        base = part.breakage.base if part.breakage else part.terms.commit
+        if (part.content, base, part.terms.ohx) != (merge.result.content, merge.base.commit, own_version()):
             yield f"Shard {part.number} is for another tree, base or version of ohx"
         if (part.of, part.contract) != (first.of, first.contract) or not 1 <= part.number <= part.of:
             yield f"Shards {first.number}/{first.of} and {part.number}/{part.of} have different contracts or counts"

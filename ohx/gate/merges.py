@@ -5,18 +5,22 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ohx.core.codec import to_plain
 from ohx.core.contract import Contract
 from ohx.core.errors import ForeignEnvironment, SetupError, Untrusted
-from ohx.core.evidence import Approval
+from ohx.core.evidence import Approval, Evidence
 from ohx.core.progress import Progress
 from ohx.core.report import Report
 from ohx.core.tree import Revision
+from ohx.core.verdict import under
 from ohx.environments.interpreter import written_in
 from ohx.gate.bases import Purpose, base_contract, base_project, project_folder, save
+from ohx.gate.broken_base import Breakage, contract_or_last
 from ohx.gate.context import Context, Target
+from ohx.gate.contracts import key_for
 from ohx.gate.hidden_places import hidden_folder
 from ohx.gate.options import Options
-from ohx.gate.status import as_approved, refusal_report
+from ohx.gate.status import as_approved, refusal_report, report_of, with_messages
 from ohx.gate.verify import verify_against
 from ohx.git.repository import Repository
 from ohx.sandbox.choose import choose_sandbox
@@ -60,7 +64,11 @@ def judge_merge(
     """`approval` is for the head. `root`, the first commit, saves finding it again. `saved`: a baseline."""
     target = Target(merge.head.commit)
     try:
-        project, contract = contract_for(context, merge, purpose, root, options, progress, saved)
+        project, contract, breakage = contract_for(context, merge, purpose, root, options, progress, saved)
+        if breakage:
+            return _judge_mend(
+                context, project, contract, breakage, merge, approval, options, progress, purpose
+            )
         records = project.records()
     except Untrusted as refusal:
         return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
@@ -73,6 +81,60 @@ def judge_merge(
     return Judged(replace(report, commit=merge.head.commit, upstream=None), project)
 
 
+def _judge_mend(
+    context: Context,
+    project: Project,
+    contract: Contract,
+    breakage: Breakage,
+    merge: Merge,
+    approval: Approval | None,
+    options: Options,
+    progress: Progress,
+    purpose: Purpose,
+) -> Judged:
+    """`contract` is that of the last commit that gave one."""
+    repository, terms, target = context.repository, contract.terms, Target(merge.head.commit)
+    apart = base_project(context, "mend", repository.root_commit(terms.commit), terms.layout.folder)
+    foreign = _foreign_files(repository, merge) if purpose == "gate" else []
+    earlier, sandbox = repository.commit(terms.commit), choose_sandbox(options.sandbox)
+    copy = base_contract(context, apart, earlier, foreign, sandbox, progress, save(contract))
+    report = verify_against(
+        context, apart, apart.records(), copy, merge.result, target, approval, options, progress
+    )
+    if report.evidence is None:
+        return Judged(replace(report, commit=merge.head.commit), None)
+    evidence = replace(report.evidence, key=key_for(context, contract, merge.result), reused_from=None)
+    return concluded(context, project, contract, breakage, merge, approval, evidence)
+
+
+def concluded(
+    context: Context,
+    project: Project,
+    contract: Contract,
+    breakage: Breakage | None,
+    merge: Merge,
+    approval: Approval | None,
+    evidence: Evidence,
+) -> Judged:
+    """Sign evidence that was put together here, as from shards."""
+    warnings: tuple[str, ...] = ()
+    if breakage:
+        from ohx.gate import mending
+
+        mending.require_mended(evidence, breakage)
+        evidence = mending.as_a_mend(context, contract, breakage, merge.result, evidence)
+        warnings = (mending.in_words(contract, breakage),)
+    evidence = with_messages(context, contract, under(approval, evidence), merge.head.commit)
+    subject, actor = merge.result.subject(), context.repository.user()
+    record = project.append("evidence", subject, to_plain(evidence), blobs=evidence.blobs(), actor=actor)
+    report = report_of(context, contract, (), merge.result, Target(merge.head.commit), record, evidence)
+    findings = tuple(as_approved(evidence))
+    return Judged(
+        replace(report, findings=findings, commit=merge.head.commit, upstream=None, warnings=warnings),
+        project,
+    )
+
+
 def contract_for(
     context: Context,
     merge: Merge,
@@ -81,7 +143,7 @@ def contract_for(
     options: Options,
     progress: Progress,
     saved: bytes | None,
-) -> tuple[Project, Contract]:
+) -> tuple[Project, Contract, Breakage | None]:
     repository = context.repository
     assert merge.base.commit
     hidden_folder(context)  # A wrong one is refused here, so that the base is not blamed for it.
@@ -90,8 +152,11 @@ def contract_for(
     try:
         folder = project_folder(merge.base, repository.prefix)
         project = base_project(context, purpose, root or repository.root_commit(merge.base.commit), folder)
-        contract = base_contract(
-            context, project, merge.base, foreign, choose_sandbox(options.sandbox), progress, saved
+        sandbox = choose_sandbox(options.sandbox)
+        contract, breakage = contract_or_last(
+            context,
+            merge.base,
+            lambda base: base_contract(context, project, base, foreign, sandbox, progress, saved),
         )
         if purpose == "gate":
             _require_dependencies(contract)
@@ -101,7 +166,7 @@ def contract_for(
         # Otherwise it reads as the change's fault.
         cause = f"The base ({merge.base.commit[:10]}) gives no contract. {refusal.cause}"
         raise SetupError(refusal.code, cause, refusal.remedy) from refusal
-    return project, contract
+    return project, contract, breakage
 
 
 def baseline_of(context: Context, rev: str, sandbox: str, progress: Progress) -> bytes:

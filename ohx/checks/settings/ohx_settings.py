@@ -80,7 +80,7 @@ def _named(checks: Sequence[Checker]) -> list[str]:
     return [check.run if isinstance(check.run, str) else " ".join(check.run) for check in checks]
 
 
-def _settings(change: PythonChange, folder: str) -> Iterator[tuple[str, Loosening]]:
+def loosened_settings(change: PythonChange, folder: str) -> Iterator[tuple[str, Loosening]]:
     if not (
         paths := [p for file in ("ohx.toml", "pyproject.toml") if (p := join(folder, file)) in change.paths]
     ):
@@ -121,7 +121,11 @@ def _files(change: PythonChange, folder: str) -> Iterator[tuple[str, Loosening]]
 
 def check(change: PythonChange) -> Iterator[Finding]:
     folder = change.contract.terms.layout.folder
-    for path, loss in (*_settings(change, folder), *_files(change, folder), *lost_checks(change, "ohx")):
+    for path, loss in (
+        *loosened_settings(change, folder),
+        *_files(change, folder),
+        *lost_checks(change, "ohx"),
+    ):
         yield report(
             change, RULE.id, path, loss, "The gate's own set-up changed", f"Undo this change to {path}."
         )
