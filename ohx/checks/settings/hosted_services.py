@@ -9,7 +9,7 @@ from ohx.checks.settings.pipelines import GITLAB, is_workflow
 from ohx.core.paths import join
 from ohx.formats.settings import Reader
 from ohx.formats.text import Unreadable, decode, parse_toml
-from ohx.formats.values import items, mapping, number, truth
+from ohx.formats.values import items, listed, mapping, number, truth
 from ohx.formats.yaml_text import parse_yaml
 from ohx.suites.pytest.change import PythonChange
 
@@ -31,8 +31,15 @@ FILES = {
 }
 _EXCLUDING = (
     "ignore", "paths-ignore", "exclude_paths", "exclude_patterns", "sonar.exclusions", "sonar.coverage.exclusions",
+    "sonar.cpd.exclusions",
 )  # fmt: skip
 _INCLUDING = ("paths", "sonar.sources", "sonar.inclusions")
+_SONAR_LISTS = ("ignore.multicriteria", "ignore.allfile", "ignore.block", "enforce.multicriteria")
+_SUITES = (
+    "the default",
+    "security-extended",
+    "security-and-quality",
+)  # Each has CodeQL's queries of the one before.
 _OFF = ("false", "off", "no")
 
 
@@ -56,19 +63,22 @@ def _named(files: set[str], patterns: list[str]) -> set[str]:
     return covered(files, patterns) | searched(files, expressions)
 
 
-def _judged(options: Options, files: set[str]) -> set[str]:
+def _judged(options: Options, excluding: str, files: set[str]) -> set[str]:
     for key in _INCLUDING:
         patterns = items(options.get(key))
         if (wanted := [each for each in patterns if not each.startswith("!")]) and "." not in wanted:
             files = _named(files, wanted)
         files = files - _named(files, [each[1:] for each in patterns if each.startswith("!")])
-    return files - _named(files, [each for key in _EXCLUDING for each in items(options.get(key))])
+    return files - _named(files, [*items(options.get(excluding)), *items(options.get("sonar.exclusions"))])
 
 
 def _left_out(old: Options, new: Options, files: Files) -> Iterator[Loosening]:
     source = files.holding_code(files.source)
-    if lost := files.still(partial(_judged, old), source) - _judged(new, source):
-        yield blame(old, new, (*_EXCLUDING, *_INCLUDING), f"leaves out {some(lost)}")
+    # Each list is compared by itself: a file that is spared one analysis still gets the others.
+    for key in _EXCLUDING:
+        if lost := files.still(partial(_judged, old, key), source) - _judged(new, key, source):
+            yield blame(old, new, (key, *_EXCLUDING, *_INCLUDING), f"leaves out {some(lost)}")
+            return
 
 
 def _statuses(options: Options, kind: str) -> dict[str, Options]:
@@ -100,7 +110,49 @@ def _laxer(old: Options, new: Options, files: Files) -> Iterator[Loosening]:
         yield blame(old, new, ["threshold", "target"])
     if new.get("if_ci_failed") == "success" != old.get("if_ci_failed"):
         yield blame(old, new, ["if_ci_failed"])
+    for key in ("flags", "branches"):  # Without such a list, the status is for all of them.
+        was, now = (set(items(side.get(key))) for side in (old, new))
+        if now and (not was or was - now):
+            yield blame(old, new, [key])
     yield from _left_out(old, new, files)
+
+
+def _sonar_losses(old: Options, new: Options) -> Iterator[Loosening]:
+    if truth(old.get("sonar.qualitygate.wait")) and not truth(new.get("sonar.qualitygate.wait")):
+        yield blame(old, new, ["sonar.qualitygate.wait"])
+    # Each of these lists the names of its entries, and an entry's fields are keys below its name.
+    for key in (f"sonar.issue.{end}" for end in _SONAR_LISTS):
+        had = [_fields(old, f"{key}.{entry}.") for entry in items(old.get(key))]
+        for entry in items(new.get(key)):
+            if (fields := _fields(new, f"{key}.{entry}.")) not in had:
+                yield blame(old, new, [key, *(f"{key}.{entry}.{field}" for field in fields), *old])
+
+
+def _fields(options: Options, start: str) -> Options:
+    return {key.removeprefix(start): value for key, value in options.items() if key.startswith(start)}
+
+
+def _codeql_losses(old: Options, new: Options) -> Iterator[Loosening]:
+    def queries(options: Options) -> set[str]:
+        named = {str(mapping(each).get("uses")) for each in listed(options.get("queries"))}
+        named |= set() if truth(options.get("disable-default-queries")) else {_SUITES[0]}
+        return named.union(*(_SUITES[:n] for n, suite in enumerate(_SUITES) if suite in named))
+
+    if queries(old) - queries(new):
+        yield blame(old, new, ["queries", "disable-default-queries"])
+    was, now = ([mapping(each) for each in listed(side.get("query-filters"))] for side in (old, new))
+    # If the first filter includes, every query that no filter names is left out.
+    narrows = bool(now) and "include" in now[0] and now[:1] != was[:1]
+    excludes = any("exclude" in each and each not in was for each in now)
+    if narrows or excludes or (now and any("include" in each and each not in now for each in was)):
+        yield blame(old, new, ["query-filters"])
+
+
+def _switched_off(options: Options) -> set[str]:
+    """The analysers and checks with `enabled: false`, which Code Climate, Codacy and DeepSource all spell so."""
+    parts = [(str(mapping(each).get("name")), each) for each in listed(options.get("analyzers"))]
+    parts += [part for key in ("checks", "plugins", "engines") for part in mapping(options.get(key)).items()]
+    return {title for title, each in parts if str(mapping(each).get("enabled")).lower() in _OFF}
 
 
 def _losses(service: str, old: Options, new: Options, files: Files) -> Iterator[Loosening]:
@@ -115,13 +167,16 @@ def _losses(service: str, old: Options, new: Options, files: Files) -> Iterator[
             else:
                 text = f"the {kind} status `{title}` could fail -> it is off or informational"
                 yield Loosening(text, ("informational", kind))
-    if truth(old.get("sonar.qualitygate.wait")) and not truth(new.get("sonar.qualitygate.wait")):
-        yield blame(old, new, ["sonar.qualitygate.wait"])
-    if set(items(new.get(key := "sonar.issue.ignore.multicriteria"))) - set(items(old.get(key))):
-        yield blame(old, new, [key])
+    yield from _sonar_losses(old, new)
+    if service == "CodeQL":
+        yield from _codeql_losses(old, new)
+    for title in sorted(_switched_off(new) - _switched_off(old)):
+        yield Loosening(f"{title} was on -> `enabled` is false", (title,))
 
 
-def _is_in_ci(change: PythonChange, service: str) -> bool:
+def is_used(change: PythonChange, service: str) -> bool:
+    if any(path in change.base_files for path in FILES[service]):
+        return True
     pipelines = (path for path in change.base_files if is_workflow(path) or path == GITLAB)
     return any(service.lower().encode() in (change.before(path) or b"").lower() for path in pipelines)
 
@@ -133,7 +188,7 @@ def service_losses(change: PythonChange, service: str) -> Iterator[tuple[str, Lo
         path, old = _find(change.before, service)
     except Unreadable:
         return  # Mending the file is free.
-    if path is None and not _is_in_ci(change, service):
+    if path is None and not is_used(change, service):
         return  # The service is new.
     try:
         new = _find(change.after, service)[1]

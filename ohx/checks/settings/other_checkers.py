@@ -9,6 +9,12 @@ from ohx.formats.values import items, mapping, number, truth
 TOOLS = ("pylint", "bandit", "ty")
 _GLOBS = ("ignore", "exclude", "exclude_dirs")
 _EXPRESSIONS = ("ignore_paths", "ignore_patterns")
+# pylint's defaults, which hold for a limit that the settings do not name.
+_LIMITS = {
+    "max_args": 5, "max_attributes": 7, "max_bool_expr": 5, "max_branches": 12, "max_line_length": 100,
+    "max_locals": 15, "max_module_lines": 1000, "max_nested_blocks": 5, "max_parents": 7,
+    "max_positional_arguments": 5, "max_public_methods": 20, "max_returns": 6, "max_statements": 50,
+}  # fmt: skip
 _LEVELS = {"ignore": 0, "warn": 1}
 
 
@@ -31,8 +37,9 @@ def losses(old: Options, new: Options, files: Files) -> Iterator[Loosening]:
     was, now = values("tests")  # Without this list, bandit runs them all.
     if now and (not was or was - now):
         yield blame(old, new, ["tests"])
-    for key in sorted(old.keys() & new.keys()):
-        if key.startswith("max_") and number(new[key]) > number(old[key]):
+    for key in sorted((old.keys() & new.keys()) | _LIMITS.keys()):
+        usual = _LIMITS.get(key, 0)
+        if key.startswith("max_") and number(new.get(key), usual) > number(old.get(key), usual):
             yield blame(old, new, [key])
     if number(new.get("fail_under"), 10) < number(old.get("fail_under"), 10):
         yield blame(old, new, ["fail_under"])

@@ -26,6 +26,7 @@ _ACTIONS = {
     "ruff-action": "ruff check",
     "pyright-action": "pyright",
     "prek-action": "pre-commit run",
+    "action-pre-commit-uv": "pre-commit run",
     "ohx": "ohx gate",
 }
 _NEVER = ("false", "0", "!true", "!always()")

@@ -8,7 +8,8 @@ from typing import Protocol
 
 from ohx.checks.settings import pytest_options as known
 from ohx.checks.settings.common import Files, Loosening, Options, changed, covered, some
-from ohx.core.paths import name, parent
+from ohx.checks.settings.tools import settings_of
+from ohx.core.paths import join, name, parent
 from ohx.formats.values import flags, lines, number, truth, words
 from ohx.suites.pytest.ids import names_of, split_path
 
@@ -134,7 +135,7 @@ def losses(old: Meaning, new: Meaning, files: Files, floors: tuple[float, float]
             yield changed(
                 flag, old.last(flag), new.last(flag), new.last(flag) or "", effect="deselects tests"
             )
-    yield from _options(old, new)
+    yield from _options(old, new, files)
     if "--cov" in old.flags and number(old.last("--cov-fail-under"), floors[0]):
         measured, still_measured = (side.flags.get("--cov", []) for side in (old, new))
         if not still_measured:
@@ -166,7 +167,17 @@ def losses(old: Meaning, new: Meaning, files: Files, floors: tuple[float, float]
     yield from _other_keys(old.ini, new.ini, files)
 
 
-def _options(old: Meaning, new: Meaning) -> Iterator[Loosening]:
+def _names_the_usual_coverage_file(was: list[str], now: list[str], files: Files) -> bool:
+    """Coverage finds that file by itself, and its own rule compares the content."""
+    change = files.change
+    return all(
+        join(files.folder, path) == settings_of(change, read, "coverage")[0]
+        for paths, read in ((was, change.before), (now, change.after))
+        for path in paths
+    )
+
+
+def _options(old: Meaning, new: Meaning, files: Files) -> Iterator[Loosening]:
     """An option may come, go or change only in a direction that is known to be harmless."""
     for flag in sorted((old.flags.keys() | new.flags.keys()) - known.HARMLESS):
         # Of an option that is repeated, the last use counts.
@@ -176,7 +187,9 @@ def _options(old: Meaning, new: Meaning) -> Iterator[Loosening]:
         if flag == "-p":
             gone = [v for v in gone if not v.startswith("no:") and v not in known.QUIET_PLUGINS]
             come = [v for v in come if v.removeprefix("no:") not in known.QUIET_PLUGINS]
-        elif flag in known.COMPARED:
+        elif flag in known.COMPARED or (
+            flag == "--cov-config" and _names_the_usual_coverage_file(was, now, files)
+        ):
             continue
         elif flag in known.TIGHTENING:
             come = []

@@ -53,7 +53,7 @@ _COMPARED_VALUED = word_set("""
 COMPARED = _COMPARED_SWITCHES | _COMPARED_VALUED
 
 SWITCHES = _HARMLESS_SWITCHES | _TIGHTENING_SWITCHES | _LOOSENING_SWITCHES | _COMPARED_SWITCHES
-VALUED = _HARMLESS_VALUED | _COMPARED_VALUED | {"--doctest-glob", "--deselect", "-c"}
+VALUED = _HARMLESS_VALUED | _COMPARED_VALUED | {"--doctest-glob", "--deselect", "-c", "--cov-config"}
 VALUED |= {alias for alias, flag in ALIASES.items() if flag in VALUED}
 
 # Loading or blocking one of these with `-p` changes no result.

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from functools import cache
 
 from ohx.checks.check import StaticCheck
+from ohx.checks.settings import hosted_services
 from ohx.checks.settings.common import Loosening, is_test, report, shown
 from ohx.checks.settings.lost_checks import is_run
 from ohx.checks.settings.suppressions import DECORATOR, HINT, CodeStatement, Suppression, scan
@@ -22,6 +23,8 @@ _NEAR = 12
 
 
 def _is_configured(change: PythonChange, tools: tuple[str, ...]) -> bool:
+    if tools[0] in hosted_services.FILES:
+        return hosted_services.is_used(change, tools[0])
     if any(settings_of(change, change.before, tool)[0] for tool in tools):
         return True
     folder = change.contract.terms.layout.folder

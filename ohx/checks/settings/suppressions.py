@@ -37,11 +37,14 @@ _KINDS = (
     ("branch", False, ("coverage",), r"pragma[:\s]?\s*no\s*branch"),
     ("pylint", False, ("pylint",), r"pylint\s*:\s*(?:disable(?:-next)?\s*=\s*(?P<codes>[\w, -]+)|skip-file)"),
     ("nosec", False, ("bandit",), r"nosec\b"),
+    ("nosonar", False, ("Sonar",), r"nosonar\b"),
+    ("skipcq", False, ("DeepSource",), r"skipcq\b"),
     ("ty", False, ("ty",), r"ty\s*:\s*ignore" + _CODES),
     ("pyrefly", False, ("pyrefly",), r"pyrefly\s*:\s*ignore" + _CODES),
 )
 HINT = re.compile(
-    rb"#[^#\n]{0,200}?(noqa|ignore|pragma|mypy|pyright|pylint|nosec|ruff)|no_type_check|not[ (]+[\w.]{0,40}TYPE_CHECKING",
+    rb"#[^#\n]{0,200}?(noqa|ignore|pragma|mypy|pyright|pylint|nosec|nosonar|skipcq|ruff)"
+    rb"|no_type_check|not[ (]+[\w.]{0,40}TYPE_CHECKING",
     re.IGNORECASE,
 )
 DECORATOR = "no_type_check"
@@ -78,7 +81,10 @@ def _found(
         match = re.search(r"#\s*" + pattern, comment.string[:1000], re.IGNORECASE)
         # On a line of its own most kinds do nothing, but `type: ignore` at the top covers the file.
         if match and (
-            whole or statement or kind in ("pylint", "pyrefly", "cover") or (first and kind == "type")
+            whole
+            or statement
+            or kind in ("pylint", "pyrefly", "cover", "skipcq")
+            or (first and kind == "type")
         ):
             codes = frozenset(re.findall(r"[\w-]+", match.groupdict().get("codes") or ""))
             yield Suppression(
