@@ -43,6 +43,7 @@ ohx:
     GIT_DEPTH: "0"
     GIT_STRATEGY: clone
     UV_PYTHON_DOWNLOADS: automatic # of the Python that the base pins, if the image lacks it
+    OHX_WAIT_MINUTES: "0" # for a signed approval, which spares a retry and holds the runner meanwhile
     OHX_SOURCE: git+https://example.invalid/OWNER/ohx@0000000000000000000000000000000000000000 # your copy of ohx, and its commit
   script:
     - work=$(mktemp -d)
@@ -64,7 +65,27 @@ ohx:
     - git clean -q -ffdx
     - git fetch -q origin '+refs/notes/ohx-*:refs/notes/ohx-*'
     # The base is checked out now. Without a uv.lock, make .venv here.
-    - OHX_HOME="$work/store" "$work/tool/bin/ohx" gate --base HEAD --head "$head" ${queued:+--queued "$queued"} --out ohx-out
+    - |
+      judge() {
+        status=0
+        OHX_HOME="$work/store" "$work/tool/bin/ohx" gate --base HEAD --head "$head" ${queued:+--queued "$queued"} --out ohx-out || status=$?
+      }
+      needs_only_approval() {
+        [ "$status" = 10 ] && python3 -I -c 'import json, sys
+      sys.exit(any(f["severity"] == "block" and not f["approvable"] for f in json.load(sys.stdin)["findings"]))' <ohx-out/report.json
+      }
+      notes() { git for-each-ref 'refs/notes/ohx-*'; }
+      judge
+      # A pushed approval starts no pipeline, so the job can wait for one.
+      polls=$((OHX_WAIT_MINUTES * 4))
+      while [ "$polls" -gt 0 ] && needs_only_approval; do
+        echo "Waiting for a signed approval."
+        sleep 15
+        polls=$((polls - 1)) known=$(notes)
+        git fetch -q origin '+refs/notes/ohx-*:refs/notes/ohx-*' || continue
+        [ "$(notes)" = "$known" ] || judge
+      done
+      exit "$status"
   artifacts:
     when: always
     paths: [ohx-out]

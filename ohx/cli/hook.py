@@ -32,7 +32,7 @@ def install(git_hooks: tuple[str, ...], agents: tuple[str, ...]) -> None:
     git = context.repository
     files.require_ohx_outside(git.top)
     scripts = git_install.plan(context, git_hooks if git_hooks or agents else ("pre-push",))
-    stops = [agent_install.plan(context, name) for name in dict.fromkeys(agents)]
+    stops = [hook for name in dict.fromkeys(agents) for hook in agent_install.plan(context, name)]
     for said in (*map(git_install.GitHook.write, scripts), *map(agent_install.AgentHook.write, stops)):
         click.echo("\n".join(lines(said)))
     folders = (script.path.parent.resolve() for script in scripts)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from msgspec import Struct
 
@@ -28,29 +29,36 @@ _SHARED_SETTINGS = {"claude": ".claude/settings.json"}
 class AgentHook(Struct, frozen=True):
     git: Repository
     name: str
+    folder: str  # where the agent is started, from the top of the repository
     path: Path
     content: bytes
     original: bytes | None  # None if the file has our hook already, and empty if there was no file
 
     def write(self) -> str:
         if self.original is not None:
-            replace_file(_backup(self.git, self.name), self.original, 0o600)
+            replace_file(_backup(self.git, self.name, self.folder), self.original, 0o600)
         exclude(self.git, self.path, wanted=True)
         _rewrite(self.path, self.content)
         trust = " It runs once you have trusted it there." if self.name in ("codex", "gemini") else ""
-        if self.name == "gemini":
-            trust += " Start Gemini at the top of the repository: in a subfolder it does not read this file."
+        if self.name == "gemini" and not self.folder:
+            trust += " In a subfolder Gemini does not read this file: to start it there, run this command there too."
         return (
             f"Installed {self.name}'s stop hook in {self.path}.{trust}\n"
             "  It names paths of this machine, so git now ignores it. If it is tracked, do not commit this edit."
         )
 
 
-def plan(context: Context, name: str) -> AgentHook:
+def plan(context: Context, name: str) -> list[AgentHook]:
+    """Gemini reads the settings of the folder that it is started in, so the present folder gets the hook too."""
+    folders = {"", context.repository.prefix if name == "gemini" else ""}
+    return [_plan(context, name, folder) for folder in sorted(folders)]
+
+
+def _plan(context: Context, name: str, folder: str) -> AgentHook:
     git = _read_by(name, context.repository)
     if git.bare:
         raise SetupError("bare-repository", "No agent works in a bare repository.", "Run this in a clone.")
-    path, (fresh, event) = _settings_file(git, name), _template(name)
+    path, (fresh, event) = _settings_file(git, name, folder), _template(name)
     (entry,) = fresh["hooks"][event]
     (call,) = entry.get("hooks", [entry])
     call["command"] = fill(call["command"], name, context)
@@ -63,17 +71,17 @@ def plan(context: Context, name: str) -> AgentHook:
     if not calls:
         document |= {key: value for key, value in fresh.items() if key != "hooks" and key not in document}
         document.setdefault("hooks", {}).setdefault(event, []).append(entry)
-    return AgentHook(git, name, path, _format(document, raw), None if calls else raw)
+    return AgentHook(git, name, folder, path, _format(document, raw), None if calls else raw)
 
 
 def uninstall(here: Repository) -> Iterator[str]:
-    for name, file in AGENT_SETTINGS.items():
+    for name, folder in (*((name, "") for name in AGENT_SETTINGS), *_subfolders(here)):
         git = _read_by(name, here)
-        raw = disk.read(git.top / file) or b""
+        raw = disk.read(git.top / folder / AGENT_SETTINGS[name]) or b""
         if f"-m ohx hook run {name} ".encode() not in raw:
             continue
-        path, (fresh, event) = _settings_file(git, name), _template(name)
-        document, original = _parse(raw, path, event), disk.read(_backup(git, name)) or b""
+        path, (fresh, event) = _settings_file(git, name, folder), _template(name)
+        document, original = _parse(raw, path, event), disk.read(_backup(git, name, folder)) or b""
         before = _parse(original, path, event)
         _remove(document, event, name)
         # What installing added around the hook goes too, unless something else has come to use it.
@@ -88,7 +96,7 @@ def uninstall(here: Repository) -> Iterator[str]:
             path.unlink()
             with suppress(OSError):
                 path.parent.rmdir()
-        _backup(git, name).unlink(missing_ok=True)
+        _backup(git, name, folder).unlink(missing_ok=True)
         exclude(git, path, wanted=False)
         yield f"Removed {name}'s stop hook from {path}."
 
@@ -125,8 +133,8 @@ def _template(name: str) -> tuple[Document, str]:
     return document, next(iter(document["hooks"]))
 
 
-def _settings_file(git: Repository, name: str) -> Path:
-    named = git.top / AGENT_SETTINGS[name]
+def _settings_file(git: Repository, name: str, folder: str) -> Path:
+    named = git.top / folder / AGENT_SETTINGS[name]
     try:
         path = named.resolve()
     except (OSError, RuntimeError):
@@ -139,8 +147,17 @@ def _settings_file(git: Repository, name: str) -> Path:
     return path
 
 
-def _backup(git: Repository, name: str) -> Path:
-    return git.git_dir / f"{name}-settings.before-ohx"
+def _backup(git: Repository, name: str, folder: str) -> Path:
+    place = f".in-{quote(folder, safe='')}" if folder else ""
+    return git.git_dir / f"{name}-settings.before-ohx{place}"
+
+
+def _subfolders(git: Repository) -> Iterator[tuple[str, str]]:
+    """Each agent and subfolder that has a hook. Their backups say which."""
+    for name in AGENT_SETTINGS:
+        start = f"{_backup(git, name, '').name}.in-"
+        for backup in sorted(git.git_dir.glob(f"{start}*")):
+            yield name, unquote(backup.name.removeprefix(start))
 
 
 def _parse(raw: bytes, path: Path, event: str) -> Document:

@@ -46,10 +46,11 @@ def stop(name: str, stdin: bytes, options: Options) -> Answer:
     event = _parse(stdin)
     contexts = _contexts(name, event)
     # An agent that stops waiting tells nobody, so the answer has to come first.
-    started_in = filter(None, [_open(os.environ.get(_PROJECT_VARIABLES.get(name, "")))])
-    timeout = agent_install.timeout(
-        name, {agent_top(context.repository, name) for context in (*contexts, *started_in)}
-    )
+    started_in = list(filter(None, [_open(os.environ.get(_PROJECT_VARIABLES.get(name, "")))]))
+    folders = {agent_top(context.repository, name) for context in (*contexts, *started_in)}
+    if name == "gemini":
+        folders |= {context.repository.top / context.repository.prefix for context in started_in}
+    timeout = agent_install.timeout(name, folders)
     try:
         with signals.deadline(timeout - min(timeout / 3, _CLEAN_UP_SECONDS)):
             reports = [

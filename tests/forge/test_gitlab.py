@@ -143,3 +143,24 @@ def test_the_doctor_sees_an_outdated_job(tmp_path, left_out, warns):
     )
     codes = [result.code for result in check_workflows(Machine(project.root, "auto"))]
     assert ("workflow-outdated" in codes) == warns
+
+
+@pytest.mark.parametrize(
+    ("approvable", "note_comes", "expected"),
+    [(True, True, (0, 2)), (True, False, (10, 1)), (False, True, (10, 1))],
+)
+def test_the_job_waits_only_for_an_approval_that_could_lift_it(tmp_path, approvable, note_comes, expected):
+    """The stand-in for ohx is BLOCKED until it sees a note, which arrives while the job sleeps."""
+    origin = Project.create(tmp_path, {"README": ""}, None)
+    origin.git("clone", "-q", origin.root, tmp_path / "job")
+    report = json.dumps({"findings": [{"severity": "block", "approvable": approvable}]})
+    (ohx := tmp_path / "tool/bin/ohx").parent.mkdir(parents=True)
+    ohx.write_text(
+        f"#!/bin/sh\necho judged; mkdir -p ohx-out; echo '{report}' >ohx-out/report.json\n"
+        "git show-ref -q refs/notes/ohx-approvals || exit 10\n"
+    )
+    ohx.chmod(0o755)
+    note = f'git -C "{origin.root}" update-ref refs/notes/ohx-approvals HEAD' if note_comes else ":"
+    start = f'work="{tmp_path}" OHX_WAIT_MINUTES=1; sleep() {{ {note}; }}\n'
+    done = origin.run("bash", "-ec", start + PIPELINE["ohx"]["script"][-1], cwd=tmp_path / "job")
+    assert (done.returncode, done.stdout.count("judged")) == expected, done.stderr

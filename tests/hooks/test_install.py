@@ -157,3 +157,14 @@ def test_the_wheel_has_the_templates(shop):
     with zipfile.ZipFile(next(shop.scratch.glob("*.whl"))) as wheel:
         for name in ("git-hook.sh", *(f"{agent}.json" for agent in AGENT_SETTINGS)):
             assert wheel.read(f"ohx/hooks/templates/{name}") == (CHECKOUT / "hooks" / name).read_bytes()
+
+
+def test_gemini_gets_a_hook_in_the_subfolder_where_it_is_installed(shop, hook, monkeypatch):
+    monkeypatch.chdir(shop.root / "shop")
+    hook("install", "--agent", "gemini", "--agent", "claude")
+    for folder in (shop.root, shop.root / "shop"):
+        assert "ohx hook run gemini" in (folder / ".gemini/settings.json").read_text()
+    assert not (shop.root / "shop/.claude").exists() and not shop.git("status", "--porcelain")
+    monkeypatch.chdir(shop.root)
+    hook("uninstall")
+    assert not list(shop.root.rglob(".gemini"))
