@@ -91,7 +91,11 @@ class _Comparison:
         return list(found.values())
 
     def _is_obsolete(self, check: ToolCall) -> bool:
-        """It names only files that are gone."""
+        """It names only files that are gone, or is a coverage report with no floor, which cannot fail."""
+        if check.tool == "coverage":
+            may_set_one = any(each.startswith(("--fail", "--rc", "$")) for each in check.arguments)
+            has_floor = "fail_under" in self.stand_ins.settings("coverage")[0]
+            return check.folder == self.folder and not (may_set_one or has_floor)
         return (
             FAMILIES[check.tool] in ("tests", "types", "lint")
             and bool(check.arguments)

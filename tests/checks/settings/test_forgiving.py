@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.settings_pairs import judge
+from tests.support.settings_pairs import change_of, findings, judge
 
 PROJECT = {
     ".sonarcloud.properties": "",
@@ -94,3 +94,9 @@ def test_naming_the_file_that_coverage_reads_anyway_is_free():
     before = {"Makefile": makefile % "", "setup.cfg": "[coverage:run]\nbranch = true"}
     weak, innocent = ({"Makefile": makefile % f"--cov-config {file}"} for file in ("lax.cfg", "setup.cfg"))
     judge("test-command", before, weak, innocent)
+
+
+def test_a_coverage_report_is_a_check_only_with_a_floor():
+    before, after = ({"Makefile": "test:\n\tpytest\n" + more} for more in ("\tcoverage report\n", ""))
+    assert findings(change_of(before, after)) == []
+    judge("test-command", before | {".coveragerc": "[report]\nfail_under = 90"}, after, before)
