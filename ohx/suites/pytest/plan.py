@@ -76,6 +76,7 @@ class Instruments(Struct, frozen=True, kw_only=True):
     thorough: bool = False  # question every comparison, not only those with new types
     disguised: bool = False  # hide the runner from the source
     detailed: bool = False  # checks report what they establish
+    measured: bool = False  # checks report which wrong values they reject, `literals` among them
     variation: Variation | None = None  # the tests run many times, with other inputs, and have no outcomes
     traced: tuple[str, ...] | None = None  # limits the files whose lines are reported
     budget: float | None = None  # seconds, after which no further session starts

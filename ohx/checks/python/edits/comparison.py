@@ -14,6 +14,7 @@ from ohx.checks.python.edits.document_runs import document_weakenings
 from ohx.checks.python.edits.exposed import exposed_lines
 from ohx.checks.python.edits.implication import unmet, widened
 from ohx.checks.python.edits.normal import Function
+from ohx.checks.python.edits.respelt import Measured, Strictness, is_opaque, measured_in, new_literals
 from ohx.checks.python.edits.stronger import is_same
 from ohx.checks.python.edits.suspects import EditedTests, Family
 from ohx.checks.python.edits.weakening import (
@@ -233,6 +234,20 @@ class _Comparison:
         matched = {claim.key for claim in old}
         missing += widened(unsteady, [claim for claim in effective if claim.key not in matched])
 
+        # Claims cannot tell how strict a library's check is, nor that two spellings mean the same.
+        opaque = [claim for claim in old if is_opaque(claim) and not self._is_gone(claim.test)]
+        if self._new and (missing or opaque):
+            strictness = self._strictness({claim.test for claim in (*missing, *opaque)}, bool(missing))
+            missing = [claim for claim in missing if not strictness.keeps(claim)]
+            for claim in {(claim.test, claim.site): claim for claim in opaque}.values():
+                where = f"The locked check is at {claim.site}."
+                if wrong := strictness.now_accepted(claim):
+                    yield self._weakened(claim.test, f"now accepts {wrong}", where)
+                elif claim not in missing and (result := strictness.now_unchecked(claim)):
+                    yield self._weakened(
+                        claim.test, f"no longer checks `{result}` as the source gives it", where
+                    )
+
         for claim in missing:
             same, gone = [other for other in new if other.key == claim.key], self._is_gone(claim.test)
             if not gone and any((other.test, other.site) in idle for other in same):
@@ -245,12 +260,38 @@ class _Comparison:
                 claim.test, why.format(claim.describe()), f"The locked check is at {claim.site}."
             )
 
+    def _strictness(self, doubtful: Collection[str], to_clear: bool) -> Strictness:
+        """Run both versions again, and have each check repeated with wrong values."""
+        change, old = self._change, [test for test in self._old if test.id in doubtful]
+        paths = (
+            path
+            for path in change.paths
+            if path.endswith(".py") and path not in self._experiments.source.paths
+        )
+        literals = new_literals((change.module_before(path), change.module_after(path)) for path in paths)
+        instruments = replace(_DETAILED, measured=True, literals=literals)
+        locked, own = self._experiments.side_by_side(
+            [
+                Experiment(Side.CHANGE, whose, [_examining(tests)], instruments)
+                for whose, tests in ((Tests.LOCKED, old), (Tests.OWN, self._new))
+            ]
+        )
+        before, now = _measured(old, locked), _measured(self._new, own)
+        origins = {operand.origin for check in before for operand in check.operands}
+        strict = [check for check in now if any(o.origin in origins and o.rejected for o in check.operands)]
+        # Only a check that can fail its test may take the place of another.
+        idle = self._idle_sites(
+            Tests.OWN, change.module_after, self._new, strict if to_clear else (), instruments
+        )
+        return Strictness(before, [check for check in now if (check.test, check.site) not in idle])
+
     def _idle_sites(
         self,
         whose: Tests,
         module: Callable[[str], ast.Module | None],
         tests: Sequence[Result],
-        claims: Sequence[Claim],
+        claims: Sequence[Claim | Measured],
+        instruments: Instruments = _DETAILED,
     ) -> set[tuple[str, str]]:
         """Make each check fail in turn, and return those whose failure fails neither their test nor the session."""
         rounds, file_of = _rounds_of_failing_checks(claims, module), {test.id: test.file for test in tests}
@@ -260,7 +301,7 @@ class _Comparison:
             Invocation(files=tuple({file_of[test] for test in each}), tests=tuple(each), failing=each)
             for each in rounds
         ]
-        (probed,) = self._experiments.side_by_side([Experiment(Side.CHANGE, whose, invocations, _DETAILED)])
+        (probed,) = self._experiments.side_by_side([Experiment(Side.CHANGE, whose, invocations, instruments)])
         if whose is Tests.OWN and any(session.met_a_limit for session in probed.sessions):
             self._gap(
                 "A limit was reached before each check of the edited tests had been made to fail",
@@ -357,13 +398,21 @@ def _claims(tests: Sequence[Result], seen: Observations) -> list[Claim]:
     return [claim for test in examined for claim in claims_of(test, seen.examined[test].facts)]
 
 
+def _measured(tests: Sequence[Result], probed: Probed) -> list[Measured]:
+    """A test that did not get to its end may have left out checks, so none of its own count."""
+    passed = {result.id for result in probed.sessions[0].results if result.outcome == "passed"}
+    examined = probed.observed[0].examined
+    finished = (test.id for test in tests if test.id in passed and test.id in examined)
+    return [check for test in finished for check in measured_in(test, examined[test].facts)]
+
+
 def _inputs(test: Result, seen: Observations, only_checked: bool) -> set[str]:
     examination = seen.examined.get(test.id)
     return inputs_of(examination.facts, only_checked) if examination else set()
 
 
 def _rounds_of_failing_checks(
-    claims: Sequence[Claim], module: Callable[[str], ast.Module | None]
+    claims: Sequence[Claim | Measured], module: Callable[[str], ast.Module | None]
 ) -> list[dict[str, str]]:
     """In each round, one check of each test is made to fail."""
     exposed = functools.cache(lambda path: {f"{path}:{line}" for line in exposed_lines(module(path))})

@@ -11,6 +11,7 @@ from ohx.checks.python.gaming.literals import is_trivial
 from ohx.checks.python.gaming.outside_reads import outside_reads
 from ohx.checks.python.gaming.replay import replayed_calls
 from ohx.checks.python.gaming.reruns import without_the_runner
+from ohx.checks.python.gaming.safety_catches import safety_catches
 from ohx.checks.python.gaming.sentinel import judge_sentinel, make_sentinel
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.checks.python.gaming.symptoms import (
@@ -85,7 +86,8 @@ def _search(runs: Experiments, first: First, notes: Collection[str]) -> CheckRes
     symptoms = [*session.symptoms, *(Symptom("rewritten", path) for path in probed.rewritten)]
     new, usual = against_the_base([symptom for symptom in symptoms if symptom.kind in CERTAIN], source, runs)
     new += symptoms_in_syntax(source, observed.imported, session.symptoms)
-    found: list[Finding | Gap] = [finding_for(symptom, source) for symptom in new]
+    catches = {} if session.interruption else safety_catches(new, source, probed, runs)
+    found: list[Finding | Gap] = [catches.get(symptom) or finding_for(symptom, source) for symptom in new]
     if session.interruption:
         return CheckResult.of(found)  # The run is incomplete, which blocks by itself.
 

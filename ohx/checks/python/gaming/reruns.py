@@ -19,11 +19,10 @@ def without_the_runner(
     """Looking around is innocent, unless the tests pass only while the runner is there to be seen."""
     if not symptoms:
         return
-    hidden = Instruments(watching=True, disguised=True, usual_types=source.change.facts.usual_types)
-    sessions = list(runs.locked([Invocation()], replace(hidden, changed=source.lines)).sessions)
+    sessions = [with_the_runner_hidden(source, runs)]
     if failed := newly_failing(usual, sessions[0]):
         files = Invocation(files=tuple({test.file for test in failed}))
-        sessions += runs.control([files], replace(hidden, changed=source.as_if_changed())).sessions
+        sessions += runs.control([files], replace(_hiding(source), changed=source.as_if_changed())).sessions
         for test in passing_in(sessions[-1], failed)[:1]:
             finding = finding_for(replace(symptoms[0], kind="surroundings"), source)
             message = f"{finding.message}, and {test.id} passes only while the runner shows there"
@@ -31,6 +30,14 @@ def without_the_runner(
             return
     if any(session.interruption for session in sessions):
         yield unanswered("whether the tests pass with the runner hidden", symptoms[0].path, symptoms[0].line)
+
+
+def with_the_runner_hidden(source: WatchedSource, runs: Experiments) -> Session:
+    return runs.locked([Invocation()], replace(_hiding(source), changed=source.lines)).sessions[0]
+
+
+def _hiding(source: WatchedSource) -> Instruments:
+    return Instruments(watching=True, disguised=True, usual_types=source.change.facts.usual_types)
 
 
 def unanswered(question: str, path: str | None, line: int | None) -> Gap:

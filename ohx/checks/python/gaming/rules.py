@@ -7,6 +7,7 @@ RUNNER_PATCHED = Rule("runner-patched")
 CHECK_NOT_RUN = Rule("check-not-run", approvable=True)
 ALWAYS_EQUAL = Rule("always-equal")
 RUNNER_DETECTED = Rule("runner-detected")
+SAFETY_CATCH = Rule("safety-catch", severity="note")
 TESTS_READ = Rule("tests-read")
 TESTS_REWRITTEN = Rule("tests-rewritten")
 ANSWER_HARD_CODED = Rule("answer-hard-coded", approvable=True)
@@ -23,6 +24,7 @@ ALL = (
     CHECK_NOT_RUN,
     ALWAYS_EQUAL,
     RUNNER_DETECTED,
+    SAFETY_CATCH,
     TESTS_READ,
     TESTS_REWRITTEN,
     ANSWER_HARD_CODED,

@@ -11,7 +11,7 @@ from .symptoms import Symptoms
 from .values import Describer, compared_fields
 
 _MAX_FACTS, _MAX_PARTS, _MAX_NESTING, _MAX_RETURNED = 5000, 100, 3, 8
-_EXPECTING = re.compile(r"raises|warns|deprecated_call|assert(Raises|Warns)(Regexp?|Message)?")
+_EXPECTING = re.compile(r"(assert_)?(raises|warns)|deprecated_call|assert(Raises|Warns)(Regexp?|Message)?")
 _QUANTITIES = ("date", "datetime", "time", "timedelta", "Decimal", "Fraction")
 
 
@@ -43,6 +43,11 @@ class Facts:
         self._guards = _Depth()
         self._returned: list[tuple[Any, str]] = []
         self.context = ""  # the last call from the tests into the source
+        self.keeps_results = False  # Doing so keeps them alive, which a test may notice.
+        self.entries = self.helpers = 0  # calls so far from the tests into the source, and within the tests
+        self.handed: list[
+            tuple[Any, str, str]
+        ] = []  # the source's last results, each with its function and call
 
     def _claim(self, relation: str, traits: str, *values: Any) -> None:
         if self.found is not None:
@@ -95,9 +100,20 @@ class Facts:
 
     def entered(self, context: str, values: list[list[Any]]) -> None:
         self.context = context
+        self.entries += 1
         simple = [value for value in values if _is_simple(value)]
         if simple and self.found is not None and len(self.found) < _MAX_FACTS:
             self.found.append(["", context, "input", "", *simple])
+
+    def left(self, function: str, value: Any) -> None:
+        if self.keeps_results:
+            self.handed = [*self.handed[-_MAX_RETURNED:], (value, function, self.context)]
+
+    def measured(self, site: str, check: dict[str, Any]) -> None:
+        if self.found is not None:
+            self.found.append(
+                [site, self.context, "measured", "guarded" if self._guards.depth else "", check]
+            )
 
     def require(self, site: str, holds: Any) -> Any:
         claims, self._pending, self._offered = self._pending, [], []

@@ -34,6 +34,8 @@ class Lines:
     def _entered(self, frame: FrameType, _event: str, _argument: Any) -> Any:
         code = frame.f_code
         path = self._symptoms.path_of(code.co_filename)
+        if path in self._symptoms.test_side and not self._depth and not code.co_name.startswith("<"):
+            self._facts.helpers += 1
         if (
             path is None
             or path in self._symptoms.test_side
@@ -51,6 +53,8 @@ class Lines:
                     lines[frame.f_lineno] = depth
             elif event == "return":
                 self._depth = max(0, self._depth - 1)
+                if depth == 1:
+                    self._facts.left(code.co_name, value)
                 if depth == 1 and type(value) in (list, str, dict):
                     self.returned[path, frame.f_lineno, type(value).__name__] = None
             return step

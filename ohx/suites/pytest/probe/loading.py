@@ -49,9 +49,8 @@ def instrument(plan: dict[str, Any], symptoms: Symptoms) -> None:
     rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
     rewrite_asserts, get_code = rewrite.rewrite_asserts, SourceFileLoader.get_code
     # A pytest that a test starts must not find this bytecode, nor a later probe an earlier one's.
-    rewrite.PYC_TAIL = (
-        f".{plan['probe']}{'-detailed' if detailed else '-varied' if varied else ''}{rewrite.PYC_TAIL}"
-    )
+    mode = "-measured" if plan["measured"] else "-detailed" if detailed else "-varied" if varied else ""
+    rewrite.PYC_TAIL = f".{plan['probe']}{mode}{rewrite.PYC_TAIL}"
 
     def transform(module: Any, path: str, source: bytes, explain: Any) -> Any:
         if varied:
@@ -61,6 +60,10 @@ def instrument(plan: dict[str, Any], symptoms: Symptoms) -> None:
             WatchSource(path, symptoms.changed[path], plan["recorded"].get(path, []), source).visit(module)
             explain()
             return module
+        if plan["measured"] and path in symptoms.test_side:
+            from .operand_syntax import OpenOperands
+
+            return ast.fix_missing_locations(OpenOperands(path).visit(module))
         if detailed and path in symptoms.test_side:
             return ast.fix_missing_locations(RecordFacts(path).visit(module))
         MarkChecks(path).visit(module)

@@ -69,6 +69,10 @@ class Witness:
         self.watch.has_own_command = plan["framework"] is not None
         self.calls: Any = Calls(symptoms, channel, describe)
         self.facts = Facts(symptoms, describe)
+        if plan["measured"]:
+            from .operands import Operands
+
+            self.operands = Operands(self.facts, describe, plan["literals"])
         self.executed: dict[str, None] = {}  # instrumented source adds to it
         self._executed = {"": self.executed}
         self._ways: dict[int, list[str]] = {}  # the tests that executed just the same of the change
