@@ -60,12 +60,10 @@ def measured_in(test: str, facts: Iterable[list[Any]]) -> Iterator[Measured]:
 
 
 def is_opaque(claim: Claim) -> bool:
-    """Whether the claim leaves out how strict its check is, as for a library's assertion or matcher."""
+    """Whether the claim leaves out how strict its check is, as for a library's assertion."""
     if claim.relation in ("truthy", "falsy"):
         return claim.value(0)[0] in ("constant", "object")
-    return claim.relation == "call" or (
-        claim.relation == "==" and not claim.parts and '"object"' in claim.values[0]
-    )
+    return claim.relation == "call"
 
 
 def new_literals(pairs: Iterable[tuple[ast.AST | None, ast.AST | None]]) -> tuple[int | float | str, ...]:

@@ -10,6 +10,7 @@ from typing import Any
 from .guards import Guards
 from .syntax import CHECK_CALL, call, called_name
 
+CHANGED = "@changed"  # stands in the origin of a value that was changed in place
 _VALUE_OF = "@operand"
 _OPERANDS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare)
 _DISPLAYS = (ast.Tuple, ast.List, ast.Set, ast.Dict)
@@ -118,7 +119,7 @@ class OpenOperands(ast.NodeTransformer):
             origin = self._expanded(node.value)
             node.value = self._check(node.value, node, False)
             if changes_it:  # As `rows.sort()` does.
-                self._bind(owner, origin)
+                self._bind(owner, ast.Call(ast.Name(CHANGED, ast.Load()), [origin], []))
         return node
 
     def _check(self, node: ast.expr, at: ast.stmt, asserted: bool) -> ast.expr:

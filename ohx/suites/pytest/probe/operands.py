@@ -11,6 +11,7 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from .facts import Facts
+from .operand_syntax import CHANGED
 from .strictness import Isolation, in_a_copy, strictness
 from .values import SCALARS, Describer
 
@@ -131,6 +132,8 @@ class Operands:
                     return self._origin(outer, other)  # A helper's parameter is its caller's argument.
         for value, function, context in reversed(self._facts.handed):
             is_passed_on = row["given"] or (row["on_self"] and not row["callee"])
+            # A function such as `strip` or `max` may hand on the very scalar that it was given.
+            is_passed_on |= type(value) not in SCALARS and row["callee"] != CHANGED
             if value is evaluation.values[index] and (row["callee"] == function or is_passed_on):
                 return RESULT + str(context)
         return hashlib.sha256(ascii([row["origin"], row["context"]]).encode()).hexdigest()[:16]
