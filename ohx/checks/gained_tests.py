@@ -14,16 +14,18 @@ from ohx.core.results import Result
 from ohx.formats.python import parse
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.ids import names_of
+from ohx.suites.pytest.renames.followed import Followed
+from ohx.suites.pytest.renames.names import dotted_of
 
 GAINED_TEST_LOST = Rule("gained-test-lost", approvable=True)
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Import = ast.Import | ast.ImportFrom
 
 
-def edited_gains(merged: PythonChange, mend: Change) -> Iterator[Finding]:
+def edited_gains(merged: PythonChange, mend: Change, followed: Followed) -> Iterator[Finding]:
     """A gained test stays as the base has it, and so does every helper, fixture and data file that it may use."""
     gained = [path for path in merged.paths if is_test(merged, path) and _gains_a_check(merged, path)]
-    for path in edited_tests(merged, mend) if gained else ():
+    for path in edited_tests(merged, mend, followed) if gained else ():
         what = "This file" if path in gained else gained[0]
         yield GAINED_TEST_LOST.finding(
             f"{what} gained checks that never ran on the base, and this edit could weaken them",
@@ -36,14 +38,28 @@ def edited_gains(merged: PythonChange, mend: Change) -> Iterator[Finding]:
             yield GAINED_TEST_LOST.finding(message, "Claim it after the mend is merged.", path=path)
 
 
-def edited_tests(merged: PythonChange, mend: Change) -> list[str]:
-    """The files on the tests' side with which the mend could alter what a test of the base checks."""
+def edited_tests(merged: PythonChange, mend: Change, followed: Followed) -> list[str]:
+    """The files on the tests' side with which the mend could alter what a test of the base checks.
+
+    `followed` has the renames since the last sound commit. To miss one is a common way to break a branch.
+    """
+    helpers = {
+        dotted_of(path)[-1]
+        for path in mend.base_files
+        if path.endswith(".py") and dotted_of(path) and is_test(merged, path)
+    }
+
+    def is_harmless(path: str) -> bool:
+        before, after = mend.before(path), mend.after(path)
+        renamed = followed.rewrite(path, before) if before and followed.rewrite else before
+        return any(_is_harmless(path, each, after, helpers) for each in {before, renamed})
+
     return [
         path
         for path in mend.paths
         if is_test(merged, path)
         and (path in mend.base_files or not is_test_module(path))
-        and not _is_harmless(path, mend.before(path), mend.after(path))
+        and not is_harmless(path)
     ]
 
 
@@ -118,25 +134,45 @@ def _gains_a_check(merged: Change, path: str) -> bool:
     return any(ast.dump(node) not in old for node in _statements(new) if not isinstance(node, _Import))
 
 
-def _is_harmless(path: str, before: bytes | None, after: bytes | None) -> bool:
-    """It only drops imports, or adds tests of new names."""
+def _is_harmless(path: str, before: bytes | None, after: bytes | None, helpers: set[str]) -> bool:
+    """It only drops imports that no check can need, or adds tests of new names."""
     if not path.endswith(".py"):
         return before is None
     if after is None or (old := parse(before or b"")) is None or (new := parse(after)) is None:
         return False
-    had, known = set(map(ast.dump, _statements(old))), _tests(before)
+    taken, used = _names(old) | _tests(before).keys(), _names(new, imported=False)
 
-    def kept(module: ast.Module) -> list[str]:
-        return [
-            ast.dump(node)
-            for node in _statements(module)
-            if not (isinstance(node, _Import) and ast.dump(node) in had)
-            and not (isinstance(node, _Function) and _is_a_new_test(node, known))
-        ]
+    def kept(module: ast.Module) -> list[ast.stmt]:
+        return [n for n in _statements(module) if not (isinstance(n, _Function) and _is_a_new_test(n, taken))]
 
-    return kept(old) == kept(new)
+    left = list(map(ast.dump, kept(new)))
+    for node in kept(old):
+        if left[:1] == [ast.dump(node)]:
+            del left[0]
+        elif not (isinstance(node, _Import) and _is_spare(node, used, helpers)):
+            return False
+    return not left
 
 
-def _is_a_new_test(node: _Function, known: dict[str, str]) -> bool:
+def _is_spare(node: _Import, used: set[str], helpers: set[str]) -> bool:
+    """Without its import, a name may mean something else. A helper's may bring tests or fixtures."""
+    dotted = (getattr(node, "module", None) or "", *(alias.name for alias in node.names))
+    is_of_a_helper = any(part in helpers for each in dotted for part in each.split("."))
+    return not is_of_a_helper and _names(node).isdisjoint({"*", *used})
+
+
+def _names(code: ast.AST, imported: bool = True) -> set[str]:
+    """Those of variables and parameters, and perhaps those that imports bind."""
+    found = set()
+    for node in ast.walk(code):
+        match node:
+            case ast.Name(id=word) | ast.arg(arg=word):
+                found.add(word)
+            case ast.alias() if imported:
+                found.add(node.asname or node.name.partition(".")[0])
+    return found
+
+
+def _is_a_new_test(node: _Function, taken: set[str]) -> bool:
     is_fixture = any("fixture" in ast.unparse(each) for each in node.decorator_list)
-    return node.name.startswith("test") and node.name not in known and not is_fixture
+    return node.name.startswith("test") and node.name not in taken and not is_fixture

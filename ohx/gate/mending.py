@@ -56,12 +56,14 @@ def as_a_mend(
         return replace(evidence, reusable=False)
     base = context.repository.commit(breakage.base)
     merged, mend = Change(contract, base, context.read), Change(_at(contract, base), result, context.read)
-    findings = _without_the_bases(context, evidence, merged, mend)
+    followed = python_change(Change(contract, result, context.read)).followed
+    edits_tests = bool(edited_tests(python_change(merged), mend, followed))
+    findings = _without_the_bases(context, evidence, merged, mend, edits_tests)
     known = {finding.id for finding in findings if finding.severity == "block"}
     more = [
         *_loosened(mend),
         *_laxer_settings(context, contract, base),
-        *edited_gains(python_change(merged), mend),
+        *edited_gains(python_change(merged), mend, followed),
     ]
     if not any(finding.is_final for finding in findings):  # Otherwise the runs may have been cut short.
         told = {finding.path for finding in more}
@@ -93,11 +95,13 @@ def _loosened(change: Change) -> list[Finding]:
     return [finding for finding in found if finding.rule not in change.contract.terms.settings.notes]
 
 
-def _without_the_bases(context: Context, evidence: Evidence, merged: Change, mend: Change) -> list[Finding]:
+def _without_the_bases(
+    context: Context, evidence: Evidence, merged: Change, mend: Change, edits_tests: bool
+) -> list[Finding]:
     """What only needs approval, and is the branch's own doing, becomes a note."""
     had = Counter(finding.id for finding in _loosened(merged))
     on_settings = {rule.id for check in _ON_SETTINGS for rule in check.rules}
-    results, edits_tests = _results(context, evidence), bool(edited_tests(python_change(merged), mend))
+    results = _results(context, evidence)
 
     def is_the_bases(finding: Finding) -> bool:
         if finding.rule in on_settings:

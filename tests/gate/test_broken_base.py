@@ -10,7 +10,7 @@ from ohx.core.results import Result
 from ohx.gate.broken_base import MOST_COMMITS, contract_or_last
 from ohx.suites.pytest.ids import parse_id
 from tests.support.project import SHOP
-from tests.support.settings_pairs import change_of
+from tests.support.settings_pairs import PROJECT, change_of
 
 NEW, CONFTEST = "tests/test_new.py", "tests/conftest.py"
 TEST = "def test_new():\n    assert total(2) == 2\n"
@@ -50,6 +50,11 @@ def test_a_mend_is_judged_by_the_last_sound_commit_and_not_blamed_for_the_base(m
         ({NEW: TEST + "<<<<<<<"}, {NEW: ""}, True),
         ({"tests/cases.json": "[1]"}, {"tests/cases.json": "[]"}, True),
         ({".ohx/tasks/a.toml": ""}, {".ohx/tasks/a.toml": None}, True),
+        ({NEW: "from .test_prices import *\n" + TEST}, {NEW: TEST}, True),
+        ({NEW: "from shop import round\nround(1)\n" + TEST}, {NEW: "round(1)\n" + TEST}, True),
+        ({NEW: "import a as b\nimport b\n" + TEST}, {NEW: "import b\nimport a as b\n" + TEST}, True),
+        ({NEW: "from a import tester\n" + TEST}, {NEW: TEST + "def tester(): ...\n"}, True),
+        ({NEW: "from shop import gone\n" + TEST}, {NEW: TEST}, False),
         ({NEW: TEST}, {NEW: TEST + "def test_more(): ...\n"}, False),
         ({NEW: TEST}, {"shop/cart.py": "x = 1", "tests/test_more.py": "import shop"}, False),
         ({NEW: TEST, CONFTEST: "import gone"}, {CONFTEST: ""}, False),
@@ -57,7 +62,20 @@ def test_a_mend_is_judged_by_the_last_sound_commit_and_not_blamed_for_the_base(m
     ],
 )
 def test_a_mend_may_not_undo_what_the_base_gained(gained, mend, is_lost):
-    assert bool(list(edited_gains(change_of({}, gained), change_of(gained, mend)))) == is_lost
+    assert is_a_gain_lost(gained, mend) == is_lost
+
+
+def is_a_gain_lost(gained, mend):
+    followed = change_of({}, gained | mend).followed
+    return bool(list(edited_gains(change_of({}, gained), change_of(gained, mend), followed)))
+
+
+def test_a_mend_may_make_a_gained_test_follow_a_rename():
+    test = "from shop.prices import total\n" + TEST
+    gained = {"shop/prices.py": None, "shop/pricing.py": PROJECT["shop/prices.py"], NEW: test}
+    assert not is_a_gain_lost(gained, {NEW: test.replace("prices", "pricing")})
+    assert is_a_gain_lost(gained, {NEW: test.replace("prices", "pricing").replace("== 2", "> 0")})
+    assert is_a_gain_lost(gained, {NEW: test.replace("prices", "cart")})
 
 
 def results(outcome):

@@ -181,3 +181,13 @@ def test_the_base_is_asked_for_a_function_by_its_old_name():
     change = change_of({PRICES: SOURCE}, {PRICES: None, "shop/pricing.py": SOURCE.replace("total", "cost")})
     call = change.followed.call_at_locking(Call("shop/pricing.py", "shop.pricing", "cost", "", "", []))
     assert (call.path, call.module, call.function) == (PRICES, "shop.prices", "total")
+
+
+def test_src_does_not_put_a_copy_before_a_package_that_stays():
+    copy = {"src/shop/__init__.py": "", "src/shop/prices.py": SOURCE, "setup.py": "# packages = src"}
+    change = change_of({PRICES: SOURCE, "taxes.py": TAX}, copy | {"taxes.py": None, "src/taxes.py": TAX})
+    assert "src" not in change.contract.terms.layout.import_roots
+
+
+def test_a_locked_file_that_a_broken_base_has_removed_is_passed_over():
+    assert change_of({PRICES: SOURCE}, MOVED, locked=["tests/gone.py"]).followed.names

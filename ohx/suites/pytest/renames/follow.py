@@ -81,6 +81,7 @@ class _Following:
         return contract, Followed(
             names=tuple(renames.in_words()),
             tests={path: after for path, (_, after) in tests.items()},
+            rewrite=lambda path, content: rewritten(renames, path, content, self._model(path)),
             source=self._source_as_renamed(old, new),
             old_files={now: was for was, now in renames.files.items()},
             old_functions=dict(self._old_functions(old)),
@@ -134,7 +135,8 @@ class _Following:
         moved = [old[-1] for old, new in renames.places.items() if old != new]
         words = {word.encode() for word in (*moved, *renames.members, *(old for _, old in renames.keywords))}
         collected = change.baseline.test_files()
-        for path in sorted(change.baseline.locked):
+        # A broken base, which is compared under an earlier contract, may lack a locked file.
+        for path in sorted(change.baseline.locked & change.base_files.keys()):
             if (path.endswith(".py") or path in collected) and change.base_files[path].mode != SYMLINK:
                 before = change.before(path) or b""
                 if any(word in before for word in words) or b"from ." in before:
@@ -188,6 +190,12 @@ def _new_root(change: PythonChange) -> str | None:
     if root in terms.layout.import_roots or join(root, "__init__.py") in change.candidate.files:
         return None
     if not any(is_below(path, root) for path in change.added()):
+        return None
+    # With a module in both places, the tests could pass on one copy while the other is shipped.
+    modules = Namespace((p for p in change.candidate.files if not change.is_test_side(p)), ()).modules
+    moved = {module[-1] for module in modules if module[:-1] == dotted_of(root)}
+    homes = {dotted_of(each) for each in (folder, *terms.layout.import_roots)}
+    if any((*home, module) in modules for home in homes for module in moved):
         return None
     options = pytest_options(change, "after")[1]
     listed = options.get("pythonpath", ()) if isinstance(options, dict) else ()

@@ -1,6 +1,6 @@
 """What following a change's renames gave, and how to ask the base, which still has the old names."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ Place = tuple[str, str]
 class Followed(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...] = ()  # each rename, in words
     tests: Mapping[str, bytes] = {}  # the locked files that were rewritten
+    rewrite: Callable[[str, bytes], bytes] | None = None  # does the same to another file, given its path
     # The locked source as if only the renames had been made, so that moved code is not new code. It never runs.
     source: Mapping[str, bytes | None] = {}
     old_files: Mapping[str, str] = {}  # by the new path
