@@ -86,18 +86,22 @@ class Files:
 
     @cached_property
     def _origins(self) -> dict[str, str]:
-        """For a file that moved, where it was: a deleted file with its content, or else with its name."""
+        """For a file that moved, where it was: as the renames say, or a deleted file with its content or name."""
         old, new = self.change.base_files, self.change.candidate.files
         gone = [path for path in self.change.paths if path not in new and is_below(path, self.folder)]
         known = {key: path for path in gone for key in (old[path].oid, name(path))}
         added = (path for path in self.change.added() if is_below(path, self.folder))
-        pairs = ((path, known.get(new[path].oid, known.get(name(path)))) for path in added)
+        renamed = self.change.followed.old_files
+        pairs = ((p, renamed.get(p) or known.get(new[p].oid, known.get(name(p)))) for p in added)
         return {relative(path, self.folder): relative(was, self.folder) for path, was in pairs if was}
+
+    def origin(self, path: str) -> str:
+        return self._origins.get(path, path)
 
     def formerly(self, select: Callable[[set[str]], set[str]], files: set[str]) -> set[str]:
         """What locked patterns chose of these files, under the names that they had then."""
-        chosen = select({self._origins.get(path, path) for path in files})
-        return {path for path in files if self._origins.get(path, path) in chosen}
+        chosen = select(set(map(self.origin, files)))
+        return {path for path in files if self.origin(path) in chosen}
 
     def still(self, select: Callable[[set[str]], set[str]], files: set[str]) -> set[str]:
         """What locked patterns choose under both names: a move alone changes no setting."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import partial, reduce
 
 from ohx.checks.settings.common import Files, Loosening, Options, blame, changed, covered, searched, some
 from ohx.formats.values import items, listed, mapping, truth
@@ -104,12 +104,12 @@ def mypy_losses(old: Options, new: Options, files: Files) -> Iterator[Loosening]
         yield blame(old, new, ("exclude", "files", "packages", "modules"), f"leaves out {some(lost)}")
     relaxed: dict[str, set[str]] = {}
     for path in sorted(checked):
-        before, after = was, now
-        for override in _overrides(old, path):
-            before = _demands(override, before)
-        for override in _overrides(new, path):
-            after = _demands(override, after)
-        if dropped := _dropped(before, after) - everywhere:
+        before, formerly, after = (
+            reduce(lambda demands, override: _demands(override, demands), _overrides(side, name), start)
+            for side, name, start in ((old, path, was), (old, files.origin(path), was), (new, path, now))
+        )
+        # An override may follow a module that moved.
+        if dropped := (_dropped(before, after) & _dropped(formerly, after)) - everywhere:
             relaxed.setdefault(some(dropped), set()).add(path)
     for flag, paths in relaxed.items():
         yield Loosening(

@@ -113,6 +113,8 @@ class PythonChange(Change):
         """As it was locked, with the change's renames made."""
         if path in self.followed.tests and path not in self.task_files:
             return self.followed.tests[path]
+        if path in self.followed.settings:
+            return self.followed.settings[path]
         return self.followed.source[path] if path in self.followed.source else super().before(path)
 
     def module_before(self, path: str) -> ast.Module | None:

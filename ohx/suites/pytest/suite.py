@@ -11,7 +11,7 @@ from ohx.core.findings import Rule
 from ohx.core.ledger import Footprint
 from ohx.core.results import Session
 from ohx.core.runs import Probes, Purpose, Request, Run, Selection, Side, Tests
-from ohx.core.tree import Tree, overlaid
+from ohx.core.tree import FILE, MadeFile, Source, Tree, overlaid
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, time_limits
 from ohx.suites.pytest import deleted, own_tests, shards, trees
 from ohx.suites.pytest.added_servers import own_services
@@ -104,7 +104,7 @@ class PytestSuite(Suite):
             known_files=change.base_files,
             arguments=self._settings.pytest_args,
             config=config,
-            config_source=(change.base_files if is_locked else change.candidate.files).get(config or ""),
+            config_source=self._config_source(request, config or ""),
             side=self._test_side(request),
             instruments=instruments,
             fresh_bytecode=not is_locked and invocations[0].to_the_end and other_settings,
@@ -233,6 +233,14 @@ class PytestSuite(Suite):
             sentinel=probes.sentinel,
             usual_types=self.change.facts.usual_types,
         )
+
+    def _config_source(self, request: Request, path: str) -> Source | None:
+        change = self.change
+        if request.tests is not Tests.LOCKED:
+            return change.candidate.files.get(path)
+        if request.side is not Side.BASE and path in change.followed.settings:
+            return MadeFile(FILE, change.followed.settings[path])
+        return change.base_files.get(path)
 
     def _test_side(self, request: Request) -> TestSide:
         if request.tests is Tests.PLAIN:

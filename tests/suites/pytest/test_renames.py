@@ -3,8 +3,10 @@
 import pytest
 
 from ohx.suites.pytest.observations import Call
+from ohx.suites.pytest.renames.names import Namespace, Renames
+from ohx.suites.pytest.renames.settings import rewritten_settings
 from ohx.suites.pytest.source import SourceChange
-from tests.support.settings_pairs import change_of
+from tests.support.settings_pairs import change_of, findings
 
 PRICES, TEST = "shop/prices.py", "tests/test_prices.py"
 TOTAL = "def total(price, count):\n    return price * count\n"
@@ -39,6 +41,11 @@ def followed(source, test, theirs, before=None):
             "@parametrize('a, b', [(\"shop.pricing\", 'shop.prices')])\ndef f(a, b): assert import_module(a) == b",
         ),
         (RENAMED, "from shop.prices import total\ntotal()", "from shop.prices import cost\ncost()"),
+        (
+            MOVED,
+            "setenv('DJANGO_SETTINGS_MODULE', 'shop.prices')",
+            "setenv('DJANGO_SETTINGS_MODULE', \"shop.pricing\")",
+        ),
         (RENAMED, "from shop.prices import *\ntotal()", "from shop.prices import *\ncost()"),
         (RENAMED, "from shop.prices import total\ntotal()", "from shop.prices import cost as total\ntotal()"),
         (
@@ -191,3 +198,22 @@ def test_src_does_not_put_a_copy_before_a_package_that_stays():
 
 def test_a_locked_file_that_a_broken_base_has_removed_is_passed_over():
     assert change_of({PRICES: SOURCE}, MOVED, locked=["tests/gone.py"]).followed.names
+
+
+def test_pytests_settings_follow_but_not_its_folders_or_other_tools():
+    renames = Renames(Namespace([PRICES], [""]), Namespace(["store/prices.py"], [""]))
+    renames.places["shop",] = ("store",)
+    text = "[pytest]\ntestpaths = shop\naddopts = --cov={0} -p {0}.prices shop/a.py\n[mypy]\nplugins = shop.prices"
+    locked = text.format("shop").encode()
+    assert rewritten_settings(renames, locked, "store.prices").decode() == text.format("store")
+    assert rewritten_settings(renames, locked, "") == locked
+
+
+def test_an_override_of_mypy_may_follow_its_module_and_no_other():
+    def rules(module):
+        ini = "[mypy]\n[mypy-shop.{}]\nignore_errors = True\n".format
+        before = {PRICES: SOURCE, "mypy.ini": ini("prices")}
+        after = {PRICES: None, "shop/pricing.py": SOURCE + "x = 1", "mypy.ini": ini(module)}
+        return [finding.rule for finding in findings(change_of(before, after))]
+
+    assert (rules("pricing"), rules("*")) == ([], ["checker-settings"])

@@ -18,6 +18,7 @@ from ohx.suites.pytest.renames.hints import Hints
 from ohx.suites.pytest.renames.names import Definition, Namespace, Renames, begins, dotted_of
 from ohx.suites.pytest.renames.outline import Outline, defines_member
 from ohx.suites.pytest.renames.rewrite import rewritten
+from ohx.suites.pytest.renames.settings import rewritten_settings
 from ohx.suites.pytest.sides import test_folder
 from ohx.suites.pytest.source import functions
 from ohx.suites.pytest.trees import stands_in
@@ -81,6 +82,7 @@ class _Following:
         return contract, Followed(
             names=tuple(renames.in_words()),
             tests={path: after for path, (_, after) in tests.items()},
+            settings=dict(self._rewritten_settings()),
             rewrite=lambda path, content: rewritten(renames, path, content, self._model(path)),
             source=self._source_as_renamed(old, new),
             old_files={now: was for was, now in renames.files.items()},
@@ -144,6 +146,12 @@ class _Following:
                     after = rewritten(renames, path, before, self._model(path), is_settings)
                     if after != before:
                         yield path, (before, after)
+
+    def _rewritten_settings(self) -> Iterator[tuple[str, bytes]]:
+        change = self._change
+        for path in {suite.contract.terms.layout.pytest_config for suite in change.suites}:
+            if path in change.paths and path and (before := change.before(path)):
+                yield path, rewritten_settings(self._renames, before, _text(change.after(path)))
 
     def _source_as_renamed(
         self, old: Mapping[str, Outline], new: Mapping[str, Outline]

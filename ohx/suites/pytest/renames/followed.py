@@ -16,7 +16,8 @@ Place = tuple[str, str]
 class Followed(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...] = ()  # each rename, in words
     tests: Mapping[str, bytes] = {}  # the locked files that were rewritten
-    rewrite: Callable[[str, bytes], bytes] | None = None  # does the same to another file, given its path
+    settings: Mapping[str, bytes] = {}  # the files with pytest's settings, likewise
+    rewrite: Callable[[str, bytes], bytes] | None = None  # rewrites any other file of tests, given its path
     # The locked source as if only the renames had been made, so that moved code is not new code. It never runs.
     source: Mapping[str, bytes | None] = {}
     old_files: Mapping[str, str] = {}  # by the new path

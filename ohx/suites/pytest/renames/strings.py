@@ -38,6 +38,11 @@ def naming_strings(module: ast.Module, is_settings: bool) -> Iterator[ast.Consta
                 given.append(value)
             case ast.Assign([ast.Attribute(ast.Name("settings"))], value):
                 given.append(value)
+            case (
+                ast.Assign([ast.Subscript(slice=ast.Constant("DJANGO_SETTINGS_MODULE"))], value)
+                | ast.Call(args=[ast.Constant("DJANGO_SETTINGS_MODULE"), value])
+            ):
+                given.append(value)
             case ast.Call(args=[names, ast.List(rows) | ast.Tuple(rows), *_]):
                 if called_name(node) == "parametrize":
                     given += _columns(names, rows, holders)
