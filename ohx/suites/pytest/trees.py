@@ -4,7 +4,7 @@ import re
 
 from ohx.core.contract import Agreement
 from ohx.core.paths import is_below, parent, relative
-from ohx.core.tree import SYMLINK, MadeFile, Tree
+from ohx.core.tree import FILE, SYMLINK, MadeFile, Tree
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.trees import METADATA, change_tree, under_locked_tests
 
@@ -29,6 +29,8 @@ def locked_tree(change: PythonChange, built: Tree) -> Tree:
     }
     for path in change.followed.tests.keys() - change.task_files.keys():
         locked[path] = MadeFile(locked[path].mode, change.followed.tests[path])
+    # The locked tests stay where they were, and unittest looks for them only in packages.
+    locked |= dict.fromkeys(change.followed.packages, MadeFile(FILE, b""))
     ignored: Tree = {path: file for path, file in generated.items() if own.get(path) is file}
     return under_locked_tests(own, ignored | locked, is_fixed)
 

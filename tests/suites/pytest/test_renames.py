@@ -6,6 +6,7 @@ from ohx.suites.pytest.observations import Call
 from ohx.suites.pytest.renames.names import Namespace, Renames
 from ohx.suites.pytest.renames.settings import rewritten_settings
 from ohx.suites.pytest.source import SourceChange
+from ohx.suites.pytest.trees import locked_tree
 from tests.support.settings_pairs import change_of, findings
 
 PRICES, TEST = "shop/prices.py", "tests/test_prices.py"
@@ -217,3 +218,14 @@ def test_an_override_of_mypy_may_follow_its_module_and_no_other():
         return [finding.rule for finding in findings(change_of(before, after))]
 
     assert (rules("pricing"), rules("*")) == ([], ["checker-settings"])
+
+
+@pytest.mark.parametrize(("folder", "stays"), [("store", True), ("src/shop", False)])
+def test_locked_tests_inside_a_renamed_package_are_still_in_a_package(folder, stays):
+    moved = {
+        f"{folder}/__init__.py": "",
+        f"{folder}/prices.py": SOURCE,
+        "setup.py": "package_dir={'': 'src'}",
+    }
+    change = change_of({PRICES: SOURCE, "shop/tests.py": ""}, PACKAGE | moved, locked=["shop/tests.py"])
+    assert ("shop/__init__.py" in locked_tree(change, {})) == stays

@@ -83,6 +83,7 @@ class _Following:
             names=tuple(renames.in_words()),
             tests={path: after for path, (_, after) in tests.items()},
             settings=dict(self._rewritten_settings()),
+            packages=tuple(self._packages_left()),
             rewrite=lambda path, content: rewritten(renames, path, content, self._model(path)),
             source=self._source_as_renamed(old, new),
             old_files={now: was for was, now in renames.files.items()},
@@ -152,6 +153,14 @@ class _Following:
         for path in {suite.contract.terms.layout.pytest_config for suite in change.suites}:
             if path in change.paths and path and (before := change.before(path)):
                 yield path, rewritten_settings(self._renames, before, _text(change.after(path)))
+
+    def _packages_left(self) -> Iterator[str]:
+        renames, locked = self._renames, self._change.baseline.locked
+        for path in (path for path in renames.files if name(path) == "__init__.py"):
+            # After a move into `src`, it would hide the package, which has kept its name.
+            package = ".".join(renames.before.spelt(dotted_of(path)))
+            if renames.renamed(package) != package and any(is_below(each, parent(path)) for each in locked):
+                yield path
 
     def _source_as_renamed(
         self, old: Mapping[str, Outline], new: Mapping[str, Outline]

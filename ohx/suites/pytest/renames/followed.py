@@ -17,6 +17,7 @@ class Followed(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...] = ()  # each rename, in words
     tests: Mapping[str, bytes] = {}  # the locked files that were rewritten
     settings: Mapping[str, bytes] = {}  # the files with pytest's settings, likewise
+    packages: tuple[str, ...] = ()  # the `__init__.py` of each renamed package that had locked files in it
     rewrite: Callable[[str, bytes], bytes] | None = None  # rewrites any other file of tests, given its path
     # The locked source as if only the renames had been made, so that moved code is not new code. It never runs.
     source: Mapping[str, bytes | None] = {}
