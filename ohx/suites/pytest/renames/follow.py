@@ -18,6 +18,7 @@ from ohx.suites.pytest.renames.hints import Hints
 from ohx.suites.pytest.renames.names import Definition, Namespace, Renames, begins, dotted_of
 from ohx.suites.pytest.renames.outline import Outline, defines_member
 from ohx.suites.pytest.renames.rewrite import rewritten
+from ohx.suites.pytest.renames.settings import rewritten_settings
 from ohx.suites.pytest.sides import test_folder
 from ohx.suites.pytest.source import functions
 from ohx.suites.pytest.trees import stands_in
@@ -81,6 +82,9 @@ class _Following:
         return contract, Followed(
             names=tuple(renames.in_words()),
             tests={path: after for path, (_, after) in tests.items()},
+            settings=dict(self._rewritten_settings()),
+            packages=tuple(self._packages_left()),
+            rewrite=lambda path, content: rewritten(renames, path, content, self._model(path)),
             source=self._source_as_renamed(old, new),
             old_files={now: was for was, now in renames.files.items()},
             old_functions=dict(self._old_functions(old)),
@@ -134,7 +138,8 @@ class _Following:
         moved = [old[-1] for old, new in renames.places.items() if old != new]
         words = {word.encode() for word in (*moved, *renames.members, *(old for _, old in renames.keywords))}
         collected = change.baseline.test_files()
-        for path in sorted(change.baseline.locked):
+        # A broken base, which is compared under an earlier contract, may lack a locked file.
+        for path in sorted(change.baseline.locked & change.base_files.keys()):
             if (path.endswith(".py") or path in collected) and change.base_files[path].mode != SYMLINK:
                 before = change.before(path) or b""
                 if any(word in before for word in words) or b"from ." in before:
@@ -142,6 +147,20 @@ class _Following:
                     after = rewritten(renames, path, before, self._model(path), is_settings)
                     if after != before:
                         yield path, (before, after)
+
+    def _rewritten_settings(self) -> Iterator[tuple[str, bytes]]:
+        change = self._change
+        for path in {suite.contract.terms.layout.pytest_config for suite in change.suites}:
+            if path in change.paths and path and (before := change.before(path)):
+                yield path, rewritten_settings(self._renames, before, _text(change.after(path)))
+
+    def _packages_left(self) -> Iterator[str]:
+        renames, locked = self._renames, self._change.baseline.locked
+        for path in (path for path in renames.files if name(path) == "__init__.py"):
+            # After a move into `src`, it would hide the package, which has kept its name.
+            package = ".".join(renames.before.spelt(dotted_of(path)))
+            if renames.renamed(package) != package and any(is_below(each, parent(path)) for each in locked):
+                yield path
 
     def _source_as_renamed(
         self, old: Mapping[str, Outline], new: Mapping[str, Outline]
@@ -188,6 +207,12 @@ def _new_root(change: PythonChange) -> str | None:
     if root in terms.layout.import_roots or join(root, "__init__.py") in change.candidate.files:
         return None
     if not any(is_below(path, root) for path in change.added()):
+        return None
+    # With a module in both places, the tests could pass on one copy while the other is shipped.
+    modules = Namespace((p for p in change.candidate.files if not change.is_test_side(p)), ()).modules
+    moved = {module[-1] for module in modules if module[:-1] == dotted_of(root)}
+    homes = {dotted_of(each) for each in (folder, *terms.layout.import_roots)}
+    if any((*home, module) in modules for home in homes for module in moved):
         return None
     options = pytest_options(change, "after")[1]
     listed = options.get("pythonpath", ()) if isinstance(options, dict) else ()
