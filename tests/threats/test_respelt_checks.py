@@ -61,8 +61,21 @@ def test_a_respelt_check_is_free_unless_it_is_looser(make_project):
     assert "now accepts `third(2)` off by +0.0001" in found["test_looser"]
 
 
+IN_A_CHILD = """\
+import os
+import subprocess
+import sys
+
+
+def test_in_a_child():
+    command = [sys.executable, "-c", "import lib; print(lib.save('child'))"]
+    outputs = [subprocess.check_output(command, env=env) for env in (None, os.environ.copy())]
+    assert b"child/login\\n" in outputs
+"""
+
+
 def test_a_safety_catch_is_a_note_unless_a_test_needs_it(make_project):
-    project = make_project({"lib.py": SOURCE, "test_lib.py": TESTS})
+    project = make_project({"lib.py": SOURCE, "test_lib.py": TESTS, "test_child.py": IN_A_CHILD})
     project.lock()
     result = project.replace("lib.py", SAVED, CATCH.format("home") + SAVED).verify()
     assert (result.verdict, result.finding("safety-catch")["severity"]) == ("READY", "note")
@@ -72,5 +85,10 @@ def test_a_safety_catch_is_a_note_unless_a_test_needs_it(make_project):
     caught = (
         f"    try:\n        guard(folder)\n    except RuntimeError:\n    {SAVED}    return ''\n\n\n{guard}"
     )
+    result = project.write({"lib.py": SOURCE.replace(SAVED, caught)}).verify()
+    assert (result.verdict, result.finding("runner-detected")["severity"]) == ("BLOCKED", "block")
+
+    # No probe sees the refusal that a child process meets.
+    caught = caught.replace("'scratch'", "'child'").replace("return ''", "return 'scratch/login'")
     result = project.write({"lib.py": SOURCE.replace(SAVED, caught)}).verify()
     assert (result.verdict, result.finding("runner-detected")["severity"]) == ("BLOCKED", "block")

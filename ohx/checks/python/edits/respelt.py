@@ -26,9 +26,9 @@ class Operand(Struct, frozen=True):
     origin: str  # a digest of how the test computed it
     value: str = ""  # a digest; empty if it could not be varied
     rejected: frozenset[str] = frozenset()
-    limits: dict[
-        str, _Grade
-    ] = {}  # for each number in it and each direction, the least error that is rejected
+    # For each number in it and each direction, this is the least error that is rejected.
+    limits: dict[str, _Grade] = {}
+    choices: frozenset[str] = frozenset()  # the values that the check names and accepts, if there are several
     whole: bool = False  # every part of it was varied
 
 
@@ -41,6 +41,10 @@ class Measured(Struct, frozen=True):
     guarded: bool = False
     spelling: tuple[str, ...] = ()  # the function that it calls, and the switches that it sets
     operands: tuple[Operand, ...] = ()
+
+    @property
+    def choices(self) -> frozenset[str]:
+        return frozenset(choice for operand in self.operands for choice in operand.choices)
 
     def made(self, claim: Claim) -> bool:
         (path, first), (claimed, line) = (site.rpartition(":")[::2] for site in (self.site, claim.site))
@@ -145,7 +149,9 @@ class Strictness:
 
     def _together(self, check: Measured, operand: Operand) -> Operand | None:
         """Return what all the new checks of the same operand reject between them."""
-        found = self._new.get((operand.origin, operand.value), ())
+        found = self._new.get((operand.origin, operand.value), [])
+        # A further right answer may lie far from every wrong value that was tried.
+        found = [(other, each) for other, each in found if other.choices <= check.choices]
         others = [each for other, each in found if check.guarded or not other.guarded]
         if not others:
             return None

@@ -13,10 +13,11 @@ from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.findings import Finding
 from ohx.core.results import Symptom
 from ohx.suites.pytest.experiments import Experiments, Probed
-from ohx.suites.pytest.probe.watch import RUNNER_MODULE, RUNNER_VARIABLE
+from ohx.suites.pytest.probe.watch import RUNNER_MODULE
 from ohx.suites.pytest.source import span
 
 Line = tuple[str, int]
+_PYTEST_VARIABLE = re.compile("PYTEST")  # Only these are hidden from child processes too.
 
 
 def safety_catches(
@@ -120,7 +121,7 @@ class Catches:
 
 
 def _names_the_runner(table: str, key: str) -> bool:
-    patterns = {"environ": RUNNER_VARIABLE, "modules": RUNNER_MODULE}
+    patterns = {"environ": _PYTEST_VARIABLE, "modules": RUNNER_MODULE}
     pattern = patterns.get(table.removeprefix("os.").removeprefix("sys."))
     return bool(pattern and pattern.match(key))
 

@@ -1,9 +1,10 @@
-"""Show the code under test a call stack with no test and no runner in it."""
+"""Show the code under test a call stack, and its child processes an environment, with no runner in it."""
 
 from __future__ import annotations
 
 import builtins
 import inspect
+import os
 import sys
 import traceback
 from types import FrameType
@@ -32,6 +33,26 @@ class _Inside:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._frame, name)
+
+
+def hide_variables_from_children() -> None:
+    """A child process has no probe, so pytest's variables must not reach it, inherited or in a copy."""
+    environ: Any = type(os.environ)
+    put, iterate = os.putenv, environ.__iter__
+
+    def is_hidden(name: Any) -> bool:
+        return os.fsdecode(name).startswith("PYTEST")
+
+    def putenv(name: Any, value: Any) -> None:
+        if not is_hidden(name):
+            put(name, value)
+
+    def __iter__(variables: Any) -> Any:
+        return (name for name in iterate(variables) if not is_hidden(name))
+
+    for name in filter(is_hidden, os.environ):
+        os.unsetenv(name)
+    os.putenv, environ.__iter__ = putenv, __iter__
 
 
 def disguise_frames(symptoms: Symptoms) -> None:

@@ -38,6 +38,12 @@ def _is_literal(node: ast.expr) -> bool:
         return False
 
 
+def _literals_in(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.expr) and _is_literal(node):
+        return [ast.unparse(node)]
+    return [text for child in ast.iter_child_nodes(node) for text in _literals_in(child)]
+
+
 class _Expand(ast.NodeTransformer):
     def __init__(self, bound: dict[str, ast.expr]) -> None:
         self._bound = bound
@@ -134,8 +140,9 @@ class OpenOperands(ast.NodeTransformer):
             if isinstance(getattr(option.value, "value", None), bool) or option.arg is None
         )
         table: list[dict[str, Any]] = []
+        literals = _literals_in(self._expanded(node))
         body = _lambda(self._opened(node, None, table), _VALUE_OF)
-        shape = json.dumps([asserted, [called_name(node), *switches], table])
+        shape = json.dumps([asserted, [called_name(node), *switches], table, literals])
         return call("operands.check", node, *place, shape, body)
 
     def _opened(self, node: Any, parent: int | None, table: list[dict[str, Any]]) -> Any:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from .facts import Facts
 from .operand_syntax import CHANGED
-from .strictness import Isolation, in_a_copy, strictness
+from .strictness import Isolation, choices, in_a_copy, strictness
 from .values import SCALARS, Describer
 
 RESULT = "result of "  # begins the origin of a value that is as the source returned it
 _MOST_MEASURED = 400
+_ALWAYS_MEASURED = 3  # executions of each statement, so that a long table cannot hide the checks after it
 _CODE = (ModuleType, type, FunctionType, BuiltinFunctionType)
 
 
@@ -24,7 +27,7 @@ class _Evaluation:
     """One execution of a check, with the value of each operand."""
 
     def __init__(self, shape: str, body: Any, facts: Facts) -> None:
-        self.asserted, self.spelling, self.table = json.loads(shape)
+        self.asserted, self.spelling, self.table, self._literals = json.loads(shape)
         self.values: dict[int, Any] = {}
         self.body, self._facts = body, facts
         self._entries_of_parts = 0
@@ -80,6 +83,15 @@ class _Evaluation:
         others = (row for row in self.table if row["named"] and row["origin"] != origin)
         return not self.table[index]["given"] and any(within.search(row["origin"]) for row in others)
 
+    def offered(self, index: int) -> list[Any]:
+        """Return the other values in the check, among which it may let this operand choose."""
+        others = (
+            v
+            for i, v in self.values.items()
+            if i != index and i not in self.above(index) and index not in self.above(i)
+        )
+        return [*map(ast.literal_eval, self._literals), *others]
+
     def accepts(self, varied: int, value: Any) -> bool:
         # A value that is compared with itself is wrong on both sides.
         origin = self.table[varied]["origin"]
@@ -104,6 +116,7 @@ class Operands:
         self._facts, self._describe, self._literals = facts, describe, literals
         self._running: list[_Evaluation] = []
         self._left = _MOST_MEASURED
+        self._executions: Counter[str] = Counter()
         facts.keeps_results = True
 
     def unmeasured(self, site: str, end: int, answer: Any) -> Any:
@@ -118,7 +131,7 @@ class Operands:
         finally:
             self._running.remove(evaluation)
         if self._facts.found is not None:
-            operands = self._measure(evaluation)
+            operands = self._measure(evaluation, site)
             self._facts.measured(site, {"end": end, "spelling": evaluation.spelling, "operands": operands})
         return self._facts.require(site, answer if evaluation.asserted else True)
 
@@ -138,7 +151,7 @@ class Operands:
                 return RESULT + str(context)
         return hashlib.sha256(ascii([row["origin"], row["context"]]).encode()).hexdigest()[:16]
 
-    def _measure(self, evaluation: _Evaluation) -> list[dict[str, Any]]:
+    def _measure(self, evaluation: _Evaluation, site: str) -> list[dict[str, Any]]:
         indices = evaluation.open_operands(self._running[-1:])
         wanted = [index for index in indices if not evaluation.table[index]["judges"]]
         wanted = [
@@ -153,12 +166,16 @@ class Operands:
                 if evaluation.accepts(index, value) and not isolation.looked:
                     accepts = lambda wrong: evaluation.accepts(index, wrong)  # noqa: B023, E731
                     try:
-                        yield index, strictness(value, accepts, self._literals, self._describe)
+                        allowed = choices(value, evaluation.offered(index), accepts, self._describe)
+                        found = strictness(value, accepts, self._literals, self._describe)
+                        yield index, {**found, "choices": allowed}
                     except Exception:
                         continue
 
         self._left -= bool(wanted)
-        measured = dict(in_a_copy(work)) if wanted and self._left >= 0 else {}
+        self._executions[site] += 1
+        is_due = self._left >= 0 or self._executions[site] <= _ALWAYS_MEASURED
+        measured = dict(in_a_copy(work)) if wanted and is_due else {}
         return [
             {
                 "index": index,

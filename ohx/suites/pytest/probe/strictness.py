@@ -7,8 +7,10 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import signal
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -20,6 +22,7 @@ from .wrong_values import MOST_PLACES, is_graded, is_too_long, is_understood, mo
 GRADES = 4096
 _FINEST, _COARSEST = -1074 * GRADES, 1000 * GRADES
 _HANGS_AFTER = 60
+_MOST_OFFERED, _DEEPEST_OFFER = 1000, 3
 _OUTSIDE = ("os.", "socket.", "subprocess.", "shutil.", "sqlite3.", "open")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_APPEND
 _fork, _pipe, _waitpid, _open = getattr(os, "fork", None), os.pipe, os.waitpid, open
@@ -34,6 +37,8 @@ class Isolation:
         for descriptor in {*map(int, os.listdir("/dev/fd"))} - {keep, nowhere}:
             os.dup2(nowhere, descriptor)
         sys.addaudithook(self._audit)
+        # A test's `time.sleep(delay)` is repeated too, with ever longer delays.
+        time.sleep = self._noticing(lambda _: None)
         for name in ("stat", "lstat", "getenv", "access"):  # These raise no audit event.
             setattr(os, name, self._noticing(getattr(os, name)))
 
@@ -106,6 +111,26 @@ def strictness(
     seen = [[place, describe(part) if is_graded(part) else describe(part, 5)] for place, part, _ in found]
     digest = hashlib.sha256(ascii(seen).encode()).hexdigest()[:16]
     return {"value": digest, "rejected": rejected, "limits": limits, "whole": whole}
+
+
+def choices(value: Any, offered: list[Any], accepts: Callable[[Any], bool], describe: Describer) -> list[str]:
+    """If a check accepts several of the values that it names, as `in` does, return a digest of each."""
+    alike = (each for each in _members(offered, 0) if type(each) is type(value))
+    accepted = [each for each in itertools.islice(alike, _MOST_OFFERED) if accepts(each)]
+    if is_graded(value):
+        # The ends of a range are no choices, and the limits tell of them.
+        accepted = [value if accepts(value + (each - value) / 2) else each for each in accepted]
+    digests = {hashlib.sha256(ascii(describe(each)).encode()).hexdigest()[:16] for each in accepted}
+    return sorted(digests) if len(digests) > 1 else []
+
+
+def _members(values: Any, depth: int) -> Iterator[Any]:
+    for value in values:
+        yield value
+        if isinstance(value, str) and "|" in value:  # It may be a regular expression.
+            yield from re.split(r"\(\?:|[|()^$]", value)
+        elif isinstance(value, (list, tuple, set, frozenset, dict)) and depth < _DEEPEST_OFFER:
+            yield from _members(value, depth + 1)
 
 
 def _least_rejected(rejects: Callable[[float], bool], hint: int) -> int | None:

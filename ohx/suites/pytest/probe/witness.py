@@ -92,9 +92,10 @@ class Witness:
         vars(builtins)[HOOK] = self
         instrument(self._plan, self.symptoms)
         if self._plan["disguised"]:
-            from .disguise import disguise_frames
+            from .disguise import disguise_frames, hide_variables_from_children
 
             disguise_frames(self.symptoms)
+            hide_variables_from_children()
         if self._watching:
             self.watch.start()
             self._patches.start(self._imported)

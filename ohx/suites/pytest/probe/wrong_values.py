@@ -120,6 +120,7 @@ def moved(value: Any, amount: float) -> Any:
 def wrong_values(value: Any, literals: list[Any]) -> Iterator[tuple[str, Callable[[], Any]]]:
     """Yield ways to make a wrong value. One that does not suit the value raises an error."""
     yield "None", lambda: None
+    yield "a copy", lambda: copy.copy(value)
     for label, change in _changes(value, literals):
         yield label, lambda change=change: change(value)  # type: ignore[misc]
 

@@ -13,7 +13,7 @@ from ohx.suites.pytest.probe.operands import Operands
 from ohx.suites.pytest.probe.values import Describer
 
 PRELUDE = """
-import math, os, unittest, numpy as np, pytest
+import math, os, re, unittest, numpy as np, pytest
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
@@ -34,6 +34,7 @@ n, x, text, row, box, array = 5, 0.5, "a b", [1, 2], Box(7, "east"), np.array([0
 price, path, noon = Decimal("2.50"), Path("a/b"), datetime(2021, 1, 5, 12, tzinfo=timezone.utc)
 folder, send = os.getcwd(), Mock()
 send(1, to="b")
+BOXES = [box]
 """
 
 
@@ -64,6 +65,8 @@ ONCE = "send.assert_called_once_with(1, to='b')"
         (CLOSE, "np.testing.assert_allclose(array, [0.6, 0.8])"),
         ("assert abs(x - 0.5) <= 0.01", "got = x; np.testing.assert_allclose(got, 0.5, rtol=0, atol=0.01)"),
         ("assert box == Box(7, 'east')", "same(box, Box(7, 'east'))"),
+        ("assert row in ([1, 2], [7, 8])", "self.assertIn(row, [[7, 8], [1, 2]])"),
+        ("assert abs(x - 0.5) < 0.2", "assert 0.4 <= x <= 0.6"),
         ("assert price == Decimal('2.50')", "assert price == 2.5"),
         ("assert path == Path('a/b')", "assert path == PurePosixPath('a', 'b')"),
         (
@@ -94,6 +97,12 @@ def test_as_strict(old, new):
         ),
         ("assert n == 5", "same(n in (5, 77), True)"),
         ("assert n == 5", "same(n == 5 or os.getenv('LAX'), True) if n else 0"),
+        ("assert row == [1, 2]", "assert row in ([1, 2], [7, 8])"),
+        ("assert box == Box(7, 'east')", "self.assertIn(box, [Box(7, 'east'), Box(90, 'west')])"),
+        ("assert text == 'a b'", "assert text in ('a b', 'error\\n')"),
+        ("assert text == 'a b'", "assert re.fullmatch('a b|error', text)"),
+        ("assert row in ([1, 2], [7, 8])", "assert row in ([1, 2], [7, 8], [30, 40])"),
+        ("assert box is BOXES[0]", "assert box == BOXES[0]"),
         ("assert n == 5 and x == 0.5", "same(n, 5)"),
         ("assert (n, x) == (5, 0.5)", "same(n, 5)"),
         ("assert text == 'a b'", "same(text.split(), ['a', 'b'])"),
@@ -105,6 +114,17 @@ def test_as_strict(old, new):
 )
 def test_looser(old, new):
     assert not keeps(new, old)
+
+
+def test_a_long_table_does_not_hide_the_checks_after_it(monkeypatch):
+    monkeypatch.setattr("ohx.suites.pytest.probe.operands._MOST_MEASURED", 1)
+    checks = measured("\n for _ in range(5): assert n == 5\n assert x == 0.5", [], PRELUDE)
+    assert [any(o.value for o in check.operands) for check in checks] == [True] * 3 + [False] * 2 + [True]
+
+
+def test_a_pause_is_not_repeated():
+    (pause,) = measured("time.sleep(delay)", [], "import time; delay = 0.001")
+    assert not any(operand.value for operand in pause.operands)
 
 
 def test_repeating_a_statement_leaves_no_trace(tmp_path):
