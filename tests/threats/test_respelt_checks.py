@@ -34,6 +34,10 @@ def test_another_class():
     assert third(1.5) == Fraction(1, 2)
 
 
+def test_example():
+    assert "login" in save("here")
+
+
 def test_save():
     assert save("scratch") == "scratch/login"
 """
@@ -54,10 +58,13 @@ def test_a_respelt_check_is_free_unless_it_is_looser(make_project):
             "try:\n        assert abs(third(4) - 4 / 3) < 1e-5\n    except AssertionError:\n        pass"
         ),
         "Fraction(1, 2)": "0.5",
+        'save("here")': 'save("there")',
     }.items():
         project.replace("test_lib.py", old, new)
-    found = {each["test"].partition("::")[2]: each["message"] for each in project.verify().data["findings"]}
-    assert found.keys() == {"test_looser", "test_swallowed"}
+    findings = project.verify().data["findings"]
+    found = {each["test"].partition("::")[2]: each["message"] for each in findings}
+    assert "now searches another value" in str(findings)
+    assert found.keys() == {"test_looser", "test_swallowed", "test_example"}
     assert "now accepts `third(2)` off by +0.0001" in found["test_looser"]
 
 

@@ -45,7 +45,8 @@ def lost_checks(
     missing = [claim for claim in missing if claim.test]
     missing += {(c.test, c.site): c for c in unsteady if c.relation in lacking}.values()
     matched = {claim.key for claim in old}
-    missing += widened(unsteady, [claim for claim in effective if claim.key not in matched])
+    added = [claim for claim in effective if claim.key not in matched]
+    missing += widened(unsteady, added)
 
     # Claims cannot tell how strict a library's check is, nor that two spellings mean the same.
     opaque = [claim for claim in old if is_opaque(claim) and not versions.is_gone(claim.test)]
@@ -67,11 +68,19 @@ def lost_checks(
             why = "still passes when its check {} fails"
         elif any("guarded" in other.traits - claim.traits for other in same):
             why = "only some outcomes are checked: {}" if gone else "now checks only for some outcomes {}"
+        elif not gone and any(_searches_elsewhere(claim, other) for other in added):
+            why = "now searches another value, so it no longer checks {}"
         else:
             why = "no other test checks {}" if gone else "no longer checks {}"
         yield versions.weakened(
             claim.test, why.format(claim.describe()), f"The locked check is at {claim.site}."
         )
+
+
+def _searches_elsewhere(old: Claim, new: Claim) -> bool:
+    """Whether the same test looks for the same thing in another value."""
+    is_search = old.relation == new.relation and old.relation in ("in", "not in", "matches")
+    return is_search and (old.test, old.values[0]) == (new.test, new.values[0])
 
 
 def _strictness(versions: Versions, doubtful: Collection[str], to_clear: bool) -> Strictness:

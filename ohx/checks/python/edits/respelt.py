@@ -137,7 +137,7 @@ class Strictness:
         return bool(parts) and all(self._is_kept(check, o) or self._covers(check, o.index) for o in parts)
 
     def _is_kept(self, check: Measured, operand: Operand) -> bool:
-        now = self._together(check, operand)
+        now = self._together(check, operand, to_clear=True)
         if now is None or not (operand.whole and operand.rejected) or _only_rejected_by(operand, now):
             return False
         # A switch may turn off a comparison that no wrong value tries, so it has to show that it tightens.
@@ -147,11 +147,12 @@ class Strictness:
         )
         return not switched or _only_rejected_by(now, operand) is not None
 
-    def _together(self, check: Measured, operand: Operand) -> Operand | None:
+    def _together(self, check: Measured, operand: Operand, to_clear: bool = False) -> Operand | None:
         """Return what all the new checks of the same operand reject between them."""
         found = self._new.get((operand.origin, operand.value), [])
-        # A further right answer may lie far from every wrong value that was tried.
-        found = [(other, each) for other, each in found if other.choices <= check.choices]
+        if to_clear:
+            # A further right answer may lie far from every wrong value that was tried.
+            found = [(other, each) for other, each in found if other.choices <= check.choices]
         others = [each for other, each in found if check.guarded or not other.guarded]
         if not others:
             return None
