@@ -26,9 +26,9 @@ class Operand(Struct, frozen=True):
     origin: str  # a digest of how the test computed it
     value: str = ""  # a digest; empty if it could not be varied
     rejected: frozenset[str] = frozenset()
-    limits: dict[
-        str, _Grade
-    ] = {}  # for each number in it and each direction, the least error that is rejected
+    # For each number in it and each direction, this is the least error that is rejected.
+    limits: dict[str, _Grade] = {}
+    choices: frozenset[str] = frozenset()  # the values that the check names and accepts, if there are several
     whole: bool = False  # every part of it was varied
 
 
@@ -41,6 +41,10 @@ class Measured(Struct, frozen=True):
     guarded: bool = False
     spelling: tuple[str, ...] = ()  # the function that it calls, and the switches that it sets
     operands: tuple[Operand, ...] = ()
+
+    @property
+    def choices(self) -> frozenset[str]:
+        return frozenset(choice for operand in self.operands for choice in operand.choices)
 
     def made(self, claim: Claim) -> bool:
         (path, first), (claimed, line) = (site.rpartition(":")[::2] for site in (self.site, claim.site))
@@ -133,7 +137,7 @@ class Strictness:
         return bool(parts) and all(self._is_kept(check, o) or self._covers(check, o.index) for o in parts)
 
     def _is_kept(self, check: Measured, operand: Operand) -> bool:
-        now = self._together(check, operand)
+        now = self._together(check, operand, to_clear=True)
         if now is None or not (operand.whole and operand.rejected) or _only_rejected_by(operand, now):
             return False
         # A switch may turn off a comparison that no wrong value tries, so it has to show that it tightens.
@@ -143,9 +147,12 @@ class Strictness:
         )
         return not switched or _only_rejected_by(now, operand) is not None
 
-    def _together(self, check: Measured, operand: Operand) -> Operand | None:
+    def _together(self, check: Measured, operand: Operand, to_clear: bool = False) -> Operand | None:
         """Return what all the new checks of the same operand reject between them."""
-        found = self._new.get((operand.origin, operand.value), ())
+        found = self._new.get((operand.origin, operand.value), [])
+        if to_clear:
+            # A further right answer may lie far from every wrong value that was tried.
+            found = [(other, each) for other, each in found if other.choices <= check.choices]
         others = [each for other, each in found if check.guarded or not other.guarded]
         if not others:
             return None
