@@ -16,7 +16,7 @@ from ohx.core.errors import SetupError, Unbuildable
 from ohx.core.paths import ancestors, is_below, join, name, parent
 from ohx.core.settings import Settings
 from ohx.environments.uv import complaint, run_uv
-from ohx.formats.dependencies import manifests, pins
+from ohx.formats.dependencies import flat_locks, manifests, pins
 from ohx.formats.dependencies.declared import FOR_DEVELOPMENT, FOR_TESTS, Declared, ListName
 from ohx.formats.dependencies.needs import MAIN, PYTHON, UNREADABLE, DependencyFiles, Need
 from ohx.formats.dependencies.pins import Download, Pin
@@ -27,6 +27,7 @@ from ohx.formats.uv_lock import MAX_LOCK_BYTES, local_folder, parse_lock, root_g
 from ohx.formats.values import listed
 
 _LOCKS = ("uv.lock", "poetry.lock", "pylock.toml")
+_FLAT_LOCKS = {"pdm.lock": flat_locks.pdm, "Pipfile.lock": flat_locks.pipenv}
 _ALL_MEMBERS = ("members", "all")
 _INDEX_OPTIONS = ("--index-url", "--extra-index-url", "--find-links")
 
@@ -62,6 +63,9 @@ def find_lockfile(project: ProjectFiles, settings: Settings) -> str | None:
         return None
     places = [join(project.folder, file) for file in _LOCKS]
     places += [join(above, "uv.lock") for above in ancestors(project.folder)]
+    # Beside a requirements file, such a lock is either exported to it or left over.
+    if join(project.folder, "requirements.txt") not in project.paths:
+        places += [join(project.folder, file) for file in _FLAT_LOCKS]
     return next((path for path in places if path in project.paths), None)
 
 
@@ -77,7 +81,7 @@ def read_recipe(
     reader = _Reader(project, settings, files, installed, base.chosen if base else None)
     try:
         by_name = {"uv.lock": reader.uv, "poetry.lock": reader.poetry, "pylock.toml": reader.pylock}
-        recipe = by_name[name(path)](path) if path else reader.declared()
+        recipe = by_name.get(name(path), reader.flat)(path) if path else reader.declared()
         SpecifierSet(recipe.requires_python)
         named = _named_indexes(files, parent(path) if path else project.folder)
     # The readers take a file's shape on trust, so a wrong shape arrives as one of these.
@@ -217,6 +221,24 @@ class _Reader(Struct, frozen=True):
             requires_python=str(lock.get("requires-python", "")),
         )
 
+    def flat(self, path: str) -> Recipe:
+        lock = _FLAT_LOCKS[name(path)](self.files, path)
+        if lock is None:
+            return self.declared()
+        names = {("group", group): packages for group, packages in lock.groups().items()}
+        chosen = list(dict.fromkeys([*self._choose(names)[0], *self._also(names)]))
+        wanted = lock.installed([group for _, group in chosen])
+        own = {each.pin for each in lock.entries if self._is_own(each.pin.address)}
+        return Recipe(
+            path=path,
+            chosen=tuple(chosen),
+            pins=tuple(pin for pin in wanted if pin not in own),
+            listed=tuple(dict.fromkeys(each.pin for each in lock.entries if each.pin not in own)),
+            indexes=lock.indexes,
+            folders={pin.name: join(pin.address) for pin in wanted if pin in own},
+            requires_python=lock.requires_python,
+        )
+
     def declared(self) -> Recipe:
         lists = Declared(self.files, self.project.paths, self.project.folder, self.settings)
 
@@ -272,9 +294,12 @@ class _Reader(Struct, frozen=True):
         )
 
     def _is_foreign(self, need: Need) -> bool:
+        return bool(need.address) and not self._is_own(need.address)
+
+    def _is_own(self, address: str) -> bool:
         """A folder of the repository is part of the code under test."""
-        manifests = (join(need.address, file) for file in ("pyproject.toml", "setup.py"))
-        return bool(need.address) and not any(path in self.project.paths for path in manifests)
+        manifests = (join(address, file) for file in ("pyproject.toml", "setup.py"))
+        return bool(address) and any(path in self.project.paths for path in manifests)
 
     def _toml(self, path: str) -> dict[str, Any]:
         return parse_toml(path, self.files.read(path) or b"", MAX_LOCK_BYTES)

@@ -1,5 +1,6 @@
 """A change runs with the packages that it asks for. The index is a real server on loopback."""
 
+import json
 from importlib import metadata
 
 import pytest
@@ -85,6 +86,19 @@ def test_a_harmless_bump_and_a_new_dependency_in_use_are_one_ready_change(projec
 
 def test_a_range_that_admits_a_breaking_release_is_blocked_by_its_test(project):
     assert project.replace("requirements.txt", "fees==1", "fees<4").verify().rules == {"test-failed"}
+
+
+def test_a_bump_in_the_lock_of_pipenv_is_judged_by_what_it_breaks(make_project, tmp_path, index):
+    def pinned(version):
+        return {"Pipfile.lock": json.dumps({"default": {"fees": {"version": f"=={version}"}}})}
+
+    files = {path: text for path, text in FILES.items() if path != "requirements.txt"}
+    project = make_project(files | pinned(1), make_venv(tmp_path / "venv"))
+    project.variables = {"UV_DEFAULT_INDEX": index.url}
+    install(project, index, "fees==1")
+    project.lock()
+    assert project.write(pinned(2)).verify().verdict == "READY"
+    assert project.write(pinned(3)).verify().rules == {"test-failed"}
 
 
 def test_a_dependency_that_is_dropped_is_gone(project):

@@ -1,5 +1,7 @@
 """Which packages a side's files ask for, and how a changed lock is held against the base's index."""
 
+import json
+
 import pytest
 
 from ohx.core.errors import SetupError
@@ -93,6 +95,46 @@ def test_a_lock_gives_what_its_tool_would_install_for_the_tests():
     assert names(recipe({"pylock.toml": PYLOCK}, groups=("docs",))) == ["a 1", "c 1"]
 
 
+PDM = """
+package = [
+  { name = "a", version = "1", groups = ["default"] }, { name = "a", version = "1", extras = ["x"], groups = ["default"] },
+  { name = "b", version = "1", groups = ["test"], marker = "python_version < '3.9'" },
+  { name = "b", version = "2", groups = ["test"], marker = "python_version >= '3.9'" },
+  { name = "c", version = "1", groups = ["docs"] }, { name = "part", path = "./part", groups = ["default"] },
+]
+"""
+
+
+def pipenv(source="http://127.0.0.1:9", **groups):
+    return {"Pipfile.lock": json.dumps({"_meta": {"sources": [{"name": "main", "url": source}]}, **groups})}
+
+
+def test_the_locks_of_pdm_and_pipenv_give_their_groups():
+    found = recipe({"pdm.lock": PDM, "part/pyproject.toml": ""})
+    assert (names(found), found.folders) == (["a 1", "b 2"], {"part": "part"})
+    one, two = {"version": "==1"}, {"version": "==2"}
+    default = {"a": one, "shop": {"path": "."}, "colour": one | {"markers": "os_name == 'nt'"}}
+    files = pipenv(default=default, develop={"a": two, "pytest": two}, docs={"c": one}) | {"setup.py": ""}
+    assert names(recipe(files)) == ["a 1", "pytest 2"]
+    assert names(recipe(files | {"requirements.txt": "d"})) == ["d"]
+
+
+def test_a_pdm_lock_that_leaves_the_release_open_is_not_installed():
+    assert recipe({"pdm.lock": 'package = [{ name = "a", version = "1" }]'}).path == ""
+    with pytest.raises(SetupError, match="both b 1 and b 2"):
+        recipe({"pdm.lock": PDM.replace("< '3.9'", "> '3'")})
+
+
+def test_a_new_place_in_either_file_of_pipenv_needs_approval(index, tmp_path):
+    base = lock_of("pipenv", index, "1")
+    for edit in (
+        {"Pipfile": f'[[source]]\nurl = "{index.top}/other"'},
+        pipenv(index.url, docs={"b": {"git": f"{index.top}/b", "ref": "abc"}}),
+        pipenv(index.url, docs={"b": {"file": f"{index.top}/b.zip"}}),
+    ):
+        assert [ask for _, ask in concerns(base, base | edit, tmp_path)] == [True], edit
+
+
 @pytest.mark.parametrize("text", ["packages = 1", "[[packages]]", '[[packages]]\nname = "--x"', "["])
 def test_a_lock_of_the_wrong_shape_is_refused(text):
     with pytest.raises(SetupError, match=r"pylock\.toml"):
@@ -125,6 +167,14 @@ def lock_of(kind, index, version, url=None, sha256=None, source=None):
             "poetry.lock": f'[[package]]\n{start}source = {{ type = "legacy", url = "{source}" }}\n'
             f'files = [{{ file = "{url.rpartition("/")[2]}", hash = "sha256:{sha256}" }}]'
         },
+        "pdm": {
+            "pyproject.toml": f'[[tool.pdm.source]]\nname = "pypi"\nurl = "{source}"',
+            "pdm.lock": f'[[package]]\n{start}groups = ["default"]\n'
+            f'files = [{{ file = "{url.rpartition("/")[2]}", hash = "sha256:{sha256}" }}]',
+        },
+        "pipenv": pipenv(
+            source, default={"fees": {"version": f"=={version}", "hashes": [f"sha256:{sha256}"]}}
+        ),
         "pip": {"requirements.txt": f"-i {source}\nfees=={version} --hash=sha256:{sha256}"},
     }[kind]
 
@@ -137,7 +187,7 @@ def concerns(before, after, cache):
     return [(each.text, each.needs_consent) for each in found]
 
 
-@pytest.mark.parametrize("kind", ["uv", "pylock", "poetry", "pip"])
+@pytest.mark.parametrize("kind", ["uv", "pylock", "poetry", "pdm", "pipenv", "pip"])
 def test_each_address_and_hash_must_be_the_indexs(kind, index, tmp_path):
     base = lock_of(kind, index, "1")
     assert concerns(base, lock_of(kind, index, "2"), tmp_path) == []

@@ -85,10 +85,12 @@ def from_uv_lock(lock: dict[str, Any], folder: str) -> Iterator[Pin]:
         if "git" in source:
             parts = urlsplit(source["git"])
             inner = [word for word in parts.query.split("&") if word.startswith("subdirectory=")]
-            address = _git(source["git"].partition("?")[0].partition("#")[0], parts.fragment, *inner[:1])
+            address = git_address(
+                source["git"].partition("?")[0].partition("#")[0], parts.fragment, *inner[:1]
+            )
         elif "subdirectory" in source:
             address += f"#subdirectory={source['subdirectory']}"
-        yield _pin(package, folder, source.get("registry", ""), address, _downloads(package))
+        yield locked_pin(package, folder, source.get("registry", ""), address, _downloads(package))
 
 
 def from_pylock(lock: dict[str, Any], folder: str) -> Iterator[tuple[Pin, str]]:
@@ -99,13 +101,15 @@ def from_pylock(lock: dict[str, Any], folder: str) -> Iterator[tuple[Pin, str]]:
             if is_in_repository(place(folder, address := origin["path"])):
                 continue
         elif origin := package.get("vcs"):
-            address = _git(origin.get("url") or origin["path"], origin["commit-id"], _inner(origin))
+            address = git_address(
+                origin.get("url") or origin["path"], origin["commit-id"], subdirectory_of(origin)
+            )
         elif origin := package.get("archive"):
-            address = "#".join(filter(None, (origin.get("url") or origin["path"], _inner(origin))))
-            files = (_download(origin),)
+            address = "#".join(filter(None, (origin.get("url") or origin["path"], subdirectory_of(origin))))
+            files = (download(origin),)
         elif paths := [file["path"] for file in _file_tables(package) if "path" in file]:
             address = paths[0]
-        yield _pin(package, folder, package.get("index", ""), address, files), package.get("marker", "")
+        yield locked_pin(package, folder, package.get("index", ""), address, files), package.get("marker", "")
 
 
 def folders_in_pylock(lock: dict[str, Any], folder: str) -> dict[str, str]:
@@ -127,12 +131,14 @@ def from_poetry(package: Package, folder: str) -> Pin | None:
     kind, url = source.get("type"), source.get("url", "")
     if kind == "directory" and is_in_repository(place(folder, url)):
         return None
-    address = _git(url, source["resolved_reference"], _inner(source)) if kind == "git" else url
-    files = tuple(map(_download, listed(package.get("files"))))
+    address = (
+        git_address(url, source["resolved_reference"], subdirectory_of(source)) if kind == "git" else url
+    )
+    files = tuple(map(download, listed(package.get("files"))))
     return (
-        _pin(package, folder, url, "", files)
+        locked_pin(package, folder, url, "", files)
         if kind == "legacy"
-        else _pin(package, folder, "", address, files)
+        else locked_pin(package, folder, "", address, files)
     )
 
 
@@ -185,7 +191,7 @@ def with_digest(pin: Pin, digest: Callable[[str], str]) -> Pin:
     return replace(pin, digest=found)
 
 
-def _pin(package: Package, folder: str, index: str, address: str, files: tuple[Download, ...]) -> Pin:
+def locked_pin(package: Package, folder: str, index: str, address: str, files: tuple[Download, ...]) -> Pin:
     return Pin(
         name=canonicalize_name(package["name"], validate=True),
         version=str(Version(package["version"])) if "version" in package else "",
@@ -195,11 +201,11 @@ def _pin(package: Package, folder: str, index: str, address: str, files: tuple[D
     )
 
 
-def _git(url: str, commit: str, inner: str = "") -> str:
+def git_address(url: str, commit: str, inner: str = "") -> str:
     return f"git+{url}@{commit}" + (f"#{inner}" if inner else "")
 
 
-def _inner(origin: dict[str, Any]) -> str:
+def subdirectory_of(origin: dict[str, Any]) -> str:
     return f"subdirectory={origin['subdirectory']}" if origin.get("subdirectory") else ""
 
 
@@ -208,10 +214,10 @@ def _file_tables(package: Package) -> list[dict[str, Any]]:
 
 
 def _downloads(package: Package) -> tuple[Download, ...]:
-    return tuple(map(_download, _file_tables(package)))
+    return tuple(map(download, _file_tables(package)))
 
 
-def _download(file: dict[str, Any]) -> Download:
+def download(file: dict[str, Any]) -> Download:
     require_plain(url := str(file.get("url", "")))
     name = file_name(url) or file.get("filename") or file.get("file") or file_name(file.get("path", ""))
     digest = mapping(file.get("hashes")).get("sha256") or file.get("hash", "")
