@@ -103,9 +103,8 @@ class Spelling:
 
     def _knows(self, text: str) -> bool:
         """Whether the base's source has it as a text of its own, as it has the names of its modes and units."""
-        quoted = re.compile(
-            rf"""['"|(]{re.escape(text.strip())}['"|)]""".encode(errors="replace"), re.IGNORECASE
-        )
+        spelt = re.escape(text.strip().encode(errors="replace"))
+        quoted = re.compile(rb"""['"|(]%s['"|)]""" % spelt, re.IGNORECASE)
         return any(quoted.search(content) for content in self._base_source)
 
     @functools.cached_property

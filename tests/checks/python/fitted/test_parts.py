@@ -109,3 +109,8 @@ def test_a_statement_whose_name_is_a_node_is_left_alone():
     alias = ast.parse("pass").body[0]
     alias.name = ast.Name("Money")
     assert WatchSource("app.py", set(), ["f"], b"pass").visit(alias) is alias
+
+
+def test_a_text_that_cannot_be_encoded_is_looked_up_like_any_other():
+    spelling = Spelling(source_of("* 10", "* 11"))
+    assert spelling.knows("a") and not spelling.knows("a\udc80\udc81\udc82")
