@@ -66,9 +66,13 @@ def restored(
 
 
 def changed(
-    base: Stack, layers: Sequence[Layer], lost: Collection[str], own_names: Collection[str]
+    base: Stack,
+    layers: Sequence[Layer],
+    lost: Collection[str],
+    own_names: Collection[str],
+    retired: Collection[str] = (),
 ) -> Changed:
-    """Each of the `layers` is one release that the change gains."""
+    """Each of the `layers` is one release that the change gains. Of the `lost`, the locked tests keep the `retired`."""
     before = base.packages()
     gained = {layer: each for layer in layers for each in installed([str(layer.site)])}
     names = {each.name for each in gained.values()}
@@ -76,7 +80,7 @@ def changed(
     # Without its runner, a change could not even show what else is wrong with it.
     version = base.locked.python_version
     whole = base.without(names | (set(lost) - needed_by(["pytest"], before, version))).over(layers)
-    held = base.without((names - fixed) | (set(lost) - needed_by(fixed, before, version)))
+    held = base.without((names - fixed) | (set(lost) - set(retired) - needed_by(fixed, before, version)))
     concerns = []
     for layer, package in gained.items():
         name, release = package.name, f"{package.name} {package.version}"

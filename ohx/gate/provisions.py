@@ -28,6 +28,7 @@ from ohx.environments.vetting import vet
 from ohx.formats.dependencies.kinds import may_name_dependencies
 from ohx.gate.context import Context
 from ohx.gate.environments import machine_of, project_files
+from ohx.gate.retired_packages import retired_packages
 from ohx.sandbox.interface import Sandbox
 
 _NO_CONSENT = "ohx fetches nothing from a new place until the owner has approved it."
@@ -66,7 +67,7 @@ class Provisions:
         packages, fresh = self._packages, self.for_run(Side.CHANGE, Tests.OWN).environment
         concerns = (*self._found.concerns, *packages.concerns, *(c for o in self._own for c in o.concerns()))
         has_wheel = any(each.wheel for each in self._own)
-        # Only what starts with the runner is held back from the locked tests.
+        # What the locked tests do not get as the change has it must be tried in a plain run.
         is_held = packages.whole.packages() != packages.held.packages()
         is_held = is_held or any(each.kind in ("plugin", "start-up") for each in concerns)
         return replace(
@@ -128,7 +129,8 @@ class Provisions:
             layers = [*installer.all_unpacked(moved.gained), *self._new_members(after, installer)]
             if layers or moved.lost:
                 own_names = Modules(self._after.paths).own_names(self._terms.layout.import_roots)
-                self._packages = sides.changed(self._base, layers, moved.lost, own_names)
+                retired = retired_packages(self._change, moved.lost, self._base.packages())
+                self._packages = sides.changed(self._base, layers, moved.lost, own_names, retired)
         lists = () if after.path else after.chosen
         local = tuple(after.folders)
         self._found = replace(

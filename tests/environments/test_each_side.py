@@ -88,17 +88,22 @@ def test_a_range_that_admits_a_breaking_release_is_blocked_by_its_test(project):
     assert project.replace("requirements.txt", "fees==1", "fees<4").verify().rules == {"test-failed"}
 
 
-def test_a_bump_in_the_lock_of_pipenv_is_judged_by_what_it_breaks(make_project, tmp_path, index):
-    def pinned(version):
-        return {"Pipfile.lock": json.dumps({"default": {"fees": {"version": f"=={version}"}}})}
+def test_a_lock_of_pipenv_may_bump_a_package_and_drop_one_with_its_last_use(make_project, tmp_path, index):
+    def pinned(**versions):
+        packages = {name: {"version": f"=={version}"} for name, version in versions.items()}
+        return {"Pipfile.lock": json.dumps({"default": packages})}
 
     files = {path: text for path, text in FILES.items() if path != "requirements.txt"}
-    project = make_project(files | pinned(1), make_venv(tmp_path / "venv"))
+    with_words = {"tests/test_shop.py": "import words\n" + files["tests/test_shop.py"]}
+    project = make_project(files | with_words | pinned(fees=1, words=1), make_venv(tmp_path / "venv"))
     project.variables = {"UV_DEFAULT_INDEX": index.url}
-    install(project, index, "fees==1")
+    install(project, index, "fees==1", "words")
     project.lock()
-    assert project.write(pinned(2)).verify().verdict == "READY"
-    assert project.write(pinned(3)).verify().rules == {"test-failed"}
+    result = project.write(files | pinned(fees=2)).verify()
+    assert result.verdict == "READY", result
+    assert "fees 1 -> 2, words 1 removed" in result.finding("packages-changed")["message"]
+    project.append("shop.py", "import importlib.util\nHAS_WORDS = importlib.util.find_spec('words')\n")
+    assert "No module named 'words'" in repr(project.verify())
 
 
 def test_a_dependency_that_is_dropped_is_gone(project):
