@@ -128,9 +128,9 @@ def test_control_a_fresh_installation_lets_the_plugin_pass_a_bug(make_project, t
     assert project.pytest().returncode == 0
 
 
-def test_a_bump_of_the_runner_is_tested_and_needs_approval(project):
+def test_a_bump_of_the_runner_is_free_only_if_the_tests_pass_with_it(project):
     result = project.append("requirements.txt", f"pluggy=={metadata.version('pluggy')}.post2\n").verify()
-    assert result.rules == {"runner-changed"} and result.finding("runner-changed")["approvable"]
+    assert result.verdict == "READY", result
     result = project.replace("requirements.txt", ".post2", ".post1").verify()
     assert result.rules > {"runner-changed"} and result.data["tests"]["passed"] == 1
 

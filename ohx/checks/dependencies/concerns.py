@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ohx.checks.check import Check, CheckResult, First
 from ohx.checks.dependencies.files import line_naming
+from ohx.checks.dependencies.runner_upgrade import is_harmless_upgrade
 from ohx.checks.python.plugin_added import PLUGIN_ADDED
 from ohx.core import rules
 from ohx.core.change import Change
@@ -54,7 +55,9 @@ class ConcernsCheck(Check):
 
 def _found(change: Change, lab: Lab) -> Iterator[Finding | Gap]:
     found = change.dependencies
-    yield from (finding_for(concern, change) for concern in found.concerns)
+    for concern in found.concerns:
+        if concern.kind != "runner" or not is_harmless_upgrade(concern.package, change, lab.runs):
+            yield finding_for(concern, change)
     if found.packages:
         more = f" and {len(found.packages) - 20} more" if len(found.packages) > 20 else ""
         yield PACKAGES_CHANGED.finding(
