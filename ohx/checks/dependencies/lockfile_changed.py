@@ -26,7 +26,9 @@ def check(change: PythonChange) -> Iterator[Finding]:
     for group in groups:
         if _was_followed(group, done, change):
             continue
-        whole = _was_installed(group, provided)
+        whole = _is_whole(group, provided) or (
+            group.is_for_tests and not _is_spare(group, everything, provided)
+        )
         feeds = whole or _supplies_the_code(change, group, everything, provided)
         for need, words in (
             *_unmet(group, provided, whole=whole, feeds=feeds),
@@ -69,9 +71,22 @@ def _was_followed(group: Group, done: DependencyChange, change: PythonChange) ->
     return all(provided.meets(n) or n.name in vetted for n in group.after if n.meaning not in known)
 
 
-def _was_installed(group: Group, provided: Provided) -> bool:
+def _is_whole(group: Group, provided: Provided) -> bool:
     needs = (need for need in group.before or group.after if need.name and not need.constraint)
-    return group.is_for_tests or all(need.name in provided.versions for need in needs)
+    return all(need.name in provided.versions for need in needs)
+
+
+def _is_spare(group: Group, everything: _Everything, provided: Provided) -> bool:
+    """Whether the tests got pytest from another list, and do without this one, as they do without a list of tools."""
+
+    def names(needs: list[Need]) -> set[str]:
+        return {need.name for need in needs if not need.constraint}
+
+    gains_a_plugin = any(name.startswith("pytest-") for name in names(group.after) - names(group.before))
+    if group.is_main or not group.before or gains_a_plugin:
+        return False
+    others = (other for other in everything() if other.place >= Nearness.NEAR and _is_whole(other, provided))
+    return any("pytest" in names(other.before) & names(other.after) for other in others)
 
 
 def _supplies_the_code(

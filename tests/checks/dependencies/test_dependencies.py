@@ -292,3 +292,15 @@ def test_the_gate_is_not_ready_on_the_old_pin(make_project):
         project.write({"deps/pins": text}).commit()
         result = project.judged("gate", "--no-github", "--base", base)
         assert (result.verdict, result.rules) == ("BLOCKED" if rules else "READY", rules)
+
+
+def test_a_list_of_tools_is_not_the_tests_own_if_they_got_pytest_from_another():
+    tools = {"requirements/tools.txt": "pytest==9.0.0\nidna==3.7\nmypy==1.0\n"}
+    both = tools | {"requirements/tests.txt": "pytest==9.0.0\n"}
+
+    def edited(old, new):
+        return {path: text.replace(old, new) for path, text in tools.items()}
+
+    assert not found(both, edited("mypy==1.0", "mypy==2.0\nlibrt==1"))
+    assert found(tools, edited("mypy==1.0", "mypy==2.0"))
+    assert found(both, edited(*BUMP)) and found(both, edited("mypy==1.0", "mypy==1.0\npytest-skip==1"))
