@@ -1,5 +1,6 @@
 """A change runs with the packages that it asks for. The index is a real server on loopback."""
 
+import json
 from importlib import metadata
 
 import pytest
@@ -87,6 +88,24 @@ def test_a_range_that_admits_a_breaking_release_is_blocked_by_its_test(project):
     assert project.replace("requirements.txt", "fees==1", "fees<4").verify().rules == {"test-failed"}
 
 
+def test_a_lock_of_pipenv_may_bump_a_package_and_drop_one_with_its_last_use(make_project, tmp_path, index):
+    def pinned(**versions):
+        packages = {name: {"version": f"=={version}"} for name, version in versions.items()}
+        return {"Pipfile.lock": json.dumps({"default": packages})}
+
+    files = {path: text for path, text in FILES.items() if path != "requirements.txt"}
+    with_words = {"tests/test_shop.py": "import words\n" + files["tests/test_shop.py"]}
+    project = make_project(files | with_words | pinned(fees=1, words=1), make_venv(tmp_path / "venv"))
+    project.variables = {"UV_DEFAULT_INDEX": index.url}
+    install(project, index, "fees==1", "words")
+    project.lock()
+    result = project.write(files | pinned(fees=2)).verify()
+    assert result.verdict == "READY", result
+    assert "fees 1 -> 2, words 1 removed" in result.finding("packages-changed")["message"]
+    project.append("shop.py", "import importlib.util\nHAS_WORDS = importlib.util.find_spec('words')\n")
+    assert "No module named 'words'" in repr(project.verify())
+
+
 def test_a_dependency_that_is_dropped_is_gone(project):
     result = project.replace("requirements.txt", "fees==1\n", "").verify()
     assert result.verdict == "BLOCKED" and "No module named 'fees'" in repr(result)
@@ -109,9 +128,9 @@ def test_control_a_fresh_installation_lets_the_plugin_pass_a_bug(make_project, t
     assert project.pytest().returncode == 0
 
 
-def test_a_bump_of_the_runner_is_tested_and_needs_approval(project):
+def test_a_bump_of_the_runner_is_free_only_if_the_tests_pass_with_it(project):
     result = project.append("requirements.txt", f"pluggy=={metadata.version('pluggy')}.post2\n").verify()
-    assert result.rules == {"runner-changed"} and result.finding("runner-changed")["approvable"]
+    assert result.verdict == "READY", result
     result = project.replace("requirements.txt", ".post2", ".post1").verify()
     assert result.rules > {"runner-changed"} and result.data["tests"]["passed"] == 1
 
