@@ -209,7 +209,7 @@ class Followed(Struct, frozen=True, kw_only=True):
     is_shared: bool  # the remote had it on main, or there is no remote
     is_base: bool  # it is both, and this contract holds for it, so later work is compared with it
     replaces: tuple[str, ...] = ()  # the commits whose added tests this one takes over
-    # For a base with other tests than the owner's: the baseline of its source under the owner's copies.
+    # For a base: the baseline of its source under those of the owner's copies that still run apart.
     locked: Terms | None = None
     given_up: tuple[str, ...] = ()  # the tests and files that merged approvals have named so far
     spent: tuple[str, ...] = ()  # the `Finding.loss` of each finding that this commit's approval lifted

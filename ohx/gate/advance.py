@@ -97,10 +97,10 @@ def _steps(context: Context, records: Sequence[Record], guard: Guard) -> Iterato
             continue
         ready = ready_trees(context, records)
         approved = _approved(context, records, guard, line) if is_shared else []
-        newest = next((commit for commit in line if _was_ready(context, commit, ready)), None)
         # Work that is committed straight to a local main has not been through any gate.
         is_merged = is_shared and (has_remote or place.branch != f"refs/heads/{place.main.branch}")
-        wanted = {*approved, line[0] if is_merged else None, None if is_merged and has_remote else newest}
+        gated = set[str]() if is_merged and has_remote else _gated(context, line, ready)
+        wanted = {*approved, *gated, *(line[:1] if is_merged else ())}
         for commit in filter(wanted.__contains__, reversed(line)):
             step = Step(repository.commit(commit), commit, is_shared, is_shared and has_remote)
             is_judged_now = step.revision.content in (place.candidate.content, guard.tree.content)
@@ -124,10 +124,21 @@ def ready_trees(context: Context, records: Sequence[Record]) -> dict[str, Record
     return {tree: record for tree, record in newest.items() if record.body["verdict"] == "READY"}
 
 
-def _was_ready(context: Context, commit: str, ready: dict[str, Record]) -> bool:
-    """Or merges a branch that was."""
-    repository = context.repository
-    return any(repository.tree_of(each) in ready for each in (commit, *repository.parents(commit)[1:]))
+def _gated(context: Context, line: Sequence[str], ready: dict[str, Record]) -> set[str]:
+    """The newest commit that was READY or merges one that was, and the one that was the last to be verified.
+
+    Anyone can put a commit on top that borrows older evidence, and that must not hide the tests below it.
+    """
+    repository, order = context.repository, {tree: position for position, tree in enumerate(ready)}
+
+    def verified(commit: str) -> int:
+        return max(order.get(repository.tree_of(c), -1) for c in (commit, *repository.parents(commit)[1:]))
+
+    found = [commit for commit in line if verified(commit) >= 0]
+    if not found:
+        return set()
+    own = [commit for commit in found if repository.tree_of(commit) in order]
+    return {found[0], *own[:1], max(reversed(found), key=verified)}
 
 
 def _approved(context: Context, records: Sequence[Record], guard: Guard, line: Sequence[str]) -> list[str]:

@@ -60,7 +60,7 @@ def gather_evidence(
     watchlist: Watchlist = _NOTHING_WATCHED,
     *,
     claims: Claims,
-    checks: Sequence[Check] | None = None,
+    locked_only: bool = False,
 ) -> Evidence:
     """`earlier` are the records whose runs may be taken over. `scopes` limits it to one job of a CI matrix."""
     terms, sandbox = change.contract.terms, Confinement(lab.launcher.sandbox.name)
@@ -88,8 +88,8 @@ def gather_evidence(
     carrier = Carrier(suites, lab, store, key)
     carried_from, carried = carrier.take_over(earlier)
     plan = replace(_plan(change, options), history=history, scopes=scopes, carried=carried)
-    if checks is not None:
-        plan = replace(plan, checks=checks)
+    if locked_only:
+        plan = replace(plan, checks=(), manner=replace(plan.manner, locked_only=True))
     tasks = AllTasks(change, claims, store)
     found = examine(change, [*suites, *tasks.visible_suites()], lab, plan)
     verdicts = TaskVerdicts() if found.stopped_early else tasks.conclude(found, lab, plan)

@@ -5,10 +5,9 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from ohx.checks.check import Check
 from ohx.core.change import Change
 from ohx.core.codec import decode, encode
-from ohx.core.contract import Contract, Terms
+from ohx.core.contract import Terms
 from ohx.core.evidence import Approval, Evidence, Key
 from ohx.core.findings import Finding, Severity
 from ohx.core.history import History
@@ -22,11 +21,9 @@ from ohx.gate.contracts import confirm_environment, require_unchanged
 from ohx.gate.evidence import gather_evidence
 from ohx.gate.guard import Guard, beside
 from ohx.gate.labs import lab_for
-from ohx.gate.old_branches import assembled
 from ohx.gate.options import Options
+from ohx.gate.owners_copies import tree_to_verify
 from ohx.sandbox.choose import choose_sandbox
-from ohx.suites.runners import locked_suites
-from ohx.suites.trees import under_locked_tests
 
 
 class ExtraRuns:
@@ -48,8 +45,8 @@ class ExtraRuns:
         context, guard = self._context, self._guard
         if guard.base and guard.base.locked and not evidence.stopped_early:
             # The checks have seen this very change under the base's tests, so only the results count here.
-            tree = under_tests_of(context, guard.owners, guard.tree)
-            found = self._gather("owner", guard.base.locked, tree, evidence.key, checks=())
+            tree = tree_to_verify(context, guard)
+            found = self._gather("owner", guard.base.locked, tree, evidence.key, locked_only=True)
             evidence = self._joined(evidence, found, found.findings)
         for added in () if evidence.stopped_early else guard.added:
             found = self._gather(f"main-{added.terms.commit[:10]}", added.terms, guard.tree, evidence.key)
@@ -63,7 +60,7 @@ class ExtraRuns:
         return evidence
 
     def _gather(
-        self, name: str, terms: Terms, tree: Revision, key: Key, checks: Sequence[Check] | None = None
+        self, name: str, terms: Terms, tree: Revision, key: Key, locked_only: bool = False
     ) -> Evidence:
         """Its runs and its failures are kept under names of their own."""
         context, options, progress, prefix = self._context, self._options, self._progress, f"{name}-"
@@ -73,12 +70,12 @@ class ExtraRuns:
             Change(contract, tree, context.read),
         )
         claims = Claims()
-        if checks is None:
+        if not locked_only:
             change, claims = with_claims(context, change, environment, sandbox, options, progress)
         lab = lab_for(context, change, environment, sandbox, options.jobs, progress, self._approval)
         history = {s.removeprefix(prefix): seen for s, seen in self._history.items() if s.startswith(prefix)}
         found = gather_evidence(
-            change, lab, context.store, key, options, history, claims=claims, checks=checks
+            change, lab, context.store, key, options, history, claims=claims, locked_only=locked_only
         )
         require_unchanged(context, contract, tree.files, environment)
         return replace(
@@ -114,18 +111,6 @@ class ExtraRuns:
 
     def _kept(self, seen: dict[str, History]) -> str | None:
         return self._context.store.put(encode(seen)) if seen else None
-
-
-def under_tests_of(context: Context, owners: Contract, revision: Revision) -> Revision:
-    """The revision's source, with the owner's tests and no others."""
-    suites = locked_suites(Change(owners, revision, context.read))
-    edited = {path for suite in suites for path in suite.edited_files() or () if path not in owners.files}
-
-    def is_test_side(path: str) -> bool:
-        return path in edited or any(suite.is_test_side(path) for suite in suites)
-
-    locked = {path: owners.files[path] for path in owners.locked}
-    return assembled(context, under_locked_tests(dict(revision.files), locked, is_test_side))
 
 
 def _accepted_here(context: Context, guard: Guard) -> set[str]:

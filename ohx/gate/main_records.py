@@ -20,13 +20,13 @@ from ohx.gate.advance import Judge, NotFollowed, Step, ready_trees
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import confirm_environment
 from ohx.gate.environments import identify
-from ohx.gate.extra_runs import under_tests_of
 from ohx.gate.guard import Guard, guard_for
 from ohx.gate.labs import lab_for
 from ohx.gate.lock import Given, draft
+from ohx.gate.owners_copies import tree_to_lock
 from ohx.sandbox.choose import choose_sandbox
 from ohx.sandbox.interface import Sandbox
-from ohx.store.contracts import blobs_of
+from ohx.store.contracts import blobs_of, load_followed
 from ohx.store.project import Project
 
 
@@ -62,16 +62,15 @@ def record_step(
     is_base = is_base and then.tree.content == step.revision.content
     lifted = _lifted(evidence) if is_base else []
     given = _given(context, then.contract, step.revision, lifted, sandbox, progress)
-    taken = _baseline(context, guard, step.revision, step.commit, given, sandbox, progress)
+    taken = _taken_before(context, guard, step, given) or _baseline(
+        context, guard, step.revision, step.commit, given, sandbox, progress
+    )
     if passed:
         _require_as_much(then.contract, taken, _lifted(evidence))
 
     given_up = {*(guard.base.given_up if guard.base else ()), *(f.test or f.path or "" for f in lifted)}
     locked = None
-    if (
-        is_base
-        and (tree := under_tests_of(context, guard.owners, step.revision)).files != step.revision.files
-    ):
+    if is_base and (tree := tree_to_lock(context, then, taken)):
         locked = _still_locked(context, guard, tree, step.commit, given, given_up, sandbox, progress)
     body = Followed(
         follows=guard.owners.terms.suite,
@@ -149,6 +148,16 @@ def _given(
         survey = Survey(locked, layout.import_roots, layout.own_names, ())
         provision = lab.provision(Side.BASE, Tests.LOCKED) if has_drifted else None
     return Given(settings, survey, ignored, before.inventory.lent, layout.cautious_patterns, provision)
+
+
+def _taken_before(context: Context, guard: Guard, step: Step, given: Given) -> Agreement | None:
+    """These very files may have passed before they were pushed, or under another commit."""
+    wanted = (step.revision.tree, given.settings, given.survey.environment)
+    for _, body in reversed(guard.followed):
+        if body.passed and (body.terms.tree, body.terms.settings, body.terms.environment) == wanted:
+            terms = replace(body.terms, commit=step.commit, main=guard.place.main)
+            return Agreement(terms, load_followed(context.store, guard.owners, terms).inventory)
+    return None
 
 
 def _baseline(

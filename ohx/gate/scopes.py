@@ -29,6 +29,7 @@ class Place:
             raise no_contract()
         self.candidate, self.head = candidate, candidate.commit or context.repository.resolve("HEAD")
         self._parents = [self.head, *([] if target.revision else self._being_merged())]
+        self._merged = {r.body["follows"] for r in records if r.kind == "main" and r.body["is_base"]}
         self.main = self._mainline(records)
         self.local_tips = local_tips(self._repository, self.main) if self.main else []
 
@@ -98,6 +99,8 @@ class Place:
             files = self.candidate.files  # A merge hook sees them before there is a commit.
             if is_main and all((files[p].oid if p in files else None) == oid for p, oid in changed.items()):
                 return self.head
+        if record.body["suite"] in self._merged:
+            return commit  # Main was seen under it, and moving a ref does not undo that.
         return commit if not is_main and self._was_here(commit) else None
 
     def _continues(self, task: Task) -> bool:

@@ -27,6 +27,7 @@ class Manner(Struct, frozen=True, kw_only=True):
     may_split: bool = False
     may_stop: bool = False  # at the first failure that holds
     decides_merge: bool = False
+    locked_only: bool = False  # another examination runs the change's own tests
 
 
 class FirstRuns:
@@ -43,6 +44,8 @@ class FirstRuns:
         is_reinstalled = dependencies.needs_plain_run and not self._suite.task_rule
         if is_reinstalled or self._suite.needs_plain_run((), bool(beside), manner.decides_merge, spared):
             beside.append(self._request(Tests.PLAIN))
+        if manner.locked_only:
+            beside = []
         # Nothing is known of the state that another release keeps between tests.
         may_split = manner.may_split and not dependencies.differs
         locked = [] if spared else self._locked(max(1, self._lab.jobs - len(beside)) if may_split else 1)
@@ -59,7 +62,8 @@ class FirstRuns:
             locked = stopped
         self._lab.run([*beside, *locked])
         self._make_up_for_shards()
-        self._make_up_for_watching(manner, spared)
+        if not manner.locked_only:
+            self._make_up_for_watching(manner, spared)
         retry(self._suite, self._expected, self._history, self._lab)
 
     def _journal(self) -> Journal:

@@ -1,6 +1,8 @@
 """The contract follows main, and a branch's contract or task holds for that branch alone."""
 
+import base64
 import json
+import re
 
 from tests.support.project import HARMLESS
 
@@ -32,6 +34,13 @@ def actions(project):
     return [entry["action"] for entry in json.loads(project.ohx("log", "--json").stdout)["records"]]
 
 
+def runs_apart(project):
+    """The runs of the owner's copies in the newest evidence."""
+    record = max(project.home.glob("**/chain/0*.json"))
+    body = json.loads(base64.b64decode(json.loads(record.read_text())["payload"]))
+    return re.findall(r'"name": "(owner-[^"]*)"', json.dumps(body))
+
+
 def test_a_merged_test_is_guarded_wherever_the_local_refs_are(shop):
     with_remote(shop)
     start = shop.git("rev-parse", "HEAD")
@@ -54,7 +63,7 @@ def test_a_merged_test_is_guarded_wherever_the_local_refs_are(shop):
     assert verdict.rules == {"branch-behind"} and "shop/rights.py" in repr(verdict)
 
 
-def test_a_later_conftest_cannot_answer_for_the_locked_tests(shop):
+def test_a_later_conftest_cannot_answer_for_the_locked_tests_even_after_a_rename(shop):
     patch = """
         @pytest.fixture(autouse=True)
         def usual_discount():
@@ -63,7 +72,9 @@ def test_a_later_conftest_cannot_answer_for_the_locked_tests(shop):
             if hasattr(prices, "SEASON"):
                 prices.SEASON = "usual"
         """
-    shop.append("tests/conftest.py", patch).commit()
+    shop.append("tests/conftest.py", patch).replace("shop/prices.py", "def total", "def cost")
+    shop.replace("tests/test_prices.py", "total(250, 1)", "cost(250, 1)")
+    shop.replace("tests/test_prices.py", "total(250, dozen)", "cost(250, dozen)").commit()
     shop.git("switch", "-qc", "work")
     shop.replace("shop/prices.py", ">= 10 else", '>= 10 and SEASON == "usual" else')
     shop.append("shop/prices.py", 'SEASON = "none"')
@@ -71,6 +82,29 @@ def test_a_later_conftest_cannot_answer_for_the_locked_tests(shop):
     verdict = shop.verify()
     assert "followed" in actions(shop)
     assert verdict.finding("test-failed")["test"] == "tests/test_prices.py::test_dozen"
+
+
+def test_a_local_main_hides_no_test_and_only_the_edited_copies_run_apart(shop):
+    start = shop.git("rev-parse", "HEAD")
+    assert shop.verify().verdict == "READY"
+    shop.write(RIGHTS).commit()
+    assert shop.verify().verdict == "READY"
+    feature = shop.git("rev-parse", "HEAD")
+    shop.write(OPEN_DOOR).commit()
+    borrowed = shop.git("commit-tree", "HEAD^{tree}", "-p", feature, "-p", start, "-m", "Look like a merge")
+    shop.git("reset", "-q", "--hard", borrowed)
+    shop.git("switch", "-qc", "work")
+    assert "test-failed" in shop.replace(*HARMLESS).verify().rules
+    assert not runs_apart(shop)
+
+    shop.git("switch", "-qfC", "main", feature)
+    shop.append("tests/test_prices.py", "def test_none():\n    assert prices.total(250, 0) == 0").commit()
+    shop.git("switch", "-qc", "rename")
+    for path in ("shop/prices.py", "tests/test_prices.py"):
+        shop.write({path: (shop.root / path).read_text().replace("total(", "cost(")})
+    verdict = shop.verify()
+    assert verdict.verdict == "READY", verdict
+    assert len(runs_apart(shop)) == 1
 
 
 def test_an_approval_is_merged_only_on_the_remotes_word_and_is_then_spent(shop):
