@@ -14,6 +14,7 @@ from ohx.core.findings import Finding
 from ohx.core.progress import Progress
 from ohx.core.runs import Side, Tests
 from ohx.core.tree import FILE, MadeFile, Revision
+from ohx.environments.distributions import installed, sites
 from ohx.environments.survey import Survey
 from ohx.formats.settings import read_settings
 from ohx.gate.advance import Judge, NotFollowed, Step, ready_trees
@@ -145,9 +146,23 @@ def _given(
     else:
         has_drifted = type(environment) is not Environment
         locked = terms.environment if has_drifted else environment
+        if has_drifted or needs.differs:
+            provision = lab.provision(Side.CHANGE, Tests.LOCKED)
+            locked = _as_released(locked, provision.environment) if needs.differs else locked
         survey = Survey(locked, layout.import_roots, layout.own_names, ())
-        provision = lab.provision(Side.BASE, Tests.LOCKED) if has_drifted else None
     return Given(settings, survey, ignored, before.inventory.lent, layout.cautious_patterns, provision)
+
+
+def _as_released(locked: Environment, given: Environment) -> Environment:
+    """Main's version of the project. Later runs then get it, whichever the venv has."""
+    found = {each.name: each for each in installed(sites(given))}
+    own = (
+        replace(each, version=now.version, entry_points=now.entry_points())
+        if (now := found.get(each.name))
+        else each
+        for each in locked.own
+    )
+    return replace(locked, own=tuple(own))
 
 
 def _taken_before(context: Context, guard: Guard, step: Step, given: Given) -> Agreement | None:

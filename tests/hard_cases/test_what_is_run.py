@@ -87,7 +87,10 @@ def test_a_version_bump_is_ready_before_and_after_reinstalling(make_project):
     (link := site_packages(venv) / "__editable__.calc-1.0.pth").write_text(str(project.root / "lib"))
     project.lock()
     project.replace("lib/calc/__init__.py", "1.0", "1.1").replace("pyproject.toml", "1.0", "1.1")
-    assert project.verify().verdict == "READY"
+    project.write({"tests/test_more.py": test}).commit()
+    project.git("switch", "-qc", "after-the-release")
+    verdict = project.write({"NOTES.txt": "Next"}).verify()
+    assert (verdict.verdict, verdict.data["tests"]["protected"]) == ("READY", 2), verdict
     install_metadata(venv, "1.1")
     link = link.rename(link.with_name("__editable__.calc-1.1.pth"))
     assert project.verify("--fresh").verdict == "READY"
