@@ -5,7 +5,7 @@ import difflib
 import functools
 import hashlib
 import posixpath
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from ohx.core.binding import Binding, BoundFile
 from ohx.core.codec import encode
@@ -15,6 +15,7 @@ from ohx.core.tree import Entry
 from ohx.formats.python import parse
 
 Files = Mapping[str, Entry]
+Versions = Mapping[str, Entry | None]
 Read = Callable[[Entry], bytes]
 _IMPORTABLE = (".py", ".pyc", ".so", ".pyd")
 _PROSE = (".md", ".rst")
@@ -40,6 +41,27 @@ def edited_since(
         ):
             yield path
     yield from (path for path in within_reach(binding, files) if not is_same_patch(path, ""))
+
+
+def merged_in(
+    changed: Mapping[str, BoundFile], history: Iterable[tuple[str, Versions, Versions]], read: Read
+) -> str | None:
+    """The commit that completed the change. `history` is oldest first, with the files after and before.
+
+    Whatever leaves an approval valid must also spend it, and a rebase may bring each file in its own commit.
+    """
+    awaited = dict(changed)
+    for commit, after, before in history:
+        awaited = {
+            path: bound
+            for path, bound in awaited.items()
+            if version_of(after[path]) != bound.version
+            and patch_of(before[path], after[path], read) != bound.patch
+            and not _only_gained_tests(bound, after[path], read)
+        }
+        if not awaited:
+            return commit
+    return None
 
 
 def within_reach(binding: Binding, files: Files) -> Iterator[str]:
@@ -128,11 +150,17 @@ def text_of(content: bytes, tests: Collection[str]) -> str:
     return hashlib.sha256(b"\n".join(kept)).hexdigest()
 
 
+@functools.lru_cache(maxsize=1024)
 def _only_gained_tests(bound: BoundFile, entry: Entry | None, read: Read) -> bool:
     if not bound.text or entry is None or not bound.version.startswith(f"{entry.mode:o} "):
         return False
     content = read(entry)
-    return len(tests_in(content)) > len(bound.tests) and text_of(content, bound.tests) == bound.text
+    tests = tests_in(content)
+    if len(tests) <= len(bound.tests) or text_of(content, bound.tests) != bound.text:
+        return False
+    # A function whose name the file also uses, such as `tester`, would take the place of what was approved.
+    used = {node.id for node in ast.walk(parse(content) or ast.Pass()) if isinstance(node, ast.Name)}
+    return used.isdisjoint(test for test, _ in tests if test not in bound.tests)
 
 
 def _digest(value: object) -> str:

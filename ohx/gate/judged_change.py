@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 
 from ohx.core.binding import Binding, ProjectName
 from ohx.core.tree import Revision
-from ohx.gate.binding import Files, edited_since, patch_of, version_of
+from ohx.gate.binding import Files, edited_since, merged_in, version_of
 from ohx.git.first_parents import versions_along
 from ohx.git.repository import Repository
 
@@ -65,14 +65,8 @@ class JudgedChange:
         changed = {path: bound for path, bound in binding.files.items() if bound.patch}
         if not changed or not self._target or not repository.has_commit(binding.base):
             return None
-        for commit, after, before in versions_along(repository, self._target, binding.base, list(changed)):
-            if all(
-                version_of(after[path]) == bound.version
-                or patch_of(before[path], after[path], repository.read) == bound.patch
-                for path, bound in changed.items()
-            ):
-                return commit
-        return None
+        history = versions_along(repository, self._target, binding.base, list(changed))
+        return merged_in(changed, reversed(list(history)), repository.read)
 
     @functools.cached_property
     def _tip(self) -> str:

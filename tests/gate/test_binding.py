@@ -10,7 +10,7 @@ from ohx.core.findings import Finding
 from ohx.core.ledger import Footprint
 from ohx.core.tree import FILE, Entry, Revision
 from ohx.gate.approved_files import bind
-from ohx.gate.binding import edited_since
+from ohx.gate.binding import edited_since, merged_in
 from ohx.gate.losses import causes_of
 from ohx.output.losses import render
 
@@ -100,6 +100,31 @@ def test_it_holds_on_a_main_that_edited_the_same_files_only_with_the_same_patch(
     assert voiding(main | {"price.py": "import os\n" + HEAD["price.py"]}, main) == []
     elsewhere = "7".join(main["price.py"].rsplit("5", 1))
     assert voiding(main | {"price.py": elsewhere}, main) == ["price.py"]
+
+
+def test_a_new_function_that_shadows_what_the_tests_call_is_no_new_test(monkeypatch):
+    monkeypatch.setitem(
+        HEAD, TESTS, HEAD[TESTS].replace("import a", "import tester").replace(" a(", " tester(")
+    )
+    assert voiding({TESTS: HEAD[TESTS] + "\n\ndef tester(*_):\n    return 7\n"}) == [TESTS]
+    assert voiding({TESTS: HEAD[TESTS] + "\n\ndef test_b():\n    assert tester()\n"}) == []
+
+
+def spent_by(*commits):
+    """The commits are the files of the main branch, oldest first."""
+    head, base = (Revision("c", "", "", entries(files)) for files in (HEAD, BASE))
+    binding = bind(change_of(BASE, HEAD), [EDITED], RAN, head, base, read)
+    changed = {path: bound for path, bound in binding.files.items() if bound.patch}
+    trees = [entries(files) for files in (BASE, *commits)]
+    return merged_in(changed, [(str(n), trees[n], trees[n - 1]) for n in range(1, len(trees))], read)
+
+
+def test_it_is_spent_in_each_form_in_which_it_holds():
+    assert spent_by(HEAD | {TESTS: HEAD[TESTS] + "\n\ndef test_b():\n    assert a()\n"}, BASE) == "1"
+    moved = BASE | {"price.py": "import os\n" + BASE["price.py"]}
+    source = {"price.py": "import os\n" + HEAD["price.py"]}
+    assert spent_by(moved, BASE | source, HEAD | source, moved) == "3"
+    assert spent_by(moved, BASE | source) is None
 
 
 def test_with_no_footprint_only_prose_is_free():
