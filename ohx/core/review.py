@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from ohx.core.findings import Finding
+from ohx.core.proof import Proof
 from ohx.core.results import Result
 
 
@@ -58,5 +59,6 @@ class Review(Struct, frozen=True, kw_only=True):
     claimed: tuple[str, ...] = ()  # the ids of those whose files the change removes, which closes them
     checks: tuple[CheckerResult, ...] = ()
     behaviour: tuple[Behaviour, ...] = ()  # smallest first
+    proof: Proof | None = None  # None if ohx did not get as far as asking
     files: tuple[FileChange, ...] = ()
     diff: str | None = None  # blob: {path: its hunks in unified form}; a large or binary file is left out

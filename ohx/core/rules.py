@@ -35,6 +35,8 @@ LINES_NOT_EXECUTED = Rule("lines-not-executed", "note", may_be_a_note=False)
 FUNCTION_WITHOUT_TEST = Rule("function-without-test", "note", may_be_a_note=False)
 TEST_ASSERTS_NOTHING = Rule("test-asserts-nothing", "note", may_be_a_note=False)
 TEST_PASSES_ANYWAY = Rule("test-passes-anyway", "note", may_be_a_note=False)
+TEST_NEVER_RUNS = Rule("test-never-runs", "note", may_be_a_note=False)
+TEST_NOT_TRIED = Rule("test-not-tried", "note", may_be_a_note=False)
 
 # A finding of one of these is a failed result, which views show in place of a remedy.
 FAILED_RESULTS = frozenset(rule.id for rule in (TEST_FAILED, OWN_TEST_FAILED, ACCEPTANCE_FAILED, CASE_FAILED))

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from ohx.core.codec import to_plain
 from ohx.core.report import Report
-from ohx.output import outline
+from ohx.output import outline, proof
 
 
 def dumps(value: object) -> str:
@@ -40,6 +40,7 @@ def verdict_object(report: Report) -> dict[str, Any]:
         "warnings": list(report.warnings),
         "tasks": to_plain(evidence.review.tasks) if evidence else [],
         "checks": to_plain(evidence.review.checks) if evidence else [],
+        "proof": proof.as_object(evidence) if evidence else None,
         "behaviour": to_plain(evidence.review.behaviour) if evidence else [],
         "files": to_plain(evidence.review.files) if evidence else [],
         "verified": to_plain(list(outline.verified(evidence))) if evidence and evidence.runs else [],
