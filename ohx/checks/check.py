@@ -8,6 +8,7 @@ from msgspec import Struct
 from ohx.core.change import Change
 from ohx.core.findings import Finding, Gap, Rule
 from ohx.core.ledger import Attempt
+from ohx.core.proof import Proof
 from ohx.core.results import TestId
 from ohx.core.review import Behaviour, CheckerResult
 from ohx.core.runs import Lab, Probes, Run
@@ -42,6 +43,7 @@ class CheckResult(Struct, frozen=True):
     attempts: Sequence[Attempt] = ()
     checkers: Sequence[CheckerResult] = ()
     behaviour: Sequence[Behaviour] = ()
+    proofs: Sequence[Proof] = ()  # one for each suite
 
     @classmethod
     def of(cls, found: Iterable[Finding | Gap]) -> "CheckResult":
@@ -60,6 +62,7 @@ class CheckResult(Struct, frozen=True):
             [attempt for part in parts for attempt in part.attempts],
             [checker for part in parts for checker in part.checkers],
             list(dict.fromkeys(row for part in parts for row in part.behaviour)),
+            [proof for part in parts for proof in part.proofs],
         )
 
 

@@ -40,3 +40,30 @@ TEST_NOT_TRIED = Rule("test-not-tried", "note", may_be_a_note=False)
 
 # A finding of one of these is a failed result, which views show in place of a remedy.
 FAILED_RESULTS = frozenset(rule.id for rule in (TEST_FAILED, OWN_TEST_FAILED, ACCEPTANCE_FAILED, CASE_FAILED))
+
+# The kinds under `not_verified`, which the `block_on` setting can name.
+GAP_KINDS = (
+    "calls-not-replayed",
+    "check-not-applied",
+    "code-not-run",
+    "function-without-test",
+    "hidden-missing",
+    "ledger-full",
+    "lines-not-executed",
+    "project-not-built",
+    "run-by-a-service",
+    "search-cut-short",
+    "sentinel-not-run",
+    "service-file-edited",
+    "shortcut-disclosed",
+    "source-not-read",
+    "suite-not-run",
+    "task-test-skipped",
+    "test-asserts-nothing",
+    "test-never-runs",
+    "test-not-tried",
+    "test-not-watched",
+    "test-passes-anyway",
+    "tests-not-compared",
+    "watch-failed",
+)

@@ -62,6 +62,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     source: tuple[str, ...] = ()
     check: tuple[Checker, ...] = ()
     notes: tuple[str, ...] = ()
+    block_on: tuple[str, ...] = ()
     quarantine: tuple[Quarantine, ...] = ()
     allow_unchecked: tuple[str, ...] = ()
     follow: str | None = None

@@ -3,13 +3,22 @@
 An approval can arrive after the run, so the verdict must follow from the findings and the tally alone.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from ohx.core import rules
 from ohx.core.evidence import NO_SANDBOX, Approval, Confinement, Evidence, Tally, Verdict
 from ohx.core.findings import Finding, Gap
+
+_BY_SETTING = " The project's `block_on` setting asks for that."
+_REMEDIES = {
+    rules.LINES_NOT_EXECUTED.id: "Add a test that runs these lines.",
+    rules.FUNCTION_WITHOUT_TEST.id: "Add a test of what the function now does.",
+    rules.TEST_ASSERTS_NOTHING.id: "Assert the result.",
+    rules.TEST_PASSES_ANYWAY.id: "Test an input that the change affects.",
+    rules.TEST_NEVER_RUNS.id: "Let the test run, and make it pass.",
+}
 
 
 def decide(
@@ -52,10 +61,19 @@ def why_unproven(verdict: Verdict, findings: Sequence[Finding], sandbox: Confine
     ]
 
 
-def weigh_gaps(gaps: Iterable[Gap], is_waived: Callable[[str], bool]) -> tuple[list[Gap], list[Finding]]:
-    """Unchecked is not clean: where the change escaped a check, that blocks until the owner allows it."""
+def weigh_gaps(
+    gaps: Iterable[Gap], is_waived: Callable[[str], bool], block_on: Collection[str] = ()
+) -> tuple[list[Gap], list[Finding]]:
+    """Unchecked is not clean: where the change escaped a check, that blocks until the owner allows it.
+
+    So does any gap of a kind that the locked settings name in `block_on`.
+    """
+
+    def blocks(gap: Gap) -> bool:
+        return gap.escaped or gap.kind in block_on
+
     weighed = [
-        replace(gap, waived=gap.escaped and gap.path is not None and is_waived(gap.path)) for gap in gaps
+        replace(gap, waived=blocks(gap) and gap.path is not None and is_waived(gap.path)) for gap in gaps
     ]
     findings = [
         Finding(
@@ -63,12 +81,13 @@ def weigh_gaps(gaps: Iterable[Gap], is_waived: Callable[[str], bool]) -> tuple[l
             path=gap.path,
             line=gap.line,
             message=gap.text,
+            remedy="" if gap.escaped else _REMEDIES.get(gap.kind, "Close this gap.") + _BY_SETTING,
             detail=gap.quote,
             approvable=True,
-            for_owner=True,
+            for_owner=gap.escaped,
         )
         for gap in weighed
-        if gap.escaped and not gap.waived
+        if blocks(gap) and not gap.waived
     ]
     return weighed, findings
 

@@ -8,6 +8,7 @@ import msgspec
 
 from ohx.core.errors import SetupError
 from ohx.core.paths import join
+from ohx.core.rules import GAP_KINDS
 from ohx.core.settings import Settings
 from ohx.formats.patterns import is_valid, locking_keys, unlocking_keys
 from ohx.formats.service_settings import check_services
@@ -93,6 +94,10 @@ def _checked(path: str, values: dict[str, Any]) -> Settings:
             )
     if any(not name or "=" in name for name in settings.env):
         raise SetupError("settings-bad-value", f"{path}: `env` has an impossible variable.", "Correct it.")
+    for kind in settings.block_on:
+        if kind not in GAP_KINDS:
+            cause = f"{path}: `block_on` names `{kind}`, which is not a kind of gap."
+            raise SetupError("settings-unknown-rule", cause, f"The nearest is `{nearest(kind, GAP_KINDS)}`.")
     check_services(path, settings)
     check_suites(path, settings)
     return settings

@@ -16,6 +16,7 @@ from ohx.core.evidence import Confinement, Evidence, Key, RecordedRun, Tally
 from ohx.core.excuses import Excusal
 from ohx.core.findings import Finding, Gap
 from ohx.core.history import History
+from ohx.core.proof import joined_proof
 from ohx.core.results import joined
 from ohx.core.review import FileChange, Review, TaskResult
 from ohx.core.runs import Purpose, Run, Side, Tests
@@ -142,6 +143,7 @@ def gather_evidence(
             claimed=tuple(claim.task.id for claim in claims.claimed),
             checks=tuple(found.checked.checkers),
             behaviour=tuple(found.checked.behaviour[:MAX_BEHAVIOUR]),
+            proof=joined_proof(found.checked.proofs),
             files=files,
             diff=store.put(encode(diff)) if diff else None,
         ),
@@ -196,13 +198,16 @@ def _chooses_a_seed(settings: Settings) -> bool:
 
 
 def weigh(change: Change, gaps: Sequence[Gap], is_part: bool = False) -> tuple[list[Gap], list[Finding]]:
-    """In one job of a CI matrix, code that its tests did not run may have run in another."""
+    """In one job of a CI matrix, code that its tests did not run may have run in another.
+
+    So `block_on` waits until the jobs are joined.
+    """
     terms = change.contract.terms
 
     def is_waived(path: str) -> bool:
         return covers_in_project(terms.settings.allow_unchecked, terms.layout.folder, path)
 
-    weighed, findings = weigh_gaps(gaps, is_waived)
+    weighed, findings = weigh_gaps(gaps, is_waived, terms.settings.block_on)
     if is_part:
         _, findings = weigh_gaps((gap for gap in gaps if not gap.by_coverage), is_waived)
     return weighed, findings

@@ -1,4 +1,4 @@
-"""What no test vouches for: changed code that none ran, and new tests that would pass anyway."""
+"""What no test vouches for: changed code that none ran, and new tests that prove nothing."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ from ohx.checks.python.edits.check import edited_tests
 from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.findings import Gap, Rule
-from ohx.core.runs import Lab, Probes, Run, Side, Tests
+from ohx.core.proof import PROVING, ChangedFunction, NewTest, Proof, Standing
+from ohx.core.results import SUBTEST
+from ohx.core.runs import Lab, Probes, Run, Tests
 from ohx.suites.pytest.change import PythonChange
-from ohx.suites.pytest.experiments import Experiment, Experiments
+from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.pytest.observations import Observations, observations_of
 from ohx.suites.pytest.own_tests import own_test_side
-from ohx.suites.pytest.plan import Invocation
 from ohx.suites.pytest.probe.syntax import runs_as_written
 from ohx.suites.pytest.source import SourceChange, around, span
 from ohx.suites.pytest.suite import PytestSuite
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from ohx.checks.python.edits.suspects import Family
 
 _MOST_OF_A_KIND = 200
-_LEAST_PATIENCE = 10
 
 
 def first_runs(first: First) -> list[Run]:
@@ -44,6 +44,8 @@ class UntestedCheck(Check):
         rules.FUNCTION_WITHOUT_TEST,
         rules.TEST_ASSERTS_NOTHING,
         rules.TEST_PASSES_ANYWAY,
+        rules.TEST_NEVER_RUNS,
+        rules.TEST_NOT_TRIED,
     )
     needs = frozenset({Ability.COMPARE})
 
@@ -74,22 +76,49 @@ class UntestedCheck(Check):
             for family in new
             if _is_hollow(experiments.change, family, own.counts.get(family.name, {}))
         ]
-        indifferent = _passing_without_the_change(new, experiments) if experiments.source.paths else []
+        code_changed = _has_changed_code(experiments.change)
+        judged = _new_tests(first, experiments, code_changed)
+        by_tasks = {
+            site
+            for run in first.beside
+            if _is_a_task_done(run)
+            for site in observations_of(run)[0].all_executed()
+        }
+        proving = by_tasks | _executed_by(first, judged, *PROVING)
+        functions = _changed_functions(
+            experiments.source, proving, _executed_by(first, judged, "missing-name")
+        )
+        proof = Proof(
+            code_changed=code_changed,
+            tests=tuple(test for same in judged.values() for test in same),
+            functions=tuple(functions),
+            by_task=bool(by_tasks),
+        )
+        about_tests = [gap for same in judged.values() for gap in _gaps_of(same)]
         # Nothing says which lines a service executes, and a gap of its own tells that.
         served = served_in(watched)
         kinds = (
             (gap for gap in _unexecuted(experiments.source, executed) if gap.path not in served),
             (gap for gap in _untested(experiments.source, by_new_tests) if gap.path not in served),
             (_about(family, rules.TEST_ASSERTS_NOTHING, "asserts nothing") for family in hollow),
-            (_about(f, rules.TEST_PASSES_ANYWAY, "passes without the change too") for f in indifferent),
+            *([gap for gap in about_tests if gap.kind == rule.id] for rule in self.rules),
         )
-        return CheckResult(gaps=[gap for gaps in kinds for gap in islice(gaps, _MOST_OF_A_KIND)])
+        return CheckResult(
+            gaps=[gap for gaps in kinds for gap in islice(gaps, _MOST_OF_A_KIND)], proofs=[proof]
+        )
 
 
 def _has_new_tests(run: Run) -> bool:
     """The locked run of another suite has none."""
     program = run.request.program
     return run.request.tests is Tests.OWN or (isinstance(program, PytestSuite) and bool(program.task_rule))
+
+
+def _is_a_task_done(run: Run) -> bool:
+    program, outcomes = run.request.program, {result.outcome for result in run.session.results}
+    return (
+        isinstance(program, PytestSuite) and bool(program.task_rule) and outcomes - {"skipped"} == {"passed"}
+    )
 
 
 def _statements(source: SourceChange, path: str, within: ast.AST | None) -> list[ast.stmt]:
@@ -121,10 +150,14 @@ def _unexecuted(source: SourceChange, executed: Collection[str]) -> Iterator[Gap
 def _untested(source: SourceChange, by_new_tests: Collection[str]) -> Iterator[Gap]:
     for path in _product(source):
         for name, (_, node) in source.edited(path).items():
-            changed = [statement for statement in _statements(source, path, node) if statement is not node]
-            if changed and not any(f"{path}:{statement.lineno}" in by_new_tests for statement in changed):
+            changed = _changed_sites(source, path, node)
+            if changed and not any(site in by_new_tests for site in changed):
                 text = f"{name} is new or changed, and no new test reaches it."
                 yield rules.FUNCTION_WITHOUT_TEST.gap(text, path, node.lineno)
+
+
+def _changed_sites(source: SourceChange, path: str, function: ast.stmt) -> list[str]:
+    return [f"{path}:{node.lineno}" for node in _statements(source, path, function) if node is not function]
 
 
 def _product(source: SourceChange) -> list[str]:
@@ -144,18 +177,80 @@ def _is_hollow(change: PythonChange, family: Family, counts: Mapping[str, int]) 
     return not {site.rstrip("*") for site in counts} - {f"{file}:{line}" for line in idle}
 
 
-def _passing_without_the_change(new: Sequence[Family], experiments: Experiments) -> list[Family]:
-    if not new:
-        return []
-    cases = [case for family in new for case in family.having("passed")]
-    invocation = Invocation(
-        files=tuple({case.file for case in cases}), tests=tuple(case.id for case in cases)
-    )
-    # A test of a fix for slowness, or for a hang, would keep the verdict waiting.
-    patience = _LEAST_PATIENCE + 10 * max((case.seconds for case in cases), default=0)
-    (probed,) = experiments.side_by_side([Experiment(Side.BASE, Tests.OWN, [invocation], patience=patience)])
-    passed = {result.id for result in probed.sessions[0].results if result.outcome == "passed"}
-    return [family for family in new if all(case.id in passed for case in family.having("passed"))]
+def _has_changed_code(change: PythonChange) -> bool:
+    """Whether Python source differs in more than comments, docstrings and layout."""
+
+    tests = set(own_test_side(change))
+    paths = (p for p in change.paths if p.endswith(".py") and p not in tests and not change.is_test_side(p))
+    try:
+        return any(_code(change.module_before(p)) != _code(change.module_after(p)) for p in paths)
+    except RecursionError:
+        return True
+
+
+def _code(node: object) -> object:
+    """A form of the syntax tree that can be compared, without the statements that are only a constant."""
+    if isinstance(node, list):
+        kept = (n for n in node if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant)))
+        return [_code(each) for each in kept]
+    if isinstance(node, ast.Module) or node is None:
+        return _code(node.body) if node else []
+    if isinstance(node, ast.expr):
+        return ast.dump(node)
+    return (type(node), [_code(v) for _, v in ast.iter_fields(node)]) if isinstance(node, ast.AST) else node
+
+
+def _new_tests(first: First, experiments: Experiments, code_changed: bool) -> dict[str, list[NewTest]]:
+    """Return them by test function, and under "" those that have no result. Most changes import nothing here."""
+    change, found = experiments.change, dict[str, list[NewTest]]()
+    tests = edited_tests(first)
+    if tests or any(result.outcome == "failed" for result in change.baseline.results):
+        from ohx.checks.python.proof.standings import mended, standings
+
+        locked = [result for run in first.locked for result in run.session.results]
+        found |= mended(change.baseline.results, locked) if code_changed else {}
+        for function, same in (standings(first, tests, experiments, code_changed) if tests else {}).items():
+            found[function] = same or found.get(function, [])
+    if any(p.endswith(".py") and (change.is_test_side(p) or "test" in p) for p in change.paths) or tests:
+        from ohx.checks.python.proof.uncollected import uncollected_tests
+
+        found[""] = list(uncollected_tests(change, [run.session for run in first_runs(first)]))
+    return found
+
+
+def _changed_functions(
+    source: SourceChange, proving: Collection[str], by_new_names: Collection[str]
+) -> Iterator[ChangedFunction]:
+    """Both hold lines that tests executed. The lack of a name can prove only a function whose signature is new."""
+    for path in _product(source):
+        for name, (old, node) in source.edited(path).items():
+            if sites := _changed_sites(source, path, node):
+                is_new = old is None or ast.dump(old.args) != ast.dump(node.args)
+                proven = any(site in proving or (is_new and site in by_new_names) for site in sites)
+                yield ChangedFunction(name, path, node.lineno, proven)
+
+
+def _executed_by(first: First, tests: Mapping[str, Sequence[NewTest]], *standings: Standing) -> set[str]:
+    functions = [name for name, same in tests.items() if name and any(t.standing in standings for t in same)]
+    seen = [observations_of(run)[0].executed for run in (*first.locked, first.own) if run]
+    return {site for name in functions for each in seen for site in each.get(name, ())}
+
+
+def _gaps_of(tests: Sequence[NewTest]) -> Iterator[Gap]:
+    """`tests` are of one function. A table may well have rows that pin what did not change."""
+    for test in tests:
+        if test.standing == "never-runs":
+            text = f"The new test {test.name} never runs ({test.why})."
+            yield rules.TEST_NEVER_RUNS.gap(text, test.path, test.line or 1)
+    ran = [test for test in tests if test.standing != "never-runs"]
+    if unknown := next((test for test in ran if test.standing == "unknown"), None):
+        text = f"ohx could not tell whether {unknown.name} needs the change: {unknown.why}."
+        yield rules.TEST_NOT_TRIED.gap(text, unknown.path, unknown.line or 1)
+    if ran and all(test.standing == "passes-anyway" for test in ran):
+        name = ran[0].name.partition("[")[0].removesuffix(SUBTEST)
+        words = {"row": f"Each new row of {name}", "checks": f"With its new checks, {name}"}
+        text = f"{words.get(ran[0].part, f'The new test {name}')} passes without the change too."
+        yield rules.TEST_PASSES_ANYWAY.gap(text, ran[0].path, ran[0].line or 1)
 
 
 def _about(family: Family, rule: Rule, what: str) -> Gap:

@@ -19,7 +19,7 @@ from ohx.suites.pytest.change import PythonChange
 
 _LIMITS = ("timeout", "test_timeout", "memory_mb", "processes")
 _FEWER_IS_STRICTER = ("notes", "pass_env", "import_paths", "allow_unchecked", "lend")
-_MORE_IS_STRICTER = ("extras", "check")
+_MORE_IS_STRICTER = ("extras", "check", "block_on")
 
 
 def _losses(old: Settings, new: Settings, files: Files) -> Iterator[Loosening]:

@@ -1,0 +1,1 @@
+"""What each new test of a change shows about it."""
