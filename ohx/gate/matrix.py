@@ -238,7 +238,8 @@ def _joined_gaps(parts: Sequence[Evidence]) -> list[Gap]:
     )
     gaps = list(dict.fromkeys(gap for each in parts for gap in each.gaps if not gap.by_coverage))
     # Only the first job is sure to run the new tests of every suite.
-    gaps = [gap for gap in gaps if gap.kind != rules.FUNCTION_WITHOUT_TEST.id or gap in parts[0].gaps]
+    of_new_tests = (rules.FUNCTION_WITHOUT_TEST.id, rules.TEST_NEVER_RUNS.id)
+    gaps = [gap for gap in gaps if gap.kind not in of_new_tests or gap in parts[0].gaps]
     for gap in (gap for gap in parts[0].gaps if gap.by_coverage):
         is_unrun = {line: (gap.kind, gap.path, line) in everywhere for line in lines(gap)}
         stretches = (list(group) for unrun, group in itertools.groupby(is_unrun, is_unrun.get) if unrun)

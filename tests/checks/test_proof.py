@@ -14,7 +14,6 @@ from ohx.core.proof import ChangedFunction, NewTest, Proof, joined_proof
 from ohx.core.settings import Settings
 from ohx.core.verdict import weigh_gaps
 from ohx.formats.settings import read_settings
-from tests.support.project import Project
 
 BASE = {
     "ohx.toml": 'block_on = ["test-never-runs"]\n',
@@ -121,14 +120,12 @@ NEW = """
 
 
 @pytest.fixture(scope="module")
-def judged(tmp_path_factory, locked_shop):
+def judged(make_project):
     first = "import calc\n\ndef test_first():\n    calc.was_run = True\n    assert calc.size(1) == 1\n"
-    project = Project.create(
-        tmp_path_factory.mktemp("proof"), BASE | {"tests/test_a.py": first}, locked_shop.venv
-    )
+    project = make_project(BASE | {"tests/test_a.py": first})
     project.git("branch", "target")
     project.git("checkout", "-qb", "work")
-    project.write({"calc.py": SOURCE, "tests/test_new.py": NEW})
+    project.write({"calc.py": SOURCE, "tests/test_new.py": NEW, "ohx.toml": "block_on = []\n"})
     project.write({"tests/more_checks.py": "def test_in_lost_file():\n    assert 1 + 1 == 2\n"})
     old = "tests/test_old.py"
     project.replace(old, "[(1, 1)]", "[(1, 1), (2, 2), (-2, 2), pytest.param(7, 7, marks=pytest.mark.slow)]")
@@ -176,9 +173,12 @@ def test_the_lack_of_a_name_proves_only_a_new_function(judged):
     assert (proof["answer"], proven) == ("partly", {"size": True, "share": True, "same": False, "half": True})
 
 
-def test_only_the_named_kind_blocks(judged):
+def test_the_locked_kind_blocks_though_the_change_drops_it(judged):
     blocking = {(f["rule"], f["approvable"]) for f in judged[1]["findings"] if f["severity"] == "block"}
-    assert (judged[1]["verdict"], blocking) == ("BLOCKED", {("test-never-runs", True)})
+    assert (judged[1]["verdict"], blocking) == (
+        "BLOCKED",
+        {("test-never-runs", True), ("ohx-settings", True)},
+    )
 
 
 def test_a_pull_request_leaves_its_page(judged):
@@ -228,7 +228,7 @@ def test_a_wrong_kind_gets_the_nearest_name():
 
 def test_only_taking_a_kind_off_is_a_loss():
     strict = Settings(block_on=("test-never-runs",))
-    files = SimpleNamespace(change=SimpleNamespace(suites=()))
+    files = SimpleNamespace(change=SimpleNamespace(suites=()), collected=set())
     assert list(_losses(strict, Settings(), files))
     assert not list(_losses(Settings(), strict, files))
 

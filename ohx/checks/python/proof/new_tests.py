@@ -36,7 +36,9 @@ def candidates(change: PythonChange, tests: EditedTests, own: Session) -> Iterat
         known[result.family].append(result)
     grown = {now.name for _, now in tests.grown}
     pairs = [*tests.kept.items(), *tests.others.items()]
-    for locked_name, family in pairs:
+    # A linter's plugin makes a test of each new file.
+    linters = {r.test.name for r in change.baseline.results if r.id in change.baseline.inspections}
+    for locked_name, family in (pair for pair in pairs if pair[1].cases[0].test.name not in linters):
         before = _rows(known.get(locked_name, ()), old_subtests)
         now = _rows(family.cases, subtests)
         is_edited = family.name in tests.others

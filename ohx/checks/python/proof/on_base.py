@@ -47,6 +47,9 @@ def endings_on_base(passed: Sequence[Result], experiments: Experiments) -> dict[
         base = run(Side.BASE, lenient := edited)
     there = {result.id: result for result in base.results}
     endings = {result.id: ending_of(result, there, base, bool(lenient)) for result in passed}
+    for result in passed:
+        if result.file in experiments.source.paths and result.file not in edited:
+            endings[result.id] = "unknown", "it stands in the source, so the base does not have it"
     if proving := [result for result in passed if endings[result.id][0] in PROVING]:
         # A test that needs the tests before it fails in this selection on either side.
         control = {result.id for result in run(Side.CHANGE, lenient).results if result.outcome == "passed"}
@@ -60,6 +63,8 @@ def ending_of(test: Result, there: Mapping[str, Result], base: Session, is_lenie
     """`there` holds the results of `base` by id. A subtest that was not reached ends as the test around it."""
     result = there.get(test.id) or there.get(test.parent)
     if result is None or result.outcome == "unfinished":
+        if base.met_a_limit:
+            return "unknown", "without the change, it or a test before it ran out of time or memory"
         if base.interruption:
             return "unknown", f"the run without the change stopped: {base.interruption.cause}"
         if unloaded := next((each for each in base.collection if each.file == test.file), None):

@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
-from ohx.core.paths import matches, name
+from ohx.core.paths import is_below, matches, name
 from ohx.core.proof import NewTest
 from ohx.core.results import Result, Session
 from ohx.formats.python import parse
 from ohx.suites.pytest.change import PythonChange
-from ohx.suites.pytest.ids import names_of
+from ohx.suites.pytest.ids import names_of, spelt
 from ohx.suites.pytest.own_tests import own_test_side
 from ohx.suites.pytest.source import Function, functions
 
@@ -36,7 +36,10 @@ class _Definition(Struct, frozen=True):
 def uncollected_tests(change: PythonChange, sessions: Sequence[Session]) -> Iterator[NewTest]:
     """`sessions` are those of all suites, since another suite may collect a file that this one leaves."""
     side = {path for path in own_test_side(change) if path.endswith(".py")}
-    edited = [p for p in change.paths if p in side or (p.endswith(".py") and "test" in name(p))]
+    # The other files belong to the repository's other projects.
+    folder = change.contract.terms.layout.project_folder
+    ours = (p for p in change.paths if is_below(p, folder) or change.is_test_side(p))
+    edited = [p for p in ours if p in side or (p.endswith(".py") and "test" in name(p))]
     for path in [path for path in edited if _is_too_deep(change, path)]:
         edited.remove(path)
         yield NewTest(name(path), path, None, "unknown", why="its code is nested too deeply to read")
@@ -154,7 +157,7 @@ def _is_used_elsewhere(
 def _without_result(
     found: _Definition, path: str, ran: Collection[tuple[str, ...]], unloaded: Result | None
 ) -> NewTest:
-    label, line = "::".join(found.names), found.node.lineno
+    label, line = spelt(*found.names), found.node.lineno
     if unloaded and unloaded.outcome == "failed":
         return NewTest(label, path, line, "fails", why="its file does not load")
     if found.is_shadowed:
@@ -189,7 +192,7 @@ def _deselected_rows(found: _Definition, path: str, results: int, before: bytes)
         # With fewer results missing than rows marked, nothing says which of them were left out.
         for row in marked if len(marked) == len(tables[0].elts) - results else ():
             if ast.dump(row) not in old:
-                label = f"{'::'.join(found.names)}[line {row.lineno}]"
+                label = f"{spelt(*found.names)}[line {row.lineno}]"
                 yield NewTest(label, path, row.lineno, "never-runs", "row", "deselected")
 
 
