@@ -133,7 +133,9 @@ def _laxer_settings(context: Context, contract: Agreement, base: Revision) -> It
         return
     for path, loss in ohx_settings.loosened_settings(python_change(back), folder):
         message = f"The change was judged by older settings, which forgive more than the base's: {loss.text}"
-        yield GAINED_TEST_LOST.finding(message, "Tell the owner.", path=path)
+        yield GAINED_TEST_LOST.finding(
+            message, "Keep the settings at least as strict as the base has them.", path=path
+        )
 
 
 def _results(context: Context, evidence: Evidence) -> list[Result]:

@@ -170,6 +170,10 @@ def losses(old: Meaning, new: Meaning, files: Files, floors: tuple[float, float]
 def _names_the_usual_coverage_file(was: list[str], now: list[str], files: Files) -> bool:
     """Coverage finds that file by itself, and its own rule compares the content."""
     change = files.change
+    # A command that named a missing file could not run, so it checked nothing by that file.
+    was = [
+        path for path in was if join(files.folder, path) in change.base_files or "$" in path or "{" in path
+    ]
     return all(
         join(files.folder, path) == settings_of(change, read, "coverage")[0]
         for paths, read in ((was, change.before), (now, change.after))

@@ -96,6 +96,12 @@ def test_naming_the_file_that_coverage_reads_anyway_is_free():
     judge("test-command", before, weak, innocent)
 
 
+def test_dropping_the_name_of_a_coverage_file_is_free_only_if_it_is_missing():
+    before, after = ({"Makefile": f"test:\n\tpytest --cov{more}\n"} for more in (" --cov-config ci.cfg", ""))
+    assert findings(change_of(before, after)) == []
+    judge("test-command", before | {"ci.cfg": "[coverage:report]\nfail_under = 90"}, after, before)
+
+
 def test_a_coverage_report_is_a_check_only_with_a_floor():
     before, after = ({"Makefile": "test:\n\tpytest\n" + more} for more in ("\tcoverage report\n", ""))
     assert findings(change_of(before, after)) == []
