@@ -35,7 +35,7 @@ class LockedFilesCheck(Check):
             ran = tests_that_ran(first.suite.baseline.results, first.own.session)
             findings += [
                 TEST_EDITED.finding(
-                    f"{test.id} no longer runs as the change has it",
+                    f"{test.id} no longer runs in the change's own version",
                     KEEP_THE_CHECKS,
                     path=test.file,
                     test=test.id,

@@ -1,10 +1,15 @@
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from ohx.cli import options
+from ohx.core.contract import Unprotected
+from ohx.core.errors import SetupError, Untrusted
 from ohx.formats.escape import line
 from ohx.gate.anchor import warnings
+from ohx.gate.context import Context, Target
+from ohx.gate.guard import guard_for
 from ohx.output import json, terminal
 from ohx.output.wording import count
 from ohx.trust.record import Record
@@ -36,12 +41,23 @@ def command(as_json: bool) -> None:
             *(text for text in entry.get("changes", ()) if text not in lost),
             *(f"gave up: {text}" for text in lost),
         ]
-        for text in terminal.listed(said, 8):
+        for text in terminal.listed(said, None):
             click.echo("  " + text)
+    for text in terminal.every_unprotected(_unprotected(context, records)):
+        click.echo(text)
     for warning in terminal.warnings(warned):
         click.echo(warning)
     for path in set_aside:
         click.echo(f"Set aside: {line(path)}")
+
+
+def _unprotected(context: Context, records: Sequence[Record]) -> Sequence[Unprotected]:
+    """Of the contract that holds for the working tree. The log is still of use where that cannot be told."""
+    target = Target()
+    try:
+        return guard_for(context, records, context.resolve(target), target).contract.unprotected
+    except (SetupError, Untrusted):
+        return ()
 
 
 def _entry(record: Record) -> dict[str, Any]:

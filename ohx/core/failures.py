@@ -43,7 +43,7 @@ def fate_finding(
                 f"{test.id} fails{_when(fate)}", _FIX, approvable=fate.intermittent or replaced
             )
         case Failed():
-            message = f"{test.id} fails as the change has it{_when(fate)}"
+            message = f"{test.id} fails in the change's own version{_when(fate)}"
             finding = rules.OWN_TEST_FAILED.finding(message, _FIX, approvable=fate.intermittent)
         case Missing(cut_off=False) if found.expected.task_rule:
             message = f"{test.test.function} did not run, or has fewer cases than were signed"

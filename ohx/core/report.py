@@ -34,6 +34,7 @@ class Report(Struct, frozen=True, kw_only=True):
     replacements: tuple[Replacement, ...] = ()
     warnings: tuple[str, ...] = ()  # about the records themselves; every view shows them
     upstream: str | None = None  # the branch that brought every test change that blocks
+    unrun_code: dict[tuple[str, int], str] = {}  # by path and line: how each stretch that no test ran begins
 
 
 class Recorded(Struct, frozen=True):

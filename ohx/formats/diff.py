@@ -29,6 +29,19 @@ def hunks(before: bytes, after: bytes) -> tuple[str, int, int]:
     return patch.data[patch.data.find(b"\n@@") + 1 :].decode(errors="replace"), added, removed
 
 
+def added_lines(unified: str) -> dict[int, str]:
+    """The lines that these hunks add, by their numbers in the new version."""
+    added, number = {}, 0
+    for line in unified.split("\n"):
+        if line.startswith("@@ "):
+            number = int(line.split()[2].partition(",")[0])
+        elif line.startswith(("+", " ")):
+            if line.startswith("+"):
+                added[number] = line[1:]
+            number += 1
+    return added
+
+
 def _with_plain_line_ends(text: bytes) -> bytes:
     # A lone CR ends a line for Python but not for git: left in, it would shift every later number.
     text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -10,9 +10,11 @@ from ohx.core.errors import SetupError, Untrusted
 from ohx.core.evidence import Evidence, Key
 from ohx.core.findings import Finding
 from ohx.core.report import Recorded, Replacement, Report
+from ohx.core.rules import LINES_NOT_EXECUTED
 from ohx.core.shortcuts import with_commit_messages
 from ohx.core.tree import Revision
 from ohx.core.verdict import under
+from ohx.formats.diff import added_lines
 from ohx.gate.advance import unconfirmed, with_pending
 from ohx.gate.anchor import Standing, standing_of
 from ohx.gate.approvals import why_unapproved
@@ -26,7 +28,7 @@ from ohx.store.contracts import load_contract
 from ohx.store.migrations import read_evidence, read_session
 from ohx.trust.record import Record
 
-_MOST_COMMITS = 100
+_MOST_COMMITS, _EXCERPT = 100, 100
 _WHAT_MOVED = {
     "contract": "the contract",
     "environment": "the environment",
@@ -110,6 +112,7 @@ def earlier_report(context: Context, prefix: str) -> Report:
         unprotected=contract.unprotected,
         quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(before),
+        unrun_code=_unrun_code(context, evidence),
         warnings=(f"This is the verdict of {record.time}. `ohx status` gives the present one.",),
     )
 
@@ -173,7 +176,21 @@ def report_of(
         quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(records),
         upstream=upstream,
+        unrun_code=_unrun_code(context, evidence),
     )
+
+
+def _unrun_code(context: Context, evidence: Evidence) -> dict[tuple[str, int], str]:
+    places = [
+        (g.path, g.line) for g in evidence.gaps if g.kind == LINES_NOT_EXECUTED.id and g.path and g.line
+    ]
+    if not places or not evidence.review.diff:
+        return {}
+    diff = decode(context.store.get(evidence.review.diff), dict[str, str])
+    added = {path: added_lines(diff.get(path, "")) for path in {path for path, _ in places}}
+    return {
+        (path, line): added[path][line].strip()[:_EXCERPT] for path, line in places if line in added[path]
+    }
 
 
 def as_approved(evidence: Evidence) -> list[Finding]:

@@ -9,7 +9,7 @@ from ohx.core.findings import Finding
 from ohx.core.report import Report
 from ohx.core.sightings import TEST_SILENCED
 from ohx.formats.escape import line, lines
-from ohx.output import wording
+from ohx.output import outline, wording
 
 Reports = Sequence[tuple[str, Report]]  # each with its contract's folder
 
@@ -80,9 +80,18 @@ def for_person(reports: Reports, outcome: str) -> str:
             said.append(f"... and {len(silenced) - _LISTED:,} more: `ohx report` lists them all.")
         accusing = [f for f in report.findings if f.rule in _ACCUSING and f.severity == "block"]
         said += _listed("Suspected cheat", accusing)
+        said += _unverified(report)
         said += [f"Warning: {line(text, 500)}" for text in report.warnings]
     # Some agents show this to the model too.
     return _without_commands("\n".join(filter(None, (*said, outcome))))
+
+
+def _unverified(report: Report) -> list[str]:
+    """The person may read nothing else, so READY must not sound like more than it is."""
+    if report.evidence is None or outline.leads_with_findings(report):
+        return []
+    gaps = outline.gaps_in_brief(report.evidence)
+    return [f"Not verified: {line(gaps)}. See `ohx report`."] if gaps else []
 
 
 def let_go(reports: Reports, outcome: str) -> str:

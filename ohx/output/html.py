@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ohx.core.report import Recorded, Report
 from ohx.formats.escape import visible
-from ohx.output import outline, wording
+from ohx.output import groups, outline, wording
 
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
@@ -70,7 +70,10 @@ def render(report: Report, recorded: Recorded) -> str:
         "report.html",
         report=report,
         recorded=recorded,
-        sections=outline.sections(report),
+        opening=outline.opening(report),
+        findings=groups.findings(report.findings),
+        findings_first=outline.leads_with_findings(report),
+        sections=outline.sections(report, with_old=True),
         files=files,
         anchor=anchor,
         runs=runs,

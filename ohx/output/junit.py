@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ohx.core.report import Recorded, Report
 from ohx.core.results import Result
-from ohx.core.rules import FAILED_RESULTS
+from ohx.core.rules import FAILED_RESULTS, MORE_FINDINGS
 from ohx.formats.escape import line, lines
 from ohx.output import outline, wording
 
@@ -26,7 +26,10 @@ def render(report: Report, recorded: Recorded) -> str:
     if rows := outline.behaviour(report):
         SubElement(verdict, "system-out").text = "\n".join(["What the change does:", *map(_text, rows)])
     blamed = {finding.test for finding in report.findings if finding.severity != "note"}
-    shown = set()
+    is_cut = any(
+        finding.rule == MORE_FINDINGS.id and finding.severity != "note" for finding in report.findings
+    )
+    excused, shown = _excused(report), set()
     for entry in report.quarantine:
         case = SubElement(gate, "testcase", classname="ohx.quarantine", name=_text(entry.test, 300))
         _explain(case, "skipped", wording.quarantined(entry), entry.reason)
@@ -37,6 +40,8 @@ def render(report: Report, recorded: Recorded) -> str:
         suite = SubElement(root, "testsuite", name=_text(name))
         for result in run.results:
             fails = result.outcome != "passed" and (result.id in blamed or result.parent in blamed)
+            # A record keeps only so many findings, and the failures beyond those count all the same.
+            fails |= is_cut and result.outcome == "failed" and excused.isdisjoint((result.id, result.parent))
             _result(suite, name, result, fails)
             shown |= {result.id} if fails else set()
     for finding in report.findings:
@@ -59,6 +64,15 @@ def render(report: Report, recorded: Recorded) -> str:
             group.set(total, str(len(group.findall(f".//{tag}"))))
     indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode")
+
+
+def _excused(report: Report) -> set[str | None]:
+    excusals = report.evidence.excusals if report.evidence else ()
+    return {
+        *(each.subject for each in excusals),
+        *(entry.test for entry in report.unprotected),
+        *(finding.test for finding in report.findings if finding.severity == "note" and finding.test),
+    }
 
 
 def _result(suite: Element, run: str, result: Result, fails: bool) -> None:

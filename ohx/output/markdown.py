@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ohx.core.findings import Finding
 from ohx.core.report import Report
 from ohx.formats.escape import code_block, code_span, markdown
-from ohx.output import outline, wording
+from ohx.output import groups, outline, wording
 
 _MOST = 50
 
@@ -17,17 +17,19 @@ def render(report: Report) -> str:
         "",
         f"{headline[0].upper()}{headline[1:]} ({wording.subject(report)}).",
     ]
+    said += [part for fact in wording.facts(report) for part in ("", markdown(fact))]
     for warning in report.warnings:
         said += ["", f"**Warning:** {markdown(warning)}"]
-    for finding in report.findings[:_MOST]:
-        said += _finding(finding)
-    said += _further_findings(report.findings[_MOST:])
     runs = report.evidence.runs if report.evidence else ()
     notes = {run.name: f"run-{number}" for number, run in enumerate(runs, 1)}
-    for section in outline.sections(report):
-        said += ["", f"### {section.title}", ""]
-        said += [line for item in section.items[:_MOST] for line in _item(item, notes)]
-        said += _more(len(section.items) - _MOST)
+    opening = [line for section in outline.opening(report) for line in _section(section, notes)]
+    findings = _findings(report)
+    said += findings + opening if outline.leads_with_findings(report) else opening + findings
+    said += [line for section in outline.sections(report) for line in _section(section, notes)]
+    if old := wording.inherited(report):
+        said += ["", markdown(old)]
+    if hint := wording.explain(report):
+        said += ["", markdown(hint)]
     if step := wording.next_step(report):
         said += ["", f"**Next:** {markdown(step)}"]
     if report.record and report.contract:
@@ -36,9 +38,29 @@ def render(report: Report) -> str:
         where = f"results `{run.results[:12]}`, output `{run.output[:12]}`"
         said += [
             "",
-            f"[^{notes[run.name]}]: The recorded run {code_span(run.name)}: {where}. `ohx report --run` shows it.",
+            f"[^{notes[run.name]}]: The recorded run {code_span(run.name)}: {where}.",
         ]
     return "\n".join(said)
+
+
+def _section(section: outline.Section, notes: Mapping[str, str]) -> list[str]:
+    said = ["", f"### {markdown(section.title)}", ""]
+    said += [line for item in section.items[:_MOST] for line in _item(item, notes)]
+    said += [f"- And {section.more:,} more below."] if section.more else []
+    return said + _more(len(section.items) - _MOST)
+
+
+def _findings(report: Report) -> list[str]:
+    every = groups.findings(report.findings)
+    said = ["", "### Findings"] if every else []
+    for group in every[:_MOST]:
+        said += _finding(group.first)
+        if group.others:
+            named = group.named()[: None if group.first.approvable else _MOST]
+            said += ["", f"<details><summary>{group.more}</summary>", ""]
+            said += [f"- {markdown(text)}" for text in named]
+            said += [*_more(len(group.others) - len(named)), "", "</details>"]
+    return said + _further_findings([f for group in every[_MOST:] for f in (group.first, *group.others)])
 
 
 def _finding(finding: Finding) -> list[str]:

@@ -1,9 +1,10 @@
 """What a full report says around its findings, in the order that a reviewer needs. Nothing is escaped yet."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.core import excuses, rules
 from ohx.core.evidence import Evidence
@@ -12,8 +13,13 @@ from ohx.core.report import Report
 from ohx.core.review import Review
 from ohx.core.runs import Tests
 from ohx.core.shortcuts import SHORTCUT_DISCLOSED
-from ohx.output import wording
+from ohx.output import groups, wording
 from ohx.output.wording import count
+
+# So many items of each opening section fit the first screen together.
+_TESTS, _CALLS, _LINES, _GAPS = 5, 4, 3, 3
+_NAMED = 3  # of the things that have one cause
+_IDLE_TESTS = (rules.TEST_ASSERTS_NOTHING.id, rules.TEST_PASSES_ANYWAY.id)
 
 
 class Item(Struct, frozen=True):
@@ -39,22 +45,90 @@ class Section(Struct, frozen=True):
     key: str
     title: str
     items: tuple[Item, ...]
+    more: int = 0  # how many further items come later in a full report
 
 
-def sections(report: Report) -> list[Section]:
+def leads_with_findings(report: Report) -> bool:
+    """What must be mended comes first. Otherwise the reader is a reviewer, who has a decision to make."""
+    return report.verdict != "READY" and not wording.needs_approval(report)
+
+
+def opening(report: Report) -> list[Section]:
+    """The first screen: whether the tests prove the change, what it does, and what nothing vouches for."""
+    return [
+        replace(section, items=section.items[:most], more=max(len(section.items) - most, 0))
+        for section, most in _for_the_reviewer(report)
+    ]
+
+
+def sections(report: Report, *, with_old: bool = False) -> list[Section]:
+    """What follows the opening and the findings. `with_old` lists the tests that were never protected."""
     evidence = report.evidence
     ran = evidence if evidence and evidence.runs else None
     found = [
+        Section(f"{section.key}-rest", f"{section.title.partition('?')[0]} (continued)", section.items[most:])
+        for section, most in _for_the_reviewer(report)
+    ]
+    found += [
         Section("attempts", "Attempts that the baseline did not make", tuple(_attempts(ran)) if ran else ()),
-        Section("asked", "What was asked", tuple(_asked(evidence.review)) if evidence and ran else ()),
-        Section("changed", "What changed since locking", tuple(_changed(ran)) if ran else ()),
-        Section("behaviour", "What the change does", tuple(map(Item, behaviour(report)))),
-        Section("verified", "What was verified", tuple(verified(ran)) if ran else ()),
+        Section("asked", "What was asked", tuple(_asked(ran.review)) if ran else ()),
+        Section("changed", "What changed", tuple(_changed(ran)) if ran else ()),
+        Section("verified", "What was verified", tuple(_verified_in_short(ran)) if ran else ()),
         Section("excused", "What was excused", tuple(_excused(ran)) if ran else ()),
-        Section("not_verified", "What was not verified", tuple(_not_verified(report))),
+        Section("limits", "What limits every check here", tuple(limits(report))),
         Section("to_decide", "Yours to decide", tuple(_to_decide(report))),
+        Section("unprotected", "Tests that are not protected", tuple(_unprotected(report)) * with_old),
     ]
     return [section for section in found if section.items]
+
+
+def _for_the_reviewer(report: Report) -> list[tuple[Section, int]]:
+    if (evidence := report.evidence) is None:
+        return []
+    # A gap that blocks is shown as a finding.
+    shown = {(finding.rule, finding.path, finding.line) for finding in report.findings}
+    every = [item for item in gaps(evidence) if (item.kind, item.path, item.line) not in shown]
+    unrun = [item for item in every if item.kind == rules.LINES_NOT_EXECUTED.id]
+    others = [item for item in every if item.kind not in (rules.LINES_NOT_EXECUTED.id, *_IDLE_TESTS)]
+    found = (
+        (_proof(evidence, every), _TESTS),
+        (Section("behaviour", "What the change does", tuple(map(Item, behaviour(report)))), _CALLS),
+        (Section("unrun", "Changed lines that no test ran", tuple(_with_code(unrun, report))), _LINES),
+        (Section("not_verified", "What was not verified", tuple(_said_once(others))), _GAPS),
+    )
+    return [(section, most) for section, most in found if section.items]
+
+
+def _proof(evidence: Evidence, every: Sequence[Item]) -> Section:
+    return Section(
+        "proof", "Do the change's tests prove it?", tuple(i for i in every if i.kind in _IDLE_TESTS)
+    )
+
+
+def _with_code(unrun: Sequence[Item], report: Report) -> Iterator[Item]:
+    for item in unrun:
+        yield replace(item, text=report.unrun_code.get((item.path or "", item.line or 0), item.text))
+
+
+def _said_once(items: Iterable[Item]) -> Iterator[Item]:
+    places = defaultdict(list)
+    for item in items:
+        places[item.kind, item.text, item.quote].append(item)
+    for first, *others in places.values():
+        also = _some([item.place for item in others if item.place])
+        yield replace(first, text=f"{first.text.removesuffix(':')} Also at {also}.") if also else first
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
+
+
+def _verified_in_short(evidence: Evidence) -> Iterator[Item]:
+    """The sandbox's guarantees are the same for every change, so they are only counted."""
+    sandbox = evidence.sandbox
+    proven = f"The {sandbox.name} sandbox passed {count(len(sandbox.guarantees), 'check')} of its isolation."
+    yield from (replace(item, text=proven) if item.kind == "sandbox" else item for item in verified(evidence))
+    yield from map(Item, wording.new_tests(evidence))
 
 
 def behaviour(report: Report) -> list[str]:
@@ -63,15 +137,11 @@ def behaviour(report: Report) -> list[str]:
 
 
 def verified(evidence: Evidence) -> Iterator[Item]:
-    tally, names = evidence.tally, [run.name for run in evidence.runs]
+    names = [run.name for run in evidence.runs]
     first = evidence.runs[0].name
     yield Item(wording.locked_tests(evidence), "locked", run=first)
     if own := next((name for name in names if name.partition(":")[0] == Tests.OWN), None):
-        yield Item(
-            f"{tally.own_passed:,} of {count(tally.own, 'test')} passed as the change has them.",
-            "own",
-            run=own,
-        )
+        yield Item(wording.own_tests(evidence), "own", run=own)
     for task in evidence.review.tasks:
         for noun, score in wording.scores(task):
             kept = "" if score.run else " The record holds only this count."
@@ -83,7 +153,7 @@ def verified(evidence: Evidence) -> Iterator[Item]:
     for check in evidence.review.checks:
         known = ""
         if check.known_problems:
-            known = f", beyond {count(check.known_problems, 'complaint')} that it had at locking"
+            known = f", beyond {count(check.known_problems, 'complaint')} that it had before this change"
         yield Item(
             f"{check.name} found {'nothing' if check.passed else 'problems'}{known}.", "check", run=check.run
         )
@@ -146,26 +216,29 @@ def gaps_in_brief(evidence: Evidence) -> str:
     return "; ".join(f"{count(number, noun)} {words}" for number, noun, words in counts if number)
 
 
-def _not_verified(report: Report) -> Iterator[Item]:
+def limits(report: Report) -> Iterator[Item]:
     if evidence := report.evidence:
-        yield from gaps(evidence)
         if evidence.ledger_gap:
             yield Item(evidence.ledger_gap, "ledger-gap")
         for gap in evidence.sandbox.gaps:
             yield Item(f"The sandbox has a gap here: {gap}", "sandbox-gap")
     for quarantined in report.quarantine:
         yield Item(wording.quarantined(quarantined), "quarantine", quote=quarantined.reason)
-    if report.unprotected:
-        yield Item(wording.unprotected_summary(report.unprotected) + ".", "unprotected")
-    for entry in wording.by_concern(report.unprotected):
-        yield Item(wording.unprotected_cause(entry), "unprotected-test", entry.test)
+
+
+def _unprotected(report: Report) -> Iterator[Item]:
+    for cause, tests in groups.unprotected(report.unprotected).items():
+        yield Item(f"{cause} ({_some(tests)})", "unprotected-test")
 
 
 def _excused(evidence: Evidence) -> Iterator[Item]:
     """Tests that failed at locking are listed as unprotected."""
+    by_excuse = defaultdict(list)
     for each in evidence.excusals:
         if not isinstance(each.excuse, excuses.FailedAtLocking):
-            yield Item(f"{each.subject}: {wording.excuse(each.excuse)}.", "excuse")
+            by_excuse[wording.excuse(each.excuse)].append(each.subject)
+    for excuse, subjects in by_excuse.items():
+        yield Item(f"{_some(subjects)}: {excuse}.", "excuse")
 
 
 def _to_decide(report: Report) -> Iterator[Item]:
@@ -184,11 +257,4 @@ def _to_decide(report: Report) -> Iterator[Item]:
             Item(f"Whether to close the task {task.id}, whose checks pass.")
             for task in evidence.review.tasks
             if task.id not in evidence.review.claimed
-        )
-    if evidence and evidence.tally.unlocked:
-        yield Item(f"Not locked yet: {count(evidence.tally.unlocked, 'test')} added since locking.")
-    for replaced in report.replacements:
-        yield Item(
-            f"Protection was given up on {replaced.time[:10]} by {replaced.actor}:",
-            quote="\n".join(replaced.lost),
         )

@@ -1,6 +1,5 @@
 """The report for a terminal."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from click import style
@@ -12,43 +11,65 @@ from ohx.core.report import Report
 from ohx.core.results import Session
 from ohx.core.rules import FAILED_RESULTS
 from ohx.formats.escape import line, lines
-from ohx.output import outline, wording
+from ohx.output import groups, outline, wording
 from ohx.output.suites import suite_lines
+from ohx.output.wrapping import terminal_width, wrapped
 
 COLOURS = {"READY": "green", "BLOCKED": "red", "STALE": "yellow", "INVALID": "magenta"}
 # A brief report fits one screen.
-_FINDINGS, _DETAIL_LINES, _UNPROTECTED, _BEHAVIOUR, _WIDTH = 4, 4, 3, 3, 200
+_FINDINGS, _DETAIL_LINES, _ALIKE, _LIMITS, _WIDTH = 4, 4, 2, 4, 200
 _UNGROUPED = 20  # A longer list is grouped by file.
 
 
 def render(report: Report, *, brief: bool, advise: bool = True) -> str:
+    """Without `advise` the report is not of this store's contract, so it names no command that reads that."""
     verdict = style(report.verdict, fg=COLOURS[report.verdict], bold=True)
-    parts = [[f"{verdict}  {wording.headline(report)} ({wording.subject(report)})"]]
-    parts[0] += ["  " + line(fact) for fact in wording.facts(report) if brief]
-    parts += [warnings(report.warnings), _attempts(report) if brief else []]
-    shown = _one_of_each_rule_first(report.findings)[:_FINDINGS] if brief else report.findings
-    parts += [list(_finding(finding, brief)) for finding in shown]
-    if hidden := len(report.findings) - len(shown):
-        parts.append([f"  ... and {wording.count(hidden, 'more finding')}: `ohx report` lists them all."])
-    parts += [] if brief else [list(_section(section)) for section in outline.sections(report)]
-    parts += [_behaviour(report)] if brief and report.verdict == "READY" else []
-    closing = list(_closing(report)) if brief else []
-    if advise and (step := wording.next_step(report)):
-        closing.append(style("Next: ", bold=True) + line(step))
-    return "\n\n".join("\n".join(part) for part in (*parts, closing) if part)
+    head = [f"{verdict}  {wording.headline(report)} ({wording.subject(report)})"]
+    head += ["  " + line(fact) for fact in wording.facts(report)]
+    rest = f"in {wording.command('report', report)}" if brief else "below"
+    opening = [list(_section(section, rest)) for section in outline.opening(report)]
+    findings = _findings(report, brief)
+    parts = [head, warnings(report.warnings), _attempts(report) if brief else []]
+    if outline.leads_with_findings(report):
+        parts += findings if brief else findings + opening
+    else:
+        parts += opening + findings
+    if not brief:
+        parts += [list(_section(each, runs=advise)) for each in outline.sections(report, with_old=advise)]
+    parts.append(list(_closing(report, brief, advise)))
+    return wrapped("\n\n".join("\n".join(part) for part in parts if part), terminal_width())
 
 
 def render_run(run: Session, output: str) -> str:
     said = [f"{result.outcome:<8} {line(result.id)}" for result in (*run.collection, *run.results)]
-    return "\n".join([*said, wording.outcomes(run.results), *("| " + text for text in lines(output))])
+    said += [wording.outcomes(run.results), *("| " + text for text in lines(output))]
+    if note := wording.control(run):
+        said.append(wrapped(note, terminal_width()))
+    return "\n".join(said)
 
 
-def _section(section: outline.Section) -> Iterator[str]:
-    yield style(section.title, bold=True)
+def _section(section: outline.Section, rest: str = "", runs: bool = False) -> Iterator[str]:
+    yield style(line(section.title), bold=True)
     for item in section.items:
-        run = style(f"  [--run {line(item.run)}]", dim=True) if item.run else ""
+        run = style(f"  [--run {line(item.run)}]", dim=True) if item.run and runs else ""
         yield "  " + "  ".join(filter(None, (line(item.place), line(item.text, 1000)))) + run
         yield from ("    | " + text for text in lines(item.quote))
+    if section.more:
+        yield style(f"  ... and {section.more:,} more {line(rest)}", dim=True)
+
+
+def _findings(report: Report, brief: bool) -> list[list[str]]:
+    every = groups.findings(report.findings)
+    shown, parts = every[:_FINDINGS] if brief else every, []
+    for group in shown:
+        parts.append(list(_finding(group.first, brief)))
+        if group.others:
+            named = listed(group.named(), _ALIKE if brief else None)
+            parts[-1] += [f"    {group.more}:", *("  " + text for text in named)]
+    if hidden := sum(1 + len(group.others) for group in every[len(shown) :]):
+        full = line(wording.command("report", report))
+        parts.append([f"  ... and {wording.count(hidden, 'more finding')}: {full} lists them all."])
+    return parts
 
 
 def _attempts(report: Report) -> list[str]:
@@ -62,24 +83,18 @@ def _attempts(report: Report) -> list[str]:
     return said
 
 
-def _behaviour(report: Report) -> list[str]:
-    rows = outline.behaviour(report)
-    return ["What the change does:", *listed(rows, _BEHAVIOUR)] if rows else []
-
-
-def _closing(report: Report) -> Iterator[str]:
-    if report.evidence and report.verdict == "READY" and (gaps := outline.gaps_in_brief(report.evidence)):
-        yield f"Not verified: {gaps} (see `ohx report`)."
-    yield from (line(wording.quarantined(entry), 300) for entry in report.quarantine[:_UNPROTECTED])
-    if (more := len(report.quarantine) - _UNPROTECTED) > 0:
-        yield f"  ... and {more:,} more in quarantine (see `ohx report`)."
-    yield from unprotected(report.unprotected)
-    for replaced in report.replacements[-1:]:
-        earlier = len(report.replacements) - 1
-        yield f"Protection was given up on {replaced.time[:10]} by {line(replaced.actor)}" + (
-            f", and {wording.count(earlier, 'time')} before:" if earlier else ":"
-        )
-        yield from listed(replaced.lost, 2)
+def _closing(report: Report, brief: bool, advise: bool) -> Iterator[str]:
+    if brief:
+        limits = [line(item.text, 300) for item in outline.limits(report)]
+        yield from limits[:_LIMITS]
+        if len(limits) > _LIMITS:
+            yield f"  ... and {len(limits) - _LIMITS:,} more in {line(wording.command('report', report))}"
+    if old := wording.inherited(report):
+        yield line(old) + " See `ohx log`." * advise
+    if hint := wording.explain(report):
+        yield style(line(hint), dim=True)
+    if advise and (step := wording.next_step(report)):
+        yield style("Next: ", bold=True) + line(step)
 
 
 def warnings(texts: Sequence[str]) -> list[str]:
@@ -127,7 +142,8 @@ def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     step = "make a change, then run `ohx verify`."
     if not terms.protected and not terms.tasks:
         step = "say which tests must pass, with `ohx contract new --title TITLE --acceptance PATH --accept`."
-    return "\n".join([*said, *warnings(warned), style("Next: ", bold=True) + step])
+    said += [*warnings(warned), style("Next: ", bold=True) + step]
+    return wrapped("\n".join(said), terminal_width())
 
 
 def _runner_lines(contract: Contract) -> Iterator[str]:
@@ -152,33 +168,30 @@ def _runner_lines(contract: Contract) -> Iterator[str]:
         yield from listed(missed, 5)
 
 
-def unprotected(entries: Sequence[Unprotected], most: int = _UNPROTECTED) -> Iterator[str]:
+def unprotected(entries: Sequence[Unprotected], most: int) -> Iterator[str]:
     if not entries:
         return
-    ordered = wording.by_concern(entries)
     # Skips and expected failures are usual; so they are only counted.
-    shown = [e for e in ordered if e.reason in ("failed", "flaky", "not collected")][:most]
-    yield wording.unprotected_summary(entries) + (
-        "." if len(shown) == len(entries) else " (see `ohx report`)."
-    )
-    for entry in shown:
-        yield f"  {line(entry.test, _WIDTH)}  {style(line(wording.unprotected_cause(entry), 300), dim=True)}"
+    grave = [entry for entry in entries if entry.reason in ("failed", "flaky", "not collected")]
+    shown = list(groups.unprotected(grave).items())[:most]
+    yield wording.unprotected_summary(entries) + ("." if len(shown) == len(entries) else " (see `ohx log`).")
+    for cause, (first, *others) in shown:
+        more = f" and {len(others):,} more" if others else ""
+        yield f"  {line(first, _WIDTH)}{more}  {style(line(cause, 300), dim=True)}"
+
+
+def every_unprotected(entries: Sequence[Unprotected]) -> Iterator[str]:
+    if entries:
+        yield wording.unprotected_summary(entries) + "."
+    for cause, tests in groups.unprotected(entries).items():
+        yield f"  {line(cause, 300)}"
+        yield from ("  " + text for text in listed(tests, None))
 
 
 def listed(items: Sequence[str], most: int | None) -> list[str]:
     """With `most` None, nothing is left out or shortened."""
     shown = ["  - " + line(item, None if most is None else _WIDTH) for item in items[:most]]
     return shown + ([f"  ... and {len(items) - len(shown):,} more"] if len(items) > len(shown) else [])
-
-
-def _one_of_each_rule_first(findings: Sequence[Finding]) -> list[Finding]:
-    """So that forty failures do not push the one edited test off the screen."""
-    seen: dict[str, int] = defaultdict(int)
-    ranked = []
-    for position, finding in enumerate(findings):
-        ranked.append((finding.severity == "note", seen[finding.rule], position))
-        seen[finding.rule] += 1
-    return [findings[position] for _, _, position in sorted(ranked)]
 
 
 def _finding(finding: Finding, brief: bool) -> Iterator[str]:

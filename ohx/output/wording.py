@@ -4,13 +4,13 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from ohx.core import excuses
+from ohx.core import excuses, rules
 from ohx.core.contract import Unprotected
 from ohx.core.evidence import Evidence
 from ohx.core.findings import Finding
 from ohx.core.ledger import Attempt
 from ohx.core.report import Report
-from ohx.core.results import Result
+from ohx.core.results import Result, Session
 from ohx.core.review import Score, TaskResult
 from ohx.core.settings import Quarantine
 
@@ -47,7 +47,28 @@ def headline(report: Report) -> str:
             + (f", and the checks of {count(len(tasks), 'task')} pass" if tasks else "")
             + (f", but with {count(denied, 'denied attempt')}" if denied else "")
         )
-    return count(sum(finding.severity == "block" for finding in report.findings), "blocking finding")
+    blocking = [finding for finding in report.findings if finding.severity == "block"]
+    if needs_approval(report):
+        return f"needs approval for {count(len(blocking), 'finding')}"
+    if any(finding.rule == rules.MORE_FINDINGS.id for finding in blocking):
+        return f"more than {count(len(blocking) - 1, 'blocking finding')}"
+    return count(len(blocking), "blocking finding")
+
+
+def needs_approval(report: Report) -> bool:
+    """Whether the owner's word is all that the change lacks."""
+    blocking = [finding for finding in report.findings if finding.severity == "block"]
+    return report.verdict == "BLOCKED" and bool(blocking) and all(f.approvable for f in blocking)
+
+
+def command(name: str, report: Report) -> str:
+    """An ohx command for the same tree as this report."""
+    named = f" {shlex.quote(_revision(report))}" if report.revision else " --staged" * report.staged
+    return f"`ohx {name}{named}`"
+
+
+def _revision(report: Report) -> str:
+    return report.commit[:10] if report.commit and report.revision == report.commit else report.revision or ""
 
 
 def facts(report: Report) -> list[str]:
@@ -59,7 +80,7 @@ def facts(report: Report) -> list[str]:
     how = "reused from an earlier run" if evidence.reused_from else f"{evidence.seconds:.1f} s"
     said = [locked_tests(evidence).removesuffix(".") + f" ({evidence.sandbox.name}, {how})."]
     if tally.own:
-        said.append(f"{tally.own_passed:,} of {count(tally.own, 'test')} passed as the change has them.")
+        said.append(own_tests(evidence))
     for task in evidence.review.tasks:
         passed = ", ".join(f"{score.passed:,} of {count(score.total, noun)}" for noun, score in scores(task))
         said.append(f"Task {task.id}: {passed} passed.")
@@ -67,11 +88,36 @@ def facts(report: Report) -> list[str]:
         said.append(
             "Checks: " + ", ".join(f"{c.name} {'passed' if c.passed else 'failed'}" for c in checks) + "."
         )
-    said += approval(evidence)
-    if tally.unlocked:
-        said.append(f"Not locked yet: {count(tally.unlocked, 'test')} added since locking.")
-    said += filter(None, [evidence.ledger_gap])
-    return said + [f"The sandbox has a gap here: {gap}" for gap in evidence.sandbox.gaps]
+    return said + approval(evidence)
+
+
+def own_tests(evidence: Evidence) -> str:
+    tally = evidence.tally
+    return f"{tally.own_passed:,} of {count(tally.own, 'test')} passed in the new or edited test files."
+
+
+def new_tests(evidence: Evidence) -> list[str]:
+    number = evidence.tally.unlocked
+    return [f"{count(number, 'new test')} will be protected once main has this change."] if number else []
+
+
+def inherited(report: Report) -> str:
+    """All that was so before this change, in one line."""
+    said = []
+    if report.unprotected:
+        said.append(f"{count(len(report.unprotected), 'test')} not protected ({_kinds(report.unprotected)})")
+    if report.replacements:
+        last, earlier = report.replacements[-1], len(report.replacements) - 1
+        before = f", and {count(earlier, 'time')} before" if earlier else ""
+        said.append(f"{last.actor} gave up protection on {last.time[:10]}{before}")
+    return f"From before this change: {'; '.join(said)}." if said else ""
+
+
+def explain(report: Report) -> str | None:
+    if report.verdict == "STALE" or not report.findings:
+        return None
+    first = min(report.findings, key=lambda finding: finding.severity == "note")
+    return f"`ohx explain {first.rule}` says what that rule means."
 
 
 def approval(evidence: Evidence) -> list[str]:
@@ -104,9 +150,34 @@ def locked_tests(evidence: Evidence) -> str:
     if evidence.stopped_early:
         return "The run stopped at the first failure; `ohx verify` finds them all."
     passed = f"{evidence.tally.passed:,} of {count(evidence.tally.protected, 'locked test')} passed"
+    if apart := _failing_apart(evidence):
+        return apart
     if evidence.exact:
         return f"{passed} in an exact run."
     return passed + (" earlier, and nothing that they use has changed." if evidence.carried_from else ".")
+
+
+def _failing_apart(evidence: Evidence) -> str | None:
+    """The tally is of one version of the locked tests. Another, which ran apart, can fail by itself."""
+    others = {run.name.partition("-")[0] for run in evidence.runs} & {"owner", "main"}
+    lost = (rules.TEST_FAILED.id, rules.TEST_NOT_RUN.id)
+    failing = {f.test or f.path for f in evidence.findings if f.rule in lost and f.severity != "note"}
+    if not (others and failing) or evidence.tally.passed < evidence.tally.protected:
+        return None
+    tests = count(len(failing), "locked test")
+    if others == {"owner"}:
+        return f"{tests} did not pass in the owner's copy, though main's versions all did."
+    return f"{tests} did not pass in main's version or in the owner's copy."
+
+
+def control(run: Session) -> str | None:
+    """A run's output shows the failure of ohx's own control, which its results leave out."""
+    if run.sentinel != "failed":
+        return None
+    return (
+        "One failure in this output is ohx's own control, and is as it should be: ohx adds a copy of a test "
+        "with a wrong expected value, to see that tests can still fail."
+    )
 
 
 def scores(task: TaskResult) -> list[tuple[str, Score]]:
@@ -134,11 +205,14 @@ def place(finding: Finding) -> str:
 
 
 def unprotected_summary(entries: Sequence[Unprotected]) -> str:
+    return f"Not protected: {_kinds(entries)}"
+
+
+def _kinds(entries: Sequence[Unprotected]) -> str:
     counts = Counter[str](entry.reason for entry in entries)
-    kinds = ", ".join(
+    return ", ".join(
         f"{counts[reason]:,} {words}" for reason, words in _UNPROTECTED.items() if counts[reason]
     )
-    return f"Not protected, as found at locking: {kinds}"
 
 
 def by_concern(entries: Sequence[Unprotected]) -> list[Unprotected]:
@@ -157,7 +231,7 @@ def quarantined(entry: Quarantine) -> str:
 def excuse(given: excuses.Excuse) -> str:
     match given:
         case excuses.FailedAtLocking():
-            return "it failed at locking too"
+            return "it failed before this change too"
         case excuses.Quarantined():
             return "it failed in quarantine"
         case excuses.Flaky():
@@ -181,24 +255,31 @@ def excuse(given: excuses.Excuse) -> str:
 
 
 def next_step(report: Report) -> str | None:
-    named = f" {shlex.quote(report.revision)}" if report.revision else " --staged" * report.staged
-    blocking = [finding for finding in report.findings if finding.severity == "block"]
+    verify = command("verify", report)
     if report.verdict == "READY":
         return None
     if report.verdict == "STALE":
-        return f"run `ohx verify{named}`."
+        return f"run {verify}."
     if report.verdict == "INVALID":
-        return f"once that is mended, run `ohx verify{named}`."
+        return f"once that is mended, run {verify}."
     if report.upstream:
         return f"the owner takes the upstream's tests with `ohx accept {shlex.quote(report.upstream)}`."
-    if all(finding.for_owner for finding in blocking):
-        step = f"runs `ohx approve-tests {report.commit[:10]}`" if report.commit else "approves its commit"
-        return f"ohx could not check all of this. The owner reviews it and {step}, or sets `allow_unchecked`."
-    if all(finding.approvable for finding in blocking):
-        step = f"`ohx accept{named * (not report.staged)}`"
-        if report.commit:
-            step = f"`ohx approve-tests {report.commit[:10]}` for this change, or {step} from now on"
-        return (
-            f"fix the above and run `ohx verify{named}`; or, if all of it is intended, the owner runs {step}."
-        )
-    return f"fix the above and run `ohx verify{named}`."
+    if not needs_approval(report):
+        return f"fix the above{_and_verify(report)}."
+    approve = f"the owner runs `ohx approve-tests {report.commit[:10] if report.commit else 'HEAD'}`"
+    if not report.commit:
+        approve = f"commit it, and {approve}"
+    if report.staged and not report.commit:
+        approve += " (or `ohx accept` for the working tree, if a hook stops the commit)"
+    if all(finding.for_owner for finding in report.findings if finding.severity == "block"):
+        return f"ohx could not check all of this. If it is sound, {approve}, or sets `allow_unchecked`."
+    return f"if this is intended, {approve}. If not, change it{_and_verify(report)}."
+
+
+def _and_verify(report: Report) -> str:
+    """A mended change is another commit, so a commit's id or a tag would name the old one again."""
+    if report.revision == "HEAD":
+        return ", commit, and run `ohx verify HEAD`"
+    if report.staged:
+        return ", stage it, and run `ohx verify --staged`"
+    return " and run `ohx verify`"

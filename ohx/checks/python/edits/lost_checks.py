@@ -21,7 +21,7 @@ from ohx.suites.pytest.experiments import Experiment, Probed
 from ohx.suites.pytest.observations import Observations
 from ohx.suites.pytest.plan import Instruments, Invocation
 
-_MOST_EXPOSED = 10
+_MOST_EXPOSED, _LONGEST_QUOTE = 10, 200
 
 
 def lost_checks(
@@ -73,8 +73,21 @@ def lost_checks(
         else:
             why = "no other test checks {}" if gone else "no longer checks {}"
         yield versions.weakened(
-            claim.test, why.format(claim.describe()), f"The locked check is at {claim.site}."
+            claim.test,
+            why.format(_in_words(claim, versions.change.module_before)),
+            f"The locked check is at {claim.site}.",
         )
+
+
+def _in_words(claim: Claim, module: Callable[[str], ast.Module | None]) -> str:
+    """Bare values, as in `0 < 1e-06`, say nothing without the statement that compared them."""
+    path, _, line = claim.site.rpartition(":")
+    if len(claim.values) != 2 or not line.isdigit() or (tree := module(path)) is None:
+        return claim.describe()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assert | ast.Expr) and node.lineno <= int(line) <= (node.end_lineno or 0):
+            return f"`{ast.unparse(node)[:_LONGEST_QUOTE]}`, which showed {claim.describe()}"
+    return claim.describe()
 
 
 def _searches_elsewhere(old: Claim, new: Claim) -> bool:
