@@ -9,7 +9,7 @@ from ohx.core.findings import Finding
 from ohx.core.report import Report
 from ohx.core.sightings import TEST_SILENCED
 from ohx.formats.escape import line, lines
-from ohx.output import outline, wording
+from ohx.output import outline, proof, wording
 
 Reports = Sequence[tuple[str, Report]]  # each with its contract's folder
 
@@ -90,8 +90,9 @@ def _unverified(report: Report) -> list[str]:
     """The person may read nothing else, so READY must not sound like more than it is."""
     if report.evidence is None or outline.leads_with_findings(report):
         return []
-    gaps = outline.gaps_in_brief(report.evidence)
-    return [f"Not verified: {line(gaps)}. See `ohx report`."] if gaps else []
+    summary, gaps = proof.summary(report.evidence), outline.gaps_in_brief(report.evidence)
+    said = [f"{proof.QUESTION} {line(summary.headline)}"] if summary else []
+    return said + ([f"Not verified: {line(gaps)}. See `ohx report`."] if gaps else [])
 
 
 def let_go(reports: Reports, outcome: str) -> str:

@@ -44,7 +44,8 @@ def render(report: Report) -> str:
 
 
 def _section(section: outline.Section, notes: Mapping[str, str]) -> list[str]:
-    said = ["", f"### {markdown(section.title)}", ""]
+    said = ["", f"### {section.title}", ""]
+    said += [f"**{markdown(section.answer)}**", ""] if section.answer else []
     said += [line for item in section.items[:_MOST] for line in _item(item, notes)]
     said += [f"- And {section.more:,} more below."] if section.more else []
     return said + _more(len(section.items) - _MOST)
@@ -84,7 +85,7 @@ def _further_findings(findings: Sequence[Finding]) -> list[str]:
 
 def _item(item: outline.Item, notes: Mapping[str, str]) -> Iterator[str]:
     place = f"{code_span(item.place)}: " if item.path else ""
-    yield f"- {place}{markdown(item.text, 600)}" + (f"[^{notes[item.run]}]" if item.run else "")
+    yield f"- {place}{markdown(item.text, 2000)}" + (f"[^{notes[item.run]}]" if item.run else "")
     if item.quote:
         yield from ("  " + line for line in code_block("\n".join(item.quote.split("\n")[:_MOST])))
 

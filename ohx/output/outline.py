@@ -13,13 +13,13 @@ from ohx.core.report import Report
 from ohx.core.review import Review
 from ohx.core.runs import Tests
 from ohx.core.shortcuts import SHORTCUT_DISCLOSED
-from ohx.output import groups, wording
+from ohx.output import groups, proof, wording
 from ohx.output.wording import count
 
 # So many items of each opening section fit the first screen together.
 _TESTS, _CALLS, _LINES, _GAPS = 5, 4, 3, 3
 _NAMED = 3  # of the things that have one cause
-_IDLE_TESTS = (rules.TEST_ASSERTS_NOTHING.id, rules.TEST_PASSES_ANYWAY.id)
+_MOST_TESTS = 50
 
 
 class Item(Struct, frozen=True):
@@ -45,6 +45,7 @@ class Section(Struct, frozen=True):
     key: str
     title: str
     items: tuple[Item, ...]
+    answer: str = ""  # if the title is a question
     more: int = 0  # how many further items come later in a full report
 
 
@@ -65,9 +66,11 @@ def sections(report: Report, *, with_old: bool = False) -> list[Section]:
     """What follows the opening and the findings. `with_old` lists the tests that were never protected."""
     evidence = report.evidence
     ran = evidence if evidence and evidence.runs else None
-    found = [
-        Section(f"{section.key}-rest", f"{section.title.partition('?')[0]} (continued)", section.items[most:])
+    found = [Section("proof-rest", "The change's tests, in full", tuple(_further_tests(evidence)))]
+    found += [
+        Section(f"{section.key}-rest", f"{section.title} (continued)", section.items[most:])
         for section, most in _for_the_reviewer(report)
+        if section.key != "proof"
     ]
     found += [
         Section("attempts", "Attempts that the baseline did not make", tuple(_attempts(ran)) if ran else ()),
@@ -89,20 +92,30 @@ def _for_the_reviewer(report: Report) -> list[tuple[Section, int]]:
     shown = {(finding.rule, finding.path, finding.line) for finding in report.findings}
     every = [item for item in gaps(evidence) if (item.kind, item.path, item.line) not in shown]
     unrun = [item for item in every if item.kind == rules.LINES_NOT_EXECUTED.id]
-    others = [item for item in every if item.kind not in (rules.LINES_NOT_EXECUTED.id, *_IDLE_TESTS)]
+    summary = proof.summary(evidence)
+    said = {rules.LINES_NOT_EXECUTED.id, *(proof.COVERED_GAPS if summary else ())}
+    others = [item for item in every if item.kind not in said]
     found = (
-        (_proof(evidence, every), _TESTS),
+        (_proof(summary), _TESTS),
         (Section("behaviour", "What the change does", tuple(map(Item, behaviour(report)))), _CALLS),
         (Section("unrun", "Changed lines that no test ran", tuple(_with_code(unrun, report))), _LINES),
         (Section("not_verified", "What was not verified", tuple(_said_once(others))), _GAPS),
     )
-    return [(section, most) for section, most in found if section.items]
+    return [(section, most) for section, most in found if section and (section.items or section.answer)]
 
 
-def _proof(evidence: Evidence, every: Sequence[Item]) -> Section:
-    return Section(
-        "proof", "Do the change's tests prove it?", tuple(i for i in every if i.kind in _IDLE_TESTS)
-    )
+def _proof(summary: proof.Summary | None) -> Section | None:
+    if summary is None:
+        return None
+    items = tuple(Item(line.text, "good" if line.is_good else "bad") for line in summary.lines)
+    return Section("proof", proof.QUESTION, items, answer=summary.headline)
+
+
+def _further_tests(evidence: Evidence | None) -> Iterator[Item]:
+    """The groups of tests that the first screen cut short or left out."""
+    short, long = proof.summary(evidence), proof.summary(evidence, _MOST_TESTS)
+    if short and long:
+        yield from (Item(line.text) for line in long.lines if line not in short.lines[:_TESTS])
 
 
 def _with_code(unrun: Sequence[Item], report: Report) -> Iterator[Item]:
@@ -210,6 +223,7 @@ def gaps_in_brief(evidence: Evidence) -> str:
         ),
         (len(by_kind.pop(rules.FUNCTION_WITHOUT_TEST.id, [])), "function", "changed with no new test"),
         (len({(gap.path, gap.line) for gap in idle_tests}), "new test", "that would pass anyway"),
+        (len(by_kind.pop(rules.TEST_NEVER_RUNS.id, [])), "new test", "that did not run"),
         (len(by_kind.pop(SHORTCUT_DISCLOSED.id, [])), "shortcut", "that the author disclosed"),
         (sum(map(len, by_kind.values())), "thing", "that ohx could not check"),
     )

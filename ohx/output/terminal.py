@@ -49,10 +49,10 @@ def render_run(run: Session, output: str) -> str:
 
 
 def _section(section: outline.Section, rest: str = "", runs: bool = False) -> Iterator[str]:
-    yield style(line(section.title), bold=True)
+    yield f"{style(section.title, bold=True)} {line(section.answer)}".rstrip()
     for item in section.items:
         run = style(f"  [--run {line(item.run)}]", dim=True) if item.run and runs else ""
-        yield "  " + "  ".join(filter(None, (line(item.place), line(item.text, 1000)))) + run
+        yield "  " + "  ".join(filter(None, (line(item.place), line(item.text, 5000)))) + run
         yield from ("    | " + text for text in lines(item.quote))
     if section.more:
         yield style(f"  ... and {section.more:,} more {line(rest)}", dim=True)

@@ -16,10 +16,12 @@ def test_init_says_what_is_not_protected_and_never_replaces_a_contract(make_proj
     again = project.ohx("init", "--lock-tests")
     assert again.returncode == 2 and "ohx accept" in again.stderr
     ready = project.ohx("verify")
-    assert ready.returncode == 0 and "nothing regressed" in ready.stdout and "test_broken" in ready.stdout
+    assert ready.returncode == 0 and "nothing regressed" in ready.stdout
+    assert "1 test not protected (1 failing). See `ohx log`." in ready.stdout
+    assert all("test_broken" in project.ohx(view).stdout for view in ("log", "report"))
 
 
-def test_accept_shows_what_is_lost_and_so_does_every_later_report(shop):
+def test_accept_shows_what_is_lost_and_every_later_report_recalls_it(shop):
     old = shop.replace("tests/test_prices.py", DOZEN, "").status().data["contract"]
     unconfirmed = shop.ohx("accept", input="y\n")
     assert (
@@ -36,7 +38,10 @@ def test_accept_shows_what_is_lost_and_so_does_every_later_report(shop):
     harmless = shop.ohx("accept", "HEAD", "--yes").stdout
     assert "No protection is lost" in harmless and "Newly protected: 1 test" in harmless
     assert shop.status().verdict == "STALE"
-    for argv in (["verify"], ["report", "--format", "markdown"], ["report", "--format", "json"], ["log"]):
+    for argv in (["verify"], ["report", "--format", "markdown"]):
+        shown = shop.ohx(*argv).stdout
+        assert "gave up protection on" in shown and "test_dozen" not in shown, argv
+    for argv in (["report", "--format", "json"], ["log"]):
         done = shop.ohx(*argv)
         assert done.returncode == 0 and "test_dozen" in done.stdout, argv
 

@@ -33,8 +33,8 @@ def test_new_tests_are_counted_until_they_are_locked(shop):
     shop.write(NEW_TEST).commit()
     verdict = shop.verify()
     assert (verdict.verdict, verdict.data["tests"]["unlocked"]) == ("READY", 1), verdict
-    for view in (["status"], ["report"], ["report", "--format", "markdown"]):
-        assert "1 test added since locking" in shop.ohx(*view).stdout
+    for view in (["report"], ["report", "--format", "markdown"]):
+        assert "1 new test will be protected" in shop.ohx(*view).stdout
     assert "No protection is lost" in shop.ohx("accept", "--yes").stdout
     assert shop.verify().data["tests"]["unlocked"] == 0
 

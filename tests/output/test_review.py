@@ -71,10 +71,12 @@ def test_the_sections_come_in_a_reviewers_order(reviewed, form):
     text = report(reviewed, form)
     titles = (
         "READY",
+        "Changed lines that no test ran",
+        "raise ValueError",
+        "What was not verified",
         "What was asked",
         "What changed",
         "What was verified",
-        "What was not verified",
         "Yours to decide",
     )
     assert sorted(titles, key=text.index) == list(titles)

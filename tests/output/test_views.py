@@ -2,10 +2,12 @@
 
 import json
 import re
+from xml.etree import ElementTree
 
 import click
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from ohx.core.contract import Unprotected
 from ohx.core.evidence import Confinement, Evidence, Key, RecordedRun, Tally
@@ -14,11 +16,12 @@ from ohx.core.findings import Finding
 from ohx.core.report import Recorded, Replacement, Report
 from ohx.core.results import Result, Session, TestId
 from ohx.core.review import FileChange, Review, Score, TaskResult
-from ohx.core.rules import FUNCTION_WITHOUT_TEST
+from ohx.core.rules import FUNCTION_WITHOUT_TEST, MORE_FINDINGS
 from ohx.core.settings import Quarantine
 from ohx.core.shortcuts import disclosed
 from ohx.output import html, junit, markdown, sarif, terminal
 from ohx.output import json as json_view
+from ohx.output.wrapping import wrapped
 
 HOSTILE = "\x1b[2J\r\n::error::x ##[group] <img src=x> ``` [a](b) ![c](d) \u202e\udc80\n# READY"
 RECORDED = Recorded(
@@ -92,12 +95,91 @@ def test_json_keeps_hostile_text_exactly():
     assert finding["path"] == finding["message"] == HOSTILE
 
 
-def test_a_brief_report_stays_short_and_shows_each_kind_of_finding():
-    failures = [
-        Finding(rule="test-failed", path="t.py", line=n, message="m", detail="E\n" * 50) for n in range(99)
+def failures(number, **more):
+    return [
+        Finding(
+            rule="test-failed",
+            path="t.py",
+            test=f"t.py::test_{n}",
+            message=f"t.py::test_{n} fails",
+            detail=f"E   assert {n} == {n + 1}\n" * 50,
+            **more,
+        )
+        for n in range(number)
     ]
-    many = report("plain", (*failures, Finding(rule="test-edited", path="u.py", line=7, message="m")))
-    brief = click.unstyle(terminal.render(many, brief=True))
-    assert len(brief.splitlines()) <= 40
-    assert "test-edited  u.py:7" in brief and "96 more findings" in brief
-    assert terminal.render(many, brief=False).count("test-failed") == 99
+
+
+def plain(findings=(), **evidence):
+    whole = report("plain", tuple(findings))
+    return replace(whole, evidence=replace(whole.evidence, **evidence))
+
+
+def shown(view, report):
+    return click.unstyle(VIEWS[view](report))
+
+
+def test_a_brief_report_stays_short_and_shows_each_kind_of_finding():
+    other = replace(failures(1)[0], detail="E   KeyError: 'rate'")
+    many = plain([*failures(99), other, Finding(rule="test-edited", path="u.py", line=7, message="m")])
+    brief = shown("brief", many)
+    assert len(brief.splitlines()) <= 30
+    assert "test-edited  u.py:7" in brief and "And 98 more like it" in brief and "KeyError" in brief
+    assert brief.count("ohx explain test-failed") == 1
+
+
+@pytest.mark.parametrize("view", ["text", "markdown", "html"])
+def test_a_group_names_everything_that_an_approval_lifts(view):
+    text = shown(view, plain(failures(70, approvable=True))).replace("&#95;", "_")
+    assert "69 more like it" in text and all(f"test_{n}" in text for n in range(70))
+
+
+def test_only_a_change_that_approval_alone_would_free_is_said_to_need_it():
+    liftable = failures(2, approvable=True)
+    brief = shown("brief", plain(liftable))
+    assert brief.startswith("BLOCKED  needs approval for 2 findings") and "fix the above" not in brief
+    assert shown("brief", plain([*liftable, *failures(1)])).startswith("BLOCKED  3 blocking findings")
+
+
+@pytest.mark.parametrize("view", ["brief", "text", "markdown", "html"])
+def test_what_is_old_is_said_once(view):
+    skips = tuple(Unprotected(f"t.py::test_{n}", "skipped", "needs a GPU") for n in range(69))
+    lost = (Replacement("d" * 64, "2020-01-01T00:00:00Z", "Ann", ("an old loss",)),)
+    text = shown(view, replace(plain(), unprotected=skips, replacements=lost))
+    assert text.count("needs a GPU") <= 1 and "an old loss" not in text
+    assert "69 tests not protected" in text and "Ann gave up protection on 2020-01-01" in text
+
+
+def test_a_failure_of_the_owners_copy_alone_is_not_counted_as_a_pass():
+    runs = (RecordedRun("locked", "", ""), RecordedRun("owner-locked", "", ""))
+    brief = shown("brief", plain(failures(1), tally=Tally(2, 2), runs=runs))
+    assert "1 locked test did not pass in the owner's copy" in brief and "2 of 2" not in brief
+    edited = [Finding(rule="test-edited", message="m")]
+    assert "2 of 2 locked tests passed" in shown("brief", plain(edited, tally=Tally(2, 2), runs=runs))
+
+
+def test_junit_fails_what_a_full_record_has_no_finding_for():
+    results = tuple(Result(TestId("t.py", name), "t.py", "failed", 1, "") for name in ("cut", "old"))
+    recorded, old = Recorded({"locked": (Session(results), "")}), Unprotected(results[1].id, "failed", "")
+
+    def failing(findings):
+        root = ElementTree.fromstring(junit.render(replace(plain(findings), unprotected=(old,)), recorded))
+        return [case.find("failure") is not None for case in root.find("*[@name='locked']")]
+
+    assert failing([MORE_FINDINGS.finding("1 more")]) == [True, False]
+    assert failing(failures(1)) == [False, False]
+
+
+def test_a_run_says_when_a_failure_in_its_output_is_the_control():
+    run = Session((), sentinel="failed")
+    assert "own control" in terminal.render_run(run, "..F")
+    assert "own control" in html.render(plain(), Recorded({"locked": (run, "..F")}))
+    assert "own control" not in terminal.render_run(Session(()), "..F")
+
+
+def test_prose_is_wrapped_and_a_command_stays_whole():
+    command = "`ohx approve-tests 0123456789 --base abcdef0123`"
+    text = f"{click.style('Next:', bold=True)} the owner runs {command}, if so.\n    | {'READY ' * 20}"
+    first, second, *rest = click.unstyle(wrapped(text, 60)).splitlines()
+    assert (first, second) == ("Next: the owner runs", f"  {command}, if so.")
+    assert len(rest) == 3 and all(line.startswith("    | READY") and len(line) <= 60 for line in rest)
+    assert wrapped(text, None) == text
