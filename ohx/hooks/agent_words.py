@@ -67,7 +67,7 @@ def for_person(reports: Reports, outcome: str) -> str:
     said = []
     for folder, report in reports:
         place = f" in {folder}" if folder else ""
-        parts = [f"ohx: {report.verdict}{place}, {wording.headline(report)} ({wording.subject(report)})."]
+        parts = [f"ohx: {report.verdict}{place}, {_headline(report)} ({wording.subject(report)})."]
         parts += wording.facts(report)[:1]
         if first := next((f for f in report.findings if f.severity != "note"), None):
             parts.append(f"First: {line(first.message, _WIDTH).rstrip('.')}.")
@@ -86,9 +86,16 @@ def for_person(reports: Reports, outcome: str) -> str:
     return _without_commands("\n".join(filter(None, (*said, outcome))))
 
 
+def _headline(report: Report) -> str:
+    """The agent may read this too, so it does not speak of approval."""
+    if wording.needs_approval(report):
+        return f"{wording.count(len(_blocking([('', report)])), 'finding')} for the owner to decide"
+    return wording.headline(report)
+
+
 def _unverified(report: Report) -> list[str]:
     """The person may read nothing else, so READY must not sound like more than it is."""
-    if report.evidence is None or outline.leads_with_findings(report):
+    if report.evidence is None:
         return []
     summary, gaps = proof.summary(report.evidence), outline.gaps_in_brief(report.evidence)
     said = [f"{proof.QUESTION} {line(summary.headline)}"] if summary else []

@@ -94,6 +94,11 @@ def test_each_claim_leads_to_its_recorded_run(reviewed):
     assert not re.search(r"<script|src=|href=\"[^#]|url\(|@import", page)
 
 
+def test_the_stop_hook_tells_the_person_what_was_not_verified(reviewed):
+    reply = json.loads(reviewed.ohx("hook", "run", "claude", input="{}").stdout)
+    assert "decision" not in reply and "2 changed lines that no test executed" in reply["systemMessage"]
+
+
 def test_another_commit_of_the_tree_has_its_own_message(reviewed, tmp_path):
     project = reviewed.copy(tmp_path)
     project.git("commit", "--amend", "-qm", "Add shipping\n\nSkipped: returns")

@@ -175,6 +175,7 @@ def test_a_revision_is_signed_and_logged_and_accept_keeps_the_task(tasked):
 def test_closing_an_unfinished_task_shows_in_every_later_report(tasked):
     assert tasked.ohx("contract", "close").returncode == 2
     assert tasked.ohx("contract", "close", "--yes").returncode == 0
+    assert "gave up protection on" in tasked.ohx("status").stdout
     assert "closed the task coupons, with no READY evidence" in tasked.ohx("log").stdout
 
 
