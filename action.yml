@@ -16,6 +16,12 @@ inputs:
   base-commit:
     description: The commit of the target branch that all jobs of a matrix judge against. By default, its tip.
     default: ""
+  report-only:
+    description: If "true", the job gives the true verdict but does not fail, and every report says so.
+    default: "false"
+  python-version:
+    description: The Python that runs ohx, 3.11 or later. The base's .python-version still chooses that of the tests.
+    default: ">=3.11"
   hidden:
     description: A folder outside the workspace with the hidden tests of the tasks in .ohx/tasks. It need not exist.
     default: ""
@@ -30,6 +36,9 @@ outputs:
   verdict:
     description: READY, BLOCKED or INVALID. Empty if there is none.
     value: ${{ steps.gate.outputs.verdict }}
+  report-only:
+    description: '"true" if the verdict was not enforced.'
+    value: ${{ steps.gate.outputs.report-only }}
 
 runs:
   using: composite
@@ -45,13 +54,15 @@ runs:
       id: install
       shell: bash
       working-directory: ${{ runner.temp }}
+      env:
+        PYTHON: ${{ inputs.python-version }}
       run: |
         source=$(cd "$GITHUB_ACTION_PATH" && pwd -P)
         case "$source/" in "$(cd "$GITHUB_WORKSPACE" && pwd -P)"/*)
           echo "::error::ohx must not come from the checkout. Use the action from its own repository, pinned by commit."
           exit 2
         esac
-        uv venv -q --clear --no-config --no-project --python '>=3.11' "$RUNNER_TEMP/ohx-tool"
+        uv venv -q --clear --no-config --no-project --python "$PYTHON" "$RUNNER_TEMP/ohx-tool"
         uv pip install -q --no-config --python "$RUNNER_TEMP/ohx-tool" --constraint "$source/requirements.txt" "$source"
 
     - name: Prepare the sandbox
@@ -89,6 +100,7 @@ runs:
       env:
         MODE: ${{ inputs.mode }}
         SHARD: ${{ inputs.shard }}
+        REPORT_ONLY: ${{ inputs.report-only }}
         BASE: ${{ inputs.base-commit }}
         OHX_HIDDEN: ${{ inputs.hidden }}
         GITHUB_TOKEN: ${{ inputs.token }}
@@ -96,9 +108,14 @@ runs:
         OHX_HOME: ${{ runner.temp }}/ohx-store
       run: |
         ohx="$RUNNER_TEMP/ohx-tool/bin/ohx"
+        case "$REPORT_ONLY" in
+          true) lenient=yes ;;
+          false | "") lenient= ;;
+          *) echo '::error::report-only is "true" or "false".'; exit 2 ;;
+        esac
         case "$MODE:$GITHUB_EVENT_NAME" in
-          gate:*) "$ohx" gate --github ${BASE:+--base-commit "$BASE"} --out "$RUNNER_TEMP/ohx-out" ${SHARD:+--shard "$SHARD"} ;;
-          merge:*) "$ohx" gate --github ${BASE:+--base-commit "$BASE"} --out "$RUNNER_TEMP/ohx-out" --merge "$RUNNER_TEMP/ohx-shards" ;;
+          gate:*) "$ohx" gate --github ${BASE:+--base-commit "$BASE"} --out "$RUNNER_TEMP/ohx-out" ${SHARD:+--shard "$SHARD"} ${lenient:+--report-only} ;;
+          merge:*) "$ohx" gate --github ${BASE:+--base-commit "$BASE"} --out "$RUNNER_TEMP/ohx-out" --merge "$RUNNER_TEMP/ohx-shards" ${lenient:+--report-only} ;;
           baseline:push) "$ohx" gate --base "$GITHUB_SHA" --save-baseline "$RUNNER_TEMP/ohx-out/baseline.json" ;;
           rerun:workflow_run | rerun:issue_comment) "$RUNNER_TEMP/ohx-tool/bin/python" -I -m ohx.forge.rerun ;;
           *) echo '::error::The mode is "gate", "merge", on a push "baseline", or on workflow_run and issue_comment "rerun".'; exit 2 ;;

@@ -21,6 +21,7 @@ jobs:
       actions: read # the base's saved baseline
     outputs:
       verdict: ${{ steps.ohx.outputs.verdict }}
+      report-only: ${{ steps.ohx.outputs.report-only }}
     steps:
       # The base, never the change: ohx fetches that, and runs it only in the sandbox.
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -42,8 +43,13 @@ jobs:
       - env:
           RESULT: ${{ needs.gate.result }}
           VERDICT: ${{ needs.gate.outputs.verdict }}
+          REPORT_ONLY: ${{ needs.gate.outputs.report-only }}
         run: |
           echo "The gate's job: $RESULT. Its verdict: ${VERDICT:-none}."
+          if [ "$RESULT:$REPORT_ONLY" = success:true ]; then
+            echo "Report only: this check enforces nothing."
+            exit 0
+          fi
           test "$RESULT:$VERDICT" = success:READY
 
   # Checks nothing out, and runs none of the change. A fork's pull request is given no signing identity.
@@ -52,6 +58,7 @@ jobs:
     name: ohx attest
     needs: gate
     if: >-
+      needs.gate.outputs.verdict == 'READY' && needs.gate.outputs.report-only != 'true' &&
       ((github.server_url == 'https://github.com' && !github.event.repository.private) || vars.OHX_ATTEST == 'true') &&
       (github.event_name == 'merge_group' ||
       (github.event.pull_request.head.repo.full_name == github.repository &&

@@ -1,5 +1,6 @@
 import shlex
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
@@ -8,7 +9,7 @@ from ohx.core.errors import SetupError, Untrusted
 from ohx.core.evidence import EXIT_CODES
 from ohx.core.report import Report
 from ohx.formats.escape import line
-from ohx.gate import bundles
+from ohx.gate import bundles, in_toto
 from ohx.gate.status import invalid_finding
 from ohx.output import json, terminal, wording
 from ohx.trust.bundle import NAMESPACE
@@ -25,8 +26,15 @@ def command() -> None:
 @command.command()
 @options.revision
 @click.option("--out", required=True, type=_FILE, help="Write to this file.")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(("ohx", "test-result")),
+    default="ohx",
+    help="ohx's whole evidence, or in-toto's standard test-result predicate. [default: ohx]",
+)
 @click.pass_context
-def export(ctx: click.Context, revision: str | None, out: Path) -> None:
+def export(ctx: click.Context, revision: str | None, out: Path, kind: str) -> None:
     """Write the signed verdict on REV, or on the working tree, to a file. Exits with the verdict."""
     context = options.here()
     owner.require_writable(out)
@@ -35,7 +43,7 @@ def export(ctx: click.Context, revision: str | None, out: Path) -> None:
         click.echo("Nothing was exported.", err=True)
         options.conclude(report, as_json=False)
         return
-    owner.write(out, bundle)
+    owner.write(out, in_toto.export(context, report) if kind == "test-result" else bundle)
     name = line(shlex.quote(str(out)))
     click.echo(f"Wrote {name}: {report.verdict} for {wording.subject(report)}.")
     for warning in terminal.warnings(report.warnings):
@@ -71,7 +79,10 @@ def verify(ctx: click.Context, file: Path, signer: Path, as_json: bool) -> None:
             "Whoever exported the evidence gets the key with `ohx evidence key`.",
         )
     try:
-        checked = bundles.check_bundle(_read(file), trusted)
+        raw = _read(file)
+        if in_toto.is_statement(raw):
+            _conclude_test_result(*in_toto.check(raw, trusted), as_json)
+        checked = bundles.check_bundle(raw, trusted)
     except Untrusted as refusal:
         if not as_json:
             raise
@@ -82,7 +93,12 @@ def verify(ctx: click.Context, file: Path, signer: Path, as_json: bool) -> None:
         ctx.exit(EXIT_CODES["INVALID"])
     report = checked.report
     if as_json:
-        more = {"signer": checked.signer, "owner": checked.owner, "given_up": checked.given_up}
+        more = {
+            "signer": checked.signer,
+            "owner": checked.owner,
+            "given_up": checked.given_up,
+            "report_only": checked.report_only,
+        }
         locked = {"locked": {"commit": checked.locked_commit, "unprotected": checked.unprotected}}
         click.echo(json.dumps(json.verdict_object(report) | more | locked))
     else:
@@ -100,6 +116,35 @@ def verify(ctx: click.Context, file: Path, signer: Path, as_json: bool) -> None:
             )
         click.echo("\n".join(f"{name:<9} {line(value)}" for name, value in facts.items()))
     ctx.exit(EXIT_CODES[report.verdict])
+
+
+def _conclude_test_result(statement: in_toto.Statement, signer: str, as_json: bool) -> NoReturn:
+    predicate, digest = statement.predicate, statement.subject[0].digest
+    (contract,) = predicate.configuration
+    notes = contract.annotations
+    facts = {
+        "commit": digest.get("gitCommit"),
+        "tree": digest.get("gitTree"),
+        "contract": contract.digest.get("sha256"),
+        "time": notes.time,
+        "signer": signer,
+    }
+    tests = {
+        "passed": predicate.passed_tests,
+        "warned": predicate.warned_tests,
+        "failed": predicate.failed_tests,
+    }
+    if as_json:
+        said = {"verdict": notes.verdict, "result": predicate.result, "warnings": notes.warnings}
+        click.echo(json.dumps(said | facts | {f"{name}_tests": names for name, names in tests.items()}))
+    else:
+        counts = ", ".join(f"{len(names):,} {name}" for name, names in tests.items())
+        shown = [f"{notes.verdict}  in-toto test result {predicate.result}: {counts}"]
+        shown += [*terminal.listed(predicate.failed_tests, 20), *terminal.warnings(notes.warnings), ""]
+        click.echo(
+            "\n".join([*shown, *(f"{name:<9} {line(value or 'none')}" for name, value in facts.items())])
+        )
+    raise click.exceptions.Exit(EXIT_CODES[notes.verdict])
 
 
 def _read(path: Path) -> bytes:

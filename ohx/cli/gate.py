@@ -7,10 +7,12 @@ from pathlib import Path
 
 import click
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.cli import merge_views, options
 from ohx.core.errors import Refusal, SetupError
-from ohx.forge import actions
+from ohx.core.tree import Revision
+from ohx.forge import actions, gate_calls
 from ohx.forge.api import Api
 from ohx.forge.artifacts import saved_baseline
 from ohx.formats.escape import markdown
@@ -42,6 +44,7 @@ class _Flags(Struct, frozen=True):
     token: str
     out: Path | None
     as_json: bool
+    report_only: bool
 
 
 def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str | None) -> None:
@@ -67,6 +70,7 @@ def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str |
 @merge_views.approval_files
 @merge_views.hidden
 @options.as_json
+@click.option("--report-only", is_flag=True, help="Give the true verdict, but enforce nothing: exit with 0.")
 @click.option(
     "--github/--no-github",
     envvar="GITHUB_ACTIONS",
@@ -107,6 +111,7 @@ def command(
     approval_files: tuple[Path, ...],
     hidden: Path | None,
     as_json: bool,
+    report_only: bool,
     github: bool,
     baseline: Path | None,
     save_baseline: Path | None,
@@ -138,14 +143,17 @@ def command(
         token,
         out,
         as_json,
+        report_only,
     )
     split = shard is not None or (jobs or 1) > 1
     chosen = Options(sandbox=sandbox, jobs=jobs or processors(), decides_merge=True, split_asked=split)
     if base and save_baseline:
-        if head or queued or out or as_json or baseline or approval_files:
+        if head or queued or out or as_json or baseline or approval_files or report_only:
             raise SetupError("usage", "--save-baseline judges nothing.", "Give it --base alone.")
         _save_baseline(base, save_baseline, sandbox)
     elif shard:
+        if report_only:
+            raise SetupError("usage", "A shard gives no verdict.", "Give --report-only to --merge.")
         if parts or out is None:
             cause = "--shard needs --out, and comes before --merge."
             raise SetupError("usage", cause, "Name a folder for its evidence.")
@@ -196,11 +204,31 @@ def _change(flags: _Flags) -> Iterator[tuple[Context, MergeRequest]]:
     try:
         context = options.here()
         context.hidden_tests = flags.hidden
-        yield context, _request(flags, context)
+        request = _request(flags, context)
+        if flags.report_only and not _stops_enforcing(context, request):
+            click.get_current_context().meta["report_only"] = True
+            if flags.github:
+                actions.write_report_only(os.environ)
+        yield context, request
     except Refusal as refusal:
         if flags.github:
             _tell_refusal(refusal)
         raise
+
+
+def _stops_enforcing(context: Context, request: MergeRequest) -> bool:
+    """The forge runs the change's copy of the workflow, so --report-only may be the change's own word."""
+
+    def calls(side: Revision) -> list[gate_calls.GateCall]:
+        paths = filter(gate_calls.CI_FILE.fullmatch, side.files)
+        return [call for path in paths for call in gate_calls.in_file(path, context.read(side.files[path]))]
+
+    return gate_calls.switches_off(calls(request.merge.base), calls(request.merge.result))
+
+
+def _is_report_only() -> bool:
+    """Whether the option was given, and holds for this change."""
+    return bool(click.get_current_context().meta.get("report_only"))
 
 
 def _request(flags: _Flags, context: Context) -> MergeRequest:
@@ -230,13 +258,17 @@ def _baseline(flags: _Flags, context: Context, request: MergeRequest) -> bytes |
 
 
 def _conclude(flags: _Flags, context: Context, request: MergeRequest, judged: Judged) -> None:
-    view = merge_views.View(request, judged, on_github=flags.github)
+    report_only = _is_report_only()
+    if flags.report_only:
+        said = gate_calls.REPORT_ONLY if report_only else gate_calls.STILL_ENFORCED
+        judged = replace(judged, report=replace(judged.report, warnings=(said, *judged.report.warnings)))
+    view = merge_views.View(request, judged, on_github=flags.github, report_only=report_only)
     view.save(context, flags.out)
     if flags.github:
         actions.write_summary(os.environ, view.markdown())
         actions.write_verdict(os.environ, judged.report.verdict)
         warnings = actions.unprotected_warnings(judged.report.unprotected)
-        for annotation in (*actions.annotations(judged.report.findings), *warnings):
+        for annotation in (*actions.annotations(judged.report.findings, report_only), *warnings):
             click.echo(annotation, err=True)
     view.conclude(flags.as_json)
 
@@ -252,9 +284,10 @@ def _read(baseline: Path) -> bytes | None:
 
 
 def _tell_refusal(refusal: Refusal) -> None:
+    level = "warning" if _is_report_only() else "error"
     click.echo(
-        actions.command("error", f"{refusal.cause}\n{refusal.remedy}", {"title": f"ohx {refusal.code}"}),
+        actions.command(level, f"{refusal.cause}\n{refusal.remedy}", {"title": f"ohx {refusal.code}"}),
         err=True,
     )
     said = ("## ohx: no verdict", markdown(refusal.cause, 2000), f"**Next:** {markdown(refusal.remedy)}")
-    actions.write_summary(os.environ, "\n\n".join(said))
+    actions.write_summary(os.environ, "\n\n".join([*said, *[gate_calls.REPORT_ONLY] * _is_report_only()]))

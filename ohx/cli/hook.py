@@ -7,13 +7,23 @@ from pathlib import Path
 import click
 
 from ohx.cli import options, trouble
+from ohx.core.errors import SetupError
 from ohx.core.evidence import EXIT_CODES
 from ohx.formats.escape import line, lines
+from ohx.gate.context import Target
 from ohx.gate.options import Options
 from ohx.git.hook_places import AGENT_SETTINGS, GIT_HOOKS
 from ohx.hooks import agent_install, agent_run, agent_words, chain, files, git_install, git_run
 from ohx.output import terminal
 from ohx.output.progress import ProgressBar
+
+_branches = click.option(
+    "--branch",
+    "branches",
+    multiple=True,
+    metavar="GLOB",
+    help="Let pre-push judge only what is pushed to these branches, and tags. [default: every branch]",
+)
 
 
 @click.group("hook")
@@ -26,15 +36,22 @@ def command() -> None:
 @click.option(
     "--agent", "agents", multiple=True, type=click.Choice(tuple(AGENT_SETTINGS)), help="An agent to check."
 )
-def install(git_hooks: tuple[str, ...], agents: tuple[str, ...]) -> None:
+@_branches
+def install(git_hooks: tuple[str, ...], agents: tuple[str, ...], branches: tuple[str, ...]) -> None:
     """Write hooks, keeping those that are there. With no option: pre-push."""
     context = options.here()
     git = context.repository
     files.require_ohx_outside(git.top)
-    scripts = git_install.plan(context, git_hooks if git_hooks or agents else ("pre-push",))
+    names = git_hooks if git_hooks or agents else ("pre-push",)
+    globs = _limit(branches, names)
+    scripts = git_install.plan(context, names, globs)
     stops = [hook for name in dict.fromkeys(agents) for hook in agent_install.plan(context, name)]
     for said in (*map(git_install.GitHook.write, scripts), *map(agent_install.AgentHook.write, stops)):
         click.echo("\n".join(lines(said)))
+    if globs:
+        click.echo(line(f"pre-push judges only pushes to {', '.join(globs)}, and tags."))
+        for glob in git_install.unmatched(git, globs):
+            click.echo(line(f"Warning: no branch that is known here matches {glob}."))
     folders = (script.path.parent.resolve() for script in scripts)
     if any(
         folder.is_relative_to(git.top) and not folder.is_relative_to(git.common_dir) for folder in folders
@@ -44,6 +61,14 @@ def install(git_hooks: tuple[str, ...], agents: tuple[str, ...]) -> None:
         # An empty server cannot tell yet which contract is its own.
         where = " in a clone with this store, unless you have" if git.bare else ""
         click.echo(f"Next: run `ohx init --lock-tests`{where}. With no contract, nothing passes these hooks.")
+
+
+def _limit(branches: tuple[str, ...], hooks: tuple[str, ...]) -> tuple[str, ...]:
+    if branches and "pre-push" not in hooks:
+        raise SetupError(
+            "usage", "--branch limits only the pre-push hook.", "Leave it out, or name that hook."
+        )
+    return git_run.branch_globs(branches)
 
 
 @command.command()
@@ -63,9 +88,18 @@ def uninstall() -> None:
 @click.argument("arguments", nargs=-1)
 @click.option("--store", metavar="FOLDER", help="The store, in place of $OHX_HOME.")
 @click.option("--script", type=click.Path(path_type=Path), hidden=True)  # the installed hook that calls
+@_branches
 @options.sandbox
-def run(name: str, arguments: tuple[str, ...], store: str | None, script: Path | None, sandbox: str) -> None:
+def run(
+    name: str,
+    arguments: tuple[str, ...],
+    store: str | None,
+    script: Path | None,
+    branches: tuple[str, ...],
+    sandbox: str,
+) -> None:
     """What a hook calls. NAME is a git hook or an agent, and standard input is the hook's."""
+    globs = _limit(branches, (name,))
     has_input = (name in AGENT_SETTINGS or git_run.reads_input(name)) and sys.stdin and not sys.stdin.isatty()
     stdin = sys.stdin.buffer.read() if has_input else b""
     # First, since it may format and stage files: the tree that is judged must be the one that is committed.
@@ -80,15 +114,27 @@ def run(name: str, arguments: tuple[str, ...], store: str | None, script: Path |
         _answer_agent(name, stdin, chosen)
     else:
         raise click.exceptions.Exit(
-            _answer_git(name, arguments, stdin, chosen, through_manager=script is None)
+            _answer_git(name, arguments, stdin, chosen, globs, through_manager=script is None)
         )
 
 
 def _answer_git(
-    name: str, arguments: tuple[str, ...], stdin: bytes, chosen: Options, *, through_manager: bool
+    name: str,
+    arguments: tuple[str, ...],
+    stdin: bytes,
+    chosen: Options,
+    globs: tuple[str, ...],
+    *,
+    through_manager: bool,
 ) -> int:
     context, worst = options.here(), 0
-    targets = git_run.targets(context, name, stdin, through_manager=through_manager)
+    targets: dict[Target, list[str]] = {}
+    for target, refs in git_run.targets(context, name, stdin, through_manager=through_manager).items():
+        for ref in (outside := [ref for ref in refs if git_run.is_outside(ref, globs)]):
+            said = f"ohx {name}: {ref}: not judged, since the hook is limited to {', '.join(globs)}."
+            click.echo(line(said), err=True)
+        if not outside or outside != refs:
+            targets[target] = [ref for ref in refs if ref not in outside]
     free = git_run.only_tagged(context, name, arguments, targets)
     for target, refs in targets.items():
         if target in free:

@@ -18,9 +18,9 @@ from ohx.sandbox import signals
 
 COMMANDS = (
     *("init", "verify", "status", "report", "accept", "contract"),
-    *("gate", "pr", "history"),
+    *("gate", "pr", "history", "ci"),
     *("approve-tests", "evidence"),
-    *("log", "store", "doctor", "demo"),
+    *("log", "store", "doctor", "explain", "demo"),
     "hook",
     *("run", "runs"),
     "audit",
@@ -67,7 +67,7 @@ def _errors_as_exits(meta: dict[str, Any]) -> Iterator[None]:
             sys.exit(error.exit_code)
         if isinstance(error, click.Abort) or (refusal := trouble.as_refusal(error)) is None:
             raise
-        _refuse(refusal, as_json=bool(meta.get("json")))
+        _refuse(refusal, as_json=bool(meta.get("json")), report_only=bool(meta.get("report_only")))
 
 
 def _interrupted() -> NoReturn:
@@ -76,7 +76,7 @@ def _interrupted() -> NoReturn:
     sys.exit(128 + number)
 
 
-def _refuse(refusal: Refusal, *, as_json: bool) -> NoReturn:
+def _refuse(refusal: Refusal, *, as_json: bool, report_only: bool = False) -> NoReturn:
     untrusted = isinstance(refusal, Untrusted)
     label = click.style("INVALID" if untrusted else "Error", fg="red", bold=True)
     _say(f"{label}: " + "\n  ".join(lines(refusal.cause)) + f" [{refusal.code}]")
@@ -85,7 +85,12 @@ def _refuse(refusal: Refusal, *, as_json: bool) -> NoReturn:
         from ohx.output.json import dumps
 
         error = {"code": refusal.code, "cause": refusal.cause, "remedy": refusal.remedy}
-        _say(dumps({"error": error}), err=False)
+        _say(dumps({"error": error} | ({"report_only": True} if report_only else {})), err=False)
+    if report_only:
+        from ohx.forge.gate_calls import REPORT_ONLY
+
+        _say(REPORT_ONLY)
+        raise click.exceptions.Exit(0)
     raise click.exceptions.Exit(12 if untrusted else 2)
 
 

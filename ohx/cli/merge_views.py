@@ -76,6 +76,7 @@ class View(Struct, frozen=True):
     request: MergeRequest
     judged: Judged
     on_github: bool = False
+    report_only: bool = False
 
     def json(self) -> str:
         merge, evidence = self.request.merge, self.judged.report.evidence
@@ -84,6 +85,7 @@ class View(Struct, frozen=True):
             "head": merge.head.commit,
             "approval": to_plain(evidence.approval) if evidence else None,
             "approvals_refused": self.request.remarks,
+            "report_only": self.report_only,
         }
         return json.dumps(json.verdict_object(self.judged.report) | more)
 
@@ -109,7 +111,7 @@ class View(Struct, frozen=True):
         project, record = self.judged.project, self.judged.report.record
         files = {}
         if project and record:
-            files[EVIDENCE] = export_bundle(context, project, record)
+            files[EVIDENCE] = export_bundle(context, project, record, report_only=self.report_only)
             files[SIGNER] = f"{verifier_key(context).text}\n".encode()
         for name, text in ((SUMMARY, self.markdown()), (REPORT, self.json())):
             files[name] = f"{text}\n".encode(errors="backslashreplace")
@@ -122,7 +124,7 @@ class View(Struct, frozen=True):
 
     def conclude(self, as_json: bool) -> None:
         click.echo(self.json() if as_json else self.text())
-        raise click.exceptions.Exit(EXIT_CODES[self.judged.report.verdict])
+        raise click.exceptions.Exit(0 if self.report_only else EXIT_CODES[self.judged.report.verdict])
 
     def _remarks(self) -> list[str]:
         merge, report = self.request.merge, self.judged.report

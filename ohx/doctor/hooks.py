@@ -10,6 +10,7 @@ from ohx.doctor.machine import Diagnosis, Machine
 from ohx.formats.agent_hooks import hook_commands, parse_agent_settings
 from ohx.formats.shell.steps import simple_commands
 from ohx.formats.text import MAX_BYTES, Unreadable, decode
+from ohx.formats.values import flags
 from ohx.git.hook_places import (
     AGENT_SETTINGS,
     MANAGED,
@@ -90,7 +91,14 @@ def _check_call(machine: Machine, name: str, path: Path, calls: list[list[str]])
         if option == "--store" and store != str(machine.store.home):
             message = f"{name} uses the store at {store}, not this one at {machine.store.home}."
             return Diagnosis("warn", message, "Run `ohx hook install` again for it.", "hook-other-store")
-    return Diagnosis("ok", f"{name} finds {found}")
+    globs = [
+        glob
+        for words in calls
+        for flag, glob in flags(words, frozenset({"--branch"}))[0]
+        if flag == "--branch"
+    ]
+    limit = f", and judges only pushes to {', '.join(globs)}, and tags" if globs else ""
+    return Diagnosis("ok", f"{name} finds {found}{limit}")
 
 
 def _calls_of_ohx(path: Path, *, is_script: bool) -> list[list[str]]:

@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 
-from ohx.core.paths import name
 from ohx.doctor.machine import Diagnosis, Machine
+from ohx.forge import gate_calls
 from ohx.formats.code_owners import read_code_owners
-from ohx.formats.shell.steps import simple_commands
 from ohx.formats.text import Unreadable
 from ohx.formats.values import listed, mapping, walk
 from ohx.formats.yaml_text import parse_yaml
 from ohx.trust.signers import PATH as SIGNERS
 
-_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml")
 # A new workflow can hold a job with the required check's name.
 _ANY_NEW = ".github/workflows/any-new-file.yml"
 _GITLAB = ".gitlab-ci.yml"
@@ -25,17 +22,11 @@ def _pins(document: object) -> list[str]:
     return [pin for action, _, pin in uses if action.endswith("/ohx") and pin]
 
 
-def _runs_gate(part: object) -> bool:
-    scripts = (text for text in walk(part) if isinstance(text, str) and "ohx" in text)
-    commands = (words for script in scripts for words in simple_commands(script))
-    return any(name(word) == "ohx" and verb == "gate" for words in commands for word, verb in pairwise(words))
-
-
 def _is_apart(pipeline: dict[str, object]) -> bool:
     """Whether no branch pipeline can answer for a merge request, and the gate's jobs take no artifacts."""
     jobs = list(map(mapping, pipeline.values()))
     rules = [str(rule) for job in jobs for rule in listed(job.get("rules"))]
-    gates = [job for job in jobs if _runs_gate(job.get("script"))]
+    gates = [job for job in jobs if gate_calls.find({"script": job.get("script")})]
     return (
         "workflow" in pipeline
         and any("CI_OPEN_MERGE_REQUESTS" in rule and "manual" in rule for rule in rules)
@@ -63,10 +54,10 @@ def check_workflows(machine: Machine) -> Iterator[Diagnosis]:
         return git.read(files[path]) if path in files else None
 
     workflows, gates = {}, {}
-    for path in filter(_WORKFLOW.fullmatch, files):
+    for path in filter(gate_calls.CI_FILE.fullmatch, files):
         try:
             document = workflows[path] = parse_yaml(path, read(path) or b"")
-            if _pins(document) or _runs_gate(document):
+            if _pins(document) or gate_calls.find(document):
                 gates[path] = document
         except Unreadable as error:
             yield Diagnosis("warn", error.cause, error.remedy, error.code)
@@ -74,6 +65,9 @@ def check_workflows(machine: Machine) -> Iterator[Diagnosis]:
         yield Diagnosis("skip", "no CI workflow here runs `ohx gate`")
         return
     for path, document in gates.items():
+        if any(call.report_only for call in gate_calls.find(document)):
+            message = f"In {path}, the gate only reports, and enforces nothing."
+            yield Diagnosis("warn", message, "To enforce it, run `ohx ci install`.", "report-only")
         for pin in _pins(document):
             if not re.fullmatch(r"[0-9a-f]{40}", pin) or not pin.strip("0"):
                 message = f"{path} takes ohx from {pin!r}, which is not a commit."

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from ohx.core.contract import Unprotected
 from ohx.core.errors import SetupError
 from ohx.core.findings import Finding
+from ohx.forge.gate_calls import REPORT_ONLY
 from ohx.formats.escape import line, lines
 
 Sha = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}\Z")]
@@ -68,10 +69,12 @@ def read_job(variables: Mapping[str, str]) -> ActionsJob:
     return ActionsJob(repository, server, api, event.pull_request or event.merge_group)
 
 
-def annotations(findings: Sequence[Finding]) -> Iterator[str]:
+def annotations(findings: Sequence[Finding], report_only: bool = False) -> Iterator[str]:
+    if report_only:
+        yield command("warning", REPORT_ONLY, {"title": "ohx enforces nothing"})
     errors = [finding for finding in findings if finding.severity != "note"]
     notes = [finding for finding in findings if finding.severity == "note"]
-    for level, chosen in (("error", errors), ("notice", notes)):
+    for level, chosen in (("warning" if report_only else "error", errors), ("notice", notes)):
         for finding in chosen[:_ANNOTATIONS]:
             properties = {"title": f"ohx {finding.rule}"}
             if finding.path:
@@ -107,6 +110,10 @@ def write_summary(variables: Mapping[str, str], markdown: str) -> None:
 
 def write_verdict(variables: Mapping[str, str], verdict: str) -> None:
     _append(variables, "GITHUB_OUTPUT", f"verdict={verdict}\n".encode())
+
+
+def write_report_only(variables: Mapping[str, str]) -> None:
+    _append(variables, "GITHUB_OUTPUT", b"report-only=true\n")
 
 
 def _append(variables: Mapping[str, str], name: str, content: bytes) -> None:

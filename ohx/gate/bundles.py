@@ -10,6 +10,7 @@ from ohx.core.codec import from_plain, to_plain
 from ohx.core.contract import Terms
 from ohx.core.errors import SetupError, Untrusted
 from ohx.core.report import Report
+from ohx.forge.gate_calls import REPORT_ONLY
 from ohx.gate.context import Context, Target
 from ohx.gate.status import as_approved, status
 from ohx.store import keyring
@@ -28,6 +29,7 @@ class Checked(Struct, frozen=True):
     given_up: tuple[str, ...]
     locked_commit: str  # in CI, the base
     unprotected: int
+    report_only: bool = False
 
 
 def verifier_key(context: Context) -> SshKey:
@@ -56,7 +58,14 @@ def export(context: Context, target: Target) -> tuple[Report, bytes | None]:
     return replace(report, record=record.id), export_bundle(context, project, record.id, report.warnings)
 
 
-def export_bundle(context: Context, project: Project, record_id: str, warned: Sequence[str] = ()) -> bytes:
+def export_bundle(
+    context: Context,
+    project: Project,
+    record_id: str,
+    warned: Sequence[str] = (),
+    *,
+    report_only: bool = False,
+) -> bytes:
     records = project.records()
     evidence = next((r for r in records if r.id == record_id and r.kind == "evidence"), None)
     if evidence is None:
@@ -68,7 +77,8 @@ def export_bundle(context: Context, project: Project, record_id: str, warned: Se
     contents = Contents(
         evidence=project.envelope(evidence).decode(),
         contract=project.envelope(contract).decode(),
-        warnings=tuple(warned),
+        warnings=(REPORT_ONLY, *warned) if report_only else tuple(warned),
+        report_only=report_only,
         given_up=tuple(lost for record in contracts for lost in record.body["lost"]),
     )
     return seal_bundle(contents, keyring.signer(context.store.layout, "verifier"))
@@ -81,12 +91,16 @@ def trusted_keys(text: str) -> list[SshKey]:
     return keys + [key for line in text.split("\n") if (key := signers.public_key(line))]
 
 
+def untrusted(rejected: Rejected) -> Untrusted:
+    remedy = "Get the file again, and the key from its owner by another way than the file came."
+    return Untrusted(rejected.code, f"The evidence {rejected.reason}.", remedy)
+
+
 def check_bundle(raw: bytes, trusted: Sequence[SshKey]) -> Checked:
     try:
         bundle = open_bundle(raw, trusted)
     except Rejected as rejected:
-        remedy = "Get the file again, and the key from its owner by another way than the file came."
-        raise Untrusted(rejected.code, f"The evidence {rejected.reason}.", remedy) from None
+        raise untrusted(rejected) from None
     record, evidence = bundle.evidence, read_evidence(bundle.evidence.body)
     report = Report(
         verdict=evidence.verdict,
@@ -101,4 +115,12 @@ def check_bundle(raw: bytes, trusted: Sequence[SshKey]) -> Checked:
     )
     key, terms = bundle.contract.ssh_key, from_plain(bundle.contract.body, Terms)
     owner = key.fingerprint if key else None
-    return Checked(report, bundle.signer.fingerprint, owner, bundle.given_up, terms.commit, terms.unprotected)
+    return Checked(
+        report,
+        bundle.signer.fingerprint,
+        owner,
+        bundle.given_up,
+        terms.commit,
+        terms.unprotected,
+        bundle.report_only,
+    )

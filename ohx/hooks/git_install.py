@@ -1,8 +1,10 @@
 """Writes git hooks, keeping what was there, and takes them out again."""
 
 import os
-from collections.abc import Collection, Iterator
+import shlex
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec import Struct
@@ -34,7 +36,7 @@ class GitHook(Struct, frozen=True):
         return f"Installed {self.path}{chained}." + (f"\n  {self.entry.write()}" if self.entry else "")
 
 
-def plan(context: Context, names: Collection[str]) -> list[GitHook]:
+def plan(context: Context, names: Collection[str], branches: Sequence[str] = ()) -> list[GitHook]:
     """Makes every refusal before anything is written."""
     git, wanted = context.repository, set(names)
     if "pre-merge-commit" in wanted:
@@ -54,6 +56,9 @@ def plan(context: Context, names: Collection[str]) -> list[GitHook]:
     hooks = []
     for name in (name for name in GIT_HOOKS if name in wanted):
         path, script = _place(git, name), fill(template("git-hook.sh"), name, context)
+        if name == "pre-push":
+            limit = "".join(f" --branch={shlex.quote(glob)}" for glob in branches)
+            script = script.replace(' -- "$@"', f'{limit} -- "$@"')
         if entry := managers.plan(git, name):
             hooks.append(GitHook(name, managed_folder(git) / name, script, entry))
             # lefthook may not have written this hook yet. Ours stands in until it does.
@@ -62,6 +67,15 @@ def plan(context: Context, names: Collection[str]) -> list[GitHook]:
         _require_room(path, kept_hook(path, name))
         hooks.append(GitHook(name, path, script))
     return hooks
+
+
+def unmatched(git: Repository, globs: Sequence[str]) -> list[str]:
+    """Those that may be misspelt, since they match no branch here or on a remote."""
+    asked = (("--format=%(refname:lstrip=2)", "refs/heads"), ("--format=%(refname:lstrip=3)", "refs/remotes"))
+    known = [
+        name for each in asked for name in os.fsdecode(ask_git(git.location, "for-each-ref", *each)).split()
+    ]
+    return [glob for glob in globs if not any(fnmatchcase(name, glob) for name in known)]
 
 
 def uninstall(git: Repository) -> Iterator[str]:

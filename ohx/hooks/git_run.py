@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from ohx.core.errors import SetupError, no_contract
 from ohx.core.progress import Progress
@@ -18,6 +19,7 @@ _UPDATE = {
     "pre-push": re.compile(rf".+ (?P<new>{_OID}) (?P<ref>[^ ]+) {_OID}"),
     "pre-receive": re.compile(rf"{_OID} (?P<new>{_OID}) (?P<ref>[^ ]+)"),
 }
+_BRANCHES = "refs/heads/"
 _NOTES = "refs/notes/"  # Their commits hold comments and approvals, and none of the project's files.
 
 
@@ -35,6 +37,22 @@ def pushed(name: str, stdin: bytes) -> list[tuple[str, str]]:
         if update["new"].strip("0") and not update["ref"].startswith(_NOTES):
             updates.append((update["ref"], update["new"]))
     return updates
+
+
+def branch_globs(given: Sequence[str]) -> tuple[str, ...]:
+    """A glob that no branch could match would switch the hook off in silence."""
+    globs = tuple(dict.fromkeys(glob.removeprefix(_BRANCHES) for glob in given))
+    for glob in globs:
+        if not glob or re.search(r"^(refs/|[-!/])|[\s~^:\\,{]|/$", glob):
+            remedy = "Give --branch once for each name or glob, as in `--branch main --branch 'release/*'`."
+            raise SetupError("usage", f"{glob!r} is not a branch's name or a glob of names.", remedy)
+    return globs
+
+
+def is_outside(ref: str, globs: Sequence[str]) -> bool:
+    """Only a branch can be outside the limit. A tag may be a release, and any other ref may lead to main."""
+    branch = ref.removeprefix(_BRANCHES)
+    return bool(globs) and branch != ref and not any(fnmatchcase(branch, glob) for glob in globs)
 
 
 def targets(context: Context, name: str, stdin: bytes, *, through_manager: bool) -> dict[Target, list[str]]:

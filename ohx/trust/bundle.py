@@ -18,6 +18,7 @@ class Contents(msgspec.Struct, frozen=True):
     contract: str
     warnings: tuple[str, ...]
     given_up: tuple[str, ...]  # by this contract and those before it
+    report_only: bool = False  # the job that made it enforced nothing
 
 
 class Bundle(msgspec.Struct, frozen=True):
@@ -26,19 +27,28 @@ class Bundle(msgspec.Struct, frozen=True):
     contract: Record
     warnings: tuple[str, ...]
     given_up: tuple[str, ...]
+    report_only: bool = False
 
 
 def seal_bundle(contents: Contents, signer: Signer) -> bytes:
     return dsse.seal(BUNDLE_TYPE, to_json(msgspec.structs.asdict(contents)), signer)
 
 
-def open_bundle(raw: bytes, trusted: Collection[sshsig.SshKey]) -> Bundle:
-    """Raises `Rejected` unless one of `trusted` signed every byte."""
-    claimed = dsse.parse_unverified(raw, BUNDLE_TYPE).signatures[0].keyid
+def claimed_signer(
+    raw: bytes, payload_type: str, trusted: Collection[sshsig.SshKey]
+) -> tuple[sshsig.SshKey, Ed25519PublicKey]:
+    """The one of `trusted` that the envelope names. Its signature is not checked yet."""
+    claimed = dsse.parse_unverified(raw, payload_type).signatures[0].keyid
     keys = ((key, Ed25519PublicKey(key.ed25519)) for key in trusted if key.ed25519)
     signer, key = next(((ssh, key) for ssh, key in keys if key.id == claimed), (None, None))
     if signer is None or key is None:
         raise dsse.Rejected("wrong-signer", "was not signed by the key that --signer names")
+    return signer, key
+
+
+def open_bundle(raw: bytes, trusted: Collection[sshsig.SshKey]) -> Bundle:
+    """Raises `Rejected` unless one of `trusted` signed every byte."""
+    signer, key = claimed_signer(raw, BUNDLE_TYPE, trusted)
     try:
         contents = msgspec.convert(json.loads(dsse.verify(raw, BUNDLE_TYPE, key)), Contents)
         raw_evidence, raw_contract = contents.evidence.encode(), contents.contract.encode()
@@ -52,4 +62,4 @@ def open_bundle(raw: bytes, trusted: Collection[sshsig.SshKey]) -> Bundle:
         raise dsse.Rejected("record-damaged", "does not hold evidence and the contract that it names")
     if contract.ssh_key is not None:
         dsse.verify(raw_contract, PAYLOAD_TYPE, sshsig.RecordKey(contract.ssh_key, owners.CONTRACT))
-    return Bundle(signer, evidence, contract, contents.warnings, contents.given_up)
+    return Bundle(signer, evidence, contract, contents.warnings, contents.given_up, contents.report_only)

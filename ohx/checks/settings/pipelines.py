@@ -136,6 +136,8 @@ def _steps(
             )
             if "base" in inputs:
                 argv += ["--base", str(inputs["base"])]
+            if str(inputs.get("report-only", "false")).lower() != "false":
+                argv += ["--report-only"]
             if argv[:3] != ["ruff", "check", "format"]:
                 yield replace(context, words=tuple(argv))
 

@@ -175,6 +175,10 @@ class StandIns:
             found.append(Loosening("the floor is lower"))
         if old.tool == "ohx" and any(after.get(key) != before.get(key) for key in ("base", "head")):
             found.append(Loosening("it compares other revisions"))
+        if old.tool == "ohx" and "report_only" in after.keys() - before.keys():
+            found.append(Loosening("it only reports, and enforces nothing"))
+        if old.tool == "ohx" and "branch" in after.keys() - before.keys():
+            found.append(Loosening("it judges only some branches"))
         return found
 
     def fault(self, old: Placed, new: Placed) -> str:

@@ -1,0 +1,1 @@
+"""`ohx ci install`: the CI files and the code owners of one repository."""
