@@ -101,6 +101,9 @@ def _print_template(ctx: click.Context, _parameter: click.Parameter, name: str |
     is_eager=True,
     help="Print a CI template, and stop.",
 )
+@click.option(
+    "--mutation", is_flag=True, help="Also show small faults in the changed lines that no test notices."
+)
 @options.sandbox
 def command(
     base: str | None,
@@ -118,6 +121,7 @@ def command(
     jobs: int | None,
     shard: str | None,
     parts: tuple[Path, ...],
+    mutation: bool,
     sandbox: str,
 ) -> None:
     """In CI: judge the result of merging, with the base commit as the contract.
@@ -131,6 +135,10 @@ def command(
         )
     if base and base_commit:
         raise SetupError("usage", "--base and --base-commit both name the base.", "Give one of them.")
+    if mutation and (save_baseline or parts):
+        raise SetupError(
+            "usage", "--mutation needs a run of the change.", "Give it to the gate itself, or to one --shard."
+        )
     flags = _Flags(
         base,
         base_commit,
@@ -146,7 +154,9 @@ def command(
         report_only,
     )
     split = shard is not None or (jobs or 1) > 1
-    chosen = Options(sandbox=sandbox, jobs=jobs or processors(), decides_merge=True, split_asked=split)
+    chosen = Options(
+        sandbox=sandbox, jobs=jobs or processors(), decides_merge=True, split_asked=split, mutation=mutation
+    )
     if base and save_baseline:
         if head or queued or out or as_json or baseline or approval_files or report_only:
             raise SetupError("usage", "--save-baseline judges nothing.", "Give it --base alone.")

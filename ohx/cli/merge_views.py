@@ -151,7 +151,7 @@ class View(Struct, frozen=True):
                 f"begins `ohx approve-tests {head}`. A sole maintainer uses the owner's key: {how} and "
                 f"`git push origin {NOTES}`, then re-runs this job"
             )
-        return [f"the author fixes the above; or, if all of it is intended, {how}."]
+        return [f"if this is intended, {how}. If not, the author changes it."]
 
 
 def _without_next(shown: str) -> str:

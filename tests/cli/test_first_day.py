@@ -80,7 +80,7 @@ def test_a_second_install_changes_only_the_mode_and_the_pin(setup):
     assert installed(other, files) == installed(other, {}) != files
     path = next(iter(files))
     assert {call.report_only for call in gate_calls.in_file(path, installed(other, {})[path])} == {True}
-    edited = files | {path: files[path].replace(b"\n    ", b"\n    # mine\n    ")}
+    edited = files | {path: files[path].replace(b"ohx:\n", b"ohx: # mine\n")}
     assert installed(setup, edited) == edited
     with pytest.raises(SetupError, match="mode cannot be switched"):
         installed(other, edited)
