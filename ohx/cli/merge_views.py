@@ -15,6 +15,7 @@ from ohx.gate.context import Context
 from ohx.gate.merges import Judged
 from ohx.gate.pulls import MergeRequest
 from ohx.output import json, markdown, terminal
+from ohx.output.wrapping import terminal_width, wrapped
 
 REPORT, SUMMARY, EVIDENCE, SIGNER = "report.json", "report.md", "evidence.json", "signer.pub"
 _TOKENS = (
@@ -95,7 +96,7 @@ class View(Struct, frozen=True):
             *map(escape.line, self._remarks()),
             *(click.style("Next: ", bold=True) + step for step in self._next()),
         ]
-        return "\n\n".join([shown, "\n".join(said)])
+        return "\n\n".join([shown, wrapped("\n".join(said), terminal_width())])
 
     def markdown(self) -> str:
         shown = _without_next(markdown.render(self.judged.report)).rstrip()

@@ -8,7 +8,8 @@ from ohx.core.errors import SetupError
 from ohx.core.evidence import EXIT_CODES
 from ohx.core.report import Report
 from ohx.gate.context import Context
-from ohx.gate.status import earlier_report, recorded, status
+from ohx.gate.pull_reports import present_report, report_of_record
+from ohx.gate.status import recorded
 from ohx.output import terminal
 
 FORMATS = ("text", "markdown", "json", "junit", "sarif", "html")
@@ -43,9 +44,9 @@ def command(
         raise SetupError("usage", "A record names its own tree.", "Leave out REV and --staged.")
     context = options.here()
     report = (
-        status(context, options.target(revision, staged))
+        present_report(context, options.target(revision, staged))
         if record is None
-        else earlier_report(context, record)
+        else report_of_record(context, record)
     )
     text = _one_run(context, report, run) if run and report.evidence else _render(context, report, form)
     if out is None:

@@ -24,6 +24,7 @@ class Report(Struct, frozen=True, kw_only=True):
     tree: str
     revision: str | None = None  # as the user named it; None for the working tree
     staged: bool = False
+    base: str | None = None  # the commit that it was judged as merged into, by `ohx gate` or `ohx pr`
     contract: str | None
     findings: tuple[Finding, ...]
     evidence: Evidence | None = None

@@ -112,7 +112,7 @@ def earlier_report(context: Context, prefix: str) -> Report:
         unprotected=contract.unprotected,
         quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(before),
-        unrun_code=_unrun_code(context, evidence),
+        unrun_code=unrun_code(context, evidence),
         warnings=(f"This is the verdict of {record.time}. `ohx status` gives the present one.",),
     )
 
@@ -176,11 +176,12 @@ def report_of(
         quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(records),
         upstream=upstream,
-        unrun_code=_unrun_code(context, evidence),
+        unrun_code=unrun_code(context, evidence),
     )
 
 
-def _unrun_code(context: Context, evidence: Evidence) -> dict[tuple[str, int], str]:
+def unrun_code(context: Context, evidence: Evidence) -> dict[tuple[str, int], str]:
+    """The first line of each stretch that no test ran, from the recorded diff."""
     places = [
         (g.path, g.line) for g in evidence.gaps if g.kind == LINES_NOT_EXECUTED.id and g.path and g.line
     ]

@@ -10,7 +10,7 @@ from ohx.core import excuses, rules
 from ohx.core.evidence import Evidence
 from ohx.core.findings import Gap
 from ohx.core.report import Report
-from ohx.core.review import Review
+from ohx.core.review import Behaviour, Review
 from ohx.core.runs import Tests
 from ohx.core.shortcuts import SHORTCUT_DISCLOSED
 from ohx.output import groups, proof, wording
@@ -97,7 +97,7 @@ def _for_the_reviewer(report: Report) -> list[tuple[Section, int]]:
     others = [item for item in every if item.kind not in said]
     found = (
         (_proof(summary), _TESTS),
-        (Section("behaviour", "What the change does", tuple(map(Item, behaviour(report)))), _CALLS),
+        _calls(evidence.review.behaviour),
         (Section("unrun", "Changed lines that no test ran", tuple(_with_code(unrun, report))), _LINES),
         (Section("not_verified", "What was not verified", tuple(_said_once(others))), _GAPS),
     )
@@ -116,6 +116,15 @@ def _further_tests(evidence: Evidence | None) -> Iterator[Item]:
     short, long = proof.summary(evidence), proof.summary(evidence, _MOST_TESTS)
     if short and long:
         yield from (Item(line.text) for line in long.lines if line not in short.lines[:_TESTS])
+
+
+def _calls(rows: Sequence[Behaviour]) -> tuple[Section, int]:
+    """One call stands for all that give a function the same new answer, and the others come later."""
+    first: dict[tuple[str, str], Behaviour] = {}
+    for row in rows:
+        first.setdefault((row.call.partition("(")[0], row.after), row)
+    items = tuple(Item(_call(row)) for row in dict.fromkeys((*first.values(), *rows)))
+    return Section("behaviour", "What the change does", items), min(len(first), _CALLS)
 
 
 def _with_code(unrun: Sequence[Item], report: Report) -> Iterator[Item]:
@@ -146,7 +155,11 @@ def _verified_in_short(evidence: Evidence) -> Iterator[Item]:
 
 def behaviour(report: Report) -> list[str]:
     rows = report.evidence.review.behaviour if report.evidence else ()
-    return [f"{row.call}: {row.before} -> {row.after}" for row in rows]
+    return list(map(_call, rows))
+
+
+def _call(row: Behaviour) -> str:
+    return f"{row.call}: {row.before} -> {row.after}"
 
 
 def verified(evidence: Evidence) -> Iterator[Item]:
@@ -242,7 +255,7 @@ def limits(report: Report) -> Iterator[Item]:
 
 def _unprotected(report: Report) -> Iterator[Item]:
     for cause, tests in groups.unprotected(report.unprotected).items():
-        yield Item(f"{cause} ({_some(tests)})", "unprotected-test")
+        yield Item(f"{count(len(tests), 'test')} {cause} ({_some(tests)})", "unprotected-test")
 
 
 def _excused(evidence: Evidence) -> Iterator[Item]:

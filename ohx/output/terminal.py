@@ -90,7 +90,7 @@ def _closing(report: Report, brief: bool, advise: bool) -> Iterator[str]:
         if len(limits) > _LIMITS:
             yield f"  ... and {len(limits) - _LIMITS:,} more in {line(wording.command('report', report))}"
     if old := wording.inherited(report):
-        yield line(old) + " See `ohx log`." * advise
+        yield line(old) + " See `ohx log`." * (advise and not report.base)
     if hint := wording.explain(report):
         yield style(line(hint), dim=True)
     if advise and (step := wording.next_step(report)):

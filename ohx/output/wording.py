@@ -92,8 +92,13 @@ def facts(report: Report) -> list[str]:
 
 
 def own_tests(evidence: Evidence) -> str:
-    tally = evidence.tally
-    return f"{tally.own_passed:,} of {count(tally.own, 'test')} passed in the new or edited test files."
+    tally, place = evidence.tally, "in the new or edited test files"
+    others = tally.own - tally.own_passed
+    if others and not any(
+        finding.is_final or finding.rule == rules.OWN_TEST_FAILED.id for finding in evidence.findings
+    ):
+        return f"{count(tally.own_passed, 'test')} passed {place} ({others:,} skipped or excused)."
+    return f"{tally.own_passed:,} of {count(tally.own, 'test')} passed {place}."
 
 
 def new_tests(evidence: Evidence) -> list[str]:
@@ -258,6 +263,11 @@ def next_step(report: Report) -> str | None:
     verify = command("verify", report)
     if report.verdict == "READY":
         return None
+    if report.base and report.commit:
+        if not needs_approval(report):
+            return "once that is mended, judge the pull request again."
+        approve = f"`ohx approve-tests {report.commit[:10]} --base {report.base[:10]}`"
+        return f"if this is intended, the owner runs {approve}. If not, the author changes it."
     if report.verdict == "STALE":
         return f"run {verify}."
     if report.verdict == "INVALID":

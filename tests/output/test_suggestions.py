@@ -54,6 +54,7 @@ def test_from_needs_approval_to_ready_in_verify_gate_and_pr(shop):
     gate, pr = shop.ohx("gate", "--base", "main", "--head", "work"), shop.ohx("pr", "work")
     assert (gate.returncode, pr.returncode) == (10, 10)
     assert follow(shop, gate, "explain").returncode == 0
+    assert follow(shop, pr, "report").returncode == 10
 
     approved = follow(shop, tree, "approve-tests")
     assert follow(shop, approved, "verify").returncode == 0
