@@ -33,6 +33,8 @@ def render(report: Report, *, brief: bool, advise: bool = True) -> str:
     if outline.leads_with_findings(report):
         parts += findings if brief else findings + opening
     else:
+        if opening and findings:
+            findings[0].insert(0, style("Findings", bold=True))
         parts += opening + findings
     if not brief:
         parts += [list(_section(each, runs=advise)) for each in outline.sections(report, with_old=advise)]
