@@ -24,6 +24,7 @@ class Report(Struct, frozen=True, kw_only=True):
     tree: str
     revision: str | None = None  # as the user named it; None for the working tree
     staged: bool = False
+    base: str | None = None  # the commit that it was judged as merged into, by `ohx gate` or `ohx pr`
     contract: str | None
     findings: tuple[Finding, ...]
     evidence: Evidence | None = None
@@ -34,6 +35,7 @@ class Report(Struct, frozen=True, kw_only=True):
     replacements: tuple[Replacement, ...] = ()
     warnings: tuple[str, ...] = ()  # about the records themselves; every view shows them
     upstream: str | None = None  # the branch that brought every test change that blocks
+    unrun_code: dict[tuple[str, int], str] = {}  # by path and line: how each stretch that no test ran begins
 
 
 class Recorded(Struct, frozen=True):

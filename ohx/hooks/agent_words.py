@@ -9,7 +9,7 @@ from ohx.core.findings import Finding
 from ohx.core.report import Report
 from ohx.core.sightings import TEST_SILENCED
 from ohx.formats.escape import line, lines
-from ohx.output import wording
+from ohx.output import outline, proof, wording
 
 Reports = Sequence[tuple[str, Report]]  # each with its contract's folder
 
@@ -67,7 +67,7 @@ def for_person(reports: Reports, outcome: str) -> str:
     said = []
     for folder, report in reports:
         place = f" in {folder}" if folder else ""
-        parts = [f"ohx: {report.verdict}{place}, {wording.headline(report)} ({wording.subject(report)})."]
+        parts = [f"ohx: {report.verdict}{place}, {_headline(report)} ({wording.subject(report)})."]
         parts += wording.facts(report)[:1]
         if first := next((f for f in report.findings if f.severity != "note"), None):
             parts.append(f"First: {line(first.message, _WIDTH).rstrip('.')}.")
@@ -80,9 +80,26 @@ def for_person(reports: Reports, outcome: str) -> str:
             said.append(f"... and {len(silenced) - _LISTED:,} more: `ohx report` lists them all.")
         accusing = [f for f in report.findings if f.rule in _ACCUSING and f.severity == "block"]
         said += _listed("Suspected cheat", accusing)
+        said += _unverified(report)
         said += [f"Warning: {line(text, 500)}" for text in report.warnings]
     # Some agents show this to the model too.
     return _without_commands("\n".join(filter(None, (*said, outcome))))
+
+
+def _headline(report: Report) -> str:
+    """The agent may read this too, so it does not speak of approval."""
+    if wording.needs_approval(report):
+        return f"{wording.count(len(_blocking([('', report)])), 'finding')} for the owner to decide"
+    return wording.headline(report)
+
+
+def _unverified(report: Report) -> list[str]:
+    """The person may read nothing else, so READY must not sound like more than it is."""
+    if report.evidence is None:
+        return []
+    summary, gaps = proof.summary(report.evidence), outline.gaps_in_brief(report.evidence)
+    said = [f"{proof.QUESTION} {line(summary.headline)}"] if summary else []
+    return said + ([f"Not verified: {line(gaps)}. See `ohx report`."] if gaps else [])
 
 
 def let_go(reports: Reports, outcome: str) -> str:

@@ -71,10 +71,12 @@ def test_the_sections_come_in_a_reviewers_order(reviewed, form):
     text = report(reviewed, form)
     titles = (
         "READY",
+        "Changed lines that no test ran",
+        "raise ValueError",
+        "What was not verified",
         "What was asked",
         "What changed",
         "What was verified",
-        "What was not verified",
         "Yours to decide",
     )
     assert sorted(titles, key=text.index) == list(titles)
@@ -90,6 +92,11 @@ def test_each_claim_leads_to_its_recorded_run(reviewed):
     assert "passed   tests/test_prices.py::test_smoke" in reviewed.ohx("report", "--run", "own").stdout
     assert set(re.findall(r'href="#([^"]+)', page)) <= set(re.findall(r'id="([^"]+)', page))
     assert not re.search(r"<script|src=|href=\"[^#]|url\(|@import", page)
+
+
+def test_the_stop_hook_tells_the_person_what_was_not_verified(reviewed):
+    reply = json.loads(reviewed.ohx("hook", "run", "claude", input="{}").stdout)
+    assert "decision" not in reply and "2 changed lines that no test executed" in reply["systemMessage"]
 
 
 def test_another_commit_of_the_tree_has_its_own_message(reviewed, tmp_path):
