@@ -78,7 +78,7 @@ def judge_merge(
     if report.evidence:
         # As recorded: what a report says of upstream branches is about an owner's contract.
         report = replace(report, findings=tuple(as_approved(report.evidence)))
-    return Judged(replace(report, commit=merge.head.commit, upstream=None), project)
+    return Judged(replace(report, commit=merge.head.commit, base=merge.base.commit, upstream=None), project)
 
 
 def _judge_mend(
@@ -128,6 +128,7 @@ def concluded(
     subject, actor = merge.result.subject(), context.repository.user()
     record = project.append("evidence", subject, to_plain(evidence), blobs=evidence.blobs(), actor=actor)
     report = report_of(context, contract, (), merge.result, Target(merge.head.commit), record, evidence)
+    report = replace(report, base=merge.base.commit)
     findings = tuple(as_approved(evidence))
     return Judged(
         replace(report, findings=findings, commit=merge.head.commit, upstream=None, warnings=warnings),

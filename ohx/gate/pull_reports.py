@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ohx.core.errors import NoContract
 from ohx.core.report import Report
 from ohx.gate.context import Context, Target
-from ohx.gate.status import as_approved, earlier_report, status
+from ohx.gate.status import as_approved, earlier_report, status, unrun_code
 from ohx.store.contracts import load_contract
 from ohx.store.migrations import read_evidence
 from ohx.store.project import Project
@@ -75,4 +75,6 @@ def _report(context: Context, head: str, records: Sequence[Record], record: Reco
         unprotected=contract.unprotected,
         quarantine=contract.terms.settings.quarantine,
         warnings=(warning,),
+        base=contract.terms.commit,
+        unrun_code=unrun_code(context, evidence),
     )
