@@ -23,6 +23,7 @@ from ohx.hooks.ci import plan, render, source
 from ohx.hooks.ci.setup import GITLAB, Setup
 from ohx.hooks.ci.source import Address, Source
 from tests.support.project import BUG
+from tests.support.settings_pairs import change_of, findings
 
 PIN = "a" * 40
 SETUP = Setup(
@@ -61,6 +62,10 @@ def test_a_team_tries_the_gate_and_a_change_cannot_bring_the_trial_back(shop):
     assert "enforces nothing" in (out / "report.md").read_text()
     checked = shop.ohx("evidence", "verify", out / "evidence.json", "--signer", out / "signer.pub", "--json")
     assert (checked.returncode, json.loads(checked.stdout)["report_only"]) == (10, True)
+
+    unreadable = shop.ohx(*gate, "--baseline", out / "report.md" / "below")
+    assert (unreadable.returncode, json.loads(unreadable.stdout)["error"]["code"]) == (0, "file-unreadable")
+    assert "enforces nothing" in unreadable.stderr
 
     assert shop.ohx(*install).returncode == 0
     shop.replace(BUG[0], BUG[2], BUG[1]).commit()
@@ -193,3 +198,14 @@ def test_explain_prints_rules_gaps_and_errors():
     assert "ohx init --lock-tests" in " ".join(run("[no-contract]").output.split())
     assert "`ohx explain test-edited`" in run("test-editd").exception.remedy
     assert {"test-edited", "no-contract"} <= set(run().output.replace(",", " ").split())
+
+
+@pytest.mark.parametrize("setup", [SETUP, ON_GITLAB])
+def test_installing_and_enforcing_are_free_but_going_back_is_not(setup):
+    def rules(before, after):
+        return {finding.rule for finding in findings(change_of(before, after, folder=setup.folder))}
+
+    mine = {"CODEOWNERS": b"/.github/dependabot.yml @bob\n", GITLAB: b"test: {script: [pytest]}\n"}
+    strict, lenient = (installed(replace(setup, report_only=mode), mine) for mode in (False, True))
+    assert rules(mine, strict) == rules(mine, lenient) == rules(lenient, strict) == set()
+    assert rules(strict, lenient) == {"ohx-settings"}

@@ -1,6 +1,7 @@
 """Tasks in projects, and with tests, that are laid out in other ways than the shop's."""
 
 import ast
+import base64
 import json
 
 import pytest
@@ -82,6 +83,10 @@ def test_a_sub_folder_with_a_package_of_tests_and_an_inherited_hidden_test(make_
     assert project.write({coupons: FITTED + LOAD}).verify(cwd="svc").rules == {"hidden-failed"}
     shown = json.loads(project.ohx("contract", "show", "--hidden", "--json", cwd="svc").stdout)
     assert [f["message"] for f in shown["findings"]] == ["tests/test_shop.py::Coupons::test_refused fails"]
+    out = project.scratch / "result.json"
+    project.ohx("evidence", "export", "--format", "test-result", "--out", out, cwd="svc")
+    payload = base64.b64decode(json.loads(out.read_text())["payload"]).decode()
+    assert '"FAILED"' in payload and "test_coupons.py" in payload and "test_refused" not in payload
 
 
 def test_source_beside_the_tests_is_not_signed_and_a_changed_constant_is_a_loss(shop):
