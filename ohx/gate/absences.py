@@ -18,6 +18,7 @@ from ohx.core.change import Change
 from ohx.core.contract import Layout
 from ohx.core.errors import SetupError
 from ohx.core.findings import Finding
+from ohx.core.hints import Hint, Setting
 from ohx.core.paths import ancestors, is_below, name, parent
 from ohx.core.runs import Purpose, Side
 from ohx.gate.asked import Asked, asked_by, in_ledgers, interruptions, not_passed
@@ -43,12 +44,13 @@ class Absence(Struct, frozen=True):
     cause: str
     remedy: str
     is_named: bool  # by a failure, and not only by the ledger
+    setting: Setting | None
 
 
-def absences_at_locking(locking: Locking, lab: SandboxLab) -> list[str]:
+def absences_at_locking(locking: Locking, lab: SandboxLab) -> list[Hint]:
     runs = [run for run in lab.runs if run.request.purpose is Purpose.BASELINE]
     results, stops = not_passed(runs), interruptions(runs)
-    said = list(absent_loans(loans_of(lab.launcher)))
+    said = list(map(Hint, absent_loans(loans_of(lab.launcher))))
     if not results and not stops:
         return said
     said += untracked_variable_files(locking, lab.launcher.repository)
@@ -60,7 +62,7 @@ def absences_at_locking(locking: Locking, lab: SandboxLab) -> list[str]:
         files = {result.file for result in results}
         text += "".join(locking.read(file).decode(errors="replace") for file in files) if found else ""
         found = [each for each in found if each.is_named or name(each.path) in text]
-    return [*said, *(f"{each.cause}. {each.remedy}" for each in found[:_MOST])]
+    return [*said, *(Hint(f"{each.cause}. {each.remedy}", each.setting) for each in found[:_MOST])]
 
 
 @contextmanager
@@ -70,7 +72,7 @@ def explaining_absences(locking: Locking, lab: SandboxLab) -> Iterator[None]:
         yield
     except SetupError as error:
         if interruptions(lab.runs) and (causes := absences_at_locking(locking, lab)):
-            error.remedy = "\n".join([*causes, f"Otherwise: {error.remedy}"])
+            error.remedy = "\n".join([*(hint.text for hint in causes), f"Otherwise: {error.remedy}"])
         raise
 
 
@@ -141,6 +143,7 @@ def _ignored(
         here = os.path.relpath(path, folder or ".")
         is_needed_empty = not files or _is_empty(top / path) or (read == [missing] and below != read)
         is_module = not asked.modules.isdisjoint(files)
+        setting = None
         if is_module and (top / path).is_dir():
             # `git add -f` would take the package's bytecode too, and miss its later files.
             remedy = f"To have git track it, add the line `!{name(path)}/` after that one."
@@ -149,10 +152,12 @@ def _ignored(
         elif is_needed_empty and (top / path).is_dir():
             build = " && ".join(filter(None, [f"mkdir -p {shlex.quote(here)}", launcher.settings.build]))
             remedy = f"To make that folder for each run, the owner sets `build = {_toml(build)}` in ohx.toml."
+            setting = Setting("build", value=_toml(build))
         else:
-            remedy = f"Commit it if it is no secret. Otherwise the owner {_lends(here, launcher)}."
+            setting = Setting("lend", (*launcher.settings.lend, here))
+            remedy = f"Commit it if it is no secret. Otherwise the owner {_sets(setting)}."
         cause = f"Tests that do not pass may need {path}, which git ignores ({rule}), so the run had no copy"
-        yield Absence(path, cause, remedy, is_named)
+        yield Absence(path, cause, remedy, is_named, setting)
 
 
 def _hidden(
@@ -189,7 +194,9 @@ def _hidden(
         is_named = not asked.named.isdisjoint(below)
         if is_named or not asked.written.issuperset(below):
             cause = f"Tests that do not pass may need {path}, which the sandbox hides"
-            yield Absence(path, cause, f"To show it read-only, the owner {_lends(path, launcher)}.", is_named)
+            setting = Setting("lend", (*settings.lend, path))
+            remedy = f"To show it read-only, the owner {_sets(setting)}."
+            yield Absence(path, cause, remedy, is_named, setting)
 
 
 def _is_public(path: str, asked: Asked) -> bool:
@@ -208,8 +215,8 @@ def _is_empty(folder: Path) -> bool:
         return False
 
 
-def _lends(path: str, launcher: Launcher) -> str:
-    return f"sets `lend = {_toml([*launcher.settings.lend, path])}` in ohx.toml"
+def _sets(setting: Setting) -> str:
+    return f"sets `{setting.key} = {_toml(setting.entries)}` in ohx.toml"
 
 
 def _toml(value: str | Sequence[str]) -> str:

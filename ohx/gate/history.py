@@ -1,64 +1,92 @@
 """Replay commits that are already merged, and find those that no gate ever passed."""
 
-from collections.abc import Iterator
+import traceback
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from ohx.core.errors import SetupError
+from ohx.core.codec import from_plain
+from ohx.core.contract import Terms
+from ohx.core.errors import Refusal, SetupError
 from ohx.core.evidence import Approval
 from ohx.core.progress import Progress
-from ohx.core.report import Report
+from ohx.core.replay import Replayed
 from ohx.core.verdict import combined
 from ohx.gate.bases import anchor, project_folder
 from ohx.gate.context import Context
-from ohx.gate.merges import Merge, judge_merge
+from ohx.gate.merges import Judged, Merge, judge_merge
 from ohx.gate.options import Options
 from ohx.gate.signed_approvals import signed_approval
+from ohx.sandbox import signals
 from ohx.sandbox.choose import choose_sandbox
+from ohx.trust.record import Record
 
 
-class Replayed(Struct, frozen=True):
-    commit: str
-    parent: str
-    subject: str
-    evidence: str | None  # the READY record that this commit's tree had before, never a replay's
-    report: Report | None
-    refusal: SetupError | None = None  # why there is no report
+class Replay:
+    """Each first-parent commit is judged with its parent as the contract."""
 
+    def __init__(
+        self,
+        context: Context,
+        tip: str,
+        last: int,
+        options: Options,
+        as_refusal: Callable[[Exception], Refusal | None],
+    ) -> None:
+        """`as_refusal` explains an error, or gives None for a bug in ohx."""
+        self._context, self._options, self._as_refusal = context, options, as_refusal
+        repository = context.repository
+        commit = repository.resolve(tip)
+        self._root = repository.root_commit(commit)
+        folder = project_folder(repository.commit(commit, measured=False), repository.prefix)
+        records = _gate_records(context, self._root, folder)
+        self.uses_ohx = any(record.kind in ("contract", "evidence") for record in records)
+        # By the tree's content, so that evidence survives a squash or a rebase that gives the same files.
+        self._ready = {
+            record.body["key"]["content"]: record.id
+            for record in records
+            if record.kind == "evidence" and record.body["verdict"] == "READY"
+        }
+        choose_sandbox(options.sandbox)  # One refusal, not one for each commit.
+        self.commits: list[str] = []  # newest first
+        while len(self.commits) < last and (parents := repository.parents(commit)):
+            self.commits.append(commit)
+            commit = parents[0]
 
-def replay(context: Context, tip: str, last: int, options: Options, progress: Progress) -> Iterator[Replayed]:
-    """Newest first. Each first-parent commit is judged with its parent as the contract."""
-    repository = context.repository
-    commit = repository.resolve(tip)
-    root = repository.root_commit(commit)
-    ready = _ready_records(
-        context, root, project_folder(repository.commit(commit, measured=False), repository.prefix)
-    )
-    choose_sandbox(options.sandbox)  # One refusal, not one for each commit.
-    pairs: list[tuple[str, str]] = []
-    while len(pairs) < last and (parents := repository.parents(commit)):
-        pairs.append((commit, parents[0]))
-        commit = parents[0]
-
-    for number, (commit, parent) in enumerate(pairs):
-
-        def show(
-            stage: str, done: int = 0, total: int = 0, at: int = number, name: str = commit[:10]
-        ) -> None:
-            progress(f"{name}  {stage}", at, len(pairs))
-
-        show("Starting")
-        evidence, report, refusal = None, None, None
+    def judge(self, commit: str, progress: Progress) -> Replayed:
+        """Whatever goes wrong with this commit is returned, so that the others are still judged."""
+        context, repository = self._context, self._context.repository
+        replayed = Replayed(commit, repository.parents(commit)[0], repository.subject(commit))
         try:
             revision = repository.commit(commit)
-            evidence = ready.get(revision.content)
-            merge = Merge(repository.commit(parent), revision, revision)
+            replayed = replace(replayed, evidence=self._ready.get(revision.content))
+            merge = Merge(repository.commit(replayed.parent), revision, revision)
             approval = _approval(context, merge)
-            report = judge_merge(context, merge, approval, options, show, purpose="history", root=root).report
-        except SetupError as raised:
-            refusal = raised
-        yield Replayed(commit, parent, repository.subject(commit), evidence, report, refusal)
+            judged = judge_merge(
+                context, merge, approval, self._options, progress, purpose="history", root=self._root
+            )
+            return replace(replayed, report=judged.report, terms=_terms(judged))
+        except Exception as error:
+            if signals.received():
+                raise  # An import may have turned the interruption into another error.
+            return replace(replayed, refusal=self._as_refusal(error) or _crash(error))
+
+
+def _crash(error: Exception) -> Refusal:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return SetupError(
+        "replay-crashed",
+        f"ohx failed with {error!r}, at {Path(frame.filename).name}:{frame.lineno}.",
+        "This is a bug in ohx, and says nothing about the commit. Please report it.",
+    )
+
+
+def _terms(judged: Judged) -> Terms | None:
+    records = judged.project.records() if judged.project else ()
+    found = next((record for record in records if record.id == judged.report.contract), None)
+    return from_plain(found.body, Terms) if found else None
 
 
 def _approval(context: Context, merge: Merge) -> Approval | None:
@@ -75,13 +103,12 @@ def _approval(context: Context, merge: Merge) -> Approval | None:
     return approval
 
 
-def _ready_records(context: Context, root: str, folder: str) -> dict[str, str]:
-    """By the tree's content, so that evidence survives a squash or a rebase that gives the same files."""
+def _gate_records(context: Context, root: str, folder: str) -> list[Record]:
+    """Those of `init`, `verify`, `gate` and `pr`. A replay's own are not among them."""
     gated = [project for project in context.store.projects() if anchor("gate", root) in project.anchors]
-    return {
-        record.body["key"]["content"]: record.id
+    return [
+        record
         for project in (*context.projects(), *gated)
         if project.prefix == folder
         for record in project.records()
-        if record.kind == "evidence" and record.body["verdict"] == "READY"
-    }
+    ]

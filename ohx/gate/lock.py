@@ -12,6 +12,7 @@ from ohx.core.codec import encode
 from ohx.core.contract import Agreement, Baseline, Contract, Inventory, Layout, Terms
 from ohx.core.dependencies import Provision
 from ohx.core.errors import BrokenTree, SetupError
+from ohx.core.hints import Hint, Setting
 from ohx.core.paths import name
 from ohx.core.progress import Progress
 from ohx.core.runs import Lab, Purpose
@@ -149,16 +150,19 @@ def draft(
         try:
             locked = lock_suites(locking, lab)
         except SetupError as refusal:
-            refusal.remedy = "\n".join(missing_services(locking, lab)) or refusal.remedy
+            refusal.remedy = "\n".join(hint.text for hint in missing_services(locking, lab)) or refusal.remedy
             raise
     suites, layout = locked.suites, locked.layout
     # With any of these, the machine may be why no test passes, and no work on the code would mend that.
     obstacles = [
-        *shortfall_warnings(found.environment, (suite.baseline for suite in suites.values())),
+        *map(Hint, shortfall_warnings(found.environment, (suite.baseline for suite in suites.values()))),
         *missing_services(locking, lab),
         *absences_at_locking(locking, lab),
     ]
-    causes = [*obstacles, *locked.warnings]
+    causes = [*(hint.text for hint in obstacles), *locked.warnings]
+    suggested = [hint.setting for hint in obstacles if hint.setting]
+    if wanted := sorted({name for suite in suites.values() for name in suite.baseline.wanted_variables}):
+        suggested.append(Setting("pass_env", (*settings.pass_env, *wanted)))
     if not any(result.outcome == "passed" for suite in suites.values() for result in suite.baseline.results):
         if needs_a_pass or obstacles or not any(suite.baseline.unprotected for suite in suites.values()):
             raise _nothing_passes(suites.values(), [*causes, *(suite.in_words for suite in locked.idle)])
@@ -208,6 +212,7 @@ def draft(
         forked_at=fork_point(repository, main, commit) if main else None,
         checks=checkers,
         hints=tuple(causes),
+        suggested=tuple(suggested),
         warnings=(
             *pattern_warnings(settings, folder, tracked, in_doubt, layout.cautious_patterns),
             *quarantine_warnings(settings, baselines.values()),

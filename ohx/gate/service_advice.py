@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import asdict, replace
 
+from ohx.core.hints import Hint, Setting
 from ohx.core.paths import join
 from ohx.core.services import USUAL_PORTS, Kind, Service, ports_of
 from ohx.formats.declared_services import Declared, address_of, declared_services
@@ -33,12 +34,12 @@ _USUAL: dict[Kind, tuple[str, str]] = {
 }
 
 
-def advice(texts: Sequence[str], refused: Collection[str], locking: Locking) -> list[str]:
+def advice(texts: Sequence[str], refused: Collection[str], locking: Locking) -> list[Hint]:
     """`texts` say why tests failed or were skipped. `refused` are the addresses at which they found nothing."""
     texts = [text for text in dict.fromkeys(texts) if not _NOT_INSTALLED.search(text)]
     services = dict(locking.settings.services)
     declared = declared_services(locking.read, locking.tracked, locking.layout.folder) if texts else []
-    lines = []
+    hints = []
     for kind in USUAL_PORTS:
         if not texts or any(service.kind == kind for service in services.values()):
             continue
@@ -53,11 +54,13 @@ def advice(texts: Sequence[str], refused: Collection[str], locking: Locking) -> 
             port=None if found.service.port in ports_of(services).values() else found.service.port,
         )
         origin = f", which {found.path} starts" if found.path else ""
-        lines.append(
+        setting = Setting(f"services.{_key(name)}", value=_toml(asdict(service)))
+        text = (
             f"Some tests seem to need {PRODUCTS[kind].title}{origin}. To start it in the sandbox, put this "
-            f"{_place(locking)} and lock again: services.{_key(name)} = {_toml(asdict(service))}"
+            f"{_place(locking)} and lock again: {setting.key} = {setting.value}"
         )
-    return lines
+        hints.append(Hint(text, setting))
+    return hints
 
 
 def _declared_and_lacking(

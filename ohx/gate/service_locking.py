@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ohx.core.codec import to_plain
+from ohx.core.hints import Hint
 from ohx.core.runs import Lab, Purpose
 from ohx.suites.service_files import FACT, Role, Roles, ServiceFiles, commands_of, readers_by_file
 from ohx.suites.suite import LockedTests, Locking
@@ -56,8 +57,8 @@ def _asked_in(suite: LockedTests, project: Locking, lab: Lab) -> _Asked:
     return {label: None if asked is None else asked.get(label, frozenset()) for label in labels}
 
 
-def missing_services(locking: Locking, lab: Lab) -> list[str]:
-    """One line for each server that tests lacked, with the settings that would start it."""
+def missing_services(locking: Locking, lab: Lab) -> list[Hint]:
+    """One hint for each server that tests lacked, with the settings that would start it."""
     runs = [run for run in lab.runs if run.request.purpose is Purpose.BASELINE]
     sessions = [run.session for run in runs]
     results = (result for session in sessions for result in (*session.results, *session.collection))

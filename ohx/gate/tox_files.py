@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ohx.core.hints import Hint, Setting
 from ohx.core.paths import join
 from ohx.formats.declared_commands import missing_tox_files
 from ohx.suites.suite import Locking
@@ -12,17 +13,18 @@ from ohx.suites.suite import Locking
 _ASSIGNED = re.compile(r"(?m)^\s*([A-Za-z_]\w*)\s*=", re.ASCII)
 
 
-def untracked_variable_files(locking: Locking, top: Path) -> Iterator[str]:
+def untracked_variable_files(locking: Locking, top: Path) -> Iterator[Hint]:
     project, python = locking.layout.folder, locking.environment.python_version
     folders = {project, *(join(project, suite.folder) for suite in locking.settings.suites.values())}
     paths = {p for folder in folders for p in missing_tox_files(locking.read_if_tracked, folder, python)}
     for path in sorted(paths):
         names = [*locking.settings.pass_env, *_names_in(top, path, locking)]
         if set(names) != set(locking.settings.pass_env):
-            yield (
+            yield Hint(
                 f"tox takes variables from {path}, which git does not track, so the tests did not get them, "
                 "and `lend` does not set them. Commit it if it is no secret. Otherwise export them, and the "
-                f"owner sets `pass_env = {json.dumps(list(dict.fromkeys(names)))}` in ohx.toml."
+                f"owner sets `pass_env = {json.dumps(list(dict.fromkeys(names)))}` in ohx.toml.",
+                Setting("pass_env", tuple(dict.fromkeys(names))),
             )
 
 

@@ -16,6 +16,7 @@ from ohx.gate.absences import absences_at_locking
 from ohx.gate.lent import lent_digests, lent_findings
 from ohx.git.repository import Repository
 from ohx.lab.loans import find_loans
+from ohx.output.history.words import setting_lines
 from ohx.store.store import Store
 from ohx.suites.trees import under_locked_tests
 from tests.support.project import Project
@@ -152,7 +153,11 @@ def explained(project, text, outcome="failed"):
     layout = Layout(folder="", pytest_config=None, import_roots=("",), own_names=())
     locking = SimpleNamespace(tree=APP, layout=layout, read=lambda path: b"", settings=Settings())
     locking.environment, locking.read_if_tracked = SimpleNamespace(python_version="3.11.7"), lambda path: None
-    return " ".join(absences_at_locking(locking, SimpleNamespace(runs=[run], launcher=launcher)))
+    hints = absences_at_locking(locking, SimpleNamespace(runs=[run], launcher=launcher))
+    for hint in hints:
+        line = setting_lines([hint.setting])[0] if hint.setting else None
+        assert f"`{line}`" in hint.text if line else "owner sets" not in hint.text
+    return " ".join(hint.text for hint in hints)
 
 
 def test_without_a_ledger_the_text_of_a_failure_shows_the_cause(checkout):

@@ -98,7 +98,9 @@ def test_the_advice_on_toxs_untracked_file_holds_none_of_its_secrets(tmp_path):
         "tox.ini": "[testenv]\nsetenv = file|.env.test\ncommands = pytest\n",
         "test_a.py": "environ['MODE']",
     }
-    (advice,) = untracked_variable_files(project_of(files), tmp_path)
+    (hint,) = untracked_variable_files(project_of(files), tmp_path)
+    advice = hint.text
+    assert hint.setting.entries == ("MODE",)
     assert ".env.test" in advice and 'pass_env = ["MODE"]' in advice and "dummy" not in advice
     assert not list(untracked_variable_files(project_of(files | {".env.test": "MODE=a"}), tmp_path))
 

@@ -47,7 +47,7 @@ def advised(files, text, refused=(), services=None):
         guessed_roots=(),
         variables=(),
     )
-    pasted = "\n".join(line.partition("lock again: ")[2] for line in advice([text], refused, locking))
+    pasted = "\n".join(hint.text.partition("lock again: ")[2] for hint in advice([text], refused, locking))
     return read_settings({"ohx.toml": pasted.encode()}.get, "")[1].services
 
 

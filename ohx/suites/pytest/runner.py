@@ -68,12 +68,15 @@ class PytestRunner:
         # The run already has these, so `pass_env` would not help.
         given = {"HOME", "PATH", "TMPDIR", *locking.settings.pass_env, *locking.settings.env}
         variables = [name for name in locking.variables if name not in given]
+        unpassed = (r for r in (*session.results, *session.collection) if r.outcome in ("failed", "skipped"))
+        wanted = {name for result in unpassed for name in _named(result, variables)[:1]}
         baseline = Baseline(
             locked=side.locked,
             results=session.results,
             collection=session.collection,
             failures=session.failures,
             unprotected=unprotected_in(session, lambda result: _cause(result, variables)),
+            wanted_variables=tuple(sorted(wanted)),
             inspections=inspections,
             seconds=round(run.seconds, 2),
             footprint=run.ledger.footprint if run.ledger else None,
@@ -209,11 +212,14 @@ def _require_complete(session: Session, framework: Framework) -> None:
         )
 
 
+def _named(result: Result, variables: Sequence[str]) -> list[str]:
+    return [name for name in re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", result.text) if name in variables]
+
+
 def _cause(result: Result, variables: Sequence[str]) -> str:
     errors = [line[1:].strip() for line in result.text.splitlines() if line.startswith("E ")]
     summary = (errors or result.text.strip().splitlines() or [""])[0][:200]
-    named = [name for name in re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", result.text) if name in variables]
-    if named:
+    if named := _named(result, variables):
         return f"{summary} (it may need ${named[0]}: add that to `pass_env`)"
     if result.outcome == "failed":
         for pattern, hint in _HINTS:
