@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ohx.core.environment import Environment
 from ohx.core.evidence import Confinement
 from ohx.core.frameworks import Framework
-from ohx.core.hints import Setting
+from ohx.core.hints import Hint
 from ohx.core.ledger import Footprint
 from ohx.core.results import Result, SessionFailure
 from ohx.core.settings import Settings
@@ -157,7 +157,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     changes: tuple[str, ...] = ()  # what this revision did to the tasks, in words
     warnings: tuple[str, ...] = ()  # about the settings
     hints: tuple[str, ...] = ()  # why tests are not protected, and what would mend that
-    suggested: tuple[Setting, ...] = ()  # the settings that may protect more tests; a key can repeat
+    suggested: tuple[Hint, ...] = ()  # each has a setting that may protect more tests; a key can repeat
     replaces: str | None = None
     lost: tuple[str, ...] = ()  # protection that the replaced contract had and this one has not
 

@@ -115,8 +115,9 @@ class Summary(Struct, frozen=True, kw_only=True):
     locked_at: str | None
     protected: int
     unprotected: tuple[UnprotectedGroup, ...]
-    hints: tuple[str, ...]
+    hints: tuple[str, ...]  # those that no setting answers
     settings: tuple[Setting, ...]
+    why_settings: tuple[str, ...]
     uses_ohx: bool
 
 
@@ -126,6 +127,7 @@ def summarise(commits: Sequence[Replayed], planned: int, uses_ohx: bool) -> Summ
     seconds = [each.measured.seconds for each in commits if each.measured]
     newest = next((each for each in commits if each.terms and each.measured), None)
     terms = newest.terms if newest else None
+    suggested = {hint.text: hint.setting for hint in terms.suggested} if terms else {}
     lines = sum((Counter(each.unexecuted) for each in commits), Counter[str]())
     return Summary(
         planned=planned,
@@ -145,13 +147,14 @@ def summarise(commits: Sequence[Replayed], planned: int, uses_ohx: bool) -> Summ
         locked_at=terms.commit if terms else None,
         protected=terms.protected if terms else 0,
         unprotected=_by_cause(newest.report.unprotected if newest and newest.report else ()),
-        hints=terms.hints if terms else (),
-        settings=joined(terms.suggested if terms else ()),
+        hints=tuple(text for text in terms.hints if text not in suggested) if terms else (),
+        settings=_joined(filter(None, suggested.values())),
+        why_settings=tuple(suggested),
         uses_ohx=uses_ohx,
     )
 
 
-def joined(settings: Iterable[Setting]) -> tuple[Setting, ...]:
+def _joined(settings: Iterable[Setting]) -> tuple[Setting, ...]:
     """TOML takes a key once, so lists are joined. Of other values the first stays, being the likeliest."""
     found: dict[str, Setting] = {}
     for each in settings:

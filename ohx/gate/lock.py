@@ -160,9 +160,10 @@ def draft(
         *absences_at_locking(locking, lab),
     ]
     causes = [*(hint.text for hint in obstacles), *locked.warnings]
-    suggested = [hint.setting for hint in obstacles if hint.setting]
+    suggested = [hint for hint in obstacles if hint.setting]
     if wanted := sorted({name for suite in suites.values() for name in suite.baseline.wanted_variables}):
-        suggested.append(Setting("pass_env", (*settings.pass_env, *wanted)))
+        text = f"Tests that do not pass name {', '.join(wanted)}, which the sandbox leaves unset."
+        suggested.append(Hint(text, Setting("pass_env", (*settings.pass_env, *wanted))))
     if not any(result.outcome == "passed" for suite in suites.values() for result in suite.baseline.results):
         if needs_a_pass or obstacles or not any(suite.baseline.unprotected for suite in suites.values()):
             raise _nothing_passes(suites.values(), [*causes, *(suite.in_words for suite in locked.idle)])

@@ -9,6 +9,7 @@ from ohx.core.services import Service
 from ohx.core.settings import Settings
 from ohx.formats.settings import read_settings
 from ohx.gate.service_advice import advice
+from ohx.output.history.words import setting_lines
 from ohx.suites.suite import Locking
 
 REFUSED = 'psycopg.OperationalError: connection to server at "127.0.0.1" failed: Connection refused'
@@ -47,7 +48,9 @@ def advised(files, text, refused=(), services=None):
         guessed_roots=(),
         variables=(),
     )
-    pasted = "\n".join(hint.text.partition("lock again: ")[2] for hint in advice([text], refused, locking))
+    hints = advice([text], refused, locking)
+    pasted = "\n".join(hint.text.partition("lock again: ")[2] for hint in hints)
+    assert pasted.splitlines() == setting_lines(hint.setting for hint in hints)
     return read_settings({"ohx.toml": pasted.encode()}.get, "")[1].services
 
 

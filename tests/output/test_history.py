@@ -7,14 +7,14 @@ from types import SimpleNamespace
 import click
 import pytest
 from click.testing import CliRunner
-from ohx.core.proof import NewTest, Proof
 
 from ohx.cli import history as cli
 from ohx.core import rules
 from ohx.core.contract import Unprotected
 from ohx.core.errors import SetupError
 from ohx.core.evidence import Confinement, Evidence, Key
-from ohx.core.hints import Setting
+from ohx.core.hints import Hint, Setting
+from ohx.core.proof import NewTest, Proof
 from ohx.core.replay import Replayed, summarise
 from ohx.core.report import Report
 from ohx.core.review import Review
@@ -47,7 +47,12 @@ def replayed(name, verdict, *findings, standings=None, gaps=(), unprotected=()):
         evidence=evidence,
         unprotected=unprotected,
     )
-    terms = SimpleNamespace(commit="0" * 40, protected=5, hints=(HOSTILE,), suggested=SUGGESTED)
+    terms = SimpleNamespace(
+        commit="0" * 40,
+        protected=5,
+        hints=(HOSTILE, "0"),
+        suggested=[Hint(str(n), each) for n, each in enumerate(SUGGESTED)],
+    )
     return Replayed(name * 40, "0" * 40, HOSTILE + " long" * 20, report=report, terms=terms)
 
 
@@ -82,7 +87,7 @@ def test_the_summary_tells_approvals_from_fixes_and_from_what_was_not_judged():
     ]
     assert [group["code"] for group in found["unjudged"]] == ["no-tests", "wrong-tree"]
     assert (found["proofs"], found["proving_tests"], found["new_tests"]) == ({"yes": 1, "no": 1}, 1, 3)
-    assert found["lines_not_run"] == {HOSTILE: 3}
+    assert (found["lines_not_run"], found["hints"]) == ({HOSTILE: 3}, [HOSTILE])
     assert [(group["reason"], len(group["tests"])) for group in found["unprotected"]] == [
         ("failed", 1),
         ("skipped", 69),
@@ -141,3 +146,19 @@ def test_a_crash_or_an_interruption_loses_no_other_commit(history, tmp_path):
     # Both are refused before anything is judged.
     assert history(["--out", str(tmp_path / "absent/h.html")]).exception.code == "out-unwritable"
     assert history(["--json", "--format", "html"]).exception.code == "usage"
+
+
+def test_with_no_init_it_gives_the_settings_that_the_tests_lacked(make_project):
+    tests = """
+        import os
+        def test_plain(): assert os.sep
+        def test_region(): assert os.environ["SHOP_REGION"]
+        def test_rate(): assert open("rate.txt").read()
+        """
+    project = make_project({"test_shop.py": tests, ".gitignore": "rate.txt\n"})
+    project.variables |= {"SHOP_REGION": "dummy", "UNRELATED": "dummy"}
+    project.write({"rate.txt": "3", "README": "Read me."}).commit()
+    said = project.ohx("history").stdout
+    assert "passed 1 of 1 commit" in said and "could not protect: 2 of 3" in said
+    assert '  lend = ["rate.txt"]\n  pass_env = ["SHOP_REGION"]\n' in said
+    assert "evidence" not in said and "dummy" not in said

@@ -26,7 +26,7 @@ def row(each: Replayed, uses_ohx: bool, width: int) -> str:
     said += style(mark, dim=True) if mark else ""
     if reason := words.reason(each):
         approval = "needs approval, " if each.outcome == "needs_approval" else ""
-        said += "\n  " + style(line(approval + reason, width - 5), dim=True)
+        said += "\n  " + style(_cut(approval + reason.partition("\n")[0], width - 2), dim=True)
     return said
 
 
@@ -83,8 +83,9 @@ def _listed(entries: Sequence[tuple[int, str]], noun: str, width: int) -> Iterat
 
 
 def _counted(number: int, text: str, width: int) -> str:
-    """The middle is cut, since a cause ends with what would mend it."""
-    return f"{number:>6,}  {line(text, width - 12)}"
+    """A long text loses its middle, since a cause ends with what would mend it."""
+    shown = line(text, 2 * width - 40)
+    return textwrap.fill(shown, width, initial_indent=f"{number:>6,}  ", subsequent_indent=" " * 8)
 
 
 def _wrapped(text: str, width: int, first: str = "", later: str = "") -> list[str]:

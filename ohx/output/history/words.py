@@ -116,4 +116,8 @@ def next_steps(summary: Summary) -> list[str]:
     )
     if summary.uses_ohx:
         return [*steps, "`ohx doctor` checks that the gate stands where changes come in."]
-    return [*steps, "`ohx init --lock-tests` gates this clone, and `ohx ci install` pull requests."]
+    return [
+        *steps,
+        "`ohx init --lock-tests` starts the gate in this clone.",
+        "`ohx ci install --report-only` tries it on pull requests.",
+    ]
