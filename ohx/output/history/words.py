@@ -72,7 +72,7 @@ def proof(summary: Summary) -> str:
     said = f"{summary.proofs.get('yes', 0):,} of {count(commits, 'commit')} to the code"
     said += f"; {', '.join(others)}." if others else "."
     if summary.new_tests:
-        said += f" {summary.proving_tests:,} of {count(summary.new_tests, 'new test')} failed before and passed after."
+        said += f" {summary.proving_tests:,} of {count(summary.new_tests, 'new or mended test')} failed before and passed after."
     return said
 
 
