@@ -53,7 +53,7 @@ def fate_finding(
         case Missing(cut_off=False, now=now):
             what = f"is now {now.outcome}" if now else "no longer runs"
             remedy = "Change the code so that the test runs and passes again."
-            finding = rules.TEST_NOT_RUN.finding(f"{test.id} passed at locking and {what}", remedy)
+            finding = rules.TEST_NOT_RUN.finding(f"{test.id} passed before this change, and {what}", remedy)
             test = replace(test, text=now.text if now else "")
         case Outdated():
             finding = _outdated(fate, unset)

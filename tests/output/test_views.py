@@ -15,7 +15,7 @@ from ohx.core.excuses import Excusal, Relabelled
 from ohx.core.findings import Finding
 from ohx.core.report import Recorded, Replacement, Report
 from ohx.core.results import Result, Session, TestId
-from ohx.core.review import FileChange, Review, Score, TaskResult
+from ohx.core.review import Behaviour, FileChange, Review, Score, TaskResult
 from ohx.core.rules import FUNCTION_WITHOUT_TEST, MORE_FINDINGS
 from ohx.core.settings import Quarantine
 from ohx.core.shortcuts import disclosed
@@ -183,3 +183,14 @@ def test_prose_is_wrapped_and_a_command_stays_whole():
     assert (first, second) == ("Next: the owner runs", f"  {command}, if so.")
     assert len(rest) == 3 and all(line.startswith("    | READY") and len(line) <= 60 for line in rest)
     assert wrapped(text, None) == text
+
+
+def test_one_call_stands_for_those_with_the_same_new_answer():
+    rows = (
+        *(Behaviour(f"fee({n})", str(n), "raises KeyError") for n in range(9)),
+        Behaviour("fee(50)", "5", "0"),
+    )
+    ready = replace(plain(review=Review(behaviour=rows)), verdict="READY", findings=())
+    brief = shown("brief", ready)
+    assert brief.count("raises KeyError") == 1 and "fee(50): 5 -> 0" in brief and "8 more" in brief
+    assert shown("text", ready).count("raises KeyError") == 9
