@@ -164,4 +164,4 @@ def test_a_new_test_that_hangs_without_the_change_does_not_hold_up_the_verdict(m
     project.replace("clock.py", "sleep(seconds)", "sleep(min(seconds, 0.01))")
     project.append("tests/test_clock.py", "def test_a_day():\n    assert wait(86400)\n")
     assert project.verify().verdict == "READY"
-    assert json.loads(report(project, "json"))["not_verified"] == []
+    assert [gap["kind"] for gap in json.loads(report(project, "json"))["not_verified"]] == ["test-not-tried"]
