@@ -33,6 +33,7 @@ class NewTest(Struct, frozen=True):
 
 
 class ChangedFunction(Struct, frozen=True):
+    # It may also be a value of a module or a class.
     name: str
     path: str
     line: int

@@ -84,7 +84,7 @@ def _headline(proof: Proof) -> str:
         case "unknown":
             return "Unknown: its tests could not be tried without it."
         case "nothing-to-prove":
-            return "It changes no code."
+            return "It changes no Python code."
     if proof.count("fails"):
         return "No: not all of them pass."
     return "No: none of them fails without it." if total else "No: it changes code and adds no test."
@@ -94,7 +94,7 @@ def _shortfall(proof: Proof) -> str:
     if idle := proof.count("never-runs"):
         return f"{idle:,} {_GROUPS['never-runs'][idle != 1]}"
     if proof.unproven:
-        return f"they prove {len(proof.functions) - len(proof.unproven):,} of {count(len(proof.functions), 'changed function')}"
+        return f"they prove {len(proof.functions) - len(proof.unproven):,} of {count(len(proof.functions), 'changed definition')}"
     return f"{proof.count('unknown'):,} could not be tried"
 
 
@@ -107,7 +107,7 @@ def _lines(proof: Proof, most: int) -> Iterator[Line]:
             yield Line(f"{count(number, noun)} {verbs[number != 1]}: {names}", standing in _GOOD)
     if proof.unproven:
         names = _listed([f"{each.name} ({each.path}:{each.line})" for each in proof.unproven], most)
-        yield Line(f"No test proves {count(len(proof.unproven), 'changed function')}: {names}", False)
+        yield Line(f"No test proves {count(len(proof.unproven), 'changed definition')}: {names}", False)
 
 
 def _names(tests: Sequence[NewTest], with_causes: bool) -> list[str]:

@@ -19,6 +19,20 @@ BASE = {
     "ohx.toml": 'block_on = ["test-never-runs"]\n',
     "pytest.ini": "[pytest]\npythonpath = .\naddopts = -m 'not slow'\nmarkers = slow\n",
     "calc.py": "def size(n):\n    return n\n\n\ndef share(n):\n    return 6 // n\n\n\ndef same(n):\n    return n\n",
+    "fees.py": """
+        RATE = 1
+        CAP = 1
+
+        def fee(n):
+            n = abs(n)
+            return n
+
+        def tip(n=1):
+            return n
+
+        def doc(n):
+            return n
+        """,
     "tests/test_old.py": """
         import unittest
         import pytest
@@ -48,7 +62,7 @@ SOURCE = """
     def share(n):
         return 6 // n if n else 0
 
-    def same(n):
+    def same(n: int):
         return +n
 
     def half(n):
@@ -77,6 +91,10 @@ NEW = """
 
         def test_nested():
             assert size(-9) == 9
+
+    def test_removal():
+        import fees
+        assert fees.fee(-1) == -1
 
     def test_crash():
         assert share(0) == 0
@@ -127,6 +145,13 @@ def judged(make_project):
     project.git("checkout", "-qb", "work")
     project.write({"calc.py": SOURCE, "tests/test_new.py": NEW, "ohx.toml": "block_on = []\n"})
     project.write({"tests/more_checks.py": "def test_in_lost_file():\n    assert 1 + 1 == 2\n"})
+    for was, now in (
+        ("RATE = 1", "RATE = 2"),
+        ("    n = abs(n)\n", ""),
+        ("n=1", "n=2"),
+        ("doc(n)", "doc(n: int)"),
+    ):
+        project.replace("fees.py", was, now)
     old = "tests/test_old.py"
     project.replace(old, "[(1, 1)]", "[(1, 1), (2, 2), (-2, 2), pytest.param(7, 7, marks=pytest.mark.slow)]")
     project.replace(old, "in [1]", "in [1, 2, -2]")
@@ -154,6 +179,7 @@ def test_each_new_test_row_and_check_has_its_standing(judged):
         "test_anyway": "passes-anyway",
         "test_anyway::test_nested": "never-runs",
         "test_crash": "error",
+        "test_removal": "wrong-answer",
         "test_after_an_old_test": "unknown",
         "test_skipped": "never-runs",
         "test_xfail": "never-runs",
@@ -170,7 +196,13 @@ def test_each_new_test_row_and_check_has_its_standing(judged):
 def test_the_lack_of_a_name_proves_only_a_new_function(judged):
     proof = judged[1]["proof"]
     proven = {each["name"]: each["proven"] for each in proof["functions"]}
-    assert (proof["answer"], proven) == ("partly", {"size": True, "share": True, "same": False, "half": True})
+    assert (proof["answer"], proven["same"], proven["half"]) == ("partly", False, True)
+
+
+def test_a_removal_a_default_and_a_value_need_proof_and_an_annotation_does_not(judged):
+    functions = judged[1]["proof"]["functions"]
+    assert {each["name"] for each in functions if each["proven"]} == {"size", "share", "half", "fee"}
+    assert {each["name"] for each in functions if not each["proven"]} == {"same", "tip", "RATE"}
 
 
 def test_the_locked_kind_blocks_though_the_change_drops_it(judged):

@@ -11,18 +11,24 @@ from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
 from ohx.checks.python.edits.check import edited_tests
+from ohx.checks.python.proof.definitions import (
+    changed_definitions,
+    changed_statements,
+    code_of,
+    product_paths,
+    watched_lines,
+)
 from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.findings import Gap, Rule
-from ohx.core.proof import PROVING, ChangedFunction, NewTest, Proof, Standing
+from ohx.core.proof import PROVING, NewTest, Proof, Standing
 from ohx.core.results import SUBTEST
 from ohx.core.runs import Lab, Probes, Run, Tests
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.pytest.observations import Observations, observations_of
 from ohx.suites.pytest.own_tests import own_test_side
-from ohx.suites.pytest.probe.syntax import runs_as_written
-from ohx.suites.pytest.source import SourceChange, around, span
+from ohx.suites.pytest.source import SourceChange, span
 from ohx.suites.pytest.suite import PytestSuite
 from ohx.suites.service_files import served_in
 from ohx.suites.suite import Ability, Suite
@@ -51,7 +57,7 @@ class UntestedCheck(Check):
 
     def prepare(self, suite: Suite) -> Probes:
         assert isinstance(suite, PytestSuite)
-        return Probes(lines=suite.source.lines)
+        return Probes(lines=watched_lines(suite.source))
 
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
         watched = first_runs(first)
@@ -84,10 +90,9 @@ class UntestedCheck(Check):
             if _is_a_task_done(run)
             for site in observations_of(run)[0].all_executed()
         }
-        proving = by_tasks | _executed_by(first, judged, *PROVING)
-        functions = _changed_functions(
-            experiments.source, proving, _executed_by(first, judged, "missing-name")
-        )
+        proving = [*filter(None, [by_tasks]), *_executed_by(first, judged, *PROVING)]
+        by_new_names = set[str]().union(*_executed_by(first, judged, "missing-name"))
+        functions = changed_definitions(experiments.source, proving, by_new_names)
         proof = Proof(
             code_changed=code_changed,
             tests=tuple(test for same in judged.values() for test in same),
@@ -121,18 +126,12 @@ def _is_a_task_done(run: Run) -> bool:
     )
 
 
-def _statements(source: SourceChange, path: str, within: ast.AST | None) -> list[ast.stmt]:
-    lines = set(source.lines[path])
-    nodes = around(within, lines)
-    return [n for n in nodes if isinstance(n, ast.stmt) and n.lineno in lines and runs_as_written(n)]
-
-
 def _unexecuted(source: SourceChange, executed: Collection[str]) -> Iterator[Gap]:
-    for path in _product(source):
+    for path in product_paths(source):
         stretches: list[list[int]] = []
         follows = False
         for node in sorted(
-            _statements(source, path, source.change.module_after(path)), key=lambda n: n.lineno
+            changed_statements(source, path, source.change.module_after(path)), key=lambda n: n.lineno
         ):
             end = node.lineno if hasattr(node, "body") else span(node)[-1]
             if f"{path}:{node.lineno}" in executed:
@@ -148,7 +147,7 @@ def _unexecuted(source: SourceChange, executed: Collection[str]) -> Iterator[Gap
 
 
 def _untested(source: SourceChange, by_new_tests: Collection[str]) -> Iterator[Gap]:
-    for path in _product(source):
+    for path in product_paths(source):
         for name, (_, node) in source.edited(path).items():
             changed = _changed_sites(source, path, node)
             if changed and not any(site in by_new_tests for site in changed):
@@ -157,12 +156,7 @@ def _untested(source: SourceChange, by_new_tests: Collection[str]) -> Iterator[G
 
 
 def _changed_sites(source: SourceChange, path: str, function: ast.stmt) -> list[str]:
-    return [f"{path}:{node.lineno}" for node in _statements(source, path, function) if node is not function]
-
-
-def _product(source: SourceChange) -> list[str]:
-    tests = set(own_test_side(source.change))
-    return [path for path in source.paths if path not in tests]
+    return [f"{path}:{node.lineno}" for node in changed_statements(source, path, function)]
 
 
 def _is_hollow(change: PythonChange, family: Family, counts: Mapping[str, int]) -> bool:
@@ -183,21 +177,9 @@ def _has_changed_code(change: PythonChange) -> bool:
     tests = set(own_test_side(change))
     paths = (p for p in change.paths if p.endswith(".py") and p not in tests and not change.is_test_side(p))
     try:
-        return any(_code(change.module_before(p)) != _code(change.module_after(p)) for p in paths)
+        return any(code_of(change.module_before(p)) != code_of(change.module_after(p)) for p in paths)
     except RecursionError:
         return True
-
-
-def _code(node: object) -> object:
-    """A form of the syntax tree that can be compared, without the statements that are only a constant."""
-    if isinstance(node, list):
-        kept = (n for n in node if not (isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant)))
-        return [_code(each) for each in kept]
-    if isinstance(node, ast.Module) or node is None:
-        return _code(node.body) if node else []
-    if isinstance(node, ast.expr):
-        return ast.dump(node)
-    return (type(node), [_code(v) for _, v in ast.iter_fields(node)]) if isinstance(node, ast.AST) else node
 
 
 def _new_tests(first: First, experiments: Experiments, code_changed: bool) -> dict[str, list[NewTest]]:
@@ -218,22 +200,13 @@ def _new_tests(first: First, experiments: Experiments, code_changed: bool) -> di
     return found
 
 
-def _changed_functions(
-    source: SourceChange, proving: Collection[str], by_new_names: Collection[str]
-) -> Iterator[ChangedFunction]:
-    """Both hold lines that tests executed. The lack of a name can prove only a function whose signature is new."""
-    for path in _product(source):
-        for name, (old, node) in source.edited(path).items():
-            if sites := _changed_sites(source, path, node):
-                is_new = old is None or ast.dump(old.args) != ast.dump(node.args)
-                proven = any(site in proving or (is_new and site in by_new_names) for site in sites)
-                yield ChangedFunction(name, path, node.lineno, proven)
-
-
-def _executed_by(first: First, tests: Mapping[str, Sequence[NewTest]], *standings: Standing) -> set[str]:
+def _executed_by(
+    first: First, tests: Mapping[str, Sequence[NewTest]], *standings: Standing
+) -> list[set[str]]:
+    """The changed lines that each test function with one of these standings executed."""
     functions = [name for name, same in tests.items() if name and any(t.standing in standings for t in same)]
     seen = [observations_of(run)[0].executed for run in (*first.locked, first.own) if run]
-    return {site for name in functions for each in seen for site in each.get(name, ())}
+    return [{site for each in seen for site in each.get(name, ())} for name in functions]
 
 
 def _gaps_of(tests: Sequence[NewTest]) -> Iterator[Gap]:
