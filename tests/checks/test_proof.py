@@ -7,17 +7,19 @@ from types import SimpleNamespace
 
 import pytest
 
+from ohx.checks.python.untested import _passes_in_part_anyway
 from ohx.checks.settings.ohx_settings import _losses
 from ohx.core import rules
 from ohx.core.errors import SetupError
 from ohx.core.proof import ChangedFunction, NewTest, Proof, joined_proof
+from ohx.core.results import Result, TestId
 from ohx.core.settings import Settings
 from ohx.core.verdict import weigh_gaps
 from ohx.formats.settings import read_settings
 
 BASE = {
     "ohx.toml": 'block_on = ["test-never-runs"]\n',
-    "pytest.ini": "[pytest]\npythonpath = .\naddopts = -m 'not slow'\nmarkers = slow\n",
+    "pytest.ini": "[pytest]\npythonpath = .\naddopts = --doctest-modules -m 'not slow'\nmarkers = slow\n",
     "calc.py": "def size(n):\n    return n\n\n\ndef share(n):\n    return 6 // n\n\n\ndef same(n):\n    return n\n",
     "fees.py": """
         RATE = 1
@@ -28,9 +30,17 @@ BASE = {
             return n
 
         def tip(n=1):
+            '''
+            >>> tip(3)
+            3
+            '''
             return n
 
         def doc(n):
+            '''
+            >>> doc(4)
+            4
+            '''
             return n
         """,
     "tests/test_old.py": """
@@ -152,6 +162,7 @@ def judged(make_project):
         ("doc(n)", "doc(n: int)"),
     ):
         project.replace("fees.py", was, now)
+    project.replace("fees.py", "    3\n", "    3\n    >>> tip()\n    2\n")
     old = "tests/test_old.py"
     project.replace(old, "[(1, 1)]", "[(1, 1), (2, 2), (-2, 2), pytest.param(7, 7, marks=pytest.mark.slow)]")
     project.replace(old, "in [1]", "in [1, 2, -2]")
@@ -179,6 +190,7 @@ def test_each_new_test_row_and_check_has_its_standing(judged):
         "test_anyway": "passes-anyway",
         "test_anyway::test_nested": "never-runs",
         "test_crash": "error",
+        "fees.tip": "unknown",
         "test_removal": "wrong-answer",
         "test_after_an_old_test": "unknown",
         "test_skipped": "never-runs",
@@ -237,6 +249,18 @@ def test_the_answer(standings, proven, answer):
         Proof(code_changed=True, tests=tests, functions=(ChangedFunction("f", "a.py", 1, proven),)).answer
         == answer
     )
+
+
+@pytest.mark.parametrize(
+    ("on_base", "standing", "is_discounted"),
+    [("failed", "wrong-answer", False), ("passed", "wrong-answer", True), ("failed", "passes-anyway", True)],
+)
+def test_a_task_proves_nothing_as_a_whole_if_the_base_passes_one_of_its_tests(
+    on_base, standing, is_discounted
+):
+    task, baseline = ([Result(TestId("t.py::", "t"), "t.py", outcome)] for outcome in ("passed", on_base))
+    judged = {"t.py::t": [NewTest("t", "t.py", 1, standing)]}
+    assert _passes_in_part_anyway(task, baseline, judged) == is_discounted
 
 
 def test_any_suite_may_prove_a_function_and_a_long_list_is_still_counted():

@@ -22,7 +22,7 @@ from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.findings import Gap, Rule
 from ohx.core.proof import PROVING, NewTest, Proof, Standing
-from ohx.core.results import SUBTEST
+from ohx.core.results import SUBTEST, Result
 from ohx.core.runs import Lab, Probes, Run, Tests
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.experiments import Experiments
@@ -88,6 +88,7 @@ class UntestedCheck(Check):
             site
             for run in first.beside
             if _is_a_task_done(run)
+            and not _passes_in_part_anyway(run.session.results, experiments.change.baseline.results, judged)
             for site in observations_of(run)[0].all_executed()
         }
         proving = [*filter(None, [by_tasks]), *_executed_by(first, judged, *PROVING)]
@@ -124,6 +125,15 @@ def _is_a_task_done(run: Run) -> bool:
     return (
         isinstance(program, PytestSuite) and bool(program.task_rule) and outcomes - {"skipped"} == {"passed"}
     )
+
+
+def _passes_in_part_anyway(
+    task: Sequence[Result], baseline: Sequence[Result], judged: Mapping[str, Sequence[NewTest]]
+) -> bool:
+    """What a task's run executed then proves nothing, and each of its tests must stand for itself."""
+    passing = {result.test.function for result in baseline if result.outcome == "passed"}
+    passing |= {name for name, same in judged.items() if any(t.standing == "passes-anyway" for t in same)}
+    return any(result.test.function in passing for result in task)
 
 
 def _unexecuted(source: SourceChange, executed: Collection[str]) -> Iterator[Gap]:

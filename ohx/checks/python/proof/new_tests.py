@@ -1,6 +1,7 @@
 """Which tests, rows and checks of the change's own run are new."""
 
 import ast
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 from ohx.checks.python.edits.suspects import EditedTests, Family
 from ohx.core.proof import NewTest, Part, Standing
 from ohx.core.results import Result, Session
+from ohx.suites.pytest import doctests
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.ids import dotted_name
 from ohx.suites.pytest.source import functions, span
@@ -56,9 +58,19 @@ def candidates(change: PythonChange, tests: EditedTests, own: Session) -> Iterat
     # A plugin made these, as from a doctest or a file of cases.
     sorted_out, old = {family.name for _, family in pairs}, {r.test for r in change.baseline.results}
     whole = {document.now for document in tests.documents}
+    examples_in = functools.cache(lambda path: doctests.sessions(path, change.after(path)))
+
+    def has_other_examples(result: Result) -> bool:
+        locked = change.facts.doctests.get(result.id)
+        if locked is None or result.file not in change.paths:
+            return False
+        return doctests.examples("", locked.encode(errors="replace")) not in examples_in(result.file)
+
     for result in own.results:
         if result.file in whole and result.test.function not in sorted_out:
             yield Candidate(result, "old-test" if result.test in old else "test")
+        elif has_other_examples(result):
+            yield Candidate(result, "checks")
 
 
 def idle_checks(change: PythonChange, family: Family, counts: Mapping[str, int]) -> Iterator[NewTest]:
