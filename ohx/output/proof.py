@@ -8,6 +8,7 @@ from msgspec import Struct
 from ohx.core import rules
 from ohx.core.codec import to_plain
 from ohx.core.evidence import Evidence
+from ohx.core.findings import Gap
 from ohx.core.proof import PROVING, Answer, NewTest, Part, Proof, Standing
 from ohx.output.wording import count
 
@@ -59,22 +60,30 @@ def summary(evidence: Evidence | None, most_names: int = 3) -> Summary | None:
     if proof is None or not (proof.code_changed or proof.tests):
         return None
     lines = sorted(_lines(proof, most_names), key=lambda line: line.is_good)
-    return Summary(proof.answer, _headline(proof), tuple(lines))
+    answer = answer_of(proof, evidence.gaps if evidence else ())
+    return Summary(answer, _headline(proof, answer), tuple(lines))
 
 
 def as_object(evidence: Evidence) -> dict[str, Any] | None:
     if (proof := evidence.review.proof) is None:
         return None
-    return {"answer": proof.answer, "summary": _headline(proof), **to_plain(proof)}
+    answer = answer_of(proof, evidence.gaps)
+    return {"answer": answer, "summary": _headline(proof, answer), **to_plain(proof)}
 
 
-def _headline(proof: Proof) -> str:
+def answer_of(proof: Proof, gaps: Sequence[Gap]) -> Answer:
+    """Only the gaps know which lines no test ran in any suite or shard."""
+    has_unrun_lines = any(gap.kind == rules.LINES_NOT_EXECUTED.id and not gap.waived for gap in gaps)
+    return "partly" if has_unrun_lines and proof.answer in ("yes", "new-code") else proof.answer
+
+
+def _headline(proof: Proof, answer: Answer) -> str:
     failing = proof.count(*PROVING, "missing-name")
     total = len(proof.tests) + sum(proof.unlisted.values())
     shown = f"{failing:,} of {count(total, 'test')} {'fails' if failing == 1 else 'fail'} without it"
     if not failing:
         shown = "a task's acceptance tests run it"
-    match proof.answer:
+    match answer:
         case "yes":
             return f"Yes: {shown}."
         case "new-code":
@@ -95,7 +104,9 @@ def _shortfall(proof: Proof) -> str:
         return f"{idle:,} {_GROUPS['never-runs'][idle != 1]}"
     if proof.unproven:
         return f"they prove {len(proof.functions) - len(proof.unproven):,} of {count(len(proof.functions), 'changed definition')}"
-    return f"{proof.count('unknown'):,} could not be tried"
+    if untried := proof.count("unknown"):
+        return f"{untried:,} could not be tried"
+    return "no test runs some of its lines"
 
 
 def _lines(proof: Proof, most: int) -> Iterator[Line]:

@@ -16,6 +16,7 @@ from ohx.core.results import Result, TestId
 from ohx.core.settings import Settings
 from ohx.core.verdict import weigh_gaps
 from ohx.formats.settings import read_settings
+from ohx.output.proof import answer_of
 
 BASE = {
     "ohx.toml": 'block_on = ["test-never-runs"]\n',
@@ -261,6 +262,12 @@ def test_a_task_proves_nothing_as_a_whole_if_the_base_passes_one_of_its_tests(
     task, baseline = ([Result(TestId("t.py::", "t"), "t.py", outcome)] for outcome in ("passed", on_base))
     judged = {"t.py::t": [NewTest("t", "t.py", 1, standing)]}
     assert _passes_in_part_anyway(task, baseline, judged) == is_discounted
+
+
+def test_a_changed_line_that_nothing_ran_takes_the_yes_away():
+    proof = Proof(code_changed=True, tests=(NewTest("t", "t.py", 1, "wrong-answer"),))
+    assert answer_of(proof, [rules.LINES_NOT_EXECUTED.gap("Not run.", "a.py", 1)]) == "partly"
+    assert answer_of(proof, [rules.TEST_PASSES_ANYWAY.gap("Passes.", "t.py", 1)]) == "yes"
 
 
 def test_any_suite_may_prove_a_function_and_a_long_list_is_still_counted():
