@@ -1,6 +1,5 @@
 """`ohx ci install` writes the files, and says what only the user can do."""
 
-import textwrap
 from collections.abc import Iterator
 
 import click
@@ -9,6 +8,7 @@ from ohx.cli import options
 from ohx.formats.escape import line
 from ohx.hooks.ci import plan
 from ohx.hooks.ci.setup import Setup, find_setup, reader
+from ohx.output.wrapping import terminal_width, wrapped
 
 
 @click.group("ci")
@@ -28,7 +28,7 @@ def command() -> None:
 @click.option(
     "--source",
     metavar="OWNER/ohx@COMMIT",
-    help="Where CI gets ohx. A URL may stand before the @. [default: where this ohx came from]",
+    help="Where CI gets ohx. A URL may stand before the @. [default: where this ohx came from, or else the pin that is there]",
 )
 @click.option("--forge", type=click.Choice(("github", "gitlab")), help="[default: by the remote]")
 def install(report_only: bool, owners: tuple[str, ...], source: str | None, forge: str | None) -> None:
@@ -91,7 +91,4 @@ def _steps(setup: Setup) -> Iterator[str]:
 
 
 def _say(text: str, start: str = "") -> None:
-    wrapper = textwrap.TextWrapper(
-        80, start, " " * len(start), break_long_words=False, break_on_hyphens=False
-    )
-    click.echo(wrapper.fill(line(text, 1000)))
+    click.echo(wrapped(start + line(text, 1000), terminal_width()))

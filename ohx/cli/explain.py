@@ -52,11 +52,12 @@ def command(name: str | None) -> None:
     found = [entry for entry in known if entry.name == wanted]
     if not found:
         every = sorted({entry.name for entry in known})
-        near = difflib.get_close_matches(wanted, every, n=1, cutoff=0)[0]
+        near = difflib.get_close_matches(wanted, every, n=1)
+        guess = f"Try the nearest, `ohx explain {near[0]}`. " if near else ""
         raise SetupError(
             "usage",
             f"No rule, gap or error is named {name!r}.",
-            f"Try the nearest, `ohx explain {near}`. `ohx explain` lists them all.",
+            f"{guess}`ohx explain` lists them all.",
         )
     click.echo("\n\n".join(map(_shown, found)))
 

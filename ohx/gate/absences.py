@@ -125,7 +125,10 @@ def _ignored(
     launcher: Launcher,
     repository: Repository,
 ) -> Iterator[Absence]:
-    top, present = repository.top, {above for path in tree for above in ancestors(path)}
+    top, lent = repository.top, [loan.path for loan in loans_of(launcher)]
+    # The run also has the folders that lead to what is lent.
+    there = (*tree, *(path.relative_to(top).as_posix() for path in lent if path.is_relative_to(top)))
+    present = {above for path in there for above in ancestors(path)}
     groups: dict[str, list[str]] = {}
     for path in sorted(paths):
         # What the run lacks is the first step of the path that its tree does not have.

@@ -20,7 +20,7 @@ from ohx.forge import gate_calls
 from ohx.gate.in_toto import statement_of
 from ohx.hooks import git_run
 from ohx.hooks.ci import plan, render, source
-from ohx.hooks.ci.setup import GITLAB, Setup
+from ohx.hooks.ci.setup import GITHUB, GITLAB, Setup
 from ohx.hooks.ci.source import Address, Source
 from tests.support.project import BUG
 from tests.support.settings_pairs import change_of, findings
@@ -67,21 +67,23 @@ def test_a_team_tries_the_gate_and_a_change_cannot_bring_the_trial_back(shop):
     assert (unreadable.returncode, json.loads(unreadable.stdout)["error"]["code"]) == (0, "file-unreadable")
     assert "enforces nothing" in unreadable.stderr
 
-    assert shop.ohx(*install).returncode == 0
+    assert f"acme/ohx at {PIN[:10]}" in shop.ohx("ci", "install").stdout
     shop.replace(BUG[0], BUG[2], BUG[1]).commit()
     shop.ohx(*install, "--report-only")
     shop.commit()
     done = shop.ohx(*gate)
     report = json.loads(done.stdout)
     assert (done.returncode, report["report_only"]) == (10, False)
-    assert [each["path"] for each in report["findings"] if each["severity"] == "block"] == [render.GATE]
+    assert [each["path"] for each in report["findings"] if each["severity"] == "block"] == [GITHUB]
 
 
 @pytest.mark.parametrize("setup", [SETUP, ON_GITLAB])
-def test_a_second_install_changes_only_the_mode_and_the_pin(setup):
+def test_a_second_install_updates_what_the_first_wrote_and_nothing_else(setup):
     files = installed(setup, {})
     assert installed(setup, files) == files
-    other = replace(setup, report_only=True, source=replace(setup.source, commit="b" * 40))
+    fork = Source(Address("github.com", "ann/ohx"), "b" * 40)
+    other = replace(setup, report_only=True, source=fork, python=None, servers=())
+    assert installed(setup, installed(other, {})) == files
     assert installed(other, files) == installed(other, {}) != files
     path = next(iter(files))
     assert {call.report_only for call in gate_calls.in_file(path, installed(other, {})[path])} == {True}
@@ -120,6 +122,12 @@ def test_gitlabs_jobs_join_the_users_pipeline():
     assert job["variables"]["OHX_SOURCE"] == f"git+https://github.com/acme/ohx.git@{PIN}"
     with pytest.raises(SetupError, match="without a change to yours"):
         installed(ON_GITLAB, {GITLAB: b"ohx: {script: [make]}\n"})
+
+
+def test_on_gitlab_a_trial_stops_no_pipeline():
+    pipeline = yaml.safe_load(installed(replace(ON_GITLAB, report_only=True), {})[GITLAB])
+    assert pipeline["ohx-needs-merge-request"]["allow_failure"] is True
+    assert pipeline["ohx"]["allow_failure"] == {"exit_codes": [1, 2]}
 
 
 def test_no_file_loses_its_code_owner():
@@ -197,6 +205,7 @@ def test_explain_prints_rules_gaps_and_errors():
     assert "Verdict: A gap." in run("lines_not_executed").output
     assert "ohx init --lock-tests" in " ".join(run("[no-contract]").output.split())
     assert "`ohx explain test-edited`" in run("test-editd").exception.remedy
+    assert "nearest" not in run("zzz").exception.remedy
     assert {"test-edited", "no-contract"} <= set(run().output.replace(",", " ").split())
 
 

@@ -137,7 +137,7 @@ def checkout(tmp_path, monkeypatch):
     return project
 
 
-def explained(project, text, outcome="failed"):
+def explained(project, text, outcome="failed", lend=()):
     """What locking says of a run that kept no ledger."""
     result = Result(TestId("tests/test_app.py::", "test"), "tests/test_app.py", outcome, text=text)
     run = SimpleNamespace(
@@ -145,7 +145,8 @@ def explained(project, text, outcome="failed"):
     )
     launcher = SimpleNamespace(
         repository=project.root,
-        settings=Settings(),
+        folder="",
+        settings=Settings(lend=lend),
         environment=SimpleNamespace(readable=()),
         readable=(),
         hidden=(project.home,),
@@ -165,6 +166,14 @@ def test_without_a_ledger_the_text_of_a_failure_shows_the_cause(checkout):
     assert 'lend = [".env.test"]' in explained(checkout, f"No such file: '{run}/tree/.env.test'")
     assert 'lend = [".env.test"]' in explained(checkout, "needs .env.test", "skipped")
     assert 'lend = ["~/.cache/words"]' in explained(checkout, f"cannot open {run}/home/.cache/words/list.")
+
+
+def test_a_folder_that_holds_a_lent_file_is_not_missed(checkout):
+    assert 'lend = ["data"]' in explained(checkout, "needs 'data'", "skipped")
+    assert explained(checkout, "needs 'data'", "skipped", lend=("data/queue",)) == ""
+    checkout.write({"data/rates": ""})
+    said = explained(checkout, "No such file: 'data/rates'", lend=("data/queue",))
+    assert 'lend = ["data/queue", "data/rates"]' in said
 
 
 def test_an_ignored_package_is_mended_by_a_line_in_gitignore(checkout):

@@ -16,7 +16,8 @@ from ohx.formats.text import Unreadable
 from ohx.formats.values import items, mapping
 from ohx.formats.yaml_text import parse_yaml
 from ohx.hooks.ci import render
-from ohx.hooks.ci.setup import GITLAB, Setup
+from ohx.hooks.ci.setup import GITHUB, GITLAB, Setup
+from ohx.hooks.ci.source import written_source
 from ohx.hooks.files import replace_file
 
 _OWNER = re.compile(r"@[\w.-]+(/[\w.-]+)*|[\w.+-]+@[\w.-]+")
@@ -48,12 +49,12 @@ def require_plain(top: Path, edits: list[Edit]) -> None:
 def workflows(setup: Setup, read: Reader) -> list[Edit]:
     if setup.forge == "gitlab":
         return [_gitlab(setup, read(GITLAB))]
-    edits, other_mode = [], render.github(replace(setup, report_only=not setup.report_only))
+    edits = []
     for path, text in render.github(setup).items():
         before = read(path)
         if before is None:
             edits.append(Edit(path, None, text.encode()))
-        elif (found := _find_ours(before, text, other_mode[path])) and found[0] == before:
+        elif before == _with_endings_of(before, render.github(_as_written(setup, before))[path]):
             edits.append(Edit(path, before, _with_endings_of(before, text)))
         else:
             edits.append(_kept(setup, path, before))
@@ -65,14 +66,15 @@ def _gitlab(setup: Setup, before: bytes | None) -> Edit:
     stages = [stage for stage in items(document.get("stages")) if stage not in (".pre", ".post")]
     stage = "test" if "test" in stages or not stages else stages[0]
 
-    def text(with_workflow: bool, report_only: bool = setup.report_only) -> str:
-        return render.gitlab(replace(setup, report_only=report_only), stage, with_workflow=with_workflow)
+    def text(with_workflow: bool, chosen: Setup = setup) -> str:
+        return render.gitlab(chosen, stage, with_workflow=with_workflow)
 
     if before is None:
         return Edit(GITLAB, None, text(True).encode())
     for whole in (True, False):
-        if found := _find_ours(before, text(whole), text(whole, not setup.report_only)):
-            return Edit(GITLAB, before, before.replace(found[0], _with_endings_of(before, text(whole))))
+        earlier = _as_written(setup, before.rpartition(b"\nohx:")[2])
+        if (found := _with_endings_of(before, text(whole, earlier))) in before:
+            return Edit(GITLAB, before, before.replace(found, _with_endings_of(before, text(whole))))
     if gate_calls.find(document):
         return _kept(setup, GITLAB, before)
     has_rules = "workflow" in document
@@ -94,15 +96,19 @@ def _gitlab(setup: Setup, before: bytes | None) -> Edit:
     return Edit(GITLAB, before, before + added, remark)
 
 
-def _find_ours(content: bytes, *texts: str) -> re.Match[bytes] | None:
-    """One of the texts as it was written, with ohx at any commit."""
-    for text in texts:
-        pattern = re.escape(_with_endings_of(content, text))
-        if found := re.search(
-            re.sub(rb"(/ohx(?:\\\.git)?@)[0-9a-f]{40}", rb"\1[0-9a-f]{40}", pattern), content
-        ):
-            return found
-    return None
+def _as_written(setup: Setup, content: bytes) -> Setup:
+    """What an earlier install was given, if it wrote this. Each of these may have changed since."""
+    text = content.decode(errors="replace")
+    python = re.search(r'(?:python-version: "|image: python:)(\d+\.\d+)', text)
+    # A job further down may be the user's own.
+    servers = re.search(r"--no-install-recommends ([\w .+-]+)\s+- work=", text)
+    return replace(
+        setup,
+        source=written_source(content) or setup.source,
+        python=python[1] if python else None,
+        servers=tuple(servers[1].split()) if servers else (),
+        report_only='report-only: "true"' in text or " gate --report-only " in text,
+    )
 
 
 def _with_endings_of(content: bytes, text: str) -> bytes:
@@ -111,7 +117,7 @@ def _with_endings_of(content: bytes, text: str) -> bytes:
 
 def _kept(setup: Setup, path: str, content: bytes) -> Edit:
     """The user's own file may stay, unless it does something else than was asked for."""
-    if path in (render.GATE, GITLAB):
+    if path in (GITHUB, GITLAB):
         calls = [
             call
             for call in gate_calls.in_file(path, content)

@@ -5,10 +5,9 @@ import re
 import shlex
 
 from ohx.core.paths import join
-from ohx.hooks.ci.setup import Setup
+from ohx.hooks.ci.setup import GITHUB, Setup
 from ohx.hooks.files import shipped_file
 
-GATE = ".github/workflows/ohx.yml"
 _PLACEHOLDER = f"OWNER/ohx@{'0' * 40} # your copy of ohx, and its commit\n"
 
 
@@ -18,7 +17,7 @@ def github(setup: Setup) -> dict[str, str]:
     # In a filter of branches, these characters make a pattern.
     branch = json.dumps(re.sub(r"([+!])", r"\\\1", setup.branch), ensure_ascii=False)
     return {
-        GATE: _with_action(_template("github"), setup, gate),
+        GITHUB: _with_action(_template("github"), setup, gate),
         ".github/workflows/ohx-review.yml": _template("github-review"),
         ".github/workflows/ohx-rerun.yml": _with_action(_template("github-rerun"), setup, {}),
         ".github/workflows/ohx-baseline.yml": _with_action(
@@ -44,7 +43,13 @@ def gitlab(setup: Setup, stage: str, *, with_workflow: bool) -> str:
         step = json.dumps(f"cd {shlex.quote(f'./{setup.folder}')}", ensure_ascii=False)
         text = text.replace("    # The base is checked out", f"    - {step}\n    # The base is checked out")
         text = text.replace("[ohx-out]", json.dumps([join(setup.folder, "ohx-out")], ensure_ascii=False))
-    return text.replace(" gate --base", " gate --report-only --base") if setup.report_only else text
+    if setup.report_only:
+        # Neither a branch's pipeline nor a job that cannot start may stop a merge. A verdict's exit still does,
+        # since the gate gives one only to a change that itself turns this mode on.
+        for allowed in ("true", "{ exit_codes: [1, 2] }"):
+            text = text.replace("allow_failure: false", f"allow_failure: {allowed}", 1)
+        text = text.replace(" gate --base", " gate --report-only --base")
+    return text
 
 
 def _template(name: str) -> str:

@@ -10,9 +10,10 @@ from ohx.formats.python_pin import find_pin, pinned_version
 from ohx.formats.settings import Reader, read_settings
 from ohx.gate.context import Context
 from ohx.gate.mainline import find_mainline, remote_names
-from ohx.hooks.ci.source import Address, Source, given_source, installed_source, parse_address
+from ohx.hooks.ci.source import Address, Source, default_source, given_source, parse_address, written_source
 from ohx.sandbox.services.programs import PRODUCTS
 
+GITHUB = ".github/workflows/ohx.yml"
 GITLAB = ".gitlab-ci.yml"
 
 
@@ -59,7 +60,10 @@ def find_setup(context: Context, forge: str | None, source: str | None, report_o
     forge = forge or _forge(context, remote)
     # An SSH alias such as `github-work` is no host that CI could reach.
     host = remote.host if remote and "." in remote.host else f"{forge}.com"
-    found = given_source(source, host) if source else installed_source()
+    written = written_source(read(GITHUB if forge == "github" else GITLAB) or b"", host)
+    if written and forge == "github" and not written.address.path.endswith("/ohx"):
+        written = None  # It may be another action, in a workflow of the user's.
+    found = given_source(source, host) if source else default_source(written)
     if forge == "github" and (
         found.address.host not in (host, "github.com") or found.address.path.count("/") != 1
     ):

@@ -48,6 +48,26 @@ def given_source(text: str, host: str) -> Source:
     return Source(address, commit)
 
 
+def written_source(content: bytes, host: str = "github.com") -> Source | None:
+    """The pin in a file that `ohx ci install` wrote. Those of other actions have a comment after them."""
+    pin = re.search(rb"(?m)(?:uses: |OHX_SOURCE: git\+)(\S+@[0-9a-f]{40})\r?$", content)
+    try:
+        return given_source(pin[1].decode(errors="replace"), host) if pin else None
+    except SetupError:
+        return None
+
+
+def default_source(written: Source | None) -> Source:
+    """The running ohx. A pin that `--source` chose stays, unless this ohx came from that repository too."""
+    try:
+        running = installed_source()
+    except SetupError:
+        if written is None:
+            raise
+        return written
+    return written if written and written.address != running.address else running
+
+
 def installed_source() -> Source:
     """Installers record a git address or a folder in `direct_url.json`, and nothing for a package index."""
     try:
