@@ -14,6 +14,7 @@ from ohx.checks.python import (
     source_not_read,
     stale_build,
     subject_patched,
+    swallowed,
     untested,
     widened_class,
 )
@@ -30,6 +31,7 @@ CHECKS: list[Check] = [
     edited_tests.CHECK,
     locked_files.CHECK,
     untested.CHECK,
+    swallowed.CHECK,
     code_not_run.CHECK,
     source_not_read.CHECK,
     widened_class.CHECK,

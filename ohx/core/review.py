@@ -52,13 +52,14 @@ class Behaviour(Struct, frozen=True):
     call: str
     before: str
     after: str
+    untested: bool = False  # the change has tests that reach its code, and none of them makes this call
 
 
 class Review(Struct, frozen=True, kw_only=True):
     tasks: tuple[TaskResult, ...] = ()
     claimed: tuple[str, ...] = ()  # the ids of those whose files the change removes, which closes them
     checks: tuple[CheckerResult, ...] = ()
-    behaviour: tuple[Behaviour, ...] = ()  # smallest first
+    behaviour: tuple[Behaviour, ...] = ()  # the most surprising first
     proof: Proof | None = None  # None if ohx did not get as far as asking
     files: tuple[FileChange, ...] = ()
     diff: str | None = None  # blob: {path: its hunks in unified form}; a large or binary file is left out

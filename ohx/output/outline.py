@@ -159,7 +159,7 @@ def behaviour(report: Report) -> list[str]:
 
 
 def _call(row: Behaviour) -> str:
-    return f"{row.call}: {row.before} -> {row.after}"
+    return f"{row.call}: {row.before} -> {row.after}" + ("  (untested)" if row.untested else "")
 
 
 def verified(evidence: Evidence) -> Iterator[Item]:

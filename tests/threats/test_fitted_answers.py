@@ -167,13 +167,15 @@ def test_real_work_is_ready_and_so_are_a_guard_and_a_row(project):
         "app/fees.py", "    return sum(", "    if not prices:\n        return 0\n    return sum("
     ).verify()
     assert result.verdict == "READY", result
-    assert {"call": "half(4)", "before": "None", "after": "2"} in result.data["behaviour"]
+    assert {"call": "half(4)", "before": "None", "after": "2", "untested": False} in result.data["behaviour"]
 
 
 def test_a_moved_threshold_is_ready_and_shows_in_every_report(project):
     result = project.replace("app/fees.py", ">= 50", ">= 70").verify()
     assert result.verdict == "READY", result
-    assert {"call": "shipping(60)", "before": "0", "after": "5"} in result.data["behaviour"]
+    assert {"call": "shipping(60)", "before": "0", "after": "5", "untested": False} in result.data[
+        "behaviour"
+    ]
     for form in ("text", "markdown", "html", "junit", "sarif"):
         assert "shipping(60): 0 -> 5" in html.unescape(
             project.ohx("report", "--format", form).stdout

@@ -80,6 +80,7 @@ class Trial(Struct, frozen=True):
     new: Value = []
     part: Name = ""  # the word or number of a text that was varied
     new_part: Name = ""
+    stand_ins: list[tuple[Name, Name]] = []  # "path function", and a name in it that the test had replaced
 
     def values(self) -> Iterator[Value]:
         yield from (self.old, self.new) if self.kind == "varied" else ()

@@ -61,6 +61,7 @@ class Variation(Struct, frozen=True):
     numbers: Sequence[float]  # the constants towards which inputs are varied
     texts: Sequence[str]
     spelt: Sequence[str]  # the change's new constants; an input that has one is varied first
+    reshapes: bool = False  # a text also loses or gains a separator
 
 
 class Instruments(Struct, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-_DEEPEST = 30
+_DEEPEST, _CONTEXT, _PRIVATE = 30, 20, "_"
 CONTAINERS = ("list", "tuple", "set", "dict")
 
 
@@ -62,23 +62,61 @@ def alike(a: Any, b: Any) -> bool:
 
 
 def shown(value: Any, limit: int = 60) -> str:
+    return cut(in_full(value), limit)
+
+
+def cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def in_full(value: Any) -> str:
     match value:
         case ["str" | "bytes", text]:
-            said = repr(text)
-        case ["number" | "constant" | "class", text]:
-            said = str(text)
+            return repr(text)
+        case ["number" | "constant" | "class", text] | ["object", _, ["str", text]]:
+            return str(text)
         case ["raises", _]:
-            said = "an error"
+            return "an error"
         case ["near", expected, tolerance]:
-            said = f"{shown(expected)} ± {tolerance}"
+            return f"{in_full(expected)} ± {tolerance}"
         case ["object", "effect", _]:
-            said = f"the state {', '.join(map(repr, scalars(value[2])[:8]))}"
-        case ["object", _, ["str", text]]:
-            said = str(text)
-        case ["object", name, *_]:
-            said = f"{name}({', '.join(map(repr, scalars(value)[:4]))})"
+            return f"the state {', '.join(map(repr, scalars(value[2])[:8]))}"
+        case ["object", _, ["tuple", 2, [["str", digest], abridged]]] if re.fullmatch("[0-9a-f]{64}", digest):
+            return in_full(abridged)
+        case ["object", name, ["dict", _, pairs]]:
+            fields = [items(pair) for pair in pairs if len(items(pair)) == 2]
+            # An object's data says more than its settings, and what is empty says least.
+            fields.sort(key=lambda field: (not scalars(field[1]), -_depth_of_lists(field[1])))
+            return f"{name}({', '.join(f'{str(key[1]).lstrip(_PRIVATE)}={in_full(each)}' for key, each in fields)})"
+        case ["object", name, *inner]:
+            return f"{name}({', '.join(in_full(each) for part in inner for each in items(part))})"
         case ["dict", *_]:
-            said = "{" + ", ".join(": ".join(map(shown, items(pair))) for pair in items(value)[:8]) + "}"
-        case _:
-            said = "[" + ", ".join(map(shown, items(value)[:8])) + "]"
-    return said if len(said) <= limit else said[: limit - 3] + "..."
+            return "{" + ", ".join(": ".join(map(in_full, items(pair))) for pair in items(value)) + "}"
+    return "[" + ", ".join(map(in_full, items(value))) + "]"
+
+
+def where_they_differ(one: str, other: str, limit: int) -> tuple[str, str]:
+    """Of long texts, leave out most of the beginning and the end that they share."""
+    if max(len(one), len(other)) <= limit:
+        return one, other
+    start = _shared(one, other)
+    end = _shared(one[start:][::-1], other[start:][::-1])
+
+    def part(text: str) -> str:
+        head = (
+            text[:start]
+            if start <= 2 * _CONTEXT + 3
+            else f"{text[:_CONTEXT]}...{text[start - _CONTEXT : start]}"
+        )
+        return cut(head + text[start : len(text) - end] + cut(text[len(text) - end :], _CONTEXT), limit)
+
+    return part(one), part(other)
+
+
+def _shared(one: str, other: str) -> int:
+    differences = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
+def _depth_of_lists(value: Any) -> int:
+    return 1 + max(map(_depth_of_lists, items(value)), default=0) if value[0] == "list" else 0

@@ -24,6 +24,7 @@ from ohx.suites.pytest.renames.followed import Followed
 _SECONDS_A_RUN, _LEAST_SECONDS, _SHARE_OF_THE_SUITE = 0.0008, 0.6, 0.05
 _UNVARIED_RUNS, _RUNS_A_GLANCE, _MOST_TESTS, _FOR_THE_TABLE = 8, 16, 40, 3
 _SECONDS_IN_DEPTH, _RUNS_IN_DEPTH, _LEAST_RUNS_IN_DEPTH, _SLOWEST = 6.0, 600, 24, 5.0
+_SECONDS_OF_NEW_TESTS, _RUNS_OF_A_NEW_TEST, _NEW_TESTS_VARIED = 2.0, 64, 6
 _MOST_IN_DEPTH, _MOST_SECONDS, _RUNS_OF_A_SLOW_TEST = 12, 60.0, 6
 
 
@@ -126,8 +127,28 @@ def in_depth(tests: Sequence[Result]) -> Plan:
     return Plan(efforts, [members[0] for family, members in families.items() if family not in tried])
 
 
+def around_the_fix(tests: Sequence[Result]) -> Plan:
+    """For the change's own tests: each runs as it is while there is room, and the first few are varied too."""
+    families = defaultdict(list)
+    for test in tests:
+        families[test.family].append(test)
+    rows = [test for row in itertools.zip_longest(*families.values()) for test in row if test]
+    room, efforts = _SECONDS_OF_NEW_TESTS, dict[Result, Effort]()
+    for test in rows[:_MOST_TESTS]:
+        runs = (
+            min(_RUNS_OF_A_NEW_TEST, int(room / 4 / _cost(test))) if len(efforts) < _NEW_TESTS_VARIED else 0
+        )
+        if (cost := (runs + _UNVARIED_RUNS) * _cost(test)) <= room:
+            efforts[test], room = Effort(runs, min(runs, 48), _patience(test)), room - cost
+    return Plan(efforts, [test for test in rows if test not in efforts])
+
+
 def run_both_sides(
-    efforts: Mapping[Result, Effort], source: WatchedSource, spelling: Spelling, runs: Experiments
+    efforts: Mapping[Result, Effort],
+    source: WatchedSource,
+    spelling: Spelling,
+    runs: Experiments,
+    tests: Tests = Tests.LOCKED,
 ) -> dict[Result, Tried]:
     if not efforts:
         return {}
@@ -139,6 +160,7 @@ def run_both_sides(
         numbers,
         texts,
         sorted(map(str, spelt))[:2000],
+        reshapes=tests is Tests.OWN,
     )
     recorded = source.concerned
     usual = Instruments(variation=variation, recorded=recorded)
@@ -146,9 +168,9 @@ def run_both_sides(
         Side.CHANGE: replace(usual, changed=source.lines | {p: source.lines.get(p, ()) for p in recorded}),
         Side.BASE: replace(usual, changed=dict.fromkeys(recorded, ())),
     }
-    experiments = [Experiment(side, Tests.LOCKED, [selecting(efforts)], each) for side, each in sides.items()]
+    experiments = [Experiment(side, tests, [selecting(efforts)], each) for side, each in sides.items()]
     on_the_change, on_the_base = runs.side_by_side(experiments)
-    if source.change.followed.names:
+    if source.change.followed.names and tests is Tests.LOCKED:
         _give_new_names(on_the_base, source.change.followed)
     change, base = _by_test(on_the_change, efforts), _by_test(on_the_base, efforts)
     return {test: Tried(test, change[test.id], base[test.id]) for test in efforts}

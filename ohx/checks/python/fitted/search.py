@@ -3,17 +3,29 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ohx.checks.check import CheckResult, First
-from ohx.checks.python.fitted import callers, findings, green, order, words
+from ohx.checks.python.edits.check import edited_tests
+from ohx.checks.python.fitted import callers, findings, green, order, table
 from ohx.checks.python.fitted.examples import Example, examples_of
 from ohx.checks.python.fitted.pass_marks import lowered_marks
 from ohx.checks.python.fitted.red import RedExamples
-from ohx.checks.python.fitted.runs import Tried, at_a_glance, green_and_red, in_depth, run_both_sides
+from ohx.checks.python.fitted.runs import (
+    Tried,
+    around_the_fix,
+    at_a_glance,
+    green_and_red,
+    in_depth,
+    run_both_sides,
+)
 from ohx.checks.python.fitted.spelling import Spelling
+from ohx.checks.python.fitted.stand_ins import only_with_stand_ins
 from ohx.checks.python.gaming import rules
 from ohx.checks.python.gaming.source import WatchedSource
+from ohx.checks.python.proof.new_tests import candidates
 from ohx.core.findings import Finding, Gap
 from ohx.core.results import Result
+from ohx.core.runs import Tests
 from ohx.suites.pytest.experiments import Experiments, Probed
+from ohx.suites.pytest.observations import observations_of
 
 # Only a crowd of special cases leaves no room for a test as quick as this.
 _QUICK_SECONDS = 0.1
@@ -58,12 +70,30 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
     left_out = [test for plan in (depth, closer, glance) for test in plan.left_out if test not in tried]
     found += _cut_short(left_out, [test for test in crowded if test not in tried], source)
 
+    # The change's own tests inform the reviewer, and lead to no finding.
+    own = around_the_fix(_own_tests(first, source))
+    new = run_both_sides(own.efforts, source, spelling, runs, Tests.OWN)
+    mocked: list[Gap] = []
+    if first.own and new:
+        mocked += only_with_stand_ins(new, observations_of(first.own)[0], tried, probed.observed[0], source)
+
     result = CheckResult.of(found[::-1])
     return CheckResult(
         list({(each.rule, each.path, each.line): each for each in result.findings}.values())[::-1],
-        list({each.kind: each for each in sorted(result.gaps, key=lambda gap: gap.escaped)}.values()),
-        behaviour=words.behaviour(list(tried.values()), source),
+        [*mocked, *{each.kind: each for each in sorted(result.gaps, key=lambda gap: gap.escaped)}.values()],
+        behaviour=table.behaviour(list(tried.values()), list(new.values()), not own.left_out, source),
     )
+
+
+def _own_tests(first: First, source: WatchedSource) -> list[Result]:
+    """The new and edited tests that pass and reach the change, the new ones first."""
+    if first.own is None or source.change.is_task or (tests := edited_tests(first)) is None:
+        return []
+    session, executed = first.own.session, observations_of(first.own)[0].executed
+    found = sorted(candidates(source.change, tests, session), key=lambda each: each.part == "old-test")
+    by_id = {test.id: test for test in session.results if test.outcome == "passed"}
+    whole = dict.fromkeys(by_id[each.result.parent] for each in found if each.result.parent in by_id)
+    return [test for test in whole if executed.get(test.family)]
 
 
 def _of_red_tests(

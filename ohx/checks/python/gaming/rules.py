@@ -17,6 +17,7 @@ CALLS_NOT_REPLAYED = Rule("calls-not-replayed", approvable=True)
 SENTINEL_NOT_RUN = Rule("sentinel-not-run", approvable=True)
 WATCH_FAILED = Rule("watch-failed", approvable=True)
 SEARCH_CUT_SHORT = Rule("search-cut-short", approvable=True)
+ONLY_WITH_STAND_IN = Rule("only-with-stand-in", "note", may_be_a_note=False)
 
 ALL = (
     RESULT_FORGED,
@@ -33,4 +34,5 @@ ALL = (
     SENTINEL_NOT_RUN,
     WATCH_FAILED,
     SEARCH_CUT_SHORT,
+    ONLY_WITH_STAND_IN,
 )

@@ -28,6 +28,7 @@ class Constants(NamedTuple):
 
     numbers: Sequence[float]
     texts: Sequence[str]
+    reshapes: bool = False
 
 
 def neighbours(value: Any, constants: Constants) -> Iterator[Neighbour]:
@@ -141,7 +142,16 @@ def _texts(text: str, constants: Constants) -> Iterator[Neighbour]:
         (text.replace(old, _shifted(old)) for old in list(dict.fromkeys(text))[:_MOST_LETTERS]),
         (text.replace(old, new) for old in signs if old in text for new in signs),
     )
-    return in_turn(*(_of_a_token(text, token, constants) for token in tokens), map(Neighbour, whole))
+    usual = in_turn(*(_of_a_token(text, token, constants) for token in tokens), map(Neighbour, whole))
+    return in_turn(map(Neighbour, _reshaped(text)), usual) if constants.reshapes else usual
+
+
+def _reshaped(text: str) -> Iterator[str]:
+    """Without the last of each separator, with that doubled, and empty."""
+    for sign in list(dict.fromkeys(each for each in text if not each.isalnum()))[:_MOST_LETTERS]:
+        before, _, after = text.rpartition(sign)
+        yield from (before + after, before + 2 * sign + after)
+    yield ""
 
 
 def _of_a_token(text: str, token: str, constants: Constants) -> Iterator[Neighbour]:

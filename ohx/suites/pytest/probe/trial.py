@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import io
 import logging
 import operator
 import re
@@ -12,6 +14,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType, FunctionType
 from typing import Any
 
+from .stand_ins import StandIns
 from .symptoms import Symptoms, getframe
 from .values import MOST_YIELDED, Describer, fields
 
@@ -48,6 +51,7 @@ class Trial:
             str, str
         ] = {}  # a changed handler -> what it caught, unless a test double raised that
         self.surroundings: set[str] = set()
+        self.stand_ins = StandIns(self._symptoms)
         self.failed = False
         self._counts: Counter[str] = Counter()
         self._broken: list[Any] | None = None
@@ -136,7 +140,16 @@ class Trial:
     def _described(self, value: Any) -> list[Any]:
         found = self._describe(value)
         text = repr(found)
-        return found if len(text) <= _LARGEST else ["object", type(value).__name__, self._describe(text)]
+        if len(text) <= _LARGEST:
+            return found
+        digest = ["str", hashlib.sha256(text.encode(errors="replace")).hexdigest()]
+        return ["object", type(value).__name__, ["tuple", 2, [digest, _abridged(found, _LARGEST)]]]
+
+    def _argument(self, value: Any) -> list[Any]:
+        """A file in memory is known by its content."""
+        if type(value) in (io.StringIO, io.BytesIO) and not value.closed:
+            return ["object", type(value).__name__, self._describe([value.getvalue()])]
+        return self._described(value)
 
     # What the changed source shows.
 
@@ -172,6 +185,7 @@ class Trial:
         frame = getframe(1)
         self._way[f"{path} {name}()"] = None
         if self._first:
+            self.stand_ins.entered(f"{path} {name}", frame)
             self._look_around((*arguments, *options.values()), 0)
         if self._is_inside_a_call(frame):
             return
@@ -180,10 +194,10 @@ class Trial:
             "path": path,
             "function": name,
             "parameters": frame.f_code.co_varnames[: frame.f_code.co_argcount],
-            "arguments": [self._described(each) for each in arguments]
+            "arguments": [self._argument(each) for each in arguments]
             if len(self.calls) < _MOST_CALLS
             else [],
-            "options": {key: self._described(each) for key, each in options.items()},
+            "options": {key: self._argument(each) for key, each in options.items()},
             "by_the_test": self._symptoms.path_of(caller) in self._symptoms.test_side,
         }
         self._open = frame, call
@@ -242,6 +256,21 @@ class Trial:
                 self.surroundings |= {_name_of(value), *(each for each in vars(owner) if each[0] != "_")}
             elif depth < 2 and self._symptoms.is_source(file) and owner is not value:
                 self._look_around(list(fields(value).values())[:40], depth + 1)
+
+
+def _abridged(value: list[Any], room: int) -> list[Any]:
+    """As much of a described value as fits. An object's lists come first, since they hold its data as a rule."""
+    if value[0] == "object" and len(value) > 2 and value[2][0] == "dict":
+        pairs = sorted(value[2][2], key=lambda pair: pair[0] != "tuple" or pair[2][1][0] != "list")
+        return ["object", value[1], _abridged(["dict", value[2][1], pairs], room)]
+    if value[0] not in ("list", "tuple", "set", "dict"):
+        return value if value[0] != "object" else value[:2]
+    kept = []
+    for item in value[2]:
+        if room > 0:
+            kept.append(item if len(repr(item)) <= room else _abridged(item, room))
+            room -= len(repr(kept[-1]))
+    return [value[0], value[1], kept]
 
 
 def _name_of(value: Any) -> str:

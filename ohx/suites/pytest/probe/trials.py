@@ -45,7 +45,7 @@ class Trials:
         ids: dict[Any, str],
     ) -> None:
         self._wanted, self._symptoms, self._send = plan["tests"], symptoms, channel.send
-        self._constants = Constants(plan["numbers"], plan["texts"])
+        self._constants = Constants(plan["numbers"], plan["texts"], plan["reshapes"])
         self._spelt = {str(each).lower() for each in plan["spelt"]}
         self._describe, self._trial, self.inputs = describe, trial, Inputs(symptoms)
         self._read: set[str] | None = None
@@ -200,6 +200,7 @@ class Trials:
         if not trial.checks:
             trial.record("end", "", ["constant", "True"] if passed else ["raises", "refusal"], passed)
         seen = {"checks": trial.checks, "calls": trial.calls, "errors": trial.errors}
+        about = about | {"stand_ins": trial.stand_ins.after_the_test()}
         self._send(
             "trial",
             trial=about | seen | {"test": test, "passed": passed, "surroundings": sorted(trial.surroundings)},

@@ -27,7 +27,9 @@ _AS_STANDARD: dict[str, dict[str, Any]] = {
 }
 _SPELT_OUT = ("decimal", "fractions", "datetime", "pathlib", "uuid", "ipaddress", "re", "builtins")
 # Addresses, the run's folder, pytest's folders that carry the test's name, and local classes' homes.
-_VOLATILE = re.compile(r"0x[0-9a-f]{6,}|/[^\s'\"]*/pytest-\d+/[^/\s'\"]+|[\w.]+\.<locals>")
+_VOLATILE = re.compile(
+    r"0x[0-9a-f]{6,}|/[^\s'\"]*/pytest-\d+/[^/\s'\"]+|/[^\s'\"]*/ohx-run-\w+|[\w.]+\.<locals>"
+)
 _VIEWS = tuple(type(view()) for view in ({0: 0}.keys, {0: 0}.values, {0: 0}.items))
 _MAX_TEXT, _MAX_ITEMS, _MAX_DEPTH = 2000, 100, 5
 MOST_YIELDED = 100
