@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from ohx.checks.check import StaticCheck
 from ohx.core.change import Change
 from ohx.core.findings import Finding, Rule
+from ohx.core.rules import SET_UP_HINT
 
 RULE = Rule("lock-pattern", "note")
-HINT = Rule("set-up-hint", "note")
 
 
 def check(change: Change) -> Iterator[Finding]:
@@ -15,7 +15,7 @@ def check(change: Change) -> Iterator[Finding]:
 
 
 def hints(change: Change) -> Iterator[Finding]:
-    return map(HINT.finding, change.contract.terms.hints)
+    return map(SET_UP_HINT.finding, change.contract.terms.hints)
 
 
-CHECKS = [StaticCheck(RULE, check), StaticCheck(HINT, hints)]
+CHECKS = [StaticCheck(RULE, check), StaticCheck(SET_UP_HINT, hints)]

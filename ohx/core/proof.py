@@ -1,10 +1,13 @@
 """Whether a change's own tests prove it. This is part of the signed evidence, and decides no verdict."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
+
+from ohx.core.findings import Gap
+from ohx.core.rules import LINES_NOT_EXECUTED
 
 Standing = Literal[
     "wrong-answer",  # it passes, and without the change one of its checks fails
@@ -89,3 +92,9 @@ def joined_proof(parts: Iterable[Proof]) -> Proof | None:
         functions=tuple(functions.values()),
         by_task=any(proof.by_task for proof in proofs),
     )
+
+
+def answer_of(proof: Proof, gaps: Sequence[Gap]) -> Answer:
+    """Only the gaps know which lines no test ran in any suite or shard."""
+    has_unrun_lines = any(gap.kind == LINES_NOT_EXECUTED.id and not gap.waived for gap in gaps)
+    return "partly" if has_unrun_lines and proof.answer in ("yes", "new-code") else proof.answer

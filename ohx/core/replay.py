@@ -13,7 +13,7 @@ from ohx.core.errors import Refusal
 from ohx.core.evidence import Evidence
 from ohx.core.findings import Finding
 from ohx.core.hints import Setting
-from ohx.core.proof import PROVING, Answer, Proof
+from ohx.core.proof import PROVING, Answer, Proof, answer_of
 from ohx.core.report import Report
 
 Outcome = Literal["ready", "needs_approval", "blocked", "not_judged"]
@@ -52,6 +52,11 @@ class Replayed(Struct, frozen=True):
         """None if the commit changes no code, or ohx did not get as far as asking."""
         proof = self.measured.review.proof if self.measured else None
         return proof if proof and proof.code_changed else None
+
+    @property
+    def answer(self) -> Answer | None:
+        """Whether its tests prove it, as its report says."""
+        return answer_of(self.proof, self.measured.gaps) if self.proof and self.measured else None
 
     @property
     def new_tests(self) -> int:
@@ -138,7 +143,7 @@ def summarise(commits: Sequence[Replayed], planned: int, uses_ohx: bool) -> Summ
         not_judged=outcomes["not_judged"],
         stops=_stops(each for each in commits if each.outcome in ("blocked", "needs_approval")),
         unjudged=_unjudged(each for each in commits if each.outcome == "not_judged"),
-        proofs=dict(Counter(each.proof.answer for each in commits if each.proof)),
+        proofs=dict(Counter(each.answer for each in commits if each.answer)),
         new_tests=sum(each.new_tests for each in commits),
         proving_tests=sum(each.proving_tests for each in commits),
         lines_not_run=dict(lines.most_common()),

@@ -28,6 +28,8 @@ CHECK_NOT_APPLIED = Rule("check-not-applied", "note")
 FILE_ABSENT = Rule("file-absent", "note")
 LENT_ABSENT = Rule("lent-absent", "note")
 LENT_UNCHECKED = Rule("lent-unchecked", "note")
+SET_UP_HINT = Rule("set-up-hint", "note")
+SUITE_NOT_RUN = Rule("suite-not-run", "note", may_be_a_note=False)
 MORE_FINDINGS = Rule("more-findings")
 
 # Stores of format 1 have these gaps too, and the brief report counts them.
@@ -40,6 +42,9 @@ TEST_NOT_TRIED = Rule("test-not-tried", "note", may_be_a_note=False)
 
 # A finding of one of these is a failed result, which views show in place of a remedy.
 FAILED_RESULTS = frozenset(rule.id for rule in (TEST_FAILED, OWN_TEST_FAILED, ACCEPTANCE_FAILED, CASE_FAILED))
+
+# Notes of these say the same for every change, so views give them after what this change did.
+ABOUT_THE_BASE = frozenset(rule.id for rule in (SET_UP_HINT, SUITE_NOT_RUN))
 
 # The kinds under `not_verified`, which the `block_on` setting can name.
 GAP_KINDS = (

@@ -37,7 +37,8 @@ def findings(every: Sequence[Finding]) -> list[Group]:
     """Each rule comes once before any comes again, so that forty failures do not bury the one edited test."""
     by_cause: dict[object, list[Finding]] = defaultdict(list)
     for finding in every:
-        by_cause[_cause(finding)].append(finding)
+        if not wording.is_about_the_base(finding):
+            by_cause[_cause(finding)].append(finding)
     seen, ranked = Counter[str](), []
     for first, *others in by_cause.values():
         rank = (first.severity == "note", first.severity != "invalid", seen[first.rule])

@@ -199,8 +199,6 @@ def _attempts(evidence: Evidence) -> Iterator[Item]:
 def _asked(review: Review) -> Iterator[Item]:
     for task in review.tasks:
         yield Item(f"{task.title} ({task.id})", "task", quote=task.summary)
-    if not review.tasks:
-        yield Item("No task is open, so only that nothing regresses.")
 
 
 def _changed(evidence: Evidence) -> Iterator[Item]:
@@ -244,6 +242,8 @@ def gaps_in_brief(evidence: Evidence) -> str:
 
 
 def limits(report: Report) -> Iterator[Item]:
+    for finding in filter(wording.is_about_the_base, report.findings):
+        yield Item(f"{finding.message} ({finding.rule})", finding.rule)
     if evidence := report.evidence:
         if evidence.ledger_gap:
             yield Item(evidence.ledger_gap, "ledger-gap")

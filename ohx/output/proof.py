@@ -8,8 +8,7 @@ from msgspec import Struct
 from ohx.core import rules
 from ohx.core.codec import to_plain
 from ohx.core.evidence import Evidence
-from ohx.core.findings import Gap
-from ohx.core.proof import PROVING, Answer, NewTest, Part, Proof, Standing
+from ohx.core.proof import PROVING, Answer, NewTest, Part, Proof, Standing, answer_of
 from ohx.output.wording import count
 
 QUESTION = "Do this change's tests prove it?"
@@ -69,12 +68,6 @@ def as_object(evidence: Evidence) -> dict[str, Any] | None:
         return None
     answer = answer_of(proof, evidence.gaps)
     return {"answer": answer, "summary": _headline(proof, answer), **to_plain(proof)}
-
-
-def answer_of(proof: Proof, gaps: Sequence[Gap]) -> Answer:
-    """Only the gaps know which lines no test ran in any suite or shard."""
-    has_unrun_lines = any(gap.kind == rules.LINES_NOT_EXECUTED.id and not gap.waived for gap in gaps)
-    return "partly" if has_unrun_lines and proof.answer in ("yes", "new-code") else proof.answer
 
 
 def _headline(proof: Proof, answer: Answer) -> str:

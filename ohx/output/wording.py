@@ -12,6 +12,7 @@ from ohx.core.ledger import Attempt
 from ohx.core.report import Report
 from ohx.core.results import Result, Session
 from ohx.core.review import Score, TaskResult
+from ohx.core.rules import ABOUT_THE_BASE
 from ohx.core.settings import Quarantine
 
 _UNPROTECTED = {
@@ -118,10 +119,15 @@ def inherited(report: Report) -> str:
     return f"From before this change: {'; '.join(said)}." if said else ""
 
 
+def is_about_the_base(finding: Finding) -> bool:
+    return finding.severity == "note" and finding.rule in ABOUT_THE_BASE
+
+
 def explain(report: Report) -> str | None:
-    if report.verdict == "STALE" or not report.findings:
+    shown = [finding for finding in report.findings if not is_about_the_base(finding)]
+    if report.verdict == "STALE" or not shown:
         return None
-    first = min(report.findings, key=lambda finding: finding.severity == "note")
+    first = min(shown, key=lambda finding: finding.severity == "note")
     return f"`ohx explain {first.rule}` says what that rule means."
 
 

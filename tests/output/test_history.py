@@ -86,7 +86,7 @@ def test_the_summary_tells_approvals_from_fixes_and_from_what_was_not_judged():
         ("test-not-run", 2, True),
     ]
     assert [group["code"] for group in found["unjudged"]] == ["no-tests", "wrong-tree"]
-    assert (found["proofs"], found["proving_tests"], found["new_tests"]) == ({"yes": 1, "no": 1}, 1, 3)
+    assert (found["proofs"], found["proving_tests"], found["new_tests"]) == ({"partly": 1, "no": 1}, 1, 3)
     assert (found["lines_not_run"], found["hints"]) == ({HOSTILE: 3}, [HOSTILE])
     assert [(group["reason"], len(group["tests"])) for group in found["unprotected"]] == [
         ("failed", 1),

@@ -74,7 +74,6 @@ def test_the_sections_come_in_a_reviewers_order(reviewed, form):
         "Changed lines that no test ran",
         "raise ValueError",
         "What was not verified",
-        "What was asked",
         "What changed",
         "What was verified",
         "Yours to decide",

@@ -194,3 +194,13 @@ def test_one_call_stands_for_those_with_the_same_new_answer():
     brief = shown("brief", ready)
     assert brief.count("raises KeyError") == 1 and "fee(50): 5 -> 0" in brief and "8 more" in brief
     assert shown("text", ready).count("raises KeyError") == 9
+
+
+@pytest.mark.parametrize("view", ["brief", "text", "markdown", "html"])
+def test_a_note_about_the_base_follows_what_the_change_did(view):
+    old, new = (
+        Finding(rule=rule, severity="note", message=message)
+        for rule, message in (("set-up-hint", "Lend a file"), ("file-absent", "Seen in this change"))
+    )
+    text = VIEWS[view](report("x", (old, new)))
+    assert text.count("Lend a file") == 1 and text.index("Seen in this change") < text.index("Lend a file")

@@ -17,7 +17,7 @@ _REST = "`--out history.html` lists all"
 
 def row(each: Replayed, uses_ohx: bool, width: int) -> str:
     evidence = f"{'evidence' if each.evidence else 'no evidence':<13}" if uses_ohx else ""
-    marks = [words.PROOFS[each.proof.answer]] if each.proof else []
+    marks = [words.PROOFS[each.answer]] if each.answer else []
     marks += [f"{count(each.lines_not_run, 'line')} not run"] * bool(each.lines_not_run)
     mark = f"  [{', '.join(marks)}]" if marks else ""
     verdict = f"{words.verdict(each):<12}"

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 from ohx.checks.locked_files import KEEP_THE_CHECKS, TEST_EDITED
 from ohx.core.errors import SetupError
-from ohx.core.findings import Finding, Gap, Rule
+from ohx.core.findings import Finding, Gap
 from ohx.core.paths import is_below, name, parent
+from ohx.core.rules import SUITE_NOT_RUN
 from ohx.core.suites import IdleSuite
 from ohx.formats import pytest_config
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.ids import names_of, spelt
-
-SUITE_NOT_RUN = Rule("suite-not-run", "note", may_be_a_note=False)
 
 
 def check(change: PythonChange) -> Iterator[Finding | Gap]:

@@ -10,6 +10,7 @@ from ohx.checks.python.edits import idle_suites
 from ohx.checks.python.edits.normal import normalised
 from ohx.core.findings import Finding, Gap
 from ohx.core.paths import name, parent
+from ohx.core.rules import SUITE_NOT_RUN
 from ohx.formats.diff import changed_lines
 from ohx.formats.python import parse
 from ohx.formats.text import line_of
@@ -126,4 +127,4 @@ def _is_mentioned(change: PythonChange, path: str) -> bool:
     return any(word.encode(errors="replace") in text for text in code for word in words if word)
 
 
-CHECK = StaticCheck(TEST_EDITED, check, idle_suites.SUITE_NOT_RUN)
+CHECK = StaticCheck(TEST_EDITED, check, SUITE_NOT_RUN)

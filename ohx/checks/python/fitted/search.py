@@ -133,5 +133,5 @@ def _cut_short(
 
 
 def _not_varied(test: Result, why: str, source: WatchedSource) -> Gap:
-    text = f"ohx could not tell whether the change reaches beyond {test.id}: {why}."
+    text = f"ohx could not try {test.id} with other inputs: {why}."
     return rules.CALLS_NOT_REPLAYED.gap(text, *source.line_naming(""))
