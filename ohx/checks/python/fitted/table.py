@@ -12,6 +12,7 @@ from ohx.checks.python.fitted.words import call_text, question, variation_text
 from ohx.checks.python.gaming.source import WatchedSource
 from ohx.core.review import Behaviour
 from ohx.suites.pytest.observations import Trial, TrialCall, Value
+from ohx.suites.pytest.probe.values import MOST_CALLS
 from ohx.suites.pytest.values import alike, cut, in_full, where_they_differ
 
 _MOST_ROWS_A_FUNCTION, _MOST_ECHOES, _LONGEST, _LONGEST_INPUT = 8, 2, 100, 60
@@ -78,7 +79,8 @@ def behaviour(
     tested = {question(call) for trial in usual for call in trial.calls} | {
         (trial.test, "") for trial in usual
     }
-    is_known = is_all_new and 0 < len(usual) == len(new)
+    # Only the first calls of a test are recorded.
+    is_known = is_all_new and 0 < len(usual) == len(new) and all(len(t.calls) < MOST_CALLS for t in usual)
     tested_errors = {row.errors for row in rows if row.question in tested and any(row.errors)}
     tested_calls = {row.call for row in rows if row.question in tested}
 

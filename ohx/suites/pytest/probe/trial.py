@@ -16,7 +16,7 @@ from typing import Any
 
 from .stand_ins import StandIns
 from .symptoms import Symptoms, getframe
-from .values import MOST_YIELDED, Describer, fields
+from .values import MOST_CALLS, MOST_YIELDED, Describer, fields
 
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -31,7 +31,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "not in": lambda item, whole: item not in whole,
 }
 _GENERATOR, _COROUTINE = 0x20 | 0x200, 0x80
-_MOST_CHECKS, _MOST_CALLS, _MOST_REVERSALS, _LARGEST = 200, 12, 1000, 4000
+_MOST_CHECKS, _MOST_REVERSALS, _LARGEST = 200, 1000, 4000
 _NOTHING = ["constant", "nothing raised"]
 
 
@@ -194,9 +194,7 @@ class Trial:
             "path": path,
             "function": name,
             "parameters": frame.f_code.co_varnames[: frame.f_code.co_argcount],
-            "arguments": [self._argument(each) for each in arguments]
-            if len(self.calls) < _MOST_CALLS
-            else [],
+            "arguments": [self._argument(each) for each in arguments] if len(self.calls) < MOST_CALLS else [],
             "options": {key: self._argument(each) for key, each in options.items()},
             "by_the_test": self._symptoms.path_of(caller) in self._symptoms.test_side,
         }
@@ -233,7 +231,7 @@ class Trial:
             self._close(self._describe.error(error))
 
     def _close(self, result: list[Any]) -> None:
-        if self._open and len(self.calls) < _MOST_CALLS:
+        if self._open and len(self.calls) < MOST_CALLS:
             self._open[1].pop("items", None)
             self.calls.append(self._open[1] | {"result": result})
         self._open = None

@@ -32,7 +32,7 @@ _VOLATILE = re.compile(
 )
 _VIEWS = tuple(type(view()) for view in ({0: 0}.keys, {0: 0}.values, {0: 0}.items))
 _MAX_TEXT, _MAX_ITEMS, _MAX_DEPTH = 2000, 100, 5
-MOST_YIELDED = 100
+MOST_YIELDED, MOST_CALLS = 100, 12
 
 
 def plain(value: Any) -> Any:
