@@ -7,18 +7,43 @@ from types import SimpleNamespace
 
 import pytest
 
+from ohx.checks.python.untested import _passes_in_part_anyway
 from ohx.checks.settings.ohx_settings import _losses
 from ohx.core import rules
 from ohx.core.errors import SetupError
 from ohx.core.proof import ChangedFunction, NewTest, Proof, joined_proof
+from ohx.core.results import Result, TestId
 from ohx.core.settings import Settings
 from ohx.core.verdict import weigh_gaps
 from ohx.formats.settings import read_settings
+from ohx.output.proof import answer_of
 
 BASE = {
     "ohx.toml": 'block_on = ["test-never-runs"]\n',
-    "pytest.ini": "[pytest]\npythonpath = .\naddopts = -m 'not slow'\nmarkers = slow\n",
+    "pytest.ini": "[pytest]\npythonpath = .\naddopts = --doctest-modules -m 'not slow'\nmarkers = slow\n",
     "calc.py": "def size(n):\n    return n\n\n\ndef share(n):\n    return 6 // n\n\n\ndef same(n):\n    return n\n",
+    "fees.py": """
+        RATE = 1
+        CAP = 1
+
+        def fee(n):
+            n = abs(n)
+            return n
+
+        def tip(n=1):
+            '''
+            >>> tip(3)
+            3
+            '''
+            return n
+
+        def doc(n):
+            '''
+            >>> doc(4)
+            4
+            '''
+            return n
+        """,
     "tests/test_old.py": """
         import unittest
         import pytest
@@ -48,7 +73,7 @@ SOURCE = """
     def share(n):
         return 6 // n if n else 0
 
-    def same(n):
+    def same(n: int):
         return +n
 
     def half(n):
@@ -77,6 +102,10 @@ NEW = """
 
         def test_nested():
             assert size(-9) == 9
+
+    def test_removal():
+        import fees
+        assert fees.fee(-1) == -1
 
     def test_crash():
         assert share(0) == 0
@@ -127,6 +156,14 @@ def judged(make_project):
     project.git("checkout", "-qb", "work")
     project.write({"calc.py": SOURCE, "tests/test_new.py": NEW, "ohx.toml": "block_on = []\n"})
     project.write({"tests/more_checks.py": "def test_in_lost_file():\n    assert 1 + 1 == 2\n"})
+    for was, now in (
+        ("RATE = 1", "RATE = 2"),
+        ("    n = abs(n)\n", ""),
+        ("n=1", "n=2"),
+        ("doc(n)", "doc(n: int)"),
+    ):
+        project.replace("fees.py", was, now)
+    project.replace("fees.py", "    3\n", "    3\n    >>> tip()\n    2\n")
     old = "tests/test_old.py"
     project.replace(old, "[(1, 1)]", "[(1, 1), (2, 2), (-2, 2), pytest.param(7, 7, marks=pytest.mark.slow)]")
     project.replace(old, "in [1]", "in [1, 2, -2]")
@@ -154,6 +191,8 @@ def test_each_new_test_row_and_check_has_its_standing(judged):
         "test_anyway": "passes-anyway",
         "test_anyway::test_nested": "never-runs",
         "test_crash": "error",
+        "fees.tip": "unknown",
+        "test_removal": "wrong-answer",
         "test_after_an_old_test": "unknown",
         "test_skipped": "never-runs",
         "test_xfail": "never-runs",
@@ -170,7 +209,13 @@ def test_each_new_test_row_and_check_has_its_standing(judged):
 def test_the_lack_of_a_name_proves_only_a_new_function(judged):
     proof = judged[1]["proof"]
     proven = {each["name"]: each["proven"] for each in proof["functions"]}
-    assert (proof["answer"], proven) == ("partly", {"size": True, "share": True, "same": False, "half": True})
+    assert (proof["answer"], proven["same"], proven["half"]) == ("partly", False, True)
+
+
+def test_a_removal_a_default_and_a_value_need_proof_and_an_annotation_does_not(judged):
+    functions = judged[1]["proof"]["functions"]
+    assert {each["name"] for each in functions if each["proven"]} == {"size", "share", "half", "fee"}
+    assert {each["name"] for each in functions if not each["proven"]} == {"same", "tip", "RATE"}
 
 
 def test_the_locked_kind_blocks_though_the_change_drops_it(judged):
@@ -205,6 +250,24 @@ def test_the_answer(standings, proven, answer):
         Proof(code_changed=True, tests=tests, functions=(ChangedFunction("f", "a.py", 1, proven),)).answer
         == answer
     )
+
+
+@pytest.mark.parametrize(
+    ("on_base", "standing", "is_discounted"),
+    [("failed", "wrong-answer", False), ("passed", "wrong-answer", True), ("failed", "passes-anyway", True)],
+)
+def test_a_task_proves_nothing_as_a_whole_if_the_base_passes_one_of_its_tests(
+    on_base, standing, is_discounted
+):
+    task, baseline = ([Result(TestId("t.py::", "t"), "t.py", outcome)] for outcome in ("passed", on_base))
+    judged = {"t.py::t": [NewTest("t", "t.py", 1, standing)]}
+    assert _passes_in_part_anyway(task, baseline, judged) == is_discounted
+
+
+def test_a_changed_line_that_nothing_ran_takes_the_yes_away():
+    proof = Proof(code_changed=True, tests=(NewTest("t", "t.py", 1, "wrong-answer"),))
+    assert answer_of(proof, [rules.LINES_NOT_EXECUTED.gap("Not run.", "a.py", 1)]) == "partly"
+    assert answer_of(proof, [rules.TEST_PASSES_ANYWAY.gap("Passes.", "t.py", 1)]) == "yes"
 
 
 def test_any_suite_may_prove_a_function_and_a_long_list_is_still_counted():
