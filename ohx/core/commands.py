@@ -9,6 +9,7 @@ from msgspec import Struct
 from ohx.core.dependencies import Provision
 from ohx.core.results import Result, Session
 from ohx.core.services import Service
+from ohx.core.toolchains import Need
 from ohx.core.tree import Tree
 
 
@@ -91,6 +92,7 @@ class Command(Struct, frozen=True, kw_only=True):
     tree: Tree
     argv: tuple[str, ...]
     folder: str | None = None  # in which it starts, if not in the project's
+    needs: tuple[Need, ...] = ()  # the lab puts their programs on PATH, and their packages in place
     services: Mapping[str, Service] = {}  # started beside it, with fresh data
     import_roots: tuple[str, ...] = ()  # the folders of the tree from which its services import
     reader: EventReader

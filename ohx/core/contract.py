@@ -15,6 +15,7 @@ from ohx.core.results import Result, SessionFailure
 from ohx.core.settings import Settings
 from ohx.core.suites import IdleSuite, SuiteSettings
 from ohx.core.tasks import CheckBaseline, Task
+from ohx.core.toolchains import Toolchain
 from ohx.core.tree import Entry, LockedFile
 
 
@@ -143,6 +144,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     settings: Settings
     layout: Layout
     environment: Environment
+    toolchains: tuple[Toolchain, ...] = ()  # of the suites in other languages
     suite: str  # blob: the `Inventory`
     protected: int
     unprotected: int

@@ -93,6 +93,7 @@ class Request(Struct, frozen=True, eq=False):
     tests: Tests = Tests.LOCKED
     selection: Selection = Selection()
     probes: Probes = Probes()
+    overlay: Mapping[str, bytes] = {}  # an experiment's files, laid over the tree that would have run
     locked_seed: bool = False  # use the baseline's hash seed, not the one that the lab drew
     control_of: "Request | None" = None  # this asks of the base what that asked of the change
     stop_at: frozenset[TestId] = frozenset()  # a failure of one of these ends it, and the runs beside it

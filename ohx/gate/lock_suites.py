@@ -18,8 +18,9 @@ from ohx.gate.suite_layout import locking_for, test_modules
 from ohx.gate.suite_overlap import Tried
 from ohx.suites.pytest.change import PYTEST, suite_key, used_files, with_shared_files
 from ohx.suites.pytest.ids import from_the_top, split_path
+from ohx.suites.pytest.runner import PytestRunner
 from ohx.suites.pytest.sides import test_folder
-from ohx.suites.runners import RUNNERS
+from ohx.suites.runners import runners_for
 from ohx.suites.suite import LockedTests, Locking
 
 _NAMED = 3
@@ -33,10 +34,10 @@ class LockedSuites(Struct, frozen=True):
 
 
 def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
-    """Python's runner may have several suites. Each of the others has one."""
+    """Each runner may have several suites."""
 
     def lock(locking: Locking) -> LockedTests:
-        return next(runner for runner in RUNNERS if runner.name == PYTEST).lock(locking, lab)
+        return PytestRunner().lock(locking, lab)
 
     found: list[tuple[SuiteTerms, LockedTests]] = []
     idle: list[Tried] = []
@@ -59,11 +60,12 @@ def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
     else:
         suites = {suite_key(t.name): replace(s, baseline=replace(s.baseline, suite=t)) for t, s in found}
         layout = _whole_layout(project.layout, [terms for terms, _ in found])
-    others = {runner.name: runner.lock(project, lab) for runner in RUNNERS if runner.name != PYTEST}
-    every = suites | others
+    others = [runner.lock(project, lab) for runner in runners_for(project.tracked).values()]
+    every = suites | {key: tests for other in others for key, tests in other.suites.items()}
     every = dict(zip(every, with_service_files(list(every.values()), project, lab), strict=True))
     suites = _together({key: every[key] for key in suites})
     idle_suites = tuple(_idle(tried, suites.values()) for tried in idle)
+    idle_suites += tuple(suite for other in others for suite in other.idle)
     warnings = tuple(_left_behind(project, suites.values()))
     return LockedSuites(every | suites, layout, idle_suites, warnings)
 

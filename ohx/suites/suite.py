@@ -1,7 +1,7 @@
 """The seam between ohx and a test runner. `docs/architecture.md` says how to add one."""
 
 import enum
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -14,7 +14,9 @@ from ohx.core.findings import Rule
 from ohx.core.results import Result, Session
 from ohx.core.runs import Lab, Program, Request, Run, Side, Tests
 from ohx.core.settings import Settings
-from ohx.core.tree import Tree
+from ohx.core.suites import IdleSuite
+from ohx.core.toolchains import Need, Toolchain
+from ohx.core.tree import FILE, MadeFile, Tree, overlaid
 from ohx.suites.trees import base_tree, change_tree, under_locked_tests
 
 
@@ -24,6 +26,7 @@ class Ability(enum.Enum):
     RUN = "run"  # every suite with locked files has this one
     WATCH = "watch"  # its runs honour `Probes`, and it can run experiments on the source
     COMPARE = "compare"  # it can run experiments on edited tests
+    SYNTAX = "syntax"  # it has a `language`, in which its files can be read by meaning
 
 
 class Suite(Protocol):
@@ -42,6 +45,11 @@ class Suite(Protocol):
         return path in self.baseline.locked
 
     def tree(self, request: Request, built: Tree) -> Tree:
+        tree = self._usual_tree(request, built)
+        made = {path: MadeFile(FILE, content) for path, content in request.overlay.items()}
+        return overlaid(tree, made) if made else tree
+
+    def _usual_tree(self, request: Request, built: Tree) -> Tree:
         if request.side is Side.BASE:
             return base_tree(self.change, built)
         tree = change_tree(self.change, built)
@@ -88,6 +96,8 @@ class Locking(Struct, frozen=True, kw_only=True):
     guessed_roots: tuple[str, ...]  # import roots that ohx chose, and that the tests may not need
     variables: Sequence[str]  # the names that the caller has set, to explain tests that miss them
     limits: TimeLimits | None = None  # in place of the usual ones, unless the settings have their own
+    # Installs what is needed, or raises `SetupError` with the reason why it cannot be had here.
+    toolchain: Callable[[Need], Toolchain] = lambda need: Toolchain(need=need, version="", origin="")
 
     def read_if_tracked(self, path: str) -> bytes | None:
         return self.read(path) if path in self.tracked else None
@@ -104,14 +114,19 @@ class LockedTests(Struct, frozen=True):
     remark: str = ""  # the runner's own last words
 
 
+class Found(Struct, frozen=True):
+    """All the suites of one runner."""
+
+    suites: Mapping[str, LockedTests] = {}  # by the runner's name, with `:` and a name of its own if needed
+    idle: Sequence[IdleSuite] = ()
+
+
 class Runner(Protocol):
-    @property
-    def name(self) -> str: ...
+    def lock(self, locking: Locking, lab: Lab) -> Found:
+        """A suite that cannot run here is idle, and does not keep the others from being locked."""
 
-    def lock(self, locking: Locking, lab: Lab) -> LockedTests: ...
-
-    def open(self, change: Change, baseline: Baseline) -> Suite:
-        """`baseline` is one of the contract's."""
+    def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
+        """`baseline` is the one that the contract has under this name, which the suite takes."""
 
 
 def unprotected_in(session: Session, cause: Callable[[Result], str]) -> tuple[Unprotected, ...]:

@@ -17,8 +17,8 @@ from ohx.gate.verify import verify
 from ohx.output.json import verdict_object
 from ohx.sandbox.choose import choose_sandbox
 from ohx.suites.limits import limits_at_locking, time_limits
-from ohx.suites.runners import RUNNERS
-from ohx.suites.suite import LockedTests, Suite, unprotected_in
+from ohx.suites.runners import RUNNERS, Listed
+from ohx.suites.suite import Found, LockedTests, Suite, unprotected_in
 from tests.support.project import BUG, SHOP
 
 LOOP = 'for file in *.check; do sh "$file" >&2; echo "$? $file"; done; echo end'
@@ -63,19 +63,14 @@ class AtLocking:
 
 
 class CheckRunner:
-    name = "checks"
-
     def lock(self, locking, lab):
         program, files = AtLocking(locking), frozenset(p for p in locking.tracked if p.endswith(".check"))
-        if not files:
-            return LockedTests(Baseline(), program)
         (run,) = lab.run([Request(program, Purpose.BASELINE)])
         baseline = Baseline(locked=files, results=run.session.results, seconds=run.seconds)
-        return LockedTests(
-            replace(baseline, unprotected=unprotected_in(run.session, lambda each: "")), program
-        )
+        baseline = replace(baseline, unprotected=unprotected_in(run.session, lambda each: ""))
+        return Found({"checks": LockedTests(baseline, program)})
 
-    def open(self, change, baseline):
+    def open(self, change, name, baseline):
         return CheckSuite(change, baseline)
 
 
@@ -84,7 +79,7 @@ GREETER = {"greet.sh": 'echo "hello $1"\n', "greet.check": 'test "$(sh greet.sh 
 
 @pytest.fixture
 def locked_with_toy(make_project, monkeypatch):
-    RUNNERS.append(CheckRunner())
+    monkeypatch.setitem(RUNNERS, "checks", Listed((".check",), CheckRunner))
 
     def make(files):
         project = make_project(files)
@@ -93,8 +88,7 @@ def locked_with_toy(make_project, monkeypatch):
         lock(Context(project.root), choose_sandbox("auto"), no_progress)
         return project
 
-    yield make
-    RUNNERS.pop()
+    return make
 
 
 def verified(project):
