@@ -20,7 +20,7 @@ from ohx.trust.owners import CONTRACT
 
 
 @click.command("init")
-@click.option("--lock-tests", is_flag=True, help="Lock what pytest collects here.")
+@click.option("--lock-tests", is_flag=True, help="Lock the tests that are found here.")
 @owner.git_key
 @options.sandbox
 @options.as_json

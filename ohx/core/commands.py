@@ -21,6 +21,7 @@ class Place(Struct, frozen=True):
     hash_seed: int
     built: Tree = {}  # what the `build` setting made of the side that runs
     provision: Provision | None = None  # None for the environment as it was locked
+    needs: tuple[Need, ...] = ()  # those of all the suites, for a command that may be in any language
 
 
 class Ending(Struct, frozen=True):

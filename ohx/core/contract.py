@@ -15,7 +15,7 @@ from ohx.core.results import Result, SessionFailure
 from ohx.core.settings import Settings
 from ohx.core.suites import IdleSuite, SuiteSettings
 from ohx.core.tasks import CheckBaseline, Task
-from ohx.core.toolchains import Toolchain
+from ohx.core.toolchains import Need, Toolchain
 from ohx.core.tree import Entry, LockedFile
 
 
@@ -145,6 +145,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     layout: Layout
     environment: Environment
     toolchains: tuple[Toolchain, ...] = ()  # of the suites in other languages
+    unmet: tuple[Need, ...] = ()  # what suites needed and this machine lacked
     suite: str  # blob: the `Inventory`
     protected: int
     unprotected: int

@@ -29,6 +29,17 @@ class Concern(Struct, frozen=True):
     package: str
     text: str
     needs_consent: bool = False  # ohx fetches from this place only once the owner has approved it
+    path: str = ""  # the file that says so, if that is known
+
+
+class ToolchainChange(Struct, frozen=True, kw_only=True):
+    """What a change does to the packages of another language."""
+
+    files: frozenset[str] = frozenset()  # the changed files that decide them
+    packages: tuple[str, ...] = ()  # what came, went or moved, in words
+    concerns: tuple[Concern, ...] = ()
+    not_installed: str = ""  # why the change ran with the base's packages after all
+    awaits_consent: bool = False
 
 
 class DependencyChange(Struct, frozen=True, kw_only=True):
@@ -45,7 +56,9 @@ class DependencyChange(Struct, frozen=True, kw_only=True):
     awaits_consent: bool = False
     not_built: str = ""  # why the project's own backend could not be run, on either side
     extra: tuple[str, ...] = ()  # packages that the venv has gained since locking, and that runs do not get
+    toolchains: tuple[ToolchainChange, ...] = ()
 
     @property
     def is_complete(self) -> bool:
-        return not self.not_installed and not self.not_built
+        lacking = any(each.not_installed for each in self.toolchains)
+        return not self.not_installed and not self.not_built and not lacking

@@ -4,6 +4,8 @@ import posixpath
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+_PYTHON_SETTINGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
+
 
 def join(*parts: str) -> str:
     joined = posixpath.normpath(posixpath.join(*parts))
@@ -35,3 +37,7 @@ def matches(path: str, folder: str, patterns: Iterable[str]) -> bool:
     """Whether a shell pattern such as pytest's `python_files`, or a folder's name, covers `path`."""
     full = (join(folder, pattern) for pattern in patterns)
     return any(fnmatchcase(path, pattern) or is_below(path, pattern) for pattern in full)
+
+
+def has_python(paths: Iterable[str]) -> bool:
+    return any(path.endswith((".py", ".ipynb")) or name(path) in _PYTHON_SETTINGS for path in paths)

@@ -7,10 +7,10 @@ from ohx.formats.text import Unreadable, decode
 MAX_NODES = 100_000  # counted with aliases expanded
 
 
-def parse_yaml(path: str, content: bytes) -> dict[str, Any]:
+def parse_yaml(path: str, content: bytes, most_nodes: int = MAX_NODES) -> dict[str, Any]:
     import yaml
 
-    left = MAX_NODES
+    left = most_nodes
 
     def plain(node: yaml.Node) -> Any:
         nonlocal left

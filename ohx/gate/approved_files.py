@@ -17,6 +17,7 @@ from ohx.core.tree import SYMLINK, Revision
 from ohx.formats.pytest_config import NAMES
 from ohx.gate.binding import Read, is_prose, patch_of, suffix, tests_in, text_of, version_of, within_reach
 from ohx.suites.pytest.ids import names_of
+from ohx.suites.pytest.suite import PytestSuite
 from ohx.suites.runners import locked_suites
 from ohx.suites.suite import Suite
 
@@ -57,6 +58,9 @@ def footprint_of(change: Change, findings: Sequence[Finding], lab: Lab) -> Footp
     if unplaced or not requests:
         return None if unplaced else Footprint()
     if change.contract.terms.settings.build is not None or not change.dependencies.is_complete:
+        return None
+    # Other runners list folders and resolve imports by rules of their own, so any new file may reach their tests.
+    if not all(isinstance(request.program, PytestSuite) for request in requests):
         return None
     found = []
     for run in lab.run(requests):

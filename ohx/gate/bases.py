@@ -24,6 +24,7 @@ from ohx.gate.environments import identify, ignored_files
 from ohx.gate.identity import own_version, variables_digest
 from ohx.gate.lent import lent_digest
 from ohx.gate.lock import Draft, draft
+from ohx.gate.toolchains import AtLocking
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import load_contract, sign_contract
 from ohx.store.project import Project
@@ -167,6 +168,7 @@ class _Present:
             and not agreement.changes(self._base.files)  # A submodule may have arrived.
             and {path: hashlib.sha256(ignored[path]).hexdigest() for path in used}
             == {path: file.blob for path, file in agreement.generated.items()}
+            and AtLocking(self._context, self._base, self._sandbox, not self._foreign).fits(terms)
         )
 
     def adopt(self, saved: bytes) -> Draft | None:

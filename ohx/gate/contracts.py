@@ -66,4 +66,8 @@ def key_for(context: Context, contract: Contract, candidate: Revision) -> Key:
         variables += servers_digest(terms.settings.services, context.repository.top)
     lapsed = sum(not entry.holds_on(today()) for entry in terms.settings.quarantine)
     manifest = terms.environment.manifest
+    if terms.toolchains:
+        from ohx.gate.toolchains import toolchains_digest
+
+        variables += toolchains_digest(context, terms.toolchains)
     return Key(candidate.content, contract.id, manifest, own_version(), variables, lapsed, contract.guard)

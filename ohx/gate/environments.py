@@ -15,7 +15,7 @@ from ohx.core.codec import encode
 from ohx.core.contract import Baseline
 from ohx.core.environment import NATIVE, Environment
 from ohx.core.errors import ForeignEnvironment, SetupError, Unbuildable
-from ohx.core.paths import ancestors, join, parent
+from ohx.core.paths import ancestors, has_python, join, parent
 from ohx.core.settings import Settings
 from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, MadeFile, Revision, Source
 from ohx.environments import generated
@@ -42,6 +42,7 @@ from ohx.gate.context import Context
 from ohx.git.checkout import write_files
 from ohx.git.tags import latest_tag
 from ohx.sandbox.interface import Sandbox
+from ohx.suites.runners import runners_for
 
 if TYPE_CHECKING:
     from ohx.environments.installer import Machine
@@ -72,6 +73,12 @@ def identify(
         _tests_a_wheel(read, folder, ours),
     )
     files = project_files(context, revision.files, revision.content, folder)
+    if not settings.python and not has_python(revision.files) and runners_for(revision.files):
+        # No Python runs but ohx's own helpers, so whichever venv is active must not become part of the contract.
+        found = survey(own_interpreter(), project, sandbox)
+        return _with_identity(
+            context, replace(found, environment=replace(found.environment, is_fallback=True))
+        )
     by_uv = settings.environment == "uv"
     interpreter = None if by_uv else chosen_interpreter(settings, top / folder, top, foreign)
     if interpreter is None and (by_uv or find_lockfile(files, settings) or settings.requirements is not None):

@@ -136,10 +136,15 @@ def _checks_for(suite: Suite, plan: ExaminationPlan) -> list[Check]:
 
 def _not_applied(suite: Suite, plan: ExaminationPlan) -> Iterator[Gap]:
     lacking = [check for check in plan.checks if not check.needs <= suite.abilities]
-    if lacking and not suite.task_rule:
-        ids = ", ".join(dict.fromkeys(rule.id for check in lacking for rule in check.rules))
+    if Ability.COMPARE in suite.abilities:  # It has better means than syntax.
+        lacking = [check for check in lacking if Ability.SYNTAX not in check.needs]
+    ids = dict.fromkeys(rule.id for check in lacking for rule in check.rules)
+    if Ability.SYNTAX in suite.abilities:  # Other checks apply some of the same rules in its language.
+        applied = {rule.id for check in _checks_for(suite, plan) for rule in check.rules}
+        ids = {each: None for each in ids if each not in applied}
+    if ids and not suite.task_rule:
         yield rules.CHECK_NOT_APPLIED.gap(
-            f"These rules cannot be applied to the suite `{suite.name}`: {ids}."
+            f"These rules cannot be applied to the suite `{suite.name}`: {', '.join(ids)}."
         )
 
 

@@ -65,6 +65,15 @@ def lab_for(
 
         lab.provision = provision
 
+    if terms.toolchains:
+        from ohx.gate.toolchains import Supplies
+
+        supplies = Supplies(context, change, sandbox, approval, progress)
+        lab.supply, found = supplies.supply, supplies.changes
+        lab.needs = tuple(each.need for each in terms.toolchains)
+        awaits = change.dependencies.awaits_consent or any(each.awaits_consent for each in found)
+        change.dependencies = replace(change.dependencies, toolchains=found, awaits_consent=awaits)
+
     @functools.cache
     def built(side: Side) -> Built:
         tree = base_tree(change, {}) if side is Side.BASE else without_caches(change.candidate.files)

@@ -13,10 +13,12 @@ from ohx.core.contract import Agreement, Baseline, Contract, Inventory, Layout, 
 from ohx.core.dependencies import Provision
 from ohx.core.errors import BrokenTree, SetupError
 from ohx.core.hints import Hint, Setting
-from ohx.core.paths import name
+from ohx.core.paths import has_python, name
 from ohx.core.progress import Progress
 from ohx.core.runs import Lab, Purpose
 from ohx.core.settings import Settings
+from ohx.core.suites import IdleSuite
+from ohx.core.toolchains import Toolchain
 from ohx.core.tree import LockedFile, MadeFile, Revision
 from ohx.environments import bytecode, generated
 from ohx.environments.project import Modules
@@ -36,6 +38,7 @@ from ohx.gate.lock_suites import lock_suites
 from ohx.gate.mainline import find_mainline, fork_point
 from ohx.gate.owners import require_anchor, require_authority
 from ohx.gate.service_locking import missing_services
+from ohx.gate.toolchains import AtLocking
 from ohx.git.remote import pinned_url
 from ohx.lab.lending import loans_of
 from ohx.lab.retry import flaky_at_locking
@@ -50,6 +53,7 @@ from ohx.trust.record import Record
 
 # Rules compare these with their locked versions, which git may have pruned by then.
 _COMPARED = (".py", ".pyi", ".toml", ".ini", ".cfg", ".yml", ".yaml", ".json", ".txt", ".lock", ".sh", ".mk")
+_COMPARED += (".mod", ".sum")
 
 
 class Draft(Agreement, frozen=True):
@@ -68,6 +72,7 @@ class Given(Struct, frozen=True):
     lent: dict[str, dict[str, str]]
     cautious_patterns: bool
     provision: Provision | None = None
+    toolchains: tuple[Toolchain, ...] = ()  # those whose packages are as they were
 
 
 def lock(context: Context, sandbox: Sandbox, progress: Progress, signer: SshSigner | None = None) -> Contract:
@@ -127,6 +132,9 @@ def draft(
     lab = lab_at_locking(context, layout, settings, found.environment, sandbox, progress, tasks)
     if given and (provision := given.provision):
         lab.provision = lambda side, tests: provision
+    known = given.toolchains if given else ()
+    toolchains = AtLocking(context, revision, sandbox, not given and not foreign, known, progress)
+    lab.supply = toolchains.supply
     tracked = without_caches(revision.files)
     built = build(lab, settings, tracked)
     if built.failure:
@@ -145,6 +153,7 @@ def draft(
         environment=found.environment,
         guessed_roots=found.guessed_roots,
         variables=list(os.environ),
+        toolchain=toolchains.toolchain,
     )
     with explaining_absences(locking, lab):
         try:
@@ -166,6 +175,8 @@ def draft(
         suggested.append(Hint(text, Setting("pass_env", (*settings.pass_env, *wanted))))
     if not any(result.outcome == "passed" for suite in suites.values() for result in suite.baseline.results):
         if needs_a_pass or obstacles or not any(suite.baseline.unprotected for suite in suites.values()):
+            if locked.idle and not has_python(tracked):
+                raise _none_runs(locked.idle)
             raise _nothing_passes(suites.values(), [*causes, *(suite.in_words for suite in locked.idle)])
         causes.append(
             "No test passed at locking, so only a task can make a change READY. "
@@ -174,6 +185,7 @@ def draft(
     baselines = {
         key: _with_flaky(s, lab) for key, s in suites.items() if s.baseline.test_files() or s.baseline.suite
     }
+    lab.needs = tuple(toolchains.met)
     checkers = take_baselines(lab, settings, folder, locking.tree)
 
     progress("Signing")
@@ -202,6 +214,8 @@ def draft(
         settings=settings,
         layout=layout,
         environment=found.environment,
+        toolchains=tuple(toolchains.met.values()),
+        unmet=tuple(toolchains.unmet),
         suite=context.store.put(encode(inventory)),
         protected=sum(len(each.protected()) for each in baselines.values()),
         unprotected=sum(len(each.unprotected) for each in baselines.values()),
@@ -222,13 +236,23 @@ def draft(
     return Draft(terms, inventory, revision)
 
 
+def _none_runs(idle: Collection[IdleSuite]) -> SetupError:
+    causes = "".join(f"\n  {suite.name} ({suite.origin}): {suite.cause}" for suite in idle)
+    cause = f"No suite can run here, so there is nothing to protect:{causes}"
+    return SetupError(
+        "no-passing-tests", cause, "Install what they need, so that the tests pass, and try again."
+    )
+
+
 def _nothing_passes(suites: Collection[LockedTests], causes: Collection[str]) -> SetupError:
     unprotected = [entry for suite in suites for entry in suite.baseline.unprotected]
     if not unprotected:
         return SetupError(
             "no-tests",
             " ".join(["There are no tests here.", *(suite.remark for suite in suites), *causes]).strip(),
-            "Add a test (a function `test_...` in a file `test_....py` that git does not ignore).",
+            "Add a test (a function `test_...` in a file `test_....py` that git does not ignore)."
+            if suites
+            else "Add a test that git does not ignore, for a runner that docs/languages.md lists.",
         )
     examples = "".join(f"\n  {entry.test}: {entry.cause or entry.reason}" for entry in unprotected[:5])
     return SetupError(

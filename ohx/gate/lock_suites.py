@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ohx.core.contract import Layout, SuiteTerms
 from ohx.core.errors import BrokenTree, SetupError
-from ohx.core.paths import is_below, name, parent
+from ohx.core.paths import has_python, is_below, name, parent
 from ohx.core.runs import Lab
 from ohx.core.suites import IdleSuite, SuiteSettings
 from ohx.formats.patterns import locks, unlocks
@@ -41,6 +41,7 @@ def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
 
     found: list[tuple[SuiteTerms, LockedTests]] = []
     idle: list[Tried] = []
+    runners = runners_for(project.tracked)
     if project.settings.suites:
         lockings = {
             each: locking_for(project, each, asked) for each, asked in project.settings.suites.items()
@@ -48,7 +49,7 @@ def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
         for each, locking in lockings.items():
             tests = _lock_listed(each, locking, lock)
             found.append((_terms(each, project.settings.suites[each], "", locking, tests), tests))
-    else:
+    elif not runners or has_python(project.tracked):
         running, idle = Search(project, lab, lock).suites()
         found = [
             (_terms(t.name, t.candidate.asked, t.candidate.origin, t.locking, t.tests), t.tests)
@@ -60,7 +61,7 @@ def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
     else:
         suites = {suite_key(t.name): replace(s, baseline=replace(s.baseline, suite=t)) for t, s in found}
         layout = _whole_layout(project.layout, [terms for terms, _ in found])
-    others = [runner.lock(project, lab) for runner in runners_for(project.tracked).values()]
+    others = [runner.lock(project, lab) for runner in runners.values()]
     every = suites | {key: tests for other in others for key, tests in other.suites.items()}
     every = dict(zip(every, with_service_files(list(every.values()), project, lab), strict=True))
     suites = _together({key: every[key] for key in suites})

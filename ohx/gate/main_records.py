@@ -25,6 +25,7 @@ from ohx.gate.guard import Guard, guard_for
 from ohx.gate.labs import lab_for
 from ohx.gate.lock import Given, draft
 from ohx.gate.owners_copies import tree_to_lock
+from ohx.gate.toolchains import unmoved
 from ohx.sandbox.choose import choose_sandbox
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import blobs_of, load_followed
@@ -150,7 +151,9 @@ def _given(
             provision = lab.provision(Side.CHANGE, Tests.LOCKED)
             locked = _as_released(locked, provision.environment) if needs.differs else locked
         survey = Survey(locked, layout.import_roots, layout.own_names, ())
-    return Given(settings, survey, ignored, before.inventory.lent, layout.cautious_patterns, provision)
+    moved = any(each.files for each in needs.toolchains)
+    kept = unmoved(context, change) if moved else terms.toolchains
+    return Given(settings, survey, ignored, before.inventory.lent, layout.cautious_patterns, provision, kept)
 
 
 def _as_released(locked: Environment, given: Environment) -> Environment:

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ohx.core.errors import SetupError
-from ohx.core.paths import ancestors, join, matches, name, parent
+from ohx.core.paths import ancestors, has_python, join, matches, name, parent
 from ohx.core.tasks import Case, Cases, TaskFile, TaskTests
 from ohx.formats.cases import read_cases
 from ohx.formats.python import parse
@@ -98,6 +98,10 @@ def gather_tests(change: PythonChange, top: Path, given: Sequence[str], hidden: 
             for test in _test_names(path, found[path])
             if not wanted or spelt(test, "").startswith(spelt(wanted, ""))
         ]
+        if not named and not has_python(found):
+            cause = f"{text} holds no test in Python, and a task's tests must be pytest's."
+            remedy = "Give the task black-box cases with --cases, which run a program in any language."
+            raise SetupError("task-no-tests", cause, remedy)
         if not named:
             remedy = "Name a file of pytest tests, a folder of them, or path::test without a [case]."
             raise SetupError("task-no-tests", f"{text} holds no test.", remedy)

@@ -14,7 +14,7 @@ from ohx.core.paths import is_below
 from ohx.core.settings import Settings
 from ohx.core.tree import SYMLINK, LockedFile, Source, Tree
 from ohx.git.checkout import write_files
-from ohx.sandbox.interface import MIB, Job, Limits, Listener, Outcome, Sandbox
+from ohx.sandbox.interface import MIB, Job, Limits, Listener, Mount, Outcome, Sandbox
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
@@ -32,6 +32,8 @@ class Launcher(Struct, frozen=True, kw_only=True):
     locked: Mapping[str, LockedFile] | None = None  # the base's files; None at locking
     readable: tuple[Path, ...] = ()  # besides the environment
     home: Path | None = None  # inside the run's folder; by default the job gets an empty one
+    path: tuple[Path, ...] = ()  # the toolchains' folders of programs
+    mounts: tuple[Mount, ...] = ()  # their packages
 
     def place(self, folder: Path, hash_seed: int, built: Tree) -> Place:
         return Place(str(folder), str(self.sandbox.place(folder / "tree", self.repository)), hash_seed, built)
@@ -63,7 +65,9 @@ class Launcher(Struct, frozen=True, kw_only=True):
             (folder / name).write_bytes(content)
             os.utime(folder / name, (1, 1))  # Cached bytecode goes by the time of its source.
         variables = {
-            "PATH": f"{posixpath.dirname(self.environment.python)}:{_SYSTEM_PATH}",
+            "PATH": ":".join(
+                [*map(str, self.path), posixpath.dirname(self.environment.python), _SYSTEM_PATH]
+            ),
             "PYTHONHASHSEED": str(place.hash_seed),
             **{name: os.environ[name] for name in self.settings.pass_env if name in os.environ},
             **self.settings.env,
@@ -85,7 +89,8 @@ class Launcher(Struct, frozen=True, kw_only=True):
             quiet=readable,
             secret=self.hidden[:1],
             home=self.home,
-            links=any(source.mode == SYMLINK for source in command.tree.values()),
+            mounts=self.mounts,
+            links=bool(self.path) or any(source.mode == SYMLINK for source in command.tree.values()),
         )
         if command.services:
             from ohx.lab.services import run_with_services

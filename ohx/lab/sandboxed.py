@@ -17,10 +17,13 @@ from ohx.core.evidence import Confinement
 from ohx.core.ledger import Ledger
 from ohx.core.progress import Progress
 from ohx.core.runs import Purpose, Request, Run, Side, Tests
+from ohx.core.toolchains import Need
 from ohx.core.tree import Tree
+from ohx.environments.providers import Supply
 from ohx.lab.jobs import Launcher
 from ohx.lab.lending import lend
 from ohx.lab.python import PythonSupport
+from ohx.lab.supplies import supplied, without_shadows
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.headroom import require_headroom
 from ohx.suites.build import Built
@@ -46,6 +49,8 @@ class SandboxLab:
         self.provision: Callable[[Side, Tests], Provision] = lambda side, tests: Provision(
             launcher.environment
         )
+        self.needs: tuple[Need, ...] = ()
+        self.supply: Callable[[Side, Need], Supply] = lambda side, need: Supply()
         self._progress = progress
 
     def apart(self) -> "SandboxLab":
@@ -57,6 +62,7 @@ class SandboxLab:
 
         other = SandboxLab(self.launcher, self.python, seeds, self.jobs, without_counts)
         other.built, other.provision = self.built, self.provision
+        other.needs, other.supply = self.needs, self.supply
         return other
 
     def run(self, requests: Sequence[Request]) -> Sequence[Run]:
@@ -86,12 +92,16 @@ class SandboxLab:
         seed = self._locked_seed if request.locked_seed else self.hash_seed
         with run_folder() as folder:
             place = launcher.place(folder, seed, built.get(request.side, {}))
-            place = replace(place, provision=given)
+            place = replace(place, provision=given, needs=self.needs)
             command = request.program.command(request, place)
             if command.bytecode:
                 command = self.python.prepare(launcher, command, place, is_baseline)
+            supplies = [self.supply(request.side, need) for need in command.needs]
+            command = replace(command, tree=without_shadows(launcher, command.tree, supplies))
             launcher.write_tree(folder, command.tree)
             launcher, command = lend(launcher, command, folder)
+            if supplies:
+                launcher, command = supplied(launcher, command, folder, supplies)
 
             before, started = _stamps(folder / "tree", command.guarded), time.monotonic()
             outcome = launcher.start(place, command, batch.listener(request, command), batch.stop.is_set)

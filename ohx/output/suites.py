@@ -8,8 +8,12 @@ from ohx.formats.escape import line
 from ohx.output.wording import count
 
 
+def has_pytest(contract: Agreement) -> bool:
+    return any(key.partition(":")[0] == "pytest" for key in contract.baselines)
+
+
 def suite_lines(contract: Agreement) -> Iterator[str]:
-    for baseline in contract.baselines.values():
+    for key, baseline in contract.baselines.items():
         if (suite := baseline.suite) and baseline.test_files():
             how = [
                 f"in {suite.asked.folder}" * bool(suite.asked.folder),
@@ -19,5 +23,9 @@ def suite_lines(contract: Agreement) -> Iterator[str]:
             title = f"Suite {suite.name}" if suite.name else "Main suite"
             tests = count(len(baseline.protected()), "test")
             yield "  " + line(f"{title}: {', '.join(filter(None, [tests, *how]))}.", 300)
+        elif not suite and (not has_pytest(contract) or len(contract.baselines) > 1):
+            yield "  " + line(f"Suite {key}: {count(len(baseline.protected()), 'test')}.", 300)
+    for origin in dict.fromkeys(toolchain.origin for toolchain in contract.terms.toolchains):
+        yield f"  {line(origin, 300)}."
     for idle in contract.inventory.idle_suites:
         yield f"Warning: {line(idle.in_words, 600)} Once it can run, `ohx accept` protects it."

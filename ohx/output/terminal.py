@@ -12,7 +12,7 @@ from ohx.core.results import Session
 from ohx.core.rules import FAILED_RESULTS
 from ohx.formats.escape import line, lines
 from ohx.output import groups, outline, wording
-from ohx.output.suites import suite_lines
+from ohx.output.suites import has_pytest, suite_lines
 from ohx.output.wrapping import terminal_width, wrapped
 
 COLOURS = {"READY": "green", "BLOCKED": "red", "STALE": "yellow", "INVALID": "magenta"}
@@ -132,11 +132,11 @@ def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     tests, files = wording.count(terms.protected, "test"), wording.count(len(contract.locked), "file")
     said = [
         f"{style('LOCKED', fg='green', bold=True)}  {tests} protected, {files} signed (contract {contract.id[:10]})",
-        *_runner_lines(contract),
+        *(_runner_lines(contract) if has_pytest(contract) else ()),
         *suite_lines(contract),
         *unprotected(contract.unprotected, most=8),
     ]
-    if environment.irregular:
+    if environment.irregular and has_pytest(contract):
         said.append(
             "Warning: these installed files are not what their packages recorded, and are locked as they are:"
         )

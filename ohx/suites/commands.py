@@ -115,6 +115,7 @@ class _Checker(Struct, frozen=True):
             reader=_OutputReader(self.checker.name, output, f"{Path(place.top, self.folder)}/"),
             limits=TimeLimits(self.seconds, self.seconds),
             variables=_VARIABLES,
+            needs=place.needs,
         )
 
 

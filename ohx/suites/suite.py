@@ -36,6 +36,7 @@ class Suite(Protocol):
     change: Change
     baseline: Baseline
     abilities: frozenset[Ability] = frozenset({Ability.RUN})
+    language: str = ""  # for a suite that has `Ability.SYNTAX`
     task_rule: Rule | None = None  # for the failures of a task's tests
 
     def command(self, request: Request, place: Place) -> Command: ...

@@ -16,6 +16,7 @@ from ohx.formats.dependencies.kinds import kind_of, may_name_dependencies
 SOURCE_CHANGED = Rule("package-source-changed", approvable=True)
 RUNNER_CHANGED = Rule("runner-changed", approvable=True)
 START_UP_ADDED = Rule("start-up-code-added", approvable=True)
+LOCKFILE_CHANGED = Rule("lockfile-changed", approvable=True)
 PACKAGES_CHANGED = Rule("packages-changed", "note", may_be_a_note=False)
 PROJECT_NOT_BUILT = Rule("project-not-built", "note")
 _ANSWERS = {
@@ -32,6 +33,9 @@ def finding_for(concern: Concern, change: Change) -> Finding:
             "The project can no longer be installed", "Fix the build.", detail=concern.text
         )
     rule, remedy = _ANSWERS[concern.kind]
+    if path := concern.path or None:
+        line = line_naming(concern.path, change.after(concern.path) or b"", concern.package) or 1
+        return rule.finding(concern.text, remedy, path=path, line=line)
     path, line = place_of(concern.package, change)
     return rule.finding(concern.text, remedy, path=path, line=line)
 
@@ -58,10 +62,19 @@ def _found(change: Change, lab: Lab) -> Iterator[Finding | Gap]:
     for concern in found.concerns:
         if concern.kind != "runner" or not is_harmless_upgrade(concern.package, change, lab.runs):
             yield finding_for(concern, change)
-    if found.packages:
-        more = f" and {len(found.packages) - 20} more" if len(found.packages) > 20 else ""
+    for toolchain in found.toolchains:
+        yield from (finding_for(concern, change) for concern in toolchain.concerns)
+        if toolchain.not_installed and not toolchain.awaits_consent:
+            yield LOCKFILE_CHANGED.finding(
+                "The change's packages could not be installed, so its tests ran with the locked ones",
+                "Commit a lock file that agrees with the dependencies.",
+                path=min(toolchain.files, default=None),
+                detail=toolchain.not_installed,
+            )
+    if moved := [*found.packages, *(package for each in found.toolchains for package in each.packages)]:
+        more = f" and {len(moved) - 20} more" if len(moved) > 20 else ""
         yield PACKAGES_CHANGED.finding(
-            f"The tests ran with the change's packages: {', '.join(found.packages[:20])}{more}"
+            f"The tests ran with the change's packages: {', '.join(moved[:20])}{more}"
         )
     if found.not_built:
         text = "ohx could build neither side of the project, so it took the metadata from pyproject.toml."

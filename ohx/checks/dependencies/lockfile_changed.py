@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from posixpath import splitext
 
 from ohx.checks.check import StaticCheck
-from ohx.checks.dependencies.concerns import place_of
+from ohx.checks.dependencies.concerns import LOCKFILE_CHANGED, place_of
 from ohx.checks.dependencies.files import Group, Nearness, groups_of, is_imported, line_naming
 from ohx.checks.dependencies.provided import Provided
 from ohx.core.dependencies import DependencyChange
-from ohx.core.findings import Finding, Rule
+from ohx.core.findings import Finding
 from ohx.formats.dependencies.needs import PYTHON, UNREADABLE, Need
 from ohx.suites.pytest.change import PythonChange
 
@@ -40,7 +40,7 @@ def check(change: PythonChange) -> Iterator[Finding]:
     for path, needs in sorted(by_file.items()):
         said = sorted(needs)
         yield Finding(
-            rule=RULE.id,
+            rule=LOCKFILE_CHANGED.id,
             path=path,
             line=line_naming(path, change.after(path) or b"", needs[said[0]].name) or 1,
             message=f"The tests ran with the old dependencies: {'; '.join(said)}",
@@ -51,7 +51,7 @@ def check(change: PythonChange) -> Iterator[Finding]:
     if done.not_installed and not by_file:
         path, line = place_of("", change)
         message = "The tests ran with the old dependencies"
-        yield RULE.finding(message, _REMEDY, path=path, line=line, detail=done.not_installed)
+        yield LOCKFILE_CHANGED.finding(message, _REMEDY, path=path, line=line, detail=done.not_installed)
 
 
 def _was_followed(group: Group, done: DependencyChange, change: PythonChange) -> bool:
@@ -176,5 +176,4 @@ def _meanings(needs: list[Need]) -> set[tuple[object, ...]]:
     return {need.meaning for need in needs}
 
 
-RULE = Rule("lockfile-changed", approvable=True)
-CHECK = StaticCheck(RULE, check)
+CHECK = StaticCheck(LOCKFILE_CHANGED, check)

@@ -44,7 +44,8 @@ def _edits(change: PythonChange, suite: IdleSuite, path: str) -> Iterator[tuple[
 
 def _is_only_above(change: PythonChange, suite: IdleSuite, path: str) -> bool:
     """Where a running suite has tests below the file too, its runs judge the edit."""
-    return parent(path) not in change.test_homes and any(is_below(f, parent(path)) for f in suite.files)
+    modules = (file for file in suite.files if file.endswith(".py"))
+    return parent(path) not in change.test_homes and any(is_below(file, parent(path)) for file in modules)
 
 
 def _options(path: str, content: bytes | None) -> object:

@@ -1,0 +1,1 @@
+"""Node, and the packages of npm and pnpm."""
