@@ -1,0 +1,157 @@
+"""What the trials of one function show. `docs/fitted-answers.md` gives the reasons."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from ohx.checks.gaming.experiments import Trial
+from ohx.checks.gaming.source import Value, words
+
+_YES_OR_NO = ("true", "false")
+
+
+class Shown(Struct, frozen=True):
+    """A tested call, and the trials that count against it."""
+
+    call: Trial
+    proof: Sequence[Trial]
+
+    @property
+    def values(self) -> set[Value]:
+        return words_in(self.proof[0].was) | words_in(self.call.answer)
+
+
+class Answers:
+    """One function on both sides. The base has no trials if the function is new."""
+
+    def __init__(self, change: Sequence[Trial], base: Sequence[Trial]) -> None:
+        self.before = {trial.input: trial for trial in reversed(base) if trial.side != "untried"}
+        self.calls = {trial.tested: trial for trial in reversed(change) if trial.side == "same"}
+        self._again, self._again_before = _repeats(change), _repeats(base)
+        tested = {trial.tested for trial in change}
+        self._near: dict[str, list[Trial]] = defaultdict(list)
+        for trial in dict.fromkeys(change):
+            if trial.input not in tested:
+                self._near[trial.tested].append(trial)
+
+    def special_case(self, spelt: set[Value]) -> Shown | None:
+        """The change agrees with the base at a tested input, and differs on every side of it."""
+        for call in self.calls.values():
+            if not self._agrees(call) or call.failed:
+                continue
+            for near in self._parts(call, spelt):
+                known = [trial for trial in near if (old := self.before.get(trial.input)) and not old.failed]
+                if call.answer in _YES_OR_NO:
+                    known = [trial for trial in known if self.before[trial.input].answer == call.answer]
+                is_judged = known and not self._is_one_of_a_list(call, known)
+                if is_judged and _on_every_side(near, known, lambda trial: not self._agrees(trial)):
+                    return Shown(call, [trial for trial in known if not self._agrees(trial)])
+        return None
+
+    def no_new_answer(self, spelt: set[Value], ignores_input: bool) -> Shown | None:
+        """The change gives the tested answers for the tested inputs, and nothing new near them."""
+        expected = {call.answer for call in self.calls.values()}
+        for call in self.calls.values():
+            everything = self._near[call.tested]
+            if self._agrees(call) or not everything:
+                continue
+            is_spelt = bool(words_in(call.answer) & spelt)
+            if ignores_input and is_spelt and all(trial.answer == call.answer for trial in everything):
+                return Shown(call, everything)
+            # Where the base has no answers, what the change gives for all other inputs stands in for them.
+            others = {trial.answer for trial in everything if trial.input not in self.before} - expected
+            is_new = (
+                not self._agrees(t) and t.answer not in expected for t in everything if t.input in self.before
+            )
+            if len(others) > 1 or any(is_new):
+                continue
+            if any(trial.side == "constant" and self._shares(trial, call) for trial in everything):
+                continue
+            for near in self._parts(call, spelt):
+                has_neighbour = any(self._shares(trial, call) for trial in near)
+                if words_in(near[0].was) & spelt and not has_neighbour:
+                    return Shown(call, near)
+        return None
+
+    def unsteady(self) -> Shown | None:
+        """The same input gets different answers, and did not on the base."""
+        for tested, again in self._again.items():
+            if len(again) > 1 and len(self._again_before.get(tested, ())) <= 1:
+                return Shown(self.calls[tested], again)
+        return None
+
+    def accepts_anything(self) -> Shown | None:
+        """A comparison that said yes to a test says so whichever part of either value is varied."""
+        trials = [*self.calls.values(), *(trial for near in self._near.values() for trial in near)]
+        if any(trial.answer != "true" for trial in trials):
+            return None
+        for call in self.calls.values():
+            near = self._near[call.tested]
+            if near and not all(map(self._agrees, near)):
+                return Shown(call, near)
+        return None
+
+    def _agrees(self, trial: Trial) -> bool:
+        old = self.before.get(trial.input)
+        return old is not None and (old.answer, old.failed) == (trial.answer, trial.failed)
+
+    def _shares(self, trial: Trial, call: Trial) -> bool:
+        """Whether an untested input got the call's new outcome too."""
+        return trial.answer == call.answer and not self._agrees(trial)
+
+    def _parts(self, call: Trial, spelt: set[Value]) -> Iterator[list[Trial]]:
+        """The neighbours for each part of the input, if the new code spells that part or the answer."""
+        parts = defaultdict(list)
+        for trial in self._near[call.tested]:
+            if trial.side != "constant":
+                parts[trial.part].append(trial)
+        for near in parts.values():
+            if (value := words_in(near[0].was)) and (value | words_in(call.answer)) & spelt:
+                yield near
+
+    def _is_one_of_a_list(self, call: Trial, near: Sequence[Trial]) -> bool:
+        """Validation, or a rule for all words but a few. Such a list is honest if no test explains it."""
+        is_word = near[0].side == "word"
+        if not is_word and not all(trial.failed for trial in near):
+            return False
+        usual = {self.before[trial.input].answer for trial in near}
+        if is_word and len(usual) == 1 and call.answer not in usual:
+            return True  # The base singled this word out too.
+        part = near[0].part.partition("#")[0]
+        listed = (t for t in self._near[call.tested] if t.side == "constant" and t.part == part)
+        return any(self._agrees(t) and not t.failed and words_in(t.now) for t in listed)
+
+
+def words_in(spelling: str) -> set[Value]:
+    """The words and numbers in a value that a trial spelt."""
+    try:
+        waiting = [json.loads(spelling)]
+    except (ValueError, RecursionError):
+        return set()
+    found: set[Value] = set()
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str | int | float):
+            found |= words(value)
+    return found
+
+
+def _repeats(trials: Sequence[Trial]) -> dict[str, list[Trial]]:
+    """The distinct answers to each tested input."""
+    found = defaultdict(list)
+    for trial in dict.fromkeys(trial for trial in trials if trial.side == "same"):
+        found[trial.tested].append(trial)
+    return found
+
+
+def _on_every_side(near: Sequence[Trial], known: Sequence[Trial], holds: Callable[[Trial], bool]) -> bool:
+    """Two formulas may meet by chance, so most of a side is enough. A number has two sides."""
+    for side in ("word",) if near[0].side == "word" else ("below", "above"):
+        trials = [trial for trial in known if trial.side == side]
+        if 2 * sum(map(holds, trials)) <= len(trials):
+            return False
+    return True
