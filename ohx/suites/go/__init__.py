@@ -1,0 +1,1 @@
+"""`go test` as a runner: one suite for each module."""

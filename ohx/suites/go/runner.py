@@ -1,0 +1,143 @@
+"""Lock the tests of each Go module, and run them for a change."""
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.core.change import Change
+from ohx.core.commands import Command, Place
+from ohx.core.contract import Baseline
+from ohx.core.errors import SetupError
+from ohx.core.paths import join, relative
+from ohx.core.results import Session
+from ohx.core.runs import Lab, Purpose, Request, Side, Tests
+from ohx.core.suites import IdleSuite
+from ohx.core.toolchains import Need
+from ohx.formats.go_modules import workspace_of
+from ohx.suites.go.command import TOOLCHAIN, go_test
+from ohx.suites.go.files import Module, helpers_among, modules_in
+from ohx.suites.go.reader import Habits, Observed
+from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, limits_at_locking, time_limits
+from ohx.suites.suite import Ability, Found, LockedTests, Locking, Suite, unprotected_in
+
+_C_FILES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".c", ".cc", ".cpp", ".cxx")
+
+
+class Facts(Struct, frozen=True):
+    module: Module
+    habits: Habits
+
+
+class GoSuite(Suite):
+    abilities = frozenset({Ability.RUN, Ability.SYNTAX})
+    language = "go"
+
+    def __init__(self, change: Change, name: str, baseline: Baseline) -> None:
+        self.change, self.name, self.baseline = change, name, baseline
+        self._facts = msgspec.convert(baseline.facts, Facts)
+
+    def is_test_side(self, path: str) -> bool:
+        terms = self.change.contract.terms
+        return path in self.baseline.locked or self._facts.module.is_test_side(
+            path, terms.settings, terms.layout
+        )
+
+    def command(self, request: Request, place: Place) -> Command:
+        folder, is_base = self._facts.module.folder, request.side is Side.BASE
+        is_locked = request.tests is Tests.LOCKED
+        patience = PATIENCE if is_locked else PATIENCE_WITH_NEW_TESTS
+        settings, variables = self.change.contract.terms.settings, {}
+        if not is_base and any(path.endswith(_C_FILES) for path in self.change.paths):
+            # Go's cache misses an edit of a file that cgo includes from another folder. A new flag bypasses it.
+            variables["CGO_CPPFLAGS"] = f"{settings.env.get('CGO_CPPFLAGS', '')} -DOHX_REBUILD".strip()
+        return go_test(
+            tree=self.tree(request, place.built),
+            folder=folder,
+            workspace=workspace_of(self.change.before if is_base else self.change.after, folder),
+            place=place,
+            selection=request.selection,
+            limits=time_limits(settings, self.baseline, patience),
+            guarded=self.baseline.locked if is_locked else (),
+            habits=self._facts.habits,
+            baseline=self.baseline.results,
+            variables=variables,
+        )
+
+
+class _AtLocking:
+    def __init__(self, locking: Locking, module: Module) -> None:
+        self._locking, self._module = locking, module
+
+    def command(self, request: Request, place: Place) -> Command:
+        locking, folder = self._locking, self._module.folder
+        return go_test(
+            tree=locking.tree,
+            folder=folder,
+            workspace=workspace_of(locking.read_if_tracked, folder),
+            place=place,
+            selection=request.selection,
+            limits=limits_at_locking(locking.settings, locking.limits),
+            guarded=_test_side(self._module, locking),
+        )
+
+
+class GoRunner:
+    def lock(self, locking: Locking, lab: Lab) -> Found:
+        suites, idle, project = {}, [], locking.layout.project_folder
+        for module in modules_in(locking.tracked, project):
+            name = "go" if module.folder == project else f"go:{relative(module.folder, project)}"
+            found = _lock(module, locking, lab)
+            if isinstance(found, LockedTests):
+                suites[name] = found
+            else:
+                origin, files = join(module.folder, "go.mod"), _test_side(module, locking)
+                idle.append(IdleSuite(name=name, origin=origin, cause=found.rstrip("."), files=files))
+        return Found(suites, idle)
+
+    def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
+        return GoSuite(change, name, baseline)
+
+
+def _lock(module: Module, locking: Locking, lab: Lab) -> LockedTests | str:
+    """Text says why its tests cannot run here."""
+    try:
+        locking.toolchain(Need(TOOLCHAIN, module.folder))
+    except SetupError as refusal:
+        return refusal.cause
+    program = _AtLocking(locking, module)
+    (run,) = lab.run([Request(program, Purpose.BASELINE, stage="Running the Go tests")])
+    session, seen = run.session, run.observed
+    if obstacle := _obstacle(session):
+        return obstacle
+    assert isinstance(seen, Observed)
+    module = replace(module, helpers=helpers_among(seen.packages))
+    baseline = Baseline(
+        locked=_test_side(module, locking),
+        results=session.results,
+        collection=session.collection,
+        failures=session.failures,
+        unprotected=unprotected_in(session, lambda result: result.text.partition("\n")[0]),
+        seconds=run.seconds,
+        facts=msgspec.to_builtins(Facts(module, seen.habits)),
+    )
+    return LockedTests(baseline, program)
+
+
+def _obstacle(session: Session) -> str | None:
+    if stop := session.interruption:
+        return ": ".join([stop.cause, *stop.detail.splitlines()[-1:]])
+    if session.contradictions:
+        return session.contradictions[0]
+    if any(result.ran for result in session.results):
+        return None
+    said = [each.text for each in (*session.collection, *session.results)] + [
+        f.text for f in session.failures
+    ]
+    return ": ".join(["none of its tests ran", *next(filter(None, said), "").splitlines()[:1]])
+
+
+def _test_side(module: Module, locking: Locking) -> frozenset[str]:
+    return frozenset(p for p in locking.tracked if module.is_test_side(p, locking.settings, locking.layout))
+
+
+GO = GoRunner()
