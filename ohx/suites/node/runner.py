@@ -1,0 +1,166 @@
+"""Lock the suites of Vitest, Jest or node:test."""
+
+from collections.abc import Collection
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ohx.core.change import Change
+from ohx.core.commands import Command, Place
+from ohx.core.contract import Baseline
+from ohx.core.errors import SetupError
+from ohx.core.paths import is_below
+from ohx.core.results import Result, Session
+from ohx.core.runs import Lab, Purpose, Request
+from ohx.core.suites import IdleSuite
+from ohx.core.toolchains import Need
+from ohx.suites.limits import limits_at_locking
+from ohx.suites.node.command import Start, node_command
+from ohx.suites.node.discovery import Candidate, candidates, owned_tests, packages
+from ohx.suites.node.events import Observed
+from ohx.suites.node.files import Imports, node_test_files
+from ohx.suites.node.scripts import RunnerName
+from ohx.suites.node.sides import locked_files, test_folders_of
+from ohx.suites.node.suite import NodeSuite
+from ohx.suites.suite import Found, LockedTests, Locking, Suite, unprotected_in
+
+_TITLES = {"vitest": "Vitest", "jest": "Jest", "node": "node:test"}
+
+
+class _AtLocking(Struct, frozen=True):
+    start: Start
+    locking: Locking
+
+    def command(self, request: Request, place: Place) -> Command:
+        return node_command(
+            self.start,
+            self.locking.tree,
+            place,
+            request.selection,
+            limits_at_locking(self.locking.settings, self.locking.limits),
+            counts=lambda sighting: False,
+            coverage=request.selection.is_whole,
+            guarded=self.locking.tracked,
+        )
+
+
+class NodeRunner(Struct, frozen=True):
+    name: RunnerName
+
+    def lock(self, locking: Locking, lab: Lab) -> Found:
+        search = _Search(self.name, locking, lab)
+        for candidate in candidates(self.name, locking, search.imports):
+            search.add(candidate)
+        return Found(search.suites, search.idle_suites())
+
+    def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
+        return NodeSuite(change, name, baseline)
+
+
+class _Search:
+    """Tries the candidates in turn. Each leaves out the test files that an earlier one ran."""
+
+    def __init__(self, runner: RunnerName, locking: Locking, lab: Lab) -> None:
+        self._runner, self._locking, self._lab = runner, locking, lab
+        self.imports = Imports(locking.tracked, locking.read)
+        self.suites: dict[str, LockedTests] = {}
+        self._idle: list[tuple[IdleSuite, Collection[str]]] = []  # each with its test files
+        self._taken: list[tuple[str, set[str]]] = []  # each suite's folder and test files
+        self._likely = owned_tests(locking, packages(locking))
+
+    def idle_suites(self) -> list[IdleSuite]:
+        """A workspace's root may have run the tests of a member that could not run alone."""
+        taken = {path for _, files in self._taken for path in files}
+        return [suite for suite, tests in self._idle if not taken.issuperset(tests)]
+
+    def add(self, candidate: Candidate) -> None:
+        folder, invocation = candidate.folder, candidate.invocation
+        taken = {path for at, files in self._taken for path in files if at != folder or not candidate.is_main}
+        if not invocation.script and taken.issuperset(self._likely[folder]):
+            return
+        key = self._key(candidate)
+        start = Start(
+            runner=self._runner,
+            folder=folder,
+            invocation=invocation,
+            label=key.partition("#")[2] if candidate.is_main else "",
+            left_out=tuple(sorted(taken)),
+            members=tuple(sorted({at for at, _ in self._taken if at != folder and is_below(at, folder)})),
+        )
+        likely = self._likely_tests(start)
+        try:
+            if self._runner != "node" or likely:
+                self._locking.toolchain(Need("node", folder))
+                self._run(key, candidate, start)
+        except SetupError as error:
+            self._set_aside(key, candidate, start, likely, error.cause)
+
+    def _key(self, candidate: Candidate) -> str:
+        used = {*self.suites, *(suite.name for suite, _ in self._idle)}
+        first = f"{self._runner}:{candidate.folder}".removesuffix(":")
+        named = f"{self._runner}:{candidate.folder}#{candidate.invocation.script}"
+        choices = (first, named, *(f"{named}-{number}" for number in range(2, len(used) + 3)))
+        return next(key for key in choices if key not in used)
+
+    def _likely_tests(self, start: Start) -> set[str]:
+        if self._runner == "node":
+            found = node_test_files(self._locking.tree, start.folder, start.invocation.patterns)
+        else:
+            found = [
+                path for at, paths in self._likely.items() if is_below(at, start.folder) for path in paths
+            ]
+        return set(found).difference(start.left_out)
+
+    def _run(self, key: str, candidate: Candidate, start: Start) -> None:
+        program, stage = _AtLocking(start, self._locking), f"Running the {_TITLES[self._runner]} tests"
+        (run,) = self._lab.run([Request(program, Purpose.BASELINE, stage=stage)])
+        session, observed = run.session, run.observed
+        assert isinstance(observed, Observed)
+        if cause := _why_idle(session, observed):
+            self._set_aside(key, candidate, start, observed.found or self._likely_tests(start), cause)
+        elif observed.found:
+            tests = observed.found
+            usual = tuple(sorted({sighting.key for sighting in observed.sightings}))
+            start = replace(start, test_folders=test_folders_of(tests, start.folder), usual=usual)
+            baseline = Baseline(
+                locked=self._files(start, tests, observed.settings),
+                results=session.results,
+                collection=session.collection,
+                failures=session.failures,
+                unprotected=unprotected_in(session, _first_line),
+                seconds=run.seconds,
+                facts=msgspec.json.decode(msgspec.json.encode(start)),
+            )
+            self.suites[key] = LockedTests(baseline, program)
+            self._taken.append((start.folder, tests))
+
+    def _files(self, start: Start, tests: Collection[str], loaded: Collection[str]) -> frozenset[str]:
+        return locked_files(start, self._locking, self.imports, tests, loaded)
+
+    def _set_aside(
+        self, key: str, candidate: Candidate, start: Start, tests: Collection[str], cause: str
+    ) -> None:
+        files = self._files(start, tests, ())
+        suite = IdleSuite(name=key, origin=candidate.origin, cause=cause, files=tuple(sorted(files)))
+        self._idle.append((suite, tests))
+
+
+def _why_idle(session: Session, observed: Observed) -> str:
+    if session.contradictions:
+        return f"its run cannot be believed: {session.contradictions[0]}"
+    if stop := session.interruption:
+        lines = [line.strip() for line in stop.detail.splitlines() if line.strip()]
+        said = next((line for line in lines if "Error" in line), lines[-1] if lines else "")
+        return f"{stop.cause} ({said})" if said else stop.cause
+    if observed.found and not any(result.outcome == "passed" for result in session.results):
+        first = next((_first_line(each) for each in (*session.collection, *session.results) if each.text), "")
+        return f"none of its tests passes here ({first})" if first else "none of its tests passes here"
+    return ""
+
+
+def _first_line(result: Result) -> str:
+    return result.text.partition("\n")[0]
+
+
+VITEST, JEST, NODE_TEST = NodeRunner("vitest"), NodeRunner("jest"), NodeRunner("node")

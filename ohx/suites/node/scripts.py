@@ -1,0 +1,157 @@
+"""Read from a package's scripts how it starts a runner. No script is ever run."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ohx.core.paths import name
+
+RunnerName = Literal["vitest", "jest", "node"]
+
+_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
+_RUN_MANY = {"npm-run-all", "npm-run-all2", "run-s", "run-p", "concurrently"}
+_WRAPPERS = {*_MANAGERS, "npx", "pnpx", "bunx", "env", "cross-env", "dotenv", "c8", "nyc", "node", "tsx"}
+_PROGRAM = re.compile(r"(vitest|jest)(\.m?js)?")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+# These flags watch, rewrite snapshots, report elsewhere, or choose tests by something other than the tree.
+_SWITCHES = {
+    "vitest": "run watch dev --run -w --watch --no-watch --ui --open -u --update --allowOnly --passWithNoTests",
+    "jest": "--watch --watchAll -u --updateSnapshot --ci -b --bail -o --onlyChanged -f --onlyFailures --json "
+    "--lastCommit --passWithNoTests --detectOpenHandles --no-watchman",
+    "node": "--test --watch --test-only --test-update-snapshots --experimental-test-coverage",
+}
+_VALUED = {
+    "vitest": r"--(reporter|outputFile|bail|changed|shard|api)(\..*)?",
+    "jest": r"--(reporters|outputFile|changedSince|shard|filter|workerIdleMemoryLimit)",
+    "node": r"--(experimental-)?test-(reporter.*|shard|isolation|rerun-failures|coverage-.*)",
+}
+_NODE_VALUED = re.compile(
+    r"-r|-C|--(require|import|(experimental-)?loader|conditions|env-file.*|disable-warning"
+    r"|test-(concurrency|timeout|name-pattern|skip-pattern|global-setup))"
+)
+
+
+class Invocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One start of a runner."""
+
+    script: str = ""  # the name of the script that has it
+    flags: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()  # the files that `node --test` is given
+    node_flags: tuple[str, ...] = ()  # for Node itself, where a script starts Vitest or Jest through it
+    variables: dict[str, str] = {}
+    c8: tuple[str, ...] | None = None  # the flags of the coverage tool around `node --test`
+
+    @property
+    def choice(self) -> object:
+        """Two invocations with the same choice run the same tests in the same way."""
+        flags = [flag for flag in self.flags if not re.match(r"--(no-)?(coverage|verbose|silent)", flag)]
+        return flags, self.patterns
+
+
+def manifest_in(content: bytes | None) -> dict[str, Any]:
+    try:
+        found = json.loads(content or b"{}")
+    except (ValueError, RecursionError):
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def table_in(manifest: Mapping[str, Any], key: str) -> dict[str, str]:
+    table = manifest.get(key)
+    return {k: v for k, v in table.items() if isinstance(v, str)} if isinstance(table, dict) else {}
+
+
+def invocations(runner: RunnerName, manifest: Mapping[str, Any], script: str) -> list[Invocation]:
+    """Those of one script, and of the scripts that it calls."""
+    return list(_follow(runner, table_in(manifest, "scripts"), script, (), {}, set()))
+
+
+def _follow(
+    runner: RunnerName,
+    scripts: Mapping[str, str],
+    script: str,
+    more: Sequence[str],
+    inherited: Mapping[str, str],
+    seen: set[str],
+) -> Iterator[Invocation]:
+    from ohx.formats.shell.steps import read_steps  # A change that leaves the scripts alone needs no grammar.
+
+    if script in seen or script not in scripts:
+        return
+    seen.add(script)
+    for step in read_steps(scripts[script], "package.json"):
+        words, variables = list(step.words), {**inherited, **step.env}
+        while words and (words[0] in ("env", "cross-env") or _ASSIGNMENT.fullmatch(words[0])):
+            if assigned := _ASSIGNMENT.fullmatch(words.pop(0)):
+                variables[assigned[1]] = assigned[2]
+        if not words or step.folder not in ("", "."):
+            continue
+        words += more
+        if called := _scripts_called(words, scripts, script):
+            passed = words[words.index("--") + 1 :] if "--" in words else []
+            for each in called:
+                yield from _follow(runner, scripts, each, passed, variables, seen)
+        elif found := _invocation(runner, words, script, variables):
+            yield found
+
+
+def _scripts_called(words: Sequence[str], scripts: Mapping[str, str], caller: str) -> list[str]:
+    operands = [word for word in words[1:] if not word.startswith("-") and word not in ("run", "run-script")]
+    if words[0] in _RUN_MANY:
+        patterns = [re.sub(r"^(npm|pnpm|yarn)(:| run | )", "", word) for word in operands]
+        return [script for pattern in patterns for script in scripts if fnmatchcase(script, pattern)]
+    is_call = words[0] in _MANAGERS or list(words[:2]) == ["node", "--run"]
+    return [each for each in operands[:1] if is_call and each in scripts and each != caller]
+
+
+def _invocation(
+    runner: RunnerName, words: Sequence[str], script: str, variables: Mapping[str, str]
+) -> Invocation | None:
+    programs = [name(word) for word in words]
+    if runner == "node":
+        starts = [
+            at for at, program in enumerate(programs) if program in ("node", "tsx") and "--test" in words[at:]
+        ]
+    else:
+        starts = [
+            at for at, program in enumerate(programs) if (m := _PROGRAM.fullmatch(program)) and m[1] == runner
+        ]
+    if not starts or (starts[0] and programs[0] not in _WRAPPERS):
+        return None
+    before, given = words[: starts[0]], words[starts[0] + 1 :]
+    if runner == "vitest" and given[:1] in (["bench"], ["list"], ["init"], ["related"]):
+        return None
+    known = {key: value for key, value in variables.items() if "$" not in value and key != "UPDATE_SNAPSHOT"}
+    flags = _safe_flags(runner, given)
+    if runner != "node":
+        node_flags = tuple(before[1:]) if programs[0] == "node" else ()
+        return Invocation(script=script, flags=flags, node_flags=node_flags, variables=known)
+    options = ("--import=tsx",) if programs[starts[0]] == "tsx" else ()
+    return Invocation(
+        script=script,
+        flags=options + tuple(word for word in flags if word.startswith("-")),
+        patterns=tuple(word for word in flags if not word.startswith("-")),
+        variables=known,
+        c8=tuple(before[before.index("c8") + 1 :]) if "c8" in before else None,
+    )
+
+
+def _safe_flags(runner: RunnerName, given: Sequence[str]) -> tuple[str, ...]:
+    kept, rest = [], [word for word in given if word != "--" and "$" not in word]
+    while rest:
+        word = rest.pop(0)
+        flag, has_value, _ = word.partition("=")
+        takes_next = not has_value and bool(rest) and not rest[0].startswith("-")
+        if re.fullmatch(_VALUED[runner], flag):
+            del rest[: int(takes_next)]
+        elif runner == "jest" and flag in ("-i", "--runInBand"):
+            kept.append("--maxWorkers=1")  # The tests still run in turn, but not in the reporter's process.
+        elif runner == "node" and takes_next and _NODE_VALUED.fullmatch(flag):
+            kept.append({"-r": "--require", "-C": "--conditions"}.get(flag, flag) + "=" + rest.pop(0))
+        elif flag not in _SWITCHES[runner].split():
+            kept.append(word)
+    return tuple(kept)
