@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ohx.core.commands import Command, Place, TimeLimits
 from ohx.core.runs import Selection
+from ohx.core.services import Service
 from ohx.core.toolchains import Need
 from ohx.core.tree import Tree
 from ohx.suites.node.events import SEPARATOR, NodeReader, Sighting
@@ -49,6 +50,7 @@ def node_command(
     selection: Selection,
     limits: TimeLimits,
     *,
+    services: Mapping[str, Service],
     counts: Callable[[Sighting], bool],
     coverage: bool,
     guarded: Collection[str] = (),
@@ -94,6 +96,7 @@ def node_command(
         argv=("node", *invocation.node_flags, f"{place.folder}/probe/start.cjs"),
         folder=start.folder,
         needs=(Need("node", start.folder),),
+        services=services,
         reader=reader,
         limits=limits,
         files={**_probe(), "plan.json": json.dumps(plan).encode(), "guard.log": b""},

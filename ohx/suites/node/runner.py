@@ -39,6 +39,7 @@ class _AtLocking(Struct, frozen=True):
             place,
             request.selection,
             limits_at_locking(self.locking.settings, self.locking.limits),
+            services=self.locking.settings.services,
             counts=lambda sighting: False,
             coverage=request.selection.is_whole,
             guarded=self.locking.tracked,
@@ -142,7 +143,7 @@ class _Search:
         self, key: str, candidate: Candidate, start: Start, tests: Collection[str], cause: str
     ) -> None:
         files = self._files(start, tests, ())
-        suite = IdleSuite(name=key, origin=candidate.origin, cause=cause, files=tuple(sorted(files)))
+        suite = IdleSuite(name=key, origin=candidate.origin, cause=cause, files=files)
         self._idle.append((suite, tests))
 
 

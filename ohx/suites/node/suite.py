@@ -74,6 +74,7 @@ class NodeSuite(Suite):
             place,
             selection,
             time_limits(self.change.contract.terms.settings, self.baseline, patience),
+            services=self.change.contract.terms.settings.services,
             counts=functools.partial(self._counts, is_own),
             coverage=is_whole and (stands_for_own or not is_change),
             guarded=[path for path in self.baseline.locked if path in tree],
