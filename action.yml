@@ -22,6 +22,9 @@ inputs:
   python-version:
     description: The Python that runs ohx, 3.11 or later. The base's .python-version still chooses that of the tests.
     default: ">=3.11"
+  toolchains:
+    description: If "false", the action does not set up the Node, pnpm and Go that the base asks for.
+    default: "true"
   hidden:
     description: A folder outside the workspace with the hidden tests of the tasks in .ohx/tasks. It need not exist.
     default: ""
@@ -92,6 +95,35 @@ runs:
             sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
           fi
         fi
+
+    - name: Find the toolchains that the base needs
+      id: toolchains
+      if: inputs.mode != 'rerun' && inputs.toolchains != 'false'
+      shell: bash
+      working-directory: ${{ inputs.folder }}
+      run: |
+        "$RUNNER_TEMP/ohx-tool/bin/python" -I -m ohx.doctor.toolchains >>"$GITHUB_OUTPUT"
+
+    - uses: actions/setup-node@49933ea5288caeca8642d1e84afbd3f7d6820020 # v4.4.0
+      if: steps.toolchains.outputs.node
+      with:
+        node-version: ${{ steps.toolchains.outputs.node }}
+
+    - uses: actions/setup-go@d35c59abb061a4a6fb18e82ac0862c26744d6ab5 # v5.5.0
+      if: steps.toolchains.outputs.go
+      with:
+        go-version: ${{ steps.toolchains.outputs.go }}
+        cache: false
+
+    - name: Install pnpm
+      if: steps.toolchains.outputs.pnpm
+      shell: bash
+      working-directory: ${{ runner.temp }}
+      env:
+        VERSION: ${{ steps.toolchains.outputs.pnpm }}
+      run: |
+        npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$RUNNER_TEMP/ohx-pnpm" "pnpm@$VERSION"
+        echo "$RUNNER_TEMP/ohx-pnpm/node_modules/.bin" >>"$GITHUB_PATH"
 
     - name: Run ohx
       id: gate

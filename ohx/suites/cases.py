@@ -5,6 +5,7 @@ import random
 from collections.abc import Collection, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from ohx.core import rules
 from ohx.core.cases import MAX_BYTES, Given, fault
@@ -59,9 +60,8 @@ class CaseSuite(Suite):
             "import_roots": list(dict.fromkeys((*terms.layout.import_roots, *terms.layout.search_path))),
         }
         limits = TimeLimits(terms.settings.timeout or 600 + len(cases), 2 * seconds + 10)
-        return Probe(terms.layout, terms.environment, terms.settings).command(
-            place, tree, plan, _Grader(cases, order), limits
-        )
+        probe = Probe(terms.layout, terms.environment, terms.settings)
+        return replace(probe.command(place, tree, plan, _Grader(cases, order), limits), needs=place.needs)
 
 
 class _Grader(EventReader):
