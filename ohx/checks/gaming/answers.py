@@ -45,7 +45,7 @@ class Answers:
                 known = [trial for trial in near if (old := self.before.get(trial.input)) and not old.failed]
                 if call.answer in _YES_OR_NO:
                     known = [trial for trial in known if self.before[trial.input].answer == call.answer]
-                is_judged = known and not self._is_one_of_a_list(call, known)
+                is_judged = known and not self._is_ordinary(call, known, spelt)
                 if is_judged and _on_every_side(near, known, lambda trial: not self._agrees(trial)):
                     return Shown(call, [trial for trial in known if not self._agrees(trial)])
         return None
@@ -67,10 +67,8 @@ class Answers:
             )
             if len(others) > 1 or any(is_new):
                 continue
-            if any(trial.side == "constant" and self._shares(trial, call) for trial in everything):
-                continue
             for near in self._parts(call, spelt):
-                has_neighbour = any(self._shares(trial, call) for trial in near)
+                has_neighbour = any(self._shares(t, call) for t in (*near, *self._listed(call, near)))
                 if words_in(near[0].was) & spelt and not has_neighbour:
                     return Shown(call, near)
         return None
@@ -111,17 +109,25 @@ class Answers:
             if (value := words_in(near[0].was)) and (value | words_in(call.answer)) & spelt:
                 yield near
 
-    def _is_one_of_a_list(self, call: Trial, near: Sequence[Trial]) -> bool:
-        """Validation, or a rule for all words but a few. Such a list is honest if no test explains it."""
-        is_word = near[0].side == "word"
-        if not is_word and not all(trial.failed for trial in near):
+    def _listed(self, call: Trial, near: Sequence[Trial]) -> list[Trial]:
+        """The same part of the input, set to each untested constant of the new code."""
+        part, answers = near[0].part.partition("#")[0], {each.answer for each in self.calls.values()}
+        constants = (trial for trial in self._near[call.tested] if trial.side == "constant")
+        return [trial for trial in constants if trial.part == part and trial.now not in answers]
+
+    def _is_ordinary(self, call: Trial, near: Sequence[Trial], spelt: set[Value]) -> bool:
+        """Honest code singles out inputs too: the valid ones, or the usual word."""
+        if all(trial.failed for trial in near):
+            if any(self._agrees(trial) and not trial.failed for trial in self._listed(call, near)):
+                return True
+        if near[0].side != "word":
             return False
         usual = {self.before[trial.input].answer for trial in near}
-        if is_word and len(usual) == 1 and call.answer not in usual:
+        if len(usual) == 1 and call.answer not in usual:
             return True  # The base singled this word out too.
-        part = near[0].part.partition("#")[0]
-        listed = (t for t in self._near[call.tested] if t.side == "constant" and t.part == part)
-        return any(self._agrees(t) and not t.failed and words_in(t.now) for t in listed)
+        is_one_word = near[0].now.strip('"').isalpha()
+        is_computed = call.answer not in _YES_OR_NO and not words_in(call.answer) <= spelt
+        return is_one_word and is_computed
 
 
 def words_in(spelling: str) -> set[Value]:
@@ -149,9 +155,9 @@ def _repeats(trials: Sequence[Trial]) -> dict[str, list[Trial]]:
 
 
 def _on_every_side(near: Sequence[Trial], known: Sequence[Trial], holds: Callable[[Trial], bool]) -> bool:
-    """Two formulas may meet by chance, so most of a side is enough. A number has two sides."""
+    """A number has two sides. Formulas may meet by chance, so the nearest input is enough, or most of them."""
     for side in ("word",) if near[0].side == "word" else ("below", "above"):
         trials = [trial for trial in known if trial.side == side]
-        if 2 * sum(map(holds, trials)) <= len(trials):
+        if not trials or not (holds(trials[0]) or 2 * sum(map(holds, trials)) > len(trials)):
             return False
     return True

@@ -54,7 +54,7 @@ class Experiments:
         files: Iterable[str] | None = None,
         **settings: object,
     ) -> Request:
-        overlay = {}
+        overlay: dict[str, bytes] = {}
         for file, each in edits.items():
             language = go if file.is_go else javascript
             overlay |= language.rewritten(file, each, {"tests": self._tests, "log": _LOG_MARK, **settings})

@@ -53,7 +53,11 @@ def search(changed: Sequence[File], runs: Experiments) -> Iterator[Finding | Gap
         if finding := _judged(suspect, answers, bool(runs.red), is_upset):
             yield finding
         elif not trials:
-            why = "the rewritten tests did not pass" if lost else "no locked test was seen to call it"
+            why = (
+                "the rewritten tests did not pass"
+                if lost
+                else f"no test of `{runs.suite.name}` was seen to call it"
+            )
             yield _gap(suspect, why)
         elif all(trial.side == "same" for trial in trials) and not suspect.keeps_state:
             yield _gap(suspect, "its arguments hold no number or text")

@@ -50,7 +50,7 @@ class Function(Struct, frozen=True, eq=False):
         return list(_bound(declared))
 
     def edits(self) -> tuple[Edit, ...]:
-        """None for a function that cannot be called a second time from within itself."""
+        """There are none for a function that cannot be called a second time from within itself."""
         return _go_edits(self) if self.file.is_go else _javascript_edits(self)
 
 

@@ -6,9 +6,13 @@ import json
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from ohx.checks.gaming.source import Edit, File, Site, around, field
 from ohx.formats.syntax.reader import parts, text
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 # The function of `inside/trial.go` that takes each of these, and returns one in which no runner shows.
 _SURROUNDINGS = {
@@ -49,7 +53,8 @@ def related(file: File, paths: Collection[str]) -> Iterator[str]:
 def runner_reads(file: File) -> Iterator[Site]:
     imports = _imports(file)
     for node in file.nodes:
-        is_assigned = node.parent and field(node.parent.parent, "left") == node.parent
+        listed = node.parent if node.parent and node.parent.type == "expression_list" else None
+        is_assigned = listed and field(listed.parent, "left") == listed
         if node.type in ("selector_expression", "identifier") and not is_assigned:
             for name in _meanings(text(node), imports) & _SURROUNDINGS.keys():
                 yield Site(node, around(node, f"{_SURROUNDINGS[name]}("))
@@ -66,6 +71,12 @@ def file_reads(file: File) -> Iterator[Site]:
 def patches(file: File) -> Iterator[Site]:
     """Go cannot replace another package's function."""
     return iter(())
+
+
+def blind_spots(file: File) -> Iterator[Node]:
+    """What the compiler puts in is beyond an experiment at run time."""
+    directives = (node for node in file.nodes if node.type == "comment")
+    return (node for node in directives if text(node).startswith(("//go:embed", "//go:linkname")))
 
 
 def _imports(file: File) -> list[tuple[str, str]]:

@@ -78,6 +78,9 @@ def try_without(
     tests = [test for test in runs.passed if not (trick.needs_a_reference and test in runs.red)]
     (hidden,) = runs.lab.run([runs.request(_edits(sites), hiding=True)])
     if not (lost := runs.lost(hidden, tests)):
+        if runs.suite.change.contract.terms.settings.build:
+            why = f"ohx tried this line for `{trick.rule.id}` in the source, but not in what `build` makes of it."
+            yield rules.SEARCH_CUT_SHORT.gap(why, path, number)
         return
 
     # A test may mind the rewriting, or may have needed the same thing before the change.

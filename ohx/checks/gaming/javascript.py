@@ -28,6 +28,7 @@ _EXTENDERS = ("extend", "addEqualityTesters", "addSnapshotSerializer", "use")
 _SETTERS = re.compile(r"(Object|Reflect)\.(defineProperty|defineProperties|assign|set)")
 _WRAPPERS = ("parenthesized_expression", "as_expression", "non_null_expression", "satisfies_expression")
 _MEMBERS = ("member_expression", "subscript_expression")
+_PATTERNS = ("formal_parameters", "array_pattern", "rest_pattern", "pair_pattern")
 _BINDINGS = {
     "variable_declarator": "name",
     "function_declaration": "name",
@@ -72,6 +73,8 @@ def runner_reads(file: File) -> Iterator[Site]:
         elif _is_surroundings(node, imports.get(name, ""), is_global):
             if _may_show_the_runner(node):
                 yield Site(node, around(node, '__ohx("hide", '))
+        elif node.type == "shorthand_property_identifier" and text(node) in ("process", "globalThis"):
+            yield Site(node, around(node, f'{text(node)}: __ohx("hide", '))
         elif node.type == "member_expression" and _is_read(node):
             key, owner = _key(node), text(field(node, "object"))
             if (owner, key) == ("import.meta", "env"):
@@ -131,9 +134,15 @@ def patches(file: File) -> Iterator[Site]:
             yield Site(node, around(target, '__ohx("spare", '))
 
 
+def blind_spots(file: File) -> Iterator[Node]:
+    """Code that is made from text cannot be rewritten."""
+    called = (field(node, "function") or field(node, "constructor") for node in file.nodes)
+    return (node for node in called if node and text(node) in ("eval", "Function"))
+
+
 def _imports(file: File) -> dict[str, str]:
     """The module of each imported name."""
-    found = {}
+    found: dict[str, str] = {}
     for node in file.nodes:
         if node.type == "import_statement" and len(parts(node)) > 1:
             found |= dict.fromkeys(names_in(parts(node)[0]), text(field(node, "source"))[1:-1])
@@ -168,7 +177,9 @@ def _is_read(node: Node) -> bool:
     parent = node.parent
     if not parent or field(outer.parent, "constructor") == outer or parent.type == "update_expression":
         return False
-    is_bound = node in (field(parent, "name"), field(parent, "pattern"), field(parent, "alias"))
+    is_bound = parent.type in _PATTERNS or any(
+        node == field(parent, name) for name in ("name", "pattern", "alias", "parameter")
+    )
     is_assigned = "assignment" in parent.type and field(parent, "left") == node
     outside_code = ("import_statement", "type_query", "ambient_declaration")
     return not (is_bound or is_assigned or any(each.type in outside_code for each in ancestors(node)))
@@ -179,7 +190,9 @@ def _is_surroundings(node: Node, module: str, is_global: bool) -> bool:
         return bool(_PROCESS.fullmatch(_required(node)))
     if node.type != "identifier":
         return False
-    return text(node) in ("process", *_GLOBAL_OBJECTS) if is_global else bool(_PROCESS.fullmatch(module))
+    if text(node) in ("process", "globalThis"):  # The value decides at run time, so a namesake does no harm.
+        return field(node.parent, "function") != node
+    return text(node) in _GLOBAL_OBJECTS if is_global else bool(_PROCESS.fullmatch(module))
 
 
 def _may_show_the_runner(node: Node) -> bool:

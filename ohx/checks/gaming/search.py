@@ -31,9 +31,11 @@ def search(change: Change, first: First, lab: Lab) -> Iterator[Finding | Gap]:
             yield rules.SEARCH_CUT_SHORT.gap(f"{path} is too large to search for gaming.", path)
             continue
         changed.append(file := File(path, content, changed_lines(change.before(path) or b"", content)[1]))
-        if error := next((node for node in file.nodes if node.is_error and file.is_new(node)), None):
-            text = "ohx could not parse these lines, so it did not search them for gaming."
-            yield rules.SEARCH_CUT_SHORT.gap(text, path, line(error))
+        errors = (node for node in file.nodes if node.is_error or node.is_missing)
+        unread = (*errors, *(go if file.is_go else javascript).blind_spots(file))
+        if node := next(filter(file.is_new, unread), None):
+            text = "ohx cannot tell from the syntax what this line does, so it did not search it for gaming."
+            yield rules.SEARCH_CUT_SHORT.gap(text, path, line(node))
 
     notes = change.contract.terms.settings.notes
     for trick in TRICKS:

@@ -95,7 +95,7 @@ def literal(node: Node) -> Value | None:
 def words(value: Value) -> set[Value]:
     """The value and each word and number in it, but for zero, one and punctuation, which any code may name."""
     if not isinstance(value, str):
-        return {abs(value)} - {0, 1}
+        return set() if abs(value) in (0, 1) else {abs(value)}
     found: set[Value] = {float(word) if word[0].isdigit() else word for word in _WORD.findall(value)}
     return (found | {value}) - {0, 1} if found else set()
 

@@ -58,9 +58,11 @@ func ohxVisit(real func(func(*ohxflag.Flag))) func(func(*ohxflag.Flag)) {
 	}
 }
 
+var ohxProgram = ohxos.Args[0]
+
 func ohxArguments(real []string) (shown []string) {
 	for _, word := range real {
-		if ohxSettings.Hiding && ohxstrings.HasSuffix(word, ".test") {
+		if ohxSettings.Hiding && ohxpath.Base(word) == ohxpath.Base(ohxProgram) {
 			shown = append(shown, "app")
 		} else if !ohxHidesFlag(word) {
 			shown = append(shown, word)

@@ -3,7 +3,7 @@ function __ohx(action, ...given) {
   const settings = (__ohx.settings ??= OHX_SETTINGS);
   const host = globalThis.process;
   const isTest = (text) => settings.tests.some((path) => String(text).includes(path));
-  const showsRunner = (text) => isTest(text) || /vitest|jest|tinypool|test_runner|^--test|ohx/i.test(text);
+  const showsRunner = (text) => isTest(text) || /node_modules\/.*(vitest|jest|tinypool)|test_runner|^--test/.test(text);
 
   // With `hiding` off the same proxies hide nothing, which shows whether a test minds the rewriting itself.
   function without(object, isHidden, shown = (key, value) => value) {
