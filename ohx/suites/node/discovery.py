@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct
 
-from ohx.core.paths import ancestors, is_below, name, parent, relative
+from ohx.core.paths import ancestors, is_below, join, name, parent, relative
 from ohx.suites.node.files import RUNNER_SETTINGS, TEST_NAME, Imports, is_installed
 from ohx.suites.node.scripts import Invocation, RunnerName, invocations, manifest_in, table_in
 from ohx.suites.suite import Locking
@@ -51,6 +52,19 @@ def candidates(runner: RunnerName, locking: Locking, imports: Imports) -> list[C
     return scripted + [each for each in guessed if each]
 
 
+def of_other_runners(locking: Locking, imports: Imports) -> Iterator[Candidate]:
+    """The packages whose `test` script starts a runner that ohx does not know, such as Mocha."""
+    known = {each.folder for runner in MODULES for each in candidates(runner, locking, imports)}
+    for folder, tests in owned_tests(locking, packages(locking)).items():
+        scripts = table_in(_manifest(locking, folder), "scripts")
+        if tests and "test" in scripts and known.isdisjoint(ancestors(folder)):
+            yield Candidate(folder, Invocation(script="test"))
+
+
+def _manifest(locking: Locking, folder: str) -> dict[str, Any]:
+    return manifest_in(locking.read_if_tracked(join(folder, "package.json")))
+
+
 def owned_tests(locking: Locking, folders: list[str]) -> dict[str, list[str]]:
     """The files that look like tests, by the nearest package."""
     tests: dict[str, list[str]] = {folder: [] for folder in folders}
@@ -65,7 +79,7 @@ def owned_tests(locking: Locking, folders: list[str]) -> dict[str, list[str]]:
 
 
 def _scripted(runner: RunnerName, locking: Locking, folder: str) -> Iterator[Candidate]:
-    manifest = manifest_in(locking.read_if_tracked(f"{folder}/package.json".lstrip("/")))
+    manifest = _manifest(locking, folder)
     others = [script for script in table_in(manifest, "scripts") if _TEST_SCRIPT.search(script)]
     seen = []
     for script in ("test", *others):
@@ -84,7 +98,7 @@ def _guessed(
         are_all = len(importing) == sum(1 for path in tests if path in importing or TEST_NAME.search(path))
         patterns = () if are_all else tuple(relative(path, folder) for path in importing)
         return Candidate(folder, Invocation(patterns=patterns)) if importing else None
-    manifest = manifest_in(locking.read_if_tracked(f"{folder}/package.json".lstrip("/")))
+    manifest = _manifest(locking, folder)
     beside = [name(path) for path in locking.tracked if parent(path) == folder]
     has_settings = runner in manifest or any(
         each.startswith(runner) and RUNNER_SETTINGS[runner].search(each) for each in beside

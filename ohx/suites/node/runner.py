@@ -17,7 +17,7 @@ from ohx.core.suites import IdleSuite
 from ohx.core.toolchains import Need
 from ohx.suites.limits import limits_at_locking
 from ohx.suites.node.command import Start, node_command
-from ohx.suites.node.discovery import Candidate, candidates, owned_tests, packages
+from ohx.suites.node.discovery import Candidate, candidates, of_other_runners, owned_tests, packages
 from ohx.suites.node.events import Observed
 from ohx.suites.node.files import Imports, node_test_files
 from ohx.suites.node.scripts import RunnerName
@@ -53,6 +53,9 @@ class NodeRunner(Struct, frozen=True):
         search = _Search(self.name, locking, lab)
         for candidate in candidates(self.name, locking, search.imports):
             search.add(candidate)
+        if self.name == "node":
+            for candidate in of_other_runners(locking, search.imports):
+                search.add_unknown(candidate)
         return Found(search.suites, search.idle_suites())
 
     def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
@@ -96,6 +99,11 @@ class _Search:
                 self._run(key, candidate, start)
         except SetupError as error:
             self._set_aside(key, candidate, start, likely, error.cause)
+
+    def add_unknown(self, candidate: Candidate) -> None:
+        start = Start(runner=self._runner, folder=candidate.folder, invocation=candidate.invocation)
+        cause = "its runner is not Vitest, Jest or node:test"
+        self._set_aside(self._key(candidate), candidate, start, self._likely[candidate.folder], cause)
 
     def _key(self, candidate: Candidate) -> str:
         used = {*self.suites, *(suite.name for suite, _ in self._idle)}

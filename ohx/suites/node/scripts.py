@@ -19,8 +19,8 @@ _PROGRAM = re.compile(r"(vitest|jest)(\.m?js)?")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 # These flags watch, rewrite snapshots, report elsewhere, or choose tests by something other than the tree.
 _SWITCHES = {
-    "vitest": "run watch dev --run -w --watch --no-watch --ui --open -u --update --allowOnly --passWithNoTests",
-    "jest": "--watch --watchAll -u --updateSnapshot --ci -b --bail -o --onlyChanged -f --onlyFailures --json "
+    "vitest": "run --run -w --watch --no-watch --ui --open -u --update --allowOnly --passWithNoTests",
+    "jest": "--watch --watchAll -u --updateSnapshot --ci -o --onlyChanged -f --onlyFailures --json "
     "--lastCommit --passWithNoTests --detectOpenHandles --no-watchman",
     "node": "--test --watch --test-only --test-update-snapshots --experimental-test-coverage",
 }
@@ -125,6 +125,8 @@ def _invocation(
     before, given = words[: starts[0]], words[starts[0] + 1 :]
     if runner == "vitest" and given[:1] in (["bench"], ["list"], ["init"], ["related"]):
         return None
+    if runner == "vitest" and given[:1] in (["watch"], ["dev"]):
+        given = given[1:]
     known = {key: value for key, value in variables.items() if "$" not in value and key != "UPDATE_SNAPSHOT"}
     flags = _safe_flags(runner, given)
     if runner != "node":
@@ -148,6 +150,8 @@ def _safe_flags(runner: RunnerName, given: Sequence[str]) -> tuple[str, ...]:
         takes_next = not has_value and bool(rest) and not rest[0].startswith("-")
         if re.fullmatch(_VALUED[runner], flag):
             del rest[: int(takes_next)]
+        elif runner == "jest" and flag in ("-b", "--bail"):
+            del rest[: int(takes_next and rest[0].isdecimal())]
         elif runner == "jest" and flag in ("-i", "--runInBand"):
             kept.append("--maxWorkers=1")  # The tests still run in turn, but not in the reporter's process.
         elif runner == "node" and takes_next and _NODE_VALUED.fullmatch(flag):

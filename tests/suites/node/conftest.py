@@ -16,11 +16,9 @@ PINNED = {"vitest": "4.1.12", "jest": "30.5.2", "oxlint": "1.100.0"}
 
 
 @pytest.fixture(scope="session")
-def node_modules(tmp_path_factory):
-    """The workers of one session share it."""
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "node-runners"
-    folder.mkdir(exist_ok=True)
+def node_modules(pytestconfig):
+    """Workers and later sessions share it."""
+    folder = pytestconfig.cache.mkdir("-".join(["node-runners", *PINNED.values()]))
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "package-lock.json").exists():

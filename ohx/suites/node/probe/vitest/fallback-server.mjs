@@ -6,7 +6,7 @@ const [vite, configFile, root] = process.argv.slice(2);
 
 async function start() {
   const { createServer } = await import(pathToFileURL(`${vite}/dist/node/index.js`));
-  const server = await createServer({
+  return createServer({
     root,
     configFile,
     mode: "test",
@@ -14,13 +14,14 @@ async function start() {
     optimizeDeps: { noDiscovery: true, include: [] },
     plugins: [{ name: "test-alias", config: ({ test }) => ({ resolve: { alias: test?.alias ?? [] } }) }],
   });
-  return server.pluginContainer;
 }
 
 const started = start();
 const answers = {
-  resolve: async (container, id, importer) => (await container.resolveId(id, importer ?? undefined, { ssr: true }))?.id,
-  async load(container, id) {
+  resolve: async ({ pluginContainer }, id, importer) =>
+    (await pluginContainer.resolveId(id, importer ?? undefined, { ssr: true }))?.id,
+  async load({ pluginContainer: container, moduleGraph }, id) {
+    await moduleGraph.ensureEntryFromUrl(id, true);
     const loaded = (await container.load(id, { ssr: true })) ?? readFileSync(id.split("?")[0], "utf8");
     return (await container.transform(loaded.code ?? loaded, id, { ssr: true })).code;
   },

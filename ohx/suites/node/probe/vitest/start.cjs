@@ -6,7 +6,7 @@ const { plan, program } = require("../run.cjs");
 
 const { file } = program("vitest");
 const ours = ["--reporter=dot", `--reporter=${path.join(__dirname, "reporter.mjs")}`, "--passWithNoTests"];
-const given = plan.coverage ? plan.flags : plan.flags.filter((flag) => !flag.startsWith("--coverage"));
+const given = plan.coverage ? plan.flags : plan.flags.filter((flag) => !/^--(no-)?coverage(\.enabled)?(=|$)/.test(flag));
 if (!plan.coverage) ours.push("--coverage.enabled=false");
 process.argv = [process.execPath, file, "run", ...given, ...ours];
 import(pathToFileURL(file));
