@@ -33,6 +33,7 @@ class TaskTests(Struct, frozen=True):
     excused: tuple[str, ...] = ()  # cases that were skipped at locking
     whole: tuple[str, ...] = ()  # files in which every test must pass, also those that syntax did not show
     given: tuple[str, ...] = ()  # the paths of hidden tests, as the owner wrote them
+    suite: str = ""  # the locked suite that runs them, unless they are pytest's
 
     def contents(self) -> list[tuple[str, bytes]]:
         return [(path, text.encode("latin-1")) for path, text in self.files.items()]

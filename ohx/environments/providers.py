@@ -1,7 +1,7 @@
 """The seam between ohx and a toolchain. `docs/architecture.md` says how to add one."""
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -58,7 +58,9 @@ class Provider(Protocol):
     def identity(self, locked: Toolchain, host: Host) -> str:
         """For the key of evidence: what this machine would now supply, besides what the tree decides. It is quick."""
 
-    def compare(self, locked: Toolchain, before: "ProjectFiles", after: "ProjectFiles") -> Difference:
+    def compare(
+        self, locked: Toolchain, before: "ProjectFiles", after: "ProjectFiles", changed: Collection[str]
+    ) -> Difference:
         """This only reads: nothing is fetched from a new place until the owner has approved it."""
 
     def supply(self, locked: Toolchain, files: "ProjectFiles", host: Host) -> Supply:

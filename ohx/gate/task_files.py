@@ -57,7 +57,7 @@ def digest_of(paths: Sequence[Path]) -> str:
     """It goes by names and contents alone, so a copy of these files and folders has the same."""
     digest = hashlib.sha256()
     for number, path in enumerate(paths):
-        for file in _walk(path) if os.path.isdir(path) else [""]:
+        for file in walk(path) if os.path.isdir(path) else [""]:
             content = read_file(path / file)
             digest.update(b"%d\0%s\0%d\0%s" % (number, os.fsencode(file), len(content), content))
     return digest.hexdigest()
@@ -99,8 +99,10 @@ def gather_tests(change: PythonChange, top: Path, given: Sequence[str], hidden: 
             if not wanted or spelt(test, "").startswith(spelt(wanted, ""))
         ]
         if not named and not has_python(found):
-            cause = f"{text} holds no test in Python, and a task's tests must be pytest's."
-            remedy = "Give the task black-box cases with --cases, which run a program in any language."
+            cause = f"{text} holds no test in Python, and the contract has no suite of another runner."
+            remedy = (
+                "Lock that suite first, with `ohx accept`, or give the task black-box cases with --cases."
+            )
             raise SetupError("task-no-tests", cause, remedy)
         if not named:
             remedy = "Name a file of pytest tests, a folder of them, or path::test without a [case]."
@@ -121,7 +123,7 @@ def gather_tests(change: PythonChange, top: Path, given: Sequence[str], hidden: 
 def _as_placed(change: PythonChange, top: Path, source: Path, hidden: bool) -> dict[str, bytes]:
     """The files of one path, by where they lie in a run."""
     is_folder = os.path.isdir(source)
-    base, paths = (source, list(_walk(source))) if is_folder else (source.parent, [source.name])
+    base, paths = (source, list(walk(source))) if is_folder else (source.parent, [source.name])
     place = None if hidden else inside(base, top)
     if place is None:
         found = {path: read_file(base / path) for path in paths}
@@ -189,7 +191,7 @@ def _place_for(change: PythonChange, files: dict[str, bytes], hidden: bool) -> s
     return join(folder, "ohx_task")
 
 
-def _walk(top: Path) -> Iterator[str]:
+def walk(top: Path) -> Iterator[str]:
     for current, folders, names in os.walk(top):
         folders[:] = sorted(folder for folder in folders if folder not in _LEFT_OUT)
         yield from (os.path.relpath(os.path.join(current, file), top) for file in sorted(names))

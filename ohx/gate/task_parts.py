@@ -11,11 +11,12 @@ from ohx.core.change import Change
 from ohx.core.codec import decode, encode
 from ohx.core.contract import Agreement
 from ohx.core.errors import SetupError
-from ohx.core.results import Result
+from ohx.core.results import Result, Session
 from ohx.core.runs import Lab, Purpose, Request
 from ohx.core.tasks import Cases, Part, ReplacedTest, Task, TaskFile, TaskTests
 from ohx.gate.held_back import inputs_of, require_outside, split_cases
 from ohx.gate.task_files import gather_cases, gather_tests, inside, located
+from ohx.gate.task_places import gather_other_tests
 from ohx.gate.task_runs import TaskSuites
 from ohx.output.wording import count
 from ohx.store.store import Store
@@ -23,6 +24,7 @@ from ohx.suites.pytest.change import python_change
 from ohx.suites.pytest.ids import split_path
 from ohx.suites.pytest.task import function_of
 from ohx.suites.suite import Suite
+from ohx.suites.task_tests import functions_in
 
 NOUNS = {
     "acceptance": "acceptance test",
@@ -87,10 +89,15 @@ class Parts:
         if self._is_only_in_store(kind):
             self._found[kind] = self._before[kind]
             return decode(self._store.get(self._found[kind].blob), TaskTests)
-        tests = gather_tests(python_change(self._change), self._top, given, hidden=is_hidden)
+        tests = gather_other_tests(self._change, self._top, given, is_hidden) or gather_tests(
+            python_change(self._change), self._top, given, hidden=is_hidden
+        )
         files = (beside.files if beside else {}) | tests.files
-        results = self._try(self._suites.test_suite(kind, replace(tests, files=files)), kind)
-        tests, passing = _as_collected(self._change.contract, tests, results, given)
+        session = self._try(self._suites.test_suite(kind, replace(tests, files=files)), kind)
+        if tests.suite:
+            tests, passing = _as_run(tests, session)
+        else:
+            tests, passing = _as_collected(self._change.contract, tests, session.results, given)
         if tests.excused:
             self.warnings.append(
                 f"The task does not require {count(len(tests.excused), 'test')} that the locked suite skips"
@@ -131,7 +138,7 @@ class Parts:
             if seen := set(map(inputs_of, parts["held_back"].cases)) & set(map(inputs_of, shown.cases)):
                 self.warnings.append(f"The author may have seen {len(seen)} of the held-back cases already.")
         for kind, cases in parts.items():
-            results = self._try(self._suites.case_suite(kind, cases), kind)
+            results = self._try(self._suites.case_suite(kind, cases), kind).results
             self._warn_of_passes(kind, sum(result.outcome == "passed" for result in results), len(results))
             self._keep(kind, () if number else given, cases, len(results))
 
@@ -143,9 +150,9 @@ class Parts:
         part = self._before.get(kind)
         return decode(self._store.get(part.blob), Cases) if part else Cases(())
 
-    def _try(self, suite: Suite, kind: str) -> Sequence[Result]:
+    def _try(self, suite: Suite, kind: str) -> Session:
         request = Request(suite, Purpose.EXPERIMENT, stage=f"Trying the {NOUNS[kind]}s")
-        return self._lab.run([request])[0].session.results
+        return self._lab.run([request])[0].session
 
     def _keep(self, kind: str, given: tuple[str, ...], content: Cases | TaskTests, total: int) -> None:
         self._found[kind] = Part(given, self._store.put(encode(content)), total)
@@ -156,6 +163,18 @@ class Parts:
             which = f"{passing} of {count(total, noun)}" if passing < total else f"Every {noun} of this task"
             verb = "pass" if 1 < passing < total else "passes"
             self.warnings.append(f"{which} already {verb}, before any work is done.")
+
+
+def _as_run(tests: TaskTests, session: Session) -> tuple[TaskTests, int]:
+    """For another runner than pytest. This also counts the tests that pass."""
+    functions = functions_in(session, tests.whole[0])
+    if not functions:
+        stop = f" ({session.interruption.cause})" if session.interruption else ""
+        cause = f"The suite {tests.suite} finds no test in {', '.join(tests.whole[:3])}{stop}."
+        raise SetupError("task-no-tests", cause, "Name and place the files like the project's other tests.")
+    failing = {result.test.function for result in session.results if result.outcome != "passed"}
+    passing = {result.test.function for result in session.results} - failing
+    return replace(tests, functions=functions), len(passing)
 
 
 def _as_collected(

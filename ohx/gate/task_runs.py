@@ -24,7 +24,9 @@ from ohx.store.store import Store
 from ohx.suites.cases import CaseSuite
 from ohx.suites.pytest.change import python_change
 from ohx.suites.pytest.task import TaskSuite
+from ohx.suites.runners import locked_suites
 from ohx.suites.suite import Suite
+from ohx.suites.task_tests import TaskFilesSuite
 
 NOTHING_PROTECTED = Rule("nothing-protected", may_be_a_note=False)
 
@@ -67,7 +69,9 @@ class TaskSuites:
 
     def test_suite(
         self, name: str, tests: TaskTests, *, hidden: bool = False, special_cases: bool = False
-    ) -> TaskSuite:
+    ) -> Suite:
+        if tests.suite:
+            return TaskFilesSuite(self._owner(tests.suite), name, tests)
         files = {
             path: LockedFile(FILE, git_id(content), self._store.put(content))
             for path, content in tests.contents()
@@ -104,6 +108,14 @@ class TaskSuites:
                 scores["hidden"] = Score(sum(c.passed for c in counts), sum(c.total for c in counts))
             verdicts.results += (TaskResult(id=task.id, title=task.title, summary=task.summary, **scores),)
         return verdicts
+
+    def _owner(self, name: str) -> Suite:
+        if found := next((suite for suite in locked_suites(self._change) if suite.name == name), None):
+            return found
+        cause = f"A task has tests for the suite {name}, which the contract does not run."
+        raise SetupError(
+            "task-no-tests", cause, "Make that suite run and `ohx accept` it, or close the task."
+        )
 
     def _read(self, blob: str) -> TaskTests:
         return decode(self._store.get(blob), TaskTests)

@@ -38,6 +38,7 @@ from ohx.store.migrations import read_hidden_runs
 from ohx.store.ssh_signer import SshSigner
 from ohx.store.store import Store
 from ohx.suites.pytest.change import python_change
+from ohx.suites.pytest.task import TaskSuite
 from ohx.trust.record import Record
 
 
@@ -109,8 +110,9 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
     named = named_tests(python_change(change), wanted.replaces, old.replaces if old else ())
     parts = Parts(store, change, top, wanted, lab, old)
     task, visible = parts.task(named, salt=os.urandom(16), commit=commit)
-    if visible:
-        suite = TaskSuites(change, store).test_suite("acceptance", visible)
+    if visible and isinstance(
+        suite := TaskSuites(change, store).test_suite("acceptance", visible), TaskSuite
+    ):
         overwritten = overwritten_tests(python_change(change), suite, lab)
         task = replace(task, replaces=tuple(sorted({*named, *overwritten})))
     if task == old:

@@ -44,7 +44,7 @@ def unmoved(context: Context, change: Change) -> tuple[Toolchain, ...]:
     return tuple(
         each
         for each in change.contract.terms.toolchains
-        if not provider_of(each.need.toolchain).compare(each, before, after).files
+        if not provider_of(each.need.toolchain).compare(each, before, after, change.paths).files
     )
 
 
@@ -138,7 +138,7 @@ class Supplies:
     def _install(self, locked: Toolchain) -> ToolchainChange:
         provider, found = provider_of(locked.need.toolchain), ToolchainChange()
         try:
-            moved = provider.compare(locked, self._before, self._after)
+            moved = provider.compare(locked, self._before, self._after, self._change.paths)
             found = ToolchainChange(files=moved.files, concerns=moved.concerns)
             asks = (finding_for(each, self._change) for each in moved.concerns if each.needs_consent)
             if not all(self._approval and self._approval.covers(finding) for finding in asks):

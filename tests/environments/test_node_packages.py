@@ -87,7 +87,7 @@ CHANGES = {
 @pytest.mark.parametrize("title", CHANGES)
 def test_only_a_release_of_the_same_package_from_a_known_registry_is_free(title):
     (after, expected), before = CHANGES[title], pnpm() if title.startswith("pnpm") else npm()
-    found = PROVIDER.compare(LOCKED, side(before), side(after))
+    found = PROVIDER.compare(LOCKED, side(before), side(after), after)
     assert {(each.kind, each.needs_consent) for each in found.concerns} == expected
 
 

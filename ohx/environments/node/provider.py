@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
@@ -60,10 +61,12 @@ class NodeProvider:
         """The packages are those of the tree's lock file, or the copy that the contract names."""
         return _digest(Path(from_plain(locked.facts, Facts).program), host)
 
-    def compare(self, locked: Toolchain, before: ProjectFiles, after: ProjectFiles) -> Difference:
+    def compare(
+        self, locked: Toolchain, before: ProjectFiles, after: ProjectFiles, changed: Collection[str]
+    ) -> Difference:
         old, new = (read_recipe(locked.need.folder, side) for side in (before, after))
         files = sorted(p for p in {*old.inputs, *new.inputs} if old.inputs.get(p) != new.inputs.get(p))
-        concerns = list(_committed_packages(new, before, after))
+        concerns = list(_committed_packages(new, after, changed))
         if not files:
             return Difference(concerns=tuple(concerns))
         had = vetting.versions_of(vetting.packages_of(old)) if old.lockfile else locked.packages
@@ -154,16 +157,12 @@ def _importable(top: Path, folder: str) -> dict[str, str]:
     return found
 
 
-def _committed_packages(recipe: Recipe, before: ProjectFiles, after: ProjectFiles) -> list[Concern]:
+def _committed_packages(recipe: Recipe, after: ProjectFiles, changed: Collection[str]) -> list[Concern]:
     """No run gets them. An installer clears the usual folders, but Node would load those that lie elsewhere."""
     usual = [join(member, MODULES) for member in recipe.members]
-    for path in after.paths:
+    for path in changed:
         is_stray = MODULES in path and MODULES in path.split("/") and is_below(path, recipe.root)
-        if (
-            is_stray
-            and not any(is_below(path, each) for each in usual)
-            and before.read(path) != after.read(path)
-        ):
+        if is_stray and not any(is_below(path, each) for each in usual) and path in after.paths:
             text = f"{path} would take the place of an installed package, and the tests ran without it"
             return [Concern("source", "", text, path=path)]
     return []

@@ -12,7 +12,7 @@ from ohx.core.paths import ancestors, is_below, join, name, parent
 from ohx.environments.recipe import ProjectFiles
 from ohx.formats.globs import covers
 from ohx.formats.node_locks import LISTS, Lock, Package, is_archive, places_in, read_json, read_lock
-from ohx.formats.text import Unreadable, table
+from ohx.formats.text import Unreadable
 from ohx.formats.yaml_text import parse_yaml
 
 MANIFEST, MODULES, WORKSPACE = "package.json", "node_modules", "pnpm-workspace.yaml"
@@ -67,13 +67,13 @@ def read_recipe(folder: str, files: ProjectFiles) -> Recipe:
         import yaml
 
         inputs[join(root, WORKSPACE)] = yaml.safe_dump(_typed(workspace)).encode()
-    settings = table(manifests[root], "pnpm") | workspace
-    patches = tuple(join(root, str(each)) for each in table(settings, "patchedDependencies").values())
+    settings = _table(manifests[root], "pnpm") | workspace
+    patches = tuple(join(root, str(each)) for each in _table(settings, "patchedDependencies").values())
     places = frozenset(
         Package(package, address=local_address(member, place) or place)
         for member, each in (*manifests.items(), (root, settings))
         for field in (*LISTS, "overrides", "resolutions", "catalog", "catalogs")
-        for package, place in places_in(table(each, field))
+        for package, place in places_in(_table(each, field))
     )
     archives = [p.address[5:] for p in places if p.address.startswith("file:") and is_archive(p.address)]
     locks = [lockfile] if lockfile else [join(root, each) for each in _OTHER_LOCKS]
@@ -104,7 +104,8 @@ def _workspace(home: str, files: ProjectFiles) -> tuple[str, tuple[str, ...]]:
     for root in ancestors(home):
         listed = _document(join(root, WORKSPACE), files).get("packages")
         listed = listed or _document(join(root, MANIFEST), files).get("workspaces") or []
-        globs = [str(each) for each in (listed.get("packages", []) if isinstance(listed, dict) else listed)]
+        listed = listed.get("packages") if isinstance(listed, dict) else listed
+        globs = list(map(str, listed)) if isinstance(listed, list) else []
         members = [p for p in packages if p != root and is_below(p, root) and _is_listed(p, root, globs)]
         if home in members:
             return root, (root, *members)
@@ -132,7 +133,11 @@ def _manifest(folder: str, files: ProjectFiles, has_lock: bool) -> dict[str, Any
     if any(not isinstance(document.get(field, {}), dict) for field in LISTS):
         raise Unreadable(path, "a list of dependencies is not an object")
     kept = _only(document, (*_FIELDS, "name", *(("version", "bin") if has_lock else ())))
-    return kept | ({"pnpm": _only(table(document, "pnpm"), _SETTINGS)} if "pnpm" in document else {})
+    return kept | ({"pnpm": _only(_table(document, "pnpm"), _SETTINGS)} if "pnpm" in document else {})
+
+
+def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
+    return found if isinstance(found := document.get(key), dict) else {}
 
 
 def _only(document: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
