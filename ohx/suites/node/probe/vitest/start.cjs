@@ -1,8 +1,20 @@
 // Starts Vitest's own command line in this process.
 "use strict";
+const childProcess = require("node:child_process");
+const { syncBuiltinESMExports } = require("node:module");
+const os = require("node:os");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { plan, program } = require("../run.cjs");
+
+// `--typecheck` has tsc write its cache into Vitest's own folder, which is read-only here.
+const { spawn } = childProcess;
+childProcess.spawn = (command, given, ...rest) => {
+  const at = Array.isArray(given) ? given.indexOf("--tsBuildInfoFile") : -1;
+  const cache = path.join(os.tmpdir(), "vitest.tsbuildinfo");
+  return spawn(command, at < 0 ? given : given.toSpliced(at + 1, 1, cache), ...rest);
+};
+syncBuiltinESMExports();
 
 const { file } = program("vitest");
 const ours = ["--reporter=dot", `--reporter=${path.join(__dirname, "reporter.mjs")}`, "--passWithNoTests"];
