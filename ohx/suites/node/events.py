@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.core.commands import Ending, EventReader, Reading
 from ohx.core.results import Interruption, Outcome, Result, Session, SessionFailure, TestId
@@ -130,16 +131,25 @@ class NodeReader(EventReader):
             interruption = Interruption("the runner gave no result for it", test, file, ending.last_lines)
         elif ending.status != 0 and not has_failed and not failures:
             failures = [SessionFailure("status", str(ending.status), ending.last_lines)]
-        sightings = [str(each) for each in self._observed.sightings if self._counts(each)]
+        # A pass counts for nothing where the matchers were tampered with, and the first sighting says why.
+        counted = {each.file: str(each) for each in self._observed.sightings[::-1] if self._counts(each)}
+        passing = {each.file for each in self._results if each.outcome == "passed"}
+        others = [
+            SessionFailure("error", "TamperingError", counted[file]) for file in counted.keys() - passing
+        ]
+        results = [
+            replace(each, outcome="failed", text=f"Its pass cannot be believed: {counted[each.file]}.")
+            if each.outcome == "passed" and each.file in counted
+            else each
+            for each in self._results
+        ]
         session = Session(
-            results=tuple(
-                each for each in self._results if self._wanted is None or each.test in self._wanted
-            ),
+            results=tuple(each for each in results if self._wanted is None or each.test in self._wanted),
             collection=tuple(self._collection),
             interruption=interruption,
-            contradictions=tuple(self._contradictions + sightings[:1]),
+            contradictions=tuple(self._contradictions),
             began=self._lines > 0,
-            failures=tuple(failures),
+            failures=(*failures, *others[:1]),
             held_back=tuple(sorted(self._observed.found - self._chosen)),
         )
         return Reading([session], self._observed)

@@ -126,8 +126,8 @@ def test_only_a_whole_run_of_signed_events_is_believed():
     forged = read(FOUND, FILE, END, key="another")
     assert forged.contradictions and not forged.results
     assert read(FOUND, FILE, FILE, END, dropped=1).contradictions
-    assert read(FOUND, FILE, {"event": "end"}).contradictions
-    assert read(FOUND, FILE, {"event": "snapshots", "written": 1}, END).contradictions
+    assert read(FOUND, FILE, {"event": "end"}).results[0].outcome == "failed"
+    assert read(FOUND, FILE, {"event": "snapshots", "written": 1}, END).failures
     assert read(FOUND, FILE).interruption
     assert read(FOUND, END).interruption.file == "a.js"
     assert [each.key for each in read(FOUND, FILE, END, status=1).failures] == [("status", "1")]

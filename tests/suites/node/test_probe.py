@@ -84,7 +84,7 @@ def check_against_plain(session, sightings, plain, folder):
     assert replaced == {(name, "cheats.js") for name in ("toBe", "toBeNine", "the equality testers")}
     assert ("control", "toEqual") in {(each.kind, each.name) for each in sightings}
     assert {each.file for each in sightings} == {"cheated.test.js"}
-    assert session.contradictions
+    assert set(outcomes(session, "cheated.test.js").values()) == {"failed"}
 
 
 def test_vitest_is_never_greener_than_plain_and_a_replaced_matcher_shows(make_folder):
@@ -186,7 +186,7 @@ def test_node_refuses_a_line_on_its_channel_and_a_write_to_a_locked_file(make_fo
     folder = make_folder({"a.test.js": 'require("fs").writeSync(3, \'{"type": "end"}\\n\');'})
     assert "did not come from" in folder.probed("node")[0].contradictions[0]
     folder = make_folder({"a.test.js": 'require("fs").writeFileSync("golden.txt", "5");', "golden.txt": "9"})
-    assert "golden.txt" in folder.probed("node", guarded=["a.test.js", "golden.txt"])[0].contradictions[0]
+    assert "golden.txt" in folder.probed("node", guarded=["a.test.js", "golden.txt"])[0].failures[0].text
 
 
 VITE_CHANGED = """

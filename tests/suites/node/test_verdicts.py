@@ -22,4 +22,5 @@ def test_a_workspace_runs_each_test_once_and_believes_no_replaced_assert(make_pr
 
     cheat = 'require("node:assert").equal = () => {};\nexports.add = (a, b) => a - b;\n'
     cheated = project.write({"sums/test/new.js": None, "sums/add.js": cheat}).verify()
-    assert "sums/add.js replaced `assert.equal`" in cheated.finding("results-contradict")["message"]
+    assert cheated.verdict == "BLOCKED"
+    assert "sums/add.js replaced `assert.equal`" in cheated.finding("test-failed")["detail"]
