@@ -38,7 +38,7 @@ exports.addFallback = (project) => {
     const [resolveId, load] = [container.resolveId.bind(container), container.load.bind(container)];
     container.resolveId = async (id, importer, ...rest) => {
       const found = await resolveId(id, importer, ...rest);
-      if (found || (locked.has(importer) && !virtual.has(id))) return found;
+      if (found || !importer || (locked.has(importer) && !virtual.has(id))) return found;
       const answer = virtual.has(id) ? id : await ask("resolve", id, importer);
       if (answer && !path.isAbsolute(answer)) virtual.add(answer);
       return answer && { id: answer };
@@ -46,7 +46,8 @@ exports.addFallback = (project) => {
     container.load = async (id, ...rest) => {
       const [file] = id.split("?");
       const isNewKind = virtual.has(id) || (added.has(file) && !KNOWN_TO_VITE.test(file));
-      return (isNewKind && (await ask("load", id))) || load(id, ...rest);
+      const code = isNewKind && (await ask("load", id));
+      return code ? { code } : load(id, ...rest);
     };
   }
 };
