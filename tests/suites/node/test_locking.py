@@ -33,16 +33,24 @@ def project(files):
     [
         ("vitest", "eslint . && vitest run -u --reporter verbose --mode dev", {"flags": ("--mode", "dev")}),
         ("vitest", "cross-env TZ=UTC UPDATE_SNAPSHOT=all vitest watch", {"variables": {"TZ": "UTC"}}),
-        ("jest", "A=b npm run unit -- --bail 1 -i", {"script": "unit", "flags": ("src", "--maxWorkers=1"), "variables": {"A": "b"}}),
+        (
+            "jest",
+            "A=b npm run unit -- --bail 1 -i",
+            {"script": "unit", "flags": ("src", "--maxWorkers=1"), "variables": {"A": "b"}},
+        ),
         ("jest", "run-s lint un*", {"script": "unit", "flags": ("src",)}),
         ("jest", "node --no-warnings node_modules/.bin/jest --watch", {"node_flags": ("--no-warnings",)}),
-        ("node", "c8 --100 node -r ./a.js --test --test-only t/*.js", {"flags": ("--require=./a.js",), "patterns": ("t/*.js",), "c8": ("--100",)}),
+        (
+            "node",
+            "c8 --100 node -r ./a.js --test --test-only t/*.js",
+            {"flags": ("--require=./a.js",), "patterns": ("t/*.js",), "c8": ("--100",)},
+        ),
         ("node", "tsx --test", {"flags": ("--import=tsx",)}),
         ("jest", "echo jest; npm test", None),
         ("vitest", "vitest bench", None),
         ("node", "node build.js", None),
     ],
-)  # fmt: skip
+)
 def test_a_script_gives_its_safe_flags_and_variables(runner, script, expected):
     found = invocations(runner, {"scripts": {"test": script, "unit": "jest src"}}, "test")
     assert found == ([] if expected is None else [Invocation(**{"script": "test", **expected})])
