@@ -36,6 +36,7 @@ from ohx.gate.watched.silenced import silenced_tests
 from ohx.gate.watched.watchlist import Watchlist
 from ohx.lab.first_runs import Manner
 from ohx.lab.sandboxed import SandboxLab
+from ohx.output.suites import has_pytest
 from ohx.store.store import Store
 from ohx.suites.pytest.change import python_change
 from ohx.suites.pytest.own_tests import own_test_side
@@ -130,7 +131,9 @@ def gather_evidence(
         gaps=tuple(gaps),
         excusals=_few_of_each([each for suite in found.suites for each in suite.judgement.excusals]),
         hash_seed=None
-        if _chooses_a_seed(terms.settings) or (carried_from and len(runs) == len(suites))
+        if _chooses_a_seed(terms.settings)
+        or not has_pytest(change.contract)
+        or (carried_from and len(runs) == len(suites))
         else lab.hash_seed,
         tally=tally,
         attempts=tuple(found.checked.attempts),

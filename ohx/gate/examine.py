@@ -25,6 +25,8 @@ from ohx.lab.first_runs import FirstRuns, Manner
 from ohx.lab.retry import run_controls
 from ohx.suites.suite import Ability, Suite
 
+_NAMED_RULES = 3
+
 
 class ExaminationPlan(Struct, frozen=True, kw_only=True):
     checks: Sequence[Check]
@@ -143,8 +145,10 @@ def _not_applied(suite: Suite, plan: ExaminationPlan) -> Iterator[Gap]:
         applied = {rule.id for check in _checks_for(suite, plan) for rule in check.rules}
         ids = {each: None for each in ids if each not in applied}
     if ids and not suite.task_rule:
+        named = ", ".join(list(ids)[:_NAMED_RULES])
+        more = f" and {len(ids) - _NAMED_RULES} more (docs/languages.md)" * (len(ids) > _NAMED_RULES)
         yield rules.CHECK_NOT_APPLIED.gap(
-            f"These rules cannot be applied to the suite `{suite.name}`: {', '.join(ids)}."
+            f"These rules cannot be applied to the suite `{suite.name}`: {named}{more}."
         )
 
 

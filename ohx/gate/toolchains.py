@@ -39,7 +39,7 @@ def toolchains_digest(context: Context, toolchains: Iterable[Toolchain]) -> str:
 
 def unmoved(context: Context, change: Change) -> tuple[Toolchain, ...]:
     """The locked toolchains whose packages the change leaves as they are."""
-    before = project_files(context, change.base_files, change.contract.terms.suite, "")
+    before = project_files(context, change.base_files, change.contract.terms.tree, "")
     after = project_files(context, change.candidate.files, change.candidate.content, "")
     return tuple(
         each
@@ -63,7 +63,7 @@ class AtLocking:
         """Installed packages count only in a working tree that `is_owners`. The `known` hold for this revision."""
         self._context, self._sandbox, self._progress = context, sandbox, progress
         self._has_installed = is_owners and not context.repository.bare
-        self._files = project_files(context, revision.files, revision.content, "")
+        self._files = project_files(context, revision.files, revision.tree, "")
         self._known = {each.need: each for each in known}
         self._supplies: dict[Need, Supply] = {}
         self.met: dict[Need, Toolchain] = {}
@@ -113,7 +113,7 @@ class Supplies:
         terms = change.contract.terms
         self._change, self._approval, self._progress = change, approval, progress
         self._host, self._locked = host_of(context, sandbox), {each.need: each for each in terms.toolchains}
-        self._before = project_files(context, change.base_files, terms.suite, "")
+        self._before = project_files(context, change.base_files, terms.tree, "")
         self._after = project_files(context, change.candidate.files, change.candidate.content, "")
         self._given: dict[tuple[Side, Need], Supply] = {}
         self._lock = threading.Lock()

@@ -44,9 +44,9 @@ class TaskFilesSuite(Suite):
 def functions_in(session: Session, first: str) -> dict[str, int]:
     """What a task requires, by a run at signing. `first` is one of its files."""
     found = dict(Counter(result.test.function for result in session.results if not result.is_subtest))
-    unloaded = [each.file for each in session.collection if each.outcome == "failed"]
-    # A compiler may blame a file of the source.
-    return found | ({first + SEPARATOR + UNNAMED: 1} if unloaded else {})
+    # A compiler may blame a file of the source, so it is not known which of the task's files did not load.
+    is_partial = any(each.outcome == "failed" for each in session.collection)
+    return found | ({first + SEPARATOR + UNNAMED: 1} if is_partial else {})
 
 
 class _OfTheTask(EventReader):
@@ -69,6 +69,7 @@ class _OfTheTask(EventReader):
         test = replace(result.test, prefix=result.file + SEPARATOR)
         unnamed = next((each for each in self._tests.functions if each.endswith(SEPARATOR + UNNAMED)), None)
         if unnamed and test.function not in self._tests.functions:
-            prefix = unnamed.removesuffix(UNNAMED)
-            test = TestId(prefix, UNNAMED, f"[{result.test.parent}]", test.subtest)
+            file = unnamed.partition(SEPARATOR)[0]
+            test = TestId(file + SEPARATOR, UNNAMED, f"[{result.test.parent}]", test.subtest)
+            return replace(result, test=test, file=file)
         return replace(result, test=test)
