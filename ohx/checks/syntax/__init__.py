@@ -1,0 +1,1 @@
+"""Edited tests in JavaScript, TypeScript and Go, compared by their syntax."""
