@@ -9,6 +9,7 @@ from msgspec import Struct
 from ohx.core.dependencies import Provision
 from ohx.core.results import Result, Session
 from ohx.core.services import Service
+from ohx.core.toolchains import Need
 from ohx.core.tree import Tree
 
 
@@ -20,6 +21,7 @@ class Place(Struct, frozen=True):
     hash_seed: int
     built: Tree = {}  # what the `build` setting made of the side that runs
     provision: Provision | None = None  # None for the environment as it was locked
+    needs: tuple[Need, ...] = ()  # those of all the suites, for a command that may be in any language
 
 
 class Ending(Struct, frozen=True):
@@ -91,6 +93,7 @@ class Command(Struct, frozen=True, kw_only=True):
     tree: Tree
     argv: tuple[str, ...]
     folder: str | None = None  # in which it starts, if not in the project's
+    needs: tuple[Need, ...] = ()  # the lab puts their programs on PATH, and their packages in place
     services: Mapping[str, Service] = {}  # started beside it, with fresh data
     import_roots: tuple[str, ...] = ()  # the folders of the tree from which its services import
     reader: EventReader

@@ -15,6 +15,7 @@ from ohx.core.results import Result, SessionFailure
 from ohx.core.settings import Settings
 from ohx.core.suites import IdleSuite, SuiteSettings
 from ohx.core.tasks import CheckBaseline, Task
+from ohx.core.toolchains import Need, Toolchain
 from ohx.core.tree import Entry, LockedFile
 
 
@@ -143,6 +144,8 @@ class Terms(Struct, frozen=True, kw_only=True):
     settings: Settings
     layout: Layout
     environment: Environment
+    toolchains: tuple[Toolchain, ...] = ()  # of the suites in other languages
+    unmet: tuple[Need, ...] = ()  # what suites needed and this machine lacked
     suite: str  # blob: the `Inventory`
     protected: int
     unprotected: int
