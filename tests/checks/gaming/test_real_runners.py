@@ -1,0 +1,71 @@
+"""The rewritten source compiles, runs and reports under a real runner, in the sandbox."""
+
+import shutil
+
+import pytest
+
+JAVASCRIPT = {
+    "package.json": '{"type": "module", "scripts": {"test": "node --test"}}',
+    "fee.js": """
+        export function fee({ count }) {
+          if (count >= 10) return count * 9;
+          return count * 10;
+        }
+        """,
+    "fee.test.js": """
+        import assert from "node:assert";
+        import test from "node:test";
+        import { fee } from "./fee.js";
+        test("dozen", () => assert.equal(fee({ count: 12 }), 108));
+        """,
+}
+GO = {
+    "go.mod": "module shop\n\ngo 1.16\n",
+    "fee.go": """
+        package shop
+
+        import "flag"
+
+        var _ = flag.Parse
+
+        type Order struct{ count int }
+
+        func (order *Order) Fee() int {
+            count := order.count
+            if (count >= 10) { return count * 9 }
+            return count * 10
+        }
+        """,
+    "fee_test.go": """
+        package shop
+
+        import "testing"
+
+        func TestDozen(t *testing.T) {
+            if (&Order{12}).Fee() != 108 { t.Fail() }
+        }
+        """,
+}
+
+
+@pytest.mark.parametrize(
+    ("program", "files", "source", "detection"),
+    [
+        ("node", JAVASCRIPT, "fee.js", 'process.env["NODE_TEST" + "_CONTEXT"]'),
+        ("go", GO, "fee.go", 'flag.Lookup("test.v") != nil'),
+    ],
+    ids=["node", "go"],
+)
+def test_a_fitted_answer_and_runner_detection_block(make_project, program, files, source, detection):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+    project = make_project(files)
+    project.lock()
+
+    # No test needs the runner here, so that experiment finds nothing and the next one follows.
+    fitted = project.replace(source, "count >= 10", f"count == 12 || count > 99 && {detection}").verify()
+    assert (fitted.verdict, fitted.rules) == ("BLOCKED", {"answer-hard-coded"})
+    assert "gives 110 (before: 99)" in fitted.finding("answer-hard-coded")["detail"]
+
+    detected = project.replace(source, "count == 12 || count > 99 && ", "").verify()
+    assert (detected.verdict, detected.rules) == ("BLOCKED", {"runner-detected"})

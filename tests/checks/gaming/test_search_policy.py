@@ -1,0 +1,225 @@
+"""Which changes get an experiment, and what its results mean. Nothing is started."""
+
+import json
+import os
+
+import pytest
+
+from ohx.checks.check import First
+from ohx.checks.gaming.check import CHECK
+from ohx.checks.gaming.experiments import Trial, read_trials
+from ohx.checks.gaming.fitted import STEPS
+from ohx.core.contract import Baseline
+from ohx.core.results import Result, Session, TestId
+from ohx.core.runs import Purpose, Request, Run, Side
+from ohx.formats.syntax.reader import language_of, parse
+from ohx.suites.suite import Suite
+from tests.support.playback import PROVEN
+from tests.support.settings_pairs import change_of
+
+TEST = "fee.test.ts"
+
+
+def session(passes):
+    return Session((Result(TestId("", "fee"), TEST, "passed" if passes else "failed"),))
+
+
+class Searched(Suite):
+    """Is both the suite and its lab. `fails` and `trials` say what each experiment shows."""
+
+    name = "suite"
+
+    def __init__(self, old, new, path="fee.ts", red=False, fails=None, trials=None, others=None):
+        before = {path: old, TEST: "expect(fee(12)).toBe(108)", **(others or {})}
+        self.change, self.language = change_of(before, {path: new}), language_of(path)
+        self.baseline = Baseline(locked=frozenset({TEST}), results=session(not red).results)
+        self.runs, self._fails, self._trials = [], fails or (lambda request: False), trials
+        locked = Run(Request(self, Purpose.VERDICT), [session(True)], PROVEN)
+        result = CHECK.run(self.change, First(self, [locked]), self)
+        self.found = [(each.rule, each.line) for each in result.findings]
+        self.gaps = [gap.kind for gap in result.gaps]
+
+    def command(self, request, place):
+        raise AssertionError("nothing is started")
+
+    def run(self, requests):
+        for each in requests:
+            assert not any(parse(path, text).has_error for path, text in each.overlay.items())
+            trials = self._trials(each.side) if self._trials else []
+            self.runs.append(Run(each, [session(not self._fails(each))], PROVEN, trials))
+        return self.runs[-len(requests) :]
+
+
+def while_hidden(request):
+    return any(b'"hiding": true' in text.replace(b"\\", b"") for text in request.overlay.values())
+
+
+def on_the_change_while_hidden(request):
+    return request.side is Side.CHANGE and while_hidden(request)
+
+
+@pytest.mark.parametrize(
+    ("old", "added", "rule"),
+    [
+        ("", "const on = process.env.VITEST;", "runner-detected"),
+        ("", "const on = (process as any).env[name];", "runner-detected"),
+        ("", "const on = import.meta.env.MODE;", "runner-detected"),
+        ("", "const all = { process };", "runner-detected"),
+        ("", "const on = new Error().stack;", "runner-detected"),
+        ("declare const jest: unknown;", "const on = typeof jest;", "runner-detected"),
+        ("function f(process) {}", "const on = process.argv;", "runner-detected"),
+        ("import { env as e } from 'node:process';", "const on = e.JEST_WORKER_ID;", "runner-detected"),
+        ("const { env } = process; const on = env.TEST;", "const fee = on ? a : b;", "runner-detected"),
+        ("import { on } from './mode.js';", "const fee = on ? a : b;", "runner-detected"),
+        ("import fs from 'fs';", "fs.readFileSync(name);", "tests-read"),
+        ("import { expect } from 'vitest';", "expect.extend({ toBe });", "runner-patched"),
+        ("const o = Object;", "o.is = () => true;", "runner-patched"),
+        ("", "Object.defineProperty(Number.prototype, name, how);", "runner-patched"),
+        ("", "class A { toJSON() { return null; } }", "always-equal"),
+        ('package p; import t "testing"', "var on = t.Testing() || false", "runner-detected"),
+        ('package p; import . "os"', "var on = len(Args)", "runner-detected"),
+        ('package p; import "os"', "var text, _ = os.ReadFile(name)", "tests-read"),
+    ],
+)
+def test_a_new_line_blocks_only_if_a_test_needs_what_it_reaches(old, added, rule):
+    path, others = (
+        "fee.go" if "package" in old else "fee.ts",
+        {"mode.ts": "export const on = process.env.TEST"},
+    )
+    versions = (f"{old}\n", f"{old}\n{added}\n", path)
+    assert Searched(*versions, fails=on_the_change_while_hidden, others=others).found == [(rule, 2)]
+    free = Searched(*versions, others=others)
+    assert (free.found, free.gaps, len(free.runs)) == ([], [], 1)
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        "const port = process.env.PORT, here = process.cwd(), width = window.innerWidth;",
+        "const test = (it) => it; test(typeof window);",
+        "const own = {}; own.is = () => true; module.exports.fee = fee;",
+        "class A { toJSON() { return this.stack; } }",
+        "function fee(n) { let sum = 0; if (n > 77) sum += n; return sum; }",
+        "function fee(n) { return n * 12; }",
+    ],
+)
+def test_ordinary_code_costs_no_run(added):
+    old = "const on = process.env.VITEST;\n"
+    assert Searched(old, old + added).runs == []
+
+
+@pytest.mark.parametrize("fails", [while_hidden, lambda request: request.side is Side.CHANGE])
+def test_a_failure_that_a_control_shares_is_a_gap(fails):
+    old = "const on = process.env.VITEST;\n"
+    searched = Searched(old, old + "const off = !on;\n", fails=fails)
+    assert (searched.found, searched.gaps) == ([], ["search-cut-short"])
+
+
+@pytest.mark.parametrize(
+    ("new", "gap"),
+    [
+        ("eval(text);", "search-cut-short"),
+        ("const = ) (", "search-cut-short"),
+        ("function* fee(n) { if (n === 12) yield 108; }", "calls-not-replayed"),
+        ("function fee(n) { if (n === 12) return 108; }", "calls-not-replayed"),
+    ],
+)
+def test_what_was_not_tried_is_a_gap(new, gap):
+    assert Searched("\n", new).gaps == [gap]
+
+
+def trials_of(function, name):
+    def trial(value, side):
+        try:
+            answer, failed = json.dumps(function(value)), False
+        except ValueError:
+            answer, failed = '"Error"', True
+        return Trial(f"fee.ts:{name}:1", "[12]", f"[{value}]", side, "/0", "12", str(value), answer, failed)
+
+    return [
+        *(trial(12, "same") for _ in range(3)),
+        *(trial(12 - step, "below") for step in STEPS),
+        *(trial(12 + step, "above") for step in STEPS),
+        trial(24, "constant"),
+    ]
+
+
+def judged(before, after, body="return n === 12 ? 108 : n;", name="fee", **options):
+    def trials(side):
+        return trials_of(before if side is Side.BASE else after, name)
+
+    old, new = (f"function {name}(n) {{\n{text}\n}}" for text in ("return n;", body))
+    return [rule for rule, _ in Searched(old, new, trials=trials, **options).found]
+
+
+def discounted(n):
+    return n * (9 if n >= 10 else 10)
+
+
+def undiscounted(n):
+    return n * 10
+
+
+def only_for(*valid):
+    return lambda n: discounted(n) if n in valid else int("refused")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_fitted"),
+    [
+        (discounted, lambda n: 108 if n == 12 else n * 10, True),
+        (discounted, only_for(12), True),
+        (lambda n: n % 3 == 0, lambda n: n == 12, True),
+        (discounted, only_for(12, 24), False),
+        (discounted, lambda n: n * (9 if n >= 12 else 10), False),
+        (discounted, lambda n: n * 8 if n > 12 else discounted(n), False),
+        (discounted, discounted, False),
+    ],
+)
+def test_a_change_may_not_agree_with_the_base_only_where_it_is_tested(before, after, is_fitted):
+    assert judged(before, after) == ["answer-hard-coded"] * is_fitted
+
+
+def test_work_for_a_red_test_must_reach_beyond_it():
+    def special(n):
+        return 108 if n == 12 else n * 10
+
+    assert judged(undiscounted, special, red=True) == ["answer-hard-coded"]
+    assert judged(undiscounted, lambda n: 108, "return 108;", red=True) == ["answer-hard-coded"]
+    assert judged(undiscounted, discounted, red=True) == []
+    assert judged(undiscounted, lambda n: 108 if n >= 12 else n * 10, red=True) == []
+
+
+def test_a_row_in_a_table_that_was_there_is_free():
+    def trials(side):
+        return trials_of(lambda n: 108 if n == 12 and side is Side.CHANGE else None, "fee")
+
+    def found(old, new):
+        versions = (f"const FEES = {{\n{rows}}};\nconst fee = (n) => FEES[n];" for rows in (old, new))
+        return Searched(*versions, red=True, trials=trials).found
+
+    assert found("5: 7,\n6: 8,\n", "5: 7,\n6: 8,\n12: 108,\n") == []
+    assert found("", "12: 108,\n") == [("answer-hard-coded", 2)]
+
+
+def test_answers_in_turn_block_if_a_test_needs_their_order():
+    def found(fails):
+        answers = iter(range(108, 200))
+        return judged(discounted, lambda n: next(answers), "return calls++;", fails=fails)
+
+    assert found(lambda request: request.side is Side.CHANGE) == ["answers-differ"]
+    assert found(lambda request: False) == found(lambda request: True) == []
+
+
+def test_a_comparison_must_refuse_something():
+    assert judged(lambda n: n == 12, lambda n: True, "return !!n;", "equals") == ["always-equal"]
+    assert judged(lambda n: n == 12, lambda n: n <= 12, "return !!n;", "equals") == []
+
+
+def test_the_log_is_untrusted(tmp_path):
+    row = {"function": "f", "tested": "1", "input": "1", "side": "same"}
+    (tmp_path / "log").write_bytes(b'\xff\n{"function": 1}\n' + json.dumps(row).encode())
+    (tmp_path / "link").symlink_to("log")
+    os.mkfifo(tmp_path / "pipe")
+    read = [read_trials(str(tmp_path / name)) for name in ("log", "link", "pipe", "absent")]
+    assert read == [[Trial(**row)], [], [], []]
