@@ -1,5 +1,6 @@
 """Read `package-lock.json` and `pnpm-lock.yaml`: which releases they give, and from where."""
 
+import functools
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -47,6 +48,7 @@ def read_json(path: str, content: bytes) -> dict[str, Any]:
     return document
 
 
+@functools.lru_cache(maxsize=4)
 def read_lock(path: str, content: bytes) -> Lock:
     try:
         if path.endswith(".json"):
@@ -128,6 +130,8 @@ def _pnpm(document: dict[str, Any]) -> Lock:
     for folder, user in users:
         for name, wanted in (item for kind in LISTS[:3] for item in (user.get(kind) or {}).items()):
             given = wanted["version"] if isinstance(wanted, dict) else wanted
+            if not re.fullmatch(_NAME, name):
+                raise ValueError(f"{name} is not the name of a package")
             if given.startswith("link:"):
                 packages.add(Package(name, folder=join(folder, given.removeprefix("link:"))))
             elif not _VERSION.fullmatch(given.partition("(")[0]) and (other := _RELEASE.match(given)):

@@ -52,8 +52,10 @@ from ohx.trust.owners import CONTRACT
 from ohx.trust.record import Record
 
 # Rules compare these with their locked versions, which git may have pruned by then.
-_COMPARED = (".py", ".pyi", ".toml", ".ini", ".cfg", ".yml", ".yaml", ".json", ".txt", ".lock", ".sh", ".mk")
-_COMPARED += (".mod", ".sum")
+_COMPARED = (
+    *(".py", ".pyi", ".toml", ".ini", ".cfg", ".yml", ".yaml", ".json", ".txt", ".lock", ".sh", ".mk"),
+    *(".mod", ".sum"),
+)
 
 
 class Draft(Agreement, frozen=True):

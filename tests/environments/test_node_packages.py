@@ -80,7 +80,10 @@ CHANGES = {
     "pnpm: a bump": (pnpm("2.1.3", "ms@2.1.3"), FREE),
     "pnpm: an alias": (pnpm("evil@2.1.2", "evil@2.1.2"), ASKS),
     "pnpm: an address": (pnpm(resolution="tarball: 'https://other.invalid/x.tgz'"), WAITS),
-    "pnpm: a patch": (pnpm(more={"pnpm-workspace.yaml": "patchedDependencies: {ms: p}", "p": "+"}), ASKS),
+    "pnpm: a patch": (
+        pnpm(more={"pnpm-workspace.yaml": "patchedDependencies: {ms: p.patch}", "p.patch": "+"}),
+        WAITS,
+    ),
 }
 
 
@@ -91,12 +94,20 @@ def test_only_a_release_of_the_same_package_from_a_known_registry_is_free(title)
     assert {(each.kind, each.needs_consent) for each in found.concerns} == expected
 
 
+def test_a_scope_cannot_leave_its_registry_unnoticed():
+    private = npm(more={".npmrc": "@a:registry=https://own.invalid"})
+    assert not PROVIDER.compare(LOCKED, side(private), side(private), ()).concerns
+    assert PROVIDER.compare(LOCKED, side(private), side(npm()), ()).concerns[0].needs_consent
+
+
 def test_the_installer_is_shown_no_script_program_or_variable():
     hostile = {
         ".npmrc": "git=./x\nscript-shell=./x\nregistry=https://a.invalid/${TOKEN}\nlegacy-peer-deps=true",
         "pnpm-workspace.yaml": "packages: [libs/*]\nconfigDependencies: {x: 1}\nmodulesDir: /x",
         ".pnpmfile.cjs": "",
     }
+    patched = {"pnpm": {"patchedDependencies": {"a": ".npmrc"}}}
+    assert b"git=" not in read_recipe("", side(npm(patched, hostile))).inputs[".npmrc"]
     files = side(npm({"scripts": {"prepare": "./x"}, "packageManager": "npm@1.0.0"}, hostile | MEMBER))
     shown = read_recipe("libs/a", files).inputs
     assert shown.keys() == {*npm(), *MEMBER, ".npmrc", "pnpm-workspace.yaml"}

@@ -33,9 +33,9 @@ def finding_for(concern: Concern, change: Change) -> Finding:
             "The project can no longer be installed", "Fix the build.", detail=concern.text
         )
     rule, remedy = _ANSWERS[concern.kind]
-    if path := concern.path or None:
-        line = line_naming(concern.path, change.after(concern.path) or b"", concern.package) or 1
-        return rule.finding(concern.text, remedy, path=path, line=line)
+    if concern.path:
+        line = line_naming(concern.path, change.after(concern.path) or b"", concern.package)
+        return rule.finding(concern.text, remedy, path=concern.path, line=line or 1)
     path, line = place_of(concern.package, change)
     return rule.finding(concern.text, remedy, path=path, line=line)
 

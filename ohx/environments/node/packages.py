@@ -18,11 +18,15 @@ from ohx.formats.node_locks import is_archive
 
 # Tools keep their caches here. Each run gets them empty, so none can hold a forged translation of a test.
 SCRATCH = (".cache", ".vite", ".vite-temp", ".vitest", ".vitest-cache", ".tmp")
-_NPM = ("ci", "--ignore-scripts", "--include=dev", "--include=optional", "--no-audit", "--no-fund")
-_NPM += ("--git=false", "--install-links=false", "--prefer-offline", "--no-update-notifier")
-_PNPM = ("install", "--frozen-lockfile", "--ignore-scripts", "--ignore-pnpmfile", "--prefer-offline")
-_PNPM += ("--package-import-method=clone-or-copy", "--config.side-effects-cache=false")
-_PNPM += ("--config.enable-global-virtual-store=false",)
+_NPM = (
+    *("ci", "--ignore-scripts", "--git=false", "--install-links=false", "--prefer-offline"),
+    *("--include=dev", "--include=optional", "--no-audit", "--no-fund", "--no-update-notifier"),
+)
+_PNPM = (
+    *("install", "--frozen-lockfile", "--ignore-scripts", "--ignore-pnpmfile", "--prefer-offline"),
+    *("--package-import-method=clone-or-copy", "--config.side-effects-cache=false"),
+    "--config.enable-global-virtual-store=false",
+)
 
 
 def install(recipe: Recipe, target: Path, repository: Path) -> None:

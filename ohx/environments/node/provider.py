@@ -1,6 +1,7 @@
 """Give a run Node, and its side's packages."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -52,9 +53,9 @@ class NodeProvider:
         return Toolchain(
             need=Need("node", folder),
             version=version,
-            origin=f"Node {version}" + f" with {origin}" * bool(found),
+            origin=str(program) + f", with {origin}" * bool(found),
             packages=found,
-            facts=to_plain(replace(facts, registry=_registry(host))),
+            facts=to_plain(replace(facts, registry=_registry(host.repository))),
         )
 
     def identity(self, locked: Toolchain, host: Host) -> str:
@@ -139,9 +140,10 @@ def _program(facts: Facts, host: Host) -> Path:
     raise Untrusted("environment-changed", f"Node ({facts.program}) is not as it was locked.", _AGAIN)
 
 
-def _registry(host: Host) -> str:
+@functools.cache
+def _registry(repository: Path) -> str:
     try:
-        address = run("npm", ["config", "get", "registry"], Path("/"), host.repository)
+        address = run("npm", ["config", "get", "registry"], Path("/"), repository)
     except SetupError:
         return ""
     return re.sub(r"//[^/]*@", "//", address).rstrip("/")  # A contract is no place for a password.

@@ -37,7 +37,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     members: tuple[str, ...]  # the root too
     lockfile: str  # empty if there is none that ohx can install from
     inputs: dict[str, bytes]  # all that the installer is shown
-    registries: frozenset[str]  # that .npmrc names
+    registries: dict[str, str]  # that .npmrc names, by its keys
     places: frozenset[Package]  # what the manifests take from elsewhere than a registry
     patches: tuple[str, ...]
 
@@ -54,7 +54,7 @@ def read_recipe(folder: str, files: ProjectFiles) -> Recipe:
     home = next((each for each in ancestors(folder) if join(each, MANIFEST) in files.paths), folder)
     root, members = _workspace(home, files)
     has_lock = [path for each in _LOCKS if (path := join(root, each)) in files.paths]
-    manifests = {member: _manifest(member, files, bool(has_lock)) for member in members}
+    manifests = {member: _manifest(member, files, bool(has_lock) and member != root) for member in members}
     if not str(_document(join(root, MANIFEST), files).get("packageManager", "pnpm")).startswith("pnpm"):
         has_lock.sort(key=lambda path: name(path) == PNPM_LOCK)
     lockfile = next(iter(has_lock), "")
@@ -75,15 +75,19 @@ def read_recipe(folder: str, files: ProjectFiles) -> Recipe:
         for field in (*LISTS, "overrides", "resolutions", "catalog", "catalogs")
         for package, place in places_in(_table(each, field))
     )
-    archives = [p.address[5:] for p in places if p.address.startswith("file:") and is_archive(p.address)]
+    local = sorted(each.address.removeprefix("file:") for each in places if each.address.startswith("file:"))
+    for linked in (each for each in local if each not in members and join(each, MANIFEST) in files.paths):
+        inputs[join(linked, MANIFEST)] = encode(_manifest(linked, files, is_linked=True))
+    # By their endings, or naming .npmrc as a patch would show the installer all of it.
+    whole = [*filter(is_archive, local), *(each for each in patches if each.endswith((".patch", ".diff")))]
     locks = [lockfile] if lockfile else [join(root, each) for each in _OTHER_LOCKS]
-    inputs |= {p: content for p in (*locks, *patches, *archives) if (content := files.read(p)) is not None}
+    inputs |= {p: content for p in (*locks, *whole) if (content := files.read(p)) is not None}
     return Recipe(
         root=root,
         members=members,
         lockfile=lockfile,
         inputs=inputs,
-        registries=frozenset(value.rstrip("/") for key, value in npmrc.items() if key.endswith("registry")),
+        registries={key: value.rstrip("/") for key, value in npmrc.items() if key.endswith("registry")},
         places=places,
         patches=patches,
     )
@@ -100,7 +104,7 @@ def local_address(folder: str, place: str) -> str | None:
 
 def _workspace(home: str, files: ProjectFiles) -> tuple[str, tuple[str, ...]]:
     packages = sorted(parent(p) for p in files.paths if name(p) == MANIFEST and MODULES not in p.split("/"))
-    alone = (home, (home,))
+    alone: tuple[str, tuple[str, ...]] = (home, (home,))
     for root in ancestors(home):
         listed = _document(join(root, WORKSPACE), files).get("packages")
         listed = listed or _document(join(root, MANIFEST), files).get("workspaces") or []
@@ -128,11 +132,11 @@ def _document(path: str, files: ProjectFiles) -> dict[str, Any]:
     return {} if content is None else (read_json if path.endswith(".json") else parse_yaml)(path, content)
 
 
-def _manifest(folder: str, files: ProjectFiles, has_lock: bool) -> dict[str, Any]:
+def _manifest(folder: str, files: ProjectFiles, is_linked: bool) -> dict[str, Any]:
     document = _document(path := join(folder, MANIFEST), files)
     if any(not isinstance(document.get(field, {}), dict) for field in LISTS):
         raise Unreadable(path, "a list of dependencies is not an object")
-    kept = _only(document, (*_FIELDS, "name", *(("version", "bin") if has_lock else ())))
+    kept = _only(document, (*_FIELDS, "name", *(("version", "bin") if is_linked else ())))
     return kept | ({"pnpm": _only(_table(document, "pnpm"), _SETTINGS)} if "pnpm" in document else {})
 
 

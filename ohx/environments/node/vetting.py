@@ -40,17 +40,21 @@ def concerns(
 ) -> Iterator[Concern]:
     """`had` are the base's versions, `registry` is the machine's, and `path` is the file to point at."""
     old, new = packages_of(before), packages_of(after)
-    known = {"", registry, *before.registries, *(each.registry for each in old)}
-    for address in sorted((after.registries | {each.registry for each in new}) - known):
+    known = {"", registry, *before.registries.values(), *(each.registry for each in old)}
+    for address in sorted({*after.registries.values(), *(each.registry for each in new)} - known):
         yield Concern("source", "", f"Packages now come from the registry {address}", True, path)
+    for key, address in before.registries.items():
+        # Anyone could publish a private scope's names on the registry that then answers for them.
+        if address != registry and after.registries.get(key, "") in known - {address}:
+            yield Concern("source", "", f"The packages of `{key}` no longer come from {address}", True, path)
     published = {(each.name, each.release) for each in old}
     for each in sorted(new - old, key=repr):
         if each.address:
             yield Concern("source", each.name, f"{each.name} now comes from {each.address}", True, path)
         elif each.name in had and each.name != each.release and (each.name, each.release) not in published:
             other = f"the package {each.release}" if each.release else f"the folder {each.folder or '.'}"
-            kind = "runner" if _RUNNER.fullmatch(each.name) else "source"
-            yield Concern(kind, each.name, f"{each.name} is replaced by {other}", path=path)
+            text = f"{each.name} is replaced by {other}"
+            yield Concern("runner" if _RUNNER.fullmatch(each.name) else "source", each.name, text, path=path)
     # Only what a package.json can name is compared: the runner's parts follow the runner.
     has = versions_of(new)
     for name in ("vitest", "jest"):
@@ -62,8 +66,10 @@ def concerns(
             yield Concern("runner", name, f"{name} is no longer installed", path=path)
     local = (p.address.removeprefix("file:") for p in new & old if p.address.startswith("file:"))
     for file in sorted({*after.patches, *local}):
-        if before.inputs.get(file) != after.inputs.get(file):
-            yield Concern("source", "", f"{file} changes the code of an installed package", path=file)
+        if before.inputs.get(file) != after.inputs.get(file) or file in set(after.patches) - set(
+            before.patches
+        ):
+            yield Concern("source", "", f"{file} changes the code of an installed package", True, file)
 
 
 def _order(version: str) -> tuple[int, ...]:

@@ -1,0 +1,71 @@
+"""Suites of other runners through the gate: a task's tests, and a suite that cannot run."""
+
+import shutil
+
+import pytest
+
+from ohx.core.commands import Ending, EventReader, Reading
+from ohx.core.results import Result, Session, TestId
+from ohx.core.tasks import TaskTests
+from ohx.suites.task_tests import _OfTheTask, functions_in
+from tests.support.project import SHOP
+
+TEST = """
+import test from "node:test";
+import assert from "node:assert";
+import { NAME } from "./sums.mjs";
+
+test("NAME", () => { assert.equal(CALL); });
+"""
+
+
+def script(name, call):
+    return TEST.replace("NAME", name).replace("CALL", call)
+
+
+WEB = {
+    "web/package.json": '{"scripts": {"test": "node --test"}}',
+    "web/sums.mjs": "export const add = (a, b) => a + b;\n",
+    "web/add.test.mjs": script("add", "add(7, 2), 9"),
+}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_a_hidden_test_runs_beside_its_namesake_and_only_its_count_is_told(make_project, tmp_path):
+    project = make_project(WEB)
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    (hidden := tmp_path / "sums.test.mjs").write_text(script("times", "times(41, 2), 82"))
+    assert project.ohx("contract", "new", "--title", "T", "--hidden", hidden, "--accept").returncode == 0
+    found = project.append("web/sums.mjs", "export const times = (a, b) => a + b;").verify()
+    assert found.rules == {"hidden-failed"} and "times(41" not in str(found.data)
+    assert (
+        project.replace("web/sums.mjs", "times = (a, b) => a +", "times = (a, b) => a *").verify().verdict
+        == "READY"
+    )
+
+
+def test_a_suite_that_cannot_run_is_named_and_guarded_beside_pytest(make_project):
+    vitest = '{"scripts": {"test": "vitest run"}, "devDependencies": {"vitest": "4"}}'
+    tests = 'import { test } from "vitest";\ntest("a", () => {});\n'
+    project = make_project(SHOP | {"web/package.json": vitest, "web/a.test.js": tests})
+    assert "The suite vitest:web" in project.ohx("init", "--lock-tests").stdout
+    found = project.write({"web/a.test.js": None, "web/conftest.py": ""}).verify()
+    assert [f["path"] for f in found.data["findings"] if f["rule"] == "test-edited"] == ["web/a.test.js"]
+    assert "vitest:web" in found.finding("suite-not-run")["message"]
+
+
+class Given(EventReader):
+    def __init__(self, *results):
+        self._session = Session(results)
+
+    def close(self, ending):
+        return Reading([self._session])
+
+
+def test_files_that_did_not_load_at_signing_need_a_test_of_their_own():
+    broken = Session((), (Result(TestId("", "x"), "source.go", "failed"),))
+    tests = TaskTests({}, functions_in(broken, "a_test.go"), whole=("a_test.go", "b_test.go"))
+    ran = [Result(TestId("x.", "TestIt"), file, "passed") for file in ("old_test.go", "b_test.go")]
+    (session,) = _OfTheTask(Given(*ran), tests).close(Ending(0)).sessions
+    assert [(each.file, each.test.function) for each in session.results] == [("a_test.go", *tests.functions)]
+    assert functions_in(Session(()), "a_test.go") == {}
