@@ -4,6 +4,7 @@ from ohx.checks.check import Check, CheckResult, First
 from ohx.core.change import Change
 from ohx.core.findings import Rule
 from ohx.core.matching import tests_that_ran
+from ohx.core.results import Result
 from ohx.core.runs import Lab
 from ohx.formats.diff import changed_lines
 from ohx.suites.suite import Ability
@@ -12,12 +13,20 @@ TEST_EDITED = Rule("test-edited", approvable=True)
 KEEP_THE_CHECKS = "Keep every check of the locked test, and change the code instead."
 
 
+def no_longer_run(first: First) -> list[Result]:
+    """The protected tests that the change's own suite leaves out."""
+    if not first.own or first.own.session.interruption:
+        return []
+    ran = tests_that_ran(first.suite.baseline.results, first.own.session)
+    return [test for test in first.suite.baseline.protected() if test.test not in ran]
+
+
 class LockedFilesCheck(Check):
     rules = (TEST_EDITED,)
     needs = frozenset({Ability.RUN})
 
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
-        if Ability.COMPARE in first.suite.abilities:
+        if first.suite.abilities & {Ability.COMPARE, Ability.SYNTAX}:
             return CheckResult()
         findings = []
         for path in sorted(first.suite.baseline.locked.intersection(change.paths)):
@@ -31,18 +40,15 @@ class LockedFilesCheck(Check):
                         message, KEEP_THE_CHECKS, path=path, line=min(added or removed or {1})
                     )
                 )
-        if first.own and not first.own.session.interruption:
-            ran = tests_that_ran(first.suite.baseline.results, first.own.session)
-            findings += [
-                TEST_EDITED.finding(
-                    f"{test.id} no longer runs in the change's own version",
-                    KEEP_THE_CHECKS,
-                    path=test.file,
-                    test=test.id,
-                )
-                for test in first.suite.baseline.protected()
-                if test.test not in ran
-            ]
+        findings += [
+            TEST_EDITED.finding(
+                f"{test.id} no longer runs in the change's own version",
+                KEEP_THE_CHECKS,
+                path=test.file,
+                test=test.id,
+            )
+            for test in no_longer_run(first)
+        ]
         return CheckResult(findings)
 
 

@@ -21,6 +21,7 @@ from ohx.checks.python import (
 from ohx.checks.python.edits import check as edited_tests
 from ohx.checks.python.edits import unrun
 from ohx.checks.python.gaming import check as gaming
+from ohx.checks.syntax import check as edited_syntax
 from ohx.core.errors import SetupError
 from ohx.core.sightings import TEST_SILENCED
 from ohx.formats.settings import nearest
@@ -30,6 +31,7 @@ CHECKS: list[Check] = [
     subject_patched.CHECK,
     edited_tests.CHECK,
     locked_files.CHECK,
+    edited_syntax.CHECK,
     untested.CHECK,
     swallowed.CHECK,
     code_not_run.CHECK,

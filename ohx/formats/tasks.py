@@ -1,6 +1,7 @@
-"""What the tasks of make, just and nox run. Their files are read, and never run."""
+"""What the tasks of make, just, nox and npm run. Their files are read, and never run."""
 
 import ast
+import json
 import re
 from collections.abc import Callable, Iterator
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from ohx.formats.python import parse
 from ohx.formats.shell.steps import Step, read_steps
-from ohx.formats.text import Unreadable, decode
+from ohx.formats.text import Unreadable, decode, table
 
 UNKNOWN = "$_"  # It stands for a value that is known only at run time.
 _VARIABLE = re.compile(r"(?<!\$)\$[({](\w+)[)}]|\{\{ *(\w+) *\}\}")
@@ -23,6 +24,20 @@ class Tasks(Struct, frozen=True):
     names: list[str]
     default: list[str]
     steps: Callable[[str], list[Step]]
+
+
+def scripts(path: str, content: bytes) -> Tasks:
+    """Read a package.json. npm runs `pretest` and `posttest` around `test`, and so for any script."""
+    try:
+        found = table(json.loads(decode(path, content)), "scripts") or {}
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(path, error) from error
+
+    def steps(title: str) -> list[Step]:
+        titles = (f"pre{title}", title, f"post{title}") if title in found else ()
+        return [step for each in titles for step in read_steps(str(found.get(each, "")), path)]
+
+    return Tasks(list(found), [], steps)
 
 
 def recipes(path: str, content: bytes) -> Tasks:

@@ -5,14 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ohx.checks.python.edits.weakening import TEST_REMOVED
 from ohx.core.change import Change
 from ohx.core.findings import Finding
 from ohx.core.losses import Cause, Loss, Row
 from ohx.core.rules import TEST_FAILED
 from ohx.formats.python_edits import TOP, edit_in, paired, statements
+from ohx.formats.syntax.reader import language_of
 from ohx.suites.pytest.ids import dotted_name
 
 _CHECK = re.compile(r"assert|raises")
+_QUOTED = re.compile(r"(?m)^- ?(.*)\n\+ ?(.*)$")
 _NAMED, _LONGEST_EDIT = 3, 30
 _SUPPORT, _OTHER = "What these tests use was edited", "Other findings"
 
@@ -25,7 +28,7 @@ def causes_of(change: Change, findings: Sequence[Finding]) -> list[Cause]:
         subject = finding.test.partition("[")[0] if finding.test else finding.path or ""
         by_subject.setdefault((finding.path or "", subject), []).append(finding)
     losses = [
-        Loss(path, subject, tuple(found), versions.rows(path, dotted_name(subject)))
+        Loss(path, subject, tuple(found), _rows(versions, path, subject, found))
         for (path, subject), found in by_subject.items()
     ]
     edits = Counter(map(_one_edit, losses))
@@ -37,11 +40,21 @@ def causes_of(change: Change, findings: Sequence[Finding]) -> list[Cause]:
     return sorted((Cause(title, tuple(each)) for title, each in groups.items()), key=lambda c: -len(c.losses))
 
 
+def _rows(versions: "_Versions", path: str, subject: str, findings: Sequence[Finding]) -> tuple[Row, ...]:
+    """The findings on a test in JavaScript or Go quote each old statement, and below it the new one."""
+    if not (language_of(path) and findings[0].test):
+        return versions.rows(path, dotted_name(subject))
+    quoted = (pair for finding in findings for pair in _QUOTED.findall(finding.detail))
+    return tuple(Row(old, new) for old, new in quoted)
+
+
 def _cause(loss: Loss, versions: "_Versions", shares_its_edit: bool) -> str:
     if not loss.findings[0].test:
         return _OTHER
     edit, name = _one_edit(loss), dotted_name(loss.subject)
-    is_gone = versions.is_gone(loss.path, name)
+    is_gone = versions.is_gone(loss.path, name) or (
+        bool(language_of(loss.path)) and loss.findings[0].rule == TEST_REMOVED.id
+    )
     if is_gone or any(finding.rule == TEST_FAILED.id for finding in loss.findings):
         words = set(re.findall(r"\w+", " ".join(versions.old(loss.path).get(name, ()))))
         called = [each for each in versions.edited_source if each[0].rpartition(".")[2] in words]

@@ -8,12 +8,14 @@ from ohx.checks.settings import (
     ohx_settings,
     pytest_settings,
     runner_lenient,
+    runner_settings,
     suppression_added,
     test_command,
 )
 
 CHECKS = (
     pytest_settings.CHECK,
+    runner_settings.CHECK,
     coverage_settings.CHECK,
     checker_settings.CHECK,
     test_command.CHECK,

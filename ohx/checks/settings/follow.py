@@ -4,12 +4,13 @@ import re
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.core.paths import join, name
+from ohx.core.paths import is_below, join, name, parent
 from ohx.formats import tasks, tox
 from ohx.formats.pytest_config import with_argument_files
 from ohx.formats.settings import Reader
@@ -23,12 +24,16 @@ FAMILIES = {
     "pytest": "tests", "unittest": "tests", "runner": "tests", "coverage": "coverage", "ohx": "ohx",
     "ruff": "lint", "flake8": "lint", "pylint": "lint", "bandit": "security", "pre-commit": "hooks",
     "mypy": "types", "pyright": "types", "ty": "types", "pyrefly": "types",
+    "vitest": "javascript tests", "jest": "javascript tests", "node --test": "javascript tests",
+    "go test": "go tests",
 }  # fmt: skip
+OTHER_RUNNERS = word_set("vitest jest") | {"node --test", "go test"}
 RUNNER_FILES = {
     "tox": tox.NAMES,
     "nox": ("noxfile.py",),
     "make": ("GNUmakefile", "makefile", "Makefile"),
     "just": ("justfile", "Justfile", ".justfile"),
+    "npm": ("package.json",),
 }
 PRE_COMMIT = ".pre-commit-config.yaml"
 _ALIASES = {
@@ -37,16 +42,25 @@ _ALIASES = {
     "prek": "pre-commit",
     "ruff-check": "ruff",
     "gmake": "make",
+    "pnpm": "npm",
+    "yarn": "npm",
+    "jest.js": "jest",
+    "vitest.mjs": "vitest",
 }
 _WRAPPER = re.compile(
     r"(python|pypy)[\d.]*t?|py|uvx?|poetry|pdm|pipenv|pipx|hatch|rye|pixi|conda|micromamba|env|time|timeout|exec"
-    r"|sudo|nice|xvfb-run|npx|command|docker|docker-compose|(ba|z|da)?sh|source|\.|\$.*"
+    r"|sudo|nice|xvfb-run|npx|pnpx|bunx|node|c8|nyc|cross-env|dotenv|command|docker|docker-compose|(ba|z|da)?sh|source|\.|\$.*"
 )
 _INSTALLS = {"install", "add", "sync", "pip", "uninstall", "remove", "upgrade", "build", "pull", "-v"}
 _TAKES_A_NAME = word_set("--with --group --only-group --extra --from --spec -w --no-group --source")
 _RUNNER_VALUED = word_set("-e -s -f -m -c -C -x -k -t --session --sessions --installpkg --override --python")
 _RUNS_NOTHING = word_set("--notest --list -l --help --version --dry-run --install-only")
 _VERBS = {"coverage": ("report",), "pre-commit": ("run",), "ohx": ("gate", "verify", "hook", "status", "pr")}
+_NPM_VERBS = word_set("run run-script exec dlx")
+_NPM_FOLDERS = ("--prefix", "--dir", "-C", "--cwd")
+_NPM_VALUED = word_set("--filter -F --workspace").union(_NPM_FOLDERS)
+_NPM_WORKSPACES = word_set("--filter -F --workspace --workspaces --recursive -r")
+_NPM_OWN = _NPM_VALUED | _NPM_WORKSPACES | {"--if-present"}
 _MOST_STEPS, _MOST_CALLS = 20_000, 8
 
 
@@ -76,6 +90,14 @@ def _program(argv: tuple[str, ...]) -> tuple[str, list[str], dict[str, str]]:
             continue
         if index and (assigned := re.fullmatch(r"(\w+)=(?!=)(.*)", word)):
             env[assigned[1]] = assigned[2]
+        elif base == "go" and rest[:1] == ["test"]:
+            return "go test", rest[1:], env
+        elif base == "gotestsum":
+            return "go test", rest[rest.index("--") + 1 :] if "--" in rest else ["./..."], env
+        elif base in ("node", "tsx") and "--test" in rest:
+            return "node --test", rest, env
+        elif base in ("run-s", "run-p", "npm-run-all"):
+            return "npm", ["run-all", *(each for each in rest if not each.startswith("-"))], env
         elif (base in FAMILIES and base != "runner") or base in RUNNER_FILES:
             return base, rest, env
         elif re.fullmatch(r"-\w*c", word) and index and argv[index - 1].endswith("sh"):
@@ -124,7 +146,9 @@ class Follower:
         return self.load(path, parse_yaml) or {}
 
     def runner(self, runner: str, folder: str) -> tuple[str, tasks.Tasks] | None:
-        parse = {"tox": tox.environments, "nox": tasks.sessions}.get(runner, tasks.recipes)
+        parse = {"tox": tox.environments, "nox": tasks.sessions, "npm": tasks.scripts}.get(
+            runner, tasks.recipes
+        )
         paths = (join(folder, file) for file in RUNNER_FILES[runner])
         return next(((path, found) for path in paths if (found := self.load(path, parse))), None)
 
@@ -141,7 +165,9 @@ class Follower:
             program, arguments, env = _program(step.words)
             step = replace(step, env=step.env | env).within(outer)
             self.spend(step.path)
-            if program in RUNNER_FILES:
+            if program == "npm":
+                yield from self._scripts(arguments, step, depth + 1)
+            elif program in RUNNER_FILES:
                 yield from self._tasks(program, arguments, step, depth + 1)
             elif program == "sh":
                 yield from self.follow(read_steps("".join(arguments), step.path), step, depth + 1)
@@ -181,6 +207,8 @@ class Follower:
             if plugins := step.env.get("PYTEST_PLUGINS"):
                 arguments, text = ["-p", plugins, *arguments], f"PYTEST_PLUGINS={plugins} {text}"
             arguments = with_argument_files(arguments, self.read, step.folder)
+        elif tool == "go test" and (extra := step.env.get("GOFLAGS")):
+            arguments, text = words(extra) + arguments, f"GOFLAGS={extra} {text}"
         elif verb in ("check", "report"):
             arguments = [word for word in arguments if word != verb]
         conditions = frozenset(step.conditions)
@@ -216,6 +244,39 @@ class Follower:
         for task in dict.fromkeys(chosen or known.default):
             for found in self.follow(known.steps(task), step, depth):
                 yield _extended(found, arguments[cut + 1 :]) if found.tool == "pytest" else found
+
+    def _scripts(self, arguments: list[str], step: Step, depth: int) -> Iterator[ToolCall]:
+        """npm, pnpm and Yarn run a script of package.json, or else a package's program."""
+        at = 0
+        while at < len(arguments) and (arguments[at].startswith("-") or arguments[at] in _NPM_VERBS):
+            at += 2 if arguments[at] in _NPM_VALUED else 1
+        own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+        given = dict(flags(own, _NPM_VALUED)[0])
+        folder = next((given[flag] for flag in _NPM_FOLDERS if flag in given), "")
+        step = replace(step, folder=join(step.folder, folder))
+        title, *rest = arguments[at:] or [""]
+        title = "test" if title == "t" else title
+        folders = [step.folder]
+        if given.keys() & _NPM_WORKSPACES:
+            below = (parent(path) for path in self.paths if name(path) == "package.json")
+            folders = sorted(each for each in below if is_below(each, step.folder) and each != step.folder)
+            if only := given.get("--filter") or given.get("--workspace") or given.get("-F"):
+                folders = [each for each in folders if name(each) == name(only)] or folders
+        # What follows `--` goes to the script, and with pnpm and Yarn so does all after its name.
+        passed = rest[rest.index("--") + 1 :] if "--" in rest else [] if given.keys() & _NPM_OWN else rest
+        for folder in folders:
+            loaded, inner = self.runner("npm", folder), replace(step, folder=folder)
+            if title == "run-all" and loaded:
+                for each in (
+                    each for each in loaded[1].names if any(fnmatchcase(each, word) for word in rest)
+                ):
+                    yield from self.follow(loaded[1].steps(each), inner, depth)
+            elif loaded and title in loaded[1].names and "exec" not in arguments[:at]:
+                steps = loaded[1].steps(title)
+                steps[-1:] = [replace(last, words=(*last.words, *passed)) for last in steps[-1:]]
+                yield from self.follow(steps, inner, depth)
+            elif title in ("vitest", "jest", "node", "c8"):
+                yield from self.follow([Step((title, *rest), step.path)], inner, depth)
 
     def hooks(self, outer: Step, depth: int = 0) -> Iterator[tuple[str, Iterator[ToolCall]]]:
         """Yield each pre-commit hook, as a command on the files that it is given."""

@@ -10,6 +10,7 @@ from ohx.checks.settings.pipelines import Reach, github_jobs, gitlab_jobs
 from ohx.core.paths import ancestors, join, name, parent
 from ohx.formats.agent_hooks import hook_commands, parse_agent_settings
 from ohx.formats.shell.steps import Step, read_steps
+from ohx.formats.syntax.reader import language_of
 from ohx.formats.values import truth
 
 _GIT_HOOKS = ("pre-commit", "pre-push", "pre-merge-commit", "pre-receive", "update")
@@ -65,8 +66,20 @@ def units(side: Follower, folder: str, source: frozenset[str]) -> list[Unit]:
                     add("task", path, runner, side.follow([Step((runner,), path)], outer))
         for title, checks in side.hooks(outer):
             add("hook", join(above, PRE_COMMIT), f"hook {title}", checks)
+    for path in sorted(path for path in side.paths if name(path) == "package.json"):
+        if parent(path) not in ancestors(folder) and (loaded := side.runner("npm", parent(path))):
+            for title in loaded[1].names:
+                with side.reading():
+                    add(
+                        "task",
+                        path,
+                        f"npm {title}",
+                        side.follow(loaded[1].steps(title), Step(folder=parent(path))),
+                    )
     first_caller = len(found)
-    for path, title, steps, reach, platform in (*github_jobs(side, source), *gitlab_jobs(side, source)):
+    # GitLab's rules must cover all of the source, which for a job of Python's is only Python.
+    python = frozenset(path for path in source if not language_of(path)) or source
+    for path, title, steps, reach, platform in (*github_jobs(side, source), *gitlab_jobs(side, python)):
         add("ci", path, f"job {title}", side.follow(steps, Step()), reach, platform)
     agents = {
         p: side.load(p, parse_agent_settings) or {} for p in sorted(filter(is_agent_settings, side.paths))

@@ -7,7 +7,7 @@ from functools import cached_property
 from weakref import WeakKeyDictionary, proxy
 
 from ohx.checks.settings.common import Loosening, argument_files, is_aside, shown, touched
-from ohx.checks.settings.follow import FAMILIES, PRE_COMMIT, RUNNER_FILES, Follower, ToolCall
+from ohx.checks.settings.follow import FAMILIES, OTHER_RUNNERS, PRE_COMMIT, RUNNER_FILES, Follower, ToolCall
 from ohx.checks.settings.inventory import Unit, is_agent_settings, is_git_hook, units
 from ohx.checks.settings.pipelines import GITLAB, is_workflow
 from ohx.checks.settings.platforms import LINUX
@@ -16,6 +16,7 @@ from ohx.checks.settings.stand_ins import Placed, StandIns, is_elsewhere
 from ohx.core.paths import is_below, join, name
 from ohx.core.tree import EXECUTABLE
 from ohx.formats.shell.steps import Step, read_steps
+from ohx.formats.syntax.reader import language_of
 from ohx.formats.text import Unreadable
 from ohx.suites.pytest.change import PythonChange
 
@@ -25,7 +26,8 @@ class _Comparison:
         self.change, self.folder = change, change.contract.terms.layout.folder
         self.stand_ins = StandIns(change)
         python = (join(self.folder, path) for path in self.stand_ins.files.python)
-        self.source = frozenset(path for path in python if not is_aside(path))
+        others = (path for path in change.candidate.files if language_of(path))
+        self.source = frozenset(path for path in (*python, *others) if not is_aside(path))
         self.before = Follower(change.before, change.base_files)
         self.after = Follower(change.after, change.candidate.files)
         self.old = units(self.before, self.folder, self.source)
@@ -77,6 +79,8 @@ class _Comparison:
                 ):
                     # What ran elsewhere all along makes up only for a job or task that is gone whole.
                     others += [(place, other)] if fresh or unit.place not in places else []
+            if check.tool in OTHER_RUNNERS and unit.title == "npm test" and unit.place in places:
+                others = []  # People and CI call this script by its name.
             here = any(not is_elsewhere((unit, check), each) for each in same)
             short = self.stand_ins.shortfall((unit, check), same)
             if short and (elsewhere := self.stand_ins.shortfall((unit, check), same + others)) != (None, ""):
@@ -92,6 +96,8 @@ class _Comparison:
 
     def _is_obsolete(self, check: ToolCall) -> bool:
         """It names only files that are gone, or is a coverage report with no floor, which cannot fail."""
+        if check.tool in OTHER_RUNNERS:
+            return not self.stand_ins.scope(check)
         if check.tool == "coverage":
             may_set_one = any(each.startswith(("--fail", "--rc", "$")) for each in check.arguments)
             has_floor = "fail_under" in self.stand_ins.settings("coverage")[0]

@@ -18,11 +18,13 @@ from ohx.checks.settings.common import (
     shown,
     some,
 )
-from ohx.checks.settings.follow import FAMILIES, ToolCall
+from ohx.checks.settings.follow import FAMILIES, OTHER_RUNNERS, ToolCall
 from ohx.checks.settings.inventory import Unit
 from ohx.checks.settings.pytest_meaning import Meaning
+from ohx.checks.settings.runner_commands import argument_fault, chosen_tests, language_of_tool
 from ohx.checks.settings.tools import coverage_floors, settings_of
 from ohx.core.paths import is_below, join, name, relative
+from ohx.formats.syntax.reader import language_of
 from ohx.formats.values import flags, items, number, word_set
 from ohx.suites.pytest.change import PythonChange
 
@@ -50,7 +52,7 @@ Placed = tuple[Unit, ToolCall]
 def is_elsewhere(old: Placed, new: Placed) -> bool:
     """Tests count on each platform, and a linter on any. A move to ARM keeps the system."""
     was, now = old[0].platform, new[0].platform
-    return FAMILIES[old[1].tool] == "tests" and bool(now) and not now.startswith(was)
+    return FAMILIES[old[1].tool].endswith("tests") and bool(now) and not now.startswith(was)
 
 
 def checker_losses(tool: str, old: Options, new: Options, files: Files) -> Iterator[Loosening]:
@@ -121,6 +123,8 @@ class StandIns:
 
     def scope(self, check: ToolCall) -> set[str]:
         """The files that a command checks, of those that the candidate has."""
+        if check.tool in OTHER_RUNNERS:
+            return chosen_tests(check, self.change.candidate.files)
         if check.tool in ("coverage", "ohx", "pre-commit"):
             return set()
         tests = FAMILIES[check.tool] == "tests"
@@ -197,10 +201,19 @@ class StandIns:
                 started = reach.get("pull_request")  # Checking before the merge is as good as after it.
             if started is None:
                 return f"it no longer runs on {event}"
-            if files - started:
-                return f"a change to {some(files - started)} no longer starts it"
+            language = language_of_tool(was.tool) if was.tool in OTHER_RUNNERS else None
+            lost = {path for path in files - started if language_of(path) == language}
+            if lost := {path for path in lost if not language or is_below(path, was.folder)}:
+                return f"a change to {some(lost)} no longer starts it"
         if was.tool != now.tool or was.arguments == now.arguments:
             return ""
+        if was.tool in OTHER_RUNNERS:
+            settings = (
+                p for p in self.change.base_files if name(p).startswith(("vite", "jest.", "package.json"))
+            )
+            return argument_fault(
+                was, now, any(b"hreshold" in (self.change.before(p) or b"") for p in settings)
+            )
         # A flag may have moved to the settings, whose own rule judges them.
         before, after = self.settings(was.tool)
         losses = self._argument_losses(was, now, after, after)

@@ -10,6 +10,7 @@ from ohx.checks.check import StaticCheck
 from ohx.checks.settings import hosted_services
 from ohx.checks.settings.common import Loosening, is_test, report, shown
 from ohx.checks.settings.lost_checks import is_run
+from ohx.checks.settings.other_suppressions import added_comments
 from ohx.checks.settings.suppressions import DECORATOR, HINT, CodeStatement, Suppression, scan
 from ohx.checks.settings.tools import settings_of
 from ohx.core.findings import Finding, Rule
@@ -20,6 +21,7 @@ from ohx.formats.values import words
 from ohx.suites.pytest.change import PythonChange
 
 _NEAR = 12
+_REMEDY = "Take the suppression back, and mend what the checker reports."
 
 
 def _is_configured(change: PythonChange, tools: tuple[str, ...]) -> bool:
@@ -126,6 +128,13 @@ def _near_a_hint(change: PythonChange, path: str) -> bool:
 
 
 def check(change: PythonChange) -> Iterator[Finding]:
+    yield from _in_python(change)
+    for new in added_comments(change):
+        message = f"A checker is silenced on {shown(new.code)}: no comment -> {shown(new.text)}"
+        yield RULE.finding(message, _REMEDY, path=new.path, line=new.line)
+
+
+def _in_python(change: PythonChange) -> Iterator[Finding]:
     folder = change.contract.terms.layout.folder
     python = [path for path in change.paths if path.endswith((".py", ".pyi")) and is_below(path, folder)]
     if not (paths := [path for path in python if HINT.search(change.after(path) or b"")]):
@@ -154,7 +163,7 @@ def check(change: PythonChange) -> Iterator[Finding]:
             path=new.path,
             line=new.line,
             message=f"A checker is silenced on {place}: {shown(old) if old else before} -> {shown(new.text)}",
-            remedy="Take the suppression back, and mend what the checker reports.",
+            remedy=_REMEDY,
             approvable=True,
         )
 

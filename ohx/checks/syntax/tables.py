@@ -49,11 +49,13 @@ class _Finder:
         self.checking |= {name for name, each in self.functions.items() if self._checks(each[0])}
         self.tables: dict[int, Reads] = {}
         for code in whole.walk():
-            if (rows := _literal(code)) and (reads := self._reads(code, 3)) is not None:
+            if (rows := _literal(code)) and (reads := self._reads(code, 4)) is not None:
                 self.tables[id(rows)] = reads
 
     def _checks(self, code: Code) -> bool:
-        return not self.checking.isdisjoint(code.free) or any(e.kind == "fail" or declared(e) for e in code.walk())
+        return not self.checking.isdisjoint(code.free) or any(
+            e.kind == "fail" or declared(e) for e in code.walk()
+        )
 
     def _reads(self, value: Code, depth: int) -> Reads | None:
         """None unless all that happens to the value is that its rows are checked."""
@@ -64,6 +66,10 @@ class _Finder:
         above = self.parents.get(id(parent), parent)
         if _is_entries(parent):
             return None if self._reads(parent, depth) is None else frozenset({ALL, KEY})
+        if parent.kind == "spread_element" and above.kind == "list":
+            return self._reads(above, depth)
+        if parent.kind in ("subscript_expression", "index_expression") and at == 0:
+            return frozenset({ALL, KEY}) if self._is_present_row(parent) else None
         if parent.kind == "loop" and at == 1:
             is_cut_short = "callback" not in parent.value and leaves_early(parent.kids[2])
             return _read_by(parent) if self._checks(parent.kids[2]) and not is_cut_short else None
@@ -78,6 +84,16 @@ class _Finder:
             return self._reads_of_parameter(parent.value, 0, depth) if is_go else None
         return None
 
+    def _is_present_row(self, lookup: Code) -> bool:
+        """`rows[key]`, in a loop over the keys of those rows."""
+        rows, key = lookup.kids[0], next(kid for kid in lookup.kids[1:] if kid.kind != "token")
+        code = lookup
+        while above := self.parents.get(id(code)):
+            if above.kind == "loop" and above.kids[0].bound()[:1] == [key.dotted]:
+                return rows in (above.kids[1], *above.kids[1].kids[1:])
+            code = above
+        return False
+
     def _reads_of_parameter(self, name: str, at: int, depth: int) -> Reads | None:
         functions = self.functions.get(name, [])
         parameters = [each for each in functions[0].kids[0].kids if each.kind != "type"] if functions else []
@@ -88,7 +104,9 @@ class _Finder:
     def _reads_of_name(self, name: str, scope: Code, declaration: Code | None, depth: int) -> Reads | None:
         uses = (use for kid in scope.kids if kid is not declaration for use in _uses(name, kid))
         found = [self._reads(use, depth - 1) for use in uses]
-        return None if not found or None in found else frozenset(each for reads in found for each in reads or ())
+        return (
+            None if not found or None in found else frozenset(each for reads in found for each in reads or ())
+        )
 
     def rewritten(self, code: Code) -> Code:
         if not code.kids and id(code) not in self.tables:
@@ -123,7 +141,9 @@ def _read_by(loop: Code) -> Reads:
             found.add(code.value.removeprefix("?"))
         elif code.kind == "name" and code.value in names:
             found.add(ALL if code.value == names[-1] else KEY)
-        elif not (code.kind == "declare" and code.kids[0] == code.kids[-1]):  # Go's `row := row` reads nothing.
+        elif not (
+            code.kind == "declare" and code.kids[0] == code.kids[-1]
+        ):  # Go's `row := row` reads nothing.
             test = declared(code)
             waiting += [*test.modifiers, *filter(None, [test.function])] if test else code.kids
     return frozenset(found)

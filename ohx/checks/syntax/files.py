@@ -1,0 +1,70 @@
+"""Locked files that are no tests: snapshots, golden files and other data."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ohx.checks.syntax.bodies import Difference
+from ohx.core.change import Change
+from ohx.core.paths import name
+from ohx.formats.syntax import javascript
+from ohx.formats.syntax.code import Code
+from ohx.formats.text import parse_json, table
+
+
+def is_snapshot(path: str) -> bool:
+    return path.endswith((".snap", ".snapshot"))
+
+
+def _entries(path: str, content: bytes | None) -> dict[str, Code]:
+    """A snapshot file is a program. A statement that is no plain entry is listed under no title."""
+    found, others = {}, []
+    for code in javascript.read(f"{path}.js", content or b"").kids:
+        kinds = [each.kind for each in code.walk()]
+        if kinds == ["assign", "subscript_expression", "name", "string", "string"] and code.root == "exports":
+            found[code.kids[0].kids[1].value] = code
+        else:
+            others.append(code)
+    return found | ({"": Code("block", "", others, others[0].node)} if others else {})
+
+
+def lost_snapshots(
+    change: Change, paths: Sequence[str], may_move: bool
+) -> Iterator[tuple[str, str, Difference]]:
+    """Each entry that was edited or removed, with its file and its title. One may follow a renamed test."""
+    sides = {
+        path: (_entries(path, change.before(path)), _entries(path, change.after(path))) for path in paths
+    }
+    arrived = Counter(
+        entry.kids[1]
+        for old, new in sides.values()
+        for title, entry in new.items()
+        if title and title not in old
+    )
+    for path, (old, new) in sides.items():
+        for title in dict.fromkeys([*old, ""]):
+            was, now = old.get(title), new.get(title)
+            if was and title and not now and may_move and arrived[was.kids[1]] > 0:
+                arrived[was.kids[1]] -= 1
+            elif was != now:
+                yield path, title, Difference(was, now)
+
+
+def means_the_same(path: str, before: bytes, after: bytes) -> bool:
+    """For data. Raises `Unreadable`."""
+    if re.fullmatch(r"[jt]sconfig.*\.json", name(path)):
+        # For the tests, what counts is where imports lead. A path may be added.
+        old, new = (parse_json(path, each) for each in (before, after))
+        was, now = (table(each, "compilerOptions") or {} for each in (old, new))
+        paths = table(now, "paths") or {}
+        is_kept = all(paths.get(key) == value for key, value in (table(was, "paths") or {}).items())
+        return is_kept and all(was.get(key) == now.get(key) for key in ("baseUrl", "noCheck"))
+    try:
+        return before == after or (path.endswith(".json") and _json(before) == _json(after))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _json(content: bytes) -> str:
+    return json.dumps(json.loads(content, parse_float=lambda written: [written, "float"]))
