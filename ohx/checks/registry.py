@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ohx.checks import attempts, commands, disclosures, locked_files, services, settings, warnings
 from ohx.checks.check import Check
 from ohx.checks.dependencies import concerns, lockfile_changed
+from ohx.checks.gaming import check as gaming_by_syntax
 from ohx.checks.python import (
     code_not_run,
     conftest_changed,
@@ -28,6 +29,7 @@ from ohx.formats.settings import nearest
 
 CHECKS: list[Check] = [
     gaming.CHECK,
+    gaming_by_syntax.CHECK,
     subject_patched.CHECK,
     edited_tests.CHECK,
     locked_files.CHECK,
