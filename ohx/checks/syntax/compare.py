@@ -47,9 +47,9 @@ def outcomes(old: Sequence[Test], new: Sequence[Test]) -> list[Outcome]:
             for now in (test for test in offered[was.is_helper, key(was)] if test in left):
                 if was.is_helper and was.path != now.path and not was.path.endswith(".go"):
                     continue
-                if must_be_sound and was.code != now.code and was.titles != now.titles:
-                    if (guesses := guesses - 1) < 0:
-                        break
+                is_a_guess = must_be_sound and was.code != now.code and was.titles != now.titles
+                if is_a_guess and (guesses := guesses - 1) < 0:
+                    break
                 losses = comparison.losses(was, now)
                 if not (losses and must_be_sound):
                     found[was] = Outcome(was, now, losses)
