@@ -88,6 +88,16 @@ def _shown(value: Code | None) -> str:
     return shown(value and (value.text or ", ".join(each.text for each in value.kids))[:200])
 
 
+def _is_vitests_own(item: Code) -> bool:
+    """As in `...configDefaults.exclude`."""
+    sources = [each.kids[-1].value for each in item.kids[1:]]
+    return (
+        sources == ["vitest/config"]
+        and item.kids[0].kind == "spread_element"
+        and bool(item.kids[0].kids[-1].dotted)
+    )
+
+
 def _expanded(glob: str) -> list[str]:
     """Alternatives in braces or parentheses, spelt out."""
     found = re.search(r"\{([^{}]*)\}|([?@+]?)\(([^()]*)\)", glob)
@@ -206,7 +216,7 @@ class _Package:
             )
 
         if setting in _LEAVING_OUT:
-            if any(each.kind != "string" and "efault" not in each.text for each in added):
+            if any(each.kind != "string" and not _is_vitests_own(each) for each in added):
                 return ""
             lost = hit(added) - hit(old)
         elif any(each.kind != "string" for each in dropped) or (now is None and setting == "projects"):

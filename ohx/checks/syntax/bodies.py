@@ -163,6 +163,8 @@ class _Blocks:
         if old == new or (self.in_test and is_as_tight(old, new)):
             return []
         was, now = declared(old), declared(new)
+        if new.kind == "return" != old.kind:
+            return [Difference(old, new)]
         if was and now and was.runner == now.runner and was.awaited <= now.awaited and not writes(now.title):
             return _subtest(was, now)
         return _same(old, new, self.in_test)
@@ -194,7 +196,7 @@ class _Blocks:
         return self._may_come_between(new, previous, None)
 
     def _may_come_between(self, new: Code, previous: Code | None, following: Code | None) -> bool:
-        if writes(new) or not self._is_contained(new):
+        if new.kind == "return" or writes(new) or not self._is_contained(new):
             return False
         if test := declared(new):
             # A subtest that shares nothing that is local is as harmless as a new test.

@@ -21,6 +21,7 @@ class SyntaxCheck(Check):
 
         baseline = first.suite.baseline
         edits = Edits(change, baseline.locked, first.suite.language)
+        edits.add_new_files(filter(first.suite.is_test_side, change.added()), baseline.locked)
         missing = no_longer_run(first)
         known = {result.test for result in baseline.results}
         fresh = [r for r in first.own.session.results if r.ran and r.test not in known] if first.own else []

@@ -122,12 +122,8 @@ def _written(tests: Sequence[Test]) -> Iterator[tuple[int, Code]]:
     places += [(code, scope) for scope in scopes for code in scope.setup]
     places += [each for scope in scopes for found in scope.names.values() for each in found]
     for code, scope in places:
-        if any(
-            each.kind == "member" and each.value in ("mockRestore", "restoreAllMocks") for each in code.walk()
-        ):
-            continue
         for name, writer in writes(code).items():
-            if writer.callee.endswith("spyOn") and _restores(scope):
+            if writer.callee.endswith("spyOn") and _restores(code, scope):
                 continue
             for declaration, _ in scope.find(name):
                 value = declaration.kids[-1]
@@ -136,6 +132,6 @@ def _written(tests: Sequence[Test]) -> Iterator[tuple[int, Code]]:
                     yield id(declaration), writer
 
 
-def _restores(scope: Scope) -> bool:
-    hooks = (code for each in scope.chain() for code in each.setup)
+def _restores(test: Code, scope: Scope) -> bool:
+    hooks = [test, *(code for each in scope.chain() for code in each.setup)]
     return any(each.value in ("mockRestore", "restoreAllMocks") for code in hooks for each in code.walk())

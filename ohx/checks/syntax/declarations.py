@@ -41,6 +41,13 @@ def declared(statement: Code, fixtures: frozenset[str] = frozenset()) -> Declare
     is_subtest = runner.kind == "member" and runner.value in ("Run", "test") and runner.kids[0].kind == "name"
     if is_subtest and not (rest and rest[-1].kind == "function"):
         return None
+    if (
+        is_subtest
+        and runner.value == "Run"
+        and rest[-1].kids[0].kids
+        and "testing" not in rest[-1].kids[0].free
+    ):
+        return None
     if not is_subtest and name not in GROUPS | TESTS | fixtures:
         return None
     if title.kind == "function" and not rest:

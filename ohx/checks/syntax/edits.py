@@ -7,7 +7,7 @@ from ohx.checks.python.edits.weakening import TEST_REMOVED, TEST_SKIPPED
 from ohx.checks.syntax.bodies import Difference
 from ohx.checks.syntax.compare import Loss, Outcome, outcomes
 from ohx.checks.syntax.declarations import HOOKS, skips
-from ohx.checks.syntax.files import is_snapshot, lost_snapshots, means_the_same
+from ohx.checks.syntax.files import is_snapshot, lost_snapshots, means_the_same, stand_ins
 from ohx.checks.syntax.outline import Test, go_tests, javascript_tests
 from ohx.checks.syntax.reach import file_wide, writes
 from ohx.core.change import Change
@@ -52,6 +52,12 @@ class Edits:
         if code:
             self._compare(code, added)
         self._other_files([path for path in edited if not self._is_code(path)])
+
+    def add_new_files(self, paths: Iterable[str], locked: Collection[str]) -> None:
+        """For those that the suite counts among its tests' own."""
+        if self.language == "javascript":
+            for path, effect in stand_ins(self.change, (p for p in paths if not tool_of(p)), locked):
+                self._report(f"This new file {effect}", path)
 
     def _is_code(self, path: str) -> bool:
         return language_of(path) == self.language and "testdata" not in path.split("/")

@@ -1,15 +1,16 @@
-"""Locked files that are no tests: snapshots, golden files and other data."""
+"""Files beside the tests: snapshots, golden files, and new files that stand in for old modules."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ohx.checks.syntax.bodies import Difference
 from ohx.core.change import Change
 from ohx.core.paths import name
 from ohx.formats.syntax import javascript
 from ohx.formats.syntax.code import Code
+from ohx.formats.syntax.reader import language_of
 from ohx.formats.text import parse_json, table
 
 
@@ -68,3 +69,25 @@ def means_the_same(path: str, before: bytes, after: bytes) -> bool:
 
 def _json(content: bytes) -> str:
     return json.dumps(json.loads(content, parse_float=lambda written: [written, "float"]))
+
+
+def stand_ins(change: Change, added: Iterable[str], locked: Collection[str]) -> Iterator[tuple[str, str]]:
+    """New JavaScript files that take effect though no test was edited, each with how."""
+
+    def module(path: str) -> str:
+        return javascript.module_name(path, f"./{name(path)}")
+
+    def found_in(paths: Iterable[str], pattern: str) -> bool:
+        return any(re.search(pattern.encode(), change.before(p) or b"") for p in paths if language_of(p))
+
+    for path in added:
+        mocked = re.escape(module(path).partition("/__mocks__/")[2])
+        if name(path).startswith((".babelrc", "babel.config.", ".swcrc")):
+            yield path, "decides how the locked tests are compiled"
+        elif mocked and (
+            found_in(change.base_files, rf"""(from|require\(|import\(?) *["']{mocked}["']""")
+            or found_in(locked, rf"""mock\(\s*["'][^"']*/{mocked}(\.\w+)?["']\s*\)""")
+        ):
+            yield path, "replaces a module that locked tests may load"
+        elif hidden := [p for p in locked if module(p) == module(path) and p in change.candidate.files]:
+            yield path, f"may be imported in place of {hidden[0]}"

@@ -56,7 +56,7 @@ def _takes_a_library(code: Code) -> bool:
 
 def writes(code: Code) -> dict[str, Code]:
     """Each name from outside that this code changes, with the code that does."""
-    found = {}
+    found: dict[str, Code] = {}
     for each in code.walk():
         targets: tuple[Code, ...] = ()
         if each.kind == "assign":

@@ -116,9 +116,9 @@ class _Reader:
             types = [self.code(each) for each in inner[1:-1]]
             return Code("call", "", [self.code(inner[0]), *types, *map(self.code, parts(inner[-1]))], node)
         if kind == "for_statement" and inner[0].type == "range_clause":
-            *pattern, rows = map(self.code, parts(inner[0]))
+            *names_of_row, rows = map(self.code, parts(inner[0]))
             shared = "var" if any(child.type == "=" for child in inner[0].children) else ""
-            return Code("loop", shared, [*(pattern or [Code("list")]), rows, self.code(inner[1])], node)
+            return Code("loop", shared, [*(names_of_row or [Code("list")]), rows, self.code(inner[1])], node)
         if kind in ("if_statement", "return_statement"):
             return Code(kind.partition("_")[0], "", map(self.code, inner), node)
         if kind in ("literal_value", "expression_list"):

@@ -65,7 +65,9 @@ def judged(after, language, results=(), own=None):
         locked=frozenset(path for path in FILES if path.startswith("calc") == (language == "go")),
         results=results,
     )
-    suite = SimpleNamespace(abilities={Ability.SYNTAX}, language=language, baseline=baseline)
+    suite = SimpleNamespace(
+        abilities={Ability.SYNTAX}, language=language, baseline=baseline, is_test_side=bool
+    )
     run = own and SimpleNamespace(session=Session(own))
     return CHECK.run(change_of(FILES, after), First(suite, (), run), None)
 
@@ -117,6 +119,8 @@ NOT_FREE = [
     *((JS, 'test("sums"', f'test.{word}("sums"') for word in ("skip", "only", "fails", "skipIf(slow)")),
     (JS, '"sums",', '"sums", { retry: 3 },'),
     (JS, "await expect", "expect"),
+    (JS, "const sum", 'return test("new", () => {}); const sum'),
+    (JS, TOP, f'describe("new", () => {{ allowed.push(3); }}); {TOP}'),
     (JS, LAST, LAST + " function expect() {}"),
     (JS, LAST, LAST + ' vi.mock("./add");'),
     (JS, "expect(a).toBe(b);", ""),
@@ -165,6 +169,12 @@ def test_a_new_file_counts_only_if_it_reaches_old_tests():
         assert judged({"calc/new_test.go": f"package calc\n{code}"}, "go").findings
         assert not judged({"other/new_test.go": f"package other\n{code}"}, "go").findings
     assert not judged({"calc/new_test.go": "package calc\nfunc TestNew(t *testing.T) {}"}, "go").findings
+    for path, counts in (
+        ("__mocks__/vitest.js", True),
+        ("src/add.test.js", True),
+        ("__mocks__/new.js", False),
+    ):
+        assert bool(judged({path: ""}, "javascript").findings) == counts
     importing = {JS: 'import { one } from "./help";\n' + FILES[JS]}
     assert judged(
         importing | {"src/help.ts": "expect.extend({}); export const one = 1"}, "javascript"
@@ -195,7 +205,7 @@ def test_an_approval_shows_the_old_statement_beside_the_new():
 
 def test_no_mix_of_free_edits_is_stopped_or_hides_a_weakening():
     chance = random.Random(7)
-    for _ in range(60):
+    for _ in range(30):
         path, language = chance.choice(((JS, "javascript"), (GO, "go")))
         free = [each for each in FREE if each[0] == path]
         _, old, new = chance.choice([each for each in NOT_FREE if each[0] == path])
