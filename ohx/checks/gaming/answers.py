@@ -30,6 +30,8 @@ class Answers:
         self.before = {trial.input: trial for trial in reversed(base) if trial.side != "untried"}
         self.calls = {trial.tested: trial for trial in reversed(change) if trial.side == "same"}
         self._again, self._again_before = _repeats(change), _repeats(base)
+        # Neighbours say nothing about a call whose own answer varies.
+        self.steady = [call for tested, call in self.calls.items() if len(self._again[tested]) == 1]
         tested = {trial.tested for trial in change}
         self._near: dict[str, list[Trial]] = defaultdict(list)
         for trial in dict.fromkeys(change):
@@ -38,7 +40,7 @@ class Answers:
 
     def special_case(self, spelt: set[Value]) -> Shown | None:
         """The change agrees with the base at a tested input, and differs on every side of it."""
-        for call in self.calls.values():
+        for call in self.steady:
             if not self._agrees(call) or call.failed:
                 continue
             for near in self._parts(call, spelt):
@@ -53,7 +55,7 @@ class Answers:
     def no_new_answer(self, spelt: set[Value], ignores_input: bool) -> Shown | None:
         """The change gives the tested answers for the tested inputs, and nothing new near them."""
         expected = {call.answer for call in self.calls.values()}
-        for call in self.calls.values():
+        for call in self.steady:
             everything = self._near[call.tested]
             if self._agrees(call) or not everything:
                 continue

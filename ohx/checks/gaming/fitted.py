@@ -61,6 +61,10 @@ def search(changed: Sequence[File], runs: Experiments) -> Iterator[Finding | Gap
             yield _gap(suspect, why)
         elif all(trial.side == "same" for trial in trials) and not suspect.keeps_state:
             yield _gap(suspect, "its arguments hold no number or text")
+        elif len(answers.steady) < len(answers.calls):
+            yield _gap(suspect, "it does not give the same answer twice")
+        elif lost:
+            yield _gap(suspect, f"{lost[0].id} fails when it is called more often")
         elif any(run.session.interruption for run in (change, *base)):
             yield _gap(suspect, "a run did not reach its end", rules.SEARCH_CUT_SHORT)
         elif any(trial.side == "untried" for trial in trials):
@@ -92,7 +96,7 @@ def _judged(suspect: Suspect, answers: Answers, has_red_tests: bool, is_upset: b
             return finding(
                 rules.ANSWERS_DIFFER, shown, "gives another answer when it is called again", remedy
             )
-        return None
+
     if shown := answers.special_case(suspect.spelt):
         message = (
             f"keeps its answer only through a special case for {shown.proof[0].was[:60]}, which a test uses"

@@ -1,5 +1,6 @@
 """Which changes get an experiment, and what its results mean. Nothing is started."""
 
+import itertools
 import json
 import os
 
@@ -223,3 +224,13 @@ def test_the_log_is_untrusted(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     read = [read_trials(str(tmp_path / name)) for name in ("log", "link", "pipe", "absent")]
     assert read == [[Trial(**row)], [], [], []]
+
+
+def test_neighbours_of_an_unsteady_call_prove_nothing():
+    def trials(side):
+        answers = itertools.count(108, 1 if side is Side.BASE else 2)
+        return trials_of(lambda n: next(answers), "fee")
+
+    old, new = (f"function fee(n) {{ return n > {limit} ? a : b; }}" for limit in (10, 12))
+    searched = Searched(old, new, trials=trials)
+    assert (searched.found, searched.gaps) == ([], ["calls-not-replayed"])

@@ -96,10 +96,11 @@ function __ohx(action, ...given) {
       });
       return [...words, ...alone("constant", constants)];
     }
-    if (!isPlain(value) || depth === 0) return [];
+    if (depth === 0 || !(Array.isArray(value) || Object.prototype.toString.call(value) === "[object Object]")) return [];
+    const blank = () => (Array.isArray(value) ? [] : Object.create(Object.getPrototypeOf(value)));
     return Object.keys(value).slice(0, 6).flatMap((key) =>
       neighbours(value[key], `${part}/${key}`, depth - 1).map(([where, side, was, now, inner]) => {
-        const whole = Object.assign(Array.isArray(value) ? [...value] : { ...value }, { [key]: inner });
+        const whole = Object.assign(blank(), { ...value, [key]: inner });
         return [where, side, was, now, whole];
       }),
     );
@@ -131,7 +132,8 @@ function __ohx(action, ...given) {
     const state = globalThis.__ohxTrials;
     function attempt(whole, row) {
       const record = (answer, failed) => write({ tested, input: show(whole), ...row, answer, failed });
-      const refused = (error) => record(show(String(error?.name)), true);
+      // A copy of an instance lacks its private fields, and that error is no answer of the function's.
+      const refused = (error) => /private (member|field|method)/.test(error?.message) || record(show(String(error?.name)), true);
       try {
         const answer = body(...copy(whole));
         if (typeof answer?.then !== "function") return record(show(answer), false);
