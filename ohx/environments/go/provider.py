@@ -38,7 +38,11 @@ class GoProvider:
         return fingerprint(find_root(host.repository, locked.facts["root"]), host.machine.caches)
 
     def compare(
-        self, locked: Toolchain, before: ProjectFiles, after: ProjectFiles, changed: Collection[str] = ()
+        self,
+        locked: Toolchain,
+        before: ProjectFiles,
+        after: ProjectFiles,
+        changed: Collection[str] | None = None,
     ) -> Difference:
         folder = locked.need.folder
         return difference(Modules(before, folder), Modules(after, folder), changed)

@@ -12,6 +12,7 @@ from ohx.core.commands import Command, Place, TimeLimits
 from ohx.core.paths import parent
 from ohx.core.results import Result
 from ohx.core.runs import Selection
+from ohx.core.settings import Settings
 from ohx.core.toolchains import Need
 from ohx.core.tree import Tree
 from ohx.suites.go.reader import Expectation, GoReader, Habits
@@ -28,6 +29,7 @@ def go_test(
     workspace: str | None,
     place: Place,
     selection: Selection,
+    settings: Settings,
     limits: TimeLimits,
     guarded: Collection[str],
     habits: Habits | None = None,
@@ -67,6 +69,7 @@ def go_test(
         argv=(python, "-I", "-S", "-B", f"{place.folder}/driver.py", f"{place.folder}/orders.json"),
         folder=folder,
         needs=(Need(TOOLCHAIN, folder),),
+        services=settings.services,
         reader=GoReader(expected),
         limits=limits,
         files={"driver.py": (_HERE / "driver.py").read_bytes(), "orders.json": json.dumps(orders).encode()},

@@ -42,7 +42,7 @@ class Expectation(Struct, frozen=True, kw_only=True):
 
 class GoReader(EventReader):
     def __init__(self, expected: Expectation) -> None:
-        self._expected = expected
+        self.expected = expected
         self._packages: dict[str, Package] = {}
         self._round: _Round | None = None
         self._sessions: list[Session] = []
@@ -58,9 +58,9 @@ class GoReader(EventReader):
         if event.about and not self._round and not self._sessions:
             self._packages[event.package] = event.about
             return True
-        if event.output and self._expected.nonce not in event.output + event.test:
+        if event.output and self.expected.nonce not in event.output + event.test:
             self._output.append(event.output)
-        current = self._round = self._round or _Round(self._packages, self._expected)
+        current = self._round = self._round or _Round(self._packages, self.expected)
         if event.action == "ohx-end":
             self._sessions.append(current.session(event))
             self._habits, self._round = current.habits(event), None
@@ -78,7 +78,7 @@ class GoReader(EventReader):
 
     def close(self, ending: Ending) -> Reading:
         if self._round or not self._sessions or ending.status != 0:
-            current = self._round or _Round(self._packages, self._expected)
+            current = self._round or _Round(self._packages, self.expected)
             self._sessions.append(current.cut_short(ending))
             if ending.status != 0 and not ending.limit:
                 # The driver did not end by itself, so the end that was reported may not be its own.

@@ -56,6 +56,7 @@ class GoSuite(Suite):
             workspace=workspace_of(self.change.before if is_base else self.change.after, folder),
             place=place,
             selection=request.selection,
+            settings=settings,
             limits=time_limits(settings, self.baseline, patience),
             guarded=self.baseline.locked if is_locked else (),
             habits=self._facts.habits,
@@ -76,6 +77,7 @@ class _AtLocking:
             workspace=workspace_of(locking.read_if_tracked, folder),
             place=place,
             selection=request.selection,
+            settings=locking.settings,
             limits=limits_at_locking(locking.settings, locking.limits),
             guarded=_test_side(self._module, locking),
         )
