@@ -39,12 +39,12 @@ def toolchains_digest(context: Context, toolchains: Iterable[Toolchain]) -> str:
 
 def unmoved(context: Context, change: Change) -> tuple[Toolchain, ...]:
     """The locked toolchains whose packages the change leaves as they are."""
-    before = project_files(context, change.base_files, change.contract.terms.suite, "")
+    before = project_files(context, change.base_files, change.contract.terms.tree, "")
     after = project_files(context, change.candidate.files, change.candidate.content, "")
     return tuple(
         each
         for each in change.contract.terms.toolchains
-        if not provider_of(each.need.toolchain).compare(each, before, after).files
+        if not provider_of(each.need.toolchain).compare(each, before, after, change.paths).files
     )
 
 
@@ -63,7 +63,7 @@ class AtLocking:
         """Installed packages count only in a working tree that `is_owners`. The `known` hold for this revision."""
         self._context, self._sandbox, self._progress = context, sandbox, progress
         self._has_installed = is_owners and not context.repository.bare
-        self._files = project_files(context, revision.files, revision.content, "")
+        self._files = project_files(context, revision.files, revision.tree, "")
         self._known = {each.need: each for each in known}
         self._supplies: dict[Need, Supply] = {}
         self.met: dict[Need, Toolchain] = {}
@@ -113,7 +113,7 @@ class Supplies:
         terms = change.contract.terms
         self._change, self._approval, self._progress = change, approval, progress
         self._host, self._locked = host_of(context, sandbox), {each.need: each for each in terms.toolchains}
-        self._before = project_files(context, change.base_files, terms.suite, "")
+        self._before = project_files(context, change.base_files, terms.tree, "")
         self._after = project_files(context, change.candidate.files, change.candidate.content, "")
         self._given: dict[tuple[Side, Need], Supply] = {}
         self._lock = threading.Lock()
@@ -138,7 +138,7 @@ class Supplies:
     def _install(self, locked: Toolchain) -> ToolchainChange:
         provider, found = provider_of(locked.need.toolchain), ToolchainChange()
         try:
-            moved = provider.compare(locked, self._before, self._after)
+            moved = provider.compare(locked, self._before, self._after, self._change.paths)
             found = ToolchainChange(files=moved.files, concerns=moved.concerns)
             asks = (finding_for(each, self._change) for each in moved.concerns if each.needs_consent)
             if not all(self._approval and self._approval.covers(finding) for finding in asks):
