@@ -44,7 +44,7 @@ def modules(files):
     ],
 )
 def test_a_go_module_from_a_new_source_needs_approval(change, consents):
-    found = difference(modules(BASE | VENDOR), modules(BASE | VENDOR | change), None)
+    found = difference(modules(BASE | VENDOR), modules(BASE | VENDOR | change), change)
     assert found.files and [concern.needs_consent for concern in found.concerns] == consents
 
 

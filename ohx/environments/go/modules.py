@@ -63,11 +63,7 @@ class Modules:
         return {f"{parent(path)} {origin}" for path, origin, _ in self.vendored_files(self.files.paths)}
 
 
-def difference(before: Modules, after: Modules, changed: Collection[str] | None) -> Difference:
-    """Without the `changed` paths, every vendored file is read."""
-    if changed is None:
-        vendored = {p for side in (before, after) for p in side.files.paths if is_below(p, after.vendor)}
-        changed = [path for path in sorted(vendored) if before.files.read(path) != after.files.read(path)]
+def difference(before: Modules, after: Modules, changed: Collection[str]) -> Difference:
     paths = before.manifests.keys() | after.manifests.keys()
     files = {path for path in paths if before.manifests.get(path) != after.manifests.get(path)}
     files |= {path for path in changed if is_below(path, after.vendor)}

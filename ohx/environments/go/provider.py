@@ -42,7 +42,7 @@ class GoProvider:
         locked: Toolchain,
         before: ProjectFiles,
         after: ProjectFiles,
-        changed: Collection[str] | None = None,
+        changed: Collection[str],
     ) -> Difference:
         folder = locked.need.folder
         return difference(Modules(before, folder), Modules(after, folder), changed)

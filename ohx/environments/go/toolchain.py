@@ -28,7 +28,7 @@ def find_root(repository: Path, locked: str = "") -> Path:
     root = run_go(Path(program), ["env", "GOROOT"], Path("/")).stdout.strip() if program else ""
     if not root or _is_in(root, repository) or not Path(root, "bin", "go").is_file():
         cause = "No working `go` is on PATH outside the repository."
-        raise SetupError("go-missing", cause, "Install Go 1.20 or later, and put it on PATH.")
+        raise SetupError("go-missing", cause, "Install Go, and put it on PATH.")
     return Path(root).resolve()
 
 
