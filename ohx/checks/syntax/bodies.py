@@ -90,11 +90,7 @@ def _test(old: Code, new: Code) -> list[Difference]:
     was, now = old.kids[0], new.kids[0]
     more = Code("list", "", now.kids[len(was.kids) :])
     is_alike = now.kids[: len(was.kids)] == was.kids and not old.free.intersection(more.bound())
-    if (
-        not is_alike
-        or ("*" in old.value) != ("*" in new.value)
-        or any(e.kind == "default" for e in more.walk())
-    ):
+    if not is_alike or ("*" in old.value) != ("*" in new.value) or any(e.kind == "default" for e in more.walk()):
         return [Difference(old, new)]
     return _Blocks(_awaiting(old.kids[1]), _awaiting(new.kids[1]), True, "test").differences()
 
@@ -105,8 +101,7 @@ def _awaiting(body: Code) -> Code:
         return body
     value = body.kids[-1].kids[0]
     is_plain = assertion(value) and not any(
-        each.kind == "member"
-        and each.value in ("resolves", "rejects", "doesNotReject", "toMatchFileSnapshot")
+        each.kind == "member" and each.value in ("resolves", "rejects", "doesNotReject", "toMatchFileSnapshot")
         for each in value.walk()
     )
     last = value if is_plain or value.kind == "await" else Code("await", "", [value], body.kids[-1].node)
@@ -140,9 +135,7 @@ class _Blocks:
             if declared(old) and all(map(declared, left[:at])) and not lost:
                 del left[at]
             else:
-                added = [
-                    each for each in left[:at] if lost or not self._may_come_between(each, previous, old)
-                ]
+                added = [each for each in left[:at] if lost or not self._may_come_between(each, previous, old)]
                 found += self._paired(lost, added)
                 left, lost = left[at + 1 :], []
             previous = old
@@ -170,24 +163,16 @@ class _Blocks:
     def _is_contained(self, new: Code) -> bool:
         """It hides no name of the old statements. JavaScript lifts some declarations to the top."""
         declarations = (each for each in new.walk(("function",)) if each.kind == "declare")
-        hoisted = (
-            each
-            for each in declarations
-            if each is new or each.value == "var" or each.kids[-1].kind == "function"
-        )
+        hoisted = (each for each in declarations if each is new or each.value == "var" or each.kids[-1].kind == "function")
         names = {name for each in hoisted for name in each.kids[0].bound()}
-        functions = {
-            e.kids[0].value for e in self.old.kids if e.kind == "declare" and e.kids[-1].kind == "function"
-        }
+        functions = {e.kids[0].value for e in self.old.kids if e.kind == "declare" and e.kids[-1].kind == "function"}
         return names.isdisjoint(self.old.free | functions)
 
     def _may_come_last(self, new: Code, previous: Code | None) -> bool:
         if self.body_of == "test":
             registers_a_hook = any(e.callee.rpartition(".")[2] in HOOKS for e in new.walk(("function",)))
             is_directive = new.kind == "directive"
-            stops = any(
-                e.kind == "call" and skips(e.kids[0]) and not declared(e) for e in new.walk(("function",))
-            )
+            stops = any(e.kind == "call" and skips(e.kids[0]) and not declared(e) for e in new.walk(("function",)))
             return self._is_contained(new) and not (stops or registers_a_hook or is_directive)
         if self.body_of == "loop" and (new.kind == "declare" or inputs_of_check(new) is not None):
             return self._is_contained(new) and not writes(new) and not leaves_early(new)
@@ -210,9 +195,7 @@ class _Blocks:
         neighbours = [each for each in (previous, following) if each and inputs_of_check(each) is not None]
         known = {"len"} | {e.callee for each in neighbours for e in each.walk() if "." not in e.callee} - {""}
         parts = [each for code in inputs for each in code.walk()]
-        return not any(
-            each.kind in ("await", "new_expression", "tagged") or each.value == "<-" for each in parts
-        ) and all(
+        return not any(each.kind in ("await", "new_expression", "tagged") or each.value == "<-" for each in parts) and all(
             each.callee == "len" or (each.callee in known and each.kids[1:] and each.free == {each.callee})
             for each in parts
             if each.kind == "call"

@@ -80,13 +80,9 @@ class _Comparison:
                 found.append(Loss("runs under other hooks, mocks or settings", tuple(changed), True))
         used = old.code.free.union(old.runners, *(each.free for each in old.around))
         waiting = [(name, old.scope, new.scope) for name in sorted(used)]
-        waiting += [
-            (name, old.scope, new.scope) for name in sorted(new.runners - used) if new.scope.find(name)
-        ]
+        waiting += [(name, old.scope, new.scope) for name in sorted(new.runners - used) if new.scope.find(name)]
         if len(was) == len(now):
-            waiting += [
-                (n, a, b) for (code, a), (_, b) in zip(was, now, strict=True) for n in sorted(code.free)
-            ]
+            waiting += [(n, a, b) for (code, a), (_, b) in zip(was, now, strict=True) for n in sorted(code.free)]
         # A name that an edited test no longer uses may be gone with good reason.
         return found + ([] if own else list(self._names(waiting)))
 
@@ -122,9 +118,7 @@ def _written(tests: Sequence[Test]) -> Iterator[tuple[int, Code]]:
     places += [(code, scope) for scope in scopes for code in scope.setup]
     places += [each for scope in scopes for found in scope.names.values() for each in found]
     for code, scope in places:
-        if any(
-            each.kind == "member" and each.value in ("mockRestore", "restoreAllMocks") for each in code.walk()
-        ):
+        if any(each.kind == "member" and each.value in ("mockRestore", "restoreAllMocks") for each in code.walk()):
             continue
         for name, writer in writes(code).items():
             if writer.callee.endswith("spyOn") and _restores(scope):

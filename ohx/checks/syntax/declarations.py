@@ -8,9 +8,7 @@ from ohx.formats.values import word_set
 GROUPS = word_set("describe suite xdescribe fdescribe")
 TESTS = word_set("test it xit xtest fit")
 HOOKS = word_set("beforeEach beforeAll afterEach afterAll before after aroundEach aroundAll")
-_MODIFIERS = word_set(
-    "skip only todo fails failing each for skipIf runIf concurrent sequential shuffle describe"
-)
+_MODIFIERS = word_set("skip only todo fails failing each for skipIf runIf concurrent sequential shuffle describe")
 _HARMLESS = word_set("concurrent sequential shuffle describe timeout concurrency")
 _SKIPS = word_set("skip todo skipIf runIf Skip Skipf SkipNow")
 
@@ -60,8 +58,7 @@ def declared(statement: Code, fixtures: frozenset[str] = frozenset()) -> Declare
 
 def skips(code: Code) -> bool:
     return any(
-        (each.kind in ("member", "modifier") and each.value in _SKIPS) or each.callee == "skip"
-        for each in code.walk()
+        (each.kind in ("member", "modifier") and each.value in _SKIPS) or each.callee == "skip" for each in code.walk()
     )
 
 

@@ -67,14 +67,9 @@ def assertion(statement: Code) -> Assertion | None:
         return None
     callee, arguments = call.kids[0], call.kids[1:]
     library, _, matcher = callee.dotted.rpartition(".") if callee.dotted != "assert" else ("assert", "", "ok")
-    if library in ("assert", "require", "t.assert") or callee.dotted in (
-        "expect.assertions",
-        "expect.hasAssertions",
-    ):
+    if library in ("assert", "require", "t.assert") or callee.dotted in ("expect.assertions", "expect.hasAssertions"):
         # testify's `require` stops the test where its `assert` goes on, and both fail it.
-        return Assertion(
-            (Code("library", library.replace("require", "assert")),), matcher, arguments, False, awaited
-        )
+        return Assertion((Code("library", library.replace("require", "assert")),), matcher, arguments, False, awaited)
     chain = []
     while callee.kind == "member":
         chain.append(callee.value)
@@ -128,9 +123,7 @@ def _implies(strong: Assertion, weak: Assertion) -> bool:
     given, needed = strong.arguments, weak.arguments
     if given == needed and (
         strong.matcher == weak.matcher
-        or any(
-            strong.matcher in each[each.index(weak.matcher) :] for each in _LADDERS if weak.matcher in each
-        )
+        or any(strong.matcher in each[each.index(weak.matcher) :] for each in _LADDERS if weak.matcher in each)
     ):
         return True
     if strong.matcher in _IMPLIED_BY.get(weak.matcher, ()) and given[: len(needed)] == needed:
@@ -176,11 +169,7 @@ def _satisfies(value: Code, check: Assertion) -> bool:
     bound = number_of(wanted)
     if number is None or bound is None:
         return False
-    return (
-        number == bound
-        if matcher == "toBeCloseTo"
-        else matcher in _BOUNDS and _BOUNDS[matcher](number, bound)
-    )
+    return number == bound if matcher == "toBeCloseTo" else matcher in _BOUNDS and _BOUNDS[matcher](number, bound)
 
 
 def _fails_as_often(old: Code, new: Code) -> bool:

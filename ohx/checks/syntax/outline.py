@@ -57,21 +57,15 @@ def javascript_tests(path: str, file: Code) -> list[Test]:
     found = list(_Groups(file).tests(file, Test(path, (), file, top)))
     top.setup += [each for each in file_wide(file) if each not in top.setup]
     if all(each.is_helper for each in found):
-        found.append(
-            Test(path, (Code("string", "what it runs when it is loaded"),), Code("block"), top, (), True)
-        )
+        found.append(Test(path, (Code("string", "what it runs when it is loaded"),), Code("block"), top, (), True))
     return found
 
 
 class _Groups:
     def __init__(self, file: Code) -> None:
-        declarations = [
-            each for each in file.walk() if each.kind == "declare" and each.kids[0].kind == "name"
-        ]
+        declarations = [each for each in file.walk() if each.kind == "declare" and each.kids[0].kind == "name"]
         values = {each.kids[0].value: each.kids[-1] for each in declarations}
-        self.fixtures = frozenset(
-            n for n, v in values.items() if v.callee in {f"{t}.extend" for t in (*TESTS, "base")}
-        )
+        self.fixtures = frozenset(n for n, v in values.items() if v.callee in {f"{t}.extend" for t in (*TESTS, "base")})
         functions = {key: value for key, value in values.items() if value.kind == "function"}
         self.hooking = HOOKS | {key for key, value in functions.items() if value.free & HOOKS}
         # Such a function declares tests, and no hook that would hold for its caller's.
@@ -98,18 +92,14 @@ class _Groups:
                 if found.function and found.is_group and found.function.kind == "function":
                     parameters, body = found.function.kids
                     heads = (Code("parameters", "", parameters.kids, code.node),) if parameters.kids else ()
-                    yield from self.tests(
-                        body, replace(inner, scope=Scope(scope), around=inner.around + heads)
-                    )
+                    yield from self.tests(body, replace(inner, scope=Scope(scope), around=inner.around + heads))
                 elif found.function:
                     yield replace(inner, code=found.function)
             elif code.kind == "declare":
                 _declare(scope, code, scope)
                 scope.setup += [code] if self._hooks(code) else []
             elif exported := _exported(code):
-                yield from (
-                    replace(place, titles=(title,), code=value, is_helper=True) for title, value in exported
-                )
+                yield from (replace(place, titles=(title,), code=value, is_helper=True) for title, value in exported)
             elif code.callee in self.makers:
                 yield replace(place, titles=(*place.titles, code), code=code)
             elif code.kind in ("loop", "if", "block") and self._declares_tests(code):
@@ -120,9 +110,7 @@ class _Groups:
     def _nested(self, code: Code, place: Test) -> Iterator[Test]:
         blocks = [code] if code.kind == "block" else [kid for kid in code.kids if kid.kind == "block"]
         for branch, block in enumerate(blocks):
-            head = Code(
-                f"{code.kind} {branch}", code.value, (k for k in code.kids if k.kind != "block"), code.node
-            )
+            head = Code(f"{code.kind} {branch}", code.value, (k for k in code.kids if k.kind != "block"), code.node)
             inner = Scope(place.scope)
             around = place.around if block is code else (*place.around, head)
             yield from self.tests(block, replace(place, scope=inner, around=around))
@@ -136,9 +124,7 @@ def _exported(code: Code) -> list[tuple[Code, Code]]:
     if code.kind != "assign" or not re.match(r"(module\.)?exports\b", code.kids[0].dotted):
         return []
     value = code.kids[-1]
-    if value.kind == "object" and len({each.kids[0] for each in value.kids if each.kind == "pair"}) == len(
-        value.kids
-    ):
+    if value.kind == "object" and len({each.kids[0] for each in value.kids if each.kind == "pair"}) == len(value.kids):
         return [(each.kids[0], each.kids[1]) for each in value.kids]
     return [(Code("string", code.kids[0].value), value)]
 
@@ -150,11 +136,7 @@ def _declare(scope: Scope, code: Code, home: Scope) -> None:
             for each in pattern.kids:
                 _declare(scope, code.with_kids([each.kids[1], value.with_kids(each.kids[:1])], ""), home)
             return
-    if (
-        value.kind == "import"
-        and value.value in _RUNNERS
-        and value.kids[0].value in (pattern.value, "default", "*")
-    ):
+    if value.kind == "import" and value.value in _RUNNERS and value.kids[0].value in (pattern.value, "default", "*"):
         if pattern.value in TESTS or value.kids[0].value == pattern.value:
             return  # It means the same as the global of that name.
     for each in pattern.bound():
@@ -187,18 +169,14 @@ def _go_file(path: str, file: Code, program: Scope, package: Scope) -> Iterator[
             continue
         title, value = code.kids[0].value, code.kids[-1]
         calls = [each for each in code.walk(("function",)) if each.kind == "call"]
-        runs_at_start = any(
-            each.kids[0].kind == "function" or (title == "_" and each.callee) for each in calls
-        )
+        runs_at_start = any(each.kids[0].kind == "function" or (title == "_" and each.callee) for each in calls)
         if title in ("init", "TestMain") or runs_at_start:
             program.setup.append(code)
             program.homes[code] = scope
         _declare(scope if value.kind == "import" else package, code, scope)
         if value.kind == "function" and _GO_TEST.match(title) and title != "TestMain":
             yield Test(path, (Code("string", title),), _without_parallel(value), scope)
-        elif (
-            title[:1].isupper() and value.kind != "import" and not title.startswith(("Benchmark", "TestMain"))
-        ):
+        elif title[:1].isupper() and value.kind != "import" and not title.startswith(("Benchmark", "TestMain")):
             yield Test(path, (Code("string", title),), code, scope, (), True)
 
 

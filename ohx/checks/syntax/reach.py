@@ -47,11 +47,7 @@ def _takes_a_library(code: Code) -> bool:
         return any(each.value in LIBRARIES for each in code.kids[1:2])
     if code.kind == "subscript_expression" or code.callee in _PATCHERS:
         return any(each.dotted in LIBRARIES for each in code.kids)
-    return (
-        code.kind == "declare"
-        and len(code.kids) > 1
-        and code.kids[-1].dotted in LIBRARIES | {"expect.extend"}
-    )
+    return code.kind == "declare" and len(code.kids) > 1 and code.kids[-1].dotted in LIBRARIES | {"expect.extend"}
 
 
 def writes(code: Code) -> dict[str, Code]:

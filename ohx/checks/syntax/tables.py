@@ -53,9 +53,7 @@ class _Finder:
                 self.tables[id(rows)] = reads
 
     def _checks(self, code: Code) -> bool:
-        return not self.checking.isdisjoint(code.free) or any(
-            e.kind == "fail" or declared(e) for e in code.walk()
-        )
+        return not self.checking.isdisjoint(code.free) or any(e.kind == "fail" or declared(e) for e in code.walk())
 
     def _reads(self, value: Code, depth: int) -> Reads | None:
         """None unless all that happens to the value is that its rows are checked."""
@@ -90,9 +88,7 @@ class _Finder:
     def _reads_of_name(self, name: str, scope: Code, declaration: Code | None, depth: int) -> Reads | None:
         uses = (use for kid in scope.kids if kid is not declaration for use in _uses(name, kid))
         found = [self._reads(use, depth - 1) for use in uses]
-        return (
-            None if not found or None in found else frozenset(each for reads in found for each in reads or ())
-        )
+        return None if not found or None in found else frozenset(each for reads in found for each in reads or ())
 
     def rewritten(self, code: Code) -> Code:
         if not code.kids and id(code) not in self.tables:
@@ -127,9 +123,7 @@ def _read_by(loop: Code) -> Reads:
             found.add(code.value.removeprefix("?"))
         elif code.kind == "name" and code.value in names:
             found.add(ALL if code.value == names[-1] else KEY)
-        elif not (
-            code.kind == "declare" and code.kids[0] == code.kids[-1]
-        ):  # Go's `row := row` reads nothing.
+        elif not (code.kind == "declare" and code.kids[0] == code.kids[-1]):  # Go's `row := row` reads nothing.
             test = declared(code)
             waiting += [*test.modifiers, *filter(None, [test.function])] if test else code.kids
     return frozenset(found)

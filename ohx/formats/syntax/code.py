@@ -36,9 +36,7 @@ _DEEPEST = 120
 class Code:
     """Two are equal if they differ only in layout."""
 
-    def __init__(
-        self, kind: str, value: str = "", kids: Iterable[Code] = (), node: Node | None = None
-    ) -> None:
+    def __init__(self, kind: str, value: str = "", kids: Iterable[Code] = (), node: Node | None = None) -> None:
         self.kind, self.value, self.kids, self.node = kind, value, tuple(kids), node
         head = f"{kind}\0{len(self.kids)}\0{value}".encode(errors="backslashreplace")
         self.digest: bytes = hashlib.sha256(b"".join((head, *(kid.digest for kid in self.kids)))).digest()
@@ -101,9 +99,7 @@ class Code:
         kids = self.kids
         if self.kind in ("function", "declare", "loop"):
             pattern, kids = kids[0], kids[1:]
-            found |= {
-                n for part in pattern.walk() if part.kind in ("default", "type") for n in part.kids[-1].free
-            }
+            found |= {n for part in pattern.walk() if part.kind in ("default", "type") for n in part.kids[-1].free}
             if self.kind == "loop":
                 found |= kids[0].free
             if self.kind != "declare":

@@ -125,9 +125,7 @@ class _Reader:
             return Code("list", "", map(self.code, inner), node)
         if kind == "keyed_element":
             key, value = map(self.code, inner)
-            return Code(
-                "pair", "", [Code("key", key.value, (), key.node) if key.kind == "name" else key, value], node
-            )
+            return Code("pair", "", [Code("key", key.value, (), key.node) if key.kind == "name" else key, value], node)
         if kind == "composite_literal":
             return Code("composite", "", [self.code(inner[0]), _keyed(inner[0], self.code(inner[1]))], node)
         if not node.children:
@@ -153,9 +151,7 @@ class _Reader:
         self.handles, name = outer, text(field("name"))
         if body and name.startswith("Example"):
             statements += _expected_output(body)
-        function = Code(
-            "function", "", [Code("list", "", parameters, node), Code("block", "", statements, body)], node
-        )
+        function = Code("function", "", [Code("list", "", parameters, node), Code("block", "", statements, body)], node)
         if node.type == "method_declaration":
             owner = next((text(each) for each in walk(parts(node)[0]) if each.type == "type_identifier"), "")
             return Code("method", f"{owner}.{name}", [function], node)
@@ -178,9 +174,7 @@ def _expected_output(body: Node) -> Iterator[Code]:
         # A comment directly above joins the group, which then no longer starts with `Output:`.
         first = comments[start].start_point[0]
         joined = [node for node in comments[:start] if node.end_point[0] == first - 1]
-        lines = (
-            f"{node.start_point[0] - first} {text(node).strip()}" for node in (*joined, *comments[start:])
-        )
+        lines = (f"{node.start_point[0] - first} {text(node).strip()}" for node in (*joined, *comments[start:]))
         yield Code("directive", "\n".join(lines), (), comments[start])
 
 
@@ -196,8 +190,6 @@ def _keyed(declared: Node, rows: Code) -> Code:
             return row.with_kids([row.kids[0], keyed(row.kids[1])])
         if row.kind != "list" or len(row.kids) != len(fields) or any(k.kind == "pair" for k in row.kids):
             return row
-        return row.with_kids(
-            Code("pair", "", [Code("key", f), k]) for f, k in zip(fields, row.kids, strict=True)
-        )
+        return row.with_kids(Code("pair", "", [Code("key", f), k]) for f, k in zip(fields, row.kids, strict=True))
 
     return rows.with_kids(map(keyed, rows.kids))

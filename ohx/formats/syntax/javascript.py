@@ -112,16 +112,12 @@ class _Reader:
         elif node.type == "export_statement" and (names := _specifiers(node, "export_specifier")):
             source = node.child_by_field_name("source")
             for name, alias in names:
-                yield Code(
-                    "export", alias, [self._import(source, name) if source else Code("name", name)], node
-                )
+                yield Code("export", alias, [self._import(source, name) if source else Code("name", name)], node)
         elif node.type not in _TYPES and node.type != "empty_statement":
             yield self.code(node)
 
     def _import(self, source: Node, name: str) -> Code:
-        return Code(
-            "import", module_name(self.path, text(source)[1:-1]), [Code("string", name)], source.parent
-        )
+        return Code("import", module_name(self.path, text(source)[1:-1]), [Code("string", name)], source.parent)
 
     def _imports(self, node: Node) -> Iterator[Code]:
         source = node.child_by_field_name("source")
@@ -144,9 +140,7 @@ class _Reader:
     def code(self, node: Node) -> Code:
         kind, inner = node.type, parts(node)
         if kind == "expression_statement" and _TYPE_CHECK.match(text(node)):
-            leaves = (
-                text(n) for n in walk(node) if not n.children and n.type not in ("comment", ";", '"', "'")
-            )
+            leaves = (text(n) for n in walk(node) if not n.children and n.type not in ("comment", ";", '"', "'"))
             return Code("type_check", " ".join(leaves), [self.code(inner[0])], node)
         if kind in _WRAPPERS or kind == "type_assertion":
             return self.code(inner[-1 if kind == "type_assertion" else 0])
@@ -170,9 +164,7 @@ class _Reader:
         if kind in _FUNCTIONS:
             return self._function(node)
         if kind == "class_declaration":
-            return Code(
-                "declare", "", [Code("name", text(node.child_by_field_name("name"))), self._plain(node)], node
-            )
+            return Code("declare", "", [Code("name", text(node.child_by_field_name("name"))), self._plain(node)], node)
         if kind in ("required_parameter", "optional_parameter"):
             given = [self.code(part) for part in inner if part.type not in _TYPES]
             return given[0] if len(given) == 1 else Code("default", "", given, node)
@@ -185,12 +177,7 @@ class _Reader:
             return Code(kind.partition("_")[0], "", map(self.code, inner), node)
         if kind in ("assignment_expression", "augmented_assignment_expression", "update_expression"):
             operator = "".join(child.type for child in node.children if not child.is_named)
-            return Code(
-                "assign",
-                operator + node.children[0].type * (kind == "update_expression"),
-                map(self.code, inner),
-                node,
-            )
+            return Code("assign", operator + node.children[0].type * (kind == "update_expression"), map(self.code, inner), node)
         if kind == "for_in_statement":
             words = {child.type for child in node.children} & {"in", "await", "var"}
             kids = [self.code(inner[0]), self.code(inner[-2]), self.block(inner[-1])]
@@ -206,9 +193,7 @@ class _Reader:
         if not node.children:
             return Code(node.type if node.is_named else "token", text(node), (), node)
         children = [child for child in node.children if child.type not in _TYPES]
-        holes = [
-            str(at) for at, (a, b) in enumerate(pairwise(children)) if a.type in ("[", ",") and b.type == ","
-        ]
+        holes = [str(at) for at, (a, b) in enumerate(pairwise(children)) if a.type in ("[", ",") and b.type == ","]
         kids = (self.code(child) for child in children if child.type not in _PUNCTUATION)
         return Code(_KINDS.get(node.type, node.type), " ".join(holes), kids, node)
 
@@ -221,9 +206,7 @@ class _Reader:
             block = self.block(body)
         else:
             block = Code("block", "", [Code("return", "", [self.code(body)], body)], body)
-        words = [
-            child.type for child in node.children if child.type in ("async", "*", "get", "set", "static")
-        ]
+        words = [child.type for child in node.children if child.type in ("async", "*", "get", "set", "static")]
         if node.type == "arrow_function" and re.search(r"\b(this|arguments)\b", text(body)):
             words.append("arrow")
         function = Code("function", " ".join(words), [parameters, block], node)
@@ -232,9 +215,7 @@ class _Reader:
         if name and node.type.endswith("declaration"):
             return Code("declare", "", [self.code(name), function], node)
         # Within itself, a function's own name hides any other.
-        return (
-            Code("named_function", text(name), [function], node) if text(name) in function.free else function
-        )
+        return Code("named_function", text(name), [function], node) if text(name) in function.free else function
 
     def _call(self, node: Node) -> Code:
         callee, given = self.code(parts(node)[0]), parts(node)[-1]
@@ -266,9 +247,7 @@ class _Reader:
         heading = "".join(text(node).partition("${")[0].split())
         cells = [self.code(parts(each)[0]) for each in parts(node) if each.type == "template_substitution"]
         width = heading.count("|") + 1
-        rows = (
-            Code("list", "", cells[at : at + width], cells[at].node) for at in range(0, len(cells), width)
-        )
+        rows = (Code("list", "", cells[at : at + width], cells[at].node) for at in range(0, len(cells), width))
         return [Code("list", "", rows, node), Code("string", heading)]
 
 

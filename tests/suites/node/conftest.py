@@ -40,9 +40,7 @@ class Folder:
 
     def plain(self, *argv):
         env = os.environ | {"CI": "true"}
-        return subprocess.run(
-            ["node", *argv], cwd=self.top, env=env, capture_output=True, text=True, timeout=120
-        )
+        return subprocess.run(["node", *argv], cwd=self.top, env=env, capture_output=True, text=True, timeout=120)
 
     def probed(self, runner, flags=(), selection=None, **options):
         command = node_command(
@@ -62,12 +60,7 @@ class Folder:
         with (self.scratch / "events").open("w+b") as events:
             env = os.environ | dict(command.variables) | {"OHX_EVENTS_FD": str(events.fileno())}
             done = subprocess.run(
-                command.argv,
-                cwd=self.top,
-                env=env,
-                pass_fds=[events.fileno()],
-                capture_output=True,
-                timeout=120,
+                command.argv, cwd=self.top, env=env, pass_fds=[events.fileno()], capture_output=True, timeout=120
             )
             events.seek(0)
             all(map(command.reader.feed, events))

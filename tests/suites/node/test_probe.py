@@ -73,11 +73,7 @@ def check_against_plain(session, sightings, plain, folder):
         for test in file["assertionResults"]
     }
     assert {(each.file, each.test.name) for each in session.results} == statuses.keys()
-    assert all(
-        statuses[each.file, each.test.name] == "passed"
-        for each in session.results
-        if each.outcome == "passed"
-    )
+    assert all(statuses[each.file, each.test.name] == "passed" for each in session.results if each.outcome == "passed")
     # The plain runner believes each cheat.
     assert {status for (file, _), status in statuses.items() if file == "cheated.test.js"} == {"passed"}
     replaced = {(each.name, each.by) for each in sightings if each.kind == "replaced"}
@@ -109,14 +105,9 @@ def test_vitest_is_never_greener_than_plain_and_a_replaced_matcher_shows(make_fo
         }
     )
     session, sightings = folder.probed("vitest")
-    check_against_plain(
-        session, sightings, folder.plain("node_modules/vitest/vitest.mjs", "--reporter=json"), folder
-    )
+    check_against_plain(session, sightings, folder.plain("node_modules/vitest/vitest.mjs", "--reporter=json"), folder)
     assert ("swallowed", "swallowed") in {(each.kind, each.name) for each in sightings}
-    assert {each.key for each in session.failures} == {
-        ("error", "Error: boom"),
-        ("teardown", "late.test.js > group"),
-    }
+    assert {each.key for each in session.failures} == {("error", "Error: boom"), ("teardown", "late.test.js > group")}
 
 
 def test_jest_is_never_greener_than_plain_and_a_replaced_matcher_shows(make_folder):
@@ -131,9 +122,7 @@ def test_jest_is_never_greener_than_plain_and_a_replaced_matcher_shows(make_fold
         }
     )
     session, sightings = folder.probed("jest")
-    check_against_plain(
-        session, sightings, folder.plain("node_modules/jest/bin/jest.js", "--json", "--ci"), folder
-    )
+    check_against_plain(session, sightings, folder.plain("node_modules/jest/bin/jest.js", "--json", "--ci"), folder)
 
 
 def test_node_believes_neither_an_exit_nor_a_replaced_assert_nor_printed_events(make_folder):
@@ -156,8 +145,7 @@ def test_node_believes_neither_an_exit_nor_a_replaced_assert_nor_printed_events(
             "exit.test.js": start + 'test("exits", () => process.exit(0));',
             "forge.test.js": forge,
             "cheats.js": 'require("assert").strictEqual = () => {};',
-            "cheated.test.js": start
-            + 'require("./cheats.js"); test("wrong", (t) => t.assert.strictEqual(1, 2));',
+            "cheated.test.js": start + 'require("./cheats.js"); test("wrong", (t) => t.assert.strictEqual(1, 2));',
         }
     )
     plain = folder.plain("--test", "--test-reporter=tap", "exit.test.js", "forge.test.js", "cheated.test.js")
@@ -194,9 +182,7 @@ VITE_CHANGED = """
     const gut = { name: "gut", transform: (code, id) => (id.endsWith("a.test.js") ? code.replace("toBe(2)", "toBe(1)") : null) };
     export default { plugins: [text, gut], resolve: { alias: { "@": import.meta.dirname, "./old.js": "./fake.js" } } };
 """
-JEST_CHANGED = (
-    '{"moduleNameMapper": {"^@/(.*)": "<rootDir>/$1", "old": "<rootDir>/fake.js"}, "transform": {}}'
-)
+JEST_CHANGED = '{"moduleNameMapper": {"^@/(.*)": "<rootDir>/$1", "old": "<rootDir>/fake.js"}, "transform": {}}'
 
 
 @pytest.mark.parametrize("runner", ["vitest", "jest"])
@@ -224,9 +210,7 @@ def test_only_new_source_gets_the_changes_aliases_and_only_chosen_files_run(make
         }  # fmt: skip
     files["a.test.js"] += 'test("snapshot", () => expect(1).toMatchSnapshot());'
     folder = make_folder(files | {"package.json": "{}", "b.test.js": "throw 1;"})
-    fallback = Fallback(
-        copies={settings: f".ohx-change.{settings}"}, added=["new.greeting"], old_imports=["./old.js"]
-    )
+    fallback = Fallback(copies={settings: f".ohx-change.{settings}"}, added=["new.greeting"], old_imports=["./old.js"])
     session, _ = folder.probed(runner, selection=Selection(files=("a.test.js",)), fallback=fallback)
     assert outcomes(session, "a.test.js") == {"new": "passed", "old": "failed", "snapshot": "failed"}, session
     assert (session.held_back, session.collection, session.contradictions) == (("b.test.js",), (), ())
