@@ -46,7 +46,8 @@ def go_test(
     orders = {
         "top": place.top,
         "folders": None if folders is None else sorted(folders),
-        "flags": [f"-run={pattern}"] if is_filtered else [],
+        # With `-failfast` in GOFLAGS, the control's failure would hold back other tests.
+        "flags": ["-failfast=false", *([f"-run={pattern}"] if is_filtered else [])],
         "rounds": selection.rounds,
         "imports": habits is None,
         "guarded": sorted(guarded),
