@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ohx.core.errors import SetupError
 from ohx.core.settings import Settings
+from ohx.environments.cache import cached
 
 _MAX_LINKS = 16
 
@@ -80,6 +81,14 @@ def written_in(place: Path, top: Path, foreign: Collection[str]) -> str | None:
 
 def own_interpreter() -> Interpreter:
     return Interpreter(Path(sys.executable), "ohx's own interpreter")
+
+
+def bare_interpreter(cache: Path) -> Interpreter:
+    """For a project with no Python. It has no package, so upgrading ohx does not change it."""
+    import venv
+
+    root = cached(cache, sys.base_prefix, lambda folder: venv.create(folder, symlinks=True))
+    return Interpreter(root / "bin" / "python", "ohx's own interpreter")
 
 
 def root_of(python: Path) -> Path:

@@ -9,6 +9,7 @@ from ohx.core.contract import Contract
 from ohx.core.environment import Environment
 from ohx.core.errors import Untrusted
 from ohx.core.evidence import Key
+from ohx.core.paths import has_python
 from ohx.core.tree import Entry, Revision
 from ohx.environments.generated import confirm_generated
 from ohx.environments.identity import confirm, moved
@@ -23,6 +24,10 @@ def confirm_environment(context: Context, contract: Contract, tracked: Mapping[s
     expected = decode(context.store.get(locked.manifest), dict[str, str])
     if locked.built_by_uv and not os.path.exists(locked.python):
         locked = _rebuilt(context, contract)
+    elif locked.is_fallback and not os.path.exists(locked.python) and not has_python(contract.files):
+        from ohx.environments.interpreter import bare_interpreter
+
+        locked = moved(locked, str(bare_interpreter(context.store.cache("bare")).python.parents[1]))
 
     def drifted(environment: Environment, found: Mapping[str, str]) -> Environment | None:
         from ohx.environments.drift import drift

@@ -24,6 +24,7 @@ from ohx.environments.distributions import irregular_files, linked_folders, site
 from ohx.environments.identity import manifest
 from ohx.environments.interpreter import (
     Interpreter,
+    bare_interpreter,
     chosen_interpreter,
     named_interpreter,
     own_interpreter,
@@ -75,7 +76,7 @@ def identify(
     files = project_files(context, revision.files, revision.content, folder)
     if not settings.python and not has_python(revision.files) and runners_for(revision.files):
         # No Python runs but ohx's own helpers, so whichever venv is active must not become part of the contract.
-        found = survey(own_interpreter(), project, sandbox)
+        found = survey(bare_interpreter(context.store.cache("bare")), project, sandbox)
         return _with_identity(
             context, replace(found, environment=replace(found.environment, is_fallback=True))
         )

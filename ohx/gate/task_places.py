@@ -10,6 +10,7 @@ from ohx.core.errors import SetupError
 from ohx.core.paths import has_python, join, name, parent
 from ohx.core.tasks import TaskTests
 from ohx.gate.task_files import MAX_BYTES, inside, located, read_file, walk
+from ohx.suites.pytest.ids import split_path
 from ohx.suites.pytest.suite import PytestSuite
 from ohx.suites.runners import locked_suites
 from ohx.suites.suite import Suite
@@ -22,7 +23,7 @@ def gather_other_tests(change: Change, top: Path, given: Sequence[str], hidden: 
     listed = {source: list(walk(source)) if source.is_dir() else [source.name] for source in sources}
     if not suites or all(map(has_python, listed.values())):
         return None
-    if any(map(has_python, listed.values())) or any("::" in text for text in given):
+    if any(map(has_python, listed.values())) or any(split_path(text)[1] for text in given):
         cause = "Only pytest's tests can be named one by one, or be given together with Python files."
         raise SetupError("task-path", cause, "Name whole files or folders of one suite.")
     files: dict[str, Path] = {}

@@ -12,7 +12,7 @@ from ohx.core.runs import Request, Selection, Tests
 from ohx.core.tasks import TaskTests
 from ohx.suites.suite import Suite
 
-SEPARATOR = "::"
+SEPARATOR = " > "
 # Stands for the tests whose names are not known, since their files could not be loaded before the work was done.
 UNNAMED = "(tests)"
 
