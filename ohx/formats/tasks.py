@@ -35,7 +35,7 @@ def scripts(path: str, content: bytes) -> Tasks:
 
     def steps(title: str) -> list[Step]:
         titles = (f"pre{title}", title, f"post{title}") if title in found else ()
-        return [step for each in titles for step in read_steps(str(found.get(each, "")), path)]
+        return [step for each in titles if each in found for step in read_steps(str(found[each]), path)]
 
     return Tasks(list(found), [], steps)
 

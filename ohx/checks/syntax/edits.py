@@ -46,7 +46,11 @@ class Edits:
         added = [path for path in change.added() if self._is_code(path)]
         if language == "go":
             folders = {parent(path) for path in locked if path.endswith("_test.go")}
-            added = [path for path in added if path.endswith("_test.go")]
+            helpers = {
+                parent(path) for path in locked if self._is_code(path) and not path.endswith("_test.go")
+            }
+            folders |= helpers
+            added = [path for path in added if path.endswith("_test.go") or parent(path) in helpers]
             touched = folders & {parent(path) for path in (*code, *added)} | {parent(path) for path in code}
             code = sorted(path for path in locked if parent(path) in touched and self._is_code(path))
         if code:

@@ -61,6 +61,12 @@ def means_the_same(path: str, before: bytes, after: bytes) -> bool:
         paths = table(now, "paths") or {}
         is_kept = all(paths.get(key) == value for key, value in (table(was, "paths") or {}).items())
         return is_kept and all(was.get(key) == now.get(key) for key in ("baseUrl", "noCheck"))
+    if path.endswith(".snap"):  # go-snaps ends each entry with a rule, and reads the first of each title.
+        was_there, entries = (
+            [each.strip(b"\n") for each in text.split(b"\n---\n")] for text in (before, after)
+        )
+        first = {entry.partition(b"\n")[0]: entry for entry in reversed(entries)}
+        return b"\n---\n" in before and set(filter(None, was_there)) <= set(first.values())
     try:
         return before == after or (path.endswith(".json") and _json(before) == _json(after))
     except (ValueError, RecursionError):

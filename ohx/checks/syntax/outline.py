@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ohx.checks.syntax.declarations import HOOKS, TESTS, declared
-from ohx.checks.syntax.reach import file_wide
+from ohx.checks.syntax.reach import file_wide, writes
 from ohx.checks.syntax.tables import with_tables
 from ohx.core.paths import name
 from ohx.formats.syntax.code import Code
@@ -98,9 +98,10 @@ class _Groups:
                 if found.function and found.is_group and found.function.kind == "function":
                     parameters, body = found.function.kids
                     heads = (Code("parameters", "", parameters.kids, code.node),) if parameters.kids else ()
-                    yield from self.tests(
-                        body, replace(inner, scope=Scope(scope), around=inner.around + heads)
-                    )
+                    group = replace(inner, scope=Scope(scope), around=inner.around + heads)
+                    within = list(self.tests(body, group))
+                    scope.setup += [] if within or not writes(code) else [code]
+                    yield from within
                 elif found.function:
                     yield replace(inner, code=found.function)
             elif code.kind == "declare":

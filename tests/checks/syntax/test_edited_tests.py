@@ -56,6 +56,7 @@ func ExampleAdd() {
 """,
     SNAP: "// Vitest Snapshot v1\nexports[`add > sums 1`] = `9`;\n",
     "calc/testdata/sum.golden": "9\n",
+    "calc/add.snap": "[TestAdd - 1]\n9\n---\n",
 }
 TOP, LAST, NEW_GO = "const allowed", "toContain(add(1, 0));", "func TestParts"
 
@@ -99,6 +100,7 @@ FREE = [
     (GO, '{"one", 1, 2}', '{"zero", 0, 0}, {name: "first", a: 1, want: 2}'),
     (GO, 't.Errorf("got %d", got)', 't.Fatalf("wrong: %d", got)'),
     (GO, "> 0.1", "> 0.05"),
+    ("calc/add.snap", "[TestAdd", "[TestNew - 1]\n1\n---\n\n[TestAdd"),
     (GO, "TestAdd(t *testing.T) {", "TestSum(t *testing.T) {\n t.Parallel()"),
     (GO, '\tt.Run("half"', '\tt.Run("new", func(t *testing.T) { t.Skip() })\n\tt.Run("halves"'),
     (GO, NEW_GO, f"func helper() {{}}\nfunc TestNew(t *testing.T) {{ helper() }}\n{NEW_GO}"),
@@ -143,6 +145,7 @@ NOT_FREE = [
     (GO, "[]int{1, 2}", "[]int{1, 2, 3}"),
     (GO, 't.Errorf("got', 't.Logf("got'),
     (GO, "> 0.1", "> 0.5"),
+    ("calc/add.snap", "[TestAdd", "[TestAdd - 1]\n1\n---\n\n[TestAdd"),
     (GO, "> 0.01", "> 1"),
     (GO, "\tcases :=", "\tt.Skip()\n\tcases :="),
     (GO, "\t\t})\n", "\t\t})\n\t\tbreak\n"),
