@@ -156,13 +156,14 @@ def _declare(scope: Scope, code: Code, home: Scope) -> None:
         is_namesake = imported == pattern.value or (imported in ("default", "*") and pattern.value in TESTS)
         if value.value in _RUNNERS and is_namesake:
             return  # It means the same as the global of that name.
-    for each in pattern.bound():
-        scope.names.setdefault(each, []).append((code, home))
+    for word in pattern.bound():
+        scope.names.setdefault(word, []).append((code, home))
 
 
 def go_tests(files: Mapping[str, Code]) -> list[Test]:
     """For the test files of one folder. They are built into one program, even if they are two packages."""
-    program, found = Scope(), []
+    program = Scope()
+    found: list[Test] = []
     for package in sorted({file.value for file in files.values()}):
         paths = sorted(path for path in files if files[path].value == package)
         shared = Scope(program)
