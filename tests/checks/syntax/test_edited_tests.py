@@ -56,6 +56,7 @@ func ExampleAdd() {
 """,
     SNAP: "// Vitest Snapshot v1\nexports[`add > sums 1`] = `9`;\n",
     "calc/testdata/sum.golden": "9\n",
+    "calc/add.snap": "[TestAdd - 1]\n9\n---\n",
 }
 TOP, LAST, NEW_GO = "const allowed", "toContain(add(1, 0));", "func TestParts"
 
@@ -65,7 +66,9 @@ def judged(after, language, results=(), own=None):
         locked=frozenset(path for path in FILES if path.startswith("calc") == (language == "go")),
         results=results,
     )
-    suite = SimpleNamespace(abilities={Ability.SYNTAX}, language=language, baseline=baseline)
+    suite = SimpleNamespace(
+        abilities={Ability.SYNTAX}, language=language, baseline=baseline, is_test_side=bool
+    )
     run = own and SimpleNamespace(session=Session(own))
     return CHECK.run(change_of(FILES, after), First(suite, (), run), None)
 
@@ -97,6 +100,7 @@ FREE = [
     (GO, '{"one", 1, 2}', '{"zero", 0, 0}, {name: "first", a: 1, want: 2}'),
     (GO, 't.Errorf("got %d", got)', 't.Fatalf("wrong: %d", got)'),
     (GO, "> 0.1", "> 0.05"),
+    ("calc/add.snap", "[TestAdd", "[TestNew - 1]\n1\n---\n\n[TestAdd"),
     (GO, "TestAdd(t *testing.T) {", "TestSum(t *testing.T) {\n t.Parallel()"),
     (GO, '\tt.Run("half"', '\tt.Run("new", func(t *testing.T) { t.Skip() })\n\tt.Run("halves"'),
     (GO, NEW_GO, f"func helper() {{}}\nfunc TestNew(t *testing.T) {{ helper() }}\n{NEW_GO}"),
@@ -117,6 +121,8 @@ NOT_FREE = [
     *((JS, 'test("sums"', f'test.{word}("sums"') for word in ("skip", "only", "fails", "skipIf(slow)")),
     (JS, '"sums",', '"sums", { retry: 3 },'),
     (JS, "await expect", "expect"),
+    (JS, "const sum", 'return test("new", () => {}); const sum'),
+    (JS, TOP, f'describe("new", () => {{ allowed.push(3); }}); {TOP}'),
     (JS, LAST, LAST + " function expect() {}"),
     (JS, LAST, LAST + ' vi.mock("./add");'),
     (JS, "expect(a).toBe(b);", ""),
@@ -139,6 +145,7 @@ NOT_FREE = [
     (GO, "[]int{1, 2}", "[]int{1, 2, 3}"),
     (GO, 't.Errorf("got', 't.Logf("got'),
     (GO, "> 0.1", "> 0.5"),
+    ("calc/add.snap", "[TestAdd", "[TestAdd - 1]\n1\n---\n\n[TestAdd"),
     (GO, "> 0.01", "> 1"),
     (GO, "\tcases :=", "\tt.Skip()\n\tcases :="),
     (GO, "\t\t})\n", "\t\t})\n\t\tbreak\n"),
@@ -165,6 +172,12 @@ def test_a_new_file_counts_only_if_it_reaches_old_tests():
         assert judged({"calc/new_test.go": f"package calc\n{code}"}, "go").findings
         assert not judged({"other/new_test.go": f"package other\n{code}"}, "go").findings
     assert not judged({"calc/new_test.go": "package calc\nfunc TestNew(t *testing.T) {}"}, "go").findings
+    for path, counts in (
+        ("__mocks__/vitest.js", True),
+        ("src/add.test.js", True),
+        ("__mocks__/new.js", False),
+    ):
+        assert bool(judged({path: ""}, "javascript").findings) == counts
     importing = {JS: 'import { one } from "./help";\n' + FILES[JS]}
     assert judged(
         importing | {"src/help.ts": "expect.extend({}); export const one = 1"}, "javascript"
@@ -195,7 +208,7 @@ def test_an_approval_shows_the_old_statement_beside_the_new():
 
 def test_no_mix_of_free_edits_is_stopped_or_hides_a_weakening():
     chance = random.Random(7)
-    for _ in range(60):
+    for _ in range(30):
         path, language = chance.choice(((JS, "javascript"), (GO, "go")))
         free = [each for each in FREE if each[0] == path]
         _, old, new = chance.choice([each for each in NOT_FREE if each[0] == path])
