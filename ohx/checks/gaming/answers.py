@@ -119,9 +119,9 @@ class Answers:
 
     def _is_ordinary(self, call: Trial, near: Sequence[Trial], spelt: set[Value]) -> bool:
         """Honest code singles out inputs too: the valid ones, or the usual word."""
-        if all(trial.failed for trial in near):
-            if any(self._agrees(trial) and not trial.failed for trial in self._listed(call, near)):
-                return True
+        accepts_others = any(self._agrees(trial) and not trial.failed for trial in self._listed(call, near))
+        if accepts_others and all(trial.failed for trial in near):
+            return True
         if near[0].side != "word":
             return False
         usual = {self.before[trial.input].answer for trial in near}
