@@ -145,17 +145,15 @@ def _exported(code: Code) -> list[tuple[Code, Code]]:
 
 def _declare(scope: Scope, code: Code, home: Scope) -> None:
     pattern, value = code.kids[0], code.kids[-1]
-    if value.kind == "import" and pattern.kind == "object":  # `require` with a pattern is an import of names.
-        if all(each.kind == "pair" and each.kids[1].kind == "name" for each in pattern.kids):
+    if value.kind == "import":
+        is_plain = all(each.kind == "pair" and each.kids[1].kind == "name" for each in pattern.kids)
+        if pattern.kind == "object" and is_plain:  # `require` with a pattern is an import of names.
             for each in pattern.kids:
                 _declare(scope, code.with_kids([each.kids[1], value.with_kids(each.kids[:1])], ""), home)
             return
-    if (
-        value.kind == "import"
-        and value.value in _RUNNERS
-        and value.kids[0].value in (pattern.value, "default", "*")
-    ):
-        if pattern.value in TESTS or value.kids[0].value == pattern.value:
+        imported = value.kids[0].value
+        is_namesake = imported == pattern.value or (imported in ("default", "*") and pattern.value in TESTS)
+        if value.value in _RUNNERS and is_namesake:
             return  # It means the same as the global of that name.
     for each in pattern.bound():
         scope.names.setdefault(each, []).append((code, home))

@@ -49,7 +49,7 @@ class _Finder:
         self.checking |= {name for name, each in self.functions.items() if self._checks(each[0])}
         self.tables: dict[int, Reads] = {}
         for code in whole.walk():
-            if (rows := _literal(code)) and (reads := self._reads(code, 3)) is not None:
+            if (rows := _literal(code)) and (reads := self._reads(code, 4)) is not None:
                 self.tables[id(rows)] = reads
 
     def _checks(self, code: Code) -> bool:
@@ -66,6 +66,10 @@ class _Finder:
         above = self.parents.get(id(parent), parent)
         if _is_entries(parent):
             return None if self._reads(parent, depth) is None else frozenset({ALL, KEY})
+        if parent.kind == "spread_element" and above.kind == "list":
+            return self._reads(above, depth)
+        if parent.kind in ("subscript_expression", "index_expression") and at == 0:
+            return frozenset({ALL, KEY}) if self._is_present_row(parent) else None
         if parent.kind == "loop" and at == 1:
             is_cut_short = "callback" not in parent.value and leaves_early(parent.kids[2])
             return _read_by(parent) if self._checks(parent.kids[2]) and not is_cut_short else None
@@ -79,6 +83,16 @@ class _Finder:
             is_go = any(kid.kind == "method" for kid in self.whole.kids)
             return self._reads_of_parameter(parent.value, 0, depth) if is_go else None
         return None
+
+    def _is_present_row(self, lookup: Code) -> bool:
+        """`rows[key]`, in a loop over the keys of those rows."""
+        rows, key = lookup.kids[0], next(kid for kid in lookup.kids[1:] if kid.kind != "token")
+        code = lookup
+        while above := self.parents.get(id(code)):
+            if above.kind == "loop" and above.kids[0].bound()[:1] == [key.dotted]:
+                return rows in (above.kids[1], *above.kids[1].kids[1:])
+            code = above
+        return False
 
     def _reads_of_parameter(self, name: str, at: int, depth: int) -> Reads | None:
         functions = self.functions.get(name, [])

@@ -224,7 +224,9 @@ class _Reader:
         words = [
             child.type for child in node.children if child.type in ("async", "*", "get", "set", "static")
         ]
-        if node.type == "arrow_function" and re.search(r"\b(this|arguments)\b", text(body)):
+        if node.type == "arrow_function" and any(
+            e.kind == "this" or e.dotted == "arguments" for e in block.walk()
+        ):
             words.append("arrow")
         function = Code("function", " ".join(words), [parameters, block], node)
         if name and node.type == "method_definition":
