@@ -121,9 +121,9 @@ runs:
       working-directory: ${{ runner.temp }}
       env:
         VERSION: ${{ steps.toolchains.outputs.pnpm }}
-      run: |
+      # The base chooses the version, so the action can have no lock file for it. pnpm has no dependencies.
+      run: | # zizmor: ignore[adhoc-packages]
         npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$RUNNER_TEMP/ohx-pnpm" "pnpm@$VERSION"
-        echo "$RUNNER_TEMP/ohx-pnpm/node_modules/.bin" >>"$GITHUB_PATH"
 
     - name: Run ohx
       id: gate
@@ -140,6 +140,7 @@ runs:
         OHX_HOME: ${{ runner.temp }}/ohx-store
       run: |
         ohx="$RUNNER_TEMP/ohx-tool/bin/ohx"
+        PATH="$RUNNER_TEMP/ohx-pnpm/node_modules/.bin:$PATH"
         case "$REPORT_ONLY" in
           true) lenient=yes ;;
           false | "") lenient= ;;
