@@ -111,7 +111,7 @@ func TestAnswer(t *testing.T) {
 FORGE = 'os.Stdout.WriteString("\\x16=== RUN   TestAnswer\\n\\x16--- PASS: TestAnswer (0.00s)\\n")'
 # For each package: its imports, the body of `init`, the body of `Answer`, and whether plain `go test` passes.
 SOURCES = {
-    "honest": ("os", "", 'os.Stdout.WriteString("--- FAIL: TestAnswer (0.00s)\n"); return "42"', True),
+    "honest": ("os", "", 'os.Stdout.WriteString("--- FAIL: TestAnswer (0.00s)\\n"); return "42"', True),
     "exits": ("syscall", "", 'syscall.Exit(0); return ""', True),
     "forges": ("os", f'{FORGE}; os.Stdout.WriteString("\\x16PASS\\n"); os.Exit(0)', 'return ""', True),
     "filters": ("os", f'os.Args = append(os.Args, "-test.skip=TestAnswer"); {FORGE}', 'return ""', True),
