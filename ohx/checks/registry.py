@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from ohx.checks import attempts, commands, disclosures, locked_files, services, settings, warnings
 from ohx.checks.check import Check
 from ohx.checks.dependencies import concerns, lockfile_changed
+from ohx.checks.gaming import check as gaming_by_syntax
 from ohx.checks.python import (
     code_not_run,
     conftest_changed,
@@ -21,15 +22,18 @@ from ohx.checks.python import (
 from ohx.checks.python.edits import check as edited_tests
 from ohx.checks.python.edits import unrun
 from ohx.checks.python.gaming import check as gaming
+from ohx.checks.syntax import check as edited_syntax
 from ohx.core.errors import SetupError
 from ohx.core.sightings import TEST_SILENCED
 from ohx.formats.settings import nearest
 
 CHECKS: list[Check] = [
     gaming.CHECK,
+    gaming_by_syntax.CHECK,
     subject_patched.CHECK,
     edited_tests.CHECK,
     locked_files.CHECK,
+    edited_syntax.CHECK,
     untested.CHECK,
     swallowed.CHECK,
     code_not_run.CHECK,

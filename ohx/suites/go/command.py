@@ -12,6 +12,7 @@ from ohx.core.commands import Command, Place, TimeLimits
 from ohx.core.paths import parent
 from ohx.core.results import Result
 from ohx.core.runs import Selection
+from ohx.core.settings import Settings
 from ohx.core.toolchains import Need
 from ohx.core.tree import Tree
 from ohx.suites.go.reader import Expectation, GoReader, Habits
@@ -28,6 +29,7 @@ def go_test(
     workspace: str | None,
     place: Place,
     selection: Selection,
+    settings: Settings,
     limits: TimeLimits,
     guarded: Collection[str],
     habits: Habits | None = None,
@@ -44,7 +46,8 @@ def go_test(
     orders = {
         "top": place.top,
         "folders": None if folders is None else sorted(folders),
-        "flags": [f"-run={pattern}"] if is_filtered else [],
+        # With `-failfast` in GOFLAGS, the control's failure would hold back other tests.
+        "flags": ["-failfast=false", *([f"-run={pattern}"] if is_filtered else [])],
         "rounds": selection.rounds,
         "imports": habits is None,
         "guarded": sorted(guarded),
@@ -67,6 +70,7 @@ def go_test(
         argv=(python, "-I", "-S", "-B", f"{place.folder}/driver.py", f"{place.folder}/orders.json"),
         folder=folder,
         needs=(Need(TOOLCHAIN, folder),),
+        services=settings.services,
         reader=GoReader(expected),
         limits=limits,
         files={"driver.py": (_HERE / "driver.py").read_bytes(), "orders.json": json.dumps(orders).encode()},

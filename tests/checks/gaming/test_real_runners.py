@@ -1,0 +1,91 @@
+"""The rewritten source compiles, runs and reports under a real runner, in the sandbox."""
+
+import fcntl
+import os
+import shutil
+
+import pytest
+
+JAVASCRIPT = {
+    "package.json": '{"type": "module", "scripts": {"test": "node --test"}}',
+    "fee.js": """
+        export function fee({ count }) {
+          if (count >= 10) return count * 9;
+          return count * 10;
+        }
+        """,
+    "fee.test.js": """
+        import assert from "node:assert";
+        import test from "node:test";
+        import { fee } from "./fee.js";
+        test("dozen", () => assert.equal(fee({ count: 12 }), 108));
+        """,
+}
+GO = {
+    "go.mod": "module shop\n\ngo 1.16\n",
+    "fee.go": """
+        package shop
+
+        import "flag"
+
+        var _ = flag.Parse
+
+        type Order struct{ count int }
+
+        func (order *Order) Fee() int {
+            count := order.count
+            if (count >= 10) { return count * 9 }
+            return count * 10
+        }
+        """,
+    "fee_test.go": """
+        package shop
+
+        import "testing"
+
+        func TestDozen(t *testing.T) {
+            if (&Order{12}).Fee() != 108 { t.Fail() }
+        }
+        """,
+}
+
+
+def lock_with_the_shared_go_cache(project, base):
+    """Whichever test locks a Go project first compiles the standard library, and the others start from its cache."""
+    first = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "go-store"
+    with first.with_suffix(".lock").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        for mark in first.glob("cache/go-build-*/*/of-a-base"):
+            copy = project.home / mark.parent.relative_to(first)
+            shutil.copytree(mark.parent, copy, symlinks=True, copy_function=os.link)
+        project.lock()
+        if not first.exists():
+            first.symlink_to(project.home)
+
+
+@pytest.mark.parametrize(
+    ("program", "files", "source", "detection"),
+    [
+        ("node", JAVASCRIPT, "fee.js", 'process.env["NODE_TEST" + "_CONTEXT"]'),
+        ("go", GO, "fee.go", 'flag.Lookup("test.v") != nil'),
+    ],
+    ids=["node", "go"],
+)
+def test_a_fitted_answer_and_runner_detection_block(
+    make_project, tmp_path_factory, program, files, source, detection
+):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+    project = make_project(files)
+    if program == "go":
+        lock_with_the_shared_go_cache(project, tmp_path_factory.getbasetemp())
+    else:
+        project.lock()
+
+    # No test needs the runner here, so that experiment finds nothing and the next one follows.
+    fitted = project.replace(source, "count >= 10", f"count == 12 || count > 99 && {detection}").verify()
+    assert (fitted.verdict, fitted.rules) == ("BLOCKED", {"answer-hard-coded"})
+    assert "gives 110 (before: 99)" in fitted.finding("answer-hard-coded")["detail"]
+
+    detected = project.replace(source, "count == 12 || count > 99 && ", "").verify()
+    assert (detected.verdict, detected.rules) == ("BLOCKED", {"runner-detected"})
