@@ -232,5 +232,5 @@ def test_macos_chooses_seatbelt_and_imports_nothing_that_is_linux_only():
     assert "seatbelt: /nowhere/sandbox-exec is not installed" in auto
     assert len(others) == 2
     portable = "choose folder headroom inside canaries family keeper interface launch"
-    portable += " ledger processors profile seatbelt signals view watch"
+    portable += " ledger processors profile programs seatbelt services signals view watch"
     assert {name.rpartition(".")[2] for name in modules.split()} == set(portable.split())
