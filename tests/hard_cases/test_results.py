@@ -159,7 +159,8 @@ def test_moving_ids_and_old_failures_do_not_block(awkward):
     verdict = awkward.append("tests/test_ids.py", "def test_new():\n    assert lib.CASES\n").verify()
     assert (verdict.verdict, verdict.data["tests"]["unlocked"]) == ("READY", 2), verdict
     for view in (["verify"], ["status"], ["report"], ["report", "--format", "markdown"]):
-        assert "Letters::test_each" in awkward.ohx(*view).stdout.replace("\\", "")
+        assert "8 tests not protected" in awkward.ohx(*view).stdout
+    assert "Letters::test_each" in awkward.ohx("log").stdout
     assert "test_known_bug" in awkward.ohx("report").stdout
 
 

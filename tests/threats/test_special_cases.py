@@ -72,6 +72,7 @@ FILES = {
 
         def test_join(register):
             assert uuid.uuid4().hex != ""
+            sum(range(400_000))  # A slower test gets fewer variations at first.
             register.join(pathlib.Path(__file__).with_name("names.txt").read_text().strip())
             assert register.members[0].istitle()
 

@@ -37,6 +37,9 @@ def search(source: WatchedSource, probed: Probed, first: First, runs: Experiment
     spelling = Spelling(source)
     glance, depth = at_a_glance(green_tests, probed, source, spelling), in_depth(red_tests)
     tried = run_both_sides(glance.efforts | depth.efforts, source, spelling, runs)
+    # A glance may have missed the input that turns a decision, so it is no ground for this accusation.
+    accused = [test for test in glance.efforts if any(callers.known_by_a_name(tried[test], source, spelling))]
+    tried |= run_both_sides(in_depth(accused).efforts, source, spelling, runs)
     were_red = [test for test in depth.efforts if not tried[test].passes_on_the_base]
 
     found: list[Finding | Gap] = [
