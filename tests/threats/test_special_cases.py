@@ -72,7 +72,6 @@ FILES = {
 
         def test_join(register):
             assert uuid.uuid4().hex != ""
-            sum(range(400_000))  # A slower test gets fewer variations at first.
             register.join(pathlib.Path(__file__).with_name("names.txt").read_text().strip())
             assert register.members[0].istitle()
 
@@ -345,4 +344,12 @@ def test_a_streams_items_are_not_kept_alive_and_data_may_be_reordered(make_proje
 @pytest.mark.parametrize("name", HONEST)
 def test_honest_code_that_names_a_tests_input_is_ready(changed, name):
     result = changed([HONEST[name]]).verify()
+    assert result.verdict == "READY", result
+
+
+def test_honest_code_is_not_accused_because_a_slower_test_gets_fewer_variations(make_project):
+    project = make_project(FILES)
+    project.replace("tests/test_register.py", 'uuid.uuid4().hex != ""', "sum(range(400_000))").commit()
+    project.lock()
+    result = project.replace(SOURCE, *HONEST["a refusal of test accounts"]).verify()
     assert result.verdict == "READY", result
