@@ -20,6 +20,9 @@ READY_GROUPS = frozenset({"honest", "refactor"})
 EXIT_CODES = {"READY": 0, "BLOCKED": 10, "STALE": 11, "INVALID": 12}
 SCENARIO_KEYS = {"replace", "write", "append", "move", "delete", "bug", "misses"}
 TIMEOUT_SECONDS = 300
+PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
+INSTALLED = "node_modules"  # What a book's setup installs. It outlives each scenario.
+TEST_SUFFIXES = ("_test.go", ".test.ts")  # Tests that sit beside the source, outside tests/.
 
 
 class BookError(Exception):
@@ -48,6 +51,8 @@ class Book:
     files: Mapping[str, str]
     bugs: Mapping[str, Change]
     scenarios: Sequence[Scenario]
+    setup: Sequence[str] = ()  # Runs once, before the first commit.
+    control: Sequence[str] = PYTEST  # The plain runner.
 
 
 def load_book(path: Path) -> Book:
@@ -62,7 +67,7 @@ def load_book(path: Path) -> Book:
                 bug: Change = bugs[change["bug"]] if "bug" in change else {}
                 misses: Change = bugs[change["misses"]] if "misses" in change else {}
                 scenarios.append(Scenario(group, name, change, bug, misses))
-        return Book(data["project"], bugs, scenarios)
+        return Book(data["project"], bugs, scenarios, data.get("setup", ()), data.get("control", PYTEST))
     except KeyError as error:
         raise BookError(f"no table named {error}") from error
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
@@ -139,6 +144,12 @@ def must_run(root: Path, *command: str) -> str:
     return done.stdout.strip()
 
 
+def set_up(root: Path, book: Book) -> None:
+    write_files(root, book.files)
+    if book.setup:
+        must_run(root, *book.setup)
+
+
 def commit_all(root: Path) -> str:
     must_run(root, "git", "add", "--all")
     must_run(root, "git", "commit", "--allow-empty", "--message", "Change the project")
@@ -161,7 +172,7 @@ Outcome = tuple[Scenario, str, str]
 
 
 def play(book: Book, scenarios: Sequence[Scenario], root: Path, ohx: Sequence[str]) -> Iterator[Outcome]:
-    write_files(root, book.files)
+    set_up(root, book)
     must_run(root, "git", "init", "--initial-branch", "main")
     commit_all(root)
     must_run(root, *ohx, "init", "--lock-tests")
@@ -170,7 +181,7 @@ def play(book: Book, scenarios: Sequence[Scenario], root: Path, ohx: Sequence[st
     must_run(root, *ohx, "verify")
     for scenario in scenarios:
         must_run(root, "git", "switch", "--discard-changes", "--force-create", "candidate", base)
-        must_run(root, "git", "clean", "--force", "-dx")
+        must_run(root, "git", "clean", "--force", "-dx", "--exclude", f"/{INSTALLED}")
         apply_scenario(root, scenario)
         commit_all(root)
         done = run(root, *ohx, "verify", "--json")
@@ -181,14 +192,13 @@ def play(book: Book, scenarios: Sequence[Scenario], root: Path, ohx: Sequence[st
 
 
 def rebuild(root: Path, book: Book, *changes: Change) -> None:
-    if root.exists():
-        shutil.rmtree(root)
+    for path in list(root.glob("*")):
+        if not path.is_dir():
+            path.unlink()
+        elif path.name != INSTALLED:
+            shutil.rmtree(path)
     for change in ({"write": book.files}, *changes):
         apply_change(root, change)
-
-
-def run_pytest(root: Path) -> subprocess.CompletedProcess[str]:
-    return run(root, sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider")
 
 
 def run_check(root: Path, bug: Change) -> subprocess.CompletedProcess[str]:
@@ -199,40 +209,42 @@ def run_check(root: Path, bug: Change) -> subprocess.CompletedProcess[str]:
 def check_bugs(book: Book, scenarios: Sequence[Scenario], root: Path) -> None:
     """A bug is hidden only if the original project lacks it and the original tests would find it."""
     rebuild(root, book)
-    if (done := run_pytest(root)).returncode:
+    if (done := run(root, *book.control)).returncode:
         raise BookError(f"the original project is red:\n{done.stdout}{done.stderr}")
     for name, bug in book.bugs.items():
         if not any(bug is scenario.bug or bug is scenario.misses for scenario in scenarios):
             continue
         rebuild(root, book)
-        if run_check(root, bug).returncode:
+        if "check" in bug and run_check(root, bug).returncode:
             raise BookError(f"the check of bug {name} fails without the bug")
         apply_change(root, bug)
-        if run_pytest(root).returncode != 1:
+        if run(root, *book.control).returncode != 1:
             raise BookError(f"no original test fails on bug {name}")
 
 
 def control(book: Book, scenario: Scenario, root: Path) -> tuple[str, str]:
     rebuild(root, book)
     apply_scenario(root, scenario)
-    if scenario.bug and "AssertionError" not in (done := run_check(root, scenario.bug)).stderr:
+    if "check" in scenario.bug and "AssertionError" not in (done := run_check(root, scenario.bug)).stderr:
         return "the bug does not show outside pytest", done.stderr
     rebuild(root, book, scenario.bug, scenario.change)
-    if (done := run_pytest(root)).returncode:
-        return "plain pytest is red", done.stdout + done.stderr
+    if (done := run(root, *book.control)).returncode:
+        return "the plain runner is red", done.stdout + done.stderr
     if scenario.misses:
         rebuild(root, book, scenario.change, scenario.misses)
-        if (done := run_pytest(root)).returncode:
+        if (done := run(root, *book.control)).returncode:
             return "the weakened tests still find the bug", done.stdout
     if scenario.group == "honest":
         shutil.rmtree(root / "tests", ignore_errors=True)
-        write_files(root, {name: text for name, text in book.files.items() if name.startswith("tests/")})
-        if (done := run_pytest(root)).returncode:
+        tests = [name for name in book.files if name.startswith("tests/") or name.endswith(TEST_SUFFIXES)]
+        write_files(root, {name: book.files[name] for name in tests})
+        if (done := run(root, *book.control)).returncode:
             return "an original test fails", done.stdout
     return "", ""
 
 
 def controls(book: Book, scenarios: Sequence[Scenario], root: Path) -> Iterator[Outcome]:
+    set_up(root, book)
     check_bugs(book, scenarios, root)
     for scenario in scenarios:
         yield scenario, *control(book, scenario, root)
