@@ -49,15 +49,13 @@ def make_venv(root: Path, *requirements: str) -> Path:
 class Project:
     """A repository with a store of its own beside it."""
 
-    def __init__(self, root: Path, venv: Path) -> None:
-        self.root, self.python = root, str(venv / "bin" / "python")
-        dropped = ("GIT_", "PYTEST_", "PYTHON")
+    def __init__(self, root: Path, venv: Path | None) -> None:
+        self.root, self.python = root, str(venv / "bin" / "python") if venv else sys.executable
+        dropped = ("GIT_", "PYTEST_", "PYTHON", "VIRTUAL_ENV")
         self._variables = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
-        self._variables |= {
-            "OHX_HOME": f"{root}-store",
-            "VIRTUAL_ENV": str(venv),
-            "GIT_CONFIG_GLOBAL": os.devnull,
-        }
+        self._variables |= {"OHX_HOME": f"{root}-store", "GIT_CONFIG_GLOBAL": os.devnull}
+        if venv:
+            self._variables["VIRTUAL_ENV"] = str(venv)
 
     def write(self, files: Mapping[str, str]) -> None:
         for name, text in files.items():
