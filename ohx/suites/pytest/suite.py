@@ -31,7 +31,7 @@ SECONDS_A_SHARD, MOST_SHARDS = 0.6, 32
 
 
 class PytestSuite(Suite):
-    abilities = frozenset(Ability)
+    abilities = frozenset({Ability.RUN, Ability.WATCH, Ability.COMPARE})
     task_rule: Rule | None = None
     change: PythonChange
 
