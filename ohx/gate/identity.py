@@ -19,7 +19,7 @@ def own_version() -> str:
     package, digest = Path(ohx.__file__).parent, hashlib.sha256()
     for folder, below, names in os.walk(package):
         below[:] = sorted(name for name in below if name != "__pycache__")
-        for name in sorted(name for name in names if name.endswith(".py")):
+        for name in sorted(name for name in names if not name.endswith(".md")):
             with open(os.path.join(folder, name), "rb") as file:
                 content = file.read()
             digest.update(encode((folder.removeprefix(str(package)), name, len(content))) + content)

@@ -120,7 +120,8 @@ def test_the_digest_of_a_variable_differs_between_stores(tmp_path, monkeypatch):
     )
 
 
-def test_evidence_holds_for_ohxs_code_wherever_it_is_installed(shop, tmp_path):
+@pytest.mark.parametrize("edited", ["core/verdict.py", "suites/node/probe/guard.cjs"])
+def test_evidence_holds_for_ohxs_code_wherever_it_is_installed(shop, tmp_path, edited):
     shutil.copytree(Path(ohx.__file__).parent, tmp_path / "elsewhere/ohx")
     assert shop.verify().verdict == "READY"
     shop.variables["PYTHONPATH"] = str(tmp_path / "elsewhere")
@@ -129,8 +130,8 @@ def test_evidence_holds_for_ohxs_code_wherever_it_is_installed(shop, tmp_path):
         return json.loads(shop.run(sys.executable, "-P", "-m", "ohx", command, "--json").stdout)
 
     assert copy("verify")["reused"]
-    with (tmp_path / "elsewhere/ohx/core/verdict.py").open("a") as file:
-        file.write("# A fix.\n")
+    with (tmp_path / "elsewhere/ohx" / edited).open("a") as file:
+        file.write("\n")
     assert copy("status")["verdict"] == "STALE"
     again = copy("verify")
     assert (again["verdict"], again["reused"]) == ("READY", False)
