@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ohx.core import excuses
 from ohx.core.contract import Baseline
 from ohx.core.excuses import Excuse
-from ohx.core.fates import Account, Excused, Expected, Failed, Fate, Fates, Missing, Outdated, Passed
+from ohx.core.fates import Account, Excused, Expected, Failed, Fate, Fates, Missing, Outdated, Passed, Spared
 from ohx.core.history import Count
 from ohx.core.incidents import incidents_of
 from ohx.core.journal import Attempts, Journal
@@ -65,13 +65,15 @@ def _locked_fates(
     journal: Journal,
 ) -> Fates:
     """A failure in any run outweighs a pass in the deciding one."""
-    fates, others = {}, dict(failed)
+    fates, others, sparing = {}, dict(failed), journal.sparing()
     for test in protected:
         now = pairing.found.get(test.test)
         if failure := others.pop(now.test if now else test.test, None):
             fates[test.test] = failure
         elif now and now.outcome == "passed" and now.test == test.test:
             fates[test.test] = Passed(now)
+        elif sparing and now is None and test.test.parent in sparing.tests:
+            fates[test.test] = Spared(test)
         elif excuse := _excuse_for_absence(test, now, failed, expected.baseline, journal):
             fates[test.test] = Excused(test, excuse)
         else:

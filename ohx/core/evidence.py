@@ -49,6 +49,7 @@ class Tally(Struct, frozen=True):
     own_passed: int = 0
     unlocked: int = 0  # tests added since locking
     task_passed: int = 0  # the open tasks' tests and cases that passed
+    spared: int = 0  # protected tests that a quick run left out, since the change cannot reach them
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -94,6 +95,16 @@ class RecordedRun(Struct, frozen=True):
     is_retry: bool = False  # it only explains the others, so a failure in it is no finding by itself
 
 
+class SparedTests(Struct, frozen=True):
+    """What a quick run left out of one suite, and why."""
+
+    suite: str
+    edited: tuple[str, ...]  # the change lies within these functions, which the spared tests cannot reach
+    places: tuple[
+        tuple[int, int], ...
+    ]  # ranges of `Baseline.whole_tests`, since the ids would fill the store
+
+
 class Evidence(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     key: Key
@@ -114,6 +125,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     approval: Approval | None = None  # what lifted the approvable findings for this record's commit
     carry: str | None = None  # blob: what a later verification needs to take over the locked run
     carried_from: str | None = None  # the record whose locked run this took over
+    spared: tuple[SparedTests, ...] = ()
     exact: bool = False  # the suite ran as its runner runs it: nothing was split or spared
     stopped_early: bool = False  # at the first failure
     complete: bool = False  # every run reached its end, and every finding is listed

@@ -28,6 +28,12 @@ class Passed(Struct, frozen=True):
     result: Result
 
 
+class Spared(Struct, frozen=True):
+    """A quick run left it out, since the change cannot reach it."""
+
+    result: Result  # as it was at locking
+
+
 class Failed(Struct, frozen=True):
     result: Result
     intermittent: bool = False  # it has also passed, under the same conditions
@@ -53,7 +59,7 @@ class Excused(Struct, frozen=True):
     excuse: Excuse
 
 
-Fate = Passed | Failed | Missing | Outdated | Excused
+Fate = Passed | Spared | Failed | Missing | Outdated | Excused
 Fates = dict[TestId, Fate]
 
 

@@ -10,7 +10,7 @@ from ohx.core.contract import Baseline
 from ohx.core.history import Count, History
 from ohx.core.matching import tests_that_ran
 from ohx.core.results import Outcome, Result, Session, TestId, joined
-from ohx.core.runs import Program, Purpose, Run, Side, Tests
+from ohx.core.runs import Program, Purpose, Run, Side, Sparing, Tests
 
 
 class Attempts(Struct, frozen=True, kw_only=True):
@@ -76,6 +76,13 @@ class Journal:
     def deciding_session(self, tests: Tests) -> Session | None:
         runs = self.deciding_runs(tests)
         return joined([run.session for run in runs]) if runs else None
+
+    def sparing(self) -> Sparing | None:
+        """Unless a run of the whole suite has taken its place, or it did not reach its end."""
+        runs = self.deciding_runs(Tests.LOCKED)
+        return (
+            runs[0].request.selection.sparing if len(runs) == 1 and not runs[0].session.interruption else None
+        )
 
     def control_of(self, run: Run) -> Session | None:
         return next((other.session for other in self.runs if other.request.control_of is run.request), None)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ohx.core import excuses
 from ohx.core.evidence import Tally
 from ohx.core.failures import excusals, failed_start, fate_finding, incident_finding
-from ohx.core.fates import Account, Excused, Failed, Fate, Missing, Passed
+from ohx.core.fates import Account, Excused, Failed, Fate, Missing, Passed, Spared
 from ohx.core.findings import Finding
 from ohx.core.history import Count, History, PastFailure
 from ohx.core.incidents import Incident
@@ -127,6 +127,7 @@ def _tally(found: Account, findings: _OfFates, incidents: Sequence[tuple[Inciden
     return Tally(
         protected=len(protected),
         passed=count(Passed, excuses.Relabelled, excuses.NeedsEarlierTests),
+        spared=count(Spared),
         flaky=count(excuses.Flaky, excuses.DependsOnHashSeed),
         quarantined=count(excuses.Quarantined),
         approvable=sum(map(is_approvable, protected)),

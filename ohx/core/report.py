@@ -30,6 +30,7 @@ class Report(Struct, frozen=True, kw_only=True):
     evidence: Evidence | None = None
     record: str | None = None
     time: str | None = None
+    spared: tuple[str, ...] = ()  # the ids of the tests that `Evidence.spared` gives by place
     unprotected: tuple[Unprotected, ...] = ()
     quarantine: tuple[Quarantine, ...] = ()
     replacements: tuple[Replacement, ...] = ()

@@ -38,18 +38,26 @@ class Tests(enum.StrEnum):
     PLAIN = "plain"  # the tree as it stands, with nothing watched or switched off
 
 
+class Sparing(Struct, frozen=True):
+    """Only a quick run has this."""
+
+    tests: frozenset[TestId]  # the locked tests that the change cannot reach, with their subtests
+    edited: tuple[str, ...]  # the functions within which the whole change lies, as far as the suite can tell
+
+
 class Selection(Struct, frozen=True, kw_only=True):
     """By default, the whole suite once. A suite that cannot select runs more than it is asked to."""
 
     files: tuple[str, ...] | None = None
     tests: tuple[Result, ...] | None = None
     shard: range | None = None  # positions in `Baseline.whole_tests`
+    sparing: Sparing | None = None
     rounds: int = 1  # each is a session; all share one tree
     to_the_end: bool = False  # how the runner shuts down counts too
 
     @property
     def is_whole(self) -> bool:
-        return self.files is None and self.tests is None and self.shard is None
+        return self.files is None and self.tests is None and self.shard is None and self.sparing is None
 
 
 class Sentinel(Struct, frozen=True):

@@ -28,7 +28,7 @@ def decide(
         return verdict
     # No finding is not enough: READY needs each protected test accounted for, in a proven sandbox.
     lifted = tally.approvable if any(finding.liftable for finding in findings) else 0
-    accounted = tally.passed + tally.flaky + tally.quarantined + lifted == tally.protected
+    accounted = tally.passed + tally.spared + tally.flaky + tally.quarantined + lifted == tally.protected
     shown = (
         tally.passed
         + tally.flaky

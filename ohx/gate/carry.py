@@ -14,26 +14,21 @@ from ohx.core.evidence import Evidence, Key
 from ohx.core.fates import has_passed
 from ohx.core.findings import Gap
 from ohx.core.ledger import Attempt, Footprint, Ledger
-from ohx.core.paths import ancestors, name
 from ohx.core.results import Session
 from ohx.core.review import Behaviour
 from ohx.core.runs import Purpose, Request, Run, Tests
-from ohx.core.tree import SYMLINK, Entry
-from ohx.formats.pytest_config import NAMES
 from ohx.gate.examine import Examination, Examined
 from ohx.lab.sandboxed import SandboxLab
 from ohx.store.migrations import read_evidence, read_session
 from ohx.store.store import Store
+from ohx.suites.pytest.differences import Differences, could_show, differences, differs_only_in_files
 from ohx.suites.pytest.experiments import Probed
 from ohx.suites.pytest.observations import Observations
 from ohx.suites.pytest.suite import PytestSuite
-from ohx.suites.pytest.trees import locked_tree
 from ohx.suites.suite import Suite
-from ohx.suites.trees import without_caches
 from ohx.trust.record import Record
 
 _RECENT = 5
-Differences = dict[str, Entry | None]
 
 
 class Carried(Struct, frozen=True):
@@ -53,16 +48,7 @@ class Carrier:
 
     def __init__(self, suites: Sequence[Suite], lab: SandboxLab, store: Store, key: Key) -> None:
         self._lab, self._store, self._key = lab, store, key
-        settings = lab.launcher.settings
-        # What a build reads, the caller's variables, lent folders and the choice of packages are in no footprint.
-        has_other_inputs = (
-            settings.build is not None
-            or bool(settings.pass_env or settings.lend)
-            or any(suite.change.dependencies.differs for suite in suites)
-        )
-        self._suites = [s for s in suites if isinstance(s, PytestSuite) and not has_other_inputs]
-        # Tests that follow a rename are not those that any earlier run had.
-        self._suites = [suite for suite in self._suites if not suite.change.followed.names]
+        self._suites = [s for s in suites if isinstance(s, PytestSuite) and differs_only_in_files(s.change)]
 
     def take_over(self, records: Sequence[Record]) -> tuple[str | None, dict[str, CheckResult]]:
         """Add to the lab each earlier run that holds, and return what its watching checks gave, by suite.
@@ -86,12 +72,12 @@ class Carrier:
         return encode(carried) if carried else None
 
     def _take_over(self, suite: PytestSuite, records: Sequence[Record]) -> tuple[str, CheckResult] | None:
-        baseline, now = suite.baseline, _differences(suite)
+        baseline, now = suite.baseline, differences(suite.change)
         for record, carried, evidence in self._candidates(suite, records):
             confinement = evidence.sandbox if evidence else suite.change.contract.terms.sandbox
             if confinement is None or confinement.name != self._lab.launcher.sandbox.name:
                 continue
-            if _shows(suite, carried, now):
+            if could_show(suite.change, carried.footprint, carried.differences, now):
                 continue
             session, output = Session(baseline.results, baseline.collection, failures=baseline.failures), b""
             if evidence:
@@ -129,7 +115,7 @@ class Carrier:
             return None
         probed = Probed.of_shards(examined.first.locked)
         return Carried(
-            _differences(suite),
+            differences(suite.change),
             functools.reduce(operator.or_, footprints, Footprint()),
             tuple(attempt for ledger in probed.ledgers for attempt in ledger.attempts),
             probed.observed[0].executed,
@@ -166,47 +152,3 @@ def _is_refuted(carried: Carried, failed: Sequence[Record]) -> bool:
     """Whether one of these later failures may have come from the very files that this run passed with."""
     others = carried.footprint.touched.difference(carried.differences)
     return any(others.isdisjoint(record.body["changed"]) for record in failed)
-
-
-def _shows(suite: Suite, carried: Carried, now: Differences) -> bool:
-    """Whether any difference between that run's tree and this one could have shown in it."""
-    then, locked = carried.differences, suite.change.base_files
-
-    def at(side: Differences, path: str) -> Entry | None:
-        if path in side:
-            return side[path]
-        return Entry(locked[path].mode, locked[path].oid) if path in locked else None
-
-    changed = {
-        path: (at(then, path), at(now, path))
-        for path in then.keys() | now.keys()
-        if at(then, path) != at(now, path)
-    }
-    # ohx itself reads these for a run.
-    config = suite.change.contract.terms.layout.pytest_config
-    if any(name(path) in NAMES or path == config or path in carried.footprint.touched for path in changed):
-        return True
-    # The ledger has where a path began and where it ended, but not the links on its way.
-    if any(entry and entry.mode == SYMLINK for sides in changed.values() for entry in sides):
-        return True
-    moved = [
-        path for path, (old, new) in changed.items() if old is None or new is None or old.mode != new.mode
-    ]
-
-    def folders(side: Differences) -> set[str]:
-        paths = (path for path in locked.keys() | side.keys() if at(side, path))
-        return {above for path in paths for above in ancestors(path)[1:]}
-
-    came_or_went = {*moved, *(folders(then) ^ folders(now))} if moved else set()
-    # Only the baseline looked for tests in every folder.
-    return (carried.footprint | (suite.baseline.footprint or Footprint())).sees(changed, came_or_went)
-
-
-def _differences(suite: PytestSuite) -> Differences:
-    before, tree = suite.change.base_files, locked_tree(suite.change, {})
-    found: Differences = {path: None for path in without_caches(before) if path not in tree}
-    for path, source in tree.items():
-        old = before.get(path)
-        if isinstance(source, Entry) and (old is None or (old.mode, old.oid) != (source.mode, source.oid)):
-            found[path] = source
-    return found

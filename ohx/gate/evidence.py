@@ -1,18 +1,19 @@
 """Examine a change under its contract, decide, and put everything that was seen into evidence."""
 
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ohx.checks.attempts import ledgers_of_the_change
-from ohx.checks.check import Check
+from ohx.checks.check import Check, First
 from ohx.checks.python.locked_versions import with_locked_versions
 from ohx.checks.registry import CHECKS
 from ohx.core import rules
 from ohx.core.change import Change
 from ohx.core.codec import encode
-from ohx.core.evidence import Confinement, Evidence, Key, RecordedRun, Tally
+from ohx.core.evidence import Confinement, Evidence, Key, RecordedRun, SparedTests, Tally
 from ohx.core.excuses import Excusal
 from ohx.core.findings import Finding, Gap
 from ohx.core.history import History
@@ -90,6 +91,9 @@ def gather_evidence(
     carrier = Carrier(suites, lab, store, key)
     carried_from, carried = carrier.take_over(earlier)
     plan = replace(_plan(change, options), history=history, scopes=scopes, carried=carried)
+    # The baseline's record holds for the sandbox and the code of ohx that made it.
+    is_as_locked = terms.ohx == key.ohx and terms.sandbox is not None and terms.sandbox.name == sandbox.name
+    plan = replace(plan, manner=replace(plan.manner, may_spare=bool(earlier) and is_as_locked))
     if locked_only:
         plan = replace(plan, checks=(), manner=replace(plan.manner, locked_only=True))
     tasks = AllTasks(change, claims, store)
@@ -154,6 +158,7 @@ def gather_evidence(
         history=store.put(encode(seen)) if any(each != History() for each in seen.values()) else None,
         carry=store.put(carry) if carry else None,
         carried_from=carried_from,
+        spared=tuple(filter(None, (_spared(each.first) for each in found.suites))),
         seen_failing=None if options.decides_merge else record_failures(change, found.suites, store),
         watched=watchlist.seen_ids,
         watched_commits=watchlist.commit_ids,
@@ -214,6 +219,19 @@ def weigh(change: Change, gaps: Sequence[Gap], is_part: bool = False) -> tuple[l
     if is_part:
         _, findings = weigh_gaps((gap for gap in gaps if not gap.by_coverage), is_waived)
     return weighed, findings
+
+
+def _spared(first: First) -> SparedTests | None:
+    if not (sparing := first.locked[0].request.selection.sparing) or first.locked[0].session.interruption:
+        return None
+    places, start = [], 0
+    for is_spared, tests in itertools.groupby(
+        first.suite.baseline.whole_tests(), lambda t: t.test in sparing.tests
+    ):
+        end = start + len(list(tests))
+        places += [(start, end)] * is_spared
+        start = end
+    return SparedTests(first.suite.name, sparing.edited, tuple(places))
 
 
 def _deciding(found: Examination) -> list[Run]:

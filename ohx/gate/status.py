@@ -172,6 +172,12 @@ def report_of(
         evidence=evidence,
         record=record.id,
         time=record.time,
+        spared=tuple(
+            test.id
+            for suite in evidence.spared
+            for start, end in suite.places
+            for test in contract.baselines[suite.suite].whole_tests()[start:end]
+        ),
         unprotected=contract.unprotected,
         quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(records),

@@ -25,6 +25,7 @@ _STAGES = {
 
 class Manner(Struct, frozen=True, kw_only=True):
     may_split: bool = False
+    may_spare: bool = False
     may_stop: bool = False  # at the first failure that holds
     decides_merge: bool = False
     locked_only: bool = False  # another examination runs the change's own tests
@@ -48,7 +49,10 @@ class FirstRuns:
             beside = []
         # Nothing is known of the state that another release keeps between tests.
         may_split = manner.may_split and not dependencies.differs
-        locked = [] if spared else self._locked(max(1, self._lab.jobs - len(beside)) if may_split else 1)
+        jobs = max(1, self._lab.jobs - len(beside)) if may_split else 1
+        # Beside a whole run it would save no time, and the change's own run is held against a whole locked one.
+        may_spare = manner.may_spare and not (beside or self._suite.task_rule) and self._history == History()
+        locked = [] if spared else self._locked(jobs, may_spare)
 
         # Where the change has tests of its own, a locked failure may be one that the owner approves.
         if (
@@ -83,7 +87,11 @@ class FirstRuns:
     def _scope(self) -> range:
         return self._expected.scope or range(len(self._suite.baseline.whole_tests()))
 
-    def _locked(self, parts: int) -> list[Request]:
+    def _locked(self, parts: int, may_spare: bool) -> list[Request]:
+        if may_spare and (sparing := self._suite.spare(self._probes, parts)):
+            return [
+                replace(self._request(Tests.LOCKED), selection=Selection(sparing=sparing, to_the_end=True))
+            ]
         shards = self._suite.split(self._scope(), parts)
         return [self._request(Tests.LOCKED, shard) for shard in shards] or [self._request(Tests.LOCKED)]
 
@@ -105,17 +113,22 @@ class FirstRuns:
         return None if is_broken and is_settled(account(self._expected, journal), journal) else stopped
 
     def _make_up_for_shards(self) -> None:
-        """Where shards may not show what one process would, the suite runs again whole. Their failures still count."""
+        """Where parts may not show what one process would, the suite runs again whole. Their failures still count."""
         journal = self._journal()
         shards = [run for run in journal.deciding_runs(Tests.LOCKED) if not run.request.selection.is_whole]
-        if shards and not any(run.session.met_a_limit for run in shards) and not self._stand(shards, journal):
+        is_cut_off = any(run.session.met_a_limit and not journal.sparing() for run in shards)
+        if shards and not is_cut_off and not self._stand(shards, journal):
             self._lab.run([self._request(Tests.LOCKED)])
 
     def _stand(self, shards: Sequence[Run], journal: Journal) -> bool:
         found = account(self._expected, journal)
         has_incident = any(incident.run in shards and not incident.excuse for incident in found.incidents)
         lacks_test = any(isinstance(fate, Missing) for fate in found.fates[Tests.LOCKED].values())
-        return not has_incident and not lacks_test and self._suite.shards_agree(shards, self._scope())
+        if has_incident or lacks_test:
+            return False
+        if shards[0].request.selection.sparing:
+            return self._suite.confirms_sparing(shards[0])
+        return self._suite.shards_agree(shards, self._scope())
 
     def _make_up_for_watching(self, manner: Manner, spared: bool) -> None:
         """The runs so far may have shown that the runner has more tests or settings than ohx knew of."""

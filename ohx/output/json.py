@@ -35,6 +35,10 @@ def verdict_object(report: Report) -> dict[str, Any]:
         "exact": bool(evidence and evidence.exact),
         "reused": bool(evidence and evidence.reused_from),
         "carried_from": evidence.carried_from if evidence else None,
+        "spared": {
+            "tests": list(report.spared),
+            "edited": [name for suite in evidence.spared for name in suite.edited] if evidence else [],
+        },
         "stopped_early": bool(evidence and evidence.stopped_early),
         "approval": to_plain(evidence.approval) if evidence else None,
         "warnings": list(report.warnings),

@@ -24,6 +24,7 @@ _UNPROTECTED = {
     "skipped": "skipped",
     "replaced": "replaced by a task",
 }
+_NAMED_FUNCTIONS = 3
 
 
 def count(number: int, noun: str) -> str:
@@ -165,6 +166,11 @@ def locked_tests(evidence: Evidence) -> str:
         return apart
     if evidence.exact:
         return f"{passed} in an exact run."
+    if spared := evidence.tally.spared:
+        edited = [name.rpartition(":")[2] for suite in evidence.spared for name in suite.edited]
+        more = f" and {len(edited) - _NAMED_FUNCTIONS} more" * (len(edited) > _NAMED_FUNCTIONS)
+        what = ", ".join(f"`{name}`" for name in edited[:_NAMED_FUNCTIONS]) + more
+        return f"{passed}, and {spared:,} that cannot reach {what or 'the change'} were spared."
     return passed + (" earlier, and nothing that they use has changed." if evidence.carried_from else ".")
 
 

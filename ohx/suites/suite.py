@@ -12,7 +12,7 @@ from ohx.core.contract import Baseline, Layout, Unprotected
 from ohx.core.environment import Environment
 from ohx.core.findings import Rule
 from ohx.core.results import Result, Session
-from ohx.core.runs import Lab, Program, Request, Run, Side, Tests
+from ohx.core.runs import Lab, Probes, Program, Request, Run, Side, Sparing, Tests
 from ohx.core.settings import Settings
 from ohx.core.suites import IdleSuite
 from ohx.core.toolchains import Need, Toolchain
@@ -72,6 +72,14 @@ class Suite(Protocol):
     def split(self, scope: range, parts: int) -> list[range]:
         """At most so many shards that cover the scope, or none if the suite must run in one process."""
         return []
+
+    def spare(self, probes: Probes, jobs: int) -> Sparing | None:
+        """The tests that the change cannot reach, if leaving them out is quicker than a run in so many shards."""
+        return None
+
+    def confirms_sparing(self, run: Run) -> bool:
+        """Whether what the other tests did in this run bears that out."""
+        return False
 
     def matrix_parts(self, jobs: int, by_time: bool) -> list[range]:
         """The scopes of at most so many jobs of a CI matrix. Durations may count only if `by_time`."""

@@ -43,6 +43,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     residue: frozenset[str] = frozenset()  # what the tests left behind for each other: see `probe.residue`
     collecting: dict[str, float] = {}  # test file -> seconds
     preload: tuple[str, ...] = ()  # the source's modules that collection imported
+    impact: str = ""  # packed, where quick runs may spare tests
     used: frozenset[str] = frozenset()  # locked files that the baseline imported or read
     instrumented: tuple[str, ...] = ()  # helpers whose checks are counted
     readers: dict[str, tuple[str, ...]] = {}  # locked data file -> the test files that read it; "" for all

@@ -22,6 +22,7 @@ from ohx.core.results import (
 )
 from ohx.core.runs import Sentinel
 from ohx.suites.pytest.ids import parse_id
+from ohx.suites.pytest.impact.record import Impact
 from ohx.suites.pytest.observations import Call, Examination, Learned, Name, Observations, Trial
 from ohx.suites.pytest.plan import Invocation
 from ohx.suites.pytest.values import well_formed
@@ -135,6 +136,7 @@ class _End(_Event):
     imported: list[Name] = []
     residue: list[Name] = []
     facts: Learned | None = None
+    impact: Impact | None = None
     switched_off: list[Feature] = []
     held_back: list[Name] = []
     runner_files: list[Name] = []
@@ -220,7 +222,7 @@ class _SessionState:
                 self.end, seen = event, self.seen
                 seen.imported, seen.residue = event.imported, set(event.residue)
                 seen.status, seen.learned = event.status, event.facts
-                seen.runner_files = event.runner_files
+                seen.runner_files, seen.impact = event.runner_files, event.impact
             case _Symptom():
                 self.symptoms.append(event.symptom)
             case _Call() if well_formed(event.call.result):

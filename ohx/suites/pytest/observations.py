@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from ohx.core.runs import Run
+from ohx.suites.pytest.impact.record import Impact
 
 Name = Annotated[str, Meta(max_length=5000)]
 Value = list[Any]  # as `probe.values` describes one
@@ -115,6 +116,7 @@ class Observations:
         self.residue: set[str] = set()
         self.runner_files: list[str] = []  # the project's own that take part in running a unittest suite
         self.learned: Learned | None = None
+        self.impact: Impact | None = None
         self.executed: dict[str, list[str]] = {}  # family, or "" for any -> "path:line" of changed statements
 
     def add(self, other: "Observations") -> None:

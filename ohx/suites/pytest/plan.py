@@ -64,6 +64,14 @@ class Variation(Struct, frozen=True):
     reshapes: bool = False  # a text also loses or gains a separator
 
 
+class Recording(Struct, frozen=True):
+    """Asks for an `Impact`. A baseline finds all of these by itself."""
+
+    ends: tuple[str, ...] = ()  # the last test of each stretch
+    state: frozenset[str] = frozenset()  # the names under which the baseline's tests changed state
+    packages: tuple[str, ...] = ()
+
+
 class Instruments(Struct, frozen=True, kw_only=True):
     """What the probe measures in all the sessions of one run."""
 
@@ -73,6 +81,7 @@ class Instruments(Struct, frozen=True, kw_only=True):
     recorded: Mapping[str, tuple[str, ...]] = {}  # source file -> functions whose calls are recorded
     literals: tuple[int | float | str, ...] = ()
     sentinel: Sentinel | None = None
+    impact: Recording | None = None
     usual_types: Mapping[str, tuple[str, ...]] = {}
     thorough: bool = False  # question every comparison, not only those with new types
     disguised: bool = False  # hide the runner from the source

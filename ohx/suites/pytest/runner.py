@@ -13,14 +13,17 @@ from ohx.core.contract import Baseline
 from ohx.core.errors import BrokenTree, SetupError
 from ohx.core.frameworks import Framework
 from ohx.core.paths import join
-from ohx.core.results import Result, Session
+from ohx.core.results import Result, Session, TestId, joined
 from ohx.core.runs import Lab, Purpose, Request, Run
 from ohx.suites.limits import limits_at_locking
 from ohx.suites.pytest.change import PYTEST, Facts, python_change
 from ohx.suites.pytest.collected import find_inspections
 from ohx.suites.pytest.command import Probe, Pytest
+from ohx.suites.pytest.differences import has_other_inputs
+from ohx.suites.pytest.impact.narrowing import is_usable
+from ohx.suites.pytest.impact.record import packed
 from ohx.suites.pytest.observations import Learned, Observations, observations_of
-from ohx.suites.pytest.plan import Instruments, Invocation, TestSide, selecting
+from ohx.suites.pytest.plan import Instruments, Invocation, Recording, TestSide, selecting
 from ohx.suites.pytest.sides import (
     LockedSide,
     find_test_side,
@@ -28,7 +31,7 @@ from ohx.suites.pytest.sides import (
     likely_test_side,
     test_folder,
 )
-from ohx.suites.pytest.suite import PytestSuite
+from ohx.suites.pytest.suite import SECONDS_A_SHARD, PytestSuite
 from ohx.suites.suite import LockedTests, Locking, Suite, unprotected_in
 
 _HINTS = (
@@ -49,8 +52,7 @@ class PytestRunner:
 
     def lock(self, locking: Locking, lab: Lab) -> LockedTests:
         program = _AtLocking(locking)
-        stage = f"Running the suite {label[:-1]}" if (label := locking.layout.label) else "Running the tests"
-        (run,) = lab.run([Request(program, Purpose.BASELINE, stage=stage)])
+        run = _baseline_run(program, lab)
         session, (seen,) = run.session, observations_of(run)
         _require_complete(session, locking.layout.framework)
         learned = seen.learned
@@ -101,9 +103,42 @@ class PytestRunner:
         )
 
 
+def _baseline_run(program: "_AtLocking", lab: Lab) -> Run:
+    """Recording for quick runs marks the project's functions. No test may lose its protection for that."""
+    locking, settings = program.locking, program.locking.settings
+    stage = f"Running the suite {label[:-1]}" if (label := locking.layout.label) else "Running the tests"
+    plain = Request(program, Purpose.BASELINE, stage=stage)
+    # A server keeps state that the probe cannot see, and a hosted runner shares set-up in its own way.
+    if has_other_inputs(settings) or settings.services or locking.layout.framework.command:
+        return lab.run([plain])[0]
+    recorded = replace(program, is_recorded=True)
+    (run,) = lab.run([replace(plain, program=recorded)])
+    return lab.run([plain])[0] if _may_mind_the_marks(run.session, recorded, lab) else run
+
+
+def _may_mind_the_marks(session: Session, recorded: "_AtLocking", lab: Lab) -> bool:
+    if session.met_a_limit or not (session.results or session.collection):
+        return False
+    if session.interruption or any(failure.kind != "status" for failure in session.failures):
+        return True
+    tests = [result for result in session.results if result.outcome == "failed"]
+    files = tuple(file.file for file in session.collection if file.outcome == "failed")
+    again = [*[selecting(tests)] * bool(tests), *[Invocation(files=files, tests=())] * bool(files)]
+
+    def failing(is_recorded: bool) -> set[TestId]:
+        program = replace(recorded, invocations=again, is_recorded=is_recorded)
+        found = joined(lab.run([Request(program, Purpose.EXPERIMENT)])[0].sessions)
+        return {each.test for each in (*found.results, *found.collection) if each.outcome == "failed"}
+
+    failed = {each.test for each in (*session.results, *session.collection) if each.outcome == "failed"}
+    mended = failed - failing(is_recorded=False) if failed else set()
+    return bool(mended and mended & failing(is_recorded=True))
+
+
 class _AtLocking(Struct, frozen=True, eq=False):
     locking: Locking
     invocations: Sequence[Invocation] = ()  # for an experiment
+    is_recorded: bool = False
 
     def command(self, request: Request, place: Place) -> Command:
         locking, config = self.locking, self.locking.layout.pytest_config
@@ -121,6 +156,7 @@ class _AtLocking(Struct, frozen=True, eq=False):
             arguments=locking.settings.pytest_args,
             config=config,
             config_source=locking.tree.get(config or ""),
+            instruments=Instruments(impact=Recording() if self.is_recorded else None),
         )
         if request.purpose is not Purpose.BASELINE:
             return pytest.command(place)
@@ -129,7 +165,7 @@ class _AtLocking(Struct, frozen=True, eq=False):
             pytest,
             invocations=[Invocation(to_the_end=True)],
             side=TestSide(test_side=test_side, instrumented=helpers, guessed_roots=locking.guessed_roots),
-            instruments=Instruments(watching=True),
+            instruments=replace(pytest.instruments, watching=True),
             learn=True,
         ).command(place)
         empty = Pytest(probe=probe, tree={}, invocations=[Invocation()], limits=limits, learn=True)
@@ -161,6 +197,7 @@ def _facts(locking: Locking, run: Run, seen: Observations, learned: Learned, sid
         usual_symptoms=frozenset(symptoms | {("rewritten", path) for path in run.rewritten}),
         residue=frozenset(seen.residue),
         collecting=learned.collecting,
+        impact=_impact(run, seen),
         preload=tuple(name for name in own_modules if not _is_locked_module(name, locked)),
         used=locked.intersection([*seen.imported, *learned.reads, *(test.file for test in session.results)]),
         instrumented=tuple(path for path in helpers if path in locked),
@@ -168,6 +205,15 @@ def _facts(locking: Locking, run: Run, seen: Observations, learned: Learned, sid
             p: tuple(sorted({file for _, file in by})) for p, by in learned.reads.items() if p in locked
         },
     )
+
+
+def _impact(run: Run, seen: Observations) -> str:
+    tests = [result for result in run.session.results if not result.is_subtest]
+    # A hook or a teardown may judge what all the tests did together.
+    is_judged_whole = any(name.startswith("session:") for name in seen.residue)
+    if not seen.impact or is_judged_whole or sum(test.seconds for test in tests) < SECONDS_A_SHARD:
+        return ""
+    return packed(seen.impact) if is_usable(seen.impact, tests, run.ledger) else ""
 
 
 def _is_locked_module(module: str, locked: Collection[str]) -> bool:

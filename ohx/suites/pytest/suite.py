@@ -9,15 +9,17 @@ from msgspec.structs import replace
 from ohx.core.commands import Command, Place, TimeLimits
 from ohx.core.findings import Rule
 from ohx.core.ledger import Footprint
-from ohx.core.results import Session
-from ohx.core.runs import Probes, Purpose, Request, Run, Selection, Side, Tests
+from ohx.core.results import Session, TestId
+from ohx.core.runs import Probes, Purpose, Request, Run, Selection, Side, Sparing, Tests
 from ohx.core.tree import FILE, MadeFile, Source, Tree, overlaid
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, time_limits
 from ohx.suites.pytest import deleted, own_tests, shards, trees
 from ohx.suites.pytest.added_servers import own_services
 from ohx.suites.pytest.change import PythonChange, suite_key
 from ohx.suites.pytest.command import Probe, Pytest
+from ohx.suites.pytest.differences import differs_only_in_files
 from ohx.suites.pytest.frameworks import own_framework
+from ohx.suites.pytest.impact.narrowing import Narrowing
 from ohx.suites.pytest.observations import observations_of
 from ohx.suites.pytest.plan import Instruments, Invocation, TestSide, selecting
 from ohx.suites.pytest.renames.reader import WithNewIds
@@ -28,6 +30,7 @@ from ohx.suites.trees import base_tree, change_tree, without_caches
 
 # A shard costs a sandbox, a copy of the tree and pytest's start.
 SECONDS_A_SHARD, MOST_SHARDS = 0.6, 32
+_SECONDS_TO_CONFIRM = 0.2  # A narrow run looks at the state that its tests leave.
 
 
 class PytestSuite(Suite):
@@ -39,6 +42,8 @@ class PytestSuite(Suite):
         self.change, self.baseline, self.source = change, change.baseline, SourceChange(change)
         self.name, terms = suite_key(change.suite_name), change.contract.terms
         self.probe, self._settings = Probe(terms.layout, terms.environment, terms.settings), terms.settings
+        self._narrowing: Narrowing | None = None
+        self._spared: frozenset[TestId] = frozenset()
 
     def is_test_side(self, path: str) -> bool:
         return self.change.is_test_side(path)
@@ -65,6 +70,8 @@ class PytestSuite(Suite):
 
     def command(self, request: Request, place: Place) -> Command:
         instruments = self._instruments(request.probes, request.tests, request.purpose is Purpose.VERDICT)
+        if request.selection.sparing and self._narrowing and request.side is Side.CHANGE:
+            instruments = replace(instruments, impact=self._narrowing.recording)
         return self.start(request, place, [self._invocation(request.selection, request.tests)], instruments)
 
     def start(
@@ -125,7 +132,8 @@ class PytestSuite(Suite):
             *(each for session in so_far for each in session.switched_off),
         }
         # Workers must all collect the same ids, which those that vary from run to run are not.
-        if so_far and [r.test for r in so_far[-1].results] != [r.test for r in self.baseline.results]:
+        expected = [r.test for r in self.baseline.results if r.test.parent not in self._spared]
+        if so_far and [r.test for r in so_far[-1].results] != expected:
             tests_differ = True
         # Coverage counts code that no test imports, so it can fall though the locked run was spared.
         code_differs = not spared or any(path.endswith(".py") for path in change.paths)
@@ -151,6 +159,25 @@ class PytestSuite(Suite):
             return []
         found = shards.cut(tests[scope.start : scope.stop], costs, wanted, whole_files)
         return [range(scope.start + part.start, scope.start + part.stop) for part in found]
+
+    def spare(self, probes: Probes, jobs: int) -> Sparing | None:
+        change = self.change
+        if not (change.paths and change.facts.impact and differs_only_in_files(change)):
+            return None
+        if may_touch_shared_state(self.source) or (narrowing := Narrowing.of(change)) is None:
+            return None
+        narrowing.choose(probes)
+        tests, chosen = self.baseline.whole_tests(), narrowing.tests
+        whole, narrow = (sum(test.seconds for test in each) for each in (tests, chosen))
+        in_shards = whole / max(1, len(self.split(range(len(tests)), jobs)))
+        if narrow + _SECONDS_TO_CONFIRM > in_shards:
+            return None
+        self._narrowing = narrowing
+        self._spared = frozenset(test.test for test in tests).difference(test.test for test in chosen)
+        return Sparing(self._spared, tuple(sorted(each for each in narrowing.functions if each[-1] != ":")))
+
+    def confirms_sparing(self, run: Run) -> bool:
+        return self._narrowing is not None and self._narrowing.is_confirmed_by(run)
 
     def matrix_parts(self, jobs: int, by_time: bool) -> list[range]:
         tests = self.baseline.whole_tests()
@@ -203,6 +230,10 @@ class PytestSuite(Suite):
                 preload=self.change.facts.preload,
                 residue=selection.shard.stop < len(whole_tests),
             )
+        elif sparing := selection.sparing:
+            # Every test file is still imported, since that may set something up for the others.
+            chosen = (test.id for test in self.baseline.whole_tests() if test.test not in sparing.tests)
+            invocation = Invocation(tests=tuple(chosen))
         elif selection.tests is not None:
             invocation = replace(selecting(selection.tests), rounds=selection.rounds)
         else:

@@ -31,6 +31,7 @@ class Choice:
         self._files = None if job["files"] is None else {*job["files"], *self._withheld}
         self._folders = {path[:end] for path in self._files or () for end, c in enumerate(path) if c == "/"}
         self._names = None if job["tests"] is None else set(map(top_name, job["tests"]))
+        self._sentinel = plan["sentinel"]["mark"] if plan["sentinel"] else None
         self._others = {file: set(names) for file, names in job["others"].items()}
         self._folder_of: dict[str, Any] = {}  # each plain file's collector
         self._only_asking = False
@@ -68,7 +69,7 @@ class Choice:
         """Making a test that will not run takes longer than running a quick one."""
         if (self._names is None and not self._others) or not isinstance(collector, pytest.Module):
             return None
-        unwanted = self._names is not None and name not in self._names
+        unwanted = self._names is not None and name not in self._names and not self._is_sentinel(name)
         return [] if unwanted or name in self._others.get(self._file(collector), ()) else None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -93,7 +94,7 @@ class Choice:
         if job["tests"] is not None:
             wanted = set(job["tests"])
             names = {item: family_of(ids[item]) for item in items} if job["by_family"] else ids
-            items = [item for item in items if names[item] in wanted]
+            items = [item for item in items if names[item] in wanted or self._is_sentinel(item.nodeid)]
         if job["others"] or job["windows"]:
             items = list(self._of_this_shard(items))
         if not sentinel:
@@ -101,6 +102,9 @@ class Choice:
         # The sentinel runs once, and last. Its class also inherits tests that have run already.
         last = [item for item in items if sentinel["mark"] in item.name][:1]
         return [item for item in items if sentinel["mark"] not in item.nodeid] + last
+
+    def _is_sentinel(self, name: str) -> bool:
+        return self._sentinel is not None and self._sentinel in name
 
     def _of_this_shard(self, items: list[Any]) -> Generator[Any, None, None]:
         counts: dict[str, int] = {}

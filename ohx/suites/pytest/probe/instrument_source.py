@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import ast
 import bisect
-import re
 from typing import Any
 
-from .syntax import FUNCTIONS, HOOK, call, called_name, runs_as_written, split_docstring, statement
+from .syntax import (
+    FUNCTIONS,
+    call,
+    called_name,
+    compiles,
+    noting,
+    runs_as_written,
+    split_docstring,
+    statement,
+)
 
 _WATCHED = ("modules", "argv", "orig_argv", "meta_path")
-# These compile a function's bytecode, and would not understand ours.
-_COMPILED = re.compile(r"\w*jit(able|class)?|(gu)?vectorize|(\w+_)?kernel|script(_\w+)?|cfunc")
 
 
 def can_be_marked(node: ast.stmt) -> bool:
@@ -24,7 +30,7 @@ def mark_executed(node: Any, path: str, changed: set[int]) -> None:
     """Before each changed statement, note that it was reached."""
     if isinstance(node, ast.stmt) and changed.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
         return
-    if any(map(_compiles, getattr(node, "decorator_list", ()))):
+    if any(map(compiles, getattr(node, "decorator_list", ()))):
         return
     for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.expr):
@@ -33,31 +39,15 @@ def mark_executed(node: Any, path: str, changed: set[int]) -> None:
         block: list[ast.stmt] = []
         for inner in getattr(node, field, ()):
             if inner.lineno in changed and can_be_marked(inner):
-                block.append(_note(f"{path}:{inner.lineno}", inner))
+                block.append(noting("executed", f"{path}:{inner.lineno}", inner))
             block.append(inner)
         if block:
             setattr(node, field, block)
 
 
-def _compiles(decorator: ast.expr) -> bool:
-    """Only names count, and not a text or a keyword such as `description=`."""
-    names = (getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(decorator))
-    return any(map(_COMPILED.fullmatch, names))
-
-
 def _spans(node: Any, lines: list[int]) -> bool:
     first = min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", ()))])
     return bisect.bisect_left(lines, first) < bisect.bisect_right(lines, node.end_lineno)
-
-
-def _note(site: str, at: ast.stmt) -> ast.stmt:
-    # The function may be pickled by value, and run where there is no probe.
-    note = ast.parse(f"try: hook.executed[{site!r}] = None\nexcept NameError: pass").body[0]
-    for node in ast.walk(note):
-        if getattr(node, "id", "") == "hook":
-            vars(node)["id"] = HOOK
-        ast.copy_location(node, at)
-    return note
 
 
 class WatchSource(ast.NodeTransformer):

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import importlib
+import importlib.util
+import marshal
 import sys
 import time
 from importlib.machinery import SourceFileLoader
@@ -12,6 +15,7 @@ from typing import Any
 from .fact_syntax import RecordFacts
 from .instrument_source import WatchSource, mark_executed
 from .instrument_tests import MarkChecks, ShowComparisons
+from .marks import mark_functions
 from .symptoms import Symptoms
 
 compiling = [0.0]  # seconds so far, which a run with bytecode does not spend
@@ -46,6 +50,7 @@ def _for_trials(module: Any, path: str, source: bytes, plan: dict[str, Any], sym
 
 def instrument(plan: dict[str, Any], symptoms: Symptoms) -> None:
     helpers, detailed, varied = set(plan["instrumented"]), plan["detailed"], plan["variation"]
+    marking = plan["impact"] is not None
     rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
     rewrite_asserts, get_code = rewrite.rewrite_asserts, SourceFileLoader.get_code
     # A pytest that a test starts must not find this bytecode, nor a later probe an earlier one's.
@@ -79,20 +84,39 @@ def instrument(plan: dict[str, Any], symptoms: Symptoms) -> None:
             rewrite_asserts(module, source, file, *rest)
         else:
             transform(module, path, source, lambda: rewrite_asserts(module, source, file, *rest))
+            if marking:
+                mark_functions(module, path)
 
     def get_instrumented_code(loader: Any, name: str) -> Any:
         path = symptoms.path_of(loader.path)
-        if path is None or not (path in helpers or path in symptoms.changed):
+        if path is not None and (path in helpers or path in symptoms.changed):
+            # Never cached: a child process imports the same file without the probe.
+            return compiled(loader, path, instrumented=True)
+        if path is None or not marking or type(loader) is not SourceFileLoader:
             return get_code(loader, name)
-        # Never cached: a child process imports the same file without the probe.
+        if plan["learn"]:
+            get_code(loader, name)  # Other runs take this from the cache.
+        # The lab offers cached bytecode only for a file that is as it was at locking.
+        cache = importlib.util.cache_from_source(loader.path, optimization="marked")
+        if not plan["learn"]:
+            with contextlib.suppress(OSError, EOFError, ValueError):
+                return marshal.loads(loader.get_data(cache))
+        code = compiled(loader, path, instrumented=False)
+        if plan["learn"]:
+            loader.set_data(cache, marshal.dumps(code))
+        return code
+
+    def compiled(loader: Any, path: str, instrumented: bool) -> Any:
         source = loader.get_data(loader.path)
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + _FRAMES_FOR_A_TREE)
         try:
-            module = compile(source, loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-            return compile(
-                transform(module, path, source, lambda: None), loader.path, "exec", dont_inherit=True
-            )
+            module: Any = compile(source, loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            if instrumented:
+                module = transform(module, path, source, lambda: None)
+            if marking:
+                mark_functions(module, path)
+            return compile(module, loader.path, "exec", dont_inherit=True)
         finally:
             sys.setrecursionlimit(limit)
 

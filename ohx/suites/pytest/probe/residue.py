@@ -33,7 +33,7 @@ class Residue:
         self.found: set[str] = set()
 
     def start(self) -> None:
-        self._before = dict(self._process())
+        self._before = dict((*self.process(), *self._folders()))
         for module in list(sys.modules.values()):
             self.imported(module)
 
@@ -55,7 +55,7 @@ class Residue:
     def sample(self) -> None:
         if self._before is None:
             return
-        now = dict(self._process())
+        now = dict((*self.process(), *self._folders()))
         now.update((name, self._print(value)) for name, value in self._fixtures.items())
         for path, module in list(self._modules.items()):
             now.update(self._globals(path, module))
@@ -68,17 +68,21 @@ class Residue:
         self._before = None
         return self.found
 
-    def _process(self) -> Iterator[tuple[str, Any]]:
-        variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-        yield from (("process:environ", variables), ("process:path", list(sys.path)))
-        yield "process:setrecursionlimit", sys.getrecursionlimit()
+    def _folders(self) -> Iterator[tuple[str, Any]]:
         with contextlib.suppress(OSError, KeyError):
-            yield "process:chdir", os.getcwd()
             yield "process:home", sorted(os.listdir(os.environ["HOME"]))
             yield (
                 "process:gettempdir",
                 sorted(n for n in os.listdir(os.environ["TMPDIR"]) if not n.startswith("pytest-")),
             )
+
+    def process(self) -> Iterator[tuple[str, Any]]:
+        """The settings that hold for the whole process."""
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        yield from (("process:environ", variables), ("process:path", list(sys.path)))
+        yield "process:setrecursionlimit", sys.getrecursionlimit()
+        with contextlib.suppress(OSError):
+            yield "process:chdir", os.getcwd()
         if decimal := sys.modules.get("decimal"):
             yield from [
                 (

@@ -56,7 +56,7 @@ def main(plan_file: str, pack: Any) -> None:
         _run(plan, plan["sessions"][0], tree, channel)
     gc.disable()  # `Pace` turns it on again.
     import_runner(plan, tree)
-    from . import ending, overrides, pace, recorder, sentinel  # noqa: F401  Imported once, before the forks.
+    from . import ending, impact, overrides, pace, recorder, sentinel  # noqa: F401  Imported once, before the forks.
 
     if plan["variation"]:
         from . import instrument_trials, trials  # noqa: F401
@@ -162,6 +162,7 @@ def _watched(
     plan: dict[str, Any], job: dict[str, Any], tree: Tree, channel: Channel
 ) -> tuple[list[object], Observed]:
     from .choice import Choice
+    from .impact import ImpactRecorder
     from .pace import Pace
     from .recorder import Recorder
     from .sentinel import Sentinel
@@ -171,6 +172,7 @@ def _watched(
     recorder, guesses = Recorder(plan, job, tree, channel, witness, choice), GuessedRoots(plan, tree)
     search_path = set(sys.path)
     sentinel = Sentinel(plan["sentinel"], tree, witness.symptoms.test_side) if plan["sentinel"] else None
+    impact = ImpactRecorder(plan, witness, recorder.ids) if plan["impact"] else None
     host = None
     if plan["framework"]:
         from .hosting import Host
@@ -195,9 +197,10 @@ def _watched(
             "facts": facts,
             "residue": sorted(witness.residue.found),
             "held_back": choice.held_back,
+            "impact": impact and impact.record(),
             **(host.observed() if host else {}),
         }
 
     trials = witness.trials(channel, recorder.ids) if plan["variation"] else None
     witness.start()
-    return [recorder, witness, choice, *filter(None, [sentinel, trials, host]), Pace()], observed
+    return [recorder, witness, choice, *filter(None, [sentinel, trials, host, impact]), Pace()], observed

@@ -22,6 +22,8 @@ SYMBOLS: dict[type, str] = {
 }
 CHECK_CALL = re.compile(r"_?assert\w*|raises|warns|deprecated_call")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+# These compile a function's bytecode, and would not understand ours.
+_COMPILED = re.compile(r"\w*jit(able|class)?|(gu)?vectorize|(\w+_)?kernel|script(_\w+)?|cfunc")
 
 
 def call(method: str, at: Any, *arguments: Any) -> ast.Call:
@@ -35,6 +37,23 @@ def call(method: str, at: Any, *arguments: Any) -> ast.Call:
 
 def statement(method: str, at: Any, *arguments: Any) -> ast.stmt:
     return ast.copy_location(ast.Expr(call(method, at, *arguments)), at)
+
+
+def noting(table: str, key: str, at: ast.stmt) -> ast.stmt:
+    """`@ohx.table[key] = None`. The function may be pickled by value, and run where there is no probe."""
+    place = {name: getattr(at, name) for name in ("lineno", "col_offset", "end_lineno", "end_col_offset")}
+    found = ast.Attribute(ast.Name(HOOK, ast.Load(), **place), table, ast.Load(), **place)
+    entry = ast.Subscript(found, ast.Constant(key, **place), ast.Store(), **place)
+    no_probe = ast.ExceptHandler(
+        ast.Name("NameError", ast.Load(), **place), None, [ast.Pass(**place)], **place
+    )
+    return ast.Try([ast.Assign([entry], ast.Constant(None, **place), **place)], [no_probe], [], [], **place)
+
+
+def compiles(decorator: ast.expr) -> bool:
+    """Only names count, and not a text or a keyword such as `description=`."""
+    names = (getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(decorator))
+    return any(map(_COMPILED.fullmatch, names))
 
 
 def called_name(node: Any) -> str:

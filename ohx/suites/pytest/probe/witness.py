@@ -74,6 +74,7 @@ class Witness:
 
             self.operands = Operands(self.facts, describe, plan["literals"])
         self.executed: dict[str, None] = {}  # instrumented source adds to it
+        self.reached: dict[str, None] = {}  # marked functions add to it
         self._executed = {"": self.executed}
         self._ways: dict[int, list[str]] = {}  # the tests that executed just the same of the change
         self._describe = describe
@@ -83,6 +84,7 @@ class Witness:
         self._counts: dict[str, dict[str, int]] = {}
         self._watching = plan["watching"]
         self.residue, self._at_collection = Residue(symptoms), Residue(symptoms, source_only=True)
+        self.told_of_imports = [self._at_collection.imported, self.residue.imported]
         self.collected_modules: list[str] = []
         self._next_sample, self._clock = 0.0, time.monotonic
         self._tracing = self._has_session_teardown = False
@@ -113,8 +115,8 @@ class Witness:
         return plugin
 
     def _imported(self, module: Any) -> None:
-        self._at_collection.imported(module)
-        self.residue.imported(module)
+        for tell in self.told_of_imports:
+            tell(module)
 
     def pytest_plugin_registered(self, plugin: Any, manager: Any) -> None:
         if self._watching:
