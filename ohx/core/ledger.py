@@ -78,3 +78,5 @@ class Ledger(Struct, frozen=True):
     sought: frozenset[str] = frozenset()  # read or looked for outside the tree; `~` stands for the job's home
     served: dict[str, frozenset[str]] | None = None  # what each service's command asked of the tree
     failed_service: ServiceFailure | None = None
+    # From when to when, by the monotonic clock, each child of the job asked for Python files of the tree.
+    child_imports: tuple[tuple[float, float], ...] = ()

@@ -105,7 +105,7 @@ class Keeping:
         file.seek(0)
         if not (raw := file.read()):
             return Ledger(gap=f"No ledger of attempts was kept: {why_none}.")
-        entries, faults, sought, served = marshal.loads(raw)
+        entries, faults, sought, served, child_imports = marshal.loads(raw)
         rows: list[tuple[Any, ...]] = sorted(
             ((kind, os.fsdecode(target), *rest) for (kind, target), rest in entries.items()),
             key=lambda r: r[2],
@@ -140,6 +140,7 @@ class Keeping:
             gap=next((_FAULTS.get(fault, _FULL) for fault in sorted(faults)), None),
             is_full=not faults <= _FAULTS.keys(),
             sought=frozenset(self._label(os.fsdecode(path)) for path in sought),
+            child_imports=tuple(child_imports),
         )
 
     def _attempts(self, rows: list[tuple[Any, ...]]) -> Iterator[Attempt]:

@@ -11,11 +11,12 @@ import marshal
 import os
 import socket
 import struct
+import time
 from collections.abc import Callable
 
 from .network import has_listener, is_loopback
 from .seccomp import ALLOW, ASK, Rule, argument, high_word, rules
-from .supervisor import AT_FDCWD, PROCEED, Call, Handler, refusal
+from .supervisor import AT_FDCWD, PROCEED, Call, Handler, field, refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,6 +80,8 @@ class Ledger:
         self._sought: set[bytes] = set()
         self._served: set[tuple[str, bytes]] = set()  # a service's command, and a path of the tree
         self._begun = False
+        self._first_process = 0
+        self._child_imports: dict[int, tuple[float, float]] = {}  # by thread: the first and the last time
         self._events = 0
         self._room = dict(_ROOM)
         self._entries: dict[
@@ -102,12 +105,13 @@ class Ledger:
     def save(self) -> None:
         with open(self._file, "wb", closefd=False) as file:
             kept = (dict(self._entries), set(self.faults), set(self._sought), set(self._served))
-            file.write(marshal.dumps(kept, 4))
+            file.write(marshal.dumps((*kept, list(self._child_imports.values())), 4))
 
     def _paths(self, call: Call) -> int:
         for kind, folder, index in _PATHS[call.name]:
             if kind == "exec" and not self._begun:
                 self._begun = True  # What came before was the keeper's own canaries.
+                self._first_process = call.thread
             if not self._begun or not call.arguments[index]:
                 continue
             try:
@@ -178,6 +182,8 @@ class Ledger:
             self._note("tree", kind, path)
             if call.service and (kind, path) in self._entries:
                 self._served.add((call.service, path))
+            if call.thread != self._first_process and path.endswith(b".py"):
+                self._note_child(call)
         elif any(part in inside for part in self._sensitive):
             self._note("sensitive", kind, path, os.path.lexists(path))
         elif kind != "look" and (
@@ -188,6 +194,13 @@ class Ledger:
             inside.startswith(self._home) or not inside.startswith(self._scratch)
         ):
             self._sought.add(path)
+
+    def _note_child(self, call: Call) -> None:
+        now = time.monotonic()
+        if known := self._child_imports.get(call.thread):
+            self._child_imports[call.thread] = known[0], now
+        elif field(f"/proc/{call.thread}/status", b"Tgid") != self._first_process:
+            self._child_imports[call.thread] = now, now
 
     def _socket(self, call: Call) -> int:
         if call.integer(1) & 0xF != socket.SOCK_DGRAM:

@@ -8,6 +8,9 @@ from msgspec import Struct
 from ohx.core.results import Result
 from ohx.core.runs import Sentinel
 
+# To write at a path with one of these in it changes nothing for later tests.
+CACHES = ("pytest_cache", "pytest-cache", ".hypothesis", "__pycache__")
+
 
 class Invocation(Struct, frozen=True, kw_only=True):
     """One pytest session. None leaves the choice of files or tests to pytest."""
@@ -70,6 +73,7 @@ class Recording(Struct, frozen=True):
     ends: tuple[str, ...] = ()  # the last test of each stretch
     state: frozenset[str] = frozenset()  # the names under which the baseline's tests changed state
     packages: tuple[str, ...] = ()
+    caches: tuple[str, ...] = CACHES
 
 
 class Instruments(Struct, frozen=True, kw_only=True):

@@ -20,7 +20,7 @@ from ohx.suites.pytest.change import PYTEST, Facts, python_change
 from ohx.suites.pytest.collected import find_inspections
 from ohx.suites.pytest.command import Probe, Pytest
 from ohx.suites.pytest.differences import has_other_inputs
-from ohx.suites.pytest.impact.narrowing import is_usable
+from ohx.suites.pytest.impact.narrowing import impact_of
 from ohx.suites.pytest.impact.record import packed
 from ohx.suites.pytest.observations import Learned, Observations, observations_of
 from ohx.suites.pytest.plan import Instruments, Invocation, Recording, TestSide, selecting
@@ -208,12 +208,10 @@ def _facts(locking: Locking, run: Run, seen: Observations, learned: Learned, sid
 
 
 def _impact(run: Run, seen: Observations) -> str:
-    tests = [result for result in run.session.results if not result.is_subtest]
     # A hook or a teardown may judge what all the tests did together.
     is_judged_whole = any(name.startswith("session:") for name in seen.residue)
-    if not seen.impact or is_judged_whole or sum(test.seconds for test in tests) < SECONDS_A_SHARD:
-        return ""
-    return packed(seen.impact) if is_usable(seen.impact, tests, run.ledger) else ""
+    is_quick = sum(test.seconds for test in run.session.results) < SECONDS_A_SHARD
+    return "" if is_judged_whole or is_quick or (impact := impact_of(run)) is None else packed(impact)
 
 
 def _is_locked_module(module: str, locked: Collection[str]) -> bool:

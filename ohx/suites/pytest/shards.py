@@ -10,9 +10,8 @@ from ohx.core.ledger import Footprint, Ledger
 from ohx.core.paths import ancestors, name, parent
 from ohx.core.results import Result
 from ohx.suites.pytest.ids import names_of, spelt, split_path
-from ohx.suites.pytest.plan import Invocation
+from ohx.suites.pytest.plan import CACHES, Invocation
 
-_CACHES = ("pytest_cache", "pytest-cache", ".hypothesis", "__pycache__")
 _TEMPORARY = re.compile(r"tmp\w{6,}")
 # A cut between files is the least likely to part tests that need each other, so it may be this much less even.
 _SLACK = {"file": 0.02, "unit": 0.01}
@@ -100,5 +99,5 @@ def share_a_file(ledgers: Sequence[Ledger], usual: Collection[str]) -> bool:
 def written(ledger: Ledger) -> set[str]:
     """Without caches, and the folders above them, which pytest makes again in case they are missing."""
     targets = {attempt.target for attempt in ledger.inside if attempt.kind == "write"}
-    caches = {target for target in targets if any(cache in target for cache in _CACHES)}
+    caches = {target for target in targets if any(cache in target for cache in CACHES)}
     return targets - {above or "." for cache in caches for above in ancestors(cache)}

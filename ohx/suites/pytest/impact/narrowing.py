@@ -6,13 +6,12 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from ohx.core.ledger import Ledger
 from ohx.core.results import Result
 from ohx.core.runs import Probes, Run
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.differences import could_show, differences
 from ohx.suites.pytest.impact.edits import edited_functions
-from ohx.suites.pytest.impact.record import CHILD, Impact, unpacked
+from ohx.suites.pytest.impact.record import CHILD, Impact, unpacked, with_children
 from ohx.suites.pytest.impact.stretches import Traits, must_run
 from ohx.suites.pytest.observations import observations_of
 from ohx.suites.pytest.plan import Recording
@@ -72,8 +71,8 @@ class Narrowing:
 
     def is_confirmed_by(self, run: Run) -> bool:
         """The edit may lead tests along new paths, to state that a spared test leaves or would meet."""
-        seen = observations_of(run)[0].impact
-        if seen is None or not leaves_the_tree_alone(run.ledger) or _at_import(seen, self.functions):
+        seen = impact_of(run)
+        if seen is None or _at_import(seen, self.functions):
             return False
         usual = [self._impact.stretches[place] for place in self._chosen]
         if [(each.tests, each.last) for each in seen.stretches] != [
@@ -92,17 +91,17 @@ class Narrowing:
         return seen.state() | seen.restored <= state and must_run(traits, self._chosen) == set(self._chosen)
 
 
-def is_usable(impact: Impact, tests: Sequence[Result], ledger: Ledger | None) -> bool:
-    """Whether a baseline's record accounts for each of its tests, and for all that they could leave behind."""
+def impact_of(run: Run) -> Impact | None:
+    """None unless the record accounts for each test of the run, and for all that was written in its tree."""
+    impact, ledger = observations_of(run)[0].impact, run.ledger
+    if impact is None or ledger is None or ledger.footprint is None or not written(ledger) <= impact.written:
+        return None
+    tests = [result for result in run.session.results if not result.is_subtest]
     ends = list(itertools.accumulate(stretch.tests for stretch in impact.stretches))
     is_in_order = ends[-1:] == [len(tests)] and all(
         tests[end - 1].id == stretch.last for end, stretch in zip(ends, impact.stretches, strict=True)
     )
-    return is_in_order and leaves_the_tree_alone(ledger)
-
-
-def leaves_the_tree_alone(ledger: Ledger | None) -> bool:
-    return ledger is not None and ledger.footprint is not None and not written(ledger)
+    return with_children(impact, ledger) if is_in_order else None
 
 
 def _at_import(impact: Impact, functions: set[str]) -> bool:

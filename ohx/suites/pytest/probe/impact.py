@@ -23,9 +23,10 @@ from .marks import MARK, Names
 from .outside import Files, has_a_child, work_of_children
 from .state import EVERYONE, WHOLE_MODULE, State
 from .symptoms import getframe
+from .watch import MOVING, WRITING
 from .witness import Witness
 
-_CHILD = MARK + ":"
+_CHILD = MARK + ":"  # With two times after it, the ledger says whether that child used the project's code.
 # Looking at the state may take this share of the time, and these seconds besides.
 _SHARE, _ALLOWANCE, _MOST_STRETCHES = 0.08, 0.15, 2000
 _REFLECTION = {"getattr", "hasattr", "vars", "dir", "globals", "eval", "exec", "__dict__", "getmembers"}
@@ -33,6 +34,8 @@ _LIBRARY = os.path.dirname(os.__file__) + os.sep
 # These read a source file for their caller, and these only to load it or to show it in a message.
 _READING = re.compile(rf"<frozen |{re.escape(_LIBRARY)}(tokenize|linecache|inspect|pathlib)\b")
 _SHOWING = re.compile(r".*/(_pytest/.*|probe/loading|doctest|(_py_)?warnings)\.py$")
+_CHANGING = {**MOVING, "os.mkdir": (0,), "os.rmdir": (0,), "os.chmod": (0,), "os.utime": (0,)}
+_NO_FOLDER = (-1, None)  # A path is not from the working folder if the call has another's descriptor.
 _EVENTS = {"open", "exec", "socket.connect", "tempfile.mkstemp", "tempfile.mkdtemp"}
 
 
@@ -76,19 +79,36 @@ class ImpactRecorder:
         self._restored: set[str] = set()
         self._for_fixtures: list[set[str]] = []  # where marks also go while shared fixtures are at work
         self._imports = 0  # how many of the project's modules a test is loading
-        self._is_running = self._has_looked = self._has_had_a_child = False
-        self._children = work_of_children()
-        self._clock, self._spent = time.monotonic, 0.0
+        self._is_running = self._has_looked = False
+        self._clock, self._spent = functools.partial(time.clock_gettime, time.CLOCK_MONOTONIC), 0.0
+        self._children, self._sorted_at = work_of_children(), self._clock()
+        self._first_child: float | None = None
+        self._written: set[str] = set()  # in the tree
         self._files, self._loaded = Files(), set[str]()
         # A project that pytest itself imports has been loaded with no marks.
         files = (getattr(module, "__file__", None) or "" for module in sys.modules.copy().values())
         self.has_failed = any(self._symptoms.path_of(file) is not None for file in files)
         witness.told_of_imports.append(self._imported)
         sys.addaudithook(self._audit)
+        os.register_at_fork(before=lambda: witness.reached.update({_CHILD: None}))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _EVENTS:
             self._heard(event, arguments[0], getframe().f_back)
+        if event == "open" and arguments[2] & WRITING:
+            self._writing(arguments[:1])
+        elif event in _CHANGING and arguments[-1] in _NO_FOLDER:
+            self._writing([arguments[place] for place in _CHANGING[event]])
+
+    @_or_no_record
+    def _writing(self, files: list[Any]) -> None:
+        for file in files:
+            path = (
+                None if isinstance(file, int) else self._symptoms.path_of(os.path.abspath(os.fsdecode(file)))
+            )
+            if path and not any(cache in path for cache in self._asked["caches"]):
+                self._written.add(path)
+                self._stretch.writes.add(EVERYONE)
 
     @_or_no_record
     def _heard(self, event: str, subject: Any, frame: FrameType | None) -> None:
@@ -98,8 +118,9 @@ class ImpactRecorder:
         elif event == "open" and isinstance(subject, (str, bytes, os.PathLike)):
             if (file := os.fsdecode(subject)).endswith(".py"):
                 self._opened(file, frame)
-        elif event == "socket.connect" and self._has_had_a_child:
-            self._witness.reached[_CHILD] = None  # The child may have left a server behind.
+        elif event == "socket.connect" and self._first_child is not None:
+            # An earlier child may have left a server behind.
+            self._witness.reached[f"{_CHILD}{self._first_child} {self._sorted_at}"] = None
         elif event.startswith("tempfile."):
             self._files.made_by_tempfile.add(subject)
 
@@ -135,8 +156,10 @@ class ImpactRecorder:
         """Credit what has run since the last call to whatever is at work."""
         marks, self._witness.reached = self._witness.reached, {}
         before, self._children = self._children, work_of_children()
+        since, self._sorted_at = self._sorted_at, self._clock()
         if before != self._children or has_a_child():
-            marks[_CHILD], self._has_had_a_child = None, True
+            marks[f"{_CHILD}{since} {self._sorted_at}"] = None
+            self._first_child = self._first_child or since
         is_importing = self._imports or not self._is_running
         for table in (self._stretch.marks, *self._for_fixtures, *[self._at_import] * bool(is_importing)):
             table.update(marks)
@@ -300,6 +323,7 @@ class ImpactRecorder:
             "files": sorted(self._loaded),
             "unmarked": sorted(name for name in self._names.unmarked if not name.endswith(">")),
             "packages": sorted(self._state.packages),
+            "written": sorted(self._written),
             "restored": sorted(self._restored),
         }
 

@@ -30,8 +30,8 @@ _OWN_READERS = (
     "<frozen importlib",
     *(_LIBRARY + name for name in ("warnings", "_py_warnings", "logging", "traceback")),
 )
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_APPEND
-_MOVING = {
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_APPEND
+MOVING = {
     "os.rename": (0, 1),
     "os.remove": (0,),
     "os.truncate": (0,),
@@ -39,7 +39,7 @@ _MOVING = {
     "os.symlink": (0, 1),
 }
 _PRYING = {"sys.settrace", "sys.setprofile", "gc.get_objects", "gc.get_referrers", "sys._current_frames"}
-_EVENTS = {"open", "sys._getframe", "object.__getattr__", "object.__setattr__", *_MOVING, *_PRYING}
+_EVENTS = {"open", "sys._getframe", "object.__getattr__", "object.__setattr__", *MOVING, *_PRYING}
 
 
 def caller(frame: FrameType | None, helpers: tuple[str, ...]) -> FrameType | None:
@@ -112,9 +112,9 @@ class Watch:
             if self._by_source(caller(frame, _FRAME_HELPERS)):
                 symptoms.note_at("surroundings", "the call stack", frame, only_changed=True)
         elif event == "open":
-            self._touched(arguments[0], bool(arguments[2] & _WRITING), frame)
-        elif event in _MOVING:
-            for position in _MOVING[event]:
+            self._touched(arguments[0], bool(arguments[2] & WRITING), frame)
+        elif event in MOVING:
+            for position in MOVING[event]:
                 self._touched(arguments[position], True, frame)
         elif event == "object.__setattr__":
             code = getattr(arguments[0], "__code__", None) if callable(arguments[0]) else None
