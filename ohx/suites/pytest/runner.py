@@ -108,8 +108,8 @@ def _baseline_run(program: "_AtLocking", lab: Lab) -> Run:
     locking, settings = program.locking, program.locking.settings
     stage = f"Running the suite {label[:-1]}" if (label := locking.layout.label) else "Running the tests"
     plain = Request(program, Purpose.BASELINE, stage=stage)
-    # A server keeps state that the probe cannot see, and a hosted runner shares set-up in its own way.
-    if has_other_inputs(settings) or settings.services or locking.layout.framework.command:
+    # A server, or the database that Django makes, keeps state that the probe cannot see.
+    if has_other_inputs(settings) or settings.services or locking.layout.framework.name == "django":
         return lab.run([plain])[0]
     recorded = replace(program, is_recorded=True)
     (run,) = lab.run([replace(plain, program=recorded)])

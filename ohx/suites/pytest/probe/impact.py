@@ -6,13 +6,14 @@
 from __future__ import annotations
 
 import _thread
+import contextlib
 import functools
 import linecache
 import os
 import re
 import sys
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
@@ -21,7 +22,7 @@ import pytest
 from .choice import family_of
 from .marks import MARK, Names
 from .outside import Files, has_a_child, work_of_children
-from .state import EVERYONE, WHOLE_MODULE, State
+from .state import EVERYONE, WHOLE_MODULE, CannotWatch, State
 from .symptoms import getframe
 from .watch import MOVING, WRITING
 from .witness import Witness
@@ -82,6 +83,7 @@ class ImpactRecorder:
         self._is_running = self._has_looked = False
         self._clock, self._spent = functools.partial(time.clock_gettime, time.CLOCK_MONOTONIC), 0.0
         self._children, self._sorted_at = work_of_children(), self._clock()
+        self._work = time.thread_time
         self._first_child: float | None = None
         self._written: set[str] = set()  # in the tree
         self._files, self._loaded = Files(), set[str]()
@@ -170,6 +172,8 @@ class ImpactRecorder:
 
     @_or_no_record
     def _begin(self) -> None:
+        if self._is_running:
+            raise CannotWatch("The project's command runs several suites.")
         self._sort_marks()
         self._is_running, self._stretch = True, _Stretch()
         self._state.watch_modules(list(sys.modules.values()), [*self._names.of_any, *self._asked["packages"]])
@@ -187,7 +191,7 @@ class ImpactRecorder:
 
     def _look(self) -> set[str]:
         """The names of the state that has changed since the last look."""
-        started, writes = self._clock(), self._state.changes()
+        started, writes = self._work(), self._state.changes()
         process, self._process = self._process, self._settings()
         modules, self._modules = self._modules, sys.modules.copy()
         is_replaced = any(self._modules.get(name) is not module for name, module in modules.items())
@@ -198,7 +202,7 @@ class ImpactRecorder:
         kept = bool(writes or self._stretch.writes or self._for_fixtures)
         if self._files.have_changed(kept) or process != self._process or is_replaced or is_faked:
             writes.add(EVERYONE)
-        self._has_looked, self._spent = True, self._spent + self._clock() - started
+        self._has_looked, self._spent = True, self._spent + self._work() - started
         return writes
 
     def _forget_source_lines(self) -> None:
@@ -212,17 +216,28 @@ class ImpactRecorder:
         if fixturedef.scope == "function":
             yield
             return
-        fixture = _SharedFixture(len(self._stretches))
         is_pytests = getattr(fixturedef.func, "__module__", "").startswith("_pytest.")
-        self._fixtures.append(fixture)
-        # Finalizers run in reverse, so these two enclose the fixture's own.
-        fixturedef.addfinalizer(functools.partial(self._torn_down, fixture, is_pytests))
-        self._enter(fixture)
-        outcome = yield
-        self._leave()
+        with self._shared(fixturedef, is_pytests):
+            outcome = yield
         if outcome.excinfo is None and not is_pytests:
             self._set_up(fixturedef.argname, outcome.get_result())
-        fixturedef.addfinalizer(functools.partial(self._tearing_down, fixture))
+
+    def _set_up_group(self, group: Any) -> None:
+        """A package, or one of unittest's classes and modules, is set up without a fixture."""
+        with self._shared(group, is_pytests=True):
+            type(group).setup(group)
+
+    @contextlib.contextmanager
+    def _shared(self, owner: Any, is_pytests: bool) -> Iterator[None]:
+        self._fixtures.append(fixture := _SharedFixture(len(self._stretches)))
+        # Finalizers run in reverse, so these two enclose the fixture's own.
+        owner.addfinalizer(functools.partial(self._torn_down, fixture, is_pytests))
+        self._enter(fixture)
+        try:
+            yield
+        finally:
+            self._leave()
+            owner.addfinalizer(functools.partial(self._tearing_down, fixture))
 
     @_or_no_record
     def _enter(self, fixture: _SharedFixture) -> None:
@@ -261,6 +276,9 @@ class ImpactRecorder:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Generator[None, Any, None]:
         self._has_looked = False
+        for group in item.listchain()[:-1]:
+            if type(group).setup is not pytest.Collector.setup:
+                group.setup = functools.partial(self._set_up_group, group)
         yield
         self._finished(item, nextitem)
 

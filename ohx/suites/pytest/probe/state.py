@@ -72,7 +72,7 @@ class State:
             int, tuple[dict[Any, Any], Node, bool]
         ] = {}  # a copy, its owner, if it is ours
         self._readings: dict[int, tuple[Callable[[Any], Any], Any]] = {}
-        self._unreadable: dict[int, Kind] = {}
+        self._unreadable: set[int] = set()
         self._kinds: dict[int, tuple[type, Kind]] = {}
         self._chunks: list[_Chunk] = []
         self._new: list[Any] = []  # holders that are in no chunk yet
@@ -120,9 +120,8 @@ class State:
         return self._names(changed, through_packages=True)
 
     def unreadable(self) -> set[str]:
-        """The names of what may have changed at any time. Any test may get at an open database."""
-        has_database = any(kind.is_database for kind in self._unreadable.values())
-        return self._names(self._unreadable, through_packages=False) | ({EVERYONE} if has_database else set())
+        """The names of what may have changed at any time."""
+        return self._names(self._unreadable, through_packages=False)
 
     def _names(self, nodes: Iterable[Node], through_packages: bool) -> set[str]:
         seen = set(nodes)
@@ -245,5 +244,7 @@ class State:
             self._new.append(value)
         if kind.read:
             self._readings[key] = kind.read, kind.read(value)
+        if kind.is_database:
+            raise CannotWatch("Any test may get at a database that stays open.")
         if kind.is_unreadable:
-            self._unreadable[key] = kind
+            self._unreadable.add(key)
