@@ -113,6 +113,10 @@ class PlaybackLab:
         chosen = selection.tests
         if selection.shard is not None:
             chosen = suite.baseline.whole_tests()[selection.shard.start : selection.shard.stop]
+        if selection.sparing:
+            chosen = [
+                test for test in suite.baseline.whole_tests() if test.test not in selection.sparing.tests
+            ]
         wanted = None if chosen is None else {test.test.parent for test in chosen}
         results = []
         for name, script in suite.scripts.items():

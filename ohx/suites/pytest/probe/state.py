@@ -5,6 +5,7 @@ It is a graph: each object knows what holds it, up to the names of globals, clas
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import itertools
 import operator
@@ -191,6 +192,8 @@ class State:
             return sorted(filter(self._lasts, list(holder)), key=identity)
         if kind is FunctionType:
             return [vars(holder), holder.__defaults__, holder.__kwdefaults__, *(holder.__closure__ or ())]
+        if issubclass(kind, _thread._local):
+            return [_thread._local.__getattribute__(holder, "__dict__")]
         if kind.__name__ == "ContextVar":
             return [holder.get(None)]
         return [each for each in contents(holder) if each is not kind]
