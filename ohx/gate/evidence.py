@@ -1,7 +1,7 @@
 """Examine a change under its contract, decide, and put everything that was seen into evidence."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -29,6 +29,7 @@ from ohx.gate.carry import Carrier
 from ohx.gate.claim_runs import AllTasks, Claims
 from ohx.gate.examine import Examination, ExaminationPlan, examine
 from ohx.gate.identity import today
+from ohx.gate.new_suites import NewSuites
 from ohx.gate.options import Options
 from ohx.gate.task_runs import TaskVerdicts
 from ohx.gate.watched.record import record_failures
@@ -63,8 +64,12 @@ def gather_evidence(
     *,
     claims: Claims,
     locked_only: bool = False,
+    is_extra: bool = False,
 ) -> Evidence:
-    """`earlier` are the records whose runs may be taken over. `scopes` limits it to one job of a CI matrix."""
+    """`earlier` are the records whose runs may be taken over. `scopes` limits it to one job of a CI matrix.
+
+    If it `is_extra`, another examination of this tree has run the suites that only the change has.
+    """
     terms, sandbox = change.contract.terms, Confinement(lab.launcher.sandbox.name)
     if failure := (built := lab.built(Side.CHANGE)).failure:
         finding = rules.BUILD_FAILED.finding(
@@ -93,7 +98,9 @@ def gather_evidence(
     if locked_only:
         plan = replace(plan, checks=(), manner=replace(plan.manner, locked_only=True))
     tasks = AllTasks(change, claims, store)
-    found = examine(change, [*suites, *tasks.visible_suites()], lab, plan)
+    new, is_first_job = NewSuites(change, lab, plan), all(scope.start == 0 for scope in scopes.values())
+    run_new = new.run if is_first_job and not is_extra else lambda firsts: None
+    found = examine(change, [*suites, *tasks.visible_suites()], lab, plan, run_new)
     verdicts = TaskVerdicts() if found.stopped_early else tasks.conclude(found, lab, plan)
 
     firsts = [each.first for each in found.suites]
@@ -101,20 +108,23 @@ def gather_evidence(
         change, firsts, lab.apart(), _NOTHING_WATCHED if found.stopped_early else watchlist
     )
 
-    gaps, escapes = weigh(change, [*found.checked.gaps, *silenced.gaps, *claims.gaps], is_part=bool(scopes))
-    findings = [*tasks.findings_here(found), *silenced.findings, *verdicts.findings, *escapes]
+    gaps, escapes = weigh(
+        change, [*found.checked.gaps, *silenced.gaps, *claims.gaps, *new.gaps], is_part=bool(scopes)
+    )
+    findings = [*tasks.findings_here(found), *new.findings, *silenced.findings, *verdicts.findings, *escapes]
     findings += absences_in_verification(change, lab, store)
     findings.sort(key=lambda each: _ORDER[each.severity])
     runs = [run for run in lab.runs if run.request.purpose is Purpose.VERDICT]
     sandbox = next((run.confinement for run in runs if not run.confinement.guarantees), runs[0].confinement)
     scores = (score for task in verdicts.results for score in (task.acceptance, task.hidden, task.cases))
-    tally = found.tally + Tally(task_passed=sum(score.passed for score in scores))
+    tally = found.tally + new.tally + Tally(task_passed=sum(score.passed for score in scores))
     verdict = decide(findings, tally, sandbox)
     if not scopes:  # One job of a CI matrix need not prove anything by itself.
         findings[:0] = why_unproven(verdict, findings, sandbox)
 
-    files, diff = _changed_files(change, suites)
+    files, diff = _changed_files(change, suites, new.files)
     seen = {each.first.suite.name: each.judgement.history for each in found.suites} | verdicts.history
+    seen |= new.history
     if not change.dependencies.is_complete:
         seen = {}  # These failures may be for want of a package that the next verification has.
     carry = (
@@ -136,7 +146,7 @@ def gather_evidence(
         or (carried_from and len(runs) == len(suites))
         else lab.hash_seed,
         tally=tally,
-        attempts=tuple(found.checked.attempts),
+        attempts=tuple(each for each in found.checked.attempts if not new.is_routine(each)),
         ledger_gap=next((ledger.gap for ledger in ledgers if ledger.gap), None),
         changed=tuple(change.paths[:MAX_CHANGED]),
         runs=_recorded(found, lab.runs, store),
@@ -164,7 +174,7 @@ def gather_evidence(
         reusable=verdict != "INVALID"
         and change.dependencies.is_complete
         and not claims.claimed  # The key covers no hidden tests that lie outside the store.
-        and not (limited or silenced.gaps or options.mutation or found.stopped_early),
+        and not (limited or new.gaps or silenced.gaps or options.mutation or found.stopped_early),
     )
 
 
@@ -267,14 +277,16 @@ def _few_of_each(excusals: Sequence[Excusal]) -> tuple[Excusal, ...]:
     return tuple(each for same in by_kind.values() for each in same[:MAX_EXCUSALS_OF_A_KIND])
 
 
-def _changed_files(change: Change, suites: Sequence[Suite]) -> tuple[tuple[FileChange, ...], dict[str, str]]:
+def _changed_files(
+    change: Change, suites: Sequence[Suite], new_tests: Collection[str]
+) -> tuple[tuple[FileChange, ...], dict[str, str]]:
     """The list of changed files for a reviewer, and the hunks of those that are text, as far as they fit."""
     diff, sizes, room = {}, {}, _LARGEST_DIFF
     for path, before, after in change.texts():
         text, *sizes[path] = hunks(before, after)
         if text and len(text) <= room:
             diff[path], room = text, room - len(text)
-    tests, files = set(own_test_side(python_change(change))), []
+    tests, files = {*own_test_side(python_change(change)), *new_tests}, []
     for path in change.paths[:MAX_CHANGED]:
         was, now = path in change.base_files, path in change.candidate.files
         side = "tests" if path in tests or any(suite.is_test_side(path) for suite in suites) else "source"

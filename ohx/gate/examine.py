@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,7 +25,12 @@ from ohx.lab.first_runs import FirstRuns, Manner
 from ohx.lab.retry import run_controls
 from ohx.suites.suite import Ability, Suite
 
-_NAMED_RULES = 3
+_NAMED_SUITES = 3
+# By whether ohx can parse the suite's language.
+_UNKNOWN_IF_UNWATCHED = {
+    True: "which changed lines ran, or what new tests prove",
+    False: "which changed lines ran, what new tests prove, or whether the code games the tests",
+}
 
 
 class ExaminationPlan(Struct, frozen=True, kw_only=True):
@@ -79,7 +84,13 @@ class Examination(Struct, frozen=True):
         return any(each.first.stopped_early for each in self.suites)
 
 
-def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: ExaminationPlan) -> Examination:
+def examine(
+    change: Change,
+    suites: Sequence[Suite],
+    lab: Lab,
+    plan: ExaminationPlan,
+    before_checks: Callable[[Sequence[First]], None] = lambda firsts: None,
+) -> Examination:
     def journal(suite: Suite) -> Journal:
         return Journal(suite, lab.runs, plan.history.get(suite.name, History()))
 
@@ -94,6 +105,8 @@ def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Examination
         if firsts[-1].stopped_early:
             break
     firsts = [replace(first, beside=_beside(first, firsts), quarantine=plan.quarantine) for first in firsts]
+    if not firsts[-1].stopped_early:
+        before_checks(firsts)
 
     # Run the checks, and only then account for the tests, since a check may show that one was renamed.
     examined, results = [], []
@@ -107,12 +120,13 @@ def examine(change: Change, suites: Sequence[Suite], lab: Lab, plan: Examination
         others = CheckResult.joined(
             check.run(change, first, lab) for check in checks if check not in watching
         )
-        results += [watched, others, CheckResult(gaps=list(_not_applied(suite, plan)))]
+        results += [watched, others]
         as_renamed = replace(expected(suite), renamed=others.renamed)
         if others.renamed:
             run_controls(suite, as_renamed, journal(suite).history, lab)
         found = account(as_renamed, journal(suite))
         examined.append(Examined(first, found, judge(found, journal(suite), plan.unset), watched))
+    results.append(CheckResult(gaps=list(_not_applied(suites if plan.checks else ()))))
     results += [check.run(change, firsts[-1], lab) for check in plan.checks if not check.needs]
     return Examination(examined, _softened(CheckResult.joined(results), change.contract.terms.settings.notes))
 
@@ -136,20 +150,15 @@ def _checks_for(suite: Suite, plan: ExaminationPlan) -> list[Check]:
     return [check for check in plan.checks if check.needs and check.needs <= suite.abilities]
 
 
-def _not_applied(suite: Suite, plan: ExaminationPlan) -> Iterator[Gap]:
-    lacking = [check for check in plan.checks if not check.needs <= suite.abilities]
-    if Ability.COMPARE in suite.abilities:  # It has better means than syntax.
-        lacking = [check for check in lacking if Ability.SYNTAX not in check.needs]
-    ids = dict.fromkeys(rule.id for check in lacking for rule in check.rules)
-    if Ability.SYNTAX in suite.abilities:  # Other checks apply some of the same rules in its language.
-        applied = {rule.id for check in _checks_for(suite, plan) for rule in check.rules}
-        ids = {each: None for each in ids if each not in applied}
-    if ids and not suite.task_rule:
-        named = ", ".join(list(ids)[:_NAMED_RULES])
-        more = f" and {len(ids) - _NAMED_RULES} more (docs/languages.md)" * (len(ids) > _NAMED_RULES)
-        yield rules.CHECK_NOT_APPLIED.gap(
-            f"These rules cannot be applied to the suite `{suite.name}`: {named}{more}."
-        )
+def _not_applied(suites: Sequence[Suite]) -> Iterator[Gap]:
+    """One line for all the suites that lack the same."""
+    unwatched = [suite for suite in suites if Ability.WATCH not in suite.abilities and not suite.task_rule]
+    for has_syntax, unknown in _UNKNOWN_IF_UNWATCHED.items():
+        names = [suite.name for suite in unwatched if (Ability.SYNTAX in suite.abilities) == has_syntax]
+        if names:
+            more = f" and {len(names) - _NAMED_SUITES} more" * (len(names) > _NAMED_SUITES)
+            which = f"suite{'s' * (len(names) > 1)} {', '.join(names[:_NAMED_SUITES])}{more}"
+            yield rules.CHECK_NOT_APPLIED.gap(f"For the {which}, ohx cannot tell {unknown}.")
 
 
 def _softened(result: CheckResult, notes: Sequence[str]) -> CheckResult:

@@ -75,7 +75,15 @@ class ExtraRuns:
         lab = lab_for(context, change, environment, sandbox, options.jobs, progress, self._approval)
         history = {s.removeprefix(prefix): seen for s, seen in self._history.items() if s.startswith(prefix)}
         found = gather_evidence(
-            change, lab, context.store, key, options, history, claims=claims, locked_only=locked_only
+            change,
+            lab,
+            context.store,
+            key,
+            options,
+            history,
+            claims=claims,
+            locked_only=locked_only,
+            is_extra=True,
         )
         require_unchanged(context, contract, tree.files, environment)
         return replace(

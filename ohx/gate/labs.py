@@ -3,6 +3,7 @@
 import functools
 import secrets
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -27,6 +28,9 @@ from ohx.lab.sandboxed import SandboxLab
 from ohx.sandbox.interface import Sandbox
 from ohx.suites.build import Built, build
 from ohx.suites.trees import base_tree, without_caches
+
+if TYPE_CHECKING:
+    from ohx.gate.toolchains import Supplies
 
 
 def draw_seed() -> int:
@@ -65,14 +69,17 @@ def lab_for(
 
         lab.provision = provision
 
-    if terms.toolchains:
+    @functools.cache
+    def supplies() -> "Supplies":
         from ohx.gate.toolchains import Supplies
 
-        supplies = Supplies(context, change, sandbox, approval, progress)
-        lab.supply, found = supplies.supply, supplies.changes
-        lab.needs = tuple(each.need for each in terms.toolchains)
-        awaits = change.dependencies.awaits_consent or any(each.awaits_consent for each in found)
-        change.dependencies = replace(change.dependencies, toolchains=found, awaits_consent=awaits)
+        return Supplies(context, change, sandbox, approval, progress)
+
+    lab.supply = lambda side, need: supplies().supply(side, need)
+    lab.admit = lambda need: supplies().admit(need)
+    lab.needs = tuple(each.need for each in terms.toolchains)
+    if terms.toolchains:
+        supplies().install()
 
     @functools.cache
     def built(side: Side) -> Built:

@@ -201,6 +201,9 @@ def _require_as_much(before: Contract, taken: Agreement, lifted: Sequence[Findin
         for test in baseline.protected()
         for each in (test.id, test.file)
     }
+    for idle in taken.inventory.idle_suites:
+        if not protected.isdisjoint(idle.files - named):
+            raise NotFollowed(f"The suite {idle.name} cannot run there now: {idle.cause}.")
     for baseline in taken.baselines.values():
         flaky = {entry.test for entry in baseline.unprotected if entry.reason == "flaky"}
         tests = (test for test in baseline.results if test.id in protected and test.id not in flaky)

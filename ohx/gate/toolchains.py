@@ -117,8 +117,38 @@ class Supplies:
         self._after = project_files(context, change.candidate.files, change.candidate.content, "")
         self._given: dict[tuple[Side, Need], Supply] = {}
         self._lock = threading.Lock()
-        # The members of a workspace share its files.
-        self.changes = tuple(dict.fromkeys(map(self._install, terms.toolchains))) if change.paths else ()
+
+    def install(self) -> None:
+        """Installs the change's packages for the contract's suites, and tells the change about them."""
+        for locked in self._locked.values() if self._change.paths else ():
+            self._tell(self._install(locked))
+
+    def admit(self, need: Need) -> str:
+        """The same for a suite that only the change has. Text says why that suite cannot have its packages."""
+        if need in self._locked or (Side.CHANGE, need) in self._given:
+            return ""
+        provider = provider_of(need.toolchain)
+        try:
+            # Locking the change's files would fetch from whichever place they name.
+            locked = provider.lock(need.folder, self._before, self._host)
+            found = self._install(locked)
+            if not found.not_installed and not found.files:
+                self._given[Side.CHANGE, need] = provider.supply(locked, self._after, self._host)
+        except SetupError as error:
+            return error.cause
+        # It has no runner to keep, and no locked packages to fall back on.
+        concerns = tuple(each for each in found.concerns if each.kind == "source")
+        self._tell(ToolchainChange(concerns=concerns, awaits_consent=found.awaits_consent))
+        return found.not_installed
+
+    def _tell(self, found: ToolchainChange) -> None:
+        so_far = self._change.dependencies
+        self._change.dependencies = replace(
+            so_far,
+            # The members of a workspace share its files.
+            toolchains=tuple(dict.fromkeys((*so_far.toolchains, found))),
+            awaits_consent=so_far.awaits_consent or found.awaits_consent,
+        )
 
     def supply(self, side: Side, need: Need) -> Supply:
         with self._lock:

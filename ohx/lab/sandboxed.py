@@ -51,6 +51,8 @@ class SandboxLab:
         )
         self.needs: tuple[Need, ...] = ()
         self.supply: Callable[[Side, Need], Supply] = lambda side, need: Supply()
+        # Gets ready for a need that the contract does not have. Text says why it cannot be met.
+        self.admit: Callable[[Need], str] = lambda need: ""
         self._progress = progress
 
     def apart(self) -> "SandboxLab":

@@ -18,6 +18,7 @@ from ohx.output.json import verdict_object
 from ohx.sandbox.choose import choose_sandbox
 from ohx.suites.limits import limits_at_locking, time_limits
 from ohx.suites.runners import RUNNERS, Listed
+from ohx.suites.sighted import Sighted
 from ohx.suites.suite import Found, LockedTests, Suite, unprotected_in
 from tests.support.project import BUG, SHOP
 
@@ -69,6 +70,10 @@ class CheckRunner:
         baseline = Baseline(locked=files, results=run.session.results, seconds=run.seconds)
         baseline = replace(baseline, unprotected=unprotected_in(run.session, lambda each: ""))
         return Found({"checks": LockedTests(baseline, program)})
+
+    def find(self, locking, taken):
+        tests = frozenset(path for path in locking.tracked if path.endswith(".check"))
+        yield Sighted(name="checks", origin="the top", tests=tests, program=AtLocking(locking))
 
     def open(self, change, name, baseline):
         return CheckSuite(change, baseline)

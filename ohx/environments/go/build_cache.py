@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from ohx.core.paths import join
 from ohx.environments.go.modules import Modules
 from ohx.environments.go.toolchain import offline_variables
 from ohx.environments.providers import Host
@@ -51,8 +52,9 @@ def warm(target: Path, root: Path, module_cache: Path, modules: Modules, host: H
             limits=_LIMITS,
             ledger=False,
         )
-        # What does not build is for the run to report.
-        host.machine.sandbox.run(job, lambda line: True)
+        # What does not build is for the run to report. The base lacks a module that a change adds.
+        if join(modules.folder, "go.mod") in modules.files.paths:
+            host.machine.sandbox.run(job, lambda line: True)
         _keep(cache, target, unused)
     if is_base:
         (target / _OF_A_BASE).touch()

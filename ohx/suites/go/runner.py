@@ -1,5 +1,7 @@
 """Lock the tests of each Go module, and run them for a change."""
 
+from collections.abc import Collection, Iterator
+
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +20,7 @@ from ohx.suites.go.command import TOOLCHAIN, go_test
 from ohx.suites.go.files import Module, helpers_among, modules_in
 from ohx.suites.go.reader import Habits, Observed
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, limits_at_locking, time_limits
+from ohx.suites.sighted import Sighted
 from ohx.suites.suite import Ability, Found, LockedTests, Locking, Suite, unprotected_in
 
 _C_FILES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".c", ".cc", ".cpp", ".cxx")
@@ -87,8 +90,7 @@ class GoRunner:
     def lock(self, locking: Locking, lab: Lab) -> Found:
         suites, idle, project = {}, [], locking.layout.project_folder
         for module in modules_in(locking.tracked, project):
-            name = "go" if module.folder == project else f"go:{relative(module.folder, project)}"
-            found = _lock(module, locking, lab)
+            name, found = _name(module, project), _lock(module, locking, lab)
             if isinstance(found, LockedTests):
                 suites[name] = found
             else:
@@ -96,8 +98,24 @@ class GoRunner:
                 idle.append(IdleSuite(name=name, origin=origin, cause=found.rstrip("."), files=files))
         return Found(suites, idle)
 
+    def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
+        project = locking.layout.project_folder
+        for module in modules_in(locking.tracked, project):
+            yield Sighted(
+                name=_name(module, project),
+                origin=join(module.folder, "go.mod"),
+                tests=frozenset(p for p in locking.tracked if p.endswith("_test.go") and module.holds(p)),
+                declared_in=join(module.folder, "go.mod"),
+                program=_AtLocking(locking, module),
+                needs=(Need(TOOLCHAIN, module.folder),),
+            )
+
     def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
         return GoSuite(change, name, baseline)
+
+
+def _name(module: Module, project: str) -> str:
+    return "go" if module.folder == project else f"go:{relative(module.folder, project)}"
 
 
 def _lock(module: Module, locking: Locking, lab: Lab) -> LockedTests | str:

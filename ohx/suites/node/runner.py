@@ -1,6 +1,6 @@
 """Lock the suites of Vitest, Jest or node:test."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import msgspec
 from msgspec import Struct
@@ -10,7 +10,7 @@ from ohx.core.change import Change
 from ohx.core.commands import Command, Place
 from ohx.core.contract import Baseline
 from ohx.core.errors import SetupError
-from ohx.core.paths import is_below
+from ohx.core.paths import is_below, join
 from ohx.core.results import Result, Session
 from ohx.core.runs import Lab, Purpose, Request
 from ohx.core.suites import IdleSuite
@@ -23,8 +23,10 @@ from ohx.suites.node.files import Imports, node_test_files
 from ohx.suites.node.scripts import RunnerName
 from ohx.suites.node.sides import locked_files, test_folders_of
 from ohx.suites.node.suite import NodeSuite
+from ohx.suites.sighted import Sighted
 from ohx.suites.suite import Found, LockedTests, Locking, Suite, unprotected_in
 
+_UNKNOWN = "its runner is not Vitest, Jest or node:test"
 _TITLES = {"vitest": "Vitest", "jest": "Jest", "node": "node:test"}
 
 
@@ -57,6 +59,24 @@ class NodeRunner(Struct, frozen=True):
             for candidate in of_other_runners(locking, search.imports):
                 search.add_unknown(candidate)
         return Found(search.suites, search.idle_suites())
+
+    def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
+        imports, owned = Imports(locking.tracked, locking.read), owned_tests(locking, packages(locking))
+        known = candidates(self.name, locking, imports)
+        names: list[str] = []
+        for candidate in (*known, *(of_other_runners(locking, imports) if self.name == "node" else ())):
+            folder, is_known = candidate.folder, candidate in known
+            start = Start(runner=self.name, folder=folder, invocation=candidate.invocation)
+            names.append(_key(self.name, candidate, names))
+            program = _AtLocking(replace(start, left_out=tuple(sorted(taken))), locking)
+            yield Sighted(
+                name=names[-1],
+                origin=candidate.origin,
+                tests=frozenset(_likely_tests(start, locking, owned) if is_known else owned[folder]),
+                declared_in=join(folder, "package.json"),
+                program=program if is_known else _UNKNOWN,
+                needs=(Need("node", folder),),
+            )
 
     def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
         return NodeSuite(change, name, baseline)
@@ -102,24 +122,13 @@ class _Search:
 
     def add_unknown(self, candidate: Candidate) -> None:
         start = Start(runner=self._runner, folder=candidate.folder, invocation=candidate.invocation)
-        cause = "its runner is not Vitest, Jest or node:test"
-        self._set_aside(self._key(candidate), candidate, start, self._likely[candidate.folder], cause)
+        self._set_aside(self._key(candidate), candidate, start, self._likely[candidate.folder], _UNKNOWN)
 
     def _key(self, candidate: Candidate) -> str:
-        used = {*self.suites, *(suite.name for suite, _ in self._idle)}
-        first = f"{self._runner}:{candidate.folder}".removesuffix(":")
-        named = f"{self._runner}:{candidate.folder}#{candidate.invocation.script}"
-        choices = (first, named, *(f"{named}-{number}" for number in range(2, len(used) + 3)))
-        return next(key for key in choices if key not in used)
+        return _key(self._runner, candidate, {*self.suites, *(suite.name for suite, _ in self._idle)})
 
     def _likely_tests(self, start: Start) -> set[str]:
-        if self._runner == "node":
-            found = node_test_files(self._locking.tree, start.folder, start.invocation.patterns)
-        else:
-            found = [
-                path for at, paths in self._likely.items() if is_below(at, start.folder) for path in paths
-            ]
-        return set(found).difference(start.left_out)
+        return _likely_tests(start, self._locking, self._likely).difference(start.left_out)
 
     def _run(self, key: str, candidate: Candidate, start: Start) -> None:
         program, stage = _AtLocking(start, self._locking), f"Running the {_TITLES[self._runner]} tests"
@@ -153,6 +162,19 @@ class _Search:
         files = self._files(start, tests, ())
         suite = IdleSuite(name=key, origin=candidate.origin, cause=cause, files=files)
         self._idle.append((suite, tests))
+
+
+def _key(runner: RunnerName, candidate: Candidate, used: Collection[str]) -> str:
+    first = f"{runner}:{candidate.folder}".removesuffix(":")
+    named = f"{runner}:{candidate.folder}#{candidate.invocation.script}"
+    choices = (first, named, *(f"{named}-{number}" for number in range(2, len(used) + 3)))
+    return next(key for key in choices if key not in used)
+
+
+def _likely_tests(start: Start, locking: Locking, owned: dict[str, list[str]]) -> set[str]:
+    if start.runner == "node":
+        return set(node_test_files(locking.tree, start.folder, start.invocation.patterns))
+    return {path for at, paths in owned.items() if is_below(at, start.folder) for path in paths}
 
 
 def _why_idle(session: Session, observed: Observed) -> str:

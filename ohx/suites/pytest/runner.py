@@ -1,7 +1,7 @@
 """At locking: run pytest on a revision, and learn which files and tests to protect."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from ohx.core.commands import Command, Place
 from ohx.core.contract import Baseline
 from ohx.core.errors import BrokenTree, SetupError
 from ohx.core.frameworks import Framework
-from ohx.core.paths import join
+from ohx.core.paths import is_below, join
 from ohx.core.results import Result, Session
 from ohx.core.runs import Lab, Purpose, Request, Run
 from ohx.suites.limits import limits_at_locking
@@ -29,8 +29,10 @@ from ohx.suites.pytest.sides import (
     test_folder,
 )
 from ohx.suites.pytest.suite import PytestSuite
+from ohx.suites.sighted import Sighted
 from ohx.suites.suite import LockedTests, Locking, Suite, unprotected_in
 
+_USUAL_NAME = re.compile(r"(^|/)test_[^/]*\.py$|_test\.py$")
 _HINTS = (
     (
         r"gaierror|name resolution|[Nn]etwork is unreachable|Connect(ion)?\w*Error|URLError|nodename nor",
@@ -46,6 +48,19 @@ class PytestRunner:
     def open(self, change: Change, baseline: Baseline) -> Suite:
         name = baseline.suite.name if baseline.suite else ""
         return PytestSuite(next(each for each in python_change(change).suites if each.suite_name == name))
+
+    def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
+        """For a project in which pytest had no test at locking."""
+        folder = locking.layout.folder
+        tests = (path for path in locking.tracked if is_below(path, folder) and _USUAL_NAME.search(path))
+        yield Sighted(
+            name=PYTEST,
+            origin=f"the Python tests in {folder or '.'}/",
+            tests=frozenset(tests),
+            program=_AtLocking(locking)
+            if locking.environment.pytest_version
+            else "The locked environment has no pytest.",
+        )
 
     def lock(self, locking: Locking, lab: Lab) -> LockedTests:
         program = _AtLocking(locking)

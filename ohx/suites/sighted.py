@@ -1,0 +1,24 @@
+"""How a runner names its suites without running them. The gate asks that of a change, to find the new ones."""
+
+from collections.abc import Collection, Iterator
+from typing import Protocol
+
+from msgspec import Struct
+
+from ohx.core.runs import Program
+from ohx.core.toolchains import Need
+from ohx.suites.suite import Locking
+
+
+class Sighted(Struct, frozen=True, kw_only=True):
+    name: str  # the one that it would have in a contract
+    origin: str  # in words
+    tests: frozenset[str]  # the files that look like its tests
+    declared_in: str = ""  # the file that makes it a suite
+    program: Program | str  # runs it whole, as it stands. Text says why ohx cannot.
+    needs: tuple[Need, ...] = ()
+
+
+class Finder(Protocol):
+    def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
+        """`taken` are the test files that other suites have, and it may grow between two answers."""
