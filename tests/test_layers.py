@@ -124,3 +124,8 @@ def test_stored_evidence_is_read_only_through_the_migrations():
     assert files_with(r"(from_plain|decode)\([^\n]*\b(Evidence|Inventory|Session|HiddenRun)\b") == {
         "store/migrations.py"
     }
+
+
+def test_the_decision_knows_no_runner_of_another_language():
+    named = files_with(r"""(?i)vitest|\bjest\b|node:test|go test|["'](node|go)["':]|suites\.(node|go)\b""")
+    assert {path for path in named if path.startswith(("core/", "gate/", "lab/", "output/"))} == set()

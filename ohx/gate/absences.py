@@ -56,7 +56,7 @@ def absences_at_locking(locking: Locking, lab: SandboxLab) -> list[Hint]:
     said += untracked_variable_files(locking, lab.launcher.repository)
     text = "\n".join(dict.fromkeys([*stops, *(result.text for result in results)]))
     asked = asked_by(runs, text, locking.layout, str(lab.launcher.repository))
-    found = _absences(asked, locking.tree, locking.layout, lab.launcher)
+    found = _absences(asked, locking.tree, locking.layout, lab)
     if not stops and all(result.outcome == "skipped" for result in results):
         # Most skips have other reasons, so the skipped test must speak of the path.
         files = {result.file for result in results}
@@ -93,14 +93,15 @@ def absences_in_verification(change: Change, lab: SandboxLab, store: Store) -> l
     )
     asked = Asked(asked.seen - usual, asked.written, asked.secret, asked.named, asked.modules)
     tree = {*change.base_files, *change_tree(change, lab.built(Side.CHANGE).files)}
-    found = _absences(asked, tree, layout, launcher)[:_MOST]
+    found = _absences(asked, tree, layout, lab)[:_MOST]
     return [*findings, *(rules.FILE_ABSENT.finding(each.cause, each.remedy) for each in found)]
 
 
-def _absences(asked: Asked, tree: Collection[str], layout: Layout, launcher: Launcher) -> list[Absence]:
+def _absences(asked: Asked, tree: Collection[str], layout: Layout, lab: SandboxLab) -> list[Absence]:
     """The likeliest come first."""
+    launcher = lab.launcher
     repository = Repository.open(launcher.repository)
-    places = (*SYSTEM, *map(Path, launcher.environment.readable), *launcher.readable)
+    places = (*SYSTEM, *map(Path, launcher.environment.readable), *launcher.readable, *lab.shown)
     shown = {real(place) for place in (*places, *(loan.path for loan in loans_of(launcher)))}
 
     def is_shown(path: Path) -> bool:

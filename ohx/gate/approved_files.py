@@ -15,14 +15,16 @@ from ohx.core.paths import ancestors, name, parent
 from ohx.core.runs import Lab, Purpose, Request, Selection, Side, Tests
 from ohx.core.tree import SYMLINK, Revision
 from ohx.formats.pytest_config import NAMES
+from ohx.formats.syntax.reader import language_of
 from ohx.gate.binding import Read, is_prose, patch_of, suffix, tests_in, text_of, version_of, within_reach
 from ohx.suites.pytest.ids import names_of
-from ohx.suites.pytest.suite import PytestSuite
-from ohx.suites.runners import locked_suites
+from ohx.suites.runners import RUNNERS, locked_suites
 from ohx.suites.suite import Suite
 
 _WORD = re.compile(r"\w+")
 _IMPORT = re.compile(r"^.*(?:\bimport|__import__)(?:[^(\n]|\([^)]*\))*", re.MULTILINE)
+# No run takes these from a change.
+_NOT_THE_TREE = frozenset({".git", "__pycache__", "node_modules"})
 _STAGE = "Finding the files that these tests run"
 
 
@@ -58,9 +60,6 @@ def footprint_of(change: Change, findings: Sequence[Finding], lab: Lab) -> Footp
     if unplaced or not requests:
         return None if unplaced else Footprint()
     if change.contract.terms.settings.build is not None or not change.dependencies.is_complete:
-        return None
-    # Other runners list folders and resolve imports by rules of their own, so any new file may reach their tests.
-    if not all(isinstance(request.program, PytestSuite) for request in requests):
         return None
     found = []
     for run in lab.run(requests):
@@ -119,7 +118,7 @@ def _used(footprint: Footprint, files: Collection[str], head: Revision) -> Itera
             yield path
     folders = {above for path in files for above in ancestors(parent(path))}
     for path in footprint.touched.difference(files, folders):
-        if name(path) not in NAMES and not {".git", "__pycache__"}.intersection(path.split("/")):
+        if name(path) not in NAMES and _NOT_THE_TREE.isdisjoint(path.split("/")):
             yield path  # It was looked for and is not there.
 
 
@@ -128,7 +127,8 @@ def _with_reach(
 ) -> Binding:
     folders = footprint.opened.intersection(a for path in head.files for a in ancestors(parent(path)))
     code = [read(head.files[path]).decode(errors="replace") for path in used if path.endswith(".py")]
-    words = {word for text in code for word in _WORD.findall(text)}
+    scripts = [read(head.files[path]).decode(errors="replace") for path in used if language_of(path)]
+    words = {word for text in (*code, *scripts) for word in _WORD.findall(text)}
     modules = {word for text in code for line in _IMPORT.findall(text) for word in _WORD.findall(line)}
     modules |= {part.partition(".")[0] for path in used if path.endswith(".py") for part in path.split("/")}
     # A file that was read though no code names it was found by listing its folder, as a new one would be.
@@ -139,6 +139,8 @@ def _with_reach(
         if name(path) not in ("__init__.py", "conftest.py")
         if not words.issuperset(_WORD.findall(name(path).removesuffix(suffix(path))))
     }
+    together = tuple(ending for runner in RUNNERS.values() for ending in runner.built_together)
+    unnamed |= {(parent(path), suffix(path)) for path in used if path.endswith(together)}
     return replace(
         binding,
         folders=tuple(sorted(folders)),
@@ -153,9 +155,9 @@ def _only(files: Collection[str]) -> Selection:
 
 def _is_gone(change: Change, finding: Finding) -> bool:
     content = change.after(finding.path or "")
-    return content is None or not set(names_of(finding.test or "")) <= set(
-        _WORD.findall(content.decode(errors="replace"))
-    )
+    if content is None or (finding.test and language_of(finding.path or "")):
+        return True  # A title is any text, so finding its words in the file would show nothing.
+    return not set(names_of(finding.test or "")) <= set(_WORD.findall(content.decode(errors="replace")))
 
 
 def _edited_tests(suite: Suite) -> frozenset[str]:

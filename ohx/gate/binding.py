@@ -74,8 +74,15 @@ def within_reach(binding: Binding, files: Files) -> Iterator[str]:
             is_reached = (parent(path), suffix(path)) in binding.patterns or (
                 path.endswith(_IMPORTABLE) and _is_imported(path, folders, modules)
             )
-        if is_reached:
+        # An import may look for a file and then for a folder of the same name.
+        if is_reached or (not binding.whole and _is_below_absent(path, binding)):
             yield path
+
+
+def _is_below_absent(path: str, binding: Binding) -> bool:
+    return any(
+        not binding.files[folder].version for folder in ancestors(parent(path)) if folder in binding.files
+    )
 
 
 def _is_imported(path: str, folders: Collection[str], modules: Collection[str]) -> bool:

@@ -83,6 +83,9 @@ def was_written_since(origin: Origin, change: Change, test: ReplacedTest) -> boo
         return True
     if origin.revised.files[test.file].oid == getattr(change.base_files.get(test.file), "oid", None):
         return False
+    if not test.file.endswith(".py"):
+        # A title need not stand in its file as it is reported, so in doubt the test stays locked.
+        return True
     then, now = parse(change.read(origin.revised.files[test.file])), parse(change.before(test.file) or b"")
     return bool(then and now and test.name in names_in(now) and test.name not in names_in(then))
 

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from ohx.checks.locked_files import TEST_EDITED
 from ohx.checks.python.edits.shapes import Shape, SuiteCode
 from ohx.checks.python.edits.stronger import is_at_least
+from ohx.checks.syntax import replaced as by_syntax
+from ohx.core.change import Change
 from ohx.core.errors import SetupError
 from ohx.core.findings import Finding
 from ohx.core.paths import is_below, join
@@ -15,11 +17,14 @@ from ohx.core.runs import Lab, Purpose, Request, Side
 from ohx.core.tasks import ReplacedTest, TaskTests
 from ohx.formats.python import parse
 from ohx.formats.settings import nearest
+from ohx.gate.task_runs import git_id
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.ids import dotted_name, names_of, spelt, split_path
 from ohx.suites.pytest.own_tests import own_test_side
 from ohx.suites.pytest.source import functions, span
 from ohx.suites.pytest.task import TaskSuite, function_of
+from ohx.suites.runners import locked_suites
+from ohx.suites.suite import Ability, Suite
 
 _MOST_LINES_A_FILE = 200
 
@@ -31,8 +36,12 @@ def id_of(test: ReplacedTest) -> str:
 def named_tests(
     change: PythonChange, given: Sequence[str], signed: Collection[ReplacedTest] = ()
 ) -> list[ReplacedTest]:
-    """Each text is a file, a folder or `path::test`. Those `signed` before may since have left the contract."""
-    known = {id_of(test): test for test in (*map(_as_replaced, change.baseline.results), *signed)}
+    """Each text is a file, a folder or `path::test`, or a test's id as reports give it.
+
+    Those `signed` before may since have left the contract.
+    """
+    results = [result for baseline in change.contract.baselines.values() for result in baseline.results]
+    known = {id_of(test): test for test in (*map(_as_replaced, results), *signed)}
     found = []
     for text in given:
         path, name = split_path(text)
@@ -42,7 +51,7 @@ def named_tests(
             for test in known.values()
             if (test.file == path or is_below(test.file, path))
             and (not name or spelt(test.name, "").startswith(spelt(name, "")))
-        ]
+        ] or [_as_replaced(result) for result in results if result.test.function == text]
         if not tests:
             hint = f" The nearest is {nearest(text, known)}." if known else ""
             raise SetupError(
@@ -88,12 +97,32 @@ def overwritten_tests(change: PythonChange, suite: TaskSuite, lab: Lab) -> list[
     return [_as_replaced(results[0]) for function, results in cases.items() if is_overwritten(function)]
 
 
+def overwritten_in_files(change: Change, tests: TaskTests) -> list[ReplacedTest]:
+    """The same for the tests of a suite that takes whole files."""
+    return [
+        _as_replaced(r)
+        for suite in _read_by_syntax(change, tests)
+        for r in by_syntax.overwritten(suite, _signed(tests))
+    ]
+
+
+def _read_by_syntax(change: Change, tests: TaskTests) -> list[Suite]:
+    return [s for s in locked_suites(change) if s.name == tests.suite and Ability.SYNTAX in s.abilities]
+
+
+def _signed(tests: TaskTests) -> by_syntax.Signed:
+    return {path: (git_id(content), content) for path, content in tests.contents()}
+
+
 def given_up(
     change: PythonChange, replaced: Sequence[ReplacedTest], tests: TaskTests | None
 ) -> Iterator[tuple[str, str]]:
     """For the owner: each test with its locked and its signed text, and other edits that they may rest on."""
     files, elsewhere = dict(tests.contents()) if tests else {}, False
     for test in replaced:
+        if not test.file.endswith(".py"):  # The difference of its file shows what becomes of it.
+            elsewhere = True
+            continue
         old = _source(change.before(test.file), id_of(test))
         is_signed = tests is not None and id_of(test) in tests.functions
         new = _source(files.get(test.file), id_of(test)) if is_signed else []
@@ -111,7 +140,11 @@ def weakened_successors(
     change: PythonChange, replaced: Collection[ReplacedTest], tests: TaskTests
 ) -> Iterator[Finding]:
     """After the merge only the change's copy is left, so it may not check less than the owner signed."""
+    for suite in _read_by_syntax(change, tests):
+        yield from by_syntax.weakened_successors(suite, _signed(tests))
     files, paths = dict(tests.contents()), {test.file for test in replaced}
+    if tests.suite:
+        return
     locked, signed = _locked_code(change), _locked_code(change, files)
     own = SuiteCode(own_test_side(change), change.module_after, change.after)
     still_locked = set(map(function_of, change.baseline.results)).difference(map(id_of, replaced))
@@ -137,7 +170,7 @@ def _as_replaced(result: Result) -> ReplacedTest:
 
 
 def _edited_files(change: PythonChange, tests: TaskTests) -> list[str]:
-    locked = change.baseline.locked
+    locked = change.contract.locked
     return [path for path, content in tests.contents() if path in locked and content != change.before(path)]
 
 

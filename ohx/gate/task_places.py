@@ -11,14 +11,13 @@ from ohx.core.paths import has_python, join, name, parent
 from ohx.core.tasks import TaskTests
 from ohx.gate.task_files import MAX_BYTES, inside, located, read_file, walk
 from ohx.suites.pytest.ids import split_path
-from ohx.suites.pytest.suite import PytestSuite
-from ohx.suites.runners import locked_suites
+from ohx.suites.runners import RUNNERS, locked_suites, runner_name
 from ohx.suites.suite import Suite
 
 
 def gather_other_tests(change: Change, top: Path, given: Sequence[str], hidden: bool) -> TaskTests | None:
     """None if these are Python's."""
-    suites = [suite for suite in locked_suites(change) if not isinstance(suite, PytestSuite)]
+    suites = [suite for suite in locked_suites(change) if runner_name(suite.name) in RUNNERS]
     sources = [located(top, change.contract.terms.layout.folder, text) for text in given]
     listed = {source: list(walk(source)) if source.is_dir() else [source.name] for source in sources}
     if not suites or all(map(has_python, listed.values())):

@@ -25,7 +25,7 @@ from ohx.gate.guard import guard_for
 from ohx.gate.held_back import require_outside, require_unknown_to_git
 from ohx.gate.labs import lab_for
 from ohx.gate.lock import Draft
-from ohx.gate.replacements import given_up, id_of, named_tests, overwritten_tests
+from ohx.gate.replacements import given_up, id_of, named_tests, overwritten_in_files, overwritten_tests
 from ohx.gate.status import status
 from ohx.gate.task_changes import differences
 from ohx.gate.task_files import gather_cases
@@ -110,10 +110,12 @@ def propose_task(context: Context, wanted: TaskFile, sandbox: Sandbox, progress:
     named = named_tests(python_change(change), wanted.replaces, old.replaces if old else ())
     parts = Parts(store, change, top, wanted, lab, old)
     task, visible = parts.task(named, salt=os.urandom(16), commit=commit)
-    if visible and isinstance(
-        suite := TaskSuites(change, store).test_suite("acceptance", visible), TaskSuite
-    ):
-        overwritten = overwritten_tests(python_change(change), suite, lab)
+    if visible:
+        suite = TaskSuites(change, store).test_suite("acceptance", visible)
+        if isinstance(suite, TaskSuite):
+            overwritten = overwritten_tests(python_change(change), suite, lab)
+        else:
+            overwritten = overwritten_in_files(change, visible)
         task = replace(task, replaces=tuple(sorted({*named, *overwritten})))
     if task == old:
         raise SetupError("task-unchanged", f"The task {task.id} already says exactly this.", "Edit it first.")

@@ -53,6 +53,7 @@ class SandboxLab:
         self.supply: Callable[[Side, Need], Supply] = lambda side, need: Supply()
         # Gets ready for a need that the contract does not have. Text says why it cannot be met.
         self.admit: Callable[[Need], str] = lambda need: ""
+        self.shown: set[Path] = set()  # the toolchains and packages that its runs have been given
         self._progress = progress
 
     def apart(self) -> "SandboxLab":
@@ -99,6 +100,8 @@ class SandboxLab:
             if command.bytecode:
                 command = self.python.prepare(launcher, command, place, is_baseline)
             supplies = [self.supply(request.side, need) for need in command.needs]
+            for supply in supplies:
+                self.shown.update(supply.readable, (launcher.repository / each for each in supply.folders))
             command = replace(command, tree=without_shadows(launcher, command.tree, supplies))
             launcher.write_tree(folder, command.tree)
             launcher, command = lend(launcher, command, folder)

@@ -25,6 +25,9 @@ class Listed(Struct, frozen=True):
     signs: tuple[str, ...]  # with no file whose path ends in one of these, a project has no such tests
     load: Callable[[], ListedRunner]
     endings: tuple[str, ...] = ()  # of any other new file that could be the first test of a suite
+    built_together: tuple[
+        str, ...
+    ] = ()  # files with these endings are loaded with the others of their folder
 
 
 def _in(module: str, name: str) -> Callable[[], ListedRunner]:
@@ -42,7 +45,7 @@ RUNNERS: dict[str, Listed] = {
     "vitest": Listed(_NODE, _in("ohx.suites.node.runner", "VITEST"), _SCRIPTS),
     "jest": Listed(_NODE, _in("ohx.suites.node.runner", "JEST"), _SCRIPTS),
     "node": Listed(_NODE, _in("ohx.suites.node.runner", "NODE_TEST"), _SCRIPTS),
-    "go": Listed(("_test.go",), _in("ohx.suites.go.runner", "GO"), ("go.mod",)),
+    "go": Listed(("_test.go",), _in("ohx.suites.go.runner", "GO"), ("go.mod",), (".go",)),
 }
 
 

@@ -69,3 +69,29 @@ def test_files_that_did_not_load_at_signing_need_a_test_of_their_own():
     (session,) = _OfTheTask(Given(*ran), tests).close(Ending(0)).sessions
     assert [(each.file, each.test.function) for each in session.results] == [("a_test.go", *tests.functions)]
     assert functions_in(Session(()), "a_test.go") == {}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_a_task_replaces_a_locked_test_only_with_its_signed_version(make_project):
+    test, kept = "web/add.test.mjs", 'test("add zero", () => { assert.equal(add(0, 0), 0); });\n'
+    project = make_project(WEB | {test: WEB[test] + kept})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    project.replace(test, "9)", "14)")
+    signed = project.ohx("contract", "new", "--title", "T", "--acceptance", test, "--accept").stdout
+    assert signed.count("replaces the locked test") == 1
+    assert project.replace("web/sums.mjs", "a + b", "a * b").verify().verdict == "READY"
+    found = project.replace(test, "equal(add(7, 2), 14)", "ok(add(7, 2))").verify()
+    assert "as it was signed" in found.finding("test-edited")["message"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_an_approval_is_bound_to_what_its_tests_load(make_project):
+    project = make_project(WEB | {"web/other.mjs": "", "web/b.test.mjs": script("add", "add(1, 1), 2")})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    project.git("checkout", "-qb", "work")
+    project.replace("web/add.test.mjs", "equal(add(7, 2), 9)", "ok(add(7, 2))").git(
+        "commit", "-qam", "Loosen"
+    )
+    assert project.ohx("approve-tests", "HEAD", "--yes").returncode == 0
+    assert project.write({"web/other.mjs": "1;\n", "web/new.mjs": ""}).verify().verdict == "READY"
+    assert project.append("web/sums.mjs", "export const one = 1;").verify().verdict == "BLOCKED"

@@ -17,11 +17,13 @@ class SyntaxCheck(Check):
         if Ability.SYNTAX not in first.suite.abilities:
             return CheckResult()
         from ohx.checks.syntax.edits import Edits, findings_of
+        from ohx.checks.syntax.replaced import still_locked
         from ohx.checks.syntax.results import results_of
 
         baseline = first.suite.baseline
         edits = Edits(change, baseline.locked, first.suite.language)
         edits.add_new_files(filter(first.suite.is_test_side, change.added()), baseline.locked)
+        edits.outcomes = still_locked(edits.outcomes, baseline)
         missing = no_longer_run(first)
         known = {result.test for result in baseline.results}
         fresh = [r for r in first.own.session.results if r.ran and r.test not in known] if first.own else []
