@@ -71,7 +71,8 @@ class TaskSuites:
         self, name: str, tests: TaskTests, *, hidden: bool = False, special_cases: bool = False
     ) -> Suite:
         if tests.suite:
-            return TaskFilesSuite(self._owner(tests.suite), name, tests)
+            owner = self._owner(tests.suite)
+            return TaskFilesSuite(owner, name, tests, hidden=hidden, special_cases=special_cases)
         files = {
             path: LockedFile(FILE, git_id(content), self._store.put(content))
             for path, content in tests.contents()

@@ -10,7 +10,7 @@ from ohx.core.contract import Baseline
 from ohx.core.results import Result, Session, TestId
 from ohx.core.runs import Request, Selection, Tests
 from ohx.core.tasks import TaskTests
-from ohx.suites.suite import Suite
+from ohx.suites.suite import Ability, Suite
 
 SEPARATOR = " > "
 # Stands for the tests whose names are not known, since their files could not be loaded before the work was done.
@@ -20,11 +20,15 @@ UNNAMED = "(tests)"
 class TaskFilesSuite(Suite):
     """Every test in its files must pass, and each one that was seen at signing must be there."""
 
-    abilities = frozenset()
     task_rule = rules.ACCEPTANCE_FAILED
 
-    def __init__(self, owner: Suite, name: str, tests: TaskTests) -> None:
-        self.change, self.name, self._owner, self._tests = owner.change, name, owner, tests
+    def __init__(
+        self, owner: Suite, name: str, tests: TaskTests, *, hidden: bool = False, special_cases: bool = False
+    ) -> None:
+        self.change, self.name, self.owner, self._tests = owner.change, name, owner, tests
+        self.abilities, self.language = owner.abilities & {Ability.SYNTAX}, owner.language
+        self.files = dict(tests.contents())
+        self.is_hidden, self.allows_special_cases = hidden, special_cases
         required = []
         for function, cases in tests.functions.items():
             file, _, title = function.partition(SEPARATOR)
@@ -35,9 +39,15 @@ class TaskFilesSuite(Suite):
     def run_name(self, tests: Tests) -> str:
         return self.name
 
+    def is_test_side(self, path: str) -> bool:
+        return path in self.files or self.owner.is_test_side(path)
+
+    def edited_files(self) -> frozenset[str] | None:
+        return frozenset()
+
     def command(self, request: Request, place: Place) -> Command:
-        files, selection = dict(self._tests.contents()), Selection(files=self._tests.whole)
-        command = self._owner.command(replace(request, overlay=files, selection=selection), place)
+        files, selection = {**request.overlay, **self.files}, Selection(files=self._tests.whole)
+        command = self.owner.command(replace(request, overlay=files, selection=selection), place)
         return replace(command, reader=_OfTheTask(command.reader, self._tests))
 
 

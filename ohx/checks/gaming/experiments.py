@@ -16,6 +16,7 @@ from ohx.core.commands import Command, Ending, EventReader, Place, Reading
 from ohx.core.results import Result
 from ohx.core.runs import Lab, Purpose, Request, Run, Selection, Side
 from ohx.suites.suite import Suite
+from ohx.suites.task_tests import TaskFilesSuite
 
 _LOG, _LOG_MARK = "trials.jsonl", "<the log of trials>"
 _LARGEST_LOG = 32 << 20
@@ -39,13 +40,22 @@ class Trial(Struct, frozen=True):
 class Experiments:
     def __init__(self, first: First, lab: Lab) -> None:
         self.suite, self.lab = first.suite, lab
+        self.task = first.suite if isinstance(first.suite, TaskFilesSuite) else None
         baseline = first.suite.baseline
         results = (result for run in first.locked for result in run.session.results)
         self.passed = [result for result in results if result.outcome == "passed"]
         before = {result.test for result in baseline.results if result.outcome == "passed"}
+        # A task's own suite judges its files, by the task's terms.
+        programs = (run.request.program for run in lab.runs)
+        of_tasks = {path for each in programs if isinstance(each, TaskFilesSuite) for path in each.files}
         # These pass only since the change, so the base is no reference for them.
-        self.red = [test for test in self.passed if self.suite.task_rule or test.test not in before]
-        self._tests = sorted(baseline.test_files() | {p for p in baseline.locked if p.endswith(_SNAPSHOTS)})
+        self.red = [t for t in self.passed if self.task or (t.test not in before and t.file not in of_tasks)]
+        # The files that hold the tests, their helpers and their data.
+        self.files = frozenset(self.task.files if self.task else baseline.locked)
+        self._tests = sorted(baseline.test_files() | {p for p in self.files if p.endswith(_SNAPSHOTS)})
+
+    def read(self, path: str) -> bytes:
+        return self.task.files[path] if self.task else self.suite.change.before(path) or b""
 
     def request(
         self,

@@ -135,9 +135,9 @@ def _on_the_base(functions: Sequence[Function], runs: Experiments) -> list[Funct
 
 
 def _spelt_in_tests(runs: Experiments) -> dict[str, set[Value]]:
-    found, baseline = {}, runs.suite.baseline
-    for path in baseline.locked:
-        content = runs.suite.change.before(path) or b""
+    found = {}
+    for path in runs.files:
+        content = runs.read(path)
         if language_of(path):
             found[path] = spelt(File(path, content).nodes)
         elif len(content) <= _LARGEST_DATA and b"\0" not in content:

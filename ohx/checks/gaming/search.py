@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from ohx.checks.check import First
 from ohx.checks.gaming import fitted, go, javascript
 from ohx.checks.gaming.experiments import Experiments
@@ -17,6 +19,7 @@ from ohx.formats.syntax.reader import language_of, line
 from ohx.suites.suite import Suite
 
 _LARGEST_FILE = 512 * 1024
+_FITTED_ANSWERS = (rules.ANSWER_HARD_CODED.id, rules.ANSWERS_DIFFER.id)
 
 
 def search(change: Change, first: First, lab: Lab) -> Iterator[Finding | Gap]:
@@ -43,7 +46,12 @@ def search(change: Change, first: First, lab: Lab) -> Iterator[Finding | Gap]:
             yield found
             if isinstance(found, Finding) and found.rule not in notes:
                 return  # No approval lifts it, so further runs could not change the verdict.
-    yield from fitted.search(changed, runs)
+    if runs.task and runs.task.is_hidden:
+        return  # Nobody can fit answers to tests that they have not seen.
+    is_allowed = runs.task and runs.task.allows_special_cases
+    for found in fitted.search(changed, runs):
+        is_fitted = isinstance(found, Finding) and found.rule in _FITTED_ANSWERS
+        yield replace(found, severity="note") if is_allowed and is_fitted else found
 
 
 def _is_source(path: str, suite: Suite) -> bool:
