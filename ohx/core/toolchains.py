@@ -19,4 +19,5 @@ class Toolchain(Struct, frozen=True, kw_only=True):
     version: str
     origin: str  # in words: the program, and where the packages came from
     packages: dict[str, str] = {}  # name -> version, of those that the folder can import
+    lacks_packages: bool = False  # the folder asks for some, and nothing here could give them
     facts: dict[str, Any] = {}  # what the provider learned for its own use; nothing else reads it

@@ -204,6 +204,12 @@ def _start_pytest(found: Environment, context: Context, sandbox: Sandbox) -> Non
         )
 
 
+def suites(machine: Machine) -> Iterator[Diagnosis]:
+    from ohx.doctor.suites import check_suites
+
+    return check_suites(machine)
+
+
 def services(machine: Machine) -> Iterator[Diagnosis]:
     from ohx.doctor.services import check_services
 
@@ -230,6 +236,7 @@ CHECKS: dict[str, Check] = {
     "repository": repository,
     "contract": contract,
     "environment": environment,
+    "suites": suites,
     "services": services,
     "hooks": hooks,
     "workflows": workflows,

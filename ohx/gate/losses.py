@@ -83,6 +83,8 @@ def _support(change: Change, losses: Sequence[Loss], versions: "_Versions") -> I
     tests = {(result.file, dotted_name(result.id)) for each in baselines for result in each.results}
     tests |= {(loss.path, dotted_name(loss.subject)) for loss in losses if dotted_name(loss.subject)}
     others = {path for path, _ in tests} - named
+    # The findings of another language quote each edit that its tests depend on.
+    others |= set(filter(language_of, named))
     for path in sorted(change.contract.locked.intersection(change.paths) - whole - others) if named else ():
         if path in change.candidate.files:
             names = [name for name in versions.old(path) if (path, name) not in tests]

@@ -9,6 +9,7 @@ from ohx.core.codec import to_plain
 from ohx.core.contract import Contract
 from ohx.core.errors import ForeignEnvironment, SetupError, Untrusted
 from ohx.core.evidence import Approval, Evidence
+from ohx.core.paths import has_python, is_below
 from ohx.core.progress import Progress
 from ohx.core.report import Report
 from ohx.core.tree import Revision
@@ -185,8 +186,18 @@ def baseline_of(context: Context, rev: str, sandbox: str, progress: Progress) ->
 def _require_dependencies(contract: Contract) -> None:
     """Nobody reads a green job, so one with no environment must not pass on the few tests that need none."""
     files = (file for baseline in contract.baselines.values() for file in baseline.collection)
-    unloaded = {file.id for file in files if file.outcome == "failed"}
-    lacking = [entry for entry in contract.unprotected if entry.test in unloaded]
+    unloaded = {file.id: file.file for file in files if file.outcome == "failed"}
+    entries = [entry for entry in contract.unprotected if entry.test in unloaded]
+    lacking = [entry for entry in entries if has_python([unloaded[entry.test]])]
+    for folder in (each.need.folder for each in contract.terms.toolchains if each.lacks_packages):
+        if entry := next(
+            (e for e in entries if e not in lacking and is_below(unloaded[e.test], folder)), None
+        ):
+            raise SetupError(
+                "environment-missing",
+                f"The packages of {folder or 'the project'} are not here, and {entry.test} does not load: {entry.cause}",
+                "Commit a lock file that ohx can install from (docs/languages.md).",
+            )
     if lacking and contract.terms.environment.is_fallback:
         raise SetupError(
             "environment-missing",

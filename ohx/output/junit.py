@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ohx.core.report import Recorded, Report
 from ohx.core.results import Result
-from ohx.core.rules import FAILED_RESULTS, MORE_FINDINGS
+from ohx.core.rules import FAILED_RESULTS, MORE_FINDINGS, SUITE_NOT_RUN
 from ohx.formats.escape import line, lines
 from ohx.output import outline, wording
 
@@ -33,6 +33,12 @@ def render(report: Report, recorded: Recorded) -> str:
     for entry in report.quarantine:
         case = SubElement(gate, "testcase", classname="ohx.quarantine", name=_text(entry.test, 300))
         _explain(case, "skipped", wording.quarantined(entry), entry.reason)
+    for finding in report.findings:
+        if finding.rule == SUITE_NOT_RUN.id and finding.severity == "note":
+            case = SubElement(
+                gate, "testcase", classname=f"ohx.{finding.rule}", name=_text(finding.message, 300)
+            )
+            _explain(case, "skipped", finding.message, "")
     retries = {run.name for run in report.evidence.runs if run.is_retry} if report.evidence else set()
     for name, (run, _) in recorded.runs.items():
         if name in retries:

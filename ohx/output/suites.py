@@ -9,7 +9,7 @@ from ohx.formats.escape import line
 from ohx.output.wording import count
 
 
-def _in_words(toolchain: Toolchain) -> str:
+def toolchain_in_words(toolchain: Toolchain) -> str:
     return f"{toolchain.need.toolchain.capitalize()} {toolchain.version}, from {toolchain.origin}"
 
 
@@ -30,7 +30,7 @@ def suite_lines(contract: Agreement) -> Iterator[str]:
             yield "  " + line(f"{title}: {', '.join(filter(None, [tests, *how]))}.", 300)
         elif not suite and (not has_pytest(contract) or len(contract.baselines) > 1):
             yield "  " + line(f"Suite {key}: {count(len(baseline.protected()), 'test')}.", 300)
-    for tools in dict.fromkeys(map(_in_words, contract.terms.toolchains)):
+    for tools in dict.fromkeys(map(toolchain_in_words, contract.terms.toolchains)):
         yield f"  {line(tools, 300)}."
     for idle in contract.inventory.idle_suites:
         yield f"Warning: {line(idle.in_words, 600)} Once it can run, `ohx accept` protects it."

@@ -52,6 +52,18 @@ def test_a_suite_that_cannot_run_is_named_and_guarded_beside_pytest(make_project
     found = project.write({"web/a.test.js": None, "web/conftest.py": ""}).verify()
     assert [f["path"] for f in found.data["findings"] if f["rule"] == "test-edited"] == ["web/a.test.js"]
     assert "vitest:web" in found.finding("suite-not-run")["message"]
+    assert "vitest:web" in project.ohx("report", "--format", "junit").stdout
+    assert "vitest:web" in project.ohx("doctor").stdout
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+@pytest.mark.parametrize(("wanted", "status"), [("{}", 0), ('{"absent": "1"}', 2)])
+def test_the_gate_refuses_a_base_whose_tests_lack_their_packages(make_project, wanted, status):
+    manifest = f'{{"scripts": {{"test": "node --test"}}, "dependencies": {wanted}}}'
+    project = make_project(WEB | {"web/package.json": manifest, "web/b.test.mjs": 'import "absent";\n'})
+    project.git("checkout", "-qb", "work")
+    project.append("web/sums.mjs", "export const one = 1;").git("commit", "-qam", "Add one")
+    assert project.ohx("gate", "--base", "HEAD~").returncode == status
 
 
 class Given(EventReader):

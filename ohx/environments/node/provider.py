@@ -55,6 +55,7 @@ class NodeProvider:
             version=version,
             origin=str(program) + f", with {origin}" * bool(found),
             packages=found,
+            lacks_packages=top is None and _asks_for_packages(recipe),
             facts=to_plain(replace(facts, registry=_registry(host.repository))),
         )
 
@@ -86,7 +87,9 @@ class NodeProvider:
         program, top = _program(facts, host), None
         if recipe.digest == facts.recipe and facts.installed:
             top = _copied(recipe, facts, host)
-        elif recipe.lockfile or (recipe.digest != facts.recipe and _asks_for_packages(recipe, locked)):
+        elif recipe.lockfile or (
+            recipe.digest != facts.recipe and (locked.packages or _asks_for_packages(recipe))
+        ):
             top = _from_lock(recipe, facts, host)
         folders = {folder: top / folder for folder in packages.folders_in(top, recipe)} if top else {}
         # Node's own folder may hold other programs, such as a Python that is not the project's.
@@ -100,9 +103,9 @@ class NodeProvider:
         )
 
 
-def _asks_for_packages(recipe: Recipe, locked: Toolchain) -> bool:
+def _asks_for_packages(recipe: Recipe) -> bool:
     manifests = (read_json(p, content) for p, content in recipe.inputs.items() if name(p) == MANIFEST)
-    return bool(locked.packages) or any(each.get(kind) for each in manifests for kind in LISTS)
+    return any(each.get(kind) for each in manifests for kind in LISTS)
 
 
 def _from_lock(recipe: Recipe, facts: Facts, host: Host) -> Path:

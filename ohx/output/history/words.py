@@ -63,7 +63,7 @@ def caveats(summary: Summary) -> list[str]:
 
 def proof(summary: Summary) -> str:
     if not (commits := sum(summary.proofs.values())):
-        return "None: ohx compared no commit that changes code."
+        return "None: ohx compared no commit that changes Python code."
     others = [
         f"{summary.proofs[key]:,} {said}"
         for key, said in PROOFS.items()
@@ -78,7 +78,7 @@ def proof(summary: Summary) -> str:
 
 def lines_not_run(summary: Summary) -> str:
     if not (lines := sum(summary.lines_not_run.values())):
-        return "None found."
+        return "None found in Python, the only language in which ohx counts them."
     return f"{count(lines, 'line')} in {count(summary.commits_with_lines_not_run, 'commit')}."
 
 
