@@ -47,15 +47,16 @@ class NewSuites(Struct):
         if not finders:
             return
         idle = contract.inventory.idle_suites
-        known = {*contract.baselines, *(suite.name for suite in idle)}
         taken = {path for suite in idle for path in suite.files}
         for first in (first for first in firsts if not first.suite.task_rule):
             taken |= _files_in(first.own.session) if first.own else first.suite.baseline.test_files()
         locking = self._as_it_stands()
         for found in (found for finder in finders for found in finder.find(locking, taken)):
-            tests = found.tests - taken
-            if tests and found.name not in known and not changed.isdisjoint((*tests, found.declared_in)):
-                self._run(found, min(tests & changed or tests))
+            tests, namesake = found.tests - taken, contract.baselines.get(found.name)
+            is_known = found.is_same(namesake) if namesake else any(found.name == each.name for each in idle)
+            if tests and not is_known and not changed.isdisjoint((*tests, found.declared_in)):
+                name = found.name + "#new" * bool(namesake)
+                self._run(replace(found, name=name), min(tests & changed or tests))
                 taken |= self.files
 
     def is_routine(self, attempt: Attempt) -> bool:

@@ -1,10 +1,11 @@
 """How a runner names its suites without running them. The gate asks that of a change, to find the new ones."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
 from msgspec import Struct
 
+from ohx.core.contract import Baseline
 from ohx.core.runs import Program
 from ohx.core.toolchains import Need
 from ohx.suites.suite import Locking
@@ -17,6 +18,8 @@ class Sighted(Struct, frozen=True, kw_only=True):
     declared_in: str = ""  # the file that makes it a suite
     program: Program | str  # runs it whole, as it stands. Text says why ohx cannot.
     needs: tuple[Need, ...] = ()
+    # Whether the contract's suite of the same name is this one. A change can make a name pass to another.
+    is_same: Callable[[Baseline], bool] = lambda baseline: True
 
 
 class Finder(Protocol):

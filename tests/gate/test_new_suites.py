@@ -2,9 +2,15 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
+from ohx.core.contract import Agreement, Baseline, Inventory
+from ohx.core.results import Result, TestId
+from ohx.core.suites import IdleSuite
+from ohx.gate.advance import NotFollowed
+from ohx.gate.main_records import _require_as_much
 from tests.gate.test_other_suites import WEB, script
 from tests.support.project import SHOP
 
@@ -38,3 +44,25 @@ def test_a_new_suite_that_cannot_run_goes_to_the_owner_and_nothing_is_fetched_fo
     assert found.verdict == "BLOCKED" and "package-source-changed" in found.rules
     assert {path for path in not_run if not path.endswith(".py")} == {"api/a.test.js", "old/test/a.js"}
     assert "fetches nothing" in str(not_run["api/a.test.js"]) and len(not_run) == 3
+
+
+def test_a_new_script_is_run_though_it_takes_the_name_of_a_locked_suite(make_project):
+    old = '"test:unit": "node --test add.test.mjs"'
+    project = make_project(WEB | {"web/package.json": f'{{"scripts": {{{old}}}}}'})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    project.replace("web/package.json", old, f'"test": "node --test b.test.mjs", {old}')
+    found = project.write({"web/b.test.mjs": script("add", "add(7, 2), 10")}).verify()
+    assert found.finding("own-test-failed")["path"] == "web/b.test.mjs"
+
+
+def test_main_is_not_followed_while_a_protected_suite_cannot_run():
+    def agreement(baselines, *files):
+        idle = IdleSuite(name="a", origin="", cause="it crashed", files=frozenset(files))
+        return Agreement(
+            SimpleNamespace(tasks=()), Inventory(files={}, baselines=baselines, idle_suites=(idle,))
+        )
+
+    before = agreement({"a": Baseline(results=(Result(TestId("", "adds"), "a.test.js", "passed"),))})
+    _require_as_much(before, agreement({}, "never_ran.test.js"), [])
+    with pytest.raises(NotFollowed, match="it crashed"):
+        _require_as_much(before, agreement({}, "a.test.js"), [])

@@ -1,5 +1,6 @@
 """Lock the suites of Vitest, Jest or node:test."""
 
+import functools
 from collections.abc import Collection, Iterator
 
 import msgspec
@@ -76,6 +77,7 @@ class NodeRunner(Struct, frozen=True):
                 declared_in=join(folder, "package.json"),
                 program=program if is_known else _UNKNOWN,
                 needs=(Need("node", folder),),
+                is_same=functools.partial(_is_of_script, candidate.invocation.script),
             )
 
     def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
@@ -169,6 +171,10 @@ def _key(runner: RunnerName, candidate: Candidate, used: Collection[str]) -> str
     named = f"{runner}:{candidate.folder}#{candidate.invocation.script}"
     choices = (first, named, *(f"{named}-{number}" for number in range(2, len(used) + 3)))
     return next(key for key in choices if key not in used)
+
+
+def _is_of_script(script: str, baseline: Baseline) -> bool:
+    return msgspec.convert(baseline.facts, Start).invocation.script == script
 
 
 def _likely_tests(start: Start, locking: Locking, owned: dict[str, list[str]]) -> set[str]:
