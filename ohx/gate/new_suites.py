@@ -12,6 +12,7 @@ from ohx.core.account import account
 from ohx.core.change import Change
 from ohx.core.contract import Baseline
 from ohx.core.evidence import Tally
+from ohx.core.failures import in_words
 from ohx.core.fates import Expected
 from ohx.core.findings import Finding, Gap
 from ohx.core.history import History
@@ -79,9 +80,14 @@ class NewSuites(Struct):
             stage=f"Running the new suite {found.name}",
         )
         session = self.lab.run([request])[0].session
-        if (stop := session.interruption) and not (session.contradictions or _files_in(session)):
+        if not (session.contradictions or _files_in(session)):
             # The runner may lack something here that it has elsewhere, and no test has failed.
-            return self._not_run(found, path, f"{stop.cause}\n{stop.detail}".strip())
+            if stop := session.interruption:
+                return self._not_run(found, path, f"{stop.cause}\n{stop.detail}".strip())
+            if session.failures:
+                return self._not_run(found, path, in_words(session.failures[0]))
+            text = f"The suite {found.name} ({found.origin}) finds no test in this file"
+            return self.gaps.append(rules.SUITE_NOT_RUN.gap(text, path))
         journal = Journal(program, self.lab.runs, self.plan.history.get(found.name, History()))
         judged = judge(account(Expected(Baseline(), self.plan.quarantine), journal), journal)
         passed = sum(result.outcome == "passed" for result in session.results)

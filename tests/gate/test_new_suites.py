@@ -66,3 +66,11 @@ def test_main_is_not_followed_while_a_protected_suite_cannot_run():
     _require_as_much(before, agreement({}, "never_ran.test.js"), [])
     with pytest.raises(NotFollowed, match="it crashed"):
         _require_as_much(before, agreement({}, "a.test.js"), [])
+
+
+def test_a_first_python_test_is_run(make_project):
+    project = make_project(WEB | {"app.py": "ANSWER = 1\n"})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    found = project.write({"test_app.py": "import app\ndef test_it(): assert app.ANSWER == 2\n"}).verify()
+    assert found.finding("own-test-failed")["path"] == "test_app.py"
+    assert project.write({"test_app.py": "print('Only a script.')\n"}).verify().verdict == "READY"

@@ -96,9 +96,11 @@ def test_tax():
 
 def locked_change():
     results = [result("t.py::test_fee"), result("t.py::test_tax")]
+    baseline = SimpleNamespace(results=results, locked={"t.py"})
+    terms = SimpleNamespace(layout=SimpleNamespace(folder=""))
     return SimpleNamespace(
-        baseline=SimpleNamespace(results=results, locked={"t.py"}),
-        contract=SimpleNamespace(terms=SimpleNamespace(layout=SimpleNamespace(folder=""))),
+        baseline=baseline,
+        contract=SimpleNamespace(terms=terms, baselines={"pytest": baseline}, locked=baseline.locked),
         before=lambda path: LOCKED.encode(),
     )
 

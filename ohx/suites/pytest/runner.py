@@ -16,7 +16,7 @@ from ohx.core.paths import is_below, join
 from ohx.core.results import Result, Session
 from ohx.core.runs import Lab, Purpose, Request, Run
 from ohx.suites.limits import limits_at_locking
-from ohx.suites.pytest.change import PYTEST, Facts, python_change
+from ohx.suites.pytest.change import PYTEST, Facts, find_config, python_change
 from ohx.suites.pytest.collected import find_inspections
 from ohx.suites.pytest.command import Probe, Pytest
 from ohx.suites.pytest.observations import Learned, Observations, observations_of
@@ -33,6 +33,7 @@ from ohx.suites.sighted import Sighted
 from ohx.suites.suite import LockedTests, Locking, Suite, unprotected_in
 
 _USUAL_NAME = re.compile(r"(^|/)test_[^/]*\.py$|_test\.py$")
+_HAS_A_TEST = re.compile(rb"\b(def\s+test|class\s+Test)")
 _HINTS = (
     (
         r"gaierror|name resolution|[Nn]etwork is unreachable|Connect(ion)?\w*Error|URLError|nodename nor",
@@ -52,12 +53,17 @@ class PytestRunner:
     def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
         """For a project in which pytest had no test at locking."""
         folder = locking.layout.folder
-        tests = (path for path in locking.tracked if is_below(path, folder) and _USUAL_NAME.search(path))
+        named = (path for path in locking.tracked if is_below(path, folder) and _USUAL_NAME.search(path))
+        tests = [path for path in named if _HAS_A_TEST.search(locking.read(path))]
+        if not tests:
+            return
+        config, _ = find_config(locking.read_if_tracked, locking.layout, locking.environment)
+        locking = replace(locking, layout=replace(locking.layout, pytest_config=config))
         yield Sighted(
             name=PYTEST,
             origin=f"the Python tests in {folder or '.'}/",
             tests=frozenset(tests),
-            program=_AtLocking(locking)
+            program=_AtLocking(locking, [Invocation(to_the_end=True)])
             if locking.environment.pytest_version
             else "The locked environment has no pytest.",
         )
@@ -118,7 +124,7 @@ class PytestRunner:
 
 class _AtLocking(Struct, frozen=True, eq=False):
     locking: Locking
-    invocations: Sequence[Invocation] = ()  # for an experiment
+    invocations: Sequence[Invocation] = ()  # for an experiment, or for a suite that a change adds
 
     def command(self, request: Request, place: Place) -> Command:
         locking, config = self.locking, self.locking.layout.pytest_config
