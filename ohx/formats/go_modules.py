@@ -9,6 +9,8 @@ from msgspec import Struct
 from ohx.core.paths import ancestors, join, parent
 
 Reader = Callable[[str], bytes | None]
+# Go's build cache misses an edit of one of these if cgo includes it from another folder.
+C_FILES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".c", ".cc", ".cpp", ".cxx")
 _WORD = re.compile(r'//.*|"(?:[^"\\]|\\.)*"|`[^`]*`|[()\[\]{},]|(?:(?!//)[^\s()\[\]{},])+')
 
 

@@ -11,10 +11,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from ohx.core.paths import join
+from ohx.core.paths import join, parent
 from ohx.environments.go.modules import Modules
 from ohx.environments.go.toolchain import offline_variables
 from ohx.environments.providers import Host
+from ohx.formats import go_control
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Job, Limits
 
@@ -24,6 +25,7 @@ _MOST_SEEDS = 3
 _ENTRY = re.compile(rb"v1 [0-9a-f]{64} ([0-9a-f]{64}) ")
 # `go` touches a file that it uses, unless its time is recent. This time stays recent.
 _FAR_AHEAD = 4_000_000_000
+_PACKAGE = re.compile(rb"^package[ \t]+(\w+)", re.MULTILINE)
 _LIMITS = Limits(seconds=3600, silent_seconds=3600, memory_bytes=16 << 30, processes=4096)
 
 
@@ -36,6 +38,7 @@ def warm(target: Path, root: Path, module_cache: Path, modules: Modules, host: H
         _seed(cache, (mark.parent for mark in seeds), unused)
         tree.mkdir()
         modules.files.write(tree)
+        _add_controls(tree, modules)
         top = host.machine.sandbox.place(tree, host.repository)
         workspace = f"{top}/{modules.workspace}" if modules.workspace else "off"
         variables = {"PATH": f"{root}/bin:/usr/local/bin:/usr/bin:/bin", "GOWORK": workspace}
@@ -58,6 +61,17 @@ def warm(target: Path, root: Path, module_cache: Path, modules: Modules, host: H
         _keep(cache, target, unused)
     if is_base:
         (target / _OF_A_BASE).touch()
+
+
+def _add_controls(tree: Path, modules: Modules) -> None:
+    """Runs have these too, and would otherwise compile each package's external tests and `main` again."""
+    source, real = go_control.source(), tree.resolve()
+    tests = {parent(path): path for path in modules.files.paths if path.endswith("_test.go")}
+    for folder, path in tests.items():
+        file, found = real / folder / go_control.FILE, _PACKAGE.search(modules.files.read(path) or b"")
+        if found and file.resolve() == file and file.parent.is_dir():
+            package = found[1].decode().removesuffix("_test") + "_test"
+            file.write_text(source.replace(go_control.PACKAGE, package, 1))
 
 
 def _seed(cache: Path, seeds: Iterable[Path], unused: int) -> None:

@@ -13,6 +13,7 @@ from ohx.environments.go.modules import Modules, difference
 from ohx.environments.go.toolchain import find_root, fingerprint, offline_variables, version_of
 from ohx.environments.providers import Difference, Host, Supply
 from ohx.environments.recipe import ProjectFiles
+from ohx.formats.go_modules import C_FILES
 
 
 class GoProvider:
@@ -52,9 +53,13 @@ class GoProvider:
         root, modules = find_root(host.repository, locked.facts["root"]), Modules(files, folder)
         module_cache = _module_cache(root, modules, locked, host)
         is_base = files.content == locked.facts["tree"]
+        # While a change is worked on, what its new modules need is compiled once, not after every edit.
+        is_bumped = modules.digest != locked.facts["modules"]
+        is_shared = is_bumped and not any(path.endswith(C_FILES) for path in files.paths)
+        built = (locked.facts["tree"], modules.digest) if is_shared else files.content
         warm = cached(
             caches(f"go-build-{fingerprint(root, caches)[:16]}"),
-            (str(host.repository), str(module_cache), host.machine.sandbox.name, folder, files.content),
+            (str(host.repository), str(module_cache), host.machine.sandbox.name, folder, built),
             lambda target: build_cache.warm(target, root, module_cache, modules, host, is_base),
         )
         return Supply(

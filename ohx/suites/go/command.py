@@ -15,6 +15,7 @@ from ohx.core.runs import Selection
 from ohx.core.settings import Settings
 from ohx.core.toolchains import Need
 from ohx.core.tree import Tree
+from ohx.formats import go_control
 from ohx.suites.go.reader import Expectation, GoReader, Habits
 
 TOOLCHAIN = "go"
@@ -41,7 +42,7 @@ def go_test(
     files = selection.files if selection.tests is None else [test.file for test in selection.tests]
     folders = None if files is None else {parent(file) for file in files}
     names = {test.test.name for test in selection.tests or ()}
-    pattern = f"^({'|'.join(map(re.escape, sorted(names)))}|.*{nonce}.*)$"
+    pattern = f"^({'|'.join(map(re.escape, [*sorted(names), *go_control.TESTS]))}|.*{nonce}.*)$"
     is_filtered = bool(names) and len(pattern) < _LONGEST_PATTERN
     orders = {
         "top": place.top,
@@ -51,9 +52,9 @@ def go_test(
         "rounds": selection.rounds,
         "imports": habits is None,
         "guarded": sorted(guarded),
-        # Files are taken in the order of their names, and the control comes last.
-        "control_file": f"zzz_ohx{nonce}_test.go",
-        "control": (_HERE / "control.go").read_text().replace("nonce", nonce),
+        "scratch": place.folder,
+        "control": {"file": go_control.FILE, "package": go_control.PACKAGE, "source": go_control.source()},
+        "variables": {go_control.NONCE_VARIABLE: nonce},
     }
     asked = [
         test

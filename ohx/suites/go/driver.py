@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from typing import Any, BinaryIO
 
 _DECLARED = re.compile(rb"func\s+((?:Test|Fuzz|Example)[^\s(]*)\s*\(")
 _HEARTBEAT_SECONDS = 1
+_FIRST_WITH_OVERLAYS = 25  # In older versions of Go 1, `go vet` may not see a file that an overlay adds.
+_CODE = ("GoFiles", "CgoFiles", "InvalidGoFiles", "TestGoFiles", "XTestGoFiles")
 
 
 def main(orders: dict[str, Any], events: BinaryIO) -> int:
@@ -22,26 +25,51 @@ def main(orders: dict[str, Any], events: BinaryIO) -> int:
         events.flush()
 
     _switch_off_telemetry()
+    os.environ.update(orders["variables"])
     top, selected = orders["top"], orders["folders"]
+    wanted = ["./..."] if selected is None else [os.path.join(top, each) for each in selected]
     command = ["go", "list", "-e", "-json", "-buildvcs=false", *([] if orders["imports"] else ["-find"])]
-    listing = subprocess.run([*command, "./..."], stdout=subprocess.PIPE, check=False)
+    listing = subprocess.run([*command, *wanted], stdout=subprocess.PIPE, check=False)
     if listing.returncode:
         return listing.returncode
     packages = [each for each in _objects(listing.stdout.decode()) if "Dir" in each]
     if selected is not None:
-        packages = [each for each in packages if _folder(each, top) in selected]
+        packages = [each for each in packages if _folder(each, top) in selected and each.keys() & _CODE]
     for package in packages:
         send("package", Package=package["ImportPath"], About=_about(package, top))
-        if _test_files(package) and "Name" in package:
-            with open(os.path.join(package["Dir"], orders["control_file"]), "x") as file:
-                file.write(orders["control"].replace("control_test", package["Name"] + "_test", 1))
+    flags = [*orders["flags"], *_add_controls(packages, orders["control"], orders["scratch"])]
 
     targets = ["./..."] if selected is None else [each["Dir"] for each in packages]
     stamps = {path: _stamp(os.path.join(top, path)) for path in orders["guarded"]}
     for _ in range(orders["rounds"]):
-        status = _test([*orders["flags"], *targets], events) if packages else 0
+        status = _test([*flags, *targets], events) if packages else 0
         rewritten = [path for path, stamp in stamps.items() if _stamp(os.path.join(top, path)) != stamp]
         send("end", Status=status, Rewritten=rewritten)
+    return 0
+
+
+def _add_controls(packages: list[dict[str, Any]], control: dict[str, str], scratch: str) -> list[str]:
+    """Returns flags for `go test`. An overlay keeps the files from tests that read their folder, as for licences."""
+    has_overlays, overlay = _minor_version() >= _FIRST_WITH_OVERLAYS, {}
+    for number, package in enumerate(each for each in packages if _test_files(each) and "Name" in each):
+        path = os.path.join(package["Dir"], control["file"])
+        if os.path.lexists(path):
+            sys.exit(f"{path} has the name of ohx's control. Rename it.")
+        overlay[path] = os.path.join(scratch, f"{number}_{control['file']}") if has_overlays else path
+        with open(overlay[path], "x") as file:
+            file.write(control["source"].replace(control["package"], package["Name"] + "_test", 1))
+    if not has_overlays:
+        return []
+    with open(os.path.join(scratch, "overlay.json"), "x") as file:
+        json.dump({"Replace": overlay}, file)
+    return [f"-overlay={file.name}"]
+
+
+def _minor_version() -> int:
+    root = os.path.dirname(os.path.dirname(os.path.realpath(shutil.which("go") or "")))
+    with contextlib.suppress(OSError), open(os.path.join(root, "VERSION")) as file:
+        if found := re.match(r"go1\.(\d+)", file.read()):
+            return int(found[1])
     return 0
 
 
@@ -64,6 +92,7 @@ def _test(arguments: list[str], events: BinaryIO) -> int:
                 events.flush()
             continue
         if not chunk:
+            ours.close()
             return go.wait()
         whole, newline, rest = (rest + chunk).rpartition(b"\n")
         for action, package in re.findall(rb'"Action":"(\w+)","Package":"([^"]*)"(?:}|,"Elapsed")', whole):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ohx.core.paths import name
 from ohx.core.results import FailureKind, Outcome, Result, TestId
+from ohx.formats import go_control
 
 OUTCOMES: dict[str, Outcome] = {"pass": "passed", "skip": "skipped", "fail": "failed"}
 # A name can run twice, as when a package and its external tests both declare it. The worse outcome counts.
@@ -47,7 +48,7 @@ class Event(Struct, frozen=True, rename="pascal", gc=False):
 
 
 class Witness(Struct, frozen=True):
-    """What `control.go` saw from inside, after all the tests."""
+    """What `go_control.go` saw from inside, after all the tests."""
 
     any_failed: bool
     filters: str
@@ -65,6 +66,7 @@ class PackageRun:
         self.began = False
         self.control: Outcome | None = None
         self.witness: Witness | None = None
+        self.started_in: str | None = None  # the working folder once the package's `init` had run
         self.crash: list[str] = []
         self.last = ""  # the test that was heard of last
         self._printed: dict[str, deque[str]] = {}
@@ -76,7 +78,7 @@ class PackageRun:
             self._print(event)
         elif not test:
             self.end = event if event.action in OUTCOMES else self.end
-        elif self._nonce in test:
+        elif self._nonce in test or test in go_control.TESTS:
             if test.endswith("MustFail") and event.action in OUTCOMES and self.control != "passed":
                 self.control = OUTCOMES[event.action]
         elif event.action == "run":
@@ -113,8 +115,7 @@ class PackageRun:
 
     def test_id(self, test: str) -> TestId:
         function, slash, subtest = test.partition("/")
-        prefix = f"{self.package.folder}::" if self.package.folder else ""
-        return TestId(prefix, function, subtest=subtest if slash else None)
+        return TestId(id_prefix(self.package.folder), function, subtest=subtest if slash else None)
 
     def _print(self, event: Event) -> None:
         line = event.output.rstrip("\n")
@@ -122,6 +123,8 @@ class PackageRun:
             if seen := re.fullmatch(rf"ohx{self._nonce} failed=(\w*) filters=(.*)", line):
                 failed = seen[1] == "true" or bool(self.witness and self.witness.any_failed)
                 self.witness = Witness(failed, seen[2].replace(self._nonce, ""))
+            elif seen := re.fullmatch(rf"ohx{self._nonce} folder=(.*)", line):
+                self.started_in = seen[1]
         elif line.startswith(_CRASH):
             self.crash = [line]
         elif self.crash:
@@ -151,6 +154,10 @@ class PackageRun:
         line = int(place[1]) if place else result.line
         kind: FailureKind = "error" if self.crash else "assertion"
         return replace(result, line=line, text=text, failure=kind if result.outcome == "failed" else None)
+
+
+def id_prefix(folder: str) -> str:
+    return f"{folder}::" if folder else ""
 
 
 def shortened(lines: Sequence[str]) -> str:

@@ -51,7 +51,7 @@ class Module(Struct, frozen=True, dict=True):
 
 def modules_in(paths: Collection[str], project: str) -> list[Module]:
     """Those with tests. A `go.mod` where `go` does not look, as in `testdata`, is a test's data."""
-    seen = [path for path in paths if is_below(path, project) and _is_seen(relative(path, project))]
+    seen = [path for path in paths if is_below(path, project) and is_seen(relative(path, project))]
     folders = sorted(parent(path) for path in seen if name(path) == "go.mod")
     found = []
     for folder in folders:
@@ -87,7 +87,8 @@ def _imported(lists: Iterable[Iterable[str]]) -> set[str]:
     return {path for each in lists for path in each}
 
 
-def _is_seen(path: str) -> bool:
+def is_seen(path: str) -> bool:
+    """Whether `./...` reaches this path."""
     parts = path.split("/")
     return not any(
         part.startswith((".", "_")) or part in ("testdata", "vendor", "node_modules") for part in parts

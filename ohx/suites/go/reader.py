@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ohx.core.commands import Ending, EventReader, Reading
 from ohx.core.paths import join, parent
 from ohx.core.results import Interruption, Result, Session, SessionFailure, TestId
+from ohx.formats import go_control
 from ohx.suites.go.events import Event, Package, PackageRun, shortened
 
 _EVENT = msgspec.json.Decoder(Event)
@@ -24,6 +25,8 @@ class Habits(Struct, frozen=True):
     filters: dict[str, str] = {}  # the folder of each package that reached its end -> the filters in force
     unended: tuple[str, ...] = ()  # the folders of those that did not
     rewritten: tuple[str, ...] = ()  # the locked files that they wrote to
+    broken: tuple[str, ...] = ()  # those of `unended` that failed, as by a panic or a failed build
+    elsewhere: tuple[str, ...] = ()  # the folders of those that left their folder before any test
 
 
 class Observed(Struct, frozen=True):
@@ -58,7 +61,8 @@ class GoReader(EventReader):
         if event.about and not self._round and not self._sessions:
             self._packages[event.package] = event.about
             return True
-        if event.output and self.expected.nonce not in event.output + event.test:
+        marks = (self.expected.nonce, *go_control.TESTS)
+        if event.output and not any(mark in event.output or mark in event.test for mark in marks):
             self._output.append(event.output)
         current = self._round = self._round or _Round(self._packages, self.expected)
         if event.action == "ohx-end":
@@ -139,7 +143,13 @@ class _Round:
             {run.package.folder: run.witness.filters for run in tested if run.is_complete and run.witness},
             tuple(run.package.folder for run in tested if not run.is_complete),
             end.rewritten,
+            tuple(run.package.folder for run in tested if not run.is_complete and not _passed(run)),
+            tuple(run.package.folder for run in tested if self._left_its_folder(run)),
         )
+
+    def _left_its_folder(self, run: PackageRun) -> bool:
+        """From another folder, a test's relative paths lead to other data than the locked."""
+        return run.started_in not in (None, join(self._expected.top, run.package.folder))
 
     def _is_unbuilt(self, run: PackageRun, end: Event) -> bool:
         if run.end is None:
@@ -150,10 +160,14 @@ class _Round:
 
     def _must_end(self, run: PackageRun) -> bool:
         habits = self._expected.habits
-        if habits is None or run.package.folder in habits.unended:
+        folder = run.package.folder
+        if habits is None:
+            return False
+        # A package that failed at locking may go on failing, but it cannot pass without its end.
+        if folder in habits.unended and not (folder in habits.broken and _passed(run)):
             return False
         # The `TestMain` of a new package may decline to run its tests, as when they need a database.
-        return run.began or run.package.folder in habits.filters
+        return run.began or folder in habits.filters or "TestMain" not in run.package.tests
 
     def _unreached(self, broken: Sequence[PackageRun], results: Sequence[Result]) -> Iterator[Result]:
         """The failure of their package speaks for these, unless the baseline had it too."""
@@ -187,10 +201,21 @@ class _Round:
             usual = habits.filters.get(run.package.folder) if habits else None
             if witness and usual not in (None, witness.filters) and not self._expected.is_filtered:
                 yield f"code in {where} set `-test.run` or `-test.skip`, which choose the tests that run"
+            if (
+                habits
+                and self._left_its_folder(run)
+                and run.package.folder in habits.filters.keys() - habits.elsewhere
+            ):
+                yield f"code in {where} changed the working folder before the tests began"
         # Some tests write the new output over a golden file when they fail.
         if habits and not any(result.outcome == "failed" for result in results):
             written = [path for path in end.rewritten if path not in habits.rewritten]
             yield from (f"the locked file {path} was written to while the tests ran" for path in written[:3])
+
+
+def _passed(run: PackageRun) -> bool:
+    """When a binary exits with 0 in a test, the package has no outcome of its own."""
+    return run.end.action == "pass" if run.end else run.began
 
 
 def _has_failure(run: PackageRun) -> bool:

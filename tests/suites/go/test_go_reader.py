@@ -23,9 +23,9 @@ def ending(control="fail", failed="false", action="pass"):
     return [*ran("TestOhxc0deMustFail", control), witness, {"Action": action}]
 
 
-def read(events, habits=USUAL, status=0):
+def read(events, habits=USUAL, status=0, declared="TestA"):
     reader = GoReader(Expectation(top="/top", folder="", nonce="c0de", habits=habits))
-    about = {"folder": "p", "test_files": ["p/p_test.go"], "tests": {"TestA": ["p/p_test.go", 3]}}
+    about = {"folder": "p", "test_files": ["p/p_test.go"], "tests": {declared: ["p/p_test.go", 3]}}
     for event in [
         {"Action": "ohx-package", "About": about},
         *events,
@@ -70,7 +70,16 @@ def test_a_package_that_fails_after_its_tests_fails_the_session():
 
 def test_only_a_new_package_may_decline_to_run_its_tests():
     assert read([{"Action": "pass"}]).interruption
-    assert not read([{"Action": "pass"}], habits=Habits()).interruption
+    assert read([{"Action": "pass"}], habits=Habits()).interruption
+    assert not read([{"Action": "pass"}], habits=Habits(), declared="TestMain").interruption
+
+
+def test_a_package_that_failed_at_locking_cannot_pass_without_its_end():
+    broken = Habits(unended=("p",), broken=("p",))
+    assert read([*ran("TestA"), {"Action": "pass"}], broken).interruption
+    assert read(ran("TestA"), broken).interruption
+    assert not read([*ran("TestA", "fail"), {"Action": "fail"}], broken, status=1).interruption
+    assert not read([*ran("TestA"), *ending()], broken).interruption
 
 
 def test_modules_and_their_test_files_are_found():
