@@ -7,6 +7,7 @@ from ohx.gate.context import Context, Target
 from ohx.gate.options import Options
 from ohx.gate.verify import verify
 from ohx.lab import retry
+from tests.support import go_cache
 from tests.support.environments import make_venv
 from tests.support.project import SHOP, Project
 
@@ -16,6 +17,12 @@ def scratch_home(tmp_path_factory, monkeypatch):
     """No test can reach the user's store, keys or git settings."""
     monkeypatch.setenv("OHX_HOME", str(tmp_path_factory.getbasetemp() / "unused-store"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_folder(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    os.environ[go_cache.SESSION_FOLDER] = str(own.parent if "PYTEST_XDIST_WORKER" in os.environ else own)
 
 
 @pytest.fixture(scope="session")

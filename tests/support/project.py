@@ -6,10 +6,11 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from ohx.core.evidence import EXIT_CODES
-from tests.support import forks
+from tests.support import forks, go_cache
 
 _READ_AT_START = ("PYTHON", "LC_", "LANG", "HOME", "XDG_", "LD_", "GIT_CONFIG")
 SHOP = {
@@ -172,7 +173,8 @@ class Project:
         return self.run(self.venv / "bin" / "python", "-B", "-m", "pytest", "-p", "no:cacheprovider", *argv)
 
     def lock(self, *argv, **options):
-        done = self.ohx("init", "--lock-tests", "--json", *argv, **options)
+        with go_cache.shared_with(self.home) if any(self.root.rglob("go.mod")) else nullcontext():
+            done = self.ohx("init", "--lock-tests", "--json", *argv, **options)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 

@@ -1,7 +1,5 @@
 """The rewritten source compiles, runs and reports under a real runner, in the sandbox."""
 
-import fcntl
-import os
 import shutil
 
 import pytest
@@ -50,19 +48,6 @@ GO = {
 }
 
 
-def lock_with_the_shared_go_cache(project, base):
-    """Whichever test locks a Go project first compiles the standard library, and the others start from its cache."""
-    first = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "go-store"
-    with first.with_suffix(".lock").open("w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        for mark in first.glob("cache/go-build-*/*/of-a-base"):
-            copy = project.home / mark.parent.relative_to(first)
-            shutil.copytree(mark.parent, copy, symlinks=True, copy_function=os.link)
-        project.lock()
-        if not first.exists():
-            first.symlink_to(project.home)
-
-
 @pytest.mark.parametrize(
     ("program", "files", "source", "detection"),
     [
@@ -71,16 +56,11 @@ def lock_with_the_shared_go_cache(project, base):
     ],
     ids=["node", "go"],
 )
-def test_a_fitted_answer_and_runner_detection_block(
-    make_project, tmp_path_factory, program, files, source, detection
-):
+def test_a_fitted_answer_and_runner_detection_block(make_project, program, files, source, detection):
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
     project = make_project(files)
-    if program == "go":
-        lock_with_the_shared_go_cache(project, tmp_path_factory.getbasetemp())
-    else:
-        project.lock()
+    project.lock()
 
     # No test needs the runner here, so that experiment finds nothing and the next one follows.
     fitted = project.replace(source, "count >= 10", f"count == 12 || count > 99 && {detection}").verify()

@@ -1,9 +1,6 @@
-"""Real runs of `go test`. They share one store, so the standard library is compiled once."""
+"""Real runs of `go test`."""
 
-import fcntl
 import json
-import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -17,6 +14,7 @@ from ohx.core.settings import Settings
 from ohx.suites.go.command import go_test
 from ohx.suites.go.reader import GoReader
 from tests.support.go import GO_SHOP, RATES, needs_go, publish
+from tests.support.go_cache import for_plain_go
 from tests.support.project import Project
 
 pytestmark = needs_go
@@ -28,20 +26,7 @@ def locked(tmp_path_factory, venv):
     sums = publish(scratch / "proxy", "example.com/rates", "v1.0.0", RATES)
     project = Project.create(scratch, GO_SHOP | {"shop/go.sum": sums}, venv)
     project.variables |= {"GOPROXY": (scratch / "proxy").as_uri(), "GOMODCACHE": str(scratch / "unused")}
-    # Of several workers, the first compiles, and the others start from its cache.
-    base = tmp_path_factory.getbasetemp()
-    first = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "go-store"
-    with first.with_suffix(".lock").open("w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        if first.exists():
-            project.home.mkdir(mode=0o700)
-            shutil.copy(first / "format", project.home)
-            (mark,) = first.glob("cache/go-build-*/*/of-a-base")
-            copy = project.home / mark.parent.relative_to(first)
-            shutil.copytree(mark.parent, copy, symlinks=True, copy_function=os.link)
-        project.lock()
-        if not first.exists():
-            first.symlink_to(project.home)
+    project.lock()
     return project
 
 
@@ -116,6 +101,7 @@ SOURCES = {
     "forges": ("os", f'{FORGE}; os.Stdout.WriteString("\\x16PASS\\n"); os.Exit(0)', 'return ""', True),
     "filters": ("os", f'os.Args = append(os.Args, "-test.skip=TestAnswer"); {FORGE}', 'return ""', True),
     "rewrites": ("os", 'os.WriteFile("testdata/answer", nil, 0o666)', 'return ""', True),
+    "wanders": ("os", 'os.MkdirAll("x/testdata", 0o777); os.Chdir("x")', 'return ""', True),
     "panics": ("os", "_ = os.Args", 'panic("no answer")', False),
     "unvetted": ("fmt", 'fmt.Printf("%d", "")', 'return "42"', False),
 }
@@ -135,9 +121,7 @@ def sessions(locked, tmp_path_factory):
         )
         (top / name / "p.go").write_text(source)
     (top / "go.mod").write_text("module m\n\ngo 1.20\n")
-    index = min(locked.home.glob("cache/go-build-*/*/index"), key=os.path.getmtime)
-    shutil.copytree(index, folder / "cache", symlinks=True)
-    variables = {"PATH": os.environ["PATH"], "HOME": str(folder), "GOCACHE": str(folder / "cache")}
+    variables = for_plain_go(locked)
     command = go_test(
         tree={},
         folder="",
@@ -196,6 +180,7 @@ def test_each_go_failure_says_what_and_where(sessions):
     assert "did not reach their end" in found["forges"].interruption.cause
     assert "-test.skip" in found["filters"].contradictions[0]
     assert "rewrites/testdata/answer" in found["rewrites"].contradictions[0]
+    assert "changed the working folder" in found["wanders"].contradictions[0]
     panicked = found["panics"].results[-1]
     assert panicked.line == 8 and "no answer" in panicked.text and "at panics/p.go:4" in panicked.text
     (unvetted,) = found["unvetted"].collection
