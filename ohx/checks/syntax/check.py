@@ -21,7 +21,7 @@ class SyntaxCheck(Check):
         from ohx.checks.syntax.results import results_of
 
         baseline = first.suite.baseline
-        edits = Edits(change, baseline.locked, first.suite.language)
+        edits = Edits(first.suite.change, baseline.locked, first.suite.language)
         edits.add_new_files(filter(first.suite.is_test_side, change.added()), baseline.locked)
         edits.outcomes = still_locked(edits.outcomes, baseline)
         missing = no_longer_run(first)

@@ -1,6 +1,7 @@
 """Lock the tests of each Go module, and run them for a change."""
 
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +16,8 @@ from ohx.core.results import Session
 from ohx.core.runs import Lab, Purpose, Request, Side, Tests
 from ohx.core.suites import IdleSuite
 from ohx.core.toolchains import Need
-from ohx.formats.go_modules import workspace_of
+from ohx.core.tree import Tree
+from ohx.formats.go_modules import C_FILES, workspace_of
 from ohx.suites.go.command import TOOLCHAIN, go_test
 from ohx.suites.go.files import Module, helpers_among, modules_in
 from ohx.suites.go.reader import Habits, Observed
@@ -23,7 +25,8 @@ from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, limits_at_locki
 from ohx.suites.sighted import Sighted
 from ohx.suites.suite import Ability, Found, LockedTests, Locking, Suite, unprotected_in
 
-_C_FILES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".c", ".cc", ".cpp", ".cxx")
+if TYPE_CHECKING:
+    from ohx.suites.go.renames.follow import Renames
 
 
 class Facts(Struct, frozen=True):
@@ -35,9 +38,26 @@ class GoSuite(Suite):
     abilities = frozenset({Ability.RUN, Ability.SYNTAX})
     language = "go"
 
-    def __init__(self, change: Change, name: str, baseline: Baseline) -> None:
+    def __init__(self, change: Change, name: str, baseline: Baseline, follows: bool = True) -> None:
         self.change, self.name, self.baseline = change, name, baseline
         self._facts = msgspec.convert(baseline.facts, Facts)
+        self._as_locked, self._renames = (change, name, baseline), self._follow() if follows else None
+        if renames := self._renames:
+            self.change, self.baseline = renames.change(), renames.baseline()
+            self._facts = Facts(renames.module(self._facts.module), renames.habits(self._facts.habits))
+
+    def _follow(self) -> "Renames | None":
+        """Without an edit of a locked file, no test has a new name. Then no grammar is loaded."""
+        if not any(path.endswith(".go") for path in self.baseline.locked.intersection(self.change.paths)):
+            return None
+        from ohx.suites.go.renames.follow import follow
+
+        return follow(self.change, self.baseline, self._facts.module, self.is_test_side)
+
+    def tree(self, request: Request, built: Tree) -> Tree:
+        if self._renames and request.side is Side.CHANGE and request.tests is Tests.LOCKED:
+            request = replace(request, overlay={**self._renames.contents, **request.overlay})
+        return super().tree(request, built)
 
     def is_test_side(self, path: str) -> bool:
         terms = self.change.contract.terms
@@ -47,11 +67,13 @@ class GoSuite(Suite):
 
     def command(self, request: Request, place: Place) -> Command:
         folder, is_base = self._facts.module.folder, request.side is Side.BASE
+        if is_base and self._renames:
+            return self._renames.on_the_base(GoSuite(*self._as_locked, follows=False), request, place)
         is_locked = request.tests is Tests.LOCKED
         patience = PATIENCE if is_locked else PATIENCE_WITH_NEW_TESTS
         settings, variables = self.change.contract.terms.settings, {}
-        if not is_base and any(path.endswith(_C_FILES) for path in self.change.paths):
-            # Go's cache misses an edit of a file that cgo includes from another folder. A new flag bypasses it.
+        if not is_base and any(path.endswith(C_FILES) for path in self.change.paths):
+            # A new flag bypasses the cache.
             variables["CGO_CPPFLAGS"] = f"{settings.env.get('CGO_CPPFLAGS', '')} -DOHX_REBUILD".strip()
         return go_test(
             tree=self.tree(request, place.built),

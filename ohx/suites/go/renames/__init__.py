@@ -1,0 +1,1 @@
+"""Make the locked tests follow what a change moved or renamed. `docs/go.md` says what is followed."""
