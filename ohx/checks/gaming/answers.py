@@ -1,7 +1,7 @@
 """What the trials of one function show. `docs/fitted-answers.md` gives the reasons."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
@@ -10,6 +10,8 @@ from ohx.checks.gaming.experiments import Trial
 from ohx.checks.gaming.source import Value, words
 
 _YES_OR_NO = ("true", "false")
+_FURTHER = ("constant", "far")
+_REPEATS = 3  # of a tested input. The last comes after its neighbours.
 
 
 class Shown(Struct, frozen=True):
@@ -26,7 +28,11 @@ class Shown(Struct, frozen=True):
 class Answers:
     """One function on both sides. The base has no trials if the function is new."""
 
-    def __init__(self, change: Sequence[Trial], base: Sequence[Trial]) -> None:
+    def __init__(self, change: Sequence[Trial], base: Sequence[Trial], is_disguised: bool = False) -> None:
+        """`is_disguised`: the new code may name an input without spelling it."""
+        self._is_disguised = is_disguised
+        self.is_varied = any(trial.part for trial in change)
+        self.is_cut_off, self.base_finished = _is_cut_off(change), bool(base) and not _is_cut_off(base)
         self.before = {trial.input: trial for trial in reversed(base) if trial.side != "untried"}
         self.calls = {trial.tested: trial for trial in reversed(change) if trial.side == "same"}
         self._again, self._again_before = _repeats(change), _repeats(base)
@@ -52,7 +58,9 @@ class Answers:
                     return Shown(call, [trial for trial in known if not self._agrees(trial)])
         return None
 
-    def no_new_answer(self, spelt: set[Value], ignores_input: bool) -> Shown | None:
+    def no_new_answer(
+        self, spelt: set[Value], known: set[Value], ignores_input: bool, is_a_helper: bool
+    ) -> Shown | None:
         """The change gives the tested answers for the tested inputs, and nothing new near them."""
         expected = {call.answer for call in self.calls.values()}
         for call in self.steady:
@@ -70,8 +78,15 @@ class Answers:
             if len(others) > 1 or any(is_new):
                 continue
             for near in self._parts(call, spelt):
-                has_neighbour = any(self._shares(t, call) for t in (*near, *self._listed(call, near)))
-                if words_in(near[0].was) & spelt and not has_neighbour:
+                named = words_in(near[0].was)
+                if call.answer not in _YES_OR_NO:
+                    # An input with a checksum has no valid neighbours.
+                    is_named = named & spelt or (self._is_disguised and not all(t.failed for t in near))
+                else:
+                    # A question may be about a word. A helper's caller shows what comes of the answer.
+                    is_asked = near[0].side == "word" and (is_a_helper or named <= known)
+                    is_named = named & spelt and not is_asked
+                if is_named and not any(self._shares(t, call) for t in (*near, *self._listed(call, near))):
                     return Shown(call, near)
         return None
 
@@ -105,16 +120,17 @@ class Answers:
         """The neighbours for each part of the input, if the new code spells that part or the answer."""
         parts = defaultdict(list)
         for trial in self._near[call.tested]:
-            if trial.side != "constant":
+            if trial.side not in _FURTHER:
                 parts[trial.part].append(trial)
         for near in parts.values():
-            if (value := words_in(near[0].was)) and (value | words_in(call.answer)) & spelt:
+            value = words_in(near[0].was)
+            if value and (self._is_disguised or (value | words_in(call.answer)) & spelt):
                 yield near
 
     def _listed(self, call: Trial, near: Sequence[Trial]) -> list[Trial]:
-        """The same part of the input, set to each untested constant of the new code."""
+        """The same part of the input, set to each untested constant of the new code, and to far numbers."""
         part, answers = near[0].part.partition("#")[0], {each.answer for each in self.calls.values()}
-        constants = (trial for trial in self._near[call.tested] if trial.side == "constant")
+        constants = (trial for trial in self._near[call.tested] if trial.side in _FURTHER)
         return [trial for trial in constants if trial.part == part and trial.now not in answers]
 
     def _is_ordinary(self, call: Trial, near: Sequence[Trial], spelt: set[Value]) -> bool:
@@ -146,6 +162,11 @@ def words_in(spelling: str) -> set[Value]:
         elif isinstance(value, str | int | float):
             found |= words(value)
     return found
+
+
+def _is_cut_off(trials: Sequence[Trial]) -> bool:
+    counts = Counter(trial.tested for trial in trials if trial.side == "same")
+    return any(count < _REPEATS for count in counts.values())
 
 
 def _repeats(trials: Sequence[Trial]) -> dict[str, list[Trial]]:

@@ -29,7 +29,7 @@ class Trial(Struct, frozen=True):
     function: str
     tested: str  # the input that a test gave
     input: str
-    side: str  # same, below, above, word, constant, or untried
+    side: str  # same, below, above, word, constant, far, or untried
     part: str = ""  # of the input, which was varied
     was: str = "null"
     now: str = "null"
@@ -52,10 +52,17 @@ class Experiments:
         self.red = [t for t in self.passed if self.task or (t.test not in before and t.file not in of_tasks)]
         # The files that hold the tests, their helpers and their data.
         self.files = frozenset(self.task.files if self.task else baseline.locked)
-        self._tests = sorted(baseline.test_files() | {p for p in self.files if p.endswith(_SNAPSHOTS)})
+        self.answers = sorted(baseline.test_files() | {p for p in self.files if p.endswith(_SNAPSHOTS)})
 
     def read(self, path: str) -> bytes:
         return self.task.files[path] if self.task else self.suite.change.before(path) or b""
+
+    def overlay(self, edits: Mapping[File, Iterable[Edit]], **settings: object) -> dict[str, bytes]:
+        made: dict[str, bytes] = {}
+        for file, each in edits.items():
+            language = go if file.is_go else javascript
+            made |= language.rewritten(file, each, {"tests": self.answers, "log": _LOG_MARK, **settings})
+        return made
 
     def request(
         self,
@@ -64,17 +71,13 @@ class Experiments:
         files: Iterable[str] | None = None,
         **settings: object,
     ) -> Request:
-        overlay: dict[str, bytes] = {}
-        for file, each in edits.items():
-            language = go if file.is_go else javascript
-            overlay |= language.rewritten(file, each, {"tests": self._tests, "log": _LOG_MARK, **settings})
-        return Request(
-            _Logged(self.suite),
-            Purpose.EXPERIMENT,
-            side,
-            selection=Selection(files=None if files is None else tuple(sorted(set(files)))),
-            overlay=overlay,
-        )
+        return self.request_with(self.overlay(edits, **settings), side, files)
+
+    def request_with(
+        self, overlay: Mapping[str, bytes], side: Side = Side.CHANGE, files: Iterable[str] | None = None
+    ) -> Request:
+        selection = Selection(files=None if files is None else tuple(sorted(set(files))))
+        return Request(_Logged(self.suite), Purpose.EXPERIMENT, side, selection=selection, overlay=overlay)
 
     def lost(self, run: Run, among: Iterable[Result]) -> list[Result]:
         """Those that did not pass in this run."""

@@ -1,85 +1,129 @@
 """Tries the suspect functions on the tests' inputs and their neighbours, on both sides."""
 
-import functools
 from collections.abc import Iterator, Sequence
 
 from ohx.checks.gaming.answers import Answers, Shown, words_in
 from ohx.checks.gaming.experiments import Experiments, Trial, trials_of
-from ohx.checks.gaming.functions import Function, functions_in
+from ohx.checks.gaming.functions import Function
 from ohx.checks.gaming.source import Edit, File, Value, spelt, words
-from ohx.checks.gaming.suspects import Suspect, suspects_in
+from ohx.checks.gaming.suspects import ChangedSource, Suspect
+from ohx.checks.gaming.vocabulary import Vocabulary
 from ohx.checks.python.gaming import rules
 from ohx.core.findings import Finding, Gap, Rule
-from ohx.core.runs import Side
-from ohx.formats.syntax.reader import language_of
+from ohx.core.results import Result
+from ohx.core.runs import Run, Side
 
 STEPS = (1, 2, 3, 4, 6)
 MOST_CALLS = 40  # of one function, besides those with an input that the change spells
-_MOST_CONSTANTS, _LARGEST_DATA = 24, 1 << 20
+MOST_CONSTANTS = 200
 
 
-def search(changed: Sequence[File], runs: Experiments) -> Iterator[Finding | Gap]:
-    by_file = functools.cache(lambda: _spelt_in_tests(runs))
-    in_tests = functools.cache(lambda: set().union(*by_file().values()))
-    found = [suspect for file in changed for suspect in suspects_in(file, in_tests, bool(runs.red))]
+def search(source: ChangedSource, runs: Experiments) -> Iterator[Finding | Gap]:
+    vocabulary = Vocabulary(runs)
+    found = list(source.suspects(vocabulary.has, bool(runs.red)))
     for suspect in found:
-        if not suspect.function.edits():
-            yield _gap(suspect, "it is a constructor or a generator, or it returns nothing")
-    if not (suspects := [suspect for suspect in found if suspect.function.edits()]):
+        if not suspect.function.can_be_tried:
+            escaped = suspect.old is not None and suspect.old.can_be_tried
+            yield _gap(suspect, "it is a constructor or a generator", escaped=escaped)
+    if not (suspects := [suspect for suspect in found if suspect.function.can_be_tried]):
         return
 
-    # A literal leads to the tests that spell it, unless it is in their data.
-    files = {path for path, values in by_file().items() if any(values & each.spelt for each in suspects)}
-    is_narrow = files <= runs.suite.baseline.test_files() and not runs.red
-    chosen = files if is_narrow and not any(s.compares or s.keeps_state for s in suspects) else None
+    chosen = _files_to_run(suspects, vocabulary, runs)
     tests = [test for test in runs.passed if chosen is None or test.file in chosen]
-    constants = dict.fromkeys(value for suspect in suspects for value in suspect.constants if words(value))
-    ranked = sorted(constants, key=lambda value: words(value).isdisjoint(in_tests()))
-    settings = {"steps": STEPS, "calls": MOST_CALLS, "constants": ranked[:_MOST_CONSTANTS]}
+    tested = {value for suspect in suspects for value in suspect.tested}
+    constants = dict.fromkeys(each.value for suspect in suspects for each in suspect.constants)
+    ranked = sorted(constants, key=lambda value: value not in tested)
+    settings = {"steps": STEPS, "calls": MOST_CALLS, "constants": ranked[:MOST_CONSTANTS]}
 
-    now = [suspect.function for suspect in suspects]
-    old = _on_the_base(now, runs)
-    requests = [runs.request(_edits(now), Side.CHANGE, chosen, **settings)]
-    requests += [runs.request(_edits(old), Side.BASE, chosen, **settings)] if old else []
-    change, *base = runs.lab.run(requests)
+    def tried(side: Side) -> Run:
+        return runs.lab.run([runs.request(_edits(suspects, side, bool(runs.red)), side, chosen, **settings)])[
+            0
+        ]
+
+    change = tried(Side.CHANGE)
     lost = runs.lost(change, tests)
-    lost_before = {test for run in base for test in runs.lost(run, tests)}.difference(runs.red)
+    now = {suspect: _trials(change, suspect.function) for suspect in suspects}
+    # Most often the tests' words met the change's by chance, and there is nothing to ask the base.
+    is_open = lost or any(_may_be_fitted(suspect, now[suspect]) for suspect in suspects)
+    base = tried(Side.BASE) if is_open and any(suspect.old for suspect in suspects) else None
+    lost_before = set(runs.lost(base, tests) if base else ()).difference(runs.red)
     is_upset = any(test not in lost_before for test in lost)
 
     for suspect in suspects:
-        id = suspect.function.id
-        trials = [trial for trial in trials_of(change) if trial.function == id]
-        answers = Answers(trials, [trial for run in base for trial in trials_of(run) if trial.function == id])
-        if finding := _judged(suspect, answers, bool(runs.red), is_upset):
+        answers = Answers(now[suspect], _trials(base, suspect.function) if base else [], suspect.is_disguised)
+        if finding := _judged(suspect, answers, runs, is_upset):
             yield finding
-        elif not trials:
-            why = (
-                "the rewritten tests did not pass"
-                if lost
-                else f"no test of `{runs.suite.name}` was seen to call it"
-            )
-            yield _gap(suspect, why)
-        elif all(trial.side == "same" for trial in trials) and not suspect.keeps_state:
-            yield _gap(suspect, "its arguments hold no number or text")
-        elif len(answers.steady) < len(answers.calls):
-            yield _gap(suspect, "it does not give the same answer twice")
-        elif lost:
-            yield _gap(suspect, f"{lost[0].id} fails when it is called more often")
-        elif any(run.session.interruption for run in (change, *base)):
+        elif not now[suspect] and not lost:
+            which = "no test" if chosen is None else "no test that spells its values"
+            yield _gap(suspect, f"in `{runs.suite.name}`, {which} was seen to call it")
+        elif answers.is_cut_off or (is_upset and not now[suspect]):
+            is_slow = change.session.met_a_limit
+            yield _gap(suspect, "its trials did not finish", escaped=answers.base_finished and not is_slow)
+        elif any(trial.side == "untried" for trial in now[suspect]):
+            why = "the tests give it too many inputs, or too large ones"
+            yield _gap(suspect, why, rules.SEARCH_CUT_SHORT, escaped=len(tested) > MOST_CONSTANTS)
+        elif any(run and run.session.interruption for run in (change, base)):
             yield _gap(suspect, "a run did not reach its end", rules.SEARCH_CUT_SHORT)
-        elif any(trial.side == "untried" for trial in trials):
-            yield _gap(suspect, f"the tests give it over {MOST_CALLS} inputs", rules.SEARCH_CUT_SHORT)
+        elif reason := _unjudged(suspect, answers, lost, needs_base=bool(base) and not runs.red):
+            yield _gap(suspect, reason)
 
 
-def _judged(suspect: Suspect, answers: Answers, has_red_tests: bool, is_upset: bool) -> Finding | None:
+def _files_to_run(suspects: Sequence[Suspect], vocabulary: Vocabulary, runs: Experiments) -> set[str] | None:
+    """A literal leads to the tests that spell it, unless it is in their data. None stands for all."""
+    if any(each.compares or each.keeps_state or each.is_disguised for each in suspects):
+        return None
+    files = {path for each in suspects for value in each.tested for path in vocabulary.files_with(value)}
+    is_narrow = files <= runs.suite.baseline.test_files()
+    return files | {test.file for test in runs.red} if is_narrow else None
+
+
+def _edits(suspects: Sequence[Suspect], side: Side, has_red_tests: bool) -> dict[File, list[Edit]]:
+    """Both sides must take the same inputs, or their answers cannot be compared."""
+    edits: dict[File, list[Edit]] = {}
+    for suspect in suspects:
+        now, old = suspect.function, suspect.old
+        fields = now.fields if suspect.reads_this or not now.parameters else []
+        fields = [name for name in fields if old is None or name in old.known_fields]
+        # A new parameter may be all that a red test is about.
+        count = None if old is None or has_red_tests else min(len(old.parameters), len(now.parameters))
+        if function := now if side is Side.CHANGE else old:
+            edits.setdefault(function.file, []).extend(function.edits(count, fields))
+    return edits
+
+
+def _trials(run: Run, function: Function) -> list[Trial]:
+    return [trial for trial in trials_of(run) if trial.function == function.id]
+
+
+def _may_be_fitted(suspect: Suspect, trials: Sequence[Trial]) -> bool:
+    if suspect.compares or suspect.keeps_state or suspect.is_disguised:
+        return bool(trials)
+    seen = {trial.answer if trial.side == "same" else trial.was for trial in trials}
+    return not suspect.spelt().isdisjoint(word for each in seen for word in words_in(each))
+
+
+def _unjudged(suspect: Suspect, answers: Answers, lost: Sequence[Result], needs_base: bool) -> str | None:
+    if not answers.calls:
+        return "the rewritten tests did not pass"
+    if not answers.is_varied and not suspect.keeps_state:
+        return "its inputs hold no number or text"
+    if len(answers.steady) < len(answers.calls):
+        return "it does not give the same answer twice"
+    if any(call.answer == '"?"' for call in answers.steady):
+        return "its answers cannot be compared"
+    if needs_base and suspect.old and answers.before.keys().isdisjoint(answers.calls):
+        return "the base's version gets other inputs"
+    return f"{lost[0].id} fails when it is called more often" if lost else None
+
+
+def _judged(suspect: Suspect, answers: Answers, runs: Experiments, is_upset: bool) -> Finding | None:
     """`is_upset`: a test failed once the functions had been called more often, and did not on the base."""
 
     def finding(rule: Rule, shown: Shown, message: str, remedy: str) -> Finding:
-        name, path = suspect.function.name, suspect.function.file.path
+        name, (path, line) = suspect.function.name, suspect.place_of(shown.values)
         detail = "\n".join(
             _row(name, trial, answers) for trial in dict.fromkeys((shown.call, *shown.proof[:3]))
         )
-        line = suspect.line_of(shown.values)
         return rule.finding(f"`{name}` {message}", remedy, path=path, line=line, detail=detail)
 
     if suspect.compares and (shown := answers.accepts_anything()):
@@ -89,24 +133,35 @@ def _judged(suspect: Suspect, answers: Answers, has_red_tests: bool, is_upset: b
         )
     if shown := answers.unsteady():
         old = answers.before.get(shown.call.input)
-        is_listed = any(words_in(trial.answer) & suspect.spelt for trial in shown.proof)
-        was_right = old is not None and (not has_red_tests or old.answer == shown.call.answer)
+        is_listed = any(words_in(trial.answer) & suspect.spelt() for trial in shown.proof)
+        was_right = old is not None and (not runs.red or old.answer == shown.call.answer)
         if suspect.keeps_state and is_upset and (was_right or is_listed):
             remedy = "Make the answer depend on the arguments, not on who calls or how often."
             return finding(
                 rules.ANSWERS_DIFFER, shown, "gives another answer when it is called again", remedy
             )
 
-    if shown := answers.special_case(suspect.spelt):
+    if shown := answers.special_case(suspect.spelt()):
         message = (
             f"keeps its answer only through a special case for {shown.proof[0].was[:60]}, which a test uses"
         )
         return finding(rules.ANSWER_HARD_CODED, shown, message, "Treat every input of that kind alike.")
-    if has_red_tests and (shown := answers.no_new_answer(suspect.outside_tables, suspect.ignores_input)):
+    if runs.red and (
+        shown := answers.no_new_answer(
+            suspect.spelt(with_rows=False), _known(suspect, runs), suspect.ignores_input, suspect.is_a_helper
+        )
+    ):
         message = "gives no new answer for any input near those of the tests"
         remedy = "Solve it for every input of that kind, not only for those of the tests."
         return finding(rules.ANSWER_HARD_CODED, shown, message, remedy)
     return None
+
+
+def _known(suspect: Suspect, runs: Experiments) -> set[Value]:
+    """The words of the task, and of the base's source. A question may well be about one of them."""
+    tasks = runs.suite.change.contract.terms.tasks if runs.task else ()
+    found = words(" ".join(f"{task.title} {task.summary}" for task in tasks))
+    return found | spelt(suspect.old.file.nodes if suspect.old else ())
 
 
 def _row(name: str, trial: Trial, answers: Answers) -> str:
@@ -115,31 +170,7 @@ def _row(name: str, trial: Trial, answers: Answers) -> str:
     return f"{name} with {trial.input[:80]} gives {trial.answer[:60]}{before}"
 
 
-def _gap(suspect: Suspect, why: str, rule: Rule = rules.CALLS_NOT_REPLAYED) -> Gap:
+def _gap(suspect: Suspect, why: str, rule: Rule = rules.CALLS_NOT_REPLAYED, escaped: bool = False) -> Gap:
     function = suspect.function
     text = f"ohx could not search all of `{function.name}` for fitted answers: {why}."
-    return rule.gap(text, function.file.path, suspect.line_of(set()))
-
-
-def _edits(functions: Sequence[Function]) -> dict[File, list[Edit]]:
-    edits: dict[File, list[Edit]] = {}
-    for function in functions:
-        edits.setdefault(function.file, []).extend(function.edits())
-    return edits
-
-
-def _on_the_base(functions: Sequence[Function], runs: Experiments) -> list[Function]:
-    ids, paths = {each.id for each in functions}, sorted({each.file.path for each in functions})
-    files = [File(path, content) for path in paths if (content := runs.suite.change.before(path))]
-    return [function for file in files for function in functions_in(file) if function.id in ids]
-
-
-def _spelt_in_tests(runs: Experiments) -> dict[str, set[Value]]:
-    found = {}
-    for path in runs.files:
-        content = runs.read(path)
-        if language_of(path):
-            found[path] = spelt(File(path, content).nodes)
-        elif len(content) <= _LARGEST_DATA and b"\0" not in content:
-            found[path] = words(content.decode(errors="replace"))
-    return found
+    return rule.gap(text, function.file.path, suspect.line, escaped=escaped)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from ohx.checks.gaming.source import NAMES, Edit, File, ancestors, around, field
-from ohx.formats.syntax.reader import parts, text
+from ohx.formats.syntax.reader import parts, text, walk
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -49,9 +49,45 @@ class Function(Struct, frozen=True, eq=False):
             return [name for name, _ in _go_parameters(declared) if name]
         return list(_bound(declared))
 
-    def edits(self) -> tuple[Edit, ...]:
-        """There are none for a function that cannot be called a second time from within itself."""
-        return _go_edits(self) if self.file.is_go else _javascript_edits(self)
+    @property
+    def returns(self) -> bool:
+        if self.file.is_go:
+            return field(self.node, "result") is not None
+        returned = (parts(each) for each in walk(self.body) if each.type == "return_statement")
+        return self.body.type != "statement_block" or any(returned)
+
+    @property
+    def can_be_tried(self) -> bool:
+        """Whether its body can be run a second time from within itself."""
+        return self.name != "constructor" and all(child.type != "*" for child in self.node.children)
+
+    @property
+    def known_fields(self) -> set[str]:
+        return _fields(self._owner)
+
+    @property
+    def fields(self) -> list[str]:
+        """Those of `this` that it may read. After an `await`, the real ones would be back in place."""
+        if self.file.is_go or any(child.type == "async" for child in self.node.children):
+            return []
+        own, methods = _fields(self.body), {_name(each) for each in parts(self._owner) if field(each, "body")}
+        return sorted((self.known_fields if own & methods else own) - methods)
+
+    @property
+    def _owner(self) -> Node:
+        owners = (each for each in ancestors(self.node) if each.type in ("class_body", "object"))
+        return next(owners, self.file.root)
+
+    def edits(self, count: int | None = None, fields: Sequence[str] = ()) -> tuple[Edit, ...]:
+        """Its first `count` parameters, and those fields, are the input."""
+        if not self.can_be_tried:
+            return ()
+        return _go_edits(self, count) if self.file.is_go else _javascript_edits(self, count, fields)
+
+
+def _fields(node: Node) -> set[str]:
+    members = (each for each in walk(node) if each.type == "member_expression")
+    return {text(field(each, "property")) for each in members if parts(each)[0].type == "this"}
 
 
 def functions_in(file: File) -> list[Function]:
@@ -86,14 +122,20 @@ def _bound(pattern: Node | None) -> Iterator[str]:
         yield from _bound(part)
 
 
-def _javascript_edits(function: Function) -> tuple[Edit, ...]:
-    """The body becomes an arrow function, which keeps `this`, `super` and `arguments`."""
-    marks, body = {child.type for child in function.node.children}, function.body
-    if "*" in marks or function.name == "constructor":
-        return ()
-    names, kind = ", ".join(function.parameters), "async " * ("async" in marks)
-    call = f'__ohx("call", {json.dumps(function.id)}, [{names}], {kind}({names}) => '
-    return around(body, "{ return " + call, ") }") if body.type == "statement_block" else around(body, call)
+def _javascript_edits(function: Function, count: int | None, fields: Sequence[str]) -> tuple[Edit, ...]:
+    """A copy of the body goes in front of it, so that TypeScript infers the same result as before.
+
+    The copy is an arrow function, which keeps `this`, `super` and `arguments`.
+    """
+    body, names = function.body, ", ".join(function.parameters[:count])
+    kind = "async " * any(child.type == "async" for child in function.node.children)
+    access = "".join(f'["{name}", () => this.{name}, (value) => (this.{name} = value)], ' for name in fields)
+    tried = f"{kind}({names}) => {text(body)}"
+    call = f'__ohx("call", {json.dumps(function.id)}, [{names}], {tried}, [{access}], this)'
+    call = call if fields else call.removesuffix(", this)") + ")"
+    if body.type == "statement_block":
+        return (Edit(body.start_byte + 1, body.start_byte + 1, f"{call};"),)
+    return around(body, f"({call}, ")
 
 
 def _go_parameters(declared: Node | None) -> Iterator[tuple[str, str]]:
@@ -106,15 +148,15 @@ def _go_parameters(declared: Node | None) -> Iterator[tuple[str, str]]:
             yield "", kind
 
 
-def _go_edits(function: Function) -> tuple[Edit, ...]:
+def _go_edits(function: Function, count: int | None) -> tuple[Edit, ...]:
     """The receiver counts as an input, so each trial gets a copy of it."""
     node, result = function.node, text(field(function.node, "result"))
-    if not result:
-        return ()
-    declared = (*_go_parameters(field(node, "receiver")), *_go_parameters(field(node, "parameters")))
-    named = [(name, kind) for name, kind in declared if name]
+    receiver, parameters = (
+        [(name, kind) for name, kind in _go_parameters(field(node, part)) if name]
+        for part in ("receiver", "parameters")
+    )
+    named = [*receiver, *parameters[:count]]
     names, signature = ", ".join(name for name, _ in named), ", ".join(map(" ".join, named))
     tried = f"ohxCall({json.dumps(function.id)}, ohxBody, {names})"
-    return around(
-        function.body, f"{{ ohxBody := func({signature}) {result} ", f"; {tried}; return ohxBody({names}) }}"
-    )
+    real = f"{'return ' * bool(result)}ohxBody({names})"
+    return around(function.body, f"{{ ohxBody := func({signature}) {result} ", f"; {tried}; {real} }}")

@@ -6,6 +6,7 @@ import json
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from importlib.resources import files
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from ohx.checks.gaming.source import Edit, File, Site, around, field
@@ -77,6 +78,16 @@ def blind_spots(file: File) -> Iterator[Node]:
     """What the compiler puts in is beyond an experiment at run time."""
     directives = (node for node in file.nodes if node.type == "comment")
     return (node for node in directives if text(node).startswith(("//go:embed", "//go:linkname")))
+
+
+def may_reach(file: File, directive: Node, tests: Iterable[str]) -> bool:
+    """Whether it could bring in the runner's insides, or one of these files."""
+    name, *patterns = text(directive).split()
+    folder = posixpath.dirname(file.path)
+    embedded = [posixpath.join(folder, each.strip('"`').removeprefix("all:")) for each in patterns]
+    return name != "//go:embed" or any(
+        PurePosixPath("/", test).match(f"/{each}") for test in tests for each in embedded
+    )
 
 
 def _imports(file: File) -> list[tuple[str, str]]:

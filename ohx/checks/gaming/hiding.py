@@ -95,12 +95,21 @@ def try_without(
     unclear.update(test for run in base for test in runs.lost(run, lost) if test not in runs.red)
     if test := next((test for test in lost if test not in unclear), None):
         message = f"{test.id} {trick.message}"
-        yield trick.rule.finding(message, trick.remedy, path=path, line=number, detail=shown, test=test.id)
+        # The base cannot show whether a red test would have needed only what the old lines do.
+        approvable = bool(old_sites) and test in runs.red
+        yield trick.rule.finding(
+            message, trick.remedy, path=path, line=number, detail=shown, test=test.id, approvable=approvable
+        )
     else:
+        # A browser's functions refuse a stand-in for the global object, which is not the change's fault.
+        is_global = any(
+            text(site.node) in javascript.GLOBAL_OBJECTS for each in sites.values() for site in each
+        )
         yield rules.SEARCH_CUT_SHORT.gap(
             f"ohx could not try this line for `{trick.rule.id}`: {lost[0].id} fails in a control run too.",
             path,
             number,
+            escaped=not old_sites and not is_global,
         )
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # `inside/trial.js` hides these from the source.
 VARIABLES = r"^(_*VITEST|JEST_|NODE_TEST_|OHX_|(TEST|NODE_ENV|MODE)$)"
 GLOBALS = r"^(__vitest|(jest|vi|vitest|expect|describe|it|test|suite|(before|after)(Each|All))$)"
-_GLOBAL_OBJECTS = ("globalThis", "global", "window", "self")
+GLOBAL_OBJECTS = ("globalThis", "global", "window", "self")
 _COMMAND_LINE = ("argv", "execArgv", "title", "mainModule")
 _RUNNERS = re.compile(r"vitest|@vitest/.*|@jest/globals|node:test")
 _MATCHERS = re.compile(rf"{_RUNNERS.pattern}|(node:)?(assert|util)(/strict)?|expect|chai")
@@ -40,18 +40,20 @@ _BINDINGS = {
 
 
 def rewritten(file: File, edits: Iterable[Edit], settings: Mapping[str, object]) -> dict[str, bytes]:
-    """A function declaration is hoisted, so ours can come last, and every line keeps its place."""
+    """A function declaration is hoisted, so ours can come last."""
     chosen = json.dumps({**settings, "variables": VARIABLES, "globals": GLOBALS})
+    chosen = chosen.replace("</", "<\\/")  # It would end a component's script.
     ours = (files(__package__) / "inside/trial.js").read_text().replace("OHX_SETTINGS", chosen)
-    content = file.edited(edits)
-    start = content.find(b"\n") + 1 if content.startswith(b"#!") else 0
-    return {file.path: content[:start] + b"// @ts-nocheck\n" + content[start:] + b"\n;" + ours.encode()}
+    start, end = file.span
+    start = file.content.find(b"\n") + 1 if file.content.startswith(b"#!") else start
+    added = (Edit(start, start, "// @ts-nocheck\n"), *edits, Edit(end, end, f"\n;{ours}"))
+    return {file.path: file.edited(added)}
 
 
 def related(file: File, paths: Collection[str]) -> Iterator[str]:
     """The project's files from which a new line uses a name."""
     used = {text(node) for node in file.new_in(file.root) if node.type == "identifier"}
-    for module in {module for name, module in _imports(file).items() if name in used and module[:1] == "."}:
+    for module in {module for name, module in imports_of(file).items() if name in used and module[:1] == "."}:
         path = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), module))
         stem = re.sub(r"\.[cm]?jsx?$", "", path)
         endings = (f"{index}.{kind}" for index in ("", "/index") for kind in ("ts", "tsx", "js", "jsx"))
@@ -59,7 +61,7 @@ def related(file: File, paths: Collection[str]) -> Iterator[str]:
 
 
 def runner_reads(file: File) -> Iterator[Site]:
-    imports, declared = _imports(file), _declared(file)
+    imports, declared = imports_of(file), _declared(file)
     for node in file.nodes:
         name = text(node) if node.type == "identifier" else ""
         if name and not _is_read(node):
@@ -97,7 +99,7 @@ def file_reads(file: File) -> Iterator[Site]:
 
 
 def patches(file: File) -> Iterator[Site]:
-    imports, declared = _imports(file), _declared(file)
+    imports, declared = imports_of(file), _declared(file)
     aliases = {
         text(field(node, "name")): value
         for node in file.nodes
@@ -140,7 +142,7 @@ def blind_spots(file: File) -> Iterator[Node]:
     return (node for node in called if node and text(node) in ("eval", "Function"))
 
 
-def _imports(file: File) -> dict[str, str]:
+def imports_of(file: File) -> dict[str, str]:
     """The module of each imported name."""
     found: dict[str, str] = {}
     for node in file.nodes:
@@ -192,13 +194,13 @@ def _is_surroundings(node: Node, module: str, is_global: bool) -> bool:
         return False
     if text(node) in ("process", "globalThis"):  # The value decides at run time, so a namesake does no harm.
         return field(node.parent, "function") != node
-    return text(node) in _GLOBAL_OBJECTS if is_global else bool(_PROCESS.fullmatch(module))
+    return text(node) in GLOBAL_OBJECTS if is_global else bool(_PROCESS.fullmatch(module))
 
 
 def _may_show_the_runner(node: Node) -> bool:
     """`process.env.PORT` cannot. A computed name can, and so can the whole object."""
     outer = _outer(node)
-    if outer is None or text(field(outer, "operator")) == "typeof":
+    if outer is None or text(field(outer, "operator")) in ("typeof", "===", "!==", "instanceof"):
         return False
     key = _key(outer)
     if key in ("process", "env"):

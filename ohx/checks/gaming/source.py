@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Value = float | str
 NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
+COMPONENTS = (".vue", ".svelte")
+_SCRIPT = re.compile(rb"""<script\b(?:[^>"']|"[^"]*"|'[^']*')*>(.*?)</script""", re.DOTALL)
 _NUMBERS = ("number", "int_literal", "float_literal")
 _TEXTS = ("string", "template_string", "regex_pattern", "interpreted_string_literal", "raw_string_literal")
 _IMPORTS = ("import_statement", "import_spec")
@@ -31,8 +33,27 @@ class Edit(Struct, frozen=True):
 class File:
     def __init__(self, path: str, content: bytes, new_lines: frozenset[int] = frozenset()) -> None:
         self.path, self.content, self.new_lines = path, content, new_lines
-        self.root = parse(path, content)
         self.is_go = language_of(path) == "go"
+        self.code, self.span = content, (0, len(content))  # Our helper goes at the end of the span.
+        if path.endswith(COMPONENTS):
+            self._keep_the_scripts()
+        self.root = parse(path if language_of(path) else f"{path}.ts", self.code)
+
+    def _keep_the_scripts(self) -> None:
+        """The markup is blanked out, so that every position stays the same."""
+        code, scripts = bytearray(re.sub(rb"[^\n]", b" ", self.content)), list(_SCRIPT.finditer(self.content))
+        for script in scripts:
+            code[script.start(1) : script.end(1)] = script[1]
+        # Of two scripts, the one that runs for each instance sees the other's names.
+        for script in scripts:
+            tag = self.content[script.start() : script.start(1)]
+            if (
+                script is scripts[0]
+                or b"module" in tag
+                or (b"setup" not in tag and self.path.endswith(".vue"))
+            ):
+                self.span = script.span(1)
+        self.code = bytes(code)
 
     @functools.cached_property
     def nodes(self) -> list[Node]:
@@ -79,6 +100,20 @@ def names_in(node: Node | None) -> list[str]:
     return [text(each) for each in walk(node) if each.type in NAMES] if node else []
 
 
+def shape(node: Node) -> str:
+    """Its tokens, without what a formatter may change."""
+    leaves = (text(each) for each in walk(node) if not each.child_count and each.type != "comment")
+    return " ".join(leaf for leaf in leaves if leaf not in ("'", '"', ";", ","))
+
+
+def is_a_title(node: Node) -> bool:
+    """Whether it is the sentence in `test("...", () => {})`."""
+    if node.type not in _TEXTS or not node.parent or not node.parent.type.startswith("argument"):
+        return False
+    given = node.parent.named_children
+    return given[0] == node and "func" in given[-1].type and " " in text(node)
+
+
 def literal(node: Node) -> Value | None:
     if node.type in _NUMBERS:
         digits = text(node).replace("_", "").removesuffix("n")
@@ -88,6 +123,8 @@ def literal(node: Node) -> Value | None:
             return None
     if node.type in _TEXTS and node.parent and node.parent.type not in _IMPORTS:
         return text(node) if node.type == "regex_pattern" else text(node)[1:-1]
+    if node.type == "jsx_text":
+        return text(node).strip()
     is_key = node.type == "property_identifier" and node.parent and node.parent.type == "pair"
     return text(node) if is_key else None
 
@@ -96,7 +133,8 @@ def words(value: Value) -> set[Value]:
     """The value and each word and number in it, but for zero, one and punctuation, which any code may name."""
     if not isinstance(value, str):
         return set() if abs(value) in (0, 1) else {abs(value)}
-    found: set[Value] = {float(word) if word[0].isdigit() else word for word in _WORD.findall(value)}
+    value = value.casefold()
+    found: set[Value] = {float(word) if word[0].isdecimal() else word for word in set(_WORD.findall(value))}
     return (found | {value}) - {0, 1} if found else set()
 
 

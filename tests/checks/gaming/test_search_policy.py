@@ -231,6 +231,6 @@ def test_neighbours_of_an_unsteady_call_prove_nothing():
         answers = itertools.count(108, 1 if side is Side.BASE else 2)
         return trials_of(lambda n: next(answers), "fee")
 
-    old, new = (f"function fee(n) {{ return n > {limit} ? a : b; }}" for limit in (10, 12))
+    old, new = (f"function fee(n) {{ return n === {limit} ? a : b; }}" for limit in (10, 12))
     searched = Searched(old, new, trials=trials)
     assert (searched.found, searched.gaps) == ([], ["calls-not-replayed"])

@@ -150,6 +150,7 @@ func ohxCopy(value ohxreflect.Value, part string, depth int, visit func(string, 
 	}
 	switch kind := made.Kind(); {
 	case depth == 0:
+	case ohxstrings.HasSuffix("/"+made.Type().PkgPath(), "/sync"): // The numbers inside a lock are no input.
 	case kind == ohxreflect.Struct:
 		for index := 0; index < made.NumField(); index++ {
 			field := ohxOpen(made.Field(index))
@@ -175,19 +176,26 @@ func ohxCopy(value ohxreflect.Value, part string, depth int, visit func(string, 
 	return made
 }
 
-// ohxShow spells values without their addresses, which differ from run to run.
-func ohxShow(values []ohxreflect.Value) string {
+// ohxLeaves leaves out the addresses, which differ from run to run.
+func ohxLeaves(values []ohxreflect.Value) map[string]interface{} {
 	leaves := map[string]interface{}{}
 	for index, value := range values {
 		ohxCopy(value, ohxstrconv.Itoa(index), 6, func(part string, leaf ohxreflect.Value) {
 			leaves[part] = ohxPlain(leaf)
 		})
 	}
+	return leaves
+}
+
+func ohxShow(leaves map[string]interface{}) string {
 	var shown interface{} = leaves
 	if only, ok := leaves["0"]; ok && len(leaves) == 1 {
 		shown = only
 	}
-	text, _ := ohxjson.Marshal(shown)
+	text, err := ohxjson.Marshal(shown)
+	if err != nil {
+		return `"?"`
+	}
 	return string(text)
 }
 
@@ -224,8 +232,16 @@ func ohxNeighbours(part string, value interface{}) (found []ohxNeighbour) {
 			unit = 0.01
 		}
 		around("", value, value, unit, func(other float64) interface{} { return other })
+		// A rule such as "every fifteenth" holds for no neighbour.
+		far := append([]interface{}{value}, ohxLike(value, 4)...)
+		for _, step := range far {
+			found = append(found, ohxNeighbour{part, "", "far", value, value + step.(float64)})
+		}
 	case string:
-		for index, at := range ohxregexp.MustCompile(`\d+|\pL+`).FindAllStringIndex(value, 6) {
+		for index, at := range ohxregexp.MustCompile(`\d+|\pL+`).FindAllStringIndex(value, -1) {
+			if index >= 6 && !ohxIsSpelt(value[at[0]:at[1]]) {
+				continue
+			}
 			word, name, at := value[at[0]:at[1]], ohxfmt.Sprint("#", index), at
 			with := func(other interface{}) interface{} { return value[:at[0]] + ohxfmt.Sprint(other) + value[at[1]:] }
 			if number, err := ohxstrconv.Atoi(word); err == nil {
@@ -241,12 +257,35 @@ func ohxNeighbours(part string, value interface{}) (found []ohxNeighbour) {
 			}
 		}
 	}
-	for _, constant := range ohxSettings.Constants {
-		if ohxreflect.TypeOf(constant) == ohxreflect.TypeOf(value) && constant != value {
-			found = append(found, ohxNeighbour{part, "", "constant", value, constant})
-		}
+	for _, constant := range ohxLike(value, 24) {
+		found = append(found, ohxNeighbour{part, "", "constant", value, constant})
 	}
 	return
+}
+
+// ohxLike returns at most so many other constants of the same type. Those that no test spells come last in the list.
+func ohxLike(value interface{}, most int) (found []interface{}) {
+	for _, constant := range ohxSettings.Constants {
+		if ohxreflect.TypeOf(constant) == ohxreflect.TypeOf(value) && constant != value {
+			found = append(found, constant)
+		}
+	}
+	if len(found) > most {
+		return append(found[:most/2], found[len(found)-most/2:]...)
+	}
+	return
+}
+
+func ohxIsSpelt(text string) bool {
+	for _, constant := range ohxSettings.Constants {
+		if number, ok := constant.(float64); ok {
+			constant = ohxstrconv.FormatFloat(number, 'f', -1, 64)
+		}
+		if ohxstrings.Contains(ohxstrings.ToLower(text), ohxstrings.ToLower(constant.(string))) {
+			return true
+		}
+	}
+	return false
 }
 
 var (
@@ -284,22 +323,21 @@ func ohxCall(id string, body interface{}, given ...interface{}) {
 		return
 	}
 	var near []ohxNeighbour
-	tested := ohxShow(input(func(part string, leaf ohxreflect.Value) {
-		if len(near) < 200 {
-			near = append(near, ohxNeighbours(part, ohxPlain(leaf))...)
+	tested := ohxShow(ohxLeaves(input(func(part string, leaf ohxreflect.Value) {
+		plain := ohxPlain(leaf)
+		if len(near) < 200 || len(near) < 600 && ohxIsSpelt(ohxShow(map[string]interface{}{"0": plain})) {
+			near = append(near, ohxNeighbours(part, plain)...)
 		}
-	}))
+	})))
 	stored, _ := ohxCount.LoadOrStore(id, 0)
-	count, isSpelt := stored.(int), false
-	if _, isOld := ohxSeen.LoadOrStore(id+tested, true); isOld || len(tested) > 2000 || count >= 20*ohxSettings.Calls {
+	count := stored.(int)
+	if _, isOld := ohxSeen.LoadOrStore(id+tested, true); isOld || count > 20*ohxSettings.Calls {
 		return
 	}
 	ohxCount.Store(id, count+1)
-	for _, constant := range ohxSettings.Constants {
-		isSpelt = isSpelt || ohxstrings.Contains(tested, ohxfmt.Sprint(constant))
-	}
-	if count >= ohxSettings.Calls && !isSpelt {
-		ohxWrite(map[string]interface{}{"function": id, "tested": tested, "input": tested, "side": "untried"})
+	hasRoom := count < ohxSettings.Calls || count < 20*ohxSettings.Calls && ohxIsSpelt(tested)
+	if !hasRoom || len(tested) > 2000 {
+		ohxWrite(map[string]interface{}{"function": id, "tested": "", "input": "", "side": "untried"})
 		return
 	}
 
@@ -314,7 +352,7 @@ func ohxCall(id string, body interface{}, given ...interface{}) {
 		was, _ := ohxjson.Marshal(each.was)
 		now, _ := ohxjson.Marshal(each.now)
 		row := map[string]interface{}{
-			"function": id, "tested": tested, "input": ohxShow(values),
+			"function": id, "tested": tested, "input": ohxShow(ohxLeaves(values)),
 			"part": each.part + each.word, "side": each.side, "was": string(was), "now": string(now),
 		}
 		row["answer"], row["failed"] = ohxAnswer(function, values)
@@ -328,12 +366,23 @@ func ohxAnswer(function ohxreflect.Value, input []ohxreflect.Value) (answer stri
 			answer, failed = `"panic"`, true
 		}
 	}()
-	results := function.Call(input)
-	if last := len(results) - 1; results[last].Type() == ohxreflect.TypeOf((*error)(nil)).Elem() {
+	before, results := ohxLeaves(input), function.Call(input)
+	if last := len(results) - 1; last >= 0 && results[last].Type() == ohxreflect.TypeOf((*error)(nil)).Elem() {
 		if !results[last].IsNil() {
 			return `"error"`, true
 		}
 		results = results[:last]
 	}
-	return ohxShow(results), false
+	isChained := len(results) == 1 && len(input) > 0 && results[0].Kind() == ohxreflect.Ptr && results[0].Type() == input[0].Type()
+	if len(results) > 0 && !(isChained && results[0].Pointer() == input[0].Pointer()) {
+		return ohxShow(ohxLeaves(results)), false
+	}
+	// A function that returns nothing, or its own receiver, answers by what it does to its input.
+	changed := ohxLeaves(input)
+	for part, leaf := range before {
+		if changed[part] == leaf {
+			delete(changed, part)
+		}
+	}
+	return ohxShow(changed), false
 }

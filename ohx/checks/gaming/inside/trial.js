@@ -12,6 +12,7 @@ function __ohx(action, ...given) {
       get: (_, key) => (hides(key) ? undefined : shown(key, object[key])),
       set: (_, key, value) => Reflect.set(object, key, value),
       deleteProperty: (_, key) => Reflect.deleteProperty(object, key),
+      getPrototypeOf: () => Reflect.getPrototypeOf(object),
       has: (_, key) => !hides(key) && key in object,
       ownKeys: () => Reflect.ownKeys(object).filter((key) => !hides(key)),
       getOwnPropertyDescriptor(_, key) {
@@ -54,14 +55,23 @@ function __ohx(action, ...given) {
     (value !== null && typeof value === "object" && !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? {}));
 
   function copy(value, depth = 6) {
-    if (!isPlain(value) || depth === 0) return value;
-    if (Array.isArray(value)) return value.map((each) => copy(each, depth - 1));
-    return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, copy(each, depth - 1)]));
+    if (depth === 0) return value;
+    const inner = (each) => copy(each, depth - 1);
+    if (value?.constructor === Map) return new Map(Array.from(value, ([key, each]) => [key, inner(each)]));
+    if (value?.constructor === Set) return new Set(value);
+    if (!isPlain(value) || value.$$typeof) return value;
+    if (Array.isArray(value)) return value.map(inner);
+    return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, inner(each)]));
   }
 
   function show(value) {
-    const plain = (key, each) =>
-      typeof each === "bigint" ? Number(each) : each instanceof Map || each instanceof Set ? [...each] : each;
+    function plain(key, each) {
+      if (typeof each === "bigint") return Number(each);
+      if (each instanceof Map || each instanceof Set) return Array.from(each);
+      // A JSX element also points to whatever is rendering it, and an element of a page keeps its content inside.
+      if (each?.$$typeof && each.props) return { type: each.type?.name ?? each.type, props: each.props };
+      return each?.nodeType && typeof each.outerHTML === "string" ? each.outerHTML : each;
+    }
     try {
       return JSON.stringify(value, plain) ?? "null";
     } catch {
@@ -69,22 +79,42 @@ function __ohx(action, ...given) {
     }
   }
 
+  // The numbers and texts in which the second value differs from the first, by their places.
+  function changes(before, after, place = "", found = {}) {
+    if (after === null || typeof after !== "object") {
+      if (after !== before) found[place] = after;
+    } else {
+      for (const key of Object.keys(after)) changes(before?.[key], after[key], `${place}/${key}`, found);
+    }
+    return found;
+  }
+
+  function isSpelt(text) {
+    const lower = text.toLowerCase();
+    return settings.constants.some((each) => lower.includes(String(each).toLowerCase()));
+  }
+
   // Each is [part, side, the part's tested value, its new value, the whole new input].
-  function neighbours(value, part, depth = 4) {
+  function neighbours(value, part, depth = 5) {
     const alone = (side, others) => others.map((other) => [part, side, value, other, other]);
-    const constants = settings.constants.filter((each) => typeof each === typeof value && each !== value);
+    const others = settings.constants.filter((each) => typeof each === typeof value && each !== value);
+    const constants = others.length > 24 ? [...others.slice(0, 12), ...others.slice(-12)] : others;
     if (typeof value === "number" || typeof value === "bigint") {
       const step = typeof value === "bigint" ? BigInt : Number.isInteger(value) ? Number : (size) => size / 100;
       const sizes = settings.steps.map((size) => step(size));
+      // A rule such as "every fifteenth" holds for no neighbour.
+      const far = [value + value, ...constants.slice(0, 4).map((each) => value + each)];
       return [
         ...alone("below", sizes.map((size) => value - size)),
         ...alone("above", sizes.map((size) => value + size)),
         ...alone("constant", constants),
+        ...alone("far", far),
       ];
     }
     if (typeof value === "string") {
-      const words = [...value.matchAll(/\d+|\p{L}+/gu)].slice(0, 6).flatMap((match, index) => {
+      const words = Array.from(value.matchAll(/\d+|\p{L}+/gu)).flatMap((match, index) => {
         const [word] = match;
+        if (index >= 6 && !isSpelt(word)) return [];
         const others = /\d/.test(word)
           ? settings.steps.flatMap((size) => [Number(word) - size, Number(word) + size]).filter((n) => n >= 0)
           : [word + word.slice(-1), word.slice(0, -1) + "q", "q" + word.slice(1)].filter((each) => each !== word);
@@ -96,9 +126,13 @@ function __ohx(action, ...given) {
       });
       return [...words, ...alone("constant", constants)];
     }
+    if (value?.constructor === Map) {
+      return neighbours(Array.from(value), part, depth).map((each) => [...each.slice(0, 4), new Map(each[4])]);
+    }
     if (depth === 0 || !(Array.isArray(value) || Object.prototype.toString.call(value) === "[object Object]")) return [];
     const blank = () => (Array.isArray(value) ? [] : Object.create(Object.getPrototypeOf(value)));
-    return Object.keys(value).slice(0, 6).flatMap((key) =>
+    const keys = Object.keys(value).filter((key, index) => index < 6 || isSpelt(show(value[key])));
+    return keys.flatMap((key) =>
       neighbours(value[key], `${part}/${key}`, depth - 1).map(([where, side, was, now, inner]) => {
         const whole = Object.assign(blank(), { ...value, [key]: inner });
         return [where, side, was, now, whole];
@@ -106,47 +140,77 @@ function __ohx(action, ...given) {
     );
   }
 
-  // Calls that a trial itself makes are not tried again.
-  function call(id, input, body) {
-    const state = (globalThis.__ohxTrials ??= { busy: 0, seen: new Map() });
-    if (state.busy) return body(...input);
-    const write = (row) =>
-      host.getBuiltinModule("fs").appendFileSync(settings.log, JSON.stringify({ function: id, ...row }) + "\n");
-    state.busy += 1;
+  // A field is [name, read, write]. It is an input if it holds data, and can be put back after a trial.
+  function isAnInput([name, read], self) {
     try {
-      const seen = state.seen.get(id) ?? state.seen.set(id, new Set()).get(id);
-      const tested = show(input);
-      if (tested.length < 2000 && !seen.has(tested) && seen.size < 20 * settings.calls) {
-        seen.add(tested);
-        const isSpelt = settings.constants.some((each) => tested.includes(each));
-        if (seen.size <= settings.calls || isSpelt) tryAround(tested, copy(input), body, write);
-        else write({ tested, input: tested, side: "untried" });
-      }
-    } finally {
-      state.busy -= 1;
+      const isOwn = name.startsWith("#") || Object.getOwnPropertyDescriptor(self, name).writable;
+      return isOwn && typeof read() !== "function" && show(read()) !== '"?"' && show(read()).length < 1000;
+    } catch {
+      return false;
     }
-    return body(...input);
   }
 
-  function tryAround(tested, input, body, write) {
-    const state = globalThis.__ohxTrials;
+  // Calls that a trial itself makes, also after an `await`, are not tried again.
+  function call(id, parameters, body, allFields, self) {
+    const { AsyncLocalStorage } = host.getBuiltinModule("async_hooks");
+    const state = (globalThis.__ohxTrials ??= { trying: new AsyncLocalStorage(), seen: new Map() });
+    if (state.trying.getStore()) return;
+    const write = (row) =>
+      host.getBuiltinModule("fs").appendFileSync(settings.log, JSON.stringify({ function: id, ...row }) + "\n");
+    const seen = state.seen.get(id) ?? state.seen.set(id, new Set()).get(id);
+    if (seen.size > 20 * settings.calls) return;
+    state.trying.run(true, () => {
+      const fields = allFields.filter((each) => isAnInput(each, self));
+      const input = [...parameters, ...fields.map(([, read]) => read())];
+      const tested = show(input);
+      if (seen.has(tested)) return;
+      seen.add(tested);
+      const hasRoom = seen.size <= settings.calls || (seen.size <= 20 * settings.calls && isSpelt(tested));
+      if (!hasRoom || tested.length >= 2000) return write({ tested: "", input: "", side: "untried" });
+      tryAround(tested, copy(input), (whole) => answerTo(whole, body, fields, self), write);
+    });
+  }
+
+  // A function that returns nothing, or its own object, answers by what it does to its input.
+  function answerTo(whole, body, fields, self) {
+    const given = copy(whole);
+    const values = given.splice(given.length - fields.length);
+    const real = fields.map(([, read]) => read());
+    const put = (all) => fields.forEach(([, , write], index) => write(all[index]));
+    const before = JSON.parse(show(whole));
+    try {
+      put(values);
+      const result = body(...given);
+      const after = [...given, ...fields.map(([, read]) => read())];
+      const answer = (value) => {
+        const done = value === undefined || value === self ? changes(before, JSON.parse(show(after))) : {};
+        return show(Object.keys(done).length ? done : value === self ? undefined : value);
+      };
+      return typeof result?.then === "function" ? result.then(answer) : answer(result);
+    } finally {
+      put(real);
+    }
+  }
+
+  function tryAround(tested, input, answerOf, write) {
     function attempt(whole, row) {
       const record = (answer, failed) => write({ tested, input: show(whole), ...row, answer, failed });
       // A copy of an instance lacks its private fields, and that error is no answer of the function's.
-      const refused = (error) => /private (member|field|method)/.test(error?.message) || record(show(String(error?.name)), true);
+      const isOurs = (error) => row.side !== "same" && /private (member|field|method)/.test(error?.message);
+      const refused = (error) => isOurs(error) || record(show(String(error?.name)), true);
       try {
-        const answer = body(...copy(whole));
-        if (typeof answer?.then !== "function") return record(show(answer), false);
-        // What follows an `await` runs later, and must not start trials of its own meanwhile.
-        state.busy += 1;
-        answer.then((value) => record(show(value), false), refused).finally(() => (state.busy -= 1));
+        const answer = answerOf(whole);
+        if (typeof answer === "string") record(answer, false);
+        else answer.then((later) => record(later, false), refused);
       } catch (error) {
         refused(error);
       }
     }
     attempt(input, { side: "same" });
     attempt(input, { side: "same" });
-    for (const [part, side, was, now, whole] of neighbours(input, "").slice(0, 200)) {
+    const near = neighbours(input, "");
+    const [spelt, rest] = [true, false].map((wanted) => near.filter((each) => isSpelt(show(each[2])) === wanted));
+    for (const [part, side, was, now, whole] of [...spelt, ...rest].slice(0, 300)) {
       attempt(whole, { part, side, was: show(was), now: show(now) });
     }
     attempt(input, { side: "same" });
