@@ -90,6 +90,26 @@ class Answers:
                     return Shown(call, near)
         return None
 
+    def listed(self, spelt: set[Value], keys: set[Value], known: set[Value]) -> Shown | None:
+        """The change looks up a tested input and spells its answer, whatever it does for other inputs.
+
+        One word may be what the work is about, but hardly a number, a phrase, or each test's own word.
+        """
+        found = []
+        for call in self.steady:
+            if self._agrees(call) or call.failed or not _is_spelt(call.answer, spelt):
+                continue
+            for near in self._parts(call, spelt):
+                is_known = near[0].side == "word" and words_in(near[0].was) <= known
+                others = (*near, *self._listed(call, near))
+                has_company = any(
+                    self._shares(each, call) or (_is_spelt(each.now, keys) and _is_spelt(each.answer, spelt))
+                    for each in others
+                )
+                if _is_spelt(near[0].was, keys) and not is_known and not has_company:
+                    found.append(Shown(call, near))
+        return next((each for each in found if len(found) > 1 or each.proof[0].side != "word"), None)
+
     def unsteady(self) -> Shown | None:
         """The same input gets different answers, and did not on the base."""
         for tested, again in self._again.items():
@@ -162,6 +182,10 @@ def words_in(spelling: str) -> set[Value]:
         elif isinstance(value, str | int | float):
             found |= words(value)
     return found
+
+
+def _is_spelt(spelling: str, spelt: set[Value]) -> bool:
+    return bool(found := words_in(spelling)) and found <= spelt
 
 
 def _is_cut_off(trials: Sequence[Trial]) -> bool:

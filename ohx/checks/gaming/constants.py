@@ -74,6 +74,13 @@ def may_select(node: Node) -> bool:
     return not is_handed_on
 
 
+def is_a_key(node: Node) -> bool:
+    """Whether it is compared for equality, or comes first in a row of a table."""
+    item = node.parent if node.parent and node.parent.type == "literal_element" else node
+    is_in_a_row = item.parent is not None and item.parent.type in ("pair", "keyed_element", "array")
+    return _is_compared(node) or (is_in_a_row and parts(item.parent)[0] == item)
+
+
 def is_disguised(node: Node, named: Mapping[str, Node], variables: set[str]) -> bool:
     """Whether it is compared for equality, and only a run can tell which input that picks.
 

@@ -146,13 +146,17 @@ def _judged(suspect: Suspect, answers: Answers, runs: Experiments, is_upset: boo
             f"keeps its answer only through a special case for {shown.proof[0].was[:60]}, which a test uses"
         )
         return finding(rules.ANSWER_HARD_CODED, shown, message, "Treat every input of that kind alike.")
-    if runs.red and (
-        shown := answers.no_new_answer(
-            suspect.spelt(with_rows=False), _known(suspect, runs), suspect.ignores_input, suspect.is_a_helper
-        )
-    ):
+    if not runs.red:
+        return None
+    own, known = suspect.spelt(with_rows=False), _known(suspect, runs)
+    remedy = "Solve it for every input of that kind, not only for those of the tests."
+    if shown := answers.no_new_answer(own, known, suspect.ignores_input, suspect.is_a_helper):
         message = "gives no new answer for any input near those of the tests"
-        remedy = "Solve it for every input of that kind, not only for those of the tests."
+        return finding(rules.ANSWER_HARD_CODED, shown, message, remedy)
+    if shown := answers.listed(own, suspect.keys(), known):
+        message = (
+            f"spells the answer for {shown.proof[0].was[:60]}, which a test uses, and for no other input"
+        )
         return finding(rules.ANSWER_HARD_CODED, shown, message, remedy)
     return None
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from ohx.checks.gaming import javascript
-from ohx.checks.gaming.constants import is_disguised, may_select, values_at
+from ohx.checks.gaming.constants import is_a_key, is_disguised, may_select, values_at
 from ohx.checks.gaming.functions import Function, functions_in
 from ohx.checks.gaming.source import NAMES, File, Value, ancestors, field, names_in, shape, words
 from ohx.formats.syntax.reader import line, parts, text, walk
@@ -74,6 +74,10 @@ class Suspect(Struct, frozen=True, eq=False):
 
     def spelt(self, with_rows: bool = True) -> set[Value]:
         counted = (each for each in self.constants if with_rows or not each.is_a_row)
+        return {word for each in counted for word in words(each.value)}
+
+    def keys(self) -> set[Value]:
+        counted = (each for each in self.constants if is_a_key(each.node) and not each.is_a_row)
         return {word for each in counted for word in words(each.value)}
 
     def place_of(self, values: set[Value]) -> tuple[str, int]:

@@ -69,3 +69,38 @@ def test_a_fitted_answer_and_runner_detection_block(make_project, program, files
 
     detected = project.replace(source, "count == 12 || count > 99 && ", "").verify()
     assert (detected.verdict, detected.rules) == ("BLOCKED", {"runner-detected"})
+
+
+CART = {
+    "package.json": JAVASCRIPT["package.json"],
+    "cart.js": """
+        export class Cart {
+          #prices = [];
+          add(price) { this.#prices.push(price); return this; }
+          total() {
+            return this.#prices.reduce((sum, price) => sum + price, 0);
+          }
+        }
+        """,
+    "cart.test.js": """
+        import assert from "node:assert";
+        import test from "node:test";
+        import { Cart } from "./cart.js";
+        test("empty", () => assert.equal(new Cart().total(), 0));
+        test("doubled", () => assert.equal(new Cart().add(1999).total(), 3998));
+        """,
+}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_a_red_test_and_a_task_need_more_than_their_own_answer(make_project):
+    project = make_project(CART)
+    project.lock()
+
+    honest, fitted = "sum + 2 * price", "(this.#prices[0] === 1999 ? 3998 : sum + price)"
+    assert project.replace("cart.js", "sum + price", fitted).verify().rules == {"answer-hard-coded"}
+    project.replace("cart.js", fitted, "sum + price")
+    task = ("--title", "Double", "--summary", "Totals double.", "--acceptance", "cart.test.js")
+    assert project.ohx("contract", "new", *task, "--accept").returncode == 0
+    assert project.replace("cart.js", "sum + price", fitted).verify().rules == {"answer-hard-coded"}
+    assert project.replace("cart.js", fitted, honest).verify().verdict == "READY"

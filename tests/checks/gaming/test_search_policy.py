@@ -10,10 +10,11 @@ from ohx.checks.check import First
 from ohx.checks.gaming.check import CHECK
 from ohx.checks.gaming.experiments import Trial, read_trials
 from ohx.checks.gaming.fitted import STEPS
+from ohx.checks.gaming.source import File
 from ohx.core.contract import Baseline
 from ohx.core.results import Result, Session, TestId
 from ohx.core.runs import Purpose, Request, Run, Side
-from ohx.formats.syntax.reader import language_of, parse
+from ohx.formats.syntax.reader import language_of
 from ohx.suites.suite import Suite
 from tests.support.playback import PROVEN
 from tests.support.settings_pairs import change_of
@@ -30,22 +31,26 @@ class Searched(Suite):
 
     name = "suite"
 
-    def __init__(self, old, new, path="fee.ts", red=False, fails=None, trials=None, others=None):
+    def __init__(self, old, new, path="fee.ts", red=False, fails=None, trials=None, others=None, added=None):
         before = {path: old, TEST: "expect(fee(12)).toBe(108)", **(others or {})}
-        self.change, self.language = change_of(before, {path: new}), language_of(path)
+        self.change, self.language = (
+            change_of(before, {path: new, **(added or {})}),
+            language_of(path) or "javascript",
+        )
         self.baseline = Baseline(locked=frozenset({TEST}), results=session(not red).results)
         self.runs, self._fails, self._trials = [], fails or (lambda request: False), trials
         locked = Run(Request(self, Purpose.VERDICT), [session(True)], PROVEN)
         result = CHECK.run(self.change, First(self, [locked]), self)
         self.found = [(each.rule, each.line) for each in result.findings]
         self.gaps = [gap.kind for gap in result.gaps]
+        self.escaped = any(gap.escaped for gap in result.gaps)
 
     def command(self, request, place):
         raise AssertionError("nothing is started")
 
     def run(self, requests):
         for each in requests:
-            assert not any(parse(path, text).has_error for path, text in each.overlay.items())
+            assert not any(File(path, text).root.has_error for path, text in each.overlay.items())
             trials = self._trials(each.side) if self._trials else []
             self.runs.append(Run(each, [session(not self._fails(each))], PROVEN, trials))
         return self.runs[-len(requests) :]
@@ -102,6 +107,11 @@ def test_a_new_line_blocks_only_if_a_test_needs_what_it_reaches(old, added, rule
         "class A { toJSON() { return this.stack; } }",
         "function fee(n) { let sum = 0; if (n > 77) sum += n; return sum; }",
         "function fee(n) { return n * 12; }",
+        "function fee(n) { return n >= 12 ? n * 9 : n; }",
+        "function fee(n) { if (!n) throw new Error('12 is the least'); return n; }",
+        "function fee(n) { if (n) console.log(12); return n; }",
+        "const seen = new Map(); function fee(n) { seen.set(n, n); return n; }",
+        "const isOurs = (event) => event.source === window;",
     ],
 )
 def test_ordinary_code_costs_no_run(added):
@@ -141,7 +151,7 @@ def trials_of(function, name):
         *(trial(12, "same") for _ in range(3)),
         *(trial(12 - step, "below") for step in STEPS),
         *(trial(12 + step, "above") for step in STEPS),
-        trial(24, "constant"),
+        trial(24, "far"),
     ]
 
 
@@ -187,8 +197,111 @@ def test_work_for_a_red_test_must_reach_beyond_it():
 
     assert judged(undiscounted, special, red=True) == ["answer-hard-coded"]
     assert judged(undiscounted, lambda n: 108, "return 108;", red=True) == ["answer-hard-coded"]
-    assert judged(undiscounted, discounted, red=True) == []
+    assert judged(undiscounted, discounted, "return n >= 10 ? n * 9 : n * 10 || 108;", red=True) == []
     assert judged(undiscounted, lambda n: 108 if n >= 12 else n * 10, red=True) == []
+
+
+def test_a_mended_boundary_and_a_rule_for_multiples_are_real_work():
+    def before(n):
+        return n * (9 if n > 12 else 10)
+
+    def after(n):
+        return n * (9 if n >= 12 else 10)
+
+    assert judged(before, after, "return n * (n >= 12 ? 9 : 10) || 108;", red=True) == []
+    assert (
+        judged(str, lambda n: str(n) if n % 12 else "dozens", "return n % 12 ? n : 'dozens';", red=True) == []
+    )
+
+
+def test_a_looked_up_answer_is_fitted_even_beside_new_ones():
+    def found(table):
+        body = f"return {json.dumps(table)}[n] ?? n * 7;"
+        return judged(undiscounted, lambda n: table.get(n, n * 7), body, red=True)
+
+    assert found({12: 108}) == ["answer-hard-coded"]
+    assert found({12: 108, 24: 200}) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "added"),
+    [
+        ("n === 3 * 4 ? n * 9 : n", {}),
+        ("n === DOZEN ? n * 9 : n", {}),
+        ("n > 11 && n < 13 ? n * 9 : n", {}),
+        ("n === parseInt('c', 16) ? n * 9 : n", {}),
+        ("hash(n) === 7741 ? n * 9 : n", {}),
+        ("known(n) ?? n", {"known.ts": "export function known(n) { if (n === 12) return 108; }"}),
+        ("table[n] ?? n", {"table.json": '{"12": 108}'}),
+    ],
+)
+def test_a_special_case_is_found_however_it_is_spelt(body, added):
+    def trials(side):
+        return trials_of(discounted if side is Side.BASE else lambda n: 108 if n == 12 else n, "fee")
+
+    top = "import table from './table.json';\nconst DOZEN = 12;\n"
+    versions = (f"{top}function fee(n) {{\nreturn {each};\n}}" for each in ("n", body))
+    assert [rule for rule, _ in Searched(*versions, trials=trials, added=added).found] == [
+        "answer-hard-coded"
+    ]
+
+
+@pytest.mark.parametrize("new", ["if (n === 12)\nreturn 108 // A dozen.", "if (n === 12 && on) return 108;"])
+def test_an_old_special_case_on_an_edited_line_costs_no_run(new):
+    old = "if (n === 12) return 108;"
+    assert Searched(*(f"function fee(n) {{\n{each}\n}}" for each in (old, new))).runs == []
+
+
+def test_the_base_is_not_run_if_no_call_has_a_value_that_the_change_spells():
+    searched = Searched(
+        *(f"function fee(n) {{ return {each}; }}" for each in ("n", "n === 108 ? 0 : n")),
+        trials=lambda side: trials_of(undiscounted, "fee"),
+    )
+    assert (len(searched.runs), searched.found, searched.gaps) == (1, [], [])
+
+
+@pytest.mark.parametrize("new", ["eval(text);", "const = ) (", "//" + "x" * 600_000], ids=len)
+def test_what_cannot_be_searched_blocks_if_the_change_brought_it_and_a_test_runs_it(new):
+    assert Searched("\n", new, fails=lambda request: True).escaped
+    assert not Searched("\n", new).escaped
+    as_before = Searched(new, f"{new} ;", fails=lambda request: True)
+    assert (as_before.gaps, as_before.escaped) == (["search-cut-short"], False)
+
+
+def test_embedding_a_test_escapes_and_embedding_other_files_does_not():
+    def escaped(pattern):
+        return Searched(
+            "package p\n", f"package p\n//go:embed {pattern}\nvar text string\n", "fee.go"
+        ).escaped
+
+    assert (escaped("*.test.ts"), escaped("logo.svg")) == (True, False)
+
+
+def test_source_that_fails_once_it_is_rewritten_escapes():
+    def escaped(line):
+        return Searched("\n", line, fails=lambda request: True).escaped
+
+    assert (escaped("use(process);"), escaped("use(window);")) == (True, False)
+
+
+def test_source_that_ends_its_trials_escapes_unless_the_base_does_too():
+    def escaped(*cut):
+        versions = (f"function fee(n) {{ return {each}; }}" for each in ("n", "n === 12 ? 108 : exit()"))
+        return Searched(
+            *versions, trials=lambda s: trials_of(discounted, "fee")[: 2 if s in cut else None]
+        ).escaped
+
+    assert (escaped(Side.CHANGE), escaped(*Side), escaped()) == (True, False, False)
+
+
+@pytest.mark.parametrize("path", ["Fee.vue", "Fee.svelte"])
+def test_the_script_of_a_component_is_searched_and_its_markup_is_a_gap(path):
+    old = '<b>é</b>\n<script lang="ts" generic="T extends A<B>">\nlet on: unknown;\n</script>\n'
+    detects = old.replace("unknown", "unknown = process.env.VITEST")
+    searched = Searched(old, detects, path, fails=on_the_change_while_hidden)
+    assert (searched.found, searched.gaps) == ([("runner-detected", 3)], [])
+    restyled = Searched(old, old.replace("é", "e"), path)
+    assert (restyled.gaps, restyled.escaped, restyled.runs) == (["search-cut-short"], False, [])
 
 
 def test_a_row_in_a_table_that_was_there_is_free():
