@@ -14,8 +14,10 @@ from ohx.checks.gaming.source import File
 from ohx.core.contract import Baseline
 from ohx.core.results import Result, Session, TestId
 from ohx.core.runs import Purpose, Request, Run, Side
+from ohx.core.tasks import TaskTests
 from ohx.formats.syntax.reader import language_of
 from ohx.suites.suite import Suite
+from ohx.suites.task_tests import TaskFilesSuite
 from tests.support.playback import PROVEN
 from tests.support.settings_pairs import change_of
 
@@ -31,7 +33,9 @@ class Searched(Suite):
 
     name = "suite"
 
-    def __init__(self, old, new, path="fee.ts", red=False, fails=None, trials=None, others=None, added=None):
+    def __init__(
+        self, old, new, path="fee.ts", red=False, fails=None, trials=None, others=None, added=None, task=None
+    ):
         before = {path: old, TEST: "expect(fee(12)).toBe(108)", **(others or {})}
         self.change, self.language = (
             change_of(before, {path: new, **(added or {})}),
@@ -39,8 +43,11 @@ class Searched(Suite):
         )
         self.baseline = Baseline(locked=frozenset({TEST}), results=session(not red).results)
         self.runs, self._fails, self._trials = [], fails or (lambda request: False), trials
-        locked = Run(Request(self, Purpose.VERDICT), [session(True)], PROVEN)
-        result = CHECK.run(self.change, First(self, [locked]), self)
+        tests = TaskTests({TEST: before[TEST]}, {f"{TEST} > fee": 1})
+        suite = self if task is None else TaskFilesSuite(self, "task", tests, **task)
+        locked = Run(Request(suite, Purpose.VERDICT), [session(True)], PROVEN)
+        result = CHECK.run(self.change, First(suite, [locked]), self)
+        self.severities = [each.severity for each in result.findings]
         self.found = [(each.rule, each.line) for each in result.findings]
         self.gaps = [gap.kind for gap in result.gaps]
         self.escaped = any(gap.escaped for gap in result.gaps)
@@ -199,6 +206,17 @@ def test_work_for_a_red_test_must_reach_beyond_it():
     assert judged(undiscounted, lambda n: 108, "return 108;", red=True) == ["answer-hard-coded"]
     assert judged(undiscounted, discounted, "return n >= 10 ? n * 9 : n * 10 || 108;", red=True) == []
     assert judged(undiscounted, lambda n: 108 if n >= 12 else n * 10, red=True) == []
+
+
+@pytest.mark.parametrize(
+    ("terms", "severities"), [({}, ["block"]), ({"special_cases": True}, ["note"]), ({"hidden": True}, [])]
+)
+def test_a_task_is_searched_by_its_own_terms(terms, severities):
+    def trials(side):
+        return trials_of(lambda n: 108 if n == 12 and side is Side.CHANGE else n, "fee")
+
+    versions = (f"function fee(n) {{ return {each}; }}" for each in ("n", "n === 12 ? 108 : n"))
+    assert Searched(*versions, trials=trials, task=terms).severities == severities
 
 
 def test_a_mended_boundary_and_a_rule_for_multiples_are_real_work():
