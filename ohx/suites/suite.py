@@ -1,6 +1,7 @@
 """The seam between ohx and a test runner. `docs/architecture.md` says how to add one."""
 
 import enum
+import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
@@ -27,6 +28,13 @@ class Ability(enum.Enum):
     WATCH = "watch"  # its runs honour `Probes`, and it can run experiments on the source
     COMPARE = "compare"  # it can run experiments on edited tests
     SYNTAX = "syntax"  # it has a `language`, in which its files can be read by meaning
+
+
+class Followed(Struct, frozen=True):
+    """The locked files of a suite that has a `language`, with the change's renames made."""
+
+    files: Mapping[str, bytes] = {}
+    names: tuple[str, ...] = ()  # each rename, in words
 
 
 class Suite(Protocol):
@@ -56,8 +64,21 @@ class Suite(Protocol):
         tree = change_tree(self.change, built)
         if request.tests is not Tests.LOCKED:
             return tree
-        locked = {path: self.change.base_files[path] for path in self.baseline.locked}
+        locked: Tree = {path: self.change.base_files[path] for path in self.baseline.locked}
+        locked |= {path: MadeFile(locked[path].mode, text) for path, text in self.followed.files.items()}
         return under_locked_tests(tree, locked, self.is_test_side)
+
+    @functools.cached_property
+    def followed(self) -> Followed:
+        if self.language != "javascript" or self.baseline.locked.isdisjoint(self.change.paths):
+            return Followed()
+        from ohx.suites.node.renames.follow import follow
+
+        return follow(self)
+
+    def locked_text(self, path: str) -> bytes | None:
+        """A file of the base, as a locked run of the change has it."""
+        return self.followed.files.get(path) or self.change.before(path)
 
     def edited_files(self) -> frozenset[str] | None:
         """The test files that the change touches, or None if it may reach any test. Then its own suite runs too."""

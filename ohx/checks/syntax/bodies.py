@@ -96,7 +96,23 @@ def _test(old: Code, new: Code) -> list[Difference]:
         or any(e.kind == "default" for e in more.walk())
     ):
         return [Difference(old, new)]
-    return _Blocks(_awaiting(old.kids[1]), _awaiting(new.kids[1]), True, "test").differences()
+    was, now = _awaiting(old.kids[1]), _awaiting(new.kids[1])
+    if (printed := _output(was)) and _output(now)[: len(printed)] == printed:
+        was, now = was.with_kids(was.kids[:-1]), now.with_kids(now.kids[:-1])
+    return _Blocks(was, now, True, "test").differences()
+
+
+def _output(body: Code) -> list[str]:
+    """The lines that a Go example must print in order. New statements at its end may add to them."""
+    comments = body.kids[-1].value if body.kids and body.kids[-1].kind == "directive" else ""
+    lines = [line.partition(" ") for line in comments.splitlines()]
+    is_one_group = all(
+        at == str(number) and rest.startswith("//") for number, (at, _, rest) in enumerate(lines)
+    )
+    first, *others = [rest[2:] for _, _, rest in lines] or [""]
+    if not is_one_group or not first.strip().startswith("Output:"):
+        return []
+    return "\n".join([first.strip().removeprefix("Output:"), *others]).strip().splitlines()
 
 
 def _awaiting(body: Code) -> Code:

@@ -1,8 +1,11 @@
-"""Edited tests of a suite that has `Ability.SYNTAX`: their syntax must check as much, and they must still run."""
+"""Edited tests of a suite that has `Ability.SYNTAX`: they must check as much, and still run."""
+
+from msgspec.structs import replace
 
 from ohx.checks.check import Check, CheckResult, First
 from ohx.checks.locked_files import TEST_EDITED, no_longer_run
 from ohx.checks.python.edits.weakening import TEST_REMOVED, TEST_SKIPPED
+from ohx.checks.python.renamed import NAMES_FOLLOWED, names_followed
 from ohx.core.change import Change
 from ohx.core.results import TestId
 from ohx.core.runs import Lab
@@ -10,7 +13,7 @@ from ohx.suites.suite import Ability
 
 
 class SyntaxCheck(Check):
-    rules = (TEST_EDITED, TEST_REMOVED, TEST_SKIPPED)
+    rules = (TEST_EDITED, TEST_REMOVED, TEST_SKIPPED, NAMES_FOLLOWED)
     needs = frozenset({Ability.RUN})
 
     def run(self, change: Change, first: First, lab: Lab) -> CheckResult:
@@ -21,7 +24,7 @@ class SyntaxCheck(Check):
         from ohx.checks.syntax.results import results_of
 
         baseline = first.suite.baseline
-        edits = Edits(first.suite.change, baseline.locked, first.suite.language)
+        edits = Edits(first.suite.change, baseline.locked, first.suite.language, first.suite.followed)
         edits.add_new_files(filter(first.suite.is_test_side, change.added()), baseline.locked)
         edits.outcomes = still_locked(edits.outcomes, baseline)
         missing = no_longer_run(first)
@@ -52,9 +55,31 @@ class SyntaxCheck(Check):
             )
             for test in missing
         ]
-        return CheckResult(
-            [*findings_of(edits.outcomes, ids), *edits.findings, *unexplained], renamed=renamed
-        )
+        found = list(findings_of(edits.outcomes, ids))
+        is_told = edits.findings or unexplained or any(each.rule == TEST_SKIPPED.id for each in found)
+        if found and not is_told and first.own and _both_pass(first):
+            from ohx.checks.syntax.faults.compare import doubt
+
+            passed = [each for each in first.own.session.results if each.outcome == "passed"]
+            running = [test for test in edits.new_tests if results_of(test, passed)]
+            why = doubt(first.suite, edits.outcomes, running, lab)
+            if why is None:
+                found = []
+            elif why:
+                # An approval names a finding by its message, which must not depend on the runs.
+                found[0] = replace(found[0], remedy=f"{why[0].upper()}{why[1:]}. {found[0].remedy}")
+        notes = [names_followed(names)] if (names := first.suite.followed.names) else []
+        return CheckResult([*found, *edits.findings, *unexplained, *notes], renamed=renamed)
+
+
+def _both_pass(first: First) -> bool:
+    """Faults tell nothing about tests that fail without them."""
+    if not first.own or not first.locked:
+        return False
+    protected = {test.test for test in first.suite.baseline.protected()}
+    sessions = [run.session for run in (*first.locked, first.own)]
+    failed = (r.test for each in sessions for r in each.results if r.outcome == "failed")
+    return not any(each.interruption for each in sessions) and protected.isdisjoint(failed)
 
 
 CHECK = SyntaxCheck()

@@ -19,7 +19,9 @@ from ohx.formats.syntax.code import Code
 from ohx.formats.syntax.reader import language_of
 from ohx.formats.syntax.runner_config import tool_of
 from ohx.formats.text import Unreadable
+from ohx.suites.suite import Followed
 
+_AS_LOCKED = Followed()
 _MOST_QUOTED, _LONGEST_QUOTE = 20, 300
 # The rules on dependencies judge these.
 _DEPENDENCIES = ("go.mod", "go.sum", "package-lock.json", "pnpm-lock.yaml")
@@ -37,10 +39,13 @@ def quoted(differences: Iterable[Difference]) -> str:
 
 
 class Edits:
-    def __init__(self, change: Change, locked: Collection[str], language: str) -> None:
-        self.change, self.language = change, language
+    def __init__(
+        self, change: Change, locked: Collection[str], language: str, followed: Followed = _AS_LOCKED
+    ) -> None:
+        self.change, self.language, self._followed = change, language, followed
         self.findings: list[Finding] = []
         self.outcomes: list[Outcome] = []
+        self.new_tests: list[Test] = []
         edited = [p for p in change.paths if p in locked and not tool_of(p) and name(p) not in _DEPENDENCIES]
         code = [path for path in edited if self._is_code(path)]
         added = [path for path in change.added() if self._is_code(path)]
@@ -74,7 +79,12 @@ class Edits:
     def _files(self, paths: Iterable[str], is_new: bool, must_parse: bool = True) -> dict[str, Code]:
         found = {}
         for path in paths:
-            if (content := (self.change.after if is_new else self.change.before)(path)) is None:
+            content = (
+                self.change.after(path)
+                if is_new
+                else self._followed.files.get(path) or self.change.before(path)
+            )
+            if content is None:
                 continue
             try:
                 found[path] = (go if self.language == "go" else javascript).read(path, content)
@@ -100,7 +110,7 @@ class Edits:
             new.pop(path, None)
         fresh = self._files(added, True, self.language == "go")
         was, now = self._tests(old), self._tests(new | fresh)
-        self.outcomes = outcomes(was, now)
+        self.outcomes, self.new_tests = outcomes(was, now), now
         if self.language == "go":
             self._new_methods(old, new | fresh)
         else:

@@ -11,7 +11,7 @@ from ohx.core.contract import Baseline
 from ohx.core.losses import Row
 from ohx.core.results import Result, Session, TestId
 from ohx.gate.losses import causes_of
-from ohx.suites.suite import Ability
+from ohx.suites.suite import Ability, Followed
 from tests.support.settings_pairs import change_of
 
 JS, GO, SNAP = "src/add.test.ts", "calc/add_test.go", "src/__snapshots__/add.test.ts.snap"
@@ -62,15 +62,21 @@ TOP, LAST, NEW_GO = "const allowed", "toContain(add(1, 0));", "func TestParts"
 
 
 def judged(after, language, results=(), own=None):
+    change = change_of(FILES, after)
     baseline = Baseline(
         locked=frozenset(path for path in FILES if path.startswith("calc") == (language == "go")),
         results=results,
     )
     suite = SimpleNamespace(
-        abilities={Ability.SYNTAX}, language=language, baseline=baseline, is_test_side=bool
+        abilities={Ability.SYNTAX},
+        language=language,
+        baseline=baseline,
+        is_test_side=bool,
+        followed=Followed(),
+        change=change,
     )
     run = own and SimpleNamespace(session=Session(own))
-    return CHECK.run(change_of(FILES, after), First(suite, (), run), None)
+    return CHECK.run(change, First(suite, (), run), None)
 
 
 def edited(path, old, new):
@@ -81,6 +87,7 @@ def edited(path, old, new):
 
 
 FREE = [
+    (GO, "\t// Output: 2", "\tPrint(3)\n\t// Output:\n\t// 2\n\t// 3"),
     (JS, '"', "'"),
     (JS, ";\n", " // why\n"),
     (JS, "const sum = add(7, 2)", "let sum: number = (add(7, 2) as number)!"),
