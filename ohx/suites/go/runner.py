@@ -23,7 +23,7 @@ from ohx.suites.go.files import Module, helpers_among, modules_in
 from ohx.suites.go.reader import Habits, Observed
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, limits_at_locking, time_limits
 from ohx.suites.sighted import Sighted
-from ohx.suites.suite import Ability, Found, LockedTests, Locking, Suite, unprotected_in
+from ohx.suites.suite import Ability, Followed, Found, LockedTests, Locking, Suite, unprotected_in
 
 if TYPE_CHECKING:
     from ohx.suites.go.renames.follow import Renames
@@ -44,6 +44,7 @@ class GoSuite(Suite):
         self._as_locked, self._renames = (change, name, baseline), self._follow() if follows else None
         if renames := self._renames:
             self.change, self.baseline = renames.change(), renames.baseline()
+            self.followed = Followed(names=renames.names)
             self._facts = Facts(renames.module(self._facts.module), renames.habits(self._facts.habits))
 
     def _follow(self) -> "Renames | None":

@@ -11,6 +11,7 @@ from ohx.checks.syntax.faults.untried import untried
 from ohx.checks.syntax.faults.uses import Uses
 from ohx.core.contract import Baseline
 from ohx.core.runs import Tests as Side
+from tests.support.go import needs_go
 from tests.support.settings_pairs import change_of
 
 TEST = "fee.test.js"
@@ -109,3 +110,20 @@ def test_a_table_with_a_rename_is_free_and_a_looser_table_is_not(make_project):
     loose = project.replace(TEST, "equal(price(n), due)", "ok(price(n) >= due)").verify()
     assert loose.verdict == "BLOCKED"
     assert "in the call price(2), the result is 19" in loose.finding("test-removed")["remedy"]
+
+
+@needs_go
+def test_a_go_helper_is_free_unless_it_checks_less(make_project):
+    check = "if Fee(2) != 18 { t.Error(0) }"
+    project = make_project(
+        {
+            "go.mod": "module shop\n\ngo 1.16\n",
+            "fee.go": "package shop\n\nfunc Fee(count int) int { return count * 9 }\n",
+            "fee_test.go": f'package shop\n\nimport "testing"\n\nfunc TestFee(t *testing.T) {{ {check} }}\n',
+        }
+    )
+    project.lock()
+    helper = "costs(t, 2, 18) }\n\nfunc costs(t *testing.T, n, due int) { if Fee(n) != due { t.Error(0) }"
+    assert project.replace("fee_test.go", check, helper).verify().verdict == "READY"
+    loose = project.replace("fee_test.go", "!= due", "< due").verify()
+    assert "result 1 is 19" in loose.finding("test-edited")["remedy"]
