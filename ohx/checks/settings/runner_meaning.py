@@ -27,7 +27,7 @@ _OF_VITE_NESTED = word_set(
 _HARMLESS = word_set("""
     outputFile silent verbose cache cacheDirectory watch watchPlugins watchPathIgnorePatterns watchman
     forceRerunTriggers testTimeout hookTimeout teardownTimeout slowTestThreshold maxWorkers minWorkers
-    maxConcurrency fileParallelism pool globals name displayName css clearMocks restoreMocks unstubEnvs
+    maxConcurrency fileParallelism pool globals name displayName css unstubEnvs
     unstubGlobals bail notify logHeapUsage detectOpenHandles diff chaiConfig ui open benchmark coverageDirectory
     coverageReporters coverageProvider coverage.reporter coverage.reportsDirectory coverage.provider
     coverage.clean coverage.reportOnFailure coverage.skipFull coverage.watermarks $schema
@@ -39,6 +39,7 @@ _OFF_IS_STRICT = word_set("""
 _ON_IS_STRICT = word_set("""
     collectCoverage coverage.enabled coverage.all typecheck.enabled expect.requireAssertions errorOnDeprecated ci
     isolate coverage.thresholds.perFile coverage.thresholds.autoUpdate coverage.thresholds.100.0
+    clearMocks restoreMocks resetMocks mockReset
 """)
 _CHOOSING = word_set(
     "include includeSource testMatch testRegex roots projects coverage.include collectCoverageFrom"

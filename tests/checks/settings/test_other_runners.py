@@ -29,6 +29,7 @@ CASES = {
     "runner-settings": [
         (VITE, ON, "passWithNoTests: true", "passWithNoTests: false"),
         (VITE, ON, "retry: 2", "testTimeout: 9000"),
+        (VITE, ON, "clearMocks: false", "clearMocks: true"),
         (VITE, ON, 'setupFiles: ["./s.ts"]', 'environment: "jsdom"'),
         (VITE, ON, 'include: ["src/*dd.test.ts"]', 'include: ["src/**/*.{test,spec}.ts"]'),
         (VITE, ON, 'exclude: ["**/slow/**"]', 'exclude: ["e2e/**"]'),
