@@ -9,10 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.core.commands import Ending, EventReader, Reading
+from ohx.core.contract import Unprotected
 from ohx.core.paths import join, parent
 from ohx.core.results import Interruption, Result, Session, SessionFailure, TestId
 from ohx.formats import go_control
-from ohx.suites.go.events import Event, Package, PackageRun, shortened
+from ohx.suites.go.events import Event, Package, PackageRun, id_prefix, shortened
 
 _EVENT = msgspec.json.Decoder(Event)
 _COMPILER = re.compile(r"^(?:vet: )?(\S+\.go):(\d{1,9}):", re.MULTILINE)
@@ -32,6 +33,16 @@ class Habits(Struct, frozen=True):
 class Observed(Struct, frozen=True):
     packages: dict[str, Package]  # by import path
     habits: Habits
+
+    def never_reached(self, session: Session) -> Iterator[Unprotected]:
+        """The tests of a package that built and ended early. No result names them."""
+        seen, unbuilt = {each.id for each in session.results}, {each.id for each in session.collection}
+        for package in self.packages.values():
+            if package.folder in self.habits.unended and package.label not in unbuilt:
+                names = (name for name in package.tests if name.startswith("Test") and name != "TestMain")
+                tests = (id_prefix(package.folder) + name for name in names)
+                cause = f"the tests of {package.label} ended before it"
+                yield from (Unprotected(test, "unfinished", cause) for test in tests if test not in seen)
 
 
 class Expectation(Struct, frozen=True, kw_only=True):

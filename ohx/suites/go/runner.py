@@ -159,7 +159,10 @@ def _lock(module: Module, locking: Locking, lab: Lab) -> LockedTests | str:
         results=session.results,
         collection=session.collection,
         failures=session.failures,
-        unprotected=unprotected_in(session, lambda result: result.text.partition("\n")[0]),
+        unprotected=(
+            *unprotected_in(session, lambda result: result.text.partition("\n")[0]),
+            *seen.never_reached(session),
+        ),
         seconds=run.seconds,
         facts=msgspec.to_builtins(Facts(module, seen.habits)),
     )

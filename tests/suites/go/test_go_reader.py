@@ -9,7 +9,7 @@ from ohx.core.contract import Layout
 from ohx.core.settings import Settings
 from ohx.suites.go.events import Package
 from ohx.suites.go.files import helpers_among, modules_in
-from ohx.suites.go.reader import Expectation, GoReader, Habits
+from ohx.suites.go.reader import Expectation, GoReader, Habits, Observed
 
 USUAL = Habits({"p": '""'})
 
@@ -80,6 +80,16 @@ def test_a_package_that_failed_at_locking_cannot_pass_without_its_end():
     assert read(ran("TestA"), broken).interruption
     assert not read([*ran("TestA", "fail"), {"Action": "fail"}], broken, status=1).interruption
     assert not read([*ran("TestA"), *ending()], broken).interruption
+
+
+def test_go_tests_after_an_early_end_at_locking_are_named_as_unprotected():
+    package = Package(
+        "p", ("p/p_test.go",), dict.fromkeys(["TestMain", "TestA", "TestB"], ("p/p_test.go", 1))
+    )
+    session = read([*ran("TestA", "fail"), {"Action": "fail"}], habits=None, status=1)
+    ended_early = Observed({"m/p": package}, Habits(unended=("p",)))
+    assert [each.test for each in ended_early.never_reached(session)] == ["p::TestB"]
+    assert not list(Observed({"m/p": package}, USUAL).never_reached(session))
 
 
 def test_modules_and_their_test_files_are_found():
