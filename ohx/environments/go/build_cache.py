@@ -65,7 +65,7 @@ def warm(target: Path, root: Path, module_cache: Path, modules: Modules, host: H
 
 def _add_controls(tree: Path, modules: Modules) -> None:
     """Runs have these too, and would otherwise compile each package's external tests and `main` again."""
-    source, real = go_control.source(), tree.resolve()
+    source, real = Path(go_control.SOURCE).read_text(), tree.resolve()
     tests = {parent(path): path for path in modules.files.paths if path.endswith("_test.go")}
     for folder, path in tests.items():
         file, found = real / folder / go_control.FILE, _PACKAGE.search(modules.files.read(path) or b"")

@@ -53,7 +53,11 @@ def go_test(
         "imports": habits is None,
         "guarded": sorted(guarded),
         "scratch": place.folder,
-        "control": {"file": go_control.FILE, "package": go_control.PACKAGE, "source": go_control.source()},
+        "control": {
+            "file": go_control.FILE,
+            "package": go_control.PACKAGE,
+            "source": Path(go_control.SOURCE).read_text(),
+        },
         "variables": {go_control.NONCE_VARIABLE: nonce},
     }
     asked = [
