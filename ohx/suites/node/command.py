@@ -66,6 +66,7 @@ def node_command(
         "key": reader.key,
         "runner": start.runner,
         "flags": invocation.flags,
+        "by_react_scripts": invocation.by_react_scripts,
         "coverage": coverage,
         "only": None if selection.files is None else absolute(selection.files),
         "left_out": absolute(start.left_out),

@@ -106,6 +106,5 @@ def _guessed(
     # A package that depends on two runners is the other one's, unless something else speaks for this one.
     is_taken = any(invocations(other, manifest, "test") for other in MODULES)
     depends = runner in table_in(manifest, "devDependencies") | table_in(manifest, "dependencies")
-    wraps = runner == "jest" and "react-scripts" in table_in(manifest, "scripts").get("test", "")
-    is_used = importing or has_settings or ((depends or wraps) and not is_taken)
+    is_used = importing or has_settings or (depends and not is_taken)
     return Candidate(folder, Invocation()) if is_used else None

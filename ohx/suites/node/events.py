@@ -37,7 +37,9 @@ class _Error(Struct):
 class Sighting(Struct, frozen=True):
     """What `probe/guard.cjs` saw in the process of one test file."""
 
-    kind: Literal["replaced", "control", "swallowed", "closed", "unguarded", "rewritten", "snapshots"]
+    kind: Literal[
+        "replaced", "control", "swallowed", "inverted", "closed", "unguarded", "rewritten", "snapshots"
+    ]
     name: str = ""
     by: str = ""  # the file that did it, if that is known
     file: str = ""
@@ -184,7 +186,14 @@ class NodeReader(EventReader):
             case "end":
                 seen = [Sighting(s.kind, s.name, self._path(s.by), self._path(s.file)) for s in event.guard]
                 closed = {each.file for each in seen if each.kind == "closed"}
-                observed.sightings += [each for each in seen if each.kind != "closed"]
+                inverted = {(each.file, each.name) for each in seen if each.kind == "inverted"}
+                self._results = [
+                    replace(each, outcome="xfailed")
+                    if each.outcome == "passed" and (each.file, each.test.name) in inverted
+                    else each
+                    for each in self._results
+                ]
+                observed.sightings += [each for each in seen if each.kind not in ("closed", "inverted")]
                 observed.sightings += [
                     Sighting("unguarded", file=file) for file in sorted(self._passed - closed)
                 ]

@@ -20,7 +20,8 @@ _ENDINGS = (
     ),
 )
 _IMPORT = re.compile(
-    rb"""(?:\bfrom|\bimport|\b(?:require\w*|import\w*|resolve|mock)\s*\()\s*["'`]([^"'`\n]+)["'`]"""
+    rb"""(?:\bfrom|\bimport|\b(?:require\w*|import\w*|resolve|mock)\s*\(|\b(?:preset|extends)["']?\s*:)"""
+    rb"""\s*["'`]([^"'`\n]+)["'`]"""
 )
 _PATH = re.compile(rb"""["'`]([\w.@/ -]+\.\w+)["'`]""")
 # What `node --test` runs when it is given no file.

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.core.paths import name
 
@@ -43,6 +44,7 @@ class Invocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     patterns: tuple[str, ...] = ()  # the files that `node --test` is given
     node_flags: tuple[str, ...] = ()  # for Node itself, where a script starts Vitest or Jest through it
     variables: dict[str, str] = {}
+    by_react_scripts: bool = False  # Create React App makes Jest's settings, and starts it
     c8: tuple[str, ...] | None = None  # the flags of the coverage tool around `node --test`
 
     @property
@@ -91,10 +93,18 @@ def _follow(
         if not words or step.folder not in ("", "."):
             continue
         words += more
-        if called := _scripts_called(words, scripts, script):
-            passed = words[words.index("--") + 1 :] if "--" in words else []
+        # As in `c8 --100 npm run unit`, a wrapper may start the package manager.
+        at = (
+            next((at for at, word in enumerate(words) if word in _MANAGERS), 0)
+            if words[0] in _WRAPPERS
+            else 0
+        )
+        if called := _scripts_called(call := words[at:], scripts, script):
+            passed = call[call.index("--") + 1 :] if "--" in call else []
+            c8 = _c8_flags(words[:at]) if runner == "node" else None
             for each in called:
-                yield from _follow(runner, scripts, each, passed, variables, seen)
+                for inner in _follow(runner, scripts, each, passed, variables, seen):
+                    yield inner if c8 is None else replace(inner, c8=c8)
         elif found := _invocation(runner, words, script, variables):
             yield found
 
@@ -112,10 +122,15 @@ def _invocation(
     runner: RunnerName, words: Sequence[str], script: str, variables: Mapping[str, str]
 ) -> Invocation | None:
     programs = [name(word) for word in words]
+    known = {key: value for key, value in variables.items() if "$" not in value and key != "UPDATE_SNAPSHOT"}
     if runner == "node":
         starts = [
             at for at, program in enumerate(programs) if program in ("node", "tsx") and "--test" in words[at:]
         ]
+    elif runner == "jest" and programs[:2] == ["react-scripts", "test"]:
+        return Invocation(
+            script=script, flags=_safe_flags(runner, words[2:]), variables=known, by_react_scripts=True
+        )
     else:
         starts = [
             at for at, program in enumerate(programs) if (m := _PROGRAM.fullmatch(program)) and m[1] == runner
@@ -127,7 +142,6 @@ def _invocation(
         return None
     if runner == "vitest" and given[:1] in (["watch"], ["dev"]):
         given = given[1:]
-    known = {key: value for key, value in variables.items() if "$" not in value and key != "UPDATE_SNAPSHOT"}
     flags = _safe_flags(runner, given)
     if runner != "node":
         node_flags = tuple(before[1:]) if programs[0] == "node" else ()
@@ -138,7 +152,13 @@ def _invocation(
         flags=options + tuple(word for word in flags if word.startswith("-")),
         patterns=tuple(word for word in flags if not word.startswith("-")),
         variables=known,
-        c8=tuple(before[before.index("c8") + 1 :]) if "c8" in before else None,
+        c8=_c8_flags(before),
+    )
+
+
+def _c8_flags(before: Sequence[str]) -> tuple[str, ...] | None:
+    return (
+        tuple(word for word in before[before.index("c8") + 1 :] if word != "--") if "c8" in before else None
     )
 
 

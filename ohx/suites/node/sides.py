@@ -6,6 +6,7 @@ from collections.abc import Collection
 from ohx.core.paths import ancestors, is_below, join, name, parent, relative
 from ohx.formats.patterns import locks, unlocks
 from ohx.suites.node.command import Start
+from ohx.suites.node.discovery import owned_tests, packages
 from ohx.suites.node.files import CODE, RUNNER_SETTINGS, TEST_NAME, Imports, is_installed
 from ohx.suites.node.scripts import RunnerName, manifest_in, table_in
 from ohx.suites.suite import Locking
@@ -16,7 +17,7 @@ _FOUND_BY_NAME = re.compile(r"(^|/)__(mocks|\w*snapshots|fixtures|tests)__/|\.sn
 # The runner executes these, or takes from them the code that it executes.
 _EXECUTED = {
     "vitest": re.compile(r"(^|/)(postcss\.config\.\w+|\.postcssrc(\.\w+)?|\.env\.test(\.local)?)$"),
-    "jest": re.compile(r"(^|/)(babel\.config\.\w+|\.babelrc(\.\w+)?|\.swcrc)$"),
+    "jest": re.compile(r"(^|/)(babel\.config\.\w+|\.babelrc(\.\w+)?|\.swcrc|jest[.-]preset\.\w+)$"),
 }
 # What package.json says to the runner, besides its scripts.
 MANIFEST_KEYS = {"vitest": ("postcss",), "jest": ("jest", "babel"), "node": ()}
@@ -82,7 +83,7 @@ def locked_files(
 
     def is_helper(path: str) -> bool:
         libraries = [each for each in imports.specifiers(path) if _TEST_LIBRARY.fullmatch(each)]
-        if any("/".join(each.split("/")[: 1 + each.startswith("@")]) not in shipped for each in libraries):
+        if any(_package_of(each) not in shipped for each in libraries):
             return True
         return path in reached and bool(_HELPER.search(relative(path, folder)))
 
@@ -93,6 +94,7 @@ def locked_files(
     for_settings = imports.closure(
         settings - set(loaded) | {p for p in settings if is_settings(runner, folder, p)}
     )
+    for_settings |= _shared_settings(for_settings, locking, imports, folder)
     helpers |= for_settings - tested
     source = imports.closure([path for path in rest if path not in helpers], locked)
     locked |= helpers - source
@@ -105,7 +107,8 @@ def locked_files(
     locked -= {
         path
         for path in locked
-        if _ABOUT_THE_PROJECT.fullmatch(name(path)) and not goes_with_tests(runner, folder, folders, path)
+        if _ABOUT_THE_PROJECT.fullmatch(name(path))
+        and not (CODE.search(path) or goes_with_tests(runner, folder, folders, path))
     }
 
     top, cautious = locking.layout.folder, locking.layout.cautious_patterns
@@ -114,6 +117,21 @@ def locked_files(
     }
     asked = (path for path in own if is_below(path, folder) and not _OTHER_LANGUAGE.search(path))
     return frozenset(locked | {path for path in asked if locks(locking.settings.lock, top, path, cautious)})
+
+
+def _shared_settings(settings: Collection[str], locking: Locking, imports: Imports, folder: str) -> set[str]:
+    """The code of the workspace's packages that the settings import by name. One that has tests is source."""
+    named = {_package_of(each) for path in settings for each in imports.specifiers(path)}
+    folders, found = packages(locking), set[str]()
+    for member, tests in owned_tests(locking, folders).items():
+        manifest = manifest_in(locking.read_if_tracked(join(member, "package.json")))
+        if str(manifest.get("name")) in named and not tests and not is_below(folder, member):
+            found |= {path for path in locking.tracked if is_below(path, member) and CODE.search(path)}
+    return found
+
+
+def _package_of(specifier: str) -> str:
+    return "/".join(specifier.split("/")[: 1 + specifier.startswith("@")])
 
 
 def _is_expected(path: str, locking: Locking, locked: Collection[str]) -> bool:

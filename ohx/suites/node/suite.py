@@ -39,7 +39,8 @@ class NodeSuite(Suite):
         start = self.start
         if stem(path) in self._locked_stems:  # It could answer to the import of a locked file.
             return True
-        if self._is_a_members(path):
+        # Jest takes a mock from any folder below its root, even a member's.
+        if self._is_a_members(path) and not (start.runner == "jest" and "__mocks__" in path.split("/")):
             return False
         is_test = is_below(path, start.folder) and TEST_NAME.search(relative(path, start.folder))
         return bool(is_test) or goes_with_tests(start.runner, start.folder, start.test_folders, path)

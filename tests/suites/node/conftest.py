@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -17,7 +18,9 @@ PINNED = {"vitest": "4.1.12", "jest": "30.5.2", "oxlint": "1.100.0"}
 
 @pytest.fixture(scope="session")
 def node_modules(pytestconfig):
-    """Workers and later sessions share it."""
+    """Workers and later sessions share it. `OHX_NODE_MODULES` names another, to try other releases."""
+    if given := os.environ.get("OHX_NODE_MODULES"):
+        return Path(given)
     folder = pytestconfig.cache.mkdir("-".join(["node-runners", *PINNED.values()]))
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -32,7 +32,7 @@ function packageFolder(name, folder = process.cwd()) {
 
 /** The program of an installed package, and its major version. */
 function program(name) {
-  const folder = packageFolder(name);
+  const folder = packageFolder(name, (plan.by_react_scripts && packageFolder("react-scripts")) || undefined);
   if (!folder) {
     console.error(`${name} is not installed`);
     process.exit(127);

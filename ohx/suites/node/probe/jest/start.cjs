@@ -1,7 +1,7 @@
 // Starts Jest's own command line in this process.
 "use strict";
 const path = require("node:path");
-const { plan, program } = require("../run.cjs");
+const { packageFolder, plan, program } = require("../run.cjs");
 const { fallbackFlags } = require("./fallback.cjs");
 
 const { file, major } = program("jest");
@@ -25,5 +25,6 @@ const ours = [
 // Jest would make a list of an option that is given twice.
 const nameOf = (flag) => flag.split("=")[0].replace("--collectCoverage", "--coverage");
 const given = plan.flags.filter((flag) => !ours.some((each) => nameOf(each) === nameOf(flag)));
-process.argv = [process.execPath, file, ...given, ...ours];
-require(file);
+const starter = plan.by_react_scripts ? path.join(packageFolder("react-scripts"), "scripts", "test.js") : file;
+process.argv = [process.execPath, starter, ...given, ...ours];
+require(starter);

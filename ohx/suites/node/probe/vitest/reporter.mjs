@@ -8,10 +8,13 @@ const SETUP = require.resolve("./setup.mjs");
 
 function prepare(project) {
   const { config } = project;
-  const paths = [project.vite?.config.configFile, config.config, config.environment, config.runner, config.diff];
+  const vite = (project.vite ?? project.server).config;
+  const paths = [vite.configFile, config.config, config.environment, config.runner, config.diff];
   const lists = [config.setupFiles, config.globalSetup, config.snapshotSerializers];
   run.send({ event: "settings", files: [...paths, ...lists.flat()].filter((each) => typeof each === "string") });
 
+  // For a DOM's environment, such as jsdom, Vite reads only the files that it would serve to a browser.
+  vite.server.fs.allow.push(SETUP);
   config.setupFiles = [SETUP, ...config.setupFiles];
   config.sequence.setupFiles = "list";
   restrict(config);
@@ -73,7 +76,7 @@ export default class Reporter {
     run.send({ event: "alive", file: running?.file?.filepath });
   }
 
-  // Vitest 2 has only this one, and Vitest 4 only the next.
+  // Vitest 1 and 2 have only this one, and Vitest 4 only the next.
   onFinished() {
     this.onTestRunEnd();
   }

@@ -3,7 +3,8 @@ import { createRequire } from "node:module";
 import { afterAll, afterEach, beforeEach, chai, describe, expect, it, test } from "vitest";
 
 const { Guard } = createRequire(import.meta.url)("../guard.cjs");
-const guard = new Guard(expect.getState().testPath);
+// Vitest 1 tells `expect` the path only once a test runs.
+const guard = new Guard(expect.getState().testPath ?? globalThis["__vitest_worker__"].filepath);
 const matchers = chai.Assertion.prototype;
 const watchMatchers = () => guard.watch("", matchers);
 
