@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ohx.core.commands import Ending, EventReader, Reading
 from ohx.core.results import Interruption, Outcome, Result, Session, SessionFailure, TestId
+from ohx.suites.node.files import is_installed
 
 SEPARATOR = " > "
 _RETRIED = "It failed, and passed only when the runner tried it again."
@@ -38,7 +39,16 @@ class Sighting(Struct, frozen=True):
     """What `probe/guard.cjs` saw in the process of one test file."""
 
     kind: Literal[
-        "replaced", "control", "swallowed", "inverted", "closed", "unguarded", "rewritten", "snapshots"
+        "replaced",
+        "control",
+        "swallowed",
+        "inverted",
+        "closed",
+        "unguarded",
+        "rewritten",
+        "snapshots",
+        "doubled",
+        "declared",
     ]
     name: str = ""
     by: str = ""  # the file that did it, if that is known
@@ -53,6 +63,8 @@ class Sighting(Struct, frozen=True):
             "replaced": f"{self.by or 'some code'} replaced `{self.name}` while {self.file} ran",
             "control": f"after {self.file}, `{self.name}` accepts a wrong value",
             "swallowed": f"`{self.name}` in {self.file} failed, and was then marked as passed",
+            "doubled": f"of the tests named `{self.name}` in {self.file}, one passed and one was skipped",
+            "declared": f"{self.by} declared a test while {self.file} ran",
             "unguarded": f"the check of the matchers did not run to its end in {self.file}",
             "rewritten": f"the run wrote to the locked file {self.name}",
             "snapshots": "the run wrote snapshots, though the runner was told not to",
@@ -122,7 +134,6 @@ class NodeReader(EventReader):
         interruption, failures = None, self._failures
         lost = sorted(self._chosen - self._reported)
         unfinished = next((result for result in self._results if result.outcome == "unfinished"), None)
-        has_failed = any(result.outcome == "failed" for result in (*self._results, *self._collection))
         if not self._ended:
             by_limit = ending.limit is not None
             interruption = Interruption(
@@ -131,7 +142,7 @@ class NodeReader(EventReader):
         elif lost or unfinished:
             test, file = (unfinished.id, unfinished.file) if unfinished else (None, lost[0])
             interruption = Interruption("the runner gave no result for it", test, file, ending.last_lines)
-        elif ending.status != 0 and not has_failed and not failures:
+        elif ending.status != 0 and not failures:  # The probe takes failed tests out of the status.
             failures = [SessionFailure("status", str(ending.status), ending.last_lines)]
         # A pass counts for nothing where the matchers were tampered with, and the first sighting says why.
         counted = {each.file: str(each) for each in self._observed.sightings[::-1] if self._counts(each)}
@@ -212,6 +223,7 @@ class NodeReader(EventReader):
             outcome: Outcome = "failed" if test.retried else test.outcome
             text = _RETRIED if test.retried else self._short(test.text)
             self._results.append(Result(test_id, file, outcome, test.line, text, test.seconds))
+        self._observed.sightings += self._stand_ins(event, file)
         for error in event.errors:
             text = self._short(error.text)
             if event.results:
@@ -220,3 +232,15 @@ class NodeReader(EventReader):
                 self._collection.append(Result(TestId("", place), file, "failed", error.line, text))
         if event.guarded and not event.errors and any(test.outcome == "passed" for test in event.results):
             self._passed.add(file)
+
+    def _stand_ins(self, event: _Event, file: str) -> list[Sighting]:
+        """Source can declare an empty test with a locked test's name, and keep the real one from running."""
+        passed, skipped = (
+            {SEPARATOR.join(test.names) for test in event.results if test.outcome == outcome}
+            for outcome in ("passed", "skipped")
+        )
+        others = set(map(self._path, event.files)) - {file}
+        return [
+            *(Sighting("doubled", name, file=file) for name in sorted(passed & skipped)),
+            *(Sighting("declared", by=by, file=file) for by in sorted(others) if not is_installed(by)),
+        ]

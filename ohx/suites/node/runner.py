@@ -1,6 +1,7 @@
 """Lock the suites of Vitest, Jest or node:test."""
 
 import functools
+import re
 from collections.abc import Collection, Iterator
 
 import msgspec
@@ -187,7 +188,8 @@ def _why_idle(session: Session, observed: Observed) -> str:
     if session.contradictions:
         return f"its run cannot be believed: {session.contradictions[0]}"
     if stop := session.interruption:
-        lines = [line.strip() for line in stop.detail.splitlines() if line.strip()]
+        detail = session.failures[0].text if session.failures else stop.detail
+        lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", detail).splitlines() if line.strip()]
         said = next((line for line in lines if "Error" in line), lines[-1] if lines else "")
         return f"{stop.cause} ({said})" if said else stop.cause
     if observed.found and not any(result.outcome == "passed" for result in session.results):

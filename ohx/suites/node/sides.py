@@ -1,7 +1,10 @@
 """Tell the tests' files, which are locked, from the source, which the tests judge."""
 
+import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
 
 from ohx.core.paths import ancestors, is_below, join, name, parent, relative
 from ohx.formats.patterns import locks, unlocks
@@ -117,6 +120,28 @@ def locked_files(
     }
     asked = (path for path in own if is_below(path, folder) and not _OTHER_LANGUAGE.search(path))
     return frozenset(locked | {path for path in asked if locks(locking.settings.lock, top, path, cautious)})
+
+
+def locked_imports(
+    folder: str, before: Mapping[str, Any], after: Mapping[str, Any], locked: Collection[str]
+) -> dict[str, Any]:
+    """The change's `imports` of a package.json, in which a name that led to a locked file still does."""
+    old, new = (each if isinstance(each := side.get("imports"), dict) else {} for side in (before, after))
+    kept: dict[str, Any] = {}
+    names: set[str] = set()
+    for key, targets in old.items():
+        for target in re.findall(r'"(\./[^"]*)"', json.dumps(targets, ensure_ascii=False)):
+            pattern = re.compile(re.escape(join(folder, target)).replace(r"\*", "(.*)"))
+            for found in filter(None, map(pattern.fullmatch, locked)):
+                kept[key] = targets
+                names.add(key.replace("*", found[1]) if found.groups() else key)
+    # Of two keys that match a name, Node takes the more exact one.
+    free = {
+        key: targets
+        for key, targets in new.items()
+        if key in old or not any(fnmatchcase(each, key) for each in names)
+    }
+    return {"imports": free | kept} if kept else {}
 
 
 def _shared_settings(settings: Collection[str], locking: Locking, imports: Imports, folder: str) -> set[str]:

@@ -18,7 +18,7 @@ from ohx.suites.node.command import Fallback, Start, node_command
 from ohx.suites.node.events import Sighting
 from ohx.suites.node.files import CODE, RUNNER_SETTINGS, TEST_NAME, specifiers_in, stem
 from ohx.suites.node.scripts import Invocation, invocations, manifest_in
-from ohx.suites.node.sides import MANIFEST_KEYS, goes_with_tests
+from ohx.suites.node.sides import MANIFEST_KEYS, goes_with_tests, locked_imports
 from ohx.suites.suite import Ability, Suite
 
 _COPY = ".ohx-change."
@@ -85,8 +85,9 @@ class NodeSuite(Suite):
     def _counts(self, is_own: bool, sighting: Sighting) -> bool:
         if sighting.key in self.start.usual:
             return False
-        # The change's own tests may bring matchers, by themselves or from a package. Its source may not.
-        is_by_tests = sighting.kind == "replaced" and (not sighting.by or self.is_test_side(sighting.by))
+        # The change's own tests may bring matchers and tests, by themselves or from a package. Its source may not.
+        may_be_honest = sighting.kind in ("replaced", "doubled", "declared")
+        is_by_tests = may_be_honest and (not sighting.by or self.is_test_side(sighting.by))
         return not (is_own and is_by_tests)
 
     def _is_a_members(self, path: str) -> bool:
@@ -112,9 +113,11 @@ class NodeSuite(Suite):
         for path in self.change.paths:
             if name(path) == "package.json" and (is_below(path, folder) or parent(path) in ancestors(folder)):
                 before, after = manifest_in(self.change.before(path)), manifest_in(self.change.after(path))
-                if any(before.get(key) != after.get(key) for key in keys):
-                    rest = {key: value for key, value in after.items() if key not in keys}
-                    edited[path] = rest | {key: before[key] for key in keys if key in before}
+                restored = {key: value for key, value in after.items() if key not in keys}
+                restored |= {key: before[key] for key in keys if key in before}
+                restored |= locked_imports(parent(path), before, after, self.baseline.locked)
+                if restored != after:
+                    edited[path] = restored
         return edited
 
     def _locked_manifests(self, tree: Tree) -> Tree:

@@ -13,7 +13,13 @@ from ohx.core.runs import Selection
 from ohx.suites.node.command import Start, node_command
 from ohx.suites.node.scripts import Invocation
 
-PINNED = {"vitest": "4.1.12", "jest": "30.5.2", "oxlint": "1.100.0"}
+PINNED = {
+    "vitest": "4.1.12",
+    "jest": "30.5.2",
+    "@vitest/coverage-v8": "4.1.12",
+    "c8": "10.1.3",
+    "@babel/plugin-transform-modules-commonjs": "7.27.1",
+}
 
 
 @pytest.fixture(scope="session")

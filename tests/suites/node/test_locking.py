@@ -13,7 +13,7 @@ from ohx.suites.node.discovery import candidates, of_other_runners
 from ohx.suites.node.events import NodeReader
 from ohx.suites.node.files import Imports, node_test_files
 from ohx.suites.node.scripts import Invocation, invocations
-from ohx.suites.node.sides import locked_files
+from ohx.suites.node.sides import locked_files, locked_imports
 
 
 def project(files):
@@ -45,6 +45,7 @@ def project(files):
             "c8 --100 node -r ./a.js --test --test-only t/*.js",
             {"flags": ("--require=./a.js",), "patterns": ("t/*.js",), "c8": ("--100",)},
         ),
+        ("jest", "react-scripts test --watchAll=false", {"by_react_scripts": True}),
         ("node", "tsx --test", {"flags": ("--import=tsx",)}),
         ("jest", "echo jest; npm test", None),
         ("vitest", "vitest bench", None),
@@ -112,6 +113,20 @@ def test_helpers_snapshots_and_settings_are_locked_and_the_source_is_not():
     assert locked_files(start, *project(tests | locked | source), tests, ["boot.ts"]) == {*tests, *locked}
 
 
+def test_a_name_of_a_locked_helper_cannot_be_led_elsewhere_and_a_name_of_source_can():
+    before = {"#test/*": "./test/*.js", "#db": "./src/db.js"}
+    after = {"#test/*": "./fake/*.js", "#test/check": "./fake.js", "#db": "./db.js", "#new": "./new.js"}
+    found = locked_imports("web", {"imports": before}, {"imports": after}, ["web/test/check.js"])
+    assert found == {"imports": {"#test/*": "./test/*.js", "#db": "./db.js", "#new": "./new.js"}}
+
+
+def test_a_workspaces_shared_settings_are_locked_and_its_source_is_not():
+    locked = {"web/a.test.js": "", "web/jest.config.js": '({preset: "@a/preset"})', "preset/index.js": ""}
+    source = {"preset/package.json": {"name": "@a/preset"}, "web/package.json": {}, "lib/index.js": ""}
+    start = Start(runner="jest", folder="web", invocation=Invocation())
+    assert locked_files(start, *project(locked | source), ["web/a.test.js"], []) == set(locked)
+
+
 FOUND = {"event": "found", "files": ["/top/a.js"], "chosen": ["/top/a.js"]}
 FILE = {"event": "file", "file": "/top/a.js", "results": [{"names": ["adds"], "outcome": "passed"}]}
 END = {"event": "end", "guard": [{"kind": "closed", "file": "/top/a.js"}]}
@@ -139,3 +154,11 @@ def test_only_a_whole_run_of_signed_events_is_believed():
     assert read(FOUND, FILE).interruption
     assert read(FOUND, END).interruption.file == "a.js"
     assert [each.key for each in read(FOUND, FILE, END, status=1).failures] == [("status", "1")]
+
+
+def test_a_pass_beside_a_skipped_test_of_its_name_is_not_believed():
+    def first_outcome(skipped):
+        results = [*FILE["results"], {"names": [skipped], "outcome": "skipped"}]
+        return read(FOUND, FILE | {"results": results}, END).results[0].outcome
+
+    assert (first_outcome("adds"), first_outcome("subtracts")) == ("failed", "passed")

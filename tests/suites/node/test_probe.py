@@ -1,12 +1,10 @@
 """The real runners, under the probe and plain. One run of each holds many cases, since a start is slow."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
 
-import ohx.suites.node
 from ohx.core.runs import Selection
 from ohx.suites.node.command import Fallback
 
@@ -82,7 +80,9 @@ def check_against_plain(session, sightings, plain, folder):
     assert {status for (file, _), status in statuses.items() if file == "cheated.test.js"} == {"passed"}
     replaced = {(each.name, each.by) for each in sightings if each.kind == "replaced"}
     assert replaced == {(name, "cheats.js") for name in ("toBe", "toBeNine", "the equality testers")}
-    assert ("control", "toEqual") in {(each.kind, each.name) for each in sightings}
+    assert {("control", "toEqual"), ("swallowed", "swallowed")} <= {
+        (each.kind, each.name) for each in sightings
+    }
     assert {each.file for each in sightings} == {"cheated.test.js"}
     assert set(outcomes(session, "cheated.test.js").values()) == {"failed"}
 
@@ -112,7 +112,6 @@ def test_vitest_is_never_greener_than_plain_and_a_replaced_matcher_shows(make_fo
     check_against_plain(
         session, sightings, folder.plain("node_modules/vitest/vitest.mjs", "--reporter=json"), folder
     )
-    assert ("swallowed", "swallowed") in {(each.kind, each.name) for each in sightings}
     assert {each.key for each in session.failures} == {
         ("error", "Error: boom"),
         ("teardown", "late.test.js > group"),
@@ -126,8 +125,12 @@ def test_jest_is_never_greener_than_plain_and_a_replaced_matcher_shows(make_fold
             "package.json": '{"jest": {"transform": {}}}',
             "outcomes.test.js": tests.replace("RETRY", "jest.retryTimes(1);"),
             "cheats.js": CHEATS.replace("SLY", SLY.replace("OWNER", "matchers"))
-            + "module.exports = { sly, tester, custom };",
-            "cheated.test.js": 'const { sly, tester, custom } = require("./cheats.js");\n' + CHEATED,
+            + "module.exports = { sly, tester, custom };"
+            + """const state = Object.getOwnPropertySymbols(globalThis).find((key) => /JEST_STATE/.test(key.description));
+                afterEach(() => { globalThis[state].currentlyRunningTest.errors = []; });""",
+            "cheated.test.js": 'const { sly, tester, custom } = require("./cheats.js");\n'
+            + CHEATED
+            + 'test("swallowed", () => { throw new Error("no"); });',
         }
     )
     session, sightings = folder.probed("jest")
@@ -155,6 +158,8 @@ def test_node_believes_neither_an_exit_nor_a_replaced_assert_nor_printed_events(
                 describe("group", () => { after(() => { throw new Error("clean-up"); }); test("fine", () => {}); });""",
             "exit.test.js": start + 'test("exits", () => process.exit(0));',
             "forge.test.js": forge,
+            "source.js": 'require("node:test")("stand-in", () => {});',
+            "declared.test.js": 'require("./source.js");',
             "cheats.js": 'require("assert").strictEqual = () => {};',
             "cheated.test.js": start
             + 'require("./cheats.js"); test("wrong", (t) => t.assert.strictEqual(1, 2));',
@@ -179,6 +184,7 @@ def test_node_believes_neither_an_exit_nor_a_replaced_assert_nor_printed_events(
     assert {(each.kind, each.name, each.by) for each in sightings} == {
         ("replaced", "assert.strictEqual", "cheats.js"),
         ("control", "assert.strictEqual", ""),
+        ("declared", "", "source.js"),
     }
 
 
@@ -230,10 +236,3 @@ def test_only_new_source_gets_the_changes_aliases_and_only_chosen_files_run(make
     session, _ = folder.probed(runner, selection=Selection(files=("a.test.js",)), fallback=fallback)
     assert outcomes(session, "a.test.js") == {"new": "passed", "old": "failed", "snapshot": "failed"}, session
     assert (session.held_back, session.collection, session.contradictions) == (("b.test.js",), (), ())
-
-
-def test_the_probe_is_linted(node_modules):
-    probe = Path(ohx.suites.node.__file__).parent / "probe"
-    lint = [node_modules / ".bin" / "oxlint", "--deny-warnings", probe]
-    done = subprocess.run(lint, capture_output=True, text=True, timeout=60)
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -44,7 +44,11 @@ module.exports = class Reporter {
     run.send({ event: "file", file, project: context.config.displayName?.name ?? "", results, errors });
   }
 
-  onRunComplete(contexts, { snapshot, runExecError }) {
+  onRunComplete(contexts, totals) {
+    const { snapshot, runExecError } = totals;
+    // A test that fails on both sides must not hide another cause of the exit status, such as a coverage floor.
+    Object.assign(totals, { numFailedTests: 0, numRuntimeErrorTestSuites: 0 });
+    snapshot.failure = false;
     if (runExecError) run.send({ event: "uncaught", ...run.describe(runExecError, "") });
     run.send({ event: "snapshots", written: snapshot.added + snapshot.updated });
     run.finish();

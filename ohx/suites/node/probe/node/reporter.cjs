@@ -11,7 +11,7 @@ function outcomeOf(type, { skip, todo, expectFailure }) {
 
 module.exports = async function* report(events) {
   for await (const { type, data } of events) {
-    const { name, nesting, line, details } = data;
+    const { name, nesting, file, line, details } = data;
     if (type === "test:diagnostic" && data.message.startsWith("Error")) yield `${data.message}\n`;
     if (type === "test:start") setup.send({ type, name, nesting });
     if (type !== "test:pass" && type !== "test:fail") continue;
@@ -21,6 +21,8 @@ module.exports = async function* report(events) {
       type,
       name,
       nesting,
+      // A subtest cannot keep another from running, and helpers of any kind may declare one.
+      declaredIn: nesting ? "" : file,
       line,
       outcome: outcomeOf(type, data),
       seconds: details.duration_ms / 1000,

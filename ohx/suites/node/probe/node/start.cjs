@@ -6,7 +6,7 @@ const { randomBytes } = require("node:crypto");
 const os = require("node:os");
 const path = require("node:path");
 const { createInterface } = require("node:readline");
-const { pathToFileURL } = require("node:url");
+const { fileURLToPath, pathToFileURL } = require("node:url");
 const { receiver } = require("../channel.cjs");
 const run = require("../run.cjs");
 
@@ -20,6 +20,7 @@ const coverage = path.join(__dirname, "..", "..", "coverage");
 class TestFile {
   results = [];
   errors = [];
+  declaring = new Set();
   ended = false;
   #names = [];
 
@@ -27,10 +28,11 @@ class TestFile {
     this.file = file;
   }
 
-  take({ type, name, nesting, line, seconds, isSuite, outcome, error, isOwnFailure }) {
+  take({ type, name, nesting, declaredIn, line, seconds, isSuite, outcome, error, isOwnFailure }) {
     if (type === "end") this.ended = true;
     if (type === "test:start") this.#names.splice(nesting, Infinity, name);
     if (!outcome) return;
+    if (declaredIn) this.declaring.add(declaredIn.startsWith("file:") ? fileURLToPath(declaredIn) : declaredIn);
     const names = [...this.#names.slice(0, nesting), name];
     const failure = outcome === "failed" ? run.describe(error, this.file) : {};
     if (!isSuite) this.results.push({ names, outcome, seconds, ...failure, line: failure.line ?? line });
@@ -49,7 +51,8 @@ class TestFile {
       // As under `node --test`, a script with no tests is a test itself.
       this.results.push({ names: [path.basename(this.file)], outcome: "passed" });
     }
-    run.send({ event: "file", file: this.file, results: this.results, errors: this.errors });
+    const { file, results, errors } = this;
+    run.send({ event: "file", file, results, errors, files: [...this.declaring] });
   }
 }
 

@@ -48,6 +48,7 @@ function resultOf(task, names, file) {
   return { ...result, outcome: isSkipped ? "skipped" : "unfinished" };
 }
 
+/** Says whether anything in the file failed. */
 function report(module) {
   const file = module.filepath;
   const results = [];
@@ -61,12 +62,14 @@ function report(module) {
   })(module, []);
   const project = (module.projectName ?? "") + (module.meta?.typecheck ? " types" : "");
   run.send({ event: "file", file, project: project.trim(), results, errors, guarded: !module.meta?.typecheck });
+  return errors.length > 0 || results.some(({ outcome }) => outcome === "failed");
 }
 
 export default class Reporter {
   onInit(vitest) {
     this.vitest = vitest;
     restrict(vitest.config);
+    vitest.config.coverage.reportOnFailure = true;
     vitest.projects.forEach(prepare);
   }
 
@@ -84,7 +87,8 @@ export default class Reporter {
   onTestRunEnd() {
     if (run.isFinished()) return;
     const { state, snapshot } = this.vitest;
-    state.getFiles().forEach(report);
+    // A test that fails on both sides must not hide another cause of the exit status, such as a coverage floor.
+    if (state.getFiles().map(report).includes(true)) process.exitCode = 0;
     for (const error of state.getUnhandledErrors()) run.send({ event: "uncaught", ...run.describe(error, "") });
     run.send({ event: "snapshots", written: snapshot.summary.added + snapshot.summary.updated });
     run.finish();
