@@ -66,7 +66,9 @@ def check_against_plain(session, sightings, plain, folder):
     assert not (folder.top / "__snapshots__").exists()
 
     statuses = {
-        (Path(file["name"]).name, " > ".join([*test["ancestorTitles"], test["title"]])): test["status"]
+        (Path(file["name"]).name, " > ".join(filter(None, [*test["ancestorTitles"], test["title"]]))): test[
+            "status"
+        ]
         for file in json.loads(plain.stdout)["testResults"]
         for test in file["assertionResults"]
     }

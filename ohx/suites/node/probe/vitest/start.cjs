@@ -17,7 +17,10 @@ childProcess.spawn = (command, given, ...rest) => {
 syncBuiltinESMExports();
 
 const { file } = program("vitest");
-const ours = ["--reporter=dot", `--reporter=${path.join(__dirname, "reporter.mjs")}`, "--passWithNoTests"];
+// Some releases of Vite refuse a file outside the project, and all leave an address of this kind to Node.
+const source = `export { default } from ${JSON.stringify(pathToFileURL(path.join(__dirname, "reporter.mjs")))};`;
+const reporter = `data:text/javascript,${encodeURIComponent(source)}`;
+const ours = ["--reporter=dot", `--reporter=${reporter}`, "--passWithNoTests"];
 const given = plan.coverage ? plan.flags : plan.flags.filter((flag) => !/^--(no-)?coverage(\.enabled)?(=|$)/.test(flag));
 if (!plan.coverage) ours.push("--coverage.enabled=false");
 process.argv = [process.execPath, file, "run", ...given, ...ours];
