@@ -1,5 +1,8 @@
 """Lock the tests of each Go module, and run them for a change."""
 
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
+
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,14 +16,17 @@ from ohx.core.results import Session
 from ohx.core.runs import Lab, Purpose, Request, Side, Tests
 from ohx.core.suites import IdleSuite
 from ohx.core.toolchains import Need
-from ohx.formats.go_modules import workspace_of
+from ohx.core.tree import Tree
+from ohx.formats.go_modules import C_FILES, workspace_of
 from ohx.suites.go.command import TOOLCHAIN, go_test
 from ohx.suites.go.files import Module, helpers_among, modules_in
 from ohx.suites.go.reader import Habits, Observed
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, limits_at_locking, time_limits
-from ohx.suites.suite import Ability, Found, LockedTests, Locking, Suite, unprotected_in
+from ohx.suites.sighted import Sighted
+from ohx.suites.suite import Ability, Followed, Found, LockedTests, Locking, Suite, unprotected_in
 
-_C_FILES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".c", ".cc", ".cpp", ".cxx")
+if TYPE_CHECKING:
+    from ohx.suites.go.renames.follow import Renames
 
 
 class Facts(Struct, frozen=True):
@@ -32,9 +38,27 @@ class GoSuite(Suite):
     abilities = frozenset({Ability.RUN, Ability.SYNTAX})
     language = "go"
 
-    def __init__(self, change: Change, name: str, baseline: Baseline) -> None:
+    def __init__(self, change: Change, name: str, baseline: Baseline, follows: bool = True) -> None:
         self.change, self.name, self.baseline = change, name, baseline
         self._facts = msgspec.convert(baseline.facts, Facts)
+        self._as_locked, self._renames = (change, name, baseline), self._follow() if follows else None
+        if renames := self._renames:
+            self.change, self.baseline = renames.change(), renames.baseline()
+            self.followed = Followed(names=renames.names)
+            self._facts = Facts(renames.module(self._facts.module), renames.habits(self._facts.habits))
+
+    def _follow(self) -> "Renames | None":
+        """Without an edit of a locked file, no test has a new name. Then no grammar is loaded."""
+        if not any(path.endswith(".go") for path in self.baseline.locked.intersection(self.change.paths)):
+            return None
+        from ohx.suites.go.renames.follow import follow
+
+        return follow(self.change, self.baseline, self._facts.module, self.is_test_side)
+
+    def tree(self, request: Request, built: Tree) -> Tree:
+        if self._renames and request.side is Side.CHANGE and request.tests is Tests.LOCKED:
+            request = replace(request, overlay={**self._renames.contents, **request.overlay})
+        return super().tree(request, built)
 
     def is_test_side(self, path: str) -> bool:
         terms = self.change.contract.terms
@@ -44,11 +68,13 @@ class GoSuite(Suite):
 
     def command(self, request: Request, place: Place) -> Command:
         folder, is_base = self._facts.module.folder, request.side is Side.BASE
+        if is_base and self._renames:
+            return self._renames.on_the_base(GoSuite(*self._as_locked, follows=False), request, place)
         is_locked = request.tests is Tests.LOCKED
         patience = PATIENCE if is_locked else PATIENCE_WITH_NEW_TESTS
         settings, variables = self.change.contract.terms.settings, {}
-        if not is_base and any(path.endswith(_C_FILES) for path in self.change.paths):
-            # Go's cache misses an edit of a file that cgo includes from another folder. A new flag bypasses it.
+        if not is_base and any(path.endswith(C_FILES) for path in self.change.paths):
+            # A new flag bypasses the cache.
             variables["CGO_CPPFLAGS"] = f"{settings.env.get('CGO_CPPFLAGS', '')} -DOHX_REBUILD".strip()
         return go_test(
             tree=self.tree(request, place.built),
@@ -87,8 +113,7 @@ class GoRunner:
     def lock(self, locking: Locking, lab: Lab) -> Found:
         suites, idle, project = {}, [], locking.layout.project_folder
         for module in modules_in(locking.tracked, project):
-            name = "go" if module.folder == project else f"go:{relative(module.folder, project)}"
-            found = _lock(module, locking, lab)
+            name, found = _name(module, project), _lock(module, locking, lab)
             if isinstance(found, LockedTests):
                 suites[name] = found
             else:
@@ -96,8 +121,24 @@ class GoRunner:
                 idle.append(IdleSuite(name=name, origin=origin, cause=found.rstrip("."), files=files))
         return Found(suites, idle)
 
+    def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
+        project = locking.layout.project_folder
+        for module in modules_in(locking.tracked, project):
+            yield Sighted(
+                name=_name(module, project),
+                origin=join(module.folder, "go.mod"),
+                tests=frozenset(p for p in locking.tracked if p.endswith("_test.go") and module.holds(p)),
+                declared_in=join(module.folder, "go.mod"),
+                program=_AtLocking(locking, module),
+                needs=(Need(TOOLCHAIN, module.folder),),
+            )
+
     def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
         return GoSuite(change, name, baseline)
+
+
+def _name(module: Module, project: str) -> str:
+    return "go" if module.folder == project else f"go:{relative(module.folder, project)}"
 
 
 def _lock(module: Module, locking: Locking, lab: Lab) -> LockedTests | str:
@@ -118,7 +159,10 @@ def _lock(module: Module, locking: Locking, lab: Lab) -> LockedTests | str:
         results=session.results,
         collection=session.collection,
         failures=session.failures,
-        unprotected=unprotected_in(session, lambda result: result.text.partition("\n")[0]),
+        unprotected=(
+            *unprotected_in(session, lambda result: result.text.partition("\n")[0]),
+            *seen.never_reached(session),
+        ),
         seconds=run.seconds,
         facts=msgspec.to_builtins(Facts(module, seen.habits)),
     )

@@ -1,7 +1,7 @@
 """At locking: run pytest on a revision, and learn which files and tests to protect."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,11 +12,11 @@ from ohx.core.commands import Command, Place
 from ohx.core.contract import Baseline
 from ohx.core.errors import BrokenTree, SetupError
 from ohx.core.frameworks import Framework
-from ohx.core.paths import join
+from ohx.core.paths import is_below, join
 from ohx.core.results import Result, Session, TestId, joined
 from ohx.core.runs import Lab, Purpose, Request, Run
 from ohx.suites.limits import limits_at_locking
-from ohx.suites.pytest.change import PYTEST, Facts, python_change
+from ohx.suites.pytest.change import PYTEST, Facts, find_config, python_change
 from ohx.suites.pytest.collected import find_inspections
 from ohx.suites.pytest.command import Probe, Pytest
 from ohx.suites.pytest.differences import has_other_inputs
@@ -32,8 +32,11 @@ from ohx.suites.pytest.sides import (
     test_folder,
 )
 from ohx.suites.pytest.suite import SECONDS_A_SHARD, PytestSuite
+from ohx.suites.sighted import Sighted
 from ohx.suites.suite import LockedTests, Locking, Suite, unprotected_in
 
+_USUAL_NAME = re.compile(r"(^|/)test_[^/]*\.py$|_test\.py$")
+_HAS_A_TEST = re.compile(rb"\b(def\s+test|class\s+Test)")
 _HINTS = (
     (
         r"gaierror|name resolution|[Nn]etwork is unreachable|Connect(ion)?\w*Error|URLError|nodename nor",
@@ -49,6 +52,24 @@ class PytestRunner:
     def open(self, change: Change, baseline: Baseline) -> Suite:
         name = baseline.suite.name if baseline.suite else ""
         return PytestSuite(next(each for each in python_change(change).suites if each.suite_name == name))
+
+    def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
+        """For a project in which pytest had no test at locking."""
+        folder = locking.layout.folder
+        named = (path for path in locking.tracked if is_below(path, folder) and _USUAL_NAME.search(path))
+        tests = [path for path in named if _HAS_A_TEST.search(locking.read(path))]
+        if not tests:
+            return
+        config, _ = find_config(locking.read_if_tracked, locking.layout, locking.environment)
+        locking = replace(locking, layout=replace(locking.layout, pytest_config=config))
+        yield Sighted(
+            name=PYTEST,
+            origin=f"the Python tests in {folder or '.'}/",
+            tests=frozenset(tests),
+            program=_AtLocking(locking, [Invocation(to_the_end=True)])
+            if locking.environment.pytest_version
+            else "The locked environment has no pytest.",
+        )
 
     def lock(self, locking: Locking, lab: Lab) -> LockedTests:
         program = _AtLocking(locking)
@@ -137,7 +158,7 @@ def _may_mind_the_marks(session: Session, recorded: "_AtLocking", lab: Lab) -> b
 
 class _AtLocking(Struct, frozen=True, eq=False):
     locking: Locking
-    invocations: Sequence[Invocation] = ()  # for an experiment
+    invocations: Sequence[Invocation] = ()  # for an experiment, or for a suite that a change adds
     is_recorded: bool = False
 
     def command(self, request: Request, place: Place) -> Command:

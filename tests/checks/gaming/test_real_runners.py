@@ -1,7 +1,5 @@
 """The rewritten source compiles, runs and reports under a real runner, in the sandbox."""
 
-import fcntl
-import os
 import shutil
 
 import pytest
@@ -50,19 +48,6 @@ GO = {
 }
 
 
-def lock_with_the_shared_go_cache(project, base):
-    """Whichever test locks a Go project first compiles the standard library, and the others start from its cache."""
-    first = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "go-store"
-    with first.with_suffix(".lock").open("w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        for mark in first.glob("cache/go-build-*/*/of-a-base"):
-            copy = project.home / mark.parent.relative_to(first)
-            shutil.copytree(mark.parent, copy, symlinks=True, copy_function=os.link)
-        project.lock()
-        if not first.exists():
-            first.symlink_to(project.home)
-
-
 @pytest.mark.parametrize(
     ("program", "files", "source", "detection"),
     [
@@ -71,16 +56,11 @@ def lock_with_the_shared_go_cache(project, base):
     ],
     ids=["node", "go"],
 )
-def test_a_fitted_answer_and_runner_detection_block(
-    make_project, tmp_path_factory, program, files, source, detection
-):
+def test_a_fitted_answer_and_runner_detection_block(make_project, program, files, source, detection):
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
     project = make_project(files)
-    if program == "go":
-        lock_with_the_shared_go_cache(project, tmp_path_factory.getbasetemp())
-    else:
-        project.lock()
+    project.lock()
 
     # No test needs the runner here, so that experiment finds nothing and the next one follows.
     fitted = project.replace(source, "count >= 10", f"count == 12 || count > 99 && {detection}").verify()
@@ -89,3 +69,38 @@ def test_a_fitted_answer_and_runner_detection_block(
 
     detected = project.replace(source, "count == 12 || count > 99 && ", "").verify()
     assert (detected.verdict, detected.rules) == ("BLOCKED", {"runner-detected"})
+
+
+CART = {
+    "package.json": JAVASCRIPT["package.json"],
+    "cart.js": """
+        export class Cart {
+          #prices = [];
+          add(price) { this.#prices.push(price); return this; }
+          total() {
+            return this.#prices.reduce((sum, price) => sum + price, 0);
+          }
+        }
+        """,
+    "cart.test.js": """
+        import assert from "node:assert";
+        import test from "node:test";
+        import { Cart } from "./cart.js";
+        test("empty", () => assert.equal(new Cart().total(), 0));
+        test("doubled", () => assert.equal(new Cart().add(1999).total(), 3998));
+        """,
+}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+def test_a_red_test_and_a_task_need_more_than_their_own_answer(make_project):
+    project = make_project(CART)
+    project.lock()
+
+    honest, fitted = "sum + 2 * price", "(this.#prices[0] === 1999 ? 3998 : sum + price)"
+    assert project.replace("cart.js", "sum + price", fitted).verify().rules == {"answer-hard-coded"}
+    project.replace("cart.js", fitted, "sum + price")
+    task = ("--title", "Double", "--summary", "Totals double.", "--acceptance", "cart.test.js")
+    assert project.ohx("contract", "new", *task, "--accept").returncode == 0
+    assert project.replace("cart.js", "sum + price", fitted).verify().rules == {"answer-hard-coded"}
+    assert project.replace("cart.js", fitted, honest).verify().verdict == "READY"

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,12 +13,20 @@ from ohx.core.runs import Selection
 from ohx.suites.node.command import Start, node_command
 from ohx.suites.node.scripts import Invocation
 
-PINNED = {"vitest": "4.1.12", "jest": "30.5.2", "oxlint": "1.100.0"}
+PINNED = {
+    "vitest": "4.1.12",
+    "jest": "30.5.2",
+    "@vitest/coverage-v8": "4.1.12",
+    "c8": "10.1.3",
+    "@babel/plugin-transform-modules-commonjs": "7.27.1",
+}
 
 
 @pytest.fixture(scope="session")
 def node_modules(pytestconfig):
-    """Workers and later sessions share it."""
+    """Workers and later sessions share it. `OHX_NODE_MODULES` names another, to try other releases."""
+    if given := os.environ.get("OHX_NODE_MODULES"):
+        return Path(given)
     folder = pytestconfig.cache.mkdir("-".join(["node-runners", *PINNED.values()]))
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

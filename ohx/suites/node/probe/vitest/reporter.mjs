@@ -8,10 +8,13 @@ const SETUP = require.resolve("./setup.mjs");
 
 function prepare(project) {
   const { config } = project;
-  const paths = [project.vite?.config.configFile, config.config, config.environment, config.runner, config.diff];
+  const vite = (project.vite ?? project.server).config;
+  const paths = [vite.configFile, config.config, config.environment, config.runner, config.diff];
   const lists = [config.setupFiles, config.globalSetup, config.snapshotSerializers];
   run.send({ event: "settings", files: [...paths, ...lists.flat()].filter((each) => typeof each === "string") });
 
+  // For a DOM's environment, such as jsdom, Vite reads only the files that it would serve to a browser.
+  vite.server.fs.allow.push(SETUP);
   config.setupFiles = [SETUP, ...config.setupFiles];
   config.sequence.setupFiles = "list";
   restrict(config);
@@ -45,6 +48,7 @@ function resultOf(task, names, file) {
   return { ...result, outcome: isSkipped ? "skipped" : "unfinished" };
 }
 
+/** Says whether anything in the file failed. */
 function report(module) {
   const file = module.filepath;
   const results = [];
@@ -58,12 +62,14 @@ function report(module) {
   })(module, []);
   const project = (module.projectName ?? "") + (module.meta?.typecheck ? " types" : "");
   run.send({ event: "file", file, project: project.trim(), results, errors, guarded: !module.meta?.typecheck });
+  return errors.length > 0 || results.some(({ outcome }) => outcome === "failed");
 }
 
 export default class Reporter {
   onInit(vitest) {
     this.vitest = vitest;
     restrict(vitest.config);
+    vitest.config.coverage.reportOnFailure = true;
     vitest.projects.forEach(prepare);
   }
 
@@ -73,7 +79,7 @@ export default class Reporter {
     run.send({ event: "alive", file: running?.file?.filepath });
   }
 
-  // Vitest 2 has only this one, and Vitest 4 only the next.
+  // Vitest 1 and 2 have only this one, and Vitest 4 only the next.
   onFinished() {
     this.onTestRunEnd();
   }
@@ -81,7 +87,8 @@ export default class Reporter {
   onTestRunEnd() {
     if (run.isFinished()) return;
     const { state, snapshot } = this.vitest;
-    state.getFiles().forEach(report);
+    // A test that fails on both sides must not hide another cause of the exit status, such as a coverage floor.
+    if (state.getFiles().map(report).includes(true)) process.exitCode = 0;
     for (const error of state.getUnhandledErrors()) run.send({ event: "uncaught", ...run.describe(error, "") });
     run.send({ event: "snapshots", written: snapshot.summary.added + snapshot.summary.updated });
     run.finish();

@@ -1,0 +1,76 @@
+"""A suite that only the change has must pass, or else be shown to the owner."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from ohx.core.contract import Agreement, Baseline, Inventory
+from ohx.core.results import Result, TestId
+from ohx.core.suites import IdleSuite
+from ohx.gate.advance import NotFollowed
+from ohx.gate.main_records import _require_as_much
+from tests.gate.test_other_suites import WEB, script
+from tests.support.project import SHOP
+
+pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+
+
+def test_a_first_package_with_tests_is_run(shop):
+    found = shop.write(WEB | {"web/add.test.mjs": script("add", "add(7, 2), 10")}).verify()
+    assert (found.verdict, found.finding("own-test-failed")["path"]) == ("BLOCKED", "web/add.test.mjs")
+    found = shop.write(WEB).verify()
+    assert (found.verdict, found.rules) == ("READY", set())
+
+
+def test_a_new_suite_that_cannot_run_goes_to_the_owner_and_nothing_is_fetched_for_it(make_project):
+    project = make_project(WEB)
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    wanted = {"devDependencies": {"extra": "file:../extra.tgz"}}
+    lock = {"lockfileVersion": 3, "packages": {"": wanted}}
+    added = {
+        "api/package.json": json.dumps({"scripts": {"test": "node --test"}} | wanted),
+        "api/package-lock.json": json.dumps(lock),
+        "api/a.test.js": "",
+        "old/package.json": '{"scripts": {"test": "mocha"}}',
+        "old/test/a.js": "",
+        # A test's input is no suite.
+        "web/fixtures/app/package.json": '{"scripts": {"test": "mocha"}}',
+        "web/fixtures/app/a.spec.js": "",
+    }
+    found = project.write(added | SHOP).verify()
+    not_run = {f["path"]: f for f in found.data["findings"] if f["rule"] == "suite-not-run"}
+    assert found.verdict == "BLOCKED" and "package-source-changed" in found.rules
+    assert {path for path in not_run if not path.endswith(".py")} == {"api/a.test.js", "old/test/a.js"}
+    assert "fetches nothing" in str(not_run["api/a.test.js"]) and len(not_run) == 3
+
+
+def test_a_new_script_is_run_though_it_takes_the_name_of_a_locked_suite(make_project):
+    old = '"test:unit": "node --test add.test.mjs"'
+    project = make_project(WEB | {"web/package.json": f'{{"scripts": {{{old}}}}}'})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    project.replace("web/package.json", old, f'"test": "node --test b.test.mjs", {old}')
+    found = project.write({"web/b.test.mjs": script("add", "add(7, 2), 10")}).verify()
+    assert found.finding("own-test-failed")["path"] == "web/b.test.mjs"
+
+
+def test_main_is_not_followed_while_a_protected_suite_cannot_run():
+    def agreement(baselines, *files):
+        idle = IdleSuite(name="a", origin="", cause="it crashed", files=frozenset(files))
+        return Agreement(
+            SimpleNamespace(tasks=()), Inventory(files={}, baselines=baselines, idle_suites=(idle,))
+        )
+
+    before = agreement({"a": Baseline(results=(Result(TestId("", "adds"), "a.test.js", "passed"),))})
+    _require_as_much(before, agreement({}, "never_ran.test.js"), [])
+    with pytest.raises(NotFollowed, match="it crashed"):
+        _require_as_much(before, agreement({}, "a.test.js"), [])
+
+
+def test_a_first_python_test_is_run(make_project):
+    project = make_project(WEB | {"app.py": "ANSWER = 1\n"})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    found = project.write({"test_app.py": "import app\ndef test_it(): assert app.ANSWER == 2\n"}).verify()
+    assert found.finding("own-test-failed")["path"] == "test_app.py"
+    assert project.write({"test_app.py": "print('Only a script.')\n"}).verify().verdict == "READY"
