@@ -130,5 +130,5 @@ def test_ordinary_go_work_is_free_and_a_moved_test_still_guards(make_locked):
     # The retry must find the failed test on the base, under its old name.
     breaks = 'package trolley\nimport "os"\nfunc init() { os.Rename("testdata/dozen", "testdata/gone") }'
     verdict = project.write({"internal/trolley/new.go": breaks}).verify()
-    assert verdict.finding("test-failed")["test"] == "internal/trolley::TestSum", verdict
+    assert verdict.finding("test-failed")["test"] == "internal/trolley::TestTotal", verdict
     assert "baseline-outdated" not in verdict.rules
