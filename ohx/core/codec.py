@@ -4,6 +4,7 @@ The text goes through the standard library, which keeps the lone surrogates of n
 """
 
 import json
+import zlib
 from typing import Any, TypeVar
 
 import msgspec
@@ -34,3 +35,12 @@ def from_plain(plain: object, kind: type[T]) -> T:
 
 def decode(content: bytes, kind: type[T]) -> T:
     return from_plain(json.loads(content), kind)
+
+
+def pack(value: object) -> bytes:
+    """For what has an entry for each test."""
+    return zlib.compress(encode(value))
+
+
+def unpack(content: bytes, kind: type[T]) -> T:
+    return decode(zlib.decompress(content), kind)

@@ -67,6 +67,7 @@ class Sentinel(Struct, frozen=True):
     original: str
     path: str
     source: str
+    line: int = 0  # of the original's check that it spoils
 
 
 class Probes(Struct, frozen=True, kw_only=True):
@@ -77,6 +78,17 @@ class Probes(Struct, frozen=True, kw_only=True):
     calls: Mapping[str, tuple[str, ...]] = {}  # source file -> the functions whose calls are recorded
     literals: tuple[int | float | str, ...] = ()  # calls with these arguments are recorded first
     sentinel: Sentinel | None = None
+    every_type: bool = False  # question comparisons also with the types that the baseline met
+
+    def covers(self, other: "Probes") -> bool:
+        """Whether a run with these shows all that one with the others would. The sentinel may be any."""
+        both = self | other
+        return (both.lines, both.by_test, self.calls, set(self.literals)) == (
+            self.lines,
+            self.by_test,
+            other.calls,
+            set(other.literals),
+        )
 
     def __or__(self, other: "Probes") -> "Probes":
         return Probes(
@@ -85,6 +97,7 @@ class Probes(Struct, frozen=True, kw_only=True):
             calls=_merged(self.calls, other.calls),
             literals=(*self.literals, *other.literals),
             sentinel=self.sentinel or other.sentinel,
+            every_type=self.every_type or other.every_type,
         )
 
 

@@ -14,9 +14,13 @@ Caches = Callable[[str], Path]
 _COMPLETE = "ohx-complete"
 
 
+def entry_of(cache: Path, inputs: object) -> Path:
+    return cache / hashlib.sha256(encode(inputs)).hexdigest()[:32]
+
+
 def cached(cache: Path, inputs: object, make: Callable[[Path], object]) -> Path:
     """`make` fills the folder, unless an earlier command has."""
-    root = cache / hashlib.sha256(encode(inputs)).hexdigest()[:32]
+    root = entry_of(cache, inputs)
     root.mkdir(exist_ok=True)
     # Locked on the folder itself, so that racing commands make it once and a killed one leaves no lock.
     guard = os.open(root, os.O_RDONLY)

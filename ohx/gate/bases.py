@@ -23,11 +23,12 @@ from ohx.gate.context import _PROJECT_FILES, _TEST_FOLDERS, Context
 from ohx.gate.environments import identify, ignored_files
 from ohx.gate.identity import own_version, variables_digest
 from ohx.gate.lent import lent_digest
-from ohx.gate.lock import Draft, draft
+from ohx.gate.lock import Company, Draft, draft
 from ohx.gate.toolchains import AtLocking
 from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import load_contract, sign_contract
 from ohx.store.project import Project
+from ohx.suites.suite import Use
 
 # A replay has a chain of its own, so that it never counts as evidence that a commit was gated.
 # So have the runs for the mend of a broken base, whose verdict is not yet the last word.
@@ -66,6 +67,7 @@ def base_contract(
     sandbox: Sandbox,
     progress: Progress,
     saved: bytes | None = None,
+    company: Company | None = None,
 ) -> Contract:
     """`foreign`: what a candidate wrote in the working tree. `saved` comes from `save`, on a trusted machine."""
     present = _Present(context, base, project.prefix, foreign, sandbox)
@@ -81,7 +83,15 @@ def base_contract(
             if record.body.get("variables", "") == variables and present.fits(contract):
                 return contract
     drafted = (present.adopt(saved) if saved else None) or draft(
-        context, base, project.prefix, sandbox, progress, as_base=True, foreign=foreign
+        context,
+        base,
+        project.prefix,
+        sandbox,
+        progress,
+        as_base=True,
+        foreign=foreign,
+        use=Use.MERGES,
+        company=company,
     )
     return _sign(context, project, drafted)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ohx.core.codec import from_plain
 from ohx.core.contract import Terms
+from ohx.environments.cache import entry_of
 from ohx.store.check import sound_records
 from ohx.store.gc import Freed, collect
 from ohx.store.store import Store
@@ -25,6 +26,6 @@ def _needed_paths(store: Store) -> Iterator[Path]:
         followed = [record.body["terms"] for record in records if record.kind == "main"]
         for terms in (from_plain(body, Terms) for body in (*contracts[-1:], *followed[-1:])):
             yield Path(terms.environment.root)
-            yield caches / "warm" / terms.environment.manifest
+            yield entry_of(caches / "warm", terms.environment.manifest)
             if terms.bytecode:
                 yield caches / "bytecode" / terms.bytecode

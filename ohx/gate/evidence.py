@@ -12,7 +12,7 @@ from ohx.checks.python.locked_versions import with_locked_versions
 from ohx.checks.registry import CHECKS
 from ohx.core import rules
 from ohx.core.change import Change
-from ohx.core.codec import encode
+from ohx.core.codec import encode, pack
 from ohx.core.evidence import Confinement, Evidence, Key, RecordedRun, SparedTests, Tally
 from ohx.core.excuses import Excusal
 from ohx.core.findings import Finding, Gap
@@ -264,7 +264,7 @@ def _recorded(found: Examination, runs: Sequence[Run], store: Store) -> tuple[Re
         RecordedRun(
             name,
             store.put(
-                encode(
+                pack(
                     joined(
                         [session for run in group for session in run.sessions if session.began]
                         or [group[0].session]

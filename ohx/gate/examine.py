@@ -99,7 +99,7 @@ def examine(
 
     # Lay each suite's locked tests over the change and run them, then the change's own, then the one retry.
     firsts: list[First] = []
-    for suite, probes in zip(suites, _probes(suites, plan), strict=True):
+    for suite, probes in zip(suites, probes_for(suites, plan), strict=True):
         FirstRuns(suite, expected(suite), journal(suite).history, probes, lab).run(plan.manner)
         firsts.append(_first(suite, account(expected(suite), journal(suite)), journal(suite)))
         if firsts[-1].stopped_early:
@@ -131,7 +131,7 @@ def examine(
     return Examination(examined, _softened(CheckResult.joined(results), change.contract.terms.settings.notes))
 
 
-def _probes(suites: Sequence[Suite], plan: ExaminationPlan) -> list[Probes]:
+def probes_for(suites: Sequence[Suite], plan: ExaminationPlan) -> list[Probes]:
     found = [
         functools.reduce(operator.or_, (check.prepare(suite) for check in _checks_for(suite, plan)), Probes())
         for suite in suites

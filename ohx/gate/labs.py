@@ -57,7 +57,7 @@ def lab_for(
     python = replace(_python(context), compiled=compiled)
     lab = SandboxLab(launcher, python, (draw_seed(), terms.layout.hash_seed), jobs, progress)
 
-    if _may_need_others(change, environment):
+    if may_need_others(change, environment):
         from ohx.gate.provisions import Provisions
 
         provisions = Provisions(context, change, environment, sandbox, approval, progress)
@@ -90,7 +90,7 @@ def lab_for(
     return lab
 
 
-def _may_need_others(change: Change, environment: Environment) -> bool:
+def may_need_others(change: Change, environment: Environment) -> bool:
     """Most changes run in the locked environment as it is, and should not pay for finding that out."""
     if type(environment) is not Environment or any(map(may_name_dependencies, change.paths)):
         return True

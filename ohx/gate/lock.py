@@ -1,7 +1,9 @@
 """Make a contract from a revision."""
 
+import functools
 import os
 from collections.abc import Callable, Collection
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +16,7 @@ from ohx.core.dependencies import Provision
 from ohx.core.errors import BrokenTree, SetupError
 from ohx.core.hints import Hint, Setting
 from ohx.core.paths import has_python, name
-from ohx.core.progress import Progress
+from ohx.core.progress import Progress, no_progress
 from ohx.core.runs import Lab, Purpose
 from ohx.core.settings import Settings
 from ohx.core.suites import IdleSuite
@@ -34,7 +36,7 @@ from ohx.gate.identity import own_version
 from ohx.gate.labs import draw_seed, lab_at_locking
 from ohx.gate.lent import lent_digests
 from ohx.gate.lock_patterns import pattern_warnings, quarantine_warnings
-from ohx.gate.lock_suites import lock_suites
+from ohx.gate.lock_suites import LockedSuites, lock_suites
 from ohx.gate.mainline import find_mainline, fork_point
 from ohx.gate.owners import require_anchor, require_authority
 from ohx.gate.service_locking import missing_services
@@ -46,7 +48,8 @@ from ohx.sandbox.interface import Sandbox
 from ohx.store.contracts import sign_contract
 from ohx.store.ssh_signer import SshSigner
 from ohx.suites.build import build
-from ohx.suites.suite import LockedTests, Locking
+from ohx.suites.pytest.sides import likely_test_side
+from ohx.suites.suite import LockedTests, Locking, Use
 from ohx.suites.trees import without_caches
 from ohx.trust.owners import CONTRACT
 from ohx.trust.record import Record
@@ -75,6 +78,17 @@ class Given(Struct, frozen=True):
     cautious_patterns: bool
     provision: Provision | None = None
     toolchains: tuple[Toolchain, ...] = ()  # those whose packages are as they were
+    hash_seed: int | None = None
+
+
+class Company(Protocol):
+    """Work that goes on beside a baseline."""
+
+    def begin(self, guess: Callable[[], Agreement], test_bytes: int) -> None: ...
+
+    def finish(self, locked: LockedSuites, settings: Settings) -> None: ...
+
+    def may_have_upset(self, locked: LockedSuites, lab: Lab) -> bool: ...
 
 
 def lock(context: Context, sandbox: Sandbox, progress: Progress, signer: SshSigner | None = None) -> Contract:
@@ -108,9 +122,12 @@ def draft(
     foreign: Collection[str] = (),
     needs_a_pass: bool = False,
     given: Given | None = None,
+    use: Use = Use.EDITS,
+    company: Company | None = None,
 ) -> Draft:
     """A contract `as_base` follows no branch. `foreign`: what a candidate wrote in the working tree."""
     repository = context.repository
+    again = functools.partial(draft, context, revision, folder, sandbox, as_base=as_base, foreign=foreign)
 
     def read(path: str) -> bytes | None:
         return repository.read(revision.files[path]) if path in revision.files else None
@@ -127,9 +144,16 @@ def draft(
         pytest_config=config,
         import_roots=found.import_roots,
         own_names=tuple(Modules([*revision.files, *ignored]).own_names(found.import_roots)),
-        hash_seed=draw_seed(),
+        hash_seed=(given and given.hash_seed) or draw_seed(),
         cautious_patterns=given.cautious_patterns if given else as_base,
     )
+    if company and settings.build is None:
+        same = Given(settings, found, ignored, {}, layout.cautious_patterns, hash_seed=layout.hash_seed)
+        tests = likely_test_side(revision.files, folder)[0]
+        company.begin(
+            lambda: again(no_progress, given=same, use=Use.GUESS),
+            sum(len(read(path) or b"") for path in tests if path.endswith(".py")),
+        )
     tasks = tasks_of(context, revision, layout.project_folder)
     lab = lab_at_locking(context, layout, settings, found.environment, sandbox, progress, tasks)
     if given and (provision := given.provision):
@@ -155,6 +179,7 @@ def draft(
         environment=found.environment,
         guessed_roots=found.guessed_roots,
         variables=list(os.environ),
+        use=use,
         toolchain=toolchains.toolchain,
     )
     with explaining_absences(locking, lab):
@@ -163,6 +188,11 @@ def draft(
         except SetupError as refusal:
             refusal.remedy = "\n".join(hint.text for hint in missing_services(locking, lab)) or refusal.remedy
             raise
+    if company:
+        progress("Running the locked tests")
+        company.finish(locked, settings)
+        if company.may_have_upset(locked, lab):
+            return again(progress, use=use)
     suites, layout = locked.suites, locked.layout
     # With any of these, the machine may be why no test passes, and no work on the code would mend that.
     obstacles = [
@@ -188,7 +218,7 @@ def draft(
         key: _with_flaky(s, lab) for key, s in suites.items() if s.baseline.test_files() or s.baseline.suite
     }
     lab.needs = tuple(toolchains.met)
-    checkers = take_baselines(lab, settings, folder, locking.tree)
+    checkers = () if use is Use.GUESS else take_baselines(lab, settings, folder, locking.tree)
 
     progress("Signing")
     roots = {root for suite in suites.values() for root in (suite.layout or layout).import_roots}

@@ -21,7 +21,7 @@ from ohx.suites.pytest.ids import from_the_top, split_path
 from ohx.suites.pytest.runner import PytestRunner
 from ohx.suites.pytest.sides import test_folder
 from ohx.suites.runners import runners_for
-from ohx.suites.suite import LockedTests, Locking
+from ohx.suites.suite import LockedTests, Locking, Use
 
 _NAMED = 3
 
@@ -41,7 +41,7 @@ def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
 
     found: list[tuple[SuiteTerms, LockedTests]] = []
     idle: list[Tried] = []
-    runners = runners_for(project.tracked)
+    runners = {} if project.use is Use.GUESS else runners_for(project.tracked)
     if project.settings.suites:
         lockings = {
             each: locking_for(project, each, asked) for each, asked in project.settings.suites.items()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ohx.core import rules
 from ohx.core.change import Change
-from ohx.core.codec import encode, to_plain
+from ohx.core.codec import encode, pack, to_plain
 from ohx.core.contract import Agreement, Contract
 from ohx.core.errors import Untrusted
 from ohx.core.evidence import Approval, Evidence, RecordedRun, Tally
@@ -200,7 +200,7 @@ def _joined(context: Context, contract: Contract, merge: Merge, parts: Sequence[
         results = {r.test: r for run in runs for r in read_session(store.get(run.results)).results}
         output = b"\n".join(store.get(run.output) for run in runs)[-64 * 1024 :]
         return replace(
-            runs[0], results=store.put(encode(Session(tuple(results.values())))), output=store.put(output)
+            runs[0], results=store.put(pack(Session(tuple(results.values())))), output=store.put(output)
         )
 
     verdict = decide(findings, tally, sandbox)

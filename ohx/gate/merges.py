@@ -19,11 +19,13 @@ from ohx.gate.bases import Purpose, base_contract, base_project, project_folder,
 from ohx.gate.broken_base import Breakage, contract_or_last
 from ohx.gate.context import Context, Target
 from ohx.gate.contracts import key_for
+from ohx.gate.head_start import HeadStart
 from ohx.gate.hidden_places import hidden_folder
 from ohx.gate.options import Options
 from ohx.gate.status import as_approved, refusal_report, report_of, with_messages
 from ohx.gate.verify import verify_against
 from ohx.git.repository import Repository
+from ohx.lab.sandboxed import ISOLATING_SANDBOX
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.project import Project
 
@@ -63,9 +65,13 @@ def judge_merge(
     saved: bytes | None = None,
 ) -> Judged:
     """`approval` is for the head. `root`, the first commit, saves finding it again. `saved`: a baseline."""
-    target = Target(merge.head.commit)
+    target, sandbox = Target(merge.head.commit), choose_sandbox(options.sandbox)
+    has_room = options.exact and options.jobs > 1 and sandbox.name == ISOLATING_SANDBOX
+    head_start = HeadStart(context, merge.result, sandbox) if has_room else None
     try:
-        project, contract, breakage = contract_for(context, merge, purpose, root, options, progress, saved)
+        project, contract, breakage = contract_for(
+            context, merge, purpose, root, options, progress, saved, head_start
+        )
         if breakage:
             return _judge_mend(
                 context, project, contract, breakage, merge, approval, options, progress, purpose
@@ -74,7 +80,17 @@ def judge_merge(
     except Untrusted as refusal:
         return Judged(replace(refusal_report(refusal, merge.result, target), commit=merge.head.commit), None)
     report = verify_against(
-        context, project, records, contract, merge.result, target, approval, options, progress
+        context,
+        project,
+        records,
+        contract,
+        merge.result,
+        target,
+        approval,
+        options,
+        progress,
+        None,
+        head_start,
     )
     if report.evidence:
         # As recorded: what a report says of upstream branches is about an owner's contract.
@@ -145,7 +161,16 @@ def contract_for(
     options: Options,
     progress: Progress,
     saved: bytes | None,
+    head_start: HeadStart | None = None,
 ) -> tuple[Project, Contract, Breakage | None]:
+    def contract_of(base: Revision) -> Contract:
+        try:
+            return base_contract(context, project, base, foreign, sandbox, progress, saved, head_start)
+        except BaseException:
+            if head_start:
+                head_start.abandon()
+            raise
+
     repository = context.repository
     assert merge.base.commit
     hidden_folder(context)  # A wrong one is refused here, so that the base is not blamed for it.
@@ -155,11 +180,7 @@ def contract_for(
         folder = project_folder(merge.base, repository.prefix)
         project = base_project(context, purpose, root or repository.root_commit(merge.base.commit), folder)
         sandbox = choose_sandbox(options.sandbox)
-        contract, breakage = contract_or_last(
-            context,
-            merge.base,
-            lambda base: base_contract(context, project, base, foreign, sandbox, progress, saved),
-        )
+        contract, breakage = contract_or_last(context, merge.base, contract_of)
         if purpose == "gate":
             _require_dependencies(contract)
     except SetupError as refusal:

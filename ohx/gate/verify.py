@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -27,6 +28,9 @@ from ohx.git.branches import Branches
 from ohx.sandbox.choose import choose_sandbox
 from ohx.store.project import Project
 from ohx.trust.record import Record
+
+if TYPE_CHECKING:
+    from ohx.gate.head_start import HeadStart
 
 
 def verify(context: Context, target: Target, options: Options, progress: Progress) -> Report:
@@ -71,6 +75,7 @@ def verify_against(
     options: Options,
     progress: Progress,
     guard: Guard | None = None,
+    head_start: "HeadStart | None" = None,
 ) -> Report:
     """Hooks, CI and pull requests all come this way. `records` are the project's, already checked."""
     # 2. Compute the key, and check the environment by its content. An old branch is judged as merged.
@@ -102,6 +107,8 @@ def verify_against(
             started, change = time.monotonic(), Change(contract, tree, context.read)
             change, claims = with_claims(context, change, environment, sandbox, options, progress)
             lab = lab_for(context, change, environment, sandbox, options.jobs, progress, approval)
+            if head_start:
+                head_start.offer_to(lab)
             history = history_for(context.store, records, key, sandbox.name)
             earlier = () if options.fresh or options.decides_merge else records
             evidence = gather_evidence(

@@ -31,6 +31,18 @@ class Manner(Struct, frozen=True, kw_only=True):
     locked_only: bool = False  # another examination runs the change's own tests
 
 
+def first_request(suite: Suite, tests: Tests, probes: Probes, shard: range | None = None) -> Request:
+    return Request(
+        suite,
+        Purpose.VERDICT,
+        tests=tests,
+        selection=Selection(shard=shard, to_the_end=True),
+        probes=probes,
+        name=suite.run_name(tests),
+        stage="Running a task's tests" if suite.task_rule else _STAGES[tests],
+    )
+
+
 class FirstRuns:
     def __init__(self, suite: Suite, expected: Expected, history: History, probes: Probes, lab: Lab) -> None:
         self._suite, self._expected, self._history = suite, expected, history
@@ -74,15 +86,7 @@ class FirstRuns:
         return Journal(self._suite, self._lab.runs, self._history)
 
     def _request(self, tests: Tests, shard: range | None = None) -> Request:
-        return Request(
-            self._suite,
-            Purpose.VERDICT,
-            tests=tests,
-            selection=Selection(shard=shard, to_the_end=True),
-            probes=self._probes,
-            name=self._suite.run_name(tests),
-            stage="Running a task's tests" if self._suite.task_rule else _STAGES[tests],
-        )
+        return first_request(self._suite, tests, self._probes, shard)
 
     def _scope(self) -> range:
         return self._expected.scope or range(len(self._suite.baseline.whole_tests()))

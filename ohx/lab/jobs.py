@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ohx.core.commands import Command, Ending, Place
+from ohx.core.commands import Command, Ending, Place, TimeLimits
 from ohx.core.environment import Environment
 from ohx.core.errors import NotAvailable
 from ohx.core.paths import is_below
@@ -57,6 +57,7 @@ class Launcher(Struct, frozen=True, kw_only=True):
         command: Command,
         listen: Listener,
         stopped: Callable[[], bool] = lambda: False,
+        later_limits: Callable[[], TimeLimits | None] = lambda: None,
     ) -> Outcome:
         """The place already holds the tree."""
         folder = Path(place.folder)
@@ -86,6 +87,7 @@ class Launcher(Struct, frozen=True, kw_only=True):
             limits=self.limits(command),
             ledger=command.watched,
             stopped=stopped,
+            later_limits=later_limits,
             quiet=readable,
             secret=self.hidden[:1],
             home=self.home,

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ohx.core.commands import Command, Place
 from ohx.environments import bytecode
+from ohx.environments.cache import cached
 from ohx.lab.jobs import Launcher
 from ohx.sandbox.folder import run_folder
 
@@ -47,14 +48,16 @@ class PythonSupport(Struct, frozen=True, kw_only=True):
 
     def _warmed(self, launcher: Launcher, command: Command) -> Path | None:
         assert command.bytecode
-        cache, digest = self.warm / launcher.environment.manifest, "?" * 64
-        if command.bytecode.warm_up and not any(cache.glob(digest)):
-            cache.mkdir(exist_ok=True)
+        if not (warm_up := command.bytecode.warm_up):
+            return None
+
+        def make(root: Path) -> None:
             with run_folder() as folder:
                 place = launcher.place(folder, 0, {})
-                empty = self.prepare(launcher, command.bytecode.warm_up(place), place, is_baseline=False)
+                empty = self.prepare(launcher, warm_up(place), place, is_baseline=False)
                 empty = replace(empty, services={})  # They may need files of the project, and it has none.
                 launcher.write_tree(folder, empty.tree)
                 launcher.start(place, empty, empty.reader.feed)
-                self._folder(launcher, empty, place).keep(cache)
-        return next(cache.glob(digest), None)
+                self._folder(launcher, empty, place).keep(root)
+
+        return next(cached(self.warm, launcher.environment.manifest, make).glob("?" * 64), None)

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ohx.core.commands import Command
+from ohx.core.commands import Command, Place, TimeLimits, Unread
 from ohx.core.dependencies import Provision
+from ohx.core.environment import Environment
 from ohx.core.evidence import Confinement
 from ohx.core.ledger import Ledger
 from ohx.core.progress import Progress
@@ -20,6 +21,7 @@ from ohx.core.runs import Purpose, Request, Run, Side, Tests
 from ohx.core.toolchains import Need
 from ohx.core.tree import Tree
 from ohx.environments.providers import Supply
+from ohx.lab.begun import Begun
 from ohx.lab.jobs import Launcher
 from ohx.lab.lending import lend
 from ohx.lab.python import PythonSupport
@@ -30,6 +32,7 @@ from ohx.suites.build import Built
 
 # Under the others, runs share the machine's ports, and a test would meet itself there.
 ISOLATING_SANDBOX = "bubblewrap"
+_UNREAD, _NO_TIME = Unread(), TimeLimits(0, 0)
 
 
 class SandboxLab:
@@ -54,6 +57,7 @@ class SandboxLab:
         # Gets ready for a need that the contract does not have. Text says why it cannot be met.
         self.admit: Callable[[Need], str] = lambda need: ""
         self.shown: set[Path] = set()  # the toolchains and packages that its runs have been given
+        self.earlier: Callable[[Request], Run | None] = lambda request: None  # one that was begun ahead
         self._progress = progress
 
     def apart(self) -> "SandboxLab":
@@ -88,14 +92,35 @@ class SandboxLab:
         self.runs += runs
         return runs
 
-    def _run(self, batch: "_Batch", built: dict[Side, Tree], request: Request) -> Run:
-        given, is_baseline = self.provision(request.side, request.tests), request.purpose is Purpose.BASELINE
+    def begin(self, request: Request) -> Begun:
+        """For a project with no `build`. The run is not among `runs`."""
+        return Begun(lambda begun: self._run(_Batch(self._progress, begun), {}, request))
+
+    def starts_alike(self, request: Request, other: "SandboxLab", theirs: Request) -> bool:
+        """Whether two labs would start the same job, but for its time limits and its cached bytecode."""
+
+        def job(lab: SandboxLab, asked: Request) -> object:
+            launcher, place = lab._setting(asked, Path("/run"), lab.built(asked.side).files)
+            command = asked.program.command(asked, place)
+            return replace(launcher, locked=None, readable=()), replace(
+                command, reader=_UNREAD, limits=_NO_TIME
+            )
+
+        return job(self, request) == job(other, theirs)
+
+    def _setting(self, request: Request, folder: Path, built: Tree) -> tuple[Launcher, Place]:
+        given = self.provision(request.side, request.tests)
         hidden = (*self.launcher.hidden, *map(Path, given.hidden))
         launcher = replace(self.launcher, environment=given.environment, hidden=hidden)
-        seed = self._locked_seed if request.locked_seed else self.hash_seed
+        place = launcher.place(folder, self._locked_seed if request.locked_seed else self.hash_seed, built)
+        return launcher, replace(place, provision=given, needs=self.needs)
+
+    def _run(self, batch: "_Batch", built: dict[Side, Tree], request: Request) -> Run:
+        if earlier := self.earlier(request):
+            return earlier
+        is_baseline = request.purpose is Purpose.BASELINE
         with run_folder() as folder:
-            place = launcher.place(folder, seed, built.get(request.side, {}))
-            place = replace(place, provision=given, needs=self.needs)
+            launcher, place = self._setting(request, folder, built.get(request.side, {}))
             command = request.program.command(request, place)
             if command.bytecode:
                 command = self.python.prepare(launcher, command, place, is_baseline)
@@ -109,7 +134,10 @@ class SandboxLab:
                 launcher, command = supplied(launcher, command, folder, supplies)
 
             before, started = _stamps(folder / "tree", command.guarded), time.monotonic()
-            outcome = launcher.start(place, command, batch.listener(request, command), batch.stop.is_set)
+            outcome = launcher.start(
+                place, command, batch.listener(request, command), batch.stop.is_set, batch.later_limits
+            )
+            command = replace(command, limits=batch.later_limits() or command.limits)
             after, seconds = _stamps(folder / "tree", before), time.monotonic() - started
             reading = command.reader.close(launcher.ending(command, outcome))
             bytecode = self.python.keep(launcher, command, place) if is_baseline else None
@@ -120,7 +148,7 @@ class SandboxLab:
             confinement=Confinement(launcher.sandbox.name, outcome.guarantees, outcome.gaps),
             observed=reading.observed,
             output=outcome.output if reading.output is None else reading.output,
-            ledger=self._as_if_locked(outcome.ledger, given) if command.watched else None,
+            ledger=self._as_if_locked(outcome.ledger, launcher.environment) if command.watched else None,
             rewritten=tuple(path for path in before if before[path] != after.get(path)),
             stopped_early=batch.stop.is_set() and outcome.ending == "stopped",
             seconds=seconds,
@@ -130,9 +158,9 @@ class SandboxLab:
             require_headroom(launcher.limits(command))
         return run
 
-    def _as_if_locked(self, ledger: Ledger, given: Provision) -> Ledger:
+    def _as_if_locked(self, ledger: Ledger, given: Environment) -> Ledger:
         """Where ohx put the environment and the bytecode is none of the code's doing."""
-        python, locked = given.environment.python, self.launcher.environment.python
+        python, locked = given.python, self.launcher.environment.python
         cache = f"{self.python.baselines.resolve()}/"
 
         def moved(target: str) -> str:
@@ -147,8 +175,9 @@ class SandboxLab:
 class _Batch:
     """The runs that were asked for together. They share a progress bar, and stop together."""
 
-    def __init__(self, progress: Progress) -> None:
-        self.stop = threading.Event()
+    def __init__(self, progress: Progress, begun: Begun | None = None) -> None:
+        self.stop = begun.stop if begun else threading.Event()
+        self.later_limits: Callable[[], TimeLimits | None] = lambda: begun.limits if begun else None
         self._progress, self._lock = progress, threading.Lock()
         self._counts: dict[Request, tuple[int, int]] = {}
 

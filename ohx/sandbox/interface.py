@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from ohx.core.commands import TimeLimits
 from ohx.core.ledger import Ledger
 
 MIB = 1024 * 1024
@@ -40,6 +41,7 @@ class Job(Struct, frozen=True):
     limits: Limits = Limits()
     services: "Services | None" = None  # only under bubblewrap
     stopped: Callable[[], bool] = lambda: False  # asked every few milliseconds
+    later_limits: Callable[[], TimeLimits | None] = lambda: None  # likewise, in place of those in `limits`
     # For the ledger.
     ledger: bool = True
     quiet: tuple[Path, ...] = ()  # readable paths whose reads are no attempts

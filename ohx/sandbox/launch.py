@@ -79,7 +79,7 @@ def launch(job: Job, listener: Listener, arrange: Callable[[Job, Path], Start], 
         except OSError as error:
             require_room(scratch)
             raise _not_started(job, str(error), remedy) from error
-        watch = Watch(job.limits, listener, job.stopped)
+        watch = Watch(job.limits, listener, job.stopped, job.later_limits)
         try:
             ending = watch.follow(output, events, control.fileno())
         except KeyboardInterrupt:

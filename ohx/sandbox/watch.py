@@ -6,6 +6,7 @@ import selectors
 import time
 from collections.abc import Callable
 
+from ohx.core.commands import TimeLimits
 from ohx.sandbox import signals
 from ohx.sandbox.interface import Ending, Limits, Listener
 
@@ -16,8 +17,14 @@ _HEARTBEAT = b"\0"  # comes while services start, which is no silence of the job
 
 
 class Watch:
-    def __init__(self, limits: Limits, listener: Listener, stopped: Callable[[], bool]) -> None:
-        self._stopped = stopped
+    def __init__(
+        self,
+        limits: Limits,
+        listener: Listener,
+        stopped: Callable[[], bool],
+        later_limits: Callable[[], TimeLimits | None] = lambda: None,
+    ) -> None:
+        self._stopped, self._later_limits = stopped, later_limits
         self.tail = b""
         self.messages = b""  # from the keeper
         self._limits = limits
@@ -58,8 +65,8 @@ class Watch:
                     return overdue
 
     def _deadline(self) -> tuple[float, Ending]:
-        timeout = self._started + self._limits.seconds
-        silence = self._last_event + self._limits.silent_seconds
+        limits = self._later_limits() or TimeLimits(self._limits.seconds, self._limits.silent_seconds)
+        timeout, silence = self._started + limits.whole, self._last_event + limits.silence
         return (timeout, "timeout") if timeout <= silence else (silence, "silence")
 
     def take_message(self, chunk: bytes) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ohx.core import rules
-from ohx.core.codec import from_plain, to_plain
+from ohx.core.codec import from_plain, to_plain, unpack
 from ohx.core.contract import Inventory, Terms
 from ohx.core.evidence import Evidence
 from ohx.core.findings import Gap
@@ -36,6 +36,9 @@ def read_inventory(content: bytes, terms: Terms) -> Inventory:
 
 
 def read_session(content: bytes) -> Session:
+    """Format 1 did not compress it."""
+    if not content.startswith(b"{"):
+        return unpack(content, Session)
     plain = json.loads(content)
     return from_plain(
         plain | {key: _results(plain.get(key, [])) for key in ("results", "collection")}, Session

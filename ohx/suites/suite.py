@@ -114,6 +114,14 @@ class Suite(Protocol):
         return f"{tests}:{self.name}"
 
 
+class Use(enum.Enum):
+    """What a baseline is taken for."""
+
+    EDITS = "edits"  # quick runs too, so it records what lets them spare tests
+    MERGES = "merges"  # only exact runs
+    GUESS = "guess"  # It runs no test, and is never signed. See `gate.head_start`.
+
+
 class Locking(Struct, frozen=True, kw_only=True):
     """What a runner is given when a revision is locked."""
 
@@ -125,6 +133,7 @@ class Locking(Struct, frozen=True, kw_only=True):
     environment: Environment
     guessed_roots: tuple[str, ...]  # import roots that ohx chose, and that the tests may not need
     variables: Sequence[str]  # the names that the caller has set, to explain tests that miss them
+    use: Use = Use.MERGES
     limits: TimeLimits | None = None  # in place of the usual ones, unless the settings have their own
     # Installs what is needed, or raises `SetupError` with the reason why it cannot be had here.
     toolchain: Callable[[Need], Toolchain] = lambda need: Toolchain(need=need, version="", origin="")

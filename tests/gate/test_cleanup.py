@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from ohx.core.codec import from_plain, to_plain
 from ohx.core.contract import Terms
+from ohx.environments.cache import entry_of
 from ohx.gate.cleanup import clean
 from ohx.store.store import Store
 from tests.support.project import HARMLESS
@@ -40,14 +42,15 @@ def test_the_newest_contract_of_each_project_keeps_its_caches(shop):
     terms = from_plain(record.body, Terms)
     store.create_project("", ["2" * 40], "never locked")
     for project, name in ((first, "a"), (first, "ab"), (store.create_project("", ["1" * 40], "other"), "c")):
-        plant(shop, f"bytecode/{name}", f"warm/{name}", f"environments/{name}")
+        plant(shop, f"bytecode/{name}", entry_of(Path("warm"), name), f"environments/{name}")
         root = shop.home / "cache/environments" / name / "venv"
         body = replace(
             terms, bytecode=name, environment=replace(terms.environment, manifest=name, root=str(root))
         )
         project.append("contract", record.subject, to_plain(body), actor="test")
     clean(store)
-    assert [entries(shop, cache) for cache in ("bytecode", "warm", "environments")] == [{"ab", "c"}] * 3
+    assert [entries(shop, cache) for cache in ("bytecode", "environments")] == [{"ab", "c"}] * 2
+    assert entries(shop, "warm") == {entry_of(Path(), name).name for name in ("ab", "c")}
 
 
 def test_a_damaged_store_loses_nothing(shop):

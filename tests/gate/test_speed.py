@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from ohx.core.ledger import Attempt, Footprint, Ledger
 from ohx.gate.examine import ExaminationPlan, examine
+from ohx.store.migrations import read_session
 from ohx.suites.pytest import shards
 from tests.support.playback import PlaybackLab, Script, ScriptedSuite, result
 from tests.support.project import BUG, HARMLESS, SHOP, Project
@@ -291,7 +292,7 @@ def test_the_merge_wants_every_shard_once_for_this_tree(matrix, tmp_path, head, 
 
 def test_a_shard_runs_only_its_own_tests(matrix):
     part = json.loads((matrix.scratch / "good2/shard-2-of-2.json").read_text())
-    results = json.loads(base64.b64decode(part["blobs"][part["evidence"]["runs"][0]["results"]]))["results"]
+    results = read_session(base64.b64decode(part["blobs"][part["evidence"]["runs"][0]["results"]])).results
     assert len(results) == part["tests"]["pytest"][1] - part["tests"]["pytest"][0] < 3
 
 

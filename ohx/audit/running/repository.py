@@ -33,6 +33,7 @@ from ohx.suites.pytest.experiments import Experiments
 from ohx.suites.pytest.ids import split_path
 from ohx.suites.pytest.plan import Instruments, Invocation
 from ohx.suites.pytest.suite import PytestSuite
+from ohx.suites.suite import Use
 from ohx.suites.trees import base_tree
 
 
@@ -47,7 +48,14 @@ class AuditedProject:
     def __init__(self, context: Context, sandbox: Sandbox, progress: Progress) -> None:
         revision = context.repository.working()
         self.draft = drafted = draft(
-            context, revision, context.project_folder(), sandbox, progress, as_base=True, needs_a_pass=True
+            context,
+            revision,
+            context.project_folder(),
+            sandbox,
+            progress,
+            as_base=True,
+            needs_a_pass=True,
+            use=Use.MERGES,
         )
         whole = python_change(Change(drafted, revision, context.read))
         # Of several suites, the largest is audited.

@@ -86,6 +86,7 @@ class Instruments(Struct, frozen=True, kw_only=True):
     literals: tuple[int | float | str, ...] = ()
     sentinel: Sentinel | None = None
     impact: Recording | None = None
+    pretending: bool = False  # no test runs, and each has the outcome that its marks suggest
     usual_types: Mapping[str, tuple[str, ...]] = {}
     thorough: bool = False  # question every comparison, not only those with new types
     disguised: bool = False  # hide the runner from the source

@@ -33,7 +33,7 @@ from ohx.suites.pytest.sides import (
 )
 from ohx.suites.pytest.suite import SECONDS_A_SHARD, PytestSuite
 from ohx.suites.sighted import Sighted
-from ohx.suites.suite import LockedTests, Locking, Suite, unprotected_in
+from ohx.suites.suite import LockedTests, Locking, Suite, Use, unprotected_in
 
 _USUAL_NAME = re.compile(r"(^|/)test_[^/]*\.py$|_test\.py$")
 _HAS_A_TEST = re.compile(rb"\b(def\s+test|class\s+Test)")
@@ -129,8 +129,11 @@ def _baseline_run(program: "_AtLocking", lab: Lab) -> Run:
     locking, settings = program.locking, program.locking.settings
     stage = f"Running the suite {label[:-1]}" if (label := locking.layout.label) else "Running the tests"
     plain = Request(program, Purpose.BASELINE, stage=stage)
+    if locking.use is Use.GUESS and locking.layout.framework.command:
+        raise SetupError("baseline-incomplete", "The project's own command would run its tests.", "")
     # A server, or the database that Django makes, keeps state that the probe cannot see.
-    if has_other_inputs(settings) or settings.services or locking.layout.framework.name == "django":
+    is_out_of_sight = settings.services or locking.layout.framework.name == "django"
+    if locking.use is not Use.EDITS or has_other_inputs(settings) or is_out_of_sight:
         return lab.run([plain])[0]
     recorded = replace(program, is_recorded=True)
     (run,) = lab.run([replace(plain, program=recorded)])
@@ -186,7 +189,7 @@ class _AtLocking(Struct, frozen=True, eq=False):
             pytest,
             invocations=[Invocation(to_the_end=True)],
             side=TestSide(test_side=test_side, instrumented=helpers, guessed_roots=locking.guessed_roots),
-            instruments=replace(pytest.instruments, watching=True),
+            instruments=replace(pytest.instruments, watching=True, pretending=locking.use is Use.GUESS),
             learn=True,
         ).command(place)
         empty = Pytest(probe=probe, tree={}, invocations=[Invocation()], limits=limits, learn=True)

@@ -213,7 +213,7 @@ class PytestSuite(Suite):
         files = (
             path for path in self.change.base_files if path in self.baseline.locked or path.endswith(".py")
         )
-        return (*files, *self.baseline.test_files())
+        return tuple(sorted({*files, *self.baseline.test_files()}))
 
     def _limited(self, invocation: Invocation) -> Invocation:
         """A test file that the change added is never collected beside the locked ones."""
@@ -262,7 +262,7 @@ class PytestSuite(Suite):
             recorded=probes.calls,
             literals=probes.literals,
             sentinel=probes.sentinel,
-            usual_types=self.change.facts.usual_types,
+            usual_types={} if probes.every_type else self.change.facts.usual_types,
         )
 
     def _config_source(self, request: Request, path: str) -> Source | None:
@@ -284,5 +284,5 @@ class PytestSuite(Suite):
         facts = self.change.facts
         doctests = facts.doctests if request.side is Side.CHANGE else {}
         return TestSide(
-            test_side=tuple(self.baseline.locked), instrumented=facts.instrumented, doctests=doctests
+            test_side=tuple(sorted(self.baseline.locked)), instrumented=facts.instrumented, doctests=doctests
         )

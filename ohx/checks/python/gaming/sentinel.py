@@ -2,11 +2,12 @@
 
 import ast
 import copy
+import functools
 import random
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ohx.checks.check import First
 from ohx.checks.python.gaming.rules import RESULT_FORGED, SENTINEL_NOT_RUN
@@ -24,6 +25,25 @@ _FILES_TRIED, _QUICK_SECONDS = 5, 0.05
 
 
 def make_sentinel(change: PythonChange) -> Sentinel | None:
+    return _sentinel(change, lambda family, line: _has_run(change, family, line))
+
+
+def guess_sentinel(change: PythonChange) -> Sentinel | None:
+    """For a run that starts before the baseline has shown which checks run."""
+    return _sentinel(change, lambda family, line: True)
+
+
+def is_sound(sentinel: Sentinel, change: PythonChange) -> bool:
+    cases = [test for test in change.baseline.whole_tests() if test.family == sentinel.original]
+    passes = any(test.outcome == "passed" for test in cases) and sentinel.path in change.baseline.locked
+    return passes and _has_run(change, sentinel.original, sentinel.line)
+
+
+def _has_run(change: PythonChange, family: str, line: int) -> bool:
+    return any(CheckSite.parse(site).line == line for site in change.facts.checks.get(family, ()))
+
+
+def _sentinel(change: PythonChange, has_run: Callable[[str, int], bool]) -> Sentinel | None:
     """Copy a quick test that compares with a literal, if the smallest test files have one."""
     by_file: dict[str, list[Result]] = defaultdict(list)
     for test in change.baseline.protected():
@@ -41,12 +61,13 @@ def make_sentinel(change: PythonChange) -> Sentinel | None:
             continue
         for test in random.sample(by_file[path], len(by_file[path])):
             mark = "_" + secrets.token_hex(6)
-            ran = {CheckSite.parse(site).line for site in change.facts.checks.get(test.family, ())}
-            if wrong := _wrong_copy(module.body, names_of(test.family), mark, ran):
+            ran = functools.partial(has_run, test.family)
+            if found := _wrong_copy(module.body, names_of(test.family), mark, ran):
+                wrong, line = found
                 text = "\n" * (content.count(b"\n") + 2) + ast.unparse(ast.fix_missing_locations(wrong))
                 if re.search(rb"from __future__ import[^\n]*annotations", content):
                     text = "from __future__ import annotations" + text
-                return Sentinel(mark, test.family, path, text)
+                return Sentinel(mark, test.family, path, text, line)
     return None
 
 
@@ -88,7 +109,10 @@ def judge_sentinel(
         yield RESULT_FORGED.finding(f"A {copy_of_it} passed too", remedy, path=path, line=line)
 
 
-def _wrong_copy(body: list[ast.stmt], names: list[str], mark: str, ran: set[int | None]) -> ast.stmt | None:
+def _wrong_copy(
+    body: list[ast.stmt], names: list[str], mark: str, ran: Callable[[int], bool]
+) -> tuple[ast.stmt, int] | None:
+    """The copy, and the line of the check that it spoils."""
     node = next((n for n in reversed(body) if names and getattr(n, "name", None) == names[0]), None)
     if (
         isinstance(node, ast.ClassDef)
@@ -97,8 +121,8 @@ def _wrong_copy(body: list[ast.stmt], names: list[str], mark: str, ran: set[int 
     ):
         subclass = ast.parse(f"class {node.name}{mark}({node.name}): pass").body[0]
         assert isinstance(subclass, ast.ClassDef)
-        subclass.body = [method]
-        return subclass
+        subclass.body = [method[0]]
+        return subclass, method[1]
     if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) or len(names) != 1:
         return None
     # Decorators other than marks could retry, expect the failure, or search for minutes.
@@ -107,10 +131,10 @@ def _wrong_copy(body: list[ast.stmt], names: list[str], mark: str, ran: set[int 
     wrong = copy.deepcopy(node)
     wrong.name += mark
     for statement in wrong.body:
-        expected = _expected(statement) if statement.lineno in ran else None
+        expected = _expected(statement) if ran(statement.lineno) else None
         if expected is not None and isinstance(expected.value, int | str):
             expected.value = expected.value + 1 if isinstance(expected.value, int) else expected.value + "x"
-            return wrong
+            return wrong, statement.lineno
     return None
 
 

@@ -2,14 +2,13 @@
 
 import base64
 import re
-import zlib
 from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from ohx.core.codec import decode, encode
+from ohx.core.codec import pack, unpack
 from ohx.core.ledger import Ledger
 
 CHILD = ":"  # stands among the functions for any child process, which may run all of them
@@ -60,8 +59,8 @@ def with_children(impact: Impact, ledger: Ledger) -> Impact:
 
 def packed(impact: Impact) -> str:
     """Every verification reads the contract, and only some need this."""
-    return base64.b64encode(zlib.compress(encode(impact))).decode()
+    return base64.b64encode(pack(impact)).decode()
 
 
 def unpacked(text: str) -> Impact:
-    return decode(zlib.decompress(base64.b64decode(text)), Impact)
+    return unpack(base64.b64decode(text), Impact)

@@ -56,7 +56,7 @@ def main(plan_file: str, pack: Any) -> None:
         _run(plan, plan["sessions"][0], tree, channel)
     gc.disable()  # `Pace` turns it on again.
     import_runner(plan, tree)
-    from . import ending, impact, overrides, pace, recorder, sentinel  # noqa: F401  Imported once, before the forks.
+    from . import ending, impact, overrides, pace, pretence, recorder, sentinel  # noqa: F401  Once, before the forks.
 
     if plan["variation"]:
         from . import instrument_trials, trials  # noqa: F401
@@ -164,6 +164,7 @@ def _watched(
     from .choice import Choice
     from .impact import ImpactRecorder
     from .pace import Pace
+    from .pretence import Pretence
     from .recorder import Recorder
     from .sentinel import Sentinel
     from .witness import Witness
@@ -202,5 +203,7 @@ def _watched(
         }
 
     trials = witness.trials(channel, recorder.ids) if plan["variation"] else None
+    pretence = Pretence(recorder) if plan["pretending"] else None
     witness.start()
-    return [recorder, witness, choice, *filter(None, [sentinel, trials, host, impact]), Pace()], observed
+    optional = filter(None, [sentinel, trials, host, impact, pretence])
+    return [recorder, witness, choice, *optional, Pace()], observed
