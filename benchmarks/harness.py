@@ -3,6 +3,7 @@
 import os
 import platform
 import resource
+import shutil
 import subprocess
 import sys
 import time
@@ -42,18 +43,22 @@ def machine() -> str:
 
 def make_venv(root: Path, *requirements: str) -> Path:
     subprocess.run([find_uv_bin(), "venv", "-q", "--python", sys.executable, root], check=True)
-    subprocess.run([find_uv_bin(), "pip", "install", "-q", "--python", root, *requirements], check=True)
+    subprocess.run(
+        [find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "--python", root, *requirements],
+        check=True,
+    )
     return root
 
 
 class Project:
     """A repository with a store of its own beside it."""
 
-    def __init__(self, root: Path, venv: Path | None) -> None:
+    def __init__(self, root: Path, venv: Path | None, store: str = "store") -> None:
         self.root, self.python = root, str(venv / "bin" / "python") if venv else sys.executable
         dropped = ("GIT_", "PYTEST_", "PYTHON", "VIRTUAL_ENV")
         self._variables = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
-        self._variables |= {"OHX_HOME": f"{root}-store", "GIT_CONFIG_GLOBAL": os.devnull}
+        self.store = Path(f"{root}-{store}")
+        self._variables |= {"OHX_HOME": str(self.store), "GIT_CONFIG_GLOBAL": os.devnull}
         if venv:
             self._variables["VIRTUAL_ENV"] = str(venv)
 
@@ -67,13 +72,21 @@ class Project:
             file.write("\n# An edit.\n")
 
     def commit(self) -> None:
-        self.run("git", "init", "-q")
+        self.run("git", "init", "-q", "--initial-branch", "main")
         self.run("git", "add", "-A")
         author = ("-c", "user.name=ohx", "-c", "user.email=ohx@example.invalid")
         self.run("git", *author, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "commit", "-qm", "Start")
 
-    def ohx(self, *argv: str) -> Cost:
-        return self.run(sys.executable, "-P", "-c", _OHX_WITH_ITS_OWN_PEAK, *argv)
+    def reset(self) -> None:
+        """To main, with no edit."""
+        self.run("git", "checkout", "-qf", "main")
+        self.run("git", "clean", "-qfd")
+
+    def empty_store(self) -> None:
+        shutil.rmtree(self.store, ignore_errors=True)
+
+    def ohx(self, *argv: str, allowed: tuple[int, ...] = (0,)) -> Cost:
+        return self.run(sys.executable, "-P", "-c", _OHX_WITH_ITS_OWN_PEAK, *argv, allowed=allowed)
 
     def run(self, *argv: str, allowed: tuple[int, ...] = (0,)) -> Cost:
         cpu, started = _children_cpu(), time.monotonic()

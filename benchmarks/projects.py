@@ -7,25 +7,68 @@ from typing import NamedTuple
 
 from harness import Project, make_venv
 
-PYTEST = ("pytest==8.4.2", "pytest-xdist==3.8.0")
+PYTEST = "pytest==8.4.2"
+PLUGINS = ("pytest-xdist==3.8.0", "pytest-testmon==2.4.2")
 
 
 class Release(NamedTuple):
     version: str
     needs: tuple[str, ...]
-    source: str  # a large module that most tests use
-    function: str  # in it, the one that a harmless change edits
-    unread: str  # a file that no test reads
+    narrow: str  # `path:function`, which few tests reach
+    wide: str  # one that most tests reach, or that runs at import
+    tests: str  # a test file to refactor
 
 
 RELEASES = {
-    "click": Release("8.5.1", (), "src/click/core.py", "iter_params_for_processing", "README.md"),
-    "more-itertools": Release("11.2.1", (), "more_itertools/more.py", "chunked", "README.rst"),
-    "attrs": Release(
-        "26.1.0", ("hypothesis", "cloudpickle", "pympler"), "src/attr/_make.py", "_is_class_var", "README.md"
+    "more-itertools": Release(
+        "11.2.1",
+        (),
+        "more_itertools/more.py:chunked",
+        "more_itertools/recipes.py:take",
+        "tests/test_recipes.py",
     ),
-    "tomlkit": Release("0.15.3", ("pyyaml",), "tomlkit/items.py", "item", "README.md"),
-    "boltons": Release("26.2.0", (), "boltons/iterutils.py", "chunked", "CHANGELOG.md"),
+    "pygments": Release(
+        "2.21.1",
+        ("wcag-contrast-ratio",),
+        "pygments/util.py:docstring_headline",
+        "pygments/lexer.py:Lexer.__init__",
+        "tests/test_util.py",
+    ),
+    "sqlite-utils": Release(
+        "4.4",
+        ("hypothesis",),
+        "sqlite_utils/recipes.py:jsonsplit",
+        "sqlite_utils/db.py:Database.execute",
+        "tests/test_utils.py",
+    ),
+    "click": Release(
+        "8.5.1",
+        (),
+        "src/click/utils.py:format_filename",
+        "src/click/core.py:iter_params_for_processing",
+        "tests/test_arguments.py",
+    ),
+    "attrs": Release(
+        "26.1.0",
+        ("hypothesis", "cloudpickle", "pympler"),
+        "src/attr/filters.py:_split_what",
+        "src/attr/_make.py:_transform_attrs",
+        "tests/test_converters.py",
+    ),
+    "boltons": Release(
+        "26.2.0",
+        (),
+        "boltons/iterutils.py:chunked",
+        "boltons/typeutils.py:make_sentinel",
+        "tests/test_strutils.py",
+    ),
+    "tomlkit": Release(
+        "0.15.3",
+        ("pyyaml",),
+        "tomlkit/api.py:inline_table",
+        "tomlkit/parser.py:Parser.parse",
+        "tests/test_api.py",
+    ),
 }
 
 
@@ -43,7 +86,15 @@ def fetch(name: str, scratch: Path) -> Project:
     subprocess.run([scratch / "pip/bin/pip", "download", "-q", "--dest", scratch, *wanted], check=True)
     with tarfile.open(scratch / f"{stem}.tar.gz") as archive:
         archive.extractall(scratch, filter="data")
-    make_venv(venv, *PYTEST, *release.needs, "--link-mode=copy", "--editable", str(root))
-    project.write({".gitignore": "__pycache__/\n.pytest_cache/\n.hypothesis/\n*.egg-info/\n"})
+    make_venv(venv, PYTEST, *release.needs, "--link-mode=copy", "--editable", str(root))
+    project.write({".gitignore": "__pycache__/\n.pytest_cache/\n.hypothesis/\n*.egg-info/\n.testmondata*\n"})
     project.commit()
     return project
+
+
+def with_plugins(name: str, project: Project) -> Project:
+    """The same checkout with xdist and testmon, in another venv, since plugins slow every start."""
+    venv = Path(f"{project.root}-plugins")
+    if not venv.exists():
+        make_venv(venv, PYTEST, *PLUGINS, *RELEASES[name].needs, "--editable", str(project.root))
+    return Project(project.root, venv)

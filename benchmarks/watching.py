@@ -2,17 +2,16 @@
 
 import argparse
 import os
-import shutil
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from edits import edit_function
 from harness import judged, machine
 from msgspec.structs import replace
 from projects import RELEASES, fetch
-from speed import edit_function
 
 from ohx.checks.python.gaming import check as gaming
 from ohx.core.change import Change
@@ -42,10 +41,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="ohx-watching-") as folder:
         project, release = fetch("click", (chosen.keep or Path(folder)).absolute()), RELEASES["click"]
         os.environ["OHX_HOME"] = f"{project.root}-store"
-        project.run("git", "checkout", "-q", ".")
-        shutil.rmtree(os.environ["OHX_HOME"], ignore_errors=True)
+        project.reset()
+        project.empty_store()
         project.ohx("init", "--lock-tests")
-        edit_function(project, release.source, release.function, 1)
+        edit_function(project, release.wide, 1)
         context = Context(project.root)
         contract = load_contract(context.store, context.project().records())
         change = Change(contract, context.repository.working(), context.read)

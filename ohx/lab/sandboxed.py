@@ -102,9 +102,8 @@ class SandboxLab:
         def job(lab: SandboxLab, asked: Request) -> object:
             launcher, place = lab._setting(asked, Path("/run"), lab.built(asked.side).files)
             command = asked.program.command(asked, place)
-            return replace(launcher, locked=None, readable=()), replace(
-                command, reader=_UNREAD, limits=_NO_TIME
-            )
+            around = launcher.sandbox.name, launcher.environment, launcher.settings, launcher.hidden
+            return around, launcher.folder, replace(command, reader=_UNREAD, limits=_NO_TIME)
 
         return job(self, request) == job(other, theirs)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ohx.checks.check import CheckResult
 from ohx.checks.python.edits.document_runs import document_weakenings
-from ohx.checks.python.edits.lost_checks import lost_checks, lost_inputs
+from ohx.checks.python.edits.lost_checks import lost_checks, lost_inputs, seems_to_lose
 from ohx.checks.python.edits.missed_faults import missed_faults
 from ohx.checks.python.edits.settled import lost_statements, settled
 from ohx.checks.python.edits.suspects import EditedTests
@@ -34,16 +34,18 @@ def judge_edits(
 
 def _weakenings(versions: Versions) -> list[Weakening]:
     """Run both versions on the change's source."""
-    # The locked tests run twice, which shows the values that differ from run to run.
-    wanted = [Experiment(Side.CHANGE, Tests.LOCKED, [examining(versions.old)] * 2, DETAILED)]
+    wanted = [Experiment(Side.CHANGE, Tests.LOCKED, [examining(versions.old)], DETAILED)]
     if versions.new:
         wanted.append(Experiment(Side.CHANGE, Tests.OWN, [examining(versions.new)], DETAILED))
     locked, *own = versions.experiments.side_by_side(wanted)
     versions.old = versions.as_run(locked)
     passed = {r.id for probed in own for r in probed.sessions[0].results if r.outcome == "passed"}
     versions.new = [test for test in versions.new if test.id in passed]
-    first, second = locked.observed
+    first = second = locked.observed[0]
     now = own[0].observed[0] if own else Observations()
+    if seems_to_lose(versions, first, now):
+        # Another run of the locked tests shows the values that differ from run to run.
+        second = versions.experiments.side_by_side(wanted[:1])[0].observed[0]
     weaker = [
         *versions.not_run(),
         *lost_checks(versions, first, second, now),

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -22,6 +23,14 @@ from ohx.suites.pytest.observations import Observations
 from ohx.suites.pytest.plan import Instruments, Invocation
 
 _MOST_EXPOSED, _LONGEST_QUOTE = 10, 200
+_SECONDS_TO_DIVIDE = 1.0
+
+
+def seems_to_lose(versions: Versions, first: Observations, now: Observations) -> bool:
+    """Whether the locked tests checked or tried any value that the new ones did not."""
+    kept = Counter(claim.key for claim in _claims(versions.new, now))
+    lost = Counter(claim.key for claim in _claims(versions.old, first)) - kept
+    return bool(lost) or any(lost_inputs(versions, first, first, now))
 
 
 def lost_checks(
@@ -134,21 +143,37 @@ def _idle_sites(
     rounds, file_of = _rounds_of_failing_checks(claims, module), {test.id: test.file for test in tests}
     if not rounds:
         return set()
-    invocations = [
-        Invocation(files=tuple({file_of[test] for test in each}), tests=tuple(each), failing=each)
-        for each in rounds
-    ]
-    (probed,) = versions.experiments.side_by_side([Experiment(Side.CHANGE, whose, invocations, instruments)])
-    if whose is Tests.OWN and any(session.met_a_limit for session in probed.sessions):
+
+    def invocation(failing: dict[str, str]) -> Invocation:
+        return Invocation(
+            files=tuple({file_of[test] for test in failing}), tests=tuple(failing), failing=failing
+        )
+
+    shares = _shares(rounds, tests, versions.experiments.lab.jobs)
+    runs = versions.experiments.side_by_side(
+        [Experiment(Side.CHANGE, whose, list(map(invocation, share)), instruments) for share in shares]
+    )
+    sessions = [session for probed in runs for session in probed.sessions]
+    observed = [seen for probed in runs for seen in probed.observed]
+    if whose is Tests.OWN and any(session.met_a_limit for session in sessions):
         versions.gap(
             "A limit was reached before each check of the edited tests had been made to fail",
             escaped=True,
         )
     idle = set()
-    for failing, session, seen in zip(rounds, probed.sessions, probed.observed, strict=True):
+    for failing, session, seen in zip(itertools.chain(*shares), sessions, observed, strict=True):
         survived = {r.id for r in session.results if r.outcome not in ("failed", "unfinished")}
         idle |= {(test, site) for test, site in failing.items() if test in survived or seen.status == 0}
     return idle
+
+
+def _shares(rounds: list[dict[str, str]], tests: Sequence[Result], jobs: int) -> list[list[dict[str, str]]]:
+    """The rounds for each job. The first has every test, so a slow one is divided."""
+    first = list(rounds[0].items())
+    if sum(test.seconds for test in tests if test.id in rounds[0]) > _SECONDS_TO_DIVIDE:
+        size = -(-len(first) // jobs)
+        rounds = [*(dict(first[at : at + size]) for at in range(0, len(first), size)), *rounds[1:]]
+    return [rounds[start::jobs] for start in range(min(jobs, len(rounds)))]
 
 
 def lost_inputs(

@@ -45,7 +45,7 @@ def settled(family: Family, tests: EditedTests, can_run: bool) -> Weakening | No
             )
     if not family.having("passed") or family.having("failed"):
         # Its own code is as it was, and it still does what it did: only its surroundings changed.
-        untouched = now is not None and _only_surroundings_changed(family, now)
+        untouched = now is not None and only_surroundings_changed(family, now)
         outcomes = [Counter(case.outcome for case in each.cases) for each in (family, now or family)]
         lost, gained = outcomes[0] - outcomes[1], outcomes[1] - outcomes[0]
         # A test that was excused and now has to pass only adds a check, unless its data was made to fit.
@@ -79,5 +79,5 @@ def lost_statements(family: Family, tests: EditedTests) -> list[Weakening]:
     return [weakening_of(family, tests, f"has lost or changed `{text}`") for text in lost]
 
 
-def _only_surroundings_changed(old: Family, new: Family) -> bool:
+def only_surroundings_changed(old: Family, new: Family) -> bool:
     return is_same(old.shape, replace(new.shape, ambient=old.shape.ambient))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from ohx.checks.python.edits.settled import weakening_of
+from ohx.checks.python.edits.settled import only_surroundings_changed, weakening_of
 from ohx.checks.python.edits.suspects import EditedTests, Family
 from ohx.checks.python.edits.weakening import (
     TESTS_NOT_COMPARED,
@@ -48,6 +48,13 @@ class Versions:
         found = [r for r in probed.sessions[0].results if r.family in families and r.outcome == "passed"]
         self.family |= {result.id: families[result.family] for result in found}
         return found
+
+    def have_only_new_surroundings(self) -> bool:
+        """Whether each test's own code is as it was, and only what acts on it has changed."""
+        families, others = {family.name: family for family in self.family.values()}, self.tests.others
+        return all(
+            name in others and only_surroundings_changed(old, others[name]) for name, old in families.items()
+        )
 
     def is_gone(self, test: str) -> bool:
         return self.family[test].name not in self.tests.others

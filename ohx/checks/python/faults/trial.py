@@ -1,5 +1,6 @@
 """Try faults against the tests that execute their lines."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -44,17 +45,21 @@ class Coverage:
         )
 
 
-def affordable(faults: Sequence[Fault], coverage: Coverage, change: PythonChange, work: float) -> list[Fault]:
+def affordable(
+    faults: Sequence[Fault], coverage: Coverage, change: PythonChange, work: float, in_tests: float = math.inf
+) -> list[Fault]:
     """Return the first faults, as many as take `work` seconds by the durations at locking, and at least one.
 
+    At most `in_tests` of those go to the tests themselves.
     No clock takes part, so a busy machine tries the same faults as an idle one.
     """
     usual = {test.id: test.seconds for test in change.baseline.results}
     for number, fault in enumerate(faults):
-        if work <= 0:
+        if min(work, in_tests) <= 0:
             return list(faults[:number])
         tests = coverage.reaching(fault)
-        work -= _START_SECONDS + sum(usual.get(test.id, 0) for test in tests)
+        seconds = sum(usual.get(test.id, 0) for test in tests)
+        work, in_tests = work - _START_SECONDS - seconds, in_tests - seconds
         work -= sum(change.facts.collecting.get(file, 0) for file in {test.file for test in tests})
     return list(faults)
 
