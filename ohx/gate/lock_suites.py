@@ -21,7 +21,7 @@ from ohx.suites.pytest.ids import from_the_top, split_path
 from ohx.suites.pytest.runner import PytestRunner
 from ohx.suites.pytest.sides import test_folder
 from ohx.suites.runners import runners_for
-from ohx.suites.suite import LockedTests, Locking
+from ohx.suites.suite import Found, LockedTests, Locking
 
 _NAMED = 3
 
@@ -61,7 +61,9 @@ def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
     else:
         suites = {suite_key(t.name): replace(s, baseline=replace(s.baseline, suite=t)) for t, s in found}
         layout = _whole_layout(project.layout, [terms for terms, _ in found])
-    others = [runner.lock(project, lab) for runner in runners.values()]
+    others: list[Found] = []
+    for runner in runners.values():
+        others.append(runner.lock(replace(project, earlier=tuple(others)), lab))
     every = suites | {key: tests for other in others for key, tests in other.suites.items()}
     every = dict(zip(every, with_service_files(list(every.values()), project, lab), strict=True))
     suites = _together({key: every[key] for key in suites})

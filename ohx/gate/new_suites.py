@@ -67,6 +67,8 @@ class NewSuites(Struct):
 
     def _run(self, found: Sighted, path: str) -> None:
         program = found.program
+        if isinstance(program, str) and not found.is_declared:
+            return self.gaps.append(rules.SUITE_NOT_RUN.gap("No suite that ohx runs has these tests", path))
         if isinstance(program, str):
             return self._not_run(found, path, program)
         if obstacle := next(filter(None, map(self.lab.admit, found.needs)), None):

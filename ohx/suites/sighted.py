@@ -17,6 +17,7 @@ class Sighted(Struct, frozen=True, kw_only=True):
     tests: frozenset[str]  # the files that look like its tests
     declared_in: str = ""  # the file that makes it a suite
     program: Program | str  # runs it whole, as it stands. Text says why ohx cannot.
+    is_declared: bool = True  # Otherwise only the files suggest it, and it may be that nothing runs them.
     needs: tuple[Need, ...] = ()
     # Whether the contract's suite of the same name is this one. A change can make a name pass to another.
     is_same: Callable[[Baseline], bool] = lambda baseline: True

@@ -120,6 +120,7 @@ class Locking(Struct, frozen=True, kw_only=True):
     limits: TimeLimits | None = None  # in place of the usual ones, unless the settings have their own
     # Installs what is needed, or raises `SetupError` with the reason why it cannot be had here.
     toolchain: Callable[[Need], Toolchain] = lambda need: Toolchain(need=need, version="", origin="")
+    earlier: Sequence["Found"] = ()  # by the runners before this one, apart from pytest
 
     def read_if_tracked(self, path: str) -> bytes | None:
         return self.read(path) if path in self.tracked else None

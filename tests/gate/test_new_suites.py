@@ -74,3 +74,21 @@ def test_a_first_python_test_is_run(make_project):
     found = project.write({"test_app.py": "import app\ndef test_it(): assert app.ANSWER == 2\n"}).verify()
     assert found.finding("own-test-failed")["path"] == "test_app.py"
     assert project.write({"test_app.py": "print('Only a script.')\n"}).verify().verdict == "READY"
+
+
+def test_tests_of_another_runner_are_named_and_guarded_below_a_known_one(make_project):
+    root = {"web/package.json": '{"scripts": {"test": "node --test add.test.mjs"}}'}
+    mocha = {"web/old/package.json": '{"scripts": {"test": "mocha"}}', "web/old/test/a.js": 'it("a", f);'}
+    browser = {"web/e2e/a.spec.js": 'test("a", f);'}
+    project = make_project(WEB | root)
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    found = project.write(browser).verify()
+    assert found.verdict == "READY" and "No suite that ohx runs" in str(found.data)
+    assert project.write(mocha).verify().finding("suite-not-run")["path"] == "web/old/test/a.js"
+    project.git("add", "-A")
+    project.git("commit", "-qm", "Add other runners")
+    assert "javascript:web/old" in project.ohx("accept", "--yes").stdout
+    assert project.write({"web/old/test/b.js": 'it("b", f);'}).verify().verdict == "READY"
+    found = project.write({"web/old/test/a.js": None, "web/e2e/a.spec.js": None}).verify()
+    edited = {f["path"] for f in found.data["findings"] if f["rule"] == "test-edited"}
+    assert edited == {"web/old/test/a.js", "web/e2e/a.spec.js"}

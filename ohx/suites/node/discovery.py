@@ -13,7 +13,7 @@ from ohx.suites.suite import Locking
 
 MODULES: dict[RunnerName, str] = {"vitest": "vitest", "jest": "@jest/globals", "node": "node:test"}
 # A package in such a folder is the input of a test.
-_SAMPLES = re.compile(r"(^|/)(_*fixtures?_*|test_?data|__tests__|__mocks__)/")
+SAMPLES = re.compile(r"(^|/)(_*fixtures?_*|test_?data|__tests__|__mocks__)/")
 _TEST_SCRIPT = re.compile(r"(^|[:_-])(tests?|unit|spec|jest|vitest|coverage)([:_-]|$)")
 
 
@@ -37,7 +37,7 @@ def packages(locking: Locking) -> list[str]:
     folders = {
         parent(path)
         for path in manifests
-        if not is_installed(path) and not _SAMPLES.search(relative(path, top))
+        if not is_installed(path) and not SAMPLES.search(relative(path, top))
     }
     return sorted(folders | {top}, key=lambda folder: (-len(ancestors(folder)), folder))
 
@@ -50,15 +50,6 @@ def candidates(runner: RunnerName, locking: Locking, imports: Imports) -> list[C
     rest = [folder for folder in folders if tests[folder] and all(each.folder != folder for each in scripted)]
     guessed = (_guessed(runner, locking, imports, folder, tests[folder]) for folder in rest)
     return scripted + [each for each in guessed if each]
-
-
-def of_other_runners(locking: Locking, imports: Imports) -> Iterator[Candidate]:
-    """The packages whose `test` script starts a runner that ohx does not know, such as Mocha."""
-    known = {each.folder for runner in MODULES for each in candidates(runner, locking, imports)}
-    for folder, tests in owned_tests(locking, packages(locking)).items():
-        scripts = table_in(_manifest(locking, folder), "scripts")
-        if tests and "test" in scripts and known.isdisjoint(ancestors(folder)):
-            yield Candidate(folder, Invocation(script="test"))
 
 
 def _manifest(locking: Locking, folder: str) -> dict[str, Any]:

@@ -19,16 +19,17 @@ from ohx.core.suites import IdleSuite
 from ohx.core.toolchains import Need
 from ohx.suites.limits import limits_at_locking
 from ohx.suites.node.command import Start, node_command
-from ohx.suites.node.discovery import Candidate, candidates, of_other_runners, owned_tests, packages
+from ohx.suites.node.discovery import Candidate, candidates, owned_tests, packages
 from ohx.suites.node.events import Observed
 from ohx.suites.node.files import Imports, node_test_files
-from ohx.suites.node.scripts import RunnerName
+from ohx.suites.node.scripts import Invocation, RunnerName
 from ohx.suites.node.sides import locked_files, test_folders_of
 from ohx.suites.node.suite import NodeSuite
+from ohx.suites.node.unclaimed import unclaimed
 from ohx.suites.sighted import Sighted
 from ohx.suites.suite import Found, LockedTests, Locking, Suite, unprotected_in
 
-_UNKNOWN = "its runner is not Vitest, Jest or node:test"
+_LAST: RunnerName = "node"  # of the three to be asked, so it alone can tell which tests none has taken
 _TITLES = {"vitest": "Vitest", "jest": "Jest", "node": "node:test"}
 
 
@@ -57,28 +58,35 @@ class NodeRunner(Struct, frozen=True):
         search = _Search(self.name, locking, lab)
         for candidate in candidates(self.name, locking, search.imports):
             search.add(candidate)
-        if self.name == "node":
-            for candidate in of_other_runners(locking, search.imports):
-                search.add_unknown(candidate)
-        return Found(search.suites, search.idle_suites())
+        found = Found(search.suites, search.idle_suites())
+        if self.name != _LAST:
+            return found
+        return replace(found, idle=[*found.idle, *_of_other_runners(locking, search.imports, found)])
 
     def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
         imports, owned = Imports(locking.tracked, locking.read), owned_tests(locking, packages(locking))
-        known = candidates(self.name, locking, imports)
         names: list[str] = []
-        for candidate in (*known, *(of_other_runners(locking, imports) if self.name == "node" else ())):
-            folder, is_known = candidate.folder, candidate in known
+        for candidate in candidates(self.name, locking, imports):
+            folder = candidate.folder
             start = Start(runner=self.name, folder=folder, invocation=candidate.invocation)
             names.append(_key(self.name, candidate, names))
-            program = _AtLocking(replace(start, left_out=tuple(sorted(taken))), locking)
             yield Sighted(
                 name=names[-1],
                 origin=candidate.origin,
-                tests=frozenset(_likely_tests(start, locking, owned) if is_known else owned[folder]),
+                tests=frozenset(_likely_tests(start, locking, owned)),
                 declared_in=join(folder, "package.json"),
-                program=program if is_known else _UNKNOWN,
+                program=_AtLocking(replace(start, left_out=tuple(sorted(taken))), locking),
                 needs=(Need("node", folder),),
                 is_same=functools.partial(_is_of_script, candidate.invocation.script),
+            )
+        for each in unclaimed(locking, imports, taken) if self.name == _LAST else ():
+            yield Sighted(
+                name=each.name,
+                origin=each.candidate.origin,
+                tests=each.tests,
+                declared_in=join(each.candidate.folder, "package.json") * each.is_scripted,
+                program=each.cause,
+                is_declared=each.is_scripted,
             )
 
     def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
@@ -123,10 +131,6 @@ class _Search:
         except SetupError as error:
             self._set_aside(key, candidate, start, likely, error.cause)
 
-    def add_unknown(self, candidate: Candidate) -> None:
-        start = Start(runner=self._runner, folder=candidate.folder, invocation=candidate.invocation)
-        self._set_aside(self._key(candidate), candidate, start, self._likely[candidate.folder], _UNKNOWN)
-
     def _key(self, candidate: Candidate) -> str:
         return _key(self._runner, candidate, {*self.suites, *(suite.name for suite, _ in self._idle)})
 
@@ -165,6 +169,19 @@ class _Search:
         files = self._files(start, tests, ())
         suite = IdleSuite(name=key, origin=candidate.origin, cause=cause, files=files)
         self._idle.append((suite, tests))
+
+
+def _of_other_runners(locking: Locking, imports: Imports, own: Found) -> Iterator[IdleSuite]:
+    found = (*locking.earlier, own)
+    baselines = [suite.baseline for each in found for suite in each.suites.values()]
+    idle = {path for each in found for suite in each.idle for path in suite.files}
+    # A file that a running suite locks is judged by meaning.
+    judged = idle.union(*(each.locked for each in baselines))
+    for each in unclaimed(locking, imports, idle.union(*(each.test_files() for each in baselines))):
+        candidate = each.candidate
+        start = Start(runner=_LAST, folder=candidate.folder, invocation=Invocation(), members=each.members)
+        files = locked_files(start, locking, imports, each.tests, ()) - judged
+        yield IdleSuite(name=each.name, origin=candidate.origin, cause=each.cause, files=files)
 
 
 def _key(runner: RunnerName, candidate: Candidate, used: Collection[str]) -> str:

@@ -9,11 +9,12 @@ import pytest
 from ohx.core.commands import Ending
 from ohx.core.settings import Settings
 from ohx.suites.node.command import Start
-from ohx.suites.node.discovery import candidates, of_other_runners
+from ohx.suites.node.discovery import candidates
 from ohx.suites.node.events import NodeReader
 from ohx.suites.node.files import Imports, node_test_files
 from ohx.suites.node.scripts import Invocation, invocations
 from ohx.suites.node.sides import locked_files, locked_imports
+from ohx.suites.node.unclaimed import unclaimed
 
 
 def project(files):
@@ -75,8 +76,26 @@ def test_members_come_before_their_root_and_an_unknown_runner_is_named():
         each: [c.folder for c in candidates(each, locking, imports)] for each in ("vitest", "jest", "node")
     }
     assert found == {"vitest": ["js/a", "js"], "jest": ["js/b"], "node": [""]}
-    del locking.tracked["tool.test.mjs"]
-    assert [each.folder for each in of_other_runners(locking, imports)] == ["old"]
+    assert [each.name for each in unclaimed(locking, imports, {"tool.test.mjs"})] == ["javascript:old"]
+
+
+def test_only_tests_that_no_suite_has_are_unclaimed():
+    declares = 'test("a", () => {});'
+    locking, imports = project(
+        {
+            "package.json": {"scripts": {"test": "vitest"}},
+            "e2e/login.spec.ts": declares,
+            "src/a.test.js": 'import "../test/shared";',
+            "src/api-spec.ts": "export const ok = /a/.test(name);",
+            "test/shared.js": declares,
+            "test/fixtures/b.test.js": declares,
+            "member/package.json": {"scripts": {"test": "cd .. && vitest"}},
+            "member/test/c.test.js": declares,
+            "member/test/helper.js": "",
+        }
+    )
+    found = unclaimed(locking, imports, {"src/a.test.js", "member/test/c.test.js"})
+    assert [(each.name, each.tests) for each in found] == [("javascript", {"e2e/login.spec.ts"})]
 
 
 def test_node_finds_its_files_by_name_folder_or_pattern():
