@@ -11,7 +11,7 @@ class ProjectName(Struct, frozen=True):
 class BoundFile(Struct, frozen=True, omit_defaults=True):
     version: str  # its mode and git's id; empty if it must stay absent
     patch: str = ""  # a digest of what the change did to it; empty if it did nothing
-    # For a file of Python tests: their names, and a digest of its text. It may gain other tests.
+    # For a file of tests: their names (in Python) or digests, and a digest of its text. It may gain other tests.
     tests: tuple[str, ...] = ()
     text: str = ""
 

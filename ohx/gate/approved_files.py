@@ -99,7 +99,14 @@ def bind(
     def bound(path: str) -> BoundFile:
         entry = head.files.get(path)
         file = BoundFile(version_of(entry), patch_of(base.files.get(path), entry, read))
-        if entry and path in tests and path in change.contract.locked and path.endswith(".py"):
+        if not entry or path not in tests or path not in change.contract.locked:
+            return file
+        if language_of(path):
+            from ohx.checks.syntax.gained import summary_of
+
+            summary = summary_of(path, read(entry))
+            return replace(file, tests=summary.tests, text=summary.text)
+        if path.endswith(".py"):
             names = tuple(test for test, _ in tests_in(read(entry)))
             return replace(file, tests=names, text=text_of(read(entry), names))
         return file

@@ -13,6 +13,7 @@ from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors, name, parent, relative
 from ohx.core.tree import Entry
 from ohx.formats.python import parse
+from ohx.formats.syntax.reader import language_of
 
 Files = Mapping[str, Entry]
 Versions = Mapping[str, Entry | None]
@@ -37,7 +38,7 @@ def edited_since(
     for path, bound in binding.files.items():
         entry = files.get(path)
         if version_of(entry) != bound.version and not (
-            is_same_patch(path, bound.patch) or _only_gained_tests(bound, entry, read)
+            is_same_patch(path, bound.patch) or _only_gained_tests(path, bound, entry, read)
         ):
             yield path
     yield from (path for path in within_reach(binding, files) if not is_same_patch(path, ""))
@@ -57,7 +58,7 @@ def merged_in(
             for path, bound in awaited.items()
             if version_of(after[path]) != bound.version
             and patch_of(before[path], after[path], read) != bound.patch
-            and not _only_gained_tests(bound, after[path], read)
+            and not _only_gained_tests(path, bound, after[path], read)
         }
         if not awaited:
             return commit
@@ -158,10 +159,14 @@ def text_of(content: bytes, tests: Collection[str]) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def _only_gained_tests(bound: BoundFile, entry: Entry | None, read: Read) -> bool:
+def _only_gained_tests(path: str, bound: BoundFile, entry: Entry | None, read: Read) -> bool:
     if not bound.text or entry is None or not bound.version.startswith(f"{entry.mode:o} "):
         return False
     content = read(entry)
+    if language_of(path):
+        from ohx.checks.syntax.gained import Summary, only_gained_tests
+
+        return only_gained_tests(path, Summary(bound.tests, bound.text), content)
     tests = tests_in(content)
     if len(tests) <= len(bound.tests) or text_of(content, bound.tests) != bound.text:
         return False

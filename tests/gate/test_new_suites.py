@@ -88,6 +88,7 @@ def test_tests_of_another_runner_are_named_and_guarded_below_a_known_one(make_pr
     project.git("add", "-A")
     project.git("commit", "-qm", "Add other runners")
     assert "javascript:web/old" in project.ohx("accept", "--yes").stdout
+    project.append("web/old/test/a.js", 'it("c", () => {});')
     assert project.write({"web/old/test/b.js": 'it("b", f);'}).verify().verdict == "READY"
     found = project.write({"web/old/test/a.js": None, "web/e2e/a.spec.js": None}).verify()
     edited = {f["path"] for f in found.data["findings"] if f["rule"] == "test-edited"}

@@ -106,4 +106,6 @@ def test_an_approval_is_bound_to_what_its_tests_load(make_project):
     )
     assert project.ohx("approve-tests", "HEAD", "--yes").returncode == 0
     assert project.write({"web/other.mjs": "1;\n", "web/new.mjs": ""}).verify().verdict == "READY"
+    project.append("web/add.test.mjs", 'test("zero", () => { assert.equal(add(0, 0), 0); });')
+    assert project.verify().verdict == "READY"
     assert project.append("web/sums.mjs", "export const one = 1;").verify().verdict == "BLOCKED"

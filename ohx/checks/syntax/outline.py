@@ -172,6 +172,11 @@ def go_tests(files: Mapping[str, Code]) -> list[Test]:
     return found
 
 
+def is_go_test(code: Code) -> bool:
+    is_function = code.kind == "declare" and code.kids[-1].kind == "function"
+    return is_function and bool(_GO_TEST.match(code.kids[0].value)) and code.kids[0].value != "TestMain"
+
+
 def _go_file(path: str, file: Code, program: Scope, package: Scope) -> Iterator[Test]:
     scope = Scope(package)
     if platform := _GO_PLATFORM.search(name(path)):
@@ -194,7 +199,7 @@ def _go_file(path: str, file: Code, program: Scope, package: Scope) -> Iterator[
             program.setup.append(code)
             program.homes[code] = scope
         _declare(scope if value.kind == "import" else package, code, scope)
-        if value.kind == "function" and _GO_TEST.match(title) and title != "TestMain":
+        if is_go_test(code):
             yield Test(path, (Code("string", title),), _without_parallel(value), scope)
         elif (
             title[:1].isupper() and value.kind != "import" and not title.startswith(("Benchmark", "TestMain"))

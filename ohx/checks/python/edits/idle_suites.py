@@ -10,6 +10,7 @@ from ohx.core.paths import is_below, name, parent
 from ohx.core.rules import SUITE_NOT_RUN
 from ohx.core.suites import IdleSuite
 from ohx.formats import pytest_config
+from ohx.formats.syntax.reader import language_of
 from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.ids import names_of, spelt
 
@@ -28,7 +29,7 @@ def _edits(change: PythonChange, suite: IdleSuite, path: str) -> Iterator[tuple[
     if path in suite.files:
         if path not in change.candidate.files:
             yield "This file was deleted", None
-        elif not path.endswith(".py") or not _only_gained_tests(change, path):
+        elif not _only_gained_tests(change, path):
             yield "This file was changed", None
     elif path in suite.tests:
         before, after = change.module_before(path), change.module_after(path)
@@ -59,6 +60,14 @@ def _options(path: str, content: bytes | None) -> object:
 
 def _only_gained_tests(change: PythonChange, path: str) -> bool:
     """Comments and formatting are free too. A decorator or a default could run anything at import."""
+    if language_of(path):
+        from ohx.checks.syntax.gained import only_gained_tests, summary_of
+
+        return only_gained_tests(
+            path, summary_of(path, change.before(path) or b""), change.after(path) or b""
+        )
+    if not path.endswith(".py"):
+        return False
     before, after = change.module_before(path), change.module_after(path)
     if before is None or after is None:
         return False
