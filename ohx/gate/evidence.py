@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ohx.checks.attempts import ledgers_of_the_change
 from ohx.checks.check import Check
+from ohx.checks.python.edits.idle_suites import gap_of, note_on
 from ohx.checks.python.locked_versions import with_locked_versions
 from ohx.checks.registry import CHECKS
 from ohx.core import rules
@@ -78,11 +79,13 @@ def gather_evidence(
         protected = sum(
             len(each.protected(scopes.get(name))) for name, each in change.contract.baselines.items()
         )
+        idle = change.contract.inventory.idle_suites
         return Evidence(
             verdict="BLOCKED",
             key=key,
             sandbox=sandbox,
-            findings=(finding,),
+            findings=(finding, *map(note_on, idle)),
+            gaps=tuple(map(gap_of, idle)),
             tally=Tally(protected),
             changed=tuple(change.paths[:MAX_CHANGED]),
             exact=options.exact,

@@ -109,3 +109,11 @@ def test_an_approval_is_bound_to_what_its_tests_load(make_project):
     project.append("web/add.test.mjs", 'test("zero", () => { assert.equal(add(0, 0), 0); });')
     assert project.verify().verdict == "READY"
     assert project.append("web/sums.mjs", "export const one = 1;").verify().verdict == "BLOCKED"
+
+
+def test_a_failed_build_still_names_the_suite_that_cannot_run(make_project):
+    mocha = {"old/package.json": '{"scripts": {"test": "mocha"}}', "old/test/a.js": ""}
+    project = make_project(SHOP | mocha | {"ohx.toml": 'build = "test ! -e broken"'})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    found = project.write({"broken": ""}).verify()
+    assert "build-failed" in found.rules and "javascript:old" in found.finding("suite-not-run")["message"]

@@ -15,10 +15,17 @@ from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.ids import names_of, spelt
 
 
+def note_on(suite: IdleSuite) -> Finding:
+    return SUITE_NOT_RUN.finding(suite.in_words)
+
+
+def gap_of(suite: IdleSuite) -> Gap:
+    return SUITE_NOT_RUN.gap(f"No test of the suite {suite.name} ran.")
+
+
 def check(change: PythonChange) -> Iterator[Finding | Gap]:
     for suite in change.contract.inventory.idle_suites:
-        yield SUITE_NOT_RUN.finding(suite.in_words)
-        yield SUITE_NOT_RUN.gap(f"No test of the suite {suite.name} ran.")
+        yield from (note_on(suite), gap_of(suite))
         for path in change.paths:
             for what, test in _edits(change, suite, path):
                 message = f"{what}, and the suite {suite.name} cannot run here to show that it checks as much"
