@@ -177,6 +177,7 @@ def gather_evidence(
         reusable=verdict != "INVALID"
         and change.dependencies.is_complete
         and not claims.claimed  # The key covers no hidden tests that lie outside the store.
+        and not new.used_a_toolchain
         and not (limited or new.gaps or silenced.gaps or options.mutation or found.stopped_early),
     )
 

@@ -40,6 +40,7 @@ class NewSuites(Struct):
     history: dict[str, History] = {}
     tally: Tally = Tally()
     files: set[str] = set()  # their tests
+    used_a_toolchain: bool = False  # The key of evidence covers only the contract's.
 
     def run(self, firsts: Sequence[First]) -> None:
         """`firsts` show which test files the contract's suites have run."""
@@ -73,6 +74,7 @@ class NewSuites(Struct):
             return self._not_run(found, path, program)
         if obstacle := next(filter(None, map(self.lab.admit, found.needs)), None):
             return self._not_run(found, path, obstacle)
+        self.used_a_toolchain |= bool(found.needs)
         request = Request(
             program,
             Purpose.VERDICT,

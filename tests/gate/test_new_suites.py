@@ -22,6 +22,10 @@ def test_a_first_package_with_tests_is_run(shop):
     assert (found.verdict, found.finding("own-test-failed")["path"]) == ("BLOCKED", "web/add.test.mjs")
     found = shop.write(WEB).verify()
     assert (found.verdict, found.rules) == ("READY", set())
+    # Node may have been upgraded since, and the contract does not name it.
+    assert not shop.verify().data["reused_from"]
+    shop.write(dict.fromkeys(WEB) | {"notes.txt": ""}).verify()
+    assert shop.verify().data["reused_from"]
 
 
 def test_a_new_suite_that_cannot_run_goes_to_the_owner_and_nothing_is_fetched_for_it(make_project):
