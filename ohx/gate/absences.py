@@ -112,7 +112,7 @@ def _absences(asked: Asked, tree: Collection[str], layout: Layout, lab: SandboxL
     inside = {path for path in printable - outside if all(map(is_safe_name, path.split("/")))}
     inside = {path for path in inside.difference(tree) if not is_shown(repository.top / path)}
     found = [
-        *_ignored(inside, asked, tree, layout.folder, launcher, repository),
+        *_ignored(inside, asked, tree, layout.folder, lab, repository),
         *_hidden(outside, asked, is_shown, shown, launcher, repository),
     ]
     return sorted(found, key=lambda each: (not each.is_named, each.path))
@@ -123,9 +123,10 @@ def _ignored(
     asked: Asked,
     tree: Collection[str],
     folder: str,
-    launcher: Launcher,
+    lab: SandboxLab,
     repository: Repository,
 ) -> Iterator[Absence]:
+    launcher = lab.launcher
     top, lent = repository.top, [loan.path for loan in loans_of(launcher)]
     # The run also has the folders that lead to what is lent.
     there = (*tree, *(path.relative_to(top).as_posix() for path in lent if path.is_relative_to(top)))
@@ -148,7 +149,10 @@ def _ignored(
         is_needed_empty = not files or _is_empty(top / path) or (read == [missing] and below != read)
         is_module = not asked.modules.isdisjoint(files)
         setting = None
-        if is_module and (top / path).is_dir():
+        if not lab.reserved.isdisjoint(path.split("/")):
+            # No run takes a committed package.
+            remedy = "Runs get only the packages of a lock file. Add it to one, and commit that."
+        elif is_module and (top / path).is_dir():
             # `git add -f` would take the package's bytecode too, and miss its later files.
             remedy = f"To have git track it, add the line `!{name(path)}/` after that one."
         elif is_module:

@@ -54,6 +54,7 @@ class SandboxLab:
         # Gets ready for a need that the contract does not have. Text says why it cannot be met.
         self.admit: Callable[[Need], str] = lambda need: ""
         self.shown: set[Path] = set()  # the toolchains and packages that its runs have been given
+        self.reserved: set[str] = set()  # the names of folders that only a toolchain fills
         self._progress = progress
 
     def apart(self) -> "SandboxLab":
@@ -102,6 +103,7 @@ class SandboxLab:
             supplies = [self.supply(request.side, need) for need in command.needs]
             for supply in supplies:
                 self.shown.update(supply.readable, (launcher.repository / each for each in supply.folders))
+                self.reserved.update(supply.reserved)
             command = replace(command, tree=without_shadows(launcher, command.tree, supplies))
             launcher.write_tree(folder, command.tree)
             launcher, command = lend(launcher, command, folder)

@@ -117,3 +117,14 @@ def test_a_failed_build_still_names_the_suite_that_cannot_run(make_project):
     assert project.ohx("init", "--lock-tests").returncode == 0
     found = project.write({"broken": ""}).verify()
     assert "build-failed" in found.rules and "javascript:old" in found.finding("suite-not-run")["message"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_a_package_that_is_only_installed_belongs_in_a_lock_file(make_project):
+    project = make_project(WEB | {".gitignore": "node_modules\nlocal.js\n"})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    project.write({"web/node_modules/extra/index.js": "", "web/local.js": ""})
+    found = project.append("web/sums.mjs", 'import "extra";').verify()
+    assert "lock file" in found.finding("file-absent")["remedy"]
+    found = project.replace("web/sums.mjs", '"extra"', '"./local.js"').verify()
+    assert "Commit it" in found.finding("file-absent")["remedy"]
