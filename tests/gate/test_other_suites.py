@@ -125,6 +125,7 @@ def test_a_package_that_is_only_installed_belongs_in_a_lock_file(make_project):
     assert project.ohx("init", "--lock-tests").returncode == 0
     project.write({"web/node_modules/extra/index.js": "", "web/local.js": ""})
     found = project.append("web/sums.mjs", 'import "extra";').verify()
+    assert "Cannot find package" in project.ohx("status").stdout
     assert "lock file" in found.finding("file-absent")["remedy"]
     found = project.replace("web/sums.mjs", '"extra"', '"./local.js"').verify()
     assert "Commit it" in found.finding("file-absent")["remedy"]

@@ -45,7 +45,11 @@ class TestFile {
       const early = this.ended ? "" : " before its tests had ended";
       const { line } = run.describe(output, this.file);
       const last = output.split("\n").filter((each) => each.trim() && !/^\s+at |^Node\.js v/.test(each));
-      const text = [`The process exited with ${status}${early}.`, ...last.slice(-10)].join("\n");
+      // Node quotes a line of source above the error, and a short report shows only the first lines.
+      const caret = last.findLastIndex((each) => /^\s*\^+\s*$/.test(each));
+      const said = last.slice(caret + 1, caret < 0 ? undefined : caret + 11).slice(-10);
+      const quoted = last.slice(Math.max(caret - 2, 0), caret + 1);
+      const text = [`The process exited with ${status}${early}.`, ...said, ...quoted].join("\n");
       this.errors.push({ names: [], text, line });
     } else if (!this.results.length && !hasFailed) {
       // As under `node --test`, a script with no tests is a test itself.
