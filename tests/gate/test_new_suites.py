@@ -23,9 +23,9 @@ def test_a_first_package_with_tests_is_run(shop):
     found = shop.write(WEB).verify()
     assert (found.verdict, found.rules) == ("READY", set())
     # Node may have been upgraded since, and the contract does not name it.
-    assert not shop.verify().data["reused_from"]
+    assert not shop.verify().data["reused"]
     shop.write(dict.fromkeys(WEB) | {"notes.txt": ""}).verify()
-    assert shop.verify().data["reused_from"]
+    assert shop.verify().data["reused"]
 
 
 def test_a_new_suite_that_cannot_run_goes_to_the_owner_and_nothing_is_fetched_for_it(make_project):

@@ -40,7 +40,7 @@ def only_gained_tests(path: str, was: Summary, content: bytes) -> bool:
 
 def _read(path: str, content: bytes) -> Code | None:
     try:
-        return (go if language_of(path) == "go" else javascript).read(path, content)
+        return go.read(path, content) if language_of(path) == "go" else javascript.read(path, content)
     except Unreadable:
         return None
 
