@@ -53,6 +53,7 @@ class Carrier:
 
     def __init__(self, suites: Sequence[Suite], lab: SandboxLab, store: Store, key: Key) -> None:
         self._lab, self._store, self._key = lab, store, key
+        self._count = len(suites)
         settings = lab.launcher.settings
         # What a build reads, the caller's variables, lent folders and the choice of packages are in no footprint.
         has_other_inputs = (
@@ -74,7 +75,7 @@ class Carrier:
             for suite in self._suites
             if records and suite.change.paths and (taken := self._take_over(suite, records))
         }
-        record = next(iter(found.values()))[0] if found and len(found) == len(self._suites) else None
+        record = next(iter(found.values()))[0] if found and len(found) == self._count else None
         return record, {name: watched for name, (_, watched) in found.items()}
 
     def to_carry(self, found: Examination, spared: Collection[str]) -> bytes | None:

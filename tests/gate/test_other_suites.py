@@ -129,3 +129,11 @@ def test_a_package_that_is_only_installed_belongs_in_a_lock_file(make_project):
     assert "lock file" in found.finding("file-absent")["remedy"]
     found = project.replace("web/sums.mjs", '"extra"', '"./local.js"').verify()
     assert "Commit it" in found.finding("file-absent")["remedy"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_a_suite_that_ran_is_not_said_to_have_passed_earlier(make_project):
+    project = make_project(SHOP | WEB)
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    said = project.append("web/sums.mjs", "export const one = 1;").ohx("verify").stdout
+    assert "READY" in said and "passed earlier" not in said
