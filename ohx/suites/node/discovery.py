@@ -1,13 +1,13 @@
 """Find the packages that use a runner, and how each starts it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import Struct
 
 from ohx.core.paths import ancestors, is_below, join, name, parent, relative
-from ohx.suites.node.files import RUNNER_SETTINGS, TEST_NAME, Imports, is_installed
+from ohx.suites.node.files import CODE, RUNNER_SETTINGS, TEST_NAME, Imports, is_installed
 from ohx.suites.node.scripts import Invocation, RunnerName, invocations, manifest_in, table_in
 from ohx.suites.suite import Locking
 
@@ -56,15 +56,15 @@ def _manifest(locking: Locking, folder: str) -> dict[str, Any]:
     return manifest_in(locking.read_if_tracked(join(folder, "package.json")))
 
 
-def owned_tests(locking: Locking, folders: list[str]) -> dict[str, list[str]]:
+def owned_tests(
+    locking: Locking, folders: list[str], also: Callable[[str], bool] = lambda path: False
+) -> dict[str, list[str]]:
     """The files that look like tests, by the nearest package."""
     tests: dict[str, list[str]] = {folder: [] for folder in folders}
-    for path in sorted(locking.tracked):
-        is_test = TEST_NAME.search(path) or re.search(r"(^|/)(test|__tests__)/.*\.[cm]?[jt]sx?$", path)
-        owner = (
-            next((folder for folder in ancestors(parent(path)) if folder in tests), None) if is_test else None
-        )
-        if owner is not None and not is_installed(path):
+    for path in sorted(filter(CODE.search, locking.tracked)):
+        owner = next((folder for folder in ancestors(parent(path)) if folder in tests), None)
+        is_named = TEST_NAME.search(path) or re.search(r"(^|/)(test|__tests__)/.*\.[cm]?[jt]sx?$", path)
+        if owner is not None and not is_installed(path) and (is_named or also(path)):
             tests[owner].append(path)
     return tests
 

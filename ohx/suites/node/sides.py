@@ -14,7 +14,7 @@ from ohx.suites.node.files import CODE, RUNNER_SETTINGS, TEST_NAME, Imports, is_
 from ohx.suites.node.scripts import RunnerName, manifest_in, table_in
 from ohx.suites.suite import Locking
 
-_TEST_FOLDER = re.compile(r"_*(.*[_-])?(tests?|specs?|e2e)_*", re.IGNORECASE)
+TEST_FOLDER = re.compile(r"_*(.*[_-])?(tests?|specs?|e2e)_*", re.IGNORECASE)
 # The runners find these by their names, with no import.
 _FOUND_BY_NAME = re.compile(r"(^|/)__(mocks|\w*snapshots|fixtures|tests)__/|\.snap(shot)?$")
 # The runner executes these, or takes from them the code that it executes.
@@ -58,7 +58,7 @@ def test_folders_of(tests: Collection[str], folder: str) -> tuple[str, ...]:
     found = set()
     for path in tests:
         inside = [each for each in ancestors(parent(path)) if each != folder and is_below(each, folder)]
-        found.update([each for each in inside if _TEST_FOLDER.fullmatch(name(each))][-1:])
+        found.update([each for each in inside if TEST_FOLDER.fullmatch(name(each))][-1:])
     return tuple(sorted(found))
 
 

@@ -8,12 +8,13 @@ from msgspec import Struct
 from ohx.core.paths import is_below, join, relative
 from ohx.formats.patterns import unlocks
 from ohx.suites.node.discovery import MODULES, SAMPLES, Candidate, candidates, owned_tests, packages
-from ohx.suites.node.files import Imports
+from ohx.suites.node.files import CODE, Imports
 from ohx.suites.node.scripts import Invocation, manifest_in, table_in
+from ohx.suites.node.sides import TEST_FOLDER
 from ohx.suites.suite import Locking
 
 # A name alone could be that of a helper, or of source such as `api-spec.ts`.
-_DECLARES = re.compile(rb"^[ \t]*(await )?(describe|it|suite|test)(\.\w+)*[(`]", re.MULTILINE)
+_DECLARES = re.compile(rb"""^[ \t]*(await )?(describe|it|suite|test)(\.\w+)*\(\s*["'`\[]""", re.MULTILINE)
 
 
 class Unclaimed(Struct, frozen=True):
@@ -48,7 +49,13 @@ def unclaimed(locking: Locking, imports: Imports, taken: Collection[str]) -> Ite
     def is_source(path: str) -> bool:
         return unlocks(locking.settings.source, layout.folder, path, layout.cautious_patterns)
 
-    for folder, tests in owned_tests(locking, folders).items():
+    def is_unusual_test(path: str) -> bool:
+        """Other runners have other habits, such as `spec/cart.js` and `cart.cy.js`."""
+        *above, file = relative(path, layout.folder).split("/")
+        is_likely = CODE.search(file) and (file.count(".") > 1 or any(map(TEST_FOLDER.fullmatch, above)))
+        return bool(is_likely and (path in taken or _DECLARES.search(locking.read(path))))
+
+    for folder, tests in owned_tests(locking, folders, is_unusual_test).items():
         scripts = table_in(manifest_in(locking.read_if_tracked(join(folder, "package.json"))), "scripts")
         left = [path for path in tests if path not in taken]
         is_scripted = "test" in scripts and folder not in known and left == tests

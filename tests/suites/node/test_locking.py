@@ -85,6 +85,9 @@ def test_only_tests_that_no_suite_has_are_unclaimed():
         {
             "package.json": {"scripts": {"test": "vitest"}},
             "e2e/login.spec.ts": declares,
+            "src/cart.cy.js": declares,
+            "spec/cart.js": declares,
+            "spec/grammar.js": "test(input);",
             "src/a.test.js": 'import "../test/shared";',
             "src/api-spec.ts": "export const ok = /a/.test(name);",
             "test/shared.js": declares,
@@ -94,8 +97,9 @@ def test_only_tests_that_no_suite_has_are_unclaimed():
             "member/test/helper.js": "",
         }
     )
+    expected = {"e2e/login.spec.ts", "src/cart.cy.js", "spec/cart.js"}
     found = unclaimed(locking, imports, {"src/a.test.js", "member/test/c.test.js"})
-    assert [(each.name, each.tests) for each in found] == [("javascript", {"e2e/login.spec.ts"})]
+    assert [(each.name, each.tests) for each in found] == [("javascript", expected)]
 
 
 def test_node_finds_its_files_by_name_folder_or_pattern():
