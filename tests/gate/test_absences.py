@@ -154,7 +154,9 @@ def explained(project, text, outcome="failed", lend=()):
     layout = Layout(folder="", pytest_config=None, import_roots=("",), own_names=())
     locking = SimpleNamespace(tree=APP, layout=layout, read=lambda path: b"", settings=Settings())
     locking.environment, locking.read_if_tracked = SimpleNamespace(python_version="3.11.7"), lambda path: None
-    hints = absences_at_locking(locking, SimpleNamespace(runs=[run], launcher=launcher, shown=()))
+    hints = absences_at_locking(
+        locking, SimpleNamespace(runs=[run], launcher=launcher, shown=(), reserved=set())
+    )
     for hint in hints:
         line = setting_lines([hint.setting])[0] if hint.setting else None
         assert f"`{line}`" in hint.text if line else "owner sets" not in hint.text
