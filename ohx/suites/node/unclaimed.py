@@ -14,7 +14,7 @@ from ohx.suites.node.sides import TEST_FOLDER
 from ohx.suites.suite import Locking
 
 # A name alone could be that of a helper, or of source such as `api-spec.ts`.
-_DECLARES = re.compile(rb"""^[ \t]*(await )?(describe|it|suite|test)(\.\w+)*\(\s*["'`\[]""", re.MULTILINE)
+_DECLARES = re.compile(rb"""(^|;)[ \t]*(await )?(describe|it|suite|test)(\.\w+)*\(\s*["'`\[]""", re.MULTILINE)
 
 
 class Unclaimed(Struct, frozen=True):

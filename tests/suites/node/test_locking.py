@@ -84,7 +84,7 @@ def test_only_tests_that_no_suite_has_are_unclaimed():
     locking, imports = project(
         {
             "package.json": {"scripts": {"test": "vitest"}},
-            "e2e/login.spec.ts": declares,
+            "e2e/login.spec.ts": f'import "a"; {declares}',
             "src/cart.cy.js": declares,
             "spec/cart.js": declares,
             "spec/grammar.js": "test(input);",
