@@ -40,6 +40,7 @@ class NewSuites(Struct):
     history: dict[str, History] = {}
     tally: Tally = Tally()
     files: set[str] = set()  # their tests
+    used_a_toolchain: bool = False  # The key of evidence covers only the contract's.
 
     def run(self, firsts: Sequence[First]) -> None:
         """`firsts` show which test files the contract's suites have run."""
@@ -67,10 +68,13 @@ class NewSuites(Struct):
 
     def _run(self, found: Sighted, path: str) -> None:
         program = found.program
+        if isinstance(program, str) and not found.is_declared:
+            return self.gaps.append(rules.SUITE_NOT_RUN.gap("No suite that ohx runs has these tests", path))
         if isinstance(program, str):
             return self._not_run(found, path, program)
         if obstacle := next(filter(None, map(self.lab.admit, found.needs)), None):
             return self._not_run(found, path, obstacle)
+        self.used_a_toolchain |= bool(found.needs)
         request = Request(
             program,
             Purpose.VERDICT,

@@ -1,19 +1,19 @@
 """Find the packages that use a runner, and how each starts it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import Struct
 
 from ohx.core.paths import ancestors, is_below, join, name, parent, relative
-from ohx.suites.node.files import RUNNER_SETTINGS, TEST_NAME, Imports, is_installed
+from ohx.suites.node.files import CODE, RUNNER_SETTINGS, TEST_NAME, Imports, is_installed
 from ohx.suites.node.scripts import Invocation, RunnerName, invocations, manifest_in, table_in
 from ohx.suites.suite import Locking
 
 MODULES: dict[RunnerName, str] = {"vitest": "vitest", "jest": "@jest/globals", "node": "node:test"}
 # A package in such a folder is the input of a test.
-_SAMPLES = re.compile(r"(^|/)(_*fixtures?_*|test_?data|__tests__|__mocks__)/")
+SAMPLES = re.compile(r"(^|/)(_*fixtures?_*|test_?data|__tests__|__mocks__)/")
 _TEST_SCRIPT = re.compile(r"(^|[:_-])(tests?|unit|spec|jest|vitest|coverage)([:_-]|$)")
 
 
@@ -37,7 +37,7 @@ def packages(locking: Locking) -> list[str]:
     folders = {
         parent(path)
         for path in manifests
-        if not is_installed(path) and not _SAMPLES.search(relative(path, top))
+        if not is_installed(path) and not SAMPLES.search(relative(path, top))
     }
     return sorted(folders | {top}, key=lambda folder: (-len(ancestors(folder)), folder))
 
@@ -52,28 +52,19 @@ def candidates(runner: RunnerName, locking: Locking, imports: Imports) -> list[C
     return scripted + [each for each in guessed if each]
 
 
-def of_other_runners(locking: Locking, imports: Imports) -> Iterator[Candidate]:
-    """The packages whose `test` script starts a runner that ohx does not know, such as Mocha."""
-    known = {each.folder for runner in MODULES for each in candidates(runner, locking, imports)}
-    for folder, tests in owned_tests(locking, packages(locking)).items():
-        scripts = table_in(_manifest(locking, folder), "scripts")
-        if tests and "test" in scripts and known.isdisjoint(ancestors(folder)):
-            yield Candidate(folder, Invocation(script="test"))
-
-
 def _manifest(locking: Locking, folder: str) -> dict[str, Any]:
     return manifest_in(locking.read_if_tracked(join(folder, "package.json")))
 
 
-def owned_tests(locking: Locking, folders: list[str]) -> dict[str, list[str]]:
+def owned_tests(
+    locking: Locking, folders: list[str], also: Callable[[str], bool] = lambda path: False
+) -> dict[str, list[str]]:
     """The files that look like tests, by the nearest package."""
     tests: dict[str, list[str]] = {folder: [] for folder in folders}
-    for path in sorted(locking.tracked):
-        is_test = TEST_NAME.search(path) or re.search(r"(^|/)(test|__tests__)/.*\.[cm]?[jt]sx?$", path)
-        owner = (
-            next((folder for folder in ancestors(parent(path)) if folder in tests), None) if is_test else None
-        )
-        if owner is not None and not is_installed(path):
+    for path in sorted(filter(CODE.search, locking.tracked)):
+        owner = next((folder for folder in ancestors(parent(path)) if folder in tests), None)
+        is_named = TEST_NAME.search(path) or re.search(r"(^|/)(test|__tests__)/.*\.[cm]?[jt]sx?$", path)
+        if owner is not None and not is_installed(path) and (is_named or also(path)):
             tests[owner].append(path)
     return tests
 
