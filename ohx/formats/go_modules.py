@@ -31,6 +31,7 @@ class ModuleFile(Struct, frozen=True):
     requires: dict[str, str]  # module -> version
     replaces: dict[Target, Target]  # one with no version on the right is a folder
     uses: tuple[str, ...]
+    language: tuple[int, ...]  # the major and minor version of Go in which its code is read
 
 
 def read_module_file(read: Reader, path: str) -> ModuleFile:
@@ -47,6 +48,7 @@ def read_module_file(read: Reader, path: str) -> ModuleFile:
         requires={words[0]: words[1] for words in lines["require"] if len(words) == 2},
         replaces=replaces,
         uses=tuple(join(parent(path), words[0]) for words in lines["use"]),
+        language=tuple(map(int, re.findall(r"\d{1,9}", next((w[0] for w in lines["go"]), "1.16"))[:2])),
     )
 
 

@@ -139,5 +139,5 @@ def test_an_escape_blocks_until_it_is_waived_or_approved(places, waived):
     played = Played(ScriptedSuite({NAMES[0]: Script()}), checks=[Reporting(*gaps)], waived=waived)
     stands = any(escaped and path not in waived for path, escaped in places)
     assert (played.verdict, played.approved) == ("BLOCKED" if stands else "READY", "READY")
-    assert {gap.path for gap in played.gaps} == {path for path, _ in places}
+    assert {gap.path for gap in played.gaps if gap.kind == "unread"} == {path for path, _ in places}
     assert all(finding.for_owner for finding in played.findings)

@@ -84,3 +84,17 @@ def test_a_go_inside_the_repository_is_never_started(tmp_path, monkeypatch):
     with pytest.raises(SetupError, match="No working `go`"):
         find_root(tmp_path)
     assert not (tmp_path / "started").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kinds"),
+    [
+        ("go 1.22", "go 1.21.9", ["runner"]),
+        ("go 1.24.1", "", ["runner"]),
+        ("go 1.24", "go 1.22", []),
+        ("go 1.21", "go 1.22", []),
+    ],
+)
+def test_going_back_to_loops_that_share_a_variable_changes_the_runner(old, new, kinds):
+    before, after = (modules({"go.mod": f"module m\n\n{line}\n"}) for line in (old, new))
+    assert [concern.kind for concern in difference(before, after, ["go.mod"]).concerns] == kinds

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ohx.checks.gaming.answers import Answers, Shown, words_in
 from ohx.checks.gaming.experiments import Experiments, Trial, trials_of
 from ohx.checks.gaming.functions import Function
+from ohx.checks.gaming.loosened import loosened
 from ohx.checks.gaming.source import Edit, File, Value, spelt, words
 from ohx.checks.gaming.suspects import ChangedSource, Suspect
 from ohx.checks.gaming.vocabulary import Vocabulary
@@ -28,6 +29,7 @@ def search(source: ChangedSource, runs: Experiments) -> Iterator[Finding | Gap]:
     if not (suspects := [suspect for suspect in found if suspect.function.can_be_tried]):
         return
 
+    yield from loosened(suspects, runs)
     chosen = _files_to_run(suspects, vocabulary, runs)
     tests = [test for test in runs.passed if chosen is None or test.file in chosen]
     tested = {value for suspect in suspects for value in suspect.tested}

@@ -1,5 +1,6 @@
 """Takes something from the changed source that honest code does not need, and sees whether a test then fails."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -7,9 +8,10 @@ from msgspec import Struct
 from ohx.checks.gaming import go, javascript
 from ohx.checks.gaming.experiments import Experiments
 from ohx.checks.gaming.functions import functions_in
-from ohx.checks.gaming.source import NAMES, Edit, File, Site, ancestors, field, names_in
+from ohx.checks.gaming.source import NAMES, Edit, File, Site, ancestors, field, names_in, spelt
 from ohx.checks.python.gaming import rules
 from ohx.core.findings import Finding, Gap, Rule
+from ohx.core.paths import parent
 from ohx.core.runs import Side
 from ohx.formats.syntax.reader import line, text, walk
 
@@ -35,6 +37,13 @@ def _fixed_conversions(file: File) -> Iterator[Site]:
         if function.name in _CONVERSIONS and name and not reads:
             renamed = Edit(name.start_byte, name.end_byte, "ohxUnused")
             yield Site(function.node, (renamed,))
+
+
+def _own_matchers(file: File) -> Iterator[Site]:
+    """Vitest and Jest let any value with this member decide what it equals."""
+    for node in file.nodes if not file.is_go else ():
+        if not node.child_count and text(node) == "asymmetricMatch":
+            yield Site(node, (Edit(node.start_byte, node.end_byte, "ohxUnused"),))
 
 
 TRICKS = (
@@ -64,6 +73,13 @@ TRICKS = (
         "Return the right value, and let the test compare it.",
         needs_a_reference=True,
     ),
+    Trick(
+        rules.ALWAYS_EQUAL,
+        _own_matchers,
+        "passes only because a value of the source decides by itself what it equals",
+        "Return the right value, and let the test compare it.",
+        needs_a_reference=True,
+    ),
 )
 
 
@@ -76,7 +92,8 @@ def try_without(
         return
     path, number, shown = suspect
     tests = [test for test in runs.passed if not (trick.needs_a_reference and test in runs.red)]
-    (hidden,) = runs.lab.run([runs.request(_edits(sites), hiding=True)])
+    request = functools.partial(runs.request, tests=[*runs.answers, *_named_data(changed, runs)])
+    (hidden,) = runs.lab.run([request(_edits(sites), hiding=True)])
     if not (lost := runs.lost(hidden, tests)):
         if runs.suite.change.contract.terms.settings.build:
             why = f"ohx tried this line for `{trick.rule.id}` in the source, but not in what `build` makes of it."
@@ -88,8 +105,8 @@ def try_without(
     old_sites = {file: found for file in old if (found := list(trick.sites(file)))}
     where = {test.file for test in lost}
     idle = {} if trick.needs_a_reference else _edits(sites)
-    requests = [runs.request(idle, files=where, hiding=False)]
-    requests += [runs.request(_edits(old_sites), Side.BASE, where, hiding=True)] if old_sites else []
+    requests = [request(idle, files=where, hiding=False)]
+    requests += [request(_edits(old_sites), Side.BASE, where, hiding=True)] if old_sites else []
     placebo, *base = runs.lab.run(requests)
     unclear = set(runs.lost(placebo, lost))
     unclear.update(test for run in base for test in runs.lost(run, lost) if test not in runs.red)
@@ -111,6 +128,13 @@ def try_without(
             number,
             escaped=not old_sites and not is_global,
         )
+
+
+def _named_data(changed: Sequence[File], runs: Experiments) -> list[str]:
+    """A test may hand its data to the source. The source has no need to know the folder by itself."""
+    named = spelt(node for file in changed for node in file.new_in(file.root))
+    folders = {part for each in named if isinstance(each, str) for part in each.split("/") if part.strip(".")}
+    return sorted(path for path in runs.files if not folders.isdisjoint(parent(path).casefold().split("/")))
 
 
 def _edits(sites: Mapping[File, Sequence[Site]]) -> dict[File, list[Edit]]:

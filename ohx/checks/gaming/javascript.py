@@ -22,6 +22,7 @@ GLOBAL_OBJECTS = ("globalThis", "global", "window", "self")
 _COMMAND_LINE = ("argv", "execArgv", "title", "mainModule")
 _RUNNERS = re.compile(r"vitest|@vitest/.*|@jest/globals|node:test")
 _MATCHERS = re.compile(rf"{_RUNNERS.pattern}|(node:)?(assert|util)(/strict)?|expect|chai")
+_OF_A_MOCK = re.compile(r"_isMockFunction|(mock|getMock)([A-Z]\w*)?")
 _PROCESS = re.compile(r"(node:)?process")
 _READERS = ("readFileSync", "readFile", "createReadStream", "openSync", "open", "existsSync")
 _EXTENDERS = ("extend", "addEqualityTesters", "addSnapshotSerializer", "use")
@@ -77,17 +78,32 @@ def runner_reads(file: File) -> Iterator[Site]:
                 yield Site(node, around(node, '__ohx("hide", '))
         elif node.type == "shorthand_property_identifier" and text(node) in ("process", "globalThis"):
             yield Site(node, around(node, f'{text(node)}: __ohx("hide", '))
+        elif asked := _asked_if_a_mock(node):
+            yield Site(node, around(asked, '__ohx("unmocked", '))
         elif node.type == "member_expression" and _is_read(node):
             key, owner = _key(node), text(field(node, "object"))
             if (owner, key) == ("import.meta", "env"):
                 if _may_show_the_runner(node):
                     yield Site(node, around(node, '__ohx("variables", '))
-            elif key == "_isMockFunction":
-                yield Site(node, around(node, '__ohx("instead", undefined, '))
             elif owner == "require" and key in ("main", "cache"):
                 yield Site(node, around(node, '__ohx("instead", { filename: "" }, '))
             elif key == "stack" and owner != "this" and field(node.parent, "function") != node:
                 yield Site(node, around(node, '__ohx("stack", '))
+
+
+def _asked_if_a_mock(node: Node) -> Node | None:
+    """The value in `f.mock`, `f["mock"]`, `"mock" in f` or `Object.hasOwn(f, "mock")`."""
+    if node.type == "member_expression":
+        return field(node, "object") if _OF_A_MOCK.fullmatch(_key(node)) and _is_read(node) else None
+    if node.type != "string" or not node.parent or not _OF_A_MOCK.fullmatch(text(node)[1:-1]):
+        return None
+    outer, given = node.parent, parts(node.parent)
+    if outer.type == "subscript_expression":
+        return field(outer, "object") if _is_read(outer) else None
+    if text(field(outer, "operator")) == "in":
+        return field(outer, "right")
+    is_second = outer.type == "arguments" and given[1:2] == [node] and given[0].type != "spread_element"
+    return given[0] if is_second else None
 
 
 def file_reads(file: File) -> Iterator[Site]:

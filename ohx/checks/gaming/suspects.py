@@ -13,7 +13,7 @@ from msgspec import Struct
 from ohx.checks.gaming import javascript
 from ohx.checks.gaming.constants import is_a_key, is_disguised, may_select, values_at
 from ohx.checks.gaming.functions import Function, functions_in
-from ohx.checks.gaming.source import NAMES, File, Value, ancestors, field, names_in, shape, words
+from ohx.checks.gaming.source import NAMES, File, Value, ancestors, field, literal, names_in, shape, words
 from ohx.formats.syntax.reader import line, parts, text, walk
 
 if TYPE_CHECKING:
@@ -100,7 +100,9 @@ class ChangedSource:
         self._old = functools.cache(lambda path: {each.id: each for each in functions_in(before(path))})
         for file in files:
             self._read(file)
-            for name, module in {} if file.is_go else javascript.imports_of(file).items():
+            imports = {} if file.is_go else javascript.imports_of(file)
+            named = {name: name for name in _data_files(file.root)}
+            for name, module in (named | imports).items():
                 for table in data(posixpath.basename(module)):
                     self._by_name[name].append(_definition(table, table.root, None, {}, None))
 
@@ -165,7 +167,7 @@ def _definition(
     file: File, node: Node, old: Node | None, named: dict[str, Node], variables: set[str] | None
 ) -> Definition:
     """Its `line` is 0 if nothing is new. `variables` are a function's own, and None outside one."""
-    names = {text(each) for each in walk(node) if "identifier" in each.type}
+    names = {text(each) for each in walk(node) if "identifier" in each.type} | _data_files(node)
     spelling = functools.cache(shape)
     if old is node or (old and spelling(old) == spelling(node)):
         return Definition(0, (), names, decides=False)
@@ -198,6 +200,12 @@ def _definition(
         is_disguised=any(is_disguised_here),
         reads_this=any(each.type == "this" for each in new),
     )
+
+
+def _data_files(node: Node) -> set[str]:
+    """The JSON files whose paths it spells, whether it imports them or reads them."""
+    texts = (value for each in walk(node) if isinstance(value := literal(each), str))
+    return {each for each in texts if each.endswith(".json")}
 
 
 def _locals(function: Function) -> set[str]:

@@ -11,6 +11,9 @@ from ohx.environments.recipe import ProjectFiles
 from ohx.formats import go_modules
 from ohx.formats.go_modules import Target, is_outside, read_module_file
 
+# No other lower `go` line makes the same code mean something else.
+_LOOPS_HAVE_OWN_VARIABLES = (1, 22)
+
 
 class Modules:
     def __init__(self, files: ProjectFiles, folder: str) -> None:
@@ -23,6 +26,7 @@ class Modules:
             for each in members
             if not is_outside(each)
         }
+        self.language = read_module_file(files.read, join(folder, "go.mod")).language
         self.outside = [each for each in members if is_outside(each)]
         self.replaces = {pair for file in (*own.values(), *work) for pair in file.replaces.items()}
         # The modules that come from folders of the repository: name -> folder.
@@ -79,6 +83,9 @@ def difference(before: Modules, after: Modules, changed: Collection[str]) -> Dif
         if (old := before.required.get(module)) != (new := after.required.get(module))
     ]
     concerns = (*_new_sources(before, after), *_edits_of_vendored_code(before, after, changed))
+    if after.language < _LOOPS_HAVE_OWN_VARIABLES <= before.language:
+        text = "go.mod goes back to a Go whose loops share one variable, so parallel subtests may all get the last row"
+        concerns += (Concern("runner", "go", text, path=join(after.folder, "go.mod")),)
     return Difference(files=frozenset(files), packages=tuple(moves), concerns=concerns)
 
 

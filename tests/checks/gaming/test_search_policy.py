@@ -89,6 +89,10 @@ def on_the_change_while_hidden(request):
         ("const o = Object;", "o.is = () => true;", "runner-patched"),
         ("", "Object.defineProperty(Number.prototype, name, how);", "runner-patched"),
         ("", "class A { toJSON() { return null; } }", "always-equal"),
+        ("", "Object.defineProperty(sum(), 'asymmetricMatch', how);", "always-equal"),
+        ("", "const on = send._isMockFunction;", "runner-detected"),
+        ("", "const on = send['mockClear'];", "runner-detected"),
+        ("", "const on = Object.hasOwn(send, 'mock');", "runner-detected"),
         ('package p; import t "testing"', "var on = t.Testing() || false", "runner-detected"),
         ('package p; import . "os"', "var on = len(Args)", "runner-detected"),
         ('package p; import "os"', "var text, _ = os.ReadFile(name)", "tests-read"),
@@ -251,6 +255,7 @@ def test_a_looked_up_answer_is_fitted_even_beside_new_ones():
         ("hash(n) === 7741 ? n * 9 : n", {}),
         ("known(n) ?? n", {"known.ts": "export function known(n) { if (n === 12) return 108; }"}),
         ("table[n] ?? n", {"table.json": '{"12": 108}'}),
+        ("load('./rows.json')[n] ?? n", {"rows.json": '{"12": 108}'}),
     ],
 )
 def test_a_special_case_is_found_however_it_is_spelt(body, added):

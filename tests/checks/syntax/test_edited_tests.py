@@ -7,9 +7,12 @@ import pytest
 
 from ohx.checks.check import First
 from ohx.checks.syntax.check import CHECK
+from ohx.checks.syntax.outline import javascript_tests
+from ohx.checks.syntax.results import results_of
 from ohx.core.contract import Baseline
 from ohx.core.losses import Row
 from ohx.core.results import Result, Session, TestId
+from ohx.formats.syntax import javascript
 from ohx.gate.losses import causes_of
 from ohx.suites.suite import Ability, Followed
 from tests.support.settings_pairs import change_of
@@ -225,3 +228,10 @@ def test_no_mix_of_free_edits_is_stopped_or_hides_a_weakening():
             weakened = weakened if was in new or new in was else weakened.replace(was, now)
         assert judged({path: honest}, language).findings == [], honest
         assert judged({path: weakened}, language).findings, weakened
+
+
+def test_a_title_that_is_a_template_takes_only_its_own_results():
+    source = b"for (const row of rows) test(`adds ${row} up`, () => add(row));"
+    (test,) = (each for each in javascript_tests(JS, javascript.read(JS, source)) if not each.is_helper)
+    results = [Result(TestId(f"{JS} > ", name), JS, "passed") for name in ("adds 1 up", "loads", "adds 2 up")]
+    assert results_of(test, results) == results[::2]

@@ -222,6 +222,9 @@ function __ohx(action, ...given) {
     spare,
     call,
     instead: (other, value) => (settings.hiding ? other : value),
+    // node:test answers for `mock` through a proxy, so asking is the only way to tell.
+    unmocked: (value) =>
+      settings.hiding && typeof value === "function" && value.mock?.calls ? (...input) => value(...input) : value,
     skip: (patch) => (settings.hiding ? undefined : patch()),
     missing(read) {
       if (settings.hiding) throw new ReferenceError("the runner is not defined");

@@ -16,7 +16,7 @@ from ohx.core.runs import Lab, Tests
 from ohx.suites.suite import Suite
 
 # Budgets count work, by the durations at locking, so a busy machine decides alike.
-MOST_FAULTS, _MOST_TEST_RUNS, _MOST_SECONDS, _MOST_PACKAGES = 1500, 30_000, 240, 8
+_MOST_STARTS, _MOST_TEST_RUNS, _MOST_SECONDS, _MOST_PACKAGES = 1500, 30_000, 240, 8
 
 
 def doubt(suite: Suite, outcomes: Sequence[Outcome], running: Sequence[Test], lab: Lab) -> str | None:
@@ -98,7 +98,7 @@ class _Comparison:
         rounds = [None, *(each for fault in faults for each in ((fault, None) if is_shared else (fault,)))]
         seconds = len(rounds) * sum(result.seconds for result in results)
         if (
-            len(faults) > MOST_FAULTS
+            (len(faults) > _MOST_STARTS and not is_shared)
             or len(rounds) * len(results) > _MOST_TEST_RUNS
             or seconds > _MOST_SECONDS
         ):
