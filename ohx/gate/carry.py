@@ -48,6 +48,7 @@ class Carrier:
 
     def __init__(self, suites: Sequence[Suite], lab: SandboxLab, store: Store, key: Key) -> None:
         self._lab, self._store, self._key = lab, store, key
+        self._count = len(suites)
         self._suites = [s for s in suites if isinstance(s, PytestSuite) and differs_only_in_files(s.change)]
 
     def take_over(self, records: Sequence[Record]) -> tuple[str | None, dict[str, CheckResult]]:
@@ -60,7 +61,7 @@ class Carrier:
             for suite in self._suites
             if records and suite.change.paths and (taken := self._take_over(suite, records))
         }
-        record = next(iter(found.values()))[0] if found and len(found) == len(self._suites) else None
+        record = next(iter(found.values()))[0] if found and len(found) == self._count else None
         return record, {name: watched for name, (_, watched) in found.items()}
 
     def to_carry(self, found: Examination, spared: Collection[str]) -> bytes | None:

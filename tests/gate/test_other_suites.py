@@ -106,4 +106,34 @@ def test_an_approval_is_bound_to_what_its_tests_load(make_project):
     )
     assert project.ohx("approve-tests", "HEAD", "--yes").returncode == 0
     assert project.write({"web/other.mjs": "1;\n", "web/new.mjs": ""}).verify().verdict == "READY"
+    project.append("web/add.test.mjs", 'test("zero", () => { assert.equal(add(0, 0), 0); });')
+    assert project.verify().verdict == "READY"
     assert project.append("web/sums.mjs", "export const one = 1;").verify().verdict == "BLOCKED"
+
+
+def test_a_failed_build_still_names_the_suite_that_cannot_run(make_project):
+    mocha = {"old/package.json": '{"scripts": {"test": "mocha"}}', "old/test/a.js": ""}
+    project = make_project(SHOP | mocha | {"ohx.toml": 'build = "test ! -e broken"'})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    found = project.write({"broken": ""}).verify()
+    assert "build-failed" in found.rules and "javascript:old" in found.finding("suite-not-run")["message"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_a_package_that_is_only_installed_belongs_in_a_lock_file(make_project):
+    project = make_project(WEB | {".gitignore": "node_modules\nlocal.js\n"})
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    project.write({"web/node_modules/extra/index.js": "", "web/local.js": ""})
+    found = project.append("web/sums.mjs", 'import "extra";').verify()
+    assert "Cannot find package" in project.ohx("status").stdout
+    assert "lock file" in found.finding("file-absent")["remedy"]
+    found = project.replace("web/sums.mjs", '"extra"', '"./local.js"').verify()
+    assert "Commit it" in found.finding("file-absent")["remedy"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+def test_a_suite_that_ran_is_not_said_to_have_passed_earlier(make_project):
+    project = make_project(SHOP | WEB)
+    assert project.ohx("init", "--lock-tests").returncode == 0
+    said = project.append("web/sums.mjs", "export const one = 1;").ohx("verify").stdout
+    assert "READY" in said and "passed earlier" not in said
