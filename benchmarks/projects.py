@@ -9,6 +9,8 @@ from harness import Project, make_venv
 
 PYTEST = "pytest==8.4.2"
 PLUGINS = ("pytest-xdist==3.8.0", "pytest-testmon==2.4.2")
+# Without this, ohx would also run the stress tests that the project's tox.ini names, and plain pytest does not.
+ONE_SUITE = "[suites.tests]\n"
 
 
 class Release(NamedTuple):
@@ -17,6 +19,7 @@ class Release(NamedTuple):
     narrow: str  # `path:function`, which few tests reach
     wide: str  # one that most tests reach, or that runs at import
     tests: str  # a test file to refactor
+    settings: str = ""
 
 
 RELEASES = {
@@ -33,6 +36,7 @@ RELEASES = {
         "pygments/util.py:docstring_headline",
         "pygments/lexer.py:Lexer.__init__",
         "tests/test_util.py",
+        ONE_SUITE,
     ),
     "sqlite-utils": Release(
         "4.4",
@@ -47,6 +51,7 @@ RELEASES = {
         "src/click/utils.py:format_filename",
         "src/click/core.py:iter_params_for_processing",
         "tests/test_arguments.py",
+        ONE_SUITE,
     ),
     "attrs": Release(
         "26.1.0",
@@ -88,6 +93,7 @@ def fetch(name: str, scratch: Path) -> Project:
         archive.extractall(scratch, filter="data")
     make_venv(venv, PYTEST, *release.needs, "--link-mode=copy", "--editable", str(root))
     project.write({".gitignore": "__pycache__/\n.pytest_cache/\n.hypothesis/\n*.egg-info/\n.testmondata*\n"})
+    project.write({"ohx.toml": release.settings} if release.settings else {})
     project.commit()
     return project
 

@@ -83,9 +83,12 @@ class Baseline(Struct, frozen=True, kw_only=True):
     def protected(self, scope: range | None = None) -> list[Result]:
         """`scope` limits them to one shard, by position in `whole_tests`."""
         unprotected = {entry.test for entry in self.unprotected}
-        passed = [test for test in self.results if test.outcome == "passed" and test.id not in unprotected]
+        passed = [test for test in self.results if test.outcome == "passed"]
+        passed = [test for test in passed if test.id not in unprotected] if unprotected else passed
         # An inspection may not start to fail, but it goes when its file is renamed or deleted.
-        protected = [test for test in passed if test.id not in self.inspections] or passed
+        protected = [
+            test for test in passed if not self.inspections or test.id not in self.inspections
+        ] or passed
         if scope is None:
             return protected
         wanted = {result.test for result in self.whole_tests()[scope.start : scope.stop]}

@@ -71,7 +71,7 @@ def _findings(
         (tests, test): finding
         for tests, fates in found.fates.items()
         for test, fate in fates.items()
-        if (finding := fate_finding(fate, tests, found, own, unset))
+        if not isinstance(fate, Passed | Spared) and (finding := fate_finding(fate, tests, found, own, unset))
     }
     return of_fates, [
         (incident, finding)

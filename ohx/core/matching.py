@@ -43,7 +43,7 @@ def pair(expected: Iterable[Result], results: Iterable[Result], unstable: Collec
     found: dict[TestId, Result] = {}
     waiting = [result.test for result in expected]
     for key in keys:
-        if not waiting:
+        if not (waiting and left):
             break
         queues: dict[object, deque[TestId]] = defaultdict(deque)
         for test in left:
@@ -51,7 +51,8 @@ def pair(expected: Iterable[Result], results: Iterable[Result], unstable: Collec
         for test in waiting:
             if queue := queues.get(key(test)):
                 found[test] = left.pop(queue.popleft())
-        waiting = [test for test in waiting if test not in found]
+        families = {test.family for test in left}
+        waiting = [test for test in waiting if families and test not in found and test.family in families]
     return Pairing(found, list(left.values()))
 
 

@@ -49,6 +49,7 @@ from ohx.trust.record import Record
 
 MAX_FINDINGS, MAX_CHANGED, MAX_EXCUSALS_OF_A_KIND, MAX_BEHAVIOUR = 500, 1000, 200, 100
 _LARGEST_DIFF, _LARGEST_OUTPUT = 2 * 1024 * 1024, 64 * 1024
+_RECENT_RECORDS, _REPLACED = 20, "-replaced"
 _NOTHING_WATCHED = Watchlist()
 _ORDER = {"invalid": 0, "block": 1, "note": 2}
 
@@ -101,7 +102,9 @@ def gather_evidence(
     plan = replace(_plan(change, options), history=history, scopes=scopes, carried=carried)
     # The baseline's record holds for the sandbox and the code of ohx that made it.
     is_as_locked = terms.ohx == key.ohx and terms.sandbox is not None and terms.sandbox.name == sandbox.name
-    plan = replace(plan, manner=replace(plan.manner, may_spare=bool(earlier) and is_as_locked))
+    may_split = plan.manner.may_split and not _parts_were_wasted(earlier, key)
+    manner = replace(plan.manner, may_split=may_split, may_spare=bool(earlier) and is_as_locked)
+    plan = replace(plan, manner=manner)
     if locked_only:
         plan = replace(plan, checks=(), manner=replace(plan.manner, locked_only=True))
     tasks = AllTasks(change, claims, store)
@@ -198,6 +201,16 @@ def _is_for_all_jobs(suite: Suite) -> bool:
     )
 
 
+def _parts_were_wasted(earlier: Sequence[Record], key: Key) -> bool:
+    """Whether a suite has lately had to run whole after its parts more than once, which costs twice as much."""
+    recent = (record.body for record in earlier[-_RECENT_RECORDS:] if record.kind == "evidence")
+    passed = (
+        body for body in recent if (body["key"]["contract"], body["verdict"]) == (key.contract, "READY")
+    )
+    fresh = (body for body in passed if not body.get("reused_from"))
+    return sum(any(run["name"].endswith(_REPLACED) for run in body["runs"]) for body in fresh) > 1
+
+
 def _plan(change: Change, options: Options) -> ExaminationPlan:
     settings, checks = change.contract.terms.settings, list[Check](CHECKS)
     if options.mutation:
@@ -262,7 +275,7 @@ def _recorded(found: Examination, runs: Sequence[Run], store: Store) -> tuple[Re
         is_replaced = (
             request.purpose is Purpose.VERDICT and request.tests is Tests.LOCKED and run not in deciding
         )
-        name = f"{request.name}-replaced" if is_replaced else request.name
+        name = request.name + _REPLACED if is_replaced else request.name
         groups.setdefault((name, is_replaced or request.purpose is Purpose.RETRY), []).append(run)
     return tuple(
         RecordedRun(

@@ -186,6 +186,17 @@ def test_what_pytest_collects_is_locked_wherever_it_lies(make_project):
     ]
 
 
+@pytest.mark.parametrize(("name", "is_locked"), [("Date-Utils", False), ("calendar", True)])
+def test_a_package_is_no_folder_of_helpers_if_it_has_the_projects_name(make_project, name, is_locked):
+    files = {
+        "pyproject.toml": f'[project]\nname = "{name}"\nversion = "1"\n',
+        "date_utils/__init__.py": "",
+        "date_utils/cli.py": "def main(day):\n    assert day > 0\n    return day\n",
+        "tests/test_cli.py": "from date_utils.cli import main\n\ndef test_main():\n    assert main(1) == 1\n",
+    }
+    assert ("date_utils/cli.py" in make_project(files).lock()["locked"]) == is_locked
+
+
 def test_a_changed_doctest_is_an_edited_test(make_project):
     source = 'def double(x):\n    """Twice.\n\n    >>> double(2)\n    4\n    """\n    return 2 * x\n'
     project = make_project({"calc.py": source, "pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})

@@ -1,6 +1,7 @@
 """The examples in a file, whatever prose surrounds them."""
 
 import ast
+import functools
 
 from ohx.formats.python import parse
 
@@ -11,6 +12,7 @@ def examples(path: str, content: bytes | None) -> list[Example]:
     return [example for session in sessions(path, content) for example in session]
 
 
+@functools.lru_cache(maxsize=16)
 def sessions(path: str, content: bytes | None) -> list[list[Example]]:
     """Return the examples of each docstring, or of a whole text file. Those of one session share their names."""
     if content is None or b">>>" not in content:

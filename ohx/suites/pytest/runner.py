@@ -129,8 +129,6 @@ def _baseline_run(program: "_AtLocking", lab: Lab) -> Run:
     locking, settings = program.locking, program.locking.settings
     stage = f"Running the suite {label[:-1]}" if (label := locking.layout.label) else "Running the tests"
     plain = Request(program, Purpose.BASELINE, stage=stage)
-    if locking.use is Use.GUESS and locking.layout.framework.command:
-        raise SetupError("baseline-incomplete", "The project's own command would run its tests.", "")
     # A server, or the database that Django makes, keeps state that the probe cannot see.
     is_out_of_sight = settings.services or locking.layout.framework.name == "django"
     if locking.use is not Use.EDITS or has_other_inputs(settings) or is_out_of_sight:

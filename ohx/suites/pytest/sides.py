@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from ohx.core.paths import ancestors, is_below, matches, name, parent, relative
 from ohx.core.results import Session
+from ohx.environments.own import manifest_of
 from ohx.formats import pytest_config
 from ohx.formats.patterns import locks, unlocks
 from ohx.formats.python import parse
+from ohx.formats.text import table
 from ohx.suites.pytest.imports import module_name, parts_imported_in
 from ohx.suites.pytest.observations import Learned
 from ohx.suites.suite import Locking
@@ -64,17 +66,21 @@ def find_test_side(
     folders = {found for path in modules if (found := test_folder(path, folder))}
     code |= {path for path in imported if any(is_below(path, found) for found in folders)}
     beside = {parent(path) for path in code if path != facts.django_settings}
-    helpers = set()
+    helpers, own_name = set(), _declared_name(locking)
     for path in imported:
         stem = name(path).removesuffix(".py")
         if path in code or stem == "__init__":
             continue
-        near = parent(path) in beside or any(_HELPER.search(part) for part in parent(path).split("/"))
+        near = parent(path) in beside or _HELPER.search(_without(own_name, parent(path)))
         plugin = path in facts.plugin_files and stem in _named_plugins(conftests, read)
         if (
             plugin
             or path in facts.base_classes
-            or (near and _HELPER.search(relative(path, folder)) and _has_checks(read(path)))
+            or (
+                near
+                and _HELPER.search(_without(own_name, relative(path, folder)))
+                and _has_checks(read(path))
+            )
         ):
             helpers.add(path)
     if helpers:
@@ -119,6 +125,18 @@ def imported_by_name(imported: Collection[str], read: Callable[[str], bytes]) ->
     """Return the modules that the project's own code imports. pytest may import others only to collect from them."""
     names = _imported_names(map(read, imported))
     return {path for path in imported if module_name(path) in names}
+
+
+def _declared_name(locking: Locking) -> str:
+    """The project's name, as a package would spell it."""
+    manifest = manifest_of(locking.read_if_tracked, locking.layout.project_folder)
+    declared = table(manifest, "project") or table(manifest, "tool", "poetry") or {}
+    return re.sub(r"\W", "_", str(declared.get("name", ""))).lower()
+
+
+def _without(own_name: str, path: str) -> str:
+    """A project may be called `date_utils`, and that says nothing of what its modules are for."""
+    return "/".join(part for part in path.split("/") if part.lower() != own_name)
 
 
 def _is_test_name(path: str, facts: Learned) -> bool:

@@ -32,9 +32,10 @@ _CHILD = MARK + ":"  # With two times after it, the ledger says whether that chi
 _SHARE, _ALLOWANCE, _MOST_STRETCHES = 0.08, 0.15, 2000
 _REFLECTION = {"getattr", "hasattr", "vars", "dir", "globals", "eval", "exec", "__dict__", "getmembers"}
 _LIBRARY = os.path.dirname(os.__file__) + os.sep
-# These read a source file for their caller, and these only to load it or to show it in a message.
+# These read a source file for their caller.
 _READING = re.compile(rf"<frozen |{re.escape(_LIBRARY)}(tokenize|linecache|inspect|pathlib)\b")
-_SHOWING = re.compile(r".*/(_pytest/.*|probe/loading|doctest|(_py_)?warnings)\.py$")
+# These only load it, show it in a message, or look in it for values to try as random inputs.
+_SHOWING = re.compile(r".*/((_pytest|hypothesis)/.*|probe/loading|doctest|(_py_)?warnings)\.py$")
 _CHANGING = {**MOVING, "os.mkdir": (0,), "os.rmdir": (0,), "os.chmod": (0,), "os.utime": (0,)}
 _NO_FOLDER = (-1, None)  # A path is not from the working folder if the call has another's descriptor.
 _EVENTS = {"open", "exec", "socket.connect", "tempfile.mkstemp", "tempfile.mkdtemp"}

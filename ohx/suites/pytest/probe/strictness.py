@@ -15,13 +15,15 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .asleep import watch_for_sleep
 from .values import Describer
 from .wrong_values import MOST_PLACES, is_graded, is_too_long, is_understood, moved, places, wrong_values
 
 # A distance is 2 ** (grade / GRADES), so neighbouring grades differ by less than two parts in ten thousand.
 GRADES = 4096
 _FINEST, _COARSEST = -1074 * GRADES, 1000 * GRADES
-_HANGS_AFTER = 60
+# A copy has none of the other threads, so a check that waits for one would wait for ever.
+_SECONDS_ASLEEP, _HANGS_AFTER = 0.5, 60
 _MOST_OFFERED, _DEEPEST_OFFER = 1000, 3
 _OUTSIDE = ("os.", "socket.", "subprocess.", "shutil.", "sqlite3.", "open")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_APPEND
@@ -68,7 +70,9 @@ def in_a_copy(work: Callable[[Isolation], Iterator[Any]]) -> list[Any]:
     if child == 0:
         try:
             sys.settrace(None)
-            signal.alarm(_HANGS_AFTER)
+            signal.signal(signal.SIGPROF, signal.SIG_DFL)
+            signal.setitimer(signal.ITIMER_PROF, _HANGS_AFTER)
+            watch_for_sleep(_SECONDS_ASLEEP, _HANGS_AFTER, lambda: os._exit(0))
             with _open(writing, "w", buffering=1) as pipe:
                 for row in work(Isolation(writing)):
                     pipe.write(json.dumps(row) + "\n")

@@ -17,6 +17,7 @@ from typing import Any
 
 import pytest
 
+from .asleep import watch_for_sleep
 from .channel import Channel
 from .inputs import Inputs, identity
 from .neighbours import TOKEN, Constants, Neighbour, in_turn, neighbours
@@ -60,7 +61,6 @@ class Trials:
         """Each test first runs in reverse order and then again, since code may answer by the order of its calls."""
         session.config.option.tbstyle = "no"
         signal.signal(signal.SIGPROF, self._overran)
-        signal.signal(signal.SIGALRM, self._overran)
         items = [item for item in session.items if self.ids.get(item) in self._wanted]
         items = [
             item for item in items if not getattr(getattr(item, "_obj", None), "is_hypothesis_test", False)
@@ -183,7 +183,7 @@ class Trials:
         seconds += 0 if about["kind"] in ("varied", "reversed", "twice") else self._set_up
         self._is_late = False
         signal.setitimer(signal.ITIMER_PROF, seconds, _SECONDS_TO_STOP)
-        signal.setitimer(signal.ITIMER_REAL, 5 * seconds, _SECONDS_TO_STOP)
+        watch_for_sleep(seconds, 5 * seconds, self._overran)
         try:
             reports = self._protocol(
                 item, log=False, nextitem=item.parent if following in (..., item) else following
@@ -210,6 +210,7 @@ class Trials:
         """The test sees an error first. If it goes on all the same, it is ended."""
         if not self._is_late:
             self._is_late, self._overruns = True, self._overruns + 1
+            watch_for_sleep(_SECONDS_TO_STOP, _SECONDS_TO_STOP, self._overran)
             raise TimeoutError("it took too long")
         pytest.fail("ohx: the test took too long", pytrace=False)
 
