@@ -65,11 +65,13 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _below(top: str) -> Iterator[tuple[str, int, int]]:
-    entries = _entries(top)
-    if not entries:
+def _below(top: str, is_folder: bool | None = None) -> Iterator[tuple[str, int, int]]:
+    """Each call that names a file waits for the ledger, so this makes one for each file."""
+    if os.path.isdir(top) if is_folder is None else is_folder:
+        yield top, 0, 0
+        for entry in _entries(top):
+            yield from _below(entry.path, entry.is_dir(follow_symlinks=False))
+    else:
         with contextlib.suppress(OSError):
             found = os.lstat(top)
-            yield (top, 0, 0) if os.path.isdir(top) else (top, found.st_size, found.st_mtime_ns)
-    for entry in entries:
-        yield from [(entry.path, 0, 0)] if entry.is_symlink() else _below(entry.path)
+            yield top, found.st_size, found.st_mtime_ns
