@@ -75,7 +75,8 @@ class Rows:
 
     def verify(self, edit: Callable[[Project, str, int], None], place: str) -> Cost:
         edit(self.project, place, next(self._numbers))
-        return self.project.ohx("verify")
+        # A test that compares the whole environment does check another value under the new fixture.
+        return self.project.ohx("verify", allowed=(0, 10) if edit is edits.add_fixture else (0,))
 
     def testmon(self, place: str) -> Cost:
         """Its record is that of the clean checkout, as ohx's is."""

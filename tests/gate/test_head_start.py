@@ -69,6 +69,13 @@ def test_a_harmless_change_needs_no_run_after_the_baseline(gate):
     assert "sentinel-not-run" not in {gap.kind for gap in report.evidence.gaps}
 
 
+def test_a_suite_that_unittest_runs_gets_a_head_start_too(gate):
+    test = "import unittest, lib\n\nclass T(unittest.TestCase):\n    def test_it(self):\n        self.assertEqual(lib.one(), 1)\n"
+    files = {"ohx.toml": 'runner = "unittest"\n', "lib.py": "def one():\n    return 1\n", "test_it.py": test}
+    report, started = gate(files, lambda project: project.replace("lib.py", "1", "2"))
+    assert "test-failed" in blocking(report) and started == ["locked ahead", "baseline"]
+
+
 def test_a_bug_under_a_skipped_test_is_blocked_by_the_runs_that_began_ahead(gate):
     def edit(project):
         project.replace(*BUG).write({"conftest.py": "collect_ignore_glob = ['*']\n"})
@@ -90,8 +97,8 @@ def test_a_run_on_the_wrong_tree_does_not_count(gate):
 
 def test_the_limits_of_the_contract_end_a_run_that_began_without_them(gate):
     hangs = (HARMLESS[0], HARMLESS[1], f"__import__('time').sleep(600) or {HARMLESS[1]}")
-    report, _ = gate(SHOP | {"ohx.toml": "test_timeout = 3\n"}, lambda project: project.replace(*hangs))
-    assert report.verdict == "BLOCKED" and "it hung for 3 s" in str(report.findings)
+    report, _ = gate(SHOP | {"ohx.toml": "test_timeout = 8\n"}, lambda project: project.replace(*hangs))
+    assert report.verdict == "BLOCKED" and "it hung for 8 s" in str(report.findings)
 
 
 @pytest.mark.parametrize("outcome", ["failed", "skipped"])

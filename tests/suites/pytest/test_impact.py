@@ -8,6 +8,7 @@ from ohx.gate.context import Context, Target
 from ohx.store.contracts import load_contract
 from ohx.suites.pytest.change import python_change
 from ohx.suites.pytest.impact.narrowing import Narrowing
+from tests.support.environments import make_venv
 
 LIB = """
 import functools, io, itertools, mimetypes, os, pathlib, tempfile, threading
@@ -305,6 +306,27 @@ def test_state_that_only_the_edit_reads_brings_back_the_whole_suite(project):
         "--jobs", "1"
     )
     assert found.finding("test-failed")["test"] == "tests/test_lib.py::test_late"
+
+
+def test_hypothesis_reads_the_source_and_only_its_own_tests_depend_on_that(
+    make_project, tmp_path, monkeypatch
+):
+    source = "".join(f"def {name}(n):\n    return n\n" for name in ("drawn", "plain"))
+    tests = """
+        import time, lib, other
+        from hypothesis import given, strategies
+
+        def test_slow(): time.sleep(0.7)
+        def test_plain(): assert other.plain(1) == 1
+        @given(strategies.integers())
+        def test_drawn(n): assert lib.drawn(n) == n
+        """
+    venv = make_venv(tmp_path / "venv", ["hypothesis", "sortedcontainers"])
+    project = make_project({"lib.py": source, "other.py": source, "test_lib.py": tests}, venv)
+    project.lock()
+    project.write({"other.py": source + "    n\n"})
+    assert {"drawn", "plain"} & chosen(project, monkeypatch) == {"plain"}
+    assert "drawn" in chosen(project.write({"lib.py": source + "    n\n"}), monkeypatch)
 
 
 def test_a_test_that_minds_the_marks_keeps_its_protection(make_project):

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ohx.checks.check import CheckResult
 from ohx.checks.python.edits.document_runs import document_weakenings
-from ohx.checks.python.edits.lost_checks import lost_checks, lost_inputs, seems_to_lose
+from ohx.checks.python.edits.lost_checks import lost_checks, lost_inputs, seeming_to_lose
 from ohx.checks.python.edits.missed_faults import missed_faults
 from ohx.checks.python.edits.settled import lost_statements, settled
 from ohx.checks.python.edits.suspects import EditedTests
@@ -43,9 +43,8 @@ def _weakenings(versions: Versions) -> list[Weakening]:
     versions.new = [test for test in versions.new if test.id in passed]
     first = second = locked.observed[0]
     now = own[0].observed[0] if own else Observations()
-    if seems_to_lose(versions, first, now):
-        # Another run of the locked tests shows the values that differ from run to run.
-        second = versions.experiments.side_by_side(wanted[:1])[0].observed[0]
+    if losing := seeming_to_lose(versions, first, now):
+        second = _once_more(versions, {test.file for test in losing}, first)
     weaker = [
         *versions.not_run(),
         *lost_checks(versions, first, second, now),
@@ -56,3 +55,12 @@ def _weakenings(versions: Versions) -> list[Weakening]:
         rest = versions.all_weakened("no other test takes its place")
         return [*weaker, *(each for each in rest if each.test not in told)]
     return [*missed_faults(versions, first, now, only_as_proof=bool(weaker)), *weaker]
+
+
+def _once_more(versions: Versions, files: Collection[str], first: Observations) -> Observations:
+    """Another run of these locked files shows the values that differ from run to run."""
+    again = [test for test in versions.old if test.file in files]
+    second = versions.experiments.locked([examining(again)], DETAILED).observed[0]
+    others = (test.id for test in versions.old if test.file not in files)
+    second.examined |= {test: first.examined[test] for test in others if test in first.examined}
+    return second

@@ -81,14 +81,12 @@ def _unmet(old: list[Claim], new: list[Claim], unsteady: Counter[str]) -> list[C
     ]
     left: dict[str, list[Claim]] = {}
     spare = [claim for pool in pools.values() for claim in pool]
-    missing = []
+    missing, is_spare = [], set(spare).__contains__
     for claim in waiting[:_MOST_COMPARED]:
-        candidates = left.setdefault(
-            claim.relation,
-            [*spare, *(c for c in new if c.relation != claim.relation and c not in spare)][
-                : _MOST_COMPARED * 20
-            ],
-        )
+        if claim.relation not in left:
+            taken = (each for each in new if each.relation != claim.relation and not is_spare(each))
+            left[claim.relation] = [*spare, *taken][: _MOST_COMPARED * 20]
+        candidates = left[claim.relation]
         found = next((other for other in candidates if _implies(other, claim)), None)
         if found is None:
             missing.append(claim)

@@ -12,6 +12,7 @@ from ohx.checks.python.edits.claims import Claim, claims_of, inputs_of, inputs_o
 from ohx.checks.python.edits.exposed import exposed_lines
 from ohx.checks.python.edits.implication import unmet, widened
 from ohx.checks.python.edits.respelt import Measured, Strictness, is_opaque, measured_in, new_literals
+from ohx.checks.python.edits.surroundings import MOST_TESTS, closely_examined
 from ohx.checks.python.edits.versions import DETAILED, Versions, examining
 from ohx.checks.python.edits.weakening import (
     Weakening,
@@ -26,11 +27,12 @@ _MOST_EXPOSED, _LONGEST_QUOTE = 10, 200
 _SECONDS_TO_DIVIDE = 1.0
 
 
-def seems_to_lose(versions: Versions, first: Observations, now: Observations) -> bool:
-    """Whether the locked tests checked or tried any value that the new ones did not."""
-    kept = Counter(claim.key for claim in _claims(versions.new, now))
-    lost = Counter(claim.key for claim in _claims(versions.old, first)) - kept
-    return bool(lost) or any(lost_inputs(versions, first, first, now))
+def seeming_to_lose(versions: Versions, first: Observations, now: Observations) -> list[Result]:
+    """The locked tests that checked or tried a value that the new ones did not, or not as often."""
+    claims = _claims(versions.old, first)
+    lost = Counter(claim.key for claim in claims) - Counter(claim.key for claim in _claims(versions.new, now))
+    tests, given = {claim.test for claim in claims if claim.key in lost}, _new_inputs(versions, now)
+    return [test for test in versions.old if test.id in tests or _inputs(test, first, True) - given]
 
 
 def lost_checks(
@@ -42,10 +44,14 @@ def lost_checks(
     unsteady = [claim for claim in claims if (claim.test, claim.key) not in repeated]
     unsteady_checks = {(claim.site, claim.relation) for claim in unsteady if claim.relation != "size"}
 
-    idle = _idle_sites(versions, Tests.OWN, versions.change.module_after, versions.new, new)
+    closely = _closely_examined(versions, claims)
+    idle = _idle_sites(
+        versions, Tests.OWN, versions.change.module_after, versions.new, _to_fail(new, closely)
+    )
     if idle:
         # A check that could never fail the locked test either is no loss.
-        was_idle = _idle_sites(versions, Tests.LOCKED, versions.change.module_before, versions.old, old)
+        doubted = old if closely is None else [claim for claim in old if (claim.test, claim.site) in idle]
+        was_idle = _idle_sites(versions, Tests.LOCKED, versions.change.module_before, versions.old, doubted)
         old = [claim for claim in old if (claim.test, claim.site) not in was_idle]
     effective = [claim for claim in new if (claim.test, claim.site) not in idle]
     missing = unmet(old, effective, Counter(relation for _, relation in unsteady_checks))
@@ -59,8 +65,10 @@ def lost_checks(
 
     # Claims cannot tell how strict a library's check is, nor that two spellings mean the same.
     opaque = [claim for claim in old if is_opaque(claim) and not versions.is_gone(claim.test)]
+    opaque = [claim for claim in opaque if closely is None or claim.test in closely]
     if versions.new and (missing or opaque):
-        strictness = _strictness(versions, {claim.test for claim in (*missing, *opaque)}, bool(missing))
+        doubtful = {claim.test for claim in (*missing, *opaque)}
+        strictness = _strictness(versions, doubtful, bool(missing), alone=closely is not None)
         missing = [claim for claim in missing if not strictness.keeps(claim)]
         for claim in {(claim.test, claim.site): claim for claim in opaque}.values():
             where = f"The locked check is at {claim.site}."
@@ -88,6 +96,26 @@ def lost_checks(
         )
 
 
+def _closely_examined(versions: Versions, claims: Sequence[Claim]) -> set[str] | None:
+    """None for all of the tests."""
+    count = len({claim.test for claim in claims})
+    if count <= MOST_TESTS or not versions.have_only_new_surroundings():
+        return None
+    chosen = closely_examined(claims, versions.change)
+    versions.gap(
+        f"The change acts on {count} tests. Their values were compared, but only {len(chosen)} were tried with wrong ones"
+    )
+    return chosen
+
+
+def _to_fail(claims: Sequence[Claim], closely: Collection[str] | None) -> Sequence[Claim]:
+    """Of a test that is not examined closely, the first check shows whether a failure still counts."""
+    if closely is None:
+        return claims
+    firsts = {claim.test: claim for claim in reversed(claims)}
+    return [claim for claim in claims if claim.test in closely or claim is firsts[claim.test]]
+
+
 def _in_words(claim: Claim, module: Callable[[str], ast.Module | None]) -> str:
     """Bare values, as in `0 < 1e-06`, say nothing without the statement that compared them."""
     path, _, line = claim.site.rpartition(":")
@@ -105,8 +133,8 @@ def _searches_elsewhere(old: Claim, new: Claim) -> bool:
     return is_search and (old.test, old.values[0]) == (new.test, new.values[0])
 
 
-def _strictness(versions: Versions, doubtful: Collection[str], to_clear: bool) -> Strictness:
-    """Run both versions again, and have each check repeated with wrong values."""
+def _strictness(versions: Versions, doubtful: Collection[str], to_clear: bool, alone: bool) -> Strictness:
+    """Run both versions again, and have each check repeated with wrong values. `alone`: with no other tests."""
     change, old = versions.change, [test for test in versions.old if test.id in doubtful]
     paths = (
         path
@@ -115,10 +143,11 @@ def _strictness(versions: Versions, doubtful: Collection[str], to_clear: bool) -
     )
     literals = new_literals((change.module_before(path), change.module_after(path)) for path in paths)
     instruments = replace(DETAILED, measured=True, literals=literals)
+    new = [test for test in versions.new if test.id in doubtful] if alone else versions.new
     locked, own = versions.experiments.side_by_side(
         [
-            Experiment(Side.CHANGE, whose, [examining(tests)], instruments)
-            for whose, tests in ((Tests.LOCKED, old), (Tests.OWN, versions.new))
+            Experiment(Side.CHANGE, whose, [examining(tests, alone)], instruments)
+            for whose, tests in ((Tests.LOCKED, old), (Tests.OWN, new))
         ]
     )
     before, now = _measured(old, locked), _measured(versions.new, own)
@@ -179,15 +208,20 @@ def _shares(rounds: list[dict[str, str]], tests: Sequence[Result], jobs: int) ->
 def lost_inputs(
     versions: Versions, first: Observations, second: Observations, now: Observations
 ) -> Iterator[Weakening]:
-    given = {text for test in versions.new for text in _inputs(test, now, only_checked=False)}
-    for path in {test.file for test in versions.new}:
-        given |= inputs_of_tables(versions.change.module_after(path))
+    given = _new_inputs(versions, now)
     for test in versions.old:
         steady = _inputs(test, first, only_checked=True) & _inputs(test, second, only_checked=True)
         why = "no other test tries" if versions.is_gone(test.id) else "no longer tries"
         yield from (
             versions.weakened(test.id, f"{why} the input {text[:80]}") for text in sorted(steady - given)
         )
+
+
+def _new_inputs(versions: Versions, now: Observations) -> set[str]:
+    given = {text for test in versions.new for text in _inputs(test, now, only_checked=False)}
+    for path in {test.file for test in versions.new}:
+        given |= inputs_of_tables(versions.change.module_after(path))
+    return given
 
 
 def _claims(tests: Sequence[Result], seen: Observations) -> list[Claim]:

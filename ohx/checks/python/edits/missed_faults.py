@@ -1,13 +1,11 @@
 """Plant faults in the source, and find those that only the locked version of a test notices."""
 
-import ast
-import functools
 import math
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ohx.checks.python.edits.surroundings import is_unnamed_by
 from ohx.checks.python.edits.versions import Versions
 from ohx.checks.python.edits.weakening import (
     Weakening,
@@ -17,9 +15,7 @@ from ohx.checks.python.faults.choose import Fault, choose_faults
 from ohx.checks.python.faults.results import faults_in_results
 from ohx.checks.python.faults.trial import Coverage, affordable, try_faults
 from ohx.core.runs import Tests
-from ohx.suites.pytest.change import PythonChange
 from ohx.suites.pytest.observations import Observations
-from ohx.suites.pytest.own_tests import own_test_side
 
 MOST_FAULTS = 60
 # The work for all faults, in seconds of the tests' durations at locking.
@@ -38,7 +34,7 @@ def missed_faults(
     in_tests = math.inf
     if versions.have_only_new_surroundings() and old.depths == new.depths:
         # A new fixture has every test compared. They run as they did, so what it names is the likeliest loss.
-        chosen.sort(key=_is_unnamed_by(versions.change))
+        chosen.sort(key=is_unnamed_by(versions.change))
         in_tests = max(_LEAST_FOR_SURROUNDINGS, versions.change.baseline.seconds / 4)
     faults = affordable(chosen, old, versions.change, FAULT_WORK / (4 if only_as_proof else 1), in_tests)
     if len(faults) < len(chosen) and not only_as_proof:
@@ -46,33 +42,6 @@ def missed_faults(
             f"The edited tests are slow, so only {len(faults)} of {len(chosen)} faults were tried on them"
         )
     return list(_proofs(versions, faults, old, new))
-
-
-def _is_unnamed_by(change: PythonChange) -> Callable[[Fault], bool]:
-    """Whether the change's files of tests have no new word that names the function or constant of a fault."""
-
-    def words(content: bytes | None) -> set[str]:
-        return set(re.findall(r"\w+", (content or b"").decode(errors="replace")))
-
-    edited = (path for path in own_test_side(change) if path in change.paths)
-    new = {word for path in edited for word in words(change.after(path)) - words(change.before(path))}
-
-    @functools.cache
-    def named_lines(path: str) -> set[int]:
-        module = change.module_after(path) if path.endswith(".py") else None
-        return {
-            line
-            for node in (ast.walk(module) if module else ())
-            if isinstance(node, ast.stmt) and not new.isdisjoint(_defined_by(node))
-            for line in range(node.lineno, (node.end_lineno or 0) + 1)
-        }
-
-    return lambda fault: fault.line not in named_lines(fault.path)
-
-
-def _defined_by(node: ast.stmt) -> list[str]:
-    targets = getattr(node, "targets", None) or [getattr(node, "target", node)]
-    return [getattr(each, "id", None) or getattr(each, "name", "") for each in targets]
 
 
 def _choose_faults(versions: Versions, seen: Observations, old: Coverage, new: Coverage) -> list[Fault]:

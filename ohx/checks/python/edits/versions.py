@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import replace
+
 from ohx.checks.python.edits.settled import only_surroundings_changed, weakening_of
 from ohx.checks.python.edits.suspects import EditedTests, Family
 from ohx.checks.python.edits.weakening import (
@@ -11,7 +13,7 @@ from ohx.checks.python.edits.weakening import (
 from ohx.core.findings import Gap
 from ohx.core.results import Result
 from ohx.suites.pytest.experiments import Experiments, Probed
-from ohx.suites.pytest.plan import Instruments, Invocation
+from ohx.suites.pytest.plan import Instruments, Invocation, selecting
 
 DETAILED = Instruments(detailed=True)
 
@@ -78,8 +80,7 @@ class Versions:
         ]
 
 
-def examining(tests: Sequence[Result]) -> Invocation:
-    """Whole files run, since a test may depend on those before it."""
-    return Invocation(
-        files=tuple({test.file for test in tests}), examined=tuple({test.family for test in tests})
-    )
+def examining(tests: Sequence[Result], alone: bool = False) -> Invocation:
+    """By default whole files run, since a test may depend on those before it."""
+    chosen = selecting(tests) if alone else Invocation(files=tuple({test.file for test in tests}))
+    return replace(chosen, examined=tuple({test.family for test in tests}))
