@@ -89,6 +89,15 @@ def test_what_one_shard_would_do_to_the_next_still_blocks(slow, edit, failing_in
     assert failing_in(slow.replace(*edit)) == {"tests/test_b.py"}
 
 
+def test_a_suite_whose_shards_keep_proving_useless_runs_whole_at_once(slow):
+    def runs_after_an_edit(number):
+        slow.write({"early.py": f"import lib\n\nlib.EXTRA = {number}\n"})
+        assert slow.verify("--jobs", "2").verdict == "READY"
+        return slow.ohx("report", "--run", "locked-replaced").returncode
+
+    assert [runs_after_an_edit(number) for number in range(3)] == [0, 0, 2]
+
+
 def test_what_importing_the_last_shard_would_do_to_the_first_still_blocks(slow, failing_in):
     slow.replace("lib.py", "return None", "READY[:] = [1]").replace(
         "lib.py", "upper()", "upper() * (not READY)"

@@ -21,7 +21,7 @@ from .services import renew_services
 
 Observed = Callable[[], dict[str, Any]]
 _LONGEST_START_UP, _SLACK = 3600.0, 3
-_OF_TRIALS = ("trial", "trials", "inputs", "neighbours", "instrument_trials")
+_OF_TRIALS = ("trial", "trials", "inputs", "neighbours", "instrument_trials", "asleep", "headroom")
 
 
 def main(plan_file: str, pack: Any) -> None:

@@ -19,6 +19,7 @@ import pytest
 
 from .asleep import watch_for_sleep
 from .channel import Channel
+from .headroom import headroom
 from .inputs import Inputs, identity
 from .neighbours import TOKEN, Constants, Neighbour, in_turn, neighbours
 from .symptoms import Symptoms
@@ -27,7 +28,7 @@ from .values import Describer, is_data
 
 _MOST_INPUTS, _MOST_REVERSALS, _TESTS_A_DECISION, _MOST_OVERRUNS, _LARGEST_FILE = 60, 24, 6, 3, 20_000
 _DEPTH_OF_A_GLANCE, _FIRST_OF_AN_INPUT = 50, 4
-_SECONDS_TO_STOP = 0.2
+_SECONDS_TO_STOP, _MORE_BYTES = 0.2, 512 * 2**20
 _open, _clock = open, time.monotonic
 
 
@@ -166,7 +167,8 @@ class Trials:
         self.inputs.replace(old, new.value, (new.part, new.new_part) if is_shared else None)
         try:
             _write(old, new.value)
-            self._run(item, about)
+            with headroom(_MORE_BYTES):
+                self._run(item, about)
         finally:
             self.inputs.restore()
             _write(old, shown)
