@@ -3,7 +3,7 @@
 import pytest
 
 from ohx.core.change import Change
-from ohx.core.runs import Probes
+from ohx.core.runs import Probes, Sentinel
 from ohx.gate.context import Context, Target
 from ohx.store.contracts import load_contract
 from ohx.suites.pytest.change import python_change
@@ -90,11 +90,33 @@ def outer():
         return "inner"
     return inner
 INNER = outer()
+def for_parameter():
+    return "for_parameter"
+def for_mark():
+    return "for_mark"
+def for_patch():
+    return "for_patch"
+SENT = None
+def behind_operator():
+    return "behind_operator"
+class Table:
+    @functools.lru_cache
+    def __getitem__(self, key):
+        return behind_operator()
+class Rates(Table): pass
+RATES = Rates()
+CHOICE = None
+def for_module():
+    return "for_module"
+class Plugin: pass
+def load_plugins():
+    import plugins
+    return "load_plugins"
 def rate():
     return pathlib.Path("rate.txt").read_text()
 """
 TESTS = """
-import inspect, mimetypes, os, pathlib, subprocess, sys, threading, time, unittest
+import builtins, inspect, mimetypes, os, pathlib, subprocess, sys, threading, time, unittest.mock
 import pytest
 import lib, shown, tool
 
@@ -131,6 +153,27 @@ def test_fills_generator(): next(lib.NUMBERS)
 def test_meets_generator(): assert next(lib.NUMBERS) == "numbers"
 def test_fills_package(): mimetypes.add_type("text/" + lib.for_package(), ".ours")
 def test_meets_package(): assert mimetypes.guess_type("a.ours")[0] == "text/for_package"
+def test_fills_operator(): lib.RATES[1]
+def test_meets_operator(): assert lib.RATES[1] == "behind_operator"
+def test_fills_module(): lib.CHOICE = lib.for_module()
+def test_meets_module():
+    import chosen
+    assert chosen.TAKEN == "for_module"
+def test_fills_subclasses(): lib.load_plugins()
+def test_meets_subclasses(): assert lib.Plugin.__subclasses__()
+
+@pytest.fixture(params=[[]], ids=["empty"])
+def notes(request): return request.param
+def test_fills_parameter(notes): notes.append(lib.for_parameter())
+def test_meets_parameter(notes): assert notes == ["for_parameter"]
+@pytest.mark.notes([])
+class TestMarked:
+    def test_fills_mark(self, request): request.node.get_closest_marker("notes").args[0].append(lib.for_mark())
+    def test_meets_mark(self, request): assert request.node.get_closest_marker("notes").args[0]
+@unittest.mock.patch("lib.SENT", [])
+class TestPatched:
+    def test_fills_patch(self): lib.SENT.append(lib.for_patch())
+    def test_meets_patch(self): assert lib.SENT == ["for_patch"]
 
 def test_sets_strict(): lib.STRICT = True
 def test_reads(): assert lib.read("a") == "a"
@@ -166,6 +209,8 @@ class Case(unittest.TestCase):
     def test_first(self): pass
     def test_meets_class(self): assert self.made == "for_class"
 
+def test_fills_builtin(): builtins.GREETING = tool.for_builtin()
+def test_meets_builtin(): assert GREETING == "for_builtin"
 def test_fills_file(): (pathlib.Path.home() / "note").write_text(tool.for_file())
 def test_meets_file(): assert (pathlib.Path.home() / "note").read_text() == "for_file"
 def test_fills_variable(): os.environ["NOTE"] = tool.for_variable()
@@ -173,11 +218,15 @@ def test_meets_variable(): assert os.environ["NOTE"] == "for_variable"
 def test_meets_nothing(): assert "OTHER" not in os.environ and not hasattr(lib, "NEW")
 """
 FILES = {
-    "pytest.ini": "[pytest]\npythonpath = .\n",
+    "pytest.ini": "[pytest]\npythonpath = .\nmarkers = notes\n",
     "lib.py": LIB,
     "lazy.py": "import lib\nVALUE = lib.at_lazy_import()\n",
+    "chosen.py": "import lib\nTAKEN = lib.CHOICE\n",
+    "plugins.py": "import lib\nclass First(lib.Plugin): pass\n",
     "shown.py": 'def shown():\n    return "shown"\n',
-    "tool.py": "".join(f'def {n}():\n    return "{n}"\n' for n in ("in_child", "for_file", "for_variable")),
+    "tool.py": "".join(
+        f'def {n}():\n    return "{n}"\n' for n in ("in_child", "for_builtin", "for_file", "for_variable")
+    ),
     "rate.txt": "1",
     "README.md": "About.\n",
     "tests/test_lib.py": TESTS,
@@ -203,7 +252,8 @@ def chosen(project, monkeypatch):
     assert change.facts.impact
     if (narrowing := Narrowing.of(change)) is None:
         return None
-    narrowing.choose(Probes())
+    # With no sentinel, whichever test was quickest would run too.
+    narrowing.choose(Probes(sentinel=Sentinel("", "tests/test_lib.py::test_data", "", "")))
     return {test.id.rpartition("::test_")[2] for test in narrowing.tests}
 
 
@@ -226,6 +276,13 @@ def chosen(project, monkeypatch):
         ("lib.py", "numbers", "meets_generator"),
         ("lib.py", "for_package", "meets_package"),
         ("lib.py", "in_thread", "starts_thread"),
+        ("lib.py", "behind_operator", "meets_operator"),
+        ("lib.py", "for_module", "meets_module"),
+        ("lib.py", "load_plugins", "meets_subclasses"),
+        ("lib.py", "for_parameter", "meets_parameter[empty]"),
+        ("lib.py", "for_mark", "meets_mark"),
+        ("lib.py", "for_patch", "meets_patch"),
+        ("tool.py", "for_builtin", "meets_builtin"),
         ("shown.py", "shown", "meets_text"),
         ("tool.py", "in_child", "meets_child"),
         ("tool.py", "for_file", "meets_file"),

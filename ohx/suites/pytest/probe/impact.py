@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import _thread
+import builtins
 import contextlib
 import functools
 import linecache
@@ -20,7 +21,8 @@ from typing import Any
 import pytest
 
 from .choice import family_of
-from .marks import MARK, Names
+from .holders import ATOMS, identity
+from .marks import MARK, Names, names_at_import
 from .outside import Files, has_a_child, work_of_children
 from .state import EVERYONE, WHOLE_MODULE, CannotWatch, State
 from .symptoms import getframe
@@ -135,6 +137,7 @@ class ImpactRecorder:
             self._unread.setdefault(path, []).append(code)
         if self._is_running:
             self._witness.reached[f"{MARK}{path}:"] = None
+            self._stretch.names.update(names_at_import(code))
             self._sort_marks()
             self._imports += 1
             self._state.watch_modules(list(sys.modules.values()), self._names.of_any)
@@ -168,16 +171,17 @@ class ImpactRecorder:
             table.update(marks)
 
     @pytest.hookimpl(trylast=True)
-    def pytest_collection_finish(self) -> None:
-        self._begin()
+    def pytest_collection_finish(self, session: Any) -> None:
+        self._begin(session.items)
 
     @_or_no_record
-    def _begin(self) -> None:
+    def _begin(self, items: list[Any]) -> None:
         if self._is_running:
             raise CannotWatch("The project's command runs several suites.")
         self._sort_marks()
         self._is_running, self._stretch = True, _Stretch()
         self._state.watch_modules(list(sys.modules.values()), [*self._names.of_any, *self._asked["packages"]])
+        self._state.watch(pair for item in items for pair in _given_to(item))
         self._process, self._modules = self._settings(), sys.modules.copy()
         self._files.have_changed(names_may_be_kept=True)
         self._forget_source_lines()
@@ -187,7 +191,9 @@ class ImpactRecorder:
         return (
             dict(self._witness.residue.process()),
             list(sys.argv),
-            list(map(object.__hash__, sys.meta_path)),
+            list(map(identity, sys.meta_path)),
+            # Each doctest leaves `_` as None.
+            {name: identity(value) for name, value in vars(builtins).copy().items() if value is not None},
         )
 
     def _look(self) -> set[str]:
@@ -252,7 +258,7 @@ class ImpactRecorder:
 
     @_or_no_record
     def _set_up(self, name: str, value: Any) -> None:
-        self._state.watch(value, name)
+        self._state.watch([(value, name)])
         self._stretch.writes.add(name)
         self._stretch.writes |= self._look()  # What the first test then writes in its folders is a change.
 
@@ -289,7 +295,7 @@ class ImpactRecorder:
         self._imports = 0  # An import that failed was never reported as ended.
         stretch, test = self._stretch, self._ids[item]
         stretch.tests, stretch.last = stretch.tests + 1, test
-        stretch.names.update(getattr(item, "fixturenames", ()))
+        stretch.names.update(getattr(item, "fixturenames", ()), (name for _, name in _given_to(item)))
         if examples := getattr(getattr(item, "dtest", None), "examples", ()):
             stretch.names.update(re.findall(r"\w+", " ".join(example.source for example in examples)))
         stretch.is_random |= bool(getattr(getattr(item, "_obj", None), "is_hypothesis_test", False))
@@ -358,7 +364,20 @@ class ImpactRecorder:
             if "globals" in names or "eval" in names:
                 names.update(part for path in files for part in path.removesuffix(".py").split("/")[-2:])
             reads.update(name for name in shared if name.removesuffix(WHOLE_MODULE) in names)
+        if "__subclasses__" in names:  # It finds the classes of any module that a test has loaded.
+            reads.update(name for name in shared if name.endswith(WHOLE_MODULE))
         return reads
+
+
+def _given_to(item: Any) -> list[tuple[Any, str]]:
+    """The objects that a test gets from its decorators, and may share with others. No code spells these names."""
+    given = list(getattr(getattr(item, "callspec", None), "params", {}).items())
+    for mark in item.iter_markers():
+        if mark.name != "parametrize":
+            given += [(mark.name, value) for value in (*mark.args, *mark.kwargs.values())]
+    patches = getattr(getattr(item, "_obj", None), "patchings", ())
+    given += [(patch.attribute, patch.new) for patch in patches]
+    return [(value, f"given {name}") for name, value in given if identity(type(value)) not in ATOMS]
 
 
 def _file_of(mark: str) -> str:

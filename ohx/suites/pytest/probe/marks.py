@@ -61,5 +61,13 @@ class Names:
             self._function(inner, path, names)
 
 
+def names_at_import(code: CodeType) -> Iterator[str]:
+    """Those that a module uses outside its marked functions."""
+    if not any(type(each) is str and each.startswith(MARK) for each in code.co_consts):
+        yield from code.co_names
+        for inner in _inner(code):
+            yield from names_at_import(inner)
+
+
 def _inner(code: CodeType) -> Iterator[CodeType]:
     return (each for each in code.co_consts if type(each) is CodeType)

@@ -102,8 +102,8 @@ class State:
                 self._watch_namespace(namespace, _PACKAGE + package, False)
         self._follow()
 
-    def watch(self, value: Any, name: str) -> None:
-        self._pending.append((value, name))
+    def watch(self, named: Iterable[tuple[Any, str]]) -> None:
+        self._pending += named
         self._follow()
 
     def changes(self) -> set[str]:
@@ -227,7 +227,11 @@ class State:
         if issubclass(type(value), type):
             if value.__module__ in self._own_modules:
                 self._watch_namespace(get_referents(vars(value))[0], key, True)
+                self._pending += [(base, key) for base in value.__bases__]
             return
+        # Python itself finds some members, such as a cached `__getitem__`, so no code has to name them.
+        if type(value).__module__ in self._own_modules:
+            self._pending.append((type(value), key))
         if identity(type(value)) not in self._kinds:
             self._kinds[identity(type(value))] = type(value), kind_of(type(value))
         kind = self._kinds[identity(type(value))][1]
