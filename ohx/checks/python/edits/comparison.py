@@ -60,7 +60,12 @@ def _weakenings(versions: Versions) -> list[Weakening]:
 def _once_more(versions: Versions, files: Collection[str], first: Observations) -> Observations:
     """Another run of these locked files shows the values that differ from run to run."""
     again = [test for test in versions.old if test.file in files]
-    second = versions.experiments.locked([examining(again)], DETAILED).observed[0]
-    others = (test.id for test in versions.old if test.file not in files)
+    probed = versions.experiments.locked([examining(again)], DETAILED)
+    second, passed = (
+        probed.observed[0],
+        {r.family for r in probed.sessions[0].results if r.outcome == "passed"},
+    )
+    # A test that did not pass again shows nothing to vary.
+    others = (test.id for test in versions.old if test.family not in passed)
     second.examined |= {test: first.examined[test] for test in others if test in first.examined}
     return second
