@@ -260,12 +260,12 @@ def _has_no_link(path: bytes) -> bool:
     folder, _, name = path.rpartition(b"/")
     try:
         descriptor = os.open(folder, os.O_PATH | os.O_DIRECTORY)
-    except OSError:
+        try:
+            is_plain = os.readlink(b"/proc/self/fd/%d" % descriptor) == folder
+        finally:
+            os.close(descriptor)
+    except OSError:  # also where the real path is too long for the kernel to spell
         return False
-    try:
-        is_plain = os.readlink(b"/proc/self/fd/%d" % descriptor) == folder
-    finally:
-        os.close(descriptor)
     return is_plain and folder != b"/" and name not in (b"", b".", b"..") and not os.path.islink(path)
 
 
