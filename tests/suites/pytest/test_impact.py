@@ -92,11 +92,15 @@ def outer():
 INNER = outer()
 def for_parameter():
     return "for_parameter"
+def for_argument():
+    return "for_argument"
+def for_runner():
+    return "for_runner"
 def for_mark():
     return "for_mark"
 def for_patch():
     return "for_patch"
-SENT = None
+SENT, KEPT = None, []
 def behind_operator():
     return "behind_operator"
 class Table:
@@ -116,7 +120,7 @@ def rate():
     return pathlib.Path("rate.txt").read_text()
 """
 TESTS = """
-import builtins, inspect, mimetypes, os, pathlib, subprocess, sys, threading, time, unittest.mock
+import builtins, inspect, logging, mimetypes, os, pathlib, subprocess, sys, threading, time, unittest.mock
 import pytest
 import lib, shown, tool
 
@@ -166,6 +170,10 @@ def test_meets_subclasses(): assert lib.Plugin.__subclasses__()
 def notes(request): return request.param
 def test_fills_parameter(notes): notes.append(lib.for_parameter())
 def test_meets_parameter(notes): assert notes == ["for_parameter"]
+def test_fills_argument(): lib.KEPT.append(lib.for_argument())
+def test_meets_argument(kept=lib.KEPT): assert kept == ["for_argument"]
+def test_fills_runner(): pytest.token = lib.for_runner()
+def test_meets_runner(): assert pytest.token == "for_runner"
 @pytest.mark.notes([])
 class TestMarked:
     def test_fills_mark(self, request): request.node.get_closest_marker("notes").args[0].append(lib.for_mark())
@@ -209,6 +217,9 @@ class Case(unittest.TestCase):
     def test_first(self): pass
     def test_meets_class(self): assert self.made == "for_class"
 
+logging.getLogger("app").addHandler(logging.NullHandler())
+def test_fills_handler(): logging.getLogger("app").handlers[0].setLevel(len(tool.for_handler()))
+def test_meets_handler(): assert logging.getLogger("app").handlers[0].level == len("for_handler")
 def test_fills_builtin(): builtins.GREETING = tool.for_builtin()
 def test_meets_builtin(): assert GREETING == "for_builtin"
 def test_fills_file(): (pathlib.Path.home() / "note").write_text(tool.for_file())
@@ -225,7 +236,8 @@ FILES = {
     "plugins.py": "import lib\nclass First(lib.Plugin): pass\n",
     "shown.py": 'def shown():\n    return "shown"\n',
     "tool.py": "".join(
-        f'def {n}():\n    return "{n}"\n' for n in ("in_child", "for_builtin", "for_file", "for_variable")
+        f'def {n}():\n    return "{n}"\n'
+        for n in ("in_child", "for_handler", "for_builtin", "for_file", "for_variable")
     ),
     "rate.txt": "1",
     "README.md": "About.\n",
@@ -282,6 +294,9 @@ def chosen(project, monkeypatch):
         ("lib.py", "for_parameter", "meets_parameter[empty]"),
         ("lib.py", "for_mark", "meets_mark"),
         ("lib.py", "for_patch", "meets_patch"),
+        ("lib.py", "for_argument", "meets_argument"),
+        ("lib.py", "for_runner", "meets_runner"),
+        ("tool.py", "for_handler", "meets_handler"),
         ("tool.py", "for_builtin", "meets_builtin"),
         ("shown.py", "shown", "meets_text"),
         ("tool.py", "in_child", "meets_child"),

@@ -181,6 +181,7 @@ class ImpactRecorder:
         self._sort_marks()
         self._is_running, self._stretch = True, _Stretch()
         self._state.watch_modules(list(sys.modules.values()), [*self._names.of_any, *self._asked["packages"]])
+        self._state.watch_globals(pytest)  # Tests keep values there for each other.
         self._state.watch(pair for item in items for pair in _given_to(item))
         self._process, self._modules = self._settings(), sys.modules.copy()
         self._files.have_changed(names_may_be_kept=True)
@@ -370,13 +371,15 @@ class ImpactRecorder:
 
 
 def _given_to(item: Any) -> list[tuple[Any, str]]:
-    """The objects that a test gets from its decorators, and may share with others. No code spells these names."""
+    """The objects that a test gets from its decorators and defaults, under names that no code spells."""
     given = list(getattr(getattr(item, "callspec", None), "params", {}).items())
     for mark in item.iter_markers():
         if mark.name != "parametrize":
             given += [(mark.name, value) for value in (*mark.args, *mark.kwargs.values())]
-    patches = getattr(getattr(item, "_obj", None), "patchings", ())
-    given += [(patch.attribute, patch.new) for patch in patches]
+    function = getattr(item, "_obj", None)
+    given += [(patch.attribute, patch.new) for patch in getattr(function, "patchings", ())]
+    given += [("default", value) for value in getattr(function, "__defaults__", None) or ()]
+    given += (getattr(function, "__kwdefaults__", None) or {}).items()
     return [(value, f"given {name}") for name, value in given if identity(type(value)) not in ATOMS]
 
 

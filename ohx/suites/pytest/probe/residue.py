@@ -97,7 +97,8 @@ class Residue:
             for name, logger in list(logging.root.manager.loggerDict.items()):
                 settings = [vars(logger).get(key) for key in ("level", "disabled", "filters", "handlers")]
                 if any(settings) or vars(logger).get("propagate") is False:
-                    yield f"process:logger {name}", self._print([*settings, vars(logger).get("propagate")])
+                    settings += [vars(logger).get("propagate"), *map(_settings_of, settings[-1] or ())]
+                    yield f"process:logger {name}", self._print(settings)
         if locale := sys.modules.get("_locale"):
             yield "process:setlocale", locale.setlocale(locale.LC_ALL)
 
@@ -177,3 +178,9 @@ class Residue:
                     value.__dict__ if name == "_local" else _namespace(value, "__dict__"), depth
                 )
         return id(value)
+
+
+def _settings_of(handler: Any) -> list[Any]:
+    """Pytest sets its own handlers anew for each test."""
+    is_pytests = type(handler).__module__.startswith("_pytest.")
+    return [] if is_pytests else [vars(handler).get(key) for key in ("level", "filters", "formatter")]

@@ -95,12 +95,16 @@ class State:
                 if not file.endswith(".py"):
                     raise CannotWatch("A compiled extension keeps its state to itself.")
                 self._own_modules.add(name)
-                self._watch_namespace(namespace, name.rpartition(".")[2] + WHOLE_MODULE, True)
+                self.watch_globals(module)
             elif package in self._wanted and package not in _UNWATCHED and not RUNNER_MODULE.match(package):
                 self.packages.add(package)
                 self._link(_PACKAGE + package, package)
                 self._watch_namespace(namespace, _PACKAGE + package, False)
         self._follow()
+
+    def watch_globals(self, module: ModuleType) -> None:
+        """Each under its own name."""
+        self._watch_namespace(vars(module), vars(module)["__name__"].rpartition(".")[2] + WHOLE_MODULE, True)
 
     def watch(self, named: Iterable[tuple[Any, str]]) -> None:
         self._pending += named
