@@ -38,7 +38,7 @@ def compare(name: str, scratch: Path, count: int, seed: int) -> int:
         edits.plant(project, fault)
         seconds.append(project.ohx("hook", "run", "claude").wall)
         quick = json.loads(project.ohx("status", "--json", allowed=VERDICTS).stdout)
-        spared += bool(quick["spared"]["tests"])
+        spared += quick["verdict"] == "READY" and bool(quick["spared"]["tests"])
         ready += quick["verdict"] == "READY"
         if quick["verdict"] == "READY" and (exact := exact_verdict(project))["verdict"] != "READY":
             wrong += 1
@@ -47,7 +47,7 @@ def compare(name: str, scratch: Path, count: int, seed: int) -> int:
             )
         project.reset()
     print(
-        f"{name}: {len(faults)} faults, {spared} with tests spared, {ready} READY, {wrong} of them wrongly. "
+        f"{name}: {len(faults)} faults, {ready} READY ({spared} with tests spared), {wrong} wrongly. "
         f"The hook's median time is {statistics.median(seconds) / plain:.2f} of plain pytest's {plain:.1f} s.",
         flush=True,
     )

@@ -55,6 +55,10 @@ class History(Struct, frozen=True):
     failures: tuple[PastFailure, ...] = ()
     incidents: tuple[Finding, ...] = ()  # outside the tests, and of the protected tests that did not run
 
+    @property
+    def is_against_the_change(self) -> bool:
+        return bool(self.incidents) or any(past.stands for past in self.failures)
+
     def of_the_base(self) -> "History":
         """This much holds for any other change under the same contract."""
         return History(

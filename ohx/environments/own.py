@@ -10,24 +10,16 @@ from packaging.utils import canonicalize_name
 
 from ohx.core.change import Change
 from ohx.core.environment import OwnPackage
-from ohx.core.errors import SetupError
 from ohx.core.paths import is_below, join, name
 from ohx.environments.metadata import PLUGINS, SCRIPTS, declared_entry_points
 from ohx.environments.versions import dynamic_version
+from ohx.formats.pyproject import manifest_of
 from ohx.formats.settings import Reader
-from ohx.formats.text import parse_toml, table
+from ohx.formats.text import table
 from ohx.formats.values import listed
 
 _BUILD_FILES = ("setup.py", "setup.cfg", "MANIFEST.in", "hatch.toml")
 _DEPENDENCY_KEYS = re.compile(r".*dependencies|version|group|extras|sources?|index|envs")
-
-
-def manifest_of(read: Reader, folder: str) -> dict[str, Any]:
-    path = join(folder, "pyproject.toml")
-    try:
-        return parse_toml(path, read(path) or b"")
-    except SetupError:
-        return {}
 
 
 def declared_version(read: Reader, folder: str, package: str) -> str | None:

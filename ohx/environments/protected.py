@@ -22,12 +22,13 @@ from ohx.environments.distributions import installed
 from ohx.environments.indexes import Indexes
 from ohx.environments.installer import Installer, Machine
 from ohx.environments.layers import script
-from ohx.environments.own import declared_version, manifest_of
+from ohx.environments.own import declared_version
 from ohx.environments.recipe import ProjectFiles, Recipe, read_recipe
 from ohx.environments.uv import complaint, find_python, run_uv, version_of
 from ohx.environments.versions import version_in_tag
 from ohx.formats.dependencies.needs import DependencyFiles, Need
 from ohx.formats.dependencies.requirements import read_lines
+from ohx.formats.pyproject import declared_name, manifest_of
 from ohx.formats.python_pin import find_pin, pinned_request
 from ohx.formats.text import table
 
@@ -156,7 +157,7 @@ def _member(
     """The backend runs only where pyproject.toml does not tell the name and the version."""
     manifest = manifest_of(project.read, folder)
     declared = table(manifest, "project") or {}
-    known = declared.get("name") or (table(manifest, "tool", "poetry") or {}).get("name")
+    known = declared_name(manifest)
     version = declared_version(project.read, folder, str(known)) if known else None
     if version is None and ("build-system" in manifest or join(folder, "setup.py") in project.paths):
         try:

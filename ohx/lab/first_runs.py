@@ -63,7 +63,11 @@ class FirstRuns:
         may_split = manner.may_split and not dependencies.differs
         jobs = max(1, self._lab.jobs - len(beside)) if may_split else 1
         # Beside a whole run it would save no time, and the change's own run is held against a whole locked one.
-        may_spare = manner.may_spare and not (beside or self._suite.task_rule) and self._history == History()
+        may_spare = (
+            manner.may_spare
+            and not (beside or self._suite.task_rule)
+            and not self._history.is_against_the_change
+        )
         locked = [] if spared else self._locked(jobs, may_spare)
 
         # Where the change has tests of its own, a locked failure may be one that the owner approves.

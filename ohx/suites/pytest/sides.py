@@ -8,11 +8,10 @@ from msgspec import Struct
 
 from ohx.core.paths import ancestors, is_below, matches, name, parent, relative
 from ohx.core.results import Session
-from ohx.environments.own import manifest_of
 from ohx.formats import pytest_config
 from ohx.formats.patterns import locks, unlocks
+from ohx.formats.pyproject import declared_name, manifest_of
 from ohx.formats.python import parse
-from ohx.formats.text import table
 from ohx.suites.pytest.imports import module_name, parts_imported_in
 from ohx.suites.pytest.observations import Learned
 from ohx.suites.suite import Locking
@@ -66,7 +65,7 @@ def find_test_side(
     folders = {found for path in modules if (found := test_folder(path, folder))}
     code |= {path for path in imported if any(is_below(path, found) for found in folders)}
     beside = {parent(path) for path in code if path != facts.django_settings}
-    helpers, own_name = set(), _declared_name(locking)
+    helpers, own_name = set(), _package_name(locking)
     for path in imported:
         stem = name(path).removesuffix(".py")
         if path in code or stem == "__init__":
@@ -127,11 +126,10 @@ def imported_by_name(imported: Collection[str], read: Callable[[str], bytes]) ->
     return {path for path in imported if module_name(path) in names}
 
 
-def _declared_name(locking: Locking) -> str:
+def _package_name(locking: Locking) -> str:
     """The project's name, as a package would spell it."""
     manifest = manifest_of(locking.read_if_tracked, locking.layout.project_folder)
-    declared = table(manifest, "project") or table(manifest, "tool", "poetry") or {}
-    return re.sub(r"\W", "_", str(declared.get("name", ""))).lower()
+    return re.sub(r"\W", "_", declared_name(manifest)).lower()
 
 
 def _without(own_name: str, path: str) -> str:

@@ -354,6 +354,12 @@ def test_the_evidence_says_which_tests_were_spared_and_why(project):
     assert (whole.data["spared"]["tests"], whole.data["tests"]["spared"]) == ([], 0)
 
 
+def test_tests_are_spared_again_once_a_bug_is_mended(project):
+    assert project.replace("lib.py", 'return "alone"', 'return "wrong"').verify().verdict == "BLOCKED"
+    mended = project.replace("lib.py", 'return "wrong"', 'return "ALONE".lower()').verify("--jobs", "1")
+    assert mended.verdict == "READY" and "tests/test_lib.py::test_slow" in mended.data["spared"]["tests"]
+
+
 def test_a_merge_is_never_decided_with_tests_spared(project):
     project.git("switch", "-qc", "work")
     project.replace("lib.py", 'return "alone"', 'return "al" + "one"').commit()
