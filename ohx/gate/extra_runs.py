@@ -54,7 +54,9 @@ class ExtraRuns:
             findings = [f for f in found.findings if f.path not in accepted or f.severity == "invalid"]
             if len(findings) == len(found.findings) and found.tally.protected > evidence.tally.protected:
                 evidence = replace(
-                    evidence, tally=replace(found.tally, task_passed=evidence.tally.task_passed)
+                    evidence,
+                    tally=replace(found.tally, task_passed=evidence.tally.task_passed),
+                    spared=found.spared,
                 )
             evidence = self._joined(evidence, found, findings)
         return evidence

@@ -121,7 +121,11 @@ def verify_against(
 
             # 5. The environment must not have changed under the runs.
             require_unchanged(context, contract, tree.files, environment)
-            seconds, awaits = round(time.monotonic() - started, 2), change.dependencies.awaits_consent
+            ahead = max((run.seconds for run in lab.runs), default=0)  # A run may have had a head start.
+            seconds, awaits = (
+                round(max(time.monotonic() - started, ahead), 2),
+                change.dependencies.awaits_consent,
+            )
             evidence = replace(evidence, seconds=seconds, awaits_packages=awaits)
     except Untrusted as refusal:
         findings = (invalid_finding(refusal),)

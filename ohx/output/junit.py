@@ -33,6 +33,9 @@ def render(report: Report, recorded: Recorded) -> str:
     for entry in report.quarantine:
         case = SubElement(gate, "testcase", classname="ohx.quarantine", name=_text(entry.test, 300))
         _explain(case, "skipped", wording.quarantined(entry), entry.reason)
+    for test in report.spared:
+        case = SubElement(gate, "testcase", classname="ohx.spared", name=_text(test, 300))
+        _explain(case, "skipped", "The change cannot reach this test.", "")
     for finding in report.findings:
         if finding.rule == SUITE_NOT_RUN.id and finding.severity == "note":
             case = SubElement(

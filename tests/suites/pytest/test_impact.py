@@ -11,7 +11,18 @@ from ohx.suites.pytest.impact.narrowing import Narrowing
 from tests.support.environments import make_venv
 
 LIB = """
-import functools, io, itertools, mimetypes, os, pathlib, tempfile, threading
+import abc, functools, io, itertools, mimetypes, os, pathlib, tempfile, threading
+
+class Shape(abc.ABC):
+    pass
+def for_dialect():
+    return "for_dialect"
+def for_abstract():
+    return "for_abstract"
+def for_sys():
+    return "for_sys"
+def for_config():
+    return "for_config"
 
 def alone():
     return "alone"
@@ -120,7 +131,7 @@ def rate():
     return pathlib.Path("rate.txt").read_text()
 """
 TESTS = """
-import builtins, inspect, logging, mimetypes, os, pathlib, subprocess, sys, threading, time, unittest.mock
+import builtins, csv, inspect, logging, mimetypes, os, pathlib, subprocess, sys, threading, time, unittest.mock
 import pytest
 import lib, shown, tool
 
@@ -135,6 +146,14 @@ def test_data():
 def test_lazy():
     import lazy
 
+def test_fills_dialect(): csv.register_dialect("ours", lineterminator=lib.for_dialect())
+def test_meets_dialect(): assert csv.get_dialect("ours").lineterminator == "for_dialect"
+def test_fills_abstract(): lib.for_abstract() and lib.Shape.register(complex)
+def test_meets_abstract(): assert isinstance(1j, lib.Shape)
+def test_fills_sys(): sys._note = lib.for_sys()
+def test_meets_sys(): assert sys._note == "for_sys"
+def test_fills_config(request): request.config.memory = lib.for_config()
+def test_meets_config(request): assert request.config.memory == "for_config"
 def test_fills_cache(): lib.cached()
 def test_meets_cache(): assert lib.cached() == "behind_cache"
 def test_fills_default(): lib.memo()
@@ -295,6 +314,10 @@ def chosen(project, monkeypatch):
         ("lib.py", "for_mark", "meets_mark"),
         ("lib.py", "for_patch", "meets_patch"),
         ("lib.py", "for_argument", "meets_argument"),
+        ("lib.py", "for_dialect", "meets_dialect"),
+        ("lib.py", "for_abstract", "meets_abstract"),
+        ("lib.py", "for_sys", "meets_sys"),
+        ("lib.py", "for_config", "meets_config"),
         ("lib.py", "for_runner", "meets_runner"),
         ("tool.py", "for_handler", "meets_handler"),
         ("tool.py", "for_builtin", "meets_builtin"),
@@ -350,6 +373,7 @@ def test_the_evidence_says_which_tests_were_spared_and_why(project):
     assert (tally["spared"], tally["passed"]) == (len(spared), tally["protected"] - len(spared))
     assert "sentinel-not-run" not in str(quick.data["not_verified"])
     assert "that cannot reach `alone` were spared" in project.ohx("status").stdout
+    assert f'skipped="{len(spared)}"' in project.ohx("report", "--format", "junit").stdout
     whole = project.verify("--fresh", "--jobs", "1")
     assert (whole.data["spared"]["tests"], whole.data["tests"]["spared"]) == ([], 0)
 

@@ -20,6 +20,7 @@ from typing import Any
 
 import pytest
 
+from .attachments import Attachments
 from .choice import family_of
 from .holders import ATOMS, identity
 from .marks import MARK, Names, names_at_import
@@ -89,7 +90,7 @@ class ImpactRecorder:
         self._work = time.thread_time
         self._first_child: float | None = None
         self._written: set[str] = set()  # in the tree
-        self._files, self._loaded = Files(), set[str]()
+        self._files, self._loaded, self._attachments = Files(), set[str](), Attachments()
         # A project that pytest itself imports has been loaded with no marks.
         files = (getattr(module, "__file__", None) or "" for module in sys.modules.copy().values())
         self.has_failed = any(self._symptoms.path_of(file) is not None for file in files)
@@ -170,19 +171,24 @@ class ImpactRecorder:
         for table in (self._stretch.marks, *self._for_fixtures, *[self._at_import] * bool(is_importing)):
             table.update(marks)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: Any) -> None:
+        self._attachments.watch_session(session)
+
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self, session: Any) -> None:
-        self._begin(session.items)
+        self._begin(session)
 
     @_or_no_record
-    def _begin(self, items: list[Any]) -> None:
+    def _begin(self, session: Any) -> None:
         if self._is_running:
             raise CannotWatch("The project's command runs several suites.")
         self._sort_marks()
         self._is_running, self._stretch = True, _Stretch()
         self._state.watch_modules(list(sys.modules.values()), [*self._names.of_any, *self._asked["packages"]])
         self._state.watch_globals(pytest)  # Tests keep values there for each other.
-        self._state.watch(pair for item in items for pair in _given_to(item))
+        self._state.watch(pair for item in session.items for pair in _given_to(item))
+        self._state.watch(self._attachments.changed())
         self._process, self._modules = self._settings(), sys.modules.copy()
         self._files.have_changed(names_may_be_kept=True)
         self._forget_source_lines()
@@ -200,6 +206,8 @@ class ImpactRecorder:
     def _look(self) -> set[str]:
         """The names of the state that has changed since the last look."""
         started, writes = self._work(), self._state.changes()
+        self._state.watch(attached := self._attachments.changed())
+        writes.update(name for _, name in attached)
         process, self._process = self._process, self._settings()
         modules, self._modules = self._modules, sys.modules.copy()
         is_replaced = any(self._modules.get(name) is not module for name, module in modules.items())

@@ -6,6 +6,7 @@ It is a graph: each object knows what holds it, up to the names of globals, clas
 from __future__ import annotations
 
 import _thread
+import abc
 import contextlib
 import itertools
 import operator
@@ -58,6 +59,16 @@ class _Chunk:
         return not _same(before, self._before)
 
 
+def _package_of(module: str) -> str:
+    """The compiled half of `csv` is `_csv`, and it holds the state."""
+    package = module.partition(".")[0]
+    return package[1:] if package.startswith("_") and package[1:] in sys.modules else package
+
+
+def _registered_with(abstract: Any) -> object:
+    return vars(abc)["_get_dump"](abstract)[0]
+
+
 def _same(one: list[Any], other: list[Any]) -> bool:
     return len(one) == len(other) and all(map(operator.is_, one, other))
 
@@ -84,13 +95,13 @@ class State:
 
     def watch_modules(self, modules: Iterable[Any], named: Iterable[str] = ()) -> None:
         """Of modules that are not the project's, only those in packages that its code has `named` are watched."""
-        self._wanted.update(name.partition(".")[0] for name in named)
+        self._wanted.update(map(_package_of, named))
         for module in modules:
             namespace = vars(module) if issubclass(type(module), ModuleType) else {}
             name, file = namespace.get("__name__"), namespace.get("__file__")
             if not isinstance(name, str) or identity(namespace) in self._namespaces:
                 continue
-            package = name.partition(".")[0]
+            package = _package_of(name)
             if isinstance(file, str) and self._is_ours(file):
                 if not file.endswith(".py"):
                     raise CannotWatch("A compiled extension keeps its state to itself.")
@@ -163,11 +174,11 @@ class State:
             return [] if kind is ModuleType else [owner]
         if issubclass(kind, ModuleType):
             module = str(vars(value).get("__name__"))
-            self._link(_PACKAGE + module.partition(".")[0], name)
+            self._link(_PACKAGE + _package_of(module), name)
             self._link(module.rpartition(".")[2] + WHOLE_MODULE, name + WHOLE_MODULE)
             return []
         if issubclass(kind, (FunctionType, BuiltinFunctionType, type)):
-            self._link(_PACKAGE + str(value.__module__).partition(".")[0], name)
+            self._link(_PACKAGE + _package_of(str(value.__module__)), name)
         if not (kind is FunctionType and name.startswith("test")):  # Plugins keep their notes on tests.
             self._pending += [(value, name), (value, owner)]
         return [name, owner]
@@ -194,6 +205,8 @@ class State:
             return [each for entry in list(holder.items()) if self._lasts(entry[0]) for each in entry]
         if kind is set:
             return sorted(filter(self._lasts, list(holder)), key=identity)
+        if issubclass(kind, type):
+            return []
         if kind is FunctionType:
             return [vars(holder), holder.__defaults__, holder.__kwdefaults__, *(holder.__closure__ or ())]
         if issubclass(kind, _thread._local):
@@ -232,6 +245,8 @@ class State:
             if value.__module__ in self._own_modules:
                 self._watch_namespace(get_referents(vars(value))[0], key, True)
                 self._pending += [(base, key) for base in value.__bases__]
+                if issubclass(type(value), abc.ABCMeta):
+                    self._readings[key] = _registered_with, _registered_with(value)
             return
         # Python itself finds some members, such as a cached `__getitem__`, so no code has to name them.
         if type(value).__module__ in self._own_modules:
