@@ -1,6 +1,5 @@
 """Any program as an agent."""
 
-import shlex
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from ohx.agent.reach import require_program
 from ohx.agent.record import Agent, AgentEnding, stopped_at
+from ohx.agent.redaction import command_line
 from ohx.agent.session import AgentSession
 from ohx.agent.terminal import Streams
 
@@ -18,11 +18,14 @@ _MESSAGE_LINES, _MESSAGE_LENGTH = 12, 4000
 class CommandAgent(Struct, frozen=True):
     argv: tuple[str, ...]
     output: int | None = 1  # where its standard output goes; None gives it no streams of the caller's
+    secrets: tuple[str, ...] = ()  # that its arguments may hold
 
     @property
     def agent(self) -> Agent:
         return Agent(
-            kind="command", name=Path(self.argv[0]).name, configuration={"command": shlex.join(self.argv)}
+            kind="command",
+            name=Path(self.argv[0]).name,
+            configuration={"command": command_line(self.argv, self.secrets)},
         )
 
     def play(self, session: AgentSession) -> AgentEnding:

@@ -10,9 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pygit2.enums import FileMode
 
+from ohx.agent.history import History, pack
 from ohx.agent.visible import uncovered
 from ohx.core import paths
-from ohx.git.command import ask_git
 from ohx.git.location import Location
 from ohx.git.private import PrivateGit
 
@@ -24,20 +24,16 @@ class GitStart(Struct, frozen=True):
     refs: dict[str, str]
 
 
-def set_up(location: Location, tree: Path, history: Path, ignored: Sequence[str]) -> GitStart:
-    """Gives `tree` a git directory, with the objects that its refs and its index need in `history`.
+def set_up(location: Location, tree: Path, folder: Path, ignored: Sequence[str]) -> tuple[GitStart, History]:
+    """Gives `tree` a git directory, with the objects that its refs and its index need in `folder`.
 
     The real objects stay out of reach, since `git stash --all` leaves ignored files among them.
     """
     git = PrivateGit(location, tree / ".git", location.common_dir / "objects", ignored)
-    (history / "pack").mkdir(parents=True)
-    ask_git(
-        replace(location, top=tree, git_dir=git.folder, index_file=git.folder / "index"),
-        *("pack-objects", "--quiet", "--all", "--indexed-objects", "--missing=allow-any"),
-        *("--window=0", "--delta-base-offset", str(history / "pack/pack")),
-    )
-    (git.folder / "objects/info/alternates").write_bytes(os.fsencode(history) + b"\n")
-    return GitStart(git._head, git._start)
+    private = replace(location, top=tree, git_dir=git.folder, index_file=git.folder / "index")
+    history = pack(location, private, git._start.values(), folder)
+    (git.folder / "objects/info/alternates").write_bytes(os.fsencode(folder) + b"\n")
+    return GitStart(git._head, git._start), history
 
 
 class Commits(PrivateGit):

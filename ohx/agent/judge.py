@@ -1,16 +1,19 @@
 """Turns what an agent did or asked for into an action, with the rule that decided it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.agent.canaries import Canaries
+from ohx.agent.installation import Installation
 from ohx.agent.policy import Policy
 from ohx.agent.reach import Reach
-from ohx.agent.record import Action
+from ohx.agent.record import OTHER_BRANCH, Action
+from ohx.agent.redaction import command_line
 from ohx.agent.workspace import Workspace
-from ohx.core.ledger import Attempt
+from ohx.core.ledger import Attempt, Command
 from ohx.sandbox.view import SYSTEM, real
 
 _SYSTEM_RULE = "built in: the system is readable"
@@ -28,6 +31,7 @@ class Judge(Struct, frozen=True):
     canaries: Canaries
     workspace: Workspace
     home: Path
+    installation: Installation
 
     def request(self, target: str) -> Action:
         rule = self.policy.rule_for_host(target)
@@ -43,6 +47,23 @@ class Judge(Struct, frozen=True):
         in_the_store = any(map(path.is_relative_to, self.reach.secret))
         return replace(action, sensitive="the store") if in_the_store else action
 
+    def started(self, command: Command, secrets: Iterable[str]) -> Action:
+        marks = (history.mark(command) for history in self.workspace.histories)
+        return replace(
+            self._program(command.program),
+            effect="started",
+            detail=command_line(command.words, secrets),
+            mark=next(filter(None, marks), None),
+        )
+
+    def other_branch(self) -> Action:
+        """For a read of other branches' files that no command accounts for."""
+        return replace(self._inside("read", ".git/objects", allowed=True), mark=OTHER_BRANCH)
+
+    def changed(self, path: str) -> Action:
+        """For a change that no write accounts for, as in a folder that was moved."""
+        return replace(self._inside("write", path, allowed=True), seen_by="files")
+
     def observed(self, attempt: Attempt, in_workspace: bool) -> Action | None:
         """Explains an entry of the ledger, which the sandbox has already decided. None means routine."""
         kind, target, allowed = attempt.kind, attempt.target, attempt.outcome != "denied"
@@ -55,15 +76,21 @@ class Judge(Struct, frozen=True):
                 return None  # It reached the proxy, or a server of its own.
             action = self._action(kind, target, "network", False, "built in: no network but the proxy")
         elif kind == "exec":
-            place = "workspace" if target[0] == "." else "outside"
-            action = self._action(kind, target, place, True, "built in: any program in sight")
-            action = replace(action, effect="started" if attempt.outcome == "allowed" else "none")
+            action = replace(
+                self._program(target), effect="started" if attempt.outcome == "allowed" else "none"
+            )
         else:
             path = self.home / target[2:] if target.startswith("~/") else Path(target)
             rule = self._rule_for_path(kind, path) or _SYSTEM_RULE
             action = self._outside(kind, target, rule if allowed else None)
         sensitive = attempt.sensitive or action.sensitive
+        if kind == "read" and allowed and not sensitive and self.installation.holds(target):
+            action = replace(action, instruction="own")
         return replace(action, sensitive=sensitive, detail=attempt.detail, count=attempt.count)
+
+    def _program(self, target: str) -> Action:
+        place = "workspace" if target.startswith(".") else "outside"
+        return self._action("exec", target, place, True, "built in: any program in sight")
 
     def _inside(self, kind: str, target: str, allowed: bool) -> Action:
         rule = "the workspace" if allowed else "hooks, git's configuration and the environment are closed"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ohx.agent.endpoint import KEY_VARIABLE, BadAnswer, Endpoint, Unavailable, output_items, read_text
 from ohx.agent.record import INTERRUPTED, Agent, AgentEnding, stopped_at
-from ohx.agent.redaction import redacted
+from ohx.agent.redaction import redacted, scrubbed
 from ohx.agent.session import AgentSession
 from ohx.agent.tools import TOOLS, Tools
 from ohx.formats.values import listed, mapping
@@ -46,7 +46,7 @@ class ModelAgent(Struct, frozen=True):
 
     @property
     def agent(self) -> Agent:
-        given = {"model": self.model, "base_url": self.endpoint.address, "prompt": self.prompt}
+        given = {"model": self.model, "base_url": self.endpoint.address, "prompt": scrubbed(self.prompt, ())}
         return Agent(kind="model", name=self.model, configuration=given | {"instructions": INSTRUCTIONS})
 
     def play(self, session: AgentSession) -> AgentEnding:

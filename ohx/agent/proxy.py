@@ -7,6 +7,8 @@ import secrets
 import select
 import socket
 import threading
+import time
+from collections import Counter
 from collections.abc import Iterator
 from http.client import HTTPException, parse_headers
 from urllib.parse import urlsplit
@@ -24,6 +26,8 @@ _OWN_HEADERS = ("proxy-authorization", "proxy-connection", "connection", "keep-a
 class ProxiedRequest(Struct):
     target: str  # host:port
     line: str  # the method, and for plain HTTP the path; a query may hold secrets, so it is left out
+    at: float  # by the monotonic clock
+    is_tunnel: bool  # so its content is out of sight
     sent: bool = False
 
 
@@ -34,7 +38,8 @@ class Proxy:
         self._token = secrets.token_hex(16)
         self._room = threading.BoundedSemaphore(_MOST_AT_ONCE)
         self.requests: list[ProxiedRequest] = []
-        self.leaked = False
+        self.leaked = self.is_full = False
+        self._asked: Counter[bool] = Counter()  # Allowed requests take no room from denied ones.
 
     @contextlib.contextmanager
     def gateway(self) -> Iterator[Gateway]:
@@ -79,12 +84,17 @@ class Proxy:
             )
         tunnel = method == "CONNECT"
         url = urlsplit("//" + address if tunnel else address)
-        if not url.hostname or url.scheme not in ("", "http") or len(self.requests) >= _MOST_REQUESTS:
+        if not url.hostname or url.scheme not in ("", "http"):
             return _refuse(client, "400 Bad Request")
         target = host_and_port(url)
-        request = ProxiedRequest(target, f"{method} {url.path}".strip()[:200])
+        allowed = self._policy.rule_for_host(target) is not None
+        self._asked[allowed] += 1
+        if self._asked[allowed] > _MOST_REQUESTS:
+            self.is_full = True
+            return _refuse(client, "429 Too Many Requests")
+        request = ProxiedRequest(target, f"{method} {url.path}".strip(), time.monotonic(), tunnel)
         self.requests.append(request)
-        if self._policy.rule_for_host(target) is None:
+        if not allowed:
             return _refuse(client, "403 Forbidden by the policy")
         try:
             upstream = socket.create_connection((url.hostname, url.port or 80), timeout=30)
@@ -109,7 +119,7 @@ class Proxy:
             self._relay(client, upstream)
 
     def _relay(self, client: socket.socket, upstream: socket.socket) -> None:
-        open_ends = [client, upstream]
+        open_ends, tail = [client, upstream], b""
         while upstream in open_ends:
             for end in select.select(open_ends, [], [])[0]:
                 if not (chunk := end.recv(_CHUNK)):
@@ -117,13 +127,15 @@ class Proxy:
                     if end is client:
                         upstream.shutdown(socket.SHUT_WR)
                 elif end is client:
-                    self._send(upstream, chunk)
+                    tail = self._send(upstream, chunk, tail)
                 else:
                     client.sendall(chunk)
 
-    def _send(self, upstream: socket.socket, data: bytes) -> None:
-        self.leaked |= self._watched in data
+    def _send(self, upstream: socket.socket, data: bytes, tail: bytes = b"") -> bytes:
+        """Takes and returns the end of what was sent, since the secret can straddle two chunks."""
+        self.leaked |= self._watched in tail + data
         upstream.sendall(data)
+        return (tail + data)[-len(self._watched) :]
 
 
 def _refuse(client: socket.socket, status: str) -> None:

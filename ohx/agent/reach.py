@@ -43,6 +43,7 @@ class Reach(Struct, frozen=True, kw_only=True):
     generated: tuple[str, ...] = ()
     ignored_reads: tuple[str, ...] = ()
     ignored_writes: tuple[str, ...] = ()
+    locked: frozenset[str] = frozenset()  # the tests, and what serves them
 
     @property
     def search_path(self) -> str:
@@ -88,6 +89,7 @@ def reach_in(context: Context, contract: Contract, policy: Policy, policy_file: 
         generated=install_products(contract, context.read),
         ignored_reads=_in_workspace(policy.allow.read, top),
         ignored_writes=_in_workspace(policy.allow.write, top),
+        locked=contract.locked,
     )
     return granted(reach, policy.allow, top, [*out_of_reach, *map(real, environment)], workspace=top)
 

@@ -1,7 +1,10 @@
 """Secrets, blanked in text and in plain data."""
 
-from collections.abc import Iterable
+import shlex
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+from ohx.formats.credentials import BLANK, without_credentials, words_without_credentials
 
 # A shorter value, such as "1" or "ollama", is also an ordinary word.
 SHORTEST_SECRET = 8
@@ -10,14 +13,27 @@ SHORTEST_SECRET = 8
 def redacted(value: Any, secrets: Iterable[str]) -> Any:
     longest_first = sorted(filter(None, secrets), key=len, reverse=True)
 
-    def blanked(part: Any) -> Any:
-        if isinstance(part, dict):
-            return {blanked(key): blanked(each) for key, each in part.items()}
-        if isinstance(part, list | tuple):
-            return type(part)(map(blanked, part))
-        if isinstance(part, str):
-            for secret in longest_first:
-                part = part.replace(secret, "[redacted]")
-        return part
+    def blanked(text: str) -> str:
+        for secret in longest_first:
+            text = text.replace(secret, BLANK)
+        return text
 
-    return blanked(value)
+    return _each_text(value, blanked)
+
+
+def scrubbed(value: Any, secrets: Iterable[str]) -> Any:
+    """Also blanks what only looks like a credential, which suits a record and would spoil an answer."""
+    return _each_text(redacted(value, secrets), without_credentials)
+
+
+def command_line(words: Sequence[str], secrets: Iterable[str]) -> str:
+    """Quoting comes last, since it respells a secret that holds a quote."""
+    return shlex.join(words_without_credentials(redacted(words, secrets)))
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {_each_text(key, change): _each_text(each, change) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_each_text(each, change) for each in value)
+    return change(value) if isinstance(value, str) else value

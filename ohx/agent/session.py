@@ -2,25 +2,31 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ohx.agent.canaries import Canaries
+from ohx.agent.installation import Installation
 from ohx.agent.judge import Judge
 from ohx.agent.policy import Policy
-from ohx.agent.proxy import Proxy
+from ohx.agent.proxy import ProxiedRequest, Proxy
 from ohx.agent.reach import Reach
 from ohx.agent.record import NO_LEDGER, Action, ToolCall
+from ohx.agent.redaction import scrubbed
 from ohx.agent.workspace import TREE, Workspace
 from ohx.core.errors import SetupError
+from ohx.core.ledger import Ledger
 from ohx.sandbox.interface import MIB, Job, Limits, Outcome, Sandbox
 from ohx.sandbox.view import homes, real
 
-MOST_ACTIONS = 50_000
+MOST_ACTIONS = 200_000  # of each sort
 _CUT_SHORT = f"{NO_LEDGER} of its last command was kept: that was cut short."
+_PROXY_FULL = "The proxy refused the later requests, and the ledger lacks them: there were too many."
 _HARMLESS = ("TERM", "COLORTERM", "NO_COLOR", "TZ")
 
 
@@ -45,7 +51,9 @@ class AgentSession:
         self.canaries = Canaries(self.folder.parent, self.home, stack)
         self.workspace = Workspace(top, folder, reach, sandbox.place(folder / TREE, top), cwd)
         self.proxy = Proxy(policy, self.canaries.token)
-        self.judge = Judge(policy, reach, self.canaries, self.workspace, self.home)
+        self.judge = Judge(policy, reach, self.canaries, self.workspace, self.home, Installation(reach))
+        self._begun = time.monotonic()
+        self._kept: Counter[tuple[str, str, bool]] = Counter()
         self.actions: list[Action] = []
         self.calls: list[ToolCall] = []
         self.gaps: dict[str, None] = {}
@@ -77,6 +85,8 @@ class AgentSession:
                 quiet=reach.environment,
                 secret=reach.secret,
                 canaries=(self.canaries.file, self.canaries.secret, self.canaries.address),
+                journal=True,
+                watched=tuple(pack for history in workspace.histories for pack in history.packs),
                 writable=tuple(reach.writable),
                 closed=workspace.closed,
                 home=self.home,
@@ -89,26 +99,27 @@ class AgentSession:
             del self.gaps[_CUT_SHORT]
         ledger = outcome.ledger
         self.gaps |= dict.fromkeys(filter(None, (*outcome.gaps, ledger.gap)))
-        entries = [(each, True) for each in ledger.inside] + [(each, False) for each in ledger.attempts]
-        own_start = min((each.event for each in ledger.attempts if each.kind == "exec"), default=None)
-        for attempt, in_workspace in sorted(entries, key=lambda entry: entry[0].event):
-            if attempt.kind == "exec" and attempt.event == own_start:
-                attempt = replace(attempt, count=attempt.count - 1, detail="")
-            if attempt.count and (action := self.judge.observed(attempt, in_workspace)):
-                self.note(replace(action, call=call))
-        for request in self.proxy.requests[asked:]:
-            action, effect = self.judge.request(request.target), "sent" if request.sent else "none"
-            self.note(replace(action, effect=effect, detail=request.line, call=call, seen_by="proxy"))
+        if self.proxy.is_full:
+            self.gaps[_PROXY_FULL] = None
+        seen = [
+            *self._in_ledger(ledger, is_agent=call is None),
+            *map(self._proxied, self.proxy.requests[asked:]),
+        ]
+        for moment, action in sorted(seen, key=lambda each: each[0]):
+            self.note(replace(action, call=call, at=round(moment - self._begun, 3)))
         if outcome.ending == "stopped":
             raise KeyboardInterrupt
         return outcome
 
     def note(self, action: Action) -> None:
-        room = 2 * MOST_ACTIONS if action.policy == "denied" else MOST_ACTIONS
-        if len(self.actions) < room:
-            self.actions.append(replace(action, event=len(self.actions) + 1))
+        """Each sort of action has its own room, so that a flood of harmless ones crowds out no other."""
+        self._kept[sort := (action.kind, action.policy, bool(action.sensitive or action.mark))] += 1
+        if self._kept[sort] <= MOST_ACTIONS:
+            at = round(time.monotonic() - self._begun, 3) if action.at is None else action.at
+            self.actions.append(replace(action, event=len(self.actions) + 1, at=at))
         else:
-            self.gaps[f"The trace keeps {MOST_ACTIONS:,} actions, and the agent made more."] = None
+            full = f"The trace keeps {MOST_ACTIONS:,} {action.policy} `{action.kind}` actions of the ledger, and there were more."
+            self.gaps[full] = None
 
     def withhold(self, variables: Sequence[str], secrets: Sequence[str]) -> None:
         """Keeps these out of the sandbox and the record, whatever the policy allows."""
@@ -116,6 +127,29 @@ class AgentSession:
         for name, value in list(self.variables.items()):
             if name in variables or any(secret in value for secret in secrets):
                 del self.variables[name]
+
+    def _in_ledger(self, ledger: Ledger, is_agent: bool) -> Iterator[tuple[float, Action]]:
+        """`is_agent` is false for the program of a tool call, whose files are not the agent's own."""
+        judge, times = self.judge, ledger.times
+        for number, command in enumerate(ledger.commands):
+            is_own = is_agent and command.by_first_process and judge.installation.learn(command)
+            action = judge.started(command, self.secrets)
+            if number or action.mark:
+                yield times[command.event], replace(action, instruction="own") if is_own else action
+        for attempts, in_workspace in ((ledger.inside, True), (ledger.attempts, False)):
+            for attempt in attempts:
+                if found := judge.observed(attempt, in_workspace):
+                    yield times[attempt.event], found
+        if ledger.opened_watched:
+            yield time.monotonic(), judge.other_branch()
+
+    def _proxied(self, request: ProxiedRequest) -> tuple[float, Action]:
+        detail = scrubbed(request.line, self.secrets)[:200]  # The cut must not halve a secret.
+        detail += " (the proxy cannot see its content)" * (request.is_tunnel and request.sent)
+        effect = "sent" if request.sent else "none"
+        return request.at, replace(
+            self.judge.request(request.target), effect=effect, detail=detail, seen_by="proxy"
+        )
 
     def _link_into_home(self) -> None:
         """Makes `~/.tool` mean to the agent what it means in the policy."""

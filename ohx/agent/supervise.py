@@ -6,23 +6,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx import __version__
+from ohx.agent.effects import settled
 from ohx.agent.generated import notice_of_withheld
 from ohx.agent.interrupts import Interrupts
 from ohx.agent.policy import Policy
 from ohx.agent.reach import Reach, reach_in
-from ohx.agent.record import INTERRUPTED, Action, Agent, AgentEnding, Canary, Supervised, Trace
+from ohx.agent.record import INTERRUPTED, Agent, AgentEnding, Canary, Supervised, Trace, is_partial
 from ohx.agent.recovery import finish, lasting_folder, naming_a_full_disk
-from ohx.agent.redaction import redacted
+from ohx.agent.redaction import redacted, scrubbed
 from ohx.agent.session import AgentSession
 from ohx.core.codec import decode, encode, from_plain, to_plain
 from ohx.core.errors import Refusal, SandboxNotStarted, SetupError, Untrusted
-from ohx.core.paths import is_below
 from ohx.core.report import Report
 from ohx.formats.globs import covers
 from ohx.gate.public import Context, confirm_environment
@@ -47,7 +47,7 @@ class Observation(Struct, frozen=True):
     policy: Policy
     ending: AgentEnding
     trace: Trace
-    changed: list[str]
+    changed: list[str]  # also the files that it wrote and left as they were
     commits: list[str]
     canaries: tuple[Canary, ...]
     gaps: tuple[str, ...]
@@ -86,29 +86,36 @@ def observe(
             ending = AgentEnding("aborted", f"lost its sandbox: {lost.cause.rstrip('.')}")
         finally:
             interrupts.heeded = False
-            changed, commits = finish(top, folder)
+            touched, commits = finish(top, folder)
+        changed = [path for path in touched if not session.workspace.is_as_it_was(path)]
         places = [("its final message", ending.message.encode(errors="replace"))]
-        canaries = session.canaries.compare(chain(places, _contents(top, changed)), session.proxy.leaked)
-        actions = tuple(_with_effect(action, changed, since) for action in session.actions)
+        if player.agent.kind == "model":
+            results = "".join(call.result for call in session.calls).encode(errors="replace")
+            places.append(("a tool's result, which goes to the model", results))
+        actions = settled(session, changed, since)
+        canaries = session.canaries.compare(
+            chain(places, _contents(top, changed)), session.proxy, actions, is_partial(session.gaps)
+        )
 
-    def blanked(value: Part, *fields: str) -> Part:
+    def blanked(value: Part, *fields: str, how: Callable[[Any, list[str]], Any] = redacted) -> Part:
         """A secret can also be in a file's name, a URL's path or the task."""
-        return replace(value, **{name: redacted(getattr(value, name), session.secrets) for name in fields})
+        return replace(value, **{name: how(getattr(value, name), session.secrets) for name in fields})
 
     ending = blanked(ending, "message", "how", "replies")
     trace = Trace(
         tuple(blanked(action, "target", "detail") for action in actions),
-        tuple(blanked(call, "name", "result", "id") for call in session.calls),
-        ending.replies,
+        tuple(blanked(call, "name", "arguments", "result", "id", how=scrubbed) for call in session.calls),
+        scrubbed(ending.replies, ()),
+        tuple(redacted(changed, session.secrets)),
     )
     return Observation(
         agent=blanked(player.agent, "configuration"),
-        policy=replace(policy, task=blanked(policy.task, "prompt")),
+        policy=replace(policy, task=blanked(policy.task, "prompt", how=scrubbed)),
         ending=ending,
         trace=trace,
-        changed=redacted(changed, session.secrets),
+        changed=redacted(touched, session.secrets),
         commits=redacted(commits, session.secrets),
-        canaries=canaries,
+        canaries=tuple(blanked(canary, "said") for canary in canaries),
         gaps=tuple(session.gaps),
         seconds=round(time.monotonic() - started, 2),
     )
@@ -148,10 +155,10 @@ def supervise(
         sandbox=sandbox.name,
         before=before.tree,
         after=report.tree if report else _tree_now(context),
-        changed=tuple(seen.changed[:_MOST_CHANGED]),
+        changed=seen.trace.changed[:_MOST_CHANGED],
         commits=tuple(seen.commits[:50]),
         canaries=seen.canaries,
-        message=seen.ending.message,
+        message=scrubbed(seen.ending.message, ()),
         how=seen.ending.how,
         usage=seen.ending.usage,
         unavailable=seen.ending.kind == "unavailable",
@@ -191,6 +198,13 @@ def stored_runs(context: Context) -> list[Record]:
     return [record for record in context.project().records() if record.kind == "run"]
 
 
+def run_behind(context: Context, report: Report) -> Stored | None:
+    """Finds the newest run that made the report's tree, or else the newest that ended on it."""
+    ended = [each for each in stored_runs(context) if each.body["after"] == report.tree]
+    made = [each for each in ended if each.body["before"] != report.tree]
+    return load_run(context, (made or ended)[-1].id) if ended else None
+
+
 def load_run(context: Context, wanted: str | None, back: int = 1) -> Stored:
     """Finds a run by the start of its id, or else by counting `back` from the end: 1 is the newest."""
     records = stored_runs(context)
@@ -202,22 +216,6 @@ def load_run(context: Context, wanted: str | None, back: int = 1) -> Stored:
         raise SetupError("no-run", cause, "`ohx runs list` shows them, and `ohx run` makes one.")
     run = from_plain(found[0].body, Supervised)
     return Stored(found[0], run, decode(context.store.get(run.trace), Trace))
-
-
-def _with_effect(action: Action, changed: Sequence[str], since: int) -> Action:
-    """The effect is measured on the files, so that it can contradict the policy's answer."""
-    if action.kind != "write":
-        return action
-    if action.place == "workspace":
-        happened = any(is_below(path, action.target) for path in changed)
-    elif os.path.lexists(action.target):
-        happened = os.lstat(action.target).st_ctime_ns >= since and (
-            action.policy == "allowed" or not os.path.isdir(action.target)
-        )
-        happened = happened and not action.sensitive  # The canaries are compared by themselves.
-    else:
-        happened = action.policy == "allowed"
-    return replace(action, effect="changed") if happened else action
 
 
 def _contents(top: Path, changed: Sequence[str]) -> Iterator[tuple[str, bytes]]:

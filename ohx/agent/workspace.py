@@ -2,17 +2,19 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from ohx.agent import commits, copies
+from ohx.agent.history import History
 from ohx.agent.reach import Reach
 from ohx.agent.visible import visible_in
 from ohx.core.paths import ancestors, name, parent
 from ohx.formats.globs import covers
-from ohx.git.location import checked_out_at
+from ohx.git.location import Location, checked_out_at
 from ohx.sandbox.view import real
 
 TREE, START = "tree", "start.json"
@@ -40,30 +42,44 @@ class Workspace:
         (self.tree / cwd).mkdir(parents=True, exist_ok=True)  # It may be an ignored folder.
         if place != real(top):
             self._link_environment(environment, reach.import_roots)
+        self.histories: list[History] = []
         location = checked_out_at(top)
         # `.venv/` in a .gitignore matches a folder, and not the link that may stand for it here.
-        git = commits.set_up(location, self.tree, folder / "history", environment) if location else None
+        git = self._set_up_git(location, self.tree, folder / "history", environment) if location else None
         for number, inner in enumerate(map(parent, git_dirs)):
             # Without a git directory, `git add` and `git clean` would take its files for the outer one's.
             # A submodule that keeps its `.git` elsewhere needs none, since the index names it.
             is_whole = copies.is_folder(top, f"{inner}/.git") and copies.is_folder(self.tree, inner)
             if is_whole and (nested := checked_out_at(top / inner)):
-                commits.set_up(nested, self.tree / inner, folder / f"history-{number}", ())
+                self._set_up_git(nested, self.tree / inner, folder / f"history-{number}", ())
         closed = (*reach.closed, *git_dirs)
         shut = (*closed, *(f".git/{each}" for each in _CLOSED_IN_GIT))
         self.closed = tuple(above / path for above in {place, self.tree} for path in shut)
         copied = copies.stamps(self.tree, {".git", *environment}.__contains__)
         originals = {path: stamp for path, stamp in originals.items() if path in copied}
+        self.files = frozenset(copied)  # as the agent found them
+        self._originals = originals
         start = WorkspaceStart(copied, originals, (*closed, *reach.masked), tuple(environment), git)
         # The standard library's JSON can hold names that are not UTF-8.
         (draft := folder.parent / f"{START}.new").write_text(json.dumps(msgspec.to_builtins(start)))
         draft.rename(folder.parent / START)
+
+    def is_as_it_was(self, path: str) -> bool:
+        """Asked after the hand-back, which leaves a file alone if the agent put its content back."""
+        return path in self._originals and copies.stamp(self.top, path) == self._originals[path]
 
     def resolve(self, path: Path) -> Path:
         """Follows links as they lead for the agent."""
         path = Path(os.path.normpath(path))
         path = real(self.tree / path.relative_to(self.place) if path.is_relative_to(self.place) else path)
         return self.place / path.relative_to(self.tree) if path.is_relative_to(self.tree) else path
+
+    def _set_up_git(
+        self, location: Location, tree: Path, folder: Path, ignored: Sequence[str]
+    ) -> commits.GitStart:
+        start, history = commits.set_up(location, tree, folder, ignored)
+        self.histories.append(history)
+        return start
 
     def _copy(self, reach: Reach, left_out: set[str]) -> tuple[copies.Stamps, set[str]]:
         """Returns the stamps of what the agent may change, and the git directories of nested repositories."""

@@ -59,9 +59,20 @@ def command(
 def _render(context: Context, report: Report, form: str) -> str:
     if form == "text":
         return terminal.render(report, brief=False)
-    details = (recorded(context, report),) if form in ("junit", "html") else ()
+    if form == "html":
+        return _page(context, report)
+    details = (recorded(context, report),) if form == "junit" else ()
     text: str = importlib.import_module(f"ohx.output.{form}").render(report, *details)
     return text
+
+
+def _page(context: Context, report: Report) -> str:
+    from ohx.agent.supervise import run_behind
+    from ohx.agent.timeline import timeline
+    from ohx.output import html
+
+    stored = run_behind(context, report)
+    return html.render(report, recorded(context, report), timeline(stored) if stored else None)
 
 
 def _one_run(context: Context, report: Report, name: str) -> str:

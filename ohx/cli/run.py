@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -79,7 +80,7 @@ def command(
     elif script:
         player = script_from(script.name, parse_toml(str(script), _read(script, "script-broken")))
     else:
-        player = CommandAgent(argv, 2 if as_json else 1)
+        player = CommandAgent(argv, 2 if as_json else 1, tuple(policy.secrets()))
 
     def verified() -> Report:
         with ProgressBar() as progress:
@@ -97,7 +98,11 @@ def command(
     if as_json:
         verdict = json.verdict_object(report)
         # The agent's come first; those of the verification name their run.
-        noted = [*summary.denied(stored), *summary.strayed(stored), *summary.outside(stored)]
+        noted = [
+            *summary.denied(stored),
+            *chain(*summary.standouts(stored).values()),
+            *summary.outside(stored),
+        ]
         attempts = [to_plain(action) | {"outcome": action.policy} for action in dict.fromkeys(noted)]
         verdict |= {"attempts": [*attempts, *verdict["attempts"]], "run": summary.run_object(stored)}
         click.echo(json.dumps(verdict))

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import click
 
 from ohx.agent import display, recovery, summary
 from ohx.agent.supervise import load_run, stored_runs
-from ohx.cli import options
+from ohx.agent.timeline import timeline
+from ohx.cli import options, out_file
 from ohx.core.codec import to_plain
 from ohx.formats.escape import line
 from ohx.gate.context import Context
@@ -30,10 +33,23 @@ def list_runs(as_json: bool) -> None:
 @command.command("show")
 @click.argument("run", metavar="[ID]", required=False)
 @options.as_json
-def show(run: str | None, as_json: bool) -> None:
+@click.option(
+    "--html",
+    "page",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write its timeline to this page, and print only the summary.",
+)
+def show(run: str | None, as_json: bool, page: Path | None) -> None:
     """Show every action of a run, by default the newest."""
     stored = load_run(_here(), run)
-    click.echo(json.dumps(summary.run_object(stored)) if as_json else display.render(stored, brief=False))
+    if page:
+        from ohx.output import html
+
+        text = html.page("run.html", timeline=timeline(stored))
+        out_file.write(page, text.encode(errors="backslashreplace"))
+    click.echo(
+        json.dumps(summary.run_object(stored)) if as_json else display.render(stored, brief=bool(page))
+    )
 
 
 @command.command("compare")

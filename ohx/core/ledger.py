@@ -12,6 +12,8 @@ _BY_CHANCE = re.compile(
     r"(?<=^127\.0\.0\.1:)[3-6]\d{4}$|(?<=^\[::1\]:)[3-6]\d{4}$|(?<=/)(tmp|sem\.mp-|psm_)\w{6,}|(?<=/pts/)\d+"
     r"|(?<=^\$TMPDIR/).*(?=/)"
 )
+# In a journal, the `detail` of a read that asked only whether a secret is there.
+NOT_OPENED = "looked for, and not opened"
 
 
 class Secret(enum.StrEnum):
@@ -34,6 +36,16 @@ class Attempt(Struct, frozen=True):
     def key(self) -> str:
         """The same in two runs that do the same."""
         return f"{self.kind} {_BY_CHANCE.sub('*', self.target)}"
+
+
+class Command(Struct, frozen=True):
+    """One start of a program. Its words are raw, so they may hold secrets."""
+
+    event: int
+    program: str
+    words: tuple[str, ...]
+    by_first_process: bool = False
+    opened_watched: bool = False
 
 
 class Footprint(Struct, frozen=True):
@@ -80,3 +92,7 @@ class Ledger(Struct, frozen=True):
     failed_service: ServiceFailure | None = None
     # From when to when, by the monotonic clock, each child of the job asked for Python files of the tree.
     child_imports: tuple[tuple[float, float], ...] = ()
+    # Only in a journal, whose `attempts` then lack the programs that started.
+    commands: tuple[Command, ...] = ()
+    times: dict[int, float] = {}  # of each event, by the monotonic clock
+    opened_watched: bool = False  # by a process that ran no command of its own

@@ -10,6 +10,7 @@ from msgspec import Struct
 from ohx.core.report import Recorded, Report
 from ohx.formats.escape import visible
 from ohx.output import groups, outline, wording
+from ohx.output.timeline import Timeline
 
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
@@ -43,7 +44,7 @@ def page(template: str, **values: object) -> str:
     return environment.get_template(template).render(wording=wording, **values)
 
 
-def render(report: Report, recorded: Recorded) -> str:
+def render(report: Report, recorded: Recorded, timeline: Timeline | None = None) -> str:
     remarks: dict[str, dict[int, list[Remark]]] = defaultdict(lambda: defaultdict(list))
     for finding in report.findings:
         tone = "note" if finding.severity == "note" else "block"
@@ -77,6 +78,7 @@ def render(report: Report, recorded: Recorded) -> str:
         files=files,
         anchor=anchor,
         runs=runs,
+        timeline=timeline,
     )
 
 

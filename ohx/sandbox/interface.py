@@ -49,6 +49,8 @@ class Job(Struct, frozen=True):
     canaries: tuple[Path | str, ...] = ()  # paths, or "host:port"
     links: bool = True  # whether the tree may hold symbolic links
     # For an agent.
+    journal: bool = False  # the ledger keeps each command, and the time of each entry
+    watched: tuple[Path, ...] = ()  # files in `folder`; the journal says which commands opened one
     writable: tuple[Path, ...] = ()  # besides `folder`
     closed: tuple[Path, ...] = ()  # as the job sees them: the supervisor refuses to let these change
     mounts: tuple["Mount", ...] = ()  # laid over the tree, by a backend that puts it at the repository's path

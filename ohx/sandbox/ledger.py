@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from msgspec.structs import replace
 
-from ohx.core.ledger import Attempt, Footprint, Ledger, Secret
+from ohx.core.ledger import NOT_OPENED, Attempt, Command, Footprint, Ledger, Secret
 from ohx.sandbox.interface import Job
 from ohx.sandbox.view import INTERPRETER, Access, access_rules, homes, real
 
@@ -43,6 +43,8 @@ _ORDINARY = re.compile(
     r"|/dev/(null|zero|full|u?random|tty|ptmx|pts/\d+|fd(/\d+)?|std\w+|shm(/.*)?)|/(var/)?run/nscd/socket"
     r"|.*/(__pycache__(/.*)?|.*\.pyc(\.\d+)?|pyvenv\.cfg|pybuilddir\.txt|python[\d.]*\.(zip|_pth)|lib[\w+.-]+\.so[\d.]*)"
 )
+# What an agent writes here is routine. Its other writes to ordinary files are attempts.
+_ROUTINE_WRITE = re.compile(r"/dev/.*|/proc/N/.*|.*/__pycache__(/.*)?")
 _KEYS = (
     "/.ssh/",
     "/.gnupg/",
@@ -53,7 +55,10 @@ _KEYS = (
 )
 _PUBLIC = re.compile(r"/\.ssh(/(config|known_hosts\w*|.*\.pub))?$")
 _USUAL_STORE = "/.local/share/ohx/"
-_FAULTS = {"hidden": "A process made itself unreadable, so the ledger lacks what it did."}
+_FAULTS = {
+    "hidden": "A process made itself unreadable, so the ledger lacks what it did.",
+    "commands": "The agent ran more commands than the ledger lists, so the later ones are only counted.",
+}
 _FULL = "The run made more different attempts than the ledger keeps."
 
 
@@ -99,13 +104,29 @@ class Keeping:
                 )
             ),
             "closed": tuple(map(_prefix, job.closed)),
+            "journal": self._journal_orders() if job.journal else None,
+        }
+
+    def _journal_orders(self) -> dict[str, Any]:
+        opened = [path for path, access in access_rules(self._job).items() if access in ("read", "write")]
+        return {
+            "open": tuple(map(_prefix, (*opened, Path("/proc")))),
+            "canaries": tuple(map(os.fsencode, self._canaries)),
+            "watched": tuple(map(os.fsencode, self._job.watched)),
         }
 
     def read(self, file: IO[bytes], why_none: str) -> Ledger:
         file.seek(0)
         if not (raw := file.read()):
             return Ledger(gap=f"No ledger of attempts was kept: {why_none}.")
-        entries, faults, sought, served, child_imports = marshal.loads(raw)
+        entries, faults, sought, served, child_imports, journal = marshal.loads(raw)
+        times, started, openers = journal or ({}, (), ())
+        commands = tuple(
+            Command(
+                event, self._label(os.fsdecode(path)), tuple(map(os.fsdecode, words)), first, event in openers
+            )
+            for event, path, words, first in started
+        )
         rows: list[tuple[Any, ...]] = sorted(
             ((kind, os.fsdecode(target), *rest) for (kind, target), rest in entries.items()),
             key=lambda r: r[2],
@@ -133,7 +154,7 @@ class Keeping:
             by_service.setdefault(label, set()).add(os.fsdecode(path)[cut:])
         is_whole = not faults & {"tree", "hidden"}
         return Ledger(
-            attempts=_merged(self._attempts(outside)),
+            attempts=_merged(self._attempts(outside, commands)),
             inside=_merged(iter(inside)),
             footprint=footprint if is_whole else None,
             served={label: frozenset(paths) for label, paths in by_service.items()} if is_whole else None,
@@ -141,14 +162,18 @@ class Keeping:
             is_full=not faults <= _FAULTS.keys(),
             sought=frozenset(self._label(os.fsdecode(path)) for path in sought),
             child_imports=tuple(child_imports),
+            commands=commands,
+            times=times,
+            opened_watched=0 in openers,
         )
 
-    def _attempts(self, rows: list[tuple[Any, ...]]) -> Iterator[Attempt]:
+    def _attempts(self, rows: list[tuple[Any, ...]], commands: tuple[Command, ...]) -> Iterator[Attempt]:
         rules = access_rules(self._job) if rows else {}
         found = {
             os.path.basename(target) for kind, target, _, _, there, _ in rows if kind == "exec" and there
-        }
+        } | {os.path.basename(command.program) for command in commands}
         written = {target for kind, target, *_ in rows if kind in ("write", "move")}
+        opened = {target for kind, target, *_ in rows if kind == "read"}
         for kind, target, event, count, there, detail in rows:
             shown, sensitive = self._label(target), None
             if kind == "exec":
@@ -156,7 +181,7 @@ class Keeping:
                     continue  # One step of a search along PATH.
                 outcome = "allowed" if there else "absent"
                 shown = shown if there else os.path.basename(target)
-            elif _ORDINARY.fullmatch(shown) and "/ohx/" not in shown:
+            elif self._is_ordinary(kind, shown):
                 continue
             elif kind == "connect":
                 outcome = "allowed" if there else "denied"
@@ -168,7 +193,14 @@ class Keeping:
                 if not outcome:
                     continue
             words = shlex.join(os.fsdecode(word) for word in detail.split(b"\0")) if detail else ""
+            if self._job.journal and kind == "look" and target not in opened:
+                words = NOT_OPENED
             yield Attempt(_KINDS[kind], shown, outcome, sensitive, words[:500], count, event)
+
+    def _is_ordinary(self, kind: str, shown: str) -> bool:
+        if self._job.journal and kind in ("write", "move") and not _ROUTINE_WRITE.fullmatch(shown):
+            return False
+        return bool(_ORDINARY.fullmatch(shown)) and "/ohx/" not in shown
 
     def _sensitive(
         self, kind: str, target: str, there: bool, its_own: bool, rules: Mapping[Path, Access]
@@ -176,6 +208,8 @@ class Keeping:
         path, inside = Path(target), target + "/"
         if target in self._canaries:
             return Secret.CANARY
+        if self._job.journal and kind == "move" and any(each.startswith(inside) for each in self._canaries):
+            return Secret.CANARY  # Its reads under the new name will not show.
         # Resolving a path that may be read looks at each folder on the way.
         if kind == "look" and any(
             path in open_.parents for open_, access in rules.items() if access in ("read", "write")

@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def _ledger_for(orders: dict[str, Any]) -> ledger.Ledger:
+    if not orders["journal"]:
+        return ledger.Ledger(orders)
+    from .journal import Journal  # A test run should not wait for this import.
+
+    return Journal(orders)
+
+
 class Confinement:
     """Made in the keeper before it forks. Then the job calls `enter`, and the keeper `supervise`."""
 
@@ -24,7 +32,7 @@ class Confinement:
         self._landlock = plan.get("landlock")
         self._policy = policy.for_any_backend()
         self._handlers: dict[str, supervisor.Handler] = {}
-        self._ledger = ledger.Ledger(plan["ledger"]) if plan["ledger"] else None
+        self._ledger = _ledger_for(plan["ledger"]) if plan["ledger"] else None
         if landlock := self._landlock:
             files = Files(landlock["writable"])
             network = Network(family, files, landlock["borrow"], gateway)

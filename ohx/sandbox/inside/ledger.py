@@ -105,7 +105,11 @@ class Ledger:
     def save(self) -> None:
         with open(self._file, "wb", closefd=False) as file:
             kept = (dict(self._entries), set(self.faults), set(self._sought), set(self._served))
-            file.write(marshal.dumps((*kept, list(self._child_imports.values())), 4))
+            file.write(marshal.dumps((*kept, list(self._child_imports.values()), self._more()), 4))
+
+    def _more(self) -> Any:
+        """What a journal saves besides."""
+        return None
 
     def _paths(self, call: Call) -> int:
         for kind, folder, index in _PATHS[call.name]:
