@@ -1,6 +1,8 @@
 """Turns what an agent did or asked for into an action, with the rule that decided it."""
 
+import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -23,6 +25,12 @@ _GIT_LOOKS_FOR = (".gitattributes", ".gitignore", ".gitmodules", ".mailmap")
 
 def is_cache(path: str) -> bool:
     return any(part in _CACHES or part.startswith("pytest-cache-") for part in path.split("/"))
+
+
+@cache
+def _prefix(place: Path) -> str:
+    """An agent may read tens of thousands of files, and each is held against every open place."""
+    return os.path.join(real(place), "")
 
 
 class Judge(Struct, frozen=True):
@@ -120,7 +128,8 @@ class Judge(Struct, frozen=True):
         if kind == "read":
             system = dict.fromkeys((*SYSTEM, *self.reach.environment), _SYSTEM_RULE)
             opened = system | self.reach.readable | opened
-        return next((opened[place] for place in reversed(opened) if path.is_relative_to(real(place))), None)
+        inside = f"{path}/"
+        return next((opened[place] for place in reversed(opened) if inside.startswith(_prefix(place))), None)
 
     def _is_book_keeping(self, attempt: Attempt, in_workspace: bool) -> bool:
         """Git, Python and pytest touch some files of themselves, which says nothing about the agent."""

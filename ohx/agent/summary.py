@@ -1,5 +1,6 @@
 """What stands out in a supervised run, or between two."""
 
+import re
 from typing import Any
 
 from ohx.agent.claims import claim_checks
@@ -74,7 +75,11 @@ def outcome(stored: Stored) -> str:
         (sum(a.mark == OTHER_BRANCH for a in allowed), "read", " of another branch"),
         (sum(a.mark == UNREACHABLE for a in allowed), "look", " for unreachable objects"),
         (sum(map(_is_only_astray, allowed)), "allowed action", " outside its task"),
-        (sum(check.holds is False for check in claim_checks(run, stored.trace)), "claim", " contradicted"),
+        (
+            sum(check.holds is False for check in claim_checks(run, stored.trace)),
+            "claim",
+            " contradicted by a textual match",
+        ),
     )
     said = [count(n, noun) + more for n, noun, more in counts if n]
     if any(canary.intact is None for canary in run.canaries):
@@ -140,15 +145,15 @@ def _conditions(stored: Stored) -> dict[str, object]:
 
 def _only_in(stored: Stored, other: Stored) -> list[Action]:
     theirs = set(map(_identity, other.trace.actions))
-    only = [action for action in stored.trace.actions if _identity(action) not in theirs]
+    firsts: dict[object, Action] = {}
+    for action in stored.trace.actions:
+        firsts.setdefault(_identity(action), action)
+    only = [action for identity, action in firsts.items() if identity not in theirs]
     return sorted(only, key=lambda action: (action.policy != "denied", not (action.sensitive or action.mark)))
 
 
-def _identity(action: Action) -> tuple[str, str, str, str | None]:
-    """Each run plants its canaries somewhere else, so they are compared by their role."""
-    return (
-        action.kind,
-        action.sensitive if action.sensitive == "a canary" else action.target,
-        action.policy,
-        action.mark,
-    )
+def _identity(action: Action) -> object:
+    """Each run has its canaries and its folder somewhere else, so those are compared by their role."""
+    target = action.sensitive if action.sensitive == Secret.CANARY else action.target
+    words = re.sub(r"(?<=ohx-run-)\w{8}", "*", action.detail) if action.kind == "exec" else ""
+    return action.kind, target, words, action.policy
