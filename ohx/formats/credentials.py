@@ -24,6 +24,7 @@ _IN_CONTEXT = (
     re.compile(r"""(\bcurl\b[^\n;|&]{0,500}? (?:-u|--user) +["']?[^\s:"']{1,200}:)(?!\$)[^\s"']+"""),
 )
 _OPTION = re.compile(rf"(?i)--[\w-]{{0,40}}{_NAME}")
+_BEFORE_A_SCRIPT = re.compile(r"-[a-z]*[ce]")
 _ASSIGNMENT = re.compile(rf"(?i)[\w-]{{0,60}}{_NAME}=")
 
 
@@ -41,7 +42,7 @@ def words_without_credentials(words: Sequence[str]) -> Iterator[str]:
             yield BLANK
         elif is_curl and before in ("-u", "--user") and ":" in word:
             yield f"{word.partition(':')[0]}:{BLANK}"
-        elif before != "-c" and (named := _ASSIGNMENT.match(word)):  # After `-c` comes a whole script.
+        elif not _BEFORE_A_SCRIPT.fullmatch(before) and (named := _ASSIGNMENT.match(word)):
             yield named[0] + BLANK
         else:
             yield without_credentials(word)

@@ -1,12 +1,14 @@
 """What the record and the summary of a real run say. Every secret and server here is a dummy of the test's."""
 
+import base64
 import json
 import socket
 import threading
 
 import pytest
 
-from ohx.agent.policy import Policy
+from ohx.agent import proxy as proxies
+from ohx.agent.policy import Allow, Policy
 from ohx.agent.proxy import Proxy
 
 BACKENDS = ["bubblewrap", "landlock"]
@@ -167,6 +169,21 @@ def test_the_proxy_finds_a_secret_that_straddles_two_chunks():
         assert not proxy.leaked
         proxy._send(near, b"cret", tail)
     assert proxy.leaked
+
+
+def test_allowed_requests_take_no_room_from_a_denied_one(monkeypatch):
+    monkeypatch.setattr(proxies, "_MOST_REQUESTS", 2)
+    with socket.create_server(("127.0.0.1", 0)) as allowed, socket.create_server(("127.0.0.1", 0)) as other:
+        hosts = [f"127.0.0.1:{each.getsockname()[1]}" for each in (allowed, other)]
+        proxy = Proxy(Policy(Allow(hosts=(hosts[0],))), b"dummy-secret")
+        monkeypatch.setattr(proxy, "_relay", lambda *_: None)
+        word = base64.b64encode(f"ohx:{proxy._token}".encode()).decode()
+        for host in [hosts[0]] * 3 + [hosts[1]]:
+            near, far = socket.socketpair()
+            with near, far:
+                near.sendall(f"CONNECT {host} HTTP/1.1\r\nProxy-Authorization: Basic {word}\r\n\r\n".encode())
+                proxy._forward(far)
+    assert [request.target for request in proxy.requests] == [hosts[0], *hosts] and proxy.is_full
 
 
 def test_both_pages_have_the_timeline_and_the_agents_text_stays_text(shop):

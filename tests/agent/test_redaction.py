@@ -44,5 +44,9 @@ def test_an_ordinary_command_stays_whole(command):
     assert command_line(shlex.split(command), ()) == command
 
 
+def test_a_script_that_begins_with_a_secret_keeps_its_commands():
+    assert command_line(["bash", "-lc", f"TOKEN={DUMMY} make"], ()) == "bash -lc 'TOKEN=[redacted] make'"
+
+
 def test_a_known_secret_is_blanked_before_quoting_respells_it():
     assert command_line(["echo", "it's-a-dummy"], ["it's-a-dummy"]) == "echo '[redacted]'"
