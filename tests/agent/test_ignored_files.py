@@ -162,7 +162,7 @@ def test_a_nested_repository_shows_its_history_and_not_its_remotes_or_stashes(
     (policy := ignoring.scratch / "policy.toml").write_text(f"allow.read = {json.dumps(patterns)}")
     done = ignoring.ohx("run", "--sandbox", sandbox, "--policy", policy, "--", *search_nested)
     assert done.returncode == 0 and "subject:Start" in done.stdout and SECRET not in done.stdout
-    assert "READY  clean" in done.stdout
+    assert "READY  1 look for unreachable objects (run" in done.stdout
     assert_whole_and_ignored(ignoring)
 
 
