@@ -17,7 +17,8 @@ from ohx.output.json import dumps
 
 _MOST = 25_000
 # In a message, brackets make a link and braces a placeholder.
-_ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "\\": "\\\\", "{": "{{", "}": "}}"})
+_BRACES = str.maketrans({"{": "{{", "}": "}}"})
+_ESCAPES = _BRACES | str.maketrans({"[": "\\[", "]": "\\]", "\\": "\\\\"})
 
 
 class Alert(Struct, frozen=True):
@@ -60,9 +61,9 @@ def document(alerts: Iterable[Alert], rules: Mapping[str, RuleText], properties:
     described = [
         {
             "id": rule,
-            "shortDescription": {"text": text.short[:1024]},
-            "fullDescription": {"text": text.full[:1024]},
-            "help": {"text": text.help},
+            "shortDescription": {"text": text.short.translate(_BRACES)[:1024]},
+            "fullDescription": {"text": text.full.translate(_BRACES)[:1024]},
+            "help": {"text": text.help.translate(_BRACES)},
         }
         for rule, text in rules.items()
     ]
