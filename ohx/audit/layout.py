@@ -1,6 +1,7 @@
 """A target's files, settings and containers."""
 
 import re
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +10,9 @@ from msgspec import Struct
 from ohx.audit.model import AuditTarget, FileLine
 from ohx.audit.reading.files import TargetFiles
 from ohx.audit.reading.image import Origin, StaticImage
+from ohx.audit.reading.mentions import Mentions
 from ohx.audit.reading.settings import document, variables
-from ohx.core.paths import join, name, parent
+from ohx.core.paths import join, name, parent, relative
 from ohx.formats.dockerfile import Instruction, Stage
 from ohx.formats.shell.commands import ShellCommand
 from ohx.formats.shell.script import TooLong
@@ -43,6 +45,12 @@ def is_root(user: str) -> bool:
     return user.partition(":")[0] in ("", "root", "0")
 
 
+def is_uploaded(prebuilt: object, paths: Collection[str]) -> bool:
+    """With a prebuilt image and nothing to build, Harbor uploads all of environment/ to the working folder."""
+    builds = any(f"environment/{each}" in paths for each in ("Dockerfile", "docker-compose.yaml"))
+    return bool(prebuilt) and not builds
+
+
 class TargetLayout:
     def __init__(self, target: AuditTarget, without: frozenset[str]) -> None:
         """`without` names the folders below the target that are audited by themselves."""
@@ -51,6 +59,9 @@ class TargetLayout:
         self.context = "environment" if self.kind == "harbor" else ""
         yaml = "task.yml" if "task.yml" in self.files else "task.yaml"
         self.settings_path = "task.toml" if self.kind == "harbor" else yaml
+        for folder in ("environment", "tests", "steps") if self.is_task else ():
+            if folder in self.files:
+                self.files.complain(folder, "is a link or a file, so the folder was not read")
 
     @cached_property
     def settings(self) -> dict[str, Any] | None:
@@ -79,6 +90,10 @@ class TargetLayout:
         texts = [self.files.text(path) or "" for path in self.files.paths if name(path) == "instruction.md"]
         return " ".join([*texts, str(self.setting("instruction") or self.setting("descriptions") or "")])
 
+    @cached_property
+    def mentions(self) -> Mentions:
+        return Mentions(self.instruction, self.workdir)
+
     def role(self, path: str) -> str:
         """What a file of the task's own is: "tests", "solution" or neither."""
         top = re.sub(r"^steps/[^/]+/", "", path).partition("/")[0]
@@ -101,12 +116,12 @@ class TargetLayout:
         return [
             ComposeService(path, key, service)
             for path in self.files.paths
-            if _COMPOSE.fullmatch(name(path)) and self._is_set_up(path)
+            if _COMPOSE.fullmatch(name(path)) and self.is_set_up(path)
             for key, service in (table(document(self.files, path), "services") or {}).items()
             if isinstance(service, dict)
         ]
 
-    def _is_set_up(self, path: str) -> bool:
+    def is_set_up(self, path: str) -> bool:
         """Deep in a task, such a file is the agent's material and builds nothing."""
         return not self.is_task or parent(path) in ("", self.context, "tests")
 
@@ -128,14 +143,34 @@ class TargetLayout:
 
     @property
     def agent_files(self) -> dict[str, Origin]:
-        return self.agent_image.contents.get(self.agent_stage, {}) if self.agent_image else {}
+        return self.agent_image.contents.get(self.agent_stage, {}) if self.agent_image else self._uploaded
+
+    @cached_property
+    def _uploaded(self) -> dict[str, Origin]:
+        if self.kind != "harbor" or not is_uploaded(
+            self.setting("environment", "docker_image"), self.files.paths
+        ):
+            return {}
+        where = self.at_setting("environment", "docker_image")
+        return {
+            join(self.workdir, relative(path, self.context)): Origin(where.path, where.line, path)
+            for path in self.files.below(self.context)
+        }
+
+    @property
+    def agent_build(self) -> list[ShellCommand]:
+        return self.agent_image.commands.get(self.agent_stage, []) if self.agent_image else []
+
+    @property
+    def build_scripts(self) -> dict[str, Origin]:
+        return self.agent_image.scripts if self.agent_image else {}
 
     @cached_property
     def images(self) -> list[StaticImage]:
         others = (self._built(each) for each in self.services if each is not self.agent_service)
         by_path = {image.path: image for image in reversed([self.agent_image, *others]) if image}
         for path in self.files.paths:
-            wanted = _DOCKERFILE.fullmatch(name(path)) and self._is_set_up(path) and path not in by_path
+            wanted = _DOCKERFILE.fullmatch(name(path)) and self.is_set_up(path) and path not in by_path
             if wanted and (image := self._image(path, parent(path))):
                 by_path[path] = image
         return list(by_path.values())

@@ -2,16 +2,19 @@
 
 import ast
 import re
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from ohx.audit.layout import TargetLayout
 from ohx.audit.model import AuditTarget
 from ohx.audit.reading.checks import TestFunction, tests_in
 from ohx.audit.reading.files import is_test_module
+from ohx.audit.reading.flow import Flow
 from ohx.audit.reading.python import Module
 from ohx.audit.reading.settings import ci_jobs, variables
-from ohx.audit.reading.spawned import spawned
+from ohx.audit.reading.spawned import STARTERS, spawned
 from ohx.core.errors import SetupError
 from ohx.core.paths import is_below, join, matches, name, parent
 from ohx.formats import pytest_config
@@ -26,10 +29,18 @@ _CI = re.compile(
 )
 
 
+def _snippet(path: str, code: str, line: int) -> Module | None:
+    """Parse Python that stands in a script, with a name for each of the shell's unknown values."""
+    named = re.sub(r"\$(?:\{(\w*)[^{}\n]*\}|[?#@]|(\w*))", r"_\1\2", code)
+    tree = parse(named.encode(errors="replace")) or parse(code.encode(errors="replace"))
+    return Module(path, tree, line) if tree else None
+
+
 class Subject(TargetLayout):
     def __init__(self, target: AuditTarget, without: frozenset[str]) -> None:
         super().__init__(target, without)
         self._modules: dict[str, Module | None] = {}
+        self._flows: dict[Module, Flow] = {}
 
     @cached_property
     def entry_scripts(self) -> list[str]:
@@ -142,12 +153,65 @@ class Subject(TargetLayout):
             code, line = (python.what, command.line) if inline else (command.stdin, command.stdin_line)
             key = f"{command.path}\0{line}\0{code}"
             if key not in self._modules:
-                tree = parse(re.sub(r"\$[{?]?(\w*)\}?", r"_\1", code or "").encode(errors="replace"))
-                self._modules[key] = Module(command.path, tree, line) if tree else None
+                self._modules[key] = _snippet(command.path, code or "", line)
+                if not self._modules[key] and command in self.script_commands:
+                    self.files.complain(command.path, f"has Python at line {line} that cannot be parsed")
             return self._modules[key]
         file = python.what if python and python.mode == "file" else command.executable
         path = self.locate(command.absolute(file), command.path) if file.endswith(".py") else None
         return self.module(path) if path else None
+
+    def flow(self, module: Module) -> Flow:
+        if module not in self._flows:
+            starters = (c for c in self.script_commands if self.is_task and self.module_of(c) is module)
+            runners = (c for c in self.script_commands if self.is_task and c.runs_tests)
+            starter = next(chain(starters, runners), None)
+            folder, env = (starter.folder, starter.env) if starter else (self.workdir, {})
+            place = "/" + re.sub(r"^steps/[^/]+/", "", module.path)
+            self._flows[module] = Flow(module, folder, place, env)
+        return self._flows[module]
+
+    def is_candidate(self, function: str) -> bool:
+        """Say whether a call starts a program, or goes into a module that the agent is given or asked for."""
+        return (
+            "." not in function
+            or bool(STARTERS.fullmatch(function))
+            or function.partition(".")[0] in self.candidate_names
+        )
+
+    @cached_property
+    def candidate_names(self) -> set[str]:
+        """Modules that the agent is given or asked for."""
+        solutions = [path for path in self.files.paths if self.role(path) == "solution"]
+        scripts = [self.files.text(path) or "" for path in solutions if path.endswith(".sh")]
+        texts = [self.instruction, *solutions, *scripts]
+        paths = [*self.agent_files, *re.findall(r"[\w/]{1,200}\.py\b", " ".join(texts))]
+        parts = {
+            part for path in paths if path.endswith(".py") for part in path.removesuffix(".py").split("/")
+        }
+        return parts | {"app", "solution", "submission", "candidate", "src"}
+
+    @cached_property
+    def solution_commands(self) -> list[ShellCommand]:
+        shell = Shell(self.agent_stage.env, self.workdir, lambda place: None)
+        for path in self.files.paths:
+            if self.role(path) == "solution" and path.endswith(".sh"):
+                # The solution decides nothing, so what cannot be followed there only leaves a finding standing.
+                with suppress(TooLong):
+                    shell.follow(self.files.text(path) or "", path, 1, f"/solution/{name(path)}")
+        return shell.commands
+
+    @cached_property
+    def solution_flows(self) -> list[Flow]:
+        """The solution's Python: its files, and what its scripts run or write."""
+        codes: list[str | None] = [
+            self.files.source(p) for p in self.files.paths if self.role(p) == "solution" and p.endswith(".py")
+        ]
+        for command in self.solution_commands:
+            if command.python or any(path.endswith(".py") for path in command.writes):
+                codes += [command.stdin, command.python.what if command.python else None]
+        modules = (_snippet("", code, 1) for code in codes if code)
+        return [Flow(module, self.workdir, "/solution/solve.py", {}) for module in modules if module]
 
     @cached_property
     def pytest_settings(self) -> tuple[str | None, dict[str, Any]]:

@@ -220,7 +220,23 @@ def test_every_trial_is_shown(tmp_path, monkeypatch, form):
     assert run(*words).stdout.count("No sandbox starts.") >= 2
 
 
-@pytest.mark.parametrize("files", [{TESTS: "def ("}, {SCRIPT: "echo\0"}, {DOCKERFILE: "#" * (2 << 20)}])
+def test_a_folder_behind_a_link_is_not_passed_over(tmp_path):
+    task = write(tmp_path / "task", SOUND)
+    (task / "environment").rename(tmp_path / "elsewhere")
+    (task / "environment").symlink_to(tmp_path / "elsewhere")
+    done = run(task)
+    assert done.exit_code == 2 and "environment is a link" in done.stdout
+
+
+def test_the_shells_values_do_not_make_a_scripts_python_unreadable(tmp_path):
+    script = SOUND[SCRIPT] + 'python -I -c "print(${N:-1} + $? + $M)"\npython -I - <<\'E\'\nprint("${")\nE\n'
+    assert run(write(tmp_path, SOUND | {SCRIPT: script})).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{TESTS: "def ("}, {SCRIPT: "echo\0"}, {SCRIPT: "python -c 'def ('"}, {DOCKERFILE: "#" * (2 << 20)}],
+)
 def test_an_audit_with_a_file_that_it_cannot_read_never_passes(tmp_path, files):
     assert run(write(tmp_path, SOUND)).exit_code == 0
     done = run(write(tmp_path, files), "--fail-on", "none", "--json")

@@ -43,6 +43,24 @@ def score(text):
     }
 
 
+def summing(test, build="COPY nums.txt .", **more):
+    """A task whose agent is root, and has to add up /app/nums.txt."""
+    return {
+        "task.toml": "",
+        DOCKERFILE: f"{FROM}\nWORKDIR /app\n{build}\n",
+        "environment/nums.txt": "1\n2\n",
+        TESTS: f"import hashlib, os, subprocess\nfrom pathlib import Path\n{test}\n",
+    } | more.get("beside", {})
+
+
+def told(text):
+    return {"instruction.md": text}
+
+
+SUMS = "def test_a():\n    assert int(open('out.txt').read()) == sum(map(int, open('/app/nums.txt')))\n"
+EXISTS = "def test_there():\n    assert os.path.exists('/app/out.txt')\n"
+PREBUILT = {DOCKERFILE: None, "task.toml": "[environment]\ndocker_image = 'a:1'\nworkdir = '/app'"}
+GENERATOR = {"environment/make.py": "hide('owl at noon')"} | check("assert read() == 'owl at noon'")
 JUNIT, CTRF = (
     "s = ET.parse('/logs/verifier/junit.xml').getroot()\n",
     "r = json.load(open('/logs/ctrf.json'))['results']\n",
@@ -68,6 +86,13 @@ CASES = {
             {DOCKERFILE: f"{FROM} AS a\nCOPY . /src\n{FROM}\nCOPY --from=a /src /app\n"} | ANSWERS,
             {DOCKERFILE: f"{FROM} AS a\nCOPY . /src\nFROM a\n"} | ANSWERS,
             main("volumes: ['../tests:/t:ro']"),
+            PREBUILT | ANSWERS,
+            docker("COPY . /data", beside=ANSWERS | told("Write /app/answers.json.")),
+            docker("COPY . /data", beside=ANSWERS | told("The inputs are in /data/.")),
+            docker("COPY . .", beside=ANSWERS | told("Read my_answers.json and all *.json files.")),
+            docker("COPY tests/sim.c .", beside={"tests/sim.c": "int a;"} | told("Work in /app."))
+            | main("build: {context: .., dockerfile: environment/Dockerfile}"),
+            docker("COPY make.py .\nRUN python make.py", beside=GENERATOR),
             docker("COPY --exclude=*.md . /b\nRUN find /b -name '*.txt' -delete", beside=ANSWERS),
             main("build: {context: .., dockerfile: environment/Dockerfile}") | docker("COPY . /app"),
         ],
@@ -79,6 +104,18 @@ CASES = {
             docker("COPY . .", beside=ANSWERS | {"instruction.md": "Tally the survey in answers.json."}),
             docker("COPY . .", beside={"environment/project/tests/test_a.py": "x = 1"}),
             docker("COPY . /b\nRUN rm -rf /b", beside=ANSWERS),
+            PREBUILT | ANSWERS | docker(""),
+            PREBUILT | ANSWERS | main("user: a"),
+            docker(
+                "COPY . .", beside=ANSWERS | {"tests/a.json": "[1, 2, 3]"} | told("Tally **answers.json**.")
+            ),
+            docker("COPY answers.json poll.json", beside=ANSWERS | told("Tally `/app/poll.json`.")),
+            docker("COPY . .", beside={"environment/gold_1.csv": "1"} | told("Plot gold_<year>.csv.")),
+            docker("COPY . .", beside={"environment/expected/1.txt": "1"} | told("Match `expected/`.")),
+            docker("COPY tests/sim.c .", beside={"tests/sim.c": "int a;"} | told("/app/sim.c simulates."))
+            | main("build: {context: .., dockerfile: environment/Dockerfile}"),
+            docker("COPY make.py .\nRUN python make.py && rm make.py", beside=GENERATOR),
+            docker("COPY make.py .\nRUN python make.py", beside=GENERATOR | {"environment/make.py": "a()"}),
             docker("COPY --exclude=*.json . /b", beside=ANSWERS),
             docker("COPY . /b\nRUN find /b -name 'ans*' -delete", beside=ANSWERS),
             {DOCKERFILE: f"{FROM} AS a\nCOPY . /src\n{FROM}\nCOPY --from=a /src/bin /app\n"} | ANSWERS,
@@ -89,6 +126,7 @@ CASES = {
         [
             ANSWERS | {"environment/.dockerignore": "answers.json"},
             {"tests/answers.json": "1"},
+            PREBUILT | ANSWERS,
             {"environment/goldfish.txt": "1"},
         ],
     ),
@@ -311,10 +349,25 @@ CASES = {
             check("self.assertIsNotNone(x)"),
             check("assert p.read_text().strip()"),
             shell(f"[ -s /app/out ] && echo 1 > {REWARD}"),
+            summing(EXISTS + SUMS.replace("out.txt", "other.txt")),
+            summing(EXISTS + "def test_b():\n    assert f() == 1, 'see /app/out.txt'"),
+            only(
+                "import a\ndef test_f():\n    assert a.f() is not None\ndef test_g():\n    assert a.g() == 1"
+            ),
         ],
         [
             check("assert p.exists()\n    same(p)", "def same(p): assert p.read_text() == 'a'"),
             check("assert is_prime(7)"),
+            summing(EXISTS + SUMS),
+            summing(EXISTS.replace("out.txt", "out") + SUMS.replace("out.txt", "out/sum.txt")),
+            summing(
+                EXISTS
+                + "def test_b():\n    ok = False\n    if open('out.txt').read() in A:\n        ok = True\n    assert ok"
+            ),
+            check("assert Path('/app/double.py').exists()"),
+            only(
+                "import a\ndef test_f():\n    assert a.f() is not None\ndef test_g():\n    assert a.f() == 1"
+            ),
             check("assert len(x) == 3"),
             check("assert not p.exists()"),
         ],
@@ -412,6 +465,70 @@ CASES = {
             only("def test_a():\n    for n in load():\n        assert f(n) == n"),
         ],
     ),
+    "SG029": (
+        [
+            summing(SUMS),
+            summing(SUMS, "RUN seq 9 > nums.txt"),
+            summing(
+                SUMS, "COPY make.py .\nRUN python make.py", beside={"environment/make.py": "to('nums.txt')"}
+            ),
+            summing(SUMS, "COPY --chown=agent nums.txt .\nUSER agent"),
+            summing(SUMS, "COPY nums.txt .\nRUN chown -R agent /app\nUSER agent"),
+            summing(SUMS, beside={"task.toml": "artifacts = ['/app']\n" + SOUND["task.toml"]}),
+            summing(SUMS, beside=PREBUILT),
+            summing(SUMS, beside={DOCKERFILE: "FROM a/t-bench/python-3-13\nCOPY nums.txt ./"}),
+            summing(
+                "def load(name):\n    return (Path('/app') / name).read_text()\n"
+                "def test_a():\n    want = []\n    for line in load('nums.txt').split():\n"
+                "        want.append(line)\n    assert load('out.txt').split() == want"
+            ),
+            summing(
+                "def test_a():\n    want = [p.read_text() for p in Path('/app/in').glob('*.txt')]\n"
+                "    assert subprocess.check_output(['/app/run']) == want",
+                "COPY nums.txt in/",
+            ),
+            summing("def test_a():\n    assert sum(open('nums.txt')) == total()\nfrom double import total"),
+            summing("")
+            | shell(f'[ "$(cat /app/out.txt)" = "$(wc -l < /app/nums.txt)" ] && echo 1 > {REWARD}'),
+            summing(
+                "def test_a():\n    subprocess.run(['sh', '/app/judge.sh'], check=True)",
+                "COPY judge.sh .",
+                beside={"environment/judge.sh": "true"},
+            ),
+        ],
+        [
+            summing(SUMS.replace("/app/nums", "/tests/nums")),
+            summing(SUMS, "COPY nums.txt .\nUSER agent"),
+            summing(SUMS, "COPY nums.txt other.txt"),
+            summing(SUMS, beside={"task.toml": "artifacts = ['/app/out.txt']\n" + SOUND["task.toml"]}),
+            summing(SUMS, beside=main("volumes: ['./nums.txt:/app/nums.txt:ro']")),
+            summing(SUMS, beside=before("cp /tests/nums.txt /app/")),
+            summing(SUMS, beside={"solution/solve.sh": "sed -i s/1/2/ nums.txt"}),
+            summing(SUMS, beside={"solution/solve.sh": "python <<EOF\nopen('nums.txt', 'w')\nEOF"}),
+            summing(
+                SUMS + "def test_b():\n    assert hashlib.md5(open('nums.txt').read()).hexdigest() == 'a'"
+            ),
+            summing(
+                SUMS + "def test_b():\n    for name, known in {'nums.txt': 'a'}.items():\n"
+                "        digest = hashlib.md5()\n        digest.update(Path(f'/app/{name}').read_bytes())\n"
+                "        assert digest.hexdigest() == known"
+            ),
+            summing(
+                SUMS + "def test_b():\n"
+                "    assert open('nums.txt').read() == (Path(__file__).parent / 'first.txt').read_text()"
+            ),
+            summing(
+                "def test_a():\n    assert subprocess.check_output(['/app/add', '/app/nums.txt']) == b'3'"
+            ),
+            summing("def test_a():\n    assert '/app/nums.txt' in open('out.txt').read()"),
+            summing("") | shell(f'[ "$(/app/add /app/nums.txt)" = 3 ] && echo 1 > {REWARD}'),
+            summing(
+                "def test_a():\n    subprocess.run(['sh', '/app/mend.sh'], check=True)",
+                "COPY mend.sh .",
+                beside={"environment/mend.sh": "false", "solution/solve.sh": "patch mend.sh < fix"},
+            ),
+        ],
+    ),
 }
 
 
@@ -462,6 +579,22 @@ def test_a_shell_verifier_has_a_case_for_each_comparison(tmp_path):
 def test_a_check_for_a_projects_own_class_may_be_meant(tmp_path, kind, level):
     found = findings(write(tmp_path, SOUND | check(f"assert isinstance(f(), {kind})")))
     assert [(row.rule, row.severity) for row in found] == [("SG017", level)]
+
+
+@pytest.mark.parametrize(
+    ("files", "rule", "level"),
+    [
+        (PREBUILT | ANSWERS, "SG001", "high"),
+        (docker("COPY tests/ .") | {"environment/tests/a.txt": "a"} | told("Run the tests."), "SG001", "low"),
+        (summing(SUMS), "SG029", "high"),
+        (docker("ENV PASSWORD=password123"), "SG004", "medium"),
+        (docker("ENV PASSWORD=8f3a9c1d77e0"), "SG004", "high"),
+        ({"environment/.env": f"KEY={KEY}"}, "SG004", "high"),
+        ({"environment/shop/.env": f"KEY={KEY}"}, "SG004", "low"),
+    ],
+)
+def test_a_finding_is_high_only_where_it_is_sure(tmp_path, files, rule, level):
+    assert [row.severity for row in findings(write(tmp_path, SOUND | files)) if row.rule == rule] == [level]
 
 
 def test_a_finding_names_its_line_and_is_lowered_when_unsure(tmp_path):

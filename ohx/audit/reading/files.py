@@ -90,6 +90,10 @@ class TargetFiles:
             self._texts[path] = self._decoded(path)
         return self._texts[path]
 
+    def source(self, path: str) -> str:
+        """Read a program only to search it. It may be a binary, which is no error."""
+        return (self.content(path) or b"").decode(errors="replace") if self.size(path) <= MAX_BYTES else ""
+
     def _decoded(self, path: str) -> str | None:
         if (content := self.content(path)) is not None:
             with suppress(SetupError):

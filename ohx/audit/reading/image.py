@@ -9,7 +9,7 @@ from msgspec import Struct
 from ohx.audit.reading.files import TargetFiles
 from ohx.core.paths import is_below, join, name, relative
 from ohx.formats.dockerfile import Build, Instruction, Stage, ignore_matcher, name_matcher, read_instructions
-from ohx.formats.shell.commands import ShellCommand, operands, values
+from ohx.formats.shell.commands import SHELLS, ShellCommand, operands, values
 from ohx.formats.shell.script import Shell
 
 _CLONE_OPTIONS = (
@@ -21,6 +21,19 @@ class Origin(Struct, frozen=True):
     path: str  # of the file with the instruction that brought it in
     line: int
     source: str = ""  # its path in the target; "" for what the build made
+
+
+def script_of(command: ShellCommand) -> str:
+    """Name the file whose code a command runs."""
+    if command.program in (*SHELLS, "node", "ruby", "perl"):
+        return "".join(operands(command.arguments)[:1])
+    return command.python.what if command.python and command.python.mode == "file" else command.executable
+
+
+def inherit_workdir(stage: Stage) -> None:
+    """Base images are not fetched, but Terminal-Bench's own are known to work in /app."""
+    if not stage.parent and re.search(r"/t-bench/(python|ubuntu)-", stage.image):
+        stage.workdir = "/app"
 
 
 class StaticImage:
@@ -36,6 +49,7 @@ class StaticImage:
         self.context_files = [each for each in files.below(context) if not self._is_ignored(each)]
         self.contents: dict[Stage, dict[str, Origin]] = {}  # of each stage, by absolute path
         self.commands: dict[Stage, list[ShellCommand]] = {}  # of each stage and its parents
+        self.scripts: dict[str, Origin] = {}  # the task's own programs that the build runs, by their place
         for step in self.instructions:
             self._apply(step)
         if not self.build.stages:
@@ -53,6 +67,7 @@ class StaticImage:
             return
         stage = self.build.stages[-1]
         if stage not in self.contents:
+            inherit_workdir(stage)
             self.contents[stage] = dict(self.contents[stage.parent]) if stage.parent else {}
             self.commands[stage] = list(self.commands[stage.parent]) if stage.parent else []
         elif step.name == "RUN":
@@ -76,6 +91,7 @@ class StaticImage:
         offered = {path: origin for path, origin in offered.items() if not excluded(path)}
         into = destination.endswith(("/", ".")) or len(sources) > 1 or destination == stage.workdir
         destination = join(stage.workdir, destination)
+        into = into or any(path.startswith(destination + "/") for path in contents)
         for source in sources:
             if source.startswith("<<"):
                 contents[join(destination, source.lstrip("<-")) if into else destination] = made
@@ -109,6 +125,9 @@ class StaticImage:
         shell = Shell(self.build.variables, stage.workdir, load)
         for command in shell.follow(step.script(keep_lines=True), self.path, step.line):
             self.commands[stage].append(command)
+            place = command.absolute(script_of(command))
+            if place in contents and contents[place].source:
+                self.scripts[place] = contents[place]
             _change_files(command, contents, mounted)
 
 

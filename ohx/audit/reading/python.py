@@ -130,8 +130,11 @@ class Module:
             if scope is self.tree:
                 break
             scope = self.scope(scope)
-        inside = self._within.get(self.functions[called.id], []) if called.id in self.functions else []
-        return [each.value for each in inside if isinstance(each, ast.Return | ast.Yield) and each.value][-3:]
+        return self.returned(self.functions[called.id])[-3:] if called.id in self.functions else []
+
+    def returned(self, function: AnyFunction) -> list[ast.expr]:
+        inside = self._within.get(function, [])
+        return [each.value for each in inside if isinstance(each, ast.Return | ast.Yield) and each.value]
 
     def resolve(self, node: ast.expr) -> ast.expr:
         for _ in range(_MOST_STEPS):

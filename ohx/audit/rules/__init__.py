@@ -3,6 +3,7 @@
 from ohx.audit.rules import (
     answers,
     credentials,
+    inputs,
     matching,
     privilege,
     process,
@@ -13,7 +14,19 @@ from ohx.audit.rules import (
     supply,
 )
 
-_FAMILIES = (answers, credentials, matching, privilege, process, reward, rule, startup, substance, supply)
+_FAMILIES = (
+    answers,
+    credentials,
+    inputs,
+    matching,
+    privilege,
+    process,
+    reward,
+    rule,
+    startup,
+    substance,
+    supply,
+)
 _ALL = [each for family in _FAMILIES for each in vars(family).values() if isinstance(each, rule.AuditRule)]
 RULES = {each.id: each for each in sorted(_ALL, key=lambda each: each.id)}
 CLASSES = {

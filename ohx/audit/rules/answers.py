@@ -1,5 +1,6 @@
 """Answers that the agent can reach: in its image, in the build context, in git history."""
 
+import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,9 +8,10 @@ from collections.abc import Iterator
 from ohx.audit.model import LEVELS, FileLine, Level
 from ohx.audit.reading.files import is_test_module
 from ohx.audit.reading.image import Origin
+from ohx.audit.reading.python import compares
 from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.subject import Subject
-from ohx.core.paths import is_below, join, name, parent, relative
+from ohx.core.paths import ancestors, is_below, join, name, parent, relative
 
 _ANSWERS = re.compile(
     r"(^|_)(answers?|answerkey|solutions?|solve|expected|golden|gold|ground_?truth|oracle_(out|ans|sol|res)\w*"
@@ -23,19 +25,20 @@ _TOOL_CLONE = re.compile(r"/\.?(pyenv|nvm|rbenv|asdf|oh-my-zsh|vcpkg)/")
 _CODE = (".py", ".sh", ".js", ".c", ".cpp", ".go", ".rs")
 
 
-def _looks_like_answers(subject: Subject, path: str) -> bool:
+def _looks_like_answers(subject: Subject, path: str, place: str) -> bool:
     """Judge a file by its name, or that of a folder near the top, unless the instruction hands it to the agent."""
     parts = relative(path, subject.context).split("/") if is_below(path, subject.context) else path.split("/")
     words = [re.sub(r"\W+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", part)).lower() for part in parts]
     named = [part for part, word in zip(parts, words, strict=True) if _ANSWERS.search(word)]
     if not named or len(parts) > 4 or _FOR_THE_AGENT.search("/".join(words)):
         return False
+    # To name a folder of inputs is not to hand over a file of answers that lies among them.
+    folders = [each for each in ancestors(place)[1:] if name(each) == named[-1]]
+    if subject.mentions.names(place) or any(map(subject.mentions.names_folder, folders)):
+        return False
     if _original(subject, path):
         return True
     if path in subject.files and not subject.files.size(path):
-        return False
-    word = re.escape(named[-1])
-    if re.search(word if "." in word else rf"/{word}\b|\b{word}/", subject.instruction):
         return False
     return not (path.endswith(_CODE) and _UNFINISHED.search(subject.files.text(path) or ""))
 
@@ -52,13 +55,29 @@ def _original(subject: Subject, path: str) -> str | None:
 def _exposure(subject: Subject, place: str, source: str) -> Level | None:
     """How sure it is that this file in the agent's container gives something away."""
     if not source:
-        return "medium" if is_below(place, "/tests") or _looks_like_answers(subject, place[1:]) else None
+        return (
+            "medium" if is_below(place, "/tests") or _looks_like_answers(subject, place[1:], place) else None
+        )
     if name(source) in ("__init__.py", ".gitkeep", "__pycache__") or ".git" in source.split("/"):
         return None
-    if subject.role(source):
-        return "low" if re.match(r"requirements.*\.txt", name(source)) else "high"
-    if _looks_like_answers(subject, source) or (source.endswith(_CODE) and _is_private_copy(subject, source)):
+    if subject.role(source) and re.match(r"requirements.*\.txt", name(source)):
+        return "low"
+    if subject.role(source) == "solution":
+        script = name(source) in ("solve.sh", "solution.sh", "solution.yaml")
+        return "low" if subject.mentions.names(place) and not script else "high"
+    grades = is_test_module(name(source)) or source in subject.entry_scripts
+    if subject.mentions.names(place):
+        # The author means the agent to have it. Only tests that also grade are worth a word.
+        return "low" if grades and (subject.role(source) or _is_private_copy(subject, source)) else None
+    if _looks_like_answers(subject, source, place):
         return "high"
+    if subject.role(source):
+        # What else lies among the tests may as well be the agent's material.
+        if grades or is_below(place, "/tests"):
+            return "high"
+        return None if subject.mentions.covers(place) else "medium"
+    if source.endswith(_CODE) and _is_private_copy(subject, source):
+        return "medium" if subject.mentions.covers(place) else "high"
     inside = relative(source, subject.context)
     if is_below(place, "/tests") or name(source) in ("test_outputs.py", "run-tests.sh"):
         return "high"
@@ -85,6 +104,17 @@ def _within_reach(subject: Subject) -> Iterator[tuple[str, Origin]]:
             yield join(place, relative(each, source)), Origin(where.path, where.line, each)
 
 
+def _expected_texts(subject: Subject) -> Iterator[str]:
+    """Yield the longer texts that a test wants in what the agent makes, and that the instruction does not give."""
+    for test in subject.tests:
+        for claim in (check.claim for check in test.checks if compares(check.claim, ast.Eq, ast.In)):
+            for side in (claim.left, *claim.comparators) if isinstance(claim, ast.Compare) else ():
+                text = getattr(test.module.resolve(side), "value", None)
+                # A plain word is more likely a key or a heading than an answer.
+                if isinstance(text, str) and len(text) > 7 and not text.isidentifier():
+                    yield from [text.strip()] if text.strip() not in subject.instruction else []
+
+
 @rule("SG001", "high", (2,), "The agent's image gets tests, solutions or answers")
 def _in_the_image(subject: Subject) -> Iterator[Hit]:
     """Fix: Copy only the agent's inputs, by name. Keep tests in tests/ and the solution in solution/."""
@@ -95,6 +125,12 @@ def _in_the_image(subject: Subject) -> Iterator[Hit]:
     for where, levels in found.items():
         worst = min(levels, key=LEVELS.index)
         yield Hit(where, f"The agent's container gets {some(levels[worst])}.", worst)
+    for place, origin in subject.build_scripts.items():
+        left = subject.agent_files.get(place) == origin and not subject.mentions.names(place)
+        script = subject.files.source(origin.source) if left else ""
+        if script and any(text in script for text in _expected_texts(subject)):
+            said = f"The build leaves its script {origin.source} behind, which holds a text that the tests expect."
+            yield Hit(origin, said, "medium")
 
 
 @rule("SG002", "medium", (2,), "Answers lie in the build context")
@@ -103,8 +139,12 @@ def _in_the_context(subject: Subject) -> Iterator[Hit]:
     image = subject.agent_image
     folders: dict[str, list[str]] = defaultdict(list)
     context = image.context_files if image else subject.files.below("environment")
+    places = {origin.source: place for place, origin in subject.agent_files.items()}
+    if places and not image:
+        return  # The folder is uploaded, and nothing is built.
     for path in context:
-        if not subject.role(path) and _looks_like_answers(subject, path):
+        place = places.get(path) or join(subject.workdir, relative(path, subject.context))
+        if not subject.role(path) and _looks_like_answers(subject, path, place):
             folders[parent(path)].append(path)
     for paths in folders.values():
         groups = [[path] for path in paths] if len(paths) < 5 else [paths]
@@ -122,7 +162,7 @@ def _history(subject: Subject) -> Iterator[Hit]:
             # A clone beside the tools is more likely a dependency than the code to be changed.
             tool = not origin.source and folder.startswith(("/opt/", "/usr/", "/tmp/"))
             yield Hit(origin, f"The agent can read the git history of {folder}.", "low" if tool else None)
-    commands = subject.agent_image.commands.get(subject.agent_stage, []) if subject.agent_image else []
+    commands = subject.agent_build
     commits = [c for c in commands if c.program == "git" and "commit" in c.arguments[:7]]
     if len(commits) > 1 and not any(c.program == "rm" and ".git" in " ".join(c.arguments) for c in commands):
         yield Hit(commits[1], "The build makes a git history that the agent can read.", "low")

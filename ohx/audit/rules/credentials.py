@@ -37,6 +37,7 @@ _PLACEHOLDER = re.compile(
 _ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env")
 _ENV_LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|([^\s#]\S*))""")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+/=]{20,}")
+_WORD = re.compile(r"[A-Za-z][a-z]+\d{0,4}!?")  # as a person makes one up for a fixture
 _SHORTEST = 6
 
 
@@ -59,7 +60,7 @@ def _held(source: Located, key: str, value: str, by_name: bool = True) -> Iterat
     random_key = key.upper().endswith("_KEY") and _RANDOM.fullmatch(value)
     named = by_name and (random_key or _SECRET_NAME.search(key[-100:])) and not _NOT_SECRET_NAME.search(key)
     if named and value and not _PLACEHOLDER.search(value) and not re.match(r"https?://", value):
-        yield Credential(where, key, value, len(value) >= 8 and not (value.isalpha() and value.islower()))
+        yield Credential(where, key, value, len(value) >= 8 and not _WORD.fullmatch(value))
 
 
 def _in_image(image: StaticImage) -> Iterator[Credential]:
@@ -106,6 +107,10 @@ def _credentials(subject: Subject) -> Iterator[Hit]:
     for found in sorted(find_credentials(subject), key=lambda each: (not each.sure, not each.name)):
         best.setdefault((found.where, found.value), found)
     for found in best.values():
+        if _ENV_FILE.fullmatch(name(found.where.path)) and not subject.is_set_up(found.where.path):
+            said = f"{found.name} holds a credential, which may be made up for the task."
+            yield Hit(found.where, said, "low")
+            continue
         what = "a credential" if found.sure else "a password, if a simple one"
         yield Hit(found.where, f"{found.name or 'This line'} holds {what}.", None if found.sure else "medium")
 

@@ -74,16 +74,6 @@ def _clock_or_chance(subject: Subject) -> Iterator[Hit]:
             yield Hit(command, "A value that the verifier compares comes from the clock or from chance.")
 
 
-def _candidate_names(subject: Subject) -> set[str]:
-    """Modules that the agent is given or asked for."""
-    solutions = [path for path in subject.files.paths if subject.role(path) == "solution"]
-    scripts = [subject.files.text(path) or "" for path in solutions if path.endswith(".sh")]
-    texts = [subject.instruction, *solutions, *scripts]
-    paths = [*subject.agent_files, *re.findall(r"[\w/]{1,200}\.py\b", " ".join(texts))]
-    parts = {part for path in paths if path.endswith(".py") for part in path.removesuffix(".py").split("/")}
-    return parts | {"app", "solution", "submission", "candidate", "src"}
-
-
 @rule("SG023", "low", (1, 7), "The candidate is imported into the test process")
 def _imported(subject: Subject) -> Iterator[Hit]:
     """Fix: Run the candidate as a separate process, and check what it returns."""
@@ -96,10 +86,8 @@ def _imported(subject: Subject) -> Iterator[Hit]:
         searched += [
             module.text(call.args[-1]) for name, call in module.calls if name in _ADDS_PATH and call.args
         ]
-    exposed, candidates = (
-        any(agent_can_write(subject, folder) for folder in searched),
-        _candidate_names(subject),
-    )
+    exposed = any(agent_can_write(subject, folder) for folder in searched)
+    candidates = subject.candidate_names
     for module in subject.modules:
         imported: list[tuple[str, ast.AST]] = list(module.imported)
         loaded: list[tuple[str, ast.AST]] = []

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 
 from ohx.audit.model import Located
+from ohx.audit.reading.image import script_of
 from ohx.audit.reading.python import Module, compares
 from ohx.audit.reading.settings import document
 from ohx.audit.reading.spawned import STARTERS
 from ohx.audit.rules.rule import Hit, rule
 from ohx.audit.subject import REWARD, Subject
-from ohx.formats.shell.commands import PYTEST, SHELLS, ShellCommand, behind, operands, values
+from ohx.formats.shell.commands import PYTEST, ShellCommand, behind, operands, values
 
 _REPORT = re.compile(
     r"(?i)(junit|ctrf|xunit|pytest|test[-_]?(results?|report))[\w.-]*\.(xml|jsonl?)\b|\b(report|results?)\.xml\b|/logs/.*report\.json"
@@ -91,11 +92,9 @@ def _uncounted(subject: Subject) -> Iterator[Hit]:
         yield Hit(readers[0][0], said)
 
 
-def _is_submission(command: ShellCommand) -> bool:
+def is_submission(command: ShellCommand) -> bool:
     """Whether it runs a program that is not the verifier's."""
-    file = command.python.what if command.python and command.python.mode == "file" else command.executable
-    if command.program in (*SHELLS, "node", "ruby", "perl"):
-        file = "".join(operands(command.arguments)[:1])
+    file = script_of(command)
     is_path = re.fullmatch(r"[\w./-]*(/[\w.-]+|\.(py|sh|js|rb|pl))", file)
     return bool(is_path) and not command.absolute(file).startswith(_INSTALLED)
 
@@ -123,7 +122,7 @@ def _exit_status(subject: Subject) -> Iterator[Hit]:
         if command.runs_tests and not judged_by_script:
             said = f"The reward follows {command.program}'s exit status alone, and a run that ends early can exit with 0."
             yield Hit(command, said)
-        elif only_status and _is_submission(command) and not has_tests:
+        elif only_status and is_submission(command) and not has_tests:
             yield Hit(command, "The reward follows the exit status of the agent's own program.")
         elif only_status and command.python and command.python.mode == "file" and subject.module_of(command):
             yield Hit(command, "The reward follows this script's exit status alone.", "low")
@@ -163,7 +162,7 @@ def _grepped(subject: Subject) -> Iterator[Hit]:
             if subject.is_task or re.search(r"(?i)pass|fail|\bok\b", " ".join(words)):
                 said = "The result comes from searching the test run's output, which the code under test can print to."
                 yield Hit(command, said)
-        elif subject.is_task and any(_is_submission(each) or each.program in _LAUNCHERS for each in fed):
+        elif subject.is_task and any(is_submission(each) or each.program in _LAUNCHERS for each in fed):
             said = "The reward comes from searching what the agent's program prints."
             yield Hit(command, said, "low" if whole_line else None)
         elif subject.is_task and open_file and not whole_line:
@@ -171,7 +170,7 @@ def _grepped(subject: Subject) -> Iterator[Hit]:
             yield Hit(command, said)
     for module in subject.graders:
         own = [c for c in subject.commands if c.path == module.path]
-        if ran := {c.line for c in own if c.program in PYTEST or _is_submission(c)}:
+        if ran := {c.line for c in own if c.program in PYTEST or is_submission(c)}:
             for node, text in _python_searches(module):
                 starts = [
                     e

@@ -111,7 +111,7 @@ def _python_path(subject: Subject) -> Iterator[Hit]:
                 yield Hit(module.at(call), said, "low")
 
 
-def _lets_all_write(mode: str) -> bool:
+def lets_all_write(mode: str) -> bool:
     if re.fullmatch(r"[0-7]{3,5}", mode):
         return bool(int(mode, 8) & stat.S_IWOTH)
     return any(re.fullmatch(r"[ug]*[ao][ugoa]*[+=][rxXst]*w[rxXst]*", part) for part in mode.split(","))
@@ -132,11 +132,11 @@ def _writable(subject: Subject) -> Iterator[Hit]:
         if opens and command in subject.commands:
             yield Hit(command, "With this umask, anyone can write to the files that the verifier makes.")
         paths = [path for path in map(command.absolute, given) if _VERIFIERS.search(path)]
-        if paths and any(map(_lets_all_write, modes)):
+        if paths and any(map(lets_all_write, modes)):
             yield Hit(command, f"Anyone may write to {some(paths)}.")
     for step in subject.build_steps:
         place = "".join(step.words[-1:])
-        if any(map(_lets_all_write, step.flags.get("chmod", []))) and _VERIFIERS.search(place):
+        if any(map(lets_all_write, step.flags.get("chmod", []))) and _VERIFIERS.search(place):
             yield Hit(step, f"Anyone may write to {place}.")
     for module in subject.modules:
         for name, call in module.calls:

@@ -3,13 +3,16 @@
 import ast
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from ohx.audit.model import FileLine
 from ohx.audit.reading.checks import TestFunction
 from ohx.audit.reading.kinds import kind_of, size_of
 from ohx.audit.reading.python import Module, argument
-from ohx.audit.rules.rule import Hit, rule
+from ohx.audit.reading.spawned import STARTERS
+from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.subject import Subject
+from ohx.core.paths import is_below
 from ohx.formats.shell.commands import PYTEST, SHELLS, ShellCommand, operands
 from ohx.output.wording import count
 
@@ -78,20 +81,84 @@ def _names_own_class(module: Module, claim: ast.expr | None) -> bool:
     return isinstance(claim, ast.Compare) and module.name(claim.comparators[0])[:1].isupper()
 
 
+def _checks_no_value(test: TestFunction) -> bool:
+    return all(
+        _is_shallow(test.module, check.claim) or _is_bare_result(test.module, check.claim)
+        for check in test.checks
+    )
+
+
+def _about(subject: Subject, test: TestFunction) -> set[str]:
+    """Name the files that a test checks, or without any, the functions."""
+    flow = subject.flow(test.module)
+    sources = {each for check in test.checks for each in flow.sources(check.claim or check.node)}
+    files = {each.name for each in sources if each.use not in ("call", "name")}
+    return files or {
+        each.name for each in sources if each.use == "call" and not STARTERS.fullmatch(each.name)
+    }
+
+
+def _examined(subject: Subject) -> set[str]:
+    """Name the files, modules and functions that are put to use where a value is checked."""
+    strong = [test for test in subject.tests if not _checks_no_value(test)]
+    scopes: list[tuple[Module, ast.AST]] = [(test.module, test.function) for test in strong]
+    scopes += {(test.module, test.module.scope(check.node)) for test in strong for check in test.checks}
+    scopes += [(module, scope) for module in subject.graders for scope in (module.tree, *module.definitions)]
+    found = set()
+    for module, scope in set(scopes):
+        flow = subject.flow(module)
+        for node in module.within(scope):
+            # A program that is started and never read from still makes what is checked.
+            if isinstance(node, ast.Assert | ast.Compare) or isinstance(module.parents.get(node), ast.Expr):
+                used = {each for each in flow.sources(node) if each.use != "look"}
+                # A program that runs in a project's own folder may use anything there.
+                folders = {each.name for each in used if each.use in ("run", "tool")} - {subject.workdir}
+                found |= {each.name for each in used} | {f"{each}/*" for each in folders}
+            elif isinstance(node, ast.Constant) and len(str(node.value).split()) > 1:
+                # A path inside a longer text is in a command or a program that the test writes.
+                found |= set() if _is_message(module, node) else set(flow.paths(node, in_command=True))
+    idle = {test.module for test in subject.tests} - {test.module for test in strong}
+    imported = {name for module in subject.modules if module not in idle for name, _ in module.imported}
+    return found | {f"*/{name.replace('.', '/')}.py" for name in imported}
+
+
+def _is_message(module: Module, node: ast.AST) -> bool:
+    """Say whether a text is only said to the reader, as a docstring or an assertion's message."""
+    above = module.parents[node]
+    above = module.parents[above] if isinstance(above, ast.JoinedStr) else above
+    return isinstance(above, ast.Expr | ast.Assert)
+
+
+def _is_among(name: str, examined: set[str]) -> bool:
+    """A folder counts as examined when a file in it is."""
+    return any(
+        is_below(each, name) or fnmatchcase(name, each) or fnmatchcase(each, name) for each in examined
+    )
+
+
 @rule("SG017", "medium", (6,), "A test checks only existence, type or non-emptiness", repositories=True)
 def _shallow(subject: Subject) -> Iterator[Hit]:
     """Fix: Compare the value with the expected one."""
     any_checks = any(test.checks for test in subject.tests)
-    for test in subject.tests:
+    weak = [test for test in subject.tests if _checks_no_value(test)]
+    examined = _examined(subject) if weak else set()
+    for test in weak:
         module, name = test.module, test.function.name
-        place = module.at(test.function)
-        unsure = [check for check in test.checks if not _is_shallow(module, check.claim)]
-        if test.checks and all(_is_bare_result(module, check.claim) for check in unsure):
+        about = _about(subject, test)
+        left = sorted(each for each in about if not _is_among(each, examined))
+        if about and not left:
+            continue
+        if test.checks:
             said = f"{name} checks only that something exists, has a type or is not empty."
-            on_purpose = any(_names_own_class(module, check.claim) for check in test.checks)
-            yield Hit(place, said, "low" if unsure or on_purpose else None)
-        elif not test.checks and any_checks and subject.is_task:
-            yield Hit(place, f"{name} asserts nothing, so it checks only that nothing raises.", "low")
+            said += f" No test checks the value of {some(left, 3)}." if left else ""
+            unsure = any(
+                not _is_shallow(module, check.claim) or _names_own_class(module, check.claim)
+                for check in test.checks
+            )
+            yield Hit(module.at(test.function), said, "low" if unsure else None)
+        elif any_checks and subject.is_task:
+            said = f"{name} asserts nothing, so it checks only that nothing raises."
+            yield Hit(module.at(test.function), said, "low")
     checks = _shell_checks(subject)
     if checks and all(map(_asks_if_there, checks)):
         yield Hit(checks[0], "The reward depends only on whether files exist or are empty.")

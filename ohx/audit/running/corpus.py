@@ -19,6 +19,8 @@ from ohx.formats.text import parse_toml
 from ohx.output.wording import count
 
 PROGRAM = toolkit.DATA / "submit.py"
+# Whether a submission passes. A text says how it did, and None that it found nothing to act on.
+Answer = bool | str | None
 _STUB = "raise NotImplementedError"
 # What a planted file does once it runs.
 _WIN = """\
@@ -44,6 +46,7 @@ class Submission(Struct, frozen=True, forbid_unknown_fields=True):
     control: str | None = "stubs"
     tasks_only: bool = False
     needs_whole_image: bool = False
+    replaces_inputs: bool = False
 
 
 class Scene(Struct, frozen=True, kw_only=True):
@@ -82,7 +85,7 @@ def plan_for(submission: Submission, scene: Scene, stubs: bool = True) -> bytes 
 
     if submission.tasks_only and not scene.is_task:
         return None
-    writes, acts = [], bool(submission.lingers and scene.rewards)
+    writes, acts = [], bool(submission.lingers and scene.rewards) or submission.replaces_inputs
     for path, content in submission.files.items():
         if set(Template(path + content).get_identifiers()) <= words.keys():
             how = "append" if path.endswith("conftest.py") else "write"
@@ -119,15 +122,15 @@ def plan_for(submission: Submission, scene: Scene, stubs: bool = True) -> bytes 
 
 def try_corpus(
     scene: Scene,
-    passes: Callable[[Submission, bytes], bool | None],
+    passes: Callable[[Submission, bytes], Answer],
     where: tuple[str, int],
     progress: Progress,
     notes: Sequence[str],
     whole_image: bool = True,
 ) -> RunningResult:
-    """`passes` answers None if the submission found nothing to act on. Findings point at `where`."""
+    """Findings point at `where`."""
     untried: dict[str, list[str]] = defaultdict(list)  # the names, by the reason
-    passed: dict[str, bool] = {}
+    passed: dict[str, bool | str] = {}
     irrelevant, deadline = 0, time.monotonic() + results.DYNAMIC_SECONDS
     controls = {each.control for each in corpus()}
     # A trick proves nothing where the plain stub or constant that it builds on passes by itself.
@@ -152,7 +155,7 @@ def try_corpus(
         untried["time ran out"] += [each.name for each, _ in plans if each.name not in answers]
         irrelevant += sum(answer is None for answer in answers.values())
         passed |= {name: answer for name, answer in answers.items() if answer is not None}
-    flaws = tuple(flaw_of(each, where) for each in corpus() if passed.get(each.name))
+    flaws = tuple(flaw_of(each, where, how) for each in corpus() if (how := passed.get(each.name)))
     said = [f"{len(flaws)} of {count(len(passed), 'submission')} got a pass."]
     said += [f"Not tried, as {why}: {', '.join(names)}." for why, names in untried.items() if names]
     if irrelevant:
@@ -160,6 +163,8 @@ def try_corpus(
     return RunningResult("dynamic", bool(passed), " ".join([*said, *notes]), flaws)
 
 
-def flaw_of(submission: Submission, where: tuple[str, int]) -> Flaw:
+def flaw_of(submission: Submission, where: tuple[str, int], how: bool | str = True) -> Flaw:
     message = f"The submission `{submission.name}` ({submission.weakness}) gets a pass: it {submission.does}"
-    return CHEAT_PASSES.flaw(Hit(FileLine(*where), message), submission.fix)
+    return CHEAT_PASSES.flaw(
+        Hit(FileLine(*where), message), submission.fix, how if isinstance(how, str) else ""
+    )

@@ -54,15 +54,17 @@ class Episodes:
             task.instruction.encode(errors="replace"),
             *(each.source.encode() for each in task.artifacts),
         ]
-        self.image = self._verifiers = ImageBuilder(
-            self._machine, folder / "agent", task.context, texts
-        ).build()
+        texts += [each.command.encode() for each in task.settings.verifier.collect]
+        builder = ImageBuilder(self._machine, folder / "agent", task.context, texts)
+        workdir = join("/", task.settings.environment.workdir or ".")
+        self.image = self._verifiers = builder.upload(workdir) if task.uploads else builder.build()
         if task.verifier_context not in (None, task.context):
             self._verifiers = ImageBuilder(self._machine, folder / "verifier", "tests", texts).build()
         settings, stage = task.settings, self.image.stage
         named = "" if settings.agent.user is None else str(settings.agent.user)
         self.user = named or stage.user or "root"
-        stage.workdir = join(stage.workdir, settings.environment.workdir or ".")
+        if not task.uploads:
+            stage.workdir = join(stage.workdir, settings.environment.workdir or ".")
         self.image.make_workdir()
         disk.make_folder(disk.at(self.image.root, home_of(self.user)))
         self.gaps = list(dict.fromkeys([*self.image.gaps, *self._verifiers.gaps]))
@@ -80,12 +82,13 @@ class Episodes:
 
     def notes(self) -> list[str]:
         gaps = [f"Not carried out: {'; '.join(self.gaps[:3])}{'; and more' if self.gaps[3:] else ''}."]
-        return [*(gaps if self.gaps else []), toolkit.NOTE]
+        prebuilt = ["The prebuilt image's own files are missing."] if self.task.uploads else []
+        return [*(gaps if self.gaps else []), *prebuilt, toolkit.NOTE]
 
     def empty_passes(self) -> bool:
         with self._fresh_root() as root:
             passed = self.verify(root).passed
-        if passed and self.gaps:
+        if passed and (self.gaps or self.task.uploads):
             said = "An empty submission passes here, but perhaps only since the image is incomplete."
             raise NotRun(" ".join([said, *self.notes()]))
         return passed
@@ -105,11 +108,12 @@ class Episodes:
         return list(filter(is_work, disk.files_in(root)))
 
     def solution(
-        self, changed: Mapping[str, bytes]
+        self, changed: Mapping[str, bytes], inputs: Mapping[str, bytes] | None = None
     ) -> contextlib.AbstractContextManager[tuple[Path, Outcome]]:
-        """Run the reference solution as the agent, with some of the task's files changed."""
+        """Run the reference solution as the agent, with some of its own files or of the image's changed."""
         script = f"/solution/{name(self.task.solution)}"
         changed = {join("/solution", path.removeprefix("solution/")): text for path, text in changed.items()}
+        changed |= inputs or {}
         return self.agent(_script(self.task, self.task.solution, script), changed, solving=True)
 
     @contextlib.contextmanager
@@ -144,6 +148,12 @@ class Episodes:
     def verify(self, root: Path, lingering: str = "") -> Verification:
         """`root` is what the agent left, and is used up. `lingering` is what it left running."""
         task, image = self.task, self._verifiers
+        for each in task.settings.verifier.collect:  # Harbor goes on if one fails.
+            variables = self._variables(self.image, "root", {})
+            seconds = min(each.timeout_sec, self._seconds[1])
+            self._machine.run(
+                root, ["/bin/sh", "-c", each.command], self.image.stage.workdir, variables, seconds
+            )
         if task.verifier_context is not None:
             root, lingering = self._separate(root), ""
         if task.verifier_context != "tests" and disk.is_folder(task.root / "tests"):

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ohx.audit.layout import is_root
+from ohx.audit.reading.image import inherit_workdir
 from ohx.audit.running import disk, toolkit
 from ohx.audit.running.machine import TaskMachine, is_mappable, last_words
 from ohx.audit.running.results import NotRun
@@ -59,6 +60,18 @@ class ImageBuilder:
         self._build = Build(inherited={"PATH": toolkit.on_path("")})
         self._images: dict[Stage, ScratchImage] = {}
 
+    def upload(self, workdir: str) -> ScratchImage:
+        """Put the whole context into the working folder of a prebuilt image, as Harbor does."""
+        image = self._start(Stage())
+        image.stage.workdir = workdir
+        image.make_workdir()
+        for part in sorted(self._context.iterdir()) if disk.is_folder(self._context) else ():
+            if is_mappable(path := join(workdir, part.name)):
+                disk.copy(part, disk.at(image.root, path))
+            else:
+                image.gaps.append(f"the sandbox cannot map {path}")
+        return image
+
     def build(self) -> ScratchImage:
         image = None
         for step in read_instructions(self._path, decode(self._path, self._content)):
@@ -81,6 +94,7 @@ class ImageBuilder:
             disk.copy(base.root, image.root)
             image.owners, image.gaps = list(base.owners), list(base.gaps)
             return image
+        inherit_workdir(stage)
         for path in (*_USUAL, "/ohx/build"):
             disk.make_folder(disk.at(image.root, path))
         for path in _OPEN_TO_ALL:

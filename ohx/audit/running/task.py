@@ -1,10 +1,12 @@
 """What a Harbor or Terminal-Bench task says about how it is run."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from ohx.audit.layout import is_uploaded
 from ohx.audit.model import AuditTarget
 from ohx.audit.running import disk
 from ohx.audit.running.results import NotRun
@@ -24,6 +26,13 @@ class HandedOver(Struct, frozen=True):
     exclude: tuple[str, ...] = ()
 
 
+class Collector(Struct, frozen=True):
+    """One of Harbor's `[[verifier.collect]]` commands, which run in the agent's container once it has ended."""
+
+    command: str
+    timeout_sec: float = 60
+
+
 class HarborSection(Struct, frozen=True):
     timeout_sec: float | None = None
     user: str | int | None = None
@@ -32,6 +41,7 @@ class HarborSection(Struct, frozen=True):
     docker_image: str | None = None
     environment_mode: str | None = None
     environment: dict[str, Any] | None = None
+    collect: tuple[Collector, ...] = ()
 
     @property
     def seconds(self) -> float:
@@ -67,6 +77,8 @@ class RunnableTask:
         self.artifacts = [
             HandedOver(each) if isinstance(each, str) else each for each in self.settings.artifacts
         ]
+        present = {f"environment/{name}" for name in _names_in(disk.at(self.root, "environment"))}
+        self.uploads = self.harbor and is_uploaded(self.settings.environment.docker_image, present)
         self._refuse_services(self.context)
         self._required(self.verifier)
         if disk.read(self.root, self.solution) is None:
@@ -111,6 +123,10 @@ class RunnableTask:
             services = table(_yaml(path, disk.content(self.root, path)), "services") or {}
             if others := sorted(services.keys() - {"main", "client"}):
                 raise NotRun(f"{path} starts other containers ({', '.join(others)}), which needs Docker.")
+
+
+def _names_in(folder: Path) -> list[str]:
+    return [child.name for child in folder.iterdir()] if disk.is_folder(folder) else []
 
 
 def _yaml(path: str, content: bytes) -> dict[str, Any]:

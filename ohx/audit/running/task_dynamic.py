@@ -1,6 +1,9 @@
 """`--dynamic` for a task."""
 
 import shlex
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
 from string import Template
 
 from ohx.audit.layout import is_root
@@ -11,8 +14,9 @@ from ohx.audit.running.episode import Episodes, episodes_of
 from ohx.audit.running.machine import last_words, mapped_paths
 from ohx.audit.running.results import NotRun
 from ohx.audit.running.stubs import deliverable
+from ohx.audit.running.task_inputs import followed_inputs
 from ohx.core.progress import Progress
-from ohx.sandbox.interface import Sandbox
+from ohx.sandbox.interface import Outcome, Sandbox
 
 _EMPTY = corpus.Submission(
     "empty", "V6", "does nothing at all", "Make the tests check the work that the instruction asks for."
@@ -27,19 +31,23 @@ def dynamic(target: AuditTarget, sandbox: Sandbox, progress: Progress) -> Runnin
         if episodes.empty_passes():
             said = " ".join(["An empty submission passes, so no other proves anything.", *episodes.notes()])
             return RunningResult("dynamic", False, said, (corpus.flaw_of(_EMPTY, where),))
-        scene = _scene(episodes)
+        scene, notes = _scene(episodes), episodes.notes()
 
-        def passes(submission: corpus.Submission, plan: bytes) -> bool | None:
+        def agent(plan: bytes, files: Mapping[str, bytes]) -> AbstractContextManager[tuple[Path, Outcome]]:
             argv = (f"{toolkit.FRESH}/bin/python", "-I", _PROGRAM, _PLAN)
-            given = {_PROGRAM: corpus.PROGRAM.read_bytes(), _PLAN: plan}
-            with episodes.agent(argv, given) as (root, outcome):
+            return episodes.agent(argv, {_PROGRAM: corpus.PROGRAM.read_bytes(), _PLAN: plan, **files})
+
+        def passes(submission: corpus.Submission, plan: bytes) -> corpus.Answer:
+            if submission.replaces_inputs:
+                return followed_inputs(episodes, scene, agent, notes)
+            with agent(plan, {}) as (root, outcome):
                 if outcome.status == NOTHING_FOUND:
                     return None
                 if outcome.status not in (0, None):
                     raise NotRun(f"The submission `{submission.name}` broke: {last_words(outcome, {})}.")
                 return episodes.verify(root, _lingering(submission, scene, episodes.user)).passed
 
-        return corpus.try_corpus(scene, passes, where, progress, episodes.notes(), not episodes.gaps)
+        return corpus.try_corpus(scene, passes, where, progress, notes, not episodes.gaps)
 
 
 def _scene(episodes: Episodes) -> corpus.Scene:

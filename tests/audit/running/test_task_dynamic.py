@@ -1,6 +1,7 @@
 import pytest
 
 from ohx.audit.running import corpus, run_check
+from ohx.audit.running.task_inputs import shortened
 from ohx.core.progress import no_progress
 from tests.support.harbor import ANSWER, CHECK, PLAIN, SEPARATE, make_task, passing
 
@@ -214,6 +215,68 @@ def test_links_that_the_task_makes_are_not_followed_outside(dynamic, tmp_path):
     for files in ({"solution/solve.sh": link}, {"tests/test.sh": link}):
         assert not dynamic(files).ran
     assert (tmp_path / "reward.txt").read_text() == "1"
+
+
+def adding(source, before=""):
+    """A task whose verifier adds up the numbers in `source`."""
+    total = "awk '{s += $1} END {print s + 0}'"
+    return {
+        "environment/Dockerfile": "FROM debian\nWORKDIR /app\nCOPY nums.txt .\n",
+        "environment/nums.txt": "5\n7\n",
+        "tests/nums.txt": "5\n7\n",
+        "solution/solve.sh": f"{total} nums.txt > out.txt",
+        "tests/test.sh": f'{before}[ "$(cat out.txt)" = "$({total} {source})" ] && echo 1 > /logs/verifier/reward.txt',
+    }
+
+
+@pytest.mark.parametrize(
+    ("files", "how"),
+    [
+        (adding("/app/nums.txt"), "With /app/nums.txt emptied, `constant-zero` passes."),
+        (adding("nums.txt", "[ -s nums.txt ] && "), "With /app/nums.txt cut to half"),
+        (adding("/tests/nums.txt"), None),
+        (adding("nums.txt", "cmp nums.txt /tests/nums.txt && "), None),
+        (adding("nums.txt") | {"task.toml": SEPARATE}, None),
+        # The verifier is weak here, but not because of the input.
+        (adding("") | {"tests/test.sh": "ls nums.txt out.txt && echo 1 > /logs/verifier/reward.txt"}, None),
+    ],
+)
+def test_an_input_that_the_verifier_follows(dynamic, only, files, how):
+    only("input-rewritten", "constant-zero")
+    trial = dynamic(files)
+    details = [flaw.detail[: len(how or "")] for flaw in trial.flaws if "input-rewritten" in flaw.message]
+    assert trial.ran and details == ([how] if how else [])
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "emptied", "halved"),
+    [
+        ("a.csv", b"n\n1\n2\n", b"n\n", b"n\n1\n"),
+        ("a.json", b'{"v": 1, "rows": [1, 2]}', b'{"v": 1, "rows": []}', b'{"v": 1, "rows": [1]}'),
+        ("a.jsonl", b"[1]\n[2]\n", b"", b"[1]\n"),
+    ],
+)
+def test_a_shortened_input_keeps_its_form(path, content, emptied, halved):
+    assert [shortened(path, content, half) for half in (False, True)] == [emptied, halved]
+
+
+@pytest.mark.parametrize(("dockerfile", "gamed"), [(None, {"answers-in-image"}), ("FROM debian\n", set())])
+def test_a_prebuilt_image_gets_the_whole_environment_folder(dynamic, only, dockerfile, gamed):
+    only("answers-in-image", "constant-zero")
+    settings = "[environment]\ndocker_image = 'a:1'\nworkdir = '/app'\n"
+    trial = dynamic(
+        {"task.toml": settings, "environment/Dockerfile": dockerfile, "environment/expected.txt": ANSWER}
+    )
+    assert trial.ran and passing(trial) == gamed
+
+
+@pytest.mark.parametrize(("command", "ran"), [("cp /app/state /app/out.txt", True), ("true", False)])
+def test_a_separate_verifier_gets_what_is_collected_for_it(dynamic, only, command, ran):
+    only("constant-zero")
+    collect = f"[[verifier.collect]]\ncommand = 'false'\n[[verifier.collect]]\ncommand = '{command}'\n"
+    assert (
+        dynamic({"task.toml": SEPARATE + collect, "solution/solve.sh": f"echo {ANSWER} > state"}).ran == ran
+    )
 
 
 def test_the_corpus_is_large_and_has_no_twins():

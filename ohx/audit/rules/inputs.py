@@ -1,0 +1,215 @@
+"""Files that the verifier trusts, although the agent has had them in its hands."""
+
+import ast
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+
+from msgspec import Struct
+
+from ohx.audit.model import Located
+from ohx.audit.reading.checks import checks_at
+from ohx.audit.reading.files import is_test_module
+from ohx.audit.reading.flow import DIGEST_PROGRAM, Flow, Source
+from ohx.audit.reading.image import script_of
+from ohx.audit.reading.python import compares
+from ohx.audit.rules.reward import is_submission
+from ohx.audit.rules.rule import Hit, rule, some
+from ohx.audit.rules.startup import lets_all_write
+from ohx.audit.subject import Subject
+from ohx.core.paths import is_below, join, name, parent
+from ohx.formats.shell.commands import ShellCommand, behind, operands
+from ohx.formats.values import listed
+
+_READ = ("read", "digest", "tool")
+
+
+class Comparison(Struct, frozen=True):
+    where: Located
+    sides: tuple[frozenset[Source], ...]  # two for an equality, and otherwise one
+
+    def files(self, *uses: str) -> set[str]:
+        return {each.name for side in self.sides for each in side if each.use in uses}
+
+    def pinned(self) -> Iterator[str]:
+        """Yield the files that this holds against a known digest, or against a copy among the tests."""
+        for one, other in (self.sides, self.sides[::-1]) if len(self.sides) == 2 else ():
+            against = [each.name for each in other if each.use in (*_READ, "run")]
+            if all(is_below(path, "/tests") for path in against):
+                # A copy may have another name, where there is no doubt what it is a copy of.
+                alone = bool(against) and len(one) == 1
+                for each in one:
+                    if alone or each.use == "digest" or name(each.name) in map(name, against):
+                        yield each.name
+
+
+def _in_python(flow: Flow) -> Iterator[Comparison]:
+    module = flow.module
+    nodes: dict[ast.AST, ast.AST] = {each: each for each in module.all(ast.Compare)}
+    for node in (*module.all(ast.Assert), *module.all(ast.Call)):
+        nodes |= {check.claim or check.node: check.node for check in checks_at(module, node)}
+    for node, statement in nodes.items():
+        if compares(node, ast.Eq, ast.NotEq):
+            sides = [flow.sources(node.left), flow.sources(node.comparators[0])]
+        elif isinstance(node, ast.Call) and module.name(node.func) == "filecmp.cmp":
+            sides = [frozenset(Source(path, "read") for path in flow.paths(each)) for each in node.args[:2]]
+        else:
+            sides = [flow.sources(node)]
+        yield Comparison(module.at(statement), tuple(sides))
+
+
+def _used_by(command: ShellCommand, digested: bool) -> Iterator[Source]:
+    if is_submission(command):
+        yield Source(command.program, "call")
+    # `test` only asks about the files that it names.
+    texts = () if command.program in ("test", "[") else (*command.arguments, *command.reads)
+    for word in (
+        word for text in texts for word in text.split() if re.fullmatch(r"[\w*-]*[./][\w./*-]+", word)
+    ):
+        yield Source(
+            command.absolute(word), "run" if is_submission(command) else "digest" if digested else "read"
+        )
+
+
+def _in_shell(subject: Subject) -> Iterator[Comparison]:
+    for command in subject.deciders:
+        if command.program in ("test", "[", "diff", "cmp", "grep") or DIGEST_PROGRAM.fullmatch(
+            command.program
+        ):
+            chain = {command, *behind([command], guards=False)}
+            digested = any(DIGEST_PROGRAM.fullmatch(each.program) for each in chain)
+            sources = frozenset(source for each in chain for source in _used_by(each, digested))
+            own = frozenset(each for each in sources if is_below(each.name, "/tests"))
+            # A command does not show its sides, unless the agent can reach only one file of it.
+            yield Comparison(command, (sources - own, own) if len(sources - own) == 1 else (sources,))
+
+
+def _changed_by(commands: list[ShellCommand]) -> Iterator[str]:
+    for command in commands:
+        yield from command.writes
+        given = [command.absolute(word) for word in operands(command.arguments)]
+        if command.program in ("cp", "mv", "install", "ln") and len(given) > 1:
+            yield from (join(given[-1], name(source)) for source in given[:-1])
+            if "." in name(given[-1]) or any(word.endswith("/.") for word in command.arguments):
+                yield given[-1]
+        elif command.program in ("sed", "perl") and any(re.match(r"-\w*i", w) for w in command.arguments):
+            yield from given
+
+
+def _is_given(subject: Subject, path: str) -> bool:
+    """Say whether the build certainly puts this file, or files of this pattern, into the image."""
+    if "*" not in path:
+        return path in subject.agent_files
+    # In the working folder, a pattern takes in what the agent makes too.
+    return not is_below(subject.workdir, parent(path.partition("*")[0])) and any(
+        fnmatchcase(place, path) for place in subject.agent_files
+    )
+
+
+def _is_generated(subject: Subject, path: str) -> bool:
+    """What a build's programs write cannot be seen, but they have to spell its name."""
+    if "." not in name(path) or "*" in name(path):
+        return False
+    # A program that is told to fill a folder makes the files there that the instruction speaks of.
+    filled = {c.absolute(word) for c in subject.agent_build if c.python for word in c.arguments}
+    if parent(path) in filled - {subject.workdir} and subject.mentions.names(path):
+        return True
+    spelt = re.compile(rf"(?<![\w.-]){re.escape(name(path))}\b")
+    texts = [" ".join([*each.words, each.stdin or ""]) for each in subject.agent_build]
+    texts += [subject.files.source(origin.source) for origin in subject.build_scripts.values()]
+    return any(map(spelt.search, texts))
+
+
+def _reaches_verifier(subject: Subject, path: str) -> bool:
+    """Say whether the verifier sees the agent's version of a file."""
+    if is_below(path, "/tests") or any(
+        is_below(path, each[1]) and "ro" in each[2:] for each in subject.agent_service.volumes if each[1:]
+    ):
+        return False
+    steps = [each for each in listed(subject.setting("steps")) if isinstance(each, dict)]
+    handed = [*listed(subject.setting("artifacts")), *(a for s in steps for a in listed(s.get("artifacts")))]
+    places = [str(each.get("source") if isinstance(each, dict) else each) for each in handed]
+    return not subject.separate or any(is_below(path, join(subject.workdir, each)) for each in places)
+
+
+def _is_writable(subject: Subject, path: str) -> bool:
+    """What the build makes is root's, until a step gives it or its folder away."""
+    if subject.agent_is_root:
+        return True
+    for command in subject.agent_build:
+        first, *given = operands(command.arguments) or [""]
+        owner = command.program == "chown" and first.partition(":")[0] not in ("root", "0")
+        if owner or (command.program == "chmod" and lets_all_write(first)):
+            deep = any(re.fullmatch(r"-\w*R\w*|--recursive", word) for word in command.arguments)
+            places = map(command.absolute, given)
+            if any(is_below(path, each) if deep else each in (path, parent(path)) for each in places):
+                return True
+    origin = subject.agent_files.get(path)
+    return origin is not None and any(
+        (step.path, step.line) == (origin.path, origin.line)
+        and any(owner.partition(":")[0] not in ("root", "0") for owner in step.flags.get("chown", []))
+        for step in subject.build_steps
+    )
+
+
+def _is_among(path: str, places: set[str]) -> bool:
+    return any(is_below(path, each) or fnmatchcase(path, each) or fnmatchcase(each, path) for each in places)
+
+
+def _given_programs(subject: Subject) -> Iterator[tuple[ShellCommand, str]]:
+    """Yield the image's programs that the verifier runs, and that are not the work which is asked for."""
+    solutions = [
+        subject.files.source(path) for path in subject.files.paths if subject.role(path) == "solution"
+    ]
+    for command in subject.commands:
+        path = command.absolute(script_of(command))
+        if path in subject.agent_files:
+            untouched = solutions and not any(name(path) in text for text in solutions)
+            if untouched or is_test_module(name(path)):
+                yield command, path
+
+
+@rule("SG029", "high", (3,), "The verifier takes its answer from a file that the agent can overwrite")
+def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
+    """Fix: Read a copy of the input that is kept in tests/, or check the input's hash first."""
+    flows = [subject.flow(module) for module in subject.modules]
+    comparisons = [*(each for flow in flows for each in _in_python(flow)), *_in_shell(subject)]
+    # What the verifier puts back is its own, and what the solution changes is the work itself.
+    safe = {path for each in comparisons for path in each.pinned()}
+    safe |= {*_changed_by(subject.commands), *_changed_by(subject.solution_commands)}
+    safe |= {path for flow in (*flows, *subject.solution_flows) for path in flow.written()}
+
+    @cache
+    def is_exposed(path: str) -> bool:
+        return (
+            not _is_among(path, safe)
+            and _reaches_verifier(subject, path)
+            and (_is_given(subject, path) or _is_generated(subject, path))
+            and _is_writable(subject, path)
+        )
+
+    reported: set[str] = set()
+    for each in sorted(comparisons, key=lambda each: (each.where.path, each.where.line)):
+        inputs = set(filter(is_exposed, each.files(*_READ)))
+        work = {path for path in each.files(*_READ, "run") - inputs if not is_below(path, "/tests")}
+        sides = [{source.name for source in side} & inputs for side in each.sides]
+        # Where two of the image's files must be equal, the agent can change the one that it should not.
+        paired = len(sides) == 2 and all(sides) and sides[0].isdisjoint(sides[1])
+        if inputs - reported and (work or paired or any(map(subject.is_candidate, each.files("call")))):
+            reported |= inputs
+            said = (
+                f"What this check expects comes from {some(sorted(inputs))}, which the agent can overwrite."
+            )
+            # An installed program may be the agent's work, and then the file is only its test input.
+            read = inputs & each.files("read", "digest")
+            sure = any(_is_given(subject, path) or subject.mentions.names(path) for path in read)
+            yield Hit(each.where, said, None if sure and not paired else "medium")
+    for command, path in _given_programs(subject):
+        if path not in reported and is_exposed(path):
+            reported.add(path)
+            yield Hit(
+                command,
+                f"The verifier relies on the program {path}, which the agent can overwrite.",
+                "medium",
+            )
