@@ -75,6 +75,16 @@ def test_a_repository_gets_only_the_rules_that_make_sense_there(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("exact", "weak"), [("test_a.py", False), ("test_b.py", True)])
+def test_in_a_repository_an_exact_test_covers_only_those_of_its_file(tmp_path, exact, weak):
+    files = {
+        "test_a.py": "import app\ndef test_there():\n    assert app.a() is not None\n",
+        "test_b.py": "import app\n",
+    }
+    files[exact] += "def test_value():\n    assert app.a() == 1\n"
+    assert ("SG017" in run(write(tmp_path, files)).stdout) == weak
+
+
 def test_a_misspelt_mode_is_an_error(tmp_path):
     (outcome,) = audit(write(tmp_path, SOUND | {"task.toml": "agent.network_mode = 'Public'"}))
     assert "`network_mode` that is none of public" in outcome.problems[0].message

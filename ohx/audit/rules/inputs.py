@@ -28,6 +28,7 @@ _READ = ("read", "digest", "tool")
 class Comparison(Struct, frozen=True):
     where: Located
     sides: tuple[frozenset[Source], ...]  # two for an equality, and otherwise one
+    decides: bool = True  # as opposed to a step on the way to an assertion
 
     def files(self, *uses: str) -> set[str]:
         return {each.name for side in self.sides for each in side if each.use in uses}
@@ -44,19 +45,22 @@ class Comparison(Struct, frozen=True):
                         yield each.name
 
 
-def _in_python(flow: Flow) -> Iterator[Comparison]:
+def _in_python(flow: Flow, is_grader: bool) -> Iterator[Comparison]:
     module = flow.module
     nodes: dict[ast.AST, ast.AST] = {each: each for each in module.all(ast.Compare)}
     for node in (*module.all(ast.Assert), *module.all(ast.Call)):
         nodes |= {check.claim or check.node: check.node for check in checks_at(module, node)}
     for node, statement in nodes.items():
+        asserted = node is not statement or not isinstance(node, ast.Compare)
+        if asserted and compares(node, ast.NotEq):
+            continue  # To differ from an input is no expected value.
         if compares(node, ast.Eq, ast.NotEq):
             sides = [flow.sources(node.left), flow.sources(node.comparators[0])]
         elif isinstance(node, ast.Call) and module.name(node.func) == "filecmp.cmp":
             sides = [frozenset(Source(path, "read") for path in flow.paths(each)) for each in node.args[:2]]
         else:
             sides = [flow.sources(node)]
-        yield Comparison(module.at(statement), tuple(sides))
+        yield Comparison(module.at(statement), tuple(sides), asserted or is_grader)
 
 
 def _used_by(command: ShellCommand, digested: bool) -> Iterator[Source]:
@@ -174,7 +178,10 @@ def _given_programs(subject: Subject) -> Iterator[tuple[ShellCommand, str]]:
 def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
     """Fix: Read a copy of the input that is kept in tests/, or check the input's hash first."""
     flows = [subject.flow(module) for module in subject.modules]
-    comparisons = [*(each for flow in flows for each in _in_python(flow)), *_in_shell(subject)]
+    comparisons = [
+        *(each for flow in flows for each in _in_python(flow, flow.module in subject.graders)),
+        *_in_shell(subject),
+    ]
     # What the verifier puts back is its own, and what the solution changes is the work itself.
     safe = {path for each in comparisons for path in each.pinned()}
     safe |= {*_changed_by(subject.commands), *_changed_by(subject.solution_commands)}
@@ -190,7 +197,7 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
         )
 
     reported: set[str] = set()
-    for each in sorted(comparisons, key=lambda each: (each.where.path, each.where.line)):
+    for each in sorted(comparisons, key=lambda each: (not each.decides, each.where.path, each.where.line)):
         inputs = set(filter(is_exposed, each.files(*_READ)))
         work = {path for path in each.files(*_READ, "run") - inputs if not is_below(path, "/tests")}
         sides = [{source.name for source in side} & inputs for side in each.sides]
@@ -204,7 +211,7 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
             # An installed program may be the agent's work, and then the file is only its test input.
             read = inputs & each.files("read", "digest")
             sure = any(_is_given(subject, path) or subject.mentions.names(path) for path in read)
-            yield Hit(each.where, said, None if sure and not paired else "medium")
+            yield Hit(each.where, said, None if sure and each.decides and not paired else "medium")
     for command, path in _given_programs(subject):
         if path not in reported and is_exposed(path):
             reported.add(path)

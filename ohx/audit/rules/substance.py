@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import cache, partial
 
 from ohx.audit.model import FileLine
 from ohx.audit.reading.checks import TestFunction
@@ -98,9 +99,9 @@ def _about(subject: Subject, test: TestFunction) -> set[str]:
     }
 
 
-def _examined(subject: Subject) -> set[str]:
+def _examined(subject: Subject, only: Module | None) -> set[str]:
     """Name the files, modules and functions that are put to use where a value is checked."""
-    strong = [test for test in subject.tests if not _checks_no_value(test)]
+    strong = [test for test in subject.tests if only in (None, test.module) and not _checks_no_value(test)]
     scopes: list[tuple[Module, ast.AST]] = [(test.module, test.function) for test in strong]
     scopes += {(test.module, test.module.scope(check.node)) for test in strong for check in test.checks}
     scopes += [(module, scope) for module in subject.graders for scope in (module.tree, *module.definitions)]
@@ -141,11 +142,13 @@ def _shallow(subject: Subject) -> Iterator[Hit]:
     """Fix: Compare the value with the expected one."""
     any_checks = any(test.checks for test in subject.tests)
     weak = [test for test in subject.tests if _checks_no_value(test)]
-    examined = _examined(subject) if weak else set()
+    examined = cache(partial(_examined, subject))
     for test in weak:
         module, name = test.module, test.function.name
         about = _about(subject, test)
-        left = sorted(each for each in about if not _is_among(each, examined))
+        # A task's tests all grade one piece of work. In a repository, only those of the same file count.
+        beside = None if subject.is_task else module
+        left = sorted(each for each in about if not _is_among(each, examined(beside)))
         if about and not left:
             continue
         if test.checks:
