@@ -75,6 +75,16 @@ def test_a_repository_gets_only_the_rules_that_make_sense_there(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("exact", "weak"), [("test_a.py", False), ("test_b.py", True)])
+def test_in_a_repository_an_exact_test_covers_only_those_of_its_file(tmp_path, exact, weak):
+    files = {
+        "test_a.py": "import app\ndef test_there():\n    assert app.a() is not None\n",
+        "test_b.py": "import app\n",
+    }
+    files[exact] += "def test_value():\n    assert app.a() == 1\n"
+    assert ("SG017" in run(write(tmp_path, files)).stdout) == weak
+
+
 def test_a_misspelt_mode_is_an_error(tmp_path):
     (outcome,) = audit(write(tmp_path, SOUND | {"task.toml": "agent.network_mode = 'Public'"}))
     assert "`network_mode` that is none of public" in outcome.problems[0].message
@@ -220,7 +230,23 @@ def test_every_trial_is_shown(tmp_path, monkeypatch, form):
     assert run(*words).stdout.count("No sandbox starts.") >= 2
 
 
-@pytest.mark.parametrize("files", [{TESTS: "def ("}, {SCRIPT: "echo\0"}, {DOCKERFILE: "#" * (2 << 20)}])
+def test_a_folder_behind_a_link_is_not_passed_over(tmp_path):
+    task = write(tmp_path / "task", SOUND)
+    (task / "environment").rename(tmp_path / "elsewhere")
+    (task / "environment").symlink_to(tmp_path / "elsewhere")
+    done = run(task)
+    assert done.exit_code == 2 and "environment is a link" in done.stdout
+
+
+def test_the_shells_values_do_not_make_a_scripts_python_unreadable(tmp_path):
+    script = SOUND[SCRIPT] + 'python -I -c "print(${N:-1} + $? + $M)"\npython -I - <<\'E\'\nprint("${")\nE\n'
+    assert run(write(tmp_path, SOUND | {SCRIPT: script})).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{TESTS: "def ("}, {SCRIPT: "echo\0"}, {SCRIPT: "python -c 'def ('"}, {DOCKERFILE: "#" * (2 << 20)}],
+)
 def test_an_audit_with_a_file_that_it_cannot_read_never_passes(tmp_path, files):
     assert run(write(tmp_path, SOUND)).exit_code == 0
     done = run(write(tmp_path, files), "--fail-on", "none", "--json")
