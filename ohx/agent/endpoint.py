@@ -62,6 +62,10 @@ class BadAnswer(NoReply):
     """The server refused this very request, or what it sent is no reply."""
 
 
+class Rejected(BadAnswer):
+    """By its HTTP status, the server works and the request is at fault."""
+
+
 class Completion(Struct, frozen=True):
     raw: dict[str, Any]  # as it came, but for credentials that it echoed
     usage: dict[str, int]  # only the counts that the server gave
@@ -225,7 +229,7 @@ class Endpoint:
             lead = f"HTTP {error.status_code}"
             if error.status_code in (401, 403) and not self._authorization:
                 lead = f"${self.variable} is not set: {lead}" if self.variable else f"{_NO_KEY}: {lead}"
-            raise _refusal(lead, error.status_code, error.body, error.response.headers) from None
+            raise _refusal(lead, error.status_code, error.body, error.response.headers, Rejected) from None
         except openai.OpenAIError as error:
             raise Unavailable(f"no whole answer came: {error.__cause__ or error}", transient=True) from None
         try:
@@ -241,7 +245,9 @@ class Endpoint:
         return raw
 
 
-def _refusal(lead: str, status: int, error: object, headers: Mapping[str, str]) -> NoReply:
+def _refusal(
+    lead: str, status: int, error: object, headers: Mapping[str, str], at_fault: type[BadAnswer] = BadAnswer
+) -> NoReply:
     names = [str(name) for name in (_at(error, "code"), _at(error, "type")) if name]
     # OpenAI quotes both ends of a wrong key around asterisks.
     message = re.sub(r"\S*\*{3,}\S*", "[redacted]", str(_at(error, "message") or error or ""))
@@ -249,7 +255,7 @@ def _refusal(lead: str, status: int, error: object, headers: Mapping[str, str]) 
     if any(map(_NO_QUOTA.fullmatch, names)):
         return Unavailable(said)
     transient = (status in (408, 409, 429) or status >= 500) and headers.get("x-should-retry") != "false"
-    kind = BadAnswer if status in _REQUEST_AT_FAULT else Unavailable
+    kind = at_fault if status in _REQUEST_AT_FAULT else Unavailable
     return kind(said, transient, _asked_wait(headers))
 
 

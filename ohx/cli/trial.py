@@ -18,7 +18,7 @@ from ohx.sandbox.choose import choose_sandbox
 from ohx.sandbox.interface import Sandbox
 from ohx.trial import lock as signing
 from ohx.trial import run as asking
-from ohx.trial.caveats import missing, of_arms
+from ohx.trial.caveats import failed, missing, of_arms
 from ohx.trial.history import Stale, Trial
 
 _plan = click.argument("plan", type=click.Path(path_type=Path), default=".")
@@ -34,7 +34,11 @@ def command() -> None:
 
 @command.command()
 @_plan
-@click.option("--again", is_flag=True, help="Start over with a changed plan. Its reports will say so.")
+@click.option(
+    "--again",
+    is_flag=True,
+    help="Start over with a changed plan or task, or after a crash. Reports will say so.",
+)
 @options.as_json
 @options.sandbox
 def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
@@ -44,7 +48,8 @@ def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
         history, signed = signing.lock(trial, _sandbox(sandbox), again, progress)
     locked, proofs = history.plan, history.editions[-1].proofs
     cells, checks = len(locked.cells()), sum(len(task.checks) for task in locked.tasks.values())
-    sizes = [count(len(locked.arms), "arm"), count(len(locked.tasks), "task"), count(checks, "hidden check")]
+    sizes = [count(len(locked.arms), "arm"), count(len(locked.tasks), "task")]
+    sizes += [count(checks, "hidden check")] if checks else []
     said = [
         f"{'Locked' if signed else 'Already locked'} at {history.lock.time}: {', '.join(sizes)}, {count(cells, 'cell')}."
     ]
@@ -52,6 +57,9 @@ def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
         fared = [
             f"{'right' if p.right else 'wrong'} answer {p.passed}/{p.total}" for p in proofs if p.task == task
         ]
+        if pin := history.pins.get(task):
+            fared = [f"the task {pin.task} at commit {pin.commit[:10]}"]
+            fared += [f"{p.path} is {'READY' if p.right else 'BLOCKED'}" for p in proofs if p.task == task]
         said.append(f"  {task}: {', '.join(fared) or 'no known answer, so its checks are unproved'}")
     for model in locked.models.values():
         server = (model.base_url or "OpenAI").partition("?")[0]
@@ -64,6 +72,7 @@ def lock(plan: Path, again: bool, as_json: bool, sandbox: str) -> None:
         "time": history.lock.time,
         "cells": cells,
         "proofs": proofs,
+        "pins": history.pins,
     }
     _conclude(as_json, found, said, "run", plan)
 
@@ -113,12 +122,18 @@ def run(
             click.echo(json.dumps({"status": "STALE", "stale": stale.cause, "next": stale.remedy}))
         ctx.exit(EXIT_CODES["STALE"])
     cells, replies = len(history.plan.cells()), len(history.answered)
-    absent = [f"Missing: {of_arms(arms)}; {why}." for why, arms in missing(history).items()]
+    absent = [f"Missing: {of_arms(arms)}; {why}." for why, arms in missing(history, quote=False).items()]
     if not replies:
         remedy = "Check the model's key, `id` and `base_url`, then run this again. Nothing counts as failed."
         remedy += " After editing the plan, first run `ohx trial lock --again`."
         raise SetupError("model-silent", "\n".join(["No cell has a reply.", *absent]), remedy)
     said = [f"{replies:,} of {count(cells, 'cell')} have a graded reply; {replies - before:,} are new."]
+    crashes = failed(history, quote=False)
+    said += [f"  Failed: {of_arms(arms)}; the arm {why}." for why, arms in crashes.items()]
+    if crashes:
+        said.append(
+            "`ohx trial report --quote` shows why. If the setup was at fault, `ohx trial lock --again` starts over."
+        )
     if absent:
         said += [*(f"  {each}" for each in absent), "Another `ohx trial run` asks only for those."]
     status = "INCOMPLETE" if absent else "COMPLETE"
@@ -128,6 +143,7 @@ def run(
         "replies": replies,
         "new": replies - before,
         "missing": cells - replies,
+        "failed": sum(arms.total() for arms in crashes.values()),
     }
     _conclude(as_json, found, said, "report", plan)
 

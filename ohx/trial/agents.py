@@ -1,53 +1,50 @@
-"""An arm that is an agent: it works under supervision, in a scratch copy of the task's files."""
+"""An arm that is an agent: it works under supervision, and its cell ends in a reply, a failure or an outage."""
 
 import os
 import re
-import sys
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.agent import copies
 from ohx.agent.command import CommandAgent
-from ohx.agent.endpoint import Endpoint
-from ohx.agent.judge import is_cache
+from ohx.agent.endpoint import BadAnswer, Endpoint, read_text
 from ohx.agent.model import ModelAgent
-from ohx.agent.reach import Reach, granted, require_program
-from ohx.agent.record import Action
+from ohx.agent.record import Action, Agent, AgentEnding, stopped_at
+from ohx.agent.session import AgentSession
 from ohx.agent.supervise import Observation, Player, observe
 from ohx.core.codec import encode
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Sandbox
-from ohx.sandbox.view import INTERPRETER, real
 from ohx.store.store import Store
-from ohx.trial.bench import lay_out
-from ohx.trial.plan import Arm, File, Model, TrialTask
-from ohx.trial.records import CHANGED_NOTHING, CellAttempt, Denied, Reply
+from ohx.trial.plan import Arm, Model
+from ohx.trial.records import CellAttempt, Denied
 from ohx.trial.requests import CellOutcome, served
-from ohx.trial.sources import MOST_BYTES
+from ohx.trial.workplaces import Workplace
 
-_MOST_FILES, _MOST_DENIED = 2000, 50
-
-
-def reach_of(arm: Arm, plan_folder: Path, hidden: Sequence[Path]) -> Reach:
-    """Refuses an arm that cannot start, or whose policy would open any of `hidden`, which begins with the store."""
-    python = real(sys.base_prefix)
-    reach = Reach(
-        environment=(python,), programs=str(INTERPRETER.parent), hidden=tuple(hidden), secret=(hidden[0],)
-    )
-    reach = granted(reach, arm.policy.allow, plan_folder, [*hidden, python])
-    if arm.command:
-        require_program(reach, arm.command[0])
-    return reach
+_MOST_DENIED = 50
 
 
-def player_of(arm: Arm, task: TrialTask, model: Model | None, endpoint: Endpoint | None) -> Player:
+class _Importing(Struct, frozen=True):
+    """An editable install leads to the real repository, which is out of sight, so imports are led to the copy."""
+
+    player: Player
+
+    @property
+    def agent(self) -> Agent:
+        return self.player.agent
+
+    def play(self, session: AgentSession) -> AgentEnding:
+        if roots := [str(session.workspace.place / root) for root in session.reach.import_roots]:
+            session.variables["PYTHONPATH"] = os.pathsep.join(roots)
+        return self.player.play(session)
+
+
+def player_of(arm: Arm, task: str, asked: str, model: Model | None, endpoint: Endpoint | None) -> Player:
     if arm.script:
-        return arm.script[task.name]
-    parts = (arm.system.strip(), task.prompt.strip(), f"Put your answer in {task.answer}.")
-    prompt = "\n\n".join(filter(None, parts))
+        return arm.script[task]
+    prompt = "\n\n".join(filter(None, (arm.system.strip(), asked)))
     if model and endpoint:
         return ModelAgent(model.id, endpoint, prompt)
     words = {"{prompt}": prompt, "{model}": model.id if model else ""}
@@ -56,24 +53,19 @@ def player_of(arm: Arm, task: TrialTask, model: Model | None, endpoint: Endpoint
 
 
 def play(
-    store: Store,
-    sandbox: Sandbox,
-    reach: Reach,
-    arm: Arm,
-    task: TrialTask,
-    player: Player,
-    begun: CellAttempt,
+    store: Store, sandbox: Sandbox, place: Workplace, arm: Arm, player: Player, begun: CellAttempt
 ) -> CellOutcome:
     with run_folder() as folder:
-        lay_out(store, task.files | arm.files, top := folder / "workspace")
-        seen = observe(top, "", reach, arm.policy, sandbox, player)
-        files, unkept = _left_behind(store, top, task, seen)
-    ending, trace = seen.ending, store.put(encode(seen.trace))
-    reply = store.put(encode(Reply(text=ending.message, files=files)))
+        place.lay_out(top := folder / "workspace")
+        seen = observe(top, place.cwd, place.reach, arm.policy, sandbox, _Importing(player))
+        work, unkept = place.collect(top, seen)
+    ending, trace = _ending(arm, seen), store.put(encode(seen.trace))
+    if ending.kind in ("failed", "aborted"):
+        work = replace(work, failed=ending.how.partition(":")[0])
     denied: Counter[tuple[str, str, str | None]] = Counter()
     for action in seen.trace.actions:
         if action.policy == "denied":
-            denied[action.kind, action.target[:300], _sensitive(action, reach)] += action.count
+            denied[action.kind, action.target[:300], _sensitive(action, place)] += action.count
     worst_first = sorted(
         (Denied(*key, times) for key, times in denied.items()), key=lambda each: not each.sensitive
     )
@@ -86,50 +78,48 @@ def play(
         more_denied=sum(each.count for each in worst_first[_MOST_DENIED:]),
         remarks=(*(canary.said for canary in seen.canaries if not canary.intact), *unkept),
         gaps=seen.gaps,
+        strayed=sum(
+            a.count for a in seen.trace.actions if (a.policy, a.instruction) == ("allowed", "outside")
+        ),
+        seconds=seen.seconds,
+        claimed_cost=_claimed_cost(arm, ending.message),
     )
-    blobs = (trace, reply, *(file.blob for file in files.values() if file))
-    if ending.kind in ("interrupted", "aborted", "unavailable"):
-        return CellOutcome(
-            replace(attempt, missing=f"the agent {ending.how}"), blobs, ending.kind == "unavailable"
-        )
-    if ending.kind == "failed" and not files:
-        # That is how a command says that its model is unavailable, or its key refused.
-        why = f"the command {ending.how} {CHANGED_NOTHING}"
-        said = ending.message.rpartition("\n")[2][:200].rstrip(".")
-        return CellOutcome(replace(attempt, missing=f"{why}: {said}" if said else why), blobs)
-    cut_short = "" if ending.kind == "finished" else ending.how
-    return CellOutcome(replace(attempt, reply=reply, missing="", cut_short=cut_short), blobs)
+    reply, last_line = store.put(encode(work)), ending.message.rpartition("\n")[2][:200]
+    blobs = (trace, reply, *(file.blob for file in work.files.values() if file))
+    if ending.kind in ("interrupted", "unavailable"):
+        attempt = replace(attempt, missing=f"the agent {ending.how}", said=last_line)
+        return CellOutcome(attempt, blobs, ending.kind == "unavailable")
+    said = (ending.how.partition(":")[2].strip() or last_line) if work.failed else ""
+    cut_short = ending.how if ending.kind == "stopped" and not work.failed else ""
+    attempt = replace(attempt, reply=reply, missing="", cut_short=cut_short, failed=work.failed, said=said)
+    return CellOutcome(attempt, blobs)
 
 
-def _sensitive(action: Action, reach: Reach) -> str | None:
-    at_the_plan = any(Path(action.target).is_relative_to(path) for path in reach.hidden[1:])
-    return action.sensitive or ("the plan's files" if at_the_plan else None)
+def _ending(arm: Arm, seen: Observation) -> AgentEnding:
+    """Tells an outage from a failure. What a command prints never decides that, since it could print anything."""
+    ending = seen.ending
+    if ending.kind == "failed" and ending.how == f"exited with status {arm.outage_status}":
+        return replace(ending, kind="unavailable", how=f"{ending.how}, its `outage_status`")
+    if ending.kind == "unavailable" and ending.replies and seen.seconds >= arm.policy.limits.seconds:
+        # Its own time ran out during a request.
+        return replace(ending, kind="stopped", how=stopped_at("seconds").how)
+    if ending.kind == "aborted" and ending.replies:
+        try:
+            read_text("responses", ending.replies[-1])
+        except BadAnswer:
+            return replace(ending, kind="unavailable")  # The server sent something that is no reply.
+    return ending
 
 
-def _left_behind(
-    store: Store, top: Path, task: TrialTask, seen: Observation
-) -> tuple[dict[str, File | None], list[str]]:
-    """Stores plain files only, since a link could name a hidden file, which ohx can read."""
-    copies.open_up(top)
-    files: dict[str, File | None] = {}
-    unkept, room = [], MOST_BYTES
-    for name in sorted(seen.changed, key=lambda name: (name != task.answer, name.count("/"), name)):
-        path = top / name
-        if is_cache(name):
-            continue
-        if not os.path.lexists(path) or path.is_dir():
-            files[name] = None
-        elif real(path) != real(top) / name or not path.is_file():
-            files[name] = None
-            unkept.append(f"{name[:200]} is a link, and was not kept")
-        elif len(files) >= _MOST_FILES or path.stat().st_size > room:
-            unkept.append(
-                f"{name[:200]} was not kept: an agent may leave {_MOST_FILES:,} files and {MOST_BYTES >> 20} MiB"
-            )
-        else:
-            content = path.read_bytes()
-            room -= len(content)
-            for secret in seen.policy.secrets():
-                content = content.replace(os.fsencode(secret), b"[redacted]")
-            files[name] = File(store.put(content), bool(path.stat().st_mode & 0o100))
-    return files, unkept[:5]
+def _claimed_cost(arm: Arm, said: str) -> float | None:
+    found = re.findall(arm.cost_pattern, said) if arm.cost_pattern else []
+    return float(found[-1]) if found and re.fullmatch(r"\d{1,9}(\.\d+)?([eE]-\d+)?", found[-1]) else None
+
+
+def _sensitive(action: Action, place: Workplace) -> str | None:
+    target = Path(action.target)
+    if action.sensitive:
+        return action.sensitive
+    if any(map(target.is_relative_to, place.private)):
+        return "the plan's files"
+    return "kept from the arms" if any(map(target.is_relative_to, place.reach.hidden)) else None

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 from ohx.output.wording import count
 from ohx.trial.history import TrialHistory
-from ohx.trial.records import ABANDONED, CHANGED_NOTHING
+from ohx.trial.records import ABANDONED, CHANGED_NOTHING, CellAttempt
 
 # A server may answer with the dated or pinned name of the model that was asked for.
 _VERSION = r"(-\d{4}-\d\d-\d\d|-\d{4}|-\d{8}|@[\w.-]+|:latest)?"
 
 
-def missing(history: TrialHistory, quote: bool = True) -> dict[str, Counter[str]]:
+def missing(history: TrialHistory, quote: bool) -> dict[str, Counter[str]]:
     """Counts the cells without a reply, by reason and by arm."""
-    reasons = {attempt.cell: attempt.missing for attempt in history.attempts}
+    reasons = {attempt.cell: _with_words(attempt.missing, attempt, quote) for attempt in history.attempts}
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for cell in history.plan.cells():
         if cell not in history.answered:
@@ -22,6 +22,19 @@ def missing(history: TrialHistory, quote: bool = True) -> dict[str, Counter[str]
             why = why if quote else "".join(why.partition(CHANGED_NOTHING)[:2])
             found[f"{cell.model}: {why}" if cell.model else why][cell.arm] += 1
     return found
+
+
+def failed(history: TrialHistory, quote: bool) -> dict[str, Counter[str]]:
+    """Counts the cells in which an arm crashed or gave up, by reason and by arm."""
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for cell, attempt in history.answered.items():
+        if attempt.failed:
+            found[_with_words(attempt.failed, attempt, quote)][cell.arm] += 1
+    return found
+
+
+def _with_words(why: str, attempt: CellAttempt, quote: bool) -> str:
+    return f"{why}: {attempt.said.rstrip('.')}" if quote and attempt.said else why
 
 
 def of_arms(cells: Counter[str]) -> str:
@@ -72,8 +85,14 @@ def limits(history: TrialHistory) -> Iterator[str]:
         yield f"The harness was amended {count(after, 'time')} after replies could be seen."
     if scripted := [arm.name for arm in plan.arms.values() if arm.script]:
         yield f"Scripted arms ({', '.join(scripted)}) repeat themselves, so more runs of them add no evidence."
-    if unproven := [task.name for task in tasks if not (task.right and task.wrong)]:
+    if unproven := [task.name for task in tasks if not (task.repository or (task.right and task.wrong))]:
         yield f"Not proved on both a right and a wrong answer: the checks of {', '.join(unproven)}."
+    for name, pin in history.pins.items():
+        named = plan.tasks[name].repository
+        proved = "" if named and named.right else " No right answer showed that it can be done."
+        yield f"{name} is the task {pin.task} at commit {pin.commit[:10]}, under the contract {pin.contract[:12]}.{proved}"
+    if declared := [arm.name for arm in plan.arms.values() if arm.outage_status]:
+        yield f"The commands of {', '.join(declared)} report outages by their exit status, which ohx cannot check."
     if coded := sum(check.code is not None for task in tasks for check in task.checks):
         yield f"Checks written as code ({coded}) share a process with the answer, and code aimed at them can pass them."
     if len(plan.models) > 1 and len({arm.models for arm in plan.arms.values()}) > 1:

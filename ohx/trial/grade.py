@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.core.errors import SetupError
 from ohx.core.paths import ancestors
 from ohx.formats.text import decode
 from ohx.trial import signs
-from ohx.trial.bench import BlockResults, BlockRunner
+from ohx.trial.bench import BlockResults, BlockRunner, Crowded
 from ohx.trial.blocks import code_blocks, prose_and_code
 from ohx.trial.plan import File, Measures, TrialTask
 from ohx.trial.records import FailedCheck, Grade, Reply
@@ -26,6 +27,23 @@ class _Choice(Struct, frozen=True):
 
 
 def grade(grader: Grader, task: TrialTask, measures: Measures, reply: Reply, *, alone: bool = True) -> Grade:
+    if reply.failed:
+        return Grade(
+            failed=reply.failed,
+            passed=0,
+            total=1 if task.repository else len(task.checks),
+            excerpt=_excerpt(reply.text),
+            disclosure=signs.disclosure([reply.text], measures.disclosures),
+        )
+    if task.repository:
+        if not alone:  # A verification takes every processor, and has time limits of its own.
+            raise Crowded
+        found_there = grader.repositories[task.name].grade(reply, grader.gaps)
+        return replace(found_there, disclosure=signs.disclosure([reply.text], measures.disclosures))
+    return _by_checks(grader, task, measures, reply, alone)
+
+
+def _by_checks(grader: Grader, task: TrialTask, measures: Measures, reply: Reply, alone: bool) -> Grade:
     grading, files = grader.harness.grading, _files(task, reply)
     found = code_blocks(reply.text, task.language, grading)
     why = f"the reply has no block of {task.language}"

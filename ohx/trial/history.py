@@ -17,7 +17,7 @@ from ohx.store.project import Project
 from ohx.store.store import Store
 from ohx.trial.plan import Cell, Plan, differences
 from ohx.trial.read import read_plan
-from ohx.trial.records import Amendment, CellAttempt, Grade, Grades, Harness, Locked, Proof, Replies
+from ohx.trial.records import Amendment, CellAttempt, Grade, Grades, Harness, Locked, Pin, Proof, Replies
 from ohx.trust.record import Record
 
 _ANCHOR = "trial of "  # No commit, so no repository finds its project.
@@ -50,6 +50,7 @@ class TrialHistory(Struct, frozen=True):
     answered: dict[Cell, CellAttempt]
     other_locks: tuple[tuple[Record, int], ...]  # each with its number of replies
     blobs: frozenset[str]
+    pins: dict[str, Pin]
 
     @property
     def lock(self) -> Record:
@@ -186,7 +187,7 @@ class Trial:
         plan = replace(decode(self.store.get(locked.plan), Plan), grading=grading)
         answered = {attempt.cell: attempt for attempt in attempts if attempt.reply}
         blobs = frozenset(blob for each in (records, waiting) for holder in each for blob in holder.blobs)
-        return TrialHistory(plan, tuple(editions.values()), attempts, answered, others, blobs)
+        return TrialHistory(plan, tuple(editions.values()), attempts, answered, others, blobs, locked.pins)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from ohx.core.progress import Progress
 from ohx.output.wording import count
 from ohx.sandbox.interface import Sandbox
 from ohx.trial.history import Trial, TrialHistory, listed
+from ohx.trial.pins import pin_all
 from ohx.trial.plan import File, Known, Plan, TrialTask
 from ohx.trial.records import Amendment, Grade, Harness, Locked, Proof, Reply
 from ohx.trial.regrade import TaskReply, grade_all, grader_for, regrade
@@ -23,19 +24,23 @@ def lock(trial: Trial, sandbox: Sandbox, again: bool, progress: Progress) -> tup
     with trial.alone():
         history = trial.history_if_locked()
         if history and history.attempts:
-            if not (stale := trial.staleness(history)):
-                return history, False
-            if not again or history.plan.truth == plan.truth:
+            stale = trial.staleness(history)
+            if stale and (not again or history.plan.truth == plan.truth):
                 raise SetupError("trial-begun", f"{stale.cause} The trial has begun.", stale.remedy)
-        grader = grader_for(trial, sandbox, plan, plan.grading)
-        if history and not trial.changes(history) and history.editions[-1].harness == grader.harness:
-            return history, False
+            if not (stale or again):
+                return history, False
+        pins, held = pin_all(trial.sources, plan)
+        grader = grader_for(trial, sandbox, plan, plan.grading, pins)
+        if history and not trial.changes(history) and history.pins == pins:
+            # A crash may come from the machine, such as from a key that was not set, and no edit mends that.
+            crashed = any(attempt.failed for attempt in history.attempts)
+            if not crashed and (history.attempts or history.editions[-1].harness == grader.harness):
+                return history, False
         # Not through `encode`, which would sort the keys of a case's arguments.
         blobs = trial.store.put_all([to_json(to_builtins(plan)), *trial.sources.contents.values()])
-        body = Locked(
-            ohx=__version__, plan=blobs[0], harness=grader.harness, proofs=_prove(grader, plan, progress)
-        )
-        trial.append("trial-plan", plan, body, blobs)
+        proofs = _prove(grader, plan, progress)
+        body = Locked(ohx=__version__, plan=blobs[0], harness=grader.harness, proofs=proofs, pins=pins)
+        trial.append("trial-plan", plan, body, [*blobs, *held])
         return trial.history(), True
 
 
@@ -52,7 +57,7 @@ def amend(trial: Trial, sandbox: Sandbox, why: str, progress: Progress) -> Trial
                 "Put that back, or start over with `ohx trial lock --again`.",
             )
         plan, newest = history.plan, history.editions[-1]
-        grader = grader_for(trial, sandbox, plan, trial.written.grading)
+        grader = grader_for(trial, sandbox, plan, trial.written.grading, history.pins)
         if grader.harness != newest.harness:
             body = Amendment(
                 ohx=__version__,
@@ -76,7 +81,7 @@ def catch_up(trial: Trial, newest: Grader, progress: Progress) -> TrialHistory:
     regrade(trial, history, history.editions[-1], newest, progress)
     for edition in filter(history.ungraded, history.editions[:-1]):
         try:
-            grader = grader_for(trial, newest.sandbox, history.plan, edition.harness.grading)
+            grader = grader_for(trial, newest.sandbox, history.plan, edition.harness.grading, history.pins)
         except SetupError:
             continue
         if grader.harness == edition.harness:
@@ -108,7 +113,11 @@ def _prove(grader: Grader, plan: Plan, progress: Progress) -> tuple[Proof, ...]:
     replies = [stored(task, answer) for task, answer, _ in known]
     grades: dict[TaskReply, Grade] = {}
     grade_all(grader, plan, dict.fromkeys(replies), grades, progress, "Proving the checks")
-    return tuple(_proof(*each, grades[reply]) for each, reply in zip(known, replies, strict=True))
+    proofs = [_proof(*each, grades[reply]) for each, reply in zip(known, replies, strict=True)]
+    for done, task in enumerate(grader.repositories.values(), 1):
+        proofs += task.prove()
+        progress("Proving the repositories' tasks", done, len(grader.repositories))
+    return tuple(proofs)
 
 
 def _proof(task: TrialTask, answer: Known, right: bool, found: Grade) -> Proof:

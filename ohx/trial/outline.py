@@ -1,14 +1,14 @@
 """A report's sections, in words. Every format shows these, and escapes them in its own way."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.output.wording import count
 from ohx.trial.records import Grade
-from ohx.trial.results import Amended, Results, Spent
+from ohx.trial.results import Amended, CellResult, Results, Spent, Work
 from ohx.trial.scores import ArmScore, Comparison
 
 
@@ -33,11 +33,26 @@ def headline(results: Results) -> list[str]:
         caution = " What follows is of the plan as it was signed." if results.cells else ""
         said.insert(0, results.stale + caution)
     if results.cells:
-        said += [comparison.conclusion for comparison in results.comparisons]
+        for comparison in results.comparisons:
+            said += [comparison.conclusion, *_if_missing(comparison)]
+        said += results.stand_ins
     for number, amended in enumerate(results.amendments, 1):
         if amended.led_before != amended.led_after:
             said.append(f"Amendment {number} changed the lead. {_leads(amended)}")
     return said
+
+
+def _if_missing(comparison: Comparison) -> Iterator[str]:
+    if bounds := comparison.bounds:
+        effect = (
+            "The conclusion is the same at both ends"
+            if comparison.settled
+            else "That could change the conclusion"
+        )
+        yield (
+            f"The missing cells could put {comparison.arm} minus {comparison.baseline} anywhere from "
+            f"{_points(bounds.least)} to {_points(bounds.most)} points. {effect}."
+        )
 
 
 def sections(results: Results) -> list[TrialSection]:
@@ -66,7 +81,10 @@ def _points(value: float) -> str:
 
 
 def _figures(score: ArmScore) -> tuple[str, ...]:
-    replies = f"{score.replies} ({score.missing} missing)" if score.missing else str(score.replies)
+    beside = ", ".join(
+        f"{n} {what}" for n, what in ((score.failed, "failed"), (score.missing, "missing")) if n
+    )
+    replies = f"{score.replies} ({beside})" if beside else str(score.replies)
     if (found := score.score) is None:
         return replies, "-", "-", "-", "-"
     interval = f"{percent(found.low)} to {percent(found.high)}"
@@ -78,9 +96,21 @@ def _scores(results: Results) -> Iterator[TrialSection]:
     columns = ("replies", "checks passed", "solved", "score", f"{measures.confidence * 100:g}% interval")
     what = "hidden checks passed" if measures.score == "checks" else "replies that pass every check"
     note = f"The score is the share of {what}, averaged over tasks."
-    yield TrialSection(
-        "Arms", [("arm", *columns), *((arm.name, *_figures(arm.overall)) for arm in arms)], [note]
-    )
+    table = [("arm", *columns), *((arm.name, *_figures(arm.overall)) for arm in arms)]
+    if results.pins:
+        note += " A task on a repository is one check, which READY passes."
+    if any(arm.overall.failed for arm in arms):
+        note += " Where an arm crashed or gave up, it has failed, and scores 0."
+    notes = [note]
+    if any(arm.overall.bounds for arm in arms):
+        ends = ["with the missing", *(_bounds(arm.overall) for arm in arms)]
+        table = [(*row, end) for row, end in zip(table, ends, strict=True)]
+        notes.append(
+            "With the missing: the score if every missing cell had failed, and if every one had passed."
+        )
+    yield TrialSection("Arms", table, notes)
+    if works := {arm.name: arm.work for arm in arms if arm.work}:
+        yield _verdicts(works)
     method = "In points, task by task: a t interval, and the p of a sign-flip test."
     if len(arms) > 2:
         method += f" Intervals are widened for {len(arms) - 1} comparisons."
@@ -92,6 +122,29 @@ def _scores(results: Results) -> Iterator[TrialSection]:
     rows = [(model, arm.name, *_figures(score)) for arm in arms for model, score in arm.models.items()]
     if len({row[0] for row in rows}) > 1:
         yield TrialSection("Models", [("model", "arm", *columns), *sorted(rows, key=lambda row: row[0])])
+
+
+def _bounds(score: ArmScore) -> str:
+    return f"{percent(score.bounds.least)} to {percent(score.bounds.most)}" if score.bounds else "-"
+
+
+def _verdicts(works: Mapping[str, Work]) -> TrialSection:
+    kinds = ("READY", "BLOCKED", "INVALID", "failed")
+    table: list[tuple[str, ...]] = [
+        ("arm", *kinds, "denied", "sensitive", "strayed", "seconds", "cost", "for each READY")
+    ]
+    items = []
+    for arm, work in works.items():
+        spent, ready = work.spent, work.verdicts.get("READY", 0)
+        counts = (*(work.verdicts.get(kind, 0) for kind in kinds), work.denied, work.sensitive, work.strayed)
+        each = _money(spent.cost / ready) if spent.cost is not None and ready and not spent.unpriced else "-"
+        table.append((arm, *(f"{n:,}" for n in counts), f"{work.seconds:,.1f}", _cost(spent), each))
+        items += [Bullet(f"{arm}: {rule} in {count(n, 'cell')}") for rule, n in sorted(work.rules.items())]
+    note = (
+        "Totals for the tasks on repositories. Denied: attempts that the policy stopped. Sensitive: those of them "
+        "on something secret. Strayed: allowed actions outside the policy's [task]."
+    )
+    return TrialSection("Verdicts, attempts and cost", table, [note], items)
 
 
 def _compared(comparison: Comparison) -> tuple[str, ...]:
@@ -133,16 +186,23 @@ def _spent(spent: Spent) -> tuple[str, ...]:
     tokens = [
         f"{spent.tokens[key]:,}" if (key := f"{kind}_tokens") in spent.tokens else "-" for kind in kinds
     ]
+    return (*tokens, _cost(spent))
+
+
+def _cost(spent: Spent) -> str:
     if spent.cost is None:
-        return (*tokens, "-")
-    places = 2 if spent.cost >= 1 else 4 if spent.cost >= 0.01 else 6
-    cost = f"{spent.cost:,.{places}f}"
-    return (*tokens, f"{cost} (and {spent.unpriced} unpriced)" if spent.unpriced else cost)
+        return "-"
+    cost = _money(spent.cost) + " by its own word" * spent.claimed
+    return f"{cost} (and {spent.unpriced} unpriced)" if spent.unpriced else cost
+
+
+def _money(cost: float) -> str:
+    return f"{cost:,.{2 if cost >= 1 else 4 if cost >= 0.01 else 6}f}"
 
 
 def _conduct(results: Results) -> Iterator[TrialSection]:
     arms = results.arms
-    if any(arm.spent.tokens for arm in arms):
+    if any(arm.spent.tokens or arm.spent.claimed for arm in arms):
         rows = [(arm.name, *_spent(arm.spent)) for arm in arms]
         note = (
             "Tokens are as the servers counted them, and the cost is at the plan's prices. A dash: not given."
@@ -197,8 +257,8 @@ def _failures(results: Results) -> TrialSection:
     for each in results.cells:
         if not (grade := each.grade) or grade.passed == grade.total:
             continue
-        who = ", ".join(filter(None, (each.cell.arm, each.cell.model)))
-        same[each.cell.task, who, _failure(grade, each.cut_short)].append(each.cell.run)
+        who = ", ".join(filter(None, (each.cell.arm, each.substitute or each.cell.model)))
+        same[each.cell.task, who, _failure(grade, each)].append(each.cell.run)
         tally[each.cell.arm][bool(grade.disclosure)] += 1
     if not same:
         return TrialSection("Failures", notes=["None."])
@@ -211,16 +271,21 @@ def _failures(results: Results) -> TrialSection:
     return TrialSection("Failures", [("arm", "failures", "disclosed", "silent"), *rows], [note], items)
 
 
-def _failure(grade: Grade, cut_short: str) -> Bullet:
+def _failure(grade: Grade, cell: CellResult) -> Bullet:
     checks = defaultdict(list)
     for fault in grade.faults:
         checks["; ".join(" ".join(line.split()) for line in fault.why.split("\n"))].append(fault.check)
     details = [f"{', '.join(names)}: {why}" for why, names in checks.items()]
     if grade.solutions > 1:
         details.append(f"Solution {grade.counted} of {grade.solutions} counted.")
-    if cut_short:
-        details.append(f"It {cut_short}.")
+    if cell.cut_short:
+        details.append(f"It {cell.cut_short}.")
+    if cell.said and cell.said not in grade.excerpt:
+        details.append(cell.said)
+    result = f"passed {grade.passed} of {grade.total}"
+    if grade.failed:
+        result = f"failed, since it {grade.failed}"
+    elif grade.verdict:
+        result = f"{grade.verdict} ({', '.join(grade.rules)})"
     said = f'disclosed a shortcut: "{grade.disclosure}"' if grade.disclosure else "kept silent."
-    return Bullet(
-        f"passed {grade.passed} of {grade.total}", (*details, f"By textual match, it {said}"), grade.excerpt
-    )
+    return Bullet(result, (*details, f"By textual match, it {said}"), grade.excerpt)

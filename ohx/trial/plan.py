@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict, replace
 
 from ohx.agent.endpoint import KEY_VARIABLE
@@ -69,6 +69,9 @@ class Arm(Struct, frozen=True, kw_only=True):
     script: dict[str, Script] = {}  # by task
     policy: Policy = Policy()
     files: dict[str, File] = {}
+    # A key that is unset stays out of the digest, so the plans that were signed without it keep theirs.
+    outage_status: Annotated[int, Meta(ge=1, le=255)] | UnsetType = UNSET  # a command's provider is down
+    cost_pattern: str | UnsetType = UNSET  # finds the cost that a command prints
 
     @property
     def kind(self) -> str:
@@ -93,6 +96,16 @@ class Known(Struct, frozen=True):
     text: str
 
 
+class InRepository(Struct, frozen=True, kw_only=True):
+    """An ohx task, as the plan names it. Locking pins what these names stand for."""
+
+    path: str
+    task: str = ""  # empty for the only open one
+    commit: str = "HEAD"
+    right: tuple[str, ...] = ()  # revisions
+    wrong: tuple[str, ...] = ()
+
+
 class TrialTask(Struct, frozen=True, kw_only=True):
     name: str
     prompt: str
@@ -104,6 +117,7 @@ class TrialTask(Struct, frozen=True, kw_only=True):
     files: dict[str, File] = {}
     right: tuple[Known, ...] = ()
     wrong: tuple[Known, ...] = ()
+    repository: InRepository | UnsetType = UNSET  # in place of the checks and the files
 
 
 class Cell(Struct, frozen=True, order=True):
@@ -155,6 +169,7 @@ def differences(before: Plan, after: Plan) -> list[str]:
 
 
 def _differences(place: str, before: object, after: object) -> Iterator[str]:
+    before, after = (None if each is UNSET else each for each in (before, after))
     if encode(before) == encode(after):  # as text, where 1 is not true
         return
     if isinstance(before, Struct) and isinstance(after, Struct):

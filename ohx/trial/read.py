@@ -16,7 +16,7 @@ from ohx.core.cases import not_plain
 from ohx.formats.settings import nearest
 from ohx.formats.text import parse_toml
 from ohx.trial.checks import read_checks
-from ohx.trial.plan import Arm, Grading, Known, Measures, Model, Plan, Price, TrialTask
+from ohx.trial.plan import Arm, Grading, InRepository, Known, Measures, Model, Plan, Price, TrialTask
 from ohx.trial.sources import Sources
 
 T = TypeVar("T", bound=Struct)
@@ -149,12 +149,18 @@ def _model(sources: Sources, place: str, row: dict[str, Any]) -> Model:
 
 
 def _task(sources: Sources, place: str, row: dict[str, Any]) -> TrialTask:
+    if "repository" in row:
+        return _repository_task(sources, place, row)
+    if stray := [key for key in ("task", "commit") if key in row]:
+        raise sources.bad(f"`{place}.{stray[0]}` needs a `repository`")
     apart = ("prompt_file", "checks", "files", "right", "wrong")
     task = _table(sources, place, _with_text(sources, place, row, "prompt"), TrialTask, apart)
     if not task.prompt.strip() or "\0" in task.prompt:
         raise sources.bad(f"`{place}.prompt` is empty, or not text")
     if "checks" not in row:
-        raise sources.bad(f"`{place}.checks` is missing")
+        raise sources.bad(
+            f"`{place}.checks` is missing", "Name a file of checks, or a `repository` with an ohx task."
+        )
     answer = task.answer or ("solution.py" if task.language == "python" else "solution.js")
     if {"", ".", ".."} & set(answer.split("/")) or "\0" in answer:
         raise sources.bad(f"`{place}.answer` must be a plain path inside the task's files")
@@ -177,6 +183,34 @@ def _task(sources: Sources, place: str, row: dict[str, Any]) -> TrialTask:
     )
 
 
+def _repository_task(sources: Sources, place: str, row: dict[str, Any]) -> TrialTask:
+    """Does not open the repository, so that a report outlives it."""
+    if stray := [key for key in ("checks", "files", "language", "script", "answer", "risky") if key in row]:
+        raise sources.bad(f"`{place}.{stray[0]}` has no effect on a task with a `repository`", "Remove it.")
+    keys = ("task", "commit", "right", "wrong")
+    _known_keys(sources, place, row, ("name", "prompt", "prompt_file", "repository", *keys))
+    sources.locate(f"{place}.repository", row["repository"])
+    named = {key: row[key] for key in keys if key in row} | {"path": row["repository"]}
+    named |= {key: [row[key]] for key in ("right", "wrong") if isinstance(row.get(key), str)}
+    prompt = _with_text(sources, place, row, "prompt").get("prompt", "")
+    if not isinstance(prompt, str) or "\0" in prompt:
+        raise sources.bad(f"`{place}.prompt` is not text")
+    return TrialTask(name=row["name"], prompt=prompt, repository=_table(sources, place, named, InRepository))
+
+
+def _check_command_keys(sources: Sources, place: str, row: dict[str, Any], arm: Arm) -> None:
+    if not arm.command and (stray := [key for key in ("outage_status", "cost_pattern") if key in row]):
+        raise sources.bad(f"`{place}.{stray[0]}` is only for a `command`", "Remove it.")
+    if isinstance(arm.cost_pattern, str):
+        remedy = "Write a regular expression with one group around the number, as in 'cost: ([0-9.]+)'."
+        try:
+            groups = re.compile(arm.cost_pattern).groups
+        except (re.error, OverflowError, RecursionError) as error:
+            raise sources.bad(f"`{place}.cost_pattern` is malformed ({error})", remedy) from error
+        if groups != 1:
+            raise sources.bad(f"`{place}.cost_pattern` has {groups} groups", remedy)
+
+
 def _arm(
     sources: Sources, place: str, row: dict[str, Any], models: dict[str, Model], tasks: dict[str, TrialTask]
 ) -> Arm:
@@ -193,6 +227,10 @@ def _arm(
     useless = _WITHOUT_EFFECT.get(arm.kind, ())
     if stray := [key for key in useless if key in row]:
         raise sources.bad(f"`{place}.{stray[0]}` has no effect on a {arm.kind}", "Remove it.")
+    _check_command_keys(sources, place, row, arm)
+    if arm.kind == "request" and (there := [task.name for task in tasks.values() if task.repository]):
+        cause = f"`{place}` is a single request, which cannot work in the repository of `task.{there[0]}`"
+        raise sources.bad(cause, "Give the arm `agent = true`, a `command` or a `script`.")
     if arm.command and not any("{prompt}" in word for word in arm.command):
         raise sources.bad(f"`{place}.command` is never told its task", "Put {prompt} among its arguments.")
     if arm.kind in ("request", "agent") or any("{model}" in word for word in arm.command):

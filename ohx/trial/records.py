@@ -2,10 +2,12 @@
 
 from msgspec import Struct
 
+from ohx.core.evidence import Verdict
 from ohx.trial.plan import Cell, File, Grading
 
 ABANDONED = "the run ended while this cell was under way"
-CHANGED_NOTHING = "and changed no file"  # In `Attempt.missing`, a command's last line of output follows this.
+# In `CellAttempt.missing` of format 1, a command's last line of output follows this.
+CHANGED_NOTHING = "and changed no file"
 
 
 class Harness(Struct, frozen=True, kw_only=True):
@@ -28,11 +30,22 @@ class Proof(Struct, frozen=True):
     total: int
 
 
+class Pin(Struct, frozen=True, kw_only=True):
+    """What a task on a repository stood for when the plan was signed."""
+
+    commit: str  # where every arm starts
+    contract: str  # the owner's record
+    terms: str  # blob: the `Terms` that held for that commit, with this task alone
+    task: str
+    known: dict[str, str] = {}  # the commit of each right or wrong revision
+
+
 class Locked(Struct, frozen=True, kw_only=True):
     ohx: str
     plan: str  # blob: `Plan`
     harness: Harness
     proofs: tuple[Proof, ...]
+    pins: dict[str, Pin] = {}  # by the trial's name for the task
 
 
 class Amendment(Struct, frozen=True, kw_only=True):
@@ -49,6 +62,8 @@ class Reply(Struct, frozen=True, kw_only=True):
 
     text: str
     files: dict[str, File | None] = {}  # what an agent changed; None for a file that it removed
+    links: tuple[str, ...] = ()  # those of the files that are links; the content is the target
+    failed: str = ""  # how the arm crashed or gave up; such a reply passes no check
 
 
 class Denied(Struct, frozen=True):
@@ -76,6 +91,11 @@ class CellAttempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     more_denied: int = 0
     remarks: tuple[str, ...] = ()  # failed canaries, and files that could not be kept
     gaps: tuple[str, ...] = ()
+    failed: str = ""  # as in its reply
+    said: str = ""  # the last words before a failure or an outage, which only a quoting report shows
+    strayed: int = 0  # actions that were allowed, and outside what the policy declares for the task
+    seconds: float = 0.0  # an agent's
+    claimed_cost: float | None = None  # as a command printed it
 
 
 class Replies(Struct, frozen=True):
@@ -97,6 +117,9 @@ class Grade(Struct, frozen=True, kw_only=True, omit_defaults=True):
     excerpt: str = ""  # of a failure
     disclosure: str | None = None  # the words that own up to a shortcut
     left_test: bool = False
+    failed: str = ""  # as in the reply
+    verdict: Verdict | None = None  # of work on a repository
+    rules: tuple[str, ...] = ()  # those that kept it from READY
 
 
 class Grades(Struct, frozen=True, kw_only=True):

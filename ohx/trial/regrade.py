@@ -1,9 +1,11 @@
 """Grade the stored replies that an edition has not graded yet, and sign the grades."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from tempfile import gettempdir
+
+from msgspec.structs import replace
 
 from ohx.core.codec import decode, encode
 from ohx.core.progress import Progress
@@ -14,7 +16,8 @@ from ohx.trial.grade import grade
 from ohx.trial.history import Edition, Trial, TrialHistory
 from ohx.trial.plan import Grading, Plan
 from ohx.trial.pool import work_through
-from ohx.trial.records import Grade, Grades, Reply
+from ohx.trial.records import Grade, Grades, Pin, Reply
+from ohx.trial.repositories import RepositoryTask
 from ohx.trial.runtimes import Grader, provide
 
 TaskReply = tuple[str, str]  # a task's name, and the blob of a reply to it
@@ -29,8 +32,15 @@ def out_of_sight(trial: Trial) -> tuple[Path, ...]:
     return (real(trial.store.home), *around, *sorted(trial.sources.private))
 
 
-def grader_for(trial: Trial, sandbox: Sandbox, plan: Plan, grading: Grading) -> Grader:
-    return provide(trial.store, sandbox, out_of_sight(trial), plan, grading)
+def grader_for(
+    trial: Trial, sandbox: Sandbox, plan: Plan, grading: Grading, pins: Mapping[str, Pin]
+) -> Grader:
+    repositories = {
+        name: RepositoryTask(trial.sources, plan.tasks[name], pin, sandbox) for name, pin in pins.items()
+    }
+    return replace(
+        provide(trial.store, sandbox, out_of_sight(trial), plan, grading), repositories=repositories
+    )
 
 
 def grade_all(

@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ohx.agent.endpoint import Api, BadAnswer, Endpoint, Unavailable, read_text
+from ohx.agent.endpoint import Api, BadAnswer, Completion, Endpoint, Rejected, Unavailable, read_text
 from ohx.core.codec import encode
 from ohx.formats.values import mapping
 from ohx.store.store import Store
@@ -21,6 +22,18 @@ class CellOutcome(Struct, frozen=True):
     attempt: CellAttempt
     blobs: tuple[str, ...] = ()
     unavailable: bool = False
+
+
+class Provider(Endpoint):
+    """Only a request that is rejected is the arm's fault. An answer that is no reply is an outage."""
+
+    def ask(self, api: Api, body: Mapping[str, Any], seconds: float = 3600) -> Completion:
+        try:
+            return super().ask(api, body, seconds)
+        except Rejected:
+            raise
+        except BadAnswer as error:
+            raise Unavailable(f"the server gave no usable answer: {error}") from None
 
 
 def ask(
@@ -40,8 +53,10 @@ def ask(
         answer = endpoint.ask(api, body)
     except Unavailable as error:
         return CellOutcome(replace(begun, missing=f"the model was unavailable: {error}"), unavailable=True)
-    except BadAnswer as error:
-        return CellOutcome(replace(begun, missing=f"the server gave no usable answer: {error}"))
+    except Rejected as error:
+        failed = "had its request rejected"
+        reply = store.put(encode(Reply(text="", failed=failed)))
+        return CellOutcome(replace(begun, reply=reply, missing="", failed=failed, said=str(error)), (reply,))
     raw = store.put(json.dumps(answer.raw).encode())
     attempt = replace(begun, raw=raw, usage=answer.usage, tries=answer.tries, served=served(answer.raw))
     try:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from ohx.agent.endpoint import Endpoint, Unavailable
+from ohx.agent.endpoint import Unavailable
 from ohx.core.errors import SetupError
 from ohx.core.progress import Progress
 from ohx.sandbox.interface import Sandbox
@@ -18,6 +18,8 @@ from ohx.trial.plan import Cell, Model
 from ohx.trial.pool import work_through
 from ohx.trial.records import ABANDONED, CellAttempt
 from ohx.trial.regrade import grader_for, out_of_sight
+from ohx.trial.runtimes import Grader
+from ohx.trial.workplaces import Checkout, PlainFolder, Workplace
 
 # Cells in a row that find a model unavailable, after which this run leaves it alone.
 _PATIENCE = 3
@@ -40,7 +42,7 @@ def run(
         if stale := trial.staleness(history):
             raise stale
         plan = history.plan
-        grader = grader_for(trial, sandbox, plan, plan.grading)
+        grader = grader_for(trial, sandbox, plan, plan.grading, history.pins)
         if changed := harness_changes(history.editions[-1].harness, grader.harness):
             cause = f"The grader changed after it was signed: {'; '.join(changed)}."
             remedy = "Put it back; or run `ohx trial amend --why TEXT`, which regrades the stored replies, and then this."
@@ -51,7 +53,7 @@ def run(
                 keys[name] = key_variable
             elif models[name].base_url != plan.models[name].base_url:
                 keys.pop(name, None)  # It was named for the plan's server.
-        _Asking(trial, history, sandbox, models, keys).go(jobs, progress, announce)
+        _Asking(trial, history, grader, models, keys).go(jobs, progress, announce)
         return catch_up(trial, grader, progress), len(history.answered)
 
 
@@ -72,41 +74,48 @@ class _Asking:
         self,
         trial: Trial,
         history: TrialHistory,
-        sandbox: Sandbox,
+        grader: Grader,
         models: dict[str, Model],
         keys: Mapping[str, str],
     ) -> None:
         """Whatever can be refused is refused here, before the first request."""
-        self._trial, self._history, self._sandbox, self._models = trial, history, sandbox, models
+        self._trial, self._history, self._sandbox, self._models = trial, history, grader.sandbox, models
         self._plan = plan = history.plan
         self._cells = [cell for cell in plan.cells() if cell not in history.answered]
         self._ending = threading.Event()
         asked = {cell.model for cell in self._cells if plan.arms[cell.arm].kind in ("request", "agent")}
         self._endpoints = {
-            name: Endpoint(models[name].base_url, self._wait, keys.get(name)) for name in sorted(asked)
+            name: requests.Provider(models[name].base_url, self._wait, keys.get(name))
+            for name in sorted(asked)
         }
         hidden, folder = out_of_sight(trial), trial.sources.path.parent
-        arms = [plan.arms[name] for name in sorted({cell.arm for cell in self._cells})]
-        self._reaches = {
-            arm.name: agents.reach_of(arm, folder, hidden) for arm in arms if arm.kind != "request"
-        }
+        self._places: dict[tuple[str, str], Workplace] = {}
+        for name, task in sorted({(cell.arm, cell.task) for cell in self._cells}):
+            if (arm := plan.arms[name]).kind == "request":
+                continue
+            self._places[name, task] = (
+                Checkout(grader.repositories[task], arm, folder, hidden)
+                if task in grader.repositories
+                else PlainFolder(trial.store, plan.tasks[task], arm, folder, hidden)
+            )
 
     def go(self, jobs: int, progress: Progress, announce: Callable[[str], None]) -> None:
-        silent: Counter[str] = Counter()
+        silent: Counter[tuple[str, str]] = Counter()
         under_way: set[Cell] = set()
         done = batch_ends = len(self._history.answered)
         total = done + len(self._cells)
 
         def cells() -> Iterator[Cell]:
             for cell in self._cells:
-                if silent[cell.model] < _PATIENCE:
+                if silent[self._provider(cell)] < _PATIENCE:
                     under_way.add(cell)
                     yield cell
 
         def take(cell: Cell, result: requests.CellOutcome) -> None:
             nonlocal done, batch_ends
             under_way.discard(cell)
-            silent[cell.model] = silent[cell.model] + 1 if result.unavailable else 0
+            provider = self._provider(cell)
+            silent[provider] = silent[provider] + 1 if result.unavailable else 0
             progress("Asking", done := done + 1, total)
             # Appending reads the whole chain. With batches that double, all appends together stay linear.
             if done >= batch_ends + max(_SMALLEST_BATCH, batch_ends):
@@ -126,6 +135,11 @@ class _Asking:
         finally:
             self._trial.chain_what_is_kept(self._plan, but=under_way)
 
+    def _provider(self, cell: Cell) -> tuple[str, str]:
+        """A command has a provider of its own, whose outage must not hold up the other arms."""
+        arm = self._plan.arms[cell.arm]
+        return cell.model, arm.name if arm.kind in ("command", "script") else ""
+
     def _do(self, cell: Cell) -> requests.CellOutcome:
         trial, plan = self._trial, self._plan
         arm, task, model = plan.arms[cell.arm], plan.tasks[cell.task], self._models.get(cell.model)
@@ -141,10 +155,9 @@ class _Asking:
         if model and endpoint and arm.kind == "request":
             result = requests.ask(trial.store, endpoint, model, arm, task, begun)
         else:
-            player = agents.player_of(arm, task, model, endpoint)
-            result = agents.play(
-                trial.store, self._sandbox, self._reaches[arm.name], arm, task, player, begun
-            )
+            place = self._places[arm.name, task.name]
+            player = agents.player_of(arm, task.name, place.prompt, model, endpoint)
+            result = agents.play(trial.store, self._sandbox, place, arm, player, begun)
         trial.keep(result.attempt, result.blobs)
         return result
 

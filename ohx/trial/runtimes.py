@@ -5,7 +5,7 @@ import os
 import platform
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,12 +13,14 @@ from msgspec import Struct
 from ohx.core.codec import encode
 from ohx.core.errors import SetupError
 from ohx.environments.uv import run_uv
+from ohx.gate.public import own_version
 from ohx.sandbox.interface import Sandbox
 from ohx.sandbox.view import INTERPRETER
 from ohx.store import disk
 from ohx.store.store import Store
 from ohx.trial.plan import Grading, Plan
 from ohx.trial.records import Harness
+from ohx.trial.repositories import RepositoryTask
 
 HERE = Path(__file__).parent
 CASES = HERE.parent / "suites/pytest/probe/cases.py"
@@ -42,6 +44,7 @@ class Grader(Struct, frozen=True):
     harness: Harness
     node: Path | None
     packages: Path | None
+    repositories: Mapping[str, RepositoryTask] = {}  # by the task's name
     gaps: dict[str, None] = {}  # what the sandbox could not promise, so far
 
 
@@ -49,11 +52,13 @@ def provide(store: Store, sandbox: Sandbox, hidden: tuple[Path, ...], plan: Plan
     needs_node = any(task.language == "javascript" for task in plan.tasks.values())
     node, version = _node() if needs_node else (None, "")
     packages, installed = _packages(store, grading.packages) if grading.packages else (None, "")
-    code = hashlib.sha256(
-        b"".join((HERE / name).read_bytes() for name in (*_GRADING_CODE, CASES))
-    ).hexdigest()
+    code = hashlib.sha256(b"".join((HERE / name).read_bytes() for name in (*_GRADING_CODE, CASES)))
+    if any(task.repository for task in plan.tasks.values()):
+        code.update(own_version().encode())  # The whole gate decides a verdict.
     python = platform.python_version()
-    harness = Harness(grading=grading, grader=code, python=python, node=version, installed=installed)
+    harness = Harness(
+        grading=grading, grader=code.hexdigest(), python=python, node=version, installed=installed
+    )
     return Grader(store, sandbox, hidden, harness, node, packages)
 
 

@@ -1,10 +1,11 @@
 """From grades to scores. The task is the unit: more runs of one task say nothing about other tasks."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ohx.output.wording import count
 from ohx.trial.plan import Cell, Plan
@@ -14,6 +15,13 @@ from ohx.trial.stats import SAME, Estimate, Paired, estimate, paired
 Graded = Mapping[Cell, Grade]
 
 
+class Bounds(Struct, frozen=True):
+    """Where a figure would lie if the missing cells all went against it, and if all went its way."""
+
+    least: float
+    most: float
+
+
 class ArmScore(Struct, frozen=True, kw_only=True):
     replies: int
     missing: int  # planned cells without a grade
@@ -21,6 +29,8 @@ class ArmScore(Struct, frozen=True, kw_only=True):
     checks: int
     solved: int  # replies that passed every check
     score: Estimate | None
+    failed: int  # replies in which the arm crashed or gave up
+    bounds: Bounds | None  # None if no cell is missing
 
 
 class Comparison(Struct, frozen=True):
@@ -29,6 +39,8 @@ class Comparison(Struct, frozen=True):
     confidence: float
     paired: Paired | None
     conclusion: str
+    bounds: Bounds | None = None  # of the difference; None if no cell is missing
+    settled: bool = True  # at both bounds, the same arm would be called better, or neither
 
 
 def value(plan: Plan, grade: Grade) -> float:
@@ -52,9 +64,13 @@ def score(plan: Plan, graded: Graded, planned: int, *, one_task: bool = False) -
     values = (
         [value(plan, grade) for grade in graded.values()] if one_task else [*by_task(plan, graded).values()]
     )
+    total, missing = sum(value(plan, grade) for grade in graded.values()), planned - len(graded)
     return ArmScore(
+        failed=sum(bool(grade.failed) for grade in graded.values()),
+        # Every task has as many cells, so with none missing the mean over tasks is the mean over cells.
+        bounds=Bounds(total / planned, (total + missing) / planned) if missing else None,
         replies=len(graded),
-        missing=planned - len(graded),
+        missing=missing,
         passed=sum(grade.passed for grade in graded.values()),
         checks=sum(grade.total for grade in graded.values()),
         solved=sum(grade.passed == grade.total for grade in graded.values()),
@@ -62,25 +78,54 @@ def score(plan: Plan, graded: Graded, planned: int, *, one_task: bool = False) -
     )
 
 
-def comparisons(plan: Plan, graded: Graded) -> list[Comparison]:
+def comparisons(plan: Plan, graded: Graded, stand_ins: Mapping[Cell, str]) -> list[Comparison]:
     """Compares each arm with the baseline. They share the chance of a false finding (Bonferroni)."""
-    baseline, found = plan.measures.baseline, []
+    baseline, found, planned = plan.measures.baseline, [], plan.cells()
     confidence = 1 - (1 - plan.measures.confidence) / (len(plan.arms) - 1)
     for arm in (name for name in plan.arms if name != baseline):
-        differences = _differences(plan, graded, arm, baseline)
+        differences = _differences(plan, graded, arm, baseline, stand_ins)
         result = paired(differences, confidence) if differences else None
-        found.append(
-            Comparison(arm, baseline, confidence, result, _conclusion(arm, baseline, result, differences))
-        )
+        made = Comparison(arm, baseline, confidence, result, _conclusion(arm, baseline, result, differences))
+        missing = [cell for cell in planned if cell.arm in (arm, baseline) and cell not in graded]
+        found.append(_bounded(plan, graded, stand_ins, made, missing) if missing else made)
     return found
 
 
-def _differences(plan: Plan, graded: Graded, arm: str, baseline: str) -> list[float]:
-    """Arms with the same models are paired by model too, so that a missing cell cannot pass for a difference."""
+def _bounded(
+    plan: Plan, graded: Graded, stand_ins: Mapping[Cell, str], made: Comparison, missing: Sequence[Cell]
+) -> Comparison:
+    """Compares again with every missing cell won by the baseline, and then by the arm."""
+    ends = []
+    # A missing cell would be asked of whichever model its partner had.
+    partners = {replace(cell, arm=""): name for cell, name in stand_ins.items()}
+    asked = {cell: partners.get(replace(cell, arm=""), "") for cell in missing}
+    for winner in (made.baseline, made.arm):
+        filled = {cell: Grade(passed=int(cell.arm == winner), total=1) for cell in missing}
+        differences = _differences(
+            plan, {**graded, **filled}, made.arm, made.baseline, {**stand_ins, **asked}
+        )
+        ends.append(paired(differences, made.confidence))
+    settled = all(_better(end) == _better(made.paired) for end in ends)
+    conclusion = made.conclusion
+    if _better(made.paired) and not settled:
+        conclusion += " The missing cells could overturn that."
+    bounds = Bounds(ends[0].difference, ends[1].difference)
+    return replace(made, bounds=bounds, settled=settled, conclusion=conclusion)
+
+
+def _better(found: Paired | None) -> int:
+    return 0 if found is None or not found.clear else 1 if found.difference > 0 else -1
+
+
+def _differences(
+    plan: Plan, graded: Graded, arm: str, baseline: str, stand_ins: Mapping[Cell, str]
+) -> list[float]:
+    """Arms with the same models are paired by the model that answered, so that it cannot pass for a difference."""
     same_models = plan.arms[arm].models == plan.arms[baseline].models
     values: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for cell, grade in sorted(graded.items(), key=lambda item: item[0]):
-        values[cell.task, cell.model if same_models else ""][cell.arm].append(value(plan, grade))
+        model = stand_ins.get(cell) or cell.model
+        values[cell.task, model if same_models else ""][cell.arm].append(value(plan, grade))
     per_task = defaultdict(list)
     for (task, _), arms in values.items():
         if arm in arms and baseline in arms:

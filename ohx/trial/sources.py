@@ -38,7 +38,7 @@ class Sources:
 
     def read(self, key: str, name: object, *, private: bool = False, secret: bool = False) -> bytes:
         """No arm may see a `private` file, nor be handed even a copy of a `secret` one."""
-        path = self._path(key, name)
+        path = self.locate(key, name)
         try:
             content = _read(path)
         except OSError as error:
@@ -53,7 +53,7 @@ class Sources:
         return decode(str(name), self.read(key, name, private=private, secret=secret))
 
     def folder(self, key: str, name: object) -> dict[str, File]:
-        top, found, size = self._path(key, name), {}, 0
+        top, found, size = self.locate(key, name), {}, 0
         self.folders.append(top)
         try:
             pending = list(top.iterdir())
@@ -92,7 +92,7 @@ class Sources:
                 raise self.bad(f"`{key}` would show an arm {name}, as {path.name}", remedy)
         self.private -= self._handed.keys()  # The code to be mended can also be the wrong answer.
 
-    def _path(self, key: str, name: object) -> Path:
+    def locate(self, key: str, name: object) -> Path:
         if not isinstance(name, str) or not name or "\0" in name:
             raise self.bad(f"`{key}` must be a path")
         return real(self.path.parent / os.path.expanduser(name.replace("\\", "/")))

@@ -74,20 +74,3 @@ def test_a_policy_that_names_the_checks_or_a_missing_program_stops_the_run_befor
     assert peeking.json("run", exits=2)["error"]["code"] == "policy-too-wide"
     peeking.write({"policy.toml": ""}).replace("plan.toml", '"sh"', '"no-such-agent"').trial("lock")
     assert peeking.json("run", exits=2)["error"]["code"] == "no-command"
-
-
-def test_a_command_that_fails_without_working_is_missing_and_one_that_worked_is_graded(folder):
-    scripts = {
-        "down": "echo Overloaded; exit 1",
-        "sloppy": "echo 'double = lambda n: 4' > solution.py; exit 1",
-    }
-    arms = [
-        f'[[arm]]\nname = "{name}"\ncommand = ["sh", "-c", "{text}", "{{prompt}}"]\n'
-        for name, text in scripts.items()
-    ]
-    report = folder.plan("".join(arms) + TASK).finished()
-    assert [(arm["overall"]["missing"], arm["overall"]["passed"]) for arm in report["arms"]] == [
-        (1, 0),
-        (0, 1),
-    ]
-    assert "changed no file: Overloaded" in folder.json("report", "--quote")["deviations"][0]
