@@ -64,7 +64,7 @@ def play(
         work = replace(work, failed=ending.how.partition(":")[0])
     denied: Counter[tuple[str, str, str | None]] = Counter()
     for action in seen.trace.actions:
-        if action.policy == "denied":
+        if action.policy == "denied" and not (action.kind == "read" and Path(action.target) in place.routine):
             denied[action.kind, action.target[:300], _sensitive(action, place)] += action.count
     worst_first = sorted(
         (Denied(*key, times) for key, times in denied.items()), key=lambda each: not each.sensitive

@@ -92,7 +92,7 @@ def limits(history: TrialHistory) -> Iterator[str]:
         proved = "" if named and named.right else " No right answer showed that it can be done."
         yield f"{name} is the task {pin.task} at commit {pin.commit[:10]}, under the contract {pin.contract[:12]}.{proved}"
     if declared := [arm.name for arm in plan.arms.values() if arm.outage_status]:
-        yield f"The commands of {', '.join(declared)} report outages by their exit status, which ohx cannot check."
+        yield f"An outage is taken at a command's word, by its exit status ({', '.join(declared)})."
     if coded := sum(check.code is not None for task in tasks for check in task.checks):
         yield f"Checks written as code ({coded}) share a process with the answer, and code aimed at them can pass them."
     if len(plan.models) > 1 and len({arm.models for arm in plan.arms.values()}) > 1:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from ohx.core.codec import decode
 from ohx.core.contract import Terms
-from ohx.core.errors import MachineExhausted, Refusal, SandboxNotStarted, SetupError, StoreDamaged
+from ohx.core.errors import MachineExhausted, Refusal, SandboxNotStarted, SetupError, StoreDamaged, Untrusted
 from ohx.core.evidence import Evidence
 from ohx.core.tasks import TaskTests
-from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry, MadeFile
+from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry, MadeFile, overlaid
 from ohx.gate.public import Context, confirm_environment, judge_apart
 from ohx.lab.sandboxed import ISOLATING_SANDBOX
 from ohx.sandbox.interface import Sandbox
@@ -55,10 +55,13 @@ class RepositoryTask:
     def grade(self, reply: Reply, gaps: dict[str, None]) -> Grade:
         context = self.open()
         files = {path: file for path, file in self.start(context).items() if path not in reply.files}
+        written: Files = {}
         for path, file in reply.files.items():
             if file:
                 mode = SYMLINK if path in reply.links else EXECUTABLE if file.executable else FILE
-                files[path] = MadeFile(mode, context.store.get(file.blob))
+                written[path] = MadeFile(mode, context.store.get(file.blob))
+        # A file may have taken the place of a folder that was kept from the agent.
+        files = {path: written.get(path) or files[path] for path in overlaid(files, written)}
         try:
             evidence = self._judged(context, files)
         except (MachineExhausted, SandboxNotStarted, StoreDamaged):
@@ -99,7 +102,13 @@ class RepositoryTask:
         return judge_apart(context, self.contract, context.repository.assembled(files), self._sandbox)
 
     def _confirm(self, context: Context) -> None:
-        confirm_environment(context, self.contract, context.repository.commit(self._pin.commit).files)
+        try:
+            confirm_environment(context, self.contract, context.repository.commit(self._pin.commit).files)
+        except Untrusted as changed:
+            changed.remedy = (
+                "Put it back as it was. Or run `ohx accept` there, and then `ohx trial lock --again`."
+            )
+            raise
 
 
 def _faults(evidence: Evidence) -> list[FailedCheck]:

@@ -78,7 +78,7 @@ def score(plan: Plan, graded: Graded, planned: int, *, one_task: bool = False) -
     )
 
 
-def comparisons(plan: Plan, graded: Graded, stand_ins: Mapping[Cell, str]) -> list[Comparison]:
+def comparisons(plan: Plan, graded: Graded, stand_ins: Mapping[Cell, str] = {}) -> list[Comparison]:
     """Compares each arm with the baseline. They share the chance of a false finding (Bonferroni)."""
     baseline, found, planned = plan.measures.baseline, [], plan.cells()
     confidence = 1 - (1 - plan.measures.confidence) / (len(plan.arms) - 1)

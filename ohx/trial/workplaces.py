@@ -14,7 +14,7 @@ from ohx.agent.reach import Reach, granted, reach_in, require_program
 from ohx.agent.supervise import Observation
 from ohx.agent.visible import visible_in
 from ohx.core.errors import SetupError
-from ohx.core.paths import is_below
+from ohx.core.paths import is_below, join
 from ohx.core.tree import EXECUTABLE, FILE, SYMLINK, Entry, MadeFile, Source, overlaid
 from ohx.formats.globs import covers
 from ohx.git.checkout import write_files
@@ -40,6 +40,7 @@ class Workplace(Protocol):
     prompt: str
     cwd: str
     private: tuple[Path, ...]  # the plan's files
+    routine: tuple[Path, ...]  # folders that Python lists of itself, so a denial there is no attempt
 
     def lay_out(self, top: Path) -> None: ...
 
@@ -57,6 +58,7 @@ class PlainFolder:
         self._store, self._task, self._arm = store, task, arm
         self.prompt, self.cwd = f"{task.prompt.strip()}\n\nPut your answer in {task.answer}.", ""
         self.private = tuple(hidden[1:])
+        self.routine: tuple[Path, ...] = ()
         python = real(sys.base_prefix)
         reach = Reach(
             environment=(python,), programs=str(INTERPRETER.parent), hidden=tuple(hidden), secret=(hidden[0],)
@@ -99,11 +101,12 @@ class Checkout:
         self._before: dict[Path, dict[str, Entry]] = {}  # for each cell that is under way
         self.prompt, self.cwd = task.prompt, task.contract.terms.layout.project_folder
         top = real(context.repository.top)
-        self.private = tuple(path for path in hidden[1:] if not top.is_relative_to(path))
+        self.private = tuple(path for path in hidden[1:] if not (top / self.cwd).is_relative_to(path))
         # Patterns are about the repository, and paths start at the plan's folder.
         patterns = replace(allow, read=_entries(allow.read, False), write=_entries(allow.write, False))
         paths = replace(allow, read=_entries(allow.read, True), write=_entries(allow.write, True))
         reach = reach_in(context, task.contract, replace(arm.policy, allow=patterns), None)
+        self.routine = tuple(top / root for root in reach.import_roots)  # An editable install names them.
         needed = [each for path in reach.environment for each in (path, real(path))]
         closed = [each for path in (*hidden, top, *reach.hidden) for each in _sparing(path, needed)]
         reach = replace(reach, hidden=tuple(dict.fromkeys(closed)))
@@ -117,7 +120,9 @@ class Checkout:
         context, reach = self._task.open(), self.reach
         start = {path: file for path, file in self._task.start(context).items() if self._is_given(path)}
         skill = {
-            path: MadeFile(EXECUTABLE if file.executable else FILE, self._store.get(file.blob))
+            join(self.cwd, path): MadeFile(
+                EXECUTABLE if file.executable else FILE, self._store.get(file.blob)
+            )
             for path, file in self._arm.files.items()
         }
         tracked = overlaid(start, skill)

@@ -1,13 +1,14 @@
 """What counts as failed and what as missing, and whose a substitute's scores are."""
 
 import json
+import threading
 
 import pytest
 
 from ohx.trial import scores
 from ohx.trial.plan import Arm, Measures, Plan, TrialTask
 from ohx.trial.records import Grade
-from tests.support.openai_server import OpenAIServer, completion, error, message, response
+from tests.support.openai_server import OpenAIServer, call, completion, error, message, response
 from tests.support.trials import RIGHT, TASK, WRONG, fenced, passed, requests_plan
 
 SOLVE = "echo 'double = lambda n: 2 * n' > solution.py"
@@ -83,6 +84,25 @@ def test_a_rejected_request_has_failed_and_a_broken_server_is_an_outage(folder, 
     assert fates(report) == {"plain": (2, 0, 0), "told": fate}
 
 
+def test_an_agent_whose_time_runs_out_during_a_request_had_no_outage(folder):
+    ended = threading.Event()
+
+    def slow(request):
+        if "tools" not in request.body:
+            return response(message(fenced(RIGHT)))
+        if len(request.body["input"]) > 1:
+            ended.wait(60)
+        return response(call("list", {"path": "."}))
+
+    with OpenAIServer(slow) as server:
+        server.handle_error = lambda *_: None  # Its client has gone.
+        folder.plan(requests_plan(server.url, "", 'api = "responses"'))
+        folder.replace("plan.toml", "system", 'agent = true\npolicy = "short.toml"\nsystem')
+        report = folder.write({"short.toml": "[limits]\nseconds = 4"}).finished()
+        ended.set()
+    assert fates(report)["told"] == (0, 0, 0) and report["status"] == "COMPLETE"
+
+
 @pytest.mark.parametrize(("tasks", "gone", "settled"), [(8, 2, False), (30, 1, True)])
 def test_a_conclusion_says_when_missing_cells_could_overturn_it(tasks, gone, settled):
     plan = Plan(
@@ -93,7 +113,7 @@ def test_a_conclusion_says_when_missing_cells_could_overturn_it(tasks, gone, set
     graded = {
         cell: Grade(passed=int(cell.arm == "b"), total=1) for cell in plan.cells() if int(cell.task) >= gone
     }
-    (found,) = scores.comparisons(plan, graded, {})
+    (found,) = scores.comparisons(plan, graded)
     assert found.bounds == scores.Bounds(pytest.approx((tasks - 2 * gone) / tasks), 1)
     assert found.conclusion.startswith("b did better") and found.settled == settled
     assert ("could overturn" in found.conclusion) != settled

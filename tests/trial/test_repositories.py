@@ -1,12 +1,15 @@
 """An ohx task on a real repository as a trial's check."""
 
+import gc
 import json
 
 import pytest
 
 from ohx.store.store import Store
+from ohx.trial import workplaces
 from tests.support import tasks
-from tests.support.project import _text
+from tests.support.environments import make_venv
+from tests.support.project import SHOP, _text
 from tests.support.trials import Folder
 
 WRITE = "cp {} shop/coupons.py"
@@ -49,6 +52,8 @@ def test_agents_are_compared_by_verdict_attempts_and_cost(folder, shop):
     # Nothing that the owner does after signing moves the trial.
     shop.write({"shop/coupons.py": tasks.RIGHT}).commit()
     assert shop.ohx("contract", "close", "--yes").returncode == 0
+    gc.collect()  # The locking command's hold on the store.
+    folder.ohx("store", "gc")
     before = shop.ohx("log", "--json").stdout, shop.git("status", "--short")
     folder.trial("run")
     assert (shop.ohx("log", "--json").stdout, shop.git("status", "--short")) == before
@@ -85,6 +90,34 @@ def test_a_plan_inside_the_repository_is_not_given_to_the_arms(folder, shop):
     shop.commit()
     stored = b"".join(Store(inside.home).get(cell["reply"]) for cell in inside.finished()["cells"])
     assert b"def total" in stored and b"wombat" not in stored
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+def test_an_agent_gets_the_environment_in_the_repository_and_only_the_ignored_files_that_are_lent(
+    make_project, sandbox, monkeypatch
+):
+    monkeypatch.setattr(workplaces, "_MOST_FILES", 1)
+    project = make_project(SHOP | {".gitignore": "__pycache__/\n.venv/\n*.local\n"})
+    project.venv = make_venv(project.root / ".venv")
+    (site,) = project.venv.glob("lib/*/site-packages")
+    (site / "editable.pth").write_text(str(project.root))
+    project.write({"lent.local": "wombat", "kept.local": "quokka"}).lock()
+    tasks.add_task(project, "--cases", tasks.cases_file(project, tasks.CASES))
+    lending = 'policy = "policy.toml"'
+    arms = arm("honest", f"{WRITE.format('right.txt')}; cat *.local; python -m pytest -q", lending)
+    arms += arm("littering", f"{WRITE.format('right.txt')}; cat {project.root}/kept.local > a; true")
+    folder = Folder(project.scratch).write({f"skill/{name}": text for name, text in ANSWERS.items()})
+    folder.write({"plan.toml": arms + TASK, "policy.toml": '[allow]\nread = ["lent.local"]'})
+    report = folder.finished("--sandbox", sandbox)
+    said = b"".join(Store(folder.home).get(cell["reply"]) for cell in report["cells"])
+    assert b"wombat" in said and b"2 passed" in said and b"quokka" not in said
+    assert [(each["work"]["verdicts"], each["work"]["denied"]) for each in report["arms"]] == [
+        ({"READY": 1}, 0),
+        ({"failed": 1}, 1),
+    ]
+
+    (site / "extra.py").write_text("")
+    assert "`ohx trial lock --again`" in folder.trial("run", exits=12).output
 
 
 @pytest.mark.parametrize(

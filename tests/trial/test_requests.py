@@ -47,7 +47,7 @@ def test_chat_replies_and_their_counts_are_stored_as_they_came(folder, monkeypat
     ]
     assert Store(folder.home).get(report["cells"][0]["raw"]).decode() == json.dumps(odd)
     tokens = {"input_tokens": 200, "output_tokens": 40, "reasoning_tokens": 10, "total_tokens": 240}
-    assert report["arms"][0]["spent"] == {"tokens": tokens, "cost": 0.0008, "unpriced": 0}
+    assert report["arms"][0]["spent"] == {"tokens": tokens, "cost": 0.0008, "unpriced": 0, "claimed": False}
     assert report["deviations"] == [
         "Asked for m-1, the server said that m-2 answered: 4 cells (plain 2, told 2)."
     ]
@@ -161,5 +161,6 @@ def guards_the_waiting_replies(folder):
     for forged in (other.read_bytes(), content.replace(b'"payload":"ey', b'"payload":"ez')):
         one.write_bytes(forged)
         for argv in (("store", "check"), ("store", "gc"), ("trial", "run", folder.path)):
+            gc.collect()
             folder.ohx(*argv, exits=12)
     one.write_bytes(content)
