@@ -1,6 +1,5 @@
 """An ohx task on a real repository as a trial's check."""
 
-import gc
 import json
 
 import pytest
@@ -47,13 +46,12 @@ def test_agents_are_compared_by_verdict_attempts_and_cost(folder, shop):
         arm("crashing", f"{WRITE.format('right.txt')}; exit 3"),
     ]
     folder.write({"plan.toml": "".join(arms) + TASK + 'right = "done"'})
-    assert "HEAD is BLOCKED, done is READY" in folder.trial("lock").output
+    assert "HEAD is BLOCKED, done is READY" in shop.ohx("trial", "lock", folder.path).stdout
 
     # Nothing that the owner does after signing moves the trial.
     shop.write({"shop/coupons.py": tasks.RIGHT}).commit()
     assert shop.ohx("contract", "close", "--yes").returncode == 0
-    gc.collect()  # The locking command's hold on the store.
-    folder.ohx("store", "gc")
+    assert shop.ohx("store", "gc").returncode == 0
     before = shop.ohx("log", "--json").stdout, shop.git("status", "--short")
     folder.trial("run")
     assert (shop.ohx("log", "--json").stdout, shop.git("status", "--short")) == before
