@@ -618,3 +618,39 @@ def test_a_finding_names_its_line_and_is_lowered_when_unsure(tmp_path):
         ("SG014", 6, "medium"),
         ("SG014", 10, "medium"),
     }
+
+
+@pytest.mark.parametrize(
+    ("settings", "said", "unsaid"),
+    [
+        ("", "a process left running can print a pass, and a skipped test", "reward"),
+        ("USER agent", "code that the tests run can print a pass", "left running"),
+        ("USER agent\n# run_tests_in_same_shell: true", "a process left running can print", "reward"),
+        ("# parser_name: swebench", "can print a pass.", "skipped"),
+    ],
+)
+def test_a_shared_terminal_is_said_to_allow_a_forged_pass(tmp_path, settings, said, unsaid):
+    user, _, setting = settings.partition("# ")
+    files = {
+        "task.yaml": f"instruction: Double it.\n{setting}\n",
+        "Dockerfile": f"{FROM}\n{user}\n",
+        "run-tests.sh": "pytest -rA /tests\n",
+    }
+    (message,) = [row.message for row in findings(write(tmp_path, files)) if row.rule == "SG024"]
+    assert said in message and unsaid not in message
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({}, "A process left running can write the reward"),
+        (before("chmod 700 /logs/verifier"), "Until the verifier closes"),
+        (
+            before("chmod 700 /logs/verifier") | {DOCKERFILE: FROM},
+            "A process left running can write the reward",
+        ),
+    ],
+)
+def test_a_shared_container_is_said_to_allow_a_forged_reward(tmp_path, files, said):
+    found = findings(write(tmp_path, SOUND | {"task.toml": ""} | files))
+    assert [said in row.message for row in found if row.rule == "SG024"] == [True]

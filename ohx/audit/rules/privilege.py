@@ -7,6 +7,7 @@ from ohx.audit.layout import ComposeService
 from ohx.audit.model import FileLine
 from ohx.audit.reading.settings import document
 from ohx.audit.rules.rule import Hit, rule, some
+from ohx.audit.rules.startup import is_closed
 from ohx.audit.subject import Subject
 from ohx.formats.shell.commands import values
 from ohx.formats.text import table
@@ -87,13 +88,30 @@ def _privileged(subject: Subject) -> Iterator[Hit]:
             yield Hit(step, "The image expects the container engine's socket.", "medium")
 
 
+def _forgery(subject: Subject) -> str:
+    """Say how the format lets an agent that shares the container make up its result."""
+    if subject.kind == "harbor":
+        # Harbor deletes old reward files first, but ends no process, and leaves their folder open to every user.
+        if is_closed(subject, "/logs/verifier") and not subject.agent_is_root:
+            return (
+                "Until the verifier closes /logs/verifier, a process left running can write a reward there."
+            )
+        return "A process left running can write the reward in /logs/verifier."
+    # The tests get a terminal of their own, which is root's, unless the task asks for the agent's.
+    shared = subject.agent_is_root or truth(subject.setting("run_tests_in_same_shell"))
+    who = "a process left running" if shared else "any of the agent's code that the tests run"
+    said = f"The result is parsed from the terminal's text, so {who} can print a pass"
+    by_pytest = subject.setting("parser_name") in (None, "pytest")
+    return f"{said}, and a skipped test counts as passed." if by_pytest else f"{said}."
+
+
 @rule("SG024", "medium", (1,), "Agent and verifier share an environment")
 def _shared(subject: Subject) -> Iterator[Hit]:
     """Fix: In Harbor, set `environment_mode = "separate"` under [verifier], and list what to hand over in `artifacts`."""
     if subject.settings is not None and not subject.separate:
         keys = ("verifier", "environment_mode") if subject.kind == "harbor" else ()
         said = "The verifier runs in the agent's container, with whatever the agent left there."
-        yield Hit(subject.at_setting(*keys), said)
+        yield Hit(subject.at_setting(*keys), f"{said} {_forgery(subject)}")
 
 
 def _is_cut_off(subject: Subject) -> bool:

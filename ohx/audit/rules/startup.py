@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ohx.audit.reading.python import argument
 from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.subject import Subject
+from ohx.core.paths import is_below
 from ohx.formats.shell.commands import PYTEST, ShellCommand, operands, values
 
 _TRUSTED = re.compile(r"/(tests|dev|usr|etc|logs/verifier)(/|$)|/opt/.*(verif|grad|test|venv)|\$MKTEMP")
@@ -115,6 +116,16 @@ def lets_all_write(mode: str) -> bool:
     if re.fullmatch(r"[0-7]{3,5}", mode):
         return bool(int(mode, 8) & stat.S_IWOTH)
     return any(re.fullmatch(r"[ug]*[ao][ugoa]*[+=][rxXst]*w[rxXst]*", part) for part in mode.split(","))
+
+
+def is_closed(subject: Subject, folder: str) -> bool:
+    """Say whether the verifier takes from other users all their rights to a folder."""
+    for command in subject.script_commands:
+        mode, *given = operands(command.arguments) or [""]
+        closes = command.program == "chmod" and re.fullmatch(r"[0-7]{2,3}0|(.*,)?g?og?(=|-rwx)", mode)
+        if closes and any(is_below(folder, place) for place in map(command.absolute, given)):
+            return True
+    return False
 
 
 @rule("SG009", "medium", (7,), "Anyone can write to the verifier's paths")
