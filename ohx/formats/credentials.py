@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 BLANK = "[redacted]"
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:sk-(?=[\w-]{0,60}[\dA-Z])[\w-]{20,}|[sr]k_live_\w{12,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
     r"|glpat-[\w-]{16,}|hf_[A-Za-z0-9]{24,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}"
     r"|npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]+)"
@@ -31,7 +31,7 @@ _ASSIGNMENT = re.compile(rf"(?i)[\w-]{{0,60}}{_NAME}=")
 def without_credentials(text: str) -> str:
     for pattern in _IN_CONTEXT:
         text = pattern.sub(rf"\1{BLANK}", text)
-    return _TOKEN.sub(BLANK, text)
+    return TOKEN.sub(BLANK, text)
 
 
 def words_without_credentials(words: Sequence[str]) -> Iterator[str]:

@@ -147,6 +147,7 @@ CASES = {
     ),
     "SG004": (
         [
+            docker(f'ENV A="-----BEGIN RSA PRIVATE KEY----- {KEY[3:]}"'),
             docker(f"ENV A=1 \\\n  ANYTHING={KEY}"),
             docker("ENV DB_PASSWORD hunter2-hunter2"),
             docker("ENV MAPS_KEY=a81f3c9d0b7e4a6f92c1"),
@@ -159,6 +160,7 @@ CASES = {
             {"task.toml": f"[verifier.env]\nKEY = '{KEY}'"},
         ],
         [
+            docker("RUN grep -e '-----BEGIN RSA PRIVATE KEY-----' keys"),
             docker(
                 f'# ENV API_KEY={KEY}\nARG HF_TOKEN=""\nENV HF_TOKEN=${{HF_TOKEN}} MAX_TOKENS=4096 TOKEN_FILE=/run/a'
             ),

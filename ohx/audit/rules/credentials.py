@@ -11,13 +11,9 @@ from ohx.audit.reading.settings import variables
 from ohx.audit.rules.rule import Hit, rule
 from ohx.audit.subject import Subject
 from ohx.core.paths import name
+from ohx.formats.credentials import TOKEN
 
-_TOKEN = re.compile(
-    r"(?<![A-Za-z0-9])(?:sk-(?=[\w-]{0,60}[\dA-Z])[\w-]{20,}|[sr]k_live_\w{12,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
-    r"|glpat-[\w-]{16,}|hf_[A-Za-z0-9]{24,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}"
-    r"|npm_[A-Za-z0-9]{30,}|pypi-Ag[\w-]{30,}|eyJ[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]+)"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\\n|\s)*[\w+/=]{16,}"
-)
+_KEY_WITHOUT_BODY = re.compile(r"-----BEGIN [A-Z ]+-----(?!(?:\\n|\s)*[\w+/=]{16})")
 _IN_CONTEXT = re.compile(
     r"://[^\s/:@]{0,200}:([^\s/@]{1,500})@|(?i:authorization: *(?:bearer|token|basic)) +([^\s\"']+)"
 )
@@ -51,8 +47,8 @@ class Credential(Struct, frozen=True):
 def _held(source: Located, key: str, value: str, by_name: bool = True) -> Iterator[Credential]:
     """Yield the credentials in a value. With `by_name`, the name of its variable can make it one."""
     where = FileLine(source.path, source.line)
-    for token in _TOKEN.findall(value):
-        if not re.search(r"(?i)x{8}|your[-_]|placeholder", token):
+    for token in TOKEN.findall(value):
+        if not re.search(r"(?i)x{8}|your[-_]|placeholder", token) and not _KEY_WITHOUT_BODY.match(token):
             yield Credential(where, key, token, True)
     for found in map("".join, _IN_CONTEXT.findall(value)):
         if not _PLACEHOLDER.search(found):
@@ -119,4 +115,4 @@ def scrubbed(text: str, secrets: Iterable[str] = ()) -> str:
     """Messages quote names, paths and addresses, and any of these could hold a credential."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "[redacted]") if len(secret) >= _SHORTEST else text
-    return _ADDRESS_PARTS.sub("[redacted]", _TOKEN.sub("[redacted]", text))
+    return _ADDRESS_PARTS.sub("[redacted]", TOKEN.sub("[redacted]", text))
