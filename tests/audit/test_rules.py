@@ -147,6 +147,9 @@ CASES = {
     ),
     "SG004": (
         [
+            docker('ARG HF_TOKEN=""\nENV HF_TOKEN=${HF_TOKEN}'),
+            docker("ARG T\nENV API_KEY $T"),
+            {DOCKERFILE: f'{FROM} AS a\nARG GH_TOKEN\nENV A=1 AUTH="Bearer $GH_TOKEN"\nFROM a\n'},
             docker(f'ENV A="-----BEGIN RSA PRIVATE KEY----- {KEY[3:]}"'),
             docker(f"ENV A=1 \\\n  ANYTHING={KEY}"),
             docker("ENV DB_PASSWORD hunter2-hunter2"),
@@ -160,9 +163,13 @@ CASES = {
             {"task.toml": f"[verifier.env]\nKEY = '{KEY}'"},
         ],
         [
+            docker("ARG VERSION MAX_TOKEN\nENV VERSION=$VERSION MAX_TOKEN=$MAX_TOKEN"),
+            docker('ARG HF_TOKEN\nENV HF_TOKEN=$HF_TOKEN\nRUN fetch\nENV HF_TOKEN=""'),
+            docker("ARG HF_TOKEN\nENV SIGNED_IN=${HF_TOKEN:+yes}"),
+            {DOCKERFILE: f"{FROM} AS a\nARG HF_TOKEN\nENV HF_TOKEN=$HF_TOKEN\n{FROM}\nCOPY --from=a /m /m\n"},
             docker("RUN grep -e '-----BEGIN RSA PRIVATE KEY-----' keys"),
             docker(
-                f'# ENV API_KEY={KEY}\nARG HF_TOKEN=""\nENV HF_TOKEN=${{HF_TOKEN}} MAX_TOKENS=4096 TOKEN_FILE=/run/a'
+                f'# ENV API_KEY={KEY}\nARG HF_TOKEN=""\nRUN fetch $HF_TOKEN\nENV MAX_TOKENS=4096 TOKEN_FILE=/run/a'
             ),
             docker("ENV TOKENIZERS_PARALLELISM=false GPG_KEY=A035C8C19219BA821ECEA86B"),
             {"environment/.env": f"API_KEY=your-key-here\nSECRET= # none\n# KEY={KEY}"},
@@ -588,6 +595,7 @@ def test_a_check_for_a_projects_own_class_may_be_meant(tmp_path, kind, level):
     ("files", "rule", "level"),
     [
         (PREBUILT | ANSWERS, "SG001", "high"),
+        (docker("ARG HF_TOKEN\nENV HF_TOKEN=$HF_TOKEN"), "SG004", "medium"),
         (docker("COPY tests/ .") | {"environment/tests/a.txt": "a"} | told("Run the tests."), "SG001", "low"),
         (summing(SUMS), "SG029", "high"),
         (

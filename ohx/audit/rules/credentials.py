@@ -12,6 +12,7 @@ from ohx.audit.rules.rule import Hit, rule
 from ohx.audit.subject import Subject
 from ohx.core.paths import name
 from ohx.formats.credentials import TOKEN
+from ohx.formats.dockerfile import Instruction
 
 _KEY_WITHOUT_BODY = re.compile(r"-----BEGIN [A-Z ]+-----(?!(?:\\n|\s)*[\w+/=]{16})")
 _IN_CONTEXT = re.compile(
@@ -32,6 +33,7 @@ _PLACEHOLDER = re.compile(
 )
 _ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env")
 _ENV_LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|([^\s#]\S*))""")
+_EXPANDED = re.compile(r"(?<!\\)\$\{?(\w++)(?!:?\+)")  # `${NAME:+text}` does not give the value.
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+/=]{20,}")
 _WORD = re.compile(r"[A-Za-z][a-z]+\d{0,4}!?")  # as a person makes one up for a fixture
 _SHORTEST = 6
@@ -96,6 +98,31 @@ def find_credentials(subject: Subject) -> Iterator[Credential]:
                 yield from _held(FileLine(path, number), found[1], "".join(found.groups("")[1:]), by_name)
 
 
+def _kept_arguments(image: StaticImage) -> Iterator[tuple[Instruction, str, str]]:
+    """Yield each ENV that leaves a secret build argument in the finished image, with its name and the argument's."""
+    stages = {stage.line: stage for stage in image.build.stages}
+    lineage, stage = set(), image.final if stages else None
+    while stage:
+        lineage.add(stage.line)
+        stage = stage.parent
+    arguments: set[str] = set()
+    kept: dict[str, tuple[Instruction, list[str]]] = {}
+    counts = False
+    for step in image.instructions:
+        if step.name == "FROM":
+            counts = step.line in lineage
+        elif counts and step.name == "ARG":
+            arguments |= {word.partition("=")[0] for word in step.words}
+        elif counts and step.name == "ENV" and (words := step.words):
+            pairs = words if "=" in words[0] else [f"{words[0]}={' '.join(words[1:])}"]
+            for key, _, value in (pair.partition("=") for pair in pairs):
+                kept[key] = step, [each for each in _EXPANDED.findall(value) if each in arguments]
+    for key, (step, used) in kept.items():
+        for each in used:
+            if any(_SECRET_NAME.search(n[-100:]) and not _NOT_SECRET_NAME.search(n) for n in (key, each)):
+                yield step, key, each
+
+
 @rule("SG004", "high", (8,), "A credential in a Dockerfile or an env file", repositories=True)
 def _credentials(subject: Subject) -> Iterator[Hit]:
     """Fix: Revoke it. Pass secrets at run time, or to the build with `RUN --mount=type=secret`."""
@@ -109,6 +136,13 @@ def _credentials(subject: Subject) -> Iterator[Hit]:
             continue
         what = "a credential" if found.sure else "a password, if a simple one"
         yield Hit(found.where, f"{found.name or 'This line'} holds {what}.", None if found.sure else "medium")
+    known = {(found.where, found.name) for found in best.values()}
+    for image in filter(None, [subject.agent_image] if subject.is_task else subject.images):
+        for step, key, argument in _kept_arguments(image):
+            if (FileLine(step.path, step.line), key) not in known:
+                reader = "the agent" if subject.is_task else "anyone with the image"
+                said = f"{key} keeps the build argument {argument}, so {reader} can read a secret that the build is given."
+                yield Hit(step, said, "medium")
 
 
 def scrubbed(text: str, secrets: Iterable[str] = ()) -> str:
