@@ -53,6 +53,10 @@ def summing(test, build="COPY nums.txt .", **more):
     } | more.get("beside", {})
 
 
+def set_up(text, then):
+    return docker(f"COPY setup.sh .\nRUN bash setup.sh && {then}", beside={"environment/setup.sh": text})
+
+
 def told(text):
     return {"instruction.md": text}
 
@@ -595,6 +599,9 @@ def test_a_check_for_a_projects_own_class_may_be_meant(tmp_path, kind, level):
     ("files", "rule", "level"),
     [
         (PREBUILT | ANSWERS, "SG001", "high"),
+        (set_up("echo PASSWORD=8f3a9c1d77e0 > a", "rm setup.sh"), "SG004", "low"),
+        (set_up("echo PASSWORD=8f3a9c1d77e0 > a", "rm a"), "SG004", "high"),
+        (set_up(f"fetch {KEY}", "rm setup.sh"), "SG004", "high"),
         (docker("ARG HF_TOKEN\nENV HF_TOKEN=$HF_TOKEN"), "SG004", "medium"),
         (docker("COPY tests/ .") | {"environment/tests/a.txt": "a"} | told("Run the tests."), "SG001", "low"),
         (summing(SUMS), "SG029", "high"),

@@ -129,9 +129,15 @@ def _credentials(subject: Subject) -> Iterator[Hit]:
     best: dict[tuple[FileLine, str], Credential] = {}
     for found in sorted(find_credentials(subject), key=lambda each: (not each.sure, not each.name)):
         best.setdefault((found.where, found.value), found)
+    deleted = {origin.source for origin in subject.build_scripts.values()}
+    deleted -= {origin.source for origin in subject.agent_files.values()}
     for found in best.values():
         if _ENV_FILE.fullmatch(name(found.where.path)) and not subject.is_set_up(found.where.path):
             said = f"{found.name} holds a credential, which may be made up for the task."
+            yield Hit(found.where, said, "low")
+            continue
+        if found.where.path in deleted and not TOKEN.search(found.value):
+            said = "This script holds a password, which may be made up for the task: the build deletes the script."
             yield Hit(found.where, said, "low")
             continue
         what = "a credential" if found.sure else "a password, if a simple one"
