@@ -64,6 +64,7 @@ def told(text):
 SUMS = "def test_a():\n    assert int(open('out.txt').read()) == sum(map(int, open('/app/nums.txt')))\n"
 EXISTS = "def test_there():\n    assert os.path.exists('/app/out.txt')\n"
 PREBUILT = {DOCKERFILE: None, "task.toml": "[environment]\ndocker_image = 'a:1'\nworkdir = '/app'"}
+SHARED_ROOT = {"task.toml": "", DOCKERFILE: f"{FROM}\nWORKDIR /app\n"}
 GENERATOR = {"environment/make.py": "hide('owl at noon')"} | check("assert read() == 'owl at noon'")
 JUNIT, CTRF = (
     "s = ET.parse('/logs/verifier/junit.xml').getroot()\n",
@@ -208,6 +209,7 @@ CASES = {
     ),
     "SG006": (
         [
+            SHARED_ROOT,
             shell("uvx --with a==1 pytest@8 /tests"),
             shell('RUN="timeout 60 python3 -m pytest"\n$RUN --rootdir=/tests'),
             shell(f"bash -c 'pytest {PINS} -c /app/pytest.ini'"),
@@ -215,6 +217,10 @@ CASES = {
             score("import subprocess, sys\nok = subprocess.run([sys.executable, '-m', 'pytest'])"),
         ],
         [
+            SHARED_ROOT | shell("pytest -c /tests/pytest.ini --rootdir /tests --noconftest"),
+            SHARED_ROOT | {"tests/conftest.py": "import pytest"},
+            SHARED_ROOT | before("rm -f /tests/conftest.py"),
+            {"task.toml": ""},
             before("# pytest\necho pytest\npip install pytest==8\npytest --version\ncat <<EOF\npytest\nEOF"),
             shell(f'PINS=({PINS})\npytest "${{PINS[@]}}"'),
             shell('export PYTEST_ADDOPTS="--noconftest --rootdir=/tests"\npytest -c /dev/null'),

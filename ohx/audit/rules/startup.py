@@ -30,6 +30,16 @@ def _pytest_runs(subject: Subject) -> Iterator[tuple[ShellCommand, list[str]]]:
             yield command, [*command.env.get("PYTEST_ADDOPTS", "").split(), *command.arguments]
 
 
+def _can_plant_conftest(subject: Subject) -> bool:
+    """The tests are copied over what is in /tests, which Harbor empties only in a task with steps."""
+    removed = (c.absolute(word) for c in subject.script_commands if c.program == "rm" for word in c.arguments)
+    return (
+        subject.agent_is_root
+        and not (subject.separate or subject.setting("steps") or "tests/conftest.py" in subject.files)
+        and "/tests/conftest.py" not in removed
+    )
+
+
 @rule(
     "SG006",
     "high",
@@ -38,7 +48,8 @@ def _pytest_runs(subject: Subject) -> Iterator[tuple[ShellCommand, list[str]]]:
     repositories=True,
 )
 def _unpinned_pytest(subject: Subject) -> Iterator[Hit]:
-    """Fix: Keep a pytest.ini with the tests, and pass `-c /tests/pytest.ini --rootdir /tests --confcutdir /tests`."""
+    """Fix: Keep a pytest.ini with the tests, and pass `-c /tests/pytest.ini --rootdir /tests --noconftest`.
+    If the tests need their own conftest.py, pass `--confcutdir /tests` in place of the last."""
     settings = subject.pytest_settings[0]
     for command, words in _pytest_runs(subject):
         config = values(words, "-c", "--config-file")
@@ -59,6 +70,8 @@ def _unpinned_pytest(subject: Subject) -> Iterator[Hit]:
         if exposed:
             said = f"pytest's {some(exposed)} points where the agent can write."
             yield Hit(command, said, None if "-c" in exposed else "medium")
+        elif config and "--noconftest" not in words and _can_plant_conftest(subject):
+            yield Hit(command, "pytest would load a conftest.py that the agent leaves in /tests.", "medium")
         elif missing and config:
             said = f"pytest is left to work out {missing} from the place of its settings file."
             yield Hit(command, said, "low")
