@@ -62,6 +62,7 @@ def told(text):
 
 
 SUMS = "def test_a():\n    assert int(open('out.txt').read()) == sum(map(int, open('/app/nums.txt')))\n"
+LOADS = "import torch\ndef test_b():\n    now, first = torch.load('/app/nums.txt'), torch.load('/tests/first.pt')\n"
 EXISTS = "def test_there():\n    assert os.path.exists('/app/out.txt')\n"
 PREBUILT = {DOCKERFILE: None, "task.toml": "[environment]\ndocker_image = 'a:1'\nworkdir = '/app'"}
 SHARED_ROOT = {"task.toml": "", DOCKERFILE: f"{FROM}\nWORKDIR /app\n"}
@@ -486,6 +487,11 @@ CASES = {
     ),
     "SG029": (
         [
+            summing(SUMS + LOADS + "    assert set(now.keys()) == set(first.keys())"),
+            summing(
+                SUMS
+                + "def test_b():\n    assert len(open('nums.txt').read()) == len(open('/tests/nums.txt').read())"
+            ),
             summing(SUMS),
             summing(SUMS, "RUN seq 9 > nums.txt"),
             summing(
@@ -516,6 +522,11 @@ CASES = {
             ),
         ],
         [
+            summing(
+                SUMS + LOADS + "    for key in now:\n        assert torch.allclose(now[key], first[key])"
+            ),
+            summing(SUMS + LOADS + "    torch.testing.assert_close(now, first)"),
+            summing(SUMS + LOADS + "    assert now == first"),
             summing(SUMS.replace("/app/nums", "/tests/nums")),
             summing(SUMS, "COPY nums.txt .\nUSER agent"),
             summing(SUMS, "COPY nums.txt other.txt"),
@@ -677,3 +688,13 @@ def test_a_shared_terminal_is_said_to_allow_a_forged_pass(tmp_path, settings, sa
 def test_a_shared_container_is_said_to_allow_a_forged_reward(tmp_path, files, said):
     found = findings(write(tmp_path, SOUND | {"task.toml": ""} | files))
     assert [said in row.message for row in found if row.rule == "SG024"] == [True]
+
+
+@pytest.mark.parametrize(("last", "line"), [("assert got == sorted(given)", 7), ("", 6)])
+def test_an_overwritten_input_is_reported_where_its_values_decide(tmp_path, last, line):
+    test = (
+        "def test_a():\n    got, given = list(open('out.txt')), list(open('nums.txt'))\n"
+        f"    spare = len(got) - len(given)\n    assert spare == 0\n    {last}"
+    )
+    found = findings(write(tmp_path, SOUND | summing(test)))
+    assert [row.line for row in found if row.rule == "SG029"] == [line]

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -13,7 +13,7 @@ from ohx.audit.reading.checks import checks_at
 from ohx.audit.reading.files import is_test_module
 from ohx.audit.reading.flow import DIGEST_PROGRAM, Flow, Source
 from ohx.audit.reading.image import script_of
-from ohx.audit.reading.python import compares
+from ohx.audit.reading.python import Module, compares
 from ohx.audit.rules.reward import is_submission
 from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.rules.startup import lets_all_write
@@ -23,26 +23,45 @@ from ohx.formats.shell.commands import ShellCommand, behind, operands
 from ohx.formats.values import listed
 
 _READ = ("read", "digest", "tool")
+_EQUATES = re.compile(r"(assert_)?(allclose|(array_|frame_|series_)?equal)|assert_close|array_equiv")
 
 
 class Comparison(Struct, frozen=True):
     where: Located
     sides: tuple[frozenset[Source], ...]  # two for an equality, and otherwise one
     decides: bool = True  # as opposed to a step on the way to an assertion
+    of_form: bool = False  # it compares only lengths, shapes or keys
 
     def files(self, *uses: str) -> set[str]:
         return {each.name for side in self.sides for each in side if each.use in uses}
 
-    def pinned(self) -> Iterator[str]:
+    def pinned(self, is_candidate: Callable[[str], bool]) -> Iterator[str]:
         """Yield the files that this holds against a known digest, or against a copy among the tests."""
         for one, other in (self.sides, self.sides[::-1]) if len(self.sides) == 2 else ():
-            against = [each.name for each in other if each.use in (*_READ, "run")]
+            # One file's keys may pick out the parts of both.
+            files = {each for each in other if each.use in (*_READ, "run")}
+            against = [each.name for each in files - one or files]
             if all(is_below(path, "/tests") for path in against):
                 # A copy may have another name, where there is no doubt what it is a copy of.
-                alone = bool(against) and len(one) == 1
+                own = {each.name for each in one if each.use != "call" or is_candidate(each.name)}
+                alone = bool(against) and len(own) == 1
                 for each in one:
                     if alone or each.use == "digest" or name(each.name) in map(name, against):
                         yield each.name
+
+
+def _is_form(module: Module, node: ast.expr, steps: int = 4) -> bool:
+    """Say whether a value tells only how long something is, or which keys it has."""
+    node = module.resolve(node)
+    match node:
+        case ast.BinOp(left=left, right=right) if steps:
+            parts = [each for each in (left, right) if module.number(each) is None]
+            return bool(parts) and all(_is_form(module, each, steps - 1) for each in parts)
+        case ast.Call(args=[inner]) if steps and module.verb(node) in ("set", "list", "sorted"):
+            return _is_form(module, inner, steps - 1)
+        case ast.Subscript(value=ast.Attribute(attr=name)) | ast.Attribute(attr=name):
+            return name in ("shape", "size", "ndim", "dtype", "st_size", "columns")
+    return module.verb(node) in ("len", "keys", "getsize")
 
 
 def _in_python(flow: Flow, is_grader: bool) -> Iterator[Comparison]:
@@ -54,13 +73,18 @@ def _in_python(flow: Flow, is_grader: bool) -> Iterator[Comparison]:
         asserted = node is not statement or not isinstance(node, ast.Compare)
         if asserted and compares(node, ast.NotEq):
             continue  # To differ from an input is no expected value.
-        if compares(node, ast.Eq, ast.NotEq):
-            sides = [flow.sources(node.left), flow.sources(node.comparators[0])]
+        equates = isinstance(node, ast.Call) and _EQUATES.fullmatch(module.verb(node)) and node.args[1:]
+        values = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+        values = node.args[:2] if isinstance(node, ast.Call) and equates else values
+        if equates or compares(node, ast.Eq, ast.NotEq):
+            sides = list(map(flow.sources, values[:2]))
         elif isinstance(node, ast.Call) and module.name(node.func) == "filecmp.cmp":
             sides = [frozenset(Source(path, "read") for path in flow.paths(each)) for each in node.args[:2]]
         else:
             sides = [flow.sources(node)]
-        yield Comparison(module.at(statement), tuple(sides), asserted or is_grader)
+        unknown = [each for each in values if module.number(each) is None]
+        of_form = bool(unknown) and all(_is_form(module, each) for each in unknown)
+        yield Comparison(module.at(statement), tuple(sides), asserted or is_grader, of_form)
 
 
 def _used_by(command: ShellCommand, digested: bool) -> Iterator[Source]:
@@ -183,7 +207,7 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
         *_in_shell(subject),
     ]
     # What the verifier puts back is its own, and what the solution changes is the work itself.
-    safe = {path for each in comparisons for path in each.pinned()}
+    safe = {path for each in comparisons if not each.of_form for path in each.pinned(subject.is_candidate)}
     safe |= {*_changed_by(subject.commands), *_changed_by(subject.solution_commands)}
     safe |= {path for flow in (*flows, *subject.solution_flows) for path in flow.written()}
 
@@ -197,7 +221,9 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
         )
 
     reported: set[str] = set()
-    for each in sorted(comparisons, key=lambda each: (not each.decides, each.where.path, each.where.line)):
+    # Each file is reported once, at the comparison that says most about the result.
+    comparisons.sort(key=lambda each: (not each.decides, each.of_form, each.where.path, each.where.line))
+    for each in comparisons:
         inputs = set(filter(is_exposed, each.files(*_READ)))
         work = {path for path in each.files(*_READ, "run") - inputs if not is_below(path, "/tests")}
         sides = [{source.name for source in side} & inputs for side in each.sides]
