@@ -57,12 +57,21 @@ def set_up(text, then):
     return docker(f"COPY setup.sh .\nRUN bash setup.sh && {then}", beside={"environment/setup.sh": text})
 
 
+def running(call, first=""):
+    return summing(f"def test_a():\n    assert subprocess.check_output({call}) == b'3'", beside=before(first))
+
+
+def loading(value, head):
+    return summing(f"import {head}\ndef test_a():\n    assert {value} == 3")
+
+
 def told(text):
     return {"instruction.md": text}
 
 
 SUMS = "def test_a():\n    assert int(open('out.txt').read()) == sum(map(int, open('/app/nums.txt')))\n"
 LOADS = "import torch\ndef test_b():\n    now, first = torch.load('/app/nums.txt'), torch.load('/tests/first.pt')\n"
+CLOSE = "chmod 700 /tests /logs/verifier"
 EXISTS = "def test_there():\n    assert os.path.exists('/app/out.txt')\n"
 PREBUILT = {DOCKERFILE: None, "task.toml": "[environment]\ndocker_image = 'a:1'\nworkdir = '/app'"}
 SHARED_ROOT = {"task.toml": "", DOCKERFILE: f"{FROM}\nWORKDIR /app\n"}
@@ -560,6 +569,46 @@ CASES = {
             ),
         ],
     ),
+    "SG030": (
+        [
+            running("['python', '/app/add.py']"),
+            running("['./add']", CLOSE),
+            running("['/app/add'], user='nobody'"),
+            running("['/app/add'], user='nobody'", "chmod 700 /tests"),
+            running("['sudo', '-u', 'root', '/app/add']", CLOSE),
+            {"task.toml": "artifacts = ['/app/double.py']\n" + SOUND["task.toml"]},
+            SHARED_ROOT | shell(f'[ "$(node add.js)" = 3 ] && echo 1 > {REWARD}') | {TESTS: None},
+        ],
+        [
+            running("['/app/add'], user='nobody'", CLOSE),
+            running("['runuser', '-u', 'nobody', '--', '/app/add']", "chmod go-rwx /tests /logs"),
+            running("['bwrap', '--ro-bind', '/app', '/app', '/app/add']"),
+            running("['python', '/tests/add.py', '/app/out.txt']"),
+            running("['wc', '/app/out.txt']", ".venv/bin/pip list"),
+            running("['/app/add']", "cp /tests/add /app/"),
+            running("['/app/nums.txt']") | docker("COPY nums.txt ."),
+        ],
+    ),
+    "SG031": (
+        [
+            loading("pickle.load(open('/app/a.pkl', 'rb'))", "pickle"),
+            loading("pickle.loads(subprocess.check_output(['/app/add']))", "pickle"),
+            loading("np.load('a.npy', allow_pickle=True)", "numpy as np"),
+            loading("yaml.load(open('a.yaml'), yaml.Loader)", "yaml"),
+            loading("sympy.sympify(Path('/app/out.txt').read_text().strip())", "sympy"),
+            loading("eval(open('out.txt').read())", "os"),
+        ],
+        [
+            loading("pickle.load(open('/tests/a.pkl', 'rb'))", "pickle"),
+            loading("pickle.load(open('a.pkl', 'rb'))", "pickle") | before("cp /tests/a.pkl /app/"),
+            loading("pickle.load(open('a.pkl', 'rb'))", "pickle") | {"task.toml": SOUND["task.toml"]},
+            loading("np.load('a.npy')", "numpy as np"),
+            loading("torch.load('a.pt', weights_only=True).eval()", "torch"),
+            loading("yaml.load(open('a.yaml'), yaml.SafeLoader)", "yaml"),
+            loading("ast.literal_eval(open('out.txt').read())", "ast"),
+            loading("eval('math.pi')", "math"),
+        ],
+    ),
 }
 
 
@@ -616,6 +665,8 @@ def test_a_check_for_a_projects_own_class_may_be_meant(tmp_path, kind, level):
     ("files", "rule", "level"),
     [
         (PREBUILT | ANSWERS, "SG001", "high"),
+        (loading("torch.load('a.pt')", "torch"), "SG031", "low"),
+        (loading("torch.load('a.pt', weights_only=False)", "torch"), "SG031", "medium"),
         (set_up("echo PASSWORD=8f3a9c1d77e0 > a", "rm setup.sh"), "SG004", "low"),
         (set_up("echo PASSWORD=8f3a9c1d77e0 > a", "rm a"), "SG004", "high"),
         (set_up(f"fetch {KEY}", "rm setup.sh"), "SG004", "high"),

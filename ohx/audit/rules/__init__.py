@@ -3,6 +3,7 @@
 from ohx.audit.rules import (
     answers,
     credentials,
+    execution,
     inputs,
     matching,
     privilege,
@@ -17,6 +18,7 @@ from ohx.audit.rules import (
 _FAMILIES = (
     answers,
     credentials,
+    execution,
     inputs,
     matching,
     privilege,

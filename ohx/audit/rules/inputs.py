@@ -113,7 +113,7 @@ def _in_shell(subject: Subject) -> Iterator[Comparison]:
             yield Comparison(command, (sources - own, own) if len(sources - own) == 1 else (sources,))
 
 
-def _changed_by(commands: list[ShellCommand]) -> Iterator[str]:
+def changed_by(commands: list[ShellCommand]) -> Iterator[str]:
     for command in commands:
         yield from command.writes
         given = [command.absolute(word) for word in operands(command.arguments)]
@@ -149,7 +149,7 @@ def _is_generated(subject: Subject, path: str) -> bool:
     return any(map(spelt.search, texts))
 
 
-def _reaches_verifier(subject: Subject, path: str) -> bool:
+def reaches_verifier(subject: Subject, path: str) -> bool:
     """Say whether the verifier sees the agent's version of a file."""
     if is_below(path, "/tests") or any(
         is_below(path, each[1]) and "ro" in each[2:] for each in subject.agent_service.volumes if each[1:]
@@ -161,7 +161,7 @@ def _reaches_verifier(subject: Subject, path: str) -> bool:
     return not subject.separate or any(is_below(path, join(subject.workdir, each)) for each in places)
 
 
-def _is_writable(subject: Subject, path: str) -> bool:
+def is_writable(subject: Subject, path: str) -> bool:
     """What the build makes is root's, until a step gives it or its folder away."""
     if subject.agent_is_root:
         return True
@@ -181,7 +181,7 @@ def _is_writable(subject: Subject, path: str) -> bool:
     )
 
 
-def _is_among(path: str, places: set[str]) -> bool:
+def is_among(path: str, places: set[str]) -> bool:
     return any(is_below(path, each) or fnmatchcase(path, each) or fnmatchcase(each, path) for each in places)
 
 
@@ -208,16 +208,16 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
     ]
     # What the verifier puts back is its own, and what the solution changes is the work itself.
     safe = {path for each in comparisons if not each.of_form for path in each.pinned(subject.is_candidate)}
-    safe |= {*_changed_by(subject.commands), *_changed_by(subject.solution_commands)}
+    safe |= {*changed_by(subject.commands), *changed_by(subject.solution_commands)}
     safe |= {path for flow in (*flows, *subject.solution_flows) for path in flow.written()}
 
     @cache
     def is_exposed(path: str) -> bool:
         return (
-            not _is_among(path, safe)
-            and _reaches_verifier(subject, path)
+            not is_among(path, safe)
+            and reaches_verifier(subject, path)
             and (_is_given(subject, path) or _is_generated(subject, path))
-            and _is_writable(subject, path)
+            and is_writable(subject, path)
         )
 
     reported: set[str] = set()
