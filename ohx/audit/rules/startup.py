@@ -34,7 +34,8 @@ def _can_plant_conftest(subject: Subject) -> bool:
     """The tests are copied over what is in /tests, which Harbor empties only in a task with steps."""
     removed = (c.absolute(word) for c in subject.script_commands if c.program == "rm" for word in c.arguments)
     return (
-        subject.agent_is_root
+        subject.settings is not None
+        and subject.agent_is_root
         and not (subject.separate or subject.setting("steps") or "tests/conftest.py" in subject.files)
         and "/tests/conftest.py" not in removed
     )
