@@ -55,6 +55,10 @@ class Flow:
         self._chosen_by: dict[tuple[ast.AST, str], list[ast.expr]] = defaultdict(list)
         self._spelt: dict[tuple[ast.AST, _Calls], list[str]] = {}
         self._found: dict[ast.AST, frozenset[Source]] = {}
+        self._no_containers = {"self", *module.imports}
+        for name, statement in module.imported:
+            if isinstance(statement, ast.Import):
+                self._no_containers.add(name.partition(".")[0])
         for _, call in module.calls:
             if callee := self._callee(call):
                 self._callers[callee].append(call)
@@ -72,7 +76,7 @@ class Flow:
         """Note values that go into a container, with the loops and conditions that choose them."""
         while isinstance(holder, ast.Subscript | ast.Attribute | ast.Call):
             holder = holder.func if isinstance(holder, ast.Call) else holder.value
-        if not isinstance(holder, ast.Name) or holder.id in ("self", *self.module.imports):
+        if not isinstance(holder, ast.Name) or holder.id in self._no_containers:
             return
         scope, above = self.module.scope(statement), self.module.parents[statement]
         self._put_in[scope, holder.id] += values
