@@ -571,6 +571,7 @@ CASES = {
     ),
     "SG030": (
         [
+            running("['/app/add']", "gcc /tests/main.c add.c -o add"),
             running("['python', '/app/add.py']"),
             running("['./add']", CLOSE),
             running("['/app/add'], user='nobody'"),
@@ -580,6 +581,7 @@ CASES = {
             SHARED_ROOT | shell(f'[ "$(node add.js)" = 3 ] && echo 1 > {REWARD}') | {TESTS: None},
         ],
         [
+            running("['/app/add']", "gcc -O2 /tests/main.c -o add"),
             running("['/app/add'], user='nobody'", CLOSE),
             running("['runuser', '-u', 'nobody', '--', '/app/add']", "chmod go-rwx /tests /logs"),
             running("['bwrap', '--ro-bind', '/app', '/app', '/app/add']"),

@@ -13,13 +13,14 @@ from ohx.audit.rules.reward import is_submission
 from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.rules.startup import agent_can_write, is_closed
 from ohx.audit.subject import Subject
-from ohx.formats.shell.commands import ShellCommand, values
+from ohx.formats.shell.commands import ShellCommand, operands, values
 
 _UNPICKLES = re.compile(
     r"(_?pickle|cloudpickle|dill)\.(loads?|Unpickler)|joblib\.load|pandas\.read_pickle|shelve\.open"
     r"|jsonpickle\.decode|yaml\.unsafe_load(_all)?"
 )
 _EVALUATES = re.compile(r"eval|exec|pandas\.eval|sympy\.(.*\.)?(sympify|parse_expr)")
+_COMPILER = re.compile(r"g?cc|[gc]\+\+|clang(\+\+)?|rustc|go")
 _USER_OPTIONS = ("-u", "--user", "--reuid")
 
 
@@ -31,7 +32,16 @@ def _is_agents(subject: Subject, path: str) -> bool:
 
 def _verifiers_own(subject: Subject) -> set[str]:
     written = (path for module in subject.modules for path in subject.flow(module).written())
-    return {*written, *changed_by([each for each in subject.commands if not is_submission(each)])}
+    built = (
+        each.absolute(target)
+        for each in subject.commands
+        if any(word.startswith("/tests/") for word in each.arguments) and _COMPILER.fullmatch(each.program)
+        if not any(
+            _is_agents(subject, each.absolute(w)) for w in operands(each.arguments, ["-o"]) if "." in w
+        )
+        for target in values(each.arguments, "-o")
+    )
+    return {*written, *built, *changed_by([each for each in subject.commands if not is_submission(each)])}
 
 
 def _changes_user(command: ShellCommand) -> bool:
@@ -62,7 +72,8 @@ def _unconfined(subject: Subject) -> Iterator[Hit]:
             continue
         lowered = _changes_user(command) or FileLine(command.path, command.line) in as_another
         if kept := [what for folder, what in rights.items() if not (lowered and is_closed(subject, folder))]:
-            yield Hit(command, f"When the verifier runs {path}, it can {', and '.join(kept)}.")
+            shown = path.replace("$VALUE", "*")
+            yield Hit(command, f"When the verifier runs {shown}, it can {', and '.join(kept)}.")
             return
 
 
