@@ -50,7 +50,7 @@ def test_a_folder_of_tasks_goes_on_past_broken_ones(tmp_path):
     ]
     assert [f["rule"] for f in said["findings"] if f["target"] == "a"] == ["SG012"]
     old = {f["rule"]: f for f in said["findings"] if f["target"] == "old/c"}
-    assert sorted(old) == ["SG001", "SG003", "SG006", "SG007", "SG012", "SG013", "SG024", "SG025"]
+    assert sorted(old) == ["SG001", "SG003", "SG006", "SG007", "SG012", "SG013", "SG024", "SG025", "SG030"]
     assert [old["SG001"][key] for key in ("path", "line", "severity", "classes")] == [
         "old/c/Dockerfile",
         3,
