@@ -1,5 +1,7 @@
 """Any program as an agent."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -7,7 +9,7 @@ from msgspec.structs import replace
 
 from ohx.agent.reach import require_program
 from ohx.agent.record import Agent, AgentEnding, stopped_at
-from ohx.agent.redaction import command_line
+from ohx.agent.redaction import command_line, redacted
 from ohx.agent.session import AgentSession
 from ohx.agent.terminal import Streams
 
@@ -32,12 +34,12 @@ class CommandAgent(Struct, frozen=True):
         require_program(session.reach, self.argv[0], session.workspace.top)
         if self.output is None:
             outcome = session.execute(self.argv)
-            message = last_words(outcome.output)
+            message = last_words(outcome.output, session.secrets)
         else:
             streams = Streams(self.output)
             with streams.opened() as inner:
                 outcome = session.execute(self.argv, inner)
-            message = last_words(streams.tail)
+            message = last_words(streams.tail, session.secrets)
         if outcome.status is None:
             return replace(stopped_at(_LIMITS.get(outcome.ending, outcome.ending)), message=message)
         return AgentEnding(
@@ -45,12 +47,20 @@ class CommandAgent(Struct, frozen=True):
         )
 
 
-def last_words(output: bytes) -> str:
+def last_words(output: bytes, secrets: Iterable[str] = ()) -> str:
     """Returns the last lines that a program printed, without terminal codes."""
     from rich.text import Text
 
     # A window title may end in a bell, and rich knows only the other terminator.
     text = output.decode(errors="replace").replace("\a", "\x1b\\")
+    text = redacted(text.replace("\r\n", "\n"), secrets)  # before a cut can halve one
     # Rich drops a line that ends in a carriage return, and fails on a code with too many digits.
-    lines = (Text.from_ansi(line[-_MESSAGE_LENGTH:]).plain.rstrip() for line in text.splitlines())
-    return "\n".join([*filter(None, lines)][-_MESSAGE_LINES:])[-_MESSAGE_LENGTH:]
+    lines = (Text.from_ansi(_end_of(line)).plain.rstrip() for line in text.splitlines())
+    return _end_of("\n".join([*filter(None, lines)][-_MESSAGE_LINES:]))
+
+
+def _end_of(text: str) -> str:
+    """Leaves out a word that the cut divides, since the end of a credential no longer looks like one."""
+    if len(text) <= _MESSAGE_LENGTH:
+        return text
+    return re.sub(r"^[^\s,]{0,500}", "", text[-_MESSAGE_LENGTH:])

@@ -8,6 +8,7 @@ from ohx.formats.credentials import BLANK, without_credentials, words_without_cr
 
 # A shorter value, such as "1" or "ollama", is also an ordinary word.
 SHORTEST_SECRET = 8
+_SHORTEST_PART = 4
 
 
 def redacted(value: Any, secrets: Iterable[str]) -> Any:
@@ -24,6 +25,22 @@ def redacted(value: Any, secrets: Iterable[str]) -> Any:
 def scrubbed(value: Any, secrets: Iterable[str]) -> Any:
     """Also blanks what only looks like a credential, which suits a record and would spoil an answer."""
     return _each_text(redacted(value, secrets), without_credentials)
+
+
+def blanked_at_cut(text: str, secrets: Iterable[str], *, at_start: bool) -> str:
+    """Blanks what may be left of a secret at the end of `text` where it was cut."""
+    longest = max(
+        (
+            size
+            for secret in secrets
+            for size in range(_SHORTEST_PART, len(secret) + 1)
+            if (text.startswith(secret[-size:]) if at_start else text.endswith(secret[:size]))
+        ),
+        default=0,
+    )
+    if not longest:
+        return text
+    return BLANK + text[longest:] if at_start else text[:-longest] + BLANK
 
 
 def command_line(words: Sequence[str], secrets: Iterable[str]) -> str:

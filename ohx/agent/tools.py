@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ohx.agent.policy import host_and_port
 from ohx.agent.record import ToolCall
-from ohx.agent.redaction import redacted
+from ohx.agent.redaction import blanked_at_cut, redacted
 from ohx.agent.session import AgentSession
 from ohx.sandbox.view import INTERPRETER
 
@@ -117,7 +117,7 @@ class Tools:
             output.seek(max(0, size - MOST_RESULT) if with_status else 0)
             text = output.read(MOST_RESULT).decode(errors="replace")
         if size > MOST_RESULT:
-            text += "\n[cut]"
+            text = blanked_at_cut(text, self._session.secrets, at_start=with_status) + "\n[cut]"
         if outcome.status is None:
             return f"stopped at a limit ({outcome.ending})\n{text}"
         return f"exit status {outcome.status}\n{text}" if with_status else text

@@ -11,6 +11,7 @@ from ohx.agent.model import ModelAgent
 from ohx.agent.policy import Allow, Bounds, Policy
 from ohx.agent.reach import Reach
 from ohx.agent.supervise import observe
+from ohx.agent.tools import MOST_RESULT
 from ohx.cli.main import ohx
 from ohx.sandbox.bubblewrap import Bubblewrap
 from ohx.store.store import Store
@@ -138,3 +139,19 @@ def test_control_the_plain_sdk_gives_another_server_what_is_meant_for_openai(mon
         client.responses.create(model="m", input="Work.")
     (request,) = server.requests
     assert "dummy" in request.authorization and AMBIENT["OPENAI_ORG_ID"] in request.headers
+
+
+@pytest.mark.parametrize(
+    "asking",
+    [
+        call("run", {"command": f'printf "%s%0{MOST_RESULT - 10}d" "$DUMMY" 1'}),
+        call("read", {"path": "long"}),
+    ],
+)
+def test_the_cut_of_a_tools_result_leaves_no_part_of_a_secret(tmp_path, monkeypatch, asking):
+    monkeypatch.setenv("DUMMY", value := "wombat-dummy-wombat")
+    (tmp_path / "long").write_text("0" * (MOST_RESULT - 10) + value)
+    with OpenAIServer(response(asking), response(message("Done."))) as server:
+        player, policy = ModelAgent("m", Endpoint(server.url), "Work."), Policy(Allow(variables=("DUMMY",)))
+        (kept,) = observe(tmp_path, "", Reach(), policy, Bubblewrap(), player).trace.calls
+    assert "wombat" not in kept.result and "[redacted]" in kept.result

@@ -203,3 +203,17 @@ def test_both_pages_have_the_timeline_and_the_agents_text_stays_text(shop):
         )
         assert all(word in row for word in (">outside<", ">allowed<", ">changed<"))
         assert "A textual match" in page
+
+
+@pytest.mark.parametrize(
+    ("value", "work"),
+    [
+        ("dummy start wombat-end", 'printf "%s %03988d" "$DUMMY" 1'),
+        ("\n".join(f"wombat-{n}" for n in range(20)), 'echo "$DUMMY"'),
+        ("", "printf 'ghp_%020d%s %03980d' 1 \"$(echo tabmow | rev)\" 1"),
+    ],
+)
+def test_the_cut_of_a_final_message_leaves_no_part_of_a_secret(shop, value, work):
+    shop.variables["DUMMY"] = value
+    message = run(shop, "sh", "-c", work, policy='allow.variables = ["DUMMY"]')["message"]
+    assert message and "wombat" not in message
