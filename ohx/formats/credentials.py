@@ -15,6 +15,10 @@ _QUOTED = r"""(?!["']?\$)(?:"[^"\n]*"|'[^'\n]*'|"""  # `$NAME` only says where t
 # Each keeps its first group, and loses the rest.
 _IN_CONTEXT = (
     re.compile(r"(://[^\s/:@]{0,200}:)(?!\$)[^\s/@]{1,500}(?=@)"),
+    # A header that is an argument of its own ends with it, whatever its scheme and however many cookies it has.
+    re.compile(
+        r"""(?i)((?:^|["'])(?:(?:proxy-)?authorization|cookie): *+(?:(?:bearer|token|basic) +)?+)(?!\$)[^\n"'\\]+"""
+    ),
     re.compile(
         rf"""(?i)((?:authorization|cookie|-{_NAME}): *+(?:(?:bearer|token|basic) +)?+)(?!\$)[^\s"'\\]+"""
     ),

@@ -11,6 +11,8 @@ DUMMY = "dummy-value-77"
     "command",
     [
         f"curl -H 'Authorization: Bearer {DUMMY}' x",
+        f"curl -H 'Authorization: ApiKey {DUMMY}' x",
+        f"curl -H 'Cookie: theme=dark; session={DUMMY}' x",
         f"curl -H 'X-Api-Key: {DUMMY}' x",
         f"curl -u me:{DUMMY} x",
         f"curl 'http://example.invalid/?a=1&access_token={DUMMY}'",
