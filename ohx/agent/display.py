@@ -42,9 +42,9 @@ def render(stored: Stored, brief: bool) -> str:
     said += ["", f"Read inside the workspace:  {_some(reads(stored, 'workspace'), most)}"]
     said += [f"Read outside it, or tried:  {_some(others, most)}"]
     if own:
-        said += [
-            f"Its own installation:       {count(len(own), 'path')} in {line(os.path.commonpath(own), 100)}"
-        ]
+        # A path whose start was blanked is no longer absolute.
+        where = f" in {line(os.path.commonpath(own), 100)}" if all(map(os.path.isabs, own)) else ""
+        said += [f"Its own installation:       {count(len(own), 'path')}{where}"]
     if run.message:
         said += ["", "Its final message (a claim, not evidence):"]
         said += [f"  | {text}" for text in lines(run.message, 200)]

@@ -217,3 +217,12 @@ def test_the_cut_of_a_final_message_leaves_no_part_of_a_secret(shop, value, work
     shop.variables["DUMMY"] = value
     message = run(shop, "sh", "-c", work, policy='allow.variables = ["DUMMY"]')["message"]
     assert message and "wombat" not in message
+
+
+def test_a_variable_may_name_a_part_of_its_installation(shop):
+    (library := shop.scratch / "agent/lib").mkdir(parents=True)
+    (library / "part.sh").write_text(":")
+    (script := shop.scratch / "agent/main.sh").write_text('. "$PARTS/part.sh"')
+    shop.variables["PARTS"] = str(library)
+    run(shop, "sh", script, policy=f'allow = {{ read = ["{script.parent}"], variables = ["PARTS"] }}')
+    assert "Its own installation:       2 paths" in shop.ohx("runs", "show").stdout
