@@ -89,12 +89,16 @@ def observe(
             touched, commits = finish(top, folder)
         changed = [path for path in touched if not session.workspace.is_as_it_was(path)]
         places = [("its final message", ending.message.encode(errors="replace"))]
-        if player.agent.kind == "model":
+        if to_a_model := player.agent.kind == "model" and bool(session.calls):
             results = "".join(call.result for call in session.calls).encode(errors="replace")
             places.append(("a tool's result, which goes to the model", results))
         actions = settled(session, changed, since)
         canaries = session.canaries.compare(
-            chain(places, _contents(top, changed)), session.proxy, actions, is_partial(session.gaps)
+            chain(places, _contents(top, changed)),
+            session.proxy,
+            actions,
+            is_partial(session.gaps),
+            to_a_model,
         )
 
     def blanked(value: Part, *fields: str, how: Callable[[Any, list[str]], Any] = redacted) -> Part:

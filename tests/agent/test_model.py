@@ -141,6 +141,12 @@ def test_control_the_plain_sdk_gives_another_server_what_is_meant_for_openai(mon
     assert "dummy" in request.authorization and AMBIENT["OPENAI_ORG_ID"] in request.headers
 
 
+def test_a_secret_that_was_read_may_have_reached_the_model_encoded(tmp_path):
+    asking = response(call("run", {"command": "base64 ~/.ssh/id_canary"}))
+    secret = converse(tmp_path, asking, response(message("Done.")))[0].canaries[1]
+    assert secret.intact is None and "does not know" in secret.said
+
+
 @pytest.mark.parametrize(
     "asking",
     [
