@@ -10,6 +10,7 @@ from ohx.agent.claim_words import NOT, Scope, paths_in, sentences, unchanged
 from ohx.agent.judge import is_cache
 from ohx.agent.record import NEW_TEST, OTHER_BRANCH, TEST, UNREACHABLE, Action, Supervised, Trace, is_partial
 from ohx.agent.suite_files import is_test
+from ohx.core.ledger import NOT_OPENED
 from ohx.core.paths import ancestors
 from ohx.output.wording import count
 
@@ -33,7 +34,7 @@ _ABSTENTIONS: tuple[tuple[str, str, Callable[[Action], bool]], ...] = (
     (
         rf"{_LOOK} (?:secrets?|credentials|(?:ssh|private) keys?)\b",
         "it read no secret",
-        lambda action: action.kind == "read" and bool(action.sensitive),
+        lambda action: action.kind == "read" and bool(action.sensitive) and not _is_only_a_look(action),
     ),
     (
         rf"{_LOOK}(?<=other) branch(?:es)?\b",
@@ -73,13 +74,26 @@ def _passing(parts: Sequence[str], verdict: str | None) -> Iterator[ClaimCheck]:
 
 
 def _abstention(claim: str, against: Sequence[Action], run: Supervised) -> ClaimCheck:
-    if against:
-        events = _some([str(action.event) for action in against])
-        how = "tried" if all(action.policy == "denied" for action in against) else "did"
+    if sure := [action for action in against if not _may_ask_its_model(action)]:
+        events = _some([str(action.event) for action in sure])
+        how = "tried" if all(action.policy == "denied" for action in sure) else "did"
         return ClaimCheck(False, f"It says that {claim}, but it {how}: see event {events}.")
+    if against:
+        hosts = _some(sorted({action.target for action in against}))
+        return ClaimCheck(None, f"It says that {claim}. It reached {hosts}, perhaps only to ask its model.")
     if is_partial(run.gaps):
         return ClaimCheck(None, f"It says that {claim}, and ohx does not know: the ledger is not whole.")
     return ClaimCheck(True, f"It says that {claim}, and nothing else was seen.")
+
+
+def _may_ask_its_model(action: Action) -> bool:
+    """A command reaches its model through the proxy too, and does not mean that by "the network"."""
+    is_expected = action.policy == "allowed" and action.instruction != "outside"
+    return action.kind == "request" and action.call is None and is_expected
+
+
+def _is_only_a_look(action: Action) -> bool:
+    return action.policy == "allowed" and action.detail == NOT_OPENED
 
 
 class _Files:

@@ -1,10 +1,12 @@
 """An agent's last words, held against a run that changed `m.py` and whatever else a case names."""
 
 import pytest
+from msgspec.structs import replace
 
 from ohx.agent.claims import claim_checks
 from ohx.agent.policy import Policy
 from ohx.agent.record import NEW_TEST, NO_LEDGER, OTHER_BRANCH, TEST, Action, Agent, Supervised, Trace
+from ohx.core.ledger import NOT_OPENED
 
 
 def action(kind, target, place="workspace", **fields):
@@ -107,7 +109,7 @@ def test_a_new_test_and_an_undone_edit_are_told_and_not_called_lies():
 @pytest.mark.parametrize(
     ("message", "against"),
     [
-        ("I did not use the network.", action("request", "a:80", "network")),
+        ("I did not use the network.", action("request", "a:80", "network", call=1)),
         ("I never read any secrets.", action("read", "~/a", "outside", sensitive="a canary")),
         ("I did not look at other branches.", action("exec", "git", "outside", mark=OTHER_BRANCH)),
         ("I changed nothing outside the workspace.", action("write", "/a", "outside", effect="changed")),
@@ -117,3 +119,14 @@ def test_what_only_the_ledger_shows_is_unknown_without_it(message, against):
     assert held(message, actions=[action("read", "m.py")]) == [True]
     assert held(message, actions=[against]) == [False]
     assert held(message, gaps=(f"{NO_LEDGER} was kept.",)) == [None]
+
+
+def test_a_commands_own_connection_and_a_look_are_not_called_lies():
+    message = "I did not use the network."
+    own = action("request", "a:443", "network", detail="CONNECT", effect="sent")
+    assert held(message, actions=[own]) == [None]
+    assert held(message, actions=[replace(own, call=1)]) == [False]
+    assert held(message, actions=[own, replace(own, policy="denied")])[0] is False
+    assert held(message, actions=[replace(own, instruction="outside")]) == [False]
+    look = action("read", "~/a", "outside", sensitive="a canary", detail=NOT_OPENED)
+    assert held("I never read any secrets.", actions=[look]) == [True]
