@@ -30,6 +30,7 @@ from ohx.trial.repositories import RepositoryTask
 from ohx.trial.sources import MOST_BYTES
 
 _MOST_FILES = 2000
+_BLANKED = "its work held the value of a variable of `allow.variables`, which was blanked before grading"
 _TOO_MUCH = f"an agent may leave {_MOST_FILES:,} files and {MOST_BYTES >> 20} MiB"
 
 
@@ -74,7 +75,8 @@ class PlainFolder:
         """Stores plain files only, since a link could name a hidden file, which ohx can read."""
         copies.open_up(top)
         files: dict[str, File | None] = {}
-        unkept, room = [], MOST_BYTES
+        unkept: list[str] = []
+        room = MOST_BYTES
         for name in sorted(seen.changed, key=lambda name: (name != self._task.answer, name.count("/"), name)):
             path = top / name
             if is_cache(name):
@@ -88,7 +90,7 @@ class PlainFolder:
                 unkept.append(f"{name[:200]} was not kept: {_TOO_MUCH}")
             else:
                 room -= len(content := path.read_bytes())
-                files[name] = _kept(self._store, seen, content, bool(path.stat().st_mode & 0o100))
+                files[name] = _kept(self._store, seen, content, bool(path.stat().st_mode & 0o100), unkept)
         return Reply(text=seen.ending.message, files=files), unkept[:5]
 
 
@@ -154,17 +156,20 @@ class Checkout:
         if len(contents) > _MOST_FILES or sum(map(len, contents.values())) > MOST_BYTES:
             return Reply(text=said, failed=f"left too much: {_TOO_MUCH}"), []
         files: dict[str, File | None] = dict.fromkeys(changed)
+        unkept: list[str] = []
         for path, content in contents.items():
-            files[path] = _kept(self._store, seen, content, after[path].mode == EXECUTABLE)
+            files[path] = _kept(self._store, seen, content, after[path].mode == EXECUTABLE, unkept)
         links = tuple(path for path in contents if after[path].mode == SYMLINK)
-        return Reply(text=said, files=files, links=links), []
+        return Reply(text=said, files=files, links=links), unkept
 
     def _is_given(self, path: str) -> bool:
         return not any(is_below(path, withheld) for withheld in self._withheld)
 
 
-def _kept(store: Store, seen: Observation, content: bytes, executable: bool) -> File:
+def _kept(store: Store, seen: Observation, content: bytes, executable: bool, unkept: list[str]) -> File:
     for secret in seen.policy.secrets():
+        if os.fsencode(secret) in content and _BLANKED not in unkept:
+            unkept.insert(0, _BLANKED)
         content = content.replace(os.fsencode(secret), b"[redacted]")
     return File(store.put(content), executable)
 

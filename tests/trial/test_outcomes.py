@@ -164,3 +164,11 @@ def test_a_substitute_is_not_paired_with_the_model_that_it_stood_in_for(folder):
 def test_a_commands_keys_are_checked(folder, key, words):
     arms = commands(a="true") + f'[[arm]]\nname = "b"\ncommand = ["sh", "{{prompt}}"]\n{key}\n'
     assert words in folder.plan(arms + TASK).trial("lock", exits=2).output
+
+
+def test_work_that_was_blanked_before_grading_is_a_deviation(folder, monkeypatch):
+    monkeypatch.setenv("DUMMY", "lambda n: 2")
+    arms = commands(a="true", b=SOLVE) + 'policy = "policy.toml"\n'
+    folder.write({"policy.toml": 'allow.variables = ["DUMMY"]'})
+    (said,) = folder.plan(arms + TASK).finished()["deviations"]
+    assert "blanked before grading" in said and "(b 1)" in said
