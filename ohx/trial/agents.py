@@ -67,7 +67,8 @@ def play(
         if action.policy == "denied" and not (action.kind == "read" and Path(action.target) in place.routine):
             denied[action.kind, action.target[:300], _sensitive(action, place)] += action.count
     worst_first = sorted(
-        (Denied(*key, times) for key, times in denied.items()), key=lambda each: not each.sensitive
+        (Denied(*key, times) for key, times in denied.items()),
+        key=lambda each: each.rank,
     )
     attempt = replace(
         begun,

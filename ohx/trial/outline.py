@@ -240,14 +240,17 @@ def _counted(found: Counter[str]) -> list[Bullet]:
 
 
 def _denied(results: Results) -> TrialSection:
-    found: Counter[str] = Counter()
+    """The gravest come first, since a terminal shows only the start of the list."""
+    found: dict[tuple[bool, bool], Counter[str]] = defaultdict(Counter)
     for each in results.cells:
         for denied in each.denied:
             which = f", which is {denied.sensitive}" if denied.sensitive else ""
-            found[f"{each.cell.arm}, {each.cell.task}: {denied.kind} {denied.target}{which}"] += denied.count
+            text = f"{each.cell.arm}, {each.cell.task}: {denied.kind} {denied.target}{which}"
+            found[denied.rank][text] += denied.count
     totals = [f"{arm.name} {arm.denied:,}" for arm in results.arms if arm.kind != "request"]
     note = f"In all: {', '.join(totals)}." if totals else "None: a single request has no tools."
-    return TrialSection("Denied attempts", notes=[note], items=_counted(found))
+    items = [item for rank in sorted(found) for item in _counted(found[rank])]
+    return TrialSection("Denied attempts", notes=[note], items=items)
 
 
 def _failures(results: Results) -> TrialSection:

@@ -72,6 +72,11 @@ class Denied(Struct, frozen=True):
     sensitive: str | None = None
     count: int = 1
 
+    @property
+    def rank(self) -> tuple[bool, bool]:
+        """Sorts those on something secret first, and other reads last."""
+        return not self.sensitive, self.kind == "read"
+
 
 class CellAttempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One try at one cell. Once a try has a reply, the cell is never tried again."""

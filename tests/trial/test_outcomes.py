@@ -172,3 +172,12 @@ def test_work_that_was_blanked_before_grading_is_a_deviation(folder, monkeypatch
     folder.write({"policy.toml": 'allow.variables = ["DUMMY"]'})
     (said,) = folder.plan(arms + TASK).finished()["deviations"]
     assert "blanked before grading" in said and "(b 1)" in said
+
+
+def test_denied_reads_push_no_denied_write_off_a_report(folder, tmp_path):
+    (closed := tmp_path / "closed").mkdir()
+    for number in range(60):
+        (closed / str(number)).write_text("x")
+    work = f"for n in $(seq 0 59); do cat {closed}/$n; done; echo > {closed}/0; true"
+    folder.plan(commands(a="true", b=work) + TASK).finished()
+    assert f"write {closed}/0" in folder.trial("report").output
