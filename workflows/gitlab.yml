@@ -64,7 +64,7 @@ ohx:
     - git checkout -q -f --detach "$base"
     - git clean -q -ffdx
     - git fetch -q origin '+refs/notes/ohx-*:refs/notes/ohx-*'
-    # The base is checked out now. Without a uv.lock, make .venv here.
+    # The base is checked out now. To use another environment than ohx would build, make .venv here.
     - |
       judge() {
         status=0
