@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import os
 import sys
 from collections.abc import Iterable
@@ -18,6 +19,7 @@ class Attachments:
         self._seen: dict[tuple[int, str], Any] = {}
         self._watch(sys, [*vars(sys), *_LAST_FAILURE])
         self._watch(os, vars(os))
+        self._watch(builtins, vars(builtins))
 
     def watch_session(self, session: Any) -> None:
         """A conftest may have added to the `config` by now, so only its private names count as pytest's."""

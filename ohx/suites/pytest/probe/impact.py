@@ -199,8 +199,8 @@ class ImpactRecorder:
             dict(self._witness.residue.process()),
             list(sys.argv),
             list(map(identity, sys.meta_path)),
-            # Each doctest leaves `_` as None.
-            {name: identity(value) for name, value in vars(builtins).copy().items() if value is not None},
+            # Each doctest leaves its last value in `_`, so that counts only for code which names it.
+            {name: identity(value) for name, value in vars(builtins).copy().items() if name != "_"},
         )
 
     def _look(self) -> set[str]:
