@@ -362,7 +362,16 @@ def test_the_tests_that_set_the_scene_run_first(project, monkeypatch):
     assert "slow" not in tests
 
 
-def test_the_evidence_says_which_tests_were_spared_and_why(project):
+@pytest.fixture(scope="module")
+def locked_without_state(make_locked):
+    """On a busy machine tests are recorded in longer stretches, and those with state may then need a whole run."""
+    tests = "import time, lib\ndef test_slow(): time.sleep(1.3)\ndef test_alone(): assert lib.alone() == 'alone'\n"
+    source = 'def alone():\n    return "alone"\n'
+    return make_locked({"pytest.ini": FILES["pytest.ini"], "lib.py": source, "tests/test_lib.py": tests})
+
+
+def test_the_evidence_says_which_tests_were_spared_and_why(locked_without_state, tmp_path):
+    project = locked_without_state.copy(tmp_path)
     project.replace("lib.py", 'return "alone"', 'return "al" + "one"')
     quick = project.verify("--jobs", "1")
     assert quick.verdict == "READY", quick
@@ -378,7 +387,8 @@ def test_the_evidence_says_which_tests_were_spared_and_why(project):
     assert (whole.data["spared"]["tests"], whole.data["tests"]["spared"]) == ([], 0)
 
 
-def test_tests_are_spared_again_once_a_bug_is_mended(project):
+def test_tests_are_spared_again_once_a_bug_is_mended(locked_without_state, tmp_path):
+    project = locked_without_state.copy(tmp_path)
     assert project.replace("lib.py", 'return "alone"', 'return "wrong"').verify().verdict == "BLOCKED"
     mended = project.replace("lib.py", 'return "wrong"', 'return "ALONE".lower()').verify("--jobs", "1")
     assert mended.verdict == "READY" and "tests/test_lib.py::test_slow" in mended.data["spared"]["tests"]
