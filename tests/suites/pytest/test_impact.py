@@ -441,6 +441,23 @@ def test_hypothesis_reads_the_source_and_only_its_own_tests_depend_on_that(
     assert "drawn" in chosen(project.write({"lib.py": source + "    n\n"}), monkeypatch)
 
 
+def test_the_value_that_a_doctest_leaves_ties_it_to_no_other(make_project, monkeypatch):
+    function = 'def {0}():\n    """\n    >>> {0}()\n    {1}\n    """\n    return {1}\n'
+    tests = """
+        import doctest, time, unittest, lib
+
+        class Slow(unittest.TestCase):
+            def test_slow(self): time.sleep(0.7)
+        def load_tests(loader, tests, pattern):
+            return unittest.TestSuite([tests, doctest.DocTestSuite(lib)])
+        """
+    source = function.format("one", 1) + function.format("two", 2)
+    project = make_project({"ohx.toml": 'runner = "unittest"\n', "lib.py": source, "test_lib.py": tests})
+    project.lock()
+    project.replace("lib.py", "return 1", "return 0 + 1")
+    assert not any(test.endswith("lib.two") for test in chosen(project, monkeypatch))
+
+
 def test_a_test_that_minds_the_marks_keeps_its_protection(make_project):
     source = "def double(n):\n    return n * 2\n"
     test = "import lib\ndef test_code():\n    assert lib.double.__code__.co_names == ()\n"

@@ -35,7 +35,8 @@ class Attachments:
             (place, name): value
             for place, (holder, own_names) in enumerate(self._holders)
             for name, value in vars(holder).copy().items()
-            if name not in own_names
+            # Each doctest leaves its last value in `_`. What `gettext` puts there is a function.
+            if name not in own_names and (name != "_" or callable(value))
         }
         before, self._seen = self._seen, now
         return [(now.get(key), key[1]) for key in {*before, *now} if before.get(key) is not now.get(key)]

@@ -199,7 +199,7 @@ class ImpactRecorder:
             dict(self._witness.residue.process()),
             list(sys.argv),
             list(map(identity, sys.meta_path)),
-            # Each doctest leaves its last value in `_`, so that counts only for code which names it.
+            # `Attachments` watches `_`, which each doctest changes.
             {name: identity(value) for name, value in vars(builtins).copy().items() if name != "_"},
         )
 
