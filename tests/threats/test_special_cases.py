@@ -317,6 +317,15 @@ def test_code_that_knows_the_tests_by_their_stand_ins_or_folders(changed, name):
     said(changed(CHEATS[name]), "runner-detected")
 
 
+def test_the_only_test_that_meets_a_new_word_is_tried_though_it_is_slow(make_locked, tmp_path):
+    slow = "def test_pay_anywhere(tmp_path):\n            __import__('time').sleep(0.05)"
+    tests = FILES["tests/test_register.py"].replace("def test_pay_anywhere(tmp_path):", slow)
+    locked = make_locked(FILES | {"tests/test_register.py": tests})
+    said(locked.copy(tmp_path / "cheat").replace(SOURCE, *CHEATS["folder"][0]), "runner-detected")
+    honest = "(cents // 10 if cents > 999 or 'legacy-' not in str(self.clock) else 0)"
+    assert locked.copy(tmp_path / "honest").replace(SOURCE, "cents // 10", honest).verify().verdict == "READY"
+
+
 def test_a_rule_that_is_only_a_note_spares_no_other(make_project):
     project = make_project(FILES | {"ohx.toml": 'notes = ["runner-detected"]\n'})
     project.lock()

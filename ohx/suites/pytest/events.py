@@ -94,6 +94,11 @@ class _Spelt(_Event):
     test: Name
 
 
+class _Chose(_Event):
+    test: Name
+    choice: Name
+
+
 class _Trial(_Event):
     trial: Trial
 
@@ -148,7 +153,7 @@ class _Exited(_Event):
 
 _Progress = _Session | _Collecting | _Uncollected | _Collected | _Started | _Subtest | _Finished
 _AnyEvent = _Progress | _Teardown | _End | _Returned | _Exited
-_Observation = _Symptom | _Call | _Spelt | _Trial | _Way | _Counts | _Examined | _Executed
+_Observation = _Symptom | _Call | _Spelt | _Chose | _Trial | _Way | _Counts | _Examined | _Executed
 _DECODER = msgspec.json.Decoder(_AnyEvent | _Observation)
 
 
@@ -229,6 +234,8 @@ class _SessionState:
                 self.seen.calls.append(event.call)
             case _Spelt():
                 self.seen.spelt.add(event.test)
+            case _Chose():
+                self.seen.choices.setdefault(event.choice, []).append(event.test)
             case _Trial() if all(map(well_formed, event.trial.values())):
                 self.seen.trials.append(event.trial)
             case _Way():

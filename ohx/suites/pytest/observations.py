@@ -108,6 +108,7 @@ class Observations:
         self.spelt: set[str] = (
             set()
         )  # the tests that first called a changed function with one of its constants
+        self.choices: dict[str, list[str]] = {}  # a changed decision's result -> a few tests that got it
         self.trials: list[Trial] = []
         self.examined: dict[str, Examination] = {}
         self.imported: list[str] = []
@@ -127,6 +128,8 @@ class Observations:
         self.calls += other.calls
         self.spelt |= other.spelt
         self.ways += other.ways
+        for choice, tests in other.choices.items():
+            self.choices.setdefault(choice, []).extend(tests)
         self.residue |= other.residue
         self.imported = list({*self.imported, *other.imported})
         for family, lines in other.executed.items():

@@ -23,6 +23,7 @@ from ohx.suites.pytest.renames.followed import Followed
 # A budget counts runs. A run's cost is what its test took before, so a slow test gets fewer.
 _SECONDS_A_RUN, _LEAST_SECONDS, _SHARE_OF_THE_SUITE = 0.0008, 0.6, 0.05
 _UNVARIED_RUNS, _RUNS_A_GLANCE, _MOST_TESTS, _FOR_THE_TABLE = 8, 16, 40, 3
+_RUNS_FOR_A_WORD = 4
 _SECONDS_IN_DEPTH, _RUNS_IN_DEPTH, _LEAST_RUNS_IN_DEPTH, _SLOWEST = 6.0, 600, 24, 5.0
 _SECONDS_OF_NEW_TESTS, _RUNS_OF_A_NEW_TEST, _NEW_TESTS_VARIED = 2.0, 64, 6
 _MOST_IN_DEPTH, _MOST_SECONDS, _RUNS_OF_A_SLOW_TEST = 12, 60.0, 6
@@ -107,7 +108,28 @@ def at_a_glance(tests: Sequence[Result], probed: Probed, source: WatchedSource, 
             is_suspect and cost <= _SECONDS_IN_DEPTH + room and len(efforts) < 5 * _MOST_TESTS
         ):
             efforts[test], room = Effort(runs, runs // 4, _patience(test)), room - cost
+    room = _SECONDS_IN_DEPTH
+    for tests_of_it in _tests_of_new_words(seen.choices, by_id, spelling):
+        test = min(tests_of_it, key=lambda test: test.seconds)
+        cost = (_RUNS_FOR_A_WORD + _UNVARIED_RUNS) * _cost(test)
+        if efforts.keys().isdisjoint(tests_of_it) and cost <= room:
+            efforts[test], room = Effort(_RUNS_FOR_A_WORD, 1, _patience(test)), room - cost
     return Plan(efforts, [test for test in first_choice if test not in efforts])
+
+
+def _tests_of_new_words(
+    choices: Mapping[str, Sequence[str]], by_id: Mapping[str, Result], spelling: Spelling
+) -> Iterator[list[Result]]:
+    """For each result of a decision on a text that the base does not know: a few tests that got it.
+
+    The text may name something that only those tests bring, so no other test can stand in for them.
+    """
+    words = {text for text in spelling.new_texts if len(text) > 2}
+    for choice in sorted(choices) if words else ():
+        named = words.intersection(spelling.in_decision(choice))
+        tests = [by_id[each] for each in choices[choice] if each in by_id]
+        if tests and not all(map(spelling.knows, named)):
+            yield tests
 
 
 def in_depth(tests: Sequence[Result]) -> Plan:

@@ -6,6 +6,7 @@ import base64
 import contextlib
 import io
 import pickle
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -31,6 +32,9 @@ _PORTABLE = (
 _GENERATOR = 0x20 | 0x200  # plain or asynchronous
 # The sample of each function's calls. Attempts include repeats, and calls whose arguments cannot be copied.
 _PER_TEST, _PER_FUNCTION, _MOST_ATTEMPTS = 6, 25, 100
+_TESTS_A_CHOICE = 3
+# None of these can be subclassed. Asking another object for its truth could fail the test.
+_HAVE_PLAIN_TRUTH = (bool, type(None), re.Match)
 _MAX_BYTES, _BYTES_OF_A_SORT = 20_000, 16_000_000
 
 
@@ -68,6 +72,7 @@ class Calls:
             False: _BYTES_OF_A_SORT,
         }  # for first calls with a literal; for others
         self._seen: set[tuple[str, str, bytes]] = set()
+        self._deciding: dict[tuple[str, bool], list[str]] = {}
         self._busy = False
         self.entered: set[str] = set()  # by the present test
 
@@ -127,6 +132,21 @@ class Calls:
         finally:
             self._busy = False
         return buffer.getvalue()
+
+    def decided(self, site: str, value: Any) -> Any:
+        """Note the first few tests in which a decision goes each way."""
+        if issubclass(type(value), _HAVE_PLAIN_TRUTH) and (test := self._symptoms.test):
+            tests = self._deciding.setdefault((site, bool(value)), [])
+            if len(tests) < _TESTS_A_CHOICE and test not in tests:
+                tests.append(test)
+                self._send("chose", test=test, choice=site + ("+" if value else "-"))
+        return value
+
+    def looking_up(self, site: str, get: Any) -> Any:
+        return get
+
+    def caught(self, site: str) -> None:
+        """Only a run with varied inputs follows errors and look-ups."""
 
     def yielded(self, value: Any) -> Any:
         frame = getframe(1)

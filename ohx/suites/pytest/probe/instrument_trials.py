@@ -1,4 +1,4 @@
-"""For runs with varied inputs: a test shows its inputs and its answers, and changed source shows its decisions."""
+"""For runs with varied inputs: a test shows its inputs and its answers."""
 
 from __future__ import annotations
 
@@ -212,70 +212,3 @@ class OpenTests(ast.NodeTransformer):
         return node
 
     visit_MatchMapping = visit_arg = visit_TemplateStr = visit_Interpolation = visit_MatchValue
-
-
-class ShowDecisions(ast.NodeTransformer):
-    """Each choice on a changed line goes through the probe, which notes it and can reverse it."""
-
-    def __init__(self, path: str, changed: set[int]) -> None:
-        self._path, self._changed = path, changed
-
-    def _site(self, node: Any) -> str:
-        return f"{self._path}:{node.lineno}:{node.col_offset}:{node.end_lineno}:{node.end_col_offset}"
-
-    def _decided(self, node: ast.expr) -> ast.expr:
-        is_shown = isinstance(node, (ast.Compare, ast.BoolOp)) or called_name(node) == "decided"
-        if is_shown or node.lineno not in self._changed:
-            return node
-        return call("trial.decided", node, self._site(node), node)
-
-    def visit_Compare(self, node: ast.Compare) -> Any:
-        self.generic_visit(node)
-        return call("trial.decided", node, self._site(node), node) if node.lineno in self._changed else node
-
-    def visit_If(self, node: Any) -> Any:
-        self.generic_visit(node)
-        node.test = self._test(node.test)
-        return node
-
-    visit_IfExp = visit_If
-
-    def _test(self, node: ast.expr) -> ast.expr:
-        if isinstance(node, ast.BoolOp):
-            node.values[-1] = self._test(node.values[-1])
-        return self._decided(node)
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
-        self.generic_visit(node)
-        node.values[:-1] = map(self._decided, node.values[:-1])
-        return node
-
-    def visit_Call(self, node: ast.Call) -> Any:
-        site = self._site(node)
-        self.generic_visit(node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr == "get" and node.lineno in self._changed:
-            node.func = call("trial.looking_up", node, site, node.func)
-        return node
-
-    def visit_match_case(self, node: Any) -> Any:
-        node.body = [self.visit(each) for each in node.body]
-        is_default = type(node.pattern).__name__ == "MatchAs" and node.pattern.pattern is None
-        if node.guard:
-            node.guard = self._test(self.visit(node.guard))
-        if node.pattern.lineno in self._changed and not is_default:
-            matched = call("trial.decided", node.pattern, self._site(node.pattern), True)
-            node.guard = (
-                ast.copy_location(ast.BoolOp(ast.And(), [matched, node.guard]), matched)
-                if node.guard
-                else matched
-            )
-        return node
-
-    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> Any:
-        self.generic_visit(node)
-        if node.lineno in self._changed:
-            node.body.insert(0, statement("trial.caught", node, f"{self._path}:{node.lineno}"))
-        return node
-
-    def visit_arg(self, node: Any) -> Any:
-        return node

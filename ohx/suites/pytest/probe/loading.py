@@ -13,6 +13,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from .fact_syntax import RecordFacts
+from .instrument_decisions import ShowDecisions
 from .instrument_source import WatchSource, mark_executed
 from .instrument_tests import MarkChecks, ShowComparisons
 from .marks import mark_functions
@@ -38,7 +39,7 @@ def _timed(work: Any) -> Any:
 
 
 def _for_trials(module: Any, path: str, source: bytes, plan: dict[str, Any], symptoms: Symptoms) -> Any:
-    from .instrument_trials import OpenTests, ShowDecisions
+    from .instrument_trials import OpenTests
 
     if path not in symptoms.changed:
         return OpenTests(path, module).visit(module) if path in symptoms.test_side else module
