@@ -73,38 +73,44 @@ def try_faults(
     """
     noticed: dict[Fault, str | None] = {fault: None for fault in faults if not coverage.reaching(fault)}
     waiting, jobs = [fault for fault in faults if fault not in noticed], experiments.lab.jobs
-    shares = [waiting[start::jobs] for start in range(min(jobs, len(waiting)))]
     slowest = max((test.seconds for fault in waiting for test in coverage.reaching(fault)), default=0)
 
-    def experiment(share: Sequence[Fault], whole_files: bool) -> Experiment:
+    def experiment(share: Sequence[Fault], whole_files: bool, planted: bool = True) -> Experiment:
         cpu_seconds = (_SPARE_CPU_SECONDS + _SLACK * slowest) * (_SLACK if whole_files else 1)
-        # Tests that fail without any fault would seem to notice every one, so they first run untouched.
-        reaching = [test for fault in share for test in coverage.reaching(fault)]
-        invocations = [_invocation(reaching, cpu_seconds, whole_files)]
-        for fault in share:
+        invocations = []
+        for fault in share if planted else ():
             invocation = _invocation(coverage.reaching(fault), cpu_seconds, whole_files, not fault.reach)
             broken = fault.applied_to(experiments.change.after(fault.path) or b"")
             invocations.append(replace(invocation, replaced={fault.path: broken}, fail_fast=True))
+        if not planted:
+            reaching = [test for fault in share for test in coverage.reaching(fault)]
+            invocations.append(_invocation(reaching, cpu_seconds, whole_files))
         limit = ("-p", "_ohx_probe.cpu_limit", f"--ohx-cpu-seconds={cpu_seconds}")
         return Experiment(Side.CHANGE, tests, invocations, Instruments(budget=seconds, more_arguments=limit))
 
-    pending = [(share, False) for share in shares]
-    while pending:
-        current, pending = pending, []
-        runs = experiments.side_by_side([experiment(*each) for each in current])
-        for (share, whole_files), probed in zip(current, runs, strict=True):
-            untouched, *broken = map(_outcome, probed.sessions, probed.observed)
-            if untouched.failure or not untouched.is_known:
-                if not whole_files:  # A test may need those before it.
-                    pending.append((share, True))
-                continue
+    whole_files = False
+    while waiting:
+        shares = [waiting[start::jobs] for start in range(min(jobs, len(waiting)))]
+        # Tests that fail without any fault would seem to notice every one, so they also run untouched.
+        control, *runs = experiments.side_by_side(
+            [experiment(waiting, whole_files, planted=False), *(experiment(s, whole_files) for s in shares)]
+        )
+        untouched = _outcome(control.sessions[0], control.observed[0])
+        if untouched.failure or not untouched.is_known:
+            if whole_files:
+                break
+            whole_files = True  # A test may need those before it.
+            continue
+        waiting = []
+        for share, probed in zip(shares, runs, strict=True):
+            broken = map(_outcome, probed.sessions, probed.observed)
             noticed |= {
                 fault: each.failure for fault, each in zip(share, broken, strict=True) if each.is_known
             }
             # A fault that meets a limit, as of memory, ends the run. Those after it get another.
-            begun = [session for session in probed.sessions[1:] if session.began]
-            if begun and begun[-1].met_a_limit and len(begun) < len(share):
-                pending.append((share[len(begun) :], whole_files))
+            begun = [session for session in probed.sessions if session.began]
+            if begun and begun[-1].met_a_limit:
+                waiting += share[len(begun) :]
     return noticed
 
 
