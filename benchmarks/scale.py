@@ -54,12 +54,16 @@ def with_records(count: int, scratch: Path) -> dict[str, Cost]:
 
 
 def kilobytes_added(scratch: Path) -> float:
-    """The most that one of three verifications adds. Each has a new tree and runs every test."""
+    """The most that one of three verifications adds. Each has a new tree and runs every test.
+
+    The cache is left out: it has one entry for the environment, which the first of them may write.
+    """
     project = made("store", tests(5000), scratch)
     project.ohx("init", "--lock-tests")
     sizes = []
     for number in range(4):
-        sizes.append(sum(path.stat().st_size for path in project.store.rglob("*") if path.is_file()))
+        kept = (path for path in project.store.rglob("*") if not path.is_relative_to(project.store / "cache"))
+        sizes.append(sum(path.stat().st_size for path in kept if path.is_file()))
         edit_function(project, "double.py:double", number)
         project.ohx("verify")
     return max(after - before for before, after in itertools.pairwise(sizes)) / 1000
