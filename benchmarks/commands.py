@@ -53,8 +53,13 @@ def test_{count}_orders(db):
     orders.place(db, range({count}))
     assert orders.total(db) == {total}
 """
+_SETTINGS = """
+[services.db]
+kind = "postgresql"
+env = { PGUSER = "{user}", PGHOST = "{host}", PGPORT = "{port}", PGDATABASE = "{database}" }
+"""
 WITH_A_DATABASE = {
-    "ohx.toml": '[services.db]\nkind = "postgresql"\n',
+    "ohx.toml": _SETTINGS,
     "orders.py": _ORDERS,
     "conftest.py": _CONFTEST,
     "test_orders.py": "import orders\n"
