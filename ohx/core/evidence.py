@@ -11,6 +11,7 @@ from ohx.core.findings import Finding, Gap
 from ohx.core.ledger import Attempt
 from ohx.core.review import Review
 from ohx.core.sightings import SeenFailing
+from ohx.core.toolchains import Toolchain
 
 Verdict = Literal["READY", "BLOCKED", "STALE", "INVALID"]
 EXIT_CODES: dict[Verdict, int] = {"READY": 0, "BLOCKED": 10, "STALE": 11, "INVALID": 12}
@@ -135,6 +136,9 @@ class Evidence(Struct, frozen=True, kw_only=True):
     seen_failing: SeenFailing | None = None  # the change's own tests that failed here
     watched: tuple[str, ...] = ()  # names the earlier failures that this verification asked after
     watched_commits: tuple[str, ...] = ()  # the change's commits whose tests it asked after
+    # Those of the suites that only the change has. The key covers only the contract's.
+    toolchains: tuple[Toolchain, ...] = ()
+    toolchains_digest: str = ""
 
     def blobs(self) -> list[str]:
         recorded = [blob for run in self.runs for blob in (run.results, run.output)]

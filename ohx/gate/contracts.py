@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ohx.core.codec import decode
 from ohx.core.contract import Contract
@@ -10,6 +10,7 @@ from ohx.core.environment import Environment
 from ohx.core.errors import Untrusted
 from ohx.core.evidence import Key
 from ohx.core.paths import has_python
+from ohx.core.toolchains import Toolchain
 from ohx.core.tree import Entry, Revision
 from ohx.environments.generated import confirm_generated
 from ohx.environments.identity import confirm, moved
@@ -62,6 +63,15 @@ def _rebuilt(context: Context, contract: Contract) -> Environment:
     return moved(terms.environment, str(built.root))
 
 
+def digest_of(context: Context, toolchains: Sequence[Toolchain]) -> str:
+    """What this machine would now supply for them. A project with none imports no provider."""
+    if not toolchains:
+        return ""
+    from ohx.gate.toolchains import toolchains_digest
+
+    return toolchains_digest(context, toolchains)
+
+
 def key_for(context: Context, contract: Contract, candidate: Revision) -> Key:
     terms = contract.terms
     variables = variables_digest(context.store, terms.settings.pass_env) + lent_digest(context, terms)
@@ -71,8 +81,5 @@ def key_for(context: Context, contract: Contract, candidate: Revision) -> Key:
         variables += servers_digest(terms.settings.services, context.repository.top)
     lapsed = sum(not entry.holds_on(today()) for entry in terms.settings.quarantine)
     manifest = terms.environment.manifest
-    if terms.toolchains:
-        from ohx.gate.toolchains import toolchains_digest
-
-        variables += toolchains_digest(context, terms.toolchains)
+    variables += digest_of(context, terms.toolchains)
     return Key(candidate.content, contract.id, manifest, own_version(), variables, lapsed, contract.guard)

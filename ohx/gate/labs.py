@@ -76,7 +76,7 @@ def lab_for(
         return Supplies(context, change, sandbox, approval, progress)
 
     lab.supply = lambda side, need: supplies().supply(side, need)
-    lab.admit = lambda need: supplies().admit(need)
+    lab.admit = lambda need: supplies().admit(need, lab.admitted)
     lab.needs = tuple(each.need for each in terms.toolchains)
     if terms.toolchains:
         supplies().install()

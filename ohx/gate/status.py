@@ -19,7 +19,7 @@ from ohx.gate.advance import unconfirmed, with_pending
 from ohx.gate.anchor import Standing, standing_of
 from ohx.gate.approvals import why_unapproved
 from ohx.gate.context import Context, Target
-from ohx.gate.contracts import confirm_environment, key_for
+from ohx.gate.contracts import confirm_environment, digest_of, key_for
 from ohx.gate.earlier import latest_evidence
 from ohx.gate.guard import Guard, approval_under, guard_for, live_records
 from ohx.gate.provenance import explain
@@ -41,6 +41,11 @@ _OTHER_WORK = Finding(
     rule="no-evidence",
     severity="note",
     message="This tree was verified, but other tests had failed on its line of work then",
+)
+_OTHER_TOOLCHAIN = Finding(
+    rule="no-evidence",
+    severity="note",
+    message="This tree was verified, but the toolchain of a suite that it adds changed since",
 )
 
 
@@ -69,8 +74,8 @@ def status(context: Context, target: Target) -> Report:
     except Untrusted as refusal:
         return refusal_report(refusal, candidate, target, contract)
     evidence = under(approval_under(context, records, guard, candidate), last[1]) if last else None
-    is_of_other_work = evidence is not None and evidence.verdict != "INVALID" and evidence.watched != watched
-    if last and evidence and not is_of_other_work and not (evidence.awaits_packages and evidence.approval):
+    outdated = _why_outdated(context, evidence, watched) if evidence else None
+    if last and evidence and not outdated and not (evidence.awaits_packages and evidence.approval):
         if last[0].subject != candidate.subject():
             evidence = with_messages(context, contract, evidence, target.revision)
         report = report_of(context, contract, records, candidate, target, last[0], evidence, tree)
@@ -82,7 +87,7 @@ def status(context: Context, target: Target) -> Report:
         revision=target.revision,
         staged=target.staged,
         contract=contract.id,
-        findings=(_OTHER_WORK if is_of_other_work else _why_stale(records, key),),
+        findings=(outdated or _why_stale(records, key),),
         unprotected=contract.unprotected,
         quarantine=contract.terms.settings.quarantine,
         replacements=_replacements(records),
@@ -225,6 +230,17 @@ def refusal_report(
 
 def invalid_finding(refusal: Untrusted) -> Finding:
     return Finding(rule=refusal.code, severity="invalid", message=refusal.cause, remedy=refusal.remedy)
+
+
+def _why_outdated(context: Context, evidence: Evidence, watched: tuple[str, ...]) -> Finding | None:
+    """Evidence also rests on some things that its key does not cover."""
+    if evidence.verdict != "INVALID" and evidence.watched != watched:
+        return _OTHER_WORK
+    try:
+        is_same = digest_of(context, evidence.toolchains) == evidence.toolchains_digest
+    except SetupError:
+        is_same = False
+    return None if is_same else _OTHER_TOOLCHAIN
 
 
 def _why_stale(records: Sequence[Record], key: Key) -> Finding:

@@ -123,7 +123,7 @@ class Supplies:
         for locked in self._locked.values() if self._change.paths else ():
             self._tell(self._install(locked))
 
-    def admit(self, need: Need) -> str:
+    def admit(self, need: Need, admitted: list[Toolchain]) -> str:
         """The same for a suite that only the change has. Text says why that suite cannot have its packages."""
         if need in self._locked or (Side.CHANGE, need) in self._given:
             return ""
@@ -131,6 +131,7 @@ class Supplies:
         try:
             # Locking the change's files would fetch from whichever place they name.
             locked = provider.lock(need.folder, self._before, self._host)
+            admitted.append(replace(locked, packages={}))
             found = self._install(locked)
             if not found.not_installed and not found.files:
                 self._given[Side.CHANGE, need] = provider.supply(locked, self._after, self._host)

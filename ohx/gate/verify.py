@@ -18,7 +18,7 @@ from ohx.core.verdict import under
 from ohx.gate.advance import follow_main
 from ohx.gate.anchor import standing_of
 from ohx.gate.context import Context, Target
-from ohx.gate.contracts import confirm_environment, key_for, require_unchanged
+from ohx.gate.contracts import confirm_environment, digest_of, key_for, require_unchanged
 from ohx.gate.earlier import history_for, latest_evidence, reusable
 from ohx.gate.guard import Guard, approval_under, guard_for
 from ohx.gate.options import Options
@@ -127,6 +127,8 @@ def verify_against(
                 change.dependencies.awaits_consent,
             )
             evidence = replace(evidence, seconds=seconds, awaits_packages=awaits)
+            added = tuple(lab.admitted)
+            evidence = replace(evidence, toolchains=added, toolchains_digest=digest_of(context, added))
     except Untrusted as refusal:
         findings = (invalid_finding(refusal),)
         evidence = Evidence(

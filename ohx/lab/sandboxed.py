@@ -18,7 +18,7 @@ from ohx.core.evidence import Confinement
 from ohx.core.ledger import Ledger
 from ohx.core.progress import Progress
 from ohx.core.runs import Purpose, Request, Run, Side, Tests
-from ohx.core.toolchains import Need
+from ohx.core.toolchains import Need, Toolchain
 from ohx.core.tree import Tree
 from ohx.environments.providers import Supply
 from ohx.lab.begun import Begun
@@ -56,6 +56,7 @@ class SandboxLab:
         self.supply: Callable[[Side, Need], Supply] = lambda side, need: Supply()
         # Gets ready for a need that the contract does not have. Text says why it cannot be met.
         self.admit: Callable[[Need], str] = lambda need: ""
+        self.admitted: list[Toolchain] = []
         self.shown: set[Path] = set()  # the toolchains and packages that its runs have been given
         self.reserved: set[str] = set()  # the names of folders that only a toolchain fills
         self.earlier: Callable[[Request], Run | None] = lambda request: None  # one that was begun ahead

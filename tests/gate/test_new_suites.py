@@ -1,6 +1,7 @@
 """A suite that only the change has must pass, or else be shown to the owner."""
 
 import json
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -26,6 +27,17 @@ def test_a_first_package_with_tests_is_run(shop):
     assert not shop.verify().data["reused"]
     shop.write(dict.fromkeys(WEB) | {"notes.txt": ""}).verify()
     assert shop.verify().data["reused"]
+
+
+def test_status_notices_an_upgrade_of_a_new_suites_toolchain(shop, tmp_path):
+    (node := tmp_path / "tools" / "node").parent.mkdir()
+    node.write_text(f'#!/bin/sh\n[ "$1" = -p ] && echo 20.0.0 {node} || exec {shutil.which("node")} "$@"\n')
+    node.chmod(0o755)
+    shop.variables["PATH"] = f"{node.parent}{os.pathsep}{os.environ['PATH']}"
+    assert shop.write(WEB).verify().verdict == shop.status().verdict
+    node.write_text(node.read_text().replace("20.0.0", "22.10.0"))
+    found = shop.status()
+    assert found.verdict == "STALE" and "toolchain" in found.finding("no-evidence")["message"]
 
 
 def test_a_new_suite_that_cannot_run_goes_to_the_owner_and_nothing_is_fetched_for_it(make_project):
