@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ohx.checks import attempts, commands, disclosures, locked_files, services, settings, warnings
+from ohx.checks import attempts, commands, disclosures, left_out, locked_files, services, settings, warnings
 from ohx.checks.check import Check
 from ohx.checks.dependencies import concerns, lockfile_changed
 from ohx.checks.gaming import check as gaming_by_syntax
@@ -40,6 +40,7 @@ CHECKS: list[Check] = [
     source_not_read.CHECK,
     widened_class.CHECK,
     unrun.CHECK,
+    left_out.CHECK,
     conftest_changed.CHECK,
     *settings.CHECKS,
     *services.CHECKS,

@@ -125,6 +125,7 @@ class Inventory(Struct, frozen=True, kw_only=True):
     generated: dict[str, LockedFile] = {}  # git-ignored, but used by the tests
     baselines: dict[str, Baseline]  # by the runner's name, with `:` and the suite's if it has one
     idle_suites: tuple[IdleSuite, ...] = ()
+    left_out: tuple[str, ...] = ()  # in words, for the owner: what the tests include and no suite runs
     usual_attempts: frozenset[str] = frozenset()  # the `Attempt.key` of all that the baselines attempted
     fills_ledger: bool = False  # they attempted more than a ledger holds
     lent: dict[str, dict[str, str]] = {}  # keyed digests of the files that `lend` named, by its entries

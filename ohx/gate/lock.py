@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ohx.checks.commands import take_baselines
 from ohx.checks.registry import require_known
+from ohx.checks.settings.suite_commands import commands_of
 from ohx.core.codec import encode
 from ohx.core.contract import Agreement, Baseline, Contract, Inventory, Layout, Terms
 from ohx.core.dependencies import Provision
@@ -181,6 +182,9 @@ def draft(
         variables=list(os.environ),
         use=use,
         toolchain=toolchains.toolchain,
+        commands=functools.partial(
+            commands_of, lambda path: read(path) if path in tracked else None, tracked
+        ),
     )
     with explaining_absences(locking, lab):
         try:
@@ -231,6 +235,7 @@ def draft(
         generated={p: LockedFile(ignored[p].mode, "", context.store.put(ignored[p].content)) for p in needed},
         baselines=baselines,
         idle_suites=locked.idle,
+        left_out=locked.left_out,
         usual_attempts=frozenset(attempt.key for ledger in ledgers for attempt in ledger.attempts),
         fills_ledger=any(ledger.is_full for ledger in ledgers),
         lent=given.lent if given else lent_digests(loans_of(lab.launcher), context.store),

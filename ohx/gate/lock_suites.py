@@ -31,6 +31,7 @@ class LockedSuites(Struct, frozen=True):
     layout: Layout  # of the whole project
     idle: tuple[IdleSuite, ...]
     warnings: tuple[str, ...]
+    left_out: tuple[str, ...] = ()  # in words, what no suite runs
 
 
 def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
@@ -70,7 +71,15 @@ def lock_suites(project: Locking, lab: Lab) -> LockedSuites:
     idle_suites = tuple(_idle(tried, suites.values()) for tried in idle)
     idle_suites += tuple(suite for other in others for suite in other.idle)
     warnings = tuple(_left_behind(project, suites.values()))
-    return LockedSuites(every | suites, layout, idle_suites, warnings)
+    return LockedSuites(every | suites, layout, idle_suites, warnings, tuple(_left_out(others)))
+
+
+def _left_out(found: Sequence[Found]) -> Iterator[str]:
+    places = defaultdict(list)
+    for gap in (gap for each in found for gap in each.gaps):
+        places[gap.text].append(gap.path)
+    for text, (first, *others) in places.items():
+        yield f"{first}{f' and {len(others)} more' * bool(others)}: {text}."
 
 
 def _lock_listed(name: str, locking: Locking, lock: Callable[[Locking], LockedTests]) -> LockedTests:

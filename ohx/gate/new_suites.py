@@ -25,7 +25,7 @@ from ohx.gate.examine import ExaminationPlan
 from ohx.lab.sandboxed import SandboxLab
 from ohx.suites.runners import finders_for
 from ohx.suites.sighted import Sighted
-from ohx.suites.suite import Locking
+from ohx.suites.suite import Locking, ProjectCommand
 from ohx.suites.trees import change_tree, without_caches
 
 
@@ -56,7 +56,14 @@ class NewSuites(Struct):
         for found in (found for finder in finders for found in finder.find(locking, taken)):
             tests, namesake = found.tests - taken, contract.baselines.get(found.name)
             is_known = found.is_same(namesake) if namesake else any(found.name == each.name for each in idle)
-            if tests and not is_known and not changed.isdisjoint((*tests, found.declared_in)):
+            is_added = found.is_added(self.change)
+            if is_added and isinstance(found.program, str):
+                # All the unknown runners of a package share one name.
+                found, is_known = replace(found, is_declared=True), False
+            if is_added and not is_known and not tests:
+                text = f"The new suite {found.name} ({found.origin}) shows no test file of its own, so it was not run"
+                self.gaps.append(rules.SUITE_NOT_RUN.gap(text, found.declared_in or None))
+            elif tests and not is_known and (is_added or not changed.isdisjoint((*tests, found.declared_in))):
                 name = found.name + "#new" * bool(namesake)
                 self._run(replace(found, name=name), min(tests & changed or tests))
                 taken |= self.files
@@ -106,6 +113,12 @@ class NewSuites(Struct):
 
     def _as_it_stands(self) -> Locking:
         change, terms = self.change, self.change.contract.terms
+
+        def commands(tool: str, folder: str) -> Sequence[ProjectCommand]:
+            from ohx.checks.settings.suite_commands import commands_of
+
+            return commands_of(change.after, change.candidate.files, tool, folder)
+
         return Locking(
             tree=change_tree(change, self.lab.built(Side.CHANGE).files),
             tracked=without_caches(change.candidate.files).keys(),
@@ -115,6 +128,7 @@ class NewSuites(Struct):
             environment=terms.environment,
             guessed_roots=(),
             variables=list(os.environ),
+            commands=commands,
         )
 
 

@@ -34,3 +34,5 @@ def suite_lines(contract: Agreement) -> Iterator[str]:
         yield f"  {line(tools, 300)}."
     for idle in contract.inventory.idle_suites:
         yield f"Warning: {line(idle.in_words, 600)} Once it can run, `ohx accept` protects it."
+    for text in contract.inventory.left_out:
+        yield f"Warning: {line(text, 600)}"

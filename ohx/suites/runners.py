@@ -11,11 +11,11 @@ from ohx.core.errors import Untrusted
 from ohx.core.paths import has_python
 from ohx.suites.pytest.change import PYTEST
 from ohx.suites.pytest.runner import PytestRunner
-from ohx.suites.sighted import Finder
+from ohx.suites.sighted import Finder, Surveyor
 from ohx.suites.suite import Runner, Suite
 
 
-class ListedRunner(Runner, Finder, Protocol):
+class ListedRunner(Runner, Finder, Surveyor, Protocol):
     pass
 
 
@@ -49,7 +49,7 @@ RUNNERS: dict[str, Listed] = {
 }
 
 
-def runners_for(paths: Collection[str]) -> dict[str, Runner]:
+def runners_for(paths: Collection[str]) -> dict[str, ListedRunner]:
     return {name: each.load() for name, each in RUNNERS.items() if any(p.endswith(each.signs) for p in paths)}
 
 

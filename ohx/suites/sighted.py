@@ -1,12 +1,14 @@
 """How a runner names its suites without running them. The gate asks that of a change, to find the new ones."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
+from ohx.core.change import Change
 from ohx.core.contract import Baseline
-from ohx.core.runs import Program
+from ohx.core.findings import Gap
+from ohx.core.runs import Program, Run
 from ohx.core.toolchains import Need
 from ohx.suites.suite import Locking
 
@@ -21,8 +23,15 @@ class Sighted(Struct, frozen=True, kw_only=True):
     needs: tuple[Need, ...] = ()
     # Whether the contract's suite of the same name is this one. A change can make a name pass to another.
     is_same: Callable[[Baseline], bool] = lambda baseline: True
+    # Whether the change gives the project's test command a new step, which may be what runs these tests.
+    is_added: Callable[[Change], bool] = lambda change: False
 
 
 class Finder(Protocol):
     def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
         """`taken` are the test files that other suites have, and it may grow between two answers."""
+
+
+class Surveyor(Protocol):
+    def left_out(self, change: Change, runs: Sequence[Run]) -> Iterator[Gap]:
+        """What the change's tests include that no suite runs. `runs` has the first runs of all the suites."""

@@ -11,7 +11,7 @@ from ohx.core.change import Change
 from ohx.core.commands import Command, Place, TimeLimits
 from ohx.core.contract import Baseline, Layout, Unprotected
 from ohx.core.environment import Environment
-from ohx.core.findings import Rule
+from ohx.core.findings import Gap, Rule
 from ohx.core.results import Result, Session
 from ohx.core.runs import Lab, Probes, Program, Request, Run, Side, Sparing, Tests
 from ohx.core.settings import Settings
@@ -122,6 +122,14 @@ class Use(enum.Enum):
     GUESS = "guess"  # It runs no test, and is never signed. See `gate.head_start`.
 
 
+class ProjectCommand(Struct, frozen=True):
+    """A start of a runner by the project's CI or one of its task runners."""
+
+    arguments: tuple[str, ...]
+    folder: str  # in which it runs
+    path: str  # in which it is written
+
+
 class Locking(Struct, frozen=True, kw_only=True):
     """What a runner is given when a revision is locked."""
 
@@ -138,6 +146,8 @@ class Locking(Struct, frozen=True, kw_only=True):
     # Installs what is needed, or raises `SetupError` with the reason why it cannot be had here.
     toolchain: Callable[[Need], Toolchain] = lambda need: Toolchain(need=need, version="", origin="")
     earlier: Sequence["Found"] = ()  # by the runners before this one, apart from pytest
+    # Those of one tool, such as `go test`, for a folder. It reads many files, so ask only where it matters.
+    commands: Callable[[str, str], Sequence[ProjectCommand]] = lambda tool, folder: ()
 
     def read_if_tracked(self, path: str) -> bytes | None:
         return self.read(path) if path in self.tracked else None
@@ -159,6 +169,7 @@ class Found(Struct, frozen=True):
 
     suites: Mapping[str, LockedTests] = {}  # by the runner's name, with `:` and a name of its own if needed
     idle: Sequence[IdleSuite] = ()
+    gaps: Sequence[Gap] = ()  # what the project's tests include, and none of these suites runs
 
 
 class Runner(Protocol):

@@ -75,6 +75,9 @@ class CheckRunner:
         tests = frozenset(path for path in locking.tracked if path.endswith(".check"))
         yield Sighted(name="checks", origin="the top", tests=tests, program=AtLocking(locking))
 
+    def left_out(self, change, runs):
+        return ()
+
     def open(self, change, name, baseline):
         return CheckSuite(change, baseline)
 

@@ -16,20 +16,23 @@ from ohx.formats.settings import Reader
 from ohx.formats.shell.steps import Step
 from ohx.formats.values import listed, mapping
 from ohx.suites.pytest.runner_commands import CommandReader
+from ohx.suites.suite import ProjectCommand
 
 _MOST_COMBINATIONS = 64
 _MATRIX_VALUE = re.compile(r"\$\{\{ *matrix\.([\w-]+) *\}\}")
 _BEFORE_A_MERGE = {"pull_request", "push", "merge_group"}
 
 
-def suite_commands(read: Reader, files: Collection[str], folder: str) -> list[ToolCall]:
+def suite_commands(
+    read: Reader, files: Collection[str], folder: str, family: str = "tests"
+) -> list[ToolCall]:
     """Those of CI come first. A command is left out if CI lets it fail, or runs it for no change."""
     side = _MatrixFollower(read, files, folder)
     found = sorted(
         (unit for unit in units(side, folder, frozenset()) if unit.kind in ("ci", "task")),
         key=lambda unit: unit.kind != "ci",
     )
-    calls = [(unit, call) for unit in found for call in unit.checks if FAMILIES[call.tool] == "tests"]
+    calls = [(unit, call) for unit in found for call in unit.checks if FAMILIES[call.tool] == family]
     in_ci = {(call.path, call.text) for unit, call in calls if unit.kind == "ci"}
     wanted = (
         call
@@ -38,6 +41,13 @@ def suite_commands(read: Reader, files: Collection[str], folder: str) -> list[To
         if (_guards_merges(unit) if unit.kind == "ci" else (call.path, call.text) not in in_ci)
     )
     return list(map(_moved, dict.fromkeys(wanted)))
+
+
+def commands_of(read: Reader, files: Collection[str], tool: str, folder: str) -> list[ProjectCommand]:
+    calls = suite_commands(read, files, folder, FAMILIES[tool])
+    return [
+        ProjectCommand(each.arguments, join(each.folder), each.path) for each in calls if each.tool == tool
+    ]
 
 
 def _guards_merges(unit: Unit) -> bool:

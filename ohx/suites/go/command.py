@@ -36,6 +36,7 @@ def go_test(
     habits: Habits | None = None,
     baseline: Sequence[Result] = (),
     variables: dict[str, str] | None = None,
+    tags: str = "",
 ) -> Command:
     """Without `habits`, it is a run at locking. The smallest thing that a file selects is its package."""
     nonce = secrets.token_hex(6)
@@ -49,6 +50,7 @@ def go_test(
         "folders": None if folders is None else sorted(folders),
         # With `-failfast` in GOFLAGS, the control's failure would hold back other tests.
         "flags": ["-failfast=false", *([f"-run={pattern}"] if is_filtered else [])],
+        "build_flags": [f"-tags={tags}"] if tags else [],
         "rounds": selection.rounds,
         "imports": habits is None,
         "guarded": sorted(guarded),
@@ -66,7 +68,13 @@ def go_test(
         if (folders is None or parent(test.file) in folders) and (not is_filtered or test.test.name in names)
     ]
     expected = Expectation(
-        top=place.top, folder=folder, nonce=nonce, habits=habits, tests=asked, is_filtered=is_filtered
+        top=place.top,
+        folder=folder,
+        nonce=nonce,
+        habits=habits,
+        tests=asked,
+        is_filtered=is_filtered,
+        tags=tags,
     )
     # Every sandbox shows the interpreter that ohx itself runs on.
     python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))

@@ -29,7 +29,7 @@ def main(orders: dict[str, Any], events: BinaryIO) -> int:
     top, selected = orders["top"], orders["folders"]
     wanted = ["./..."] if selected is None else [os.path.join(top, each) for each in selected]
     command = ["go", "list", "-e", "-json", "-buildvcs=false", *([] if orders["imports"] else ["-find"])]
-    listing = subprocess.run([*command, *wanted], stdout=subprocess.PIPE, check=False)
+    listing = subprocess.run([*command, *orders["build_flags"], *wanted], stdout=subprocess.PIPE, check=False)
     if listing.returncode:
         return listing.returncode
     packages = [each for each in _objects(listing.stdout.decode()) if "Dir" in each]
@@ -37,7 +37,8 @@ def main(orders: dict[str, Any], events: BinaryIO) -> int:
         packages = [each for each in packages if _folder(each, top) in selected and each.keys() & _CODE]
     for package in packages:
         send("package", Package=package["ImportPath"], About=_about(package, top))
-    flags = [*orders["flags"], *_add_controls(packages, orders["control"], orders["scratch"])]
+    flags = [*orders["build_flags"], *orders["flags"]]
+    flags += _add_controls(packages, orders["control"], orders["scratch"])
 
     targets = ["./..."] if selected is None else [each["Dir"] for each in packages]
     stamps = {path: _stamp(os.path.join(top, path)) for path in orders["guarded"]}

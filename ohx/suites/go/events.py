@@ -57,8 +57,8 @@ class Witness(Struct, frozen=True):
 class PackageRun:
     """One start of a package's test binary."""
 
-    def __init__(self, package: Package, nonce: str) -> None:
-        self.package, self._nonce = package, nonce
+    def __init__(self, package: Package, nonce: str, tags: str = "") -> None:
+        self.package, self._nonce, self._tags = package, nonce, tags
         self.results: dict[str, Result] = {}  # by Go's name of the test
         self.running: Counter[str] = Counter()
         self.unannounced: list[str] = []  # the tests with an outcome that no start preceded
@@ -115,7 +115,9 @@ class PackageRun:
 
     def test_id(self, test: str) -> TestId:
         function, slash, subtest = test.partition("/")
-        return TestId(id_prefix(self.package.folder), function, subtest=subtest if slash else None)
+        return TestId(
+            id_prefix(self.package.folder, self._tags), function, subtest=subtest if slash else None
+        )
 
     def _print(self, event: Event) -> None:
         line = event.output.rstrip("\n")
@@ -156,8 +158,9 @@ class PackageRun:
         return replace(result, line=line, text=text, failure=kind if result.outcome == "failed" else None)
 
 
-def id_prefix(folder: str) -> str:
-    return f"{folder}::" if folder else ""
+def id_prefix(folder: str, tags: str = "") -> str:
+    """The tags tell a test from its namesake in the module's plain suite."""
+    return f"[{tags}] " * bool(tags) + f"{folder}::" * bool(folder)
 
 
 def shortened(lines: Sequence[str]) -> str:

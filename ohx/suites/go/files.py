@@ -30,6 +30,11 @@ class Module(Struct, frozen=True, dict=True):
     def holds(self, path: str) -> bool:
         return is_below(path, self.folder) and self._foreign.isdisjoint(ancestors(parent(path)))
 
+    def test_files(self, paths: Iterable[str]) -> list[str]:
+        """Those that `./...` reaches, whatever their build constraints."""
+        found = (path for path in paths if path.endswith("_test.go") and self.holds(path))
+        return [path for path in found if is_seen(relative(path, self.folder))]
+
     def is_test_side(self, path: str, settings: Settings, layout: Layout) -> bool:
         if not self.holds(path):
             return False

@@ -33,14 +33,19 @@ class Habits(Struct, frozen=True):
 class Observed(Struct, frozen=True):
     packages: dict[str, Package]  # by import path
     habits: Habits
+    folder: str = ""  # of the module
 
-    def never_reached(self, session: Session) -> Iterator[Unprotected]:
+    def test_files(self) -> set[str]:
+        """Those that the build constraints let in."""
+        return {path for package in self.packages.values() for path in package.test_files}
+
+    def never_reached(self, session: Session, tags: str = "") -> Iterator[Unprotected]:
         """The tests of a package that built and ended early. No result names them."""
-        seen, unbuilt = {each.id for each in session.results}, {each.id for each in session.collection}
+        seen, unbuilt = {each.id for each in session.results}, {each.test.name for each in session.collection}
         for package in self.packages.values():
             if package.folder in self.habits.unended and package.label not in unbuilt:
                 names = (name for name in package.tests if name.startswith("Test") and name != "TestMain")
-                tests = (id_prefix(package.folder) + name for name in names)
+                tests = (id_prefix(package.folder, tags) + name for name in names)
                 cause = f"the tests of {package.label} ended before it"
                 yield from (Unprotected(test, "unfinished", cause) for test in tests if test not in seen)
 
@@ -52,6 +57,7 @@ class Expectation(Struct, frozen=True, kw_only=True):
     habits: Habits | None = None  # None at locking
     tests: Sequence[Result] = ()  # those of the baseline that were asked for
     is_filtered: bool = False  # by ohx
+    tags: str = ""
 
 
 class GoReader(EventReader):
@@ -100,7 +106,7 @@ class GoReader(EventReader):
                 stop = self._sessions[-1].interruption
                 self._sessions[0] = replace(self._sessions[0], interruption=stop)
         output = "".join(self._output).encode(errors="replace")[-65536:] + ending.output
-        return Reading(self._sessions, Observed(self._packages, self._habits), output)
+        return Reading(self._sessions, Observed(self._packages, self._habits, self.expected.folder), output)
 
 
 class _Round:
@@ -108,7 +114,9 @@ class _Round:
 
     def __init__(self, packages: dict[str, Package], expected: Expectation) -> None:
         self._expected = expected
-        self.runs = {path: PackageRun(package, expected.nonce) for path, package in packages.items()}
+        self.runs = {
+            path: PackageRun(package, expected.nonce, expected.tags) for path, package in packages.items()
+        }
         # By import path. What `go` says about no package, or before version 1.24, is under "".
         self.built: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=_OUTPUT_LINES))
 
@@ -196,7 +204,9 @@ class _Round:
             if place := _COMPILER.search(text):
                 named = join(self._expected.folder, place[1]).removeprefix(self._expected.top + "/")
                 file, line = (file, None) if named.startswith(("/", "../")) else (named, int(place[2]))
-            yield Result(TestId("", run.package.label), file, "failed", line, text)
+            yield Result(
+                TestId(id_prefix("", self._expected.tags), run.package.label), file, "failed", line, text
+            )
 
     def _contradictions(self, end: Event, results: Sequence[Result]) -> Iterator[str]:
         habits = self._expected.habits

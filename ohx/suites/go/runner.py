@@ -1,6 +1,6 @@
 """Lock the tests of each Go module, and run them for a change."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -11,16 +11,19 @@ from ohx.core.change import Change
 from ohx.core.commands import Command, Place
 from ohx.core.contract import Baseline
 from ohx.core.errors import SetupError
+from ohx.core.findings import Gap
 from ohx.core.paths import join, relative
-from ohx.core.results import Session
-from ohx.core.runs import Lab, Purpose, Request, Side, Tests
+from ohx.core.results import Result, Session
+from ohx.core.runs import Lab, Purpose, Request, Run, Side, Tests
 from ohx.core.suites import IdleSuite
 from ohx.core.toolchains import Need
 from ohx.core.tree import Tree
 from ohx.formats.go_modules import C_FILES, workspace_of
 from ohx.suites.go.command import TOOLCHAIN, go_test
 from ohx.suites.go.files import Module, helpers_among, modules_in
+from ohx.suites.go.left_out import gap_of, gaps_in
 from ohx.suites.go.reader import Habits, Observed
+from ohx.suites.go.tags import tagged, tests_in
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, limits_at_locking, time_limits
 from ohx.suites.sighted import Sighted
 from ohx.suites.suite import Ability, Followed, Found, LockedTests, Locking, Suite, unprotected_in
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
 class Facts(Struct, frozen=True):
     module: Module
     habits: Habits
+    tags: str = ""
+    left_out: tuple[str, ...] = ()  # the test files that build constraints kept out of its run
 
 
 class GoSuite(Suite):
@@ -45,7 +50,11 @@ class GoSuite(Suite):
         if renames := self._renames:
             self.change, self.baseline = renames.change(), renames.baseline()
             self.followed = Followed(names=renames.names)
-            self._facts = Facts(renames.module(self._facts.module), renames.habits(self._facts.habits))
+            self._facts = replace(
+                self._facts,
+                module=renames.module(self._facts.module),
+                habits=renames.habits(self._facts.habits),
+            )
 
     def _follow(self) -> "Renames | None":
         """Without an edit of a locked file, no test has a new name. Then no grammar is loaded."""
@@ -88,72 +97,131 @@ class GoSuite(Suite):
             habits=self._facts.habits,
             baseline=self.baseline.results,
             variables=variables,
+            tags=self._facts.tags,
         )
 
 
-class _AtLocking:
-    def __init__(self, locking: Locking, module: Module) -> None:
-        self._locking, self._module = locking, module
+class _AtLocking(Struct, frozen=True):
+    locking: Locking
+    module: Module
+    tags: str = ""
+    only: tuple[Result, ...] | None = None  # the tests to which every run is limited
 
     def command(self, request: Request, place: Place) -> Command:
-        locking, folder = self._locking, self._module.folder
+        locking, folder = self.locking, self.module.folder
         return go_test(
             tree=locking.tree,
             folder=folder,
             workspace=workspace_of(locking.read_if_tracked, folder),
             place=place,
-            selection=request.selection,
+            selection=replace(request.selection, tests=self.only) if self.only else request.selection,
             settings=locking.settings,
             limits=limits_at_locking(locking.settings, locking.limits),
-            guarded=_test_side(self._module, locking),
+            guarded=_test_side(self.module, locking),
+            tags=self.tags,
         )
 
 
 class GoRunner:
     def lock(self, locking: Locking, lab: Lab) -> Found:
-        suites, idle, project = {}, [], locking.layout.project_folder
-        for module in modules_in(locking.tracked, project):
-            name, found = _name(module, project), _lock(module, locking, lab)
-            if isinstance(found, LockedTests):
-                suites[name] = found
-            else:
-                origin, files = join(module.folder, "go.mod"), _test_side(module, locking)
-                idle.append(IdleSuite(name=name, origin=origin, cause=found.rstrip("."), files=files))
-        return Found(suites, idle)
+        search = _Search(locking, lab)
+        for module in modules_in(locking.tracked, locking.layout.project_folder):
+            search.add(module)
+        return Found(search.suites, search.idle, search.gaps)
 
     def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
         project = locking.layout.project_folder
         for module in modules_in(locking.tracked, project):
+            needs = (Need(TOOLCHAIN, module.folder),)
             yield Sighted(
                 name=_name(module, project),
                 origin=join(module.folder, "go.mod"),
                 tests=frozenset(p for p in locking.tracked if p.endswith("_test.go") and module.holds(p)),
                 declared_in=join(module.folder, "go.mod"),
                 program=_AtLocking(locking, module),
-                needs=(Need(TOOLCHAIN, module.folder),),
+                needs=needs,
             )
+            for each in tagged(module, locking, taken):
+                yield Sighted(
+                    name=_name(module, project, each.tags),
+                    origin=each.origin,
+                    tests=each.files,
+                    # Any failure in a new suite counts as new, and the module's other tests may fail on the base.
+                    program=_AtLocking(locking, module, each.tags, tests_in(each.files, locking)),
+                    needs=needs,
+                )
+
+    def left_out(self, change: Change, runs: Sequence[Run]) -> Iterator[Gap]:
+        ours = (each for key, each in change.contract.baselines.items() if key.partition(":")[0] == "go")
+        facts = (msgspec.convert(baseline.facts, Facts) for baseline in ours)
+        return gaps_in(change, ((each.module, each.left_out) for each in facts), runs)
 
     def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
         return GoSuite(change, name, baseline)
 
 
-def _name(module: Module, project: str) -> str:
-    return "go" if module.folder == project else f"go:{relative(module.folder, project)}"
+class _Search:
+    """Tags can also swap the source, so a run with them never takes the place of the plain one."""
+
+    def __init__(self, locking: Locking, lab: Lab) -> None:
+        self._locking, self._lab = locking, lab
+        self.suites: dict[str, LockedTests] = {}
+        self.idle: list[IdleSuite] = []
+        self.gaps: list[Gap] = []
+
+    def add(self, module: Module) -> None:
+        locking, name = self._locking, _name(module, self._locking.layout.project_folder)
+        try:
+            locking.toolchain(Need(TOOLCHAIN, module.folder))
+        except SetupError as refusal:
+            return self._set_aside(name, module, refusal.cause)
+        plain, built = _lock(module, locking, self._lab)
+        if isinstance(plain, LockedTests):
+            self.suites[name] = plain
+        # With no test outside the tags, plain `go test` is no suite of this module.
+        with_tags = set() if built and isinstance(plain, str) else self._add_tagged(module, built)
+        if isinstance(plain, str) and not with_tags:
+            return self._set_aside(name, module, plain)
+        self.gaps += map(gap_of, sorted(set(module.test_files(locking.tracked)) - built - with_tags))
+
+    def _add_tagged(self, module: Module, plain: Collection[str]) -> set[str]:
+        """Returns the test files of the suites that can run."""
+        locking, taken, running = self._locking, set(plain), set[str]()
+        for each in tagged(module, locking, taken):
+            name = _name(module, locking.layout.project_folder, each.tags)
+            found, built = _lock(module, locking, self._lab, each.tags)
+            if not (files := frozenset(built - taken)):
+                continue
+            taken |= files
+            if isinstance(found, LockedTests) and any(r.file in files for r in found.baseline.protected()):
+                self.suites[name] = found
+                running |= built
+            else:
+                cause = found.rstrip(".") if isinstance(found, str) else "no test behind its tags passes here"
+                self.idle.append(IdleSuite(name=name, origin=each.origin, cause=cause, files=files))
+        return running
+
+    def _set_aside(self, name: str, module: Module, cause: str) -> None:
+        origin, files = join(module.folder, "go.mod"), _test_side(module, self._locking)
+        self.idle.append(IdleSuite(name=name, origin=origin, cause=cause.rstrip("."), files=files))
 
 
-def _lock(module: Module, locking: Locking, lab: Lab) -> LockedTests | str:
-    """Text says why its tests cannot run here."""
-    try:
-        locking.toolchain(Need(TOOLCHAIN, module.folder))
-    except SetupError as refusal:
-        return refusal.cause
-    program = _AtLocking(locking, module)
+def _name(module: Module, project: str, tags: str = "") -> str:
+    folder = "" if module.folder == project else relative(module.folder, project)
+    return (f"go:{folder}" + f"#{tags}" * bool(tags)).removesuffix(":")
+
+
+def _lock(module: Module, locking: Locking, lab: Lab, tags: str = "") -> tuple[LockedTests | str, set[str]]:
+    """Text says why its tests cannot run here. With either come the test files that `go` builds."""
+    program = _AtLocking(locking, module, tags)
     (run,) = lab.run([Request(program, Purpose.BASELINE, stage="Running the Go tests")])
     session, seen = run.session, run.observed
+    built = seen.test_files() if isinstance(seen, Observed) else set()
     if obstacle := _obstacle(session):
-        return obstacle
+        return obstacle, built
     assert isinstance(seen, Observed)
     module = replace(module, helpers=helpers_among(seen.packages))
+    left_out = tuple(sorted(set(module.test_files(locking.tracked)) - built))
     baseline = Baseline(
         locked=_test_side(module, locking),
         results=session.results,
@@ -161,12 +229,12 @@ def _lock(module: Module, locking: Locking, lab: Lab) -> LockedTests | str:
         failures=session.failures,
         unprotected=(
             *unprotected_in(session, lambda result: result.text.partition("\n")[0]),
-            *seen.never_reached(session),
+            *seen.never_reached(session, tags),
         ),
         seconds=run.seconds,
-        facts=msgspec.to_builtins(Facts(module, seen.habits)),
+        facts=msgspec.to_builtins(Facts(module, seen.habits, tags, left_out)),
     )
-    return LockedTests(baseline, program)
+    return LockedTests(baseline, program), built
 
 
 def _obstacle(session: Session) -> str | None:

@@ -1,14 +1,22 @@
 """Find the packages that use a runner, and how each starts it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from msgspec import Struct
 
 from ohx.core.paths import ancestors, is_below, join, name, parent, relative
 from ohx.suites.node.files import CODE, RUNNER_SETTINGS, TEST_NAME, Imports, is_installed
-from ohx.suites.node.scripts import Invocation, RunnerName, invocations, manifest_in, table_in
+from ohx.suites.node.scripts import (
+    Invocation,
+    RunnerName,
+    commands_of_test,
+    invocation_in,
+    invocations,
+    manifest_in,
+    table_in,
+)
 from ohx.suites.suite import Locking
 
 MODULES: dict[RunnerName, str] = {"vitest": "vitest", "jest": "@jest/globals", "node": "node:test"}
@@ -31,9 +39,12 @@ class Candidate(Struct, frozen=True):
 
 
 def packages(locking: Locking) -> list[str]:
+    return packages_among(locking.tracked, locking.layout.folder)
+
+
+def packages_among(paths: Collection[str], top: str) -> list[str]:
     """The deepest come first, so that a workspace's root is left with the tests that are no member's."""
-    top = locking.layout.folder
-    manifests = [path for path in locking.tracked if name(path) == "package.json" and is_below(path, top)]
+    manifests = [path for path in paths if name(path) == "package.json" and is_below(path, top)]
     folders = {
         parent(path)
         for path in manifests
@@ -72,12 +83,14 @@ def owned_tests(
 def _scripted(runner: RunnerName, locking: Locking, folder: str) -> Iterator[Candidate]:
     manifest = _manifest(locking, folder)
     others = [script for script in table_in(manifest, "scripts") if _TEST_SCRIPT.search(script)]
+    # The second list adds the starts in `pre` and `post` scripts.
+    main = invocations(runner, manifest, "test")
+    main += filter(None, (invocation_in(runner, each) for each in commands_of_test(manifest)))
     seen = []
-    for script in ("test", *others):
-        for invocation in invocations(runner, manifest, script):
-            if invocation.choice not in seen:
-                seen.append(invocation.choice)
-                yield Candidate(folder, invocation, is_main=script == "test")
+    for invocation in (*main, *(each for script in others for each in invocations(runner, manifest, script))):
+        if invocation.choice not in seen:
+            seen.append(invocation.choice)
+            yield Candidate(folder, invocation, is_main=invocation in main)
 
 
 def _guessed(

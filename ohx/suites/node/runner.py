@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -12,9 +12,10 @@ from ohx.core.change import Change
 from ohx.core.commands import Command, Place
 from ohx.core.contract import Baseline
 from ohx.core.errors import SetupError
+from ohx.core.findings import Gap
 from ohx.core.paths import is_below, join
 from ohx.core.results import Result, Session
-from ohx.core.runs import Lab, Purpose, Request
+from ohx.core.runs import Lab, Purpose, Request, Run
 from ohx.core.suites import IdleSuite
 from ohx.core.toolchains import Need
 from ohx.suites.limits import limits_at_locking
@@ -22,6 +23,7 @@ from ohx.suites.node.command import Start, node_command
 from ohx.suites.node.discovery import Candidate, candidates, owned_tests, packages
 from ohx.suites.node.events import Observed
 from ohx.suites.node.files import Imports, node_test_files
+from ohx.suites.node.further import gains_a_command, gains_a_start, gaps_in
 from ohx.suites.node.scripts import Invocation, RunnerName
 from ohx.suites.node.sides import locked_files, test_folders_of
 from ohx.suites.node.suite import NodeSuite
@@ -61,7 +63,11 @@ class NodeRunner(Struct, frozen=True):
         found = Found(search.suites, search.idle_suites())
         if self.name != _LAST:
             return found
-        return replace(found, idle=[*found.idle, *_of_other_runners(locking, search.imports, found)])
+        return replace(
+            found,
+            idle=[*found.idle, *_of_other_runners(locking, search.imports, found)],
+            gaps=list(gaps_in(locking.tracked, locking.layout.folder, locking.read_if_tracked)),
+        )
 
     def find(self, locking: Locking, taken: Collection[str]) -> Iterator[Sighted]:
         imports, owned = Imports(locking.tracked, locking.read), owned_tests(locking, packages(locking))
@@ -78,6 +84,7 @@ class NodeRunner(Struct, frozen=True):
                 program=_AtLocking(replace(start, left_out=tuple(sorted(taken))), locking),
                 needs=(Need("node", folder),),
                 is_same=functools.partial(_is_of_script, candidate.invocation.script),
+                is_added=functools.partial(_is_added, self.name, candidate),
             )
         for each in unclaimed(locking, imports, taken) if self.name == _LAST else ():
             yield Sighted(
@@ -87,7 +94,12 @@ class NodeRunner(Struct, frozen=True):
                 declared_in=join(each.candidate.folder, "package.json") * each.is_scripted,
                 program=each.cause,
                 is_declared=each.is_scripted,
+                is_added=functools.partial(gains_a_command, each.candidate.folder),
             )
+
+    def left_out(self, change: Change, runs: Sequence[Run]) -> Iterator[Gap]:
+        if self.name == _LAST:
+            yield from gaps_in(change.candidate.files, change.contract.terms.layout.folder, change.after)
 
     def open(self, change: Change, name: str, baseline: Baseline) -> Suite:
         return NodeSuite(change, name, baseline)
@@ -189,6 +201,10 @@ def _key(runner: RunnerName, candidate: Candidate, used: Collection[str]) -> str
     named = f"{runner}:{candidate.folder}#{candidate.invocation.script}"
     choices = (first, named, *(f"{named}-{number}" for number in range(2, len(used) + 3)))
     return next(key for key in choices if key not in used)
+
+
+def _is_added(runner: RunnerName, candidate: Candidate, change: Change) -> bool:
+    return candidate.is_main and gains_a_start(runner, candidate.folder, candidate.invocation, change)
 
 
 def _is_of_script(script: str, baseline: Baseline) -> bool:

@@ -16,6 +16,7 @@ RunnerName = Literal["vitest", "jest", "node"]
 _MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 _RUN_MANY = {"npm-run-all", "npm-run-all2", "run-s", "run-p", "concurrently"}
 _WRAPPERS = {*_MANAGERS, "npx", "pnpx", "bunx", "env", "cross-env", "dotenv", "c8", "nyc", "node", "tsx"}
+_IN_OTHER_PACKAGES = re.compile(r"(-[CFrw]|-ws|--(prefix|dir|cwd|filter|recursive|workspaces?))(=|$)")
 _PROGRAM = re.compile(r"(vitest|jest)(\.m?js)?")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 # These flags watch, rewrite snapshots, report elsewhere, or choose tests by something other than the tree.
@@ -54,6 +55,31 @@ class Invocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return flags, self.patterns
 
 
+class ScriptCommand(Struct, frozen=True):
+    """One simple command of a script."""
+
+    script: str
+    words: tuple[str, ...]
+    variables: dict[str, str]
+    is_elsewhere: bool  # it runs in another folder than the package's
+    called: tuple[str, ...] = ()  # the package's scripts that it runs
+
+    @property
+    def wrapper(self) -> tuple[str, ...]:
+        """As in `c8 --100 npm run unit`, a wrapper may start the package manager."""
+        managers = (at for at, word in enumerate(self.words) if word in _MANAGERS)
+        return self.words[: next(managers, 0)] if self.words[0] in _WRAPPERS else ()
+
+    @property
+    def call(self) -> tuple[str, ...]:
+        return self.words[len(self.wrapper) :]
+
+    @property
+    def passed(self) -> tuple[str, ...]:
+        """To the scripts that it calls."""
+        return self.call[self.call.index("--") + 1 :] if "--" in self.call else ()
+
+
 def manifest_in(content: bytes | None) -> dict[str, Any]:
     try:
         found = json.loads(content or b"{}")
@@ -72,6 +98,29 @@ def invocations(runner: RunnerName, manifest: Mapping[str, Any], script: str) ->
     return list(_follow(runner, table_in(manifest, "scripts"), script, (), {}, set()))
 
 
+def commands_of_test(manifest: Mapping[str, Any]) -> list[ScriptCommand]:
+    """All that `npm test` runs, with the `pre` and `post` scripts, and with no call that was followed."""
+    scripts, seen = table_in(manifest, "scripts"), set[str]()
+
+    def around(script: str, more: Sequence[str], inherited: Mapping[str, str]) -> Iterator[ScriptCommand]:
+        for each in (f"pre{script}", script, f"post{script}"):
+            if each in scripts and each not in seen:
+                seen.add(each)
+                for command in _commands(scripts, each, more if each == script else (), inherited):
+                    if not command.called or _does_more(command, scripts):
+                        yield command
+                    for called in command.called:
+                        yield from around(called, command.passed, command.variables)
+
+    return list(around("test", (), {})) if "test" in scripts else []
+
+
+def invocation_in(runner: RunnerName, command: ScriptCommand) -> Invocation | None:
+    if command.called or command.is_elsewhere:
+        return None
+    return _invocation(runner, list(command.words), command.script, command.variables)
+
+
 def _follow(
     runner: RunnerName,
     scripts: Mapping[str, str],
@@ -80,33 +129,43 @@ def _follow(
     inherited: Mapping[str, str],
     seen: set[str],
 ) -> Iterator[Invocation]:
-    from ohx.formats.shell.steps import read_steps  # A change that leaves the scripts alone needs no grammar.
-
     if script in seen or script not in scripts:
         return
     seen.add(script)
+    for command in _commands(scripts, script, more, inherited):
+        c8 = _c8_flags(command.wrapper) if runner == "node" else None
+        for each in command.called:
+            for inner in _follow(runner, scripts, each, command.passed, command.variables, seen):
+                yield inner if c8 is None else replace(inner, c8=c8)
+        if found := invocation_in(runner, command):
+            yield found
+
+
+def _commands(
+    scripts: Mapping[str, str], script: str, more: Sequence[str], inherited: Mapping[str, str]
+) -> Iterator[ScriptCommand]:
+    from ohx.formats.shell.steps import read_steps  # A project with no scripts needs no grammar.
+
     for step in read_steps(scripts[script], "package.json"):
         words, variables = list(step.words), {**inherited, **step.env}
         while words and (words[0] in ("env", "cross-env") or _ASSIGNMENT.fullmatch(words[0])):
             if assigned := _ASSIGNMENT.fullmatch(words.pop(0)):
                 variables[assigned[1]] = assigned[2]
-        if not words or step.folder not in ("", "."):
+        if not words:
             continue
-        words += more
-        # As in `c8 --100 npm run unit`, a wrapper may start the package manager.
-        at = (
-            next((at for at, word in enumerate(words) if word in _MANAGERS), 0)
-            if words[0] in _WRAPPERS
-            else 0
-        )
-        if called := _scripts_called(call := words[at:], scripts, script):
-            passed = call[call.index("--") + 1 :] if "--" in call else []
-            c8 = _c8_flags(words[:at]) if runner == "node" else None
-            for each in called:
-                for inner in _follow(runner, scripts, each, passed, variables, seen):
-                    yield inner if c8 is None else replace(inner, c8=c8)
-        elif found := _invocation(runner, words, script, variables):
-            yield found
+        command = ScriptCommand(script, (*words, *more), variables, step.folder not in ("", "."))
+        called = () if command.is_elsewhere else _scripts_called(command.call, scripts, script)
+        yield replace(command, called=tuple(called))
+
+
+def _does_more(command: ScriptCommand, scripts: Mapping[str, str]) -> bool:
+    """Whether a call may run something besides this package's scripts."""
+    program, *rest = command.call
+    if program in _RUN_MANY:
+        operands = (word for word in rest if not word.startswith("-"))
+        return not all(_scripts_called((program, word), scripts, command.script) for word in operands)
+    own = rest[: rest.index("--")] if "--" in rest else rest
+    return (program, *rest[:1]) == ("bun", "test") or any(map(_IN_OTHER_PACKAGES.match, own))
 
 
 def _scripts_called(words: Sequence[str], scripts: Mapping[str, str], caller: str) -> list[str]:
@@ -119,7 +178,7 @@ def _scripts_called(words: Sequence[str], scripts: Mapping[str, str], caller: st
 
 
 def _invocation(
-    runner: RunnerName, words: Sequence[str], script: str, variables: Mapping[str, str]
+    runner: RunnerName, words: list[str], script: str, variables: Mapping[str, str]
 ) -> Invocation | None:
     programs = [name(word) for word in words]
     known = {key: value for key, value in variables.items() if "$" not in value and key != "UPDATE_SNAPSHOT"}

@@ -1,7 +1,7 @@
 """Find the tests that none of the known runners takes, such as Mocha's or Playwright's."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -9,6 +9,7 @@ from ohx.core.paths import is_below, join, relative
 from ohx.formats.patterns import unlocks
 from ohx.suites.node.discovery import MODULES, SAMPLES, Candidate, candidates, owned_tests, packages
 from ohx.suites.node.files import CODE, Imports
+from ohx.suites.node.further import further_commands
 from ohx.suites.node.scripts import Invocation, manifest_in, table_in
 from ohx.suites.node.sides import TEST_FOLDER
 from ohx.suites.suite import Locking
@@ -55,16 +56,22 @@ def unclaimed(locking: Locking, imports: Imports, taken: Collection[str]) -> Ite
         is_likely = CODE.search(file) and (file.count(".") > 1 or any(map(TEST_FOLDER.fullmatch, above)))
         return bool(is_likely and (path in taken or _DECLARES.search(locking.read(path))))
 
+    def declaring(paths: Iterable[str], folder: str) -> list[str]:
+        found = [path for path in paths if not SAMPLES.search(_but_tests(relative(path, folder)))]
+        found = [path for path in found if _DECLARES.search(locking.read(path))]
+        # The tests that a file declares also run when a suite's file imports it.
+        imported = imports.closure(p for p in taken if p in locking.tracked) if found else ()
+        return [path for path in found if path not in imported]
+
+    code = owned_tests(locking, folders, lambda path: True)
     for folder, tests in owned_tests(locking, folders, is_unusual_test).items():
-        scripts = table_in(manifest_in(locking.read_if_tracked(join(folder, "package.json"))), "scripts")
+        manifest = manifest_in(locking.read_if_tracked(join(folder, "package.json")))
         left = [path for path in tests if path not in taken]
-        is_scripted = "test" in scripts and folder not in known and left == tests
-        if not is_scripted:
-            left = [path for path in left if not SAMPLES.search(_but_tests(relative(path, folder)))]
-            left = [path for path in left if _DECLARES.search(locking.read(path))]
-            # The tests that a file declares also run when a suite's file imports it.
-            imported = imports.closure(p for p in taken if p in locking.tracked) if left else ()
-            left = [path for path in left if path not in imported]
+        is_scripted = "test" in table_in(manifest, "scripts") and folder not in known and left == tests
+        left = left if is_scripted else declaring(left, folder)
+        if further_commands(manifest):
+            # An unknown runner may take files of any name, by settings that ohx cannot read.
+            left += declaring(set(code[folder]).difference(tests, taken), folder)
         if left := [path for path in left if not is_source(path)]:
             members = tuple(each for each in folders if each != folder and is_below(each, folder))
             candidate = Candidate(folder, Invocation(script="test" * is_scripted))

@@ -73,8 +73,9 @@ class Renames:
     def result(self, old: Result) -> Result:
         if (package := self._packages.get(parent(old.file))) is None:
             return old
+        tags = old.test.prefix.removesuffix(id_prefix(package.old.folder))
         test = replace(
-            old.test, prefix=id_prefix(package.new.folder), name=example_name(old.test.name, package)
+            old.test, prefix=tags + id_prefix(package.new.folder), name=example_name(old.test.name, package)
         )
         return replace(old, test=test, file=self.places.get(old.file, old.file))
 
