@@ -57,7 +57,8 @@ def advice(texts: Sequence[str], refused: Collection[str], locking: Locking) -> 
         setting = Setting(f"services.{_key(name)}", value=_toml(asdict(service)))
         text = (
             f"Some tests seem to need {PRODUCTS[kind].title}{origin}. To start it in the sandbox, put this "
-            f"{_place(locking)} and lock again: {setting.key} = {setting.value}"
+            f"{_place(locking)} and lock again (with `ohx accept` once there is a contract): "
+            f"{setting.key} = {setting.value}"
         )
         hints.append(Hint(text, setting))
     return hints

@@ -49,7 +49,8 @@ def advised(files, text, refused=(), services=None):
         variables=(),
     )
     hints = advice([text], refused, locking)
-    pasted = "\n".join(hint.text.partition("lock again: ")[2] for hint in hints)
+    assert all("`ohx accept`" in hint.text for hint in hints)  # A second `ohx init` is refused.
+    pasted = "\n".join(hint.text.partition("contract): ")[2] for hint in hints)
     assert pasted.splitlines() == setting_lines(hint.setting for hint in hints)
     return read_settings({"ohx.toml": pasted.encode()}.get, "")[1].services
 
