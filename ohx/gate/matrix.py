@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import time
 from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
@@ -88,6 +89,7 @@ def run_shard(
     change, claims = with_claims(context, change, environment, sandbox, options, progress)
     claims.run_here = number == 1
     if any(scopes.values()) or (claims.run_here and claims.claimed):
+        started = time.monotonic()
         lab = lab_for(context, change, environment, sandbox, options.jobs, progress)
         key = key_for(context, contract, candidate)
         history = history_for(context.store, project.records(), key, sandbox.name)
@@ -98,6 +100,7 @@ def run_shard(
             change, lab, context.store, key, options, history, (), scopes, watched, claims=claims
         )
         require_unchanged(context, contract, candidate.files, environment)
+        evidence = replace(evidence, seconds=round(time.monotonic() - started, 2))
         if evidence.history and evidence.verdict == "BLOCKED":
             # A failure holds whatever the other jobs find, and running this job again must not erase it.
             kept, actor = to_plain(replace(evidence, reusable=False)), context.repository.user()
@@ -218,6 +221,7 @@ def _joined(context: Context, contract: Contract, merge: Merge, parts: Sequence[
         runs=tuple(map(joined_run, dict.fromkeys(run.name for each in parts for run in each.runs))),
         # Each job draws a seed of its own, and the one worth knowing is that of a failure.
         hash_seed=next((each for each in parts if each.tally.passed < each.tally.protected), first).hash_seed,
+        seconds=max(each.seconds for each in parts),  # The jobs run side by side.
         history=None,  # Each job keeps its own.
         complete=all(each.complete for each in parts),
         reusable=False,

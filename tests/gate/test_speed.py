@@ -299,6 +299,14 @@ def test_the_merge_wants_every_shard_once_for_this_tree(matrix, tmp_path, head, 
     assert verdict != "READY" or found.data["tests"]["passed"] == 3
 
 
+def test_the_merge_gives_the_time_of_the_slowest_shard(matrix, tmp_path):
+    matrix.variables["OHX_HOME"] = str(tmp_path / "store")
+    files = [matrix.scratch / f"good{number}/shard-{number}-of-2.json" for number in (1, 2)]
+    slowest = max(json.loads(file.read_text())["evidence"]["seconds"] for file in files)
+    done = matrix.ohx("gate", "--base", "main", "--head", "good", "--merge", files[0], "--merge", files[1])
+    assert slowest > 0 and f", {slowest:.1f} s)" in done.stdout
+
+
 def test_a_shard_runs_only_its_own_tests(matrix):
     part = json.loads((matrix.scratch / "good2/shard-2-of-2.json").read_text())
     results = read_session(base64.b64decode(part["blobs"][part["evidence"]["runs"][0]["results"]])).results
