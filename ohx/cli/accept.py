@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from ohx.cli import options, owner
 from ohx.core.errors import SetupError
 from ohx.gate.accept import Proposal, accept, propose
-from ohx.gate.anchor import warnings
+from ohx.gate.anchor import standing_of
 from ohx.gate.git_key import adopt
 from ohx.gate.owners import configured_signer, require_anchor, require_authority
 from ohx.output import losses, terminal
@@ -41,8 +41,9 @@ def command(revision: str | None, yes: bool, git_key: bool, sandbox: str) -> Non
     click.echo("\n".join(_describe(proposal)))
     owner.confirm("Make this the contract?", "accept", yes)
     contract = accept(context, replace(proposal, draft=replace(proposal.draft, signer=signer)))
-    warned = warnings(context, project, project.records(), proposal.draft.revision.commit)
-    click.echo("\n" + terminal.render_contract(contract, warned))
+    standing = standing_of(context, project, project.records(), proposal.draft.revision.commit)
+    remedy = standing.refusal.remedy if standing.refusal else ""
+    click.echo("\n" + terminal.render_contract(contract, standing.warnings, remedy))
 
 
 def _describe(proposal: Proposal) -> list[str]:

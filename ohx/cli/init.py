@@ -7,7 +7,7 @@ from ohx.cli import options, owner
 from ohx.core.codec import to_plain
 from ohx.core.errors import SetupError
 from ohx.formats.escape import line
-from ohx.gate.anchor import warnings
+from ohx.gate.anchor import Standing, standing_of
 from ohx.gate.git_key import adopt, offered_key
 from ohx.gate.lock import lock
 from ohx.gate.owners import configured_signer
@@ -45,10 +45,10 @@ def command(lock_tests: bool, git_key: bool, sandbox: str, as_json: bool) -> Non
         signer = configured_signer(context, CONTRACT, announce)
         contract = lock(context, choose_sandbox(sandbox), bar.enter_context(ProgressBar()), signer)
     project = context.project_at(contract.terms.layout.folder)
-    warned = warnings(context, project, project.records(), None) if project else ()
-    if offer and not warned:
+    standing = standing_of(context, project, project.records(), None) if project else Standing((), None)
+    if offer and not standing.warnings:
         click.echo(f"{_offer(offer)} To do that, run `ohx accept --git-key`.", err=True)
-    warned = (*contract.terms.hints, *contract.terms.warnings, *warned)
+    warned = (*contract.terms.hints, *contract.terms.warnings, *standing.warnings)
     summary = {
         "contract": contract.id,
         "tree": contract.terms.tree,
@@ -57,7 +57,8 @@ def command(lock_tests: bool, git_key: bool, sandbox: str, as_json: bool) -> Non
         "locked": sorted(contract.locked),
         "warnings": warned,
     }
-    click.echo(json.dumps(summary) if as_json else terminal.render_contract(contract, warned))
+    remedy = standing.refusal.remedy if standing.refusal else ""
+    click.echo(json.dumps(summary) if as_json else terminal.render_contract(contract, warned, remedy))
 
 
 def _offer(key: str) -> str:

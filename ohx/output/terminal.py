@@ -127,7 +127,8 @@ def by_file(entries: Sequence[tuple[str, str]]) -> list[str]:
     return said + [f"  {len(texts):>7,}  {line(path)}" for path, texts in groups]
 
 
-def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
+def render_contract(contract: Contract, warned: Sequence[str] = (), remedy: str = "") -> str:
+    """`remedy` is what must be done before the contract gives any verdict."""
     terms, environment = contract.terms, contract.terms.environment
     tests, files = wording.count(terms.protected, "test"), wording.count(len(contract.locked), "file")
     said = [
@@ -144,7 +145,7 @@ def render_contract(contract: Contract, warned: Sequence[str] = ()) -> str:
     step = "make a change, then run `ohx verify`."
     if not terms.protected and not terms.tasks:
         step = "say which tests must pass, with `ohx contract new --title TITLE --acceptance PATH --accept`."
-    said += [*warnings(warned), style("Next: ", bold=True) + step]
+    said += [*warnings(warned), style("Next: ", bold=True) + (remedy or step)]
     return wrapped("\n".join(said), terminal_width())
 
 

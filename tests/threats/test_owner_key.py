@@ -111,6 +111,15 @@ def test_a_record_written_straight_into_the_store_is_invalid(owned, keys, monkey
         project.records()
 
 
+def test_locking_tells_a_contributor_what_to_do_before_verifying(owned):
+    shutil.rmtree(owned.home / "projects")
+    owned.git("config", "ohx.signingKey", "")
+    for argv in (["init", "--lock-tests"], ["accept", "--yes"]):
+        assert "git config ohx.contributor true" in owned.ohx(*argv).stdout.partition("Next: ")[2]
+    owned.git("config", "ohx.contributor", "true")
+    assert "Next: make a change" in owned.ohx("accept", "--yes").stdout
+
+
 @pytest.mark.parametrize("own_key", [False, True])
 def test_starting_anew_is_invalid_except_for_a_declared_contributor(owned, keys, own_key):
     shutil.rmtree(owned.home / "projects")
