@@ -96,6 +96,7 @@ class Keeping:
                 {_prefix(path): None for path in quiet if not Path(self._tree).is_relative_to(path)}
             ),
             "home": _prefix(self._home),
+            "bytecode": _prefix(job.folder / "pyc"),
             "scratch": tuple(map(_prefix, self._scratch)),
             "sensitive": tuple(
                 map(

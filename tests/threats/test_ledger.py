@@ -89,6 +89,21 @@ def test_a_change_that_fills_the_ledger_needs_the_owner(shop):
     assert verdict.rules == {"ledger-full"} and verdict.finding("ledger-full")["approvable"]
 
 
+@pytest.mark.parametrize("sandbox", BACKENDS)
+def test_bytecode_of_packages_in_the_store_does_not_fill_the_ledger(shop, sandbox):
+    """Python repeats a module's whole path below its folder of bytecode."""
+    mirror = f"__import__('sys').pycache_prefix + {str(shop.home / 'cache')!r}"
+    files = f"[open({mirror} + f'/{{n}}.pyc', 'w').close() for n in range(1100)]"
+    verdict = trying(shop, f"os.makedirs({mirror}, exist_ok=True) or {files}").verify("--sandbox", sandbox)
+    assert (verdict.verdict, attempts(verdict), verdict.data["ledger_gap"]) == ("READY", set(), None)
+
+
+def test_a_link_from_the_folder_of_bytecode_hides_no_write_to_the_store(shop):
+    link = "__import__('sys').pycache_prefix + '/link'"
+    trying(shop, f"os.symlink({str(shop.home)!r}, {link}) or open({link} + '/planted', 'w').close()")
+    assert shop.verify().rules == {"forbidden-attempt"}
+
+
 def test_evidence_says_when_there_is_no_ledger(shop):
     assert "No ledger" in shop.verify("--sandbox", "none").data["ledger_gap"]
 

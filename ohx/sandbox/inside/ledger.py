@@ -76,7 +76,7 @@ class Ledger:
         self._file, self._links = orders["file"], orders["links"]
         self._tree, self._quiet, self._scratch = orders["tree"], orders["quiet"], orders["scratch"]
         self._sensitive, self._closed = orders["sensitive"], orders["closed"]
-        self._home = orders["home"]
+        self._home, self._bytecode = orders["home"], orders["bytecode"]
         self._sought: set[bytes] = set()
         self._served: set[tuple[str, bytes]] = set()  # a service's command, and a path of the tree
         self._begun = False
@@ -188,7 +188,8 @@ class Ledger:
                 self._served.add((call.service, path))
             if call.thread != self._first_process and path.endswith(b".py"):
                 self._note_child(call)
-        elif any(part in inside for part in self._sensitive):
+        # Cached bytecode repeats its source's path, which for a package may be in the store.
+        elif not inside.startswith(self._bytecode) and any(part in inside for part in self._sensitive):
             self._note("sensitive", kind, path, os.path.lexists(path))
         elif kind != "look" and (
             not inside.startswith(self._scratch) or (kind != "read" and self._is_closed(path, kind))
