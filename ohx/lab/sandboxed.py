@@ -163,6 +163,8 @@ class SandboxLab:
     def _as_if_locked(self, ledger: Ledger, given: Environment) -> Ledger:
         """Where ohx put the environment and the bytecode is none of the code's doing."""
         python, locked = given.python, self.launcher.environment.python
+        if Path(locked).is_relative_to(self.launcher.repository) and python != locked:
+            locked = f"./{Path(locked).relative_to(self.launcher.repository)}"  # as the ledger spells it
         cache = f"{self.python.baselines.resolve()}/"
 
         def moved(target: str) -> str:

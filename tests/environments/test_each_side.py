@@ -84,6 +84,15 @@ def test_a_harmless_bump_and_a_new_dependency_in_use_are_one_ready_change(projec
     assert result.data["tests"]["own_passed"] == 1 and not result.data["attempts"]
 
 
+def test_the_start_of_a_built_environment_is_no_new_attempt_beside_one_in_the_repository(make_project, index):
+    project = make_project(FILES | {".gitignore": ".venv/\n"})
+    project.venv, project.variables = make_venv(project.root / ".venv"), {"UV_DEFAULT_INDEX": index.url}
+    install(project, index, "fees==1")
+    project.lock()
+    result = project.write(WITH_WORDS).verify()
+    assert (result.verdict, result.data["attempts"]) == ("READY", []), result
+
+
 def test_a_range_that_admits_a_breaking_release_is_blocked_by_its_test(project):
     assert project.replace("requirements.txt", "fees==1", "fees<4").verify().rules == {"test-failed"}
 
