@@ -158,5 +158,5 @@ def generate(name: str, scratch: Path) -> Project:
 
 def edit(project: Project, kind: Kind, number: int) -> None:
     """A new statement that changes no result."""
-    original = project.run("git", "show", f"HEAD:{kind.source}").stdout
+    original = project.run("git", "show", f"main:{kind.source}").stdout
     project.write({kind.source: original.replace(EDITED, kind.statement.format(number))})

@@ -87,6 +87,12 @@ def test_a_refactor_in_one_suite_is_free_and_runs_no_other_suites_own_tests(app)
     assert "suite-not-run" in gaps and "lines-not-executed" not in gaps
 
 
+def test_mutation_counts_a_fault_that_any_suite_notices(app):
+    verdict = app.replace("shop/post.py", "weight * 2", "2 * weight").verify("--mutation")
+    assert "noticed 4 of 4 small faults" in verdict.finding("mutation-summary")["message"]
+    assert "fault-unnoticed" not in {each["rule"] for each in verdict.data["findings"]}
+
+
 def test_a_failure_names_its_suite_and_spares_the_namesake(app):
     verdict = app.replace("worker/jobs.py", "3 if", "2 if").verify()
     assert blocking(verdict) == {("test-failed", "worker:tests/test_prices.py::test_one")}
