@@ -9,7 +9,7 @@ from harness import Project, make_venv
 
 PYTEST = "pytest==8.4.2"
 PLUGINS = ("pytest-xdist==3.8.0", "pytest-testmon==2.4.2")
-# Without this, ohx would also run the stress tests that the project's tox.ini names, and plain pytest does not.
+# Without this, ohx would also run the stress tests and benchmarks that the project's tox.ini names, and plain pytest does not.
 ONE_SUITE = "[suites.tests]\n"
 
 
@@ -59,6 +59,7 @@ RELEASES = {
         "src/attr/filters.py:_split_what",
         "src/attr/_make.py:_transform_attrs",
         "tests/test_converters.py",
+        ONE_SUITE,
     ),
     "boltons": Release(
         "26.2.0",
