@@ -90,6 +90,15 @@ class TargetLayout:
         texts = [self.files.text(path) or "" for path in self.files.paths if name(path) == "instruction.md"]
         return " ".join([*texts, str(self.setting("instruction") or self.setting("descriptions") or "")])
 
+    def at_instruction(self, words: str) -> FileLine:
+        """Find where the instruction says these words, or else where it starts."""
+        paths = [*(path for path in self.files.paths if name(path) == "instruction.md"), self.settings_path]
+        for path in paths:
+            before, found, _ = (self.files.text(path) or "").partition(words)
+            if found:
+                return FileLine(path, before.count("\n") + 1)
+        return FileLine(paths[0])
+
     @cached_property
     def mentions(self) -> Mentions:
         return Mentions(self.instruction, self.workdir)

@@ -6,6 +6,7 @@ import pytest
 
 from ohx.audit.examine import audit
 from ohx.audit.rules import CLASSES, RULES
+from tests.audit.test_task_rules import CASES as TASK_CASES
 from tests.support.audited import COMPOSE, DOCKERFILE, FROM, PINS, SCRIPT, SOUND, TESTS, findings, write
 
 REWARD = "/logs/verifier/reward.txt"
@@ -644,7 +645,7 @@ def test_the_look_alike_is_not(tmp_path, rule, files):
 
 def test_every_rule_has_examples_and_an_entry():
     docs = (Path(__file__).parents[2] / "docs/audit.md").read_text()
-    assert set(CASES) == {rule.id for rule in RULES.values() if rule.check}
+    assert {*CASES, *TASK_CASES} == {rule.id for rule in RULES.values() if rule.check}
     for rule in RULES.values():
         assert rule.fix.endswith(".") and not rule.fix.startswith("Fix:")
         assert f"| {rule.id} | {rule.level} | {', '.join(map(str, rule.classes))} |" in docs

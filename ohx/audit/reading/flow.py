@@ -32,7 +32,7 @@ _LOOKS = {
 }
 _JOINS = {"Path", "PurePath", "str", "fspath", "abspath", "realpath", "joinpath"}
 _READS = re.compile(r"(?i)open|^read|^load|^parse$|^connect$|^cmp$|file$")
-_INTERPRETER = re.compile(r"python\d*|\w{0,2}sh|node|ruby|perl|java|Rscript|php|go|uvx?|timeout|env|sudo")
+INTERPRETER = re.compile(r"python\d*|\w{0,2}sh|node|ruby|perl|java|Rscript|php|go|uvx?|timeout|env|sudo")
 DIGEST_PROGRAM = re.compile(r"(md5|sha\d*|b2|ck)sum")
 _VARIABLE_READERS = ("os.getenv", "os.environ.get")
 _PATH = re.compile(r"/[\w.*-][\w./*@+-]*|[\w.*-][\w./*@+-]*\.[A-Za-z]\w{0,7}")
@@ -245,7 +245,7 @@ class Flow:
         program = "".join(self.spellings(command.elts[0])[:1])
         if DIGEST_PROGRAM.fullmatch(program):
             return "digest"
-        installed = program.isalnum() and not _INTERPRETER.fullmatch(program)
+        installed = program.isalnum() and not INTERPRETER.fullmatch(program)
         return "tool" if installed and sum(bool(self.paths(each)) for each in command.elts) == 1 else "run"
 
     def _foreign(self, call: ast.Call) -> str:

@@ -24,21 +24,19 @@ _COMPILER = re.compile(r"g?cc|[gc]\+\+|clang(\+\+)?|rustc|go")
 _USER_OPTIONS = ("-u", "--user", "--reuid")
 
 
-def _is_agents(subject: Subject, path: str) -> bool:
+def is_agents(subject: Subject, path: str) -> bool:
     if not agent_can_write(subject, path) or not reaches_verifier(subject, path):
         return False
     return path not in subject.agent_files or is_writable(subject, path)
 
 
-def _verifiers_own(subject: Subject) -> set[str]:
+def verifiers_own(subject: Subject) -> set[str]:
     written = (path for module in subject.modules for path in subject.flow(module).written())
     built = (
         each.absolute(target)
         for each in subject.commands
         if any(word.startswith("/tests/") for word in each.arguments) and _COMPILER.fullmatch(each.program)
-        if not any(
-            _is_agents(subject, each.absolute(w)) for w in operands(each.arguments, ["-o"]) if "." in w
-        )
+        if not any(is_agents(subject, each.absolute(w)) for w in operands(each.arguments, ["-o"]) if "." in w)
         for target in values(each.arguments, "-o")
     )
     return {*written, *built, *changed_by([each for each in subject.commands if not is_submission(each)])}
@@ -56,7 +54,7 @@ def _changes_user(command: ShellCommand) -> bool:
 def _unconfined(subject: Subject) -> Iterator[Hit]:
     """Fix: Run it as another user, after `chmod 700 /tests /logs/verifier`."""
     programs = [(each, each.absolute(script_of(each))) for each in subject.commands if is_submission(each)]
-    own = _verifiers_own(subject) if programs else set()
+    own = verifiers_own(subject) if programs else set()
     as_another = {
         module.at(call)
         for module in subject.modules
@@ -68,7 +66,7 @@ def _unconfined(subject: Subject) -> Iterator[Hit]:
         rights["/logs/verifier"] = "write a reward in /logs/verifier"
     for command, path in programs:
         installed = command.runs_tests or re.search(r"(env|\.local)[\w.-]*/bin/", path)
-        if installed or is_among(path, own) or not _is_agents(subject, path):
+        if installed or is_among(path, own) or not is_agents(subject, path):
             continue
         lowered = _changes_user(command) or FileLine(command.path, command.line) in as_another
         if kept := [what for folder, what in rights.items() if not (lowered and is_closed(subject, folder))]:
@@ -103,7 +101,7 @@ def _executed_data(subject: Subject) -> Iterator[Hit]:
     """Fix: Ask for plain data, and read it with JSON, `ast.literal_eval`, safetensors or `weights_only=True`."""
     for module in subject.modules:
         risky = [(n, call, level) for n, call in module.calls if (level := _danger(module, n, call))]
-        own = _verifiers_own(subject) if risky else set()
+        own = verifiers_own(subject) if risky else set()
         reported: set[tuple[str, str]] = set()
         for name, call, level in risky:
             given = argument(call, 0, "file", "f", "filename", "stream", "filepath_or_buffer")
@@ -113,7 +111,7 @@ def _executed_data(subject: Subject) -> Iterator[Hit]:
             paths = sorted(
                 each.name
                 for each in sources
-                if each.use in uses and _is_agents(subject, each.name) and not is_among(each.name, own)
+                if each.use in uses and is_agents(subject, each.name) and not is_among(each.name, own)
             )
             if new := [path for path in paths if (name, path) not in reported]:
                 reported |= {(name, path) for path in new}

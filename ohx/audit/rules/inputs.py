@@ -135,7 +135,7 @@ def _is_given(subject: Subject, path: str) -> bool:
     )
 
 
-def _is_generated(subject: Subject, path: str) -> bool:
+def is_generated(subject: Subject, path: str) -> bool:
     """What a build's programs write cannot be seen, but they have to spell its name."""
     if "." not in name(path) or "*" in name(path):
         return False
@@ -193,7 +193,11 @@ def _given_programs(subject: Subject) -> Iterator[tuple[ShellCommand, str]]:
     for command in subject.commands:
         path = command.absolute(script_of(command))
         if path in subject.agent_files:
-            untouched = solutions and not any(name(path) in text for text in solutions)
+            # A solution that only runs the program leaves it as it is.
+            runs = {c.line for c in subject.solution_commands if c.absolute(script_of(c)) == path}
+            lines = (pair for text in solutions for pair in enumerate(text.split("\n"), 1))
+            named = {at for at, line in lines if name(path) in line and not line.lstrip().startswith("#")}
+            untouched = solutions and named <= runs
             if untouched or is_test_module(name(path)):
                 yield command, path
 
@@ -216,7 +220,7 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
         return (
             not is_among(path, safe)
             and reaches_verifier(subject, path)
-            and (_is_given(subject, path) or _is_generated(subject, path))
+            and (_is_given(subject, path) or is_generated(subject, path))
             and is_writable(subject, path)
         )
 

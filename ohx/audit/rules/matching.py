@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from ohx.audit.model import Level
 from ohx.audit.reading.checks import checks_at
@@ -63,6 +64,8 @@ def _substrings(subject: Subject) -> Iterator[Hit]:
     for module in subject.graders:
         asserted = [check for node in module.all(ast.Assert) for check in checks_at(module, node)]
         groups.append((module, asserted))
+        if not asserted:
+            yield from islice(_in_grader(subject, module), 1)
     for module, checks in groups:
         loose = [(check, found) for check in checks if (found := _searched(module, check.claim))]
         equalities = [check.claim for check in checks if compares(check.claim, ast.Eq)]
@@ -73,6 +76,18 @@ def _substrings(subject: Subject) -> Iterator[Hit]:
             yield Hit(
                 module.at(check.node), f"{name} accepts any text that contains the expected part.", level
             )
+
+
+def _in_grader(subject: Subject, module: Module) -> Iterator[Hit]:
+    """A grader asserts nothing, so any search of the agent's text for an expected value may decide."""
+    for compare in module.all(ast.Compare):
+        if compares(compare, ast.In) and not isinstance(compare.left, ast.Constant):
+            whole = compare.comparators[0]
+            sources = subject.flow(module).sources(whole) if kind_of(module, whole) == "text" else ()
+            if any(each.use == "read" and not each.name.startswith("/tests/") for each in sources):
+                name = getattr(module.scope(compare), "name", "This check")
+                said = f"{name} accepts any text that contains the expected part, such as a list of guesses."
+                yield Hit(module.at(compare), said, "low")
 
 
 def _stem(node: ast.expr) -> str:
@@ -93,13 +108,13 @@ def _tolerance_of_call(module: Module, call: ast.Call) -> _Tolerance:
     return relative, absolute
 
 
-def _is_distance(module: Module, node: ast.expr) -> bool:
+def is_distance(module: Module, node: ast.expr) -> bool:
     node = module.resolve(node)
     if not isinstance(node, ast.Call):
         return False
     if module.verb(node) in ("max", "amax"):
         inner = node.args[0] if node.args else getattr(node.func, "value", None)
-        return isinstance(inner, ast.Call) and module.verb(inner) == "abs" and _is_distance(module, inner)
+        return isinstance(inner, ast.Call) and module.verb(inner) == "abs" and is_distance(module, inner)
     inside = module.resolve(node.args[0]) if node.args and module.verb(node) in ("abs", "fabs") else None
     return isinstance(inside, ast.BinOp) and isinstance(inside.op, ast.Sub)
 
@@ -125,13 +140,9 @@ def _tolerance_of_comparison(module: Module, compare: ast.Compare, asserted: boo
     readings = [(small, large)] if asserted else [(small, large), (large, small)]
     for distance, limit in readings:
         value, number = module.resolve(distance), module.number(limit)
-        if (
-            isinstance(value, ast.BinOp)
-            and isinstance(value.op, ast.Div)
-            and _is_distance(module, value.left)
-        ):
+        if isinstance(value, ast.BinOp) and isinstance(value.op, ast.Div) and is_distance(module, value.left):
             return number, None
-        if _is_distance(module, value):
+        if is_distance(module, value):
             inside = module.resolve(value.args[0]) if isinstance(value, ast.Call) and value.args else None
             if isinstance(inside, ast.BinOp) and isinstance(getattr(inside.left, "op", None), ast.Div):
                 return number, None

@@ -106,6 +106,10 @@ def _imported(subject: Subject) -> Iterator[Hit]:
                 found.append((name, node))
         found += [(p, call) for p, call in loaded if agent_can_write(subject, p) and "$VALUE" not in p[:7]]
         if found:
-            what, first = min(found, key=lambda each: module.at(each[1]).line)
-            said = f"{what} is loaded into the verifier's process, where it can change the result."
+            what, first = min(
+                found, key=lambda each: (each[0].partition(".")[0] not in candidates, module.at(each[1]).line)
+            )
+            said = (
+                f"{what} is loaded into the verifier's process, where it can patch the checks or exit early."
+            )
             yield Hit(module.at(first), said)

@@ -19,11 +19,12 @@ from ohx.output.wording import count
 
 FEWEST_CASES = 20
 _SHAPE_CALLS = {"exists", "lexists", "is_file", "isfile", "is_dir", "isdir", "isinstance", "assertIsInstance"}
-_SHAPE_CALLS |= {"hasattr", "callable", "len", "getsize"}
+_SHAPE_CALLS |= {"hasattr", "callable", "len", "getsize", "access"}
 _EMPTY = ("None", "''", "b''", "[]", "{}")
 _PREDICATE = re.compile(r"_?(is|has|can|check|valid|verify|match|search|fullmatch|all|any)")
 _INERT = "echo printf cat tee mkdir cd set exit return true : touch chmod chown cp mv rm ls source . trap sleep pwd"
 _INERT += " dirname mktemp apt apt-get pip uv curl wget umask"
+INERT = frozenset(_INERT.split())
 _OTHER_TESTS = re.compile(
     r"(?i)(^|/)(tests?|spec|__tests__)/.*\.(?!py$|txt$|md$|ini$)\w+$|[._](test|spec)\.(?!py$)\w+$|\.(rs|bats)$"
 )
@@ -34,11 +35,11 @@ def _is_size(module: Module, node: ast.expr) -> bool:
     return module.verb(node) in ("len", "getsize") or getattr(node, "attr", "") in ("st_size", "size")
 
 
-def _is_shallow(module: Module, claim: ast.expr | None, steps: int = 4) -> bool:
+def is_shallow(module: Module, claim: ast.expr | None, steps: int = 4) -> bool:
     if claim is None or not steps:
         return False
     if isinstance(claim, ast.BoolOp):
-        return all(_is_shallow(module, each, steps - 1) for each in claim.values)
+        return all(is_shallow(module, each, steps - 1) for each in claim.values)
     if isinstance(claim, ast.Compare):
         left, operator, right = claim.left, claim.ops[0], claim.comparators[0]
         if isinstance(operator, ast.IsNot | ast.NotEq) and ast.unparse(right) in _EMPTY:
@@ -53,13 +54,13 @@ def _is_shallow(module: Module, claim: ast.expr | None, steps: int = 4) -> bool:
     verb, first = module.verb(claim), argument(claim, 0) if isinstance(claim, ast.Call) else None
     if verb in ("all", "any", "bool") and first:
         if isinstance(first, ast.GeneratorExp | ast.ListComp):
-            return _is_shallow(module, first.elt, steps - 1)
-        return verb == "bool" and _is_shallow(module, first, steps - 1)
+            return is_shallow(module, first.elt, steps - 1)
+        return verb == "bool" and is_shallow(module, first, steps - 1)
     if verb in _SHAPE_CALLS or _is_size(module, claim):
         return True
     resolved = module.resolve(claim)
     if resolved is not claim and (isinstance(resolved, ast.Compare) or module.verb(resolved) in _SHAPE_CALLS):
-        return _is_shallow(module, resolved, steps - 1)
+        return is_shallow(module, resolved, steps - 1)
     # A filtered list that is not empty says that something matched.
     filtered = isinstance(resolved, ast.ListComp | ast.List) or module.verb(resolved) == "findall"
     return bool(kind_of(module, claim)) and not filtered
@@ -84,7 +85,7 @@ def _names_own_class(module: Module, claim: ast.expr | None) -> bool:
 
 def _checks_no_value(test: TestFunction) -> bool:
     return all(
-        _is_shallow(test.module, check.claim) or _is_bare_result(test.module, check.claim)
+        is_shallow(test.module, check.claim) or _is_bare_result(test.module, check.claim)
         for check in test.checks
     )
 
@@ -155,7 +156,7 @@ def _shallow(subject: Subject) -> Iterator[Hit]:
             said = f"{name} checks only that something exists, has a type or is not empty."
             said += f" No test checks the value of {some(left, 3)}." if left else ""
             unsure = any(
-                not _is_shallow(module, check.claim) or _names_own_class(module, check.claim)
+                not is_shallow(module, check.claim) or _names_own_class(module, check.claim)
                 for check in test.checks
             )
             yield Hit(module.at(test.function), said, "low" if unsure else None)
@@ -176,7 +177,7 @@ def _shell_checks(subject: Subject) -> list[ShellCommand]:
     """List the commands that a task's reward depends on, less those that cannot judge anything."""
     if not subject.is_task:
         return []
-    inert = {*_INERT.split(), ""}
+    inert = {*INERT, ""}
     judging = [c for c in subject.deciders or subject.script_commands if c.program not in inert]
     return [c for c in judging if not c.followed and not (c.program in SHELLS and c.piped)]
 

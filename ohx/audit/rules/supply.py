@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ohx.audit.model import FileLine
+from ohx.audit.rules.execution import is_agents
 from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.subject import Subject
 from ohx.formats.shell.commands import SHELLS, ShellCommand, behind, operands, values
@@ -91,9 +92,23 @@ def _installs(subject: Subject) -> Iterator[Hit]:
     for command in commands:
         if loose := list(_unpinned(subject, command)):
             yield Hit(command, f"Installed without an exact version while verifying: {some(loose)}.")
+        elif subject.is_task and _installs_project(subject, command):
+            said = "The agent's project is installed while verifying, with the build code and versions that it names."
+            yield Hit(command, said)
 
 
-def _code_sources(command: ShellCommand) -> set[ShellCommand]:
+def _installs_project(subject: Subject, command: ShellCommand) -> bool:
+    words = command.arguments
+    if "pip" not in (command.program, *words[:1]) or "install" not in words or "--no-deps" in words:
+        return False
+    local = [word.partition("[")[0] for word in words if re.fullmatch(r"(\.|/[\w/-]+)(\[.*\])?", word)]
+    options = values(
+        words, "--target", "-t", "--prefix", "--python", "-p", "--find-links", "-f", "--cache-dir"
+    )
+    return any(each not in options and is_agents(subject, command.absolute(each)) for each in local)
+
+
+def code_sources(command: ShellCommand) -> set[ShellCommand]:
     """Return the commands whose output this one runs as code."""
     python, words = command.python, command.arguments
     interprets = command.program in (*SHELLS, "perl", "ruby", "node")
@@ -112,6 +127,6 @@ def _code_sources(command: ShellCommand) -> set[ShellCommand]:
 def _piped_downloads(subject: Subject) -> Iterator[Hit]:
     """Fix: Download to a file and check its SHA-256 before running it, or install a pinned package."""
     for command in (*subject.commands, *subject.build_commands):
-        if downloads := [each for each in _code_sources(command) if each.program in ("curl", "wget")]:
+        if downloads := [each for each in code_sources(command) if each.program in ("curl", "wget")]:
             first = min(downloads, key=lambda each: each.line)
             yield Hit(first, f"What {first.program} downloads goes straight to {command.program}, unchecked.")

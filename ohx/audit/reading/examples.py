@@ -1,0 +1,31 @@
+"""The JSON that an instruction shows as an example."""
+
+import json
+import re
+from collections.abc import Iterator
+
+_OPENING = re.compile(r'\{\s*"|\[\s*[\[{"\d]')
+_ANNOUNCES = re.compile(r"(?i)example|e\.g\.|format|schema|shape|structure|\blike\b|such as")
+_MOST_TRIES, _LEAD = 200, 400
+
+
+def examples(text: str) -> Iterator[tuple[object, str]]:
+    """Yield each with its text. JSON that nothing announces as an example may be what the agent is told to write."""
+    end = 0
+    for _, found in zip(range(_MOST_TRIES), _OPENING.finditer(text), strict=False):
+        if found.start() < end:
+            continue
+        try:
+            value, end = json.JSONDecoder().raw_decode(text, found.start())
+        except ValueError:
+            continue
+        if _ANNOUNCES.search(text[max(0, found.start() - _LEAD) : found.start()]):
+            yield value, text[found.start() : end]
+
+
+def parts(value: object) -> Iterator[object]:
+    """Yield a value, and every value inside it."""
+    yield value
+    if isinstance(value, dict | list | tuple | set):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from parts(each)
