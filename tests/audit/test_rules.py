@@ -677,6 +677,27 @@ def test_a_check_for_a_projects_own_class_may_be_meant(tmp_path, kind, level):
         (docker("COPY tests/ .") | {"environment/tests/a.txt": "a"} | told("Run the tests."), "SG001", "low"),
         (summing(SUMS), "SG029", "high"),
         (
+            summing("import solution\ndef test_a():\n    assert solution.f(open('nums.txt')) == 3"),
+            "SG029",
+            "medium",
+        ),
+        (
+            summing(
+                "import solution\ndef test_a():\n    assert solution.f() == len(open('nums.txt').read())"
+            ),
+            "SG029",
+            "high",
+        ),
+        (
+            summing(
+                "def test_a():\n    assert len(open('out.txt').read().strip(open('nums.txt').read())) > 0"
+            ),
+            "SG029",
+            "medium",
+        ),
+        (docker("ENV DB_URL=postgres://shop:password@db/shop"), "SG004", "medium"),
+        (docker("ENV SECRET=my-shop-key-12345"), "SG004", "medium"),
+        (
             summing("def test_a():\n    if open('out.txt').read() in open('nums.txt'):\n        note()"),
             "SG029",
             "medium",

@@ -35,7 +35,7 @@ _ENV_FILE = re.compile(r"\.env(rc|\..+)?|.+\.env")
 _ENV_LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|([^\s#]\S*))""")
 _EXPANDED = re.compile(r"(?<!\\)\$\{?(\w++)(?!:?\+)")  # `${NAME:+text}` does not give the value.
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[A-Za-z0-9+/=]{20,}")
-_WORD = re.compile(r"[A-Za-z][a-z]+\d{0,4}!?")  # as a person makes one up for a fixture
+_WORD = re.compile(r"[A-Za-z][a-z]+([-_][a-z]{2,12}){0,4}[-_]?\d{0,6}!?")  # as made up for a fixture
 _SHORTEST = 6
 
 
@@ -54,7 +54,7 @@ def _held(source: Located, key: str, value: str, by_name: bool = True) -> Iterat
             yield Credential(where, key, token, True)
     for found in map("".join, _IN_CONTEXT.findall(value)):
         if not _PLACEHOLDER.search(found):
-            yield Credential(where, key, found, len(found) >= 8)
+            yield Credential(where, key, found, len(found) >= 8 and not _WORD.fullmatch(found))
     random_key = key.upper().endswith("_KEY") and _RANDOM.fullmatch(value)
     named = by_name and (random_key or _SECRET_NAME.search(key[-100:])) and not _NOT_SECRET_NAME.search(key)
     if named and value and not _PLACEHOLDER.search(value) and not re.match(r"https?://", value):

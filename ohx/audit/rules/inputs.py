@@ -11,7 +11,7 @@ from msgspec import Struct
 from ohx.audit.model import Located
 from ohx.audit.reading.checks import checks_at
 from ohx.audit.reading.files import is_test_module
-from ohx.audit.reading.flow import DIGEST_PROGRAM, Flow, Source
+from ohx.audit.reading.flow import DIGEST_PROGRAM, Flow, Source, Use
 from ohx.audit.reading.image import script_of
 from ohx.audit.reading.python import Module, compares
 from ohx.audit.rules.reward import is_submission
@@ -84,7 +84,9 @@ def _in_python(flow: Flow, is_grader: bool) -> Iterator[Comparison]:
             sides = [flow.sources(node)]
         unknown = [each for each in values if module.number(each) is None]
         of_form = bool(unknown) and all(_is_form(module, each) for each in unknown)
-        yield Comparison(module.at(statement), tuple(sides), asserted or is_grader, of_form)
+        # That something is there, or is not empty, is no expected value.
+        guards = compares(node, ast.IsNot) or (of_form and len(sides) == 1 and len(unknown) == 1)
+        yield Comparison(module.at(statement), tuple(sides), (asserted or is_grader) and not guards, of_form)
 
 
 def _used_by(command: ShellCommand, digested: bool) -> Iterator[Source]:
@@ -95,9 +97,8 @@ def _used_by(command: ShellCommand, digested: bool) -> Iterator[Source]:
     for word in (
         word for text in texts for word in text.split() if re.fullmatch(r"[\w*-]*[./][\w./*-]+", word)
     ):
-        yield Source(
-            command.absolute(word), "run" if is_submission(command) else "digest" if digested else "read"
-        )
+        use: Use = "tool" if command.runs_tests else "digest" if digested else "read"
+        yield Source(command.absolute(word), "run" if is_submission(command) else use)
 
 
 def _in_shell(subject: Subject) -> Iterator[Comparison]:
@@ -241,6 +242,8 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
             # An installed program may be the agent's work, and then the file is only its test input.
             read = inputs & each.files("read", "digest")
             sure = any(_is_given(subject, path) or subject.mentions.names(path) for path in read)
+            # What the agent's function is called with may be only its input, unless another side reads it too.
+            sure = sure and (bool(work) or (len(each.sides) == 2 and all(each.sides)))
             yield Hit(each.where, said, None if sure and each.decides and not paired else "medium")
     for command, path in _given_programs(subject):
         if path not in reported and is_exposed(path):

@@ -98,7 +98,7 @@ def _circular(subject: Subject) -> Iterator[Hit]:
             sides = [claim.left, claim.comparators[0]]
             one, other = (work.made_in(module, side, "read") for side in sides)
             files = {each.name for side in sides for each in work.sources(module, side) if each.use == "read"}
-            if one and other and one.isdisjoint(other) and files == one | other:
+            if one and other and one != other and files == one | other:
                 pairs.append((module, check.node, files))
                 continue
         if _knows_a_value(module, claim):
