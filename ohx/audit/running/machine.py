@@ -18,6 +18,13 @@ from ohx.sandbox.view import INTERPRETER, SYSTEM, real
 
 _RESERVED = (*map(str, SYSTEM), "/proc", "/sys", "/dev", "/.ohx", toolkit.KIT)
 _OPEN_IN_SYSTEM = ("/usr/local/bin", "/usr/local/share", "/usr/local/src", "/usr/src")
+# The most telling come first. pytest starts an error's own words with `E`, and ends on its place alone.
+_SIGNS_OF_A_CAUSE = (
+    "No module named|not found|there is no network|No matching distribution",
+    r"^E\s.*Error\b",
+    r"Error\b|No such file|Read-only",
+    "",
+)
 _SECRET = re.compile("key|token|secret|passw|credential", re.IGNORECASE)
 
 
@@ -66,7 +73,7 @@ def last_words(outcome: Outcome, variables: Mapping[str, str]) -> str:
     if outcome.ending != "exited":
         return f"it reached the sandbox's limit ({outcome.ending})"
     lines = [line.strip() for line in outcome.output.decode(errors="replace").splitlines() if line.strip()]
-    for sign in ("No module named|not found|there is no network", r"Error\b|No such file|Read-only", ""):
+    for sign in _SIGNS_OF_A_CAUSE:
         if found := [line for line in lines if re.search(sign, line)]:
             line = found[-1]
             for name, value in variables.items():

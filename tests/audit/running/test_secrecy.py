@@ -3,10 +3,12 @@
 import pytest
 from click.testing import CliRunner
 
+from ohx.audit.running.machine import last_words
 from ohx.audit.running.results import NotRun, described
 from ohx.audit.running.task import _yaml
 from ohx.checks.python.faults.choose import faults_in
 from ohx.cli.main import ohx
+from ohx.sandbox.interface import Outcome
 from tests.support.harbor import PLAIN, make_task
 
 DUMMY = "Zq8vLm3Xp9Rt2Wk7"
@@ -17,6 +19,17 @@ def test_a_fault_in_a_long_text_is_described_without_it():
     said = [described(fault) for fault in faults_in("a.py", source, {2})]
     assert "`10` -> `9`" in said and any("a text is changed" in text for text in said)
     assert DUMMY.lower() not in " ".join(said).lower()
+
+
+@pytest.mark.parametrize(
+    ("cause", "after"),
+    [
+        ("E   FileNotFoundError: No such file or directory: 'tree'", "subprocess.py:1950: FileNotFoundError"),
+        ("ERROR: No matching distribution found for owls", "WARNING: Retrying after NewConnectionError('a')"),
+    ],
+)
+def test_the_line_that_is_quoted_says_what_was_missing(cause, after):
+    assert cause in last_words(Outcome("exited", 1, f"{cause}\n{after}\n".encode(), ()), {})
 
 
 def test_a_broken_yaml_file_is_not_quoted():
