@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pygit2
@@ -11,6 +12,7 @@ from msgspec import Struct
 
 from ohx.agent.record import OTHER_BRANCH, UNREACHABLE
 from ohx.core.ledger import Command
+from ohx.core.paths import is_below
 from ohx.git.command import ask_git
 from ohx.git.location import Location
 
@@ -29,6 +31,20 @@ _SHOWING = (
     "reflog",
 )
 _EVERY_BRANCH = re.compile(r"--(all|branches|tags|remotes|glob)(=.*)?")
+_DESCRIBING = {
+    "branch": re.compile(r"-[a-z]*v[a-z]*|--verbose|--format(=.*)?", re.DOTALL),
+    "tag": re.compile(r"-l?n\d*|--format(=.*)?", re.DOTALL),
+}
+_LIST_OPTIONS = (
+    "--format",
+    "--sort",
+    "--count",
+    "--contains",
+    "--no-contains",
+    "--merged",
+    "--no-merged",
+    "--points-at",
+)
 _SEARCHING = ("--lost-found", "--unreachable", "--dangling", "--batch-all-objects", "--reflog")
 _OBJECT = re.compile(r"[0-9a-f]{7,40}")
 
@@ -49,10 +65,25 @@ class History(Struct, frozen=True):
         if verb not in _STORING and any(map(self._is_withheld, filter(_OBJECT.fullmatch, names))):
             return UNREACHABLE
         # A commit's message is in no watched pack, since git opens commits just to list the branches.
+        if self.elsewhere and _describes_refs(verb, arguments):
+            return OTHER_BRANCH if self._lists_elsewhere(arguments) else None
         if verb not in _SHOWING or not self.elsewhere:
             return None
         is_wide = any(map(_EVERY_BRANCH.fullmatch, arguments))
         return OTHER_BRANCH if is_wide or any(map(self._is_elsewhere, names)) else None
+
+    def _lists_elsewhere(self, arguments: Sequence[str]) -> bool:
+        """Says whether a listing takes in a ref that HEAD does not reach. Its operands are patterns."""
+        pairs = zip(("", *arguments), arguments, strict=False)
+        patterns = [
+            word for before, word in pairs if not word.startswith("-") and before not in _LIST_OPTIONS
+        ]
+        return not patterns or any(
+            self._is_elsewhere(ref)
+            for ref in self.location.handle.references
+            for name in (ref, ref.split("/", 2)[-1])
+            if any(fnmatchcase(name, each) or is_below(name, each.rstrip("/")) for each in patterns)
+        )
 
     def _is_elsewhere(self, name: str) -> bool:
         with suppress(KeyError, ValueError, pygit2.GitError):
@@ -101,6 +132,13 @@ def _git_call(command: Command) -> tuple[str, Sequence[str]]:
     while words and words[0].startswith("-"):
         del words[: 2 if words[0] in _WITH_A_VALUE else 1]
     return (words[0], words[1 : [*words, "--"].index("--")]) if words else ("", ())
+
+
+def _describes_refs(verb: str, arguments: Sequence[str]) -> bool:
+    """Says whether a command lists refs with something of their commits, and not only by name."""
+    if verb in _DESCRIBING:
+        return any(map(_DESCRIBING[verb].fullmatch, arguments))
+    return verb == "for-each-ref" or (verb == "show-branch" and all(w.startswith("-") for w in arguments))
 
 
 def _revisions(arguments: Sequence[str]) -> Iterator[str]:
