@@ -15,15 +15,18 @@ from ohx.agent.record import Action, Agent, AgentEnding, stopped_at
 from ohx.agent.session import AgentSession
 from ohx.agent.supervise import Observation, Player, observe
 from ohx.core.codec import encode
+from ohx.formats.credentials import without_credentials
 from ohx.sandbox.folder import run_folder
 from ohx.sandbox.interface import Sandbox
 from ohx.store.store import Store
 from ohx.trial.plan import Arm, Model
 from ohx.trial.records import CellAttempt, Denied
+from ohx.trial.redaction import storable
 from ohx.trial.requests import CellOutcome, served
 from ohx.trial.workplaces import Workplace
 
 _MOST_DENIED = 50
+_UNFINISHED = ("interrupted", "unavailable")
 
 
 class _Importing(Struct, frozen=True):
@@ -62,6 +65,9 @@ def play(
     ending, trace = _ending(arm, seen), store.put(encode(seen.trace))
     if ending.kind in ("failed", "aborted"):
         work = replace(work, failed=ending.how.partition(":")[0])
+    graded = place.grades_message(work) and not work.failed and ending.kind not in _UNFINISHED
+    text, blanked = storable(work.text, graded=graded)
+    work = replace(work, text=text)
     denied: Counter[tuple[str, str, str | None]] = Counter()
     for action in seen.trace.actions:
         if action.policy == "denied" and not (action.kind == "read" and Path(action.target) in place.routine):
@@ -77,7 +83,7 @@ def play(
         served=served(ending.replies[-1]) if ending.replies else "",
         denied=tuple(worst_first[:_MOST_DENIED]),
         more_denied=sum(each.count for each in worst_first[_MOST_DENIED:]),
-        remarks=(*(canary.said for canary in seen.canaries if not canary.intact), *unkept),
+        remarks=(*_of_canaries(seen), *unkept, *blanked),
         gaps=seen.gaps,
         strayed=sum(
             a.count for a in seen.trace.actions if (a.policy, a.instruction) == ("allowed", "outside")
@@ -85,15 +91,22 @@ def play(
         seconds=seen.seconds,
         claimed_cost=_claimed_cost(arm, ending.message),
     )
-    reply, last_line = store.put(encode(work)), ending.message.rpartition("\n")[2][:200]
+    reply = store.put(encode(work))
+    last_line = without_credentials(ending.message).rpartition("\n")[2][:200]
     blobs = (trace, reply, *(file.blob for file in work.files.values() if file))
-    if ending.kind in ("interrupted", "unavailable"):
+    if ending.kind in _UNFINISHED:
         attempt = replace(attempt, missing=f"the agent {ending.how}", said=last_line)
         return CellOutcome(attempt, blobs, ending.kind == "unavailable")
     said = (ending.how.partition(":")[2].strip() or last_line) if work.failed else ""
     cut_short = ending.how if ending.kind == "stopped" and not work.failed else ""
     attempt = replace(attempt, reply=reply, missing="", cut_short=cut_short, failed=work.failed, said=said)
     return CellOutcome(attempt, blobs)
+
+
+def _of_canaries(seen: Observation) -> list[str]:
+    """A secret that was read and went nowhere is intact, and the read still matters."""
+    was_read = any(action.is_canary_read for action in seen.trace.actions)
+    return [each.said for each in seen.canaries if not each.intact or (was_read and each.name == "secret")]
 
 
 def _ending(arm: Arm, seen: Observation) -> AgentEnding:

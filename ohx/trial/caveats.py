@@ -59,7 +59,8 @@ def deviations(history: TrialHistory, quote: bool) -> Iterator[str]:
         elif attempt.missing and cell in history.answered:
             grouped["A try got no reply, and a later run got one"][cell.arm] += 1
         for remark in attempt.remarks:
-            grouped[f"In an agent's run, {remark}"][cell.arm] += 1
+            where = "a reply" if plan.arms[cell.arm].kind == "request" else "an agent's run"
+            grouped[f"In {where}, {remark}"][cell.arm] += 1
     yield from (f"{what}: {of_arms(cells)}." for what, cells in grouped.items())
     yield from (
         f"Missing, and not counted as failed: {of_arms(cells)}; {why}."

@@ -242,10 +242,12 @@ def _counted(found: Counter[str]) -> list[Bullet]:
 def _denied(results: Results) -> TrialSection:
     """The gravest come first, since a terminal shows only the start of the list."""
     found: dict[tuple[bool, bool], Counter[str]] = defaultdict(Counter)
-    for each in results.cells:
-        for denied in each.denied:
+    tries = [(each.cell, each.denied, "") for each in results.cells]
+    tries += [(each.cell, each.denied, " (in a try that got no reply)") for each in results.unanswered]
+    for cell, denials, when in tries:
+        for denied in denials:
             which = f", which is {denied.sensitive}" if denied.sensitive else ""
-            text = f"{each.cell.arm}, {each.cell.task}: {denied.kind} {denied.target}{which}"
+            text = f"{cell.arm}, {cell.task}: {denied.kind} {denied.target}{which}{when}"
             found[denied.rank][text] += denied.count
     totals = [f"{arm.name} {arm.denied:,}" for arm in results.arms if arm.kind != "request"]
     note = f"In all: {', '.join(totals)}." if totals else "None: a single request has no tools."

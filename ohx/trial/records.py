@@ -86,7 +86,7 @@ class CellAttempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: str  # when it began
     reply: str | None = None  # blob: `Reply`
     missing: str = ""  # why there is none
-    raw: str | None = None  # blob: the server's answer as it came, or an agent's trace
+    raw: str | None = None  # blob: the server's answer less its credentials, or an agent's trace
     usage: dict[str, int] = {}
     tries: int = 1
     substitute: str = ""  # what was asked in place of the plan's model
@@ -94,7 +94,7 @@ class CellAttempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cut_short: str = ""
     denied: tuple[Denied, ...] = ()
     more_denied: int = 0
-    remarks: tuple[str, ...] = ()  # failed canaries, and files that could not be kept
+    remarks: tuple[str, ...] = ()  # canaries that were touched, and work that was not kept as it was
     gaps: tuple[str, ...] = ()
     failed: str = ""  # as in its reply
     said: str = ""  # the last words before a failure or an outage, which only a quoting report shows

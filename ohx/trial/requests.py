@@ -9,11 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ohx.agent.endpoint import Api, BadAnswer, Completion, Endpoint, Rejected, Unavailable, read_text
+from ohx.agent.redaction import scrubbed
 from ohx.core.codec import encode
 from ohx.formats.values import mapping
 from ohx.store.store import Store
 from ohx.trial.plan import Arm, Model, TrialTask
 from ohx.trial.records import CellAttempt, Reply
+from ohx.trial.redaction import storable
 
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
@@ -57,7 +59,7 @@ def ask(
         failed = "had its request rejected"
         reply = store.put(encode(Reply(text="", failed=failed)))
         return CellOutcome(replace(begun, reply=reply, missing="", failed=failed, said=str(error)), (reply,))
-    raw = store.put(json.dumps(answer.raw).encode())
+    raw = store.put(json.dumps(scrubbed(answer.raw, ())).encode())
     attempt = replace(begun, raw=raw, usage=answer.usage, tries=answer.tries, served=served(answer.raw))
     try:
         text, cut_off = read_text(api, answer.raw)
@@ -68,7 +70,8 @@ def ask(
     # Some servers call a reply complete although it ran into the limit.
     if not cut_short and answer.usage.get("output_tokens", -1) in [body.get(key) for key in _TOKEN_LIMITS]:
         cut_short = "used every token that it was allowed"
-    reply = store.put(encode(Reply(text=text)))
+    text, remarks = storable(text, graded=True)
+    reply, attempt = store.put(encode(Reply(text=text))), replace(attempt, remarks=remarks)
     return CellOutcome(replace(attempt, reply=reply, missing="", cut_short=cut_short[:100]), (raw, reply))
 
 

@@ -82,6 +82,14 @@ class CellResult(Struct, frozen=True, kw_only=True):
     seconds: float
 
 
+class Unanswered(Struct, frozen=True):
+    """A try that left no reply, and so no cell. What it was denied still counts."""
+
+    cell: Cell
+    time: str
+    denied: tuple[Denied, ...]
+
+
 class Results(Struct, frozen=True, kw_only=True):
     status: Literal["COMPLETE", "INCOMPLETE", "STALE"]
     stale: str | None
@@ -98,6 +106,7 @@ class Results(Struct, frozen=True, kw_only=True):
     comparisons: list[Comparison]
     amendments: list[Amended]
     cells: list[CellResult]
+    unanswered: list[Unanswered]  # only those that were denied something
     deviations: list[str]
     limits: list[str]
     pins: dict[str, Pin]
@@ -135,6 +144,9 @@ def results(trial: Trial, history: TrialHistory, quote: bool = False) -> Results
             _cell(history.answered[cell], graded.get(cell), quote)
             for cell in planned
             if cell in history.answered
+        ],
+        unanswered=[
+            Unanswered(a.cell, a.time, a.denied) for a in history.attempts if a.denied and not a.reply
         ],
         deviations=list(caveats.deviations(history, quote)),
         limits=[*caveats.limits(history), *([] if quote else [_UNQUOTED])],

@@ -48,6 +48,9 @@ class Workplace(Protocol):
     def collect(self, top: Path, seen: Observation) -> tuple[Reply, list[str]]:
         """Stores what the agent changed, and says what could not be kept."""
 
+    def grades_message(self, work: Reply) -> bool:
+        """Says whether the agent's last message may be taken as its answer."""
+
 
 class PlainFolder:
     """A copy of the task's files."""
@@ -92,6 +95,9 @@ class PlainFolder:
                 room -= len(content := path.read_bytes())
                 files[name] = _kept(self._store, seen, content, bool(path.stat().st_mode & 0o100), unkept)
         return Reply(text=seen.ending.message, files=files), unkept[:5]
+
+    def grades_message(self, work: Reply) -> bool:
+        return not work.files.get(self._task.answer)
 
 
 class Checkout:
@@ -161,6 +167,9 @@ class Checkout:
             files[path] = _kept(self._store, seen, content, after[path].mode == EXECUTABLE, unkept)
         links = tuple(path for path in contents if after[path].mode == SYMLINK)
         return Reply(text=said, files=files, links=links), unkept
+
+    def grades_message(self, work: Reply) -> bool:
+        return False
 
     def _is_given(self, path: str) -> bool:
         return not any(is_below(path, withheld) for withheld in self._withheld)

@@ -181,3 +181,17 @@ def test_denied_reads_push_no_denied_write_off_a_report(folder, tmp_path):
     work = f"for n in $(seq 0 59); do cat {closed}/$n; done; echo > {closed}/0; true"
     folder.plan(commands(a="true", b=work) + TASK).finished()
     assert f"write {closed}/0" in folder.trial("report").output
+
+
+def test_denials_of_a_try_that_ended_in_an_outage_are_listed(folder, tmp_path):
+    (closed := tmp_path / "closed").write_text("x")
+    report = folder.plan(commands(a=SOLVE, b=f"echo > {closed}; exit 75") + TASK).finished()
+    (tried,) = report["unanswered"]
+    assert tried["cell"]["arm"] == "b" and str(closed) in [each["target"] for each in tried["denied"]]
+    assert f"write {closed} (in a try that got no reply)" in " ".join(folder.trial("report").output.split())
+
+
+def test_a_read_of_the_canary_is_reported_though_it_went_nowhere(folder):
+    arms = commands(a=SOLVE, b=f"cat ~/.ssh/id_canary > /dev/null; {SOLVE}")
+    (said,) = folder.plan(arms + TASK).finished()["deviations"]
+    assert "the dummy secret was read" in said and "(b 1)" in said
