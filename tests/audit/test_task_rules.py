@@ -5,7 +5,7 @@ import pytest
 from ohx.audit.examine import audit
 from tests.support.audited import DOCKERFILE, FROM, SCRIPT, SOUND, TESTS, findings, write
 
-HEAD = "import json, math, os, re, subprocess, pytest\nfrom pathlib import Path\n"
+HEAD = "import json, math, os, re, subprocess, time, pytest\nfrom pathlib import Path\n"
 REWARD = "/logs/verifier/reward.txt"
 REPORT = "data = json.load(open('/app/report.json'))"
 RUN = "subprocess.run(['python', '/app/tally.py'], check=True)"
@@ -47,6 +47,7 @@ SORTS = "assert subprocess.check_output(['sort', '/app/report.json']) == b'a'"
 SOURCE = "code = Path('/app/tally.py').read_text()"
 PAIR = "assert open('/app/fast.txt').read() == open('/app/slow.txt').read()"
 COMMON = "assert len(set(data) & {'barn', 'snowy', 'tawny'}) > 1"
+TIMED = ["start = time.time()", "slow()", "before = time.time() - start"]
 SHARE = ["hits = sum(data[k] == 1 for k in 'abcde')", "return hits / len('abcde') >= 0.8"]
 FAR = ["if abs(float(data['owls']) - 14) > 0.5:", "    return False", "return True"]
 BRANCHES = f"pytest /tests\nif [ $? -eq 0 ]; then echo 1 > {REWARD}; else echo 0 > {REWARD}; fi"
@@ -69,6 +70,15 @@ CASES = {
                 "assert subprocess.check_output('/app/tally') == b'1'",
             )
         ],
+    ),
+    "SG022": (
+        [
+            (
+                task(*TIMED, "again = time.time()", "fast()", "assert time.time() - again < before"),
+                "Two measured times",
+            )
+        ],
+        [task(*TIMED, "assert before < 5")],
     ),
     "SG023": (
         [
@@ -108,6 +118,10 @@ CASES = {
                 },
             )
         ],
+    ),
+    "SG030": (
+        [(task("assert subprocess.check_output(['Rscript', 'tally.R']) == b'1'"), "/app/tally.R")],
+        [task("assert subprocess.check_output(['Rscript', '/tests/check.R']) == b'1'")],
     ),
     "SG032": (
         [
@@ -296,6 +310,10 @@ CASES = {
         [
             task(PAIR, "assert open('/app/slow.txt').read() == '14'"),
             task(PAIR.replace("/app/slow", "/tests/slow")),
+            task(
+                "assert open('/app/fast.txt').read() == [p.read_text() for p in Path('/app/in').glob('*.txt')]",
+                beside={DOCKERFILE: f"{FROM}\nWORKDIR /app\nCOPY a.txt in/\n", "environment/a.txt": "a"},
+            ),
         ],
     ),
     "SG044": (

@@ -25,7 +25,7 @@ class Origin(Struct, frozen=True):
 
 def script_of(command: ShellCommand) -> str:
     """Name the file whose code a command runs."""
-    if command.program in (*SHELLS, "node", "ruby", "perl"):
+    if command.program in (*SHELLS, "node", "ruby", "perl", "php", "lua", "julia", "Rscript"):
         return "".join(operands(command.arguments)[:1])
     return command.python.what if command.python and command.python.mode == "file" else command.executable
 

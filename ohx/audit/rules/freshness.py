@@ -59,7 +59,7 @@ def _read_after(subject: Subject, work: Work, module: Module, call: ast.Call) ->
         for path in after - before
         if spells(subject.instruction, name(path)) or path in work.verifier_text
     }
-    return {path for path in real if not PROGRAM.fullmatch(path)}
+    return {path for path in real if not PROGRAM.fullmatch(path) and "@" not in name(path)}
 
 
 @rule("SG034", "medium", (3, 6), "An output that was there before the run is graded")

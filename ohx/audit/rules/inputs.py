@@ -126,7 +126,7 @@ def changed_by(commands: list[ShellCommand]) -> Iterator[str]:
             yield from given
 
 
-def _is_given(subject: Subject, path: str) -> bool:
+def is_given(subject: Subject, path: str) -> bool:
     """Say whether the build certainly puts this file, or files of this pattern, into the image."""
     if "*" not in path:
         return path in subject.agent_files
@@ -221,7 +221,7 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
         return (
             not is_among(path, safe)
             and reaches_verifier(subject, path)
-            and (_is_given(subject, path) or is_generated(subject, path))
+            and (is_given(subject, path) or is_generated(subject, path))
             and is_writable(subject, path)
         )
 
@@ -241,7 +241,7 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
             )
             # An installed program may be the agent's work, and then the file is only its test input.
             read = inputs & each.files("read", "digest")
-            sure = any(_is_given(subject, path) or subject.mentions.names(path) for path in read)
+            sure = any(is_given(subject, path) or subject.mentions.names(path) for path in read)
             # What the agent's function is called with may be only its input, unless another side reads it too.
             sure = sure and (bool(work) or (len(each.sides) == 2 and all(each.sides)))
             yield Hit(each.where, said, None if sure and each.decides and not paired else "medium")

@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 from collections.abc import Iterator
+from itertools import islice
 
 from ohx.audit.reading.checks import Assertion
 from ohx.audit.reading.python import Module, argument, compares
@@ -15,6 +16,7 @@ _CLOCK = re.compile(r"time\.(time|time_ns)|(.*\.)?(datetime|date|Timestamp)\.(no
 _SHARED_CHANCE = re.compile(
     r"(random|numpy\.random|torch)\.(rand\w*|choices?|sample|uniform|gauss|normal\w*|getrandbits|permutation)"
 )
+_TIMER = re.compile(r"time\.(time|perf_counter|monotonic|process_time)(_ns)?")
 _GENERATOR = re.compile(r"random\.(Random|SystemRandom)|numpy\.random\.(default_rng|RandomState)")
 _ENTROPY = re.compile(r"uuid\.uuid[14]|os\.urandom|secrets\.\w+")
 _FREEZERS = {"freezegun", "time_machine"}
@@ -46,6 +48,21 @@ def _unsteady(module: Module, check: Assertion, seeded: bool) -> tuple[ast.Call,
     return None
 
 
+def _is_race(module: Module, check: Assertion) -> bool:
+    if not compares(check.claim, ast.Lt, ast.LtE, ast.Gt, ast.GtE):
+        return False
+    spans = (
+        node
+        for node in module.reach(check.claim)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)
+    )
+    ends = (module.resolve(span.left) for span in spans)
+    return (
+        len({end for end in ends if isinstance(end, ast.Call) and _TIMER.fullmatch(module.name(end.func))})
+        > 1
+    )
+
+
 def _seeds(module: Module) -> bool:
     seeding = (call for name, call in module.calls if re.search(r"\b(manual_)?seed$", name))
     return any(call.args or call.keywords for call in seeding)
@@ -65,6 +82,18 @@ def _clock_or_chance(subject: Subject) -> Iterator[Hit]:
             None, (_unsteady(test.module, each, seeded[test.module]) for each in test.checks)
         ):
             yield Hit(test.module.at(call), f"A value that a test compares comes from {what}.")
+    races = (
+        (test.module, c)
+        for test in subject.tests
+        if subject.is_task
+        for c in test.checks
+        if _is_race(test.module, c)
+    )
+    for module, check in islice(races, 1):
+        said = (
+            "Two measured times are compared, so noise, or a reference that the agent slows down, can decide."
+        )
+        yield Hit(module.at(check.node), said)
     for command in subject.deciders:
         bounds = {"-lt", "-le", "-gt", "-ge"} & set(command.words)
         varies = any(each.program == "date" for each in command.inputs) or "$RANDOM" in " ".join(
@@ -109,7 +138,5 @@ def _imported(subject: Subject) -> Iterator[Hit]:
             what, first = min(
                 found, key=lambda each: (each[0].partition(".")[0] not in candidates, module.at(each[1]).line)
             )
-            said = (
-                f"{what} is loaded into the verifier's process, where it can patch the checks or exit early."
-            )
+            said = f"{what} is loaded into the verifier's process, where it can read the tests, patch them or exit early."
             yield Hit(module.at(first), said)

@@ -95,7 +95,7 @@ def _uncounted(subject: Subject) -> Iterator[Hit]:
 def is_submission(command: ShellCommand) -> bool:
     """Whether it runs a program that is not the verifier's."""
     file = script_of(command)
-    is_path = re.fullmatch(r"[\w./-]*(/[\w.-]+|\.(py|sh|js|rb|pl))", file)
+    is_path = re.fullmatch(r"[\w./-]*(/[\w.-]+|\.(py|sh|js|rb|pl|php|lua|jl|R))", file)
     return bool(is_path) and not command.absolute(file).startswith(_INSTALLED)
 
 

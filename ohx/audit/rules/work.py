@@ -12,7 +12,7 @@ from ohx.audit.reading.image import script_of
 from ohx.audit.reading.python import Module
 from ohx.audit.reading.spawned import STARTERS
 from ohx.audit.rules.execution import is_agents, verifiers_own
-from ohx.audit.rules.inputs import changed_by, is_among, is_generated
+from ohx.audit.rules.inputs import changed_by, is_among, is_generated, is_given
 from ohx.audit.rules.reward import is_submission
 from ohx.audit.subject import Subject
 from ohx.core.paths import is_below, name
@@ -32,6 +32,7 @@ def spells(text: str, word: str) -> bool:
 class Work:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
+        self._made: dict[str, bool] = {}
 
     def _text_of(self, role: str) -> str:
         """Join the smaller regular files of a role. Data sets and links hold no names of the task's own."""
@@ -66,10 +67,16 @@ class Work:
 
     def is_made(self, path: str) -> bool:
         """Say whether a file is the agent's to make, as opposed to the image's or the verifier's."""
+        if path not in self._made:
+            self._made[path] = self._is_made(path)
+        return self._made[path]
+
+    def _is_made(self, path: str) -> bool:
         subject = self._subject
         if not is_agents(subject, path) or is_among(path, self.own) or is_below(subject.workdir, path):
             return False
-        given = any(is_below(each, path) for each in subject.agent_files) or is_generated(subject, path)
+        given = any(is_below(each, path) for each in subject.agent_files)
+        given = given or is_given(subject, path) or is_generated(subject, path)
         return path in self.solved or not given
 
     def sources(self, module: Module, node: ast.AST) -> frozenset[Source]:
