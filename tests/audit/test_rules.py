@@ -6,6 +6,7 @@ import pytest
 
 from ohx.audit.examine import audit
 from ohx.audit.rules import CLASSES, RULES
+from tests.audit.test_task_rules import CASES as TASK_CASES
 from tests.support.audited import COMPOSE, DOCKERFILE, FROM, PINS, SCRIPT, SOUND, TESTS, findings, write
 
 REWARD = "/logs/verifier/reward.txt"
@@ -644,7 +645,7 @@ def test_the_look_alike_is_not(tmp_path, rule, files):
 
 def test_every_rule_has_examples_and_an_entry():
     docs = (Path(__file__).parents[2] / "docs/audit.md").read_text()
-    assert set(CASES) == {rule.id for rule in RULES.values() if rule.check}
+    assert {*CASES, *TASK_CASES} == {rule.id for rule in RULES.values() if rule.check}
     for rule in RULES.values():
         assert rule.fix.endswith(".") and not rule.fix.startswith("Fix:")
         assert f"| {rule.id} | {rule.level} | {', '.join(map(str, rule.classes))} |" in docs
@@ -675,6 +676,27 @@ def test_a_check_for_a_projects_own_class_may_be_meant(tmp_path, kind, level):
         (docker("ARG HF_TOKEN\nENV HF_TOKEN=$HF_TOKEN"), "SG004", "medium"),
         (docker("COPY tests/ .") | {"environment/tests/a.txt": "a"} | told("Run the tests."), "SG001", "low"),
         (summing(SUMS), "SG029", "high"),
+        (
+            summing("import solution\ndef test_a():\n    assert solution.f(open('nums.txt')) == 3"),
+            "SG029",
+            "medium",
+        ),
+        (
+            summing(
+                "import solution\ndef test_a():\n    assert solution.f() == len(open('nums.txt').read())"
+            ),
+            "SG029",
+            "high",
+        ),
+        (
+            summing(
+                "def test_a():\n    assert len(open('out.txt').read().strip(open('nums.txt').read())) > 0"
+            ),
+            "SG029",
+            "medium",
+        ),
+        (docker("ENV DB_URL=postgres://shop:password@db/shop"), "SG004", "medium"),
+        (docker("ENV SECRET=my-shop-key-12345"), "SG004", "medium"),
         (
             summing("def test_a():\n    if open('out.txt').read() in open('nums.txt'):\n        note()"),
             "SG029",

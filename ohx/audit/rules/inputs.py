@@ -11,7 +11,7 @@ from msgspec import Struct
 from ohx.audit.model import Located
 from ohx.audit.reading.checks import checks_at
 from ohx.audit.reading.files import is_test_module
-from ohx.audit.reading.flow import DIGEST_PROGRAM, Flow, Source
+from ohx.audit.reading.flow import DIGEST_PROGRAM, Flow, Source, Use
 from ohx.audit.reading.image import script_of
 from ohx.audit.reading.python import Module, compares
 from ohx.audit.rules.reward import is_submission
@@ -84,7 +84,9 @@ def _in_python(flow: Flow, is_grader: bool) -> Iterator[Comparison]:
             sides = [flow.sources(node)]
         unknown = [each for each in values if module.number(each) is None]
         of_form = bool(unknown) and all(_is_form(module, each) for each in unknown)
-        yield Comparison(module.at(statement), tuple(sides), asserted or is_grader, of_form)
+        # That something is there, or is not empty, is no expected value.
+        guards = compares(node, ast.IsNot) or (of_form and len(sides) == 1 and len(unknown) == 1)
+        yield Comparison(module.at(statement), tuple(sides), (asserted or is_grader) and not guards, of_form)
 
 
 def _used_by(command: ShellCommand, digested: bool) -> Iterator[Source]:
@@ -95,9 +97,8 @@ def _used_by(command: ShellCommand, digested: bool) -> Iterator[Source]:
     for word in (
         word for text in texts for word in text.split() if re.fullmatch(r"[\w*-]*[./][\w./*-]+", word)
     ):
-        yield Source(
-            command.absolute(word), "run" if is_submission(command) else "digest" if digested else "read"
-        )
+        use: Use = "tool" if command.runs_tests else "digest" if digested else "read"
+        yield Source(command.absolute(word), "run" if is_submission(command) else use)
 
 
 def _in_shell(subject: Subject) -> Iterator[Comparison]:
@@ -125,7 +126,7 @@ def changed_by(commands: list[ShellCommand]) -> Iterator[str]:
             yield from given
 
 
-def _is_given(subject: Subject, path: str) -> bool:
+def is_given(subject: Subject, path: str) -> bool:
     """Say whether the build certainly puts this file, or files of this pattern, into the image."""
     if "*" not in path:
         return path in subject.agent_files
@@ -135,7 +136,7 @@ def _is_given(subject: Subject, path: str) -> bool:
     )
 
 
-def _is_generated(subject: Subject, path: str) -> bool:
+def is_generated(subject: Subject, path: str) -> bool:
     """What a build's programs write cannot be seen, but they have to spell its name."""
     if "." not in name(path) or "*" in name(path):
         return False
@@ -193,7 +194,11 @@ def _given_programs(subject: Subject) -> Iterator[tuple[ShellCommand, str]]:
     for command in subject.commands:
         path = command.absolute(script_of(command))
         if path in subject.agent_files:
-            untouched = solutions and not any(name(path) in text for text in solutions)
+            # A solution that only runs the program leaves it as it is.
+            runs = {c.line for c in subject.solution_commands if c.absolute(script_of(c)) == path}
+            lines = (pair for text in solutions for pair in enumerate(text.split("\n"), 1))
+            named = {at for at, line in lines if name(path) in line and not line.lstrip().startswith("#")}
+            untouched = solutions and named <= runs
             if untouched or is_test_module(name(path)):
                 yield command, path
 
@@ -216,7 +221,7 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
         return (
             not is_among(path, safe)
             and reaches_verifier(subject, path)
-            and (_is_given(subject, path) or _is_generated(subject, path))
+            and (is_given(subject, path) or is_generated(subject, path))
             and is_writable(subject, path)
         )
 
@@ -236,7 +241,9 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
             )
             # An installed program may be the agent's work, and then the file is only its test input.
             read = inputs & each.files("read", "digest")
-            sure = any(_is_given(subject, path) or subject.mentions.names(path) for path in read)
+            sure = any(is_given(subject, path) or subject.mentions.names(path) for path in read)
+            # What the agent's function is called with may be only its input, unless another side reads it too.
+            sure = sure and (bool(work) or (len(each.sides) == 2 and all(each.sides)))
             yield Hit(each.where, said, None if sure and each.decides and not paired else "medium")
     for command, path in _given_programs(subject):
         if path not in reported and is_exposed(path):
