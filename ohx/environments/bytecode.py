@@ -11,6 +11,8 @@ from ohx.core.codec import encode
 from ohx.core.environment import Environment
 from ohx.environments.digests import digest_files, walk
 
+_KEPT = (".pyc", ".gz")  # The probe lays Hypothesis's tables of Unicode beside its bytecode.
+
 
 def find_bytecode(cache: Path, stat_cache: Path, digest: str | None) -> Path | None:
     """The cached bytecode, if it is still what the contract names."""
@@ -104,7 +106,7 @@ def _plain_files(prefix: Path, top: Path) -> Iterable[Path]:
     if top.resolve() != prefix.parent.resolve() / top.relative_to(prefix.parent):
         return []
     paths = (Path(folder, file) for folder, _, files in os.walk(top) for file in files)
-    return [path for path in paths if path.suffix == ".pyc" and not path.is_symlink() and path.is_file()]
+    return [path for path in paths if path.suffix in _KEPT and not path.is_symlink() and path.is_file()]
 
 
 def _digest(folder: Path, stat_cache: Path) -> str:

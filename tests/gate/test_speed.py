@@ -12,6 +12,7 @@ from ohx.core.ledger import Attempt, Footprint, Ledger
 from ohx.gate.examine import ExaminationPlan, examine
 from ohx.store.migrations import read_session
 from ohx.suites.pytest import shards
+from tests.support.environments import make_venv
 from tests.support.playback import PlaybackLab, Script, ScriptedSuite, result
 from tests.support.project import BUG, HARMLESS, SHOP, Project
 
@@ -336,3 +337,21 @@ def test_shards_that_leave_out_a_test_are_invalid(matrix, tmp_path):
         tmp_path / "part.json",
     )
     assert found.verdict == "INVALID" and "does not have the tests" in repr(found)
+
+
+def test_a_run_gets_the_tables_that_hypothesis_built_at_locking(make_project, tmp_path):
+    builds = "from hypothesis.internal import charmap\n\n\ndef test_builds():\n    assert charmap.charmap()\n"
+    venv = make_venv(tmp_path / "venv", ("hypothesis", "sortedcontainers"))
+    project = make_project({"tests/test_builds.py": builds}, venv)
+    project.lock()
+    runs_first = """
+        import glob
+
+        AT_COLLECTION = glob.glob(".hypothesis/unicode_data/*/*")
+
+
+        def test_tables():
+            assert not AT_COLLECTION and glob.glob(".hypothesis/unicode_data/*/charmap.json.gz")
+        """
+    result = project.write({"tests/test_a.py": runs_first}).verify()
+    assert (result.verdict, result.data["tests"]["own_passed"]) == ("READY", 1), result

@@ -56,7 +56,7 @@ def main(plan_file: str, pack: Any) -> None:
         _run(plan, plan["sessions"][0], tree, channel)
     gc.disable()  # `Pace` turns it on again.
     import_runner(plan, tree)
-    from . import ending, impact, overrides, pace, pretence, recorder, sentinel  # noqa: F401  Once, before the forks.
+    from . import ending, impact, overrides, pace, pretence, recorder, sentinel, unicode_tables  # noqa: F401  Once, before the forks.
 
     if plan["variation"]:
         from . import instrument_trials, trials  # noqa: F401
@@ -167,6 +167,7 @@ def _watched(
     from .pretence import Pretence
     from .recorder import Recorder
     from .sentinel import Sentinel
+    from .unicode_tables import UnicodeTables
     from .witness import Witness
 
     witness, choice = Witness(plan, job, tree, channel), Choice(plan, job, tree)
@@ -206,4 +207,4 @@ def _watched(
     pretence = Pretence(recorder) if plan["pretending"] else None
     witness.start()
     optional = filter(None, [sentinel, trials, host, impact, pretence])
-    return [recorder, witness, choice, *optional, Pace()], observed
+    return [recorder, witness, choice, *optional, UnicodeTables(plan["learn"]), Pace()], observed
