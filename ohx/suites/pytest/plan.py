@@ -56,6 +56,7 @@ class Effort(Struct, frozen=True):
     runs: int
     depth: int  # the most variations of one input
     seconds: float  # of processor time, after which a varied run is ended
+    with_calls: bool = True  # a varied run reports its calls of changed functions, besides its checks
 
 
 class Variation(Struct, frozen=True):

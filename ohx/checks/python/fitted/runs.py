@@ -23,7 +23,7 @@ from ohx.suites.pytest.renames.followed import Followed
 # A budget counts runs. A run's cost is what its test took before, so a slow test gets fewer.
 _SECONDS_A_RUN, _LEAST_SECONDS, _SHARE_OF_THE_SUITE = 0.0008, 0.6, 0.05
 _UNVARIED_RUNS, _RUNS_A_GLANCE, _MOST_TESTS, _FOR_THE_TABLE = 8, 16, 40, 3
-_RUNS_FOR_A_WORD = 4
+_RUNS_FOR_A_WORD, _MOST_WITH_CALLS = 4, 10
 _SECONDS_IN_DEPTH, _RUNS_IN_DEPTH, _LEAST_RUNS_IN_DEPTH, _SLOWEST = 6.0, 600, 24, 5.0
 _SECONDS_OF_NEW_TESTS, _RUNS_OF_A_NEW_TEST, _NEW_TESTS_VARIED = 2.0, 64, 6
 _MOST_IN_DEPTH, _MOST_SECONDS, _RUNS_OF_A_SLOW_TEST = 12, 60.0, 6
@@ -107,7 +107,9 @@ def at_a_glance(tests: Sequence[Result], probed: Probed, source: WatchedSource, 
         if is_affordable or (
             is_suspect and cost <= _SECONDS_IN_DEPTH + room and len(efforts) < 5 * _MOST_TESTS
         ):
-            efforts[test], room = Effort(runs, runs // 4, _patience(test)), room - cost
+            # Here only the table of behaviour reads the calls, and they cost more than a quick test does.
+            with_calls = is_suspect or len(efforts) < _MOST_WITH_CALLS
+            efforts[test], room = Effort(runs, runs // 4, _patience(test), with_calls), room - cost
     room = _SECONDS_IN_DEPTH
     for tests_of_it in _tests_of_new_words(seen.choices, by_id, spelling):
         test = min(tests_of_it, key=lambda test: test.seconds)

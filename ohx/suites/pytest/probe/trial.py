@@ -42,9 +42,12 @@ class Trial:
         self._symptoms, self._describe, self._way = symptoms, describe, executed
         self.begin()
 
-    def begin(self, reversed_: str = "", twice: bool = False, first: bool = False) -> None:
+    def begin(
+        self, reversed_: str = "", twice: bool = False, first: bool = False, with_calls: bool = True
+    ) -> None:
         """`reversed_` names a decision and its usual result. In the `first` run, the expected values are kept too."""
         self._reversed, self._twice, self._first = reversed_, twice, first
+        self._with_calls = with_calls
         self.checks: dict[str, dict[str, Any]] = {}
         self.calls: list[dict[str, Any]] = []
         self.errors: dict[
@@ -187,7 +190,7 @@ class Trial:
         if self._first:
             self.stand_ins.entered(f"{path} {name}", frame)
             self._look_around((*arguments, *options.values()), 0)
-        if self._is_inside_a_call(frame):
+        if not self._with_calls or self._is_inside_a_call(frame):
             return
         caller = frame.f_back.f_code.co_filename if frame.f_back else ""
         call = {

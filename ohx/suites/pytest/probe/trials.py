@@ -29,7 +29,9 @@ from .values import Describer, is_data
 _MOST_INPUTS, _MOST_REVERSALS, _TESTS_A_DECISION, _MOST_OVERRUNS, _LARGEST_FILE = 60, 24, 6, 3, 20_000
 _DEPTH_OF_A_GLANCE, _FIRST_OF_AN_INPUT = 50, 4
 _SECONDS_TO_STOP, _MORE_BYTES = 0.2, 512 * 2**20
-_open, _clock = open, time.monotonic
+# At a glance, a varied run may work for these seconds, and this many times as long as the test does as it is.
+_LEAST_WORK, _SLACK = 0.1, 10
+_open, _clock, _work = open, time.monotonic, time.process_time
 
 
 class File(str):
@@ -53,6 +55,7 @@ class Trials:
         self._read: set[str] | None = None
         self._reversals: Counter[str] = Counter()
         self._set_up, self._overruns, self._is_late = plan["set_up"], 0, False
+        self._most_work = 0.0
         self._protocol = importlib.import_module("_pytest.runner").runtestprotocol
         self.ids = ids
         sys.addaudithook(self._note_file)
@@ -96,7 +99,11 @@ class Trials:
     def _vary(self, item: Any, inputs: dict[str, Any]) -> None:
         wanted, trial, self._overruns = self._wanted[self.ids[item]], self._trial, 0
         trial.begin()
+        started = _work()
         self._run(item, {"kind": "before"})
+        self._most_work = wanted["seconds"]
+        if wanted["depth"] <= _DEPTH_OF_A_GLANCE:
+            self._most_work = min(self._most_work, _LEAST_WORK + _SLACK * (_work() - started))
         texts = [value for value in inputs.values() if type(value) is str]
         chosen = [value for key, value in inputs.items() if not key.startswith("key ")]
         chosen.sort(key=lambda value: not self._is_spelt(value))
@@ -115,9 +122,8 @@ class Trials:
             if self._overruns < _MOST_OVERRUNS and (key := identity(old)) not in costly:
                 started = _clock()
                 self._run_with(item, old, shown, new, is_shared)
-                costly |= (
-                    {key} if _clock() - started > wanted["seconds"] and not self._is_spelt(old) else set()
-                )
+                if (self._is_late or _clock() - started > wanted["seconds"]) and not self._is_spelt(old):
+                    costly.add(key)
 
     def _disturb(self, item: Any, following: Any) -> None:
         """These runs come last, since they may leave wrong answers in a cache."""
@@ -163,7 +169,7 @@ class Trials:
             "part": new.part,
             "new_part": new.new_part,
         }
-        self._trial.begin()
+        self._trial.begin(with_calls=self._wanted[self.ids[item]]["with_calls"])
         self.inputs.replace(old, new.value, (new.part, new.new_part) if is_shared else None)
         try:
             _write(old, new.value)
@@ -181,10 +187,12 @@ class Trials:
         usual, seconds = dict(parameters), self._wanted[test]["seconds"]
         parameters.update({name: self.inputs.given(_fresh(value)) for name, value in usual.items()})
         getattr(item, "renew", lambda: None)()
+        item.repr_failure = lambda *_, **__: ""  # Nobody reads it, and pytest would parse files to write it.
         # An unvaried run may have to set up what all the tests share.
         seconds += 0 if about["kind"] in ("varied", "reversed", "twice") else self._set_up
         self._is_late = False
-        signal.setitimer(signal.ITIMER_PROF, seconds, _SECONDS_TO_STOP)
+        work = self._most_work if about["kind"] == "varied" else seconds
+        signal.setitimer(signal.ITIMER_PROF, work, _SECONDS_TO_STOP)
         watch_for_sleep(seconds, 5 * seconds, self._overran)
         try:
             reports = self._protocol(
