@@ -85,7 +85,6 @@ class Launcher(Struct, frozen=True, kw_only=True):
             readable=readable,
             hidden=self.hidden,
             limits=self.limits(command),
-            durable=False,
             ledger=command.watched,
             stopped=stopped,
             later_limits=later_limits,

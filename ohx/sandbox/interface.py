@@ -42,7 +42,6 @@ class Job(Struct, frozen=True):
     services: "Services | None" = None  # only under bubblewrap
     stopped: Callable[[], bool] = lambda: False  # asked every few milliseconds
     later_limits: Callable[[], TimeLimits | None] = lambda: None  # likewise, in place of those in `limits`
-    durable: bool = True  # False where its files are thrown away, so that it need not wait for the disk
     # For the ledger.
     ledger: bool = True
     quiet: tuple[Path, ...] = ()  # readable paths whose reads are no attempts

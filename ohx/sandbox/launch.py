@@ -149,7 +149,6 @@ def _start_keeper(
             "file_bytes": job.limits.file_bytes,
             "headroom": headroom.wanted(job.limits),
             "ledger": ledger,
-            "thrown_away": [] if job.durable else [os.fsencode(start.tree), os.fsencode(start.tmp)],
             "services": start.services,
             "streams": list(job.streams),
             "gateway": gateway

@@ -7,7 +7,7 @@ import os
 import signal
 import socket
 
-from . import flushes, kernel, ledger, policy, ruleset, seccomp, supervisor, syscalls
+from . import kernel, ledger, policy, ruleset, seccomp, supervisor, syscalls
 from .family import Family
 from .files import Files
 from .network import Network
@@ -41,13 +41,8 @@ class Confinement:
             self._handlers |= policy.handlers_beside_landlock(files, network, family)
             if self._ledger:
                 self._ledger.is_own = network.is_own
-        self._optional: list[seccomp.Rule] = []  # A job can do without these, where no supervisor can start.
         if self._ledger:
-            self._optional += ledger.policy()
             self._handlers = self._ledger.around(self._handlers)
-        if plan["thrown_away"]:
-            self._optional += flushes.policy()
-            self._handlers |= flushes.handlers(plan["thrown_away"])
         if devices := plan.get("seal_devices"):
             kernel.seal_devices(devices)
         kernel.drop_privileges()
@@ -101,9 +96,11 @@ class Confinement:
         with installed:
             _thread.start_new_thread(send, ())
             try:
-                listener = seccomp.install(self._policy + self._optional)
+                listener = seccomp.install(self._policy + (ledger.policy() if self._ledger else []))
             except (seccomp.Occupied, OSError):
-                listener = seccomp.install(self._policy)
+                listener = seccomp.install(
+                    self._policy
+                )  # Without a ledger, if nothing else needs a supervisor.
             listeners += [] if listener is None else [listener]
         with sent:
             for listener in listeners:
