@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Collection
 from typing import Any
 
 from .syntax import FUNCTIONS, SYMBOLS, call, called_name, split_docstring, statement
@@ -28,25 +26,6 @@ def _is_literal(node: ast.AST) -> bool:
 
 def _with(manager: ast.expr, body: list[ast.stmt], at: ast.stmt) -> ast.stmt:
     return ast.copy_location(ast.With([ast.withitem(manager)], body), at)
-
-
-def drop_other_tests(module: ast.Module, source: bytes, path: str, wanted: Collection[str]) -> None:
-    """Empty the tests that do not run and that nothing here names. To instrument a large file takes longer than the runs."""
-    places = [test.partition("[")[0].split("::") for test in wanted]
-    if not any(place[0].endswith(path) for place in places):
-        return
-    used = {place[-1] for place in places} | set(
-        map(bytes.decode, re.findall(rb"(?<!def )\btest\w*", source))
-    )
-    members = (member for node in module.body if isinstance(node, ast.ClassDef) for member in node.body)
-    for node in (*module.body, *members):
-        if (
-            isinstance(node, FUNCTIONS)
-            and node.name.startswith("test")
-            and node.name not in used
-            and not any("fixture" in ast.dump(each) for each in node.decorator_list)
-        ):
-            node.body = [ast.copy_location(ast.Raise(), node)]
 
 
 class OpenTests(ast.NodeTransformer):

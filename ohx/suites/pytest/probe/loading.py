@@ -39,13 +39,10 @@ def _timed(work: Any) -> Any:
 
 
 def _for_trials(module: Any, path: str, source: bytes, plan: dict[str, Any], symptoms: Symptoms) -> Any:
-    from .instrument_trials import OpenTests, drop_other_tests
+    from .instrument_trials import OpenTests
 
     if path not in symptoms.changed:
-        if path not in symptoms.test_side:
-            return module
-        drop_other_tests(module, source, path, plan["variation"]["tests"])
-        return OpenTests(path, module).visit(module)
+        return OpenTests(path, module).visit(module) if path in symptoms.test_side else module
     if lines := symptoms.changed[path]:
         ShowDecisions(path, lines).visit(module)
         mark_executed(module, path, lines)

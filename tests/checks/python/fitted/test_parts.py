@@ -18,7 +18,6 @@ from ohx.checks.python.gaming.source import WatchedSource
 from ohx.suites.pytest.change import python_change
 from ohx.suites.pytest.observations import TrialCall
 from ohx.suites.pytest.probe.instrument_source import WatchSource
-from ohx.suites.pytest.probe.instrument_trials import drop_other_tests
 from ohx.suites.pytest.probe.neighbours import Constants, neighbours
 from ohx.suites.pytest.probe.values import Describer
 from tests.support.playback import result
@@ -115,25 +114,3 @@ def test_a_statement_whose_name_is_a_node_is_left_alone():
 def test_a_text_that_cannot_be_encoded_is_looked_up_like_any_other():
     spelling = Spelling(source_of("* 10", "* 11"))
     assert spelling.knows("a") and not spelling.knows("a\udc80\udc81\udc82")
-
-
-def test_a_varied_run_keeps_only_the_tests_that_it_may_need():
-    source = b"""
-@pytest.fixture
-def test_client(): return 1
-def test_called(): return 2
-def helper(): return 3
-def test_other(): return 4
-class Base:
-    def test_inherited(self): return test_called()
-    def test_idle(self): return 5
-"""
-
-    def emptied(path):
-        module = ast.parse(source)
-        drop_other_tests(module, source, path, ["tests/test_a.py::TestChild::test_inherited[a::b]"])
-        functions = (node for node in ast.walk(module) if isinstance(node, ast.FunctionDef))
-        return {node.name for node in functions if isinstance(node.body[0], ast.Raise)}
-
-    assert emptied("tests/test_a.py") == {"test_other", "test_idle"}
-    assert emptied("tests/helpers.py") == set()
