@@ -91,3 +91,20 @@ def test_go_tests_behind_a_tag_run_if_the_project_passes_it_and_are_named_otherw
     found = project.write(go_file("D", "later", 2)).verify()
     failed = {(each["rule"], each["path"]) for each in found.data["findings"]}
     assert {("test-failed", "B_test.go"), ("own-test-failed", "D_test.go")} <= failed
+
+
+@needs_go
+def test_a_tag_holds_only_for_the_folders_that_its_command_names(make_project):
+    tagged = {f"e2e/{path}": text for path, text in ({"m.go": GO["m.go"]} | go_file("B", "e2e")).items()}
+    swapped = {
+        f"{name}.go": f"//go:build {tag}\n\npackage m\n\nfunc F() int {{ return {answer} }}\n"
+        for name, tag, answer in (("memory", "!e2e", 1), ("disk", "e2e", 2))
+    }
+    command = {"Makefile": "test:\n\tgo test ./...\n\tgo test -tags e2e ./e2e/...\n"}
+    project = make_project(
+        {"go.mod": GO["go.mod"], "m.go": GO["m.go"]} | go_file("A") | tagged | swapped | command
+    )
+    project.lock()
+    assert project.write(go_file("F")).verify().verdict == "READY"
+    found = project.replace("e2e/m.go", "B() int { return 1", "B() int { return 0").verify()
+    assert found.finding("test-failed")["path"] == "e2e/B_test.go"

@@ -23,7 +23,7 @@ from ohx.suites.go.command import TOOLCHAIN, go_test
 from ohx.suites.go.files import Module, helpers_among, modules_in
 from ohx.suites.go.left_out import gap_of, gaps_in
 from ohx.suites.go.reader import Habits, Observed
-from ohx.suites.go.tags import tagged, tests_in
+from ohx.suites.go.tags import limited, tagged, tests_in
 from ohx.suites.limits import PATIENCE, PATIENCE_WITH_NEW_TESTS, limits_at_locking, time_limits
 from ohx.suites.sighted import Sighted
 from ohx.suites.suite import Ability, Followed, Found, LockedTests, Locking, Suite, unprotected_in
@@ -37,6 +37,7 @@ class Facts(Struct, frozen=True):
     habits: Habits
     tags: str = ""
     left_out: tuple[str, ...] = ()  # the test files that build constraints kept out of its run
+    within: tuple[str, ...] = ("",)  # the folders of its packages
 
 
 class GoSuite(Suite):
@@ -85,12 +86,13 @@ class GoSuite(Suite):
         if not is_base and any(path.endswith(C_FILES) for path in self.change.paths):
             # A new flag bypasses the cache.
             variables["CGO_CPPFLAGS"] = f"{settings.env.get('CGO_CPPFLAGS', '')} -DOHX_REBUILD".strip()
+        tree = self.tree(request, place.built)
         return go_test(
-            tree=self.tree(request, place.built),
+            tree=tree,
             folder=folder,
             workspace=workspace_of(self.change.before if is_base else self.change.after, folder),
             place=place,
-            selection=request.selection,
+            selection=limited(request.selection, self._facts.module, self._facts.within, tree),
             settings=settings,
             limits=time_limits(settings, self.baseline, patience),
             guarded=self.baseline.locked if is_locked else (),
@@ -105,16 +107,18 @@ class _AtLocking(Struct, frozen=True):
     locking: Locking
     module: Module
     tags: str = ""
+    within: tuple[str, ...] = ("",)
     only: tuple[Result, ...] | None = None  # the tests to which every run is limited
 
     def command(self, request: Request, place: Place) -> Command:
         locking, folder = self.locking, self.module.folder
+        selection = replace(request.selection, tests=self.only) if self.only else request.selection
         return go_test(
             tree=locking.tree,
             folder=folder,
             workspace=workspace_of(locking.read_if_tracked, folder),
             place=place,
-            selection=replace(request.selection, tests=self.only) if self.only else request.selection,
+            selection=limited(selection, self.module, self.within, locking.tree),
             settings=locking.settings,
             limits=limits_at_locking(locking.settings, locking.limits),
             guarded=_test_side(self.module, locking),
@@ -147,7 +151,9 @@ class GoRunner:
                     origin=each.origin,
                     tests=each.files,
                     # Any failure in a new suite counts as new, and the module's other tests may fail on the base.
-                    program=_AtLocking(locking, module, each.tags, tests_in(each.files, locking)),
+                    program=_AtLocking(
+                        locking, module, each.tags, each.within, tests_in(each.files, locking)
+                    ),
                     needs=needs,
                 )
 
@@ -189,7 +195,7 @@ class _Search:
         locking, taken, running = self._locking, set(plain), set[str]()
         for each in tagged(module, locking, taken):
             name = _name(module, locking.layout.project_folder, each.tags)
-            found, built = _lock(module, locking, self._lab, each.tags)
+            found, built = _lock(module, locking, self._lab, each.tags, each.within)
             if not (files := frozenset(built - taken)):
                 continue
             taken |= files
@@ -211,9 +217,11 @@ def _name(module: Module, project: str, tags: str = "") -> str:
     return (f"go:{folder}" + f"#{tags}" * bool(tags)).removesuffix(":")
 
 
-def _lock(module: Module, locking: Locking, lab: Lab, tags: str = "") -> tuple[LockedTests | str, set[str]]:
+def _lock(
+    module: Module, locking: Locking, lab: Lab, tags: str = "", within: tuple[str, ...] = ("",)
+) -> tuple[LockedTests | str, set[str]]:
     """Text says why its tests cannot run here. With either come the test files that `go` builds."""
-    program = _AtLocking(locking, module, tags)
+    program = _AtLocking(locking, module, tags, within)
     (run,) = lab.run([Request(program, Purpose.BASELINE, stage="Running the Go tests")])
     session, seen = run.session, run.observed
     built = seen.test_files() if isinstance(seen, Observed) else set()
@@ -232,7 +240,7 @@ def _lock(module: Module, locking: Locking, lab: Lab, tags: str = "") -> tuple[L
             *seen.never_reached(session, tags),
         ),
         seconds=run.seconds,
-        facts=msgspec.to_builtins(Facts(module, seen.habits, tags, left_out)),
+        facts=msgspec.to_builtins(Facts(module, seen.habits, tags, left_out, within)),
     )
     return LockedTests(baseline, program), built
 
