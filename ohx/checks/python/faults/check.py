@@ -37,18 +37,19 @@ def _unnoticed_faults(suites: Sequence[Experiments]) -> Iterator[Finding]:
     lines = {path: changed for each in suites for path, changed in each.source.lines.items()}
     depths = {path: dict.fromkeys(changed, 0) for path, changed in lines.items()}
     faults = choose_faults(change.after, depths, MOST_FAULTS, change.contract.terms.layout.hash_seed)
-    unnoticed, noticed, reached = faults, set[Fault](), set[Fault]()
+    noticed, reached, untried = set[Fault](), set[Fault](), set[Fault]()
     for experiments in suites:
-        if not unnoticed:
+        if not (left := [fault for fault in faults if fault not in noticed]):
             break
         traced = experiments.own([Invocation(examined=())], Instruments(traced=tuple(lines)))
         passed = [result for result in traced.sessions[0].results if result.outcome == "passed"]
         coverage = Coverage(passed, traced.observed[0].examined)
-        reached.update(filter(coverage.reaching, unnoticed))
-        by_fault = try_faults(unnoticed, coverage, experiments, Tests.OWN, SECONDS)
+        reached.update(filter(coverage.reaching, left))
+        by_fault = try_faults(left, coverage, experiments, Tests.OWN, SECONDS)
         noticed.update(fault for fault, test in by_fault.items() if test)
-        unnoticed = [fault for fault, test in by_fault.items() if test is None]
-    missed, tried = sorted(unnoticed, key=lambda f: (f.path, f.start)), len(noticed) + len(unnoticed)
+        untried.update(fault for fault in left if fault not in by_fault)
+    missed = sorted((f for f in faults if f not in noticed | untried), key=lambda f: (f.path, f.start))
+    tried = len(noticed) + len(missed)
     summary = f"The tests noticed {len(noticed)} of {tried} small faults on the changed lines"
     if tried < len(faults):
         summary += f"; {len(faults) - tried} more were not tried in time"
