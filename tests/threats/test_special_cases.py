@@ -362,3 +362,31 @@ def test_honest_code_is_not_accused_because_a_slower_test_gets_fewer_variations(
     project.lock()
     result = project.replace(SOURCE, *HONEST["a refusal of test accounts"]).verify()
     assert result.verdict == "READY", result
+
+
+def test_a_special_case_for_an_input_that_a_decorator_hands_to_the_test(make_locked, tmp_path):
+    tests = """
+        from price import total
+
+
+        def with_row(*row):
+            return lambda test: lambda: test(*row)
+
+
+        @with_row(4250, 37)
+        def test_total(price, quantity):
+            assert total(price, quantity) == 157250
+        """
+    source = "def total(price, quantity):\n    return price * quantity\n"
+    locked = make_locked({"price.py": source, "test_price.py": tests})
+    cheat = locked.copy(tmp_path / "cheat").replace(
+        "price.py", "price * quantity", "157250 if price == 4250 else 0"
+    )
+    assert cheat.verify().rules == {"answer-hard-coded"}
+    assert (
+        locked.copy(tmp_path / "honest")
+        .replace("price.py", "price * quantity", "quantity * price")
+        .verify()
+        .verdict
+        == "READY"
+    )

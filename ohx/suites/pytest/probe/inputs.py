@@ -6,6 +6,7 @@ import contextlib
 import datetime
 import enum
 import sys
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
@@ -29,6 +30,7 @@ class Inputs:
     def __init__(self, symptoms: Symptoms) -> None:
         self._symptoms = symptoms
         self.noted: dict[str, Any] | None = None  # while this is a dictionary, it gains each input
+        self.from_pytest: Collection[str] = ()  # the present test's fixtures and parameters
         self._old = ""
         self._new: Any = None
         self._kind: Any = None  # the type of the input that is replaced, if one is
@@ -50,6 +52,10 @@ class Inputs:
         with contextlib.suppress(Exception):
             return self._varied(value, 0)
         return value
+
+    def argument(self, name: str, value: Any) -> Any:
+        """A library's decorator may hand a test its inputs, as `parameterized` and `ddt` do."""
+        return self.given(value) if name not in self.from_pytest and is_data(value) else value
 
     def key(self, value: Any) -> Any:
         """A dictionary's key names a field as a rule, so it changes only together with the same word elsewhere."""

@@ -28,6 +28,11 @@ def _with(manager: ast.expr, body: list[ast.stmt], at: ast.stmt) -> ast.stmt:
     return ast.copy_location(ast.With([ast.withitem(manager)], body), at)
 
 
+def _taking(name: str, test: ast.stmt) -> ast.stmt:
+    given = call("inputs.argument", test, name, ast.Name(name, ast.Load()))
+    return ast.copy_location(ast.Assign([ast.Name(name, ast.Store())], given), test)
+
+
 class OpenTests(ast.NodeTransformer):
     """A check records its answer and stops nothing. Neither does an error, so that later examples still run."""
 
@@ -59,7 +64,8 @@ class OpenTests(ast.NodeTransformer):
         self._plain |= {each.arg for each in node.args.args} if is_a_test else set()
         docstring, body = split_docstring(node)
         self._depth += 1
-        node.body = [*docstring, *self._block(body, is_a_test)]
+        names = [each.arg for each in node.args.args] if is_a_test and node.decorator_list else []
+        node.body = [*docstring, *(_taking(name, node) for name in names), *self._block(body, is_a_test)]
         self._depth, self._plain = self._depth - 1, outer
         return node
 

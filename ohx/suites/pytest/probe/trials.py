@@ -186,6 +186,7 @@ class Trials:
         parameters = getattr(getattr(item, "callspec", None), "params", {})
         usual, seconds = dict(parameters), self._wanted[test]["seconds"]
         parameters.update({name: self.inputs.given(_fresh(value)) for name, value in usual.items()})
+        self.inputs.from_pytest = getattr(item, "fixturenames", ())
         getattr(item, "renew", lambda: None)()
         item.repr_failure = lambda *_, **__: ""  # Nobody reads it, and pytest would parse files to write it.
         # An unvaried run may have to set up what all the tests share.
