@@ -121,7 +121,7 @@ def one_round(subject: Subject, numbers: "itertools.count[int]") -> dict[str, Co
         "init": project.ohx("init", "--lock-tests"),
     }
     costs["run"] = project.ohx("run", "--", "/bin/true")
-    costs["audit"] = project.ohx("audit", "--fail-on", "none")
+    costs["audit"] = project.ohx("audit", "--fail-on", "none", allowed=(0, 2))  # It reads no JavaScript.
     costs["verify"] = after_an_edit("verify")
     costs["stop hook"] = after_an_edit("hook", "run", "claude")
     costs["pre-commit"] = after_an_edit("hook", "run", "pre-commit")

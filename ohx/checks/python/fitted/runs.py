@@ -107,7 +107,7 @@ def at_a_glance(tests: Sequence[Result], probed: Probed, source: WatchedSource, 
         if is_affordable or (
             is_suspect and cost <= _SECONDS_IN_DEPTH + room and len(efforts) < 5 * _MOST_TESTS
         ):
-            # Here only the table of behaviour reads the calls, and they cost more than a quick test does.
+            # No finding rests on the calls of a glance's varied runs, and they cost more than a quick test does.
             with_calls = is_suspect or len(efforts) < _MOST_WITH_CALLS
             efforts[test], room = Effort(runs, runs // 4, _patience(test), with_calls), room - cost
     room = _SECONDS_IN_DEPTH

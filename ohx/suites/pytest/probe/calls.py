@@ -8,7 +8,7 @@ import io
 import pickle
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any
@@ -72,7 +72,7 @@ class Calls:
             False: _BYTES_OF_A_SORT,
         }  # for first calls with a literal; for others
         self._seen: set[tuple[str, str, bytes]] = set()
-        self._deciding: dict[tuple[str, bool], list[str]] = {}
+        self._deciding = {result: defaultdict[str, list[str]](list) for result in (True, False)}
         self._busy = False
         self.entered: set[str] = set()  # by the present test
 
@@ -135,18 +135,12 @@ class Calls:
 
     def decided(self, site: str, value: Any) -> Any:
         """Note the first few tests in which a decision goes each way."""
-        if issubclass(type(value), _HAVE_PLAIN_TRUTH) and (test := self._symptoms.test):
-            tests = self._deciding.setdefault((site, bool(value)), [])
-            if len(tests) < _TESTS_A_CHOICE and test not in tests:
+        if issubclass(type(value), _HAVE_PLAIN_TRUTH):
+            tests, test = self._deciding[bool(value)][site], self._symptoms.test
+            if test not in tests and len(tests) < _TESTS_A_CHOICE and test:
                 tests.append(test)
                 self._send("chose", test=test, choice=site + ("+" if value else "-"))
         return value
-
-    def looking_up(self, site: str, get: Any) -> Any:
-        return get
-
-    def caught(self, site: str) -> None:
-        """Only a run with varied inputs follows errors and look-ups."""
 
     def yielded(self, value: Any) -> Any:
         frame = getframe(1)

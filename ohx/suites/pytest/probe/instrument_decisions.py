@@ -9,7 +9,7 @@ from .syntax import call, called_name, statement
 
 
 class ShowDecisions(ast.NodeTransformer):
-    """Each choice on a changed line goes through the probe, which notes it and can reverse it."""
+    """Each choice on a changed line goes through the probe, which notes it. A run with varied inputs can reverse it."""
 
     def __init__(self, path: str, changed: set[int]) -> None:
         self._path, self._changed = path, changed
@@ -19,13 +19,14 @@ class ShowDecisions(ast.NodeTransformer):
 
     def _decided(self, node: ast.expr) -> ast.expr:
         is_shown = isinstance(node, (ast.Compare, ast.BoolOp)) or called_name(node) == "decided"
-        if is_shown or node.lineno not in self._changed:
-            return node
-        return call("calls.decided", node, self._site(node), node)
+        return node if is_shown else self._shown(node)
+
+    def _shown(self, node: ast.expr) -> ast.expr:
+        return call("calls.decided", node, self._site(node), node) if node.lineno in self._changed else node
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)
-        return call("calls.decided", node, self._site(node), node) if node.lineno in self._changed else node
+        return self._shown(node)
 
     def visit_If(self, node: Any) -> Any:
         self.generic_visit(node)
@@ -71,11 +72,26 @@ class ShowDecisions(ast.NodeTransformer):
             node.body.insert(0, statement("calls.caught", node, f"{self._path}:{node.lineno}"))
         return node
 
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        node.value = node.value and self.visit(node.value)
+        return node
+
     def visit_arg(self, node: Any) -> Any:
         return node
 
+    visit_TypeAlias = visit_arg
 
-class ShowOwnDecisions(ShowDecisions):
-    """For one function's statements. A function inside it may be pickled by value, and run where there is no probe."""
 
-    visit_FunctionDef = visit_AsyncFunctionDef = visit_Lambda = ShowDecisions.visit_arg
+class ShowDecisionsOnTexts(ShowDecisions):
+    """For one function's statements in a run that a verdict rests on, so it touches as little as it can.
+
+    Code inside the function may be pickled by value or read as bytecode, and an annotation may be read as text.
+    """
+
+    def _shown(self, node: ast.expr) -> ast.expr:
+        has_a_text = any(type(getattr(each, "value", None)) is str for each in ast.walk(node))
+        return super()._shown(node) if has_a_text else node
+
+    visit_FunctionDef = visit_AsyncFunctionDef = visit_ClassDef = visit_Lambda = ShowDecisions.visit_arg
+    visit_GeneratorExp = visit_match_case = ShowDecisions.visit_arg
+    visit_Call = visit_ExceptHandler = ast.NodeTransformer.generic_visit

@@ -6,7 +6,7 @@ import ast
 import bisect
 from typing import Any
 
-from .instrument_decisions import ShowOwnDecisions
+from .instrument_decisions import ShowDecisionsOnTexts
 from .syntax import (
     FUNCTIONS,
     call,
@@ -125,7 +125,7 @@ class WatchSource(ast.NodeTransformer):
         outer, self._recording = self._recording, name in self._recorded
         recording = self._recording
         if recording and self._changed:
-            node.body = list(map(ShowOwnDecisions(self._path, self._changed).visit, node.body))
+            node.body = list(map(ShowDecisionsOnTexts(self._path, self._changed).visit, node.body))
         self._names += [node.name, "<locals>"]
         returns, node.returns = node.returns, None
         self.generic_visit(node)

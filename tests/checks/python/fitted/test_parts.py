@@ -114,3 +114,20 @@ def test_a_statement_whose_name_is_a_node_is_left_alone():
 def test_a_text_that_cannot_be_encoded_is_looked_up_like_any_other():
     spelling = Spelling(source_of("* 10", "* 11"))
     assert spelling.knows("a") and not spelling.knows("a\udc80\udc81\udc82")
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_watched"),
+    [
+        ("return 1 if kind.startswith('long') else 0", True),
+        ("size: int = kind == 'long'", True),
+        ("return kind > 3", False),
+        ("return SIZES.get('long')", False),
+        ("size: Limit(kind == 'long') = 1", False),
+        ("return select(each for each in ROWS if each.kind == 'long')", False),
+        ("return lambda: kind == 'long'", False),
+    ],
+)
+def test_a_verdicts_run_watches_only_a_functions_own_decisions_on_texts(statement, is_watched):
+    module = WatchSource("a.py", {2}, ["size"]).visit(ast.parse(f"def size(kind):\n    {statement}"))
+    assert ("calls.decided" in ast.unparse(module)) == is_watched
