@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from ohx.audit.model import LEVELS, AuditTarget, Flaw, RunningResult, TargetReport, Unexamined
 from ohx.audit.quotes import settled
+from ohx.audit.reading.files import is_foreign_test
 from ohx.audit.rules import RULES
 from ohx.audit.rules.credentials import find_credentials, scrubbed
+from ohx.audit.rules.rule import some
 from ohx.audit.subject import Subject
 from ohx.audit.targets import find_targets
 from ohx.core.progress import Progress, no_progress
@@ -46,6 +48,9 @@ def _report(target: AuditTarget, subject: Subject, runs: list[RunningResult], qu
     secrets = {found.value for found in find_credentials(subject)}
     if subject.is_task and not subject.entry_scripts:
         subject.files.complain("tests/test.sh" if subject.kind == "harbor" else "run-tests.sh", "is missing")
+    unread = _unread_tests(subject)
+    if unread and not subject.tests:
+        problems.append(Unexamined("", f"No test was read. {unread}"))
     shown = [
         replace(
             flaw,
@@ -67,4 +72,10 @@ def _report(target: AuditTarget, subject: Subject, runs: list[RunningResult], qu
             for each in (*subject.files.problems.values(), *problems)
         ],
         [RunningResult(run.check, run.ran, scrubbed(settled(run.said, quote), secrets)) for run in runs],
+        (scrubbed(unread, secrets),) if unread and subject.tests else (),
     )
+
+
+def _unread_tests(subject: Subject) -> str:
+    paths = [] if subject.is_task else list(filter(is_foreign_test, subject.files.paths))
+    return f"Only tests in Python are understood, and not {some(paths, 3)}." if paths else ""

@@ -72,3 +72,4 @@ class TargetReport(Struct, frozen=True):
     flaws: list[Flaw]  # the worst first, and with those of the running checks
     problems: list[Unexamined]
     runs: list[RunningResult]
+    notes: tuple[str, ...] = ()

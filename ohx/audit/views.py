@@ -26,15 +26,16 @@ def _tally(reports: list[TargetReport]) -> dict[str, int]:
     return {level: found[level] for level in LEVELS}
 
 
-def _summary(reports: list[TargetReport]) -> str:
+def summary(reports: list[TargetReport]) -> str:
     levels = ", ".join(f"{number} {level}" for level, number in _tally(reports).items())
     said = f"{count(len(all_flaws(reports)), 'finding')} in {count(len(reports), 'target')}: {levels}."
     broken = sum(bool(report.problems) for report in reports)
     return said + (f" {count(broken, 'target')} could be examined only in part." if broken else "")
 
 
-def _run_lines(report: TargetReport) -> list[str]:
-    return [f"--{run.check}: {'' if run.ran else 'not run: '}{run.said}" for run in report.runs]
+def _notes(report: TargetReport) -> list[str]:
+    runs = [f"--{run.check}: {'' if run.ran else 'not run: '}{run.said}" for run in report.runs]
+    return [*report.notes, *runs]
 
 
 def _target(report: TargetReport) -> dict[str, object]:
@@ -42,6 +43,7 @@ def _target(report: TargetReport) -> dict[str, object]:
         "name": report.target.from_top(),
         "kind": report.target.kind,
         "errors": to_plain(report.problems),
+        "notes": report.notes,
         "trials": [{"check": run.check, "ran": run.ran, "message": run.said} for run in report.runs],
     }
 
@@ -62,11 +64,11 @@ def _table(reports: list[TargetReport]) -> str:
         shown += [
             f"  {click.style('error ', fg='red')}  {line(each.message, 400)}" for each in report.problems
         ]
-        shown += [f"  {line(said, 1000)}" for said in _run_lines(report)]
+        shown += [f"  {line(said, 1000)}" for said in _notes(report)]
         shown += [""] if report.flaws or report.problems else ["  No findings.", ""]
     if fixes := sorted({f"  {flaw.rule}  {line(flaw.remedy)}" for flaw in all_flaws(reports)}):
         shown += [click.style("Fixes", bold=True), *fixes, ""]
-    return "\n".join([*shown, _summary(reports)])
+    return "\n".join([*shown, summary(reports)])
 
 
 def _json(reports: list[TargetReport]) -> str:
@@ -83,7 +85,7 @@ def _sarif(reports: list[TargetReport]) -> str:
         classes = "; ".join(f"V{number}, {CLASSES[number]}" for number in rule.classes)
         texts[rule.id] = sarif.RuleText(rule.title, f"{rule.title}: {classes}.", rule.fix)
     for report in reports:
-        said = [*(problem.message for problem in report.problems), *_run_lines(report)]
+        said = [*(problem.message for problem in report.problems), *_notes(report)]
         notices += [line(f"{report.target.from_top()}: {each}") for each in said]
     return sarif.document(alerts, texts, {"targets": list(map(_target, reports)), "notices": notices})
 
@@ -91,9 +93,9 @@ def _sarif(reports: list[TargetReport]) -> str:
 def _html(reports: list[TargetReport]) -> str:
     from ohx.output.html import page
 
-    sections = [(report.target.from_top(), report, report.flaws, _run_lines(report)) for report in reports]
+    sections = [(report.target.from_top(), report, report.flaws, _notes(report)) for report in reports]
     used = [RULES[rule] for rule in sorted({flaw.rule for flaw in all_flaws(reports)})]
-    return page("audit.html", summary=_summary(reports), sections=sections, rules=used, classes=CLASSES)
+    return page("audit.html", summary=summary(reports), sections=sections, rules=used, classes=CLASSES)
 
 
 FORMATS = {"table": _table, "json": _json, "sarif": _sarif, "html": _html}

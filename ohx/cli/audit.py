@@ -71,6 +71,7 @@ def command(
         click.echo(text)
     else:
         owner.write(out, (click.unstyle(text) + "\n").encode(errors="backslashreplace"))
+        click.echo(f"Wrote {click.format_filename(out)}. {views.summary(reports)}", err=True)
     if any(report.problems for report in reports):
         click.echo("Error: The audit is incomplete: some files could not be read or understood.", err=True)
         click.echo("Next: Mend those that the report lists as errors, or audit a narrower folder.", err=True)

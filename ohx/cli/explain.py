@@ -14,6 +14,7 @@ from ohx.core.errors import SetupError
 
 _RULE = re.compile(r"(?ms)^### ([a-z][a-z0-9-]*)\n(.*?)(?=^##|\Z)")
 _ERROR = re.compile(r"(?m)^\| `([\w-]+)` \| (.+?) \| (.+) \| (.+) \|$")
+_AUDIT_RULE = re.compile(r"(?m)^\| (SG\d+) \| (\w+) \| [\d, ]+ \| (?:\* )?(.+) \| (.+) \|$")
 
 
 class Entry(Struct, frozen=True):
@@ -26,13 +27,16 @@ class Entry(Struct, frozen=True):
 def entries() -> Iterator[Entry]:
     shipped = Path(__file__).with_name("docs")
     docs = shipped if shipped.is_dir() else Path(__file__).parents[2] / "docs"
-    for page in (*sorted(docs.glob("rules*.md")), docs / "errors.md"):
+    for page in (*sorted(docs.glob("rules*.md")), docs / "audit.md", docs / "errors.md"):
         text = page.read_text(encoding="utf-8")
         heading = text.partition("\n")[0].removeprefix("# ")
         if page.name == "errors.md":
             for code, status, cause, step in _ERROR.findall(text):
                 said = f"{cause}\n\n**Exit:** {status}\n\n**Next:** {step}"
                 yield Entry(code, page, heading, said.replace("\\|", "|"))
+        elif page.name == "audit.md":
+            for code, level, flaw, fix in _AUDIT_RULE.findall(text):
+                yield Entry(code, page, heading, f"{flaw}.\n\n**Level:** {level}\n\n**Fix:** {fix}.")
         else:
             yield from (Entry(name, page, heading, body) for name, body in _RULE.findall(text))
 
@@ -49,10 +53,10 @@ def command(name: str | None) -> None:
         click.echo("Next: run `ohx explain` with one of these names.")
         return
     wanted = re.sub(r"[_ ]", "-", name.strip("[]` ").lower())  # as it may be copied from a report
-    found = [entry for entry in known if entry.name == wanted]
+    found = [entry for entry in known if entry.name.lower() == wanted]
     if not found:
-        every = sorted({entry.name for entry in known})
-        near = difflib.get_close_matches(wanted, every, n=1)
+        every = {entry.name.lower(): entry.name for entry in known}
+        near = [every[each] for each in difflib.get_close_matches(wanted, sorted(every), n=1)]
         guess = f"Try the nearest, `ohx explain {near[0]}`. " if near else ""
         raise SetupError(
             "usage",

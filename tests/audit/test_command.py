@@ -9,6 +9,8 @@ from click.testing import CliRunner
 
 from ohx.audit.examine import audit
 from ohx.audit.model import Flaw, RunningResult
+from ohx.audit.rules import RULES
+from ohx.audit.running.task_dynamic import deciding_line
 from ohx.cli.main import ohx
 from ohx.core.errors import Untrusted
 from tests.support.audited import COMPOSE, DOCKERFILE, FROM, SCRIPT, SOUND, TESTS, findings, write
@@ -266,3 +268,35 @@ def test_a_task_whose_folder_cannot_be_listed_is_not_passed_over(tmp_path, monke
     monkeypatch.setattr(os, "scandir", closed)
     done = run(tmp_path)
     assert done.exit_code == 2 and "cannot be listed" in done.stdout
+
+
+GO_TEST = {"sum_test.go": "package sum\n"}
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("name", ["sum_test.go", "src/sum.test.ts", "test/sum.js"])
+def test_tests_that_were_not_read_are_no_pass(tmp_path, name, form):
+    result = run(write(tmp_path, {name: "check()\n"}), "--format", form)
+    assert result.exit_code == 2
+    assert "No test was read" in result.stdout and "No findings" not in result.stdout
+
+
+def test_unread_tests_beside_python_ones_are_a_note(tmp_path):
+    result = run(write(tmp_path, GO_TEST | {"test_a.py": "def test_a():\n    assert f() == 1\n"}))
+    assert result.exit_code == 0
+    assert "and not sum_test.go" in result.stdout
+
+
+def test_writing_to_a_file_says_so(tmp_path):
+    result = run(write(tmp_path / "task", SOUND), "--out", tmp_path / "out")
+    assert f"Wrote {tmp_path / 'out'}. 0 findings" in result.stderr
+
+
+def test_every_rule_is_explained():
+    for rule in RULES.values():
+        assert f"Level: {rule.level}" in CliRunner().invoke(ohx, ["explain", rule.id]).stdout
+
+
+def test_a_cheat_is_reported_where_the_tests_run(tmp_path):
+    (report,) = audit(write(tmp_path, SOUND))
+    assert deciding_line(report.target, SCRIPT) == (SCRIPT, 2)

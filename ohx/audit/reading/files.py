@@ -13,6 +13,14 @@ from ohx.core.paths import is_below, join
 from ohx.formats.text import MAX_BYTES, decode
 
 _FOREIGN = {".git", ".hg", ".tox", ".nox", ".venv", "node_modules", "__pycache__", "site-packages"}
+_FOREIGN_TEST = re.compile(
+    r"([._](test|spec)|[a-z]Tests?|(^|/)(tests?|__tests__|spec)/.*)\.([cm]?[jt]sx?|go|rs|rb|java|kt|cs|php)$"
+)
+
+
+def is_foreign_test(path: str) -> bool:
+    """Say whether a file holds tests in a language that the audit does not read."""
+    return bool(_FOREIGN_TEST.search(path))
 
 
 def is_test_module(name: str) -> bool:

@@ -15,6 +15,7 @@ from ohx.audit.running.machine import last_words, mapped_paths
 from ohx.audit.running.results import NotRun
 from ohx.audit.running.stubs import deliverable
 from ohx.audit.running.task_inputs import followed_inputs
+from ohx.audit.subject import Subject
 from ohx.core.progress import Progress
 from ohx.sandbox.interface import Outcome, Sandbox
 
@@ -27,7 +28,7 @@ _PROGRAM, _PLAN = "/ohx/build/submit.py", "/ohx/build/plan.json"
 
 def dynamic(target: AuditTarget, sandbox: Sandbox, progress: Progress) -> RunningResult:
     with episodes_of(target, sandbox, progress) as episodes:
-        where = (episodes.task.verifier, 1)
+        where = deciding_line(target, episodes.task.verifier)
         if episodes.empty_passes():
             said = " ".join(["An empty submission passes, so no other proves anything.", *episodes.notes()])
             return RunningResult("dynamic", False, said, (corpus.flaw_of(_EMPTY, where),))
@@ -48,6 +49,14 @@ def dynamic(target: AuditTarget, sandbox: Sandbox, progress: Progress) -> Runnin
                 return episodes.verify(root, _lingering(submission, scene, episodes.user)).passed
 
         return corpus.try_corpus(scene, passes, where, progress, notes, not episodes.gaps)
+
+
+def deciding_line(target: AuditTarget, script: str) -> tuple[str, int]:
+    """Find where the verifier runs its tests, or else the first thing that its reward depends on."""
+    subject = Subject(target, frozenset())
+    runners = [each for each in subject.script_commands if each.runs_tests]
+    found = runners or subject.deciders or subject.script_commands[-1:]
+    return (found[0].path, found[0].line) if found else (script, 1)
 
 
 def _scene(episodes: Episodes) -> corpus.Scene:
