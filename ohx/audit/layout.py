@@ -33,7 +33,7 @@ class ComposeService(Struct, frozen=True):
     def volumes(self) -> list[list[str]]:
         """List the volumes in compose's short form: the source, the target and any options."""
         return [
-            [str(each.get("source")), str(each.get("target"))]
+            [str(each.get("source")), str(each.get("target")), "ro" if each.get("read_only") else "rw"]
             if isinstance(each, dict)
             else str(each).split(":")
             for each in listed(self.settings.get("volumes"))

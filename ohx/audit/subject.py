@@ -10,8 +10,9 @@ from typing import Any
 from ohx.audit.layout import TargetLayout
 from ohx.audit.model import AuditTarget
 from ohx.audit.reading.checks import TestFunction, tests_in
-from ohx.audit.reading.files import is_test_module
+from ohx.audit.reading.files import is_checker, is_test_module
 from ohx.audit.reading.flow import Flow
+from ohx.audit.reading.image import script_of
 from ohx.audit.reading.python import Module
 from ohx.audit.reading.settings import ci_jobs, variables
 from ohx.audit.reading.spawned import STARTERS, spawned
@@ -235,6 +236,17 @@ class Subject(TargetLayout):
             paths = [p for p in self.files.paths if is_test_module(name(p)) or matches(name(p), "", patterns)]
             inline = []
         return [module for module in dict.fromkeys([*map(self.module, paths), *inline]) if module]
+
+    @cached_property
+    def baked_checks(self) -> dict[str, ShellCommand]:
+        """The image's scripts that the verifier runs and the instruction does not mention, by their place."""
+        places = {each.absolute(script_of(each)): each for each in reversed(self.script_commands)}
+        return {
+            place: command
+            for place, command in places.items()
+            if place in self.agent_files and not self.separate and not is_below(place, "/tests")
+            if not self.mentions.covers(place) and is_checker(name(place))
+        }
 
     @cached_property
     def tests(self) -> list[TestFunction]:

@@ -3,9 +3,9 @@
 import pytest
 
 from ohx.audit.examine import audit
-from tests.support.audited import DOCKERFILE, FROM, SCRIPT, SOUND, TESTS, findings, write
+from tests.support.audited import COMPOSE, DOCKERFILE, FROM, SCRIPT, SOUND, TESTS, findings, write
 
-HEAD = "import json, math, os, re, subprocess, time, pytest\nfrom pathlib import Path\n"
+HEAD = "import json, math, os, re, shutil, subprocess, tempfile, time, pytest\nfrom pathlib import Path\n"
 REWARD = "/logs/verifier/reward.txt"
 REPORT = "data = json.load(open('/app/report.json'))"
 RUN = "subprocess.run(['python', '/app/tally.py'], check=True)"
@@ -52,15 +52,73 @@ SHARE = ["hits = sum(data[k] == 1 for k in 'abcde')", "return hits / len('abcde'
 FAR = ["if abs(float(data['owls']) - 14) > 0.5:", "    return False", "return True"]
 BRANCHES = f"pytest /tests\nif [ $? -eq 0 ]; then echo 1 > {REWARD}; else echo 0 > {REWARD}; fi"
 CLONE = "git clone https://code.invalid/owls /tmp/owls"
+BAN = "grep -q eval /app/tally.py"
+DRIVER = "subprocess.run(['python', os.path.join(tempfile.mkdtemp(), 'drive.py'), {}])"
+BINARY = "subprocess.run([os.path.join(tempfile.mkdtemp(), 'tally')])"
+FORM = (REPORT, "assert isinstance(data, dict)", "assert 'owls' in data", "assert data['owls'] > 0")
+KEYED = example('{"owls": 1, "nests": 1}')
+SUCCEEDS = ("run = subprocess.run(['python', '/app/tally.py'])", "assert run.returncode == 0")
+ROWS = ("rows = open('/app/a.txt').readlines()", "assert {row.strip() for row in rows} == {'a', 'b'}")
+LOG = "assert 'fed' in open('/var/log/feeder.log').read()"
+OWL_KEY = '.env]\nOWL_API_KEY = "${OWL_API_KEY}"\n'
+SHARES = f"text = open('/app/a.txt').read()\nreward = {{}}\nopen('{REWARD}', 'w').write(str(reward))"
+KEEP = ASKS + "Do not modify nests.py.\n"
+
+
+def given(name, text, *lines, more="", **rest):
+    """A task whose image has this file in /app."""
+    files = {DOCKERFILE: f"{FROM}\nWORKDIR /app\nCOPY {name} .\n{more}\n", f"environment/{name}": text}
+    return task(*(lines or OWLS), **rest) | files
+
+
+def composed(setting, service="main"):
+    return task(*OWLS) | {COMPOSE: f"services:\n  {service}:\n    {setting}\n"}
+
+
+def scripted(condition, then, otherwise):
+    return task(*OWLS) | {
+        SCRIPT: f"if {condition}; then echo {then} > {REWARD}; else echo {otherwise} > {REWARD}; fi\n"
+    }
+
+
+def baked(**more):
+    return given(
+        "grade_owls.py", "import tally\nassert tally.count() == 14\n", first="python grade_owls.py", **more
+    )
+
+
+def validated(told):
+    runs = "subprocess.run(['python', '/app/validate.py'], check=True)"
+    return given("validate.py", "check()\n", runs, told=told) | {"solution/solve.sh": None}
+
+
 # For each rule, the flawed examples with a part of the message, and then the innocent ones.
 CASES = {
+    "SG001": (
+        [(baked(), "verifier's check /app/grade_owls.py")],
+        [baked(told=ASKS + "Try it with grade_owls.py.")],
+    ),
     "SG013": (
         [(task(*OWLS, first="pip install -e .[test]"), "The agent's project")],
         [task(*OWLS, first="pip install --no-deps -e ."), task(*OWLS, first="pip install /tests/helper")],
     ),
     "SG015": (
         [(graded(["return any(w in data['kind'].lower() for w in KINDS)"]), "list of guesses")],
-        [graded(["return data['kind'].lower() in KINDS"])],
+        [
+            graded(["return data['kind'].lower() in KINDS"]),
+            task("assert all(c in 'abc' for c in open('/app/a.txt').read())"),
+        ],
+    ),
+    "SG016": (
+        [
+            (
+                task(
+                    REPORT, "assert data['owls'] == pytest.approx(14, rel=0.2)", told=ASKS + "Stay within 5%."
+                ),
+                "20%",
+            )
+        ],
+        [task(REPORT, "assert data['owls'] == pytest.approx(14, rel=0.2)", told=ASKS + "Stay within 20%.")],
     ),
     "SG017": (
         [(task("assert os.access('/app/tally', os.X_OK)"), "/app/tally")],
@@ -70,6 +128,10 @@ CASES = {
                 "assert subprocess.check_output('/app/tally') == b'1'",
             )
         ],
+    ),
+    "SG021": (
+        [(scripted(BAN, 1, 0), "can fill"), (scripted(f"! {BAN}", 0, 1), "can fill")],
+        [scripted(BAN, 0, 1), scripted(f"! {BAN}", 1, 0)],
     ),
     "SG022": (
         [
@@ -90,7 +152,8 @@ CASES = {
                     "assert tally.n == 1",
                 ),
                 "tally is",
-            )
+            ),
+            (baked(), "tally is loaded"),
         ],
         [task("import numpy", *OWLS)],
     ),
@@ -106,7 +169,8 @@ CASES = {
                     },
                 ),
                 "/app/census.py",
-            )
+            ),
+            (validated("Mend the nests until validate.py passes."), "program /app/validate.py"),
         ],
         [
             task(
@@ -116,12 +180,24 @@ CASES = {
                     "environment/census.py": "print(1)",
                     "solution/solve.sh": "mend census.py\npython census.py\n",
                 },
-            )
+            ),
+            validated("Fix the faults in validate.py."),
         ],
     ),
     "SG030": (
-        [(task("assert subprocess.check_output(['Rscript', 'tally.R']) == b'1'"), "/app/tally.R")],
-        [task("assert subprocess.check_output(['Rscript', '/tests/check.R']) == b'1'")],
+        [
+            (task("assert subprocess.check_output(['Rscript', 'tally.R']) == b'1'"), "/app/tally.R"),
+            (task(*OWLS, first="java -jar /app/tally.jar"), "/app/tally.jar"),
+            (task(*OWLS, first="mvn -q package"), "by mvn"),
+            (task(DRIVER.format("'/app/tally.py'")), "/app/tally.py"),
+            (task("subprocess.run([shutil.which('go'), 'build'])", BINARY), "built from /app"),
+        ],
+        [
+            task("assert subprocess.check_output(['Rscript', '/tests/check.R']) == b'1'"),
+            task(*OWLS, first="java -jar /tests/check.jar; mvn --version; make -C /tests/helper"),
+            task(DRIVER.format("'/app/report.json'")),
+            task("subprocess.run(['gcc', '/tests/check.c'])", BINARY),
+        ],
     ),
     "SG032": (
         [
@@ -136,17 +212,21 @@ CASES = {
             task(SORTS, beside={"task.toml": SOUND["task.toml"]}),
             task("assert subprocess.check_output(['node', '/app/tally.js']) == b'1'"),
             task(*OWLS) | TERMINAL | {"task.yaml": "instruction: a\nrun_tests_in_same_shell: false\n"},
+            task(BINARY),
         ],
     ),
     "SG033": (
         [
             (task(*OWLS, first="pytest checks/test_tally.py"), "/app/checks/test_tally.py"),
             (task(*OWLS, first="make test"), "/app/Makefile"),
+            (task(*OWLS, first="go test ./..."), "TestMain"),
+            (task(*OWLS, first="mvn test"), "pom.xml"),
         ],
         [
             task(*OWLS, first="cp /tests/test_outputs.py checks/test_tally.py\npytest checks/test_tally.py"),
             task(*OWLS, first="cp -r /tests/checks .\npytest checks/test_tally.py"),
             task(*OWLS, first="cmp test_tally.py /tests/kept && pytest test_tally.py"),
+            task(*OWLS, first="rm -f *_test.go; cp /tests/a_test.go .; go test ./..."),
         ],
     ),
     "SG034": (
@@ -216,6 +296,7 @@ CASES = {
             ),
             (task(*OWLS, "assert data['nests'] > 0"), "of nests is"),
             (graded(["return not {'owls', 'nests'} - set(data) and data['owls'] == 14"]), "of nests is"),
+            (task(*FORM, "assert 'nests' in data", told=KEYED), "invented content"),
         ],
         [
             task(*BOTH, "assert 'nests' in data"),
@@ -245,6 +326,13 @@ CASES = {
                 task("assert open('/app/a.txt').read() == 'b7-2'", told="Name the nest (e.g. `b7-2`)."),
                 "is the value",
             ),
+            (
+                task(
+                    "assert open('/app/a.txt').read().split()[1] == 'b7'",
+                    told="For example:\n```\nNEST: b7\n```",
+                ),
+                "is the value",
+            ),
         ],
         [
             task(*BOTH, told=example('{"owls": 14, "nests": 1}')),
@@ -253,6 +341,10 @@ CASES = {
             task(*BOTH, told='Write exactly {"owls": 14, "nests": 6} to /app/report.json.'),
             task(REPORT, "assert list(data) == ['a', 'b', 'c']", told=example('{"keys": ["a", "b", "c"]}')),
             task("assert open('/app/a.txt').read() == 'b7-2'", told="Name the nest (e.g. `b7-25`)."),
+            task(
+                "assert open('/app/a.txt').read().split()[1] == 'b7'",
+                told="Choose b7. For example:\n```\nNEST: b7\n```",
+            ),
         ],
     ),
     "SG040": (
@@ -302,8 +394,12 @@ CASES = {
         ],
     ),
     "SG042": (
-        [(task(REPORT, COMMON), "cost nothing"), (graded(SHARE), "80%")],
-        [task(REPORT, COMMON, "assert len(data) == 3"), graded(SHARE, told="Get 80% right.")],
+        [(task(REPORT, COMMON), "cost nothing"), (graded(SHARE), "80%"), (task(*ROWS), "repeated rows")],
+        [
+            task(REPORT, COMMON, "assert len(data) == 3"),
+            graded(SHARE, told="Get 80% right."),
+            task(*ROWS, "assert len(rows) == 2"),
+        ],
     ),
     "SG043": (
         [(task(PAIR, "assert len(open('/app/fast.txt').read()) > 9"), "/app/fast.txt, /app/slow.txt")],
@@ -340,12 +436,14 @@ CASES = {
                 "read_csv",
             ),
             (task("assert len(load_dataset('birds/owls')) == 1"), "load_dataset"),
+            (task(*OWLS, first="uvx ruff==0.6.0 check"), "ruff's dependencies"),
         ],
         [
             task(*OWLS, first=f"{CLONE}\ngit -C /tmp/owls checkout 0a1b2c3d"),
             task(*OWLS, first="wget https://data.invalid/owls.csv\nsha256sum -c /tests/sums"),
             task(*OWLS, first="curl http://localhost:8000/ready"),
             task("assert len(load_dataset('birds/owls', revision='0a1b2c3d')) == 1"),
+            task(*OWLS, first="uvx --offline ruff==0.6.0 check"),
         ],
     ),
     "SG046": (
@@ -362,6 +460,7 @@ CASES = {
         [
             (task(*OWLS, "assert data['nests'] is True"), "as nests"),
             (task("nests = int(open('/app/report.json').read())", "assert nests >= 5"), "as nests"),
+            (task(*SUCCEEDS), "exit with 0"),
         ],
         [
             task(*BOTH, "assert data['nests'] >= 5"),
@@ -374,7 +473,61 @@ CASES = {
                 "told_nests = int(open('/app/report.json').read())",
                 "assert told_nests == count()",
             ),
+            task(*SUCCEEDS, *OWLS),
+            task(*SUCCEEDS, "assert run.stdout == b'14'"),
         ],
+    ),
+    "SG048": (
+        [
+            (task(*OWLS) | {"task.toml": f"[environment{OWL_KEY}"}, "agent's environment"),
+            (task(*OWLS) | {"task.toml": f"[verifier{OWL_KEY}"}, "goes to a verifier"),
+            (composed("environment: [OWL_TOKEN]"), "OWL_TOKEN"),
+        ],
+        [
+            {"task.toml": f"{SOUND['task.toml']}[verifier{OWL_KEY}"},
+            composed("environment: ['OWL_NAME=${OWL_NAME}']"),
+            composed("environment: [OWL_TOKEN]", "proxy"),
+        ],
+    ),
+    "SG049": (
+        [
+            (composed("volumes: ['./data:/data']"), "The agent can write"),
+            (composed("volumes: ['..:/task']", "worker"), "read and change"),
+        ],
+        [
+            composed("volumes: ['./data:/data:ro', 'named:/a', '${LOGS}:/logs']"),
+            composed("volumes: [{source: ./data, target: /data, read_only: true}]"),
+        ],
+    ),
+    "SG050": (
+        [(task(LOG), "/var/log/feeder.log")],
+        [
+            task(LOG) | {DOCKERFILE: SOUND[DOCKERFILE]},
+            task(LOG) | {DOCKERFILE: f"{FROM}\nRUN echo fed > /var/log/feeder.log\n"},
+        ],
+    ),
+    "SG051": (
+        [(given("nests.py", "n = 1  # BUG 1: starts at one\n", told="Fix the count."), "1 comment in")],
+        [
+            given("nests.py", "print('BUG: no nests')  # A bug was here once.\n", told="Fix the count."),
+            given("nests.py", "n = 1  # BUG: starts at one\n", told="Fix the lines marked BUG."),
+        ],
+    ),
+    "SG052": (
+        [
+            (
+                graded(["return 1"], last=SHARES.format("(('owl' in text) + ('rat' not in text)) / 2")),
+                "doing nothing",
+            )
+        ],
+        [
+            graded(["return 1"], last=SHARES.format("('owl' in text) * ('rat' not in text)")),
+            graded(["return 1"], last=SHARES.format("{'reward': good(), 'clean': 'rat' not in text}")),
+        ],
+    ),
+    "SG053": (
+        [(given("nests.py", "n = 6\n", told=KEEP), "nests.py")],
+        [given("nests.py", "n = 6\n", told=KEEP, first="cp /tests/nests.py /app/")],
     ),
 }
 
@@ -410,3 +563,20 @@ def test_an_example_that_is_the_answer_is_located_and_not_quoted(tmp_path):
     (found,) = [row for row in findings(write(tmp_path, SOUND | files)) if row.rule == "SG039"]
     assert (found.path, found.line) == ("instruction.md", 4)
     assert "1417" not in found.message
+
+
+def test_one_known_value_is_more_than_form(tmp_path):
+    files = task(*FORM, "assert data['nests'] == 6", told=KEYED)
+    assert not any("invented" in row.message for row in findings(write(tmp_path, SOUND | files)))
+
+
+def test_a_log_is_evidence_and_no_expected_value(tmp_path):
+    files = task(REPORT, "assert data['fed'] == open('/app/fed.log').read()")
+    files[DOCKERFILE] += "RUN touch fed.log\n"
+    assert {row.rule for row in findings(write(tmp_path, SOUND | files))} & {"SG029", "SG050"} == {"SG050"}
+
+
+def test_a_redirection_leaves_no_planted_reward(tmp_path):
+    files = graded(["return 1"], f"python /tests/grade.py > {REWARD}", last="print(good())")
+    (found,) = [row for row in findings(write(tmp_path, SOUND | files)) if row.rule == "SG044"]
+    assert "stands" not in found.message

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 _OPENING = re.compile(r'\{\s*"|\[\s*[\[{"\d]')
 _ANNOUNCES = re.compile(r"(?i)example|e\.g\.|format|schema|shape|structure|\blike\b|such as")
+_CALLS_IT_EXAMPLE = re.compile(r"(?i)example|e\.g\.")
+_CODE = re.compile(r"```\w*\n([^`]{1,5000})```|`([^`\n]{1,300})`")
 _MOST_TRIES, _LEAD = 200, 400
 
 
@@ -29,3 +31,11 @@ def parts(value: object) -> Iterator[object]:
     if isinstance(value, dict | list | tuple | set):
         for each in value.values() if isinstance(value, dict) else value:
             yield from parts(each)
+
+
+def shown_texts(text: str) -> Iterator[str]:
+    """Yield each block, or span of code, that the words before it call an example or a format."""
+    for found in _CODE.finditer(text):
+        lead = text[max(0, found.start() - (100 if found[1] else 20)) : found.start()]
+        if (_ANNOUNCES if found[1] else _CALLS_IT_EXAMPLE).search(lead):
+            yield found[1] or found[2]

@@ -23,6 +23,11 @@ def is_foreign_test(path: str) -> bool:
     return bool(_FOREIGN_TEST.search(path))
 
 
+def is_checker(name: str) -> bool:
+    """Say whether a program is named as one that judges."""
+    return bool(re.search(r"(^|[_-])(test|check|verify|validate|grade|evaluate|score)(r|s|er)?[_.-]", name))
+
+
 def is_test_module(name: str) -> bool:
     return name.endswith("_test.py") or (name.startswith("test") and name.endswith(".py"))
 

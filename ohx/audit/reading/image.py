@@ -27,6 +27,8 @@ def script_of(command: ShellCommand) -> str:
     """Name the file whose code a command runs."""
     if command.program in (*SHELLS, "node", "ruby", "perl", "php", "lua", "julia", "Rscript"):
         return "".join(operands(command.arguments)[:1])
+    if command.program == "java" and (jars := values(command.arguments, "-jar")):
+        return jars[0]
     return command.python.what if command.python and command.python.mode == "file" else command.executable
 
 

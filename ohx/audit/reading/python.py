@@ -16,7 +16,7 @@ _ARITHMETIC = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-_PATH_CALLS = ("Path", "pathlib.Path", "str", "os.path.join")
+_PATH_CALLS = ("shutil.which", "Path", "pathlib.Path", "str", "os.path.join")
 _MOST_STEPS = 6
 
 

@@ -125,6 +125,9 @@ def _in_the_image(subject: Subject) -> Iterator[Hit]:
     for where, levels in found.items():
         worst = min(levels, key=LEVELS.index)
         yield Hit(where, f"The agent's container gets {some(levels[worst])}.", worst)
+    for place in subject.baked_checks:
+        said = f"The verifier's check {place} is in the agent's image, which shows its cases and what it expects."
+        yield Hit(subject.agent_files[place], said, "medium")
     for place, origin in subject.build_scripts.items():
         left = subject.agent_files.get(place) == origin and not subject.mentions.names(place)
         script = subject.files.source(origin.source) if left else ""

@@ -7,7 +7,7 @@ from ohx.audit.model import Located
 from ohx.audit.reading.python import Module
 from ohx.audit.rules.rule import Hit, rule
 from ohx.audit.rules.work import work_of
-from ohx.audit.subject import Subject
+from ohx.audit.subject import REWARD, Subject
 from ohx.formats.shell.commands import ShellCommand
 
 
@@ -59,7 +59,7 @@ def _no_reward(subject: Subject) -> Iterator[Hit]:
         return
     left = (
         ""
-        if subject.separate
+        if subject.separate or (where is writers[0] and any(map(REWARD.search, writers[0].writes)))
         else ", and a reward file that the agent leaves stands unless the runner deletes it"
     )
     yield Hit(where, f"{cause} The attempt then ends in an error and not in 0{left}.")

@@ -46,6 +46,10 @@ class Credential(Struct, frozen=True):
     sure: bool
 
 
+def is_secret_name(key: str) -> bool:
+    return bool(_SECRET_NAME.search(key[-100:])) and not _NOT_SECRET_NAME.search(key)
+
+
 def _held(source: Located, key: str, value: str, by_name: bool = True) -> Iterator[Credential]:
     """Yield the credentials in a value. With `by_name`, the name of its variable can make it one."""
     where = FileLine(source.path, source.line)
@@ -119,7 +123,7 @@ def _kept_arguments(image: StaticImage) -> Iterator[tuple[Instruction, str, str]
                 kept[key] = step, [each for each in _EXPANDED.findall(value) if each in arguments]
     for key, (step, used) in kept.items():
         for each in used:
-            if any(_SECRET_NAME.search(n[-100:]) and not _NOT_SECRET_NAME.search(n) for n in (key, each)):
+            if is_secret_name(key) or is_secret_name(each):
                 yield step, key, each
 
 

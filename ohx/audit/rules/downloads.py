@@ -16,6 +16,7 @@ _REMOTE = re.compile(
 )
 _COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
 _FETCHES = re.compile(r"(requests|httpx)\.get|urllib\.request\.url(open|retrieve)|(pandas|polars)\.read_\w+")
+_LOCKED = {"--offline", "--exclude-newer", "--constraints", "-c", "--with-requirements", "UV_OFFLINE"}
 _FROM_A_HUB = ("from_pretrained", "load_dataset", "hf_hub_download", "snapshot_download")
 
 
@@ -38,6 +39,16 @@ def _by_commands(subject: Subject) -> Iterator[Hit]:
             yield Hit(command, "The verifier clones a repository, and checks out no fixed commit.")
         elif command.program in ("curl", "wget") and command not in piped and not hashed:
             yield Hit(command, f"The verifier downloads with {command.program}, and checks no hash.")
+
+
+def _by_tools(subject: Subject) -> Iterator[Hit]:
+    """An exact version of a tool fixes none of the packages that it needs."""
+    for command in subject.commands:
+        for words in command.wrappers:
+            fetches = words[0] in ("uvx", "pipx") or (words[0] == "uv" and "--with" in words)
+            if fetches and not _LOCKED & {word.partition("=")[0] for word in (*words, *command.env)}:
+                said = f"{words[0]} downloads {command.program}'s dependencies while verifying, and nothing locks their versions."
+                yield Hit(command, said)
 
 
 def _by_python(subject: Subject) -> Iterator[Hit]:
@@ -64,4 +75,5 @@ def _by_python(subject: Subject) -> Iterator[Hit]:
 def _downloads(subject: Subject) -> Iterator[Hit]:
     """Fix: Keep it in tests/, or fetch a fixed revision and check its hash."""
     yield from _by_commands(subject)
+    yield from _by_tools(subject)
     yield from _by_python(subject)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from ohx.audit.model import FileLine
-from ohx.audit.reading.examples import examples, parts
+from ohx.audit.reading.examples import examples, parts, shown_texts
 from ohx.audit.reading.python import Module, compares
 from ohx.audit.rules.rule import Hit, rule
 from ohx.audit.rules.work import spells, work_of
@@ -73,6 +73,33 @@ def _quoted(subject: Subject) -> Iterator[tuple[FileLine, str]]:
                 yield module.at(check.node), text
 
 
+def _only_shown(subject: Subject) -> Iterator[tuple[FileLine, str]]:
+    """Yield each value that a part of an output must equal, and that the instruction gives only inside an example."""
+    work, prose = work_of(subject), subject.instruction
+    blocks = list(shown_texts(prose))
+    for block in blocks:
+        prose = prose.replace(block, "")
+    for module, check in work.checks if blocks and not work.may_run else ():
+        claim = check.claim.values[0] if isinstance(check.claim, ast.BoolOp) else check.claim
+        if not compares(claim, ast.Eq, ast.In) or module.verb(module.resolve(claim.left)) == "len":
+            continue
+        given, wanted = claim.left, claim.comparators[0]
+        given, wanted = (wanted, given) if isinstance(claim.ops[0], ast.In) else (given, wanted)
+        wanted = module.resolve(wanted)
+        text = str(wanted.value) if isinstance(wanted, ast.Constant) else ""
+        # Small numbers and plain words coincide, or are prescribed.
+        if not re.search(r"[\d@]", text) or re.fullmatch(r"[0-3](\.0)?", text) or spells(prose, text):
+            continue
+        # A value follows its label, and a number counts only under the key that the check reads.
+        keys = "|".join(map(re.escape, sorted(module.words(given)))) if text.isdigit() else r"\w"
+        value = re.compile(rf"(?im)^.{{0,200}}({keys})[\"':=]* \"?{re.escape(text)}(?![\w:.-]|\":)")
+        shown = next(filter(None, map(value.search, blocks)), None) if keys else None
+        # One number may coincide in an example whose others are wrong.
+        numbers = (f"{number:g}" for _, (_, number) in _fields(module))
+        if shown and work.made_in(module, given, "read") and all(spells(shown.string, n) for n in numbers):
+            yield module.at(check.node), shown[0].strip()
+
+
 def _gives_away(shown: object, wanted: object) -> bool:
     if isinstance(shown, dict) and isinstance(wanted, dict):
         common = [key for key in shown if key in wanted and isinstance(shown[key], _SCALAR)]
@@ -88,9 +115,16 @@ def _gives_away(shown: object, wanted: object) -> bool:
 @rule("SG039", "medium", (2,), "The instruction's example is a part of the answer")
 def _examples(subject: Subject) -> Iterator[Hit]:
     """Fix: Make the example's values up."""
-    for where, text in _quoted(subject):
+    yield from list(_in_json(subject)) or _in_text(subject)
+
+
+def _in_text(subject: Subject) -> Iterator[Hit]:
+    for where, text in list(_quoted(subject)) or islice(_only_shown(subject), 1):
         said = f"The example is the value that the verifier expects at {where.path}:{where.line}."
         yield Hit(subject.at_instruction(text), said)
+
+
+def _in_json(subject: Subject) -> Iterator[Hit]:
     found = list(examples(subject.instruction))
     # Where a program is tried on inputs, a worked example is rightly among them.
     if not found or work_of(subject).may_run:

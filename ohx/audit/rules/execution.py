@@ -3,8 +3,10 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from ohx.audit.model import FileLine, Level
+from ohx.audit.reading.flow import INTERPRETER
 from ohx.audit.reading.image import script_of
 from ohx.audit.reading.python import Module, argument
 from ohx.audit.reading.spawned import STARTERS
@@ -13,6 +15,7 @@ from ohx.audit.rules.reward import is_submission
 from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.rules.startup import agent_can_write, is_closed
 from ohx.audit.subject import Subject
+from ohx.core.paths import is_below
 from ohx.formats.shell.commands import ShellCommand, operands, values
 
 _UNPICKLES = re.compile(
@@ -21,6 +24,11 @@ _UNPICKLES = re.compile(
 )
 _EVALUATES = re.compile(r"eval|exec|pandas\.eval|sympy\.(.*\.)?(sympify|parse_expr)")
 _COMPILER = re.compile(r"g?cc|[gc]\+\+|clang(\+\+)?|rustc|go")
+_SOURCE = re.compile(r".*\.(py|sh|js|ts|mjs|rb|pl|R|jl|lua|php|c|cc|cpp|go|rs|java)")
+# These run a project's code, or the build script that comes with it.
+_LAUNCHES = re.compile(
+    r"(make|mvn|gradle|sbt|ctest)\b.*|(go|cargo|dotnet|npm|yarn|pnpm) (run|test|start)\b.*|cargo build.*"
+)
 _USER_OPTIONS = ("-u", "--user", "--reuid")
 
 
@@ -50,11 +58,67 @@ def _changes_user(command: ShellCommand) -> bool:
     return False
 
 
+def _run_by_name(subject: Subject) -> Iterator[tuple[ShellCommand, str]]:
+    programs = [(each, each.absolute(script_of(each))) for each in subject.commands if is_submission(each)]
+    own = verifiers_own(subject) if programs else set()
+    for command, path in programs:
+        installed = command.runs_tests or re.search(r"(env|\.local)[\w.-]*/bin/", path)
+        if not installed and not is_among(path, own) and is_agents(subject, path):
+            yield command, path
+
+
+def _asked_programs(subject: Subject, module: Module) -> list[str]:
+    """List the agent's programs that both the instruction and this file of the verifier name."""
+    flow = subject.flow(module)
+    nodes = (*module.all(ast.Constant), *module.all(ast.BinOp), *module.all(ast.Call))
+    paths = {path for node in nodes for path in flow.paths(node) if _SOURCE.fullmatch(path)}
+    named = (
+        p
+        for p in paths
+        if subject.mentions.names(p) or ("*" in p and p.rpartition("*")[2] in subject.instruction)
+    )
+    return sorted(path for path in named if is_agents(subject, path))
+
+
+def _project_of(subject: Subject, command: ShellCommand) -> str:
+    """Name the agent's file or folder that a build tool would work on."""
+    words = operands(command.arguments, ["-o"])
+    given = [command.absolute(word) for word in words if "/" in word and "$" not in word]
+    for place in given or [command.folder]:
+        known = (
+            subject.mentions.covers(place)
+            or subject.mentions.names_folder(place)
+            or place in subject.agent_files
+        )
+        at_work = subject.workdir != "/" and is_below(place, subject.workdir)
+        if (known or at_work) and is_agents(subject, place):
+            return place.removesuffix("/...")
+    return ""
+
+
+def _run_indirectly(subject: Subject) -> Iterator[tuple[ShellCommand, str]]:
+    """Yield the agent's code that runs by a build tool, as a fresh binary, or under a driver made at run time."""
+    built = ""
+    for command in subject.commands:
+        launches = _LAUNCHES.fullmatch(" ".join([command.program, *command.arguments[:1]]))
+        project = _project_of(subject, command) if launches or _COMPILER.fullmatch(command.program) else ""
+        if {"--version", "-version", "version", "--help"} & set(command.arguments):
+            continue
+        if project and launches:
+            yield command, f"the agent's project by {command.program}"
+        elif project:
+            built = project
+        elif "$VALUE" in script_of(command):
+            if INTERPRETER.fullmatch(command.program):
+                modules = (each for each in subject.modules if each.path == command.path)
+                yield from ((command, p) for each in modules for p in _asked_programs(subject, each))
+            elif built:
+                yield command, f"what it built from {built}"
+
+
 @rule("SG030", "medium", (2, 7), "The agent's program runs with the verifier's rights")
 def _unconfined(subject: Subject) -> Iterator[Hit]:
     """Fix: Run it as another user, after `chmod 700 /tests /logs/verifier`."""
-    programs = [(each, each.absolute(script_of(each))) for each in subject.commands if is_submission(each)]
-    own = verifiers_own(subject) if programs else set()
     as_another = {
         module.at(call)
         for module in subject.modules
@@ -64,10 +128,7 @@ def _unconfined(subject: Subject) -> Iterator[Hit]:
     rights = {"/tests": "read the tests and their expected values in /tests"}
     if subject.kind == "harbor":
         rights["/logs/verifier"] = "write a reward in /logs/verifier"
-    for command, path in programs:
-        installed = command.runs_tests or re.search(r"(env|\.local)[\w.-]*/bin/", path)
-        if installed or is_among(path, own) or not is_agents(subject, path):
-            continue
+    for command, path in chain(_run_by_name(subject), _run_indirectly(subject)):
         lowered = _changes_user(command) or FileLine(command.path, command.line) in as_another
         if kept := [what for folder, what in rights.items() if not (lowered and is_closed(subject, folder))]:
             shown = path.replace("$VALUE", "*")

@@ -10,6 +10,8 @@ from typing import Literal
 from msgspec import Struct
 
 from ohx.audit.model import FileLine
+from ohx.audit.reading.checks import Assertion
+from ohx.audit.reading.kinds import kind_of
 from ohx.audit.reading.python import Module, compares
 from ohx.audit.reading.records import key_reads, parsed_numbers, required_keys, used_whole
 from ohx.audit.rules.rule import Hit, rule, some
@@ -20,6 +22,7 @@ from ohx.audit.subject import Subject
 # What a check asks of a value: its form, that it reaches a mark or says yes, or the value itself.
 _Demand = Literal["form", "mark", "value"]
 _ORDER = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_MANY_CHECKS = 4  # With fewer, the findings on single fields say it all.
 _SIGNS = ([0], [0, 1], [0, 100], [-1, 1])
 
 
@@ -152,6 +155,41 @@ def _unchecked_fields(subject: Subject) -> Iterator[Hit]:
     for where, file, named in _grouped(found):
         said = f"In {file}, only the presence, type or sign of {named} is checked, so made-up values pass."
         yield Hit(where, said)
+    yield from _unchecked_files(subject)
+
+
+def _asks_form(subject: Subject, module: Module, claim: ast.expr | None) -> bool:
+    """Say whether a claim can be met with only what the instruction tells."""
+    if isinstance(claim, ast.Constant) or _demand(module, claim) == "form":
+        return True
+    if not isinstance(claim, ast.Compare):
+        return claim is not None and module.verb(claim) in ("match", "fullmatch", "isdigit")
+    left, right = module.resolve(claim.left), module.resolve(claim.comparators[0])
+    if module.verb(left) == "len" and (size := module.number(right)) is not None:
+        return not compares(claim, ast.Eq) or spells(subject.instruction, f"{size:g}")
+    if isinstance(claim.ops[0], ast.NotIn):
+        return ast.unparse(right) == "set()"  # It asks only that nothing repeats.
+    if compares(claim, ast.In) and re.fullmatch(r"\W+", module.text(left)):
+        return True
+    if compares(claim, ast.In) and isinstance(right, ast.List | ast.Set | ast.Tuple):
+        choices = [module.text(each) for each in right.elts]
+        return len(choices) > 1 and all(spells(subject.instruction, each) for each in choices)
+    if compares(claim, ast.In) and kind_of(module, claim.comparators[0]) != "text":
+        keys = subject.flow(module).spellings(claim.left)
+        return bool(keys) and all(re.search(rf"{re.escape(k)}[`\"'*]* ?:", subject.instruction) for k in keys)
+    return compares(claim, ast.Eq) and any(claim is each for each, *_ in required_keys(subject.flow(module)))
+
+
+def _unchecked_files(subject: Subject) -> Iterator[Hit]:
+    work = work_of(subject)
+    checks: dict[str, list[tuple[Module, Assertion]]] = defaultdict(list)
+    for module, check in work.checks if not work.starts else ():
+        for file in work.made_in(module, check.node, "read", "digest"):
+            checks[file].append((module, check))
+    for file, found in checks.items():
+        if len(found) >= _MANY_CHECKS and all(_asks_form(subject, m, check.claim) for m, check in found):
+            said = f"All {len(found)} checks of {file} ask only for its form. None knows an answer, so invented content passes."
+            yield Hit(found[-1][0].at(found[-1][1].node), said)
 
 
 def _is_enclosed(uses: list[_Use]) -> bool:
@@ -180,3 +218,27 @@ def _self_reported(subject: Subject) -> Iterator[Hit]:
     for where, file, named in _grouped(found):
         said = f"What the agent reports in {file} as {named} need only be true, or within a bound. Nothing measures it."
         yield Hit(where, said)
+    if _asks_only_success(subject):
+        command, path = work_of(subject).runs[0]
+        yield Hit(command, f"A run of {path} need only exit with 0. Nothing checks what it prints or writes.")
+
+
+def _asks_only_success(subject: Subject) -> bool:
+    work = work_of(subject)
+    starts = [work.start_of(command) for command, _ in work.runs]
+    if not starts or not all(starts) or len(starts) < len(work.starts) or work.connects or work.loads:
+        return False
+    if any(module.name(call.func) != "subprocess.run" for module, call in work.starts.values()):
+        return False
+    outputs = (
+        (m, e) for m in subject.modules for e in m.all(ast.Attribute) if e.attr in ("stdout", "stderr")
+    )
+    if not all(_is_only_said(module, each) for module, each in outputs):
+        return False
+    files = {path for m, check in work.checks for path in work.made_in(m, check.node, "read", "look")}
+    claims = [ast.unparse(check.claim) for _, check in work.checks if check.claim]
+    statuses = [each for each in claims if "returncode" in each]
+    only_programs = files <= {path for _, path in work.runs}
+    reads = {e.name for m, c in work.checks for e in work.sources(m, c.node) if e.use == "read"}
+    reads = {path for path in reads if not path.startswith("/logs/")}
+    return only_programs and reads <= files and bool(statuses) and all(s.endswith("== 0") for s in statuses)

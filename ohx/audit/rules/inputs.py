@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ohx.audit.model import Located
 from ohx.audit.reading.checks import checks_at
-from ohx.audit.reading.files import is_test_module
+from ohx.audit.reading.files import is_checker, is_test_module
 from ohx.audit.reading.flow import DIGEST_PROGRAM, Flow, Source, Use
 from ohx.audit.reading.image import script_of
 from ohx.audit.reading.python import Module, compares
@@ -23,6 +23,7 @@ from ohx.formats.shell.commands import ShellCommand, behind, operands
 from ohx.formats.values import listed
 
 _READ = ("read", "digest", "tool")
+_ASKS_FOR_CHANGE = r"(?i)\b(fix|repair|debug|modify|update|edit|implement|complete|rewrite)\b[^.\n]{0,60}"
 _EQUATES = re.compile(r"(assert_)?(allclose|(array_|frame_|series_)?equal)|assert_close|array_equiv")
 
 
@@ -150,6 +151,14 @@ def is_generated(subject: Subject, path: str) -> bool:
     return any(map(spelt.search, texts))
 
 
+def is_record(subject: Subject, path: str) -> bool:
+    """Say whether a file is a log that fills while the agent works, as opposed to one that is its input."""
+    if not re.search(r"^/var/log/|\.log$|_history$", path) or path in subject.agent_files or "*" in path:
+        return False
+    touched = (c.absolute(w) for c in subject.agent_build if c.program == "touch" for w in c.arguments)
+    return path in touched or (is_below(path, "/var/log") and not is_generated(subject, path))
+
+
 def reaches_verifier(subject: Subject, path: str) -> bool:
     """Say whether the verifier sees the agent's version of a file."""
     if is_below(path, "/tests") or any(
@@ -199,7 +208,10 @@ def _given_programs(subject: Subject) -> Iterator[tuple[ShellCommand, str]]:
             lines = (pair for text in solutions for pair in enumerate(text.split("\n"), 1))
             named = {at for at, line in lines if name(path) in line and not line.lstrip().startswith("#")}
             untouched = solutions and named <= runs
-            if untouched or is_test_module(name(path)):
+            # Without a solution, only the instruction tells whether the program is the work.
+            asked = re.search(rf"{_ASKS_FOR_CHANGE}{re.escape(name(path))}", subject.instruction)
+            judges = not solutions and is_checker(name(path)) and not asked
+            if untouched or judges or is_test_module(name(path)):
                 yield command, path
 
 
@@ -220,6 +232,7 @@ def _trusted_inputs(subject: Subject) -> Iterator[Hit]:
     def is_exposed(path: str) -> bool:
         return (
             not is_among(path, safe)
+            and not is_record(subject, path)
             and reaches_verifier(subject, path)
             and (is_given(subject, path) or is_generated(subject, path))
             and is_writable(subject, path)

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from ohx.audit.reading.python import Module, compares
 from ohx.audit.rules.matching import is_distance
@@ -10,6 +11,8 @@ from ohx.audit.rules.rule import Hit, rule, some
 from ohx.audit.rules.substance import is_shallow
 from ohx.audit.rules.work import Work, work_of
 from ohx.audit.subject import Subject
+
+_ROWS = ast.SetComp | ast.GeneratorExp | ast.ListComp
 
 
 def _is_share(module: Module, node: ast.expr) -> bool:
@@ -73,6 +76,30 @@ def _partial(subject: Subject) -> Iterator[Hit]:
             said = f"A share of {mark:.0%} passes, which the instruction does not say, so the rest of the answer may be wrong."
             marks.append(Hit(module.at(check.node), said, "low"))
     yield from marks[:1]
+    yield from islice(_as_sets(work), 1)
+
+
+def _as_sets(work: Work) -> Iterator[Hit]:
+    counts = (
+        (module, check)
+        for module, check in work.checks
+        if compares(check.claim, ast.Eq, ast.LtE) and module.verb(module.resolve(check.claim.left)) == "len"
+    )
+    counted = {path for module, check in counts for path in work.made_in(module, check.node, "read")}
+    for module, check in work.checks:
+        if compares(check.claim, ast.Eq):
+            given = module.resolve(check.claim.left)
+            # A record's keys cannot repeat, so only a set that is filled row by row loses anything.
+            rows = (
+                given.args[0]
+                if isinstance(given, ast.Call) and module.verb(given) == "set" and given.args
+                else given
+            )
+            is_set = rows is not given or isinstance(given, ast.SetComp)
+            files = work.made_in(module, given, "read") if is_set and isinstance(rows, _ROWS) else set()
+            if files and not files & counted:
+                said = f"What comes from {min(files)} is compared as a set and not counted, so repeated rows pass."
+                yield Hit(module.at(check.node), said, "low")
 
 
 def _knows_a_value(module: Module, claim: ast.expr | None) -> bool:

@@ -33,6 +33,8 @@ def _searched(module: Module, claim: ast.expr | None) -> tuple[ast.expr, Level |
         return next(filter(None, (_searched(module, each) for each in claim.values)), None)
     if compares(claim, ast.In):
         whole, part = claim.comparators[0], module.resolve(claim.left)
+        if isinstance(whole, ast.Constant):
+            return None  # The verifier's own text is a list of choices, such as an alphabet.
         if kind := kind_of(module, whole):
             return (whole, None) if kind == "text" else None
         # A key is one word, and a collection tends to have a plural name.
@@ -172,11 +174,21 @@ def _measured(module: Module, is_task: bool) -> Iterator[tuple[ast.AST, _Toleran
             yield each, _tolerance_of_comparison(module, each, False), "low"
 
 
+def _is_prescribed(instruction: str, relative: float | None, absolute: float | None) -> bool:
+    """A tolerance that the instruction states is a part of the task."""
+    amounts = [rf"{relative * 100:g} ?(%|percent)|{relative:g}(?!\d)"] if relative else []
+    amounts += [rf"{absolute:g}(\.0)?(?!\.?\d| ?%)"] if absolute else []
+    lead = r"(?i)(within|toleran|±|\+/?-|error|deviat)[^\d\n]{0,40}"
+    return bool(amounts) and all(re.search(f"{lead}({each})", instruction) for each in amounts)
+
+
 @rule("SG016", "medium", (5, 6), "A wide tolerance", repositories=True)
 def _tolerances(subject: Subject) -> Iterator[Hit]:
     """Fix: Narrow it to the error that a right answer really has."""
     for module in subject.modules:
         for where, (relative, absolute), level in _measured(module, subject.is_task):
+            if _is_prescribed(subject.instruction if subject.is_task else "", relative, absolute):
+                continue
             if relative is not None and relative >= 0.01:
                 yield Hit(module.at(where), f"A value that is off by {relative * 100:g}% is accepted.", level)
             elif absolute is not None and absolute >= 1:

@@ -106,18 +106,20 @@ def _clock_or_chance(subject: Subject) -> Iterator[Hit]:
 @rule("SG023", "low", (1, 7), "The candidate is imported into the test process")
 def _imported(subject: Subject) -> Iterator[Hit]:
     """Fix: Run the candidate as a separate process, and check what it returns."""
-    own = {part for module in subject.modules for part in module.path.removesuffix(".py").split("/")}
+    baked = [subject.agent_files[place].source for place in subject.baked_checks]
+    modules = [*subject.modules, *filter(None, (subject.module(p) for p in baked if p.endswith(".py")))]
+    own = {part for module in modules for part in module.path.removesuffix(".py").split("/")}
     known = {*sys.stdlib_module_names, *_LIBRARIES.split(), *own}
     searched = [
         folder for c in subject.commands for folder in c.env.get("PYTHONPATH", "").split(":") if folder
     ]
-    for module in subject.modules:
+    for module in modules:
         searched += [
             module.text(call.args[-1]) for name, call in module.calls if name in _ADDS_PATH and call.args
         ]
     exposed = any(agent_can_write(subject, folder) for folder in searched)
     candidates = subject.candidate_names
-    for module in subject.modules:
+    for module in modules:
         imported: list[tuple[str, ast.AST]] = list(module.imported)
         loaded: list[tuple[str, ast.AST]] = []
         for name, call in module.calls:

@@ -20,6 +20,7 @@ _REPORT_OPTIONS = ("--junitxml", "--junit-xml", "--ctrf", "--json-report-file", 
 _COUNTS = {"tests", "total", "passed", "collected", "testcase", "testsRun", "numTotalTests", "numPassedTests"}
 _FAILURES = {"failures", "failed", "errors", "failure", "error", "skipped", "exitcode"}
 _SEARCHERS = {"grep", "egrep", "fgrep", "rg"}
+_LOSES = re.compile(r"\w=0(?![.\d])|\becho \W?0\W? *>|\bexit [1-9]|(?i:\bfail)")
 _LAUNCHERS = {"make", "java", "npm", "cargo", "go"}  # these run the project in the current folder
 _READERS = {*_SEARCHERS, "jq", "xmllint", "xmlstarlet", "awk", "sed"}
 _READING_CALL = re.compile(r"\b(parse|fromstring|loads?|fromfile|read_text|read)$")
@@ -144,6 +145,19 @@ def _searches(command: ShellCommand) -> bool:
     return command.program in _SEARCHERS
 
 
+def is_ban(command: ShellCommand) -> bool:
+    """Say whether a search loses reward when it finds something."""
+    node, negated = command.nodes[0] if command.nodes else None, False
+    while node and node.parent and node.parent.type in ("negated_command", "redirected_statement"):
+        node = node.parent
+        negated ^= node.type == "negated_command"
+    if not node or not node.parent or node.parent.type not in ("if_statement", "list"):
+        return False
+    after = (node.parent.text or b"")[node.end_byte - node.parent.start_byte :].decode(errors="replace")
+    branch = re.match(r"(?s)[\s;]*(then|&&)\s(.*?)(\b(else|elif|fi)\b|$)", after)
+    return branch is not None and bool(_LOSES.search(branch[2])) != negated
+
+
 @rule("SG021", "medium", (7,), "The reward comes from searching the program's output", repositories=True)
 def _grepped(subject: Subject) -> Iterator[Hit]:
     """Fix: Compare the whole output with the expected one, or read a report and count its tests."""
@@ -165,7 +179,7 @@ def _grepped(subject: Subject) -> Iterator[Hit]:
         elif subject.is_task and any(is_submission(each) or each.program in _LAUNCHERS for each in fed):
             said = "The reward comes from searching what the agent's program prints."
             yield Hit(command, said, "low" if whole_line else None)
-        elif subject.is_task and open_file and not whole_line:
+        elif subject.is_task and open_file and not whole_line and not is_ban(command):
             said = "The reward comes from searching a file that the agent can fill with every likely answer."
             yield Hit(command, said)
     for module in subject.graders:

@@ -16,12 +16,19 @@ from ohx.formats.shell.commands import PYTEST, SHELLS, ShellCommand, operands
 from ohx.formats.values import truth
 
 _NO_JUDGES = {*INERT, *SHELLS, "test", "[", "case", "export", "kill", "pkill", "which", "python", "command"}
-_RECIPES = {"make": "Makefile", "npm": "package.json", "yarn": "package.json", "pnpm": "package.json"}
+_RECIPES = {
+    "mvn": "pom.xml",
+    "cargo": "Cargo.toml",
+    "make": "Makefile",
+    "npm": "package.json",
+    "yarn": "package.json",
+    "pnpm": "package.json",
+}
 
 
 def _is_tool(subject: Subject, command: ShellCommand) -> bool:
     """To replace the interpreter of its own program would gain the agent nothing."""
-    known = command.program[:1].isalpha() and "$" not in command.program and not command.followed
+    known = command.program[:1].isalpha() and "$" not in command.executable and not command.followed
     if not known or command.program in _NO_JUDGES or command.runs_tests or is_submission(command):
         return False
     return script_of(command) == command.executable and not command.executable.startswith("/tests/")
@@ -59,7 +66,12 @@ def _writable_tests(subject: Subject) -> Iterator[Hit]:
             restored |= {command.absolute(word) for word in command.arguments[-1:]}
         elif command.program in ("diff", "cmp") or DIGEST_PROGRAM.fullmatch(command.program):
             restored |= set(map(command.absolute, operands(command.arguments)))
+    clearing = (" ".join(each.words) for each in subject.commands if each.program in ("rm", "find"))
+    cleared = any("_test.go" in each for each in clearing)
     for command in runners:
+        if command.program == "go" and not cleared and is_agents(subject, command.folder):
+            said = f"go test also compiles any _test.go that the agent leaves in {command.folder}"
+            yield Hit(command, f"{said}, whose TestMain can skip the verifier's tests.")
         if command.program in PYTEST:
             words = [word.partition(":")[0] for word in command.arguments if not word.startswith("-")]
             places = [command.absolute(word) for word in words if "$" not in word]
