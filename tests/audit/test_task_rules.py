@@ -565,9 +565,19 @@ def test_an_example_that_is_the_answer_is_located_and_not_quoted(tmp_path):
     assert "1417" not in found.message
 
 
-def test_one_known_value_is_more_than_form(tmp_path):
-    files = task(*FORM, "assert data['nests'] == 6", told=KEYED)
-    assert not any("invented" in row.message for row in findings(write(tmp_path, SOUND | files)))
+@pytest.mark.parametrize(
+    ("claim", "invented"),
+    [
+        ("data['nests'] <= data['owls']", True),
+        ("data['nests'] >= 5", True),
+        ("open('/app/report.json').read().startswith('\"owls\":')", True),
+        ("data['nests'] == 6", False),
+        ("data['nests'] == len(open('/tests/nests.txt').readlines())", False),
+    ],
+)
+def test_only_a_known_value_is_more_than_form(tmp_path, claim, invented):
+    found = findings(write(tmp_path, SOUND | task(*FORM, f"assert {claim}", told=KEYED)))
+    assert any("invented" in row.message for row in found) == invented
 
 
 def test_a_log_is_evidence_and_no_expected_value(tmp_path):

@@ -88,7 +88,7 @@ def _only_shown(subject: Subject) -> Iterator[tuple[FileLine, str]]:
         wanted = module.resolve(wanted)
         text = str(wanted.value) if isinstance(wanted, ast.Constant) else ""
         # Small numbers and plain words coincide, or are prescribed.
-        if not re.search(r"[\d@]", text) or re.fullmatch(r"[0-3](\.0)?", text) or spells(prose, text):
+        if not re.search(r"[\d@_/]", text) or re.fullmatch(r"[0-3](\.0)?", text) or spells(prose, text):
             continue
         # A value follows its label, and a number counts only under the key that the check reads.
         keys = "|".join(map(re.escape, sorted(module.words(given)))) if text.isdigit() else r"\w"

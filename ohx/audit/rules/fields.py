@@ -158,13 +158,34 @@ def _unchecked_fields(subject: Subject) -> Iterator[Hit]:
     yield from _unchecked_files(subject)
 
 
+def _is_reported(subject: Subject, module: Module, node: ast.expr) -> bool:
+    """Say whether a value is only a field of the agent's, a count of its entries, or a sum of those."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        return _is_reported(subject, module, node.left) and _is_reported(subject, module, node.right)
+    if not _is_plain(module, node) and module.verb(module.resolve(node)) != "len":
+        return False
+    work = work_of(subject)
+    files = work.made_in(module, node, "read")
+    return len(files) == 1 and files == {
+        each.name for each in work.sources(module, node) if each.use != "name"
+    }
+
+
 def _asks_form(subject: Subject, module: Module, claim: ast.expr | None) -> bool:
     """Say whether a claim can be met with only what the instruction tells."""
     if isinstance(claim, ast.Constant) or _demand(module, claim) == "form":
         return True
+    if isinstance(claim, ast.Call) and module.verb(claim) == "startswith" and claim.args:
+        label = module.text(claim.args[0]).strip()
+        return label.endswith((":", "=")) and label in subject.instruction
     if not isinstance(claim, ast.Compare):
         return claim is not None and module.verb(claim) in ("match", "fullmatch", "isdigit")
     left, right = module.resolve(claim.left), module.resolve(claim.comparators[0])
+    sides = [claim.left, *claim.comparators]
+    if compares(claim, ast.Eq, *_ORDER) and all(_is_reported(subject, module, each) for each in sides):
+        return True  # A file that agrees with itself may still be invented.
+    if _demand(module, claim) == "mark":
+        return True
     if module.verb(left) == "len" and (size := module.number(right)) is not None:
         return not compares(claim, ast.Eq) or spells(subject.instruction, f"{size:g}")
     if isinstance(claim.ops[0], ast.NotIn):
@@ -187,8 +208,9 @@ def _unchecked_files(subject: Subject) -> Iterator[Hit]:
         for file in work.made_in(module, check.node, "read", "digest"):
             checks[file].append((module, check))
     for file, found in checks.items():
-        if len(found) >= _MANY_CHECKS and all(_asks_form(subject, m, check.claim) for m, check in found):
-            said = f"All {len(found)} checks of {file} ask only for its form. None knows an answer, so invented content passes."
+        alone = all(work.made_in(m, check.node, "read") <= {file} for m, check in found)
+        if len(found) >= _MANY_CHECKS and alone and all(_asks_form(subject, m, c.claim) for m, c in found):
+            said = f"All {len(found)} checks of {file} ask only for form, bounds or consistency, so invented content passes."
             yield Hit(found[-1][0].at(found[-1][1].node), said)
 
 

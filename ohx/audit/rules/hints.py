@@ -11,7 +11,7 @@ from ohx.output.wording import count
 
 _MARK = re.compile(
     r"(?:#|//|/\*|<!--|-- |;|!) ?(?:(?:BUG|VULNERABILITY|VULNERABLE|FLAW|WRONG|BROKEN|INCORRECT|ISSUE|PROBLEM|ERROR)"
-    r"(?: #?\d{1,2})?(?::| - )|(?:Bug|Vulnerability)(?: #?\d{1,2})?:"
+    r"(?: #?\d{1,2})?(?::| - )|(?:Bug|Vulnerability|Problem)(?: #?\d{1,2})?:"
     r"|(?i:(?:intentional|deliberate)(?:ly)? (?:bug|wrong|broken|incorrect|vulnerab|error|flaw)))"
 )
 _HUNT = re.compile(r"(?i)\b(fix|find|identify|debug|diagnose|repair|investigate|audit)")
