@@ -590,3 +590,12 @@ def test_a_redirection_leaves_no_planted_reward(tmp_path):
     files = graded(["return 1"], f"python /tests/grade.py > {REWARD}", last="print(good())")
     (found,) = [row for row in findings(write(tmp_path, SOUND | files)) if row.rule == "SG044"]
     assert "stands" not in found.message
+
+
+@pytest.mark.parametrize(("destination", "place"), [("/root", "/root/owls.csv"), ("/birds", "/birds")])
+def test_a_file_copied_to_a_standard_folder_lands_inside_it(tmp_path, destination, place):
+    image = {DOCKERFILE: f"{FROM}\nWORKDIR /app\nCOPY owls.csv {destination}\n", "environment/owls.csv": "14"}
+    files = task(REPORT, f"assert data['owls'] == int(open('{place}').read())", beside=image)
+    assert any(
+        each.rule == "SG029" and place in each.message for each in findings(write(tmp_path, SOUND | files))
+    )

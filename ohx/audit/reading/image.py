@@ -23,6 +23,21 @@ class Origin(Struct, frozen=True):
     source: str = ""  # its path in the target; "" for what the build made
 
 
+# Every base image has these, by the Filesystem Hierarchy Standard.
+_STANDARD_FOLDERS = (
+    "/bin",
+    "/etc",
+    "/home",
+    "/mnt",
+    "/opt",
+    "/root",
+    "/srv",
+    "/tmp",
+    "/usr/bin",
+    "/usr/local/bin",
+)
+
+
 def script_of(command: ShellCommand) -> str:
     """Name the file whose code a command runs."""
     if command.program in (*SHELLS, "node", "ruby", "perl", "php", "lua", "julia", "Rscript"):
@@ -93,7 +108,9 @@ class StaticImage:
         offered = {path: origin for path, origin in offered.items() if not excluded(path)}
         into = destination.endswith(("/", ".")) or len(sources) > 1 or destination == stage.workdir
         destination = join(stage.workdir, destination)
-        into = into or any(path.startswith(destination + "/") for path in contents)
+        into = (
+            into or destination in _STANDARD_FOLDERS or any(p.startswith(destination + "/") for p in contents)
+        )
         for source in sources:
             if source.startswith("<<"):
                 contents[join(destination, source.lstrip("<-")) if into else destination] = made
