@@ -11,6 +11,7 @@ from ohx.suites.pytest.probe.asleep import watch_for_sleep
 
 watch_for_sleep(0.3, {longest}, lambda: os._exit(7))
 {work}
+os._exit(0)  # The timer would kill an interpreter that is shutting down.
 """
 BUSY = "while time.process_time() < 1.2: pass"
 
