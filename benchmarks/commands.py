@@ -1,6 +1,7 @@
-"""Each command that users call, on small and large projects: `pg_virtualenv uv run python benchmarks/commands.py`.
+"""Each command that users call, on small and large projects: `uv run python benchmarks/commands.py`.
 
-Debian's `pg_virtualenv` gives plain pytest a PostgreSQL server. `audit.py` and `trial.py` time those tools at scale.
+Start it under Debian's `pg_virtualenv -i --auth=trust`, which gives plain pytest a PostgreSQL server that, like ohx's,
+checks no password. `audit.py` and `trial.py` time those tools at scale.
 """
 
 import argparse
